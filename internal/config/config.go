@@ -1,0 +1,122 @@
+// Package config reads the server's settings: defaults, then a TOML file, then
+// WORLDMESH_<SECTION>_<KEY> variables, then flags.
+//
+// Struct tags describe each key, here and in a game's own [game] section:
+//
+//	toml:"name"    the key; the field's name in snake_case by default; "-" skips the field
+//	doc:"…"        one sentence for printed files and the reference
+//	min:"1" max:"9" above:"0"    bounds of a number or duration, or of each one in an array
+//	oneof:"a b"    the strings allowed
+//	secret:"true"  never shown; secret:"url" hides only a URL's credentials
+//
+// Fields may be bools, strings, integers, floats, time.Duration, structs, and
+// slices and arrays of these. Rules that tags cannot state are in rules.go.
+package config
+
+import "time"
+
+// Config holds every setting but the game's. It and its sections are plain
+// values: any goroutine may read or copy them.
+type Config struct {
+	World       World       `toml:"world" doc:"The ground, its grid and the tick."`
+	Interest    Interest    `toml:"interest" doc:"What each player sees."`
+	Replication Replication `toml:"replication" doc:"How much is sent to each player."`
+	Server      Server      `toml:"server" doc:"Where players connect."`
+	Admin       Admin       `toml:"admin" doc:"Where operators connect."`
+	Login       Login       `toml:"login" doc:"Who may play, and how long a session lasts."`
+	Store       Store       `toml:"store" doc:"Where sessions and characters are kept."`
+	Log         Log         `toml:"log" doc:"What the server writes to standard error."`
+}
+
+// World is the [world] section.
+type World struct {
+	Name          string        `toml:"name" doc:"The world's name, which login tokens must carry as their audience."`
+	Seed          uint64        `toml:"seed" doc:"The seed of all randomness in the simulation."`
+	Width         float64       `toml:"width" above:"0" doc:"Width of the ground in world units, centred on the origin; at most 1,000,000 cells."`
+	Depth         float64       `toml:"depth" above:"0" doc:"Depth of the ground in world units, centred on the origin; at most 1,000,000 cells."`
+	Height        float64       `toml:"height" min:"0" doc:"Height of the world in world units; 0 is flat."`
+	CellSize      float64       `toml:"cell_size" min:"0" doc:"Side of a grid cell in world units; 0 means the view distance."`
+	CellHeight    float64       `toml:"cell_height" min:"0" doc:"Height of a grid cell in world units; 0 means the cell size."`
+	Tick          time.Duration `toml:"tick" min:"1ms" max:"1s" doc:"Length of one simulation step."`
+	Regions       string        `toml:"regions" doc:"A fixed layout as columns x rows, such as \"3x5\"; empty is automatic."`
+	HandoffMargin float64       `toml:"handoff_margin" above:"0" doc:"How far past a border an entity walks before it is handed off; at most the cell size."`
+	FarTicks      int           `toml:"far_ticks" min:"2" max:"64" doc:"Delay in ticks of teleports, broadcasts and far events."`
+	CommandQueue  int           `toml:"command_queue" min:"1" max:"16777216" doc:"How many commands may wait for a region before more are refused."`
+}
+
+// Interest is the [interest] section.
+type Interest struct {
+	ViewDistance float64 `toml:"view_distance" above:"0" doc:"How far a player sees, in world units."`
+	LeaveFactor  float64 `toml:"leave_factor" min:"1" max:"2" doc:"An entity leaves view at this multiple of the view distance."`
+	Shape        string  `toml:"shape" oneof:"cylinder sphere" doc:"The shape of a player's view."`
+	ViewHeight   float64 `toml:"view_height" min:"0" doc:"How far a cylinder reaches up and down; 0 is unlimited."`
+	MaxVisible   int     `toml:"max_visible" min:"1" max:"4096" doc:"The most entities that one player sees at once."`
+}
+
+// Replication is the [replication] section.
+type Replication struct {
+	Tolerance         float64 `toml:"tolerance" min:"0" doc:"How far a client's extrapolation may be off, in world units, before motion is sent."`
+	SnapshotEvery     int     `toml:"snapshot_every" min:"1" max:"30" doc:"Ticks from one snapshot to the next."`
+	MaxBytesPerSecond int     `toml:"max_bytes_per_second" min:"4000" doc:"The most snapshot bytes that one player is sent in a second."`
+}
+
+// Server is the [server] section.
+type Server struct {
+	Listen     string `toml:"listen" doc:"The UDP address for players, as HOST:PORT; port 0 picks a free one."`
+	CertFile   string `toml:"cert_file" doc:"A PEM file with the TLS certificate; without it and key_file, a certificate is generated."`
+	KeyFile    string `toml:"key_file" doc:"A PEM file with the private key of cert_file."`
+	MaxPlayers int    `toml:"max_players" min:"1" doc:"The most players that may be in the world at once."`
+}
+
+// Admin is the [admin] section.
+type Admin struct {
+	Listen string `toml:"listen" doc:"The HTTP address for commands and metrics, as HOST:PORT; port 0 picks a free one."`
+	Token  string `toml:"token" secret:"true" doc:"The token that admin requests must carry; required unless the address is loopback."`
+}
+
+// Login is the [login] section.
+type Login struct {
+	Secret     string        `toml:"secret" secret:"true" doc:"The key that signs login tokens, at least 32 bytes; empty means one generated in the data folder."`
+	Guests     string        `toml:"guests" oneof:"loopback always never" doc:"When players without a token are admitted; loopback means only if server.listen is a loopback address."`
+	Grace      time.Duration `toml:"grace" min:"0s" doc:"How long a dropped player's avatar waits for them."`
+	SessionTTL time.Duration `toml:"session_ttl" min:"3s" doc:"How long a session lasts without being renewed; no shorter than the grace."`
+}
+
+// Store is the [store] section.
+type Store struct {
+	Data   string `toml:"data" doc:"The folder for the embedded store and generated keys."`
+	Redis  string `toml:"redis" secret:"url" doc:"A redis://, rediss:// or unix:// URL; empty means the embedded store."`
+	Prefix string `toml:"prefix" doc:"The start of every Redis key, so that worlds can share one Redis."`
+}
+
+// Log is the [log] section.
+type Log struct {
+	Level  string `toml:"level" oneof:"debug info warn error" doc:"The least severe messages that are logged."`
+	Format string `toml:"format" oneof:"text json" doc:"The format of log lines."`
+}
+
+// Default returns the settings of a server that was given none.
+func Default() Config {
+	return Config{
+		World: World{
+			Name: "world", Seed: 1, Width: 24000, Depth: 24000, Tick: 33 * time.Millisecond,
+			HandoffMargin: 150, FarTicks: 8, CommandQueue: 65536,
+		},
+		Interest:    Interest{ViewDistance: 3000, LeaveFactor: 1.1, Shape: "cylinder", MaxVisible: 256},
+		Replication: Replication{Tolerance: 10, SnapshotEvery: 1, MaxBytesPerSecond: 64000},
+		Server:      Server{Listen: "127.0.0.1:7777", MaxPlayers: 20000},
+		Admin:       Admin{Listen: "127.0.0.1:7780"},
+		Login:       Login{Guests: "loopback", Grace: 30 * time.Second, SessionTTL: 2 * time.Minute},
+		Store:       Store{Data: "data", Prefix: "worldmesh"},
+		Log:         Log{Level: "info", Format: "text"},
+	}
+}
+
+// CellSize returns the side of a grid cell: world.cell_size, or the view
+// distance if that is 0.
+func (c Config) CellSize() float64 {
+	if c.World.CellSize > 0 {
+		return c.World.CellSize
+	}
+	return c.Interest.ViewDistance
+}
