@@ -47,6 +47,7 @@ func (l *loader) readFile(path string) (*document, error) {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return nil, fmt.Errorf("%s: not a text file in a known encoding; save it as UTF-8", path)
 	}
+	data = lineEnd.ReplaceAll(data, []byte("\n"))
 	doc := &document{text: bytes.ToValidUTF8(data, []byte("\uFFFD")), misencoded: !utf8.Valid(data)}
 	doc.findLines()
 	if err := toml.Unmarshal(doc.text, &doc.values); err != nil {
@@ -182,6 +183,7 @@ func (l *loader) syntaxError(doc *document, line int, err error) string {
 }
 
 var (
+	lineEnd    = regexp.MustCompile(`\r\n?`)
 	leadingKey = regexp.MustCompile(`^\s*([\w.-]*)`)
 	// quotedInput matches the parts of go-toml's messages that repeat the input.
 	quotedInput = regexp.MustCompile(`( but got|:)? U\+[0-9A-F]+( '.')?|: strconv.*`)
@@ -204,6 +206,8 @@ func explainSyntax(err error, line, expected string) string {
 		return "the line has a non-breaking or invisible space; retype it with plain spaces"
 	case strings.ContainsRune(code, utf8.RuneError):
 		return "the line has a character that is not UTF-8; save the file as UTF-8, with straight quotes"
+	case strings.HasPrefix(code, "```"):
+		return "a Markdown code fence is not TOML; remove the lines that start with ```"
 	case strings.Contains(cause, "escape"):
 		remedy = `double each backslash, or use single quotes, as in 'C:\worlds'`
 	case strings.Contains(cause, "too large"):
