@@ -1,0 +1,212 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const (
+	fileName = "store.db"
+	// lockWait gives a process that is exiting time to let go of the file.
+	lockWait = 500 * time.Millisecond
+	// commitDelay is how long a login or logout waits for others to share its sync.
+	commitDelay   = 2 * time.Millisecond
+	sweepInterval = time.Minute
+)
+
+type fileStore struct {
+	db   *bolt.DB
+	path string
+	now  func() time.Time
+	// nextSweep is guarded by bbolt's writer lock.
+	nextSweep time.Time
+}
+
+// OpenFile opens the embedded store in dir, creating both if need be. One
+// process at a time can have it open. A context can stop a call from starting,
+// but cannot interrupt the disk.
+func OpenFile(dir string) (Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot create the data folder: %w; choose another with --data", err)
+	}
+	path := filepath.Join(dir, fileName)
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, fmt.Errorf("the data folder %s is in use by another process; stop it, or choose another folder with --data", dir)
+	case err != nil:
+		return nil, fmt.Errorf("cannot open %s: %w; check its permissions and free space, or restore it from a backup", path, err)
+	}
+	db.MaxBatchDelay = commitDelay
+
+	s := &fileStore{db: db, path: path, now: time.Now}
+	if err := db.Update(createBuckets); err != nil {
+		_ = db.Close()
+		return nil, s.failed("set up the store", err)
+	}
+	return s, nil
+}
+
+func (s *fileStore) Claim(ctx context.Context, claim Claim) (Lease, []byte, error) {
+	if err := claim.check(); err != nil {
+		return Lease{}, nil, err
+	}
+	var (
+		lease   = Lease{Name: claim.Name, Holder: rand.Text()}
+		data    []byte
+		refusal error
+	)
+	// Batch may run the function twice, so each run sets every result.
+	err := s.write(ctx, s.db.Batch, func(t tables) error {
+		data, refusal = nil, nil
+		stored, err := t.lease(claim.Name)
+		if err != nil {
+			refusal = unreadable(claim.Name, err)
+			return nil
+		}
+		if claim.Presented != "" && !t.canResume(claim.Name, claim.Presented) {
+			refusal = ErrNoSession
+			return nil
+		}
+		lease.Fence = stored.Fence + 1
+		if err := t.putLease(claim.Name, storedLease{Fence: lease.Fence, Holder: lease.Holder, Node: claim.Node}); err != nil {
+			return err
+		}
+		if record := t.characters.Get([]byte(claim.Name)); record != nil {
+			if data, err = unseal(bytes.Clone(record)); err != nil {
+				refusal = unreadable(claim.Name, err)
+				return t.sessions.Delete([]byte(claim.Name))
+			}
+		}
+		return t.putSession(claim.Name, claim.ResumeHash, claim.TTL)
+	})
+	if err != nil {
+		return Lease{}, nil, s.failed("start a session", err)
+	}
+	if refusal != nil {
+		return Lease{}, nil, refusal
+	}
+	return lease, data, nil
+}
+
+func (s *fileStore) Save(ctx context.Context, writes []Write) ([]error, error) {
+	results, err := s.runBatch(ctx, len(writes), func(t tables, i int) error {
+		w := writes[i]
+		stored, err := t.hold(w.Lease)
+		if err != nil {
+			return err
+		}
+		if w.Seq < stored.Seq {
+			return ErrStale
+		}
+		stored.Seq = w.Seq
+		if err := t.putLease(w.Lease.Name, stored); err != nil {
+			return err
+		}
+		return t.characters.Put([]byte(w.Lease.Name), seal(w.Data))
+	})
+	return results, s.failed("save characters", err)
+}
+
+func (s *fileStore) Renew(ctx context.Context, renewals []Renewal, ttl time.Duration) ([]error, error) {
+	if err := checkTTL(ttl); err != nil {
+		return nil, err
+	}
+	results, err := s.runBatch(ctx, len(renewals), func(t tables, i int) error {
+		r := renewals[i]
+		stored, err := t.hold(r.Lease)
+		if err != nil {
+			return err
+		}
+		if stored.Released {
+			return ErrStale
+		}
+		return t.putSession(r.Lease.Name, r.ResumeHash, ttl)
+	})
+	return results, s.failed("renew sessions", err)
+}
+
+func (s *fileStore) Release(ctx context.Context, lease Lease) error {
+	return s.failed("end a session", s.write(ctx, s.db.Batch, func(t tables) error {
+		stored, err := t.hold(lease)
+		if errors.Is(err, ErrStale) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		stored.Released = true
+		if err := t.putLease(lease.Name, stored); err != nil {
+			return err
+		}
+		return t.sessions.Delete([]byte(lease.Name))
+	}))
+}
+
+func (s *fileStore) Ping(ctx context.Context) error {
+	err := ctx.Err()
+	if err == nil {
+		err = s.db.View(func(*bolt.Tx) error { return nil })
+	}
+	return s.failed("read the store", err)
+}
+
+func (s *fileStore) Close() error {
+	return s.failed("close the store", s.db.Close())
+}
+
+// runBatch applies count items in one transaction. ErrStale refuses one item;
+// any other error undoes them all.
+func (s *fileStore) runBatch(ctx context.Context, count int, apply func(t tables, i int) error) ([]error, error) {
+	results := make([]error, count)
+	if count == 0 {
+		return results, nil
+	}
+	err := s.write(ctx, s.db.Update, func(t tables) error {
+		for i := range results {
+			if results[i] = apply(t, i); results[i] != nil && !errors.Is(results[i], ErrStale) {
+				return results[i]
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+// write runs change through commit, which is the database's Update or Batch.
+// Only writes add sessions, so sweeping here bounds them without a goroutine.
+func (s *fileStore) write(ctx context.Context, commit func(func(*bolt.Tx) error) error, change func(tables) error) error {
+	return commit(func(tx *bolt.Tx) error {
+		// Checked after the wait for the writer lock, which may have been long.
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		t := openTables(tx, s.now())
+		if !t.now.Before(s.nextSweep) {
+			s.nextSweep = t.now.Add(sweepInterval)
+			if err := t.sweep(); err != nil {
+				return err
+			}
+		}
+		return change(t)
+	})
+}
+
+// failed describes err, or returns nil if it is nil.
+func (s *fileStore) failed(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot %s (%s): %w", action, s.path, err)
+}

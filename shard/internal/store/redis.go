@@ -1,0 +1,131 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// pipelineLength keeps each round trip well inside the socket's timeouts.
+	pipelineLength = 512
+	// receiptTTL outlasts go-redis's retries and TCP's retransmissions.
+	receiptTTL = 5 * time.Minute
+)
+
+type redisStore struct {
+	client *redis.Client
+	prefix string
+	server redisServer
+}
+
+// keys returns a player's key and session key. Escaping leaves no separator,
+// glob or control character in the name.
+func (s *redisStore) keys(name string) []string {
+	name = url.QueryEscape(name)
+	return []string{s.prefix + "player:" + name, s.prefix + "session:" + name}
+}
+
+func (s *redisStore) Claim(ctx context.Context, claim Claim) (Lease, []byte, error) {
+	if err := claim.check(); err != nil {
+		return Lease{}, nil, err
+	}
+	return s.claimAs(ctx, claim, rand.Text())
+}
+
+func (s *redisStore) claimAs(ctx context.Context, claim Claim, holder string) (Lease, []byte, error) {
+	keys := append(s.keys(claim.Name), s.prefix+"claim:"+holder)
+	reply, err := claimScript.Run(ctx, s.client, keys, holder, claim.Node, claim.ResumeHash,
+		claim.Presented, claim.TTL.Milliseconds(), receiptTTL.Milliseconds()).StringSlice()
+	if err != nil {
+		return Lease{}, nil, s.server.failed("start a session", err)
+	}
+	switch reply[0] {
+	case "no session":
+		return Lease{}, nil, ErrNoSession
+	case "damaged":
+		return Lease{}, nil, unreadable(claim.Name, errDamaged)
+	}
+	fence, err := strconv.ParseUint(reply[1], 10, 64)
+	if err != nil {
+		return Lease{}, nil, unreadable(claim.Name, errDamaged)
+	}
+	lease := Lease{Name: claim.Name, Fence: fence, Holder: holder}
+	if len(reply) < 3 {
+		return lease, nil, nil
+	}
+	data, err := unseal([]byte(reply[2]))
+	if err != nil {
+		// If this fails, the session expires: nobody has its lease or token.
+		_ = s.Release(ctx, lease)
+		return Lease{}, nil, unreadable(claim.Name, err)
+	}
+	return lease, data, nil
+}
+
+func (s *redisStore) Save(ctx context.Context, writes []Write) ([]error, error) {
+	results, err := s.runBatch(ctx, saveSource, len(writes), func(i int) (string, []any) {
+		w := writes[i]
+		return w.Lease.Name, []any{w.Lease.Fence, w.Lease.Holder, w.Seq, seal(w.Data)}
+	})
+	return results, s.server.failed("save characters", err)
+}
+
+func (s *redisStore) Renew(ctx context.Context, renewals []Renewal, ttl time.Duration) ([]error, error) {
+	if err := checkTTL(ttl); err != nil {
+		return nil, err
+	}
+	results, err := s.runBatch(ctx, renewSource, len(renewals), func(i int) (string, []any) {
+		r := renewals[i]
+		return r.Lease.Name, []any{r.Lease.Fence, r.Lease.Holder, r.ResumeHash, ttl.Milliseconds()}
+	})
+	return results, s.server.failed("renew sessions", err)
+}
+
+// runBatch runs a script count times, for the players and arguments that call gives.
+func (s *redisStore) runBatch(ctx context.Context, source string, count int, call func(i int) (name string, args []any)) ([]error, error) {
+	sha := redis.NewScript(source).Hash()
+	results := make([]error, count)
+	for start := 0; start < count; start += pipelineLength {
+		pipe := s.client.Pipeline()
+		// A restarted Redis has forgotten the script, and a pipeline cannot
+		// fall back to sending it as a single command does.
+		pipe.ScriptLoad(ctx, source)
+		replies := make([]*redis.Cmd, min(pipelineLength, count-start))
+		for i := range replies {
+			name, args := call(start + i)
+			replies[i] = pipe.EvalSha(ctx, sha, s.keys(name), args...)
+		}
+		if _, err := pipe.Exec(ctx); err != nil {
+			return nil, err
+		}
+		for i, reply := range replies {
+			accepted, err := reply.Bool()
+			if err != nil {
+				return nil, fmt.Errorf("unexpected reply: %w", err)
+			}
+			if !accepted {
+				results[start+i] = ErrStale
+			}
+		}
+	}
+	return results, nil
+}
+
+func (s *redisStore) Release(ctx context.Context, lease Lease) error {
+	err := releaseScript.Run(ctx, s.client, s.keys(lease.Name), lease.Fence, lease.Holder).Err()
+	return s.server.failed("end a session", err)
+}
+
+func (s *redisStore) Ping(ctx context.Context) error {
+	return s.server.failed("connect", s.client.Ping(ctx).Err())
+}
+
+func (s *redisStore) Close() error {
+	return s.server.failed("close the connection", s.client.Close())
+}
