@@ -39,7 +39,7 @@ func OpenFile(dir string) (Store, error) {
 		return nil, fmt.Errorf("cannot create the data folder: %w; choose another with --data", err)
 	}
 	path := filepath.Join(dir, fileName)
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
+	db, err := openDatabase(path)
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, fmt.Errorf("the data folder %s is in use by another process; stop it, or choose another folder with --data", dir)
@@ -54,6 +54,35 @@ func OpenFile(dir string) (Store, error) {
 		return nil, s.failed("set up the store", err)
 	}
 	return s, nil
+}
+
+func openDatabase(path string) (*bolt.DB, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+		if err := checkLength(path); err != nil {
+			return nil, err
+		}
+	}
+	return bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
+}
+
+// checkLength catches a file that a copy cut short. Opening one for writing
+// reads past its end, which kills the process; a read-only open does not.
+func checkLength(path string) error {
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	return db.View(func(tx *bolt.Tx) error {
+		if info.Size() < tx.Size() {
+			return fmt.Errorf("the file is cut short, at %d of %d bytes", info.Size(), tx.Size())
+		}
+		return nil
+	})
 }
 
 func (s *fileStore) Claim(ctx context.Context, claim Claim) (Lease, []byte, error) {
