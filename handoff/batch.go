@@ -1,0 +1,76 @@
+// Package handoff carries what crosses a border between regions: the batch that neighbours
+// exchange on every tick, the far path that reaches the whole world, the lock-free mailboxes
+// that both travel through, and the trace of handoffs.
+//
+// A game never needs this package. The server is built on it.
+package handoff
+
+import (
+	"encoding"
+
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Stamp says where and when a batch was made.
+type Stamp struct {
+	Tick world.Tick
+	From space.RegionID
+	// Layout is the version of the layout under which From names a region.
+	Layout uint64
+	// SentAt is in nanoseconds. It only serves to measure latency.
+	SentAt int64
+}
+
+// Batch is all that a region tells one neighbour about one tick.
+//
+// The sender writes it, and the neighbour may read it until it has simulated the next tick.
+// The sender reuses its memory on the tick after that, which it cannot start any sooner.
+type Batch struct {
+	Stamp
+	// Ghosts are the rows, back to back, of the sender's entities in the neighbour's halo.
+	Ghosts     []byte
+	Transfers  []Transfer
+	Tombstones []Tombstone
+	// Events and Notices go wherever the ghost of their sender goes.
+	Events  []world.Event
+	Notices []world.Notice
+}
+
+// Transfer is an entity on its way to a new owner. Its row has the new ownership epoch.
+type Transfer struct {
+	Row world.Row
+	// Rider is the client's state that goes with an avatar. After decoding it is an EncodedRider.
+	Rider encoding.BinaryAppender
+}
+
+// EncodedRider is a rider that has been through a decoder.
+type EncodedRider []byte
+
+// AppendBinary appends the rider as it was received.
+func (r EncodedRider) AppendBinary(b []byte) ([]byte, error) { return append(b, r...), nil }
+
+// Tombstone says why a ghost will not come again.
+type Tombstone struct {
+	ID     world.ID
+	Reason world.Reason
+}
+
+// Far is all that a region tells the whole world about one tick. Every region reads it exactly
+// Rules.FarTicks later and takes what is its own, so nothing in it needs to be routed.
+// It is immutable once posted.
+type Far struct {
+	Stamp
+	// Travellers have teleported, or were spawned at a distance.
+	Travellers []Transfer
+	Events     []world.Event
+	// Receipts name the far events that the sender took. One that nobody took is returned.
+	Receipts []world.EventKey
+	Reports  []world.Report
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset(stamp Stamp) {
+	clear(b.Transfers)
+	*b = Batch{stamp, b.Ghosts[:0], b.Transfers[:0], b.Tombstones[:0], b.Events[:0], b.Notices[:0]}
+}

@@ -1,0 +1,69 @@
+package handoff
+
+import (
+	"sync/atomic"
+
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Board is the far path: a lock-free ring on which every region posts once a tick, and which
+// every region reads delay ticks later. A region cannot start a tick until all have posted what
+// is due on it, which bounds how far regions drift apart. Any goroutine may use it.
+type Board struct {
+	first, delay world.Tick
+	regions      uint64
+	days         []day
+}
+
+// day holds the posts of one tick. The ring has 2*delay of them: when a region posts for tick T,
+// all have posted for T-delay, and so have done reading T-2*delay.
+type day struct {
+	posted atomic.Uint64
+	posts  []atomic.Pointer[Far]
+}
+
+// NewBoard returns the board of a world whose regions start with tick first.
+func NewBoard(regions int, first, delay world.Tick) *Board {
+	b := &Board{first: first, delay: delay, regions: uint64(regions), days: make([]day, 2*delay)}
+	for i := range b.days {
+		b.days[i].posts = make([]atomic.Pointer[Far], regions)
+	}
+	return b
+}
+
+// Post publishes what a region has to say about tick, which may be nil. It reports whether that
+// was the last post for the tick, so that the caller can wake those who wait.
+func (b *Board) Post(region int, tick world.Tick, far *Far) (complete bool) {
+	d, all := b.day(tick)
+	d.posts[region].Store(far)
+	return d.posted.Add(1) == all
+}
+
+// Open reports whether every post that is due on tick is there.
+func (b *Board) Open(tick world.Tick) bool {
+	if tick < b.first+b.delay {
+		return true
+	}
+	d, all := b.day(tick - b.delay)
+	return d.posted.Load() >= all
+}
+
+// AppendDue appends the posts that are due on tick, for which the board must be Open.
+func (b *Board) AppendDue(due []*Far, tick world.Tick) []*Far {
+	if tick < b.first+b.delay {
+		return due
+	}
+	d, _ := b.day(tick - b.delay)
+	for i := range d.posts {
+		if far := d.posts[i].Load(); far != nil {
+			due = append(due, far)
+		}
+	}
+	return due
+}
+
+// day returns a tick's place in the ring, and its count of posts once that tick is complete.
+func (b *Board) day(tick world.Tick) (d *day, complete uint64) {
+	n, size := uint64(tick-b.first), uint64(len(b.days))
+	return &b.days[n%size], (n/size + 1) * b.regions
+}

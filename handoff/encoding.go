@@ -1,0 +1,165 @@
+package handoff
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Rows and payloads are written as they lie in memory, so both ends must run the same game.
+
+// AppendBinary appends the batch in the form that DecodeBatch reads.
+func (b *Batch) AppendBinary(data []byte) ([]byte, error) {
+	data = codec.AppendBytes(appendStamp(data, b.Stamp), b.Ghosts)
+	data, err := appendTransfers(data, b.Transfers)
+	data = codec.AppendList(data, b.Tombstones, func(data []byte, t *Tombstone) []byte {
+		return append(codec.AppendU64(data, t.ID), byte(t.Reason))
+	})
+	data = codec.AppendList(data, b.Events, appendEvent)
+	return codec.AppendList(data, b.Notices, func(data []byte, n *world.Notice) []byte {
+		data = codec.AppendBool(codec.AppendU16(codec.AppendU64(data, n.Source), n.Type), n.Reliable)
+		return codec.AppendBytes(data, n.Payload)
+	}), err
+}
+
+// DecodeBatch reads a batch of a world with these rules. The result shares no memory with data.
+func DecodeBatch(data []byte, rules *world.Rules) (*Batch, error) {
+	r, d := codec.NewReader(data), decoder{rules}
+	b := &Batch{Stamp: readStamp(&r)}
+	b.Ghosts, _ = d.rows(&r)
+	b.Transfers = codec.ReadList(&r, d.transfer)
+	b.Tombstones = codec.ReadList(&r, func(r *codec.Reader) Tombstone {
+		return Tombstone{ID: world.ID(r.U64()), Reason: world.Reason(r.U8())}
+	})
+	b.Events = codec.ReadList(&r, d.event)
+	b.Notices = codec.ReadList(&r, func(r *codec.Reader) world.Notice {
+		return world.Notice{Source: world.ID(r.U64()), Type: r.U16(), Reliable: r.Bool(), Payload: bytes.Clone(r.Bytes())}
+	})
+	if err := r.Finish(); err != nil {
+		return nil, fmt.Errorf("reading a batch: %w", err)
+	}
+	return b, nil
+}
+
+// AppendBinary appends the post in the form that DecodeFar reads.
+func (f *Far) AppendBinary(data []byte) ([]byte, error) {
+	data, err := appendTransfers(appendStamp(data, f.Stamp), f.Travellers)
+	data = codec.AppendList(data, f.Events, appendEvent)
+	data = codec.AppendList(data, f.Receipts, appendKey)
+	return codec.AppendList(data, f.Reports, func(data []byte, r *world.Report) []byte {
+		data = codec.AppendU64(codec.AppendU64(codec.AppendU64(data, r.Owner), r.Entity), r.AsOf)
+		if data = append(data, byte(r.Gone)); r.Gone != 0 {
+			return data
+		}
+		return codec.AppendBytes(data, r.Row)
+	}), err
+}
+
+// DecodeFar reads a far post of a world with these rules. The result shares no memory with data.
+func DecodeFar(data []byte, rules *world.Rules) (*Far, error) {
+	r, d := codec.NewReader(data), decoder{rules}
+	f := &Far{
+		Stamp:      readStamp(&r),
+		Travellers: codec.ReadList(&r, d.transfer),
+		Events:     codec.ReadList(&r, d.event),
+		Receipts:   codec.ReadList(&r, readKey),
+		Reports:    codec.ReadList(&r, d.report),
+	}
+	if err := r.Finish(); err != nil {
+		return nil, fmt.Errorf("reading a far post: %w", err)
+	}
+	return f, nil
+}
+
+func appendStamp(data []byte, s Stamp) []byte {
+	data = codec.AppendU32(codec.AppendU64(data, s.Tick), uint32(s.From))
+	return codec.AppendU64(codec.AppendU64(data, s.Layout), uint64(s.SentAt))
+}
+
+func readStamp(r *codec.Reader) Stamp {
+	return Stamp{Tick: world.Tick(r.U64()), From: space.RegionID(r.U32()), Layout: r.U64(), SentAt: int64(r.U64())}
+}
+
+func appendTransfers(data []byte, transfers []Transfer) ([]byte, error) {
+	var failed error
+	data = codec.AppendList(data, transfers, func(data []byte, t *Transfer) []byte {
+		var rider []byte
+		if t.Rider != nil && failed == nil {
+			rider, failed = t.Rider.AppendBinary(nil)
+		}
+		return codec.AppendBytes(codec.AppendBytes(data, t.Row), rider)
+	})
+	return data, failed
+}
+
+func appendKey(data []byte, k *world.EventKey) []byte {
+	data = codec.AppendU64(codec.AppendU64(codec.AppendU64(data, k.Target), k.Sender), k.Sent)
+	return codec.AppendBool(codec.AppendU32(data, k.Seq), k.Returned)
+}
+
+func readKey(r *codec.Reader) world.EventKey {
+	return world.EventKey{
+		Target: world.ID(r.U64()), Sender: world.ID(r.U64()), Sent: world.Tick(r.U64()), Seq: r.U32(), Returned: r.Bool(),
+	}
+}
+
+func appendEvent(data []byte, e *world.Event) []byte {
+	data = codec.AppendBool(codec.AppendU16(appendKey(data, &e.EventKey), e.Type), e.Broadcast)
+	data = codec.AppendF64(codec.AppendF64(codec.AppendF64(data, e.Origin.X), e.Origin.Y), e.Origin.Z)
+	return codec.AppendBytes(data, e.Payload)
+}
+
+// decoder reads the parts whose validity depends on the game.
+type decoder struct{ rules *world.Rules }
+
+// rows copies, which also puts the rows back on an 8-byte boundary.
+func (d decoder) rows(r *codec.Reader) (rows []byte, count int) {
+	rows = bytes.Clone(r.Bytes())
+	count, err := d.rules.CountRows(rows)
+	if err != nil {
+		r.Fail(err)
+	}
+	return rows, count
+}
+
+func (d decoder) row(r *codec.Reader) world.Row {
+	row, count := d.rows(r)
+	if count != 1 {
+		r.Fail(errors.New("want exactly one entity"))
+	}
+	return row
+}
+
+func (d decoder) transfer(r *codec.Reader) Transfer {
+	t := Transfer{Row: d.row(r)}
+	if rider := r.Bytes(); len(rider) > 0 {
+		t.Rider = EncodedRider(bytes.Clone(rider))
+	}
+	return t
+}
+
+func (d decoder) event(r *codec.Reader) world.Event {
+	e := world.Event{
+		EventKey: readKey(r), Type: r.U16(), Broadcast: r.Bool(),
+		Origin: geom.Vec3{X: r.F64(), Y: r.F64(), Z: r.F64()}, Payload: bytes.Clone(r.Bytes()),
+	}
+	if int(e.Type) >= len(d.rules.Events) || len(e.Payload) != d.rules.Events[e.Type].Type.Size {
+		r.Fail(errors.New("an event is of an unknown type or the wrong size"))
+	}
+	return e
+}
+
+func (d decoder) report(r *codec.Reader) world.Report {
+	report := world.Report{
+		Owner: world.ID(r.U64()), Entity: world.ID(r.U64()), AsOf: world.Tick(r.U64()), Gone: world.Reason(r.U8()),
+	}
+	if report.Gone == 0 {
+		report.Row = d.row(r)
+	}
+	return report
+}

@@ -1,0 +1,33 @@
+package handoff
+
+import (
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Cause is why an entity changed regions.
+type Cause string
+
+// The causes of a handoff.
+const (
+	Walked     Cause = "walked"
+	Teleported Cause = "teleported"
+)
+
+// Record describes one handoff.
+type Record struct {
+	// Tick is the first whose frame has the entity under its new owner.
+	Tick   world.Tick     `json:"tick"`
+	Entity world.ID       `json:"entity"`
+	Kind   string         `json:"kind"`
+	From   space.RegionID `json:"from"`
+	To     space.RegionID `json:"to"`
+	// Epoch is the entity's ownership epoch, which every handoff raises by one.
+	Epoch  uint64 `json:"epoch"`
+	Reason Cause  `json:"reason"`
+	// LatencyMicros runs from the old owner's sending to the new owner's taking over.
+	// For a teleport it includes the ticks in transit.
+	LatencyMicros int64   `json:"latency_us"`
+	X             float64 `json:"x"`
+	Y             float64 `json:"y"`
+}

@@ -1,0 +1,202 @@
+package frame
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Frame is what a region knows of the world at the end of a tick.
+type Frame struct {
+	table
+	Tick world.Tick
+	// Spots are the entities in order of cell, then id, which no layout changes.
+	// Spots[0] stands for whatever is missing, and is infinitely far away.
+	Spots []Spot
+	// Place is each handle's index in Spots, or zero.
+	Place []int32
+	// Cells are those that hold an entity, in order.
+	Cells []Cell
+	// Notices are this tick's multicasts, in order of source.
+	Notices []world.Notice
+	// Noisy tells by handle whether an entity has any Notices.
+	Noisy []bool
+
+	staged       []staged
+	order, spare []placed
+	movers       []placed
+	noisy        []Handle
+}
+
+// Spot is the part of an entity that a scan reads, packed into half a cache line.
+type Spot struct {
+	Pos    geom.Vec3
+	Handle Handle
+	// Age is how many ticks ago there was last something to tell clients, up to MaxAge.
+	Age  uint16
+	Kind uint8
+	// Favoured is set if some viewer sees the entity whatever the view cap.
+	Favoured bool
+}
+
+// MaxAge is the Age of an entity that has not changed for that many ticks or more.
+const MaxAge = math.MaxUint16
+
+// Cell is a cell that is not empty.
+type Cell struct {
+	Key space.Key
+	Span
+}
+
+// Span is the part of Frame.Spots from Start up to End.
+type Span struct{ Start, End int32 }
+
+// staged is an entity's entry in the coming frame.
+type staged struct {
+	spot Spot
+	key  space.Key
+	tick world.Tick
+}
+
+type placed struct {
+	key    space.Key
+	id     world.ID
+	handle Handle
+}
+
+func (a placed) compare(b placed) int {
+	return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.id, b.id))
+}
+
+var nowhere = Spot{Pos: geom.Vec3{X: math.Inf(1)}, Age: MaxAge}
+
+// New returns the empty frame of tick.
+func New(rules *world.Rules, tick world.Tick) *Frame {
+	f := &Frame{table: newTable(rules), Tick: tick, Spots: []Spot{nowhere}}
+	f.grow()
+	return f
+}
+
+// Rules returns the rules of the frame's world.
+func (f *Frame) Rules() *world.Rules { return f.rules }
+
+// Find returns the handle of an entity that is in the frame, or else zero.
+func (f *Frame) Find(id world.ID) Handle {
+	if h := f.byID[id]; f.Place[h] != 0 {
+		return h
+	}
+	return 0
+}
+
+// Store copies a row into the table and returns its handle. h is what Lookup gave for it.
+func (f *Frame) Store(h Handle, row world.Row) Handle {
+	head := row.Head()
+	if h == 0 || f.Kind(h).Index != head.Kind {
+		h = f.allocate(head.ID, f.rules.Kinds[head.Kind])
+		f.grow()
+	}
+	f.tombstones[h] = tombstone{}
+	copy(f.Row(h), row)
+	return h
+}
+
+func (f *Frame) grow() {
+	if missing := len(f.pages)*pageSize - len(f.Place); missing > 0 {
+		f.Place = append(f.Place, make([]int32, missing)...)
+		f.Noisy = append(f.Noisy, make([]bool, missing)...)
+		f.staged = append(f.staged, make([]staged, missing)...)
+	}
+}
+
+// Show puts an entity into the next frame, as its row now is. It must be called once on every
+// tick for each entity that is to stay.
+func (f *Frame) Show(h Handle, row world.Row) {
+	head, s, tick := row.Head(), &f.staged[h], f.Tick+1
+	key := f.rules.Grid.CellOf(head.Pos).Key()
+	if key != s.key || f.Place[h] == 0 {
+		f.movers = append(f.movers, placed{key, head.ID, h})
+	}
+	s.key, s.tick = key, tick
+	s.spot = Spot{
+		Pos:      head.Pos,
+		Handle:   h,
+		Age:      uint16(min(tick-row.Trail().Changed(), MaxAge)),
+		Kind:     head.Kind,
+		Favoured: head.Focus != 0 || head.Owner != 0 && !head.IsAvatar(),
+	}
+}
+
+// Staged reports whether an entity has been shown for the next frame.
+func (f *Frame) Staged(h Handle) bool { return f.staged[h].tick > f.Tick }
+
+// Publish makes the next frame out of what was shown, and keeps notices until the one after.
+// Few entities change cells on a tick, so it sorts only those and merges them with the rest.
+func (f *Frame) Publish(notices []world.Notice) {
+	f.Tick++
+	slices.SortFunc(f.movers, placed.compare)
+	old, movers := f.order, f.movers
+	f.order, f.Spots, f.Cells = f.spare[:0], f.Spots[:1], f.Cells[:0]
+	for _, p := range old {
+		if s := &f.staged[p.handle]; s.tick != f.Tick {
+			f.drop(p.handle)
+		} else if s.key == p.key {
+			for ; len(movers) > 0 && movers[0].key <= p.key && movers[0].compare(p) < 0; movers = movers[1:] {
+				f.add(movers[0])
+			}
+			f.add(p)
+		}
+	}
+	for _, p := range movers {
+		f.add(p)
+	}
+	f.spare, f.movers = old, f.movers[:0]
+	f.release(f.Tick)
+	f.setNotices(notices)
+}
+
+func (f *Frame) add(p placed) {
+	place := int32(len(f.Spots))
+	if n := len(f.Cells); n == 0 || f.Cells[n-1].Key != p.key {
+		f.Cells = append(f.Cells, Cell{Key: p.key, Span: Span{Start: place}})
+	}
+	f.Cells[len(f.Cells)-1].End = place + 1
+	f.Place[p.handle] = place
+	f.Spots = append(f.Spots, f.staged[p.handle].spot)
+	f.order = append(f.order, p)
+}
+
+// drop removes an entity that was not shown. Unless it was buried, it has left the halo.
+func (f *Frame) drop(h Handle) {
+	f.Place[h] = 0
+	if f.tombstones[h].reason == 0 {
+		f.Bury(h, world.OutOfRange, f.Tick)
+	}
+}
+
+func (f *Frame) setNotices(notices []world.Notice) {
+	for _, h := range f.noisy {
+		f.Noisy[h] = false
+	}
+	f.Notices, f.noisy = notices, f.noisy[:0]
+	slices.SortStableFunc(notices, func(a, b world.Notice) int { return cmp.Compare(a.Source, b.Source) })
+	for i := range notices {
+		if h := f.byID[notices[i].Source]; h != 0 {
+			f.Noisy[h] = true
+			f.noisy = append(f.noisy, h)
+		}
+	}
+}
+
+// NoticesOf returns one entity's multicasts of this tick, in the order in which it sent them.
+func (f *Frame) NoticesOf(id world.ID) []world.Notice {
+	start, _ := slices.BinarySearchFunc(f.Notices, id, func(n world.Notice, id world.ID) int { return cmp.Compare(n.Source, id) })
+	end := start
+	for end < len(f.Notices) && f.Notices[end].Source == id {
+		end++
+	}
+	return f.Notices[start:end]
+}

@@ -1,0 +1,112 @@
+package world
+
+import (
+	"cmp"
+
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Reason is why an entity left a region's frame or a client's view.
+type Reason uint8
+
+// The reasons. Their numbers are part of the wire protocol.
+const (
+	OutOfRange Reason = iota + 1
+	OverCap
+	Filtered
+	Despawned
+	Teleported
+	LoggedOut
+)
+
+var reasonNames = [...]string{"none", "range", "view cap", "filter", "despawn", "teleport", "logout"}
+
+// String returns the reason in a word or two.
+func (r Reason) String() string {
+	if int(r) < len(reasonNames) {
+		return reasonNames[r]
+	}
+	return "unknown"
+}
+
+// EventKey identifies an event, and orders the events of a tick.
+type EventKey struct {
+	// Target is zero for a broadcast.
+	Target, Sender ID
+	Sent           Tick
+	Seq            uint32
+	// Returned marks an event that is on its way back, with Target and Sender swapped.
+	// If it cannot be delivered either, it is a dead letter.
+	Returned bool
+}
+
+// Compare orders by target, sender and sequence.
+func (k *EventKey) Compare(o *EventKey) int {
+	switch {
+	case k.Target != o.Target:
+		return cmp.Compare(k.Target, o.Target)
+	case k.Sender != o.Sender:
+		return cmp.Compare(k.Sender, o.Sender)
+	case k.Sent != o.Sent:
+		return cmp.Compare(k.Sent, o.Sent)
+	case k.Seq != o.Seq || k.Returned == o.Returned:
+		return cmp.Compare(k.Seq, o.Seq)
+	case k.Returned:
+		return 1
+	}
+	return -1
+}
+
+// Event is how one entity affects another.
+type Event struct {
+	EventKey
+	Type uint16
+	// Broadcast marks one entity's copy of a broadcast, which is never returned.
+	Broadcast bool
+	// Origin is where the event was first sent from.
+	Origin geom.Vec3
+	// Payload is the value's bytes in memory. Nobody writes it once it is sent.
+	Payload []byte
+}
+
+// Back returns the event as it goes back to its sender.
+func (e *Event) Back() Event {
+	back := *e
+	back.Target, back.Sender, back.Returned = e.Sender, e.Target, true
+	return back
+}
+
+// RelayNotice is the type of a notice that carries a client's own message to its viewers.
+const RelayNotice = 0
+
+// Notice is a message from an entity to clients. It is no part of the simulation.
+type Notice struct {
+	Source ID
+	// Type is RelayNotice, or one more than an index into Rules.Notices.
+	Type     uint16
+	Reliable bool
+	// Payload is in wire form.
+	Payload []byte
+}
+
+// ReportEvery is how many ticks lie between reports on an entity.
+const ReportEvery = 4
+
+// Report tells a player about an entity of theirs that is too far away to be in their region.
+type Report struct {
+	Owner, Entity ID
+	AsOf          Tick
+	// Gone is why the entity no longer exists. If it is zero, Row is the entity.
+	Gone Reason
+	Row  Row
+}
+
+// Limits on what a game declares. A datagram must hold any one record whole.
+const (
+	// MaxRecordBytes bounds a kind's replicated fields, and an unreliable notice.
+	MaxRecordBytes = 960
+	// MaxInputBytes bounds an input that is sent on every tick.
+	MaxInputBytes = 120
+	// MaxMessageBytes bounds an event, a reliable input and a reliable notice.
+	MaxMessageBytes = 8 << 10
+)

@@ -1,0 +1,106 @@
+package world
+
+import (
+	"math"
+
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Precision is how many steps of a Point make a world unit.
+const Precision = 8
+
+// MaxMaxStep is the longest step that a stride can hold.
+const MaxMaxStep = 4000
+
+// Point is a position or velocity in whole steps. Server and client extrapolate in integers,
+// so they agree exactly.
+type Point struct{ X, Y, Z int64 }
+
+// PointOf rounds v to the nearest Point.
+func PointOf(v geom.Vec3) Point { return Point{toSteps(v.X), toSteps(v.Y), toSteps(v.Z)} }
+
+func toSteps(v float64) int64 { return int64(math.RoundToEven(v * Precision)) }
+
+// Vec3 returns p in world units.
+func (p Point) Vec3() geom.Vec3 {
+	return geom.Vec3{X: float64(p.X) / Precision, Y: float64(p.Y) / Precision, Z: float64(p.Z) / Precision}
+}
+
+// Add returns p + q.
+func (p Point) Add(q Point) Point { return Point{p.X + q.X, p.Y + q.Y, p.Z + q.Z} }
+
+// Sub returns p - q.
+func (p Point) Sub(q Point) Point { return Point{p.X - q.X, p.Y - q.Y, p.Z - q.Z} }
+
+// Angle is a yaw in 65,536ths of a turn.
+type Angle uint16
+
+// AngleOf rounds a yaw in radians.
+func AngleOf(yaw float64) Angle { return Angle(int64(math.RoundToEven(yaw * (1 << 15 / math.Pi)))) }
+
+// Radians returns the yaw between -π and π.
+func (a Angle) Radians() float64 { return float64(int16(a)) * (math.Pi / (1 << 15)) }
+
+// Motion is a keyframe: where an entity was on a tick, and how far it goes on each tick after.
+// One keyframe serves all observers.
+type Motion struct {
+	Tick     Tick
+	Pos, Vel Point
+	Yaw      Angle
+	_        [6]byte
+}
+
+// At extrapolates the position.
+func (m *Motion) At(tick Tick) Point {
+	n := int64(tick - m.Tick)
+	return Point{m.Pos.X + n*m.Vel.X, m.Pos.Y + n*m.Vel.Y, m.Pos.Z + n*m.Vel.Z}
+}
+
+// yawTolerance is about two degrees.
+const yawTolerance = 364
+
+// Follow starts a new keyframe if clients would otherwise be more than tolerance steps off.
+// Once an entity rests its keyframe is made exact, since it may never move again.
+func (m *Motion) Follow(tick Tick, from, to Point, oldYaw, yaw Angle, tolerance float64) {
+	step, off, turn := to.Sub(from), to.Sub(m.At(tick)), int16(yaw-m.Yaw)
+	stale := float64(off.X*off.X+off.Y*off.Y+off.Z*off.Z) > tolerance*tolerance ||
+		turn > yawTolerance || turn < -yawTolerance
+	if !stale && step == (Point{}) {
+		stale = off != Point{} || m.Vel != Point{} || turn != 0 && yaw == oldYaw
+	}
+	if stale {
+		*m = Motion{Tick: tick, Pos: to, Vel: step, Yaw: yaw}
+	}
+}
+
+// stride is one tick's move in steps.
+type stride struct{ x, y, z int16 }
+
+// Remember notes the move that an entity made on tick, if its kind can be rewound.
+func (k *Kind) Remember(row Row, tick Tick, move Point) {
+	if k.historyMask != 0 {
+		*k.stride(row, tick) = stride{int16(move.X), int16(move.Y), int16(move.Z)}
+	}
+}
+
+// Rewind returns where an entity that was published on tick stood back ticks before, to within
+// a step. It goes no farther back than the entity's arrival.
+func (k *Kind) Rewind(row Row, tick Tick, back int) geom.Vec3 {
+	var moved Point
+	for n := range min(Tick(back), k.historyMask) {
+		s := k.stride(row, tick-n)
+		moved = moved.Add(Point{int64(s.x), int64(s.y), int64(s.z)})
+	}
+	return row.Head().Pos.Sub(moved.Vec3())
+}
+
+// History returns the bytes of the remembered moves.
+func (k *Kind) History(row Row) []byte { return row[k.historyAt:k.RowSize] }
+
+// Arrive starts an entity's motion afresh, as it enters the world or comes out of a teleport.
+func (k *Kind) Arrive(row Row, tick Tick) {
+	head, trail := row.Head(), row.Trail()
+	trail.Motion = Motion{Tick: tick, Pos: PointOf(head.Pos), Yaw: AngleOf(head.Yaw)}
+	trail.Arrived = tick
+	clear(k.History(row))
+}

@@ -1,0 +1,122 @@
+// Package world is the vocabulary that regions, replication and the tools share: the rules of a
+// world, the bytes of an entity, and the messages between entities.
+package world
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// ID and Tick are used so widely that they have short names here.
+type (
+	ID   = ident.ID
+	Tick = ident.Tick
+)
+
+// Settings are what the operator decides about a world.
+type Settings struct {
+	Seed   uint64
+	Period time.Duration
+	Grid   space.Grid
+	// Margin is how far past a border an entity walks before it is handed off.
+	Margin float64
+	// FarTicks is the delay of the far path, and so the most that two regions can drift apart.
+	FarTicks Tick
+
+	ViewDistance float64
+	LeaveFactor  float64
+	// Sphere measures range in three dimensions. Otherwise range is a cylinder that reaches
+	// ViewHeight up and down, or without limit if that is zero.
+	Sphere     bool
+	ViewHeight float64
+	MaxVisible int
+
+	// Tolerance is how far a client's extrapolation may be off before motion is sent.
+	Tolerance         float64
+	SnapshotEvery     int
+	MaxBytesPerSecond int
+
+	// Scenario is set when a tool, not the game's own configuration, decides the population.
+	Scenario *Scenario
+}
+
+// Scenario is the population that a simulation or benchmark asks of a game.
+type Scenario struct {
+	// Monsters is how many entities the game should create that no player controls.
+	// With none, players only walk.
+	Monsters int
+	// Sites are where the players are. Monsters belong within SiteRadius of them.
+	Sites      []geom.Vec3
+	SiteRadius float64
+}
+
+// Ticks returns how many ticks it takes for d to pass, to the nearest.
+func (s *Settings) Ticks(d time.Duration) int { return int(math.Round(float64(d) / float64(s.Period))) }
+
+// Rules are the settings together with what the game declares.
+// They are immutable once compiled, and any goroutine may read them.
+type Rules struct {
+	Settings
+	Game string
+	// Reach is how far game code can see, and MaxStep the longest move that is no teleport.
+	Reach, MaxStep float64
+	// MaxRewind is how many ticks of past positions a query may go back.
+	MaxRewind int
+	// Phases names what is timed in a tick, in order.
+	Phases []string
+
+	Kinds  []*Kind
+	Avatar *Kind
+	// Start returns where a new character begins.
+	Start func(name string) geom.Vec3
+
+	Inputs, Events, Notices []*Message
+	Services                []*Service
+	// Shared is the static data that clients receive at login.
+	Shared map[string]json.RawMessage
+}
+
+// Message is a declared input, event or notice. Its index in its list names it on the wire.
+type Message struct {
+	Name     string
+	Type     *schema.Type
+	Reliable bool
+}
+
+// Service is something outside the world that game code can call.
+type Service struct {
+	Name string
+	// Serve answers a request with the payload of an event of type Reply. It may block, and is
+	// called off the tick, concurrently.
+	Serve func(ctx context.Context, request []byte) []byte
+	// Refuse returns the payload that reports an error in place of an answer.
+	Refuse func(err error) []byte
+	Reply  uint16
+}
+
+// LeaveDistance returns the farthest that any entity stays in view.
+func (r *Rules) LeaveDistance() float64 {
+	farthest := r.ViewDistance
+	for _, kind := range r.Kinds {
+		farthest = max(farthest, kind.ViewDistance)
+	}
+	return farthest * r.LeaveFactor
+}
+
+// Halo returns how far beyond its block a region keeps ghosts. Its own entities stand up to
+// Margin outside the block. Each sees as far as the view or the reach, and a near event must
+// still find its target after both ends have taken a step.
+func (r *Rules) Halo() float64 {
+	return r.Margin + max(r.LeaveDistance(), r.Reach) + 2*r.MaxStep + 1
+}
+
+// NeighbourDistance returns how close two blocks must be to exchange batches: an entity can be a
+// step beyond the margin when its old owner ghosts it for the last time.
+func (r *Rules) NeighbourDistance() float64 { return r.Halo() + r.Margin + r.MaxStep }

@@ -1,0 +1,109 @@
+package region
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// dispatch sends out what game code produced on this tick.
+func (r *region) dispatch(in *core.Intake) {
+	r.withholdFaulted()
+	r.returnUntaken()
+	r.placeSpawns()
+
+	for _, e := range r.nearEvents {
+		r.nearby(e.by.at, func(_ *neighbour, batch *handoff.Batch) { batch.Events = append(batch.Events, e.value) })
+	}
+	for _, e := range r.farEvents {
+		e.value.Payload = bytes.Clone(e.value.Payload)
+		r.far.Events = append(r.far.Events, e.value)
+	}
+	r.far.Events = append(r.far.Events, in.Replies...)
+
+	for _, relay := range in.Relays {
+		if place := r.frame.Place[r.frame.Lookup(relay.Source)]; place != 0 {
+			relay.Payload = r.keep(relay.Payload)
+			r.multicasts = append(r.multicasts, output[world.Notice]{author{at: r.frame.Spots[place].Pos}, relay})
+		}
+	}
+	for _, n := range r.multicasts {
+		r.nearby(n.by.at, func(_ *neighbour, batch *handoff.Batch) { batch.Notices = append(batch.Notices, n.value) })
+	}
+	for _, tell := range r.tells {
+		r.outcome.Tells = append(r.outcome.Tells, tell.value)
+	}
+	for _, call := range r.calls {
+		r.outcome.Calls = append(r.outcome.Calls, call.value)
+	}
+	r.seal()
+}
+
+func (r *region) withholdFaulted() {
+	if len(r.faulted) == 0 {
+		return
+	}
+	withhold(&r.nearEvents, r.faulted)
+	withhold(&r.farEvents, r.faulted)
+	withhold(&r.multicasts, r.faulted)
+	withhold(&r.tells, r.faulted)
+	withhold(&r.calls, r.faulted)
+	withhold(&r.spawns, r.faulted)
+}
+
+func withhold[T any](outputs *[]output[T], authors map[ID]bool) {
+	*outputs = slices.DeleteFunc(*outputs, func(o output[T]) bool { return authors[o.by.id] })
+}
+
+// returnUntaken sends back the events of this tick that no handler had, or had in vain.
+func (r *region) returnUntaken() {
+	for i := range r.inbox {
+		e := &r.inbox[i]
+		if e.Broadcast || r.taken[i] && !r.faulted[e.Target] {
+			continue
+		}
+		e.Payload = r.keep(e.Payload)
+		if e.Returned {
+			r.dead = append(r.dead, *e)
+			continue
+		}
+		// The spots are still those of the last frame. A target that has only just arrived is
+		// nowhere in it, and so reaches nobody.
+		at := r.frame.Spots[r.frame.Place[r.frame.Lookup(e.Target)]].Pos
+		back := output[world.Event]{author{e.Target, at}, e.Back()}
+		if r.findNear(e.Sender, at) != 0 {
+			r.nearEvents = append(r.nearEvents, back)
+		} else {
+			r.farEvents = append(r.farEvents, back)
+		}
+	}
+	r.inbox = r.inbox[:0]
+}
+
+func (r *region) placeSpawns() {
+	for _, s := range r.spawns {
+		if !s.value.near {
+			r.ledger.Born++
+			r.far.Travellers = append(r.far.Travellers, handoff.Transfer{Row: s.value.row})
+		} else if h := r.land(s.value.row); h != 0 {
+			r.ledger.Born++
+			r.share(h, r.frame.Row(h))
+		}
+	}
+}
+
+// seal stamps the batches and the far post, and keeps the post until its receipts are due.
+func (r *region) seal() {
+	sentAt := r.now()
+	for _, batch := range r.outcome.Batches {
+		batch.SentAt = sentAt
+	}
+	if f := &r.far; len(f.Travellers)+len(f.Events)+len(f.Receipts)+len(f.Reports) > 0 {
+		f.SentAt = sentAt
+		r.outcome.Far = new(*f)
+	}
+	r.posted[r.tick%Tick(len(r.posted))] = r.outcome.Far
+}

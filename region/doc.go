@@ -1,0 +1,39 @@
+// Package region is the API that a game is written on, and the tick that runs it.
+//
+// A game is ordinary single-threaded Go that never meets a border. It follows three rules, and
+// the API leaves little room to break them:
+//
+//   - It reads other entities as they were at the end of the last tick, within its reach.
+//   - It writes only the entity that is being stepped.
+//   - It affects others by events.
+//
+// Regions call game code concurrently, so whatever it captures, such as settings or terrain, must
+// be read-only. It must not read a clock, use randomness other than [Ctx.Rand], or depend on the
+// order of a map. Then the same inputs give the same world on any layout and any number of cores,
+// and "sim --compare" names the place where they do not.
+//
+// # Declaring
+//
+// A define function receives a [Game]. It declares kinds of entity with [NewKind], makes one the
+// players' with [Kind.Avatar], and gives them work with [Game.Phase] and [Kind.Each].
+// Package cmd turns that function into a server, and package regiontest into a test.
+//
+// # Moving, creating and removing
+//
+// Change [Ctx.Body] to move. See also [Ctx.Teleport], [Kind.Spawn], [Ctx.Despawn] and [Timer].
+//
+// # Looking around
+//
+// [Ctx.Find], [Ctx.Within], [Ctx.Nearest] and [Ctx.Sweep] see across borders, and [Kind.Read]
+// returns the state of what they find.
+//
+// # Messages
+//
+// An [Input] goes from a player to their avatar, an [Event] from entity to entity, and a [Notice]
+// from an entity to clients. A [Service] is a call to the world outside.
+//
+// # Faults
+//
+// If game code panics, or leaves a NaN in an entity, that entity's tick is undone and logged.
+// The world goes on.
+package region

@@ -1,0 +1,201 @@
+package region
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Game collects a game's declarations. It is handed to the game's define function, and only
+// that function may use it. A declaration that is wrong is reported when the function returns.
+type Game struct {
+	// Reach is how far an entity can see and query, and how far its events arrive on the next
+	// tick. It starts as the view distance. More than that widens the ghost halo.
+	Reach float64
+	// MaxStep is the longest move in one tick; a longer one is a teleport. It starts as 100.
+	MaxStep float64
+
+	program *program
+	errs    []error
+}
+
+// World describes the world that a game is being defined for.
+type World struct {
+	// Bounds holds every position. An entity that moves out of it stops at its edge.
+	Bounds geom.Box
+	// Tick is the game time that one tick stands for.
+	Tick         time.Duration
+	Seed         uint64
+	ViewDistance float64
+	// Scenario is nil unless sim, bench or --workload decides the population.
+	Scenario *Scenario
+}
+
+// Scenario is the population that a tool asks of a game, in place of the configured one.
+type Scenario struct {
+	// Monsters is how many entities the game should create that no player controls.
+	// With none, the game should create nothing but avatars.
+	Monsters int
+	// Sites are where the players are. Monsters belong within SiteRadius of them.
+	Sites      []Vec3
+	SiteRadius float64
+}
+
+// World describes the world.
+func (g *Game) World() World {
+	rules := &g.program.rules
+	return World{
+		Bounds: rules.Grid.Bounds, Tick: rules.Period, Seed: rules.Seed, ViewDistance: rules.ViewDistance,
+		Scenario: (*Scenario)(rules.Scenario),
+	}
+}
+
+// Ticks returns how many ticks it takes for d to pass, to the nearest.
+func (g *Game) Ticks(d time.Duration) int { return g.program.rules.Ticks(d) }
+
+// Phase is a named, timed part of the tick. Phases run in the order of their declaration, after
+// the two that are built in: "character save" and "events".
+type Phase struct {
+	steps []step
+}
+
+// step runs one function for every entity of a kind.
+type step struct {
+	kind *world.Kind
+	run  func(c *Ctx)
+}
+
+// Phase declares the next phase. Kind.Each gives it work.
+func (g *Game) Phase(name string) *Phase {
+	p := g.program
+	g.checkName("phase", name, p.rules.Phases)
+	phase := &Phase{}
+	p.phases, p.rules.Phases = append(p.phases, phase), append(p.rules.Phases, name)
+	return phase
+}
+
+// OnStart adds a function that populates a new world. It runs once, without an entity, so what
+// it spawns takes the far path and appears a few ticks later.
+func (g *Game) OnStart(start func(c *Ctx)) { g.program.starts = append(g.program.starts, start) }
+
+// Share sends value to every client at login, as JSON. It is for static data, such as terrain
+// or what a client needs to predict its own movement.
+func (g *Game) Share(name string, value any) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		g.failf("sharing %q: %w", name, err)
+	}
+	g.program.rules.Shared[name] = data
+}
+
+func (g *Game) failf(format string, args ...any) {
+	g.errs = append(g.errs, fmt.Errorf(format, args...))
+}
+
+// maxDeclared keeps the index of a kind or message within a byte.
+const maxDeclared = 255
+
+func (g *Game) checkName(what, name string, taken []string) {
+	switch {
+	case name == "":
+		g.failf("a %s has no name: give it one", what)
+	case slices.Contains(taken, name):
+		g.failf("the %s %q is declared twice: rename one", what, name)
+	case len(taken) >= maxDeclared:
+		g.failf("the %s %q is one too many: the most is %d", what, name, maxDeclared)
+	}
+}
+
+// describe returns the schema of T. If there is none it returns an empty one, so that the
+// remaining declarations can go on and have their own errors reported.
+func describe[T any](g *Game, what, name string) *schema.Type {
+	t, err := schema.Of(reflect.TypeFor[T]())
+	if err != nil {
+		g.failf("%s %q: %w", what, name, err)
+		return &schema.Type{Base: schema.Struct}
+	}
+	return t
+}
+
+// declare adds a message of type T to a list, and returns its index there.
+func declare[T any](g *Game, list *[]*world.Message, what, name string, reliable bool, maxSize int) (*schema.Type, int) {
+	var taken []string
+	for _, m := range *list {
+		taken = append(taken, m.Name)
+	}
+	g.checkName(what, name, taken)
+	t := describe[T](g, what, name)
+	if size := max(t.Size, t.MaxWireSize()); size > maxSize {
+		g.failf("%s %q can take %d bytes: the most is %d", what, name, size, maxSize)
+	}
+	*list = append(*list, &world.Message{Name: name, Type: t, Reliable: reliable})
+	return t, len(*list) - 1
+}
+
+// program is a compiled game. It is immutable, and every region shares it.
+type program struct {
+	rules       world.Rules
+	phases      []*Phase
+	starts      []func(c *Ctx)
+	join        func(c *Ctx, login Login)
+	leave       func(c *Ctx)
+	handlers    map[handlerKey]handler
+	deadLetters map[uint16]handler
+}
+
+// handler is game code that takes an event.
+type handler func(c *Ctx, e *world.Event)
+
+type handlerKey struct {
+	kind     uint8
+	returned bool
+	event    uint16
+}
+
+// Rules implements core.Program.
+func (p *program) Rules() *world.Rules { return &p.rules }
+
+// maxRewind is how far back a player may have been looking when they aimed.
+const maxRewind = 400 * time.Millisecond
+
+// Compile runs a game's define function and checks the result. It is the server's way in:
+// a game calls cmd.Main, and its tests regiontest.New.
+func Compile(name string, settings world.Settings, define func(*Game) error) (core.Program, error) {
+	p := &program{
+		rules: world.Rules{
+			Settings:  settings,
+			Game:      name,
+			MaxRewind: min(int(maxRewind/settings.Period), 63),
+			Phases:    []string{"character save", "events"},
+			Shared:    map[string]json.RawMessage{},
+		},
+		handlers:    map[handlerKey]handler{},
+		deadLetters: map[uint16]handler{},
+	}
+	g := &Game{Reach: settings.ViewDistance, MaxStep: 100, program: p}
+	if err := define(g); err != nil {
+		g.errs = append(g.errs, err)
+	}
+	if p.rules.Avatar == nil {
+		g.failf("there is no kind for players: call Avatar on one")
+	}
+	if !(g.Reach > 0 && g.Reach <= schema.Limit) {
+		g.failf("Reach is %g: it must be above 0", g.Reach)
+	}
+	if !(g.MaxStep > 0 && g.MaxStep <= world.MaxMaxStep) {
+		g.failf("MaxStep is %g: it must be above 0 and at most %d", g.MaxStep, world.MaxMaxStep)
+	}
+	if len(g.errs) > 0 {
+		return nil, fmt.Errorf("game %q: %w", name, errors.Join(g.errs...))
+	}
+	p.rules.Reach, p.rules.MaxStep = g.Reach, g.MaxStep
+	return p, nil
+}

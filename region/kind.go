@@ -1,0 +1,167 @@
+package region
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Kind is a kind of entity whose state is a T. Its declaring methods belong in the define
+// function; Spawn, SpawnFor and Read belong in game code.
+//
+// T is a struct of plain data: bools, numbers, ID, Vec3, Text, Timer, and fixed arrays and
+// structs of those. A tag on a field of T says what happens to it:
+//
+//	Name   region.Text `mesh:"all"`           // sent to everyone who sees the entity
+//	Gold   int32       `mesh:"owner,saved"`   // sent to its owner only, and saved
+//	Charge float32     `mesh:"all,step=0.01"` // sent as a multiple of 0.01
+//	Reload region.Timer                       // stays on the server
+type Kind[T any] struct {
+	game *Game
+	kind *world.Kind
+}
+
+// AnyKind is a *Kind of any state.
+type AnyKind interface{ index() uint8 }
+
+func (k *Kind[T]) index() uint8 { return k.kind.Index }
+
+// KindOptions tune a kind. The zero value works.
+type KindOptions struct {
+	// ViewDistance is how far away the kind is seen. Zero is the world's view distance.
+	ViewDistance float64
+	// Refresh is how often it is decided who sees an entity. Zero is on every snapshot.
+	// Those who see it get its changes without delay.
+	Refresh time.Duration
+	// Priority weighs the kind's updates when a client's bandwidth is short. Zero is 1.
+	Priority float64
+	// Radius is the size of the sphere that a sweep hits.
+	Radius float64
+	// Rewind keeps recent positions, so that a sweep can hit what a player saw.
+	Rewind bool
+}
+
+// NewKind declares a kind of entity.
+func NewKind[T any](g *Game, name string, options KindOptions) *Kind[T] {
+	rules := &g.program.rules
+	var taken []string
+	for _, kind := range rules.Kinds {
+		taken = append(taken, kind.Name)
+	}
+	g.checkName("kind", name, taken)
+	if !(options.ViewDistance >= 0 && options.Priority >= 0 && options.Radius >= 0) || options.Refresh < 0 {
+		g.failf("kind %q: no option may be negative", name)
+	}
+	rewind := 0
+	if options.Rewind {
+		rewind = rules.MaxRewind
+	}
+	kind := world.NewKind(uint8(len(rules.Kinds)), name, describe[T](g, "kind", name), rewind)
+	kind.Radius = options.Radius
+	kind.ViewDistance = cmp.Or(options.ViewDistance, rules.ViewDistance)
+	kind.RefreshTicks = max(rules.Ticks(options.Refresh), 1)
+	kind.Priority = cmp.Or(options.Priority, 1)
+	if n, size := len(kind.Replicated.Fields), kind.Replicated.MaxWireSize(); n > 64 || size > world.MaxRecordBytes {
+		g.failf("kind %q sends %d fields of up to %d bytes: the most is 64 fields and %d bytes, to fit a datagram",
+			name, n, size, world.MaxRecordBytes)
+	}
+	rules.Kinds = append(rules.Kinds, kind)
+	return &Kind[T]{game: g, kind: kind}
+}
+
+// Each runs fn in a phase, on every tick, for every entity of the kind.
+func (k *Kind[T]) Each(phase *Phase, fn func(c *Ctx, state *T)) {
+	phase.steps = append(phase.steps, step{k.kind, func(c *Ctx) { fn(c, stateOf[T](c)) }})
+}
+
+func stateOf[T any](c *Ctx) *T { return world.As[T](c.draft.State()) }
+
+// Login describes a player who joins.
+type Login struct {
+	Name string
+	// New is set if the player has no saved character.
+	New bool
+}
+
+// AvatarHooks are what happens as players come and go. Any may be nil.
+type AvatarHooks[T any] struct {
+	// Start places a new character. Its randomness depends only on the seed and the name.
+	// It runs off the tick, concurrently. Without it, players start anywhere on the ground.
+	Start func(name string, random *rand.Rand) Vec3
+	// Join runs on the avatar's first tick. The saved fields are loaded; the rest are zero.
+	Join func(c *Ctx, state *T, login Login)
+	// Leave runs on the avatar's last tick, after its events and before it is saved.
+	Leave func(c *Ctx, state *T)
+}
+
+// Avatar makes this the kind of the players' own characters. A game has one such kind.
+func (k *Kind[T]) Avatar(hooks AvatarHooks[T]) {
+	p := k.game.program
+	if p.rules.Avatar != nil {
+		k.game.failf("the kinds %q and %q are both avatars: choose one", p.rules.Avatar.Name, k.kind.Name)
+	}
+	p.rules.Avatar = k.kind
+	p.rules.Start = func(name string) Vec3 {
+		bounds, random := p.rules.Grid.Bounds, rand.New(rand.NewPCG(p.rules.Seed, uint64(PlayerID(name))))
+		if hooks.Start != nil {
+			return bounds.Clamp(hooks.Start(name, random))
+		}
+		return bounds.Min.Add(Vec3{X: random.Float64() * bounds.Size().X, Y: random.Float64() * bounds.Size().Y})
+	}
+	if hooks.Join != nil {
+		p.join = func(c *Ctx, login Login) { hooks.Join(c, stateOf[T](c), login) }
+	}
+	if hooks.Leave != nil {
+		p.leave = func(c *Ctx) { hooks.Leave(c, stateOf[T](c)) }
+	}
+}
+
+// Filter hides entities of the kind from viewers for whom visible returns false, for stealth or
+// teams. It does not hide them from their owner or from game code. It runs concurrently, and
+// must depend only on its arguments. If it panics, the entity stays hidden.
+func (k *Kind[T]) Filter(visible func(viewer, target Other) bool) {
+	k.kind.Filter = func(viewer, target world.Row) bool { return visible(otherOf(viewer), otherOf(target)) }
+}
+
+// Migrate adds a step that brings saved fields up to date. Each save goes through the steps that
+// were added after it was written, in order, so never remove or reorder one. Adding or removing
+// a field needs no step; renaming one or changing its meaning does.
+//
+// The fields are as decoded from JSON, with numbers as json.Number. If step fails, the player
+// cannot log in and the save stays as it is.
+func (k *Kind[T]) Migrate(step func(fields map[string]any) error) {
+	k.kind.Migrations = append(k.kind.Migrations, step)
+}
+
+// Read returns a copy of another entity's state, if it is of this kind.
+func (k *Kind[T]) Read(other Other) (state T, ok bool) {
+	if !other.Is(k) {
+		return state, false
+	}
+	return *world.As[T](other.row.State()), true
+}
+
+// Spawn creates an entity and returns its id. Within Game.MaxStep of the spawner it is there on
+// the next tick; anywhere else it takes the far path.
+func (k *Kind[T]) Spawn(c *Ctx, body Body, state T) ID { return k.SpawnFor(c, 0, body, state) }
+
+// SpawnFor is Spawn for an entity that belongs to a player. Its owner always sees it, however
+// far away it is, with the fields that are for the owner only.
+func (k *Kind[T]) SpawnFor(c *Ctx, owner ID, body Body, state T) ID {
+	rules := c.region.rules
+	if k.kind == rules.Avatar {
+		panic("only a login creates an avatar")
+	}
+	mem := world.BytesOf(&state)
+	mustBeValid(checkBody(&body))
+	mustBeValid(k.kind.State.Check(mem))
+	body.Pos = rules.Grid.Bounds.Clamp(body.Pos)
+	row := k.kind.NewRow(ident.OfSpawn(rules.Seed, c.ID(), c.Tick(), c.nextOutput()), owner, body)
+	copy(row.State(), mem)
+	near := c.handle != 0 && body.Pos.Dist(c.anchor) <= rules.MaxStep
+	c.region.spawns = append(c.region.spawns, output[spawn]{c.author(), spawn{row, near}})
+	return row.Head().ID
+}

@@ -1,0 +1,69 @@
+package region
+
+import (
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Notice is a message of type T from an entity to clients. It tells of something that happened;
+// what is so belongs in a field, which players who come later see too.
+type Notice[T any] struct {
+	number   uint16
+	reliable bool
+	schema   *schema.Type
+}
+
+// NewNotice declares a notice whose multicasts ride in snapshots, and may be lost with them.
+func NewNotice[T any](g *Game, name string) *Notice[T] {
+	return newNotice[T](g, name, false, world.MaxRecordBytes)
+}
+
+// NewReliableNotice declares a notice that arrives once and in order, while the connection lasts.
+func NewReliableNotice[T any](g *Game, name string) *Notice[T] {
+	return newNotice[T](g, name, true, world.MaxMessageBytes)
+}
+
+func newNotice[T any](g *Game, name string, reliable bool, maxSize int) *Notice[T] {
+	t, index := declare[T](g, &g.program.rules.Notices, "notice", name, reliable, maxSize)
+	return &Notice[T]{number: uint16(index) + 1, reliable: reliable, schema: t}
+}
+
+// Multicast sends the notice to the entity's viewer group: the clients that saw it when the tick
+// began, and its owner.
+func (n *Notice[T]) Multicast(c *Ctx, value T) {
+	if c.handle == 0 {
+		return
+	}
+	notice := n.seal(c, &value)
+	c.region.multicasts = append(c.region.multicasts, output[world.Notice]{c.author(), notice})
+	if owner := c.Owner(); owner != 0 {
+		c.tell(owner, notice)
+	}
+}
+
+// Tell sends the notice, reliably, to the player of one avatar, wherever they are.
+func (n *Notice[T]) Tell(c *Ctx, avatar ID, value T) {
+	if avatar != 0 {
+		c.tell(avatar, n.seal(c, &value))
+	}
+}
+
+// Announce sends the notice, reliably, to every player in the world.
+func (n *Notice[T]) Announce(c *Ctx, value T) { c.tell(0, n.seal(c, &value)) }
+
+func (n *Notice[T]) seal(c *Ctx, value *T) world.Notice {
+	r, mem := c.region, world.BytesOf(value)
+	mustBeValid(n.schema.Check(mem))
+	c.nextOutput()
+	r.encoded = n.schema.Append(r.encoded[:0], mem)
+	notice := world.Notice{Type: n.number, Reliable: n.reliable, Payload: r.keep(r.encoded)}
+	if c.handle != 0 {
+		notice.Source = c.ID()
+	}
+	return notice
+}
+
+func (c *Ctx) tell(to ID, notice world.Notice) {
+	c.region.tells = append(c.region.tells, output[core.Tell]{c.author(), core.Tell{To: to, Notice: notice}})
+}

@@ -1,0 +1,94 @@
+package region
+
+import (
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Publish implements core.Region.
+func (r *region) Publish(batches []*handoff.Batch) {
+	r.notices = r.notices[:0]
+	for _, n := range r.multicasts {
+		r.notices = append(r.notices, n.value)
+	}
+	for _, batch := range batches {
+		r.takeEntities(batch)
+		r.notices = append(r.notices, batch.Notices...)
+	}
+	r.frame.Publish(r.notices)
+
+	for i := range r.nearEvents {
+		r.sortEvent(&r.nearEvents[i].value, true)
+	}
+	for _, batch := range batches {
+		for i := range batch.Events {
+			r.sortEvent(&batch.Events[i], false)
+		}
+	}
+}
+
+func (r *region) takeEntities(batch *handoff.Batch) {
+	for ghosts := batch.Ghosts; len(ghosts) > 0; {
+		var row world.Row
+		row, ghosts = r.rules.CutRow(ghosts)
+		r.receive(row, 0)
+	}
+	for i := range batch.Transfers {
+		transfer := &batch.Transfers[i]
+		if h := r.receive(transfer.Row, 1); h != 0 {
+			r.frame.Own(h)
+			r.outcome.Arrivals = append(r.outcome.Arrivals, core.Arrival{
+				Handle: h, Transfer: transfer, Handoff: r.record(h, batch.Stamp, handoff.Walked),
+			})
+		}
+	}
+	for _, stone := range batch.Tombstones {
+		if h := r.frame.Find(stone.ID); h != 0 {
+			r.frame.Bury(h, stone.Reason, r.tick)
+		}
+	}
+}
+
+// receive shows a neighbour's entity in the next frame. It returns zero instead if somebody has
+// already spoken for the entity on this tick, or its epoch has not risen by at least rise.
+func (r *region) receive(row world.Row, rise uint64) frame.Handle {
+	f := r.frame
+	h := f.Lookup(row.Head().ID)
+	if f.Staged(h) || f.Place[h] != 0 && row.Trail().Epoch < f.Row(h).Trail().Epoch+rise {
+		r.outcome.Conflicts++
+		return 0
+	}
+	h = f.Store(h, row)
+	f.Show(h, row)
+	return h
+}
+
+// sortEvent decides what this region does about a near event on the next tick. The event went to
+// every region that could own either end, and each of those has both ends in its frame if they
+// still exist. So they all agree, and exactly one acts.
+func (r *region) sortEvent(e *world.Event, sentHere bool) {
+	f := r.frame
+	if target := f.Find(e.Target); target != 0 {
+		if f.Owns(target) {
+			r.inbox = append(r.inbox, *e)
+		}
+	} else if sender := f.Find(e.Sender); sender != 0 && !e.Returned {
+		if f.Owns(sender) {
+			r.inbox = append(r.inbox, e.Back())
+		}
+	} else if sentHere {
+		r.dead = append(r.dead, *e)
+	}
+}
+
+func (r *region) record(h frame.Handle, from handoff.Stamp, cause handoff.Cause) handoff.Record {
+	row := r.frame.Row(h)
+	head := row.Head()
+	return handoff.Record{
+		Tick: r.tick, Entity: head.ID, Kind: r.frame.Kind(h).Name, From: from.From, To: r.block.ID,
+		Epoch: row.Trail().Epoch, Reason: cause, LatencyMicros: (r.now() - from.SentAt) / 1000,
+		X: head.Pos.X, Y: head.Pos.Y,
+	}
+}

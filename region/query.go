@@ -1,0 +1,145 @@
+package region
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Other is another entity as it was at the end of the last tick, whichever region owns it.
+// Kind.Read returns its state. It is valid until the function that obtained it returns.
+type Other struct {
+	ID ID
+	// Owner is the player to whom it belongs, or zero. An avatar owns itself.
+	Owner ID
+	Body
+
+	row world.Row
+}
+
+func otherOf(row world.Row) Other {
+	head := row.Head()
+	return Other{ID: head.ID, Owner: head.Owner, Body: head.Body, row: row}
+}
+
+// Is reports whether the entity is of a kind.
+func (o Other) Is(kind AnyKind) bool { return o.row != nil && o.row.Head().Kind == kind.index() }
+
+// Find returns the entity with that id, if it is within reach.
+func (c *Ctx) Find(id ID) (Other, bool) {
+	h := c.region.findNear(id, c.anchor)
+	if h == 0 || c.handle == 0 {
+		return Other{}, false
+	}
+	return otherOf(c.region.frame.Row(h)), true
+}
+
+// findNear returns the handle of a published entity that is within reach of from, or else zero.
+func (r *region) findNear(id ID, from Vec3) frame.Handle {
+	spot := &r.frame.Spots[r.frame.Place[r.frame.Lookup(id)]]
+	if !r.reaches(from, spot.Pos) {
+		return 0
+	}
+	return spot.Handle
+}
+
+func (r *region) reaches(from, to Vec3) bool {
+	apart := to.Sub(from)
+	return apart.Dot(apart) <= r.rules.Reach*r.rules.Reach
+}
+
+// Within returns the other entities that are within radius of centre, and within reach.
+// If kinds are given, it returns only those. The order is the same in every layout.
+// The slice is valid until the calling function returns.
+func (c *Ctx) Within(centre Vec3, radius float64, kinds ...AnyKind) []Other {
+	start := len(c.found)
+	c.scan(centre, radius, kinds, func(spot *frame.Spot) {
+		c.found = append(c.found, otherOf(c.region.frame.Row(spot.Handle)))
+	})
+	return slices.Clip(c.found[start:])
+}
+
+// Nearest returns the nearest of the entities that Within would return and accept agrees to.
+// A nil accept agrees to all.
+func (c *Ctx) Nearest(centre Vec3, radius float64, accept func(Other) bool, kinds ...AnyKind) (Other, bool) {
+	var nearest Other
+	for _, other := range c.Within(centre, radius, kinds...) {
+		if (nearest.ID == 0 || other.Pos.Dist(centre) < nearest.Pos.Dist(centre)) && (accept == nil || accept(other)) {
+			nearest = other
+		}
+	}
+	return nearest, nearest.ID != 0
+}
+
+// Capsule is the space that a sphere passes through on its way along a line.
+type Capsule struct {
+	From, To Vec3
+	Radius   float64
+	// Rewind tests against where targets stood that many ticks earlier, for kinds with
+	// KindOptions.Rewind. It is limited to 400 ms. Ctx.Lag gives what a player saw.
+	Rewind int
+}
+
+// Sweep returns the other entities within reach whose spheres touch the capsule, in the order in
+// which it passes them. Their positions are the rewound ones. Otherwise it is like Within.
+func (c *Ctx) Sweep(capsule Capsule, kinds ...AnyKind) []Other {
+	r, start, axis := c.region, len(c.found), capsule.To.Sub(capsule.From)
+	rewind := min(max(capsule.Rewind, 0), r.rules.MaxRewind)
+	along := func(p Vec3) float64 {
+		if axis == (Vec3{}) {
+			return 0
+		}
+		return p.Sub(capsule.From).Dot(axis) / axis.Dot(axis)
+	}
+	widest := axis.Len()/2 + capsule.Radius + r.largestRadius + float64(rewind)*(r.rules.MaxStep+1)
+	c.scan(capsule.From.Lerp(capsule.To, 0.5), widest, kinds, func(spot *frame.Spot) {
+		kind, row := r.rules.Kinds[spot.Kind], r.frame.Row(spot.Handle)
+		pos := kind.Rewind(row, r.frame.Tick, rewind)
+		if pos.Dist(capsule.From.Lerp(capsule.To, min(max(along(pos), 0), 1))) <= capsule.Radius+kind.Radius {
+			other := otherOf(row)
+			other.Pos = pos
+			c.found = append(c.found, other)
+		}
+	})
+	hits := slices.Clip(c.found[start:])
+	slices.SortFunc(hits, func(a, b Other) int {
+		return cmp.Or(cmp.Compare(along(a.Pos), along(b.Pos)), cmp.Compare(a.ID, b.ID))
+	})
+	return hits
+}
+
+// scan visits what a query can see. The reach applies in every layout, so that a region with the
+// whole world finds no more than one with only a halo.
+func (c *Ctx) scan(centre Vec3, radius float64, kinds []AnyKind, visit func(*frame.Spot)) {
+	mustBeValid(checkVec3("the centre of a query", centre))
+	if c.handle == 0 || !(radius >= 0) {
+		return
+	}
+	r := c.region
+	var wanted [4]uint64
+	for _, kind := range kinds {
+		wanted[kind.index()/64] |= 1 << (kind.index() % 64)
+	}
+	reach, query := cube(c.anchor, r.rules.Reach), cube(centre, radius)
+	c.spans = r.frame.AppendSpans(c.spans[:0], geom.Box{Min: reach.Clamp(query.Min), Max: reach.Clamp(query.Max)})
+	for _, span := range c.spans {
+		spots := r.frame.Spots[span.Start:span.End]
+		for i := range spots {
+			spot := &spots[i]
+			if apart := spot.Pos.Sub(centre); apart.Dot(apart) <= radius*radius &&
+				(len(kinds) == 0 || wanted[spot.Kind/64]>>(spot.Kind%64)&1 != 0) &&
+				spot.Handle != c.handle && r.reaches(c.anchor, spot.Pos) {
+				visit(spot)
+			}
+		}
+	}
+}
+
+// cube returns a box around a sphere, a little wider so that rounding cannot cut the sphere.
+func cube(centre Vec3, radius float64) geom.Box {
+	half := Vec3{X: radius + 0.01, Y: radius + 0.01, Z: radius + 0.01}
+	return geom.Box{Min: centre.Sub(half), Max: centre.Add(half)}
+}

@@ -1,0 +1,151 @@
+package region
+
+import (
+	"math/rand/v2"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// region implements core.Region. A tick reads in this order: simulate.go runs the game,
+// commit.go settles each entity, dispatch.go sends what they said, and publish.go takes in what
+// the neighbours sent.
+type region struct {
+	*program
+	rules  *world.Rules
+	layout space.Layout
+	block  space.Block
+	now    func() int64
+
+	// An entity outside home is handed off. One inside interior is in no neighbour's halo.
+	home, interior geom.Box
+	neighbours     []neighbour
+	largestRadius  float64
+
+	frame *frame.Frame
+	tick  Tick
+	ctx   Ctx
+	// nobody is the draft of code that runs without an entity.
+	nobody world.Draft
+
+	// inbox and dead hold the events for the next tick, and then those of the current one.
+	inbox, dead []world.Event
+	// posted is a ring of the last 2*FarTicks far posts, which await their receipts.
+	posted []*handoff.Far
+	ledger core.Ledger
+
+	workspace
+	outcome core.Outcome
+}
+
+// neighbour is a region that batches are exchanged with.
+type neighbour struct {
+	index int
+	block space.Block
+	halo  geom.Box
+	// batches alternate by tick, since the neighbour reads one while the next is written.
+	batches [2]handoff.Batch
+}
+
+// workspace is what builds up during a tick. Its memory is reused.
+type workspace struct {
+	inputs []core.Input
+	// What game code has produced. It is held until the tick's end, so a fault can undo it.
+	nearEvents, farEvents []output[world.Event]
+	multicasts            []output[world.Notice]
+	tells                 []output[core.Tell]
+	calls                 []output[core.Call]
+	spawns                []output[spawn]
+	faulted               map[ID]bool
+	// taken tells for each event of the inbox whether a handler had it.
+	taken   []bool
+	far     handoff.Far
+	notices []world.Notice
+	// arenas back payloads and transferred rows. They alternate as the batches do.
+	arenas  [2][]byte
+	encoded []byte
+}
+
+// author is who produced something, and where they stood when the tick began.
+type author struct {
+	id ID
+	at Vec3
+}
+
+type output[T any] struct {
+	by    author
+	value T
+}
+
+type spawn struct {
+	row  world.Row
+	near bool
+}
+
+// NewRegion implements core.Program.
+func (p *program) NewRegion(layout space.Layout, index int, first Tick, now func() int64) core.Region {
+	rules, block := &p.rules, layout.Blocks[index]
+	r := &region{
+		program: p, rules: rules, layout: layout, block: block, now: now,
+		home:     rules.Grid.Box(block.Rect).Grow(rules.Margin),
+		interior: rules.Grid.Box(block.Rect).Grow(-rules.Halo() - 1),
+		frame:    frame.New(rules, first-1),
+		nobody:   make(world.Draft, rules.Avatar.DraftSize),
+		posted:   make([]*handoff.Far, 2*rules.FarTicks),
+	}
+	for _, i := range layout.Neighbours(index, rules.NeighbourDistance(), rules.Grid.CellSize) {
+		other := layout.Blocks[i]
+		r.neighbours = append(r.neighbours, neighbour{index: i, block: other, halo: rules.Grid.Box(other.Rect).Grow(rules.Halo())})
+	}
+	for _, kind := range rules.Kinds {
+		r.largestRadius = max(r.largestRadius, kind.Radius)
+	}
+	r.ctx = Ctx{region: r, random: rand.New(entropy{&r.ctx})}
+	r.faulted = map[ID]bool{}
+	r.outcome.Batches = make([]*handoff.Batch, len(r.neighbours))
+	r.outcome.PhaseNanos = make([]int64, len(rules.Phases))
+	return r
+}
+
+// Neighbours implements core.Region.
+func (r *region) Neighbours() []int {
+	indexes := make([]int, len(r.neighbours))
+	for i := range r.neighbours {
+		indexes[i] = r.neighbours[i].index
+	}
+	return indexes
+}
+
+// Frame implements core.Region.
+func (r *region) Frame() *frame.Frame { return r.frame }
+
+// Backlog implements core.Region.
+func (r *region) Backlog() core.Backlog {
+	return core.Backlog{Events: r.inbox, DeadLetters: r.dead, Posted: r.posted, Ledger: r.ledger}
+}
+
+// keep returns a copy of data that lasts until the end of the next tick.
+func (r *region) keep(data []byte) []byte {
+	arena := &r.arenas[r.tick%2]
+	start := len(*arena)
+	*arena = append(*arena, data...)
+	end := len(*arena)
+	*arena = append(*arena, make([]byte, -end&7)...) // rows must start on a multiple of 8
+	return (*arena)[start:end:end]
+}
+
+// nearby calls visit with the batch of each neighbour whose halo holds pos.
+func (r *region) nearby(pos Vec3, visit func(*neighbour, *handoff.Batch)) {
+	if r.interior.Covers(pos) {
+		return
+	}
+	for i := range r.neighbours {
+		if n := &r.neighbours[i]; n.halo.Covers(pos) {
+			visit(n, r.outcome.Batches[i])
+		}
+	}
+}

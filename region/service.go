@@ -1,0 +1,89 @@
+package region
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Service is something outside the world, such as a shop's database, that entities can call.
+// The reply enters the world on a later tick, by the same door as players' inputs.
+type Service[Request, Reply any] struct {
+	service *world.Service
+	replies *Event[outcome[Reply]]
+}
+
+// outcome is the event that carries a service's answer.
+type outcome[Reply any] struct {
+	Value  Reply
+	Failed bool
+	Error  Text
+}
+
+func (o *outcome[Reply]) err() error {
+	if !o.Failed {
+		return nil
+	}
+	return errors.New(o.Error.String())
+}
+
+// NewService declares a service. serve runs off the tick and concurrently, so it may block, but
+// it must not touch the world and must return once ctx ends. The caller gets the first 64 bytes
+// of an error's text.
+func NewService[Request, Reply any](
+	g *Game, name string, serve func(ctx context.Context, request Request) (Reply, error),
+) *Service[Request, Reply] {
+	describe[Request](g, "service", name)
+	replies := NewEvent[outcome[Reply]](g, name+" reply")
+	service := &world.Service{Name: name, Reply: replies.index}
+	service.Refuse = func(err error) []byte {
+		return world.BytesOf(&outcome[Reply]{Failed: true, Error: NewText(err.Error())})
+	}
+	service.Serve = func(ctx context.Context, request []byte) (payload []byte) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				payload = service.Refuse(fmt.Errorf("panic: %v", cause))
+			}
+		}()
+		value, err := serve(ctx, world.Load[Request](request))
+		payload = world.BytesOf(&outcome[Reply]{Value: value})
+		if err == nil {
+			err = replies.schema.Check(payload)
+		}
+		if err != nil {
+			return service.Refuse(err)
+		}
+		return payload
+	}
+	g.program.rules.Services = append(g.program.rules.Services, service)
+	return &Service[Request, Reply]{service, replies}
+}
+
+// Call asks the service. Exactly one reply or error comes back, unless the server stops first.
+func (s *Service[Request, Reply]) Call(c *Ctx, request Request) {
+	c.region.calls = append(c.region.calls, output[core.Call]{c.author(), core.Call{
+		Service: s.service,
+		Request: bytes.Clone(world.BytesOf(&request)),
+		Reply: world.Event{
+			EventKey: world.EventKey{Target: c.ID(), Sent: c.Tick(), Seq: c.nextOutput(), Returned: true},
+			Type:     s.service.Reply,
+			Origin:   c.anchor,
+		},
+	}})
+}
+
+// OnReply says what entities of a kind do with a service's answer.
+func OnReply[S, Request, Reply any](
+	kind *Kind[S], service *Service[Request, Reply], fn func(c *Ctx, state *S, reply Reply, err error),
+) {
+	OnReturn(kind, service.replies, func(c *Ctx, state *S, _ ID, o outcome[Reply]) { fn(c, state, o.Value, o.err()) })
+}
+
+// OnDeadLetter says what happens to an answer whose caller has gone. See Event.OnDeadLetter.
+func (s *Service[Request, Reply]) OnDeadLetter(fn func(c *Ctx, reply Reply, err error)) {
+	s.replies.OnDeadLetter(func(c *Ctx, o outcome[Reply]) { fn(c, o.Value, o.err()) })
+}

@@ -1,0 +1,242 @@
+package region
+
+import (
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Simulate implements core.Region. Game code reads only the last frame and writes only its own
+// draft, so the order in which entities are stepped cannot matter.
+func (r *region) Simulate(in *core.Intake) *core.Outcome {
+	r.begin()
+	phase, started := 0, r.now()
+	endPhase := func() {
+		ended := r.now()
+		r.outcome.PhaseNanos[phase], phase, started = ended-started, phase+1, ended
+	}
+
+	r.collectSaves()
+	endPhase()
+
+	r.admit(in)
+	r.handleEvents()
+	r.dismiss(in.Leaves)
+	endPhase()
+
+	for _, p := range r.phases {
+		for _, s := range p.steps {
+			for h := range r.frame.Owned(s.kind) {
+				r.run(h, s.run)
+			}
+		}
+		endPhase()
+	}
+
+	r.report()
+	for h := range r.frame.AllOwned() {
+		r.commit(h)
+	}
+	r.dispatch(in)
+	return &r.outcome
+}
+
+func (r *region) begin() {
+	r.tick = r.frame.Tick + 1
+	r.arenas[r.tick%2] = r.arenas[r.tick%2][:0]
+	r.nearEvents, r.farEvents, r.multicasts = r.nearEvents[:0], r.farEvents[:0], r.multicasts[:0]
+	r.tells, r.calls, r.spawns = r.tells[:0], r.calls[:0], r.spawns[:0]
+	clear(r.faulted)
+	r.far = handoff.Far{Stamp: handoff.Stamp{Tick: r.tick, From: r.block.ID, Layout: r.layout.Version}}
+
+	o := &r.outcome
+	*o = core.Outcome{
+		Batches: o.Batches, PhaseNanos: o.PhaseNanos,
+		Arrivals: o.Arrivals[:0], Saves: o.Saves[:0], Tells: o.Tells[:0], Calls: o.Calls[:0],
+	}
+	for i := range r.neighbours {
+		o.Batches[i] = &r.neighbours[i].batches[r.tick%2]
+		o.Batches[i].Reset(r.far.Stamp)
+	}
+}
+
+// saveBuckets spreads the saves of a second over it, so that the store sees an even load.
+const saveBuckets = 10
+
+func (r *region) collectSaves() {
+	perSecond := Tick(max(time.Second/r.rules.Period, 1))
+	due := 0
+	for bucket := range Tick(saveBuckets) {
+		if bucket*perSecond/saveBuckets == r.tick%perSecond {
+			due |= 1 << bucket
+		}
+	}
+	if due == 0 {
+		return
+	}
+	for h := range r.frame.Owned(r.rules.Avatar) {
+		if row := r.frame.Row(h); due>>(row.Head().ID%saveBuckets)&1 != 0 {
+			r.outcome.Saves = append(r.outcome.Saves, row...)
+		}
+	}
+}
+
+// admit lets in everything that the intake brings.
+func (r *region) admit(in *core.Intake) {
+	for _, far := range in.Far {
+		r.takeTravellers(far)
+	}
+	for i := range in.Joins {
+		r.admitJoin(&in.Joins[i])
+	}
+	for _, far := range in.Far {
+		r.takeFarEvents(far)
+	}
+	r.returnUnclaimed(in.Far)
+
+	r.inputs = in.Inputs
+	for i := range in.Inputs {
+		scratch := r.frame.Draft(in.Inputs[i].Avatar).Scratch()
+		if scratch.EndInput == 0 {
+			scratch.FirstInput = int32(i)
+		}
+		scratch.EndInput = int32(i + 1)
+	}
+	for _, visit := range in.Visits {
+		if h := r.frame.Lookup(visit.Entity); r.frame.Owns(h) {
+			r.run(h, func(c *Ctx) { visit.Run(c, c.draft.State()) })
+		}
+	}
+	if in.Genesis {
+		for i, start := range r.starts {
+			r.runAlone(ident.OfSpawn(r.rules.Seed, 0, 0, uint32(i)), Vec3{}, start)
+		}
+	}
+}
+
+func (r *region) takeTravellers(far *handoff.Far) {
+	for i := range far.Travellers {
+		traveller := &far.Travellers[i]
+		if !r.block.Contains(r.rules.Grid.CellOf(traveller.Row.Head().Pos)) {
+			continue
+		}
+		h := r.land(traveller.Row)
+		if h == 0 {
+			continue
+		}
+		arrival := core.Arrival{Handle: h, Transfer: traveller}
+		// A far spawn has had no owner before, and a teleport may end where it began.
+		if traveller.Row.Trail().Epoch > 0 && far.From != r.block.ID {
+			arrival.Handoff = r.record(h, far.Stamp, handoff.Teleported)
+		}
+		r.outcome.Arrivals = append(r.outcome.Arrivals, arrival)
+	}
+}
+
+func (r *region) admitJoin(join *core.Join) {
+	kind := r.rules.KindOf(join.Row)
+	row := world.Row(r.keep(join.Row))
+	kind.State.StartTimers(row.State(), r.tick)
+	h := r.land(row)
+	if h == 0 {
+		return
+	}
+	r.ledger.Born++
+	r.outcome.Arrivals = append(r.outcome.Arrivals, core.Arrival{Handle: h})
+	if kind == r.rules.Avatar && r.join != nil {
+		r.run(h, func(c *Ctx) { r.join(c, Login{Name: join.Name, New: join.New}) })
+	}
+}
+
+// land takes ownership of an entity that was not in the last frame. It returns zero if it was.
+func (r *region) land(row world.Row) frame.Handle {
+	h := r.frame.Lookup(row.Head().ID)
+	if r.frame.Place[h] != 0 || r.frame.Owns(h) {
+		r.outcome.Conflicts++
+		return 0
+	}
+	h = r.frame.Store(h, row)
+	r.frame.Kind(h).Arrive(r.frame.Row(h), r.tick)
+	r.frame.Own(h)
+	return h
+}
+
+func (r *region) takeFarEvents(far *handoff.Far) {
+	for _, e := range far.Events {
+		if e.Target != 0 {
+			if r.frame.Owns(r.frame.Lookup(e.Target)) {
+				r.inbox = append(r.inbox, e)
+				r.far.Receipts = append(r.far.Receipts, e.EventKey)
+			}
+			continue
+		}
+		e.Broadcast = true
+		for _, kind := range r.rules.Kinds {
+			if r.handlers[handlerKey{kind.Index, false, e.Type}] != nil {
+				for h := range r.frame.Owned(kind) {
+					e.Target = r.frame.Row(h).Head().ID
+					r.inbox = append(r.inbox, e)
+				}
+			}
+		}
+	}
+}
+
+// returnUnclaimed sends back this region's far events whose receipts are due and missing.
+func (r *region) returnUnclaimed(due []*handoff.Far) {
+	old := r.posted[r.tick%Tick(len(r.posted))]
+	if old == nil || len(old.Events) == 0 {
+		return
+	}
+	claimed := map[world.EventKey]bool{}
+	for _, far := range due {
+		for _, key := range far.Receipts {
+			claimed[key] = true
+		}
+	}
+	for _, e := range old.Events {
+		switch {
+		case e.Target == 0 || claimed[e.EventKey]:
+		case e.Returned:
+			r.dead = append(r.dead, e)
+		default:
+			r.far.Events = append(r.far.Events, e.Back())
+		}
+	}
+}
+
+func (r *region) handleEvents() {
+	for i := range r.dead {
+		e := &r.dead[i]
+		if hook := r.deadLetters[e.Type]; hook != nil {
+			id := ident.OfSpawn(r.rules.Seed^uint64(e.Sender), e.Target, e.Sent, e.Seq)
+			r.runAlone(id, e.Origin, func(c *Ctx) { hook(c, e) })
+		}
+	}
+	r.outcome.DeadLetters, r.dead = len(r.dead), r.dead[:0]
+
+	slices.SortFunc(r.inbox, func(a, b world.Event) int { return a.Compare(&b.EventKey) })
+	r.taken = r.taken[:0]
+	for i := range r.inbox {
+		e := &r.inbox[i]
+		h := r.frame.Lookup(e.Target)
+		handle := r.handlers[handlerKey{r.frame.Kind(h).Index, e.Returned, e.Type}]
+		r.taken = append(r.taken, handle != nil && r.run(h, func(c *Ctx) { handle(c, e) }))
+	}
+}
+
+func (r *region) dismiss(avatars []ID) {
+	for _, id := range avatars {
+		if h := r.frame.Lookup(id); r.frame.Owns(h) {
+			if r.leave != nil {
+				r.run(h, r.leave)
+			}
+			r.frame.Draft(h).Scratch().Fate = world.LoggedOut
+		}
+	}
+}
