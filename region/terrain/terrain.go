@@ -1,0 +1,122 @@
+// Package terrain holds the static obstacles of a world, and moves circles among them.
+//
+// A game builds one [Map] in its define function, and all regions read it. To give clients the
+// same map, for prediction and drawing, pass it to Game.Share. Queries ignore height.
+package terrain
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Map is a set of obstacles. It never changes, so any goroutine may query it, and no query
+// allocates. The zero Map is empty. Its JSON form is the array of its obstacles.
+type Map struct {
+	all []entry
+	// cells holds, for each square of the ground that has any, the obstacles that overlap it.
+	cells map[cell][]entry
+	// cellsPerUnit is one over the size of a cell.
+	cellsPerUnit float64
+}
+
+type cell struct{ x, y int32 }
+
+// entry is an obstacle with its bounds, by which most are ruled out.
+type entry struct {
+	bounds geom.Box
+	Obstacle
+}
+
+const (
+	minCellSize = 512
+	// maxCellsAcross bounds the memory of one obstacle: cells grow until none spans more.
+	maxCellsAcross = 32
+	// limit keeps the numbers of cells within 32 bits.
+	limit = 1e11
+)
+
+// New returns the map of those obstacles, which may overlap.
+func New(obstacles ...Obstacle) (*Map, error) {
+	m := &Map{cells: map[cell][]entry{}, cellsPerUnit: 1.0 / minCellSize}
+	for i, o := range obstacles {
+		if !(max(math.Abs(o.X), math.Abs(o.Y), o.Width, o.Depth, o.Radius) <= limit && min(o.Width, o.Depth, o.Radius) >= 0) {
+			return nil, fmt.Errorf("obstacle %d is %+v: use numbers within ±%g, and no negative size", i, o, limit)
+		}
+		size := o.Bounds().Size()
+		m.all = append(m.all, entry{o.Bounds(), o})
+		m.cellsPerUnit = min(m.cellsPerUnit, maxCellsAcross/max(size.X, size.Y, 1))
+	}
+	for _, e := range m.all {
+		low, high := m.cellOf(e.bounds.Min), m.cellOf(e.bounds.Max)
+		for y := low.y; y <= high.y; y++ {
+			for x := low.x; x <= high.x; x++ {
+				m.cells[cell{x, y}] = append(m.cells[cell{x, y}], e)
+			}
+		}
+	}
+	return m, nil
+}
+
+// Obstacles returns a copy of the obstacles.
+func (m *Map) Obstacles() []Obstacle {
+	obstacles := make([]Obstacle, len(m.all))
+	for i := range m.all {
+		obstacles[i] = m.all[i].Obstacle
+	}
+	return obstacles
+}
+
+// MarshalJSON returns the array of the obstacles.
+func (m *Map) MarshalJSON() ([]byte, error) { return json.Marshal(m.Obstacles()) }
+
+// UnmarshalJSON reads what MarshalJSON wrote, into a Map that is not yet in use.
+func (m *Map) UnmarshalJSON(data []byte) error {
+	var obstacles []Obstacle
+	if err := json.Unmarshal(data, &obstacles); err != nil {
+		return err
+	}
+	read, err := New(obstacles...)
+	if err == nil {
+		*m = *read
+	}
+	return err
+}
+
+func (m *Map) cellOf(p geom.Vec3) cell {
+	return cell{int32(math.Floor(p.X * m.cellsPerUnit)), int32(math.Floor(p.Y * m.cellsPerUnit))}
+}
+
+// near visits at least the obstacles within margin of the line from a to b, some more than once.
+func (m *Map) near(a, b geom.Vec3, margin float64, visit func(*Obstacle)) {
+	if len(m.all) == 0 {
+		return
+	}
+	if a.X > b.X {
+		a.X, b.X = b.X, a.X
+	}
+	if a.Y > b.Y {
+		a.Y, b.Y = b.Y, a.Y
+	}
+	a.X, a.Y, b.X, b.Y = a.X-margin, a.Y-margin, b.X+margin, b.Y+margin
+	visitAmong := func(entries []entry) {
+		for i := range entries {
+			if box := &entries[i].bounds; box.Min.X <= b.X && box.Max.X >= a.X && box.Min.Y <= b.Y && box.Max.Y >= a.Y {
+				visit(&entries[i].Obstacle)
+			}
+		}
+	}
+	low, high := m.cellOf(a), m.cellOf(b)
+	numbered := a.X >= -limit && a.Y >= -limit && b.X <= limit && b.Y <= limit
+	if !numbered || int64(high.x-low.x+1)*int64(high.y-low.y+1) > int64(len(m.all)) {
+		visitAmong(m.all)
+		return
+	}
+	for y := low.y; y <= high.y; y++ {
+		for x := low.x; x <= high.x; x++ {
+			visitAmong(m.cells[cell{x, y}])
+		}
+	}
+}
