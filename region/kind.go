@@ -3,6 +3,7 @@ package region
 import (
 	"cmp"
 	"math/rand/v2"
+	"reflect"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/ident"
@@ -60,7 +61,7 @@ func NewKind[T any](g *Game, name string, options KindOptions) *Kind[T] {
 		rewind = rules.MaxRewind
 	}
 	kind := world.NewKind(uint8(len(rules.Kinds)), name, describe[T](g, "kind", name), rewind)
-	kind.Radius = options.Radius
+	kind.GoType, kind.Radius = reflect.TypeFor[T](), options.Radius
 	kind.ViewDistance = cmp.Or(options.ViewDistance, rules.ViewDistance)
 	kind.RefreshTicks = max(rules.Ticks(options.Refresh), 1)
 	kind.Priority = cmp.Or(options.Priority, 1)

@@ -2,14 +2,16 @@ package world
 
 import (
 	"math/bits"
+	"reflect"
 
 	"github.com/worldmesh/worldmesh/internal/schema"
 )
 
 // Kind describes a kind of entity and where its parts lie in a Row.
 type Kind struct {
-	Index uint8
-	Name  string
+	Index  uint8
+	Name   string
+	GoType reflect.Type
 	// State is the game's struct. Replicated and Saved are the fields of it that are so.
 	State, Replicated, Saved *schema.Type
 	// Public has a bit for each replicated field that everyone is sent, not only the owner.

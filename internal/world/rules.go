@@ -101,6 +101,12 @@ type Service struct {
 	Reply  uint16
 }
 
+// NewAvatar returns the character of a player who has none yet.
+func (r *Rules) NewAvatar(name string) Row {
+	id := ident.OfPlayer(name)
+	return r.Avatar.NewRow(id, id, geom.Body{Pos: r.Start(name)})
+}
+
 // LeaveDistance returns the farthest that any entity stays in view.
 func (r *Rules) LeaveDistance() float64 {
 	farthest := r.ViewDistance
@@ -120,3 +126,14 @@ func (r *Rules) Halo() float64 {
 // NeighbourDistance returns how close two blocks must be to exchange batches: an entity can be a
 // step beyond the margin when its old owner ghosts it for the last time.
 func (r *Rules) NeighbourDistance() float64 { return r.Halo() + r.Margin + r.MaxStep }
+
+// InRange reports whether an entity of a kind at target is within the range of a viewer, once that
+// range is multiplied by factor and widened by slack.
+func (r *Rules) InRange(viewer, target geom.Vec3, kind *Kind, factor, slack float64) bool {
+	apart, limit := target.Sub(viewer), kind.ViewDistance*factor+slack
+	if r.Sphere {
+		return apart.Dot(apart) <= limit*limit
+	}
+	return apart.X*apart.X+apart.Y*apart.Y <= limit*limit &&
+		(r.ViewHeight == 0 || math.Abs(apart.Z) <= r.ViewHeight*factor+slack)
+}

@@ -1,0 +1,78 @@
+// Package cmd is the whole command line for any game: serve, the inspectors, the simulator, bots
+// and benchmarks. A game's main function is one call of [Main].
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/tools"
+	"github.com/worldmesh/worldmesh/tools/bot"
+)
+
+// App is a game whose own settings, the [game] section of the configuration, are a Config.
+//
+// Config is a struct of bools, numbers, strings, durations, and arrays, slices and structs of
+// those; use struct{} for none. A field's key is its name in snake case. The tags doc, min, max,
+// above and oneof describe and check it, and a method "Validate() error" can check the whole.
+type App[Config any] struct {
+	// Name is that of the command and of the game. Saved characters carry it, so keep it.
+	Name string
+	// Summary is one line for the help.
+	Summary  string
+	Defaults Config
+	// Define declares the game's kinds, messages and phases. It may be called more than once.
+	Define func(g *region.Game, config Config) error
+	// Bot returns the brain of one simulated player. Without it, bots stand still.
+	Bot func(config Config) bot.Brain
+}
+
+// Main runs the command that the program's arguments name, and exits.
+func Main[Config any](app App[Config]) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // so that a second signal kills
+	if err := newRoot(app.erase(), app.Summary).ExecuteContext(ctx); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", app.Name, cli.Printable(strings.Join(strings.Fields(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")), " ")))
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func (app App[Config]) erase() *cli.App {
+	configOf := func(pointer any) Config {
+		config, _ := pointer.(*Config)
+		return *config
+	}
+	return &cli.App{
+		Name:     app.Name,
+		Defaults: func() any { return new(app.Defaults) },
+		Define:   func(g *region.Game, config any) error { return app.Define(g, configOf(config)) },
+		Bot: func(config any) bot.Brain {
+			if app.Bot == nil {
+				return bot.Func(func(*bot.Turn) {})
+			}
+			return app.Bot(configOf(config))
+		},
+	}
+}
+
+func newRoot(app *cli.App, summary string) *cobra.Command {
+	root := &cobra.Command{
+		Use: app.Name, Short: summary, Example: fmt.Sprintf("  %s serve --bots 50", app.Name),
+		SilenceUsage: true, SilenceErrors: true,
+	}
+	root.PersistentFlags().Bool("json", false, "print JSON in place of text")
+	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see \"%s --help\"", err, c.CommandPath())
+	})
+	root.AddCommand(tools.Commands(app)...)
+	return root
+}

@@ -1,0 +1,79 @@
+package audit
+
+import (
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Hash returns a region's share of the world hash, between ticks. The world hash is the sum of
+// the shares. It covers all that can affect the game: entities, their past positions, and
+// whatever is on its way. As a sum of one hash for each of those, it ignores who holds them.
+func Hash(region core.Region) uint64 {
+	f, backlog := region.Frame(), region.Backlog()
+	h := hasher{rules: f.Rules()}
+	for handle := range f.AllOwned() {
+		h.add('e', f.Tick, h.row(f.Row(handle)))
+	}
+	for i := range backlog.Events {
+		h.add('n', f.Tick, h.event(&backlog.Events[i]))
+	}
+	for i := range backlog.DeadLetters {
+		h.add('d', f.Tick, h.event(&backlog.DeadLetters[i]))
+	}
+	for _, far := range backlog.Posted {
+		if far != nil {
+			h.addFar(far, UnderWay(far, f.Tick, h.rules))
+		}
+	}
+	return h.sum
+}
+
+// UnderWay reports whether a far post has yet to arrive, at the end of tick.
+func UnderWay(far *handoff.Far, tick world.Tick, rules *world.Rules) bool {
+	return far != nil && far.Tick+rules.FarTicks > tick
+}
+
+type hasher struct {
+	rules  *world.Rules
+	sum    uint64
+	buffer []byte
+}
+
+func (h *hasher) add(role byte, tick world.Tick, data []byte) {
+	h.buffer = codec.AppendU64(append(data, role), tick)
+	h.sum += xxhash.Sum64(h.buffer)
+}
+
+func (h *hasher) addFar(far *handoff.Far, underWay bool) {
+	for i := range far.Events {
+		h.add('f', far.Tick, h.event(&far.Events[i]))
+	}
+	if !underWay {
+		return
+	}
+	for i := range far.Travellers {
+		h.add('t', far.Tick, h.row(far.Travellers[i].Row))
+	}
+	for i := range far.Receipts {
+		h.add('r', far.Tick, h.key(&far.Receipts[i]))
+	}
+}
+
+func (h *hasher) row(row world.Row) []byte {
+	kind := h.rules.KindOf(row)
+	return append(kind.State.AppendExact(append(h.buffer[:0], world.BytesOf(row.Head())...), row.State()), kind.History(row)...)
+}
+
+func (h *hasher) key(k *world.EventKey) []byte {
+	b := codec.AppendU64(codec.AppendU64(codec.AppendU64(h.buffer[:0], k.Target), k.Sender), k.Sent)
+	return codec.AppendBool(codec.AppendU32(b, k.Seq), k.Returned)
+}
+
+func (h *hasher) event(e *world.Event) []byte {
+	b := append(codec.AppendU16(h.key(&e.EventKey), e.Type), world.BytesOf(&e.Origin)...)
+	return h.rules.Events[e.Type].Type.AppendExact(b, e.Payload)
+}

@@ -1,0 +1,88 @@
+// Package cli has what the commands of the command line share: the game that they are for, their
+// common flags, and how they print.
+package cli
+
+import (
+	"encoding/json"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/tools/bot"
+)
+
+// App is a cmd.App with the type of its configuration erased. Any goroutine may use it.
+type App struct {
+	Name string
+	// Defaults returns a pointer to a new copy of the game's default configuration.
+	Defaults func() any
+	// Define and Bot take such a pointer.
+	Define func(g *region.Game, config any) error
+	Bot    func(config any) bot.Brain
+}
+
+// Setup is an App with its configuration loaded. Any goroutine may read it.
+type Setup struct {
+	Config config.Config
+	// Game points at the [game] section.
+	Game any
+	app  *App
+}
+
+// configKey is the annotation that ties a flag to a key of the configuration.
+const configKey = "config-key"
+
+// AddConfigFlag adds --config, which Load reads.
+func AddConfigFlag(c *cobra.Command) {
+	c.Flags().String("config", "", "TOML `file` to read (see \"config print\")")
+}
+
+// AddKeyFlag adds a flag that overrides a key of the configuration, if it is given.
+func AddKeyFlag(c *cobra.Command, name, key, shownDefault, usage string) {
+	c.Flags().String(name, shownDefault, usage)
+	c.Flags().Lookup(name).Annotations = map[string][]string{configKey: {key}}
+}
+
+// Load reads the configuration from --config, the environment and the flags of AddKeyFlag.
+func (a *App) Load(c *cobra.Command) (*Setup, error) {
+	sources := config.Sources{Env: os.Environ()}
+	if file := c.Flags().Lookup("config"); file != nil {
+		sources.File = file.Value.String()
+	}
+	c.Flags().Visit(func(f *pflag.Flag) {
+		if key := f.Annotations[configKey]; key != nil {
+			sources.Overrides = append(sources.Overrides, config.Override{Key: key[0], Value: f.Value.String(), Flag: "--" + f.Name})
+		}
+	})
+	return a.LoadFrom(sources)
+}
+
+// LoadFrom reads the configuration from sources.
+func (a *App) LoadFrom(sources config.Sources) (*Setup, error) {
+	s := &Setup{Game: a.Defaults(), app: a}
+	var err error
+	s.Config, err = config.Load(sources, s.Game)
+	return s, err
+}
+
+// Compile defines the game for a world. settings usually start from Config.Settings.
+func (s *Setup) Compile(settings world.Settings) (core.Program, error) {
+	return region.Compile(s.app.Name, settings, func(g *region.Game) error { return s.app.Define(g, s.Game) })
+}
+
+// NewBrain returns the brain of one more bot.
+func (s *Setup) NewBrain() bot.Brain { return s.app.Bot(s.Game) }
+
+// JSON reports whether the user asked for JSON. Every command has that flag.
+func JSON(c *cobra.Command) bool {
+	on, _ := c.Flags().GetBool("json")
+	return on
+}
+
+// PrintJSON prints v as one line on standard output.
+func PrintJSON(c *cobra.Command, v any) error { return json.NewEncoder(c.OutOrStdout()).Encode(v) }

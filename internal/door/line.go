@@ -1,0 +1,127 @@
+// Package door is the way from a player's connection into the tick.
+//
+// A connection fills its own Line, and whichever region owns the avatar empties it. So inputs
+// need no routing, cannot be lost or reordered by a handoff, and a flood fills only the flooder's
+// own queue.
+package door
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/view"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Why a line refuses something. None of them ends the connection.
+var (
+	ErrInvalid   = errors.New("the input is invalid")
+	ErrQueueFull = errors.New("the player's queue is full")
+)
+
+const (
+	// requestQueue and relayQueue are how many reliable inputs and relayed messages may wait.
+	requestQueue, relayQueue = 16, 4
+)
+
+// Line holds what one connection has sent and the tick has yet to take. One goroutine at a time
+// may call ReceiveInputs, and any the other Receive methods.
+type Line struct {
+	inputs ring
+	// ack is the newest wire.Ack: its Seq above its Bits.
+	ack atomic.Uint64
+	// extras counts the requests and relays, so that the tick need not look at empty mailboxes.
+	extras atomic.Int32
+	// newest is the last input that was queued or refused, once started is set.
+	newest  uint16
+	started bool
+
+	sink   view.Sink
+	rules  *world.Rules
+	serial uint64
+
+	requests *handoff.Mailbox[request]
+	relays   *handoff.Mailbox[[]byte]
+	buffer   [ringSize]byte
+}
+
+type request struct {
+	index   uint8
+	seen    uint16
+	payload []byte
+}
+
+// ReceiveInputs takes a client's acknowledgement and those of its inputs that are new.
+// It returns why it refused one, if it did.
+func (l *Line) ReceiveInputs(in *wire.Inputs) (err error) {
+	if old := l.ack.Load(); in.Bits != 0 && (uint32(old) == 0 || wire.After(in.Seq, uint16(old>>32))) {
+		l.ack.Store(uint64(in.Seq)<<32 | uint64(in.Bits))
+	}
+	for age := in.Count - 1; age >= 0; age-- {
+		seq := in.Newest - uint16(age)
+		if l.started && !wire.After(seq, l.newest) {
+			continue
+		}
+		var entry [entryHeader + world.MaxInputBytes]byte
+		size, refused := l.decode(in.Items[age], false, entry[entryHeader:])
+		if refused != nil {
+			err = refused
+		} else {
+			entry[0], entry[1] = byte(size), in.Items[age][0]
+			binary.LittleEndian.PutUint16(entry[2:], seq)
+			binary.LittleEndian.PutUint16(entry[4:], in.Seen-uint16(age))
+			if !l.inputs.push(&l.buffer, entry[:entryHeader+size]) {
+				return ErrQueueFull
+			}
+		}
+		l.newest, l.started = seq, true
+	}
+	return err
+}
+
+// ReceiveRequest takes a reliable input. On ErrQueueFull the caller should wait and try again.
+func (l *Line) ReceiveRequest(seen uint16, item []byte) error {
+	var payload []byte
+	if int(item[0]) < len(l.rules.Inputs) {
+		payload = make([]byte, l.rules.Inputs[item[0]].Type.Size)
+	}
+	if _, err := l.decode(item, true, payload); err != nil {
+		return err
+	}
+	return l.queued(l.requests.Push(request{item[0], seen, payload}))
+}
+
+// ReceiveRelay takes a message for the avatar's viewers.
+func (l *Line) ReceiveRelay(payload []byte) error {
+	if len(payload) == 0 || len(payload) > wire.MaxRelay {
+		return fmt.Errorf("%w: a relayed message must have from 1 to %d bytes", ErrInvalid, wire.MaxRelay)
+	}
+	return l.queued(l.relays.Push(bytes.Clone(payload)))
+}
+
+func (l *Line) queued(ok bool) error {
+	if !ok {
+		return ErrQueueFull
+	}
+	l.extras.Add(1)
+	return nil
+}
+
+// decode checks an input, off the tick, and writes its value to mem.
+func (l *Line) decode(item []byte, reliable bool, mem []byte) (size int, err error) {
+	if int(item[0]) >= len(l.rules.Inputs) || l.rules.Inputs[item[0]].Reliable != reliable {
+		return 0, fmt.Errorf("%w: there is no input %d that is sent this way", ErrInvalid, item[0])
+	}
+	message, r := l.rules.Inputs[item[0]], codec.NewReader(item[1:])
+	message.Type.Read(&r, mem)
+	if err := r.Finish(); err != nil {
+		return 0, fmt.Errorf("%w: %s: %w", ErrInvalid, message.Name, err)
+	}
+	return message.Type.Size, nil
+}

@@ -1,0 +1,204 @@
+package door
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/view"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+const (
+	// Allowance is how many unused ticks a player can save up, to catch up after late inputs.
+	// It is all that a client can gain by sending too many.
+	Allowance = 8
+	// maxInputsPerTick keeps catching up within a game's longest step.
+	maxInputsPerTick = 3
+	// cushionTicks is how long one spare input is held after a late one. It hides the next
+	// hiccup from watchers, at the price of a tick of delay.
+	cushionTicks = 30
+
+	maxRequestsPerTick = 4
+	// relayBytesPerSecond, with an overhead for each message, throttles a sender. It is enough
+	// for a voice.
+	relayBytesPerSecond, relayOverhead = 8000, 16
+	relayBurst                         = 1000
+)
+
+// Seat is a region's side of a session: the player's allowance and view. It travels with the
+// avatar, so a handoff refills nothing. Only the region that owns the avatar may use it.
+type Seat struct {
+	session *Session
+	// line is the connection that view belongs to, and serial its number.
+	line   *Line
+	serial uint64
+
+	collected world.Tick
+	credit    uint8
+	cushioned uint8
+	status    view.Status
+	// relayDebt is the bytes of relayed messages that time has yet to pay for.
+	relayDebt uint16
+
+	view view.View
+}
+
+// NewSeat returns the seat of a session whose avatar joins on tick.
+func NewSeat(session *Session, tick world.Tick) *Seat {
+	s := &Seat{session: session, collected: tick}
+	s.view.Reset(session.avatar, session.rules)
+	return s
+}
+
+// Session returns the seat's session.
+func (s *Seat) Session() *Session { return s.session }
+
+// Avatar returns the id of the seat's avatar.
+func (s *Seat) Avatar() world.ID { return s.view.Avatar() }
+
+// Connected reports whether the player has a connection.
+func (s *Seat) Connected() bool { return s.connection() != nil }
+
+// View returns what the player sees.
+func (s *Seat) View() *view.View { return &s.view }
+
+// Collector gathers a tick's intake from seats.
+type Collector struct {
+	core.Intake
+	// SkippedInputs and DroppedRelays count what was over a player's allowance.
+	SkippedInputs, DroppedRelays int
+
+	payloads []byte
+}
+
+// Reset empties the collector and keeps its memory.
+func (c *Collector) Reset() {
+	clear(c.Joins)
+	*c = Collector{payloads: c.payloads[:0], Intake: core.Intake{
+		Far: c.Far[:0], Joins: c.Joins[:0], Leaves: c.Leaves[:0], Inputs: c.Inputs[:0], Relays: c.Relays[:0],
+	}}
+}
+
+// Collect adds what a player has to say on tick. avatar is the seat's avatar.
+func (c *Collector) Collect(s *Seat, avatar frame.Handle, tick world.Tick) {
+	if s.session.leaving.Load() {
+		c.Leaves = append(c.Leaves, s.session.avatar)
+		return
+	}
+	elapsed := min(tick-s.collected, Allowance)
+	s.collected, s.credit = tick, min(s.credit+uint8(elapsed), Allowance)
+	if s.relayDebt > 0 {
+		s.relayDebt -= min(s.relayDebt, uint16(1+relayBytesPerSecond*s.session.rules.Period.Seconds()))
+	}
+	if line := s.connection(); line != nil {
+		c.collectInputs(s, line, avatar, tick)
+		if line.extras.Load() > 0 {
+			c.collectExtras(s, line, avatar, tick)
+		}
+	}
+}
+
+// connection returns the session's line, and starts afresh if that is a new one.
+func (s *Seat) connection() *Line {
+	line := s.session.line.Load()
+	if line != s.line {
+		if s.line = line; line != nil && line.serial != s.serial {
+			s.serial, s.status = line.serial, view.Status{}
+			s.view.Reset(s.session.avatar, s.session.rules)
+		}
+	}
+	return line
+}
+
+func (c *Collector) collectInputs(s *Seat, line *Line, avatar frame.Handle, tick world.Tick) {
+	waiting := line.inputs.len()
+	keep := 0
+	if waiting < 2 {
+		s.cushioned = 0
+	} else if s.cushioned < cushionTicks {
+		s.cushioned++
+		keep = 1
+	}
+	// What the allowance can never pay for would only delay all that comes after.
+	skip := max(waiting-keep-int(s.credit), 0)
+	take := min(waiting-keep-skip, maxInputsPerTick)
+	c.SkippedInputs += skip
+	s.credit -= uint8(take)
+	for n := range skip + take {
+		start := len(c.payloads)
+		c.payloads = line.inputs.pop(&line.buffer, c.payloads)
+		entry := c.payloads[start:]
+		s.status.HasInput, s.status.Input = true, binary.LittleEndian.Uint16(entry[2:])
+		if n >= skip {
+			c.addInput(line, avatar, tick, request{entry[1], binary.LittleEndian.Uint16(entry[4:]), entry[entryHeader:]})
+		}
+	}
+}
+
+func (c *Collector) addInput(line *Line, avatar frame.Handle, tick world.Tick, r request) {
+	lag := min(max(int(int16(uint16(tick-1)-r.seen)), 0), line.rules.MaxRewind)
+	c.Inputs = append(c.Inputs, core.Input{Avatar: avatar, Type: r.index, Lag: uint8(lag), Payload: r.payload})
+}
+
+func (c *Collector) collectExtras(s *Seat, line *Line, avatar frame.Handle, tick world.Tick) {
+	for range maxRequestsPerTick {
+		if r, ok := line.requests.Pop(); ok {
+			line.extras.Add(-1)
+			c.addInput(line, avatar, tick, r)
+		}
+	}
+	for range relayQueue {
+		payload, ok := line.relays.Pop()
+		if !ok {
+			break
+		}
+		line.extras.Add(-1)
+		if debt := int(s.relayDebt) + len(payload) + relayOverhead; debt <= relayBurst {
+			s.relayDebt = uint16(debt)
+			c.Relays = append(c.Relays, world.Notice{Source: s.session.avatar, Type: world.RelayNotice, Payload: payload})
+		} else {
+			c.DroppedRelays++
+		}
+	}
+}
+
+// Replicate passes on the frame's notices and, if snapshot is set, sends the player their view.
+func (s *Seat) Replicate(w *view.Worker, f *frame.Frame, snapshot bool, slowdown uint8) {
+	line := s.connection()
+	if line == nil {
+		return
+	}
+	if len(f.Notices) > 0 {
+		w.Listen(&s.view, f, line.sink)
+	}
+	if snapshot {
+		ack := line.ack.Load()
+		s.view.Acknowledge(uint16(ack>>32), uint32(ack), f.Tick)
+		s.status.Slowdown = slowdown
+		w.Update(&s.view, f, s.status, line.sink)
+	}
+}
+
+// AppendBinary appends the seat in the form that DecodeSeat reads.
+func (s *Seat) AppendBinary(b []byte) ([]byte, error) {
+	b = append(codec.AppendU64(codec.AppendU64(b, s.serial), s.collected), s.credit, s.cushioned)
+	b = codec.AppendU16(codec.AppendBool(codec.AppendU16(b, s.relayDebt), s.status.HasInput), s.status.Input)
+	return s.view.Append(b), nil
+}
+
+// DecodeSeat reads the seat of a session.
+func DecodeSeat(data []byte, session *Session) (*Seat, error) {
+	r := codec.NewReader(data)
+	s := &Seat{
+		session: session, serial: r.U64(), collected: world.Tick(r.U64()), credit: r.U8(), cushioned: r.U8(),
+		relayDebt: r.U16(), status: view.Status{HasInput: r.Bool(), Input: r.U16()},
+	}
+	s.view.Read(&r, session.rules)
+	if err := r.Finish(); err != nil {
+		return nil, fmt.Errorf("reading a seat: %w", err)
+	}
+	return s, nil
+}

@@ -1,0 +1,193 @@
+// Package local plays in a mesh without a network: a real client replica at one end, the server's
+// real queues and encoders at the other, and slices in place of sockets.
+package local
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+// Player is a logged-in client. It belongs to the goroutine that steps the mesh.
+type Player struct {
+	Replica *client.Replica
+	Session *door.Session
+	// Down and Up, if set, are the network. Each is given a datagram and the tick, and returns the
+	// ticks on which it arrives: none for loss, several for duplication.
+	Down, Up func(datagram []byte, tick world.Tick) []world.Tick
+	// StreamDelay is how many ticks after its own a reliable notice is delivered. With FarTicks,
+	// neither the layout nor the order in which regions run can change when.
+	StreamDelay world.Tick
+	// Left is the avatar's last row once it is out of the world, and LeftAt the tick of that.
+	Left   world.Row
+	LeftAt world.Tick
+	// Refused counts the inputs that the server would not take.
+	Refused int
+
+	mesh *mesh.Mesh
+	line *door.Line
+	// mu guards what regions have sent.
+	mu       sync.Mutex
+	sent     [][]byte
+	messages [][]byte
+	down, up []flight
+	requests [][]byte
+}
+
+type flight struct {
+	datagram []byte
+	arrives  world.Tick
+}
+
+// Join queues the login of a player whose avatar is join.Row, or a new one if that is nil.
+func Join(m *mesh.Mesh, join core.Join, handlers client.Handlers) (*Player, error) {
+	rules, id := m.Rules(), ident.OfPlayer(join.Name)
+	if join.Row == nil {
+		join.Row, join.New = rules.NewAvatar(join.Name), true
+	}
+	p := &Player{mesh: m}
+	p.Session = door.NewSession(rules, id, func(row world.Row, tick world.Tick) { p.Left, p.LeftAt = row, tick })
+	if err := p.Connect(join.Name, handlers); err != nil {
+		return nil, err
+	}
+	return p, m.Join(join, p.Session)
+}
+
+// Connect replaces the player's connection, and with it the replica.
+func (p *Player) Connect(name string, handlers client.Handlers) (err error) {
+	welcome := wire.Welcome{
+		Version: wire.Version, Player: name, Avatar: p.Session.Avatar(), Tick: p.mesh.Tick(), World: wire.Describe(p.mesh.Rules()),
+	}
+	p.Replica, err = client.NewReplica(welcome.Message(), handlers)
+	p.sent, p.messages, p.down, p.up, p.requests = nil, nil, nil, nil, nil
+	p.line = p.Session.Connect(p)
+	return err
+}
+
+// Disconnect drops the connection. The avatar stays in the world.
+func (p *Player) Disconnect() { p.Session.Disconnect(p.line) }
+
+// SendSnapshot implements view.Sink.
+func (p *Player) SendSnapshot(datagram []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sent = append(p.sent, bytes.Clone(datagram))
+}
+
+// SendMessage implements view.Sink.
+func (p *Player) SendMessage(message []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.messages = append(p.messages, bytes.Clone(message))
+}
+
+// Time returns the moment at which a tick ends, on a clock that only ticks.
+func (p *Player) Time(tick world.Tick) time.Time {
+	return time.Unix(0, 0).Add(time.Duration(tick) * p.mesh.Rules().Period)
+}
+
+// Receive gives the replica what has arrived by the end of tick.
+func (p *Player) Receive(tick world.Tick) error {
+	for _, datagram := range p.sent {
+		p.down = launch(p.down, p.Down, datagram, tick)
+	}
+	p.sent = p.sent[:0]
+	errs := p.receiveMessages(tick)
+	for _, f := range landed(&p.down, tick) {
+		errs = append(errs, p.Replica.ReceiveDatagram(f.datagram, p.Time(tick)))
+	}
+	return errors.Join(errs...)
+}
+
+func (p *Player) receiveMessages(tick world.Tick) (errs []error) {
+	key := func(message []byte) (world.Tick, world.ID) {
+		low, notice, _ := wire.ReadNotice(message[1:])
+		return tick.Nearest(low), notice.Source
+	}
+	slices.SortStableFunc(p.messages, func(a, b []byte) int {
+		tickA, sourceA := key(a)
+		tickB, sourceB := key(b)
+		return cmp.Or(cmp.Compare(tickA, tickB), cmp.Compare(sourceA, sourceB))
+	})
+	for ; len(p.messages) > 0; p.messages = p.messages[1:] {
+		if sent, _ := key(p.messages[0]); sent+p.StreamDelay > tick {
+			break
+		}
+		errs = append(errs, p.Replica.ReceiveMessage(p.messages[0]))
+	}
+	return errs
+}
+
+// Transmit sends what the replica has to say at the end of tick, and gives the server what has
+// arrived by then.
+func (p *Player) Transmit(tick world.Tick) {
+	p.Replica.Flush(p.Time(tick),
+		func(datagram []byte) { p.up = launch(p.up, p.Up, bytes.Clone(datagram), tick) },
+		func(message []byte) { p.requests = append(p.requests, bytes.Clone(message)) })
+	for _, f := range landed(&p.up, tick) {
+		p.Deliver(f.datagram)
+	}
+	for ; len(p.requests) > 0; p.requests = p.requests[1:] {
+		seen, item, err := wire.ReadInputMessage(p.requests[0][1:])
+		if err == nil {
+			err = p.line.ReceiveRequest(seen, item)
+		}
+		if errors.Is(err, door.ErrQueueFull) {
+			break
+		}
+		p.count(err)
+	}
+}
+
+// Deliver gives the server a datagram at once.
+func (p *Player) Deliver(datagram []byte) {
+	if datagram[0] == wire.RelayDatagram {
+		p.count(p.line.ReceiveRelay(datagram[1:]))
+		return
+	}
+	var inputs wire.Inputs
+	err := inputs.Read(datagram[1:])
+	if err == nil {
+		err = p.line.ReceiveInputs(&inputs)
+	}
+	p.count(err)
+}
+
+func (p *Player) count(err error) {
+	if err != nil {
+		p.Refused++
+	}
+}
+
+func launch(flights []flight, network func([]byte, world.Tick) []world.Tick, datagram []byte, tick world.Tick) []flight {
+	if network == nil {
+		return append(flights, flight{datagram, tick})
+	}
+	for _, arrives := range network(datagram, tick) {
+		flights = append(flights, flight{datagram, arrives})
+	}
+	return flights
+}
+
+// landed takes out the flights that have arrived, in order of arrival.
+func landed(flights *[]flight, tick world.Tick) []flight {
+	all := *flights
+	slices.SortStableFunc(all, func(a, b flight) int { return cmp.Compare(a.arrives, b.arrives) })
+	n := 0
+	for n < len(all) && all[n].arrives <= tick {
+		n++
+	}
+	*flights = all[n:]
+	return all[:n]
+}

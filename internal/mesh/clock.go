@@ -1,0 +1,110 @@
+package mesh
+
+import (
+	"math/bits"
+	"sync/atomic"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+const (
+	// loadWindow is how many ticks the load is judged over.
+	loadWindow = 16
+	// keepLeast is the fewest snapshots, in eighths, that overload can cut down to.
+	keepLeast = 2
+)
+
+// Clock paces the ticks of one mesh, and decides what gives way under overload: first snapshots,
+// and only then game time. Any goroutine may use it.
+type Clock struct {
+	mesh   *Mesh
+	period time.Duration
+	epoch  time.Time
+	// slip is how far the whole schedule has been put back. Lost time is never made up, since a
+	// burst of ticks would be worse for players than the pause before it.
+	slip atomic.Int64
+
+	// overruns has a bit for each tick of the window that ended after the next was due, and
+	// crowded one for each that used most of its time.
+	overruns, crowded atomic.Uint64
+	// judgedSlip belongs to the first station.
+	judgedSlip time.Duration
+}
+
+// Load is how the world is coping.
+type Load struct {
+	// MissedTicks is how many ticks' worth of time has been lost in all.
+	MissedTicks uint64
+	// SnapshotShare is the part of snapshots that is sent, and GameSpeed the rate of game time.
+	// Both are 1 unless the server is overloaded.
+	SnapshotShare, GameSpeed float64
+}
+
+// NewClock returns the clock of a mesh.
+func NewClock(m *Mesh) *Clock { return &Clock{mesh: m, period: m.rules.Period} }
+
+// Load returns how the world is coping.
+func (c *Clock) Load() Load {
+	return Load{
+		MissedTicks:   uint64(time.Duration(c.slip.Load()) / c.period),
+		SnapshotShare: float64(c.mesh.keep.Load()) / keepAll,
+		GameSpeed:     1 - float64(c.mesh.slowdown.Load())/256,
+	}
+}
+
+func (c *Clock) start() { c.epoch = time.Now() }
+
+// overdue returns how long ago a tick was due, given the slip.
+func (c *Clock) overdue(tick world.Tick, slip int64) time.Duration {
+	return time.Since(c.epoch) - time.Duration(tick-c.mesh.options.First)*c.period - time.Duration(slip)
+}
+
+// wait sleeps until a tick is due, and returns how late it is then.
+func (c *Clock) wait(tick world.Tick) time.Duration {
+	for {
+		slip := c.slip.Load()
+		switch late := c.overdue(tick, slip); {
+		case late < 0:
+			time.Sleep(-late)
+		case late < c.period || c.slip.CompareAndSwap(slip, slip+int64(late)):
+			return late
+		}
+	}
+}
+
+// finished notes how much of its time a station's tick took.
+func (c *Clock) finished(s *Station) {
+	tick := s.Tick()
+	took := max(c.overdue(tick, c.slip.Load()), s.report.Late)
+	if took > c.period*3/4 {
+		c.crowded.Or(1 << (tick % loadWindow))
+	}
+	if took > c.period {
+		c.overruns.Or(1 << (tick % loadWindow))
+	}
+	if s.index == 0 && tick%loadWindow == 0 {
+		c.judge()
+	}
+}
+
+// judge thins snapshots while most ticks overrun, and restores them once there is room. A single
+// stall changes nothing.
+func (c *Clock) judge() {
+	overloaded := bits.OnesCount64(c.overruns.Swap(0)) > loadWindow/2
+	roomy := bits.OnesCount64(c.crowded.Swap(0)) <= loadWindow/4
+	keep := c.mesh.keep.Load()
+	switch {
+	case overloaded:
+		c.mesh.keep.Store(max(keep*3/4, keepLeast))
+	case roomy:
+		c.mesh.keep.Store(min(keep+1, keepAll))
+	}
+
+	slip := time.Duration(c.slip.Load())
+	lost, slowdown := slip-c.judgedSlip, time.Duration(0)
+	if c.judgedSlip = slip; overloaded {
+		slowdown = min(256*lost/(lost+loadWindow*c.period), 255)
+	}
+	c.mesh.slowdown.Store(uint32(slowdown))
+}

@@ -1,0 +1,70 @@
+package mesh
+
+import (
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// seatArrivals traces the arrivals that are new since the last call, and seats the avatars.
+func (s *Station) seatArrivals(tick world.Tick) {
+	if missing := len(s.frame.Place) - len(s.seats); missing > 0 {
+		s.seats = append(s.seats, make([]*door.Seat, missing)...)
+	}
+	for ; s.seated < len(s.outcome.Arrivals); s.seated++ {
+		arrival := &s.outcome.Arrivals[s.seated]
+		if arrival.Handoff.Reason != "" && s.mesh.options.Handoff != nil {
+			s.mesh.options.Handoff(arrival.Handoff)
+		}
+		if head := s.frame.Row(arrival.Handle).Head(); head.IsAvatar() {
+			s.seats[arrival.Handle] = s.seatOf(arrival, head.ID, tick)
+			s.players++
+		}
+	}
+}
+
+func (s *Station) seatOf(arrival *core.Arrival, avatar world.ID, tick world.Tick) *door.Seat {
+	if arrival.Transfer == nil {
+		return door.NewSeat(s.mesh.session(avatar), tick)
+	}
+	if seat, ok := arrival.Transfer.Rider.(*door.Seat); ok {
+		return seat
+	}
+	encoded, _ := arrival.Transfer.Rider.(handoff.EncodedRider)
+	seat, err := door.DecodeSeat(encoded, s.mesh.session(avatar))
+	if err != nil {
+		panic(fmt.Sprint("mesh: an avatar came without its seat: ", err))
+	}
+	return seat
+}
+
+// board puts each avatar's seat on its transfer.
+func (s *Station) board(transfers []handoff.Transfer) {
+	for i := range transfers {
+		if transfers[i].Row.Head().IsAvatar() {
+			transfers[i].Rider = s.unseat(transfers[i].Row)
+		}
+	}
+}
+
+func (s *Station) unseat(avatar world.Row) *door.Seat {
+	h := s.frame.Lookup(avatar.Head().ID)
+	seat := s.seats[h]
+	s.seats[h] = nil
+	s.players--
+	return seat
+}
+
+// hearReports tells the players here about their distant entities.
+func (s *Station) hearReports() {
+	for _, far := range s.intake.Far {
+		for i := range far.Reports {
+			if seat := s.seats[s.frame.Lookup(far.Reports[i].Owner)]; seat != nil && seat.Connected() {
+				seat.View().Hear(&far.Reports[i])
+			}
+		}
+	}
+}

@@ -1,0 +1,209 @@
+package view
+
+import (
+	"math"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// choose decides what is in view, and leaves in w.dirty the slots that have news.
+func (w *Worker) choose(v *View, f *frame.Frame) {
+	w.viewer = f.Spots[f.Place[v.self]].Pos
+	arrived := f.Row(v.self).Trail().Arrived
+	teleported := arrived != v.arrived && v.updated != 0
+	if v.arrived = arrived; teleported {
+		v.teleports++
+	}
+	w.prepare(v, f)
+
+	w.review(v, f)
+	for _, i := range w.suspects {
+		if reason := w.judge(v, f, int(i)); reason != 0 {
+			if teleported {
+				reason = world.Teleported
+			}
+			w.dismiss(v, int(i), reason)
+		}
+	}
+	if f.Tick-v.updated > 1 {
+		w.dismissReturned(v, f)
+	}
+	for _, i := range v.leaving {
+		w.marks[f.Place[f.Lookup(v.slots[i].id)]] = w.epoch
+	}
+	w.reviewBelongings(v, f)
+
+	if !v.full || teleported || v.passed(f.Tick, w.reselectTicks()) {
+		w.findCandidates(v, f)
+		w.admit(v, f)
+	}
+}
+
+// passed reports whether a multiple of period lies between the last pass and this one.
+// Each view has its own phase, which spreads periodic work evenly over ticks.
+func (v *View) passed(tick world.Tick, period int) bool {
+	return tick-v.updated > (tick+world.Tick(uint32(v.avatar)))%world.Tick(period)
+}
+
+func (w *Worker) prepare(v *View, f *frame.Frame) {
+	if w.epoch++; len(w.marks) < len(f.Spots) || w.epoch == 0 {
+		w.marks, w.epoch = make([]uint32, len(f.Spots)*5/4), 1
+	}
+	flat := w.rules.Grid.Flat()
+	for i, kind := range w.rules.Kinds {
+		w.due[i] = kind.RefreshTicks == 1 || v.passed(f.Tick, kind.RefreshTicks)
+		w.recheck[i] = -1
+		if leave := kind.ViewDistance * w.rules.LeaveFactor; flat && kind.Filter == nil {
+			w.recheck[i] = leave * leave
+		}
+	}
+}
+
+// review is the pass over everything in view. It marks each spot, and lists the entries that have
+// changed and those that may have to go. Both are rare and random, so it lists without branching.
+func (w *Worker) review(v *View, f *frame.Frame) {
+	n := len(v.entries)
+	dirty, suspects := slices.Grow(w.dirty[:0], n)[:n], slices.Grow(w.suspects[:0], n)[:n]
+	spots, place, marks, epoch := f.Spots, f.Place, w.marks, w.epoch
+	x, y, elapsed := w.viewer.X, w.viewer.Y, uint32(min(f.Tick-v.updated, frame.MaxAge+1))
+	changed, doubted := 0, 0
+	for i, e := range v.entries {
+		at := place[e&handleMask]
+		spot := &spots[at]
+		marks[at] = epoch
+		dx, dy := spot.Pos.X-x, spot.Pos.Y-y
+		suspects[doubted] = uint16(i)
+		doubted += bit(dx*dx+dy*dy > w.recheck[spot.Kind])
+		dirty[changed] = uint16(i)
+		changed += (bit(uint32(spot.Age) < elapsed)&int(e>>trackedBit) | int(e>>pendingBit)) & 1
+	}
+	w.dirty, w.suspects = dirty[:changed], suspects[:doubted]
+}
+
+func bit(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// judge returns why a tracked entity must leave the view, or zero if it stays.
+func (w *Worker) judge(v *View, f *frame.Frame, i int) world.Reason {
+	e := v.entries[i]
+	if i == 0 || e&tracked == 0 {
+		return 0
+	}
+	h := e.handle()
+	if f.Place[h] == 0 {
+		return f.Tombstone(h)
+	}
+	kind, slack := f.Kind(h), 0.0
+	if !w.due[kind.Index] {
+		slack = w.rules.MaxStep // any more would reach beyond the halo
+	}
+	if !w.rules.InRange(w.viewer, f.Spots[f.Place[h]].Pos, kind, w.rules.LeaveFactor, slack) {
+		return world.OutOfRange
+	}
+	if !w.passesFilter(v, f, kind, h) {
+		return world.Filtered
+	}
+	return 0
+}
+
+// dismiss removes an entity from the view and lists its despawn.
+func (w *Worker) dismiss(v *View, i int, reason world.Reason) {
+	v.remove(i, reason)
+	at := slices.Index(w.dirty, uint16(i))
+	switch {
+	case v.entries[i].free() && at >= 0:
+		w.dirty = slices.Delete(w.dirty, at, at+1)
+	case !v.entries[i].free() && at < 0:
+		w.dirty = append(w.dirty, uint16(i))
+	}
+}
+
+// dismissReturned despawns those that left the world and came back between two passes, which the
+// client would otherwise see jump.
+func (w *Worker) dismissReturned(v *View, f *frame.Frame) {
+	for n := len(w.dirty) - 1; n >= 0; n-- {
+		i := int(w.dirty[n])
+		if e := v.entries[i]; i != 0 && e&tracked != 0 && f.Row(e.handle()).Trail().Arrived > v.updated {
+			w.dismiss(v, i, world.Teleported)
+		}
+	}
+}
+
+func (w *Worker) passesFilter(v *View, f *frame.Frame, kind *world.Kind, h frame.Handle) bool {
+	return kind.Filter == nil || w.runFilter(kind, f.Row(v.self), f.Row(h))
+}
+
+func (w *Worker) runFilter(kind *world.Kind, viewer, target world.Row) (visible bool) {
+	defer func() {
+		if recover() != nil {
+			w.Stats.FilterPanics++
+		}
+	}()
+	return kind.Filter(viewer, target)
+}
+
+// findCandidates scans the neighbouring cells for entities that are in range but not in view.
+func (w *Worker) findCandidates(v *View, f *frame.Frame) {
+	w.candidates = w.candidates[:0]
+	x, y, limit, epoch := w.viewer.X, w.viewer.Y, w.scan*w.scan, w.epoch
+	for _, span := range w.spansAround(f) {
+		spots := f.Spots[span.Start:span.End]
+		marks := w.marks[span.Start:span.End][:len(spots)]
+		for i := range spots {
+			dx, dy := spots[i].Pos.X-x, spots[i].Pos.Y-y
+			if bit(dx*dx+dy*dy <= limit)&bit(marks[i] != epoch) != 0 {
+				w.consider(v, f, &spots[i])
+			}
+		}
+	}
+}
+
+func (w *Worker) spansAround(f *frame.Frame) []frame.Span {
+	// A little wider than the range, so that rounding cannot leave out a cell.
+	const guard = 0.01
+	grid, half := &w.rules.Grid, geom.Vec3{X: w.scan + guard, Y: w.scan + guard, Z: math.Inf(1)}
+	if w.rules.Sphere {
+		half.Z = half.X
+	} else if w.rules.ViewHeight > 0 {
+		half.Z = w.rules.ViewHeight + guard
+	}
+	low, high := grid.CellOf(grid.Bounds.Clamp(w.viewer.Sub(half))), grid.CellOf(grid.Bounds.Clamp(w.viewer.Add(half)))
+	if low != w.low || high != w.high || f.Tick != w.spansTick {
+		w.spans, w.low, w.high, w.spansTick = f.AppendCellSpans(w.spans[:0], low, high), low, high, f.Tick
+	}
+	return w.spans
+}
+
+func (w *Worker) consider(v *View, f *frame.Frame, spot *frame.Spot) {
+	kind := w.rules.Kinds[spot.Kind]
+	if !w.rules.InRange(w.viewer, spot.Pos, kind, 1, 0) {
+		return
+	}
+	if spot.Favoured && f.Row(spot.Handle).Head().Owner == v.avatar {
+		w.reviewBelonging(v, f, v.belonging(f.Row(spot.Handle).Head().ID))
+	} else if w.due[spot.Kind] && w.passesFilter(v, f, kind, spot.Handle) {
+		w.candidates = append(w.candidates, ranked{rank: w.rank(v, f, spot), handle: spot.Handle})
+	}
+}
+
+// admit brings the candidates into view, or as many of the nearest as the cap allows.
+func (w *Worker) admit(v *View, f *frame.Frame) {
+	if v.full = v.others+len(w.candidates) > w.rules.MaxVisible; v.full {
+		w.applyCap(v, f)
+	}
+	i := 0
+	for _, c := range w.candidates {
+		if c.slot == 0 {
+			i = v.add(i, f.Row(c.handle).Head().ID, tracked|entry(c.handle), f.Tick)
+			v.others++
+			w.dirty = append(w.dirty, uint16(i))
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package view
+
+import (
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+const (
+	// maxNoticeBytes is how much of a snapshot unreliable notices may take: with any header they
+	// fit its first datagram.
+	maxNoticeBytes = wire.MaxDatagram - 100
+	// maxRelayBytes is the part of that open to other players' messages, so that the game's
+	// notices find room however much they talk.
+	maxRelayBytes = 600
+)
+
+// Listen passes on the multicasts of the entities that are in view. It must be called on every
+// tick whose frame has notices, and before Update, so that an entity's last words are heard.
+// The owner is left out here: the region tells them directly.
+func (w *Worker) Listen(v *View, f *frame.Frame, sink Sink) {
+	v.bind(f)
+	for i, e := range v.entries {
+		if !f.Noisy[e.handle()] || e&tracked == 0 || i == 0 {
+			continue
+		}
+		notices := f.NoticesOf(v.slots[i].id)
+		for n := range notices {
+			if notice := &notices[n]; notice.Reliable {
+				w.buffer = wire.AppendNotice(w.buffer[:0], f.Tick, notice)
+				sink.SendMessage(w.buffer)
+			} else {
+				w.holdNotice(v, i, notice)
+			}
+		}
+	}
+}
+
+func (w *Worker) holdNotice(v *View, slot int, notice *world.Notice) {
+	limit := maxNoticeBytes
+	if notice.Type == world.RelayNotice {
+		limit = maxRelayBytes
+	}
+	held := append(wire.AppendRecordStart(v.notices, slot, wire.OpNotice), uint8(notice.Type))
+	if held = codec.AppendBytes(held, notice.Payload); len(held) > limit {
+		held = held[:len(v.notices)]
+		w.Stats.DroppedNotices++
+	}
+	v.notices = held
+}

@@ -1,0 +1,123 @@
+// Package wire is the protocol between clients and the server, as docs/protocol.md lays it down.
+package wire
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+const (
+	// Version is the protocol's version. A client states it in its hello.
+	Version = 1
+	// ALPN names the protocol in the TLS handshake.
+	ALPN = "worldmesh"
+	// MaxDatagram fits a 1,200-byte QUIC packet with room for a WebTransport prefix.
+	MaxDatagram = 1150
+	// MaxRelay bounds a client's message to its viewers.
+	MaxRelay = 400
+	// MaxClientMessage and MaxServerMessage bound a message on the stream.
+	MaxClientMessage = world.MaxMessageBytes + 16
+	MaxServerMessage = 4 << 20
+	// FirstSeq is where sequence numbers start: just below the wrap, so that a peer that
+	// mishandles it fails in its first second and not after half an hour.
+	FirstSeq = 1<<16 - 5
+)
+
+// The first byte of a datagram.
+const (
+	SnapshotDatagram = 1
+	InputsDatagram   = 2
+	RelayDatagram    = 3
+)
+
+// The first byte of a message on the stream.
+const (
+	HelloMessage   = 1
+	WelcomeMessage = 2
+	InputMessage   = 3
+	NoticeMessage  = 4
+	LogoutMessage  = 5
+)
+
+// After reports whether sequence number a is later than b, across the wrap.
+func After(a, b uint16) bool { return int16(a-b) > 0 }
+
+// ErrTooLong reports a message that is over its limit.
+var ErrTooLong = errors.New("a message is too long")
+
+// AppendFrame appends a message as it goes on the stream.
+func AppendFrame(b, message []byte) []byte { return codec.AppendBytes(b, message) }
+
+// ReadFrame reads the next message of at most limit bytes. It skips empty ones, which are padding.
+func ReadFrame(r *bufio.Reader, limit int) ([]byte, error) {
+	for {
+		size, err := binary.ReadUvarint(r)
+		switch {
+		case err != nil:
+			return nil, err
+		case size > uint64(limit):
+			return nil, fmt.Errorf("%w: %d bytes, and the most is %d", ErrTooLong, size, limit)
+		case size > 0:
+			message := make([]byte, size)
+			_, err = io.ReadFull(r, message)
+			return message, err
+		}
+	}
+}
+
+// AppendNotice appends the message that carries a reliable notice.
+func AppendNotice(b []byte, tick world.Tick, n *world.Notice) []byte {
+	b = codec.AppendU64(codec.AppendU16(append(b, NoticeMessage), uint16(tick)), n.Source)
+	return append(append(b, uint8(n.Type)), n.Payload...)
+}
+
+// ReadNotice reads such a message, after its first byte.
+func ReadNotice(body []byte) (tick uint16, n world.Notice, err error) {
+	r := codec.NewReader(body)
+	tick = r.U16()
+	n = world.Notice{Source: world.ID(r.U64()), Type: uint16(r.U8()), Reliable: true}
+	n.Payload = r.Take(r.Len())
+	return tick, n, r.Err()
+}
+
+// Code says why the server closed a connection. It is the QUIC application error code.
+type Code uint64
+
+// The codes.
+const (
+	CodeLoggedOut Code = iota
+	CodeProtocol
+	CodeVersion
+	CodeDenied
+	CodeSessionEnded
+	CodeReplaced
+	CodeFull
+	CodeUnavailable
+	CodeShutdown
+	CodeTooSlow
+	CodeUnreadable
+)
+
+// Retry reports whether connecting again, unchanged, may succeed and is welcome.
+func (c Code) Retry() bool {
+	return c == CodeFull || c == CodeUnavailable || c == CodeShutdown || c == CodeTooSlow
+}
+
+// Refusal is a code with its explanation for people.
+type Refusal struct {
+	Code   Code
+	Reason string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// Refuse returns a Refusal.
+func Refuse(code Code, format string, args ...any) *Refusal {
+	return &Refusal{code, fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,109 @@
+package regiontest
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region"
+)
+
+// Entity is a copy of an entity whose state is a T.
+type Entity[T any] struct {
+	ID, Owner region.ID
+	region.Body
+	State T
+	// Region is the number of the region that owns it.
+	Region int
+}
+
+// Spawn puts an entity of the named kind into the world on the next tick, and returns its id.
+// It takes the Owner, Body and State from e.
+func Spawn[T any](w *World, kind string, e Entity[T]) region.ID {
+	w.t.Helper()
+	w.spawned++
+	row := kindOf[T](w, kind).NewRow(ident.OfSpawn(0, 0, w.Tick(), w.spawned), e.Owner, e.Body)
+	copy(row.State(), world.BytesOf(&e.State))
+	w.must(w.mesh.Join(core.Join{Row: row}, nil))
+	return row.Head().ID
+}
+
+// Find returns an entity, unless it is not in the world or is in the middle of a teleport.
+func Find[T any](w *World, id region.ID) (Entity[T], bool) {
+	w.t.Helper()
+	s, h := w.owner(id)
+	if s == nil {
+		return Entity[T]{}, false
+	}
+	kindOf[T](w, s.Region().Frame().Kind(h).Name)
+	return copyOf[T](s, h), true
+}
+
+// Get is Find for an entity that must be there.
+func Get[T any](w *World, id region.ID) Entity[T] {
+	w.t.Helper()
+	e, ok := Find[T](w, id)
+	if !ok {
+		w.t.Fatalf("tick %d: entity %s is not in the world", w.Tick(), id)
+	}
+	return e
+}
+
+// All returns the entities of the named kind, in order of id.
+func All[T any](w *World, kind string) []Entity[T] {
+	w.t.Helper()
+	var all []Entity[T]
+	k := kindOf[T](w, kind)
+	for _, s := range w.mesh.Stations() {
+		for h := range s.Region().Frame().Owned(k) {
+			all = append(all, copyOf[T](s, h))
+		}
+	}
+	slices.SortFunc(all, func(a, b Entity[T]) int { return cmp.Compare(a.ID, b.ID) })
+	return all
+}
+
+// As runs fn as an entity, at the start of the next tick, as if it were the game's own code.
+func As[T any](w *World, id region.ID, fn func(c *region.Ctx, state *T)) {
+	w.t.Helper()
+	Get[T](w, id)
+	s, _ := w.owner(id)
+	w.must(s.Enqueue(func(s *mesh.Station) {
+		s.Visit(core.Visit{Entity: id, Run: func(ctx any, state []byte) {
+			c, _ := ctx.(*region.Ctx)
+			fn(c, world.As[T](state))
+		}})
+	}))
+}
+
+func (w *World) owner(id region.ID) (*mesh.Station, frame.Handle) {
+	for _, s := range w.mesh.Stations() {
+		if f := s.Region().Frame(); f.Owns(f.Lookup(id)) {
+			return s, f.Lookup(id)
+		}
+	}
+	return nil, 0
+}
+
+func copyOf[T any](s *mesh.Station, h frame.Handle) Entity[T] {
+	row := s.Region().Frame().Row(h)
+	head := row.Head()
+	return Entity[T]{ID: head.ID, Owner: head.Owner, Body: head.Body, State: world.Load[T](row.State()), Region: int(s.Block().ID)}
+}
+
+// kindOf returns the named kind, whose state must be a T.
+func kindOf[T any](w *World, name string) *world.Kind {
+	w.t.Helper()
+	for _, kind := range w.mesh.Rules().Kinds {
+		if kind.Name == name && kind.GoType == reflect.TypeFor[T]() {
+			return kind
+		}
+	}
+	w.t.Fatalf("the game has no kind %q whose state is a %s", name, reflect.TypeFor[T]())
+	return nil
+}

@@ -1,0 +1,124 @@
+package regiontest
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/character"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/local"
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+// Player is a client on a perfect link: what it sends is there for the next tick, and its view is
+// that of the last.
+type Player struct {
+	// ID is that of the player's avatar.
+	ID region.ID
+	// View is the client's replica.
+	View *client.Replica
+	// Notices are all that the client has been told, oldest first.
+	Notices []client.Notice
+	// Relays are the messages of other players that it has heard, oldest first.
+	Relays [][]byte
+
+	world *World
+	name  string
+	local *local.Player
+	held  *client.Input
+}
+
+// Join logs a player in on the next tick, with their saved character if they have one.
+// A player who has only just left must wait a moment, as on a server, so Join may step the world.
+func (w *World) Join(name string) *Player {
+	w.t.Helper()
+	return w.join(name, nil)
+}
+
+// JoinAt is Join at a chosen position.
+func (w *World) JoinAt(name string, pos region.Vec3) *Player {
+	w.t.Helper()
+	return w.join(name, &pos)
+}
+
+func (w *World) join(name string, pos *region.Vec3) *Player {
+	w.t.Helper()
+	rules := w.mesh.Rules()
+	if i := slices.IndexFunc(w.players, func(p *Player) bool { return p.name == name }); i >= 0 {
+		old := w.players[i].local
+		old.Session.Leave()
+		w.Until(3*int(rules.FarTicks), func() bool { return old.Left != nil && w.Tick() >= old.LeftAt+rules.FarTicks })
+		w.players = slices.Delete(w.players, i, i+1)
+	}
+	join := core.Join{Name: name, Row: rules.NewAvatar(name), New: w.saves[name] == nil}
+	var err error
+	if !join.New {
+		join.Row, err = character.Decode(rules, name, w.saves[name])
+		w.must(err)
+	}
+	if pos != nil {
+		join.Row.Head().Pos = *pos
+	}
+	p := &Player{ID: region.PlayerID(name), world: w, name: name}
+	p.local, err = local.Join(w.mesh, join, client.Handlers{
+		Notice:    func(n client.Notice) { p.Notices = append(p.Notices, n) },
+		Relay:     func(_ *client.Entity, data []byte) { p.Relays = append(p.Relays, slices.Clone(data)) },
+		ViewError: func(err error) { w.t.Errorf("%s's view: %v", name, err) },
+	})
+	w.must(err)
+	p.View = p.local.Replica
+	w.players = append(w.players, p)
+	return p
+}
+
+// Send sends an input once. value is a struct or a map, whose fields are matched by name.
+func (p *Player) Send(input string, value any) {
+	p.world.t.Helper()
+	p.world.must(p.View.Send(input, value))
+}
+
+// Hold sends an input on every tick from now on, in place of the one that was held.
+func (p *Player) Hold(input string, value any) {
+	p.world.t.Helper()
+	in, err := p.View.Encode(input, value)
+	p.world.must(err)
+	p.held = &in
+}
+
+// Release stops sending the held input.
+func (p *Player) Release() { p.held = nil }
+
+// Leave logs the player out on the next tick, and saves their character.
+func (p *Player) Leave() { p.local.Session.Leave() }
+
+// Told returns the notices of that name that the player has had.
+func (p *Player) Told(name string) []client.Notice {
+	return slices.DeleteFunc(slices.Clone(p.Notices), func(n client.Notice) bool { return n.Name != name })
+}
+
+// Saves returns the characters of those who have left, by name, as they would be stored.
+// Give them to a later version of the game to test its migrations.
+func (w *World) Saves() map[string][]byte { return maps.Clone(w.saves) }
+
+func (p *Player) transmit() {
+	if p.local.Left != nil {
+		return
+	}
+	if p.held != nil {
+		p.View.SendInput(*p.held)
+	}
+	p.local.Transmit(p.world.Tick())
+}
+
+func (w *World) receive() {
+	w.t.Helper()
+	for _, p := range w.players {
+		w.must(p.local.Receive(w.Tick()))
+		if p.local.Left != nil && p.local.LeftAt == w.Tick() {
+			save, err := character.Encode(w.mesh.Rules(), p.local.Left, w.Tick())
+			w.must(err)
+			w.saves[p.name] = save
+		}
+	}
+}

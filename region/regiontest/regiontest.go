@@ -1,0 +1,142 @@
+// Package regiontest steps a game in a test, without a network, a clock or goroutines.
+//
+// Everything else is real: the regions, their borders, and the replica that each player holds.
+// After every tick the world is audited, and a fault in game code or a view error fails the test.
+package regiontest
+
+import (
+	"cmp"
+	"context"
+	"testing"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region"
+)
+
+// Options configure a test world. The zero value is the server's default world, 24,000 units
+// square around the origin, in 2x2 regions whose borders are the X and Y axes.
+type Options struct {
+	// Settings override keys of the server's configuration, such as "world.regions": "3x5".
+	Settings map[string]string
+	// Scenario is what the game finds in its World.
+	Scenario *region.Scenario
+	// Saves are the saved characters, by name, that the world starts with. See World.Saves.
+	Saves map[string][]byte
+	// OnFault, if set, gets the faults of game code, which otherwise fail the test.
+	OnFault func(entity region.ID, tick region.Tick, cause string)
+}
+
+// World is a game under test. It belongs to the test's goroutine.
+type World struct {
+	t        testing.TB
+	mesh     *mesh.Mesh
+	players  []*Player
+	saves    map[string][]byte
+	calls    []core.Call
+	handoffs map[region.ID]int
+	spawned  uint32
+}
+
+// New defines a game and returns its world, which has not ticked yet.
+func New(t testing.TB, define func(*region.Game) error, options Options) *World {
+	t.Helper()
+	var sources config.Sources
+	for key, value := range options.Settings {
+		sources.Overrides = append(sources.Overrides, config.Override{Key: key, Value: value, Flag: "Options.Settings"})
+	}
+	w := &World{t: t, saves: map[string][]byte{}, handoffs: map[region.ID]int{}}
+	for name, save := range options.Saves {
+		w.saves[name] = save
+	}
+	cfg, err := config.Load(sources, nil)
+	w.must(err)
+	settings := cfg.Settings()
+	settings.Scenario = (*world.Scenario)(options.Scenario)
+	program, err := region.Compile("test", settings, define)
+	w.must(err)
+	columns, rows, err := config.ParseRegions(cmp.Or(cfg.World.Regions, "2x2"))
+	w.must(err)
+	layout, err := space.Even(settings.Grid.Cells, columns, rows)
+	w.must(err)
+	w.mesh = mesh.New(program, mesh.Options{Layout: layout, CommandQueue: 8192, Hooks: mesh.Hooks{
+		Call:    func(call core.Call) { w.calls = append(w.calls, call) },
+		Handoff: func(record handoff.Record) { w.handoffs[record.Entity]++ },
+		Fault: func(f core.Fault) {
+			if options.OnFault == nil {
+				t.Fatalf("tick %d: %s %s: %s\n%s", f.Tick, f.Kind, f.Entity, f.Cause, f.Stack)
+			}
+			options.OnFault(f.Entity, f.Tick, f.Cause)
+		},
+	}})
+	return w
+}
+
+func (w *World) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// Tick returns the last tick that was stepped.
+func (w *World) Tick() region.Tick { return w.mesh.Tick() }
+
+// Step runs that many ticks. Calls to services are answered between one tick and the next.
+func (w *World) Step(ticks int) {
+	w.t.Helper()
+	for range ticks {
+		for _, p := range w.players {
+			p.transmit()
+		}
+		w.mesh.Step()
+		for _, call := range w.calls {
+			w.must(w.mesh.Reply(call, call.Service.Serve(context.Background(), call.Request)))
+		}
+		w.calls = nil
+		w.audit()
+		w.receive()
+	}
+}
+
+// Until steps until done reports true, and returns how many ticks that took. It fails the test if
+// limit ticks are not enough.
+func (w *World) Until(limit int, done func() bool) int {
+	w.t.Helper()
+	for ticks := 0; ticks <= limit; ticks++ {
+		if done() {
+			return ticks
+		}
+		w.Step(1)
+	}
+	w.t.Fatalf("still waiting after %d ticks", limit)
+	return limit
+}
+
+func (w *World) audit() {
+	w.t.Helper()
+	var censuses []audit.Census
+	for _, s := range w.mesh.Stations() {
+		censuses = append(censuses, audit.Take(s.Region(), s.Block()))
+	}
+	if result := audit.Judge(w.mesh.Rules(), censuses); result.Violations() > 0 {
+		w.t.Fatalf("tick %d: %q", result.Tick, result.Problems)
+	}
+}
+
+// Hash returns the world hash, which must be the same for every layout.
+func (w *World) Hash() uint64 {
+	var sum uint64
+	for _, s := range w.mesh.Stations() {
+		sum += audit.Hash(s.Region())
+	}
+	return sum
+}
+
+// Handoffs returns how many times an entity has changed regions.
+func (w *World) Handoffs(id region.ID) int { return w.handoffs[id] }

@@ -1,0 +1,14 @@
+// Package tools holds the commands that exercise a game: bots, the simulator and the benchmarks.
+// A game gets them from package cmd, and says what its bots do with package bot.
+package tools
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/worldmesh/worldmesh/internal/cli"
+)
+
+// Commands returns the commands for a game. It is for package cmd.
+func Commands(app *cli.App) []*cobra.Command {
+	return []*cobra.Command{}
+}

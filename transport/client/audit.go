@@ -1,0 +1,114 @@
+package client
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// audit is the state behind view errors: what a client can prove wrong by itself.
+type audit struct {
+	// disturbed is the last tick on which a snapshot was found missing or cut short.
+	disturbed Tick
+	// evicted is set from a despawn for the view cap until the end of its tick.
+	evicted bool
+}
+
+const (
+	// calmTicks is how long after a disturbance the server has surely made up for it.
+	calmTicks = 60
+	// rounding covers the wire's precision at both ends of a comparison.
+	rounding = 1
+)
+
+// calm reports whether the replica is sure to have all that the server knows of it.
+func (r *Replica) calm() bool { return r.audit.disturbed == 0 || r.tick > r.audit.disturbed+calmTicks }
+
+func (r *Replica) viewError(format string, args ...any) {
+	r.stats.ViewErrors++
+	if r.handlers.ViewError != nil {
+		r.handlers.ViewError(fmt.Errorf("tick %d: %s", r.tick, fmt.Sprintf(format, args...)))
+	}
+}
+
+func (r *Replica) checkHeader(header *wire.Header, tick Tick, first, teleported bool) {
+	expected := r.ack.Seq + 1
+	if first {
+		expected = wire.FirstSeq
+	}
+	if header.Seq != expected || header.Incomplete {
+		r.audit.disturbed = tick
+	}
+	if first || teleported {
+		return
+	}
+	if tick < r.tick {
+		r.viewError("a newer snapshot is of the earlier tick %d", tick)
+	} else if moved := header.Pos.Sub(r.header.Pos).Vec3().Len(); moved > r.world.MaxStep*float64(tick-r.tick)+rounding {
+		r.viewError("the avatar jumped %.0f units without a teleport", moved)
+	}
+}
+
+// checkMove holds a keyframe against the one before. Either may be an extrapolation, off by the
+// tolerance, and for a distant entity of the player's by as far as it goes while a report travels.
+func (r *Replica) checkMove(e *Entity, to *world.Motion) {
+	if e.count == 0 {
+		return
+	}
+	from := e.newest()
+	ticks := float64(to.Tick - from.Tick)
+	if e.Mine {
+		ticks += 2 * float64(3*r.world.FarTicks+3*world.ReportEvery)
+	}
+	if moved := to.Pos.Sub(from.Pos).Vec3().Len(); moved > r.world.MaxStep*ticks+2*r.world.Tolerance+rounding {
+		r.viewError("%s %s jumped %.0f units without a teleport", e.Kind, e.ID, moved)
+	}
+}
+
+func (r *Replica) checkDespawn(e *Entity, reason Reason) {
+	fits := false
+	switch reason {
+	case OutOfRange:
+		fits = !e.Mine && r.mayBeOutOfRange(e)
+	case OverCap:
+		fits, r.audit.evicted = !e.Mine, true
+	case Filtered:
+		fits = !e.Mine && e.kind.Filtered
+	case Despawned:
+		fits = !e.kind.Avatar
+	case LoggedOut:
+		fits = e.kind.Avatar
+	case Teleported:
+		fits = true
+	}
+	if !fits || e == r.Self() {
+		r.viewError("%s %s, %.0f units away, was despawned for the reason %q", e.Kind, e.ID, e.Pos().Dist(r.Body().Pos), reason)
+	}
+}
+
+// mayBeOutOfRange reports whether an entity can have been beyond the leave radius since its last
+// keyframe. Normally its extrapolation was within the tolerance a snapshot ago. After a
+// disturbance, all that is sure is how fast anything can move.
+func (r *Replica) mayBeOutOfRange(e *Entity) bool {
+	apart, ticks := e.Pos().Sub(r.Body().Pos), r.clock.gap
+	if !r.calm() {
+		apart, ticks = e.newest().Pos.Sub(r.header.Pos).Vec3(), float64(r.tick-e.newest().Tick)
+	}
+	doubt := r.world.Tolerance + 2*r.world.MaxStep*ticks + rounding
+	leave := e.kind.ViewDistance * r.world.LeaveFactor
+	if r.world.Sphere {
+		return apart.Len()+doubt > leave
+	}
+	return apart.Flat().Len()+doubt > leave ||
+		r.world.ViewHeight > 0 && math.Abs(apart.Z)+doubt > r.world.ViewHeight*r.world.LeaveFactor
+}
+
+// checkCap makes sure that a view which lost something to the cap is full.
+func (r *Replica) checkCap() {
+	if r.audit.evicted && r.calm() && r.Len() < r.world.MaxVisible {
+		r.viewError("an entity was despawned for the view cap, with %d of %d in view", r.Len(), r.world.MaxVisible)
+	}
+	r.audit.evicted = false
+}

@@ -1,0 +1,85 @@
+package client
+
+import (
+	"math"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Reason is why an entity left the view.
+type Reason = world.Reason
+
+// The reasons.
+const (
+	OutOfRange = world.OutOfRange
+	// OverCap means that the view is full, and others are nearer.
+	OverCap  = world.OverCap
+	Filtered = world.Filtered
+	// Despawned means that the entity no longer exists.
+	Despawned = world.Despawned
+	// Teleported means that the entity, or the player's own avatar, has teleported.
+	Teleported = world.Teleported
+	LoggedOut  = world.LoggedOut
+)
+
+// Entity is something in view. It belongs to its Replica, which keeps it up to date.
+type Entity struct {
+	ID   ID
+	Kind string
+	// Mine is set for the player's avatar and the entities that they own.
+	Mine bool
+	Record
+
+	replica *Replica
+	kind    *wire.Kind
+	// motions is a ring of the last keyframes, and count how many there have been.
+	motions [keptMotions]world.Motion
+	count   int
+}
+
+// keptMotions is enough to interpolate half a second back, with a keyframe on every tick.
+const keptMotions = 16
+
+// maxExtrapolation is how many ticks beyond the newest snapshot an entity keeps going.
+const maxExtrapolation = 8
+
+// Pos returns the position on the replica's tick. On a clean link it is within the server's
+// tolerance of the truth.
+func (e *Entity) Pos() geom.Vec3 { return e.newest().At(e.replica.tick).Vec3() }
+
+// Vel returns the velocity in units per second.
+func (e *Entity) Vel() geom.Vec3 {
+	return e.newest().Vel.Vec3().Scale(1 / e.replica.Period().Seconds())
+}
+
+// Yaw returns the facing.
+func (e *Entity) Yaw() float64 { return e.newest().Yaw.Radians() }
+
+// At returns the position and facing at any time, in ticks, such as Replica.ScreenTick. It
+// interpolates between ticks, and extrapolates a little way beyond the newest.
+func (e *Entity) At(tick float64) (pos geom.Vec3, yaw float64) {
+	whole, part := math.Modf(min(max(tick, 0), float64(e.replica.tick+maxExtrapolation)))
+	from, fromYaw := e.on(Tick(whole))
+	to, toYaw := e.on(Tick(whole) + 1)
+	return from.Lerp(to, part), (fromYaw + world.Angle(int(part*float64(int16(toYaw-fromYaw))))).Radians()
+}
+
+// on returns what the server's keyframes say of a tick.
+func (e *Entity) on(tick Tick) (geom.Vec3, world.Angle) {
+	m := e.newest()
+	for n := e.count - 2; m.Tick > tick && n >= max(e.count-keptMotions, 0); n-- {
+		m = &e.motions[n%keptMotions]
+	}
+	return m.At(max(tick, m.Tick)).Vec3(), m.Yaw
+}
+
+func (e *Entity) newest() *world.Motion { return &e.motions[(e.count+keptMotions-1)%keptMotions] }
+
+func (e *Entity) move(m world.Motion) {
+	if e.count == 0 || e.newest().Tick != m.Tick {
+		e.count++
+	}
+	*e.newest() = m
+}

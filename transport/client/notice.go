@@ -1,0 +1,111 @@
+package client
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Notice is something that an entity told its viewers or this player. A handler may keep it.
+type Notice struct {
+	Name string
+	// Source is zero if the world itself spoke. A reliable notice is delivered even if its
+	// source is not in view.
+	Source ID
+	Tick   Tick
+	Record
+}
+
+// notices holds reliable notices, which travel apart from snapshots, until the view has caught
+// up with them.
+type notices struct {
+	held []Notice
+}
+
+// holdTicks is the longest that a notice waits for the spawn of its source.
+const holdTicks = 30
+
+// ReceiveMessage applies a message from the stream, after the welcome.
+// An error means that the server does not speak the protocol.
+func (r *Replica) ReceiveMessage(message []byte) error {
+	r.stats.Bytes += len(message)
+	if len(message) == 0 || message[0] != wire.NoticeMessage {
+		return nil // of a later revision
+	}
+	tick, raw, err := wire.ReadNotice(message[1:])
+	var notice Notice
+	if err == nil {
+		notice, err = r.decodeNotice(int(raw.Type), raw.Payload)
+	}
+	if err != nil {
+		return fmt.Errorf("reading a notice: %w", err)
+	}
+	notice.Source, notice.Tick = raw.Source, r.tick.Nearest(tick)
+	r.notices.held = append(r.notices.held, notice)
+	r.releaseNotices()
+	return nil
+}
+
+func (r *Replica) decodeNotice(number int, payload []byte) (Notice, error) {
+	if number == world.RelayNotice || number > len(r.world.Notices) {
+		return Notice{}, fmt.Errorf("there is no notice %d", number)
+	}
+	message, in := &r.world.Notices[number-1], codec.NewReader(payload)
+	notice := Notice{Name: message.Name, Record: newRecord(message.Type)}
+	message.Type.Read(&in, notice.mem)
+	return notice, in.Finish()
+}
+
+// hearNotice delivers a notice that came in a snapshot.
+func (r *Replica) hearNotice(in *codec.Reader, source *Entity, number uint8, payload []byte) {
+	if number == world.RelayNotice {
+		if r.handlers.Relay != nil {
+			r.handlers.Relay(source, payload)
+		}
+		return
+	}
+	notice, err := r.decodeNotice(int(number), payload)
+	if err != nil {
+		in.Fail(err)
+		return
+	}
+	notice.Source, notice.Tick = source.ID, r.tick
+	r.deliver([]Notice{notice})
+}
+
+// releaseNotices delivers, in order, those whose tick the view has reached. If snapshots have
+// been lost or cut short, a notice also waits a while for its source to appear.
+func (r *Replica) releaseNotices() {
+	n := slices.IndexFunc(r.notices.held, func(n Notice) bool {
+		awaited := n.Source != 0 && r.byID[n.Source] == nil && !r.calm() && r.tick < n.Tick+holdTicks
+		return n.Tick > r.tick || awaited
+	})
+	if n < 0 {
+		n = len(r.notices.held)
+	}
+	r.release(n)
+}
+
+// releaseNoticesOf delivers an entity's last words while it is still in view.
+func (r *Replica) releaseNoticesOf(e *Entity) {
+	n := len(r.notices.held)
+	for n > 0 && (r.notices.held[n-1].Source != e.ID || r.notices.held[n-1].Tick > r.tick) {
+		n--
+	}
+	r.release(n)
+}
+
+func (r *Replica) release(n int) {
+	due := r.notices.held[:n]
+	r.notices.held = r.notices.held[n:]
+	r.deliver(due)
+}
+
+func (r *Replica) deliver(notices []Notice) {
+	for i := 0; r.handlers.Notice != nil && i < len(notices); i++ {
+		r.handlers.Notice(notices[i])
+	}
+}

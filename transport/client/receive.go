@@ -1,0 +1,180 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// ReceiveDatagram applies a datagram that arrived at now. One that is older than the newest is
+// ignored and never acknowledged, so reordering and duplication look like loss, which the server
+// makes up for. An error means that the server does not speak the protocol.
+func (r *Replica) ReceiveDatagram(datagram []byte, now time.Time) error {
+	r.stats.Bytes += len(datagram)
+	in := codec.NewReader(datagram)
+	if in.U8() != wire.SnapshotDatagram {
+		return nil // of a later revision
+	}
+	var header wire.Header
+	if header.Read(&in); in.Err() != nil {
+		return fmt.Errorf("reading a snapshot: %w", in.Err())
+	}
+	if r.ack.Bits != 0 && !wire.After(header.Seq, r.ack.Seq) {
+		r.stats.Stale++
+		return nil
+	}
+	newTick := r.applyHeader(&header, now)
+	for in.Len() > 0 {
+		r.applyRecord(&in)
+	}
+	if in.Err() != nil {
+		return fmt.Errorf("reading a snapshot: %w", in.Err())
+	}
+	if newTick {
+		r.stats.Snapshots++
+		r.stats.Visible += r.Len()
+	}
+	r.checkCap()
+	r.releaseNotices()
+	if r.handlers.Snapshot != nil {
+		r.handlers.Snapshot(r)
+	}
+	return nil
+}
+
+func (r *Replica) applyHeader(header *wire.Header, now time.Time) (newTick bool) {
+	first, tick := r.ack.Bits == 0, r.tick.Nearest(header.Tick)
+	newTick, teleported := first || tick != r.tick, !first && header.Teleports != r.header.Teleports
+	r.checkHeader(header, tick, first, teleported)
+	r.ack.Add(header.Seq, header.Receipt)
+	r.header, r.tick = *header, tick
+	r.outbox.unacknowledged++
+	if self := r.Self(); self != nil {
+		if teleported {
+			self.count = 0
+		}
+		self.move(r.ownMotion())
+	}
+	if newTick {
+		r.clock.observe(tick, now, r.Period(), r.Speed())
+	}
+	r.confirmInputs(first || teleported, now)
+	return newTick
+}
+
+func (r *Replica) ownMotion() world.Motion {
+	step := world.PointOf(r.header.Vel.Vec3().Scale(r.Period().Seconds()))
+	return world.Motion{Tick: r.tick, Pos: r.header.Pos, Vel: step, Yaw: r.header.Yaw}
+}
+
+func (r *Replica) applyRecord(in *codec.Reader) {
+	number, op := in.Uvarint(), wire.Op(in.U8())
+	if number > math.MaxUint16 {
+		in.Fail(errors.New("a slot is out of range"))
+	}
+	if in.Err() != nil {
+		return
+	}
+	slot := int(number)
+	if missing := slot + 1 - len(r.slots); missing > 0 {
+		r.slots = append(r.slots, make([]*Entity, missing)...)
+	}
+	e := r.slots[slot]
+	switch op & wire.OpMask {
+	case wire.OpSpawn:
+		r.spawn(in, slot, op)
+	case wire.OpUpdate:
+		if e == nil {
+			// Without the kind its fields cannot be skipped, so the rest of the datagram is lost.
+			r.viewError("an update for slot %d, which holds nothing", slot)
+			in.Take(in.Len())
+		} else if r.update(in, e, op) && r.handlers.Change != nil {
+			r.handlers.Change(e)
+		}
+	case wire.OpDespawn:
+		// An empty slot is no error: the spawn may have been lost, or this may be a repeat.
+		if reason := Reason(op >> wire.ReasonShift); e != nil {
+			r.checkDespawn(e, reason)
+			r.despawn(slot, reason)
+		}
+	case wire.OpNotice:
+		if number, payload := in.U8(), in.Bytes(); e != nil && in.Err() == nil {
+			r.hearNotice(in, e, number, payload)
+		}
+	}
+}
+
+// spawn applies a spawn. The server repeats one until it is acknowledged, and a repeat replaces
+// the entity's whole state.
+func (r *Replica) spawn(in *codec.Reader, slot int, op wire.Op) {
+	id, kind := ID(in.U64()), int(in.U8())
+	if kind >= len(r.world.Kinds) {
+		in.Fail(fmt.Errorf("there is no kind %d", kind))
+	}
+	if in.Err() != nil {
+		return
+	}
+	e := r.slots[slot]
+	if e != nil && e.ID == id && e.kind == &r.world.Kinds[kind] {
+		before := string(e.mem)
+		clear(e.mem)
+		if r.update(in, e, op); before != string(e.mem) && r.handlers.Change != nil {
+			r.handlers.Change(e)
+		}
+		return
+	}
+	for taken, other := range r.slots {
+		if other != nil && (taken == slot || other.ID == id) {
+			r.viewError("a spawn of %s in slot %d, while slot %d holds %s", id, slot, taken, other.ID)
+			r.despawn(taken, Despawned)
+		}
+	}
+	k := &r.world.Kinds[kind]
+	e = &Entity{ID: id, Kind: k.Name, Mine: op&wire.IsMine != 0, Record: newRecord(k.Type), replica: r, kind: k}
+	r.slots[slot], r.byID[id] = e, e
+	if slot == 0 {
+		e.move(r.ownMotion())
+	}
+	if r.update(in, e, op); in.Err() == nil && r.handlers.Enter != nil {
+		r.handlers.Enter(e)
+	}
+}
+
+// update applies a record's motion and fields, and reports whether it had fields.
+func (r *Replica) update(in *codec.Reader, e *Entity, op wire.Op) bool {
+	if op&wire.HasMotion != 0 {
+		offset, vel, yaw := wire.ReadMotion(in, op)
+		motion := world.Motion{Tick: r.tick, Pos: r.header.Pos.Add(offset), Vel: vel, Yaw: yaw}
+		r.checkMove(e, &motion)
+		e.move(motion)
+	}
+	if op&wire.HasFields == 0 {
+		return false
+	}
+	fields := in.Uvarint()
+	if bits.Len64(fields) > len(e.schema.Fields) {
+		in.Fail(fmt.Errorf("the kind %q has no field %d", e.Kind, bits.Len64(fields)-1))
+		return false
+	}
+	for ; fields != 0; fields &= fields - 1 {
+		field := &e.schema.Fields[bits.TrailingZeros64(fields)]
+		field.Read(in, field.In(e.mem))
+	}
+	return in.Err() == nil
+}
+
+func (r *Replica) despawn(slot int, reason Reason) {
+	e := r.slots[slot]
+	r.releaseNoticesOf(e)
+	r.slots[slot] = nil
+	delete(r.byID, e.ID)
+	if r.handlers.Leave != nil {
+		r.handlers.Leave(e, reason)
+	}
+}

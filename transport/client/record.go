@@ -1,0 +1,99 @@
+package client
+
+import (
+	"iter"
+
+	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/schema"
+)
+
+type (
+	// ID names an entity. It is the same type as region.ID.
+	ID = ident.ID
+	// Tick counts the server's simulation steps. It is the same type as region.Tick.
+	Tick = ident.Tick
+)
+
+// Record is a set of named fields: an entity's state, a notice or an input. The server describes
+// them at login, so a client needs none of the game's code. A getter returns zero if there is no
+// such field of that type.
+type Record struct {
+	schema *schema.Type
+	mem    []byte
+}
+
+func newRecord(t *schema.Type) Record { return Record{t, make([]byte, t.Size)} }
+
+// Decode copies the fields to those of the same name in the struct that target points at.
+func (r Record) Decode(target any) error {
+	if r.schema == nil {
+		return nil
+	}
+	return r.schema.Into(r.mem, target)
+}
+
+// Fields yields each field's name and value, in the order of their declaration. A value is a
+// bool, int64, uint64, float64, ID, string, []any or map[string]any.
+func (r Record) Fields() iter.Seq2[string, any] {
+	return func(yield func(string, any) bool) {
+		for i := 0; r.schema != nil && i < len(r.schema.Fields); i++ {
+			if f := &r.schema.Fields[i]; !yield(f.Name, f.Value(f.In(r.mem), 0)) {
+				return
+			}
+		}
+	}
+}
+
+func (r Record) field(name string, bases ...schema.Base) (*schema.Field, []byte) {
+	if r.schema == nil {
+		return nil, nil
+	}
+	if f := r.schema.Field(name); f != nil {
+		for _, base := range bases {
+			if f.Base == base {
+				return f, f.In(r.mem)
+			}
+		}
+	}
+	return nil, nil
+}
+
+// Int returns an integer field, or the tick on which a timer is due.
+func (r Record) Int(name string) int64 {
+	f, mem := r.field(name, schema.Int, schema.Uint, schema.Timer)
+	switch {
+	case f == nil:
+		return 0
+	case f.Base == schema.Int:
+		return f.Int(mem)
+	}
+	return int64(f.Uint(mem))
+}
+
+// Float returns a float field.
+func (r Record) Float(name string) float64 {
+	if f, mem := r.field(name, schema.Float); f != nil {
+		return f.Float(mem)
+	}
+	return 0
+}
+
+// Bool returns a bool field.
+func (r Record) Bool(name string) bool {
+	f, mem := r.field(name, schema.Bool)
+	return f != nil && mem[0] != 0
+}
+
+// Text returns a text field. It may be another player's words: show it as text, never as markup.
+func (r Record) Text(name string) string {
+	_, mem := r.field(name, schema.Text)
+	return string(schema.TextIn(mem))
+}
+
+// Ref returns a field that holds an id.
+func (r Record) Ref(name string) ID {
+	if f, mem := r.field(name, schema.ID); f != nil {
+		return ID(f.Uint(mem))
+	}
+	return 0
+}

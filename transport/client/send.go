@@ -1,0 +1,166 @@
+package client
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Input is an encoded input, which can be sent any number of times. Its fields are as the server
+// will see them, after rounding.
+type Input struct {
+	Name string
+	Record
+
+	reliable bool
+	// item is the input's index and its value, as on the wire.
+	item []byte
+}
+
+// outbox is what the replica has to say.
+type outbox struct {
+	// unconfirmed are the last per-tick inputs, oldest first. The last unsent of them are new.
+	unconfirmed []sentInput
+	unsent      int
+	next        uint16
+	seen        uint16
+	// unacknowledged counts the snapshots since the last datagram.
+	unacknowledged      int
+	messages, datagrams [][]byte
+	buffer              []byte
+
+	leastLatency time.Duration
+	prediction
+}
+
+type sentInput struct {
+	Input
+	seq uint16
+	at  time.Time
+	// predicted is where the input was expected to leave the avatar.
+	predicted geom.Body
+}
+
+const (
+	// maxUnconfirmed bounds the memory of inputs while the server is silent.
+	maxUnconfirmed = 128
+	// ackEvery is how many snapshots may go by without an input to carry their acknowledgement.
+	ackEvery = 3
+)
+
+// Encode prepares an input. value is a struct or a map, whose fields are matched by name.
+func (r *Replica) Encode(name string, value any) (Input, error) {
+	var in Input
+	return in, r.EncodeInto(&in, name, value)
+}
+
+// EncodeInto is Encode into the memory of an input that is no longer needed: neither by the
+// caller, nor by a replica that has sent it.
+func (r *Replica) EncodeInto(in *Input, name string, value any) error {
+	index := slices.IndexFunc(r.world.Inputs, func(m wire.Message) bool { return m.Name == name })
+	if index < 0 {
+		return fmt.Errorf("the game %q has no input %q", r.world.Game, name)
+	}
+	message := &r.world.Inputs[index]
+	mem := append(in.mem[:0], make([]byte, message.Type.Size)...)
+	if err := message.Type.Set(mem, value, true); err != nil {
+		return fmt.Errorf("input %q: %w", name, err)
+	}
+	*in = Input{name, Record{message.Type, mem}, message.Reliable, message.Type.Append(append(in.item[:0], byte(index)), mem)}
+	rounded := codec.NewReader(in.item[1:])
+	message.Type.Read(&rounded, mem)
+	return rounded.Err()
+}
+
+// Send encodes and sends an input. Send one that is not reliable once a tick.
+func (r *Replica) Send(name string, value any) error {
+	in, err := r.Encode(name, value)
+	if err == nil {
+		r.SendInput(in)
+	}
+	return err
+}
+
+// SendInput is Send for an input that is already encoded.
+func (r *Replica) SendInput(in Input) {
+	o := &r.outbox
+	if in.reliable {
+		o.messages = append(o.messages, wire.AppendInputMessage(nil, r.seen(), in.item))
+		return
+	}
+	if len(o.unconfirmed) == maxUnconfirmed {
+		o.unconfirmed = slices.Delete(o.unconfirmed, 0, 1)
+	}
+	o.unconfirmed = append(o.unconfirmed, sentInput{Input: in, seq: o.next, predicted: o.advance(in)})
+	o.next, o.unsent, o.seen = o.next+1, min(o.unsent+1, len(o.unconfirmed)), r.seen()
+}
+
+// Relay sends up to 400 bytes, such as an emote or a frame of voice, to the players who see the
+// avatar. They may be lost, and the server drops what is over 8 kB a second.
+func (r *Replica) Relay(data []byte) error {
+	if len(data) == 0 || len(data) > wire.MaxRelay {
+		return fmt.Errorf("a relayed message has %d bytes: it must have from 1 to %d", len(data), wire.MaxRelay)
+	}
+	r.outbox.datagrams = append(r.outbox.datagrams, append([]byte{wire.RelayDatagram}, data...))
+	return nil
+}
+
+// Flush hands over all that is waiting to be sent at now: datagrams, and messages for the stream.
+// The functions must not keep their argument.
+func (r *Replica) Flush(now time.Time, datagram, message func([]byte)) {
+	o := &r.outbox
+	for _, m := range o.messages {
+		message(m)
+	}
+	for _, d := range o.datagrams {
+		datagram(d)
+	}
+	o.messages, o.datagrams = o.messages[:0], o.datagrams[:0]
+	if o.unsent == 0 && o.unacknowledged < ackEvery && (o.unacknowledged == 0 || !r.header.Incomplete) {
+		return
+	}
+	for i := range o.unsent {
+		o.unconfirmed[len(o.unconfirmed)-1-i].at = now
+	}
+	// More new inputs than a datagram holds go in several, oldest first.
+	for {
+		o.unsent = max(o.unsent-wire.MaxRepeats, 0)
+		datagram(r.inputsDatagram(o.unconfirmed[:len(o.unconfirmed)-o.unsent]))
+		if o.unsent == 0 {
+			break
+		}
+	}
+	o.unacknowledged = 0
+}
+
+func (r *Replica) inputsDatagram(inputs []sentInput) []byte {
+	o := &r.outbox
+	d := wire.Inputs{Ack: r.ack, Seen: o.seen, Count: min(len(inputs), wire.MaxRepeats)}
+	for age := range d.Count {
+		d.Items[age] = inputs[len(inputs)-1-age].item
+		d.Newest = inputs[len(inputs)-1].seq
+	}
+	o.buffer = d.Append(o.buffer[:0])
+	return o.buffer
+}
+
+// confirmInputs lets go of the inputs that the newest snapshot says the avatar has had.
+func (r *Replica) confirmInputs(moved bool, now time.Time) {
+	o, n := &r.outbox, 0
+	for r.header.HasInput && n < len(o.unconfirmed)-o.unsent && !wire.After(o.unconfirmed[n].seq, r.header.Input) {
+		latency := now.Sub(o.unconfirmed[n].at)
+		if o.leastLatency == 0 || latency < o.leastLatency {
+			o.leastLatency = latency
+		}
+		if r.handlers.Confirm != nil {
+			r.handlers.Confirm(latency)
+		}
+		n++
+	}
+	r.reconcile(o.unconfirmed[:n], o.unconfirmed[n:], moved)
+	o.unconfirmed = slices.Delete(o.unconfirmed, 0, n)
+}
