@@ -1,0 +1,68 @@
+package admin
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/config"
+)
+
+// guard decides who may use the admin address.
+type guard struct {
+	needsToken bool
+	// Digests are compared, so that not even the token's length shows in the time taken.
+	digest [sha256.Size]byte
+}
+
+func newGuard(token string) guard {
+	token = strings.TrimSpace(token) // as HTTP does to a header
+	return guard{needsToken: token != "", digest: sha256.Sum256([]byte(token))}
+}
+
+func (g guard) protect(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set(adminapi.Header, adminapi.Version)
+		h.Set("Cache-Control", "no-store")
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("X-Frame-Options", "DENY")
+		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		switch {
+		case !g.needsToken && !namesLoopback(r.Host):
+			fail(w, refuse(http.StatusForbidden, "without a token this server answers only to localhost or a loopback address; use one, or set admin.token"))
+		case !g.needsToken && fromAnotherSite(r):
+			fail(w, refuse(http.StatusForbidden, "another site's page may not use the admin address; open it directly"))
+		case g.trusts(r) || r.URL.Path == healthPath || r.URL.Path == readyPath:
+			next.ServeHTTP(w, r)
+		default:
+			h.Set("WWW-Authenticate", "Bearer")
+			fail(w, refuse(http.StatusUnauthorized, `the admin token is missing or wrong; send the header "Authorization: Bearer TOKEN"`))
+		}
+	})
+}
+
+// trusts reports whether a request has the token, if there is one.
+func (g guard) trusts(r *http.Request) bool {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	digest := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	return !g.needsToken || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(digest[:], g.digest[:]) == 1
+}
+
+// namesLoopback stops DNS rebinding: a site that points its name at 127.0.0.1 is, to a browser,
+// the same origin as this server, but its requests still carry that name.
+func namesLoopback(host string) bool {
+	return config.IsLoopback(net.JoinHostPort((&url.URL{Host: host}).Hostname(), "0"))
+}
+
+// fromAnotherSite reports whether a browser made the request for a page that is not ours.
+// http.CrossOriginProtection would let a GET pass, and a GET can start an audit or a profile.
+func fromAnotherSite(r *http.Request) bool {
+	site, origin := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Origin")
+	return site != "" && site != "same-origin" && site != "none" ||
+		origin != "" && !strings.EqualFold(origin, "http://"+r.Host)
+}

@@ -1,0 +1,66 @@
+package metrics
+
+import (
+	"sync/atomic"
+
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// maxRegions is the most that a layout can have.
+const maxRegions = 4096
+
+// levels keeps what each region last reported, and adds it up when it is scraped. So the number of
+// series does not depend on the layout.
+type levels struct {
+	regions [maxRegions]level
+	// used is how much of regions has ever been written.
+	used, newest, highWater atomic.Int64
+}
+
+// level fills one cache line, which only its region writes.
+type level struct {
+	tick, entities, players, ghosts, queueDepth atomic.Int64
+	_                                           [24]byte
+}
+
+func (l *levels) record(r *mesh.Report) {
+	slot := r.Region % maxRegions
+	region := &l.regions[slot]
+	region.entities.Store(int64(r.Entities))
+	region.players.Store(int64(r.Players))
+	region.ghosts.Store(int64(r.Ghosts))
+	region.queueDepth.Store(int64(r.QueueDepth))
+	region.tick.Store(int64(r.Tick))
+	raise(&l.used, int64(slot)+1)
+	raise(&l.newest, int64(r.Tick))
+	raise(&l.highWater, int64(r.QueueDepth))
+}
+
+func raise(mark *atomic.Int64, to int64) {
+	for old := mark.Load(); old < to && !mark.CompareAndSwap(old, to); {
+		old = mark.Load()
+	}
+}
+
+func (l *levels) export(r registry, farTicks world.Tick) {
+	sum := func(of func(*level) int64) func() float64 {
+		return func() float64 {
+			// A region that is farther behind than regions can drift is no longer in the layout.
+			oldest, total := max(l.newest.Load()-2*int64(farTicks), 1), int64(0)
+			for i := range l.used.Load() {
+				if region := &l.regions[i]; region.tick.Load() >= oldest {
+					total += of(region)
+				}
+			}
+			return float64(total)
+		}
+	}
+	r.gaugeFunc("tick", "The newest tick that a region has finished.", func() float64 { return float64(l.newest.Load()) })
+	r.gaugeFunc("regions", "Regions on this server.", sum(func(*level) int64 { return 1 }))
+	r.gaugeFunc("entities", "Entities that regions own, avatars included.", sum(func(v *level) int64 { return v.entities.Load() }))
+	r.gaugeFunc("players", "Avatars that regions own.", sum(func(v *level) int64 { return v.players.Load() }))
+	r.gaugeFunc("ghosts", "Copies that regions hold of their neighbours' entities.", sum(func(v *level) int64 { return v.ghosts.Load() }))
+	r.gaugeFunc("command_queue_depth", "Commands that were waiting when the regions' last ticks began.", sum(func(v *level) int64 { return v.queueDepth.Load() }))
+	r.gaugeFunc("command_queue_high_water", "The most commands that have waited for one region.", func() float64 { return float64(l.highWater.Load()) })
+}
