@@ -7,8 +7,8 @@ const (
 	skin = 1.0 / 64
 	// maxSlides is how many surfaces one move may meet.
 	maxSlides = 3
-	// bounce turns a slide slightly away from its surface, so that rounding does not stop it there.
-	bounce = 1 + 1.0/1024
+	// lift turns a slide slightly away from its surface, so that rounding does not stop it there.
+	lift = skin / 16
 )
 
 // Free reports whether a circle overlaps no obstacle.
@@ -69,7 +69,7 @@ func (m *Map) Slide(from, to geom.Vec3, radius float64) geom.Vec3 {
 			return to
 		}
 		rest := to.Sub(hit.Pos)
-		rest = rest.Sub(hit.Normal.Scale(bounce * rest.Dot(hit.Normal)))
+		rest = rest.Add(hit.Normal.Scale(lift - rest.Dot(hit.Normal)))
 		if rest.Dot(intent) <= 0 {
 			return hit.Pos // wedged: to go on would be to go back, and to jitter
 		}

@@ -122,7 +122,7 @@ func TestSlideStaysFree(t *testing.T) {
 			for range 10 {
 				to := pos.Add(goal.Sub(pos).Limit(stride))
 				end := m.Slide(pos, to, radius)
-				if clearance(all, end) < radius || end.Dist(pos) > stride*1.01+rounding {
+				if clearance(all, end) < radius || end.Dist(pos) > stride+touching {
 					t.Fatalf("from %v towards %v it ended at %v", pos, to, end)
 				}
 				if end != to && leastClearance(all, pos, to) > radius+touching {
@@ -152,6 +152,18 @@ func TestSlide(t *testing.T) {
 		}
 		if pos.Dist(test.want) > 0.1 {
 			t.Errorf("%s: ended at %v, want %v", name, pos, test.want)
+		}
+	}
+}
+
+func TestASlideAlongATangentIsNotStopped(t *testing.T) {
+	m := mustMap(t, terrain.Circle(400, 0, 300))
+	for degrees := range 360 {
+		centre := geom.Vec3{X: 400}
+		hit, _ := m.Cast(centre.Add(geom.Heading(float64(degrees)*math.Pi/180).Scale(500)), centre, 40)
+		to := hit.Pos.Add(geom.Vec3{X: -hit.Normal.Y, Y: hit.Normal.X}.Scale(20))
+		if end := m.Slide(hit.Pos, to, 40); end.Dist(to) > touching {
+			t.Fatalf("at %d degrees it ended at %v, not %v", degrees, end, to)
 		}
 	}
 }
