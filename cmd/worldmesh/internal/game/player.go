@@ -60,7 +60,7 @@ func (g *game) movePlayer(c *region.Ctx, p *Player) {
 	silent := true
 	for control := range g.inputs.control.Received(c) {
 		if silent = false; p.Stance != Dead {
-			*c.Body = g.walker.Step(*c.Body, control)
+			g.walker.advance(c.Body, control)
 		}
 	}
 	switch {

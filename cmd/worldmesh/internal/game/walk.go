@@ -26,7 +26,7 @@ type Control struct {
 // NewControl returns a control that is rounded as the wire rounds it, so that the client predicts
 // with the very numbers that the server gets.
 func NewControl(direction region.Vec3, yaw float64, attack bool) Control {
-	round := func(v, steps float64) float32 { return float32(math.Round(v*steps)/steps) + 0 } // adding 0 turns -0 into 0
+	round := func(v, steps float64) float32 { return float32(math.Round(v*steps) / steps) }
 	direction = direction.Flat().Unit()
 	return Control{X: round(direction.X, 32), Y: round(direction.Y, 32), Yaw: round(yaw, 256), Attack: attack}
 }
@@ -52,27 +52,40 @@ func newWalker(cfg Config, world region.World) (Walker, error) {
 
 // Step returns a living player's body after one control.
 func (w *Walker) Step(body region.Body, control Control) region.Body {
-	vel := w.velocity(body.Vel, region.Vec3{X: float64(control.X), Y: float64(control.Y)})
-	goal := body.Pos.Add(vel.Scale(w.TickSeconds))
-	pos := w.slide(body.Pos, goal)
-	if pos != goal {
-		vel = pos.Sub(body.Pos).Scale(1 / w.TickSeconds)
-	}
-	return region.Body{Pos: pos, Vel: vel, Yaw: float64(control.Yaw)}
+	w.advance(&body, control)
+	return body
 }
 
-func (w *Walker) velocity(vel, direction region.Vec3) region.Vec3 {
-	speed, dt := vel.Len(), w.TickSeconds
-	if direction == (region.Vec3{}) {
-		slower := speed - (w.Braking+w.Friction*speed)*dt
-		if slower <= 0 {
-			return region.Vec3{}
-		}
-		return vel.Scale(slower / speed)
+// advance is Step in place, which spares the server two copies for every player on every tick.
+func (w *Walker) advance(body *region.Body, control Control) {
+	from, vel := body.Pos, body.Vel
+	if control.X == 0 && control.Y == 0 {
+		vel = w.brake(vel)
+	} else {
+		vel = w.accelerate(vel, region.Vec3{X: float64(control.X), Y: float64(control.Y)})
 	}
-	direction = direction.Unit()
-	turned := vel.Lerp(direction.Scale(speed), min(w.Friction*dt, 1))
-	return turned.Add(direction.Scale(w.Acceleration * dt)).Limit(w.MaxSpeed)
+	goal := from.Add(vel.Scale(w.TickSeconds))
+	pos := w.slide(from, goal)
+	if pos.X != goal.X || pos.Y != goal.Y {
+		vel = pos.Sub(from).Scale(1 / w.TickSeconds)
+	}
+	body.Pos, body.Vel, body.Yaw = pos, vel, float64(control.Yaw)
+}
+
+// accelerate lets friction turn a share of the speed into the direction, and then adds to it.
+func (w *Walker) accelerate(vel, direction region.Vec3) region.Vec3 {
+	turned := min(w.Friction*w.TickSeconds, 1)
+	gain := turned*vel.Len() + w.Acceleration*w.TickSeconds
+	return vel.Scale(1 - turned).Add(direction.Unit().Scale(gain)).Limit(w.MaxSpeed)
+}
+
+func (w *Walker) brake(vel region.Vec3) region.Vec3 {
+	speed := vel.Len()
+	slower := speed - (w.Braking+w.Friction*speed)*w.TickSeconds
+	if slower <= 0 {
+		return region.Vec3{}
+	}
+	return vel.Scale(slower / speed)
 }
 
 // slide moves a body towards a point, along obstacles and the edge of the world.
