@@ -1,0 +1,124 @@
+package cmd
+
+import (
+	"crypto/tls"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/space"
+)
+
+func configCommand(app *cli.App) *cobra.Command {
+	c := &cobra.Command{
+		Use:     "config",
+		Short:   "Print a configuration file, or check one",
+		Example: fmt.Sprintf("  %[1]s config print > world.toml\n  %[1]s config check world.toml", app.Name),
+		// Without these, cobra answers a mistyped subcommand with the help and success.
+		Args: cobra.ArbitraryArgs,
+		RunE: func(c *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("there is no command \"config %s\"; use \"config print\" or \"config check FILE\"", args[0])
+			}
+			return c.Help()
+		},
+	}
+	c.AddCommand(configPrintCommand(app), configCheckCommand(app))
+	return c
+}
+
+func configPrintCommand(app *cli.App) *cobra.Command {
+	c := &cobra.Command{
+		Use:   "print",
+		Short: "Print a commented configuration file",
+		Long: "Print every key with its meaning and the value that \"serve\" would use: the\n" +
+			"default, unless --config or a WORLDMESH_ variable sets it. Secrets are left out.",
+		Example: fmt.Sprintf("  %[1]s config print > world.toml\n  %[1]s config print --config world.toml --json", app.Name),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("\"config print\" takes only flags; to read a file, write --config %s", args[0])
+			}
+			return nil
+		},
+		RunE: func(c *cobra.Command, _ []string) error {
+			setup, err := app.Load(c)
+			if err != nil {
+				return err
+			}
+			if cli.JSON(c) {
+				return cli.PrintJSON(c, config.Values(setup.Config, setup.Game))
+			}
+			return config.Print(c.OutOrStdout(), setup.Config, setup.Game)
+		},
+	}
+	cli.AddConfigFlag(c)
+	return c
+}
+
+func configCheckCommand(app *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use:   "check FILE",
+		Short: "Check a configuration file without starting a server",
+		Long: "Check a file as \"serve\" would read it, WORLDMESH_ variables included: its keys\n" +
+			"and values, the game's own rules, the layout, and the certificate and its key.\n" +
+			"It writes nothing and connects to nothing.",
+		Example: fmt.Sprintf("  %s config check world.toml", app.Name),
+		Args: func(c *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return fmt.Errorf("give one file, as in \"%s world.toml\"", c.CommandPath())
+			}
+			return nil
+		},
+		RunE: func(c *cobra.Command, args []string) error {
+			file := args[0]
+			setup, err := app.LoadFrom(config.Sources{File: file, Env: os.Environ()})
+			if err != nil {
+				return err
+			}
+			if err := checkServable(setup); err != nil {
+				return fmt.Errorf("%s: %w", file, err)
+			}
+			if cli.JSON(c) {
+				return cli.PrintJSON(c, map[string]any{"file": file, "valid": true})
+			}
+			_, err = fmt.Fprintf(c.OutOrStdout(), "%s is valid.\n", cli.Printable(file))
+			return err
+		},
+	}
+}
+
+// checkServable finds what would stop a server although every key has a possible value.
+func checkServable(setup *cli.Setup) error {
+	settings := setup.Config.Settings()
+	if _, err := setup.Compile(settings); err != nil {
+		return err
+	}
+	if columns, rows, err := config.ParseRegions(setup.Config.World.Regions); err == nil {
+		if _, err := space.Even(settings.Grid.Cells, columns, rows); err != nil {
+			return fmt.Errorf("world.regions: %w", err)
+		}
+	}
+	return checkCertificate(setup.Config.Server)
+}
+
+func checkCertificate(server config.Server) error {
+	if server.CertFile == "" {
+		return nil
+	}
+	const remedy = "correct the path, which is relative to the working folder, or remove both keys for a generated certificate"
+	certificate, err := os.ReadFile(server.CertFile)
+	if err != nil {
+		return fmt.Errorf("server.cert_file: %w; %s", err, remedy)
+	}
+	key, err := os.ReadFile(server.KeyFile)
+	if err != nil {
+		return fmt.Errorf("server.key_file: %w; %s", err, remedy)
+	}
+	if _, err := tls.X509KeyPair(certificate, key); err != nil {
+		return fmt.Errorf("server.cert_file and server.key_file: %w; give a PEM certificate and its private key", err)
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package inspect
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/cli"
+)
+
+func auditCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "audit",
+		Short: "Check that every entity has exactly one owner",
+		Long: "Check the whole world at one tick, without pausing it: every entity has one\n" +
+			"owner, their number agrees with a separate ledger of spawns and despawns, and\n" +
+			"every ghost equals its owner. Exits with 1 on a violation.",
+		Example: "\n--json",
+		Args:    noArguments,
+		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, _ []string) error {
+			result, err := client.Audit(c.Context())
+			if err != nil {
+				return err
+			}
+			if err := printAudit(c, &result); err != nil {
+				return err
+			}
+			if n := result.Violations(); n > 0 {
+				return fmt.Errorf("the audit found %s at tick %d; this is a bug in the server, so please report it with the output above",
+					count(n, "violation", "violations"), result.Tick)
+			}
+			return nil
+		}),
+	}
+}
+
+func printAudit(c *cobra.Command, r *audit.Result) error {
+	if cli.JSON(c) {
+		return cli.PrintJSON(c, r)
+	}
+	p := newPage(c)
+	p.table([][]any{
+		{"TICK", "ENTITIES", "PLAYERS", "IN TRANSIT", "GHOSTS", "DUPLICATES", "LOST", "STALE GHOSTS"},
+		{r.Tick, r.Entities, r.Players, r.InTransit, r.Ghosts, r.Duplicates, r.Lost, r.StaleGhosts},
+	})
+	p.line("")
+	for _, problem := range r.Problems {
+		p.line("%s", p.paint(red, cli.Printable(problem)))
+	}
+	if r.Violations() == 0 {
+		p.line("%s every entity has one owner, and every ghost equals it.", p.paint(green, "Clean:"))
+	}
+	return p.print(c)
+}

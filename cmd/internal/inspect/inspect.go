@@ -1,0 +1,137 @@
+// Package inspect has the commands that look into a running server: regions, handoffs, entity and
+// audit.
+package inspect
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Commands returns the inspectors.
+func Commands(app *cli.App) []*cobra.Command {
+	commands := []*cobra.Command{regionsCommand(), handoffsCommand(), entityCommand(), auditCommand()}
+	for _, c := range commands {
+		// Each example is written as the arguments alone.
+		var examples []string
+		for _, arguments := range strings.Split(c.Example, "\n") {
+			examples = append(examples, strings.TrimRight(fmt.Sprintf("  %s %s %s", app.Name, c.Name(), arguments), " "))
+		}
+		c.Example = strings.Join(examples, "\n")
+		adminapi.AddFlags(c)
+	}
+	return commands
+}
+
+// withClient makes a command's RunE.
+func withClient(run func(c *cobra.Command, client *adminapi.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(c *cobra.Command, args []string) error {
+		client := adminapi.FromFlags(c)
+		defer client.Close()
+		return run(c, client, args)
+	}
+}
+
+func noArguments(c *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q takes only flags, and %q is none: see \"%[1]s --help\"", c.CommandPath(), args[0])
+	}
+	return nil
+}
+
+// screen is where output goes. If that is no terminal, it counts as 80 columns and endless rows.
+type screen struct {
+	columns, rows    int
+	terminal, colour bool
+}
+
+func screenOf(w io.Writer) screen {
+	if file, ok := w.(*os.File); ok && os.Getenv("TERM") != "dumb" {
+		if columns, rows, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
+			return screen{columns: columns, rows: rows, terminal: true, colour: os.Getenv("NO_COLOR") == ""}
+		}
+	}
+	return screen{columns: 80}
+}
+
+// The terminal's codes for styles.
+const (
+	unstyled = ""
+	bold     = "1"
+	dim      = "2"
+	red      = "31"
+	green    = "32"
+	yellow   = "33"
+	magenta  = "35"
+	cyan     = "36"
+)
+
+func (s screen) paint(style, text string) string {
+	if !s.colour || style == unstyled {
+		return text
+	}
+	return "\x1b[" + style + "m" + text + "\x1b[0m"
+}
+
+// page is text for people that is put together first and then written at once.
+type page struct {
+	bytes.Buffer
+	screen
+}
+
+func newPage(c *cobra.Command) *page { return &page{screen: screenOf(c.OutOrStdout())} }
+
+func (p *page) line(format string, args ...any) { _, _ = fmt.Fprintf(p, format+"\n", args...) }
+
+// table adds aligned rows, whose cells are made printable.
+func (p *page) table(rows [][]any) {
+	table := cli.NewTable(p)
+	for _, row := range rows {
+		table.Row(row...)
+	}
+	_ = table.Flush() // a buffer takes any write
+}
+
+func (p *page) print(c *cobra.Command) error {
+	_, err := p.WriteTo(c.OutOrStdout())
+	return err
+}
+
+// who names an entity in a way that the entity command accepts.
+func who(id world.ID, kind, player string) string {
+	if player != "" {
+		return cli.Printable(player)
+	}
+	return cli.Printable(kind) + " " + id.String()
+}
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// latency is at most six characters wide.
+func latency(micros int64) string {
+	switch d := time.Duration(micros) * time.Microsecond; {
+	case d < time.Millisecond:
+		return fmt.Sprintf("%dµs", micros)
+	case d < 99*time.Millisecond:
+		return fmt.Sprintf("%.1fms", float64(micros)/1000)
+	case d < 10*time.Second:
+		return fmt.Sprintf("%dms", d.Milliseconds())
+	default:
+		return fmt.Sprintf("%.0fs", d.Seconds())
+	}
+}
