@@ -10,5 +10,5 @@ import (
 
 // Commands returns the commands for a game. It is for package cmd.
 func Commands(app *cli.App) []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{simCommand(app)}
 }

@@ -1,0 +1,143 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// stepOf returns a tick's place in the run, from 1.
+func stepOf(tick world.Tick) int { return int(tick-firstTick) + 1 }
+
+func describeTick(tick world.Tick) string {
+	return fmt.Sprintf("tick %d (step %d)", tick, stepOf(tick))
+}
+
+// violate counts something that a check found wrong, and describes it if it is among the first.
+func (r *Result) violate(tick world.Tick, check, format string, args ...any) {
+	if r.Violations++; len(r.Problems) < maxProblems {
+		r.add(0, fmt.Sprintf("%s: %s: %s", describeTick(tick), check, fmt.Sprintf(format, args...)))
+	}
+}
+
+// checkers judge each moment in turn. They know only what moments tell them.
+type checkers struct {
+	rules  *world.Rules
+	result *Result
+	// roster has the avatars that should be in the world.
+	roster map[world.ID]bool
+	deeds  map[world.ID]*deed
+	truth  truth
+}
+
+// deed is who should own an entity, and at which epoch.
+type deed struct {
+	epoch  uint64
+	region space.RegionID
+	// placed is false until the entity has had an owner.
+	placed bool
+	seen   world.Tick
+}
+
+func newCheckers(rules *world.Rules, result *Result) checkers {
+	return checkers{rules: rules, result: result, roster: map[world.ID]bool{}, deeds: map[world.ID]*deed{}, truth: newTruth(rules)}
+}
+
+func (c *checkers) judge(m *moment) {
+	verdict := audit.Judge(c.rules, m.censuses)
+	c.result.Entities = verdict.Entities
+	c.result.Violations += verdict.Violations()
+	for _, problem := range verdict.Problems {
+		c.result.add(0, describeTick(m.tick)+": audit: "+problem)
+	}
+	c.checkRoster(m)
+	c.checkEpochs(m)
+	c.truth.update(m)
+	for i := range m.looks {
+		m.looks[i].viewer.judge(&m.looks[i], &c.truth, c.result)
+	}
+}
+
+// checkRoster holds the avatars against the simulator's own list, which unlike the ledger owes
+// nothing to the regions.
+func (c *checkers) checkRoster(m *moment) {
+	for _, id := range m.joined {
+		c.roster[id] = true
+	}
+	for _, id := range m.left {
+		delete(c.roster, id)
+	}
+	absent := maps.Clone(c.roster)
+	for _, holdings := range [][]holding{m.owned, m.travelling} {
+		for _, h := range holdings {
+			if head := h.row.Head(); head.IsAvatar() {
+				if delete(absent, head.ID); !c.roster[head.ID] {
+					c.result.violate(m.tick, "roster", "the avatar %s is in the world, and its player is not logged in", head.ID)
+				}
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(absent)) {
+		c.result.violate(m.tick, "roster", "the avatar %s is missing, and its player is logged in", id)
+	}
+}
+
+// checkEpochs follows each entity through the tick's handoffs, in the order in which they can
+// happen to it: landing from a teleport, walking over a border, leaving by teleport. Its owner
+// and epoch must then be what those records add up to.
+func (c *checkers) checkEpochs(m *moment) {
+	c.result.Handoffs += len(m.handoffs)
+	for _, cause := range []handoff.Cause{handoff.Teleported, handoff.Walked} {
+		for _, record := range m.handoffs {
+			if record.Reason != cause {
+				continue
+			}
+			d := c.deed(record.Entity)
+			if cause == handoff.Walked {
+				d.epoch++ // a teleport raised it as it left
+			}
+			c.checkDeed(m.tick, record.Entity, d, record.From, record.Epoch)
+			d.region = record.To
+		}
+	}
+	for _, h := range m.travelling {
+		id, epoch := h.row.Head().ID, h.row.Trail().Epoch
+		spawned := c.deeds[id] == nil && epoch == 0 && !h.row.Head().IsAvatar()
+		d := c.deed(id)
+		if d.seen = m.tick; h.since == m.tick && !spawned {
+			d.epoch++
+			c.checkDeed(m.tick, id, d, h.region, epoch)
+			c.result.Teleports++
+		}
+	}
+	for _, h := range m.owned {
+		d := c.deed(h.row.Head().ID)
+		d.seen = m.tick
+		c.checkDeed(m.tick, h.row.Head().ID, d, h.region, h.row.Trail().Epoch)
+	}
+	maps.DeleteFunc(c.deeds, func(_ world.ID, d *deed) bool { return d.seen != m.tick })
+}
+
+func (c *checkers) deed(id world.ID) *deed {
+	d := c.deeds[id]
+	if d == nil {
+		d = &deed{}
+		c.deeds[id] = d
+	}
+	return d
+}
+
+func (c *checkers) checkDeed(tick world.Tick, id world.ID, d *deed, region space.RegionID, epoch uint64) {
+	switch {
+	case epoch != d.epoch:
+		c.result.violate(tick, "epoch", "%s has epoch %d, and its handoffs add up to %d", id, epoch, d.epoch)
+	case d.placed && region != d.region:
+		c.result.violate(tick, "epoch", "%s went from region %d to %d without a handoff", id, d.region, region)
+	}
+	d.epoch, d.region, d.placed = epoch, region, true
+}

@@ -1,0 +1,151 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+	"github.com/worldmesh/worldmesh/tools/bot"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+const (
+	// ackSnapshots is the most snapshots that a client takes to acknowledge one.
+	ackSnapshots = 3
+	// starvedBytesPerSecond is a little under the least that the server cuts a connection down to.
+	starvedBytesPerSecond = 3000
+)
+
+// connection is one client, from its welcome to its end. It notes what the client believes, for
+// the viewer to judge once the truth about that tick is known.
+type connection struct {
+	player  *player
+	opened  world.Tick
+	replica *client.Replica
+	pilot   *bot.Pilot
+	link    link
+	viewer  viewer
+
+	// fields holds the wire form of what the replica has decoded. It changes far less often than
+	// it is compared.
+	fields  map[*client.Entity][]byte
+	dropped []drop
+	// waited counts the ticks of a clean link without a look, and waitedFrom is the bytes that the
+	// client had received before them.
+	waited, waitedFrom int
+}
+
+// drop is a despawn. The server cannot show the entity again until it has been acknowledged.
+type drop struct {
+	id       world.ID
+	snapshot int
+}
+
+// look is what a client believed after a snapshot that should have left it exactly right.
+type look struct {
+	viewer *viewer
+	// snapshot numbers the connection's snapshots.
+	snapshot  int
+	sightings []sighting
+	dropped   []drop
+}
+
+type sighting struct {
+	id   world.ID
+	kind string
+	mine bool
+	// step is the move per tick.
+	pos, step geom.Vec3
+	yaw       float64
+	fields    []byte
+}
+
+func newConnection(p *player, tick world.Tick) *connection {
+	return &connection{
+		player: p, opened: tick, link: newLink(p.sim, p.id), viewer: newViewer(p.name, p.id),
+		fields: map[*client.Entity][]byte{},
+	}
+}
+
+func (c *connection) handlers() client.Handlers {
+	s := c.player.sim
+	return client.Handlers{
+		Enter: c.readFields, Change: c.readFields,
+		Leave: func(e *client.Entity, _ client.Reason) {
+			delete(c.fields, e)
+			c.dropped = append(c.dropped, drop{e.ID, c.link.snapshots})
+		},
+		Notice: func(n client.Notice) {
+			// Whether an earlier one went to this connection or the last depends on the drift.
+			if n.Tick > c.opened+s.rules.FarTicks {
+				s.result.Notices[n.Name]++
+			}
+		},
+		ViewError: func(err error) { s.result.violate(c.replica.Tick(), "view error", "%s: %v", c.player.name, err) },
+	}
+}
+
+// readFields reads an entity through the client's public API. A leak is wrong on any link.
+func (c *connection) readFields(e *client.Entity) {
+	s, tick := c.player.sim, c.replica.Tick()
+	kind := s.rules.Kinds[slices.IndexFunc(s.rules.Kinds, func(k *world.Kind) bool { return k.Name == e.Kind })]
+	state := make([]byte, kind.State.Size)
+	for name, value := range e.Fields() {
+		f := kind.Replicated.Field(name)
+		if err := f.Set(f.In(state), value, true); err != nil {
+			s.result.violate(tick, "view", "%s cannot read the field %s of %s %s: %v", c.player.name, name, e.Kind, e.ID, err)
+		}
+		if f.Audience == schema.Owner && !e.Mine && !f.IsZero(f.In(state)) {
+			s.result.violate(tick, "leak", "%s was sent the owner's field %s of %s %s", c.player.name, name, e.Kind, e.ID)
+		}
+	}
+	c.fields[e] = kind.Replicated.Append(nil, state)
+}
+
+// observe adds the client's view to the moment if it should be exact, and otherwise makes sure
+// that the client is not kept waiting for that.
+func (c *connection) observe(m *moment) {
+	l, result := &c.link, &c.player.sim.result
+	c.dropped = slices.DeleteFunc(c.dropped, func(d drop) bool { return d.snapshot+ackSnapshots <= l.snapshots })
+	exact := l.newest == m.tick && l.complete && l.unsettled == 0
+	if exact {
+		m.looks = append(m.looks, c.look())
+		result.ViewsChecked++
+	} else if l.newest == m.tick {
+		result.ViewsSkipped++
+	}
+	if c.waited++; exact || m.tick <= l.troubled || c.outOfPatience(m.tick) {
+		c.waited, c.waitedFrom = 0, c.replica.Stats().Bytes
+	}
+}
+
+func (c *connection) outOfPatience(tick world.Tick) bool {
+	s := c.player.sim
+	if c.waited < patienceTicks(&s.rules.Settings) {
+		return false
+	}
+	seconds := float64(c.waited) * s.rules.Period.Seconds()
+	if float64(c.replica.Stats().Bytes-c.waitedFrom) >= starvedBytesPerSecond*seconds {
+		s.result.StarvedViews++
+	} else {
+		s.result.violate(tick, "convergence", "%s has had a clean link and no complete snapshot for %d ticks", c.player.name, c.waited)
+	}
+	return true
+}
+
+func (c *connection) look() look {
+	r := c.replica
+	l := look{viewer: &c.viewer, snapshot: c.link.snapshots, dropped: slices.Clone(c.dropped), sightings: make([]sighting, 0, r.Len()+1)}
+	period := c.player.sim.rules.Period.Seconds()
+	add := func(e *client.Entity) {
+		l.sightings = append(l.sightings, sighting{e.ID, e.Kind, e.Mine, e.Pos(), e.Vel().Scale(period), e.Yaw(), c.fields[e]})
+	}
+	if self := r.Self(); self != nil {
+		add(self)
+	}
+	for e := range r.Others() {
+		add(e)
+	}
+	return l
+}

@@ -1,0 +1,92 @@
+package sim
+
+import (
+	"bytes"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// moment is the whole world at the end of one tick, gathered as each region gets there.
+// It shares no memory that a region still writes.
+type moment struct {
+	tick     world.Tick
+	hash     uint64
+	censuses []audit.Census
+	// owned are the entities in the world, and travelling those on the far path.
+	owned, travelling []holding
+	handoffs          []handoff.Record
+	// messages are kept only for a comparison.
+	messages []message
+
+	// joined and left are the avatars that the simulator expects to come and go on this tick.
+	joined, left []world.ID
+	looks        []look
+}
+
+// holding is an entity and the region that has it or, for a traveller, that sent it on since.
+type holding struct {
+	row    world.Row
+	region space.RegionID
+	since  world.Tick
+}
+
+// message is an event in flight, or the receipt for one.
+type message struct {
+	world.Event
+	stage  string
+	posted world.Tick
+}
+
+const receiptStage = "receipt"
+
+// take adds what a station holds, between its ticks.
+func (m *moment) take(station *mesh.Station, withMessages bool) {
+	region, block := station.Region(), station.Block()
+	f, backlog := region.Frame(), region.Backlog()
+	m.hash += audit.Hash(region)
+	m.censuses = append(m.censuses, audit.Take(region, block))
+
+	size := 0
+	for h := range f.AllOwned() {
+		size += f.Kind(h).RowSize
+	}
+	rows := make([]byte, 0, size)
+	for h := range f.AllOwned() {
+		start := len(rows)
+		rows = append(rows, f.Row(h)...)
+		m.owned = append(m.owned, holding{row: rows[start:], region: block.ID})
+	}
+	for _, far := range backlog.Posted {
+		for i := 0; audit.UnderWay(far, m.tick, f.Rules()) && i < len(far.Travellers); i++ {
+			m.travelling = append(m.travelling, holding{far.Travellers[i].Row, block.ID, far.Tick})
+		}
+	}
+	if withMessages {
+		m.takeMessages(backlog, f.Rules())
+	}
+}
+
+// takeMessages copies all that audit.Hash covers besides entities.
+func (m *moment) takeMessages(backlog core.Backlog, rules *world.Rules) {
+	add := func(stage string, posted world.Tick, events []world.Event) {
+		for _, e := range events {
+			e.Payload = bytes.Clone(e.Payload)
+			m.messages = append(m.messages, message{e, stage, posted})
+		}
+	}
+	add("near event", m.tick, backlog.Events)
+	add("dead letter", m.tick, backlog.DeadLetters)
+	for _, far := range backlog.Posted {
+		if far != nil {
+			add("far event", far.Tick, far.Events)
+		}
+		for i := 0; audit.UnderWay(far, m.tick, rules) && i < len(far.Receipts); i++ {
+			m.messages = append(m.messages, message{world.Event{EventKey: far.Receipts[i]}, receiptStage, far.Tick})
+		}
+	}
+}

@@ -1,0 +1,143 @@
+// Package sim runs a game's real regions and real client replicas on one goroutine, in an order
+// that a seed decides, with checkers outside them.
+//
+// Regions drift apart, so nothing here waits for a tick of the whole world. A player acts between
+// two ticks of the region that owns their avatar (player.go), joins and replies are handed to a
+// region just before the tick that they are for (simulation.go), and what each region held is
+// copied into a moment (moment.go), which is judged once the slowest region has got there.
+package sim
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/tools/bot"
+)
+
+// Game is what is simulated. Its functions are called on the goroutine of Run.
+type Game struct {
+	// Settings are the operator's. The simulator replaces the world's extent and the scenario.
+	Settings world.Settings
+	Compile  func(world.Settings) (core.Program, error)
+	NewBrain func() bot.Brain
+}
+
+// Shape is a layout of equal blocks. It is a plain value.
+type Shape struct{ Columns, Rows int }
+
+// String returns the shape as it is written in a flag.
+func (s Shape) String() string { return fmt.Sprintf("%dx%d", s.Columns, s.Rows) }
+
+// Options describe a run. They are a plain value.
+type Options struct {
+	Regions Shape
+	// Compare, unless it is zero, is a second layout that is held against the first on every tick.
+	Compare                  Shape
+	Players, Monsters, Ticks int
+	Pattern                  bot.Pattern
+	// Faults stalls regions and disturbs clients' datagrams.
+	Faults bool
+	// Serialise sends every batch and view through its encoding.
+	Serialise bool
+	// Progress, if set, is called after each tick with how many are done.
+	Progress func(ticks int)
+
+	// tamper and garble let tests plant faults in batches and in snapshots.
+	tamper func(batch *handoff.Batch)
+	garble func(snapshot []byte, step int)
+}
+
+// These only keep a slip of the finger from exhausting the machine's memory.
+const maxPlayers, maxMonsters = 100_000, 1_000_000
+
+func (o *Options) check(settings *world.Settings) error {
+	switch least := 2 * healTicks(settings); {
+	case o.Players < 0 || o.Players > maxPlayers:
+		return fmt.Errorf("--players is %d: use from 0 to %d", o.Players, maxPlayers)
+	case o.Monsters < 0 || o.Monsters > maxMonsters:
+		return fmt.Errorf("--monsters is %d: use from 0 to %d", o.Monsters, maxMonsters)
+	case o.Ticks < 1:
+		return fmt.Errorf("--ticks is %d: use at least 1", o.Ticks)
+	case o.Faults && o.Ticks < least:
+		return fmt.Errorf("--ticks is %d, which leaves no time for faults and then healing: use at least %d", o.Ticks, least)
+	}
+	return nil
+}
+
+// Result is what a run found. It belongs to the caller of Run.
+type Result struct {
+	// Hash covers the world on every tick of the run.
+	Hash  string `json:"hash"`
+	Ticks int    `json:"ticks"`
+	// Entities is how many there are at the end.
+	Entities      int `json:"entities"`
+	Handoffs      int `json:"handoffs"`
+	LayoutChanges int `json:"layout_changes"`
+	Violations    int `json:"violations"`
+	// Problems describes the first few violations.
+	Problems []string `json:"problems"`
+	// Notices counts by name what clients heard.
+	Notices map[string]int `json:"notices"`
+
+	Teleports  int `json:"teleports"`
+	Logins     int `json:"logins"`
+	Logouts    int `json:"logouts"`
+	Reconnects int `json:"reconnects"`
+	Replies    int `json:"service_replies"`
+	// MaxDrift is the most ticks that one region was ahead of another.
+	MaxDrift      int `json:"max_drift"`
+	Stalls        int `json:"stalls"`
+	LostDatagrams int `json:"lost_datagrams"`
+	// ViewsChecked counts the snapshots that were held against brute force, and ViewsSkipped those
+	// that could not be, because they were cut short or the link had lately been disturbed.
+	ViewsChecked int `json:"views_checked"`
+	ViewsSkipped int `json:"views_skipped"`
+	// StarvedViews counts the times that a view stayed behind for want of bandwidth.
+	StarvedViews int `json:"starved_views"`
+
+	Comparison *Comparison `json:"compare,omitempty"`
+}
+
+const maxProblems = 10
+
+func (r *Result) add(violations int, problems ...string) {
+	r.Violations += violations
+	r.Problems = append(r.Problems, problems[:min(len(problems), maxProblems-len(r.Problems))]...)
+}
+
+// Run simulates a game. A violation is in the result; an error means that there is no result.
+func Run(ctx context.Context, game Game, options Options) (*Result, error) {
+	if err := options.check(&game.Settings); err != nil {
+		return nil, err
+	}
+	s, err := newSimulation(game, options, options.Regions)
+	if err != nil {
+		return nil, err
+	}
+	var rival *simulation
+	if options.Compare != (Shape{}) {
+		if rival, err = newSimulation(game, options, options.Compare); err != nil {
+			return nil, err
+		}
+		s.result.Comparison = &Comparison{Regions: options.Compare.String()}
+	}
+	for done := 1; done <= options.Ticks; done++ {
+		m, err := s.advance(ctx)
+		if err == nil && rival != nil {
+			err = s.compare(ctx, m, rival)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if options.Progress != nil {
+			options.Progress(done)
+		}
+	}
+	if rival != nil {
+		s.concludeComparison(rival)
+	}
+	return &s.result, nil
+}

@@ -1,0 +1,125 @@
+package sim
+
+import (
+	"bytes"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// truth is every entity as its owner published it, in one flat list. Views are held against it
+// with no grid, ghost or change stamp, so that it shares no mistake with the server.
+type truth struct {
+	rules *world.Rules
+	tick  world.Tick
+	byID  map[world.ID]*entity
+	all   []*entity
+	// ground has the position of each of all, packed for the test of every pair.
+	ground [][2]float64
+	// belongings are by owner. past has their recent states, since distant owners hear late.
+	belongings map[world.ID][]*entity
+	past       map[world.ID][]state
+	// looks counts the looks that were judged, to mark entities with.
+	looks uint64
+	zeros []byte
+}
+
+// entity lasts from an arrival in the world to the next departure.
+type entity struct {
+	state
+	id, owner world.ID
+	kind      *world.Kind
+	row       world.Row
+	// public is the wire form of the fields, as all but the owner should have them.
+	public []byte
+	// shown and shownBefore are the last look that had it in view, and had it before.
+	shown, shownBefore uint64
+}
+
+// state is what an entity's owner should be told of one tick.
+type state struct {
+	tick   world.Tick
+	pos    geom.Vec3
+	yaw    float64
+	fields []byte
+}
+
+func newTruth(rules *world.Rules) truth {
+	t := truth{rules: rules, byID: map[world.ID]*entity{}, belongings: map[world.ID][]*entity{}, past: map[world.ID][]state{}}
+	for _, kind := range rules.Kinds {
+		t.zeros = append(t.zeros, make([]byte, kind.State.Size)...)
+	}
+	return t
+}
+
+// reportTicks is the oldest that news of a distant belonging may be: a report takes the far path,
+// and those that come while the owner teleports are missed.
+func (t *truth) reportTicks() world.Tick {
+	return 2*(t.rules.FarTicks+world.ReportEvery) + world.Tick(t.rules.SnapshotEvery)
+}
+
+func (t *truth) update(m *moment) {
+	t.tick, t.all, t.ground = m.tick, t.all[:0], t.ground[:0]
+	clear(t.belongings)
+	for _, h := range m.owned {
+		head := h.row.Head()
+		e := t.byID[head.ID]
+		if e == nil {
+			e = &entity{id: head.ID, owner: head.Owner, kind: t.rules.KindOf(h.row)}
+			t.byID[head.ID] = e
+		}
+		if size := e.kind.State.Size; e.row == nil || !bytes.Equal(e.row.State()[:size], h.row.State()[:size]) {
+			t.encode(e, h.row.State())
+		}
+		e.tick, e.pos, e.yaw, e.row = m.tick, head.Pos, head.Yaw, h.row
+		t.all, t.ground = append(t.all, e), append(t.ground, [2]float64{e.pos.X, e.pos.Y})
+		if e.owner != 0 && !head.IsAvatar() {
+			t.belongings[e.owner] = append(t.belongings[e.owner], e)
+			t.past[e.id] = append(t.past[e.id], e.state)
+		}
+	}
+	maps.DeleteFunc(t.byID, func(_ world.ID, e *entity) bool { return e.tick != m.tick })
+	for id, states := range t.past {
+		if recent := slices.IndexFunc(states, func(s state) bool { return s.tick+t.reportTicks() >= m.tick }); recent < 0 {
+			delete(t.past, id)
+		} else {
+			t.past[id] = states[recent:]
+		}
+	}
+}
+
+func (t *truth) encode(e *entity, mem []byte) {
+	e.fields, e.public = e.kind.Replicated.Append(make([]byte, 0, len(e.fields)), mem), e.public[:0]
+	for i := range e.kind.Replicated.Fields {
+		if f := &e.kind.Replicated.Fields[i]; f.Audience == schema.Everyone {
+			e.public = f.Append(e.public, f.In(mem))
+		} else {
+			e.public = f.Append(e.public, t.zeros)
+		}
+	}
+}
+
+// within reports whether e is in a viewer's range, multiplied by factor and widened by slack.
+func (t *truth) within(viewer, e *entity, factor, slack float64) bool {
+	apart, radius := e.pos.Sub(viewer.pos), e.kind.ViewDistance*factor+slack
+	if !t.rules.Sphere {
+		if height := t.rules.ViewHeight; height > 0 && math.Abs(apart.Z) > height*factor+slack {
+			return false
+		}
+		apart.Z = 0
+	}
+	return apart.Dot(apart) <= radius*radius
+}
+
+// hidden reports whether the game's filter keeps e from a viewer.
+func hidden(viewer, e *entity) (is bool) {
+	if e.kind.Filter == nil {
+		return false
+	}
+	defer func() { is = recover() != nil || is }()
+	return !e.kind.Filter(viewer.row, e.row)
+}

@@ -1,0 +1,231 @@
+package sim
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// What the server promises of a view. They are stated again here, so that a change there is noticed.
+const (
+	// A full view is chosen again every reselectEvery, and keeps an entity unless another is
+	// nearer than incumbency times its distance.
+	reselectEvery = 200 * time.Millisecond
+	incumbency    = 0.79
+	// rounding is the most that the wire's precision moves a position.
+	rounding     = 1.0 / world.Precision
+	yawTolerance = 2.1 * math.Pi / 180
+)
+
+// viewer judges the looks of one connection, in order. Some things may be wrong for a few
+// snapshots, such as a kind that is refreshed seldom, so it counts how long each has been.
+type viewer struct {
+	name   string
+	avatar world.ID
+	// snapshot is that of the last look, and shown what it had in view.
+	snapshot int
+	shown    []*entity
+	// crowded is the last snapshot on which the view was full, or may have been.
+	crowded      int
+	lapses, next map[lapse]int
+}
+
+// lapse is something that is wrong unless it is soon put right.
+type lapse struct {
+	id   world.ID
+	what string
+}
+
+func newViewer(name string, avatar world.ID) viewer {
+	return viewer{name: name, avatar: avatar, lapses: map[lapse]int{}, next: map[lapse]int{}}
+}
+
+// trial is the judging of one look.
+type trial struct {
+	*viewer
+	look   *look
+	truth  *truth
+	result *Result
+	self   *entity
+	// follows is set if the snapshot before this one was judged too.
+	follows bool
+	// capped counts what the view cap applies to. engaged of those are exempt from it, and
+	// farthest is the distance of the farthest of the rest.
+	capped, engaged int
+	farthest        float64
+}
+
+func (v *viewer) judge(l *look, truth *truth, result *Result) {
+	t := trial{viewer: v, look: l, truth: truth, result: result, self: truth.byID[v.avatar], follows: l.snapshot == v.snapshot+1}
+	if !t.follows {
+		clear(v.lapses)
+		v.shown, v.crowded = nil, l.snapshot-1
+	}
+	truth.looks++
+	before := v.shown
+	for _, e := range before {
+		e.shownBefore = truth.looks
+	}
+	v.shown = make([]*entity, 0, len(l.sightings))
+	for i := range l.sightings {
+		t.judgeSighting(&l.sightings[i])
+	}
+	if t.capped >= truth.rules.MaxVisible {
+		v.crowded = l.snapshot
+	}
+	if t.capped > max(truth.rules.MaxVisible, t.engaged) && t.lasts(t.self, "over the cap", t.reselectTicks()) {
+		t.violate("sees %d entities, over the cap of %d", t.capped, truth.rules.MaxVisible)
+	}
+	t.judgeDropped(before)
+	t.judgeMissing()
+	clear(v.lapses)
+	v.snapshot, v.lapses, v.next = l.snapshot, v.next, v.lapses
+}
+
+func (t *trial) violate(format string, args ...any) {
+	t.result.violate(t.truth.tick, "view", "%s "+format, append([]any{t.name}, args...)...)
+}
+
+func (t *trial) describe(e *entity) string {
+	return fmt.Sprintf("%s %s, %.0f units away", e.kind.Name, e.id, e.pos.Dist(t.self.pos))
+}
+
+func (t *trial) reselectTicks() int { return max(int(reselectEvery/t.truth.rules.Period), 1) }
+
+// lasts notes a lapse, and reports whether it has outlived something that is done every period ticks.
+func (t *trial) lasts(e *entity, what string, period int) bool {
+	l := lapse{e.id, what}
+	t.next[l] = t.lapses[l] + 1
+	return t.next[l]*t.truth.rules.SnapshotEvery >= period
+}
+
+func (t *trial) judgeSighting(s *sighting) {
+	e, rules := t.truth.byID[s.id], t.truth.rules
+	if e != nil {
+		e.shown, t.shown = t.truth.looks, append(t.shown, e)
+	}
+	switch {
+	case e != nil && (s.kind != e.kind.Name || s.mine != (e.owner == t.avatar)):
+		t.violate("has the wrong kind or owner for %s", t.describe(e))
+	case s.mine && (e == nil || !t.truth.within(t.self, e, rules.LeaveFactor, 0)):
+		t.judgeReport(s)
+	case e == nil:
+		t.violate("sees %s %s, which is not in the world", s.kind, s.id)
+	case s.mine:
+		t.judgeState(s, e, e.fields)
+	default:
+		t.judgeState(s, e, e.public)
+		t.judgePresence(e)
+	}
+}
+
+// judgePresence asks whether something that is not the player's own belongs in view.
+func (t *trial) judgePresence(e *entity) {
+	rules := t.truth.rules
+	if t.capped++; e.row.Head().Focus == t.avatar {
+		t.engaged++
+	} else {
+		t.farthest = max(t.farthest, e.pos.Dist(t.self.pos))
+	}
+	switch {
+	case hidden(t.self, e):
+		t.violate("sees %s, which the filter hides", t.describe(e))
+	case t.truth.within(t.self, e, 1, 0):
+	case t.follows && e.shownBefore != t.truth.looks:
+		t.violate("was shown %s, which is beyond the view distance", t.describe(e))
+	case t.truth.within(t.self, e, rules.LeaveFactor, 0):
+	case t.lasts(e, "lingering", e.kind.RefreshTicks) || !t.truth.within(t.self, e, rules.LeaveFactor, rules.MaxStep):
+		t.violate("still sees %s, which is beyond the leave radius", t.describe(e))
+	}
+}
+
+func (t *trial) judgeState(s *sighting, e *entity, fields []byte) {
+	tolerance := t.truth.rules.Tolerance
+	if e == t.self {
+		tolerance = 0
+	}
+	switch {
+	case s.pos.Dist(e.pos) > tolerance+rounding:
+		t.violate("has the position of %s, off by %.1f", t.describe(e), s.pos.Dist(e.pos))
+	case !sameYaw(s.yaw, e.yaw):
+		t.violate("has the yaw of %s, as %.3f in place of %.3f", t.describe(e), s.yaw, e.yaw)
+	case !bytes.Equal(s.fields, fields):
+		decode := func(wire []byte) []byte {
+			mem, reader := make([]byte, e.kind.State.Size), codec.NewReader(wire)
+			e.kind.Replicated.Read(&reader, mem)
+			return mem
+		}
+		field, has, wants := differingPart(e.kind.Replicated, "", decode(s.fields), decode(fields))
+		t.violate("has the field %s of %s, as %s in place of %s", field, t.describe(e), has, wants)
+	}
+}
+
+func sameYaw(a, b float64) bool {
+	return math.Abs(a-b) <= yawTolerance || math.Abs(math.Remainder(a-b, 2*math.Pi)) <= yawTolerance
+}
+
+// judgeReport asks whether a distant belonging is shown as it was on one recent tick.
+func (t *trial) judgeReport(s *sighting) {
+	for _, was := range slices.Backward(t.truth.past[s.id]) {
+		then := s.pos.Sub(s.step.Scale(float64(t.truth.tick - was.tick)))
+		if then.Dist(was.pos) <= t.truth.rules.Tolerance+rounding && sameYaw(s.yaw, was.yaw) && bytes.Equal(s.fields, was.fields) {
+			return
+		}
+	}
+	t.violate("sees their own %s %s as it has not been in the last %d ticks", s.kind, s.id, t.truth.reportTicks())
+}
+
+// judgeDropped asks whether what has left the view had a reason to.
+func (t *trial) judgeDropped(before []*entity) {
+	for _, e := range before {
+		if e.shown == t.truth.looks || e.tick != t.truth.tick || e.owner == t.avatar || t.crowded == t.look.snapshot {
+			continue
+		}
+		if t.truth.within(t.self, e, t.truth.rules.LeaveFactor, 0) && !hidden(t.self, e) {
+			t.violate("lost sight of %s, which is within the leave radius", t.describe(e))
+		}
+	}
+}
+
+// judgeMissing tests every entity in the world for whether it should be in view.
+func (t *trial) judgeMissing() {
+	x, y, reach := t.self.pos.X, t.self.pos.Y, t.truth.rules.LeaveDistance()
+	for i, at := range t.truth.ground {
+		if dx, dy := at[0]-x, at[1]-y; dx*dx+dy*dy <= reach*reach {
+			if e := t.truth.all[i]; e.shown != t.truth.looks && t.overdue(e) {
+				t.violate("does not see %s", t.describe(e))
+			}
+		}
+	}
+	for _, e := range t.truth.belongings[t.avatar] {
+		// It may first have to be despawned, if it has teleported, and that be acknowledged.
+		period := int(t.truth.reportTicks()) + ackSnapshots*t.truth.rules.SnapshotEvery
+		if e.shown != t.truth.looks && t.lasts(e, "unreported", period) {
+			t.violate("does not see their own %s", t.describe(e))
+		}
+	}
+}
+
+// overdue reports whether an entity that is not in view should be by now.
+func (t *trial) overdue(e *entity) bool {
+	rules, mine := t.truth.rules, e.owner == t.avatar
+	if !t.truth.within(t.self, e, 1, 0) || slices.ContainsFunc(t.look.dropped, func(d drop) bool { return d.id == e.id }) {
+		return false
+	}
+	period := 1
+	if !mine {
+		outranked := t.capped >= rules.MaxVisible && e.row.Head().Focus != t.avatar && e.pos.Dist(t.self.pos) >= incumbency*t.farthest
+		if period = e.kind.RefreshTicks; outranked || hidden(t.self, e) {
+			return false
+		}
+	}
+	if wait := t.reselectTicks(); t.crowded > 0 && (t.look.snapshot-t.crowded)*rules.SnapshotEvery <= period+wait {
+		period += wait
+	}
+	return t.lasts(e, "missing", period)
+}
