@@ -172,7 +172,7 @@ func (s *simulation) answerCalls(ctx context.Context) {
 	delete(s.calls, made)
 	slices.SortFunc(calls, func(a, b core.Call) int { return a.Reply.Compare(&b.Reply.EventKey) })
 	for _, call := range calls {
-		payload := call.Service.Serve(ctx, call.Request)
+		payload, _ := call.Service.Serve(ctx, call.Request) // the payload carries the error
 		station := int(uint64(call.Reply.Target) % uint64(len(s.mesh.Stations()))) // as Mesh.Reply chooses
 		s.plan(station, s.begun, func() error { return s.mesh.Reply(call, payload) })
 		s.result.Replies++
