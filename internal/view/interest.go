@@ -22,7 +22,7 @@ func (w *Worker) choose(v *View, f *frame.Frame) {
 	w.review(v, f)
 	for _, i := range w.suspects {
 		if reason := w.judge(v, f, int(i)); reason != 0 {
-			if teleported {
+			if teleported || reason == world.OutOfRange && v.returned(f, int(i)) {
 				reason = world.Teleported
 			}
 			w.dismiss(v, int(i), reason)
@@ -130,10 +130,16 @@ func (w *Worker) dismiss(v *View, i int, reason world.Reason) {
 func (w *Worker) dismissReturned(v *View, f *frame.Frame) {
 	for n := len(w.dirty) - 1; n >= 0; n-- {
 		i := int(w.dirty[n])
-		if e := v.entries[i]; i != 0 && e&tracked != 0 && f.Row(e.handle()).Trail().Arrived > v.updated {
+		if i != 0 && v.entries[i]&tracked != 0 && v.returned(f, i) {
 			w.dismiss(v, i, world.Teleported)
 		}
 	}
+}
+
+// returned reports whether a tracked entity has come back into the world since the last pass.
+func (v *View) returned(f *frame.Frame, i int) bool {
+	h := v.entries[i].handle()
+	return h != 0 && f.Row(h).Trail().Arrived > v.updated
 }
 
 func (w *Worker) passesFilter(v *View, f *frame.Frame, kind *world.Kind, h frame.Handle) bool {
