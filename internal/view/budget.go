@@ -10,6 +10,8 @@ import (
 const (
 	// minBytesPerSecond is the least that a bad connection is cut down to.
 	minBytesPerSecond = 4000
+	// minBytesPerTick leaves room beside the header, however short a tick is.
+	minBytesPerTick = 64
 	// burstBytes lets a new view fill in a few ticks, within a new connection's congestion window.
 	burstBytes = 6 * wire.MaxDatagram
 	// judgeEvery is how many ticks lie between changes of the rate.
@@ -36,7 +38,7 @@ type budget struct {
 }
 
 func perTick(rules *world.Rules, bytesPerSecond int) float32 {
-	return float32(bytesPerSecond) * float32(rules.Period) / 1e9
+	return max(float32(bytesPerSecond)*float32(rules.Period)/1e9, minBytesPerTick)
 }
 
 func newBudget(rules *world.Rules) budget {

@@ -42,6 +42,8 @@ func (w *Worker) holdNotice(v *View, slot int, notice *world.Notice) {
 	if notice.Type == world.RelayNotice {
 		limit = maxRelayBytes
 	}
+	// Half of a short budget is left to the entities, or talk would freeze the view.
+	limit = min(limit, int(v.budget.credit+v.budget.rate)/2)
 	held := append(wire.AppendRecordStart(v.notices, slot, wire.OpNotice), uint8(notice.Type))
 	if held = codec.AppendBytes(held, notice.Payload); len(held) > limit {
 		held = held[:len(v.notices)]
