@@ -8,6 +8,7 @@ package mesh
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -119,6 +121,11 @@ func (m *Mesh) Tick() world.Tick {
 // have been in the world for FarTicks.
 func (m *Mesh) Join(join core.Join, session *door.Session) error {
 	head := join.Row.Head()
+	for _, v := range []float64{head.Pos.X, head.Pos.Y, head.Pos.Z, head.Vel.X, head.Vel.Y, head.Vel.Z, head.Yaw} {
+		if !schema.InRange(v) {
+			return fmt.Errorf("the body %+v has a part that is not a number within ±%g: check where it was placed", head.Body, schema.Limit)
+		}
+	}
 	head.Pos = m.rules.Grid.Bounds.Clamp(head.Pos)
 	if session != nil {
 		m.sessions.Store(head.ID, session)
