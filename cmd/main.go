@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/worldmesh/worldmesh/cmd/internal/inspect"
 	"github.com/worldmesh/worldmesh/internal/cli"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools"
@@ -40,10 +41,15 @@ func Main[Config any](app App[Config]) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal kills
 	if err := newRoot(app.erase(), app.Summary).ExecuteContext(ctx); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", app.Name, cli.Printable(strings.Join(strings.Fields(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")), " ")))
+		fmt.Fprintf(os.Stderr, "%s: %s\n", app.Name, oneLine(err))
 		os.Exit(1)
 	}
 	os.Exit(0)
+}
+
+func oneLine(err error) string {
+	lines := strings.FieldsFunc(err.Error(), func(r rune) bool { return r == '\n' || r == '\t' })
+	return cli.Printable(strings.Join(lines, "; "))
 }
 
 func (app App[Config]) erase() *cli.App {
@@ -73,6 +79,8 @@ func newRoot(app *cli.App, summary string) *cobra.Command {
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see \"%s --help\"", err, c.CommandPath())
 	})
+	root.AddCommand(serveCommand(app), configCommand(app), tokenCommand(app))
+	root.AddCommand(inspect.Commands(app)...)
 	root.AddCommand(tools.Commands(app)...)
 	return root
 }

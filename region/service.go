@@ -43,21 +43,21 @@ func NewService[Request, Reply any](
 	service.Refuse = func(err error) []byte {
 		return world.BytesOf(&outcome[Reply]{Failed: true, Error: NewText(err.Error())})
 	}
-	service.Serve = func(ctx context.Context, request []byte) (payload []byte) {
+	service.Serve = func(ctx context.Context, request []byte) (payload []byte, err error) {
 		defer func() {
 			if cause := recover(); cause != nil {
-				payload = service.Refuse(fmt.Errorf("panic: %v", cause))
+				err = fmt.Errorf("panic: %v", cause)
+			}
+			if err != nil {
+				payload = service.Refuse(err)
 			}
 		}()
 		value, err := serve(ctx, world.Load[Request](request))
-		payload = world.BytesOf(&outcome[Reply]{Value: value})
-		if err == nil {
-			err = replies.schema.Check(payload)
-		}
 		if err != nil {
-			return service.Refuse(err)
+			return nil, err
 		}
-		return payload
+		payload = world.BytesOf(&outcome[Reply]{Value: value})
+		return payload, replies.schema.Check(payload)
 	}
 	g.program.rules.Services = append(g.program.rules.Services, service)
 	return &Service[Request, Reply]{service, replies}

@@ -10,5 +10,10 @@ import (
 
 // Commands returns the commands for a game. It is for package cmd.
 func Commands(app *cli.App) []*cobra.Command {
-	return []*cobra.Command{simCommand(app)}
+	bench := &cobra.Command{
+		Use: "bench", Short: "Measure the server on the standard workload", Example: "  " + app.Name + " bench scale",
+		Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
+	}
+	bench.AddCommand(benchScaleCommand(app), benchNetCommand(app), benchEchoCommand())
+	return []*cobra.Command{botsCommand(app), simCommand(app), bench}
 }

@@ -28,6 +28,18 @@ type record struct {
 	Fields  map[string]any `json:"fields"`
 }
 
+// New returns the avatar of a player who has no record, unless the game's start hook fails.
+func New(rules *world.Rules, name string) (row world.Row, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the start hook panicked: %v", cause)
+		}
+	}()
+	row = rules.NewAvatar(name)
+	pos := row.Head().Pos
+	return row, (&record{Pos: [3]float64{pos.X, pos.Y, pos.Z}}).checkBody()
+}
+
 // Encode returns the record of an avatar as it was on tick. Equal avatars give equal bytes.
 func Encode(rules *world.Rules, row world.Row, tick world.Tick) ([]byte, error) {
 	head, kind := row.Head(), rules.Avatar

@@ -29,3 +29,12 @@ const standardNeighbours = 50
 func (c Config) WorkloadSide(players int) float64 {
 	return c.Interest.ViewDistance * math.Sqrt(float64(players)*math.Pi/standardNeighbours)
 }
+
+// Workload returns the settings of the standard workload for that many players: a flat square
+// world of the right density, and nothing in it but them.
+func (c Config) Workload(players int) world.Settings {
+	c.World.Width, c.World.Depth, c.World.Height = c.WorkloadSide(players), c.WorkloadSide(players), 0
+	settings := c.Settings()
+	settings.Scenario = &world.Scenario{}
+	return settings
+}

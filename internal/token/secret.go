@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/worldmesh/worldmesh/internal/atomicfile"
 )
 
 const (
@@ -45,35 +47,10 @@ func LoadSecret(configured, dataDir string) ([]byte, error) {
 	return secret, nil
 }
 
-// createSecret links a finished file into place. Unlike a rename, a link never
-// replaces the secret of a process that got there first.
 func createSecret(path string) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(dir, secretFileName+".*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-
 	random := make([]byte, minSecretBytes)
 	_, _ = rand.Read(random) // documented never to fail
-	_, err = draft.WriteString(hex.EncodeToString(random) + "\n")
-	if err == nil {
-		err = draft.Sync()
-	}
-	if closeErr := draft.Close(); err == nil {
-		err = closeErr
-	}
-	if err != nil {
-		return err
-	}
-	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
+	return atomicfile.Create(path, []byte(hex.EncodeToString(random)+"\n"))
 }
 
 func checkSecret(secret []byte) error {

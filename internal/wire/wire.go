@@ -104,6 +104,19 @@ const (
 	CodeUnreadable
 )
 
+var codeNames = [...]string{
+	"logged_out", "protocol", "version", "denied", "session_ended", "replaced", "full", "unavailable", "shutdown",
+	"too_slow", "unreadable",
+}
+
+// String returns the code's name in logs and metrics.
+func (c Code) String() string {
+	if c < Code(len(codeNames)) {
+		return codeNames[c]
+	}
+	return "unknown"
+}
+
 // Retry reports whether connecting again, unchanged, may succeed and is welcome.
 func (c Code) Retry() bool {
 	return c == CodeFull || c == CodeUnavailable || c == CodeShutdown || c == CodeTooSlow

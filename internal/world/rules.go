@@ -94,8 +94,8 @@ type Message struct {
 type Service struct {
 	Name string
 	// Serve answers a request with the payload of an event of type Reply. It may block, and is
-	// called off the tick, concurrently.
-	Serve func(ctx context.Context, request []byte) []byte
+	// called off the tick, concurrently. If it fails, the payload already says so.
+	Serve func(ctx context.Context, request []byte) (payload []byte, err error)
 	// Refuse returns the payload that reports an error in place of an answer.
 	Refuse func(err error) []byte
 	Reply  uint16

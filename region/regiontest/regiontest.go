@@ -96,7 +96,8 @@ func (w *World) Step(ticks int) {
 		}
 		w.mesh.Step()
 		for _, call := range w.calls {
-			w.must(w.mesh.Reply(call, call.Service.Serve(context.Background(), call.Request)))
+			payload, _ := call.Service.Serve(context.Background(), call.Request) // the payload carries the error
+			w.must(w.mesh.Reply(call, payload))
 		}
 		w.calls = nil
 		w.audit()

@@ -24,3 +24,6 @@ func (p *Pattern) UnmarshalText(text []byte) error {
 	}
 	return fmt.Errorf("there is no pattern %q: use roam, border or crowd", text)
 }
+
+// MarshalText returns the pattern's name.
+func (p Pattern) MarshalText() ([]byte, error) { return []byte(p), nil }

@@ -54,26 +54,19 @@ const (
 
 // Encode prepares an input. value is a struct or a map, whose fields are matched by name.
 func (r *Replica) Encode(name string, value any) (Input, error) {
-	var in Input
-	return in, r.EncodeInto(&in, name, value)
-}
-
-// EncodeInto is Encode into the memory of an input that is no longer needed: neither by the
-// caller, nor by a replica that has sent it.
-func (r *Replica) EncodeInto(in *Input, name string, value any) error {
 	index := slices.IndexFunc(r.world.Inputs, func(m wire.Message) bool { return m.Name == name })
 	if index < 0 {
-		return fmt.Errorf("the game %q has no input %q", r.world.Game, name)
+		return Input{}, fmt.Errorf("the game %q has no input %q", r.world.Game, name)
 	}
 	message := &r.world.Inputs[index]
-	mem := append(in.mem[:0], make([]byte, message.Type.Size)...)
-	if err := message.Type.Set(mem, value, true); err != nil {
-		return fmt.Errorf("input %q: %w", name, err)
+	in := Input{Name: name, Record: newRecord(message.Type), reliable: message.Reliable}
+	if err := message.Type.Set(in.mem, value, true); err != nil {
+		return Input{}, fmt.Errorf("input %q: %w", name, err)
 	}
-	*in = Input{name, Record{message.Type, mem}, message.Reliable, message.Type.Append(append(in.item[:0], byte(index)), mem)}
+	in.item = message.Type.Append([]byte{byte(index)}, in.mem)
 	rounded := codec.NewReader(in.item[1:])
-	message.Type.Read(&rounded, mem)
-	return rounded.Err()
+	message.Type.Read(&rounded, in.mem)
+	return in, rounded.Err()
 }
 
 // Send encodes and sends an input. Send one that is not reliable once a tick.

@@ -1,0 +1,124 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/shard"
+	"github.com/worldmesh/worldmesh/tools"
+)
+
+func serveCommand(app *cli.App) *cobra.Command {
+	var workload, bots int
+	c := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the world",
+		Long: "Run the world until it is interrupted, and then save every character.\n\n" +
+			"Flags override the environment (WORLDMESH_SECTION_KEY), which overrides --config.",
+		Example: fmt.Sprintf("  %[1]s serve --bots 50\n  %[1]s serve --config world.toml --redis redis://127.0.0.1:6379", app.Name),
+		Args:    cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			if workload < 0 || bots < 0 {
+				return errors.New("--workload and --bots count players: give 0 or more")
+			}
+			setup, err := app.Load(c)
+			if err != nil {
+				return err
+			}
+			return serve(c, setup, workload, bots)
+		},
+	}
+	defaults := config.Default()
+	cli.AddConfigFlag(c)
+	cli.AddKeyFlag(c, "listen", "server.listen", defaults.Server.Listen, "UDP `HOST:PORT` for players")
+	cli.AddKeyFlag(c, "admin", "admin.listen", defaults.Admin.Listen, "`HOST:PORT` for the command line and metrics")
+	cli.AddKeyFlag(c, "data", "store.data", defaults.Store.Data, "`folder` for the embedded store, the certificate and the login secret")
+	cli.AddKeyFlag(c, "redis", "store.redis", "", "keep sessions and characters in the Redis at this `URL`")
+	cli.AddKeyFlag(c, "regions", "world.regions", "", "a fixed layout of `CxR` regions (default: by the number of cores)")
+	c.Flags().IntVar(&workload, "workload", 0, "size the world for `N` players of the standard workload, with no monsters")
+	c.Flags().IntVar(&bots, "bots", 0, "let `N` bots play")
+	return c
+}
+
+func serve(c *cobra.Command, setup *cli.Setup, workload, bots int) error {
+	settings := setup.Config.Settings()
+	if workload > 0 {
+		settings = setup.Config.Workload(workload)
+	}
+	program, err := setup.Compile(settings)
+	if err != nil {
+		return err
+	}
+	log := newLog(c.ErrOrStderr(), setup.Config.Log)
+	world, err := shard.Start(c.Context(), setup.Config, program, log)
+	if err != nil {
+		return err
+	}
+	status, admin := world.Status(), world.AdminAddr().String()
+	if err := announce(c, status, admin); err != nil {
+		return errors.Join(err, world.Close())
+	}
+	if bots > 0 {
+		err := tools.Populate(c.Context(), setup, adminapi.NewClient(admin, setup.Config.Admin.Token), bots)
+		if err != nil && !errors.Is(err, context.Canceled) {
+			log.Error("the bots have stopped", "error", err)
+		}
+	}
+	<-c.Context().Done()
+	log.Info("saving characters and stopping")
+	return world.Close()
+}
+
+func newLog(w io.Writer, cfg config.Log) *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(cfg.Level)) // the configuration allows only slog's own names
+	if cfg.Format == "json" {
+		return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level}))
+	}
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level}))
+}
+
+// announce says where the world is. With --json that is one line, which a script can wait for.
+func announce(c *cobra.Command, status adminapi.Status, admin string) error {
+	if cli.JSON(c) {
+		return cli.PrintJSON(c, adminapi.Started{Address: status.Address, Admin: admin, CertificateSHA256: status.CertificateSHA256})
+	}
+	admission := "with a token"
+	if status.Guests {
+		admission = "as a guest or with a token"
+	}
+	where := ""
+	if admin != config.Default().Admin.Listen {
+		where = " --admin " + admin
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s is running. Ctrl-C saves and stops it.\n\n", status.Game)
+	facts := cli.NewTable(&text)
+	facts.Row("  players", status.Address+" (QUIC), "+admission)
+	facts.Row("  certificate", "SHA-256 "+status.CertificateSHA256)
+	facts.Row("  metrics", "http://"+admin+"/metrics")
+	_ = facts.Flush() // writing to a string cannot fail
+	text.WriteString("\nTry these in another terminal:\n\n")
+	tips := cli.NewTable(&text)
+	for _, tip := range [][2]string{
+		{"handoffs --follow", "watch entities cross borders"},
+		{"regions", "see the layout and its load"},
+		{"bots --players 500 --pattern border", "add real QUIC clients"},
+		{"audit", "check that every entity has one owner"},
+	} {
+		tips.Row("  "+os.Args[0]+" "+tip[0]+where, "# "+tip[1])
+	}
+	_ = tips.Flush()
+	_, err := fmt.Fprintln(c.OutOrStdout(), text.String())
+	return err
+}

@@ -1,0 +1,173 @@
+// Package lobby keeps the players of a process: it logs them in, holds their avatars while they
+// reconnect, saves their characters and logs them out. All of that happens off the tick.
+package lobby
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/shard/internal/metrics"
+	"github.com/worldmesh/worldmesh/shard/internal/store"
+)
+
+// Options configure a lobby.
+type Options struct {
+	Mesh    *mesh.Mesh
+	Store   store.Store
+	Metrics *metrics.Metrics
+	Log     *slog.Logger
+
+	// Node names this process in the store.
+	Node string
+	// Secret and Audience are what login tokens are checked against.
+	Secret   []byte
+	Audience string
+	Guests   bool
+
+	MaxPlayers int
+	// Grace is how long an avatar waits for its player. TTL is how long a session outlives this process.
+	Grace, TTL time.Duration
+}
+
+// Lobby implements door.Lobby. Any goroutine may use it.
+type Lobby struct {
+	Options
+	rules *world.Rules
+	world *wire.World
+	// rows brings avatars from the regions to the saver.
+	rows *handoff.Mailbox[savedRows]
+	// stopped is closed when Run has returned.
+	stopped chan struct{}
+
+	// mu guards what follows and every player's fields. It is never held across I/O.
+	mu      sync.Mutex
+	players map[world.ID]*player
+	unsaved map[*player]struct{}
+	closed  bool
+}
+
+// player is a name's presence in this process, from the start of a login until it is forgotten.
+type player struct {
+	name string
+	id   world.ID
+	// turn is held while the store is asked for the name, so that logins happen one at a time.
+	turn chan struct{}
+	// forgotten is closed when the player is no longer in Lobby.players.
+	forgotten chan struct{}
+
+	lease      store.Lease
+	resumeHash string
+	// session is nil until the avatar has been sent to the world.
+	session *door.Session
+	// stay is the current connection. Without one, grace runs.
+	stay    *stay
+	grace   *time.Timer
+	leaving bool
+	// left brings the avatar's last row from its region.
+	left chan savedRows
+
+	saving
+}
+
+// New returns a lobby. Run must be running for anything to be saved.
+func New(options Options) *Lobby {
+	rules := options.Mesh.Rules()
+	return &Lobby{
+		Options: options, rules: rules, world: wire.Describe(rules), rows: handoff.NewMailbox[savedRows](rowsQueue),
+		stopped: make(chan struct{}), players: map[world.ID]*player{}, unsaved: map[*player]struct{}{},
+	}
+}
+
+// Name returns the name of the player whose avatar that is, or nothing.
+func (l *Lobby) Name(avatar world.ID) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p := l.players[avatar]; p != nil {
+		return p.name
+	}
+	return ""
+}
+
+// Count returns how many players are connected, and how many avatars wait for theirs.
+func (l *Lobby) Count() (connected, waiting int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, p := range l.players {
+		switch {
+		case p.session == nil || p.leaving:
+		case p.stay != nil:
+			connected++
+		default:
+			waiting++
+		}
+	}
+	return connected, waiting
+}
+
+var errShuttingDown = wire.Refuse(wire.CodeShutdown, "the server is shutting down")
+
+// find returns a name's player, new if need be.
+func (l *Lobby) find(name string) (*player, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	id := ident.OfPlayer(name)
+	p := l.players[id]
+	switch {
+	case l.closed:
+		return nil, errShuttingDown
+	case p != nil && p.name != name:
+		return nil, wire.Refuse(wire.CodeDenied, "that name has the same id as another player's: choose another")
+	case p != nil:
+		return p, nil
+	case len(l.players) >= l.MaxPlayers:
+		return nil, wire.Refuse(wire.CodeFull, "the world is full, with %d players: try again later", l.MaxPlayers)
+	}
+	p = &player{name: name, id: id, turn: make(chan struct{}, 1), forgotten: make(chan struct{}), left: make(chan savedRows, 1)}
+	p.settled = make(chan struct{})
+	l.players[id] = p
+	return p, nil
+}
+
+func (l *Lobby) forget(p *player) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p.leaving = true
+	delete(l.players, p.id)
+	delete(l.unsaved, p)
+	close(p.forgotten)
+}
+
+// Close refuses further logins, takes every avatar out of the world and waits until all are saved.
+// Their sessions stay in the store, so that players can resume after a restart. The mesh and Run
+// must still be running.
+func (l *Lobby) Close(ctx context.Context) error {
+	l.mu.Lock()
+	l.closed = true
+	var all []*player
+	for _, p := range l.players {
+		if all = append(all, p); p.session != nil {
+			l.leave(p, errShuttingDown)
+		}
+	}
+	l.mu.Unlock()
+
+	for _, p := range all {
+		select {
+		case <-p.forgotten:
+		case <-ctx.Done():
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			return fmt.Errorf("the last moments of %d characters were not saved, because the store did not answer", len(l.players))
+		}
+	}
+	return nil
+}

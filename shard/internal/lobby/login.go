@@ -1,0 +1,174 @@
+package lobby
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/character"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/token"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/shard/internal/store"
+)
+
+// storeTimeout bounds one request to the store.
+const storeTimeout = 5 * time.Second
+
+// Admit implements door.Lobby.
+func (l *Lobby) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, welcome func([]byte) error) (door.Stay, error) {
+	name, presented, err := l.identify(hello)
+	if err != nil {
+		return nil, err
+	}
+	p, err := l.takeTurn(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { <-p.turn }()
+
+	resumeToken, err := l.claim(ctx, p, presented)
+	if err != nil {
+		return nil, err
+	}
+	message := wire.Welcome{
+		Version: wire.Version, Player: name, Avatar: p.id, ResumeToken: resumeToken, Tick: l.Mesh.Tick(), World: l.world,
+	}
+	if err := welcome(message.Message()); err != nil {
+		return nil, err
+	}
+	return l.connect(p, peer)
+}
+
+// identify returns who a hello is from and, if it resumes a session, the hash that it presents.
+func (l *Lobby) identify(hello wire.Hello) (name, presented string, err error) {
+	switch {
+	case hello.Resume != "":
+		name, presented, err = token.ParseResume(hello.Resume)
+	case hello.Token != "":
+		name, err = token.Verify(l.Secret, l.Audience, hello.Token)
+	case hello.Guest == "":
+		err = errors.New("the hello has no token, resume token or guest name")
+	case !l.Guests:
+		err = errors.New("this server admits no guests: log in with a token")
+	default:
+		name, err = hello.Guest, token.CheckName(hello.Guest)
+	}
+	if err != nil {
+		return "", "", wire.Refuse(wire.CodeDenied, "%v", err)
+	}
+	return name, presented, nil
+}
+
+// takeTurn returns a name's player with its turn held. If the avatar is on its way out, it waits
+// until that has been saved, so that a login never loads an older character.
+func (l *Lobby) takeTurn(ctx context.Context, name string) (*player, error) {
+	for {
+		p, err := l.find(name)
+		if err != nil {
+			return nil, err
+		}
+		p.turn <- struct{}{}
+		l.mu.Lock()
+		leaving := p.leaving
+		l.mu.Unlock()
+		if !leaving {
+			return p, nil
+		}
+		<-p.turn
+		select {
+		case <-p.forgotten:
+		case <-ctx.Done():
+			return nil, wire.Refuse(wire.CodeUnavailable, "the character's last session is still being saved: try again shortly")
+		}
+	}
+}
+
+// claim takes the name in the store and, unless the avatar is in the world, sends it there.
+func (l *Lobby) claim(ctx context.Context, p *player, presented string) (resumeToken string, err error) {
+	defer func() {
+		if p.session == nil {
+			l.forget(p)
+		}
+	}()
+	// A claim that was cut short might still succeed, and leave a live avatar without its lease.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	resumeToken, hash := token.NewResume(p.name)
+	started := time.Now()
+	lease, record, err := l.Store.Claim(ctx, store.Claim{Name: p.name, Node: l.Node, ResumeHash: hash, Presented: presented, TTL: l.TTL})
+	if errors.Is(err, store.ErrNoSession) {
+		l.Metrics.Store("claim", time.Since(started), nil)
+		return "", wire.Refuse(wire.CodeSessionEnded, "%v", err)
+	}
+	l.Metrics.Store("claim", time.Since(started), err)
+	switch {
+	case errors.Is(err, store.ErrUnreadable):
+		return "", l.unreadable(p, err)
+	case err != nil:
+		l.Log.Warn("a login failed because the store did not answer", "player", p.name, "error", err)
+		return "", wire.Refuse(wire.CodeUnavailable, "the session store is not answering: try again shortly")
+	}
+	l.mu.Lock()
+	p.lease, p.resumeHash = lease, hash
+	l.mu.Unlock()
+	if p.session == nil {
+		if err := l.enter(p, record); err != nil {
+			l.release(ctx, lease)
+			return "", err
+		}
+	}
+	return resumeToken, nil
+}
+
+func (l *Lobby) unreadable(p *player, err error) error {
+	l.Log.Error("a saved character cannot be read; it is left as it is", "player", p.name, "error", err)
+	return wire.Refuse(wire.CodeUnreadable, "the saved character cannot be read: ask the operator to repair it")
+}
+
+// enter sends an avatar to the world. It starts out waiting for its connection.
+func (l *Lobby) enter(p *player, record []byte) (err error) {
+	join := core.Join{Name: p.name, New: record == nil}
+	if join.New {
+		if join.Row, err = character.New(l.rules, p.name); err != nil {
+			l.Log.Error("the game could not place a new character", "player", p.name, "error", err)
+			return wire.Refuse(wire.CodeUnavailable, "the game could not create the character")
+		}
+	} else if join.Row, err = character.Decode(l.rules, p.name, record); err != nil {
+		return l.unreadable(p, err)
+	}
+	session := door.NewSession(l.rules, p.id, func(row world.Row, tick world.Tick) { p.left <- savedRows{row, tick} })
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return errShuttingDown
+	}
+	p.asOf = l.Mesh.Tick()
+	if err := l.Mesh.Join(join, session); err != nil {
+		return wire.Refuse(wire.CodeUnavailable, "%v: try again shortly", err)
+	}
+	p.session = session
+	l.await(p, max(l.Grace, 2*storeTimeout))
+	return nil
+}
+
+// connect makes peer the player's one connection.
+func (l *Lobby) connect(p *player, peer door.Peer) (door.Stay, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p.leaving {
+		return nil, wire.Refuse(wire.CodeUnavailable, "the session ended during the login: try again")
+	}
+	if p.stay != nil {
+		p.stay.peer.Close(errReplaced)
+	}
+	p.grace.Stop()
+	p.stay = &stay{lobby: l, player: p, peer: peer, line: p.session.Connect(peer)}
+	l.Log.Debug("a player has connected", "player", p.name, "avatar", p.id)
+	return p.stay, nil
+}
+
+var errReplaced = wire.Refuse(wire.CodeReplaced, "the player has logged in somewhere else")

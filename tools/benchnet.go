@@ -1,0 +1,87 @@
+package tools
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/tools/internal/netbench"
+	"github.com/worldmesh/worldmesh/transport/echo"
+)
+
+func benchNetCommand(app *cli.App) *cobra.Command {
+	var options netbench.Options
+	c := &cobra.Command{
+		Use:   "net",
+		Short: "Measure the whole server under real QUIC clients",
+		Long: "Run the server on the standard workload and real QUIC bots in separate processes, on loopback.\n" +
+			"Each run is paired with a yardstick: one datagram each way per player and tick over untuned quic-go.",
+		Example: fmt.Sprintf("  %s bench net --players 500 --pairs 5", app.Name),
+		Args:    cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			if options.Bots.Players < 1 || options.Pairs < 1 || options.Cores < 1 || options.Duration <= 0 {
+				return errors.New("--players, --pairs, --cores and --duration must be above 0")
+			}
+			setup, err := app.Load(c)
+			if err != nil {
+				return err
+			}
+			options.Bots.NewBrain, options.Bots.Prefix, options.Period = setup.NewBrain, "bot", setup.Config.World.Tick
+			options.ConfigFile, _ = c.Flags().GetString("config")
+			options.Progress = func(format string, args ...any) { cli.Progress(c, format, args...) }
+			result, err := netbench.Measure(c.Context(), options)
+			if err != nil {
+				return err
+			}
+			return errors.Join(printNet(c, &result), problemOf(&result.Result))
+		},
+	}
+	cli.AddConfigFlag(c)
+	addPatternFlag(c, &options.Bots.Pattern)
+	c.Flags().IntVar(&options.Bots.Players, "players", 500, "how many bots play")
+	c.Flags().IntVar(&options.Cores, "cores", 1, "how many cores the server may use")
+	c.Flags().IntVar(&options.Pairs, "pairs", 1, "how many pairs to run; the one with the median ratio is reported")
+	c.Flags().DurationVar(&options.Duration, "duration", 5*time.Second, "how long each half of a pair is measured")
+	return c
+}
+
+func printNet(c *cobra.Command, r *netbench.Result) error {
+	if cli.JSON(c) {
+		return cli.PrintJSON(c, r)
+	}
+	table := cli.NewTable(c.OutOrStdout())
+	addBotRows(table, &r.Result)
+	table.Row("packets", fmt.Sprintf("%.2f in and %.2f out per player and tick", r.PacketsIn, r.PacketsOut))
+	table.Row("memory", fmt.Sprintf("%.0f kB per added player", r.ResidentKB))
+	table.Row("CPU", fmt.Sprintf("%.1f µs per player and tick", r.CPUMicros))
+	table.Row("yardstick", fmt.Sprintf("%.1f µs, so the whole server costs %.2f of untuned quic-go", r.BaselineCPUMicros, r.Ratio))
+	return table.Flush()
+}
+
+// benchEchoCommand is the yardstick's process. Only "bench net" runs it.
+func benchEchoCommand() *cobra.Command {
+	var players, ticks int
+	var period time.Duration
+	c := &cobra.Command{
+		Use: "echo", Hidden: true, Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			if players < 1 || ticks < 1 || period <= 0 {
+				return errors.New(`this command is part of "bench net": run that`)
+			}
+			cost, err := echo.Serve(c.Context(), players, ticks, period, func(port int) {
+				_ = cli.PrintJSON(c, netbench.Yardstick{Port: port}) // the parent notices a missing line
+			})
+			if err != nil {
+				return err
+			}
+			return cli.PrintJSON(c, netbench.Yardstick{TickCost: cost})
+		},
+	}
+	c.Flags().IntVar(&players, "players", 0, "")
+	c.Flags().IntVar(&ticks, "ticks", 0, "")
+	c.Flags().DurationVar(&period, "period", 0, "")
+	return c
+}

@@ -1,0 +1,124 @@
+package tools
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/tools/internal/scale"
+)
+
+func benchScaleCommand(app *cli.App) *cobra.Command {
+	var options scale.Options
+	var plot, profile string
+	c := &cobra.Command{
+		Use:   "scale",
+		Short: "Measure how the tick scales with cores",
+		Long: "Run the standard workload on the real regions, mailboxes, interest, snapshot encoding and\n" +
+			"acknowledgements, without sockets and as fast as they go. Each core count gets its best layout.",
+		Example: fmt.Sprintf("  %s bench scale --players 10000 --project 8,32 --plot scale.svg", app.Name),
+		Args:    cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			if err := checkScale(&options); err != nil {
+				return err
+			}
+			setup, err := app.Load(c)
+			if err != nil {
+				return err
+			}
+			if options.Program, err = setup.Compile(setup.Config.Workload(options.Players)); err != nil {
+				return err
+			}
+			options.NewBrain = setup.NewBrain
+			options.Progress = func(format string, args ...any) { cli.Progress(c, format, args...) }
+			return runScale(c, options, plot, profile)
+		},
+	}
+	cli.AddConfigFlag(c)
+	addPatternFlag(c, &options.Pattern)
+	flags := c.Flags()
+	flags.IntVar(&options.Players, "players", 10000, "how many players there are")
+	flags.IntSliceVar(&options.Cores, "cores", doublingUpTo(runtime.NumCPU()), "the core `counts` to measure")
+	flags.IntSliceVar(&options.Project, "project", nil, "core `counts` to estimate from the measured time of each region")
+	flags.IntVar(&options.Ticks, "ticks", 210, "how many ticks to measure at each core count")
+	flags.IntVar(&options.Rounds, "rounds", 7, "how many turns the core counts take at those ticks")
+	flags.StringVar(&plot, "plot", "", "write an SVG plot to this `file`")
+	flags.StringVar(&profile, "profile", "", "write a CPU profile to this `file`")
+	return c
+}
+
+func doublingUpTo(most int) []int {
+	var counts []int
+	for n := 1; n < most; n *= 2 {
+		counts = append(counts, n)
+	}
+	return append(counts, most)
+}
+
+func checkScale(o *scale.Options) error {
+	switch {
+	case o.Players < 1 || o.Ticks < 1 || o.Rounds < 1:
+		return errors.New("--players, --ticks and --rounds must be 1 or more")
+	case len(o.Cores) == 0 || slices.Min(slices.Concat(o.Cores, o.Project)) < 1:
+		return errors.New("--cores and --project take counts of 1 or more, such as 1,2")
+	case slices.Max(o.Cores) > runtime.NumCPU():
+		return fmt.Errorf("this machine has %d cores, not %d: use --project for an estimate", runtime.NumCPU(), slices.Max(o.Cores))
+	}
+	o.Rounds = min(o.Rounds, o.Ticks)
+	return nil
+}
+
+func runScale(c *cobra.Command, options scale.Options, plot, profile string) (err error) {
+	if profile != "" {
+		file, err := os.Create(profile)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	result, err := scale.Measure(c.Context(), options)
+	if err != nil {
+		return err
+	}
+	if cli.JSON(c) {
+		err = cli.PrintJSON(c, result)
+	} else {
+		err = printScale(c, &result)
+	}
+	if err == nil && plot != "" {
+		err = os.WriteFile(plot, []byte(result.SVG()), 0o666)
+	}
+	return err
+}
+
+func printScale(c *cobra.Command, result *scale.Result) error {
+	f := fmt.Sprintf
+	table := cli.NewTable(c.OutOrStdout(), "CORES", "LAYOUT", "TICK MS", "P99 MS", "SPEEDUP", "CPU µS/PLAYER", "IN VIEW", "KB/S/PLAYER", "ALLOCS/TICK")
+	for _, r := range result.Runs {
+		table.Row(r.Cores, r.Layout, f("%.2f", r.TickMs), f("%.2f", r.TickMsP99), f("%.2f", r.Speedup), f("%.2f", r.CPUMicros),
+			f("%.1f", r.VisibleMean), f("%.2f", r.PayloadBytes/1000), f("%.1f", r.AllocsPerTick))
+	}
+	if len(result.Projections) > 0 {
+		table.Row()
+		table.Row("Projected from the time of each region on one core, not measured:")
+		table.Row("CORES", "LAYOUT", "TICK MS", "SPEEDUP", "CHECK")
+	}
+	for _, p := range result.Projections {
+		check := ""
+		if p.MeasuredMs > 0 {
+			check = f("%+.0f%% against the measured %.2f ms", 100*(p.TickMs/p.MeasuredMs-1), p.MeasuredMs)
+		}
+		table.Row(p.Cores, p.Layout, f("%.2f", p.TickMs), f("%.2f", p.Speedup), check)
+	}
+	return table.Flush()
+}

@@ -1,0 +1,89 @@
+package scale
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+	"github.com/worldmesh/worldmesh/tools/bot"
+	"github.com/worldmesh/worldmesh/tools/internal/course"
+)
+
+// player is the least that a client can be: it reads a snapshot's header, acknowledges it and
+// sends an input. It runs on whichever goroutine sends the snapshot, so its small cost is counted
+// as the server's.
+type player struct {
+	line *door.Line
+	ack  wire.Ack
+	tick world.Tick
+	seq  uint16
+	// held is the input that is being sent, in room if it fits.
+	held   []byte
+	room   [16]byte
+	course course.Course
+
+	bench *bench
+	brain bot.Brain
+	turn  bot.Turn
+	mem   []byte
+}
+
+func newPlayer(b *bench, id world.ID) *player {
+	p := &player{bench: b, brain: b.options.NewBrain(), seq: wire.FirstSeq, mem: make([]byte, 0, 32)}
+	p.course, p.held = course.New(string(b.options.Pattern), &b.courseMap, uint64(id)), p.room[:0]
+	p.turn = bot.Turn{Pattern: b.options.Pattern, Rand: rand.New(rand.NewPCG(uint64(id), 1)), Hands: p}
+	return p
+}
+
+// SendSnapshot implements view.Sink.
+func (p *player) SendSnapshot(datagram []byte) {
+	var header wire.Header
+	r := codec.NewReader(datagram[1:])
+	header.Read(&r)
+	p.ack.Add(header.Seq, header.Receipt)
+	inputs := wire.Inputs{Ack: p.ack, Seen: header.Tick}
+	if tick := p.tick.Nearest(header.Tick); tick != p.tick {
+		p.tick = tick
+		if heading, turned := p.course.Steer(tick, header.Pos.Vec3()); turned {
+			p.turn.Tick, p.turn.Heading = tick, heading
+			p.turn.Body = geom.Body{Pos: header.Pos.Vec3(), Vel: header.Vel.Vec3(), Yaw: header.Yaw.Radians()}
+			p.brain.Think(&p.turn)
+		}
+		if len(p.held) > 0 {
+			p.seq++
+			inputs.Newest, inputs.Items[0], inputs.Count = p.seq, p.held, 1
+		}
+	}
+	p.bench.check(p.line.ReceiveInputs(&inputs))
+}
+
+// SendMessage implements view.Sink.
+func (p *player) SendMessage([]byte) {}
+
+// Hold implements bot.Hands.
+func (p *player) Hold(input string, value any) { p.held = p.encode(p.held[:0], input, value) }
+
+// Send implements bot.Hands.
+func (p *player) Send(input string, value any) {
+	if item := p.encode(nil, input, value); len(item) > 0 {
+		p.bench.check(p.line.ReceiveRequest(uint16(p.tick), item))
+	}
+}
+
+func (p *player) encode(item []byte, input string, value any) []byte {
+	inputs := p.bench.rules.Inputs
+	index := slices.IndexFunc(inputs, func(m *world.Message) bool { return m.Name == input })
+	if index < 0 {
+		p.bench.check(fmt.Errorf("the game has no input %q", input))
+		return item
+	}
+	t := inputs[index].Type
+	p.mem = append(p.mem[:0], make([]byte, t.Size)...)
+	p.bench.check(t.Set(p.mem, value, true))
+	return t.Append(append(item, byte(index)), p.mem)
+}

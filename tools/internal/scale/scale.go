@@ -1,0 +1,218 @@
+// Package scale measures how the tick scales with cores. It runs the real regions, mailboxes,
+// interest, snapshot encoding and acknowledgements, without sockets and as fast as they go.
+package scale
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/tools/bot"
+)
+
+// Options configure the benchmark.
+type Options struct {
+	// Program is the game, compiled for the standard workload of Players.
+	Program  core.Program
+	NewBrain func() bot.Brain
+	Players  int
+	Pattern  bot.Pattern
+	// Cores are the core counts to measure, and Project those to estimate.
+	Cores, Project []int
+	// Ticks are measured at each core count, in that many Rounds.
+	Ticks, Rounds int
+	Progress      func(format string, args ...any)
+}
+
+// Result is the outcome of the benchmark.
+type Result struct {
+	Runs        []Run        `json:"runs"`
+	Projections []Projection `json:"projections,omitempty"`
+}
+
+// Run is the measurement at one core count. TickMs, CPUMicros and Speedup are medians over rounds.
+type Run struct {
+	Cores   int    `json:"cores"`
+	Players int    `json:"players"`
+	Regions int    `json:"regions"`
+	Layout  string `json:"layout"`
+
+	TickMs    float64 `json:"tick_ms"`
+	TickMsP99 float64 `json:"tick_ms_p99"`
+	CPUMicros float64 `json:"cpu_us_per_player_tick"`
+	// Speedup is over the first core count.
+	Speedup float64 `json:"speedup"`
+
+	VisibleMean   float64 `json:"visible_mean"`
+	AllocsPerTick float64 `json:"allocs_per_tick"`
+	PayloadBytes  float64 `json:"payload_bytes_per_player_s"`
+	// LongestWaitMs is the longest that any change to a visible entity was put off.
+	LongestWaitMs float64 `json:"longest_wait_ms"`
+}
+
+const (
+	// warmUpTicks fill the views and bring every buffer to its size.
+	warmUpTicks = 60
+	// A layout's trial is trialRounds stretches of trialTicks.
+	trialTicks, trialRounds = 10, 3
+)
+
+// Measure runs the benchmark.
+func Measure(ctx context.Context, options Options) (Result, error) {
+	var benches []*bench
+	defer func() { closeAll(benches) }()
+	for _, cores := range options.Cores {
+		best, err := bestLayout(ctx, &options, cores)
+		if err != nil {
+			return Result{}, err
+		}
+		benches = append(benches, best)
+	}
+	options.Progress("measuring %d ticks on each, in %d rounds", options.Ticks, options.Rounds)
+	stretches, err := alternate(ctx, benches, options.Rounds, (options.Ticks+options.Rounds-1)/options.Rounds)
+	if err != nil {
+		return Result{}, err
+	}
+	var result Result
+	for i, b := range benches {
+		result.Runs = append(result.Runs, b.summarise(stretches[i], stretches[0]))
+	}
+	if len(options.Project) > 0 {
+		result.Projections, err = project(ctx, &options, benches)
+	}
+	return result, err
+}
+
+func closeAll(benches []*bench) {
+	for _, b := range benches {
+		b.close()
+	}
+}
+
+// prepare returns a warmed-up world for each distinct layout of about those many regions.
+func prepare(ctx context.Context, options *Options, cores int, regionCounts ...int) (benches []*bench, err error) {
+	for _, regions := range regionCounts {
+		b, err := newBench(options, cores, regions)
+		if err == nil && slices.ContainsFunc(benches, func(o *bench) bool { return o.columns == b.columns && o.rows == b.rows }) {
+			continue
+		}
+		if err == nil {
+			benches = append(benches, b)
+			_, err = b.run(warmUpTicks)
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			closeAll(benches)
+			return nil, err
+		}
+	}
+	return benches, nil
+}
+
+// bestLayout tries a few layouts. More regions balance better and fit a cache better, but have
+// more ghosts.
+func bestLayout(ctx context.Context, options *Options, cores int) (*bench, error) {
+	options.Progress("%d players on %s: trying layouts", options.Players, coreCount(cores))
+	benches, err := prepare(ctx, options, cores, cores, 2*cores, max(4*cores, options.Players/2500/cores*cores))
+	if err != nil {
+		return nil, err
+	}
+	stretches, err := alternate(ctx, benches, trialRounds, trialTicks)
+	if err != nil {
+		closeAll(benches)
+		return nil, err
+	}
+	best, least := 0, math.Inf(1)
+	for i, b := range benches {
+		ms := medianOf(stretches[i], (*stretch).meanMs)
+		if options.Progress("  %dx%d: %.2f ms a tick", b.columns, b.rows, ms); ms < least {
+			best, least = i, ms
+		}
+	}
+	winner := benches[best]
+	closeAll(slices.Delete(benches, best, best+1))
+	return winner, nil
+}
+
+func coreCount(n int) string {
+	if n == 1 {
+		return "1 core"
+	}
+	return fmt.Sprint(n, " cores")
+}
+
+// alternate runs the worlds in turns, so that a noisy machine slows them all alike.
+func alternate(ctx context.Context, benches []*bench, rounds, ticks int) ([][]*stretch, error) {
+	runtime.GC() // of what building the worlds left behind
+	stretches := make([][]*stretch, len(benches))
+	for range rounds {
+		for i, b := range benches {
+			s, err := b.run(ticks)
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				return nil, err
+			}
+			stretches[i] = append(stretches[i], s)
+		}
+	}
+	return stretches, nil
+}
+
+func (b *bench) summarise(stretches, base []*stretch) Run {
+	var times []time.Duration
+	var speedups []float64
+	var total sample
+	var allocs uint64
+	for round, s := range stretches {
+		times, speedups = append(times, s.tickTimes()...), append(speedups, base[round].meanMs()/s.meanMs())
+		allocs += s.allocs
+		for _, one := range slices.Concat(s.samples...) {
+			total.snapshots += one.snapshots
+			total.visible += one.visible
+			total.bytes += one.bytes
+			total.wait = max(total.wait, one.wait)
+		}
+	}
+	slices.Sort(times)
+	players, ticks := float64(b.options.Players), float64(len(times))
+	return Run{
+		Cores: b.cores, Players: b.options.Players, Regions: b.columns * b.rows, Layout: fmt.Sprintf("%dx%d", b.columns, b.rows),
+		TickMs:    round(medianOf(stretches, (*stretch).meanMs)),
+		TickMsP99: round(ms(times[(len(times)*99-1)/100])),
+		CPUMicros: round(medianOf(stretches, func(s *stretch) float64 { return ms(s.cpu) * 1000 / players / float64(len(s.samples[0])) })),
+		Speedup:   round(median(speedups)),
+
+		VisibleMean:   round(float64(total.visible) / float64(max(total.snapshots, 1))),
+		AllocsPerTick: round(float64(allocs) / ticks),
+		PayloadBytes:  round(float64(total.bytes) / players / ticks / b.rules.Period.Seconds()),
+		LongestWaitMs: ms(time.Duration(total.wait) * b.rules.Period),
+	}
+}
+
+func (s *stretch) meanMs() float64 {
+	var sum time.Duration
+	for _, t := range s.tickTimes() {
+		sum += t
+	}
+	return ms(sum) / float64(len(s.samples[0]))
+}
+
+func medianOf(stretches []*stretch, of func(*stretch) float64) float64 {
+	values := make([]float64, len(stretches))
+	for i, s := range stretches {
+		values[i] = of(s)
+	}
+	return median(values)
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+func ms(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func round(v float64) float64 { return math.Round(v*1000) / 1000 }

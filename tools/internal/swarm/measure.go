@@ -1,0 +1,110 @@
+package swarm
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+// Result is what the bots experienced.
+type Result struct {
+	Players int `json:"players"`
+	// Connected is at the end. Disconnects and ViewErrors count from the first login.
+	Connected   int `json:"connected"`
+	Disconnects int `json:"disconnects"`
+	ViewErrors  int `json:"view_errors"`
+
+	SnapshotHz            float64     `json:"snapshot_hz"`
+	VisibleMean           float64     `json:"visible_mean"`
+	PayloadBytesPerPlayer float64     `json:"payload_bytes_per_player_s"`
+	InputLatencyMs        Percentiles `json:"input_latency_ms"`
+	// PositionError is in world units, between what a bot sees of another and the truth.
+	PositionError Percentiles `json:"position_error"`
+	// Problem describes the first thing that went wrong, if anything did.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Percentiles summarise a distribution.
+type Percentiles struct {
+	P50 float64 `json:"p50"`
+	P99 float64 `json:"p99"`
+}
+
+// Measure watches the bots for a while, or until ctx ends.
+func (s *Swarm) Measure(ctx context.Context, duration time.Duration) Result {
+	s.latency.reset()
+	s.positionError.reset()
+	started, before := time.Now(), s.totals()
+	select {
+	case <-ctx.Done():
+	case <-time.After(duration):
+	}
+	playerSeconds, after := time.Since(started).Seconds()*float64(len(s.players)), s.totals()
+	snapshots := float64(after.Snapshots - before.Snapshots)
+	r := Result{
+		Players: len(s.players), ViewErrors: after.ViewErrors,
+		SnapshotHz:            round(snapshots / playerSeconds),
+		VisibleMean:           round(float64(after.Visible-before.Visible) / max(snapshots, 1)),
+		PayloadBytesPerPlayer: round(float64(after.Bytes-before.Bytes) / playerSeconds),
+		InputLatencyMs:        s.latency.percentiles(), PositionError: s.positionError.percentiles(),
+	}
+	for _, p := range s.players {
+		if err := p.client.Load().Err(); err != nil {
+			r.Disconnects++
+			s.note(p, fmt.Errorf("disconnected: %w", err))
+		}
+	}
+	r.Connected = r.Players - r.Disconnects
+	if problem := s.problem.Load(); problem != nil {
+		r.Problem = *problem
+	}
+	return r
+}
+
+func (s *Swarm) totals() (sum client.Stats) {
+	for _, p := range s.players {
+		p.client.Load().Do(func(r *client.Replica) {
+			stats := r.Stats()
+			sum.Snapshots += stats.Snapshots
+			sum.Visible += stats.Visible
+			sum.Bytes += stats.Bytes
+			sum.ViewErrors += stats.ViewErrors
+		})
+	}
+	return sum
+}
+
+func round(v float64) float64 { return math.Round(v*100) / 100 }
+
+// histogram counts values in steps of a tenth. Larger ones than it has room for count as its
+// largest. Any goroutine may use it.
+type histogram struct{ counts [50_000]atomic.Uint32 }
+
+func (h *histogram) add(v float64) {
+	h.counts[min(max(int(math.Ceil(v*10)), 0), len(h.counts)-1)].Add(1)
+}
+
+func (h *histogram) reset() {
+	for i := range h.counts {
+		h.counts[i].Store(0)
+	}
+}
+
+func (h *histogram) percentiles() Percentiles { return Percentiles{h.quantile(0.5), h.quantile(0.99)} }
+
+func (h *histogram) quantile(q float64) float64 {
+	var total, below float64
+	for i := range h.counts {
+		total += float64(h.counts[i].Load())
+	}
+	for i := range h.counts {
+		if below += float64(h.counts[i].Load()); below >= q*total {
+			return float64(i) / 10
+		}
+	}
+	return 0
+}

@@ -1,0 +1,91 @@
+package swarm
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/worldmesh/worldmesh/region/geom"
+	"github.com/worldmesh/worldmesh/tools/bot"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+// player is one bot.
+type player struct {
+	swarm *Swarm
+	name  string
+	// client is set once the bot has joined. Its lock guards pilot, due and sample.
+	client atomic.Pointer[client.Client]
+	pilot  *bot.Pilot
+	// due builds up at the speed of game time, and each whole one is an input.
+	due float64
+
+	// sample is where this bot saw other bots on sampledAt.
+	sample    []sighting
+	sampledAt client.Tick
+	// trail is where the server said that this bot was. Other bots read it under mu.
+	mu    sync.Mutex
+	trail [2 * sampleEvery]waypoint
+}
+
+type sighting struct {
+	of  *player
+	pos geom.Vec3
+}
+
+type waypoint struct {
+	tick client.Tick
+	pos  geom.Vec3
+}
+
+// sampleEvery is how many ticks lie between two checks of a bot's view against the truth.
+const sampleEvery = 32
+
+func (p *player) handlers() client.Handlers {
+	return client.Handlers{
+		Snapshot:  p.measure,
+		Confirm:   func(latency time.Duration) { p.swarm.latency.add(latency.Seconds() * 1000) },
+		ViewError: func(err error) { p.swarm.note(p, err) },
+	}
+}
+
+func (p *player) step() {
+	c := p.client.Load()
+	if c == nil {
+		return
+	}
+	c.Do(func(r *client.Replica) {
+		if p.due += r.Speed(); p.due >= 1 {
+			p.due--
+			if err := p.pilot.Step(); err != nil {
+				p.swarm.note(p, err)
+			}
+		}
+	})
+}
+
+// measure finds the error of positions. Each bot is told its own true position on every tick, so
+// what one sees of another can be held against that, once both have had the tick.
+func (p *player) measure(r *client.Replica) {
+	tick := r.Tick()
+	p.mu.Lock()
+	p.trail[int(tick)%len(p.trail)] = waypoint{tick, r.Body().Pos}
+	p.mu.Unlock()
+	if tick == p.sampledAt || (tick+client.Tick(r.Avatar()))%sampleEvery != 0 {
+		return
+	}
+	for _, seen := range p.sample {
+		seen.of.mu.Lock()
+		truth := seen.of.trail[int(p.sampledAt)%len(p.trail)]
+		seen.of.mu.Unlock()
+		if truth.tick == p.sampledAt {
+			p.swarm.positionError.add(truth.pos.Dist(seen.pos))
+		}
+	}
+	p.sample, p.sampledAt = p.sample[:0], tick
+	for e := range r.Others() {
+		if other := p.swarm.byID[e.ID]; other != nil {
+			p.sample = append(p.sample, sighting{other, e.Pos()})
+		}
+	}
+}

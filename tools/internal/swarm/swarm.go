@@ -1,0 +1,193 @@
+// Package swarm plays many bots over real QUIC connections, and measures what they experience.
+package swarm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/tools/bot"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+// Options configure a swarm.
+type Options struct {
+	// Admin tells where the server is, and mints the bots' tokens if it admits no guests.
+	Admin    *adminapi.Client
+	Players  int
+	Prefix   string
+	Pattern  bot.Pattern
+	NewBrain func() bot.Brain
+	// Loss and Delay apply to every packet, each way.
+	Loss  float64
+	Delay time.Duration
+}
+
+// Swarm is a set of bots that are playing. One goroutine at a time may use it.
+type Swarm struct {
+	options Options
+	players []*player
+	// byID is complete before any bot connects.
+	byID    map[client.ID]*player
+	dialers []*client.Dialer
+
+	latency, positionError histogram
+	// problem is the first thing that went wrong for any bot.
+	problem atomic.Pointer[string]
+
+	stop   context.CancelFunc
+	driver sync.WaitGroup
+}
+
+const (
+	// A socket serves socketShare bots, and joiners of them log in at a time.
+	socketShare, joiners = 1000, 32
+	// phases spreads the bots' inputs over the tick, as real players' are.
+	phases = 10
+	// attempts is how often a bot tries to join, since a handshake on a bad link can time out.
+	attempts = 4
+)
+
+// Start returns once every bot has joined. They play until Stop.
+func Start(ctx context.Context, options Options) (*Swarm, error) {
+	status, err := options.Admin.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	server, err := reachable(status.Address, options.Admin.Host())
+	if err != nil {
+		return nil, err
+	}
+	s := &Swarm{options: options, byID: map[client.ID]*player{}}
+	for i := range options.Players {
+		p := &player{swarm: s, name: fmt.Sprintf("%s%d", options.Prefix, i+1)}
+		s.players, s.byID[ident.OfPlayer(p.name)] = append(s.players, p), p
+	}
+	driving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop = stop
+	if err := s.openSockets(server); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	var driven sync.Once
+	joins, joining := errgroup.WithContext(ctx)
+	joins.SetLimit(joiners)
+	for i := 0; i < len(s.players) && joining.Err() == nil; i++ {
+		joins.Go(func() error {
+			period, err := s.join(joining, i, server.String(), &status)
+			if err == nil {
+				driven.Do(func() { s.driver.Go(func() { s.drive(driving, period) }) })
+			}
+			return err
+		})
+	}
+	if err := cmp.Or(joins.Wait(), ctx.Err()); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// reachable resolves the server's address. One that listens everywhere is where its admin is.
+func reachable(address, adminHost string) (*net.UDPAddr, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, fmt.Errorf("the server states the address %q: %w", address, err)
+	}
+	if net.ParseIP(host).IsUnspecified() {
+		host = adminHost
+	}
+	return net.ResolveUDPAddr("udp", net.JoinHostPort(host, port))
+}
+
+func (s *Swarm) openSockets(server *net.UDPAddr) error {
+	local := &net.UDPAddr{}
+	if server.IP.IsLoopback() {
+		local.IP = server.IP
+	}
+	for n := 0; n < len(s.players); n += socketShare {
+		socket, err := net.ListenUDP("udp", local)
+		if err != nil {
+			return err
+		}
+		var conn net.PacketConn = socket
+		if s.options.Loss > 0 || s.options.Delay > 0 {
+			conn = newBadLink(socket, s.options.Loss, s.options.Delay)
+		}
+		s.dialers = append(s.dialers, client.NewDialer(conn))
+	}
+	return nil
+}
+
+func (s *Swarm) join(ctx context.Context, i int, address string, status *adminapi.Status) (period time.Duration, err error) {
+	p := s.players[i]
+	options := client.Options{Address: address, CertificateSHA256: status.CertificateSHA256, Guest: p.name, Handlers: p.handlers()}
+	if !status.Guests {
+		options.Guest = ""
+		if options.Token, err = s.options.Admin.Token(ctx, p.name); err != nil {
+			return 0, err
+		}
+	}
+	var c *client.Client
+	for attempt := 1; c == nil; attempt++ {
+		c, err = s.dialers[i/socketShare].Dial(ctx, options)
+		closed, refused := errors.AsType[*client.Closed](err)
+		if err != nil && (attempt == attempts || ctx.Err() != nil || refused && !closed.Retry()) {
+			return 0, fmt.Errorf("bot %q: %w", p.name, err)
+		}
+	}
+	c.Do(func(r *client.Replica) {
+		p.pilot, period = bot.NewPilot(s.options.NewBrain(), s.options.Pattern, uint64(r.Avatar()), r), r.Period()
+	})
+	p.client.Store(c)
+	return period, nil
+}
+
+// drive gives every bot one turn a tick.
+func (s *Swarm) drive(ctx context.Context, period time.Duration) {
+	due := time.Now()
+	for phase := 0; ctx.Err() == nil; phase = (phase + 1) % phases {
+		due = due.Add(period / phases)
+		if behind := time.Since(due); behind > 4*period {
+			due = due.Add(behind) // a real client does not make up for a long stall either
+		}
+		time.Sleep(time.Until(due))
+		for i := phase; i < len(s.players); i += phases {
+			s.players[i].step()
+		}
+	}
+}
+
+func (s *Swarm) note(p *player, err error) {
+	s.problem.CompareAndSwap(nil, new(p.name+": "+err.Error()))
+}
+
+// logoutTimeout bounds the wait for all bots to be saved.
+const logoutTimeout = 10 * time.Second
+
+// Stop logs the bots out.
+func (s *Swarm) Stop() {
+	s.stop()
+	s.driver.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), logoutTimeout)
+	defer cancel()
+	var logouts sync.WaitGroup
+	for _, p := range s.players {
+		if c := p.client.Load(); c != nil {
+			logouts.Go(func() { _ = c.Logout(ctx) }) // otherwise its grace period runs out
+		}
+	}
+	logouts.Wait()
+	for _, dialer := range s.dialers {
+		_ = dialer.Close()
+	}
+}
