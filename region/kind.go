@@ -61,6 +61,9 @@ func NewKind[T any](g *Game, name string, options KindOptions) *Kind[T] {
 		rewind = rules.MaxRewind
 	}
 	kind := world.NewKind(uint8(len(rules.Kinds)), name, describe[T](g, "kind", name), rewind)
+	if err := kind.State.CheckNesting(); err != nil {
+		g.failf("kind %q: %w", name, err)
+	}
 	kind.GoType, kind.Radius = reflect.TypeFor[T](), options.Radius
 	kind.ViewDistance = cmp.Or(options.ViewDistance, rules.ViewDistance)
 	kind.RefreshTicks = max(rules.Ticks(options.Refresh), 1)

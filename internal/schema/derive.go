@@ -46,6 +46,9 @@ func parseTag(text string) (tag, error) {
 		switch word = strings.TrimSpace(word); word {
 		case "":
 		case string(Everyone), string(Owner):
+			if t.audience != Nobody && t.audience != Audience(word) {
+				return t, errors.New("the tag has both all and owner: choose one")
+			}
 			t.audience = Audience(word)
 		case "saved":
 			t.saved = true
@@ -125,6 +128,32 @@ func deriveStruct(goType reflect.Type, step float64) (Type, error) {
 		}
 	}
 	return t, nil
+}
+
+// CheckNesting refuses a tag inside a field that asks for what the field does not do, since a
+// field is sent and saved whole.
+func (t *Type) CheckNesting() error {
+	for i := range t.Fields {
+		if path := t.Fields[i].dissenter(&t.Fields[i]); path != "" {
+			return fmt.Errorf("field %s%s has a tag that cannot apply, since %[1]s is sent and saved whole: move the field out, or make the tags agree",
+				t.Fields[i].Name, path)
+		}
+	}
+	return nil
+}
+
+// dissenter returns the path of the first field within t whose tag disagrees with outer's.
+func (t *Type) dissenter(outer *Field) string {
+	if t.Base == Array {
+		return t.Elem.dissenter(outer)
+	}
+	for i := range t.Fields {
+		f := &t.Fields[i]
+		if path := f.dissenter(outer); path != "" || f.Audience != Nobody && f.Audience != outer.Audience || f.Saved && !outer.Saved {
+			return "." + f.Name + path
+		}
+	}
+	return ""
 }
 
 // Arrange checks a description that came over the network and gives it a packed memory layout.
