@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/frame"
@@ -22,11 +23,12 @@ type belonging struct {
 	report world.Row
 }
 
-// belonging returns the record of one of the player's entities, new if need be.
+// belonging returns the record of one of the player's entities, new if need be. Records are in
+// order of id, since the order in which reports come depends on the layout.
 func (v *View) belonging(id world.ID) *belonging {
-	i := slices.IndexFunc(v.belongings, func(b belonging) bool { return b.id == id })
-	if i < 0 {
-		i, v.belongings = len(v.belongings), append(v.belongings, belonging{id: id})
+	i, found := slices.BinarySearchFunc(v.belongings, id, func(b belonging, id world.ID) int { return cmp.Compare(b.id, id) })
+	if !found {
+		v.belongings = slices.Insert(v.belongings, i, belonging{id: id})
 	}
 	return &v.belongings[i]
 }
