@@ -36,7 +36,7 @@ func (w *Worker) choose(v *View, f *frame.Frame) {
 	}
 	w.reviewBelongings(v, f)
 
-	if !v.full || teleported || w.slowDue || v.passed(f.Tick, w.reselectTicks()) {
+	if !v.full || teleported || v.passed(f.Tick, w.reselectTicks()) {
 		w.findCandidates(v, f)
 		w.admit(v, f)
 	}
@@ -53,12 +53,10 @@ func (w *Worker) prepare(v *View, f *frame.Frame) {
 		w.marks, w.epoch = make([]uint32, len(f.Spots)*5/4), 1
 	}
 	flat := w.rules.Grid.Flat()
-	w.slowDue = false
 	// A full view seldom looks for candidates, so when it does, every kind must take part.
 	reselects := v.full && v.passed(f.Tick, w.reselectTicks())
 	for i, kind := range w.rules.Kinds {
 		w.due[i] = kind.RefreshTicks == 1 || reselects || v.passed(f.Tick, kind.RefreshTicks)
-		w.slowDue = w.slowDue || w.due[i] && kind.RefreshTicks > 1
 		w.recheck[i] = -1
 		if leave := kind.ViewDistance * w.rules.LeaveFactor; flat && kind.Filter == nil {
 			w.recheck[i] = leave * leave
