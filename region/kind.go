@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -53,8 +54,9 @@ func NewKind[T any](g *Game, name string, options KindOptions) *Kind[T] {
 		taken = append(taken, kind.Name)
 	}
 	g.checkName("kind", name, taken)
-	if !(options.ViewDistance >= 0 && options.Priority >= 0 && options.Radius >= 0) || options.Refresh < 0 {
-		g.failf("kind %q: no option may be negative", name)
+	if min(options.ViewDistance, options.Priority, options.Radius) < 0 || options.Refresh < 0 ||
+		!schema.InRange(max(options.ViewDistance, options.Priority, options.Radius)) {
+		g.failf("kind %q: each option must be a number from 0 to %g", name, schema.Limit)
 	}
 	rewind := 0
 	if options.Rewind {
