@@ -150,7 +150,14 @@ var zeros [maxSize]byte
 // IsZero reports whether the value looks like the zero value on the wire.
 func (t *Type) IsZero(mem []byte) bool { return t.Same(mem, zeros[:]) }
 
-func (t *Type) steps(mem []byte) int64 { return int64(math.Round(t.Float(mem) / t.Step)) }
+// steps rounds a float to its step, but never past Limit, which the reader would refuse.
+func (t *Type) steps(mem []byte) int64 {
+	n := math.Round(t.Float(mem) / t.Step)
+	if !InRange(n * t.Step) {
+		n = math.Nextafter(n, 0)
+	}
+	return int64(n)
+}
 
 // usedLen returns an array's length without its trailing zero values.
 func (t *Type) usedLen(mem []byte) int {
