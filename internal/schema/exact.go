@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -22,6 +23,17 @@ func (t *Type) AppendExact(b, mem []byte) []byte {
 		b = append(b, mem[:t.Size]...)
 	}
 	return b
+}
+
+// exactLen is usedLen without the wire's rounding, which must not cost a save its small values.
+func (t *Type) exactLen(mem []byte) int {
+	var item []byte
+	for n := t.Len; n > 0; n-- {
+		if item = t.Elem.AppendExact(item[:0], t.elem(mem, n-1)); !bytes.Equal(item, zeros[:len(item)]) {
+			return n
+		}
+	}
+	return 0
 }
 
 // Check reports the first part of a value that could not be sent or saved: a float that is not

@@ -31,7 +31,7 @@ func (t *Type) Value(mem []byte, epoch ident.Tick) any {
 	case Text:
 		return string(TextIn(mem[:t.Size]))
 	case Array:
-		items := make([]any, t.usedLen(mem))
+		items := make([]any, t.exactLen(mem))
 		for i := range items {
 			items[i] = t.Elem.Value(t.elem(mem, i), epoch)
 		}
