@@ -57,7 +57,10 @@ func TestBudgetBacksOffUnderCongestionAndRecovers(t *testing.T) {
 	p, ids := a.join("watcher", vec{}), restlessCrowd(a, 250)
 	offered := 0
 	offer := func(ticks int, link network) int {
-		p.Down = func(datagram []byte, tick world.Tick) []world.Tick { offered += len(datagram); return link(datagram, tick) }
+		p.Down = func(datagram []byte, tick world.Tick) []world.Tick {
+			offered += len(datagram)
+			return link(datagram, tick)
+		}
 		for n := range ticks {
 			if a.stepUnaudited(); n == ticks/2-1 {
 				offered = 0

@@ -1,0 +1,162 @@
+package region_test
+
+import (
+	"errors"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/region/regiontest"
+)
+
+func kindOf[T any](_ *stage, g *region.Game) { region.NewKind[T](g, "bad", region.KindOptions{}) }
+
+func TestWrongDeclarationsAreRefusedWithTheirRemedy(t *testing.T) {
+	withOptions := func(options region.KindOptions) func(*stage, *region.Game) {
+		return func(_ *stage, g *region.Game) { region.NewKind[thing](g, "bad", options) }
+	}
+	for _, c := range []struct {
+		want    string
+		declare func(*stage, *region.Game)
+	}{
+		{"field Name: a string is not plain data: use region.Text", kindOf[struct{ Name string }]},
+		{"field Bag: []int is not plain data", kindOf[struct{ Bag []int }]},
+		{"field In: field P: *int is not plain data", kindOf[struct{ In struct{ P *int } }]},
+		{"int is not a struct: wrap it in one", kindOf[int]},
+		{"the most is 65536", kindOf[struct{ Big [70000]byte }]},
+		{`unknown tag "everyone"`, kindOf[struct {
+			N int `mesh:"everyone"`
+		}]},
+		{`unknown tag "step=0"`, kindOf[struct {
+			N float32 `mesh:"step=0"`
+		}]},
+		{"both all and owner", kindOf[struct {
+			N int `mesh:"owner,all"`
+		}]},
+		{"field In.Secret", kindOf[struct {
+			In thing `mesh:"all,saved"`
+		}]},
+		{"field In.N", kindOf[struct{ In [2]thing }]},
+		{"to fit a datagram", kindOf[struct {
+			Big [200]float64 `mesh:"all"`
+		}]},
+		{"option", withOptions(region.KindOptions{Radius: -1})},
+		{"option", withOptions(region.KindOptions{Priority: math.NaN()})},
+		{"option", withOptions(region.KindOptions{ViewDistance: math.Inf(1)})},
+		{`the kind "prop" is declared twice`, func(_ *stage, g *region.Game) { region.NewKind[thing](g, "prop", region.KindOptions{}) }},
+		{`the phase "events" is declared twice`, func(_ *stage, g *region.Game) { g.Phase("events") }},
+		{"has no name", func(_ *stage, g *region.Game) { region.NewEvent[word](g, "") }},
+		{"both avatars", func(s *stage, _ *region.Game) { s.props.Avatar(region.AvatarHooks[thing]{}) }},
+		{"the most is 120", func(_ *stage, g *region.Game) { region.NewInput[struct{ A [16]float64 }](g, "big") }},
+		{"Reach is 0", func(_ *stage, g *region.Game) { g.Reach = 0 }},
+		{"at most 4000", func(_ *stage, g *region.Game) { g.MaxStep = 5000 }},
+		{`sharing "f"`, func(_ *stage, g *region.Game) { g.Share("f", math.NaN()) }},
+		{`handles "e" twice`, func(s *stage, g *region.Game) {
+			e := region.NewEvent[word](g, "e")
+			for range 2 {
+				region.OnEvent(s.props, e, func(*region.Ctx, *thing, region.ID, word) {})
+			}
+		}},
+	} {
+		_, err := region.Compile("test", config.Default().Settings(), func(g *region.Game) error {
+			s := &stage{}
+			s.declare(g)
+			c.declare(s, g)
+			return nil
+		})
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got the error %v, want one with %q", err, c.want)
+		}
+	}
+}
+
+func TestAGameWithoutPlayersReportsThatBesideItsOwnError(t *testing.T) {
+	own := errors.New("no map")
+	_, err := region.Compile("test", config.Default().Settings(), func(*region.Game) error { return own })
+	if !errors.Is(err, own) || !strings.Contains(err.Error(), "call Avatar") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFieldsReachTheirAudienceAtTheirPrecision(t *testing.T) {
+	type chest struct {
+		Label  region.Text `mesh:"all"`
+		Charge float64     `mesh:"all,step=0.25"`
+		Exact  float64     `mesh:"all"`
+		Gold   [3]int16    `mesh:"owner"`
+		Trap   bool
+	}
+	inEachLayout(t, nil, func(t *testing.T, options regiontest.Options) {
+		s := newStage(t, options, func(_ *stage, g *region.Game) {
+			region.NewKind[chest](g, "chest", region.KindOptions{})
+			g.Share("motto", "no borders")
+		})
+		owner, stranger := s.JoinAt("owner", vec{X: -500}), s.JoinAt("stranger", vec{X: 500})
+		state := chest{Label: region.NewText("Trésor"), Charge: 1.3, Exact: math.Pi, Gold: [3]int16{5, -6}, Trap: true}
+		id := regiontest.Spawn(s.World, "chest", regiontest.Entity[chest]{Owner: owner.ID, State: state})
+		check := func(want chest) {
+			t.Helper()
+			for _, p := range []*regiontest.Player{owner, stranger} {
+				var got chest
+				equal(t, "decoding", p.View.Entity(id).Decode(&got), nil)
+				equal(t, p.View.Player()+"'s chest", got, want)
+				want.Gold = [3]int16{}
+			}
+		}
+		s.Step(5)
+		check(chest{Label: state.Label, Charge: 1.25, Exact: math.Pi, Gold: state.Gold})
+
+		cost := func(change func(*chest)) (toOwner, toStranger int) {
+			toOwner, toStranger = owner.View.Stats().Bytes, stranger.View.Stats().Bytes
+			regiontest.As(s.World, id, func(_ *region.Ctx, c *chest) { change(c) })
+			s.Step(1)
+			return owner.View.Stats().Bytes - toOwner, stranger.View.Stats().Bytes - toStranger
+		}
+		idle, _ := cost(func(*chest) {})
+		got, _ := cost(func(c *chest) { c.Charge, c.Trap = 1.2, false })
+		equal(t, "bytes for changes that nobody can see", got, idle)
+		_, got = cost(func(c *chest) { c.Gold = [3]int16{7} })
+		equal(t, "a stranger's bytes for the owner's field", got, idle)
+		cost(func(c *chest) { c.Charge, c.Label = -2.4, region.Text{} })
+		check(chest{Charge: -2.5, Exact: math.Pi, Gold: [3]int16{7}})
+
+		var motto string
+		equal(t, "reading what is shared", stranger.View.Shared("motto", &motto), nil)
+		equal(t, "the motto", motto, "no borders")
+	})
+}
+
+func TestRoundingNeverTakesAValuePastTheLimit(t *testing.T) {
+	type gauge struct {
+		Up, Down float64 `mesh:"all,step=6e11"`
+	}
+	s := newStage(t, regiontest.Options{}, func(_ *stage, g *region.Game) { region.NewKind[gauge](g, "gauge", region.KindOptions{}) })
+	p := s.JoinAt("watcher", vec{})
+	id := regiontest.Spawn(s.World, "gauge", regiontest.Entity[gauge]{State: gauge{1e12, -1e12}})
+	s.Step(1)
+	sameList(t, "the gauge", []float64{p.View.Entity(id).Float("Up"), p.View.Entity(id).Float("Down")}, 6e11, -6e11)
+}
+
+func TestTextKeepsWholeCharacters(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                             "",
+		"a\x00b\xff":                   "ab\ufffd",
+		strings.Repeat("x", 64):        strings.Repeat("x", 64),
+		strings.Repeat("x", 62) + "€y": strings.Repeat("x", 62),
+	} {
+		equal(t, "the text", region.NewText(text).String(), want)
+	}
+}
+
+func TestAGameLearnsItsWorld(t *testing.T) {
+	scenario := &region.Scenario{Monsters: 7}
+	newStage(t, regiontest.Options{Settings: settings{"world.tick": "50ms", "world.seed": "9"}, Scenario: scenario}, func(_ *stage, g *region.Game) {
+		w := g.World()
+		equal(t, "the world", w, region.World{Bounds: w.Bounds, Tick: 50 * time.Millisecond, Seed: 9, ViewDistance: 3000, Scenario: scenario})
+		equal(t, "its corner", w.Bounds.Min, vec{X: -12000, Y: -12000})
+		equal(t, "ticks in 130 ms", g.Ticks(130*time.Millisecond), 3)
+	})
+}
