@@ -21,6 +21,9 @@ const (
 // The owner is left out here: the region tells them directly.
 func (w *Worker) Listen(v *View, f *frame.Frame, sink Sink) {
 	v.bind(f)
+	if f.Row(v.self).Trail().Arrived != v.arrived {
+		return // the view is of the place that the avatar has left, which only some layouts have here
+	}
 	for i, e := range v.entries {
 		if !f.Noisy[e.handle()] || e&tracked == 0 || i == 0 {
 			continue
