@@ -56,13 +56,14 @@ func (p *page) layout(regions []adminapi.Region) {
 // scaleOf returns how many columns a cell takes: enough to label every region, if that fits.
 func scaleOf(regions []adminapi.Region, cells space.Rect, columns int) float64 {
 	width, depth := float64(cells.Columns()), float64(cells.Rows())
-	scale := easyColumns / max(width, depth)
+	var needed float64
 	for _, r := range regions {
-		scale = max(scale, labelColumns/float64(r.Rect.Columns()), labelRows*characterAspect/float64(r.Rect.Rows()))
+		needed = max(needed, labelColumns/float64(r.Rect.Columns()), labelRows*characterAspect/float64(r.Rect.Rows()))
 	}
+	scale := max(needed, easyColumns/max(width, depth))
 	// Equal regions look equal if a cell is a whole number of characters.
-	if scale > characterAspect {
-		scale = math.Ceil(scale/characterAspect) * characterAspect
+	if whole := math.Floor(scale/characterAspect) * characterAspect; whole >= needed {
+		scale = whole
 	}
 	return min(scale, float64(max(columns-2, 2))/width, maxMapRows*characterAspect/depth)
 }
@@ -89,14 +90,17 @@ func newCanvas(cells space.Rect, scale float64) *canvas {
 	c := &canvas{
 		cells: cells, labels: map[[2]int]string{},
 		// Only a world too thin to hold a label is stretched.
-		width:  max(int(math.Round(float64(cells.Columns())*scale)), labelColumns),
-		height: max(int(math.Round(float64(cells.Rows())*scale/characterAspect)), labelRows),
+		width:  max(roundUp(float64(cells.Columns())*scale), labelColumns),
+		height: max(roundUp(float64(cells.Rows())*scale/characterAspect), labelRows),
 	}
 	for range c.height + 1 {
 		c.lines = append(c.lines, make([]uint8, c.width+1))
 	}
 	return c
 }
+
+// roundUp does not take the error of a division for a part of one more character.
+func roundUp(characters float64) int { return int(math.Ceil(characters - 1e-6)) }
 
 // place returns the characters at a block's corners.
 func (c *canvas) place(r space.Rect) (x0, y0, x1, y1 int) {
@@ -126,7 +130,7 @@ func (c *canvas) label(r adminapi.Region, s screen) bool {
 	x0, y0, x1, y1 := c.place(r.Rect)
 	width, height := x1-x0-1, y1-y0-1
 	id, load := fmt.Sprint(r.ID), percent(r.Load)
-	choices := [][]string{{"#" + id, load, count(r.Players, "player", "players")}, {"#" + id, load}, {"#" + id + " " + load}, {"#" + id}, {id}}
+	choices := [][]string{{"#" + id, load}, {"#" + id + " " + load}, {"#" + id}, {id}}
 	fits := slices.IndexFunc(choices, func(texts []string) bool {
 		return len(texts) <= height && !slices.ContainsFunc(texts, func(text string) bool { return len(text) > width })
 	})
@@ -138,8 +142,8 @@ func (c *canvas) label(r adminapi.Region, s screen) bool {
 		for j := range len(text) {
 			c.labels[[2]int{x + j, y}] = ""
 		}
-		style := []string{bold, loadColour(r.Load), dim}[i]
-		if len(choices[fits]) == 1 {
+		style := bold
+		if i == len(choices[fits])-1 {
 			style = loadColour(r.Load)
 		}
 		c.labels[[2]int{x, y}] = s.paint(style, text)

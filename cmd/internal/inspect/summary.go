@@ -119,7 +119,7 @@ func rate(perSecond float64) string {
 
 // bar shows n as a part of most, in eighths of a character.
 func bar(n, most int) string {
-	const width = 10
+	const width = 7
 	eighths := min(max(8*width*n/max(most, 1), 1), 8*width)
 	return strings.Repeat("█", eighths/8) + []string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
 }

@@ -1,0 +1,123 @@
+package inspect
+
+// These tests are of what is drawn. The commands are tested against a running world in
+// shard/internal/admin.
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/space"
+)
+
+func narrowPage() *page { return &page{screen: screen{columns: 80}} }
+
+func checkFits(t *testing.T, p *page, rows int) {
+	t.Helper()
+	lines := strings.Split(strings.TrimSuffix(p.String(), "\n"), "\n")
+	if len(lines) > rows {
+		t.Errorf("%d rows, and there is room for %d", len(lines), rows)
+	}
+	for _, line := range lines {
+		if utf8.RuneCountInString(line) > p.columns {
+			t.Errorf("too wide: %s", line)
+		}
+	}
+}
+
+func TestAnUnevenLayoutIsDrawnToScale(t *testing.T) {
+	p := narrowPage()
+	p.layout([]adminapi.Region{
+		{ID: 0, Rect: space.Rect{MinX: -3, MinY: -1, MaxX: 1, MaxY: 1}, Load: 0.5, CellSize: 100},
+		{ID: 1, Rect: space.Rect{MinX: 1, MinY: -1, MaxX: 3, MaxY: 0}, Load: 1.25},
+		{ID: 7, Rect: space.Rect{MinX: 1, MinY: 0, MaxX: 2, MaxY: 1}, Load: 0.004},
+		{ID: 12, Rect: space.Rect{MinX: 2, MinY: 0, MaxX: 3, MaxY: 1}, Load: 0.1},
+	})
+	const want = `
+┌───────────────────────┬───────────┐
+│                       │    #1     │
+│          #0           │   125%    │
+│          50%          ├─────┬─────┤
+│                       │ #7  │ #12 │
+│                       │0.4% │ 10% │
+└───────────────────────┴─────┴─────┘
+x -300 → 300, y -100 ↓ 100; 6x2 cells of 100
+`
+	if got := "\n" + p.String(); got != want {
+		t.Errorf("got:%s", got)
+	}
+}
+
+func TestEveryLayoutFitsEightyColumns(t *testing.T) {
+	for _, c := range []struct{ width, depth, columns, rows, labels int }{
+		{8, 8, 1, 1, 1}, {8, 8, 8, 8, 64}, {84, 84, 8, 8, 64}, {32, 32, 3, 5, 15}, {10, 10, 8, 8, 64}, {48, 12, 12, 3, 36},
+		{1e6, 2, 2, 1, 2}, {2, 1e6, 1, 2, 2}, {64, 64, 64, 64, 0},
+	} {
+		layout, err := space.Even(space.Rect{MaxX: int32(c.width), MaxY: int32(c.depth)}, c.columns, c.rows)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var regions []adminapi.Region
+		for _, block := range layout.Blocks {
+			regions = append(regions, adminapi.Region{ID: block.ID, Rect: block.Rect, CellSize: 3000, Load: 0.12})
+		}
+		p := narrowPage()
+		p.layout(regions)
+		checkFits(t, p, maxMapRows+3)
+		if n := strings.Count(p.String(), "12%"); n != c.labels || strings.Contains(p.String(), "too small") != (c.labels == 0) {
+			t.Errorf("%+v: %d labels", c, n)
+		}
+	}
+}
+
+func TestALiveSummaryFitsTheScreen(t *testing.T) {
+	s := adminapi.Summary{Seconds: 60, Count: 60000, PerSecond: 1000, BounceSeconds: 3, Bouncing: 400, Untraced: 1}
+	for i := range 112 {
+		s.Borders = append(s.Borders, adminapi.Border{
+			A: 54, B: 62, Reason: handoff.Teleported, Count: 20000 - 170*i, AToB: 10000, BToA: 10000, PerSecond: 333.3,
+			Latency: adminapi.Latency{P50: 999, P99: 264000},
+		})
+	}
+	s.Bouncers = make([]adminapi.Bouncer, 10)
+	p := narrowPage()
+	p.summary(&s, adminapi.Query{}, 23)
+	checkFits(t, p, 23)
+	if text := p.String(); !strings.Contains(text, "and 102 quieter") || !strings.Contains(text, "and 396 more") {
+		t.Error("it does not say what it left out")
+	}
+}
+
+func TestHandoffLinesFitAndKeepNamesAsText(t *testing.T) {
+	p := narrowPage()
+	p.handoffHeading()
+	for _, micros := range []int64{0, 999, 98999, 9999999, 64e6} {
+		p.handoff(&adminapi.Handoff{Record: handoff.Record{
+			Tick: 99999999, Kind: "monster", From: 63, To: 55, Epoch: 12345, Reason: handoff.Teleported, LatencyMicros: micros,
+		}})
+	}
+	p.handoff(&adminapi.Handoff{Player: "\x1b[2J\u202eeve\n"})
+	checkFits(t, p, 7)
+	if !strings.Contains(p.String(), `\x1b[2J\u202eeve\n`) {
+		t.Error("the name was not escaped")
+	}
+}
+
+func TestNestedValuesKeepTheirOrder(t *testing.T) {
+	item := schema.Type{Base: schema.Struct}
+	for i, base := range []schema.Base{schema.Timer, schema.Float, schema.Text, schema.Bool} {
+		item.Fields = append(item.Fields, schema.Field{Name: fmt.Sprintf("%c", 'D'-i), Type: schema.Type{Base: base}})
+	}
+	got := value(&schema.Type{Base: schema.Array, Elem: &item}, []any{
+		map[string]any{"D": json.Number("0"), "C": json.Number("0.10000000149"), "B": "0000000000000000", "A": true},
+		map[string]any{"D": json.Number("1"), "C": json.Number("1e-7"), "B": "", "A": false},
+	})
+	if want := `[{D: stopped, C: 0.1, B: "0000000000000000", A: true}, {D: 1 tick left, C: 1e-07, B: "", A: false}]`; got != want {
+		t.Errorf("got %s", got)
+	}
+}

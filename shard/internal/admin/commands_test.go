@@ -1,0 +1,196 @@
+package admin_test
+
+// The inspectors are tested here, as a real process against the real handler, because no package
+// under cmd may import this one.
+
+import (
+	"bufio"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/worldmesh/worldmesh/cmd"
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+)
+
+const asCommand = "ADMIN_TEST_AS_COMMAND"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asCommand) != "" {
+		cmd.Main(cmd.App[struct{}]{Name: "game", Define: defineGame})
+	}
+	m.Run()
+}
+
+func (w *testWorld) command(t *testing.T, args ...string) (c *exec.Cmd, stderr *strings.Builder) {
+	t.Helper()
+	self, err := os.Executable()
+	must(t, err)
+	c, stderr = exec.CommandContext(t.Context(), self, append(args, "--admin", w.address)...), &strings.Builder{}
+	c.Env = []string{asCommand + "=1", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + t.TempDir(), "WORLDMESH_ADMIN_TOKEN=sesame"}
+	c.Stderr = stderr
+	return c, stderr
+}
+
+func (w *testWorld) run(t *testing.T, wantCode int, args ...string) (stdout, stderr string) {
+	t.Helper()
+	c, errors := w.command(t, args...)
+	out, err := c.Output()
+	if c.ProcessState.ExitCode() != wantCode {
+		t.Fatalf("%q: %v, want exit status %d\n%s%s", args, err, wantCode, out, errors)
+	}
+	t.Logf("%s\n%s%s", strings.Join(args, " "), out, errors)
+	return string(out), errors.String()
+}
+
+func wantLines(t *testing.T, text string, patterns ...string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile("(?m)" + pattern).MatchString(text) {
+			t.Errorf("no line matches %s in:\n%s", pattern, text)
+		}
+	}
+	if strings.Contains(text, "\x1b") {
+		t.Errorf("there is an escape character in %q", text)
+	}
+}
+
+func decode[T any](t *testing.T, text string) (value T) {
+	t.Helper()
+	must(t, json.Unmarshal([]byte(text), &value))
+	return value
+}
+
+func wantKeys(t *testing.T, object map[string]any, keys string) {
+	t.Helper()
+	for key := range strings.FieldsSeq(keys) {
+		if _, ok := object[key]; !ok {
+			t.Errorf("there is no key %q in %v", key, object)
+		}
+	}
+}
+
+func TestRegionsCommand(t *testing.T) {
+	w := startWorld(t, "sesame")
+	out, _ := w.run(t, 0, "regions")
+	wantLines(t, out, `^1 +node-a +16 +\d+ +[34] +[23] +[01] `, `^│ +#0 +│ +#1 +│$`, `^│ +#2 +│ +#3 +│$`, `8x8 cells of 3000`)
+	out, _ = w.run(t, 0, "regions", "--json")
+	regions := decode[[]map[string]any](t, out)
+	if len(regions) != 4 || regions[3]["cells"] != 16.0 || regions[3]["tick_ms_p99"] == 0.0 {
+		t.Fatalf("the regions are %v", regions)
+	}
+	wantKeys(t, regions[0], "id node cells tick entities players ghosts tick_ms_p99")
+}
+
+func TestHandoffsCommand(t *testing.T) {
+	w := startWorld(t, "sesame")
+	w.awaitHandoffs(t, pacer, 5)
+	w.awaitHandoffs(t, warper, 2)
+	out, _ := w.run(t, 0, "handoffs")
+	wantLines(t, out, `^TIME +TICK +FROM → TO`, `^\d\d:\d\d:\d\d +\d+ +0 → 1 +walked +\S+s +\d+  alice$`, `3 → 2 +teleported .* bob / \.\./é\?&$`)
+
+	out, _ = w.run(t, 0, "handoffs", "--json", "--region", "0", "-n", "3")
+	if strings.Count(out, "\n") != 3 || strings.Count(out, `"alice"`) != 3 {
+		t.Errorf("want three lines on alice, got %s", out)
+	}
+	for line := range strings.Lines(out) {
+		wantKeys(t, decode[map[string]any](t, line), "tick entity from to epoch reason latency_us")
+	}
+
+	out, note := w.run(t, 0, "handoffs", "--entity", idler)
+	if out != "" || !strings.Contains(note, "no recent handoffs of carol") {
+		t.Errorf("for one who stands still: %q and %q", out, note)
+	}
+	out, _ = w.run(t, 0, "handoffs", "--summary", "--bounce", "1s")
+	wantLines(t, out, `^\d+ handoffs in the last`, `^0 ↔ 1 +\d+`, `^2 ↔ 3 teleported +\d+`, `^1 entity bounced .* within 1s`, `^\d+ +0 ↔ 1 +alice$`)
+}
+
+// follow returns the first lines of a command, and interrupts it.
+func (w *testWorld) follow(t *testing.T, n int, args ...string) []string {
+	t.Helper()
+	c, stderr := w.command(t, args...)
+	out, err := c.StdoutPipe()
+	must(t, err)
+	must(t, c.Start())
+	var lines []string
+	for scanner := bufio.NewScanner(out); scanner.Scan(); {
+		if lines = append(lines, scanner.Text()); len(lines) == n {
+			must(t, c.Process.Signal(os.Interrupt))
+		}
+	}
+	if err := c.Wait(); err != nil || len(lines) < n {
+		t.Fatalf("%q: %v after %d lines: %s", args, err, len(lines), stderr)
+	}
+	return lines[:n]
+}
+
+func TestFollowingEndsWellOnAnInterrupt(t *testing.T) {
+	w := startWorld(t, "sesame")
+	old := w.awaitHandoffs(t, pacer, 1)[0]
+	lines := w.follow(t, 2, "handoffs", "--follow", "--json", "--entity", pacer)
+	first, second := decode[adminapi.Handoff](t, lines[0]), decode[adminapi.Handoff](t, lines[1])
+	if first.Epoch <= old.Epoch || second.Epoch != first.Epoch+1 {
+		t.Errorf("after %+v came %q", old, lines)
+	}
+	wantLines(t, strings.Join(w.follow(t, 2, "handoffs", "-f", "--region", "3"), "\n"), `^TIME`, `teleported`)
+
+	lines = w.follow(t, 2, "handoffs", "--follow", "--summary", "--json")
+	if decode[adminapi.Summary](t, lines[1]).Seconds <= decode[adminapi.Summary](t, lines[0]).Seconds {
+		t.Errorf("the summary was not refreshed: %q", lines)
+	}
+}
+
+func TestEntityCommand(t *testing.T) {
+	w := startWorld(t, "sesame")
+	w.awaitHandoffs(t, pacer, 2)
+	out, _ := w.run(t, 0, "entity", idler)
+	wantLines(t, out, `^carol: hero [0-9a-f]{16} at tick \d+$`, `^Owner +region 1 on node-a$`, `^Ghosts +region 0$`, `^Viewers .*alice, carol$`,
+		`^Position +500, -6000, 0$`, `^Motto +all +no +"\\x1b\[2Jgotcha\\n"$`, `^Gold +owner +yes +9223372036854775809$`, `^Nap +nobody +no +\d+ ticks left$`)
+	out, _ = w.run(t, 0, "entity", pacer)
+	wantLines(t, out, `^Pet +nobody +no +none$`, `walked .* alice$`)
+	until(t, "a teleport", func() bool {
+		out, _ = w.run(t, 0, "entity", warper)
+		return strings.Contains(out, "in transit from region")
+	})
+	out, _ = w.run(t, 0, "entity", idler, "--json")
+	wantKeys(t, decode[map[string]any](t, out), "id state owner epoch ghosts viewers handoffs")
+}
+
+func TestAuditCommandCatchesALostEntity(t *testing.T) {
+	w := startWorld(t, "sesame")
+	out, _ := w.run(t, 0, "audit")
+	wantLines(t, out, `^\d+ +5 +4 +[01] +\d+ +0 +0 +0$`, `^Clean`)
+
+	w.loseTransfers.Store(true)
+	until(t, "the loss", func() bool { _, err := w.client.Entity(t.Context(), pacer); return err != nil })
+	out, note := w.run(t, 1, "audit")
+	wantLines(t, out+note, `the ledger has 5 entities and the regions 4`, `^game: the audit found 1 violation at tick`)
+	out, _ = w.run(t, 1, "audit", "--json")
+	result := decode[map[string]any](t, out)
+	if wantKeys(t, result, "tick entities players duplicates lost stale_ghosts"); result["lost"] != 1.0 {
+		t.Errorf("the result is %v", result)
+	}
+}
+
+func TestMistakesGetOneLine(t *testing.T) {
+	w := startWorld(t, "sesame")
+	for args, want := range map[string]string{
+		"regions --admin-token guess":    "refused the admin token",
+		"regions 3":                      "takes only flags",
+		"entity":                         "give one id",
+		"entity \x1b[2Jnobody":           "is not in the world",
+		"handoffs --follow --region 9":   "no region 9",
+		"handoffs --entity=":             "--entity is empty",
+		"handoffs -n 0":                  "at least 1",
+		"handoffs --window 5s":           "add --summary",
+		"handoffs --summary --window 0s": "above 0",
+	} {
+		out, note := w.run(t, 1, strings.Split(args, " ")...)
+		if wantLines(t, note, want); out != "" || strings.Count(note, "\n") != 1 {
+			t.Errorf("%s printed %q and %q", args, out, note)
+		}
+	}
+}

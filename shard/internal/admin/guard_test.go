@@ -1,0 +1,86 @@
+package admin_test
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+)
+
+var guarded = []string{
+	"GET /", "GET /metrics", "GET /debug/pprof/", "GET /debug/pprof/heap", "GET /debug/pprof/symbol",
+	"GET /v1/status", "GET /v1/regions", "GET /v1/handoffs", "GET /v1/handoffs/summary", "GET /v1/entity?id=carol",
+	"GET /v1/audit", "GET /v1/handoffs/follow", "POST /v1/token", "GET /healthz/../v1/status", "GET /unknown",
+}
+
+// readable is how many of guarded answer a plain request.
+const readable = 11
+
+func expect(t *testing.T, w *testWorld, routes []string, want int, headers ...string) {
+	t.Helper()
+	for _, route := range routes {
+		method, path, _ := strings.Cut(route, " ")
+		if status, body := w.request(t, method, path, headers...); status != want {
+			t.Errorf("%s with %q: status %d, want %d: %.100s", route, headers, status, want, body)
+		}
+	}
+}
+
+func TestTokenGuardsAllButTheProbes(t *testing.T) {
+	w := startWorld(t, "sesame")
+	expect(t, w, guarded, http.StatusUnauthorized)
+	for _, wrong := range []string{"Bearer", "Bearer sesam", "Bearer sesame2", "Basic sesame", "sesame"} {
+		expect(t, w, guarded, http.StatusUnauthorized, "Authorization", wrong)
+	}
+	expect(t, w, guarded[:readable], http.StatusOK, "Authorization", "bearer sesame", "Host", "game.example:7780")
+	expect(t, w, []string{"GET /healthz", "GET /readyz"}, http.StatusOK, "Host", "game.example")
+
+	for token, want := range map[string]string{"": "needs its admin token", "guess": "refused the admin token"} {
+		client := adminapi.NewClient(w.address, token)
+		_, err := client.Status(t.Context())
+		wantError(t, err, want)
+		client.Close()
+	}
+}
+
+func TestAnotherSiteCannotReadOrDriveTheServer(t *testing.T) {
+	w := startWorld(t, "")
+	for _, headers := range [][]string{
+		{"Host", "rebound.example:7780"},
+		{"Host", "localhost.example"},
+		{"Host", "127.0.0.1.example"},
+		{"Host", "rebound.example", "Origin", "http://rebound.example", "Sec-Fetch-Site", "same-origin"},
+		{"Origin", "https://other.example"},
+		{"Origin", "http://127.0.0.1:1"},
+		{"Origin", "null"},
+		{"Sec-Fetch-Site", "cross-site"},
+		{"Sec-Fetch-Site", "same-site"},
+	} {
+		expect(t, w, append([]string{"OPTIONS /v1/token"}, guarded...), http.StatusForbidden, headers...)
+	}
+	expect(t, w, guarded[:readable], http.StatusOK)
+	for _, headers := range [][]string{
+		{"Host", "localhost:9000"}, {"Host", "[::1]:9000"}, {"Host", "LOCALHOST"}, {"Sec-Fetch-Site", "none"},
+		{"Origin", "http://" + w.address, "Sec-Fetch-Site", "same-origin"},
+	} {
+		expect(t, w, []string{"GET /v1/status"}, http.StatusOK, headers...)
+	}
+}
+
+func TestTheCommandLineIsNotServed(t *testing.T) {
+	expect(t, startWorld(t, ""), []string{"GET /debug/pprof/cmdline"}, http.StatusNotFound)
+}
+
+func TestOnlyTheTrustedLearnWhyTheServerIsNotReady(t *testing.T) {
+	w := startWorld(t, "sesame")
+	w.notReady.Store(new(errors.New("the store is down")))
+	if status, body := w.request(t, "GET", "/readyz"); status != http.StatusServiceUnavailable || body != "not ready\n" {
+		t.Errorf("a stranger got %d %q", status, body)
+	}
+	if status, body := w.request(t, "GET", "/readyz", "Authorization", "Bearer sesame"); status != http.StatusServiceUnavailable || !strings.Contains(body, "the store is down") {
+		t.Errorf("an operator got %d %q", status, body)
+	}
+	expect(t, w, []string{"GET /healthz"}, http.StatusOK)
+}

@@ -1,0 +1,189 @@
+package admin
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+const period = 100 * time.Millisecond
+
+var twoRegions = space.Layout{Blocks: []space.Block{{ID: 0}, {ID: 1}}}
+
+func all(*adminapi.Handoff) bool { return true }
+
+func handlerOf(m *Monitor) http.Handler {
+	return Handler(Options{
+		Monitor: m, Metrics: http.NotFoundHandler(),
+		Ready: func(context.Context) error { return nil }, PlayerName: func(world.ID) string { return "" },
+	})
+}
+
+func TestProbesFailWhileAnyRegionIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := NewMonitor(twoRegions, period, nil)
+		handler := handlerOf(m)
+		for _, step := range []struct {
+			ticking []space.RegionID
+			want    int
+		}{{[]space.RegionID{0, 1}, 200}, {[]space.RegionID{0}, 503}, {[]space.RegionID{0, 1}, 200}} {
+			time.Sleep(6 * time.Second)
+			for _, id := range step.ticking {
+				m.Tick(&mesh.Report{Region: id})
+			}
+			for _, path := range []string{healthPath, readyPath} {
+				w := httptest.NewRecorder()
+				handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), "GET", "http://localhost"+path, nil))
+				if w.Code != step.want {
+					t.Errorf("%s with %v ticking: %d %s", path, step.ticking, w.Code, w.Body)
+				}
+			}
+		}
+	})
+}
+
+func TestRegionTimesAreOfRecentTicks(t *testing.T) {
+	m := NewMonitor(twoRegions, period, nil)
+	m.Tick(&mesh.Report{Region: 1, Simulate: time.Hour})
+	for i := range timedTicks {
+		m.Tick(&mesh.Report{Region: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, Publish: time.Duration(i+1) * time.Millisecond})
+	}
+	want := adminapi.Region{ID: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, TickMsMean: 128.5, TickMsP99: 254, Load: 1.285}
+	if got := m.describe(twoRegions.Blocks[1]); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+	if got := m.describe(twoRegions.Blocks[0]); got != (adminapi.Region{}) {
+		t.Errorf("a region that has not ticked is %+v", got)
+	}
+}
+
+func TestHooksDoNotAllocateOrWait(t *testing.T) {
+	m := NewMonitor(twoRegions, period, func() {})
+	m.history.mu.Lock()
+	defer m.history.mu.Unlock()
+	report := &mesh.Report{Region: 1}
+	if n := testing.AllocsPerRun(2*traceQueue, func() { m.Tick(report); m.Handoff(handoff.Record{}) }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestASlowFollowerIsToldWhatItMissed(t *testing.T) {
+	dropped := 0
+	m := NewMonitor(twoRegions, period, func() { dropped++ })
+	m.history.init(4, 8)
+	_, at := m.history.recent(all, 0)
+	// Each round overfills the mailbox by one, and the three overfill the history by four.
+	for tick := range world.Tick(15) {
+		if m.Handoff(handoff.Record{Tick: tick}); tick%5 == 4 {
+			m.history.drain()
+		}
+	}
+	events, _ := m.history.read(all, &at)
+	if dropped != 3 || len(events) != 9 || events[0].Missed != 7 || events[1].Handoff.Tick != 5 || events[8].Handoff.Tick != 13 {
+		t.Errorf("%d dropped, and the events are %+v", dropped, events)
+	}
+	if events, _ = m.history.read(all, &at); len(events) > 0 {
+		t.Errorf("then came %+v", events)
+	}
+}
+
+// pipeListener serves one connection that has no buffer, so an unread write blocks at once.
+type pipeListener struct {
+	net.Listener
+	conns chan net.Conn
+}
+
+func (l pipeListener) Accept() (net.Conn, error) {
+	if conn, ok := <-l.conns; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (l pipeListener) Close() error { close(l.conns); return nil }
+
+func TestAFollowerThatStopsReadingHoldsNothingUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := NewMonitor(twoRegions, period, func() { t.Error("a handoff was dropped") })
+		m.history.init(4, 8)
+		ctx, cancel := context.WithCancel(t.Context())
+		go m.Run(ctx)
+		near, far := net.Pipe()
+		defer func() { _ = near.Close() }()
+		listener := pipeListener{conns: make(chan net.Conn, 1)}
+		listener.conns <- far
+		server := &http.Server{Handler: handlerOf(m), ReadHeaderTimeout: time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
+		go func() { _ = server.Serve(listener) }()
+		if _, err := near.Write([]byte("GET " + adminapi.PathFollow + " HTTP/1.1\r\nHost: localhost\r\n\r\n")); err != nil {
+			t.Fatal(err)
+		}
+		for range 100 {
+			m.Handoff(handoff.Record{})
+			time.Sleep(period)
+		}
+		cancel()
+		patience, stop := context.WithTimeout(t.Context(), 2*time.Second)
+		defer stop()
+		if err := server.Shutdown(patience); err != nil {
+			t.Errorf("the stream outlived its context: %v", err)
+		}
+	})
+}
+
+func TestSummary(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := NewMonitor(twoRegions, period, nil)
+		m.Handoff(handoff.Record{Entity: 9, From: 0, To: 1, Reason: handoff.Walked}) // falls out of the window
+		m.history.drain()
+		time.Sleep(time.Minute)
+		for _, r := range []handoff.Record{
+			{Entity: 1, Tick: 100, Epoch: 1, From: 0, To: 1, Reason: handoff.Walked, LatencyMicros: 10},
+			{Entity: 1, Tick: 130, Epoch: 2, From: 1, To: 0, Reason: handoff.Walked, LatencyMicros: 20}, // a bounce
+			{Entity: 1, Tick: 131, Epoch: 3, From: 0, To: 1, Reason: handoff.Walked, LatencyMicros: 30}, // another
+			{Entity: 1, Tick: 162, Epoch: 4, From: 1, To: 0, Reason: handoff.Walked, LatencyMicros: 40}, // too late
+			{Entity: 2, Tick: 100, Epoch: 1, From: 0, To: 1, Reason: handoff.Walked, LatencyMicros: 900},
+			{Entity: 2, Tick: 101, Epoch: 2, From: 1, To: 2, Reason: handoff.Walked, LatencyMicros: 5},       // onwards
+			{Entity: 2, Tick: 110, Epoch: 3, From: 2, To: 1, Reason: handoff.Teleported, LatencyMicros: 8e5}, // not on foot
+		} {
+			m.Handoff(r)
+		}
+		want := adminapi.Summary{
+			Seconds: 10, Count: 7, PerSecond: 0.7, BounceSeconds: 3, Bouncing: 1,
+			Borders: []adminapi.Border{
+				{A: 0, B: 1, Reason: handoff.Walked, Count: 5, AToB: 3, BToA: 2, PerSecond: 0.5, Latency: adminapi.Latency{P50: 30, P99: 900}, Bounces: 2},
+				{A: 1, B: 2, Reason: handoff.Walked, Count: 1, AToB: 1, PerSecond: 0.1, Latency: adminapi.Latency{P50: 5, P99: 5}},
+				{A: 1, B: 2, Reason: handoff.Teleported, Count: 1, BToA: 1, PerSecond: 0.1, Latency: adminapi.Latency{P50: 8e5, P99: 8e5}},
+			},
+			Bouncers: []adminapi.Bouncer{{Entity: 1, Bounces: 2, A: 0, B: 1}},
+		}
+		if got := m.summary(all, 10*time.Second, 3*time.Second); !reflect.DeepEqual(got, want) {
+			t.Errorf("got  %+v\nwant %+v", got, want)
+		}
+	})
+}
+
+func TestARateCoversOnlyTheTimeThatIsRemembered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := NewMonitor(twoRegions, period, nil)
+		m.history.init(4, 8)
+		for second := 1; second <= 20; second++ {
+			m.Handoff(handoff.Record{})
+			m.history.drain()
+			time.Sleep(time.Second)
+			if s := m.summary(all, time.Hour, time.Second); s.PerSecond != 1 || s.Count != min(second, 8) {
+				t.Fatalf("after %d s: %+v", second, s)
+			}
+		}
+	})
+}

@@ -1,0 +1,224 @@
+package admin_test
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/local"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/token"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/shard/internal/admin"
+	"github.com/worldmesh/worldmesh/shard/internal/metrics"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+// The test world has four regions, whose borders are the axes:
+//
+//	0 1
+//	2 3
+//
+// A player's name decides what they do.
+const (
+	pacer   = "alice"            // walks to and fro between regions 0 and 1
+	warper  = "bob / ../é?&"     // teleports between regions 2 and 3
+	idler   = "carol"            // stands in region 1, near region 0, and has a pet
+	hexName = "00000000deadbeef" // stands beside the idler
+	motto   = "\x1b[2Jgotcha\n"
+)
+
+var (
+	starts = map[string]region.Vec3{
+		pacer: {X: -100, Y: -6000}, warper: {X: -9000, Y: 9000}, idler: {X: 500, Y: -6000}, hexName: {X: 600, Y: -6000},
+	}
+	loginSecret = []byte("a secret of at least thirty-two bytes")
+)
+
+type hero struct {
+	Motto region.Text `mesh:"all"`
+	Gold  uint64      `mesh:"owner,saved"`
+	Pet   region.ID
+	Nap   region.Timer
+	Step  float64
+}
+
+func defineGame(g *region.Game, _ struct{}) error {
+	heroes := region.NewKind[hero](g, "hero", region.KindOptions{})
+	pets := region.NewKind[struct{}](g, "pet", region.KindOptions{})
+	heroes.Avatar(region.AvatarHooks[hero]{Join: func(c *region.Ctx, h *hero, login region.Login) {
+		h.Motto, h.Gold, h.Step = region.NewText(motto), 1<<63+1, 50
+		h.Nap.Start(c, 1_000_000)
+		if login.Name == idler {
+			h.Pet = pets.SpawnFor(c, c.ID(), *c.Body, struct{}{})
+		}
+	}})
+	heroes.Each(g.Phase("move"), func(c *region.Ctx, h *hero) {
+		switch c.ID() {
+		case region.PlayerID(pacer):
+			if c.Pos.X += h.Step; c.Pos.X*h.Step >= 200*50 {
+				h.Step = -h.Step
+			}
+		case region.PlayerID(warper):
+			if c.Tick()%4 == 0 {
+				c.Teleport(region.Vec3{X: -c.Pos.X, Y: c.Pos.Y})
+			}
+		}
+	})
+	return nil
+}
+
+// testWorld is a running mesh behind the real handler, on loopback.
+type testWorld struct {
+	mesh    *mesh.Mesh
+	address string
+	client  *adminapi.Client
+	players map[string]*local.Player
+	// loseTransfers makes the next entity that walks over a border vanish.
+	loseTransfers atomic.Bool
+	notReady      atomic.Pointer[error]
+	// stopWorld and stopServing return once that is done.
+	stopWorld, stopServing func()
+}
+
+func startWorld(t *testing.T, adminToken string) *testWorld {
+	t.Helper()
+	settings := config.Default().Settings()
+	settings.Period = 4 * time.Millisecond
+	program, err := region.Compile("test", settings, func(g *region.Game) error { return defineGame(g, struct{}{}) })
+	must(t, err)
+	layout, err := space.Even(settings.Grid.Cells, 2, 2)
+	must(t, err)
+
+	w, began := &testWorld{players: map[string]*local.Player{}}, time.Now()
+	monitor, exported := admin.NewMonitor(layout, settings.Period, nil), metrics.New(program.Rules(), &wire.Traffic{})
+	w.mesh = mesh.New(program, mesh.Options{
+		Layout: layout, CommandQueue: 256, Now: func() int64 { return int64(time.Since(began)) },
+		Tamper: func(batch *handoff.Batch) {
+			if w.loseTransfers.Load() {
+				batch.Transfers = nil
+			}
+		},
+		Hooks: mesh.Hooks{
+			Tick:    func(r *mesh.Report) { monitor.Tick(r); exported.Tick(r) },
+			Handoff: func(r handoff.Record) { monitor.Handoff(r); exported.Handoff(r) },
+		},
+	})
+	names := w.populate(t)
+	w.serve(t, admin.Options{
+		Mesh: w.mesh, Monitor: monitor, Metrics: exported.Handler(), Node: "node-a", Token: adminToken,
+		Status: func() adminapi.Status { return adminapi.Status{Game: "test", Tick: w.mesh.Tick()} },
+		Ready: func(context.Context) error {
+			if err := w.notReady.Load(); err != nil {
+				return *err
+			}
+			return nil
+		},
+		MintToken:  func(name string) (string, error) { return token.Mint(loginSecret, "world", name, time.Hour) },
+		PlayerName: func(id world.ID) string { return names[id] },
+	})
+
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { w.mesh.Run(ctx, mesh.NewClock(w.mesh)) })
+	running.Go(func() { monitor.Run(ctx) })
+	w.stopWorld = func() { cancel(); running.Wait() }
+	t.Cleanup(w.stopWorld)
+	until(t, "the first ticks", func() bool { return w.mesh.Tick() > 3 })
+	return w
+}
+
+func (w *testWorld) populate(t *testing.T) map[world.ID]string {
+	t.Helper()
+	names := map[world.ID]string{}
+	for name, start := range starts {
+		row := w.mesh.Rules().NewAvatar(name)
+		row.Head().Pos, names[row.Head().ID] = start, name
+		player, err := local.Join(w.mesh, core.Join{Name: name, Row: row, New: true}, client.Handlers{})
+		must(t, err)
+		w.players[name] = player
+	}
+	return names
+}
+
+func (w *testWorld) serve(t *testing.T, options admin.Options) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(context.Background())
+	server := httptest.NewUnstartedServer(admin.Handler(options))
+	server.Config.BaseContext = func(net.Listener) context.Context { return ctx }
+	server.Start()
+	w.address = server.Listener.Addr().String()
+	w.client = adminapi.NewClient(w.address, options.Token)
+	w.stopServing = func() { cancel(); server.Close(); w.client.Close() }
+	t.Cleanup(w.stopServing)
+}
+
+// awaitHandoffs waits until a player has been handed off n times.
+func (w *testWorld) awaitHandoffs(t *testing.T, name string, n int) []adminapi.Handoff {
+	t.Helper()
+	var handoffs []adminapi.Handoff
+	until(t, "handoffs of "+name, func() bool {
+		var err error
+		handoffs, err = w.client.Handoffs(t.Context(), adminapi.Query{Entity: name, Limit: n})
+		must(t, err)
+		return len(handoffs) == n
+	})
+	return handoffs
+}
+
+// request returns the status and body of the answer. headers are names and values in turn.
+func (w *testWorld) request(t *testing.T, method, path string, headers ...string) (int, string) {
+	t.Helper()
+	r, err := http.NewRequestWithContext(t.Context(), method, "http://"+w.address+path, nil)
+	must(t, err)
+	for i := 0; i < len(headers); i += 2 {
+		r.Header.Set(headers[i], headers[i+1])
+	}
+	r.Host, r.Close = r.Header.Get("Host"), true
+	response, err := (&http.Transport{}).RoundTrip(r)
+	must(t, err)
+	defer func() { _ = response.Body.Close() }()
+	if response.Header.Get("Access-Control-Allow-Origin") != "" {
+		t.Errorf("%s lets other sites read it", path)
+	}
+	body, err := io.ReadAll(response.Body)
+	must(t, err)
+	return response.StatusCode, string(body)
+}
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("got the error %v, want one with %q", err, part)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func until(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("still waiting for %s", what)
+		}
+	}
+}

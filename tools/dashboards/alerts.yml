@@ -1,0 +1,93 @@
+# Prometheus alert rules for worldmesh. docs/metrics.md describes the metrics.
+groups:
+  - name: worldmesh
+    rules:
+      - alert: WorldmeshDown
+        expr: up{job="worldmesh"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped"
+          description: Check that the server is running, and that Prometheus has its admin token.
+
+      - alert: WorldmeshNotTicking
+        expr: rate(worldmesh_tick_seconds_count[1m]) == 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The world on {{ $labels.instance }} has stopped"
+          description: One stuck region stops them all. /debug/pprof/goroutine?debug=1 shows where it is.
+
+      - alert: WorldmeshOwnershipConflict
+        expr: increase(worldmesh_ownership_conflicts_total[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Two regions on {{ $labels.instance }} claimed one entity"
+          description: This is a bug in the server. Run the audit command and report its output.
+
+      - alert: WorldmeshGameTimeSlowed
+        expr: avg_over_time(worldmesh_game_speed_ratio[1m]) < 0.95
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The game on {{ $labels.instance }} runs at {{ $value | humanizePercentage }} of its speed"
+          description: The regions command shows which region is busy, and worldmesh_phase_seconds with what.
+
+      - alert: WorldmeshStoreFailing
+        expr: sum without (operation) (rate(worldmesh_store_errors_total[2m])) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "Calls to the store fail on {{ $labels.instance }}"
+          description: Logins and saves are at risk. Check Redis, or the disk of the data folder.
+
+      - alert: WorldmeshInvalidSave
+        expr: increase(worldmesh_refusals_total{reason=~"invalid_save|unreadable"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A character could not be saved or loaded on {{ $labels.instance }}"
+          description: See the server's log.
+
+      - alert: WorldmeshSnapshotsThinned
+        expr: avg_over_time(worldmesh_snapshot_share_ratio[1m]) < 0.95
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} sends {{ $value | humanizePercentage }} of its snapshots"
+          description: The server is overloaded, and game time slows next. Add cores or regions.
+
+      - alert: WorldmeshMissingTicks
+        expr: rate(worldmesh_missed_ticks_total[5m]) * worldmesh_tick_period_seconds > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} loses {{ $value | humanizePercentage }} of its time"
+          description: If few ticks are over budget, look for a CPU quota or a busy neighbour on the machine.
+
+      - alert: WorldmeshQueueDropping
+        expr: increase(worldmesh_dropped_total{queue=~"commands|saves|service_calls"}[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.queue }} queue on {{ $labels.instance }} was full"
+          description: Whatever empties it is too slow. That is a region, the store or a service.
+
+      - alert: WorldmeshStoreSlow
+        expr: histogram_quantile(0.99, rate(worldmesh_store_seconds_bucket[5m])) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A {{ $labels.operation }} takes {{ $value | humanizeDuration }} on {{ $labels.instance }}"
+          description: Ticks do not wait for the store, but logins do, and a crash would lose more.
+
+      - alert: WorldmeshGameFaults
+        expr: increase(worldmesh_faults_total[10m]) > 0 or increase(worldmesh_filter_panics_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Game code failed on {{ $labels.instance }}"
+          description: For a fault, the server's log has the entity, the tick and the cause.
+
+      - alert: WorldmeshFull
+        expr: increase(worldmesh_refusals_total{reason="full"}[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is turning players away"
+          description: Raise server.max_players if the ticks have room.
