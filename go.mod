@@ -2,6 +2,8 @@ module github.com/worldmesh/worldmesh
 
 go 1.26.8
 
+ignore ./tools/peers/node_modules
+
 require (
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/golang-jwt/jwt/v5 v5.3.1
