@@ -41,14 +41,17 @@ type Line struct {
 	// newest is the last input that was queued or refused, once started is set.
 	newest  uint16
 	started bool
+	// outdated is set when the session has news, so that a seat need not look at it on every tick.
+	outdated atomic.Bool
 
-	sink   view.Sink
-	rules  *world.Rules
-	serial uint64
+	sink view.Sink
+	// sinkMemory is what sink points at, to be prefetched.
+	sinkMemory *byte
+	rules      *world.Rules
+	serial     uint64
 
 	requests *handoff.Mailbox[request]
 	relays   *handoff.Mailbox[[]byte]
-	buffer   [ringSize]byte
 }
 
 type request struct {
@@ -76,7 +79,7 @@ func (l *Line) ReceiveInputs(in *wire.Inputs) (err error) {
 			entry[0], entry[1] = byte(size), in.Items[age][0]
 			binary.LittleEndian.PutUint16(entry[2:], seq)
 			binary.LittleEndian.PutUint16(entry[4:], in.Seen-uint16(age))
-			if !l.inputs.push(&l.buffer, entry[:entryHeader+size]) {
+			if !l.inputs.push(entry[:entryHeader+size]) {
 				return ErrQueueFull
 			}
 		}

@@ -1,11 +1,17 @@
 package door
 
-import "sync/atomic"
+import (
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/worldmesh/worldmesh/internal/world"
+)
 
 const (
-	ringSize = 2048
 	// entryHeader is an entry's payload size, input index, sequence number and tick seen.
 	entryHeader = 6
+	// ringEntries is how many inputs a ring holds at least.
+	ringEntries = 20
 )
 
 // ring is a lock-free queue of inputs from one producer to one consumer. Inputs are packed end to
@@ -13,19 +19,34 @@ const (
 type ring struct {
 	// Each holds a count of entries above a count of bytes.
 	written, read atomic.Uint64
+	// buffer's length is a power of two.
+	buffer []byte
 }
+
+func ringBuffer(rules *world.Rules) []byte {
+	largest := 0
+	for _, input := range rules.Inputs {
+		if !input.Reliable {
+			largest = max(largest, input.Type.Size)
+		}
+	}
+	return make([]byte, 1<<bits.Len(uint(ringEntries*(entryHeader+largest))))
+}
+
+// from returns the buffer from a position to its end.
+func (r *ring) from(position uint64) []byte { return r.buffer[int(position)&(len(r.buffer)-1):] }
 
 func advance(position uint64, size int) uint64 {
 	return (position>>32+1)<<32 | uint64(uint32(position)+uint32(size))
 }
 
-func (r *ring) push(buffer *[ringSize]byte, entry []byte) bool {
+func (r *ring) push(entry []byte) bool {
 	written := r.written.Load()
-	if used := uint32(written) - uint32(r.read.Load()); int(used)+len(entry) > ringSize {
+	if used := uint32(written) - uint32(r.read.Load()); int(used)+len(entry) > len(r.buffer) {
 		return false
 	}
-	if n := copy(buffer[written%ringSize:], entry); n < len(entry) {
-		copy(buffer[:], entry[n:])
+	if n := copy(r.from(written), entry); n < len(entry) {
+		copy(r.buffer, entry[n:])
 	}
 	r.written.Store(advance(written, len(entry)))
 	return true
@@ -34,14 +55,13 @@ func (r *ring) push(buffer *[ringSize]byte, entry []byte) bool {
 func (r *ring) len() int { return int(uint32(r.written.Load()>>32) - uint32(r.read.Load()>>32)) }
 
 // pop appends the oldest entry to b. There must be one.
-func (r *ring) pop(buffer *[ringSize]byte, b []byte) []byte {
+func (r *ring) pop(b []byte) []byte {
 	read := r.read.Load()
-	start := int(read % ringSize)
-	end := start + entryHeader + int(buffer[start])
-	b = append(b, buffer[start:min(end, ringSize)]...)
-	if end > ringSize {
-		b = append(b, buffer[:end-ringSize]...)
+	rest := r.from(read)
+	size := entryHeader + int(rest[0])
+	if b = append(b, rest[:min(size, len(rest))]...); size > len(rest) {
+		b = append(b, r.buffer[:size-len(rest)]...)
 	}
-	r.read.Store(advance(read, end-start))
+	r.read.Store(advance(read, size))
 	return b
 }

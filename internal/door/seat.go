@@ -84,7 +84,7 @@ func (c *Collector) Reset() {
 
 // Collect adds what a player has to say on tick. avatar is the seat's avatar.
 func (c *Collector) Collect(s *Seat, avatar frame.Handle, tick world.Tick) {
-	if s.session.leaving.Load() {
+	if !s.current() && s.session.leaving.Load() {
 		c.Leaves = append(c.Leaves, s.session.avatar)
 		return
 	}
@@ -101,8 +101,14 @@ func (c *Collector) Collect(s *Seat, avatar frame.Handle, tick world.Tick) {
 	}
 }
 
+// current reports that the seat's line is the session's, and that the player is staying.
+func (s *Seat) current() bool { return s.line != nil && !s.line.outdated.Load() }
+
 // connection returns the session's line, and starts afresh if that is a new one.
 func (s *Seat) connection() *Line {
+	if s.current() {
+		return s.line
+	}
 	line := s.session.line.Load()
 	if line != s.line {
 		if s.line = line; line != nil && line.serial != s.serial {
@@ -129,7 +135,7 @@ func (c *Collector) collectInputs(s *Seat, line *Line, avatar frame.Handle, tick
 	s.credit -= uint8(take)
 	for n := range skip + take {
 		start := len(c.payloads)
-		c.payloads = line.inputs.pop(&line.buffer, c.payloads)
+		c.payloads = line.inputs.pop(c.payloads)
 		entry := c.payloads[start:]
 		s.status.HasInput, s.status.Input = true, binary.LittleEndian.Uint16(entry[2:])
 		if n >= skip {

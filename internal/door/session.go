@@ -1,6 +1,7 @@
 package door
 
 import (
+	"reflect"
 	"sync/atomic"
 
 	"github.com/worldmesh/worldmesh/handoff"
@@ -35,15 +36,32 @@ func (s *Session) Connect(sink view.Sink) *Line {
 		sink: sink, rules: s.rules, serial: s.serials.Add(1),
 		requests: handoff.NewMailbox[request](requestQueue), relays: handoff.NewMailbox[[]byte](relayQueue),
 	}
-	s.line.Store(line)
+	line.inputs.buffer = ringBuffer(s.rules)
+	if pointer := reflect.ValueOf(sink); pointer.Kind() == reflect.Pointer {
+		line.sinkMemory = (*byte)(pointer.UnsafePointer())
+	}
+	if old := s.line.Swap(line); old != nil {
+		old.outdated.Store(true)
+	}
+	if s.leaving.Load() {
+		line.outdated.Store(true)
+	}
 	return line
 }
 
 // Disconnect ends a connection, unless another has replaced it. The avatar stays.
-func (s *Session) Disconnect(line *Line) { s.line.CompareAndSwap(line, nil) }
+func (s *Session) Disconnect(line *Line) {
+	s.line.CompareAndSwap(line, nil)
+	line.outdated.Store(true)
+}
 
 // Leave asks whichever region owns the avatar to take it out of the world.
-func (s *Session) Leave() { s.leaving.Store(true) }
+func (s *Session) Leave() {
+	s.leaving.Store(true)
+	if line := s.line.Load(); line != nil {
+		line.outdated.Store(true)
+	}
+}
 
 // Left reports that the avatar is out of the world.
 func (s *Session) Left(row world.Row, tick world.Tick) { s.left(row, tick) }

@@ -26,9 +26,11 @@ const (
 
 // page holds 64 entities of one kind. Pages never move, so rows stay where they are.
 type page struct {
-	kind         *world.Kind
-	first        Handle
-	rows, drafts []byte
+	kind  *world.Kind
+	first Handle
+	// The sizes are the kind's, repeated here to be one load nearer.
+	rowSize, draftSize int
+	rows, drafts       []byte
 	// A bit for each entity: that this region writes; that also belongs to a player.
 	owned, possessed uint64
 }
@@ -81,14 +83,14 @@ func (t *table) Kind(h Handle) *world.Kind { return t.pages[h>>pageShift].kind }
 // Row returns an entity as it was last published.
 func (t *table) Row(h Handle) world.Row {
 	p, i := t.pageOf(h)
-	size := p.kind.RowSize
+	size := p.rowSize
 	return p.rows[i*size : (i+1)*size]
 }
 
 // Draft returns the working copy of an owned entity.
 func (t *table) Draft(h Handle) world.Draft {
 	p, i := t.pageOf(h)
-	size := p.kind.DraftSize
+	size := p.draftSize
 	return p.drafts[i*size : (i+1)*size]
 }
 
@@ -157,7 +159,10 @@ func handles(pages []*page, maskOf func(*page) uint64) iter.Seq[Handle] {
 func (t *table) allocate(id world.ID, kind *world.Kind) Handle {
 	free := t.free[kind.Index]
 	if len(free) == 0 {
-		p := &page{kind: kind, first: Handle(len(t.pages) * pageSize), rows: make([]byte, pageSize*kind.RowSize)}
+		p := &page{
+			kind: kind, first: Handle(len(t.pages) * pageSize), rows: make([]byte, pageSize*kind.RowSize),
+			rowSize: kind.RowSize, draftSize: kind.DraftSize,
+		}
 		t.pages = append(t.pages, p)
 		t.pagesOf[kind.Index] = append(t.pagesOf[kind.Index], p)
 		t.tombstones = append(t.tombstones, make([]tombstone, pageSize)...)

@@ -3,13 +3,16 @@ package mesh
 import (
 	"sync/atomic"
 
+	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/prefetch"
 	"github.com/worldmesh/worldmesh/internal/view"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 const (
 	// jobSpots is how many spots make a job. Its viewers are neighbours, and read the same cells.
-	jobSpots = 64
+	jobSpots = 128
 	// shareAbove is how many players make it worth waking another core.
 	shareAbove = 128
 	// keepAll is the share of snapshots, in eighths, that is sent when there is time for all.
@@ -60,15 +63,25 @@ func (s *Station) takeJobs(worker int) {
 		if r.workers[worker] == nil {
 			r.workers[worker] = view.NewWorker(s.mesh.rules)
 		}
-		spots := s.frame.Spots[job*jobSpots:]
-		for i := range min(len(spots), jobSpots) {
-			if seat := s.seats[spots[i].Handle]; seat != nil {
-				seat.Replicate(r.workers[worker], s.frame, s.snapshotDue(seat.Avatar()), r.slowdown)
-			}
-		}
+		s.replicateSpots(r.workers[worker], s.frame.Spots[job*jobSpots:min(int(job+1)*jobSpots, len(s.frame.Spots))])
 		if r.unfinished.Add(-1) == 0 && worker != 0 {
 			s.ring()
 		}
+	}
+}
+
+func (s *Station) replicateSpots(w *view.Worker, spots []frame.Spot) {
+	var room [jobSpots]*door.Seat
+	seats := room[:0]
+	for i := range spots {
+		if seat := s.seats[spots[i].Handle]; seat != nil {
+			seats = append(seats, seat)
+			prefetch.Slice(s.frame.Row(spots[i].Handle).Fixed())
+		}
+	}
+	for i, seat := range seats {
+		door.PrefetchViews(seats[i:])
+		seat.Replicate(w, s.frame, s.snapshotDue(seat.Avatar()), s.replication.slowdown)
 	}
 }
 

@@ -139,7 +139,7 @@ func (s *Station) Begin() {
 	}
 	s.intake.Far = m.board.AppendDue(s.intake.Far, tick)
 	for h, seat := range s.seats {
-		if seat != nil {
+		if door.PrefetchInputs(s.seats[h:]); seat != nil {
 			s.intake.Collect(seat, frame.Handle(h), tick)
 		}
 	}

@@ -105,8 +105,8 @@ func (t *Type) set(mem []byte, v reflect.Value, strict bool) error {
 		}
 		return nil
 	case t.Base == Struct && v.Kind() == reflect.Map && v.Type().Key().Kind() == reflect.String:
-		for name, item := range v.Seq2() {
-			if err := t.setField(mem, name.String(), item, strict); err != nil {
+		for entry := v.MapRange(); entry.Next(); {
+			if err := t.setField(mem, entry.Key().String(), entry.Value(), strict); err != nil {
 				return err
 			}
 		}

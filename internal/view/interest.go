@@ -2,6 +2,7 @@ package view
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/frame"
@@ -65,24 +66,44 @@ func (w *Worker) prepare(v *View, f *frame.Frame) {
 }
 
 // review is the pass over everything in view. It marks each spot, and lists the entries that have
-// changed and those that may have to go. Both are rare and random, so it lists without branching.
+// changed and those that may have to go.
 func (w *Worker) review(v *View, f *frame.Frame) {
-	n := len(v.entries)
-	dirty, suspects := slices.Grow(w.dirty[:0], n)[:n], slices.Grow(w.suspects[:0], n)[:n]
-	spots, place, marks, epoch := f.Spots, f.Place, w.marks, w.epoch
-	x, y, elapsed := w.viewer.X, w.viewer.Y, uint32(min(f.Tick-v.updated, frame.MaxAge+1))
-	changed, doubted := 0, 0
-	for i, e := range v.entries {
-		at := place[e&handleMask]
-		spot := &spots[at]
-		marks[at] = epoch
-		dx, dy := spot.Pos.X-x, spot.Pos.Y-y
-		suspects[doubted] = uint16(i)
-		doubted += bit(dx*dx+dy*dy > w.recheck[spot.Kind])
-		dirty[changed] = uint16(i)
-		changed += (bit(uint32(spot.Age) < elapsed)&int(e>>trackedBit) | int(e>>pendingBit)) & 1
+	w.dirty, w.suspects = w.dirty[:0], w.suspects[:0]
+	elapsed := uint32(min(f.Tick-v.updated, frame.MaxAge+1))
+	for first := 0; first < len(v.entries); first += len(w.places) {
+		entries := v.entries[first:min(first+len(w.places), len(v.entries))]
+		changed, doubted := w.survey(entries, f, elapsed)
+		w.dirty, w.suspects = appendBits(w.dirty, first, changed), appendBits(w.suspects, first, doubted)
+		marks, epoch := w.marks, w.epoch
+		for _, at := range w.places[:len(entries)] {
+			marks[at] = epoch
+		}
 	}
-	w.dirty, w.suspects = dirty[:changed], suspects[:doubted]
+}
+
+// survey reads up to 64 entries, and answers with a bit for each. Both answers are rare and
+// random, so a branch on either would be mispredicted, and a store that depends on one would hold
+// up the loads behind it.
+func (w *Worker) survey(entries []entry, f *frame.Frame, elapsed uint32) (changed, doubted uint64) {
+	spots, place, x, y := f.Spots, f.Place, w.viewer.X, w.viewer.Y
+	for i := len(entries) - 1; i >= 0; i-- {
+		e := entries[i]
+		at := place[e&handleMask]
+		w.places[i&63] = at
+		spot := &spots[at]
+		dx, dy := spot.Pos.X-x, spot.Pos.Y-y
+		doubted = 2*doubted + uint64(bit(dx*dx+dy*dy > w.recheck[spot.Kind]))
+		fresh := (uint32(spot.Age) - elapsed) >> 31
+		changed = 2*changed + uint64((fresh&uint32(e>>trackedBit)|uint32(e>>pendingBit))&1)
+	}
+	return changed, doubted
+}
+
+func appendBits(slots []uint16, first int, mask uint64) []uint16 {
+	for ; mask != 0; mask &= mask - 1 {
+		slots = append(slots, uint16(first+bits.TrailingZeros64(mask)))
+	}
+	return slots
 }
 
 func bit(b bool) int {
@@ -160,17 +181,25 @@ func (w *Worker) runFilter(kind *world.Kind, viewer, target world.Row) (visible 
 // findCandidates scans the neighbouring cells for entities that are in range but not in view.
 func (w *Worker) findCandidates(v *View, f *frame.Frame) {
 	w.candidates = w.candidates[:0]
-	x, y, limit, epoch := w.viewer.X, w.viewer.Y, w.scan*w.scan, w.epoch
 	for _, span := range w.spansAround(f) {
-		spots := f.Spots[span.Start:span.End]
-		marks := w.marks[span.Start:span.End][:len(spots)]
-		for i := range spots {
-			dx, dy := spots[i].Pos.X-x, spots[i].Pos.Y-y
-			if bit(dx*dx+dy*dy <= limit)&bit(marks[i] != epoch) != 0 {
-				w.consider(v, f, &spots[i])
+		for first := span.Start; first < span.End; first += 64 {
+			end := min(first+64, span.End)
+			for found := w.strangers(f.Spots[first:end], w.marks[first:end]); found != 0; found &= found - 1 {
+				w.consider(v, f, &f.Spots[int(first)+bits.TrailingZeros64(found)])
 			}
 		}
 	}
+}
+
+// strangers returns a bit for each of up to 64 spots that is near on the ground and not marked.
+func (w *Worker) strangers(spots []frame.Spot, marks []uint32) (found uint64) {
+	x, y, limit, epoch := w.viewer.X, w.viewer.Y, w.scan*w.scan, w.epoch
+	marks = marks[:len(spots)]
+	for i := len(spots) - 1; i >= 0; i-- {
+		dx, dy := spots[i].Pos.X-x, spots[i].Pos.Y-y
+		found = 2*found + uint64(bit(dx*dx+dy*dy <= limit)&bit(marks[i] != epoch))
+	}
+	return found
 }
 
 func (w *Worker) spansAround(f *frame.Frame) []frame.Span {

@@ -8,6 +8,7 @@ package view
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/wire"
@@ -15,7 +16,7 @@ import (
 )
 
 // View is the server's record of what one client has been told. It travels with the avatar, so a
-// handoff resends nothing. One goroutine at a time may use it.
+// handoff resends nothing. One goroutine at a time may use it, and it must not be copied.
 type View struct {
 	avatar world.ID
 	// frame is the one that self and the entries' handles refer to.
@@ -47,7 +48,17 @@ type View struct {
 
 	arrived   world.Tick
 	teleports uint8
+
+	// A usual view's lists start out here, so that it is one piece of memory and never allocates.
+	leavingRoom [16]uint16
+	entryRoom   [usualEntries]entry
+	logRoom     [32]logged
 }
+
+const usualEntries = 96
+
+// HotBytes is how much of the start of a View a usual pass touches.
+const HotBytes = int(unsafe.Offsetof(View{}.logRoom) + 10*unsafe.Sizeof(logged{}))
 
 // entry is a frame.Handle and flags. An entry that is not tracked has the avatar's handle, so
 // that the pass over entries needs no branch for it.
@@ -93,13 +104,9 @@ type logged struct {
 
 // Reset makes v the view of a client that knows nothing yet.
 func (v *View) Reset(avatar world.ID, rules *world.Rules) {
-	*v = View{
-		avatar:  avatar,
-		entries: append(v.entries[:0], tracked|pending),
-		slots:   append(v.slots[:0], slot{id: avatar}),
-		nextSeq: wire.FirstSeq, unresolved: wire.FirstSeq,
-		budget: newBudget(rules),
-	}
+	*v = View{avatar: avatar, nextSeq: wire.FirstSeq, unresolved: wire.FirstSeq, budget: newBudget(rules)}
+	v.entries, v.leaving, v.log = append(v.entryRoom[:0], tracked|pending), v.leavingRoom[:0], v.logRoom[:0]
+	v.slots = append(make([]slot, 0, usualEntries), slot{id: avatar})
 }
 
 // Avatar returns whose view this is.
@@ -181,7 +188,11 @@ func (v *View) Acknowledge(seq uint16, applied uint32, tick world.Tick) {
 			v.leaving = slices.DeleteFunc(v.leaving, func(s uint16) bool { return s == record.slot })
 		}
 	}
-	v.log, v.unresolved = v.log[:copy(v.log, v.log[n:])], seq+1
+	rest := v.log[n:]
+	if len(rest) <= len(v.logRoom)/2 {
+		v.log = v.logRoom[:] // back from the heap, after a burst
+	}
+	v.log, v.unresolved = v.log[:copy(v.log, rest)], seq+1
 }
 
 func (v *View) inFlight() uint16 { return v.nextSeq - v.unresolved }

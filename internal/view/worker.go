@@ -31,6 +31,8 @@ type Worker struct {
 	// marks[place] is epoch for the spots that the current view has.
 	marks []uint32
 	epoch uint32
+	// places are those of the entries that survey last read.
+	places [64]int32
 	// spans are those from low to high on spansTick. Neighbouring viewers share them.
 	spans     []frame.Span
 	low, high space.Cell

@@ -75,6 +75,9 @@ func (r Row) Trail() *Trail { return As[Trail](r) }
 // Head returns the row's Head.
 func (r Row) Head() *Head { return As[Head](r[rowHeadAt:]) }
 
+// Fixed returns the part that is the same for every kind: the Trail and the Head.
+func (r Row) Fixed() []byte { return r[:rowStateAt] }
+
 // State returns the game's state, and the bytes that follow it.
 func (r Row) State() []byte { return r[rowStateAt:] }
 
