@@ -42,7 +42,7 @@ The exit status is 1 if there is a violation.`,
 	flags.StringVar(&f.compare, "compare", "", "also run the layout `CxR`, and name the first difference")
 	flags.IntVar(&f.options.Players, "players", 100, "number of simulated players")
 	flags.IntVar(&f.options.Monsters, "monsters", 200, "number of monsters that the game is asked for")
-	flags.IntVar(&f.options.Ticks, "ticks", 1200, "number of ticks to run")
+	flags.IntVar(&f.options.Ticks, "ticks", 300, "number of ticks to run")
 	flags.StringVar(&f.pattern, "pattern", "roam", "how players move: `roam`, border or crowd")
 	flags.BoolVar(&f.options.Faults, "faults", false, "stall regions, and lose, delay and repeat clients' datagrams")
 	flags.BoolVar(&f.options.Serialise, "serialise", false, "send every batch and view through its encoding")

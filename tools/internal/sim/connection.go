@@ -27,9 +27,8 @@ type connection struct {
 	link    link
 	viewer  viewer
 
-	// fields holds the wire form of what the replica has decoded. It changes far less often than
-	// it is compared.
-	fields  map[*client.Entity][]byte
+	// fields are as the replica has decoded them. They change far less often than they are compared.
+	fields  map[*client.Entity]fields
 	dropped []drop
 	// waited counts the ticks of a clean link without a look, and waitedFrom is the bytes that the
 	// client had received before them.
@@ -58,13 +57,13 @@ type sighting struct {
 	// step is the move per tick.
 	pos, step geom.Vec3
 	yaw       float64
-	fields    []byte
+	fields    fields
 }
 
 func newConnection(p *player, tick world.Tick) *connection {
 	return &connection{
 		player: p, opened: tick, link: newLink(p.sim, p.id), viewer: newViewer(p.name, p.id),
-		fields: map[*client.Entity][]byte{},
+		fields: map[*client.Entity]fields{},
 	}
 }
 
@@ -100,7 +99,7 @@ func (c *connection) readFields(e *client.Entity) {
 			s.result.violate(tick, "leak", "%s was sent the owner's field %s of %s %s", c.player.name, name, e.Kind, e.ID)
 		}
 	}
-	c.fields[e] = kind.Replicated.Append(nil, state)
+	c.fields[e] = fieldsOf(kind.Replicated.Append(nil, state))
 }
 
 // observe adds the client's view to the moment if it should be exact, and otherwise makes sure
@@ -115,7 +114,8 @@ func (c *connection) observe(m *moment) {
 	} else if l.newest == m.tick {
 		result.ViewsSkipped++
 	}
-	if c.waited++; exact || m.tick <= l.troubled || c.outOfPatience(m.tick) {
+	disturbed := l.troubled >= c.player.played // the last input went after the last look
+	if c.waited++; exact || disturbed || c.outOfPatience(m.tick) {
 		c.waited, c.waitedFrom = 0, c.replica.Stats().Bytes
 	}
 }
@@ -136,7 +136,7 @@ func (c *connection) outOfPatience(tick world.Tick) bool {
 
 func (c *connection) look() look {
 	r := c.replica
-	l := look{viewer: &c.viewer, snapshot: c.link.snapshots, dropped: slices.Clone(c.dropped), sightings: make([]sighting, 0, r.Len()+1)}
+	l := look{viewer: &c.viewer, snapshot: c.link.snapshots, dropped: slices.Clone(c.dropped), sightings: c.player.sim.spareSightings()}
 	period := c.player.sim.rules.Period.Seconds()
 	add := func(e *client.Entity) {
 		l.sightings = append(l.sightings, sighting{e.ID, e.Kind, e.Mine, e.Pos(), e.Vel().Scale(period), e.Yaw(), c.fields[e]})

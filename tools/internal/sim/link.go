@@ -85,9 +85,6 @@ func (l *link) down(datagram []byte, now world.Tick) []world.Tick {
 		}
 	}
 	l.newest, l.complete = tick, !header.Incomplete
-	if garble := l.sim.options.garble; garble != nil {
-		garble(datagram, stepOf(tick))
-	}
 	return l.carry(downStream, &l.downs, tick)
 }
 

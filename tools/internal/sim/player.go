@@ -18,7 +18,7 @@ const (
 	// One player in restlessEvery keeps logging out and losing their connection. They stay for
 	// between shortestStay and longestStay ticks, and are away for up to longestAbsence.
 	restlessEvery                             = 5
-	shortestStay, longestStay, longestAbsence = 10, 300, 40
+	shortestStay, longestStay, longestAbsence = 10, 170, 40
 )
 
 // player is one simulated person. All that they do follows from the seed, their number and what
@@ -71,6 +71,9 @@ func (p *player) use(c *connection) {
 	p.connection, c.replica = c, p.session.Replica
 	c.pilot = bot.NewPilot(p.sim.game.NewBrain(), p.sim.options.Pattern, p.random.Uint64(), c.replica)
 	p.session.Down, p.session.Up, p.session.StreamDelay = c.link.down, c.link.up, p.sim.rules.FarTicks
+	if hook := p.sim.options.connected; hook != nil {
+		hook(p.session)
+	}
 	p.changes = p.played + shortestStay + world.Tick(p.random.IntN(longestStay-shortestStay))
 }
 

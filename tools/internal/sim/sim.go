@@ -13,6 +13,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
@@ -45,9 +46,9 @@ type Options struct {
 	// Progress, if set, is called after each tick with how many are done.
 	Progress func(ticks int)
 
-	// tamper and garble let tests plant faults in batches and in snapshots.
-	tamper func(batch *handoff.Batch)
-	garble func(snapshot []byte, step int)
+	// tamper and connected let tests plant faults in batches and in clients' links.
+	tamper    func(batch *handoff.Batch)
+	connected func(p *local.Player)
 }
 
 // These only keep a slip of the finger from exhausting the machine's memory.

@@ -34,8 +34,10 @@ type simulation struct {
 	// begun is the last tick that any station has begun, and judged the last that all have finished.
 	begun, judged world.Tick
 	checkers      checkers
-	hash          uint64
-	result        Result
+	// spare are looks that have been judged, whose memory is used again.
+	spare  []look
+	hash   uint64
+	result Result
 }
 
 type appointment struct {
@@ -109,6 +111,13 @@ func (s *simulation) moment(tick world.Tick) *moment {
 	return s.moments[tick]
 }
 
+func (s *simulation) spareSightings() (sightings []sighting) {
+	if last := len(s.spare) - 1; last >= 0 {
+		sightings, s.spare = s.spare[last].sightings[:0], s.spare[:last]
+	}
+	return sightings
+}
+
 // advance steps stations until all have finished one more tick, and judges that tick.
 func (s *simulation) advance(ctx context.Context) (*moment, error) {
 	m, stations := s.moment(s.judged+1), s.mesh.Stations()
@@ -132,6 +141,7 @@ func (s *simulation) advance(ctx context.Context) (*moment, error) {
 	delete(s.moments, m.tick)
 	s.judged, s.hash = m.tick, ident.Mix(s.hash, m.hash, 0, 0)
 	s.checkers.judge(m)
+	s.spare = append(s.spare, m.looks...)
 	s.result.Ticks++
 	s.result.Hash, s.result.Stalls = fmt.Sprintf("%016x", s.hash), s.scheduler.stalls
 	return m, nil
@@ -172,7 +182,7 @@ func (s *simulation) answerCalls(ctx context.Context) {
 	delete(s.calls, made)
 	slices.SortFunc(calls, func(a, b core.Call) int { return a.Reply.Compare(&b.Reply.EventKey) })
 	for _, call := range calls {
-		payload, _ := call.Service.Serve(ctx, call.Request) // the payload carries the error
+		payload, _ := call.Service.Serve(ctx, call.Request)                        // the payload carries the error
 		station := int(uint64(call.Reply.Target) % uint64(len(s.mesh.Stations()))) // as Mesh.Reply chooses
 		s.plan(station, s.begun, func() error { return s.mesh.Reply(call, payload) })
 		s.result.Replies++

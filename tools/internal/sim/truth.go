@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -32,10 +34,12 @@ type truth struct {
 type entity struct {
 	state
 	id, owner world.ID
-	kind      *world.Kind
-	row       world.Row
-	// public is the wire form of the fields, as all but the owner should have them.
-	public []byte
+	// focus is the avatar that it has engaged.
+	focus world.ID
+	kind  *world.Kind
+	row   world.Row
+	// public are the fields as all but the owner should have them.
+	public fields
 	// shown and shownBefore are the last look that had it in view, and had it before.
 	shown, shownBefore uint64
 }
@@ -45,8 +49,16 @@ type state struct {
 	tick   world.Tick
 	pos    geom.Vec3
 	yaw    float64
-	fields []byte
+	fields fields
 }
+
+// fields are an entity's replicated fields in wire form. Comparing digests spares a cache miss.
+type fields struct {
+	digest uint64
+	wire   []byte
+}
+
+func fieldsOf(wire []byte) fields { return fields{xxhash.Sum64(wire), wire} }
 
 func newTruth(rules *world.Rules) truth {
 	t := truth{rules: rules, byID: map[world.ID]*entity{}, belongings: map[world.ID][]*entity{}, past: map[world.ID][]state{}}
@@ -56,10 +68,18 @@ func newTruth(rules *world.Rules) truth {
 	return t
 }
 
-// reportTicks is the oldest that news of a distant belonging may be: a report takes the far path,
-// and those that come while the owner teleports are missed.
-func (t *truth) reportTicks() world.Tick {
-	return 2*(t.rules.FarTicks+world.ReportEvery) + world.Tick(t.rules.SnapshotEvery)
+// reportTicks is the oldest that an owner's news of a distant belonging may be. A report takes
+// the far path, and one that comes while the owner teleports is missed. If that was the last,
+// the server finds out only by the silence.
+func (t *truth) reportTicks(owner *entity) world.Tick {
+	if owner.row.Trail().Arrived+t.silenceTicks() >= t.tick {
+		return t.silenceTicks()
+	}
+	return t.rules.FarTicks + world.ReportEvery + world.Tick(t.rules.SnapshotEvery)
+}
+
+func (t *truth) silenceTicks() world.Tick {
+	return 3*(t.rules.FarTicks+world.ReportEvery) + world.Tick(t.rules.SnapshotEvery)
 }
 
 func (t *truth) update(m *moment) {
@@ -75,7 +95,7 @@ func (t *truth) update(m *moment) {
 		if size := e.kind.State.Size; e.row == nil || !bytes.Equal(e.row.State()[:size], h.row.State()[:size]) {
 			t.encode(e, h.row.State())
 		}
-		e.tick, e.pos, e.yaw, e.row = m.tick, head.Pos, head.Yaw, h.row
+		e.tick, e.pos, e.yaw, e.focus, e.row = m.tick, head.Pos, head.Yaw, head.Focus, h.row
 		t.all, t.ground = append(t.all, e), append(t.ground, [2]float64{e.pos.X, e.pos.Y})
 		if e.owner != 0 && !head.IsAvatar() {
 			t.belongings[e.owner] = append(t.belongings[e.owner], e)
@@ -84,7 +104,7 @@ func (t *truth) update(m *moment) {
 	}
 	maps.DeleteFunc(t.byID, func(_ world.ID, e *entity) bool { return e.tick != m.tick })
 	for id, states := range t.past {
-		if recent := slices.IndexFunc(states, func(s state) bool { return s.tick+t.reportTicks() >= m.tick }); recent < 0 {
+		if recent := slices.IndexFunc(states, func(s state) bool { return s.tick+t.silenceTicks() >= m.tick }); recent < 0 {
 			delete(t.past, id)
 		} else {
 			t.past[id] = states[recent:]
@@ -93,14 +113,15 @@ func (t *truth) update(m *moment) {
 }
 
 func (t *truth) encode(e *entity, mem []byte) {
-	e.fields, e.public = e.kind.Replicated.Append(make([]byte, 0, len(e.fields)), mem), e.public[:0]
+	all, public := e.kind.Replicated.Append(make([]byte, 0, len(e.fields.wire)), mem), e.public.wire[:0]
 	for i := range e.kind.Replicated.Fields {
 		if f := &e.kind.Replicated.Fields[i]; f.Audience == schema.Everyone {
-			e.public = f.Append(e.public, f.In(mem))
+			public = f.Append(public, f.In(mem))
 		} else {
-			e.public = f.Append(e.public, t.zeros)
+			public = f.Append(public, t.zeros)
 		}
 	}
+	e.fields, e.public = fieldsOf(all), fieldsOf(public)
 }
 
 // within reports whether e is in a viewer's range, multiplied by factor and widened by slack.

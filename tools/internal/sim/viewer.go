@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -30,6 +29,8 @@ type viewer struct {
 	// snapshot is that of the last look, and shown what it had in view.
 	snapshot int
 	shown    []*entity
+	// steady is the tick since which every snapshot has been judged.
+	steady world.Tick
 	// crowded is the last snapshot on which the view was full, or may have been.
 	crowded      int
 	lapses, next map[lapse]int
@@ -64,7 +65,7 @@ func (v *viewer) judge(l *look, truth *truth, result *Result) {
 	t := trial{viewer: v, look: l, truth: truth, result: result, self: truth.byID[v.avatar], follows: l.snapshot == v.snapshot+1}
 	if !t.follows {
 		clear(v.lapses)
-		v.shown, v.crowded = nil, l.snapshot-1
+		v.shown, v.crowded, v.steady = nil, l.snapshot-1, truth.tick
 	}
 	truth.looks++
 	before := v.shown
@@ -127,7 +128,7 @@ func (t *trial) judgeSighting(s *sighting) {
 // judgePresence asks whether something that is not the player's own belongs in view.
 func (t *trial) judgePresence(e *entity) {
 	rules := t.truth.rules
-	if t.capped++; e.row.Head().Focus == t.avatar {
+	if t.capped++; e.focus == t.avatar {
 		t.engaged++
 	} else {
 		t.farthest = max(t.farthest, e.pos.Dist(t.self.pos))
@@ -144,7 +145,7 @@ func (t *trial) judgePresence(e *entity) {
 	}
 }
 
-func (t *trial) judgeState(s *sighting, e *entity, fields []byte) {
+func (t *trial) judgeState(s *sighting, e *entity, want fields) {
 	tolerance := t.truth.rules.Tolerance
 	if e == t.self {
 		tolerance = 0
@@ -154,13 +155,13 @@ func (t *trial) judgeState(s *sighting, e *entity, fields []byte) {
 		t.violate("has the position of %s, off by %.1f", t.describe(e), s.pos.Dist(e.pos))
 	case !sameYaw(s.yaw, e.yaw):
 		t.violate("has the yaw of %s, as %.3f in place of %.3f", t.describe(e), s.yaw, e.yaw)
-	case !bytes.Equal(s.fields, fields):
+	case s.fields.digest != want.digest:
 		decode := func(wire []byte) []byte {
 			mem, reader := make([]byte, e.kind.State.Size), codec.NewReader(wire)
 			e.kind.Replicated.Read(&reader, mem)
 			return mem
 		}
-		field, has, wants := differingPart(e.kind.Replicated, "", decode(s.fields), decode(fields))
+		field, has, wants := differingPart(e.kind.Replicated, "", decode(s.fields.wire), decode(want.wire))
 		t.violate("has the field %s of %s, as %s in place of %s", field, t.describe(e), has, wants)
 	}
 }
@@ -169,15 +170,22 @@ func sameYaw(a, b float64) bool {
 	return math.Abs(a-b) <= yawTolerance || math.Abs(math.Remainder(a-b, 2*math.Pi)) <= yawTolerance
 }
 
-// judgeReport asks whether a distant belonging is shown as it was on one recent tick.
+// judgeReport asks whether a distant belonging is shown as it was on one recent tick. News that
+// was lost or put off as it went out of range is only made up for by its first report.
 func (t *trial) judgeReport(s *sighting) {
+	oldest := t.truth.reportTicks(t.self)
 	for _, was := range slices.Backward(t.truth.past[s.id]) {
+		if was.tick+oldest < t.truth.tick {
+			break
+		} else if t.steady+oldest > t.truth.tick {
+			return
+		}
 		then := s.pos.Sub(s.step.Scale(float64(t.truth.tick - was.tick)))
-		if then.Dist(was.pos) <= t.truth.rules.Tolerance+rounding && sameYaw(s.yaw, was.yaw) && bytes.Equal(s.fields, was.fields) {
+		if then.Dist(was.pos) <= t.truth.rules.Tolerance+rounding && sameYaw(s.yaw, was.yaw) && s.fields.digest == was.fields.digest {
 			return
 		}
 	}
-	t.violate("sees their own %s %s as it has not been in the last %d ticks", s.kind, s.id, t.truth.reportTicks())
+	t.violate("sees their own %s %s as it has not been in the last %d ticks", s.kind, s.id, oldest)
 }
 
 // judgeDropped asks whether what has left the view had a reason to.
@@ -198,16 +206,24 @@ func (t *trial) judgeMissing() {
 	for i, at := range t.truth.ground {
 		if dx, dy := at[0]-x, at[1]-y; dx*dx+dy*dy <= reach*reach {
 			if e := t.truth.all[i]; e.shown != t.truth.looks && t.overdue(e) {
-				t.violate("does not see %s", t.describe(e))
+				t.violateMissing(e)
 			}
 		}
 	}
 	for _, e := range t.truth.belongings[t.avatar] {
 		// It may first have to be despawned, if it has teleported, and that be acknowledged.
-		period := int(t.truth.reportTicks()) + ackSnapshots*t.truth.rules.SnapshotEvery
+		period := int(t.truth.reportTicks(t.self)) + ackSnapshots*t.truth.rules.SnapshotEvery
 		if e.shown != t.truth.looks && t.lasts(e, "unreported", period) {
 			t.violate("does not see their own %s", t.describe(e))
 		}
+	}
+}
+
+func (t *trial) violateMissing(e *entity) {
+	if t.capped >= t.truth.rules.MaxVisible {
+		t.violate("does not see %s, though their full view has something %.0f units away", t.describe(e), t.farthest)
+	} else {
+		t.violate("does not see %s", t.describe(e))
 	}
 }
 
@@ -219,7 +235,7 @@ func (t *trial) overdue(e *entity) bool {
 	}
 	period := 1
 	if !mine {
-		outranked := t.capped >= rules.MaxVisible && e.row.Head().Focus != t.avatar && e.pos.Dist(t.self.pos) >= incumbency*t.farthest
+		outranked := t.capped >= rules.MaxVisible && e.focus != t.avatar && e.pos.Dist(t.self.pos) >= incumbency*t.farthest
 		if period = e.kind.RefreshTicks; outranked || hidden(t.self, e) {
 			return false
 		}

@@ -1,0 +1,153 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/tools/bot"
+)
+
+func TestEveryLayoutGivesOneHash(t *testing.T) {
+	seen := map[string]bool{}
+	for seed := range uint64(4) {
+		faults, serialise := seed&1 != 0, seed&2 != 0
+		t.Run(fmt.Sprintf("seed %d faults %t serialise %t", seed, faults, serialise), func(t *testing.T) {
+			options := smallRun(Shape{1, 1})
+			options.Faults = faults
+			one := runClean(t, meadow{}.game(seed), options)
+			if seen[one.Hash] || len(one.Hash) != 16 {
+				t.Errorf("the hash %s is another seed's, or malformed", one.Hash)
+			}
+			seen[one.Hash] = true
+			counts := []int{one.Teleports, one.Reconnects + one.Logouts, one.Replies, one.Notices["ouch"], one.Notices["paid"], one.ViewsChecked}
+			if slices.Contains(counts, 0) || faults != (one.LostDatagrams > 0) || one.StarvedViews > 0 {
+				t.Errorf("the run lacks something that it should contain: %+v", one)
+			}
+			for shape, drift := range map[Shape]int{{2, 2}: 0, {3, 5}: 3, {8, 8}: 4} {
+				options.Regions, options.Serialise = shape, serialise
+				many := runClean(t, meadow{}.game(seed), options)
+				if many.Hash != one.Hash || !maps.Equal(many.Notices, one.Notices) {
+					t.Errorf("%s gives %s and %v, and 1x1 %s and %v", shape, many.Hash, many.Notices, one.Hash, one.Notices)
+				}
+				if many.Handoffs == 0 || many.MaxDrift < drift || faults != (many.Stalls > 0) {
+					t.Errorf("%s had %d handoffs, %d stalls and a drift of %d", shape, many.Handoffs, many.Stalls, many.MaxDrift)
+				}
+			}
+		})
+	}
+}
+
+func TestRegionsDriftAsFarAsTheFarPathAllows(t *testing.T) {
+	game, options := meadow{}.game(5), smallRun(Shape{32, 1})
+	options.Compare, options.Faults, options.Ticks = Shape{1, 1}, true, 400
+	r := runClean(t, game, options)
+	if r.MaxDrift != int(game.Settings.FarTicks) || r.Comparison.Hash != r.Hash {
+		t.Errorf("the drift was %d, and the hashes %s and %s", r.MaxDrift, r.Hash, r.Comparison.Hash)
+	}
+	if r.Logins <= options.Players || r.Reconnects == 0 {
+		t.Errorf("nobody came back: %+v", r)
+	}
+}
+
+func TestViewsAreRightUnderOtherSettings(t *testing.T) {
+	for name, change := range map[string]func(*world.Settings, *Options){
+		"a small cap":      func(s *world.Settings, o *Options) { s.MaxVisible, o.Pattern = 6, bot.Crowd },
+		"fewer snapshots":  func(s *world.Settings, o *Options) { s.SnapshotEvery, o.Faults, o.Ticks = 3, true, 240 },
+		"a short far path": func(s *world.Settings, _ *Options) { s.FarTicks, s.Margin, s.Tolerance = 2, 10, 0 },
+		"small cells": func(s *world.Settings, _ *Options) {
+			s.Grid, s.Sphere = space.NewGrid(1, 1, 2000, 500, 500), true
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			game, options := meadow{}.game(6), smallRun(Shape{8, 8})
+			options.Compare = Shape{1, 1}
+			change(&game.Settings, &options)
+			if r := runClean(t, game, options); r.ViewsChecked < options.Players*options.Ticks/10 {
+				t.Errorf("only %d views were checked", r.ViewsChecked)
+			}
+		})
+	}
+}
+
+func TestASeedRepeatsARun(t *testing.T) {
+	options := smallRun(Shape{3, 5})
+	options.Faults = true
+	if first, second := run(t, meadow{}.game(1), options), run(t, meadow{}.game(1), options); !reflect.DeepEqual(first, second) {
+		t.Errorf("got %+v and then %+v", first, second)
+	}
+}
+
+func TestTheHashRemembersEarlierTicks(t *testing.T) {
+	options := Options{Regions: Shape{1, 1}, Monsters: 3, Ticks: 30}
+	blip := meadow{mischief: func(c *region.Ctx, m *moth, _ *meadow) {
+		if m.Bites[1] = 0; stepOf(c.Tick()) == 15 {
+			m.Bites[1] = 1
+		}
+	}}
+	if run(t, blip.game(1), options).Hash == run(t, meadow{}.game(1), options).Hash {
+		t.Error("worlds that differed for one tick have one hash")
+	}
+}
+
+func TestTheWorldFitsItsPopulation(t *testing.T) {
+	for _, players := range []int{0, 500, maxPlayers} {
+		settings := stage(meadow{}.game(1).Settings, &Options{Players: players})
+		grid, scenario := settings.Grid, settings.Scenario
+		if grid.Cells.Columns() < 32 || grid.Cells.Rows() < 32 {
+			t.Errorf("%d players have %+v", players, grid.Cells)
+		}
+		inView := float64(players) / float64(len(scenario.Sites)) * 3000 * 3000 / (scenario.SiteRadius * scenario.SiteRadius)
+		if players > 0 && (inView < 49 || inView > 51) {
+			t.Errorf("%d players have %.1f in view", players, inView)
+		}
+		for _, shape := range []Shape{{2, 2}, {3, 5}, {8, 8}} {
+			layout, _ := space.Even(grid.Cells, shape.Columns, shape.Rows)
+			if !slices.ContainsFunc(layout.Blocks, func(b space.Block) bool { return slices.Contains(scenario.Sites, grid.Box(b.Rect).Min) }) {
+				t.Errorf("%d players have no cluster on a corner of %s", players, shape)
+			}
+		}
+	}
+}
+
+func TestImpossibleRunsAreRefused(t *testing.T) {
+	for want, change := range map[string]func(*Options){
+		"--players is -1":       func(o *Options) { o.Players = -1 },
+		"--monsters is 2000000": func(o *Options) { o.Monsters = 2_000_000 },
+		"--ticks is 0":          func(o *Options) { o.Ticks = 0 },
+		"no time for faults":    func(o *Options) { o.Ticks, o.Faults = 50, true },
+		"33x1 does not fit":     func(o *Options) { o.Regions = Shape{33, 1} },
+		"1x40 does not fit":     func(o *Options) { o.Compare = Shape{1, 40} },
+	} {
+		options := smallRun(Shape{2, 2})
+		change(&options)
+		if _, err := Run(t.Context(), meadow{}.game(1), options); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestABotsMistakeEndsTheRun(t *testing.T) {
+	game := meadow{}.game(1)
+	game.NewBrain = func() bot.Brain { return bot.Func(func(t *bot.Turn) { t.Send("fly", walk{}) }) }
+	if _, err := Run(t.Context(), game, smallRun(Shape{2, 2})); err == nil || !strings.Contains(err.Error(), `no input "fly"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestARunCanBeInterrupted(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	options := smallRun(Shape{2, 2})
+	options.Progress = func(int) { cancel() }
+	if _, err := Run(ctx, meadow{}.game(1), options); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
