@@ -147,7 +147,7 @@ func (f *feed) show(h *adminapi.Handoff) error {
 const wideColumns = 100
 
 func (p *page) handoffHeading() {
-	heading := fmt.Sprintf("%-8s %8s  %s %-10s %7s %5s  ", "TIME", "TICK", "FROM → TO ", "REASON", "LATENCY", "EPOCH")
+	heading := fmt.Sprintf("%-8s %10s %s %-10s%7s %5s  ", "TIME", "TICK", "FROM → TO ", "REASON", "LATENCY", "EPOCH")
 	if p.columns >= wideColumns {
 		heading += fmt.Sprintf("%8s %8s  ", "X", "Y")
 	}
@@ -166,8 +166,8 @@ func (p *page) handoff(h *adminapi.Handoff) {
 	if p.columns >= wideColumns {
 		place = p.paint(dim, fmt.Sprintf("%8.0f %8.0f  ", h.X, h.Y))
 	}
-	p.line("%s  %s %s %7s %5d  %s%s",
-		p.paint(dim, fmt.Sprintf("%s %8d", h.Time.Local().Format(time.TimeOnly), h.Tick)),
+	p.line("%s %s %s%7s %5d  %s%s",
+		p.paint(dim, fmt.Sprintf("%s %10d", h.Time.Local().Format(time.TimeOnly), h.Tick)),
 		p.paint(bold, fmt.Sprintf("%4d → %-3d", h.From, h.To)),
 		p.paint(reason, fmt.Sprintf("%-10s", cli.Printable(string(h.Reason)))),
 		latency(h.LatencyMicros), h.Epoch, place, p.paint(name, who(h.Entity, h.Kind, h.Player)))

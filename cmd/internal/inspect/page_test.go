@@ -98,7 +98,7 @@ func TestHandoffLinesFitAndKeepNamesAsText(t *testing.T) {
 	p.handoffHeading()
 	for _, micros := range []int64{0, 999, 98999, 9999999, 64e6} {
 		p.handoff(&adminapi.Handoff{Record: handoff.Record{
-			Tick: 99999999, Kind: "monster", From: 63, To: 55, Epoch: 12345, Reason: handoff.Teleported, LatencyMicros: micros,
+			Tick: 9999999999, Kind: "monster", From: 63, To: 55, Epoch: 12345, Reason: handoff.Teleported, LatencyMicros: micros,
 		}})
 	}
 	p.handoff(&adminapi.Handoff{Player: "\x1b[2J\u202eeve\n"})
