@@ -143,6 +143,10 @@ func (c *connection) request(body []byte) error {
 func (c *connection) logout(stay door.Stay) error {
 	ctx, cancel := context.WithTimeout(c.quic.Context(), loginTimeout)
 	defer cancel()
+	// An avatar that is leaving takes no more inputs, and these were sent before the logout.
+	for c.line.HasRequests() && ctx.Err() == nil {
+		time.Sleep(requestRetry)
+	}
 	if stay.Logout(ctx) != nil {
 		return wire.Refuse(wire.CodeUnavailable, "logged out, but the store has yet to take the character")
 	}

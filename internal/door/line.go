@@ -100,6 +100,9 @@ func (l *Line) ReceiveRequest(seen uint16, item []byte) error {
 	return l.queued(l.requests.Push(request{item[0], seen, payload}))
 }
 
+// HasRequests reports whether the tick has yet to take a reliable input.
+func (l *Line) HasRequests() bool { return l.requests.Len() > 0 }
+
 // ReceiveRelay takes a message for the avatar's viewers.
 func (l *Line) ReceiveRelay(payload []byte) error {
 	if len(payload) == 0 || len(payload) > wire.MaxRelay {
