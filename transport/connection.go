@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"os"
 	"strings"
 	"sync"
@@ -50,7 +51,10 @@ func (c *connection) serve() {
 		}
 		stay.Drop()
 	}
-	c.Close(refusalFor(err))
+	// A stream fails a moment before its connection counts as closed, and hanging up is no offence.
+	if !errors.Is(err, net.ErrClosed) {
+		c.Close(refusalFor(err))
+	}
 	<-c.quic.Context().Done()
 }
 
