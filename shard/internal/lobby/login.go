@@ -27,11 +27,27 @@ func (l *Lobby) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, wel
 	if err != nil {
 		return nil, err
 	}
-	defer func() { <-p.turn }()
+	defer func() {
+		if p.session == nil {
+			l.forget(p)
+		}
+		<-p.turn
+	}()
 
-	resumeToken, err := l.claim(ctx, p, presented)
+	resumeToken, record, err := l.claim(ctx, p, presented)
 	if err != nil {
 		return nil, err
+	}
+	var join core.Join
+	if p.session == nil {
+		defer func() {
+			if p.session == nil {
+				l.release(context.WithoutCancel(ctx), p.lease)
+			}
+		}()
+		if join, err = l.load(p, record); err != nil {
+			return nil, err
+		}
 	}
 	message := wire.Welcome{
 		Version: wire.Version, Player: name, Avatar: p.id, ResumeToken: resumeToken, Tick: l.Mesh.Tick(), World: l.world,
@@ -39,7 +55,7 @@ func (l *Lobby) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, wel
 	if err := welcome(message.Message()); err != nil {
 		return nil, err
 	}
-	return l.connect(p, peer)
+	return l.connect(p, peer, join)
 }
 
 // identify returns who a hello is from and, if it resumes a session, the hash that it presents.
@@ -86,13 +102,8 @@ func (l *Lobby) takeTurn(ctx context.Context, name string) (*player, error) {
 	}
 }
 
-// claim takes the name in the store and, unless the avatar is in the world, sends it there.
-func (l *Lobby) claim(ctx context.Context, p *player, presented string) (resumeToken string, err error) {
-	defer func() {
-		if p.session == nil {
-			l.forget(p)
-		}
-	}()
+// claim takes the name in the store, and returns the saved character if there is one.
+func (l *Lobby) claim(ctx context.Context, p *player, presented string) (resumeToken string, record []byte, err error) {
 	// A claim that was cut short might still succeed, and leave a live avatar without its lease.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
@@ -101,26 +112,20 @@ func (l *Lobby) claim(ctx context.Context, p *player, presented string) (resumeT
 	lease, record, err := l.Store.Claim(ctx, store.Claim{Name: p.name, Node: l.Node, ResumeHash: hash, Presented: presented, TTL: l.TTL})
 	if errors.Is(err, store.ErrNoSession) {
 		l.Metrics.Store("claim", time.Since(started), nil)
-		return "", wire.Refuse(wire.CodeSessionEnded, "%v", err)
+		return "", nil, wire.Refuse(wire.CodeSessionEnded, "%v", err)
 	}
 	l.Metrics.Store("claim", time.Since(started), err)
 	switch {
 	case errors.Is(err, store.ErrUnreadable):
-		return "", l.unreadable(p, err)
+		return "", nil, l.unreadable(p, err)
 	case err != nil:
 		l.Log.Warn("a login failed because the store did not answer", "player", p.name, "error", err)
-		return "", wire.Refuse(wire.CodeUnavailable, "the session store is not answering: try again shortly")
+		return "", nil, wire.Refuse(wire.CodeUnavailable, "the session store is not answering: try again shortly")
 	}
 	l.mu.Lock()
 	p.lease, p.resumeHash = lease, hash
 	l.mu.Unlock()
-	if p.session == nil {
-		if err := l.enter(p, record); err != nil {
-			l.release(ctx, lease)
-			return "", err
-		}
-	}
-	return resumeToken, nil
+	return resumeToken, record, nil
 }
 
 func (l *Lobby) unreadable(p *player, err error) error {
@@ -128,45 +133,47 @@ func (l *Lobby) unreadable(p *player, err error) error {
 	return wire.Refuse(wire.CodeUnreadable, "the saved character cannot be read: ask the operator to repair it")
 }
 
-// enter sends an avatar to the world. It starts out waiting for its connection.
-func (l *Lobby) enter(p *player, record []byte) (err error) {
-	join := core.Join{Name: p.name, New: record == nil}
+// load makes the avatar of a record, or a new one if there is none.
+func (l *Lobby) load(p *player, record []byte) (join core.Join, err error) {
+	join = core.Join{Name: p.name, New: record == nil}
 	if join.New {
 		if join.Row, err = character.New(l.rules, p.name); err != nil {
 			l.Log.Error("the game could not place a new character", "player", p.name, "error", err)
-			return wire.Refuse(wire.CodeUnavailable, "the game could not create the character")
+			return join, wire.Refuse(wire.CodeUnavailable, "the game could not create the character")
 		}
 	} else if join.Row, err = character.Decode(l.rules, p.name, record); err != nil {
-		return l.unreadable(p, err)
+		return join, l.unreadable(p, err)
 	}
-	session := door.NewSession(l.rules, p.id, func(row world.Row, tick world.Tick) { p.left <- savedRows{row, tick} })
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.closed {
-		return errShuttingDown
-	}
-	p.asOf = l.Mesh.Tick()
-	if err := l.Mesh.Join(join, session); err != nil {
-		return wire.Refuse(wire.CodeUnavailable, "%v: try again shortly", err)
-	}
-	p.session = session
-	l.await(p, max(l.Grace, 2*storeTimeout))
-	return nil
+	return join, nil
 }
 
-// connect makes peer the player's one connection.
-func (l *Lobby) connect(p *player, peer door.Peer) (door.Stay, error) {
+// connect makes peer the player's one connection. An avatar that is not in the world joins only
+// now, so that the player hears what the game says to it on its first tick.
+func (l *Lobby) connect(p *player, peer door.Peer, join core.Join) (door.Stay, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if p.leaving {
+	switch {
+	case l.closed:
+		return nil, errShuttingDown
+	case p.leaving:
 		return nil, wire.Refuse(wire.CodeUnavailable, "the session ended during the login: try again")
-	}
-	if p.stay != nil {
+	case p.stay != nil:
 		p.stay.peer.Close(errReplaced)
 	}
-	p.grace.Stop()
-	p.stay = &stay{lobby: l, player: p, peer: peer, line: p.session.Connect(peer)}
+	session := p.session
+	if session == nil {
+		session = door.NewSession(l.rules, p.id, func(row world.Row, tick world.Tick) { p.left <- savedRows{row, tick} })
+	}
+	line := session.Connect(peer)
+	if p.session == nil {
+		p.asOf = l.Mesh.Tick()
+		if err := l.Mesh.Join(join, session); err != nil {
+			return nil, wire.Refuse(wire.CodeUnavailable, "%v: try again shortly", err)
+		}
+		p.session = session
+	}
+	p.endGrace()
+	p.stay = &stay{lobby: l, player: p, peer: peer, line: line}
 	l.Log.Debug("a player has connected", "player", p.name, "avatar", p.id)
 	return p.stay, nil
 }

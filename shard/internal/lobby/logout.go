@@ -68,6 +68,13 @@ func (l *Lobby) await(p *player, grace time.Duration) {
 	p.grace = timer
 }
 
+// endGrace stops the wait for a player, if there is one. The lock must be held.
+func (p *player) endGrace() {
+	if p.grace != nil {
+		p.grace.Stop()
+	}
+}
+
 // inTurn calls fn with the lock held, at a moment when no login of the player is under way.
 func (l *Lobby) inTurn(p *player, fn func()) {
 	p.turn <- struct{}{}
@@ -87,7 +94,7 @@ func (l *Lobby) leave(p *player, why *wire.Refusal) {
 		return
 	}
 	p.leaving = true
-	p.grace.Stop()
+	p.endGrace()
 	p.session.Leave()
 	go l.retire(p)
 }
