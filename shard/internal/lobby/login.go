@@ -87,6 +87,10 @@ func (l *Lobby) takeTurn(ctx context.Context, name string) (*player, error) {
 			return nil, err
 		}
 		p.turn <- struct{}{}
+		if err := l.checkLease(ctx, p); err != nil {
+			<-p.turn
+			return nil, err
+		}
 		l.mu.Lock()
 		leaving := p.leaving
 		l.mu.Unlock()
@@ -100,6 +104,26 @@ func (l *Lobby) takeTurn(ctx context.Context, name string) (*player, error) {
 			return nil, wire.Refuse(wire.CodeUnavailable, "the character's last session is still being saved: try again shortly")
 		}
 	}
+}
+
+// checkLease sends an avatar away if its player has been on another server since it joined. A
+// login would otherwise go on from that avatar, and save it over what they did there.
+func (l *Lobby) checkLease(ctx context.Context, p *player) error {
+	l.mu.Lock()
+	present, renewal := p.session != nil && !p.leaving, store.Renewal{Lease: p.lease, ResumeHash: p.resumeHash}
+	l.mu.Unlock()
+	if !present {
+		return nil
+	}
+	err := inBatches(ctx, l, "renew", []store.Renewal{renewal}, l.renewBatch, func(_ int, refused error) {
+		if refused != nil && !p.leaving {
+			l.evict(p)
+		}
+	})
+	if err != nil {
+		return l.unavailable(p, err)
+	}
+	return nil
 }
 
 // claim takes the name in the store, and returns the saved character if there is one.
@@ -119,13 +143,17 @@ func (l *Lobby) claim(ctx context.Context, p *player, presented string) (resumeT
 	case errors.Is(err, store.ErrUnreadable):
 		return "", nil, l.unreadable(p, err)
 	case err != nil:
-		l.Log.Warn("a login failed because the store did not answer", "player", p.name, "error", err)
-		return "", nil, wire.Refuse(wire.CodeUnavailable, "the session store is not answering: try again shortly")
+		return "", nil, l.unavailable(p, err)
 	}
 	l.mu.Lock()
 	p.lease, p.resumeHash = lease, hash
 	l.mu.Unlock()
 	return resumeToken, record, nil
+}
+
+func (l *Lobby) unavailable(p *player, err error) error {
+	l.Log.Warn("a login failed because the store did not answer", "player", p.name, "error", err)
+	return wire.Refuse(wire.CodeUnavailable, "the session store is not answering: try again shortly")
 }
 
 func (l *Lobby) unreadable(p *player, err error) error {

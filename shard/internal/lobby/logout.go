@@ -148,10 +148,15 @@ func (l *Lobby) overtaken(p *player, lease store.Lease) {
 		case p.lease != lease:
 			l.resave(p)
 		case !p.evicted:
-			l.Log.Warn("a player has logged in on another server; removing the avatar here", "player", p.name)
-			p.evicted = true
-			l.leave(p, errReplaced)
-			l.settle(p)
+			l.evict(p)
 		}
 	})
+}
+
+// evict removes, unsaved, an avatar whose player another process has. The lock must be held.
+func (l *Lobby) evict(p *player) {
+	l.Log.Warn("a player has logged in on another server; removing the avatar here", "player", p.name)
+	p.evicted = true
+	l.leave(p, errReplaced)
+	l.settle(p)
 }

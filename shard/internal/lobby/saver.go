@@ -164,14 +164,15 @@ func (l *Lobby) renew(ctx context.Context) error {
 	}
 	l.mu.Unlock()
 
-	request := func(ctx context.Context, batch []store.Renewal) ([]error, error) {
-		return l.Store.Renew(ctx, batch, l.TTL)
-	}
-	return inBatches(ctx, l, "renew", renewals, request, func(i int, refused error) {
+	return inBatches(ctx, l, "renew", renewals, l.renewBatch, func(i int, refused error) {
 		if errors.Is(refused, store.ErrStale) && !players[i].leaving {
 			go l.overtaken(players[i], renewals[i].Lease)
 		}
 	})
+}
+
+func (l *Lobby) renewBatch(ctx context.Context, batch []store.Renewal) ([]error, error) {
+	return l.Store.Renew(ctx, batch, l.TTL)
 }
 
 // inBatches sends items to the store, and calls done with each one's result and the lock held.
