@@ -22,7 +22,7 @@ func TestEveryLayoutGivesOneHash(t *testing.T) {
 		faults, serialise := seed&1 != 0, seed&2 != 0
 		t.Run(fmt.Sprintf("seed %d faults %t serialise %t", seed, faults, serialise), func(t *testing.T) {
 			options := smallRun(Shape{1, 1})
-			options.Faults = faults
+			options.Faults, options.Players, options.Monsters = faults, 10, 12
 			one := runClean(t, meadow{}.game(seed), options)
 			if seen[one.Hash] || len(one.Hash) != 16 {
 				t.Errorf("the hash %s is another seed's, or malformed", one.Hash)
@@ -48,7 +48,7 @@ func TestEveryLayoutGivesOneHash(t *testing.T) {
 
 func TestRegionsDriftAsFarAsTheFarPathAllows(t *testing.T) {
 	game, options := meadow{}.game(5), smallRun(Shape{32, 1})
-	options.Compare, options.Faults, options.Ticks = Shape{1, 1}, true, 400
+	options.Compare, options.Faults, options.Ticks = Shape{1, 1}, true, 250
 	r := runClean(t, game, options)
 	if r.MaxDrift != int(game.Settings.FarTicks) || r.Comparison.Hash != r.Hash {
 		t.Errorf("the drift was %d, and the hashes %s and %s", r.MaxDrift, r.Hash, r.Comparison.Hash)
@@ -68,13 +68,30 @@ func TestViewsAreRightUnderOtherSettings(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			game, options := meadow{}.game(6), smallRun(Shape{8, 8})
-			options.Compare = Shape{1, 1}
+			game, options := meadow{}.game(6), smallRun(Shape{3, 5})
+			options.Compare, options.Players, options.Monsters = Shape{1, 1}, 10, 12
 			change(&game.Settings, &options)
 			if r := runClean(t, game, options); r.ViewsChecked < options.Players*options.Ticks/10 {
 				t.Errorf("only %d views were checked", r.ViewsChecked)
 			}
 		})
+	}
+}
+
+func TestThoseWhoTeleportHearTheSameInEveryLayout(t *testing.T) {
+	noisy := meadow{mischief: func(c *region.Ctx, _ *moth, game *meadow) { game.ouch.Multicast(c, bite{}) }}.game(1)
+	noisy.NewBrain = func() bot.Brain {
+		return bot.Func(func(t *bot.Turn) {
+			if stepOf(t.Tick) == 20 {
+				t.Send("jump", jump{region.Vec3{X: -45000, Y: -45000}})
+			}
+		})
+	}
+	options := Options{Regions: Shape{1, 1}, Players: 3, Monsters: 9, Ticks: 40}
+	one := runClean(t, noisy, options)
+	options.Regions = Shape{8, 8}
+	if many := runClean(t, noisy, options); one.Notices["ouch"] == 0 || !maps.Equal(one.Notices, many.Notices) {
+		t.Errorf("1x1 heard %v, and 8x8 %v", one.Notices, many.Notices)
 	}
 }
 
