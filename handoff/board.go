@@ -13,6 +13,8 @@ type Board struct {
 	first, delay world.Tick
 	regions      uint64
 	days         []day
+	// earlier are the posts from before first that have yet to arrive.
+	earlier []*Far
 }
 
 // day holds the posts of one tick. The ring has 2*delay of them: when a region posts for tick T,
@@ -22,9 +24,10 @@ type day struct {
 	posts  []atomic.Pointer[Far]
 }
 
-// NewBoard returns the board of a world whose regions start with tick first.
-func NewBoard(regions int, first, delay world.Tick) *Board {
-	b := &Board{first: first, delay: delay, regions: uint64(regions), days: make([]day, 2*delay)}
+// NewBoard returns the board of a world whose regions start with tick first. earlier are posts
+// that were made before that, under another layout or by another process.
+func NewBoard(regions int, first, delay world.Tick, earlier ...*Far) *Board {
+	b := &Board{first: first, delay: delay, regions: uint64(regions), days: make([]day, 2*delay), earlier: earlier}
 	for i := range b.days {
 		b.days[i].posts = make([]atomic.Pointer[Far], regions)
 	}
@@ -51,6 +54,11 @@ func (b *Board) Open(tick world.Tick) bool {
 // AppendDue appends the posts that are due on tick, for which the board must be Open.
 func (b *Board) AppendDue(due []*Far, tick world.Tick) []*Far {
 	if tick < b.first+b.delay {
+		for _, far := range b.earlier {
+			if far.Tick+b.delay == tick {
+				due = append(due, far)
+			}
+		}
 		return due
 	}
 	d, _ := b.day(tick - b.delay)

@@ -12,6 +12,7 @@ type Cause string
 const (
 	Walked     Cause = "walked"
 	Teleported Cause = "teleported"
+	Rebalanced Cause = "rebalanced"
 )
 
 // Record describes one handoff.

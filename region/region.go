@@ -90,23 +90,19 @@ type spawn struct {
 func (p *program) NewRegion(layout space.Layout, index int, first Tick, now func() int64) core.Region {
 	rules, block := &p.rules, layout.Blocks[index]
 	r := &region{
-		program: p, rules: rules, layout: layout, block: block, now: now,
+		program: p, rules: rules, block: block, now: now,
 		home:     rules.Grid.Box(block.Rect).Grow(rules.Margin),
 		interior: rules.Grid.Box(block.Rect).Grow(-rules.Halo() - 1),
 		frame:    frame.New(rules, first-1),
 		nobody:   make(world.Draft, rules.Avatar.DraftSize),
 		posted:   make([]*handoff.Far, 2*rules.FarTicks),
 	}
-	for _, i := range layout.Neighbours(index, rules.NeighbourDistance(), rules.Grid.CellSize) {
-		other := layout.Blocks[i]
-		r.neighbours = append(r.neighbours, neighbour{index: i, block: other, halo: rules.Grid.Box(other.Rect).Grow(rules.Halo())})
-	}
 	for _, kind := range rules.Kinds {
 		r.largestRadius = max(r.largestRadius, kind.Radius)
 	}
 	r.ctx = Ctx{region: r, random: rand.New(entropy{&r.ctx})}
 	r.faulted = map[ID]bool{}
-	r.outcome.Batches = make([]*handoff.Batch, len(r.neighbours))
+	r.Rewire(layout, index)
 	r.outcome.PhaseNanos = make([]int64, len(rules.Phases))
 	return r
 }

@@ -32,6 +32,10 @@ type Region interface {
 	Frame() *frame.Frame
 	// Backlog returns what the region holds besides entities, between ticks.
 	Backlog() Backlog
+	// Restore fills a new region with its share of a world that has already been running.
+	Restore(share *Share)
+	// Rewire, between ticks, moves the region to a layout in which its own block is unchanged.
+	Rewire(layout space.Layout, index int)
 }
 
 // Intake is the one door into the simulation: nothing else from outside can affect it.

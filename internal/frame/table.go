@@ -187,6 +187,17 @@ func (t *table) Tombstone(h Handle) world.Reason {
 	return max(t.tombstones[h].reason, world.OutOfRange)
 }
 
+// Buried yields the entities that have lately left the world, not just the halo, and why.
+func (t *table) Buried() iter.Seq2[Handle, world.Reason] {
+	return func(yield func(Handle, world.Reason) bool) {
+		for _, d := range t.departures {
+			if stone := t.tombstones[d.handle]; stone.tick == d.tick && stone.reason > world.OutOfRange && !yield(d.handle, stone.reason) {
+				return
+			}
+		}
+	}
+}
+
 // release frees the handles whose quarantine is over.
 func (t *table) release(tick world.Tick) {
 	n := 0

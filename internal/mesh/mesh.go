@@ -9,13 +9,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -32,6 +32,9 @@ type Options struct {
 	Layout space.Layout
 	// First is the first tick. Zero means 1.
 	First world.Tick
+	// State, if set, is a world to carry on from, whatever layout it had. It takes the place of
+	// First. Every avatar in it needs a session: see Adopt.
+	State *core.State
 	// CommandQueue is how many commands may wait for each region. Zero means 65,536.
 	CommandQueue int
 	// Now times phases and handoffs, in nanoseconds. Without it all times are zero.
@@ -52,69 +55,101 @@ type Hooks struct {
 	Fault   func(fault core.Fault)
 	Handoff func(record handoff.Record)
 	Tick    func(report *Report)
+	// Intake gets all that enters a region from outside on a tick, and the frame that its handles
+	// refer to, just before the region simulates it.
+	Intake func(in *core.Intake, f *frame.Frame)
+	// Rearranged gets a new layout and its first tick. No region is running meanwhile.
+	Rearranged func(layout space.Layout, first world.Tick)
 }
 
 // Mesh is a world of regions. Any goroutine may call its methods.
 type Mesh struct {
-	rules    *world.Rules
-	options  Options
-	stations []*Station
+	program core.Program
+	rules   *world.Rules
+	options Options
+	// topology and board are replaced only while no station runs.
+	topology atomic.Pointer[topology]
 	board    *handoff.Board
 	// sessions maps an avatar's id to its *door.Session. Reading it takes no lock.
 	sessions sync.Map
 
+	// proposals are commands for whichever station is the first, which sets the agenda.
+	proposals commands
 	// agenda holds, by tick, what every station is to do when it has finished that tick.
 	agenda []atomic.Pointer[[]Command]
 	// last is the tick on which the world stops, or zero.
 	last atomic.Uint64
+	// change is the layout that has been agreed and is not yet in force.
+	change atomic.Pointer[change]
 	// keep is how many eighths of the snapshots are sent, and slowdown what clients are told.
 	keep, slowdown atomic.Uint32
 	crew           chan *Station
 }
 
-// New returns an empty world that has not ticked yet.
+// topology is a layout with a station for each of its blocks, in the same order.
+type topology struct {
+	layout   space.Layout
+	stations []*Station
+}
+
+// New returns a world that has not ticked yet.
 func New(program core.Program, options Options) *Mesh {
 	options.First = max(options.First, 1)
+	if options.State != nil {
+		options.First = options.State.Tick + 1
+	}
 	options.CommandQueue = cmp.Or(options.CommandQueue, 1<<16)
 	if options.Now == nil {
 		options.Now = func() int64 { return 0 }
 	}
 	rules := program.Rules()
-	m := &Mesh{
-		rules: rules, options: options,
-		board:  handoff.NewBoard(len(options.Layout.Blocks), options.First, rules.FarTicks),
-		agenda: make([]atomic.Pointer[[]Command], 2*rules.FarTicks+2),
-	}
+	m := &Mesh{program: program, rules: rules, options: options, agenda: make([]atomic.Pointer[[]Command], 2*rules.FarTicks+2)}
+	m.options.State = nil
+	m.proposals.mailbox = handoff.NewMailbox[queued](proposalQueue)
 	m.keep.Store(keepAll)
-	for i := range options.Layout.Blocks {
-		m.stations = append(m.stations, newStation(m, i, program.NewRegion(options.Layout, i, options.First, options.Now)))
+	top := &topology{layout: options.Layout}
+	for i := range top.layout.Blocks {
+		s := newStation(m)
+		s.host(program.NewRegion(top.layout, i, options.First, options.Now))
+		top.stations = append(top.stations, s)
 	}
-	for i, s := range m.stations {
-		for _, j := range s.region.Neighbours() {
-			other := m.stations[j]
-			s.outboxes = append(s.outboxes, outbox{other, other.inboxes[slices.Index(other.region.Neighbours(), i)]})
-		}
+	if options.State != nil {
+		m.install(top, options.First, options.State.UnderWay(rules))
+		m.restore(top, options.State)
+	} else {
+		m.install(top, options.First, nil)
+		top.stations[0].intake.Genesis = true
 	}
-	m.stations[0].intake.Genesis = true
 	return m
 }
 
 // Rules returns the rules of the world.
 func (m *Mesh) Rules() *world.Rules { return m.rules }
 
-// Layout returns the layout, whose blocks are in the order of Stations.
-func (m *Mesh) Layout() space.Layout { return m.options.Layout }
+// Layout returns the layout that is in force.
+func (m *Mesh) Layout() space.Layout { return m.topology.Load().layout }
 
-// Stations returns every region's station.
-func (m *Mesh) Stations() []*Station { return m.stations }
+// Stations returns a station for each block of the layout that is in force, in the same order.
+func (m *Mesh) Stations() []*Station { return m.topology.Load().stations }
 
 // Tick returns the last tick that every region has finished.
 func (m *Mesh) Tick() world.Tick {
-	tick := m.stations[0].Tick()
-	for _, s := range m.stations[1:] {
+	stations := m.Stations()
+	tick := stations[0].Tick()
+	for _, s := range stations[1:] {
 		tick = min(tick, s.Tick())
 	}
 	return tick
+}
+
+// Adopt gives a session to an avatar of Options.State. It must be called before the first tick.
+func (m *Mesh) Adopt(session *door.Session) {
+	m.sessions.Store(session.Avatar(), session)
+	for _, s := range m.Stations() {
+		if h := s.frame.Lookup(session.Avatar()); s.frame.Owns(h) {
+			s.seat(h, door.NewSeat(session, s.frame.Tick))
+		}
+	}
 }
 
 // Join queues an entity's arrival at the region under it. An avatar needs a session, and must not
@@ -130,19 +165,42 @@ func (m *Mesh) Join(join core.Join, session *door.Session) error {
 	if session != nil {
 		m.sessions.Store(head.ID, session)
 	}
-	station := m.stations[m.options.Layout.IndexOf(m.rules.Grid.CellOf(head.Pos))]
-	err := station.Enqueue(func(s *Station) { s.intake.Joins = append(s.intake.Joins, join) })
+	err := m.route(join)
 	if err != nil && session != nil {
 		m.sessions.Delete(head.ID)
 	}
 	return err
 }
 
+func (m *Mesh) route(join core.Join) error {
+	return m.enqueue(func(top *topology) int { return m.indexUnder(top, join.Row) }, func(s *Station) {
+		if s.Block().Contains(m.rules.Grid.CellOf(join.Row.Head().Pos)) {
+			s.intake.Joins = append(s.intake.Joins, join)
+		} else {
+			s.strays = append(s.strays, join)
+		}
+	})
+}
+
+func (m *Mesh) indexUnder(top *topology, row world.Row) int {
+	return top.layout.IndexOf(m.rules.Grid.CellOf(row.Head().Pos))
+}
+
 // Reply queues a service's answer to a call.
 func (m *Mesh) Reply(call core.Call, payload []byte) error {
 	call.Reply.Payload = payload
-	station := m.stations[uint64(call.Reply.Target)%uint64(len(m.stations))]
-	return station.Enqueue(func(s *Station) { s.intake.Replies = append(s.intake.Replies, call.Reply) })
+	return m.enqueue(func(top *topology) int { return int(uint64(call.Reply.Target) % uint64(len(top.stations))) },
+		func(s *Station) { s.intake.Replies = append(s.intake.Replies, call.Reply) })
+}
+
+// enqueue queues a command for the chosen station, and chooses again if that has been dissolved.
+func (m *Mesh) enqueue(choose func(*topology) int, command Command) error {
+	for {
+		top := m.topology.Load()
+		if err := top.stations[choose(top)].Enqueue(command); !errors.Is(err, ErrStopped) || top == m.topology.Load() {
+			return err
+		}
+	}
 }
 
 func (m *Mesh) session(avatar world.ID) *door.Session {
@@ -169,10 +227,11 @@ func (m *Mesh) tell(to world.ID, message []byte) {
 // Step takes the whole world through one tick on the calling goroutine. It must not be used
 // together with Run.
 func (m *Mesh) Step() {
-	for _, s := range m.stations {
+	m.Rearrange()
+	for _, s := range m.Stations() {
 		s.Begin()
 	}
-	for _, s := range m.stations {
+	for _, s := range m.Stations() {
 		s.Finish()
 	}
 }

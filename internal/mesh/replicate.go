@@ -25,8 +25,10 @@ type replication struct {
 	workers []*view.Worker
 	// unclaimed counts down through the jobs. Setting it is what lends the frame to the crew.
 	unclaimed, unfinished atomic.Int32
-	keep                  world.Tick
-	slowdown              uint8
+	// spent is the time that the jobs took, in nanoseconds.
+	spent    atomic.Int64
+	keep     world.Tick
+	slowdown uint8
 }
 
 func (s *Station) replicate() {
@@ -63,7 +65,9 @@ func (s *Station) takeJobs(worker int) {
 		if r.workers[worker] == nil {
 			r.workers[worker] = view.NewWorker(s.mesh.rules)
 		}
+		started := s.mesh.options.Now()
 		s.replicateSpots(r.workers[worker], s.frame.Spots[job*jobSpots:min(int(job+1)*jobSpots, len(s.frame.Spots))])
+		r.spent.Add(s.mesh.options.Now() - started)
 		if r.unfinished.Add(-1) == 0 && worker != 0 {
 			s.ring()
 		}

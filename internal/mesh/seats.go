@@ -6,28 +6,40 @@ import (
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // seatArrivals traces the arrivals that are new since the last call, and seats the avatars.
 func (s *Station) seatArrivals(tick world.Tick) {
-	if missing := len(s.frame.Place) - len(s.seats); missing > 0 {
-		s.seats = append(s.seats, make([]*door.Seat, missing)...)
-	}
+	s.growSeats()
 	for ; s.seated < len(s.outcome.Arrivals); s.seated++ {
 		arrival := &s.outcome.Arrivals[s.seated]
 		if arrival.Handoff.Reason != "" && s.mesh.options.Handoff != nil {
 			s.mesh.options.Handoff(arrival.Handoff)
 		}
 		if head := s.frame.Row(arrival.Handle).Head(); head.IsAvatar() {
-			s.seats[arrival.Handle] = s.seatOf(arrival, head.ID, tick)
-			s.players++
+			s.seat(arrival.Handle, s.seatOf(arrival, head.ID, tick))
 		}
 	}
 }
 
+// growSeats gives every handle a place.
+func (s *Station) growSeats() {
+	if missing := len(s.frame.Place) - len(s.seats); missing > 0 {
+		s.seats = append(s.seats, make([]*door.Seat, missing)...)
+	}
+}
+
+func (s *Station) seat(avatar frame.Handle, seat *door.Seat) {
+	s.growSeats()
+	s.seats[avatar] = seat
+	s.players++
+}
+
 func (s *Station) seatOf(arrival *core.Arrival, avatar world.ID, tick world.Tick) *door.Seat {
-	if arrival.Transfer == nil {
+	// A traveller has no rider if it set out before a restart.
+	if arrival.Transfer == nil || arrival.Transfer.Rider == nil {
 		return door.NewSeat(s.mesh.session(avatar), tick)
 	}
 	if seat, ok := arrival.Transfer.Rider.(*door.Seat); ok {

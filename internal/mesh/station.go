@@ -20,6 +20,7 @@ import (
 type Station struct {
 	mesh   *Mesh
 	index  int
+	block  atomic.Pointer[space.Block]
 	region core.Region
 	frame  *frame.Frame
 	// finished is frame.Tick, for other goroutines.
@@ -27,6 +28,7 @@ type Station struct {
 
 	commands commands
 	agreed   []Command
+	strays   []core.Join
 	inboxes  []*handoff.Mailbox[*handoff.Batch]
 	outboxes []outbox
 	// bell wakes the station's goroutine, if it has one. It carries no data.
@@ -59,6 +61,9 @@ type Report struct {
 	Late time.Duration
 	// Simulate, Publish and Replicate are the parts of the tick. Waiting is in none of them.
 	Simulate, Publish, Replicate time.Duration
+	// Work is the time of the whole tick on one core: Busy, but with all jobs of replication
+	// added up, whichever core took them.
+	Work time.Duration
 	// PhaseNanos are the parts of Simulate that Rules.Phases names.
 	PhaseNanos []int64
 
@@ -76,22 +81,22 @@ type Report struct {
 // Busy returns the time that the tick's work took.
 func (r *Report) Busy() time.Duration { return r.Simulate + r.Publish + r.Replicate }
 
-func newStation(m *Mesh, index int, region core.Region) *Station {
-	s := &Station{mesh: m, index: index, region: region, frame: region.Frame(), bell: make(chan struct{}, 1)}
-	s.finished.Store(uint64(s.frame.Tick))
+func newStation(m *Mesh) *Station {
+	s := &Station{mesh: m, bell: make(chan struct{}, 1)}
 	s.commands.mailbox = handoff.NewMailbox[queued](m.options.CommandQueue)
-	for range region.Neighbours() {
-		// A neighbour can be one tick ahead and no more, so two batches are the most there can be.
-		s.inboxes = append(s.inboxes, handoff.NewMailbox[*handoff.Batch](2))
-	}
 	s.replication.workers = []*view.Worker{view.NewWorker(m.rules)}
-	s.report.Region = s.Block().ID
 	s.report.Views.KindBytes = make([]int, len(m.rules.Kinds))
 	return s
 }
 
+// host makes the station that of a new region, with nobody seated.
+func (s *Station) host(region core.Region) {
+	s.region, s.frame, s.seats, s.players = region, region.Frame(), nil, 0
+	s.finished.Store(uint64(s.frame.Tick))
+}
+
 // Block returns the region's part of the world. Any goroutine may call it.
-func (s *Station) Block() space.Block { return s.mesh.options.Layout.Blocks[s.index] }
+func (s *Station) Block() space.Block { return *s.block.Load() }
 
 // Tick returns the last finished tick. Any goroutine may call it.
 func (s *Station) Tick() world.Tick { return world.Tick(s.finished.Load()) }
@@ -116,7 +121,7 @@ func (s *Station) Begun() bool { return s.outcome != nil }
 // Ready reports whether the next half of the tick has all that it needs from other regions.
 func (s *Station) Ready() bool {
 	if !s.Begun() {
-		return s.mesh.board.Open(s.frame.Tick + 1)
+		return !s.halted() && s.mesh.board.Open(s.frame.Tick+1)
 	}
 	for len(s.received) < len(s.inboxes) {
 		batch, ok := s.inboxes[len(s.received)].Pop()
@@ -132,11 +137,7 @@ func (s *Station) Ready() bool {
 func (s *Station) Begin() {
 	m, tick := s.mesh, s.frame.Tick+1
 	started := m.options.Now()
-	s.report.CommandWaits = s.report.CommandWaits[:0]
 	s.runCommands(started)
-	if s.index == 0 {
-		s.announce()
-	}
 	s.intake.Far = m.board.AppendDue(s.intake.Far, tick)
 	for h, seat := range s.seats {
 		if door.PrefetchInputs(s.seats[h:]); seat != nil {
@@ -144,6 +145,9 @@ func (s *Station) Begin() {
 		}
 	}
 
+	if m.options.Intake != nil {
+		m.options.Intake(&s.intake.Intake, s.frame)
+	}
 	s.outcome, s.seated = s.region.Simulate(&s.intake.Intake), 0
 	s.seatArrivals(tick)
 	s.hearReports()
@@ -169,6 +173,7 @@ func (s *Station) Finish() {
 
 	r.Tick, r.PhaseNanos = s.frame.Tick, s.outcome.PhaseNanos
 	r.Publish, r.Replicate = time.Duration(published-started), time.Duration(m.options.Now()-published)
+	r.Work = r.Simulate + r.Publish + time.Duration(s.replication.spent.Swap(0))
 	r.Entities, r.Players, r.Ghosts = s.frame.OwnedCount(), s.players, len(s.frame.Spots)-1-s.frame.OwnedCount()
 	r.DeadLetters, r.Conflicts = s.outcome.DeadLetters, s.outcome.Conflicts
 	s.outcome, s.received = nil, s.received[:0]
@@ -231,7 +236,7 @@ func (s *Station) exchange(tick world.Tick) {
 		}
 	}
 	if m.board.Post(s.index, tick, far) {
-		for _, other := range m.stations {
+		for _, other := range m.Stations() {
 			other.ringIfAt(tick + m.rules.FarTicks - 1)
 		}
 	}

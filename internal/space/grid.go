@@ -98,6 +98,18 @@ func (r Rect) Contains(c Cell) bool {
 	return c.X >= r.MinX && c.X < r.MaxX && c.Y >= r.MinY && c.Y < r.MaxY
 }
 
+// Intersect returns the cells that two blocks share. If there are none, its Area is zero.
+func (r Rect) Intersect(o Rect) Rect {
+	shared := Rect{MinX: max(r.MinX, o.MinX), MinY: max(r.MinY, o.MinY)}
+	shared.MaxX, shared.MaxY = max(min(r.MaxX, o.MaxX), shared.MinX), max(min(r.MaxY, o.MaxY), shared.MinY)
+	return shared
+}
+
+// Nearest returns the cell of the block that is nearest to c.
+func (r Rect) Nearest(c Cell) Cell {
+	return Cell{X: min(max(c.X, r.MinX), r.MaxX-1), Y: min(max(c.Y, r.MinY), r.MaxY-1), Z: c.Z}
+}
+
 // gap returns how many whole cells lie between two blocks, along the axis where it is most.
 func (r Rect) gap(o Rect) int32 {
 	return max(r.MinX-o.MaxX, o.MinX-r.MaxX, r.MinY-o.MaxY, o.MinY-r.MaxY, 0)

@@ -62,6 +62,26 @@ func Shape(cells Rect, n int) (columns, rows int) {
 	}
 }
 
+// Check reports why the layout does not cover cells exactly once, with a different id for each block.
+func (l Layout) Check(cells Rect) error {
+	area := 0
+	for i, b := range l.Blocks {
+		if b.Columns() < 1 || b.Rows() < 1 || b.Intersect(cells) != b.Rect {
+			return fmt.Errorf("region %d is empty or reaches outside the world", b.ID)
+		}
+		for _, other := range l.Blocks[:i] {
+			if other.ID == b.ID || other.Intersect(b.Rect).Area() > 0 {
+				return fmt.Errorf("regions %d and %d overlap or have the same id", other.ID, b.ID)
+			}
+		}
+		area += b.Area()
+	}
+	if area != cells.Area() || len(l.Blocks) > maxRegions {
+		return fmt.Errorf("a layout must cover the world with at most %d regions", maxRegions)
+	}
+	return nil
+}
+
 // IndexOf returns the index of the block that holds c, or -1 if c is outside the grid.
 func (l Layout) IndexOf(c Cell) int {
 	for i := range l.Blocks {

@@ -1,0 +1,54 @@
+package region
+
+import (
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/space"
+)
+
+// Rewire implements core.Region.
+func (r *region) Rewire(layout space.Layout, index int) {
+	rules := r.rules
+	r.layout, r.neighbours = layout, nil
+	for _, i := range layout.Neighbours(index, rules.NeighbourDistance(), rules.Grid.CellSize) {
+		other := layout.Blocks[i]
+		r.neighbours = append(r.neighbours, neighbour{index: i, block: other, halo: rules.Grid.Box(other.Rect).Grow(rules.Halo())})
+	}
+	r.outcome.Batches = make([]*handoff.Batch, len(r.neighbours))
+	// A payload lies in its sender's memory, and a sender that is no longer a neighbour will not
+	// wait before it reuses that.
+	r.inbox = core.CloneEvents(r.inbox)
+}
+
+// Restore implements core.Region. It publishes the frame of the tick before the region's first.
+func (r *region) Restore(share *core.Share) {
+	f, halo := r.frame, r.rules.Grid.Box(r.block.Rect).Grow(r.rules.Halo())
+	f.Tick--
+	for _, row := range share.Owned {
+		h := f.Store(0, row)
+		f.Own(h)
+		f.Show(h, row)
+	}
+	for _, row := range share.Around {
+		if head := row.Head(); halo.Covers(head.Pos) && f.Lookup(head.ID) == 0 {
+			f.Show(f.Store(0, row), row)
+		}
+	}
+	for _, gone := range share.Buried {
+		if f.Lookup(gone.Row.Head().ID) == 0 {
+			f.Bury(f.Store(0, gone.Row), gone.Reason, f.Tick+1)
+		}
+	}
+	f.Publish(nil)
+
+	r.inbox, r.dead, r.ledger = core.CloneEvents(share.Events), core.CloneEvents(share.DeadLetters), share.Ledger
+	for _, far := range share.Posted {
+		slot := &r.posted[far.Tick%Tick(len(r.posted))]
+		if *slot == nil {
+			*slot = &handoff.Far{Stamp: far.Stamp}
+		}
+		merged := *slot
+		merged.Travellers = append(merged.Travellers, far.Travellers...)
+		merged.Events, merged.Receipts = append(merged.Events, far.Events...), append(merged.Receipts, far.Receipts...)
+	}
+}
