@@ -112,6 +112,7 @@ func FuzzDecode(f *testing.F) {
 	rules := compile(f)
 	f.Add([]byte(good))
 	f.Add([]byte(`{"format":1,"game":"test","version":1,"fields":{"Level":1e1,"Bag":[null],"Gone":{}}}`))
+	f.Add([]byte(strings.Replace(good, "0.5", "-0.0", 1)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var saves [2][]byte
 		for i := range saves {

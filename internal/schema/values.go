@@ -179,6 +179,9 @@ func (t *Type) setNumber(mem []byte, v reflect.Value) error {
 	case v.Type() != reflect.TypeFor[json.Number]():
 		return t.errMismatch(v)
 	}
+	if t.Base == Float && v.String() == "-0" {
+		return t.putFloat(mem, math.Copysign(0, -1))
+	}
 	if n, err := strconv.ParseInt(v.String(), 10, 64); err == nil {
 		return t.setInt(mem, n)
 	}
