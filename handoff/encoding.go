@@ -50,7 +50,7 @@ func DecodeBatch(data []byte, rules *world.Rules) (*Batch, error) {
 func (f *Far) AppendBinary(data []byte) ([]byte, error) {
 	data, err := appendTransfers(appendStamp(data, f.Stamp), f.Travellers)
 	data = codec.AppendList(data, f.Events, appendEvent)
-	data = codec.AppendList(data, f.Receipts, appendKey)
+	data = codec.AppendList(data, f.Receipts, func(data []byte, key *world.EventKey) []byte { return key.Append(data) })
 	return codec.AppendList(data, f.Reports, func(data []byte, r *world.Report) []byte {
 		data = codec.AppendU64(codec.AppendU64(codec.AppendU64(data, r.Owner), r.Entity), r.AsOf)
 		if data = append(data, byte(r.Gone)); r.Gone != 0 {
@@ -67,7 +67,7 @@ func DecodeFar(data []byte, rules *world.Rules) (*Far, error) {
 		Stamp:      readStamp(&r),
 		Travellers: codec.ReadList(&r, d.transfer),
 		Events:     codec.ReadList(&r, d.event),
-		Receipts:   codec.ReadList(&r, readKey),
+		Receipts:   codec.ReadList(&r, world.ReadEventKey),
 		Reports:    codec.ReadList(&r, d.report),
 	}
 	if err := r.Finish(); err != nil {
@@ -97,19 +97,8 @@ func appendTransfers(data []byte, transfers []Transfer) ([]byte, error) {
 	return data, failed
 }
 
-func appendKey(data []byte, k *world.EventKey) []byte {
-	data = codec.AppendU64(codec.AppendU64(codec.AppendU64(data, k.Target), k.Sender), k.Sent)
-	return codec.AppendBool(codec.AppendU32(data, k.Seq), k.Returned)
-}
-
-func readKey(r *codec.Reader) world.EventKey {
-	return world.EventKey{
-		Target: world.ID(r.U64()), Sender: world.ID(r.U64()), Sent: world.Tick(r.U64()), Seq: r.U32(), Returned: r.Bool(),
-	}
-}
-
 func appendEvent(data []byte, e *world.Event) []byte {
-	data = codec.AppendBool(codec.AppendU16(appendKey(data, &e.EventKey), e.Type), e.Broadcast)
+	data = codec.AppendBool(codec.AppendU16(e.Append(data), e.Type), e.Broadcast)
 	data = codec.AppendF64(codec.AppendF64(codec.AppendF64(data, e.Origin.X), e.Origin.Y), e.Origin.Z)
 	return codec.AppendBytes(data, e.Payload)
 }
@@ -145,7 +134,7 @@ func (d decoder) transfer(r *codec.Reader) Transfer {
 
 func (d decoder) event(r *codec.Reader) world.Event {
 	e := world.Event{
-		EventKey: readKey(r), Type: r.U16(), Broadcast: r.Bool(),
+		EventKey: world.ReadEventKey(r), Type: r.U16(), Broadcast: r.Bool(),
 		Origin: geom.Vec3{X: r.F64(), Y: r.F64(), Z: r.F64()}, Payload: bytes.Clone(r.Bytes()),
 	}
 	if int(e.Type) >= len(d.rules.Events) || len(e.Payload) != d.rules.Events[e.Type].Type.Size {

@@ -59,7 +59,7 @@ func (h *hasher) addFar(far *handoff.Far, underWay bool) {
 		h.add('t', far.Tick, h.row(far.Travellers[i].Row))
 	}
 	for i := range far.Receipts {
-		h.add('r', far.Tick, h.key(&far.Receipts[i]))
+		h.add('r', far.Tick, far.Receipts[i].Append(h.buffer[:0]))
 	}
 }
 
@@ -68,12 +68,7 @@ func (h *hasher) row(row world.Row) []byte {
 	return append(kind.State.AppendExact(append(h.buffer[:0], world.BytesOf(row.Head())...), row.State()), kind.History(row)...)
 }
 
-func (h *hasher) key(k *world.EventKey) []byte {
-	b := codec.AppendU64(codec.AppendU64(codec.AppendU64(h.buffer[:0], k.Target), k.Sender), k.Sent)
-	return codec.AppendBool(codec.AppendU32(b, k.Seq), k.Returned)
-}
-
 func (h *hasher) event(e *world.Event) []byte {
-	b := append(codec.AppendU16(h.key(&e.EventKey), e.Type), world.BytesOf(&e.Origin)...)
+	b := append(codec.AppendU16(e.Append(h.buffer[:0]), e.Type), world.BytesOf(&e.Origin)...)
 	return h.rules.Events[e.Type].Type.AppendExact(b, e.Payload)
 }

@@ -71,13 +71,14 @@ func Decode(rules *world.Rules, name string, data []byte) (world.Row, error) {
 		return nil, fmt.Errorf("it has format %d, and this server reads format %d", r.Format, Format)
 	case r.Game != rules.Game:
 		return nil, fmt.Errorf("it belongs to the game %q: give each game its own store", r.Game)
-	case r.Version < 0 || r.Version > len(kind.Migrations):
-		return nil, fmt.Errorf("it has been through %d migrations, and this build of the game has %d", r.Version, len(kind.Migrations))
 	}
 	if err := r.checkBody(); err != nil {
 		return nil, err
 	}
-	if err := r.migrate(kind.Migrations); err != nil {
+	if r.Fields == nil {
+		r.Fields = map[string]any{}
+	}
+	if err := kind.Migrate(r.Version, r.Fields); err != nil {
 		return nil, err
 	}
 	id := ident.OfPlayer(name)
@@ -92,23 +93,6 @@ func (r *record) checkBody() error {
 	for _, v := range append(r.Pos[:], r.Yaw) {
 		if !schema.InRange(v) {
 			return fmt.Errorf("its position or facing holds %g, which is not a number within ±%g", v, schema.Limit)
-		}
-	}
-	return nil
-}
-
-func (r *record) migrate(steps []func(map[string]any) error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("migration %d panicked: %v", r.Version+1, cause)
-		}
-	}()
-	if r.Fields == nil {
-		r.Fields = map[string]any{}
-	}
-	for ; r.Version < len(steps); r.Version++ {
-		if err := steps[r.Version](r.Fields); err != nil {
-			return fmt.Errorf("migration %d: %w", r.Version+1, err)
 		}
 	}
 	return nil

@@ -87,6 +87,8 @@ type Store struct {
 	Data   string `toml:"data" doc:"The folder for the embedded store and generated keys."`
 	Redis  string `toml:"redis" secret:"url" doc:"A redis://, rediss:// or unix:// URL; empty means the embedded store."`
 	Prefix string `toml:"prefix" doc:"The start of every Redis key, so that worlds can share one Redis."`
+
+	CheckpointEvery time.Duration `toml:"checkpoint_every" min:"10ms" max:"1h" doc:"How often the whole world is saved; a crash loses about this much."`
 }
 
 // Log is the [log] section.
@@ -107,7 +109,7 @@ func Default() Config {
 		Server:      Server{Listen: "127.0.0.1:7777", MaxPlayers: 20000},
 		Admin:       Admin{Listen: "127.0.0.1:7780"},
 		Login:       Login{Guests: "loopback", Grace: 30 * time.Second, SessionTTL: 2 * time.Minute},
-		Store:       Store{Data: "data", Prefix: "worldmesh"},
+		Store:       Store{Data: "data", Prefix: "worldmesh", CheckpointEvery: time.Second},
 		Log:         Log{Level: "info", Format: "text"},
 	}
 }

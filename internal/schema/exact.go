@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"unicode/utf8"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
 )
 
 // AppendExact appends every bit of the value but none of its padding, whose content Go leaves
@@ -34,6 +36,24 @@ func (t *Type) exactLen(mem []byte) int {
 		}
 	}
 	return 0
+}
+
+// ReadExact is the inverse of AppendExact.
+func (t *Type) ReadExact(r *codec.Reader, mem []byte) {
+	switch {
+	case t.Base == Struct:
+		for i := range t.Fields {
+			t.Fields[i].ReadExact(r, t.Fields[i].In(mem))
+		}
+	case t.Base == Array && t.Elem.Base >= Array:
+		for i := range t.Len {
+			t.Elem.ReadExact(r, t.elem(mem, i))
+		}
+	default:
+		if copy(mem[:t.Size], r.Take(t.Size)); t.Base == Bool && mem[0] > 1 {
+			r.Fail(errors.New("a bool is neither 0 nor 1"))
+		}
+	}
 }
 
 // Check reports the first part of a value that could not be sent or saved: a float that is not

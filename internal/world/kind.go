@@ -1,6 +1,7 @@
 package world
 
 import (
+	"fmt"
 	"math/bits"
 	"reflect"
 
@@ -58,6 +59,24 @@ func NewKind(index uint8, name string, state *schema.Type, rewindTicks int) *Kin
 		k.RowSize = align(k.historyAt + int(k.historyMask+1)*strideSize)
 	}
 	return k
+}
+
+// Migrate brings fields up to date that have been through that many migrations.
+func (k *Kind) Migrate(version int, fields map[string]any) (err error) {
+	if version < 0 || version > len(k.Migrations) {
+		return fmt.Errorf("it has been through %d migrations, and this build of the game has %d", version, len(k.Migrations))
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("migration %d panicked: %v", version+1, cause)
+		}
+	}()
+	for ; version < len(k.Migrations); version++ {
+		if err := k.Migrations[version](fields); err != nil {
+			return fmt.Errorf("migration %d: %w", version+1, err)
+		}
+	}
+	return nil
 }
 
 func align(size int) int { return (size + 7) &^ 7 }

@@ -3,6 +3,7 @@ package world
 import (
 	"cmp"
 
+	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -55,6 +56,17 @@ func (k *EventKey) Compare(o *EventKey) int {
 		return 1
 	}
 	return -1
+}
+
+// Append appends the key in the form that ReadEventKey reads.
+func (k *EventKey) Append(b []byte) []byte {
+	b = codec.AppendU64(codec.AppendU64(codec.AppendU64(b, k.Target), k.Sender), k.Sent)
+	return codec.AppendBool(codec.AppendU32(b, k.Seq), k.Returned)
+}
+
+// ReadEventKey reads a key.
+func ReadEventKey(r *codec.Reader) EventKey {
+	return EventKey{Target: ID(r.U64()), Sender: ID(r.U64()), Sent: Tick(r.U64()), Seq: r.U32(), Returned: r.Bool()}
 }
 
 // Event is how one entity affects another.

@@ -1,8 +1,10 @@
 package world
 
 import (
+	"encoding/binary"
 	"math"
 
+	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -96,6 +98,31 @@ func (k *Kind) Rewind(row Row, tick Tick, back int) geom.Vec3 {
 
 // History returns the bytes of the remembered moves.
 func (k *Kind) History(row Row) []byte { return row[k.historyAt:k.RowSize] }
+
+// AppendHistory appends the remembered moves of an entity as of tick, newest first. Each is given
+// as its change from the one before, which is mostly nothing.
+func (k *Kind) AppendHistory(b []byte, row Row, tick Tick) []byte {
+	n := len(k.History(row)) / strideSize
+	b = append(b, byte(n))
+	var newer stride
+	for age := range Tick(n) {
+		s := *k.stride(row, tick-age)
+		b = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(b, int64(s.x-newer.x)), int64(s.y-newer.y)), int64(s.z-newer.z))
+		newer = s
+	}
+	return b
+}
+
+// ReadHistory reads what AppendHistory wrote, and keeps as much as this kind remembers.
+func (k *Kind) ReadHistory(r *codec.Reader, row Row, tick Tick) {
+	var s stride
+	for age := range int(r.U8()) {
+		s = stride{s.x + int16(r.Varint()), s.y + int16(r.Varint()), s.z + int16(r.Varint())}
+		if age < len(k.History(row))/strideSize {
+			*k.stride(row, tick-Tick(age)) = s
+		}
+	}
+}
 
 // Arrive starts an entity's motion afresh, as it enters the world or comes out of a teleport.
 func (k *Kind) Arrive(row Row, tick Tick) {

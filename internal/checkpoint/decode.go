@@ -1,0 +1,181 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Decode reads a checkpoint into the game as it now is. The notes say what had to be converted,
+// or was dropped because the game no longer has it.
+func Decode(rules *world.Rules, data []byte) (c *Checkpoint, notes []string, err error) {
+	body, err := unpack(data)
+	if err != nil {
+		return nil, nil, err
+	}
+	r := codec.NewReader(body)
+	var h header
+	if err := json.Unmarshal(r.Bytes(), &h); err != nil {
+		return nil, nil, fmt.Errorf("its header is damaged: %w", err)
+	}
+	d, err := newDecoder(rules, &h)
+	if err != nil {
+		return nil, nil, err
+	}
+	state := &core.State{Tick: h.Tick, Rows: d.rows(&r), Events: d.events(&r), DeadLetters: d.events(&r)}
+	state.Posted = codec.ReadList(&r, d.post)
+	if err := r.Finish(); err != nil {
+		return nil, nil, err
+	}
+	c = &Checkpoint{State: state, Names: h.Names, Departed: h.Departed}
+	return c, d.notes, c.reconcile(rules, h.FarTicks)
+}
+
+func unpack(data []byte) ([]byte, error) {
+	packed, ok := bytes.CutPrefix(data, []byte(magic))
+	if !ok || len(packed) == 0 {
+		return nil, errors.New("it is not a checkpoint")
+	}
+	if packed[0] != Format {
+		return nil, fmt.Errorf("it has format %d, and this server reads format %d", packed[0], Format)
+	}
+	z, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBytes))
+	if err != nil {
+		return nil, err
+	}
+	defer z.Close()
+	// Streamed, so that memory follows what is there and not what a damaged frame claims.
+	var body bytes.Buffer
+	if err = z.Reset(bytes.NewReader(packed[1:])); err == nil {
+		_, err = body.ReadFrom(io.LimitReader(z, maxBytes))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it is damaged: %w", err)
+	}
+	return body.Bytes(), nil
+}
+
+// reconcile makes sure that a mesh can start from the checkpoint.
+func (c *Checkpoint) reconcile(rules *world.Rules, farTicks world.Tick) error {
+	state, present := c.State, map[world.ID]bool{}
+	for _, far := range state.Posted {
+		switch {
+		case far.Tick > state.Tick || state.Tick-far.Tick >= 2*farTicks:
+			return errors.New("it has a message from another time")
+		case farTicks != rules.FarTicks && len(far.Travellers)+len(far.Events) > 0:
+			return fmt.Errorf("it has messages under way that were sent with world.far_ticks = %d: set that again", farTicks)
+		}
+	}
+	if farTicks != rules.FarTicks {
+		state.Posted = nil
+	}
+	for i, row := range state.Entities(rules) {
+		head := row.Head()
+		if _, twice := present[head.ID]; twice || head.ID == 0 {
+			return fmt.Errorf("it has the entity %s twice", head.ID)
+		}
+		if present[head.ID] = i < len(state.Rows); head.IsAvatar() != (rules.KindOf(row) == rules.Avatar) {
+			return fmt.Errorf("the kind of the players' avatars has changed to %q", rules.Avatar.Name)
+		}
+	}
+	// An event for an entity whose kind is gone cannot be delivered.
+	state.Events = slices.DeleteFunc(state.Events, func(e world.Event) bool {
+		if !present[e.Target] {
+			state.DeadLetters = append(state.DeadLetters, e)
+		}
+		return !present[e.Target]
+	})
+	return nil
+}
+
+func readVec3(r *codec.Reader) geom.Vec3 {
+	return geom.Vec3{X: readFloat(r), Y: readFloat(r), Z: readFloat(r)}
+}
+
+func readFloat(r *codec.Reader) float64 {
+	v := r.F64()
+	if !schema.InRange(v) {
+		r.Fail(fmt.Errorf("a position holds %g, which is not a number within ±%g", v, schema.Limit))
+		return 0
+	}
+	return v
+}
+
+func (d *decoder) rows(r *codec.Reader) []world.Row {
+	return slices.DeleteFunc(codec.ReadList(r, d.row), func(row world.Row) bool { return row == nil })
+}
+
+// row returns nil for an entity whose kind is gone.
+func (d *decoder) row(r *codec.Reader) world.Row {
+	from := pick(r, d.kinds, int(r.U8()))
+	head := world.Head{ID: world.ID(r.U64()), Owner: world.ID(r.U64()), Focus: world.ID(r.U64())}
+	head.Body = geom.Body{Pos: d.rules.Grid.Bounds.Clamp(readVec3(r)), Vel: readVec3(r), Yaw: readFloat(r)}
+	epoch := r.U64()
+	if r.Err() != nil {
+		return nil
+	}
+	if from.index < 0 {
+		if head.IsAvatar() {
+			r.Fail(fmt.Errorf("the players' avatars are of the kind %q, which the game no longer has", from.Name))
+		}
+		r.Take(from.Type.Size)
+		new(world.Kind).ReadHistory(r, nil, d.tick)
+		return nil
+	}
+	kind := d.rules.Kinds[from.index]
+	row := kind.NewRow(head.ID, head.Owner, head.Body)
+	row.Head().Focus, row.Trail().Epoch = head.Focus, epoch
+	from.read(r, row.State(), d.tick)
+	kind.Arrive(row, d.tick)
+	kind.ReadHistory(r, row, d.tick)
+	return row
+}
+
+func (d *decoder) events(r *codec.Reader) []world.Event {
+	return slices.DeleteFunc(codec.ReadList(r, d.event), func(e world.Event) bool { return e.Payload == nil })
+}
+
+// event has no payload if its type is gone.
+func (d *decoder) event(r *codec.Reader) world.Event {
+	e := world.Event{EventKey: world.ReadEventKey(r)}
+	from := pick(r, d.eventTypes, int(r.U16()))
+	if e.Origin = readVec3(r); r.Err() != nil {
+		return e
+	}
+	if from.index < 0 {
+		r.Take(from.Type.Size)
+		return e
+	}
+	e.Type, e.Payload = uint16(from.index), make([]byte, from.now.Size)
+	from.read(r, e.Payload, d.tick)
+	return e
+}
+
+func (d *decoder) post(r *codec.Reader) *handoff.Far {
+	far := &handoff.Far{Stamp: handoff.Stamp{Tick: world.Tick(r.U64())}}
+	for _, row := range d.rows(r) {
+		far.Travellers = append(far.Travellers, handoff.Transfer{Row: row})
+	}
+	far.Events, far.Receipts = d.events(r), codec.ReadList(r, world.ReadEventKey)
+	return far
+}
+
+func pick(r *codec.Reader, conversions []conversion, i int) *conversion {
+	if i >= len(conversions) {
+		r.Fail(errors.New("it uses a kind or an event that it does not declare"))
+		return nil
+	}
+	return &conversions[i]
+}
