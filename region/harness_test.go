@@ -56,10 +56,11 @@ func newStage(t testing.TB, options regiontest.Options, more func(*stage, *regio
 	return s
 }
 
-// inEachLayout runs a test on one region, and on four and sixty-four that meet on the axes.
+// inEachLayout runs a test on one region, and on four that meet on the axes, and on sixteen that are
+// narrower than their halos.
 func inEachLayout(t *testing.T, extra settings, test func(*testing.T, regiontest.Options)) {
 	t.Helper()
-	for _, layout := range []string{"1x1", "2x2", "8x8"} {
+	for _, layout := range []string{"1x1", "2x2", "8x2"} {
 		all := settings{"world.regions": layout}
 		maps.Copy(all, extra)
 		t.Run(layout, func(t *testing.T) { test(t, regiontest.Options{Settings: all}) })

@@ -121,12 +121,12 @@ func busy(s *stage, g *region.Game) {
 	s.props.Each(g.Phase("live"), func(c *region.Ctx, self *thing) {
 		random := c.Rand()
 		hits := c.Sweep(region.Capsule{From: c.Pos, To: c.Pos.Add(self.Drift.Scale(9)), Radius: 300, Rewind: random.IntN(14)})
-		if len(hits) > 0 && self.N > 0 && c.Tick() < 100 {
+		if len(hits) > 0 && self.N > 0 && c.Tick() < 50 {
 			self.N--
 			item.Send(c, hits[random.IntN(len(hits))].ID, word{1})
 		}
 		switch roll := random.IntN(100); {
-		case c.Tick() >= 100:
+		case c.Tick() >= 50:
 		case roll < 10:
 			self.Drift = geom.Heading(random.Float64() * 7).Scale(99)
 		case roll < 12:
@@ -151,7 +151,7 @@ func TestEveryLayoutGivesOneWorldAndLosesNoItem(t *testing.T) {
 			OnFault:  func(region.ID, region.Tick, string) { faults++ },
 		}, busy)
 		var hashes []uint64
-		for range 150 {
+		for range 50 + 5*farTicks + 2 { // until the last dead letter has been spawned
 			s.Step(1)
 			hashes = append(hashes, s.Hash())
 		}

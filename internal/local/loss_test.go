@@ -233,11 +233,11 @@ func TestHazardCountersWrap(t *testing.T) {
 
 func TestHazardEntityMovesAfterIdlingPastEveryCounter(t *testing.T) {
 	a := newArena(t, oneRegion)
-	p, id := a.join("watcher", vec{}), a.spawn(vec{X: 100}, being{Health: 3})
-	for _, idle := range []int{40_000, 1<<16 + 1} {
+	p, ids := a.join("watcher", vec{}), []region.ID{a.spawn(vec{X: 100}, being{Health: 3}), a.spawn(vec{X: 200}, being{})}
+	for i, until := range []world.Tick{40_001, 1<<16 + 2} {
 		a.step(10)
-		sent := a.views.KindBytes[1]
-		for range idle {
+		id, sent := ids[i], a.views.KindBytes[1]
+		for a.tick() < until {
 			a.stepUnaudited()
 		}
 		if a.views.KindBytes[1] != sent {
@@ -246,8 +246,8 @@ func TestHazardEntityMovesAfterIdlingPastEveryCounter(t *testing.T) {
 		a.as(id, func(c *region.Ctx, b *being) { c.Pos.Y += 50; b.Health++ })
 		a.step(2)
 		a.wantCurrent(p, id)
+		a.wantHistory(p, id, 1)
 	}
-	a.wantHistory(p, id, 1)
 }
 
 func TestHazardReturningObserverGetsTheWholeState(t *testing.T) {
