@@ -29,6 +29,7 @@ type fileStore struct {
 	now  func() time.Time
 	// nextSweep is guarded by bbolt's writer lock.
 	nextSweep time.Time
+	world     fileWorld
 }
 
 // OpenFile opens the embedded store in dir, creating both if need be. One
@@ -189,6 +190,12 @@ func (s *fileStore) Ping(ctx context.Context) error {
 }
 
 func (s *fileStore) Close() error {
+	// No checkpoint may be written once the file lock has gone.
+	s.world.writing.Lock()
+	defer s.world.writing.Unlock()
+	s.world.mu.Lock()
+	s.world.closed = true
+	s.world.mu.Unlock()
 	return s.failed("close the store", s.db.Close())
 }
 

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"log/slog"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -18,12 +19,13 @@ const testTTL = time.Hour
 // backend is a store with the means to play time, loss and damage on it.
 type backend struct {
 	Store
-	t           *testing.T
-	advance     func(time.Duration)
-	wipe        func()
-	record      func(name string) []byte
-	setRecord   func(name string, record []byte)
-	damageLease func(name string)
+	t             *testing.T
+	advance       func(time.Duration)
+	wipe          func()
+	record        func(name string) []byte
+	setRecord     func(name string, record []byte)
+	damageLease   func(name string)
+	setCheckpoint func(record []byte)
 }
 
 func onBothStores(t *testing.T, test func(t *testing.T, b *backend)) {
@@ -49,6 +51,7 @@ func fileBackend(t *testing.T, dir string) *backend {
 				return errors.Join(tx.DeleteBucket(leaseBucket), tx.DeleteBucket(sessionBucket),
 					tx.DeleteBucket(characterBucket), createBuckets(tx))
 			}))
+			must(t, os.RemoveAll(s.checkpointPath()))
 		},
 		record: func(name string) (record []byte) {
 			must(t, s.db.View(func(tx *bolt.Tx) error {
@@ -57,8 +60,9 @@ func fileBackend(t *testing.T, dir string) *backend {
 			}))
 			return record
 		},
-		setRecord:   func(name string, record []byte) { put(characterBucket, name, record) },
-		damageLease: func(name string) { put(leaseBucket, name, []byte("not a lease")) },
+		setRecord:     func(name string, record []byte) { put(characterBucket, name, record) },
+		damageLease:   func(name string) { put(leaseBucket, name, []byte("not a lease")) },
+		setCheckpoint: func(record []byte) { must(t, os.WriteFile(s.checkpointPath(), record, 0o600)) },
 	}
 }
 
@@ -86,8 +90,9 @@ func redisBackend(t *testing.T, url string) *backend {
 			must(t, err)
 			return record
 		},
-		setRecord:   func(name string, record []byte) { must(t, s.client.HSet(ctx, s.keys(name)[0], "record", record).Err()) },
-		damageLease: func(name string) { must(t, s.client.HSet(ctx, s.keys(name)[0], "fence", "not a number").Err()) },
+		setRecord:     func(name string, record []byte) { must(t, s.client.HSet(ctx, s.keys(name)[0], "record", record).Err()) },
+		damageLease:   func(name string) { must(t, s.client.HSet(ctx, s.keys(name)[0], "fence", "not a number").Err()) },
+		setCheckpoint: func(record []byte) { must(t, s.client.HSet(ctx, s.checkpointKey(), "0", record).Err()) },
 	}
 }
 

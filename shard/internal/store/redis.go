@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,6 +23,8 @@ type redisStore struct {
 	client *redis.Client
 	prefix string
 	server redisServer
+	// node last claimed the world here. A renewal needs it after a wipe.
+	node atomic.Pointer[string]
 }
 
 // keys returns a player's key and session key. Escaping leaves no separator,

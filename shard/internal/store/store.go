@@ -1,10 +1,11 @@
-// Package store keeps players' sessions and saved characters, in Redis or in
-// an embedded file.
+// Package store keeps players' sessions, saved characters and the world's
+// checkpoint, in Redis or in a folder.
 //
 // A login claims a name and gets a [Lease]. Each claim raises the name's fence
 // and each write carries its lease and a sequence number, so a write that
 // arrives late can never replace a newer one. A session expires unless it is
-// renewed; the character and the fence stay for good.
+// renewed; the character and the fence stay for good. A [WorldLease] guards the
+// checkpoint in the same way.
 package store
 
 import (
@@ -20,7 +21,9 @@ var (
 	// ErrNoSession refuses a resume that matches no live session.
 	ErrNoSession = errors.New("the session has ended or its resume token was already used; log in again")
 	// ErrUnreadable marks a record that is damaged or in a newer format.
-	ErrUnreadable = errors.New("the saved character cannot be read")
+	ErrUnreadable = errors.New("the saved data cannot be read")
+	// ErrWorldBusy refuses a claim of the world while another lease is live.
+	ErrWorldBusy = errors.New("another process is running this world")
 )
 
 // Lease is the right to save one player's character. It is a plain value that
@@ -31,6 +34,15 @@ type Lease struct {
 	Fence uint64
 	// Holder is random per claim. It tells two claims apart when a failover
 	// has handed out one fence twice.
+	Holder string
+}
+
+// WorldLease is the right to run the world and save its checkpoint. It is a
+// plain value that any goroutine may copy.
+type WorldLease struct {
+	// Generation is higher for each later claim, though not by one.
+	Generation uint64
+	// Holder is random per claim, as in a [Lease].
 	Holder string
 }
 
@@ -89,6 +101,28 @@ type Store interface {
 	// stays, and the lease may finish saving it until the next claim.
 	Release(ctx context.Context, lease Lease) error
 
+	// ClaimWorld raises the generation and returns the last complete checkpoint
+	// (nil if none), which the caller owns. While another lease is live it
+	// returns ErrWorldBusy, except on the embedded store, whose file lock has
+	// already kept other processes out.
+	//
+	// An unreadable checkpoint gives a valid lease together with ErrUnreadable,
+	// so that the caller can choose to replace it.
+	ClaimWorld(ctx context.Context, node string, ttl time.Duration) (WorldLease, []byte, error)
+
+	// RenewWorld makes the lease last ttl from now, even if it expired or was
+	// wiped. It returns ErrStale after a later claim or a release.
+	RenewWorld(ctx context.Context, lease WorldLease, ttl time.Duration) error
+
+	// SaveCheckpoint replaces the checkpoint, wholly or not at all, and reads
+	// data only during the call. It returns ErrStale after a later claim, or if
+	// the lease has stored a higher tick. After any other error the checkpoint
+	// may or may not be stored, and may be sent again.
+	SaveCheckpoint(ctx context.Context, lease WorldLease, tick uint64, data []byte) error
+
+	// ReleaseWorld lets the next claim in at once, if the lease still holds the world.
+	ReleaseWorld(ctx context.Context, lease WorldLease) error
+
 	// Ping reports whether the store answers.
 	Ping(ctx context.Context) error
 	Close() error
@@ -104,11 +138,15 @@ func (c Claim) check() error {
 // checkTTL refuses what Redis cannot express, so that both stores agree.
 func checkTTL(ttl time.Duration) error {
 	if ttl < time.Millisecond {
-		return fmt.Errorf("a session TTL of %v is too short; use at least 1ms", ttl)
+		return fmt.Errorf("a TTL of %v is too short; use at least 1ms", ttl)
 	}
 	return nil
 }
 
 func unreadable(name string, cause error) error {
 	return fmt.Errorf("player %q: %w and is left as it is: %w", name, ErrUnreadable, cause)
+}
+
+func unreadableCheckpoint(cause error) error {
+	return fmt.Errorf("the world's checkpoint: %w and is left as it is: %w", ErrUnreadable, cause)
 }

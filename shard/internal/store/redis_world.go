@@ -1,0 +1,191 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// A checkpoint is a hash of numbered chunks. It is uploaded under a name of its
+// own and then renamed into place, so no command keeps Redis from logins for long.
+const (
+	chunkBytes = 1 << 20
+	// uploadTTL, counted from the last chunk, clears away what a crash left.
+	uploadTTL = 30 * time.Second
+)
+
+// The world's scripts use the players' prelude: KEYS[1] is the lease, with the
+// generation as its fence and the tick as its seq, and KEYS[2] names the node
+// for as long as the lease is live.
+var (
+	// claimWorldScript answers {'busy', node} or {'claimed', generation}.
+	claimWorldScript = redis.NewScript(luaPrelude + `
+local holder, node, ttlMillis = unpack(ARGV)
+local lease = readLease()
+if lease and lease.holder == holder then return {'claimed', lease.fence} end
+local live = redis.call('GET', session)
+if live then return {'busy', live} end
+-- The clock keeps generations rising, so a damaged lease can be replaced.
+if not lease then redis.call('DEL', player) end
+local now = redis.call('TIME')
+local fence = string.format('%.0f', math.max(lease and lease.fence + 1 or 0, now[1] * 1000000 + now[2]))
+grant(fence, holder)
+redis.call('SET', session, node, 'PX', ttlMillis)
+return {'claimed', fence}
+`)
+	renewWorldScript = redis.NewScript(renewSource)
+
+	// commitScript moves the upload, KEYS[4], to the checkpoint, KEYS[3].
+	commitScript = redis.NewScript(luaPrelude + `
+local fence, holder, tick, chunks = unpack(ARGV)
+local checkpoint, upload = KEYS[3], KEYS[4]
+local lease = hold(fence, holder)
+if not lease or below(tick, lease.seq) then
+  redis.call('UNLINK', upload)
+  return 'stale'
+end
+if redis.call('HGET', player, 'upload') == upload then return 'stored' end
+if redis.call('HLEN', upload) ~= tonumber(chunks) then return 'incomplete' end
+redis.call('HSET', player, 'seq', tick, 'upload', upload)
+redis.call('UNLINK', checkpoint)
+redis.call('RENAME', upload, checkpoint)
+redis.call('PERSIST', checkpoint)
+return 'stored'
+`)
+)
+
+func (s *redisStore) worldKeys() []string {
+	return []string{s.prefix + "world:lease", s.prefix + "world:node"}
+}
+
+func (s *redisStore) checkpointKey() string { return s.prefix + "world:checkpoint" }
+
+func (s *redisStore) ClaimWorld(ctx context.Context, node string, ttl time.Duration) (WorldLease, []byte, error) {
+	if err := checkTTL(ttl); err != nil {
+		return WorldLease{}, nil, err
+	}
+	return s.claimWorldAs(ctx, node, ttl, rand.Text())
+}
+
+func (s *redisStore) claimWorldAs(ctx context.Context, node string, ttl time.Duration, holder string) (WorldLease, []byte, error) {
+	reply, err := claimWorldScript.Run(ctx, s.client, s.worldKeys(), holder, node, ttl.Milliseconds()).StringSlice()
+	if err != nil {
+		return WorldLease{}, nil, s.server.failed("claim the world", err)
+	}
+	if reply[0] == "busy" {
+		return WorldLease{}, nil, fmt.Errorf("%w: node %q holds it in Redis at %s", ErrWorldBusy, reply[1], s.server.addr)
+	}
+	generation, err := strconv.ParseUint(reply[1], 10, 64)
+	if err != nil {
+		return WorldLease{}, nil, s.server.failed("claim the world", fmt.Errorf("the key %s is damaged; delete it", s.worldKeys()[0]))
+	}
+	lease := WorldLease{Generation: generation, Holder: holder}
+	s.node.Store(&node)
+
+	record, err := s.download(ctx)
+	if err = s.server.failed("read the world's checkpoint", err); err == nil {
+		// Had the lease run out and been taken meanwhile, the chunks could be of two checkpoints.
+		err = s.RenewWorld(ctx, lease, ttl)
+	}
+	if errors.Is(err, ErrStale) {
+		return WorldLease{}, nil, fmt.Errorf("%w: it has just claimed it in Redis at %s", ErrWorldBusy, s.server.addr)
+	} else if err != nil {
+		_ = s.ReleaseWorld(ctx, lease) // If this fails, the lease expires.
+		return WorldLease{}, nil, err
+	}
+	if record == nil {
+		return lease, nil, nil
+	}
+	data, err := unseal(record)
+	if err != nil {
+		return lease, nil, unreadableCheckpoint(err)
+	}
+	return lease, data, nil
+}
+
+// download returns nil if there is no checkpoint. It leaves damage for the checksum to find.
+func (s *redisStore) download(ctx context.Context) ([]byte, error) {
+	chunks, err := s.client.HLen(ctx, s.checkpointKey()).Result()
+	if redis.HasErrorPrefix(err, "WRONGTYPE") {
+		return []byte{}, nil
+	} else if err != nil || chunks == 0 {
+		return nil, err
+	}
+	record := []byte{}
+	for i := range chunks {
+		chunk, err := s.client.HGet(ctx, s.checkpointKey(), strconv.FormatInt(i, 10)).Bytes()
+		if err != nil && !errors.Is(err, redis.Nil) {
+			return nil, err
+		}
+		record = append(record, chunk...)
+	}
+	return record, nil
+}
+
+func (s *redisStore) RenewWorld(ctx context.Context, lease WorldLease, ttl time.Duration) error {
+	if err := checkTTL(ttl); err != nil {
+		return err
+	}
+	var node string
+	if claimed := s.node.Load(); claimed != nil {
+		node = *claimed
+	}
+	renewed, err := renewWorldScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder, node, ttl.Milliseconds()).Bool()
+	if err == nil && !renewed {
+		return ErrStale
+	}
+	return s.server.failed("renew the world's lease", err)
+}
+
+func (s *redisStore) SaveCheckpoint(ctx context.Context, lease WorldLease, tick uint64, data []byte) error {
+	key := s.prefix + "world:upload:" + rand.Text()
+	chunks, err := s.upload(ctx, key, seal(data))
+	if err == nil {
+		err = s.commit(ctx, lease, tick, key, chunks)
+	}
+	if errors.Is(err, ErrStale) {
+		return ErrStale
+	} else if err != nil {
+		// A full Redis needs the room now. If this fails, the upload expires.
+		_ = s.client.Unlink(ctx, key).Err()
+	}
+	return s.server.failed("save the world's checkpoint", err)
+}
+
+func (s *redisStore) upload(ctx context.Context, key string, record []byte) (chunks int, err error) {
+	for chunk := range slices.Chunk(record, chunkBytes) {
+		pipe := s.client.TxPipeline()
+		put := pipe.HSet(ctx, key, strconv.Itoa(chunks), chunk)
+		pipe.PExpire(ctx, key, uploadTTL)
+		if _, err := pipe.Exec(ctx); err != nil {
+			// The transaction's own error does not say why it was refused.
+			return 0, cmp.Or(put.Err(), err)
+		}
+		chunks++
+	}
+	return chunks, nil
+}
+
+func (s *redisStore) commit(ctx context.Context, lease WorldLease, tick uint64, uploadKey string, chunks int) error {
+	keys := append(s.worldKeys(), s.checkpointKey(), uploadKey)
+	outcome, err := commitScript.Run(ctx, s.client, keys, lease.Generation, lease.Holder, tick, chunks).Text()
+	switch outcome {
+	case "stale":
+		return ErrStale
+	case "incomplete":
+		return errors.New("part of the upload was lost")
+	}
+	return err
+}
+
+func (s *redisStore) ReleaseWorld(ctx context.Context, lease WorldLease) error {
+	err := releaseScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder).Err()
+	return s.server.failed("release the world", err)
+}

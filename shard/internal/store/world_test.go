@@ -1,0 +1,250 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/worldmesh/worldmesh/internal/redistest"
+)
+
+// claimWorld outwaits any earlier lease, and so ends it.
+func (b *backend) claimWorld(want string) WorldLease {
+	b.t.Helper()
+	b.advance(2 * testTTL)
+	lease, data, err := b.ClaimWorld(b.t.Context(), "first", testTTL)
+	must(b.t, err)
+	if string(data) != want || (data == nil) != (want == "") {
+		b.t.Fatalf("the checkpoint is %.40q (%d bytes), want %.40q (%d bytes)", data, len(data), want, len(want))
+	}
+	return lease
+}
+
+func (b *backend) wantCheckpoint(lease WorldLease, tick uint64, data string, want error) {
+	b.t.Helper()
+	if err := b.SaveCheckpoint(b.t.Context(), lease, tick, []byte(data)); !errors.Is(err, want) {
+		b.t.Fatalf("saving %.40q: got %v, want %v", data, err, want)
+	}
+}
+
+func (b *backend) wantRenewWorld(lease WorldLease, want error) {
+	b.t.Helper()
+	if err := b.RenewWorld(b.t.Context(), lease, testTTL); !errors.Is(err, want) {
+		b.t.Fatalf("renewing the world: got %v, want %v", err, want)
+	}
+}
+
+func noise(size int) string {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return string(data)
+}
+
+func TestHazardDelayedCheckpointIsRefused(t *testing.T) {
+	onBothStores(t, func(_ *testing.T, b *backend) {
+		lease := b.claimWorld("")
+		for _, tick := range []uint64{9, 10, 1<<53 + 1, math.MaxUint64} {
+			b.wantCheckpoint(lease, tick, "new", nil)
+			b.wantCheckpoint(lease, tick, "new", nil)
+			b.wantRenewWorld(lease, nil)
+			b.wantCheckpoint(lease, tick-1, "old", ErrStale)
+		}
+		// A new lease may start a new world, at a lower tick.
+		b.wantCheckpoint(b.claimWorld("new"), 0, "fresh", nil)
+		b.claimWorld("fresh")
+	})
+}
+
+func TestOvertakenWorldLeaseChangesNothing(t *testing.T) {
+	onBothStores(t, func(t *testing.T, b *backend) {
+		old := b.claimWorld("")
+		b.wantCheckpoint(old, 1, "one", nil)
+		lease := b.claimWorld("one")
+		if lease.Generation <= old.Generation {
+			t.Fatalf("the generation went from %d to %d", old.Generation, lease.Generation)
+		}
+		for _, stale := range []WorldLease{old, {}, {Generation: lease.Generation, Holder: "twin"}} {
+			b.wantCheckpoint(stale, 99, "late", ErrStale)
+			b.wantRenewWorld(stale, ErrStale)
+			must(t, b.ReleaseWorld(t.Context(), stale))
+		}
+		b.wantRenewWorld(lease, nil)
+		b.claimWorld("one")
+	})
+}
+
+func TestReleasedWorldCanBeClaimedAtOnce(t *testing.T) {
+	onBothStores(t, func(t *testing.T, b *backend) {
+		lease := b.claimWorld("")
+		must(t, b.ReleaseWorld(t.Context(), lease))
+		b.wantRenewWorld(lease, ErrStale)
+		next, _, err := b.ClaimWorld(t.Context(), "second", testTTL)
+		must(t, err)
+		b.wantRenewWorld(next, nil)
+	})
+}
+
+func TestWorldLeaseSurvivesExpiryAndAWipe(t *testing.T) {
+	onBothStores(t, func(_ *testing.T, b *backend) {
+		lease := b.claimWorld("")
+		b.advance(2 * testTTL)
+		b.wantRenewWorld(lease, nil)
+		b.wipe()
+		b.wantCheckpoint(lease, 5, "after", nil)
+		b.wantRenewWorld(lease, nil)
+		lease = b.claimWorld("after")
+
+		b.wipe()
+		b.claimWorld("")
+		b.wantCheckpoint(lease, 6, "late", ErrStale)
+	})
+}
+
+func TestLargeCheckpointIsReplacedWhole(t *testing.T) {
+	large := noise(20*chunkBytes + 7)
+	onBothStores(t, func(_ *testing.T, b *backend) {
+		b.wantCheckpoint(b.claimWorld(""), 1, large, nil)
+		b.wantCheckpoint(b.claimWorld(large), 2, "small", nil)
+		b.claimWorld("small")
+	})
+}
+
+func TestCancelledCheckpointKeepsTheLastOne(t *testing.T) {
+	onBothStores(t, func(t *testing.T, b *backend) {
+		lease := b.claimWorld("")
+		b.wantCheckpoint(lease, 1, "kept", nil)
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		if err := b.SaveCheckpoint(ctx, lease, 2, []byte("cancelled")); !errors.Is(err, context.Canceled) {
+			t.Fatalf("got %v", err)
+		}
+		b.claimWorld("kept")
+	})
+}
+
+func TestDamagedCheckpointGivesALeaseAndIsKept(t *testing.T) {
+	flipped := seal([]byte("world"))
+	flipped[3] ^= 1
+	onBothStores(t, func(t *testing.T, b *backend) {
+		for _, record := range [][]byte{flipped, {}} {
+			b.setCheckpoint(record)
+			var lease WorldLease
+			for range 2 {
+				b.advance(2 * testTTL)
+				var err error
+				if lease, _, err = b.ClaimWorld(t.Context(), "first", testTTL); !errors.Is(err, ErrUnreadable) {
+					t.Fatalf("got %v", err)
+				}
+			}
+			b.wantCheckpoint(lease, 0, "fresh", nil)
+			b.claimWorld("fresh")
+		}
+	})
+}
+
+func TestLiveWorldLeaseKeepsOthersOutOfRedis(t *testing.T) {
+	url := redistest.Start(t).URL
+	b, other := redisBackend(t, url), redisBackend(t, url)
+	wantBusy := func() {
+		t.Helper()
+		if _, _, err := other.ClaimWorld(t.Context(), "second", testTTL); !errors.Is(err, ErrWorldBusy) || !strings.Contains(err.Error(), `"first"`) {
+			t.Fatalf("got %v", err)
+		}
+	}
+	lease := b.claimWorld("")
+	wantBusy()
+	for range 2 {
+		b.advance(testTTL * 3 / 4)
+		b.wantRenewWorld(lease, nil)
+	}
+	wantBusy()
+	b.wipe()
+	b.wantRenewWorld(lease, nil)
+	wantBusy()
+
+	resent, _, err := b.Store.(*redisStore).claimWorldAs(t.Context(), "first", testTTL, lease.Holder)
+	if err != nil || resent != lease {
+		t.Fatalf("a resent claim got %v, %v, want %v", resent, err, lease)
+	}
+}
+
+func TestRedisCommitsOnlyWholeUploadsAndKeepsNoOthers(t *testing.T) {
+	server := redistest.Start(t)
+	b, ctx := redisBackend(t, server.URL), t.Context()
+	s, lease := b.Store.(*redisStore), b.claimWorld("")
+
+	chunks, err := s.upload(ctx, "whole", seal([]byte("whole")))
+	must(t, err)
+	for range 2 { // as when go-redis resends it
+		must(t, s.commit(ctx, lease, 1, "whole", chunks))
+	}
+	chunks, err = s.upload(ctx, "part", seal([]byte(noise(chunkBytes))))
+	must(t, err)
+	must(t, s.client.HDel(ctx, "part", "0").Err())
+	if err := s.commit(ctx, lease, 2, "part", chunks); err == nil || errors.Is(err, ErrStale) {
+		t.Fatalf("committing part of an upload returned %v", err)
+	}
+	b.advance(2 * testTTL)
+	b.wantCheckpoint(lease, 0, "late", ErrStale)
+	if keys, err := s.client.Keys(ctx, "*").Result(); err != nil || len(keys) != 2 {
+		t.Fatalf("got %q, %v, want the lease and the checkpoint", keys, err)
+	}
+	server.Restart()
+	waitUntil(t, "Redis answers", func() bool { return s.client.Exists(ctx, "any").Err() == nil })
+	b.claimWorld("whole")
+}
+
+func TestFullRedisKeepsTheLastCheckpoint(t *testing.T) {
+	b := redisBackend(t, redistest.Start(t, "--maxmemory", "8mb").URL)
+	lease := b.claimWorld("")
+	b.wantCheckpoint(lease, 1, "kept", nil)
+	if err := b.SaveCheckpoint(t.Context(), lease, 2, []byte(noise(10<<20))); err == nil || !strings.Contains(err.Error(), "maxmemory") {
+		t.Fatalf("got %v", err)
+	}
+	client := b.Store.(*redisStore).client
+	if keys, err := client.Keys(t.Context(), "*upload*").Result(); err != nil || len(keys) != 0 {
+		t.Fatalf("got %q, %v", keys, err)
+	}
+	must(t, client.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	b.claimWorld("kept")
+}
+
+func TestCheckpointFileIsDurableAndLeavesNoDrafts(t *testing.T) {
+	dir := t.TempDir()
+	b := fileBackend(t, dir)
+	old := b.claimWorld("")
+	b.wantCheckpoint(old, 7, "kept", nil)
+	must(t, b.Close())
+	if err := b.SaveCheckpoint(t.Context(), old, 8, []byte("late")); err == nil {
+		t.Fatal("a closed store took a checkpoint")
+	}
+	must(t, os.WriteFile(filepath.Join(dir, checkpointName+draftSuffix), bytes.Repeat([]byte("cut short"), 99), 0o600))
+
+	b = fileBackend(t, dir)
+	lease := b.claimWorld("kept")
+	if lease.Generation <= old.Generation {
+		t.Fatalf("the generation went from %d to %d", old.Generation, lease.Generation)
+	}
+	b.wantCheckpoint(lease, 8, "next", nil)
+	b.claimWorld("next")
+	if entries, err := os.ReadDir(dir); err != nil || len(entries) != 2 {
+		t.Fatalf("got %v, %v, want the database and the checkpoint", entries, err)
+	}
+}
+
+func TestLoginsAndRenewalsDoNotWaitForTheCheckpointFile(t *testing.T) {
+	b := fileBackend(t, t.TempDir())
+	world := b.claimWorld("")
+	writing := &b.Store.(*fileStore).world.writing
+	writing.Lock()
+	defer writing.Unlock()
+	lease, _ := b.login("ann", "a")
+	b.wantSave(lease, 1, "hero", nil)
+	b.wantRenewWorld(world, nil)
+}
