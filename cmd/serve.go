@@ -20,10 +20,11 @@ import (
 
 func serveCommand(app *cli.App) *cobra.Command {
 	var workload, bots int
+	var fresh bool
 	c := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the world",
-		Long: "Run the world until it is interrupted, and then save every character.\n\n" +
+		Long: "Run the world until it is interrupted, and then save it. The next start carries on from there.\n\n" +
 			"Flags override the environment (WORLDMESH_SECTION_KEY), which overrides --config.",
 		Example: fmt.Sprintf("  %[1]s serve --bots 50\n  %[1]s serve --config world.toml --redis redis://127.0.0.1:6379", app.Name),
 		Args:    cobra.NoArgs,
@@ -35,6 +36,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			setup.Config.Store.Fresh = fresh
 			return serve(c, setup, workload, bots)
 		},
 	}
@@ -46,6 +48,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 	cli.AddKeyFlag(c, "redis", "store.redis", "", "keep sessions and characters in the Redis at this `URL`")
 	cli.AddKeyFlag(c, "regions", "world.regions", "", "a fixed layout of `CxR` regions (default: by the number of cores)")
 	c.Flags().IntVar(&workload, "workload", 0, "size the world for `N` players of the standard workload, with no monsters")
+	c.Flags().BoolVar(&fresh, "fresh", false, "start a new world in place of the saved one, and keep the characters")
 	c.Flags().IntVar(&bots, "bots", 0, "let `N` bots play")
 	return c
 }
@@ -68,14 +71,23 @@ func serve(c *cobra.Command, setup *cli.Setup, workload, bots int) error {
 	if err := announce(c, status, admin); err != nil {
 		return errors.Join(err, world.Close())
 	}
+	ctx, stop := context.WithCancel(c.Context())
+	defer stop()
+	go func() {
+		select {
+		case <-world.Overtaken():
+			stop()
+		case <-ctx.Done():
+		}
+	}()
 	if bots > 0 {
-		err := tools.Populate(c.Context(), setup, adminapi.NewClient(admin, setup.Config.Admin.Token), bots)
+		err := tools.Populate(ctx, setup, adminapi.NewClient(admin, setup.Config.Admin.Token), bots)
 		if err != nil && !errors.Is(err, context.Canceled) {
 			log.Error("the bots have stopped", "error", err)
 		}
 	}
-	<-c.Context().Done()
-	log.Info("saving characters and stopping")
+	<-ctx.Done()
+	log.Info("saving the world and stopping")
 	return world.Close()
 }
 

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"time"
@@ -45,28 +46,29 @@ type Shard struct {
 	metrics   *metrics.Metrics
 	monitor   *admin.Monitor
 	store     store.Store
+	lease     store.WorldLease
 	mesh      *mesh.Mesh
 	lobby     *lobby.Lobby
 	transport *transport.Server
 	admin     net.Listener
 
+	overtaken chan struct{}
+	overtake  sync.Once
+
 	// closers undo the start, last first.
 	closers []func() error
 }
 
-// shutdownTimeout is how long the last saves may take.
-const shutdownTimeout = 20 * time.Second
-
 // Start returns a world that is ticking and taking players. ctx only bounds the start.
 func Start(ctx context.Context, cfg config.Config, program core.Program, log *slog.Logger) (*Shard, error) {
-	s := &Shard{config: cfg, rules: program.Rules(), log: log, node: "local"}
+	s := &Shard{config: cfg, rules: program.Rules(), log: log, node: "local", overtaken: make(chan struct{})}
 	if host, err := os.Hostname(); err == nil {
 		s.node = host
 	}
 	s.metrics = metrics.New(s.rules, &s.traffic)
 	for _, step := range []func() error{
 		func() error { return s.openStore(ctx) },
-		func() error { return s.startWorld(program) },
+		func() error { return s.startWorld(ctx, program) },
 		s.startTransport,
 		func() error { return s.startAdmin(ctx) },
 	} {
@@ -77,7 +79,7 @@ func Start(ctx context.Context, cfg config.Config, program core.Program, log *sl
 	return s, nil
 }
 
-// Close sends the players away, saves them, and stops the world. Call it once.
+// Close sends the players away, stops the world and saves it. Call it once.
 func (s *Shard) Close() error {
 	var errs []error
 	for i := len(s.closers) - 1; i >= 0; i-- {
@@ -95,7 +97,13 @@ func (s *Shard) background(task func(ctx context.Context)) {
 }
 
 func (s *Shard) openStore(ctx context.Context) (err error) {
-	if cfg := s.config.Store; cfg.Redis != "" {
+	cfg := s.config.Store
+	if s.rules.Scenario != nil {
+		// A workload is another world, which must neither load nor replace the real one.
+		name := fmt.Sprintf("workload-%.0f", s.rules.Grid.Bounds.Size().X)
+		cfg.Prefix, cfg.Data = cfg.Prefix+":"+name, filepath.Join(cfg.Data, name)
+	}
+	if cfg.Redis != "" {
 		s.store, err = store.OpenRedis(ctx, cfg.Redis, cfg.Prefix+":", s.log)
 	} else {
 		s.store, err = store.OpenFile(cfg.Data)
@@ -120,15 +128,19 @@ func (s *Shard) layout() (space.Layout, error) {
 	return space.Even(s.rules.Grid.Cells, columns, rows)
 }
 
-func (s *Shard) startWorld(program core.Program) error {
+func (s *Shard) startWorld(ctx context.Context, program core.Program) error {
 	layout, err := s.layout()
+	if err != nil {
+		return err
+	}
+	last, err := s.claimWorld(ctx)
 	if err != nil {
 		return err
 	}
 	s.monitor = admin.NewMonitor(layout, s.rules.Period, func() { s.metrics.Dropped("trace") })
 	services, faults, epoch := newServices(s.metrics), newFaultLog(s.log), time.Now()
 	s.mesh = mesh.New(program, mesh.Options{
-		Layout: layout, First: firstTick(s.rules.Period), CommandQueue: s.config.World.CommandQueue,
+		Layout: layout, First: firstTick(s.rules.Period), State: last.State, CommandQueue: s.config.World.CommandQueue,
 		Now: func() int64 { return int64(time.Since(epoch)) },
 		Hooks: mesh.Hooks{
 			Saves:   func(rows []byte, tick world.Tick) { s.lobby.QueueSaves(rows, tick) },
@@ -140,23 +152,26 @@ func (s *Shard) startWorld(program core.Program) error {
 	})
 	login := s.config.Login
 	s.lobby = lobby.New(lobby.Options{
-		Mesh: s.mesh, Store: s.store, Metrics: s.metrics, Log: s.log,
+		Mesh: s.mesh, Store: s.store, Metrics: s.metrics, Log: s.log, HoldsWorld: s.holdWorld,
 		Node: s.node, Secret: s.secret, Audience: s.config.World.Name, Guests: s.admitsGuests(),
 		MaxPlayers: s.config.Server.MaxPlayers, Grace: login.Grace, TTL: login.SessionTTL,
 	})
+	s.lobby.Recover(last)
 	clock := mesh.NewClock(s.mesh)
 	s.metrics.WatchClock(clock)
 
+	s.closers = append(s.closers, s.saveStopped)
 	s.background(s.monitor.Run)
 	s.background(faults.run)
 	s.background(s.lobby.Run)
 	s.background(func(ctx context.Context) { s.mesh.Run(ctx, clock) })
+	s.background(s.keepCheckpoints)
 	s.background(func(ctx context.Context) { services.run(ctx, s.mesh) })
 	return nil
 }
 
-// firstTick takes the tick from the calendar, so that no tick comes twice in a world's life. Ids
-// and randomness derive from it, and saved characters may hold some from before a restart.
+// firstTick takes a new world's first tick from the calendar, so that no tick comes twice. Ids and
+// randomness derive from it, and saved characters may hold some from an earlier world.
 func firstTick(period time.Duration) world.Tick {
 	return world.Tick(max(time.Since(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC))/period, 1))
 }
@@ -173,11 +188,7 @@ func (s *Shard) startTransport() (err error) {
 		Secret: s.secret, Lobby: s.lobby, Traffic: &s.traffic, Refused: s.metrics.Refused, Log: s.log,
 	})
 	if err == nil {
-		s.closers = append(s.closers, s.transport.Close, func() error {
-			ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
-			defer cancel()
-			return s.lobby.Close(ctx)
-		})
+		s.closers = append(s.closers, func() error { s.lobby.Close(); return s.transport.Close() })
 	}
 	return err
 }

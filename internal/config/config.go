@@ -89,6 +89,8 @@ type Store struct {
 	Prefix string `toml:"prefix" doc:"The start of every Redis key, so that worlds can share one Redis."`
 
 	CheckpointEvery time.Duration `toml:"checkpoint_every" min:"10ms" max:"1h" doc:"How often the whole world is saved; a crash loses about this much."`
+	// Fresh discards the world and keeps its characters. It is a flag only, so that it cannot be left on.
+	Fresh bool `toml:"-"`
 }
 
 // Log is the [log] section.

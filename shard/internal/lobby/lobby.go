@@ -4,9 +4,9 @@ package lobby
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
@@ -25,6 +25,9 @@ type Options struct {
 	Store   store.Store
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
+
+	// HoldsWorld fails unless the store still takes this process for the world's owner.
+	HoldsWorld func(context.Context) error
 
 	// Node names this process in the store.
 	Node string
@@ -45,14 +48,17 @@ type Lobby struct {
 	world *wire.World
 	// rows brings avatars from the regions to the saver.
 	rows *handoff.Mailbox[savedRows]
-	// stopped is closed when Run has returned.
-	stopped chan struct{}
+	// retiring are the players who are saved and about to be forgotten.
+	retiring sync.WaitGroup
 
 	// mu guards what follows and every player's fields. It is never held across I/O.
 	mu      sync.Mutex
 	players map[world.ID]*player
-	unsaved map[*player]struct{}
-	closed  bool
+	// unsaved have a record that the store lacks. departing are leaving and not yet saved.
+	unsaved, departing map[*player]struct{}
+	// checkpointed is the tick of the last checkpoint that is stored.
+	checkpointed world.Tick
+	closed       bool
 }
 
 // player is a name's presence in this process, from the start of a login until it is forgotten.
@@ -64,6 +70,7 @@ type player struct {
 	// forgotten is closed when the player is no longer in Lobby.players.
 	forgotten chan struct{}
 
+	// lease has no Holder while the store has to be asked for one: after a restart, for example.
 	lease      store.Lease
 	resumeHash string
 	// session is nil until the avatar has been sent to the world.
@@ -72,8 +79,8 @@ type player struct {
 	stay    *stay
 	grace   *time.Timer
 	leaving bool
-	// left brings the avatar's last row from its region.
-	left chan savedRows
+	// left is the avatar's last row, once it is out of the world. Its region sets it.
+	left atomic.Pointer[savedRows]
 
 	saving
 }
@@ -83,7 +90,7 @@ func New(options Options) *Lobby {
 	rules := options.Mesh.Rules()
 	return &Lobby{
 		Options: options, rules: rules, world: wire.Describe(rules), rows: handoff.NewMailbox[savedRows](rowsQueue),
-		stopped: make(chan struct{}), players: map[world.ID]*player{}, unsaved: map[*player]struct{}{},
+		players: map[world.ID]*player{}, unsaved: map[*player]struct{}{}, departing: map[*player]struct{}{},
 	}
 }
 
@@ -131,10 +138,19 @@ func (l *Lobby) find(name string) (*player, error) {
 	case len(l.players) >= l.MaxPlayers:
 		return nil, wire.Refuse(wire.CodeFull, "the world is full, with %d players: try again later", l.MaxPlayers)
 	}
-	p = &player{name: name, id: id, turn: make(chan struct{}, 1), forgotten: make(chan struct{}), left: make(chan savedRows, 1)}
+	return l.add(name), nil
+}
+
+// add makes a name's player. The lock must be held.
+func (l *Lobby) add(name string) *player {
+	p := &player{name: name, id: ident.OfPlayer(name), turn: make(chan struct{}, 1), forgotten: make(chan struct{})}
 	p.settled = make(chan struct{})
-	l.players[id] = p
-	return p, nil
+	l.players[p.id] = p
+	return p
+}
+
+func (l *Lobby) newSession(p *player) *door.Session {
+	return door.NewSession(l.rules, p.id, func(row world.Row, tick world.Tick) { p.left.Store(&savedRows{row, tick}) })
 }
 
 func (l *Lobby) forget(p *player) {
@@ -146,28 +162,10 @@ func (l *Lobby) forget(p *player) {
 	close(p.forgotten)
 }
 
-// Close refuses further logins, takes every avatar out of the world and waits until all are saved.
-// Their sessions stay in the store, so that players can resume after a restart. The mesh and Run
-// must still be running.
-func (l *Lobby) Close(ctx context.Context) error {
+// Close refuses further logins, and lets no more avatars leave for want of a connection. They
+// stay in the world, and their sessions in the store, so that players can resume after a restart.
+func (l *Lobby) Close() {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.closed = true
-	var all []*player
-	for _, p := range l.players {
-		if all = append(all, p); p.session != nil {
-			l.leave(p, errShuttingDown)
-		}
-	}
-	l.mu.Unlock()
-
-	for _, p := range all {
-		select {
-		case <-p.forgotten:
-		case <-ctx.Done():
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			return fmt.Errorf("the last moments of %d characters were not saved, because the store did not answer", len(l.players))
-		}
-	}
-	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/internal/wire"
-	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/store"
 )
 
@@ -87,43 +86,21 @@ func (l *Lobby) takeTurn(ctx context.Context, name string) (*player, error) {
 			return nil, err
 		}
 		p.turn <- struct{}{}
-		if err := l.checkLease(ctx, p); err != nil {
-			<-p.turn
-			return nil, err
-		}
 		l.mu.Lock()
-		leaving := p.leaving
+		leaving, blocked := p.leaving, p.unreadable
 		l.mu.Unlock()
 		if !leaving {
 			return p, nil
 		}
-		<-p.turn
+		if <-p.turn; blocked {
+			return nil, errUnreadable
+		}
 		select {
 		case <-p.forgotten:
 		case <-ctx.Done():
 			return nil, wire.Refuse(wire.CodeUnavailable, "the character's last session is still being saved: try again shortly")
 		}
 	}
-}
-
-// checkLease sends an avatar away if its player has been on another server since it joined. A
-// login would otherwise go on from that avatar, and save it over what they did there.
-func (l *Lobby) checkLease(ctx context.Context, p *player) error {
-	l.mu.Lock()
-	present, renewal := p.session != nil && !p.leaving, store.Renewal{Lease: p.lease, ResumeHash: p.resumeHash}
-	l.mu.Unlock()
-	if !present {
-		return nil
-	}
-	err := inBatches(ctx, l, "renew", []store.Renewal{renewal}, l.renewBatch, func(_ int, refused error) {
-		if refused != nil && !p.leaving {
-			l.evict(p)
-		}
-	})
-	if err != nil {
-		return l.unavailable(p, err)
-	}
-	return nil
 }
 
 // claim takes the name in the store, and returns the saved character if there is one.
@@ -152,14 +129,16 @@ func (l *Lobby) claim(ctx context.Context, p *player, presented string) (resumeT
 }
 
 func (l *Lobby) unavailable(p *player, err error) error {
-	l.Log.Warn("a login failed because the store did not answer", "player", p.name, "error", err)
+	l.Log.Warn("the store did not answer a claim of a player's session", "player", p.name, "error", err)
 	return wire.Refuse(wire.CodeUnavailable, "the session store is not answering: try again shortly")
 }
 
 func (l *Lobby) unreadable(p *player, err error) error {
 	l.Log.Error("a saved character cannot be read; it is left as it is", "player", p.name, "error", err)
-	return wire.Refuse(wire.CodeUnreadable, "the saved character cannot be read: ask the operator to repair it")
+	return errUnreadable
 }
+
+var errUnreadable = wire.Refuse(wire.CodeUnreadable, "the saved character cannot be read: ask the operator to repair it")
 
 // load makes the avatar of a record, or a new one if there is none.
 func (l *Lobby) load(p *player, record []byte) (join core.Join, err error) {
@@ -190,7 +169,7 @@ func (l *Lobby) connect(p *player, peer door.Peer, join core.Join) (door.Stay, e
 	}
 	session := p.session
 	if session == nil {
-		session = door.NewSession(l.rules, p.id, func(row world.Row, tick world.Tick) { p.left <- savedRows{row, tick} })
+		session = l.newSession(p)
 	}
 	line := session.Connect(peer)
 	if p.session == nil {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/store"
 )
 
@@ -38,7 +38,7 @@ func (s *stay) Logout(ctx context.Context) error {
 	l.mu.Lock()
 	current := p.stay == s
 	if current {
-		l.leave(p, nil)
+		l.leave(p)
 	}
 	l.mu.Unlock()
 	if !current {
@@ -59,11 +59,13 @@ func (l *Lobby) await(p *player, grace time.Duration) {
 	}
 	var timer *time.Timer
 	timer = time.AfterFunc(grace, func() {
-		l.inTurn(p, func() {
-			if p.grace == timer && p.stay == nil {
-				l.leave(p, nil)
-			}
-		})
+		p.turn <- struct{}{} // a login that is under way goes first
+		defer func() { <-p.turn }()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if p.grace == timer && p.stay == nil && !l.closed {
+			l.leave(p)
+		}
 	})
 	p.grace = timer
 }
@@ -75,57 +77,24 @@ func (p *player) endGrace() {
 	}
 }
 
-// inTurn calls fn with the lock held, at a moment when no login of the player is under way.
-func (l *Lobby) inTurn(p *player, fn func()) {
-	p.turn <- struct{}{}
-	defer func() { <-p.turn }()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	fn()
+// leave starts taking an avatar out of the world. The saver does the rest. The lock must be held.
+func (l *Lobby) leave(p *player) {
+	if !p.leaving {
+		p.leaving, l.departing[p] = true, struct{}{}
+		p.endGrace()
+		p.session.Leave()
+	}
 }
 
-// leave starts taking an avatar out of the world, and closes its connection if there is a reason
-// to give. The lock must be held.
-func (l *Lobby) leave(p *player, why *wire.Refusal) {
-	if why != nil && p.stay != nil {
-		p.stay.peer.Close(why)
+// retire ends the session of a player who is saved, and forgets them.
+func (l *Lobby) retire(ctx context.Context, p *player, lease store.Lease, left world.Tick) {
+	if lease.Holder != "" {
+		l.release(context.WithoutCancel(ctx), lease)
 	}
-	if p.leaving {
-		return
-	}
-	p.leaving = true
-	p.endGrace()
-	p.session.Leave()
-	go l.retire(p)
-}
-
-// retire sees a leaving player out: saved, released, and then forgotten.
-func (l *Lobby) retire(p *player) {
-	var last savedRows
-	select {
-	case last = <-p.left:
-		l.offer(last.rows, last.tick, true)
-	case <-l.stopped:
-		return
-	}
-	select {
-	case <-p.settled:
-	case <-l.stopped:
-		return
-	}
-	l.mu.Lock()
-	lease, closed := p.lease, l.closed
-	l.mu.Unlock()
-	if !closed {
-		l.release(context.Background(), lease)
-	}
+	close(p.settled)
 	// Every region must have seen the avatar go before one with the same id can come.
-	for !closed && l.Mesh.Tick() < last.tick+l.rules.FarTicks {
-		select {
-		case <-time.After(l.rules.Period):
-		case <-l.stopped:
-			return
-		}
+	for l.Mesh.Tick() < left+l.rules.FarTicks && ctx.Err() == nil {
+		time.Sleep(min(l.rules.Period, saveEvery))
 	}
 	l.Log.Debug("a player has left", "player", p.name)
 	l.forget(p)
@@ -138,25 +107,4 @@ func (l *Lobby) release(ctx context.Context, lease store.Lease) {
 	started := time.Now()
 	err := l.Store.Release(ctx, lease)
 	l.Metrics.Store("release", time.Since(started), err)
-}
-
-// overtaken deals with a lease that the store no longer honours. If the player has only logged in
-// here again, the save is repeated under the new lease. Otherwise another process has them.
-func (l *Lobby) overtaken(p *player, lease store.Lease) {
-	l.inTurn(p, func() {
-		switch {
-		case p.lease != lease:
-			l.resave(p)
-		case !p.evicted:
-			l.evict(p)
-		}
-	})
-}
-
-// evict removes, unsaved, an avatar whose player another process has. The lock must be held.
-func (l *Lobby) evict(p *player) {
-	l.Log.Warn("a player has logged in on another server; removing the avatar here", "player", p.name)
-	p.evicted = true
-	l.leave(p, errReplaced)
-	l.settle(p)
 }

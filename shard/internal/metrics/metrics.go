@@ -26,7 +26,7 @@ var (
 	}
 	// The regions report the last four queues themselves.
 	queues          = []string{"saves", "service_calls", "trace", "commands", "inputs", "relays", "notices"}
-	storeOperations = []string{"claim", "save", "renew", "release"}
+	storeOperations = []string{"claim", "save", "renew", "release", "checkpoint"}
 	handoffReasons  = []string{string(handoff.Walked), string(handoff.Teleported)}
 )
 
