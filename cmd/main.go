@@ -49,7 +49,7 @@ func Main[Config any](app App[Config]) {
 
 func oneLine(err error) string {
 	lines := strings.FieldsFunc(err.Error(), func(r rune) bool { return r == '\n' || r == '\t' })
-	return cli.Printable(strings.Join(lines, "; "))
+	return cli.Printable(strings.ReplaceAll(strings.Join(lines, "; "), "?; ", "? "))
 }
 
 func (app App[Config]) erase() *cli.App {
