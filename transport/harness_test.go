@@ -1,0 +1,218 @@
+package transport_test
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/region/geom"
+	"github.com/worldmesh/worldmesh/shard"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// patience only bounds a hang, so it is generous to a loaded machine.
+const patience = time.Minute
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func bounded(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+type hero struct {
+	// Total sums the inputs, and Pulse is the tick, so that there is always something to send.
+	Total float64 `mesh:"all"`
+	Pulse uint64  `mesh:"all"`
+}
+
+type rock struct {
+	Label region.Text `mesh:"all"`
+}
+
+type addend struct{ Value float64 }
+
+// The game's inputs, by their index on the wire.
+const addInput, addReliablyInput = 0, 1
+
+// quarry is a game whose players stand at the origin, among rocks.
+func quarry(rocks []geom.Vec3) func(*region.Game) error {
+	return func(g *region.Game) error {
+		heroes, kind := region.NewKind[hero](g, "hero", region.KindOptions{}), region.NewKind[rock](g, "rock", region.KindOptions{})
+		heroes.Avatar(region.AvatarHooks[hero]{Start: func(string, *rand.Rand) geom.Vec3 { return geom.Vec3{} }})
+		inputs := []*region.Input[addend]{region.NewInput[addend](g, "add"), region.NewReliableInput[addend](g, "add reliably")}
+		heroes.Each(g.Phase("act"), func(c *region.Ctx, h *hero) {
+			h.Pulse = uint64(c.Tick())
+			for _, input := range inputs {
+				for in := range input.Received(c) {
+					h.Total += in.Value
+				}
+			}
+		})
+		g.OnStart(func(c *region.Ctx) {
+			for _, pos := range rocks {
+				kind.Spawn(c, region.Body{Pos: pos}, rock{region.NewText(strings.Repeat("granite ", 5))})
+			}
+		})
+		return nil
+	}
+}
+
+func settings(t *testing.T) config.Config {
+	cfg := config.Default()
+	cfg.World.Tick, cfg.World.Regions, cfg.World.CommandQueue = 10*time.Millisecond, "2x2", 1024
+	cfg.Server.Listen, cfg.Admin.Listen, cfg.Store.Data = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
+	return cfg
+}
+
+type server struct {
+	*shard.Shard
+	t    *testing.T
+	stop func()
+}
+
+func tryStart(t *testing.T, cfg config.Config, rocks ...geom.Vec3) (*server, error) {
+	program, err := region.Compile("quarry", cfg.Settings(), quarry(rocks))
+	must(t, err)
+	s := &server{t: t}
+	if s.Shard, err = shard.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(t.Output(), nil))); err != nil {
+		return nil, err
+	}
+	s.stop = sync.OnceFunc(func() { must(t, s.Close()) })
+	t.Cleanup(s.stop)
+	return s, nil
+}
+
+func start(t *testing.T, cfg config.Config, rocks ...geom.Vec3) *server {
+	t.Helper()
+	s, err := tryStart(t, cfg, rocks...)
+	must(t, err)
+	return s
+}
+
+func (s *server) metric(series string) float64 {
+	s.t.Helper()
+	response, err := http.Get("http://" + s.AdminAddr().String() + "/metrics")
+	must(s.t, err)
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	must(s.t, err)
+	_, rest, _ := strings.Cut(string(body), "\nworldmesh_"+series+" ")
+	text, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		s.t.Fatalf("/metrics has no %s", series)
+	}
+	return value
+}
+
+func (s *server) refusals(reason string) float64 {
+	s.t.Helper()
+	return s.metric(`refusals_total{reason="` + reason + `"}`)
+}
+
+// options are those of a guest whose view errors fail the test.
+func (s *server) options(name string) client.Options {
+	status := s.Status()
+	return client.Options{
+		Address: status.Address, CertificateSHA256: status.CertificateSHA256, Guest: name,
+		Handlers: client.Handlers{ViewError: func(err error) { s.t.Errorf("%s's view: %v", name, err) }},
+	}
+}
+
+type dialFunc = func(context.Context, client.Options) (*client.Client, error)
+
+// login returns once the player sees their avatar.
+func login(t *testing.T, dial dialFunc, options client.Options) *client.Client {
+	t.Helper()
+	c, err := dial(bounded(t), options)
+	must(t, err)
+	t.Cleanup(c.Close)
+	until(t, c, "the avatar is in view", func(r *client.Replica) bool { return r.Self() != nil })
+	return c
+}
+
+func until(t *testing.T, c *client.Client, what string, done func(r *client.Replica) bool) {
+	t.Helper()
+	eventually(t, what, func() (ok bool) {
+		c.Do(func(r *client.Replica) { ok = done(r) })
+		if err := c.Err(); !ok && err != nil {
+			t.Fatalf("disconnected while waiting until %s: %v", what, err)
+		}
+		return ok
+	})
+}
+
+// path is a client's socket. It loses packets that are too large, and all while it is silenced.
+type path struct {
+	net.PacketConn
+	silenced  atomic.Bool
+	oversized atomic.Int32
+}
+
+// maxPayload is what the IPv6 and UDP headers leave of 1,280 bytes.
+const maxPayload = 1280 - 40 - 8
+
+func newPath(t *testing.T) (*path, dialFunc) {
+	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
+	must(t, err)
+	p := &path{PacketConn: socket}
+	dialer := client.NewDialer(p)
+	t.Cleanup(func() { must(t, dialer.Close()) })
+	return p, dialer.Dial
+}
+
+func (p *path) carries(size int) bool {
+	if size > maxPayload {
+		p.oversized.Add(1)
+	}
+	return size <= maxPayload && !p.silenced.Load()
+}
+
+func (p *path) ReadFrom(packet []byte) (int, net.Addr, error) {
+	for {
+		if n, from, err := p.PacketConn.ReadFrom(packet); err != nil || p.carries(n) {
+			return n, from, err
+		}
+	}
+}
+
+func (p *path) WriteTo(packet []byte, to net.Addr) (int, error) {
+	if !p.carries(len(packet)) {
+		return len(packet), nil
+	}
+	return p.PacketConn.WriteTo(packet, to)
+}
+
+func (*path) SetReadBuffer(int) error  { return nil }
+func (*path) SetWriteBuffer(int) error { return nil }
