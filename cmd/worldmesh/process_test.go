@@ -1,0 +1,146 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+// asCommand makes the test binary run main, so that the race detector covers child processes too.
+const asCommand = "RUN_AS_WORLDMESH"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asCommand) != "" {
+		main()
+	}
+	goleak.VerifyTestMain(m)
+}
+
+// patience only bounds a hang, so it is generous to a loaded machine.
+const patience = 2 * time.Minute
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func bounded(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// shell runs the command in a folder of its own, with no settings but env.
+type shell struct {
+	t   *testing.T
+	dir string
+	env []string
+}
+
+func newShell(t *testing.T, env ...string) *shell {
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WORLDMESH_") })
+	return &shell{t, t.TempDir(), slices.Concat(inherited, []string{
+		asCommand + "=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1",
+		// So that no mistake reaches a real server on the default addresses.
+		"WORLDMESH_SERVER_LISTEN=127.0.0.1:0", "WORLDMESH_ADMIN_LISTEN=127.0.0.1:0",
+	}, env)}
+}
+
+func (sh *shell) command(args ...string) *exec.Cmd {
+	self, err := os.Executable()
+	must(sh.t, err)
+	command := exec.CommandContext(bounded(sh.t), self, args...)
+	command.Dir, command.Env, command.WaitDelay = sh.dir, sh.env, time.Second
+	return command
+}
+
+func (sh *shell) run(args ...string) (stdout, stderr string, err error) {
+	var out, log bytes.Buffer
+	command := sh.command(args...)
+	command.Stdout, command.Stderr = &out, &log
+	err = command.Run()
+	return out.String(), log.String(), err
+}
+
+func (sh *shell) succeeds(args ...string) string {
+	sh.t.Helper()
+	stdout, stderr, err := sh.run(args...)
+	if err != nil {
+		sh.t.Fatalf("%q: %v\n%s%s", args, err, stdout, stderr)
+	}
+	return stdout
+}
+
+// fails wants the exit status 1, and no output but one line that holds text.
+func (sh *shell) fails(text string, args ...string) {
+	sh.t.Helper()
+	stdout, stderr, err := sh.run(args...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
+		sh.t.Errorf("%q ended with %v, want the status 1", args, err)
+	}
+	if stdout != "" || strings.Count(stderr, "\n") != 1 || !strings.HasPrefix(stderr, "worldmesh: ") || !strings.Contains(stderr, text) {
+		sh.t.Errorf("%q printed %q and %q, want one line with %q", args, stdout, stderr, text)
+	}
+}
+
+// server is a running "serve".
+type server struct {
+	adminapi.Started
+	*exec.Cmd
+	t *testing.T
+}
+
+func (sh *shell) serve(args ...string) *server {
+	sh.t.Helper()
+	s := &server{Cmd: sh.command(append([]string{"serve", "--json"}, args...)...), t: sh.t}
+	s.Stderr = sh.t.Output()
+	out, err := s.StdoutPipe()
+	must(sh.t, err)
+	must(sh.t, s.Start())
+	sh.t.Cleanup(s.kill)
+	must(sh.t, json.NewDecoder(out).Decode(&s.Started))
+	return s
+}
+
+func (s *server) kill() { _, _ = s.Process.Kill(), s.Wait() }
+
+func (s *server) interrupt() {
+	s.t.Helper()
+	must(s.t, s.Process.Signal(os.Interrupt))
+	must(s.t, s.Wait())
+}
+
+func (s *server) dial(options client.Options) (*client.Client, error) {
+	options.Address, options.CertificateSHA256 = s.Address, s.CertificateSHA256
+	c, err := client.Dial(bounded(s.t), options)
+	if err == nil {
+		s.t.Cleanup(c.Close)
+	}
+	return c, err
+}
+
+func until(t *testing.T, c *client.Client, what string, done func(r *client.Replica) bool) {
+	t.Helper()
+	for deadline, ok := time.Now().Add(patience), false; ; time.Sleep(10 * time.Millisecond) {
+		if c.Do(func(r *client.Replica) { ok = done(r) }); ok {
+			return
+		}
+		if c.Err() != nil || time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s: %v", what, c.Err())
+		}
+	}
+}
