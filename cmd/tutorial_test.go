@@ -1,0 +1,134 @@
+package cmd_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	_ "github.com/worldmesh/worldmesh/cmd" // so that a change to the product is not answered from the test cache
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	_ "github.com/worldmesh/worldmesh/region/regiontest" // likewise
+)
+
+// TestTutorial follows docs/tutorial.md in a module outside the checkout.
+func TestTutorial(t *testing.T) {
+	m := newTutorialModule(t)
+	m.run(t, "go", "install", "./...")
+	orchard := filepath.Join(m.dir, "bin", "orchard")
+
+	t.Run("test", func(t *testing.T) {
+		if out := m.run(t, "go", "test", "-v", "."); !strings.Contains(out, "--- PASS") {
+			t.Errorf("no test ran:\n%s", out)
+		}
+	})
+
+	t.Run("sim", func(t *testing.T) {
+		flags := regexp.MustCompile(`(?m)^\./orchard (sim .*--compare.*)$`).FindStringSubmatch(m.doc)
+		if flags == nil {
+			t.Fatal("the tutorial has no sim --compare")
+		}
+		var result struct {
+			Hash     string
+			Handoffs int
+		}
+		out := m.run(t, orchard, append(strings.Fields(flags[1]), "--json")...)
+		m.must(t, json.Unmarshal([]byte(out), &result))
+		if result.Handoffs == 0 || result.Hash == "" || strings.Count(out, result.Hash) != 2 {
+			t.Errorf("want handoffs, and one hash for both layouts:\n%s", out)
+		}
+	})
+
+	t.Run("play", func(t *testing.T) {
+		server, apples := m.serve(t, orchard), 0
+		for range 2 {
+			var had, has int
+			out := m.run(t, filepath.Join(m.dir, "bin", "play"), server.Address, server.CertificateSHA256)
+			if _, err := fmt.Sscanf(out, "had %d, has %d", &had, &has); err != nil || had < apples || has <= had {
+				t.Fatalf("a player who had saved %d apples says %q", apples, out)
+			}
+			apples = has
+		}
+	})
+}
+
+type tutorialModule struct{ dir, doc string }
+
+func newTutorialModule(t *testing.T) *tutorialModule {
+	m := &tutorialModule{dir: t.TempDir()}
+	checkout, err := filepath.Abs("..")
+	m.must(t, err)
+	read := func(name string) string {
+		data, err := os.ReadFile(filepath.Join(checkout, name))
+		m.must(t, err)
+		return strings.ReplaceAll(string(data), "\r\n", "\n")
+	}
+	m.doc = read("docs/tutorial.md")
+	// The checkout's requirements stand in for "go mod tidy", which may need the network.
+	files := map[string]string{"go.mod": read("go.mod"), "go.sum": read("go.sum")}
+	for _, block := range regexp.MustCompile("(?ms)^```go(.*?)\n(.*?)^```$").FindAllStringSubmatch(m.doc, -1) {
+		name, named := strings.CutPrefix(block[1], " title=")
+		if !named {
+			t.Fatalf("this block names no file, and so is not tested:\n%s", block[0])
+		}
+		files[name] += block[2] + "\n"
+	}
+	for name, text := range files {
+		m.must(t, os.MkdirAll(filepath.Dir(filepath.Join(m.dir, name)), 0o700))
+		m.must(t, os.WriteFile(filepath.Join(m.dir, name), []byte(text), 0o600))
+	}
+	const product = "github.com/worldmesh/worldmesh"
+	m.run(t, "go", "mod", "edit", "-module", "orchard", "-require", product+"@v0.0.0", "-replace", product+"="+checkout)
+	return m
+}
+
+func (m *tutorialModule) command(ctx context.Context, name string, args ...string) *exec.Cmd {
+	c := exec.CommandContext(ctx, name, args...)
+	c.Dir = m.dir
+	for _, variable := range c.Environ() {
+		if !strings.HasPrefix(variable, "WORLDMESH_") {
+			c.Env = append(c.Env, variable)
+		}
+	}
+	c.Env = append(c.Env, "GOPROXY=off", "GOWORK=off", "GOBIN="+filepath.Join(m.dir, "bin"))
+	return c
+}
+
+// run returns the standard output of a command that must succeed.
+func (m *tutorialModule) run(t *testing.T, name string, args ...string) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	var stderr strings.Builder
+	c := m.command(ctx, name, args...)
+	c.Stderr = &stderr
+	out, err := c.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", c, err, out, &stderr)
+	}
+	return string(out)
+}
+
+func (m *tutorialModule) serve(t *testing.T, binary string) (started adminapi.Started) {
+	c := m.command(t.Context(), binary, "serve", "--json", "--regions", "2x2", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0")
+	c.Stderr = t.Output()
+	out, err := c.StdoutPipe()
+	m.must(t, err)
+	m.must(t, c.Start())
+	t.Cleanup(func() { _ = c.Wait() }) // the end of the context has killed it
+	m.must(t, json.NewDecoder(out).Decode(&started))
+	return started
+}
+
+func (*tutorialModule) must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
