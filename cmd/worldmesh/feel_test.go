@@ -101,7 +101,7 @@ func feelOwnersIn(world *mesh.Mesh, players []*feelPlayer) map[string]feelOwner 
 	for index, station := range world.Stations() {
 		for _, p := range players {
 			if f := station.Region().Frame(); f.Owns(f.Lookup(p.id)) {
-				owners[p.name] = feelOwner{index, uint64(f.Row(f.Lookup(p.id)).Trail().Epoch)}
+				owners[p.name] = feelOwner{index, f.Row(f.Lookup(p.id)).Trail().Epoch}
 			}
 		}
 	}
