@@ -90,13 +90,19 @@ func (c *Checkpoint) reconcile(rules *world.Rules, farTicks world.Tick) error {
 			return fmt.Errorf("the kind of the players' avatars has changed to %q", rules.Avatar.Name)
 		}
 	}
-	// An event for an entity whose kind is gone cannot be delivered.
-	state.Events = slices.DeleteFunc(state.Events, func(e world.Event) bool {
-		if !present[e.Target] {
+	// An event for an entity whose kind is gone goes back, as if that had despawned.
+	deliverable := state.Events[:0]
+	for _, e := range state.Events {
+		switch {
+		case present[e.Target]:
+			deliverable = append(deliverable, e)
+		case present[e.Sender] && !e.Returned:
+			deliverable = append(deliverable, e.Back())
+		default:
 			state.DeadLetters = append(state.DeadLetters, e)
 		}
-		return !present[e.Target]
-	})
+	}
+	state.Events = deliverable
 	return nil
 }
 
