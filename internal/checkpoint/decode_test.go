@@ -1,0 +1,87 @@
+package checkpoint
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// pack is the inverse of unpack.
+func pack(t testing.TB, body []byte) []byte {
+	z, err := compressor()
+	must(t, err)
+	return z.EncodeAll(body, append([]byte(magic), Format))
+}
+
+func TestDamagedCheckpointIsRefused(t *testing.T) {
+	program, data := compile(t, oldGame), oldCheckpoint(t)
+	body, err := unpack(data)
+	must(t, err)
+	wantRefusal(t, program, nil, "not a checkpoint")
+	wantRefusal(t, program, append([]byte(magic), Format+1), "format 2")
+	wantRefusal(t, program, data[:len(data)/2], "damaged")
+	wantRefusal(t, program, pack(t, body[:20]), "header is damaged")
+	wantRefusal(t, program, pack(t, append(slices.Clip(body), 0)), "bytes after")
+	for end := range data {
+		wantRefusal(t, program, data[:end], "")
+	}
+	for end := range body {
+		wantRefusal(t, program, pack(t, body[:end]), "")
+	}
+}
+
+func TestImpossibleWorldIsRefused(t *testing.T) {
+	program := compile(t, fair)
+	w := newWorld(t, program, 1).step(20)
+	for want, spoil := range map[string]func(s *core.State){
+		"twice":             func(s *core.State) { s.Rows = append(s.Rows, s.Rows[0]) },
+		"a position holds":  func(s *core.State) { s.Rows[0].Head().Pos.X = math.NaN() },
+		"field Mood":        func(s *core.State) { world.As[visitor](s.Rows[0].State()).Mood = float32(math.Inf(1)) },
+		"from another time": func(s *core.State) { s.Posted = append(s.Posted, &handoff.Far{Stamp: handoff.Stamp{Tick: s.Tick + 1}}) },
+	} {
+		c := w.capture()
+		spoil(c.State)
+		wantRefusal(t, program, w.encode(c), want)
+	}
+}
+
+// FuzzDecode mutates the body, which compression would otherwise shield. Whatever loads must
+// load again unchanged, and must be able to tick.
+func FuzzDecode(f *testing.F) {
+	body, err := unpack(oldCheckpoint(f))
+	must(f, err)
+	f.Add(body)
+	programs := []core.Program{compile(f, oldGame), compile(f, newGame)}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		for _, program := range programs {
+			rules := program.Rules()
+			_, _, _ = Decode(rules, append(append([]byte(magic), Format), body...))
+			c, _, err := Decode(rules, pack(t, body))
+			if err != nil {
+				continue
+			}
+			first, err := Encode(rules, c)
+			must(t, err)
+			c, _, err = Decode(rules, first)
+			must(t, err)
+			if second, err := Encode(rules, c); err != nil || !slices.Equal(first, second) {
+				t.Fatalf("it changed on a second round trip (%v)", err)
+			}
+			layout, err := space.Even(rules.Grid.Cells, 2, 1)
+			must(t, err)
+			w := &testWorld{t: t, Mesh: mesh.New(program, mesh.Options{Layout: layout, State: c.State, CommandQueue: 1})}
+			for _, row := range c.State.Entities(rules) {
+				if head := row.Head(); head.IsAvatar() {
+					w.Adopt(w.session(head.ID))
+				}
+			}
+			w.step(int(rules.FarTicks) + 1)
+		}
+	})
+}
