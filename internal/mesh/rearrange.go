@@ -118,6 +118,7 @@ func (m *Mesh) install(top *topology, first world.Tick, underWay []*handoff.Far)
 	neighbours := make([][]int, len(top.stations))
 	for i, s := range top.stations {
 		s.index, s.report.Region, s.inboxes, s.outboxes = i, top.layout.Blocks[i].ID, nil, nil
+		s.report.Index = i
 		s.block.Store(&top.layout.Blocks[i])
 		neighbours[i] = s.region.Neighbours()
 		for range neighbours[i] {

@@ -56,7 +56,9 @@ type outbox struct {
 // Report describes one tick of one region.
 type Report struct {
 	Region space.RegionID
-	Tick   world.Tick
+	// Index is the region's place in the layout.
+	Index int
+	Tick  world.Tick
 	// Late is how long after its time the tick began. It is zero without a clock.
 	Late time.Duration
 	// Simulate, Publish and Replicate are the parts of the tick. Waiting is in none of them.
