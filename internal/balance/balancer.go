@@ -1,0 +1,199 @@
+package balance
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// historySize is how many changes are remembered.
+const historySize = 128
+
+// Options configure a Balancer. They are a plain value.
+type Options struct {
+	// Automatic lets Run change the layout. Without it only operators do.
+	Automatic bool
+	Cores     int
+	// MinCells is the shortest side that a split or a move leaves a region.
+	MinCells int
+}
+
+// Change is one new layout. It is never written once it has been made.
+type Change struct {
+	// Tick is the layout's first.
+	Tick    world.Tick `json:"tick"`
+	Time    time.Time  `json:"time"`
+	Version uint64     `json:"version"`
+	// Regions is how many there were afterwards.
+	Regions int    `json:"regions"`
+	Manual  bool   `json:"manual"`
+	Steps   []Step `json:"steps"`
+}
+
+// Balancer makes every change to the layout of one mesh, whose Tick and Rearranged hooks must
+// call its methods of those names. Any goroutine may use the rest.
+type Balancer struct {
+	mesh    *mesh.Mesh
+	options Options
+	// every is the ticks from one plan to the next.
+	every world.Tick
+	due   chan struct{}
+	// meters is replaced only while no region runs.
+	meters map[space.RegionID]*meter
+
+	// turn is held from reading the layout and the pins until what was made of them is in force.
+	turn   chan struct{}
+	nextID space.RegionID
+
+	// mu guards the rest. Only the holder of turn writes it.
+	mu      sync.Mutex
+	pins    []space.RegionID
+	history []Change
+}
+
+// New returns the balancer of a mesh that is not running yet.
+func New(m *mesh.Mesh, options Options) *Balancer {
+	rules := m.Rules()
+	b := &Balancer{
+		mesh: m, options: options, due: make(chan struct{}, 1), turn: make(chan struct{}, 1),
+		every: world.Tick(max(rules.Ticks(time.Second), int(rules.FarTicks)+leastTicks)),
+	}
+	b.Rearranged(m.Layout())
+	b.reserveIDs(m.Layout())
+	return b
+}
+
+// Automatic reports whether the layout follows the load.
+func (b *Balancer) Automatic() bool { return b.options.Automatic }
+
+// Tick notes one tick of one region. It takes no lock.
+func (b *Balancer) Tick(report *mesh.Report) {
+	m := b.meters[report.Region]
+	m.work[m.ticks%meteredTicks] = report.Work
+	if m.ticks++; report.Index == 0 && report.Tick%b.every == 0 {
+		select {
+		case b.due <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Rearranged starts measuring afresh.
+func (b *Balancer) Rearranged(layout space.Layout) {
+	b.meters = make(map[space.RegionID]*meter, len(layout.Blocks))
+	for _, block := range layout.Blocks {
+		b.meters[block.ID] = &meter{}
+	}
+}
+
+// Run reconsiders an automatic layout about once a second of game time, until ctx ends.
+func (b *Balancer) Run(ctx context.Context) {
+	for b.options.Automatic {
+		select {
+		case <-ctx.Done():
+			return
+		case <-b.due:
+			// It fails only if the world is stopping or swamped with requests, and is tried again anyway.
+			_ = b.rebalance(ctx)
+		}
+	}
+}
+
+func (b *Balancer) rebalance(ctx context.Context) error {
+	readings, err := mesh.Gather(ctx, b.mesh, func(s *mesh.Station) reading { return b.meters[s.Block().ID].read(s) })
+	if err != nil || readings[0].meter.ticks < leastTicks {
+		return err
+	}
+	rules := b.mesh.Rules()
+	problem := Problem{Cores: b.options.Cores, MinCells: b.options.MinCells, Halo: rules.Halo() / rules.Grid.CellSize}
+	for i := range readings {
+		problem.Loads = readings[i].appendLoads(problem.Loads, rules)
+	}
+	_, err = b.change(ctx, false, func(old space.Layout) (space.Layout, []Step, error) {
+		problem.Layout, problem.Pinned, problem.NextID = old, b.pins, b.nextID
+		layout, steps := Plan(problem)
+		return layout, steps, nil
+	})
+	return err
+}
+
+func (b *Balancer) takeTurn(ctx context.Context) error {
+	select {
+	case b.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (b *Balancer) endTurn() { <-b.turn }
+
+// change puts in force what edit makes of the layout, if that has any steps. Once it has been
+// proposed it takes effect and is recorded, even if ctx ends first.
+func (b *Balancer) change(ctx context.Context, manual bool, edit func(space.Layout) (space.Layout, []Step, error)) (Change, error) {
+	if err := b.takeTurn(ctx); err != nil {
+		return Change{}, err
+	}
+	layout, steps, err := edit(b.mesh.Layout())
+	change, done := Change{Version: layout.Version, Regions: len(layout.Blocks), Manual: manual, Steps: steps}, make(chan error, 1)
+	if err == nil && len(steps) > 0 {
+		err = b.mesh.Propose(layout, func(first world.Tick, err error) {
+			if err == nil {
+				change.Tick, change.Time = first, time.Now()
+				b.record(change, layout)
+			}
+			b.endTurn()
+			done <- err
+		})
+	}
+	if err != nil || len(steps) == 0 {
+		b.endTurn()
+		return Change{}, err
+	}
+	select {
+	case err := <-done:
+		return change, err
+	case <-ctx.Done():
+		return Change{}, context.Cause(ctx)
+	}
+}
+
+func (b *Balancer) reserveIDs(layout space.Layout) {
+	for _, block := range layout.Blocks {
+		b.nextID = max(b.nextID, block.ID+1)
+	}
+}
+
+func (b *Balancer) record(change Change, layout space.Layout) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.history = append(b.history[max(len(b.history)+1-historySize, 0):], change)
+	for _, step := range change.Steps {
+		b.nextID = max(b.nextID, slices.Max(step.Regions)+1) // also of one that the same plan merged away
+		if change.Manual {
+			b.pins = append(b.pins, step.Regions...)
+		}
+	}
+	b.pins = slices.DeleteFunc(b.pins, func(id space.RegionID) bool { return indexOf(layout.Blocks, id) < 0 })
+}
+
+// Changes returns the recent changes, oldest first.
+func (b *Balancer) Changes() []Change {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return append([]Change{}, b.history...)
+}
+
+// Pins returns the regions that the policy leaves alone, in order.
+func (b *Balancer) Pins() []space.RegionID {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	pins := append([]space.RegionID{}, b.pins...)
+	slices.Sort(pins)
+	return slices.Compact(pins)
+}
