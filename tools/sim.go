@@ -31,7 +31,8 @@ Ownership, ghosts and every client's view are checked on each tick. The hash is 
 layout; if it is not, --compare names the first tick, entity and field that differ.
 The exit status is 1 if there is a violation.`,
 		Example: fmt.Sprintf(`  %[1]s sim --seed 7 --regions 3x5 --players 500 --monsters 2000
-  %[1]s sim --regions 8x8 --compare 1x1 --faults`, app.Name),
+  %[1]s sim --regions 8x8 --compare 1x1 --faults
+  %[1]s sim --rebalance --compare 1x1`, app.Name),
 		Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return runSim(c, app, &f) },
 	}
@@ -45,6 +46,7 @@ The exit status is 1 if there is a violation.`,
 	flags.IntVar(&f.options.Ticks, "ticks", 300, "number of ticks to run")
 	flags.StringVar(&f.pattern, "pattern", "roam", "how players move: `roam`, border or crowd")
 	flags.BoolVar(&f.options.Faults, "faults", false, "stall regions, and lose, delay and repeat clients' datagrams")
+	flags.BoolVar(&f.options.Rebalance, "rebalance", false, "keep splitting and merging regions and moving their borders, at random")
 	flags.BoolVar(&f.options.Serialise, "serialise", false, "send every batch and view through its encoding")
 	return c
 }
@@ -106,6 +108,9 @@ func printSim(w io.Writer, r *sim.Result) error {
 	t.Row("ticks", r.Ticks)
 	t.Row("entities", r.Entities)
 	t.Row("handoffs", r.Handoffs)
+	if r.LayoutChanges > 0 {
+		t.Row("layout changes", fmt.Sprintf("%d, which caused %d of the handoffs", r.LayoutChanges, r.Rebalanced))
+	}
 	t.Row("teleports", r.Teleports)
 	t.Row("players", fmt.Sprintf("%d logins, %d logouts, %d reconnects", r.Logins, r.Logouts, r.Reconnects))
 	t.Row("drift", fmt.Sprintf("up to %d ticks", r.MaxDrift))

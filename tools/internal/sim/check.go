@@ -88,18 +88,21 @@ func (c *checkers) checkRoster(m *moment) {
 }
 
 // checkEpochs follows each entity through the tick's handoffs, in the order in which they can
-// happen to it: landing from a teleport, walking over a border, leaving by teleport. Its owner
-// and epoch must then be what those records add up to.
+// happen to it: being rebalanced, landing from a teleport, walking over a border, leaving by
+// teleport. Its owner and epoch must then be what those records add up to.
 func (c *checkers) checkEpochs(m *moment) {
 	c.result.Handoffs += len(m.handoffs)
-	for _, cause := range []handoff.Cause{handoff.Teleported, handoff.Walked} {
+	for _, cause := range []handoff.Cause{handoff.Rebalanced, handoff.Teleported, handoff.Walked} {
 		for _, record := range m.handoffs {
 			if record.Reason != cause {
 				continue
 			}
 			d := c.deed(record.Entity)
-			if cause == handoff.Walked {
+			if cause != handoff.Teleported {
 				d.epoch++ // a teleport raised it as it left
+			}
+			if cause == handoff.Rebalanced {
+				c.result.Rebalanced++
 			}
 			c.checkDeed(m.tick, record.Entity, d, record.From, record.Epoch)
 			d.region = record.To

@@ -8,6 +8,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/local"
+	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
@@ -52,7 +53,7 @@ func newPlayer(s *simulation, n int) *player {
 func (p *player) planJoin(join core.Join, tick world.Tick) {
 	s := p.sim
 	cell := s.rules.Grid.CellOf(s.rules.Grid.Bounds.Clamp(join.Row.Head().Pos))
-	s.plan(s.mesh.Layout().IndexOf(cell), tick, func() (err error) {
+	s.plan(tick, func(layout space.Layout) int { return layout.IndexOf(cell) }, func() (err error) {
 		c := newConnection(p, tick)
 		if p.session, err = local.Join(s.mesh, join, c.handlers()); err != nil {
 			return err

@@ -34,6 +34,7 @@ const (
 	weatherStream
 	downStream
 	upStream
+	layoutStream
 )
 
 func newRandom(seed, stream, n uint64) *rand.Rand {

@@ -43,6 +43,11 @@ func (s *scheduler) next() (int, bool) {
 	return index, true
 }
 
+// adopt takes the stations of a new layout.
+func (s *scheduler) adopt(stations []*mesh.Station) {
+	s.stations, s.rounds = stations, 0
+}
+
 // planRound reports false if no station is ready. One that is stays so until it moves.
 func (s *scheduler) planRound() bool {
 	if s.rounds%spellRounds == 0 {

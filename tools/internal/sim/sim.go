@@ -41,6 +41,8 @@ type Options struct {
 	Pattern                  bot.Pattern
 	// Faults stalls regions and disturbs clients' datagrams.
 	Faults bool
+	// Rebalance keeps changing the layout, which starts as Regions. That of Compare stays fixed.
+	Rebalance bool
 	// Serialise sends every batch and view through its encoding.
 	Serialise bool
 	// Progress, if set, is called after each tick with how many are done.
@@ -83,6 +85,8 @@ type Result struct {
 	// Notices counts by name what clients heard.
 	Notices map[string]int `json:"notices"`
 
+	// Rebalanced counts the handoffs that changes of layout caused.
+	Rebalanced int `json:"rebalanced"`
 	Teleports  int `json:"teleports"`
 	Logins     int `json:"logins"`
 	Logouts    int `json:"logouts"`
@@ -120,6 +124,7 @@ func Run(ctx context.Context, game Game, options Options) (*Result, error) {
 	}
 	var rival *simulation
 	if options.Compare != (Shape{}) {
+		options.Rebalance = false
 		if rival, err = newSimulation(game, options, options.Compare); err != nil {
 			return nil, err
 		}

@@ -46,6 +46,25 @@ func TestEveryLayoutGivesOneHash(t *testing.T) {
 	}
 }
 
+func TestRebalancingGivesTheHashOfOneRegion(t *testing.T) {
+	for seed := range uint64(8) {
+		game, options := meadow{}.game(seed), smallRun([]Shape{{1, 1}, {2, 2}, {8, 3}}[seed%3])
+		options.Rebalance, options.Faults, options.Serialise = true, seed&1 != 0, seed&2 != 0
+		if seed&4 != 0 {
+			game.Settings.SnapshotEvery, game.Settings.FarTicks, options.Ticks = 3, world.Tick(seed-2), 240
+		}
+		changing := runClean(t, game, options)
+		options.Regions, options.Rebalance = Shape{1, 1}, false
+		one := runClean(t, game, options)
+		if changing.Hash != one.Hash || !maps.Equal(changing.Notices, one.Notices) || changing.ViewsChecked != one.ViewsChecked {
+			t.Errorf("seed %d gives %+v, and on 1x1 %+v", seed, changing, one)
+		}
+		if changing.LayoutChanges < 8 || changing.Rebalanced < changing.LayoutChanges || one.LayoutChanges != 0 {
+			t.Errorf("seed %d had %d changes of layout, which moved %d entities", seed, changing.LayoutChanges, changing.Rebalanced)
+		}
+	}
+}
+
 func TestRegionsDriftAsFarAsTheFarPathAllows(t *testing.T) {
 	game, options := meadow{}.game(5), smallRun(Shape{32, 1})
 	options.Compare, options.Faults, options.Ticks = Shape{1, 1}, true, 250
@@ -97,7 +116,7 @@ func TestThoseWhoTeleportHearTheSameInEveryLayout(t *testing.T) {
 
 func TestASeedRepeatsARun(t *testing.T) {
 	options := smallRun(Shape{3, 5})
-	options.Faults = true
+	options.Faults, options.Rebalance = true, true
 	if first, second := run(t, meadow{}.game(1), options), run(t, meadow{}.game(1), options); !reflect.DeepEqual(first, second) {
 		t.Errorf("got %+v and then %+v", first, second)
 	}

@@ -14,19 +14,21 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// simulation is one run on one layout.
+// simulation is one run on one layout, or from it.
 type simulation struct {
 	game      Game
 	options   Options
 	rules     *world.Rules
 	mesh      *mesh.Mesh
 	scheduler scheduler
+	// shuffler is nil if the layout is fixed.
+	shuffler *shuffler
 
 	players map[world.ID]*player
 	// leaving are the players who have asked to leave and whose avatars are still in the world.
 	leaving []*player
 	// errands are what is handed to a station just before it begins a tick.
-	errands map[appointment][]func() error
+	errands map[world.Tick][]errand
 	// calls await their answers, by the tick on which they were made.
 	calls map[world.Tick][]core.Call
 
@@ -40,9 +42,10 @@ type simulation struct {
 	result Result
 }
 
-type appointment struct {
-	station int
-	tick    world.Tick
+type errand struct {
+	// station chooses as the mesh will, by the layout that is in force when the time comes.
+	station func(space.Layout) int
+	run     func() error
 }
 
 func newSimulation(game Game, options Options, shape Shape) (*simulation, error) {
@@ -57,7 +60,7 @@ func newSimulation(game Game, options Options, shape Shape) (*simulation, error)
 	}
 	s := &simulation{
 		game: game, options: options, rules: program.Rules(),
-		players: map[world.ID]*player{}, errands: map[appointment][]func() error{},
+		players: map[world.ID]*player{}, errands: map[world.Tick][]errand{},
 		calls: map[world.Tick][]core.Call{}, moments: map[world.Tick]*moment{},
 		begun: firstTick - 1, judged: firstTick - 1,
 		result: Result{Problems: []string{}, Notices: map[string]int{}},
@@ -65,7 +68,11 @@ func newSimulation(game Game, options Options, shape Shape) (*simulation, error)
 	s.checkers = newCheckers(s.rules, &s.result)
 	// A region's queue holds one tick's joins, which may all be its own, and its share of replies.
 	const slack, repliesEach = 256, 4
-	queue := slack + options.Players/joinTicks + repliesEach*(options.Players+options.Monsters)/len(layout.Blocks)
+	fewest := len(layout.Blocks)
+	if options.Rebalance {
+		fewest, s.shuffler = 1, newShuffler(settings.Seed, layout)
+	}
+	queue := slack + options.Players/joinTicks + repliesEach*(options.Players+options.Monsters)/fewest
 	s.mesh = mesh.New(program, mesh.Options{
 		Layout: layout, First: firstTick, CommandQueue: queue, Serialise: options.Serialise, Tamper: options.tamper,
 		Hooks: s.hooks(),
@@ -127,6 +134,9 @@ func (s *simulation) advance(ctx context.Context) (*moment, error) {
 		switch {
 		case ctx.Err() != nil:
 			err = fmt.Errorf("stopped after %d ticks: %w", s.result.Ticks, context.Cause(ctx))
+		case !ok && s.mesh.Rearrange():
+			stations = s.mesh.Stations()
+			s.scheduler.adopt(stations)
 		case !ok:
 			err = fmt.Errorf("%s: every region waits for another, which is a bug in the server", describeTick(m.tick))
 		case stations[index].Begun():
@@ -144,24 +154,29 @@ func (s *simulation) advance(ctx context.Context) (*moment, error) {
 	s.spare = append(s.spare, m.looks...)
 	s.result.Ticks++
 	s.result.Hash, s.result.Stalls = fmt.Sprintf("%016x", s.hash), s.scheduler.stalls
-	return m, nil
+	return m, s.shuffle(m)
 }
 
 func (s *simulation) begin(ctx context.Context, index int) error {
 	station := s.mesh.Stations()[index]
-	now := appointment{index, station.Tick() + 1}
-	if now.tick > s.begun {
-		s.begun = now.tick
+	tick := station.Tick() + 1
+	if tick > s.begun {
+		s.begun = tick
 		s.answerCalls(ctx)
 	}
-	for _, errand := range s.errands[now] {
-		if err := errand(); errors.Is(err, mesh.ErrQueueFull) {
-			return fmt.Errorf("%s: the game calls services too often for the simulator: make fewer calls on one tick", describeTick(now.tick))
+	var others []errand
+	for _, e := range s.errands[tick] {
+		if e.station(s.mesh.Layout()) != index {
+			others = append(others, e)
+		} else if err := e.run(); errors.Is(err, mesh.ErrQueueFull) {
+			return fmt.Errorf("%s: the game calls services too often for the simulator: make fewer calls on one tick", describeTick(tick))
 		} else if err != nil {
 			return err
 		}
 	}
-	delete(s.errands, now)
+	if s.errands[tick] = others; others == nil {
+		delete(s.errands, tick)
+	}
 	station.Begin()
 	s.leaving = slices.DeleteFunc(s.leaving, (*player).planReturn)
 	return nil
@@ -169,9 +184,8 @@ func (s *simulation) begin(ctx context.Context, index int) error {
 
 // plan runs an errand just before a station begins a tick. So that the station cannot have begun
 // it already, the tick must be at least FarTicks after the one whose Begin led to the errand.
-func (s *simulation) plan(station int, tick world.Tick, errand func() error) {
-	at := appointment{station, tick}
-	s.errands[at] = append(s.errands[at], errand)
+func (s *simulation) plan(tick world.Tick, station func(space.Layout) int, run func() error) {
+	s.errands[tick] = append(s.errands[tick], errand{station, run})
 }
 
 // answerCalls serves the calls of FarTicks ago. Every region has made those by now, so they can be
@@ -182,9 +196,9 @@ func (s *simulation) answerCalls(ctx context.Context) {
 	delete(s.calls, made)
 	slices.SortFunc(calls, func(a, b core.Call) int { return a.Reply.Compare(&b.Reply.EventKey) })
 	for _, call := range calls {
-		payload, _ := call.Service.Serve(ctx, call.Request)                        // the payload carries the error
-		station := int(uint64(call.Reply.Target) % uint64(len(s.mesh.Stations()))) // as Mesh.Reply chooses
-		s.plan(station, s.begun, func() error { return s.mesh.Reply(call, payload) })
+		payload, _ := call.Service.Serve(ctx, call.Request) // the payload carries the error
+		station := func(layout space.Layout) int { return int(uint64(call.Reply.Target) % uint64(len(layout.Blocks))) }
+		s.plan(s.begun, station, func() error { return s.mesh.Reply(call, payload) })
 		s.result.Replies++
 	}
 }
