@@ -33,6 +33,16 @@ func (c *Client) Regions(ctx context.Context) ([]Region, error) {
 	return fetch[[]Region](ctx, c, answerTime, request{path: PathRegions})
 }
 
+// Layout returns the pins and the recent changes of layout.
+func (c *Client) Layout(ctx context.Context) (Layout, error) {
+	return fetch[Layout](ctx, c, answerTime, request{path: PathLayout})
+}
+
+// Order sends an order to PathSplit, PathMerge, PathPin or PathUnpin, and waits until it is in force.
+func (c *Client) Order(ctx context.Context, path string, order Order) (Outcome, error) {
+	return fetch[Outcome](ctx, c, agreementTime, request{method: http.MethodPost, path: path, body: order})
+}
+
 // Handoffs returns recent handoffs, oldest first.
 func (c *Client) Handoffs(ctx context.Context, q Query) ([]Handoff, error) {
 	return fetch[[]Handoff](ctx, c, answerTime, request{path: PathHandoffs, query: q.values()})

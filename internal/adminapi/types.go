@@ -7,21 +7,27 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// The routes. All take GET, except PathToken, which takes POST.
+// The routes. Those before PathToken take GET, and the rest POST.
 const (
 	PathStatus   = "/v1/status"
 	PathRegions  = "/v1/regions"
+	PathLayout   = "/v1/layout"
 	PathHandoffs = "/v1/handoffs"
 	PathFollow   = "/v1/handoffs/follow"
 	PathSummary  = "/v1/handoffs/summary"
 	PathEntity   = "/v1/entity"
 	PathAudit    = "/v1/audit"
 	PathToken    = "/v1/token"
+	PathSplit    = "/v1/regions/split"
+	PathMerge    = "/v1/regions/merge"
+	PathPin      = "/v1/regions/pin"
+	PathUnpin    = "/v1/regions/unpin"
 )
 
 // Every response carries Header, which tells a client that it has found the right kind of server.
@@ -63,6 +69,7 @@ type Region struct {
 	Cells    int        `json:"cells"`
 	Rect     space.Rect `json:"rect"`
 	CellSize float64    `json:"cell_size"`
+	Pinned   bool       `json:"pinned"`
 
 	Tick       world.Tick `json:"tick"`
 	Entities   int        `json:"entities"`
@@ -72,6 +79,33 @@ type Region struct {
 	TickMsP99  float64    `json:"tick_ms_p99"`
 	// Load is the mean tick as a part of the period: at 1 the region fills a core.
 	Load float64 `json:"load"`
+}
+
+// Layout is how the regions came to be as they are.
+type Layout struct {
+	// Automatic is set if the layout follows the load.
+	Automatic bool             `json:"automatic"`
+	Pins      []space.RegionID `json:"pins"`
+	// Changes are the recent ones, oldest first.
+	Changes []balance.Change `json:"changes"`
+}
+
+// Order is the body of a request to split, merge, pin or unpin. Region is required.
+type Order struct {
+	Region *space.RegionID `json:"region"`
+	// Other is the region that a merge dissolves.
+	Other *space.RegionID `json:"other,omitempty"`
+	// Axis and At place a split. At is the first cell after the cut.
+	Axis balance.Axis `json:"axis,omitempty"`
+	At   *int32       `json:"at,omitempty"`
+}
+
+// Outcome is the answer to an Order.
+type Outcome struct {
+	// Change is set after a split or a merge.
+	Change    *balance.Change  `json:"change,omitempty"`
+	Automatic bool             `json:"automatic"`
+	Pins      []space.RegionID `json:"pins"`
 }
 
 // Handoff is a handoff as the server traced it.
@@ -96,9 +130,11 @@ type Summary struct {
 	Seconds   float64 `json:"seconds"`
 	Count     int     `json:"count"`
 	PerSecond float64 `json:"per_second"`
+	// Rebalanced is the part of Count that changes of layout caused.
+	Rebalanced int `json:"rebalanced"`
 	// A bounce is a walk back over a border within BounceSeconds of crossing it.
 	BounceSeconds float64 `json:"bounce_seconds"`
-	// Borders are in order of count, the busiest first.
+	// Borders are in order of count, the busiest first, but those of rebalancing come last.
 	Borders []Border `json:"borders"`
 	// Bouncing counts the entities that bounced, and Bouncers are those that did so most.
 	Bouncing int       `json:"bouncing"`

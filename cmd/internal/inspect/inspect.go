@@ -22,15 +22,24 @@ import (
 func Commands(app *cli.App) []*cobra.Command {
 	commands := []*cobra.Command{regionsCommand(), handoffsCommand(), entityCommand(), auditCommand()}
 	for _, c := range commands {
-		// Each example is written as the arguments alone.
-		var examples []string
-		for _, arguments := range strings.Split(c.Example, "\n") {
-			examples = append(examples, strings.TrimRight(fmt.Sprintf("  %s %s %s", app.Name, c.Name(), arguments), " "))
-		}
-		c.Example = strings.Join(examples, "\n")
-		adminapi.AddFlags(c)
+		prepare(c, app.Name)
 	}
 	return commands
+}
+
+// prepare gives a command and those under it the admin flags, and completes their examples, which
+// are written as the arguments alone.
+func prepare(c *cobra.Command, parent string) {
+	path := parent + " " + c.Name()
+	var examples []string
+	for _, arguments := range strings.Split(c.Example, "\n") {
+		examples = append(examples, strings.TrimRight(fmt.Sprintf("  %s %s", path, arguments), " "))
+	}
+	c.Example = strings.Join(examples, "\n")
+	adminapi.AddFlags(c)
+	for _, sub := range c.Commands() {
+		prepare(sub, path)
+	}
 }
 
 // withClient makes a command's RunE.

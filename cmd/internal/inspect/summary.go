@@ -63,6 +63,10 @@ func (p *page) summary(s *adminapi.Summary, q adminapi.Query, rows int) {
 		return
 	}
 	p.line("%s", p.paint(bold, fmt.Sprintf("%s%s in the last %s: %s a second", count(s.Count, "handoff", "handoffs"), scope(q), span, rate(s.PerSecond))))
+	if s.Rebalanced > 0 {
+		p.line("%d of them were caused by changes of layout.", s.Rebalanced)
+		rows--
+	}
 	if s.Untraced > 0 {
 		p.line("%d more since the server started came too fast to be traced.", s.Untraced)
 	}
@@ -77,14 +81,22 @@ func (p *page) summary(s *adminapi.Summary, q adminapi.Query, rows int) {
 
 func (p *page) borders(borders []adminapi.Border, limit int) {
 	rows := [][]any{{"BORDER", "COUNT", "→", "←", "PER SEC", "P50", "P99", "BOUNCES", "SHARE"}}
+	most := 0
+	for _, b := range borders {
+		if b.Reason != handoff.Rebalanced {
+			most = max(most, b.Count)
+		}
+	}
 	for _, b := range borders[:min(len(borders), limit)] {
-		name := fmt.Sprintf("%d ↔ %d", b.A, b.B)
+		name, share := fmt.Sprintf("%d ↔ %d", b.A, b.B), ""
+		if b.Reason != handoff.Rebalanced {
+			share = bar(b.Count, most)
+		}
 		if b.Reason != handoff.Walked {
 			name += " " + string(b.Reason)
 		}
 		rows = append(rows, []any{
-			name, b.Count, b.AToB, b.BToA, rate(b.PerSecond), latency(b.Latency.P50), latency(b.Latency.P99), b.Bounces,
-			bar(b.Count, borders[0].Count),
+			name, b.Count, b.AToB, b.BToA, rate(b.PerSecond), latency(b.Latency.P50), latency(b.Latency.P99), b.Bounces, share,
 		})
 	}
 	p.table(rows)

@@ -85,6 +85,36 @@ func TestRegionsCommand(t *testing.T) {
 	wantKeys(t, regions[0], "id node cells tick entities players ghosts tick_ms_p99")
 }
 
+func TestSplittingMergingAndPinningByHand(t *testing.T) {
+	w := startWorld(t, "sesame")
+	out, _ := w.run(t, 0, "regions", "split", "1", "--axis", "y", "--at=-2")
+	wantLines(t, out, `^Tick \d+: split 4 from 1 at y=-2\.$`, `^Region 1 is pinned`, `^Region 4 is pinned`)
+	out, _ = w.run(t, 0, "entity", idler)
+	wantLines(t, out, `^Owner +region 4 `, `1 → 4 +rebalanced .* 1  carol$`)
+	out, _ = w.run(t, 0, "regions", "unpin", "1")
+	wantLines(t, out, `^Region 1 is not pinned`)
+	out, _ = w.run(t, 0, "regions")
+	wantLines(t, out, `^1 +node-a +8 .*% *$`, `^4 +node-a +8 +\d+ +[34] .* pinned$`, `#4`, `split 4 from 1 at y=-2: an operator asked for it$`)
+
+	out, _ = w.run(t, 0, "regions", "merge", "1", "4", "--json")
+	if o := decode[adminapi.Outcome](t, out); o.Change.Regions != 4 || len(o.Pins) != 1 || o.Pins[0] != 1 {
+		t.Errorf("the merge gave %s", out)
+	}
+	out, _ = w.run(t, 0, "handoffs", "--summary", "--region", "4") // which is gone
+	wantLines(t, out, `^\d+ of them were caused by changes of layout`, `^1 ↔ 4 rebalanced +[678] `)
+	out, _ = w.run(t, 0, "regions", "split", "1")
+	wantLines(t, out, `split 5 from 1 at x=2`)
+	out, _ = w.run(t, 0, "regions", "changes", "--json")
+	if changes := decode[[]map[string]any](t, out); len(changes) != 3 {
+		t.Errorf("the changes are %s", out)
+	}
+	w.run(t, 0, "audit")
+	_, out = w.request(t, "GET", "/metrics", "Authorization", "Bearer sesame")
+	wantLines(t, out, `^worldmesh_layout_changes_total 3$`, `^worldmesh_regions 5$`, `^worldmesh_handoffs_total\{reason="rebalanced"\} [1-9]`)
+	_, note := w.run(t, 1, "regions", "split", "5", "--axis", "x")
+	wantLines(t, note, `2x4 cells, too small .* world.min_region_cells`)
+}
+
 func TestHandoffsCommand(t *testing.T) {
 	w := startWorld(t, "sesame")
 	w.awaitHandoffs(t, pacer, 5)
@@ -178,15 +208,24 @@ func TestAuditCommandCatchesALostEntity(t *testing.T) {
 func TestMistakesGetOneLine(t *testing.T) {
 	w := startWorld(t, "sesame")
 	for args, want := range map[string]string{
-		"regions --admin-token guess":    "refused the admin token",
-		"regions 3":                      "takes only flags",
-		"entity":                         "give one id",
-		"entity \x1b[2Jnobody":           "is not in the world",
-		"handoffs --follow --region 9":   "no region 9",
-		"handoffs --entity=":             "--entity is empty",
-		"handoffs -n 0":                  "at least 1",
-		"handoffs --window 5s":           "add --summary",
-		"handoffs --summary --window 0s": "above 0",
+		"regions --admin-token guess":     "refused the admin token",
+		"regions 3":                       "use changes, merge, pin, split or unpin",
+		"audit 3":                         "takes only flags",
+		"regions split":                   "give 1 region's id",
+		"regions pin one":                 "not a region's id",
+		"regions unpin 9":                 "no region 9",
+		"regions split 0 --axis z":        "use x or y",
+		"regions split 0 --at 1":          "needs an axis",
+		"regions split 0 --axis x --at 1": "use a cell from -2 to -2",
+		"regions merge 0 3":               "do not form a rectangle",
+		"regions merge 0 0":               "with itself",
+		"entity":                          "give one id",
+		"entity \x1b[2Jnobody":            "is not in the world",
+		"handoffs --follow --region 9":    "no region 9",
+		"handoffs --entity=":              "--entity is empty",
+		"handoffs -n 0":                   "at least 1",
+		"handoffs --window 5s":            "add --summary",
+		"handoffs --summary --window 0s":  "above 0",
 	} {
 		out, note := w.run(t, 1, strings.Split(args, " ")...)
 		if wantLines(t, note, want); out != "" || strings.Count(note, "\n") != 1 {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -21,10 +22,11 @@ import (
 // Options are what the admin address shows. All but Token are required, and the functions are
 // called concurrently.
 type Options struct {
-	Mesh    *mesh.Mesh
-	Monitor *Monitor
-	Metrics http.Handler
-	Node    string
+	Mesh     *mesh.Mesh
+	Monitor  *Monitor
+	Balancer *balance.Balancer
+	Metrics  http.Handler
+	Node     string
 	// Token is what requests must carry as their bearer. Without one, the listener must be loopback.
 	Token  string
 	Status func() adminapi.Status
@@ -69,19 +71,24 @@ func Handler(options Options) http.Handler {
 
 	mux.Handle("GET "+adminapi.PathStatus, answer(func(*http.Request) (adminapi.Status, error) { return s.Status(), nil }))
 	mux.Handle("GET "+adminapi.PathRegions, answer(s.regions))
+	mux.Handle("GET "+adminapi.PathLayout, answer(s.layout))
 	mux.Handle("GET "+adminapi.PathHandoffs, answer(s.handoffs))
 	mux.Handle("GET "+adminapi.PathSummary, answer(s.summary))
 	mux.HandleFunc("GET "+adminapi.PathFollow, s.follow)
 	mux.Handle("GET "+adminapi.PathEntity, answer(s.entity))
 	mux.Handle("GET "+adminapi.PathAudit, answer(s.audit))
 	mux.Handle("POST "+adminapi.PathToken, answer(s.token))
+	mux.Handle("POST "+adminapi.PathSplit, s.order(s.split))
+	mux.Handle("POST "+adminapi.PathMerge, s.order(s.merge))
+	mux.Handle("POST "+adminapi.PathPin, s.order(s.pin))
+	mux.Handle("POST "+adminapi.PathUnpin, s.order(s.unpin))
 	return s.guard.protect(mux)
 }
 
 func index(w http.ResponseWriter, _ *http.Request) {
 	plain(w, http.StatusOK, "This is the admin address of a worldmesh server.\n")
 	for _, path := range []string{
-		healthPath, readyPath, "/metrics", "/debug/pprof/", adminapi.PathStatus, adminapi.PathRegions,
+		healthPath, readyPath, "/metrics", "/debug/pprof/", adminapi.PathStatus, adminapi.PathRegions, adminapi.PathLayout,
 		adminapi.PathHandoffs, adminapi.PathFollow, adminapi.PathSummary, adminapi.PathEntity + "?id=ID", adminapi.PathAudit,
 	} {
 		_, _ = fmt.Fprintln(w, path)
@@ -118,16 +125,6 @@ func (s *server) ready(w http.ResponseWriter, r *http.Request) {
 	default: // the reason may name the store's address
 		plain(w, http.StatusServiceUnavailable, "not ready")
 	}
-}
-
-func (s *server) regions(*http.Request) ([]adminapi.Region, error) {
-	var regions []adminapi.Region
-	for _, block := range s.Mesh.Layout().Blocks {
-		region := s.Monitor.describe(block)
-		region.Node, region.CellSize = s.Node, s.Mesh.Rules().Grid.CellSize
-		regions = append(regions, region)
-	}
-	return regions, nil
 }
 
 func (s *server) token(r *http.Request) (response adminapi.TokenResponse, err error) {

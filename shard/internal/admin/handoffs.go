@@ -18,7 +18,7 @@ func (s *server) parseQuery(r *http.Request) (adminapi.Query, filter, error) {
 	if err != nil {
 		return q, nil, refuse(http.StatusBadRequest, "%v", err)
 	}
-	if q.Region != nil && s.Monitor.regions[*q.Region] == nil {
+	if q.Region != nil && *q.Region > s.Monitor.roster.Load().highest {
 		return q, nil, refuse(http.StatusNotFound, `there is no region %d; "regions" lists them`, *q.Region)
 	}
 	ids := meanings(q.Entity)

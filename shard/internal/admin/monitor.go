@@ -30,9 +30,17 @@ const (
 type Monitor struct {
 	period  time.Duration
 	started time.Time
-	regions map[space.RegionID]*pulse
+	roster  atomic.Pointer[roster]
 	history history
 	dropped func()
+}
+
+// roster is the regions of one layout, in its order.
+type roster struct {
+	blocks []space.Block
+	pulses []*pulse
+	// highest is the highest id so far. The history may name a region that is gone.
+	highest space.RegionID
 }
 
 // pulse is what a region last reported. Only that region writes it.
@@ -49,17 +57,35 @@ type pulse struct {
 // NewMonitor returns a monitor for a layout. dropped, if not nil, is called on a region's
 // goroutine for each handoff that there is no room to trace.
 func NewMonitor(layout space.Layout, period time.Duration, dropped func()) *Monitor {
-	m := &Monitor{period: period, started: time.Now(), regions: map[space.RegionID]*pulse{}, dropped: dropped}
-	for _, block := range layout.Blocks {
-		m.regions[block.ID] = &pulse{}
-	}
+	m := &Monitor{period: period, started: time.Now(), dropped: dropped}
+	m.roster.Store(&roster{})
+	m.Rearranged(layout, 1)
 	m.history.init(traceQueue, historySize)
 	return m
 }
 
+// Rearranged follows a change of layout, while no region runs. A region that has changed starts
+// its times afresh, and is empty until its first tick.
+func (m *Monitor) Rearranged(layout space.Layout, first world.Tick) {
+	old := m.roster.Load()
+	next := &roster{blocks: layout.Blocks, highest: old.highest}
+	for _, block := range layout.Blocks {
+		var p *pulse
+		if i := slices.Index(old.blocks, block); i >= 0 {
+			p = old.pulses[i]
+		} else {
+			p = &pulse{}
+			p.tick.Store(uint64(first - 1))
+			p.at.Store(int64(time.Since(m.started)))
+		}
+		next.pulses, next.highest = append(next.pulses, p), max(next.highest, block.ID)
+	}
+	m.roster.Store(next)
+}
+
 // Tick notes one tick of one region. It takes no lock.
 func (m *Monitor) Tick(report *mesh.Report) {
-	p := m.regions[report.Region]
+	p := m.roster.Load().pulses[report.Index]
 	p.entities.Store(int64(report.Entities))
 	p.players.Store(int64(report.Players))
 	p.ghosts.Store(int64(report.Ghosts))
@@ -93,15 +119,33 @@ func (m *Monitor) Run(ctx context.Context) {
 // stalled returns how long the slowest region has gone without a tick, and whether that is too long.
 func (m *Monitor) stalled() (time.Duration, bool) {
 	oldest := int64(math.MaxInt64)
-	for _, p := range m.regions {
+	for _, p := range m.roster.Load().pulses {
 		oldest = min(oldest, p.at.Load())
 	}
 	silence := time.Since(m.started) - time.Duration(oldest)
 	return silence, silence > max(minStall, 10*m.period)
 }
 
-func (m *Monitor) describe(block space.Block) adminapi.Region {
-	p := m.regions[block.ID]
+// awaitReports gives the regions of a new layout a moment for their first tick, so that they do
+// not show as empty. It does not wait for a world that is stuck.
+func (m *Monitor) awaitReports(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second+m.period)
+	defer cancel()
+	for ctx.Err() == nil && slices.ContainsFunc(m.roster.Load().pulses, func(p *pulse) bool { return p.count.Load() == 0 }) {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// describe returns the regions of the layout that is in force.
+func (m *Monitor) describe() (regions []adminapi.Region) {
+	r := m.roster.Load()
+	for i, block := range r.blocks {
+		regions = append(regions, r.pulses[i].describe(block, m.period))
+	}
+	return regions
+}
+
+func (p *pulse) describe(block space.Block, period time.Duration) adminapi.Region {
 	region := adminapi.Region{
 		ID: block.ID, Cells: block.Area(), Rect: block.Rect, Tick: world.Tick(p.tick.Load()),
 		Entities: int(p.entities.Load()), Players: int(p.players.Load()), Ghosts: int(p.ghosts.Load()),
@@ -117,7 +161,7 @@ func (m *Monitor) describe(block space.Block) adminapi.Region {
 	slices.Sort(times)
 	mean := float64(total / int64(len(times)))
 	region.TickMsMean, region.TickMsP99 = mean/1e6, float64(percentile(times, 99))/1e6
-	region.Load = mean / float64(m.period)
+	region.Load = mean / float64(period)
 	return region
 }
 

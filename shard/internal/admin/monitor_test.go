@@ -40,7 +40,7 @@ func TestProbesFailWhileAnyRegionIsStuck(t *testing.T) {
 		}{{[]space.RegionID{0, 1}, 200}, {[]space.RegionID{0}, 503}, {[]space.RegionID{0, 1}, 200}} {
 			time.Sleep(6 * time.Second)
 			for _, id := range step.ticking {
-				m.Tick(&mesh.Report{Region: id})
+				m.Tick(&mesh.Report{Index: int(id)})
 			}
 			for _, path := range []string{healthPath, readyPath} {
 				w := httptest.NewRecorder()
@@ -55,15 +55,15 @@ func TestProbesFailWhileAnyRegionIsStuck(t *testing.T) {
 
 func TestRegionTimesAreOfRecentTicks(t *testing.T) {
 	m := NewMonitor(twoRegions, period, nil)
-	m.Tick(&mesh.Report{Region: 1, Simulate: time.Hour})
+	m.Tick(&mesh.Report{Index: 1, Simulate: time.Hour})
 	for i := range timedTicks {
-		m.Tick(&mesh.Report{Region: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, Publish: time.Duration(i+1) * time.Millisecond})
+		m.Tick(&mesh.Report{Index: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, Publish: time.Duration(i+1) * time.Millisecond})
 	}
 	want := adminapi.Region{ID: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, TickMsMean: 128.5, TickMsP99: 254, Load: 1.285}
-	if got := m.describe(twoRegions.Blocks[1]); got != want {
+	if got := m.describe()[1]; got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
-	if got := m.describe(twoRegions.Blocks[0]); got != (adminapi.Region{}) {
+	if got := m.describe()[0]; got != (adminapi.Region{}) {
 		t.Errorf("a region that has not ticked is %+v", got)
 	}
 }
@@ -72,7 +72,7 @@ func TestHooksDoNotAllocateOrWait(t *testing.T) {
 	m := NewMonitor(twoRegions, period, func() {})
 	m.history.mu.Lock()
 	defer m.history.mu.Unlock()
-	report := &mesh.Report{Region: 1}
+	report := &mesh.Report{Index: 1}
 	if n := testing.AllocsPerRun(2*traceQueue, func() { m.Tick(report); m.Handoff(handoff.Record{}) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}

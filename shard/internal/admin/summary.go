@@ -14,7 +14,7 @@ import (
 // maxBouncers is how many of the entities that bounce a summary names.
 const maxBouncers = 10
 
-// borderKey keeps teleports apart from walks, whose latency they would swamp.
+// borderKey keeps teleports and rebalancing apart from walks, whose latency they would swamp.
 type borderKey struct {
 	a, b   space.RegionID
 	reason handoff.Cause
@@ -31,10 +31,18 @@ func (m *Monitor) summary(wanted filter, window, bounce time.Duration) adminapi.
 	seconds := max(time.Since(start), m.period).Round(time.Millisecond).Seconds()
 	s := adminapi.Summary{
 		Seconds: seconds, Count: len(handoffs), PerSecond: float64(len(handoffs)) / seconds,
-		BounceSeconds: bounce.Seconds(), Untraced: m.history.untraced.Load(),
+		BounceSeconds: bounce.Seconds(), Untraced: m.history.untraced.Load(), Borders: []adminapi.Border{},
 	}
 	borders, bouncers := tally(handoffs, world.Tick(bounce/m.period))
-	s.Borders = rankBorders(borders, seconds)
+	var moves []adminapi.Border
+	for _, border := range rankBorders(borders, seconds) {
+		if border.Reason == handoff.Rebalanced {
+			s.Rebalanced, moves = s.Rebalanced+border.Count, append(moves, border)
+		} else {
+			s.Borders = append(s.Borders, border)
+		}
+	}
+	s.Borders = append(s.Borders, moves...)
 	s.Bouncing, s.Bouncers = len(bouncers), rankBouncers(bouncers)
 	return s
 }

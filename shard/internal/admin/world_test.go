@@ -14,6 +14,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/local"
@@ -106,6 +107,7 @@ func startWorld(t *testing.T, adminToken string) *testWorld {
 
 	w, began := &testWorld{players: map[string]*local.Player{}}, time.Now()
 	monitor, exported := admin.NewMonitor(layout, settings.Period, nil), metrics.New(program.Rules(), &wire.Traffic{})
+	var balancer *balance.Balancer
 	w.mesh = mesh.New(program, mesh.Options{
 		Layout: layout, CommandQueue: 256, Now: func() int64 { return int64(time.Since(began)) },
 		Tamper: func(batch *handoff.Batch) {
@@ -114,13 +116,19 @@ func startWorld(t *testing.T, adminToken string) *testWorld {
 			}
 		},
 		Hooks: mesh.Hooks{
-			Tick:    func(r *mesh.Report) { monitor.Tick(r); exported.Tick(r) },
+			Tick:    func(r *mesh.Report) { monitor.Tick(r); exported.Tick(r); balancer.Tick(r) },
 			Handoff: func(r handoff.Record) { monitor.Handoff(r); exported.Handoff(r) },
+			Rearranged: func(layout space.Layout, first world.Tick) {
+				monitor.Rearranged(layout, first)
+				exported.Rearranged(layout)
+				balancer.Rearranged(layout)
+			},
 		},
 	})
+	balancer = balance.New(w.mesh, balance.Options{MinCells: 2})
 	names := w.populate(t)
 	w.serve(t, admin.Options{
-		Mesh: w.mesh, Monitor: monitor, Metrics: exported.Handler(), Node: "node-a", Token: adminToken,
+		Mesh: w.mesh, Monitor: monitor, Balancer: balancer, Metrics: exported.Handler(), Node: "node-a", Token: adminToken,
 		Status: func() adminapi.Status { return adminapi.Status{Game: "test", Tick: w.mesh.Tick()} },
 		Ready: func(context.Context) error {
 			if err := w.notReady.Load(); err != nil {

@@ -14,7 +14,7 @@ const maxRegions = 4096
 // series does not depend on the layout.
 type levels struct {
 	regions [maxRegions]level
-	// used is how much of regions has ever been written.
+	// used is how much of regions the layout has.
 	used, newest, highWater atomic.Int64
 }
 
@@ -25,7 +25,7 @@ type level struct {
 }
 
 func (l *levels) record(r *mesh.Report) {
-	slot := r.Region % maxRegions
+	slot := r.Index
 	region := &l.regions[slot]
 	region.entities.Store(int64(r.Entities))
 	region.players.Store(int64(r.Players))
@@ -35,6 +35,14 @@ func (l *levels) record(r *mesh.Report) {
 	raise(&l.used, int64(slot)+1)
 	raise(&l.newest, int64(r.Tick))
 	raise(&l.highWater, int64(r.QueueDepth))
+}
+
+// resize forgets the regions beyond a new layout's, and counts its new ones as empty until they report.
+func (l *levels) resize(regions int) {
+	for i := l.used.Load(); i < int64(regions); i++ {
+		l.record(&mesh.Report{Index: int(i), Tick: world.Tick(l.newest.Load())})
+	}
+	l.used.Store(int64(regions))
 }
 
 func raise(mark *atomic.Int64, to int64) {

@@ -37,7 +37,7 @@ var testRules = &world.Rules{
 
 func fullReport(id space.RegionID, tick world.Tick) *mesh.Report {
 	return &mesh.Report{
-		Region: id, Tick: tick, Late: 4 * time.Second, Simulate: time.Second, Publish: 2 * time.Second, Replicate: 3 * time.Second,
+		Index: int(id), Tick: tick, Late: 4 * time.Second, Simulate: time.Second, Publish: 2 * time.Second, Replicate: 3 * time.Second,
 		PhaseNanos: []int64{25e7, 5e8}, Entities: 5, Players: 6, Ghosts: 7,
 		CommandWaits: []time.Duration{time.Millisecond, 33 * time.Millisecond}, QueueDepth: 8, CommandsDropped: 9,
 		Inputs: 10, SkippedInputs: 11, DroppedRelays: 12, DeadLetters: 13, Conflicts: 14,
@@ -124,7 +124,7 @@ func TestCallsAreCountedInSeriesThatAlreadyExist(t *testing.T) {
 
 func TestLevelsAddUpTheRegionsThatStillTick(t *testing.T) {
 	m := New(testRules, &wire.Traffic{})
-	m.Tick(&mesh.Report{Region: 4000, Tick: 1, Entities: 1000, QueueDepth: 500})
+	m.Tick(&mesh.Report{Index: 4000, Tick: 1, Entities: 1000, QueueDepth: 500})
 	var regions sync.WaitGroup
 	for id := range space.RegionID(8) {
 		regions.Go(func() {
