@@ -8,8 +8,8 @@ export interface Usage {
   seconds: number;
 }
 
-export type ServerTotals = Usage & Record<"ticks" | "inputs" | "port", number>;
-export type ClientTotals = Usage & Record<"bytes" | "patches" | "decoded" | "seen", number>;
+export type ServerTotals = Usage & Record<"ticks" | "port", number>;
+export type ClientTotals = Usage & Record<"inputs" | "bytes" | "patches" | "decoded" | "seen", number>;
 
 /** Makes this process a child. Until it is called, the parent waits. */
 export function report(totals: (usage: Usage) => ServerTotals | ClientTotals): void {

@@ -12,7 +12,7 @@ const decodeEvery = 10;
 // Inputs are spread over the tick in as many phases as those of worldmesh's bots.
 const phases = 10;
 
-const totals = { bytes: 0, patches: 0, decoded: 0, seen: 0 };
+const totals = { inputs: 0, bytes: 0, patches: 0, decoded: 0, seen: 0 };
 const client = new Client(`ws://127.0.0.1:${process.argv[3] ?? ""}`);
 
 /** Joins, and returns what the player does on each tick. */
@@ -46,6 +46,7 @@ async function join(index: number): Promise<() => void> {
     control.data.y = leg.y;
     control.data.yaw = Math.atan2(leg.y, leg.x);
     control.send();
+    totals.inputs++;
     walk(body, leg, half);
   };
 }

@@ -38,7 +38,7 @@ async function runColyseus(players: number): Promise<Run & Load> {
       payloadKB: (c1.bytes - c0.bytes) / 1000 / players / seconds,
       seen: (c1.seen - c0.seen) / (c1.decoded - c0.decoded),
       updateHz: (c1.patches - c0.patches) / players / seconds,
-      inputsPerTick: (s1.inputs - s0.inputs) / playerTicks,
+      inputsPerTick: (c1.inputs - c0.inputs) / playerTicks,
       clientCores: (c1.cpuMicros - c0.cpuMicros) / 1e6 / seconds,
     };
   } finally {

@@ -16,7 +16,7 @@ interface Avatar extends Body {
 }
 
 /** What every room of this process has done so far. */
-export const totals = { ticks: 0, inputs: 0 };
+export const totals = { ticks: 0 };
 
 // The grid has a rim of empty cells, so that every player's cell has eight neighbours.
 const columns = Math.floor((2 * half) / viewDistance) + 3;
@@ -33,7 +33,9 @@ function within(a: Point, b: Point, distance: number): boolean {
 export class World extends Room<{ state: State; input: Control }> {
   override state = new State();
   override patchRate = tickMs;
-  override inputs = this.defineInput(Control);
+  // A buffer would clone every input, which is among the room's largest costs. Without one, each
+  // tick applies the latest.
+  override inputs = this.defineInput(Control, { bufferMaxSize: 0 });
 
   private avatars: Avatar[] = [];
   private cells = Array.from({ length: columns * columns }, (): Avatar[] => []);
@@ -71,11 +73,10 @@ export class World extends Room<{ state: State; input: Control }> {
   private move(): void {
     totals.ticks++;
     for (const avatar of this.avatars) {
-      for (const control of this.inputs.get(avatar.id)) {
-        totals.inputs++;
-        walk(avatar, control, half);
-        avatar.state.yaw = control.yaw;
-      }
+      const control = this.inputs.get(avatar.id).latest;
+      if (control === undefined) continue;
+      walk(avatar, control, half);
+      avatar.state.yaw = control.yaw;
       avatar.state.x = avatar.x;
       avatar.state.y = avatar.y;
     }
