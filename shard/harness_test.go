@@ -91,10 +91,10 @@ func (j *journal) with(text string) []string {
 
 type server struct {
 	*shard.Shard
-	t     *testing.T
-	admin *adminapi.Client
-	log   journal
-	stop  func()
+	t      *testing.T
+	admin  *adminapi.Client
+	log    journal
+	closed sync.Once
 }
 
 func start(t *testing.T, cfg config.Config) *server { return startGame(t, cfg, &yard{}) }
@@ -107,13 +107,20 @@ func startGame(t *testing.T, cfg config.Config, game *yard) *server {
 	s.Shard, err = shard.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	must(t, err)
 	s.admin = adminapi.NewClient(s.AdminAddr().String(), "")
-	s.stop = sync.OnceFunc(func() {
-		if err := s.Close(); err != nil {
-			t.Errorf("closing the server: %v", err)
-		}
-	})
 	t.Cleanup(s.stop)
 	return s
+}
+
+// close stops the server the first time that it is called, and returns how that went.
+func (s *server) close() (err error) {
+	s.closed.Do(func() { err = s.Close() })
+	return err
+}
+
+func (s *server) stop() {
+	if err := s.close(); err != nil {
+		s.t.Errorf("closing the server: %v", err)
+	}
 }
 
 func (s *server) get(path string) (status int, body string) {

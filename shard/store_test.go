@@ -14,19 +14,23 @@ import (
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
-// exchange returns a player's record, and replaces it unless replacement is empty. It needs the
-// store to itself.
+func openStore(t *testing.T, cfg config.Config) (db store.Store) {
+	t.Helper()
+	var err error
+	if cfg.Store.Redis != "" {
+		db, err = store.OpenRedis(bounded(t), cfg.Store.Redis, cfg.Store.Prefix+":", slog.New(slog.DiscardHandler))
+	} else {
+		db, err = store.OpenFile(cfg.Store.Data)
+	}
+	must(t, err)
+	return db
+}
+
+// exchange returns a player's record, and replaces it unless replacement is empty. It ends the
+// player's lease, and needs an embedded store to itself.
 func exchange(t *testing.T, cfg config.Config, name, replacement string) string {
 	t.Helper()
-	ctx := bounded(t)
-	open := func() (store.Store, error) { return store.OpenFile(cfg.Store.Data) }
-	if cfg.Store.Redis != "" {
-		open = func() (store.Store, error) {
-			return store.OpenRedis(ctx, cfg.Store.Redis, cfg.Store.Prefix+":", slog.New(slog.DiscardHandler))
-		}
-	}
-	db, err := open()
-	must(t, err)
+	ctx, db := bounded(t), openStore(t, cfg)
 	defer func() { must(t, db.Close()) }()
 	lease, record, err := db.Claim(ctx, store.Claim{Name: name, TTL: time.Second})
 	must(t, err)
@@ -86,57 +90,22 @@ func TestOnlyChangedCharactersAreWritten(t *testing.T) {
 	eventually(t, "the change is saved", func() bool { return s.saves() == 2 })
 }
 
-// twoServers returns two processes' worth of one game on one Redis.
-func twoServers(t *testing.T, ttl time.Duration) (first, second *server) {
-	url := redistest.Start(t).URL
-	one := func() *server {
-		cfg := settings(t)
-		cfg.Store.Redis, cfg.Login.Grace, cfg.Login.SessionTTL = url, ttl, ttl
-		return start(t, cfg)
-	}
-	return one(), one()
-}
-
-func TestSecondProcessTakesAPlayerOver(t *testing.T) {
+// A claim whose answer was lost leaves the server with a lease that the store refuses.
+func TestRefusedLeaseIsClaimedAgain(t *testing.T) {
 	t.Parallel()
-	// The first process learns of it from a refused save, or else from a refused renewal.
-	for name, ttl := range map[string]time.Duration{"busy": time.Hour, "idle": 3 * time.Second} {
-		t.Run(name, func(t *testing.T) {
-			first, second := twoServers(t, ttl)
-			old := first.guest("ann")
-			eventually(t, "the new character is saved", func() bool { return first.saves() == 1 })
-			old.count(1, 1)
-			eventually(t, "the change is saved", func() bool { return first.saves() == 2 })
-
-			ann := second.guest("ann")
-			ann.wantCharacter(home, 1)
-			if name == "busy" {
-				old.sendCounts(2, 2)
-			}
-			if old.endsWith(client.CodeReplaced, "somewhere else") {
-				t.Error("the old link is told to retry")
-			}
-			first.wantAvatars(0)
-			ann.walk(away)
-			ann.logout()
-			first.guest("ann").wantCharacter(away, 1)
-		})
-	}
-}
-
-func TestPlayerWhoReturnsFromAnotherProcessBringsTheirProgress(t *testing.T) {
-	t.Parallel()
-	first, second := twoServers(t, time.Hour)
-	// The avatar waits, unchanged, so the first process has no reason to ask the store about it.
-	first.guest("ann").Close()
-	eventually(t, "the new character is saved", func() bool { return first.saves() == 1 })
-
-	ann := second.guest("ann")
+	cfg := settings(t)
+	cfg.Store.Redis = redistest.Start(t).URL
+	s := start(t, cfg)
+	ann := s.guest("ann")
+	exchange(t, cfg, "ann", "")
 	ann.walk(away)
 	ann.count(1, 3)
 	ann.logout()
-	first.guest("ann").wantCharacter(away, 3)
-	first.wantAvatars(1)
+	if s.refusals("stale_write") == 0 {
+		t.Error("no save was refused")
+	}
+	s.guest("ann").wantCharacter(away, 3)
+	s.wantAvatars(1)
 }
 
 func TestPlayGoesOnWhileTheStoreIsAway(t *testing.T) {
@@ -150,7 +119,7 @@ func TestPlayGoesOnWhileTheStoreIsAway(t *testing.T) {
 	redis.Stop()
 	ann.walk(away)
 	bob.seesAt(ann, away)
-	eventually(t, "a save has failed", func() bool { return s.metric(`store_errors_total{operation="save"}`) > 0 })
+	eventually(t, "a checkpoint has failed", func() bool { return s.metric(`store_errors_total{operation="checkpoint"}`) > 0 })
 	if !s.refuses(client.Options{Guest: "cat"}, client.CodeUnavailable, "try again") {
 		t.Error("a client is told not to retry")
 	}
@@ -167,7 +136,7 @@ func TestPlayGoesOnWhileTheStoreIsAway(t *testing.T) {
 	if err := <-loggedOut; err != nil {
 		wantClosed(t, err, client.CodeUnavailable, "yet to take the character")
 	}
-	eventually(t, "saving works again", func() bool { return len(s.log.with("saving characters works again")) > 0 && ready() })
+	eventually(t, "saving works again", func() bool { return len(s.log.with("saving checkpoints works again")) > 0 && ready() })
 	s.guest("ann").wantCharacter(away, 3)
 	s.resume(bob).count(1, 1)
 	s.wantAvatars(2)
