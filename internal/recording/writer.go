@@ -82,9 +82,8 @@ func (w *writer) drain() {
 			return
 		}
 		// Each region sends its ticks in order, so they become whole in order.
-		if parts := append(w.waiting[p.tick], p); len(parts) < p.regions {
-			w.waiting[p.tick] = parts
-		} else {
+		w.waiting[p.tick] = append(w.waiting[p.tick], p)
+		if parts := w.waiting[p.tick]; len(parts) == p.regions {
 			delete(w.waiting, p.tick)
 			w.add(parts)
 		}

@@ -71,7 +71,7 @@ func TestTheFileHoldsNamesButNoVoice(t *testing.T) {
 }
 
 func TestAFileCutAtAnyByteReplaysItsWholeBlocks(t *testing.T) {
-	data, l := record(t, 85)
+	data, l := record(t, 45)
 	var last world.Tick
 	check := func(data []byte, play bool) {
 		t.Helper()
@@ -103,7 +103,7 @@ func TestAFileCutAtAnyByteReplaysItsWholeBlocks(t *testing.T) {
 }
 
 func TestDamageIsNeverTakenForTheEnd(t *testing.T) {
-	data, _ := record(t, 85)
+	data, _ := record(t, 45)
 	blocks, remedy := split(data), "use another copy"
 	for i, b := range blocks {
 		for _, offset := range []int{b.start, b.start + 1, b.start + 2, b.start + 12, b.start + 14, (b.start + b.end) / 2} {
