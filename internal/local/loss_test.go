@@ -265,3 +265,26 @@ func TestHazardReturningObserverGetsTheWholeState(t *testing.T) {
 	a.wantHistory(p, id, 2, client.OutOfRange)
 	a.wantCurrent(p, id)
 }
+
+func TestADespawnThatIsRepeatedMuchLaterIsNoViewError(t *testing.T) {
+	a := newArena(t, func(c *config.Config, _ *mesh.Options) { c.Replication.SnapshotEvery = 4 })
+	p := a.join("watcher", vec{X: -9000})
+	id := a.spawn(vec{X: -6010}, being{})
+	a.step(20)
+	losing := false
+	p.Up = func(_ []byte, tick world.Tick) []world.Tick { return []world.Tick{tick + 75} }
+	p.Down = func(_ []byte, tick world.Tick) []world.Tick {
+		if losing {
+			return nil
+		}
+		return []world.Tick{tick}
+	}
+	// The entity runs off unheard, and the watcher then walks up to where it last saw it.
+	losing = true
+	a.as(id, func(_ *region.Ctx, b *being) { b.Drift.X = 90 })
+	a.step(8)
+	losing = false
+	a.as(p.Session.Avatar(), func(_ *region.Ctx, b *being) { b.Drift.X = 35 })
+	a.step(120)
+	a.wantHistory(p, id, 1, client.OutOfRange)
+}

@@ -10,21 +10,22 @@ import (
 
 // audit is the state behind view errors: what a client can prove wrong by itself.
 type audit struct {
-	// disturbed is the last tick on which a snapshot was found missing or cut short.
-	disturbed Tick
+	// unsettled counts down the datagrams after one that was missing or cut short.
+	unsettled int
 	// evicted is set from a despawn for the view cap until the end of its tick.
 	evicted bool
 }
 
 const (
-	// calmTicks is how long after a disturbance the server has surely made up for it.
-	calmTicks = 60
+	// settleDatagrams is more than the server sends without hearing back. After that many it has
+	// made up for a loss, however slow the link or thin the snapshots.
+	settleDatagrams = 32
 	// rounding covers the wire's precision at both ends of a comparison.
 	rounding = 1
 )
 
 // calm reports whether the replica is sure to have all that the server knows of it.
-func (r *Replica) calm() bool { return r.audit.disturbed == 0 || r.tick > r.audit.disturbed+calmTicks }
+func (r *Replica) calm() bool { return r.audit.unsettled == 0 }
 
 func (r *Replica) viewError(format string, args ...any) {
 	r.stats.ViewErrors++
@@ -38,8 +39,8 @@ func (r *Replica) checkHeader(header *wire.Header, tick Tick, first, teleported 
 	if first {
 		expected = wire.FirstSeq
 	}
-	if header.Seq != expected || header.Incomplete {
-		r.audit.disturbed = tick
+	if r.audit.unsettled = max(r.audit.unsettled-1, 0); header.Seq != expected || header.Incomplete {
+		r.audit.unsettled = settleDatagrams
 	}
 	if first || teleported {
 		return
