@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/quic-go/quic-go"
@@ -27,6 +28,9 @@ type window struct {
 const (
 	// safeUnproven leaves room in quic-go's queue for a probe that is out of order.
 	safeUnproven = 30
+	// sendGroup is how many snapshots are queued, on average, before their connections get to
+	// run, which is then while what was just touched of them is still in the cache.
+	sendGroup = 16
 	// maxUnproven is reached after about half a minute without an acknowledgement.
 	maxUnproven = 256
 )
@@ -50,6 +54,9 @@ func (c *connection) SendSnapshot(datagram []byte) {
 	case unproven <= safeUnproven:
 		_ = c.write(padding)              // without it, the ACK only travels alone
 		_ = c.quic.SendDatagram(datagram) // the readers notice a closed connection
+		if receipt%sendGroup == 0 {
+			runtime.Gosched()
+		}
 	case c.probing.CompareAndSwap(false, true):
 		go func(probe []byte) {
 			_ = c.quic.SendDatagram(probe)

@@ -5,14 +5,17 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
+	"runtime"
 	"sync"
 	"time"
 
@@ -28,6 +31,12 @@ import (
 type Options struct {
 	// Address is the UDP address to listen on.
 	Address string
+	// Sockets is how many sockets share the address, each with a reader of its own.
+	// Zero means one for every four cores. PlainSocket does without the fast paths of Linux.
+	Sockets     int
+	PlainSocket bool
+	// NextTick, if not nil, returns when the first tick after a moment is due.
+	NextTick func(after time.Time) time.Time
 	// Without CertFile and KeyFile, a certificate is generated and kept in DataDir.
 	CertFile, KeyFile, DataDir string
 	// Secret must be the same after a restart, so that clients can be told at once that their old
@@ -45,9 +54,10 @@ type Options struct {
 type Server struct {
 	options     Options
 	fingerprint string
-	socket      net.PacketConn
-	transport   *quic.Transport
-	listener    *quic.Listener
+	sockets     []net.PacketConn
+	// Each socket has a transport, which is its one reader, and a listener.
+	transports []*quic.Transport
+	listeners  []*quic.Listener
 
 	ctx    context.Context //nolint:containedctx // it is the server's own lifetime
 	cancel context.CancelFunc
@@ -59,6 +69,7 @@ const (
 	loginTimeout = 10 * time.Second
 	// receiveWindow is all that a client can have under way on its stream.
 	receiveWindow = 32 << 10
+	maxSockets    = 64
 )
 
 // Listen starts a server.
@@ -70,30 +81,47 @@ func Listen(options Options) (*Server, error) {
 	s := &Server{options: options}
 	hash := sha256.Sum256(identity.Certificate[0])
 	s.fingerprint = hex.EncodeToString(hash[:])
-	if s.socket, err = socket.Listen(options.Address, options.Traffic); err != nil {
+	s.sockets, err = socket.Listen(socket.Options{
+		Address: options.Address, Count: cmp.Or(options.Sockets, min((runtime.GOMAXPROCS(0)+3)/4, maxSockets)),
+		Portable: options.PlainSocket, Traffic: options.Traffic, NextTick: options.NextTick,
+	})
+	if err != nil {
 		return nil, fmt.Errorf("%w: stop what uses that address, or choose another with --listen", err)
 	}
-	resetKey := quic.StatelessResetKey(sha256.Sum256(append([]byte("stateless reset\x00"), options.Secret...)))
-	s.transport = &quic.Transport{Conn: s.socket, StatelessResetKey: &resetKey}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	for i := range s.sockets {
+		if err := s.serve(i, identity); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
 
+// serve starts QUIC on one of the sockets.
+func (s *Server) serve(index int, identity tls.Certificate) error {
+	transport := &quic.Transport{
+		Conn:                  s.sockets[index],
+		ConnectionIDGenerator: socket.IDs{Index: index, Count: len(s.sockets)},
+		StatelessResetKey:     new(quic.StatelessResetKey(sha256.Sum256(append([]byte("stateless reset\x00"), s.options.Secret...)))),
+	}
 	config := socket.Config()
 	config.MaxIncomingStreams = 1
 	config.InitialStreamReceiveWindow, config.MaxStreamReceiveWindow = receiveWindow, receiveWindow
 	config.InitialConnectionReceiveWindow, config.MaxConnectionReceiveWindow = receiveWindow, receiveWindow
-	s.listener, err = s.transport.Listen(&tls.Config{
+	listener, err := transport.Listen(&tls.Config{
 		Certificates: []tls.Certificate{identity}, NextProtos: []string{wire.ALPN}, MinVersion: tls.VersionTLS13,
 		SessionTicketsDisabled: true,
 	}, config)
 	if err != nil {
-		return nil, errors.Join(err, s.socket.Close())
+		return err
 	}
-	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.tasks.Go(s.accept)
-	return s, nil
+	s.transports, s.listeners = append(s.transports, transport), append(s.listeners, listener)
+	s.tasks.Go(func() { s.accept(listener) })
+	return nil
 }
 
 // Addr returns the address that the server listens on.
-func (s *Server) Addr() net.Addr { return s.socket.LocalAddr() }
+func (s *Server) Addr() net.Addr { return s.sockets[0].LocalAddr() }
 
 // CertificateSHA256 returns, in hexadecimal, the hash that clients pin.
 func (s *Server) CertificateSHA256() string { return s.fingerprint }
@@ -101,15 +129,22 @@ func (s *Server) CertificateSHA256() string { return s.fingerprint }
 // Close tells every client that the server is shutting down, and frees the socket.
 func (s *Server) Close() error {
 	s.cancel()
-	err := s.listener.Close()
+	err := closeAll(s.listeners)
 	s.tasks.Wait()
-	return errors.Join(err, s.transport.Close(), s.socket.Close())
+	return errors.Join(err, closeAll(s.transports), closeAll(s.sockets))
+}
+
+func closeAll[T io.Closer](all []T) (err error) {
+	for _, one := range all {
+		err = errors.Join(err, one.Close())
+	}
+	return err
 }
 
 // accept does nothing else, since QUIC refuses clients while 32 wait to be accepted.
-func (s *Server) accept() {
+func (s *Server) accept(listener *quic.Listener) {
 	for {
-		accepted, err := s.listener.Accept(context.Background())
+		accepted, err := listener.Accept(context.Background())
 		if err != nil {
 			return
 		}

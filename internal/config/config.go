@@ -30,18 +30,19 @@ type Config struct {
 
 // World is the [world] section.
 type World struct {
-	Name          string        `toml:"name" doc:"The world's name, which login tokens must carry as their audience."`
-	Seed          uint64        `toml:"seed" doc:"The seed of all randomness in the simulation."`
-	Width         float64       `toml:"width" above:"0" doc:"Width of the ground in world units, centred on the origin; at most 1,000,000 cells."`
-	Depth         float64       `toml:"depth" above:"0" doc:"Depth of the ground in world units, centred on the origin; at most 1,000,000 cells."`
-	Height        float64       `toml:"height" min:"0" doc:"Height of the world in world units; 0 is flat."`
-	CellSize      float64       `toml:"cell_size" min:"0" doc:"Side of a grid cell in world units; 0 means the view distance."`
-	CellHeight    float64       `toml:"cell_height" min:"0" doc:"Height of a grid cell in world units; 0 means the cell size."`
-	Tick          time.Duration `toml:"tick" min:"1ms" max:"1s" doc:"Length of one simulation step."`
-	Regions       string        `toml:"regions" doc:"A fixed layout as columns x rows, such as \"3x5\"; empty is automatic."`
-	HandoffMargin float64       `toml:"handoff_margin" above:"0" doc:"How far past a border an entity walks before it is handed off; at most the cell size."`
-	FarTicks      int           `toml:"far_ticks" min:"2" max:"64" doc:"Delay in ticks of teleports, broadcasts and far events."`
-	CommandQueue  int           `toml:"command_queue" min:"1" max:"16777216" doc:"How many commands may wait for a region before more are refused."`
+	Name           string        `toml:"name" doc:"The world's name, which login tokens must carry as their audience."`
+	Seed           uint64        `toml:"seed" doc:"The seed of all randomness in the simulation."`
+	Width          float64       `toml:"width" above:"0" doc:"Width of the ground in world units, centred on the origin; at most 1,000,000 cells."`
+	Depth          float64       `toml:"depth" above:"0" doc:"Depth of the ground in world units, centred on the origin; at most 1,000,000 cells."`
+	Height         float64       `toml:"height" min:"0" doc:"Height of the world in world units; 0 is flat."`
+	CellSize       float64       `toml:"cell_size" min:"0" doc:"Side of a grid cell in world units; 0 means the view distance."`
+	CellHeight     float64       `toml:"cell_height" min:"0" doc:"Height of a grid cell in world units; 0 means the cell size."`
+	Tick           time.Duration `toml:"tick" min:"1ms" max:"1s" doc:"Length of one simulation step."`
+	Regions        string        `toml:"regions" doc:"A fixed layout as columns x rows, such as \"3x5\"; empty is automatic."`
+	MinRegionCells int           `toml:"min_region_cells" min:"1" max:"1000000" doc:"The shortest side, in cells, that a split or a border move leaves a region."`
+	HandoffMargin  float64       `toml:"handoff_margin" above:"0" doc:"How far past a border an entity walks before it is handed off; at most the cell size."`
+	FarTicks       int           `toml:"far_ticks" min:"2" max:"64" doc:"Delay in ticks of teleports, broadcasts and far events."`
+	CommandQueue   int           `toml:"command_queue" min:"1" max:"16777216" doc:"How many commands may wait for a region before more are refused."`
 }
 
 // Interest is the [interest] section.
@@ -66,6 +67,9 @@ type Server struct {
 	CertFile   string `toml:"cert_file" doc:"A PEM file with the TLS certificate; without it and key_file, a certificate is generated."`
 	KeyFile    string `toml:"key_file" doc:"A PEM file with the private key of cert_file."`
 	MaxPlayers int    `toml:"max_players" min:"1" doc:"The most players that may be in the world at once."`
+
+	Sockets     int  `toml:"sockets" min:"0" max:"64" doc:"How many sockets share the address on Linux, each with its own reader; 0 means one for every four cores."`
+	PlainSocket bool `toml:"plain_socket" doc:"Use one ordinary UDP socket, as on other systems, in place of the batching ones of Linux."`
 }
 
 // Admin is the [admin] section.
@@ -104,7 +108,7 @@ func Default() Config {
 	return Config{
 		World: World{
 			Name: "world", Seed: 1, Width: 24000, Depth: 24000, Tick: 33 * time.Millisecond,
-			HandoffMargin: 150, FarTicks: 8, CommandQueue: 65536,
+			MinRegionCells: 2, HandoffMargin: 150, FarTicks: 8, CommandQueue: 65536,
 		},
 		Interest:    Interest{ViewDistance: 3000, LeaveFactor: 1.1, Shape: "cylinder", MaxVisible: 256},
 		Replication: Replication{Tolerance: 10, SnapshotEvery: 1, MaxBytesPerSecond: 64000},

@@ -20,7 +20,8 @@ const (
 type Clock struct {
 	mesh   *Mesh
 	period time.Duration
-	epoch  time.Time
+	// The first tick is due at epoch plus slip.
+	epoch time.Time
 	// slip is how far the whole schedule has been put back. Lost time is never made up, since a
 	// burst of ticks would be worse for players than the pause before it.
 	slip atomic.Int64
@@ -41,8 +42,8 @@ type Load struct {
 	SnapshotShare, GameSpeed float64
 }
 
-// NewClock returns the clock of a mesh.
-func NewClock(m *Mesh) *Clock { return &Clock{mesh: m, period: m.rules.Period} }
+// NewClock returns the clock of a mesh, whose first tick is due at once.
+func NewClock(m *Mesh) *Clock { return &Clock{mesh: m, period: m.rules.Period, epoch: time.Now()} }
 
 // Load returns how the world is coping.
 func (c *Clock) Load() Load {
@@ -53,7 +54,10 @@ func (c *Clock) Load() Load {
 	}
 }
 
-func (c *Clock) start() { c.epoch = time.Now() }
+// NextTick returns when the first tick after a moment is due.
+func (c *Clock) NextTick(after time.Time) time.Time {
+	return after.Add(c.period - (after.Sub(c.epoch)-time.Duration(c.slip.Load())).Abs()%c.period)
+}
 
 // overdue returns how long ago a tick was due, given the slip.
 func (c *Clock) overdue(tick world.Tick, slip int64) time.Duration {

@@ -13,9 +13,6 @@ import (
 // When ctx ends they all stop on one tick, run the commands that are still queued, and Run returns.
 // After that the regions can still be read.
 func (m *Mesh) Run(ctx context.Context, clock *Clock) {
-	if clock != nil {
-		clock.start()
-	}
 	for m.last.Load() == 0 || m.Tick() < world.Tick(m.last.Load()) {
 		m.runStations(ctx, clock, 0)
 	}

@@ -21,8 +21,9 @@ const (
 	MaxDatagram = 1150
 	// MaxRelay bounds a client's message to its viewers.
 	MaxRelay = 400
-	// MaxClientMessage and MaxServerMessage bound a message on the stream.
+	// MaxClientMessage bounds a message on the stream to the server.
 	MaxClientMessage = world.MaxMessageBytes + 16
+	// MaxServerMessage bounds one from the server, of which the welcome is the longest.
 	MaxServerMessage = 4 << 20
 	// FirstSeq is where sequence numbers start: just below the wrap, so that a peer that
 	// mishandles it fails in its first second and not after half an hour.

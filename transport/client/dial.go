@@ -43,8 +43,8 @@ func Dial(ctx context.Context, options Options) (*Client, error) {
 // Dialer connects any number of clients through one socket. Any goroutine may use it.
 type Dialer struct{ transport quic.Transport }
 
-// NewDialer returns a dialer that reads and writes conn until it is closed.
-func NewDialer(conn net.PacketConn) *Dialer { return &Dialer{quic.Transport{Conn: conn}} }
+// NewDialer returns a dialer that takes conn over. Do not use or close conn afterwards.
+func NewDialer(conn net.PacketConn) *Dialer { return &Dialer{quic.Transport{Conn: socket.Adopt(conn)}} }
 
 // Dial is like the function of that name.
 func (d *Dialer) Dial(ctx context.Context, options Options) (*Client, error) {

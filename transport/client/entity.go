@@ -35,8 +35,8 @@ type Entity struct {
 	replica *Replica
 	kind    *wire.Kind
 	// motions is a ring of the last keyframes, and count how many there have been.
-	motions [keptMotions]world.Motion
 	count   int
+	motions [keptMotions]world.Motion
 }
 
 // keptMotions is enough to interpolate half a second back, with a keyframe on every tick.

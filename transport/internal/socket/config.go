@@ -14,7 +14,7 @@ func Config() *quic.Config {
 		InitialPacketSize:       1200,
 		DisablePathMTUDiscovery: true,
 		// Snapshots and their acknowledgements keep a live connection busy.
-		MaxIdleTimeout:        15 * time.Second,
+		MaxIdleTimeout:        30 * time.Second,
 		MaxIncomingStreams:    -1,
 		MaxIncomingUniStreams: -1,
 	}

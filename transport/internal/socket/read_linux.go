@@ -1,0 +1,145 @@
+package socket
+
+import (
+	"encoding/binary"
+	"errors"
+	"net"
+	"os"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/net/ipv4"
+	"golang.org/x/sys/unix"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+const (
+	// readBatch is as many packets as quic-go asks for at once.
+	readBatch = 8
+	// readGroup is how many packets are handed out before their connections get to run, which is
+	// then while the packets are still in the cache.
+	readGroup = 16
+)
+
+// reader belongs to the goroutine that calls ReadBatch.
+type reader struct {
+	fd          int
+	epoll       *os.File
+	interrupted *atomic.Bool
+	traffic     *wire.Traffic
+	gate        gate
+	sinceYield  int
+
+	messages [readBatch]message
+	vectors  [readBatch]unix.Iovec
+	senders  [readBatch]unix.RawSockaddrInet6
+}
+
+// SetReadDeadline is how quic-go interrupts its reader. Any deadline counts as past.
+func (r *reader) SetReadDeadline(t time.Time) error {
+	r.interrupted.Store(!t.IsZero())
+	return r.epoll.SetReadDeadline(t)
+}
+
+// ReadBatch waits for at least one packet.
+func (r *reader) ReadBatch(packets []ipv4.Message, _ int) (int, error) {
+	if r.sinceYield >= readGroup {
+		r.sinceYield = 0
+		runtime.Gosched()
+	}
+	for !r.interrupted.Load() {
+		n, err := r.receive(packets[:min(len(packets), readBatch)])
+		if n > 0 || err != nil {
+			r.sinceYield += n
+			r.gate.packets += n
+			return n, err
+		}
+		r.sinceYield = 0
+		if pause := r.gate.drained(time.Now()); pause > 0 {
+			time.Sleep(pause)
+		} else if err := r.await(); err != nil {
+			return 0, err
+		}
+	}
+	return 0, os.ErrDeadlineExceeded
+}
+
+func (r *reader) receive(packets []ipv4.Message) (int, error) {
+	for i := range packets {
+		buffer, header := packets[i].Buffers[0], &r.messages[i].header
+		r.vectors[i].Base = unsafe.SliceData(buffer)
+		r.vectors[i].SetLen(len(buffer))
+		*header = unix.Msghdr{
+			Name: (*byte)(unsafe.Pointer(&r.senders[i])), Namelen: unix.SizeofSockaddrInet6,
+			Iov: &r.vectors[i], Iovlen: 1, Control: unsafe.SliceData(packets[i].OOB),
+		}
+		header.SetControllen(len(packets[i].OOB))
+	}
+	// The socket never blocks, so the scheduler need not be told.
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVMMSG, uintptr(r.fd), uintptr(unsafe.Pointer(&r.messages)), uintptr(len(packets)), 0, 0, 0)
+	switch errno {
+	case 0:
+	case unix.EAGAIN, unix.EINTR:
+		return 0, nil
+	default:
+		return 0, os.NewSyscallError("recvmmsg", errno)
+	}
+	bytes := 0
+	for i := range int(n) {
+		m := &r.messages[i]
+		packets[i].N, packets[i].NN, packets[i].Addr = int(m.length), int(m.header.Controllen), addressOf(&r.senders[i])
+		bytes += packets[i].N
+	}
+	r.traffic.PacketsIn.Add(uint64(n))
+	r.traffic.WireBytesIn.Add(uint64(bytes))
+	return int(n), nil
+}
+
+// await sleeps until the socket has a packet.
+func (r *reader) await() error {
+	raw, err := r.epoll.SyscallConn()
+	if err != nil {
+		return err
+	}
+	armed := false
+	waitErr := raw.Read(func(epoll uintptr) bool {
+		if !armed {
+			armed, err = true, unix.EpollCtl(int(epoll), unix.EPOLL_CTL_MOD, r.fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT})
+		}
+		var events [1]unix.EpollEvent
+		n, _ := unix.EpollWait(int(epoll), events[:], 0)
+		return n != 0 || err != nil
+	})
+	if r.interrupted.Load() {
+		return os.ErrDeadlineExceeded // bare, since quic-go does not unwrap it
+	}
+	return errors.Join(waitErr, err)
+}
+
+func addressOf(raw *unix.RawSockaddrInet6) *net.UDPAddr {
+	both := new(struct {
+		address net.UDPAddr
+		ip      [16]byte
+	})
+	both.address.Port = int(binary.BigEndian.Uint16(portOf(raw)))
+	if raw.Family == unix.AF_INET {
+		both.address.IP = append(both.ip[:0], asIPv4(raw).Addr[:]...)
+		return &both.address
+	}
+	both.address.IP = append(both.ip[:0], raw.Addr[:]...)
+	if raw.Scope_id != 0 {
+		both.address.Zone = strconv.Itoa(int(raw.Scope_id))
+	}
+	return &both.address
+}
+
+// portOf returns the port in network order, which is at the same place in both families.
+func portOf(raw *unix.RawSockaddrInet6) []byte { return (*[2]byte)(unsafe.Pointer(&raw.Port))[:] }
+
+func asIPv4(raw *unix.RawSockaddrInet6) *unix.RawSockaddrInet4 {
+	return (*unix.RawSockaddrInet4)(unsafe.Pointer(raw))
+}
