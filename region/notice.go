@@ -19,7 +19,8 @@ func NewNotice[T any](g *Game, name string) *Notice[T] {
 	return newNotice[T](g, name, false, world.MaxRecordBytes)
 }
 
-// NewReliableNotice declares a notice that arrives once and in order, while the connection lasts.
+// NewReliableNotice declares a notice that arrives once, while the connection lasts. One entity's
+// multicasts arrive in order, and so do its tells, but a tell can overtake a multicast.
 func NewReliableNotice[T any](g *Game, name string) *Notice[T] {
 	return newNotice[T](g, name, true, world.MaxMessageBytes)
 }

@@ -24,8 +24,13 @@ func (w *Worker) Listen(v *View, f *frame.Frame, sink Sink) {
 	if f.Row(v.self).Trail().Arrived != v.arrived {
 		return // the view is of the place that the avatar has left, which only some layouts have here
 	}
-	for i, e := range v.entries {
-		if !f.Noisy[e.handle()] || e&tracked == 0 || i == 0 {
+	// Each tick starts at another slot, so that when there is too much talk, all get their turn.
+	i := int(f.Tick % world.Tick(len(v.entries)))
+	for range v.entries {
+		if i++; i == len(v.entries) {
+			i = 0
+		}
+		if e := v.entries[i]; !f.Noisy[e.handle()] || e&tracked == 0 || i == 0 {
 			continue
 		}
 		notices := f.NoticesOf(v.slots[i].id)

@@ -83,7 +83,7 @@ func (l *Lobby) offer(row world.Row, tick world.Tick, final bool) {
 	if err != nil {
 		l.Metrics.Refused("invalid_save")
 		l.Log.Error("a character cannot be saved; its last save stands", "player", p.name, "error", err)
-	} else if !bytes.Equal(record, p.record) || time.Since(p.recordedAt) > refreshEvery {
+	} else if final || !bytes.Equal(record, p.record) || time.Since(p.recordedAt) > refreshEvery {
 		l.setRecord(p, record)
 	}
 }
