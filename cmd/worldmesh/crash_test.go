@@ -1,0 +1,282 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
+	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+var kills = flag.Int("kills", 3, "how many times TestKillsNeitherCopyNorDestroyItems kills the server, on each store")
+
+func TestKillsNeitherCopyNorDestroyItems(t *testing.T) {
+	t.Parallel()
+	t.Run("embedded", func(t *testing.T) { killWhileTrading(t, "") })
+	t.Run("redis", func(t *testing.T) { killWhileTrading(t, redistest.Start(t).URL) })
+}
+
+func killWhileTrading(t *testing.T, redisURL string) {
+	t.Parallel()
+	const allowedLoss, spareKills = 2 * time.Second, 15
+	m := newMarket(t, redisURL)
+	hit := map[string]int{}
+	// Kills are random, so there may have to be more before each awkward case has come up.
+	awkward := []string{"transfers rolled back", "handovers in flight", "characters on their way to the store", "stored characters with items"}
+	missing := func() bool { return slices.ContainsFunc(awkward, func(what string) bool { return hit[what] == 0 }) }
+	var kill int
+	var worstLoss time.Duration
+	for kill < *kills || missing() {
+		if kill++; kill > *kills+spareKills {
+			t.Fatalf("the kills hit only %v", hit)
+		}
+		trade := m.trade()
+		time.Sleep(time.Second + rand.N(2*time.Second))
+		transfers, logouts := trade.awaitBusyMoment()
+		m.server.kill()
+		trade.stop()
+
+		saved := m.lastCheckpoint()
+		loss := time.Duration(max(trade.lastTick, saved.State.Tick)-saved.State.Tick) * m.rules.Period
+		if worstLoss = max(worstLoss, loss); loss > allowedLoss {
+			t.Errorf("kill %d lost %v of game time", kill, loss)
+		}
+		hit["transfers in the last second"] += transfers
+		hit["logouts in the last second"] += logouts
+		hit["transfers rolled back"] += countAfter(trade.transfers, saved.State.Tick)
+		hit["handovers in flight"] += m.handovers(saved)
+		hit["characters on their way to the store"] += len(saved.Departed)
+
+		if kill%3 == 0 {
+			m.start()
+			time.Sleep(rand.N(1500 * time.Millisecond))
+			m.server.kill()
+			hit["further kills during recovery"]++
+		}
+		m.start()
+		places := m.locate()
+		if err := m.judge(places); err != nil {
+			t.Fatalf("after kill %d: %v", kill, err)
+		}
+		for _, name := range m.names {
+			_, departed := saved.Departed[name]
+			holds := slices.ContainsFunc(slices.Collect(maps.Values(places)), func(in []string) bool { return in[0] == name })
+			if holds && !departed && saved.Names[region.PlayerID(name)] == "" {
+				hit["stored characters with items"]++
+			}
+		}
+	}
+	t.Logf("%d kills left each of %d items once, and lost at most %v; they hit %v", kill, len(m.serials), worstLoss, hit)
+}
+
+// A world that is older than its characters is what checkpoints exist to prevent.
+func TestItemCountNoticesAWorldOlderThanItsCharacters(t *testing.T) {
+	t.Parallel()
+	m := newMarket(t, "")
+	exchange := func(drop game.Serial) (taken game.Serial) {
+		ann := m.login(m.names[0])
+		ann.Do(func(r *client.Replica) {
+			item := othersOf(r, game.KindItem)[0]
+			taken = item.Ref("Serial")
+			must(t, r.Send(game.InputPickUp, game.PickUp{Item: item.ID}))
+			must(t, r.Send(game.InputDrop, game.Drop{Serial: drop}))
+		})
+		until(t, ann, "the items have changed places", func(r *client.Replica) bool { return slices.Equal(carried(r), []game.Serial{taken}) })
+		must(t, ann.Logout(bounded(t)))
+		m.server.interrupt()
+		return taken
+	}
+	lost := exchange(0)
+	older, err := os.ReadFile(m.checkpointFile())
+	must(t, err)
+	m.start()
+	copied := exchange(lost)
+	must(t, os.WriteFile(m.checkpointFile(), older, 0o600))
+	m.start()
+	err = m.judge(m.locate())
+	for _, want := range []string{fmt.Sprint(lost, " is in 0 places"), fmt.Sprint(copied, " is in 2 places")} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+const marketPlayers, marketItems = 12, 24
+
+// marketConfig is a world so small that everyone reaches everything, across any borders. Each
+// monster dies of one blow, leaves one item, and does not come back.
+var marketConfig = fmt.Sprintf(`
+world = {width = 1200, depth = 1200, cell_size = 300}
+login = {grace = "500ms"}
+log = {level = "warn"}
+[game]
+units = []
+obstacles = []
+items = {range = 2000, lifetime = "0s"}
+teleport = {cooldown = "0s"}
+combat = {health = 30000, damage = 1, radius = 1000}
+monsters = [{name = "crate", health = 1, speed = 1, range = 1, leash = 1, respawn = "1000h"}]
+spawn_points = [{monster = "crate", count = %d, radius = 300}]
+`, marketItems)
+
+// market is a server with a known set of items, across restarts. It belongs to the test's goroutine.
+type market struct {
+	t       *testing.T
+	shell   *shell
+	redis   *redis.Client
+	rules   *world.Rules
+	server  *server
+	starts  int
+	names   []string
+	serials []game.Serial
+}
+
+func newMarket(t *testing.T, redisURL string) *market {
+	program, err := region.Compile("worldmesh", config.Default().Settings(), func(g *region.Game) error { return game.Define(g, game.Defaults()) })
+	must(t, err)
+	m := &market{t: t, shell: newShell(t), rules: program.Rules()}
+	if redisURL != "" {
+		options, err := redis.ParseURL(redisURL)
+		must(t, err)
+		m.redis, m.shell.env = redis.NewClient(options), append(m.shell.env, "WORLDMESH_STORE_REDIS="+redisURL)
+		t.Cleanup(func() { _ = m.redis.Close() })
+	}
+	for i := range marketPlayers {
+		m.names = append(m.names, fmt.Sprint("trader", i))
+	}
+	must(t, os.WriteFile(filepath.Join(m.shell.dir, "market.toml"), []byte(marketConfig), 0o600))
+	m.start()
+
+	hunter := m.login("hunter")
+	must(t, hunter.Send(game.InputTeleport, game.Teleport{}))
+	until(t, hunter, "every monster has left an item", func(r *client.Replica) bool {
+		must(t, r.Send(game.InputControl, game.NewControl(region.Vec3{}, 0, true)))
+		m.serials = nil
+		for _, item := range othersOf(r, game.KindItem) {
+			m.serials = append(m.serials, item.Ref("Serial"))
+		}
+		return len(m.serials) == marketItems
+	})
+	must(t, hunter.Logout(bounded(t))) // which waits for a checkpoint
+	return m
+}
+
+func (m *market) start() {
+	layouts := []string{"2x2", "1x1", "4x3", "1x4", "3x2"}
+	m.server = m.shell.serve("--config", "market.toml", "--regions", layouts[m.starts%len(layouts)])
+	m.starts++
+}
+
+func (m *market) login(name string) *client.Client {
+	m.t.Helper()
+	c, err := m.server.dial(client.Options{Guest: name})
+	must(m.t, err)
+	until(m.t, c, name+" is in the world", func(r *client.Replica) bool { return r.Self() != nil })
+	return c
+}
+
+// locate logs everyone in, which brings in the stored characters, lets what is in flight land,
+// and returns where each item is then.
+func (m *market) locate() map[game.Serial][]string {
+	var clients []*client.Client
+	for _, name := range m.names {
+		c, err := m.server.dial(client.Options{Guest: name})
+		must(m.t, err)
+		clients = append(clients, c)
+		defer c.Close()
+	}
+	// At worst a handover goes out and back by the far path, and waits for a receipt each way.
+	var settled client.Tick
+	until(m.t, clients[0], "the world is seen", func(r *client.Replica) bool { settled = r.Tick() + 5*m.rules.FarTicks; return r.Self() != nil })
+	places := map[game.Serial][]string{}
+	for i, c := range clients {
+		until(m.t, c, "all has landed", func(r *client.Replica) bool { return r.Self() != nil && r.Tick() >= settled })
+		c.Do(func(r *client.Replica) {
+			for _, serial := range carried(r) {
+				places[serial] = append(places[serial], m.names[i])
+			}
+		})
+	}
+	clients[0].Do(func(r *client.Replica) {
+		for _, item := range othersOf(r, game.KindItem) {
+			places[item.Ref("Serial")] = append(places[item.Ref("Serial")], "the ground")
+		}
+	})
+	return places
+}
+
+func (m *market) judge(places map[game.Serial][]string) error {
+	var errs []error
+	for _, serial := range m.serials {
+		if in := places[serial]; len(in) != 1 {
+			errs = append(errs, fmt.Errorf("the item %v is in %d places: %q", serial, len(in), in))
+		}
+	}
+	for serial, in := range places {
+		if !slices.Contains(m.serials, serial) {
+			errs = append(errs, fmt.Errorf("the unknown item %v is in %q", serial, in))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (m *market) checkpointFile() string {
+	return filepath.Join(m.shell.dir, "data", "world.checkpoint")
+}
+
+// lastCheckpoint reads the store directly, since a restart would not show what it started from.
+func (m *market) lastCheckpoint() *checkpoint.Checkpoint {
+	const versionBytes, checksumBytes = 2, 8
+	var record []byte
+	if m.redis != nil {
+		chunks, err := m.redis.HGetAll(bounded(m.t), "worldmesh:world:checkpoint").Result()
+		must(m.t, err)
+		for i := range len(chunks) {
+			record = append(record, chunks[strconv.Itoa(i)]...)
+		}
+	} else {
+		var err error
+		record, err = os.ReadFile(m.checkpointFile())
+		must(m.t, err)
+	}
+	c, _, err := checkpoint.Decode(m.rules, record[versionBytes:len(record)-checksumBytes])
+	must(m.t, err)
+	return c
+}
+
+func (m *market) handovers(c *checkpoint.Checkpoint) int {
+	events := slices.Concat(c.State.Events, c.State.DeadLetters)
+	for _, far := range c.State.UnderWay(m.rules) {
+		events = append(events, far.Events...)
+	}
+	return len(slices.DeleteFunc(events, func(e world.Event) bool { return m.rules.Events[e.Type].Name != "handover" }))
+}
+
+func othersOf(r *client.Replica, kind string) []*client.Entity {
+	return slices.DeleteFunc(slices.Collect(r.Others()), func(e *client.Entity) bool { return e.Kind != kind })
+}
+
+func carried(r *client.Replica) []game.Serial {
+	var self struct{ Inventory []game.Serial }
+	if r.Self() == nil || r.Self().Decode(&self) != nil {
+		return nil
+	}
+	return slices.DeleteFunc(self.Inventory, func(serial game.Serial) bool { return serial == 0 })
+}
