@@ -66,7 +66,8 @@ func (r *reading) appendLoads(loads []Load, rules *world.Rules) []Load {
 	work := float64(ticks[len(ticks)/2])
 	work = max(work-regionCost-ghostCost*float64(r.ghosts), work/4)
 
-	cellsInView := math.Pi * math.Pow(rules.Avatar.ViewDistance/rules.Grid.CellSize, 2)
+	radius := rules.Avatar.ViewDistance / rules.Grid.CellSize
+	cellsInView := math.Pi * radius * radius
 	weigh := func(c cell) float64 {
 		visible := min(float64(c.all)*cellsInView, float64(rules.MaxVisible))
 		return float64(c.owned-c.avatars) + float64(c.avatars)*(avatarWeight+visible/visiblePerWeight)

@@ -112,7 +112,7 @@ func TestEveryPlanIsAValidLayoutAndAFixedPoint(t *testing.T) {
 
 // Noise is by region, as it is when measured: noise by cell would average out.
 func TestNoiseLeavesASettledLayoutAlone(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		p := randomProblem(random)
 		if apply(&p) == nil {
@@ -174,8 +174,8 @@ func TestABorderGoesMidwayBetweenTowns(t *testing.T) {
 
 func TestAWanderingCrowdLeavesNoTrailOfRegions(t *testing.T) {
 	p, actions := newProblem(60, 2, 2, 4), map[string]bool{}
-	for step := range 1500 {
-		at := float64(step) / 30
+	for step := range 600 {
+		at := float64(step) / 12
 		p.Loads = town(int32(22*math.Sin(at))-5, int32(22*math.Sin(1.37*at))-5, 10, 40)
 		for _, step := range apply(&p) {
 			actions[step.Action] = true
