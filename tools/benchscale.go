@@ -11,18 +11,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/tools/internal/scale"
 )
 
 func benchScaleCommand(app *cli.App) *cobra.Command {
 	var options scale.Options
-	var plot, profile string
+	var pattern, plot, profile string
 	c := &cobra.Command{
 		Use:   "scale",
 		Short: "Measure how the tick scales with cores",
 		Long: "Run the standard workload on the real regions, mailboxes, interest, snapshot encoding and\n" +
-			"acknowledgements, without sockets and as fast as they go. Each core count gets its best layout.",
-		Example: fmt.Sprintf("  %s bench scale --players 10000 --project 8,32 --plot scale.svg", app.Name),
+			"acknowledgements, without sockets and as fast as they go. Each core count gets its best layout.\n\n" +
+			"The patterns corner and towns test the automatic layout against that. Players roam at the standard\n" +
+			"density in a corner of a world 16 times their area, or in three towns on 1,000 x 1,000 cells.",
+		Example: fmt.Sprintf("  %[1]s bench scale --players 10000 --project 8,32 --plot scale.svg\n  %[1]s bench scale --pattern corner --cores 2", app.Name),
 		Args:    cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
 			if err := checkScale(&options); err != nil {
@@ -35,14 +38,17 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 			if options.Program, err = setup.Compile(setup.Config.Workload(options.Players)); err != nil {
 				return err
 			}
+			if err := choosePattern(&options, setup, pattern); err != nil {
+				return err
+			}
 			options.NewBrain = setup.NewBrain
 			options.Progress = func(format string, args ...any) { cli.Progress(c, format, args...) }
 			return runScale(c, options, plot, profile)
 		},
 	}
 	cli.AddConfigFlag(c)
-	addPatternFlag(c, &options.Pattern)
 	flags := c.Flags()
+	flags.StringVar(&pattern, "pattern", "roam", "where players are and how they move: `roam|border|crowd|corner|towns`")
 	flags.IntVar(&options.Players, "players", 10000, "how many players there are")
 	flags.IntSliceVar(&options.Cores, "cores", doublingUpTo(runtime.NumCPU()), "the core `counts` to measure")
 	flags.IntSliceVar(&options.Project, "project", nil, "core `counts` to estimate from the measured time of each region")
@@ -51,6 +57,24 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 	flags.StringVar(&plot, "plot", "", "write an SVG plot to this `file`")
 	flags.StringVar(&profile, "profile", "", "write a CPU profile to this `file`")
 	return c
+}
+
+func choosePattern(options *scale.Options, setup *cli.Setup, pattern string) (err error) {
+	settings := setup.Config.Workload(options.Players)
+	uneven := &scale.Uneven{MinCells: setup.Config.World.MinRegionCells}
+	switch {
+	case pattern == "corner":
+		uneven.Towns = scale.Corner(&settings)
+	case pattern == "towns":
+		uneven.Towns = scale.Towns(&settings)
+	case options.Pattern.UnmarshalText([]byte(pattern)) != nil:
+		return fmt.Errorf("--pattern: there is no pattern %q: use roam, border, crowd, corner or towns", pattern)
+	default:
+		return nil
+	}
+	options.Pattern, options.Uneven = bot.Roam, uneven
+	uneven.Program, err = setup.Compile(settings)
+	return err
 }
 
 func doublingUpTo(most int) []int {
@@ -104,9 +128,16 @@ func runScale(c *cobra.Command, options scale.Options, plot, profile string) (er
 func printScale(c *cobra.Command, result *scale.Result) error {
 	f := fmt.Sprintf
 	table := cli.NewTable(c.OutOrStdout(), "CORES", "LAYOUT", "TICK MS", "P99 MS", "SPEEDUP", "CPU µS/PLAYER", "IN VIEW", "KB/S/PLAYER", "ALLOCS/TICK")
-	for _, r := range result.Runs {
+	for _, r := range slices.Concat(result.Even, result.Runs) {
 		table.Row(r.Cores, r.Layout, f("%.2f", r.TickMs), f("%.2f", r.TickMsP99), f("%.2f", r.Speedup), f("%.2f", r.CPUMicros),
 			f("%.1f", r.VisibleMean), f("%.2f", r.PayloadBytes/1000), f("%.1f", r.AllocsPerTick))
+	}
+	if len(result.Even) > 0 {
+		table.Row()
+		table.Row("CORES", "REGIONS", "SETTLED AT", "CHANGES", "LATER CHANGES", "TICK AGAINST EVEN")
+		for _, r := range result.Runs {
+			table.Row(r.Cores, r.Regions, f("%.1f s", r.SettledSeconds), r.Changes, r.LaterChanges, f("%+.0f%%", 100*(r.OverEven-1)))
+		}
 	}
 	if len(result.Projections) > 0 {
 		table.Row()

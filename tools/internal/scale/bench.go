@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/mesh"
@@ -26,29 +27,30 @@ import (
 type bench struct {
 	options       *Options
 	rules         *world.Rules
-	courseMap     course.Map
 	cores         int
 	columns, rows int
 	mesh          *mesh.Mesh
 	epoch         time.Time
 	failure       atomic.Pointer[error]
-
-	// The regions read stretch after receiving from resume, and it changes only while all wait.
+	// stretch changes only while no region runs.
 	stretch *stretch
-	resume  []chan struct{}
-	waiting sync.WaitGroup
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	memory  runtime.MemStats
+
+	// The rest is set only for the automatic layout.
+	balancer *balance.Balancer
+	stop     context.CancelFunc
+	running  sync.WaitGroup
 }
 
 // stretch is the measurement of some consecutive ticks.
 type stretch struct {
 	first world.Tick
-	// samples are by region, then tick.
+	// samples are by place in the layout, then tick. They are zero while a place has no region.
 	samples [][]sample
 	started time.Duration
 	cpu     time.Duration
-	allocs  uint64
+	// allocs leaves out the first of several ticks, in which the regions' goroutines are started.
+	allocs uint64
 }
 
 // sample is one tick of one region.
@@ -58,38 +60,48 @@ type sample struct {
 	snapshots, visible, bytes, wait int
 }
 
-func newBench(options *Options, cores, regions int) (*bench, error) {
-	rules := options.Program.Rules()
+// newBench makes the uneven world, or the ordinary one if that is nil.
+func newBench(options *Options, uneven *Uneven, cores, regions int) (*bench, error) {
+	program, towns := options.Program, []geom.Box{options.Program.Rules().Grid.Bounds}
+	if uneven != nil {
+		program, towns = uneven.Program, uneven.Towns
+	}
+	rules := program.Rules()
 	b := &bench{options: options, rules: rules, cores: cores, epoch: time.Now()}
-	b.courseMap = course.Map{Bounds: rules.Grid.Bounds, CellSize: rules.Grid.CellSize, ViewDistance: rules.Avatar.ViewDistance, Period: rules.Period}
 	b.columns, b.rows = space.Shape(rules.Grid.Cells, regions)
 	layout, err := space.Even(rules.Grid.Cells, b.columns, b.rows)
 	if err != nil {
 		return nil, err
 	}
-	b.mesh = mesh.New(options.Program, mesh.Options{
+	b.mesh = mesh.New(program, mesh.Options{
 		Layout: layout, CommandQueue: options.Players, Now: func() int64 { return int64(time.Since(b.epoch)) },
 		Hooks: mesh.Hooks{
-			Tick:  b.record,
-			Fault: func(f core.Fault) { b.check(fmt.Errorf("tick %d: %s %s: %s", f.Tick, f.Kind, f.Entity, f.Cause)) },
+			Tick:       b.record,
+			Rearranged: b.rearranged,
+			Fault:      func(f core.Fault) { b.check(fmt.Errorf("tick %d: %s %s: %s", f.Tick, f.Kind, f.Entity, f.Cause)) },
 		},
 	})
-	for range layout.Blocks {
-		b.resume = append(b.resume, make(chan struct{}, 1))
+	var grounds []course.Map
+	for _, town := range towns {
+		grounds = append(grounds, course.Map{Bounds: town, CellSize: rules.Grid.CellSize, ViewDistance: rules.Avatar.ViewDistance, Period: rules.Period})
 	}
-	return b, b.populate()
+	return b, b.populate(grounds, uneven != nil)
 }
 
-func (b *bench) populate() error {
+func (b *bench) populate(grounds []course.Map, fenced bool) error {
 	random := rand.New(rand.NewPCG(b.rules.Seed, 0))
 	for i := range b.options.Players {
 		name := fmt.Sprint("player", i)
-		row := b.rules.NewAvatar(name)
+		row, ground := b.rules.NewAvatar(name), &grounds[i%len(grounds)]
 		if b.options.Pattern == bot.Crowd {
-			out := geom.Heading(2 * math.Pi * random.Float64()).Scale(0.9 * b.courseMap.ViewDistance * math.Sqrt(random.Float64()))
-			row.Head().Pos = b.courseMap.CrowdSpot(0).Add(out)
+			out := geom.Heading(2 * math.Pi * random.Float64()).Scale(0.9 * ground.ViewDistance * math.Sqrt(random.Float64()))
+			row.Head().Pos = ground.CrowdSpot(0).Add(out)
 		}
-		p := newPlayer(b, row.Head().ID)
+		p := newPlayer(b, row.Head().ID, ground)
+		if fenced {
+			size := ground.Bounds.Size()
+			p.fence, row.Head().Pos = &ground.Bounds, ground.Bounds.Min.Add(geom.Vec3{X: size.X * random.Float64(), Y: size.Y * random.Float64()})
+		}
 		session := door.NewSession(b.rules, row.Head().ID, nil)
 		p.line = session.Connect(p)
 		if err := b.mesh.Join(core.Join{Row: row, Name: name, New: true}, session); err != nil {
@@ -108,60 +120,54 @@ func (b *bench) check(err error) {
 // run takes the world through that many more ticks.
 func (b *bench) run(ticks int) (*stretch, error) {
 	s := &stretch{first: b.mesh.Tick() + 1}
-	for range b.resume {
-		s.samples = append(s.samples, make([]sample, ticks))
-	}
+	s.grow(len(b.mesh.Stations()), ticks)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(b.cores))
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
+	s.allocs = b.mallocs()
 	b.stretch, s.started, s.cpu = s, time.Since(b.epoch), usage.CPU()
-	b.waiting.Add(len(b.resume))
-	if b.stop == nil {
-		ctx, stop := context.WithCancel(context.Background())
-		b.stop = stop
-		b.running.Go(func() { b.mesh.Run(ctx, nil) })
-	} else {
-		b.release()
-	}
-	b.waiting.Wait()
+	b.mesh.RunTicks(ticks)
 	s.cpu = usage.CPU() - s.cpu
-	runtime.ReadMemStats(&after)
-	s.allocs = after.Mallocs - before.Mallocs
+	s.allocs = b.mallocs() - s.allocs
 	if err := b.failure.Load(); err != nil {
 		return nil, *err
 	}
 	return s, nil
 }
 
-func (b *bench) release() {
-	for _, resume := range b.resume {
-		resume <- struct{}{}
+func (b *bench) mallocs() uint64 {
+	runtime.ReadMemStats(&b.memory)
+	return b.memory.Mallocs
+}
+
+// grow gives the stretch samples for that many regions.
+func (s *stretch) grow(regions, ticks int) {
+	for len(s.samples) < regions {
+		s.samples = append(s.samples, make([]sample, ticks))
 	}
 }
 
 // record runs on the regions' goroutines.
 func (b *bench) record(r *mesh.Report) {
-	if b.stretch == nil {
-		return
-	}
-	samples, i := b.stretch.samples[r.Region], int(r.Tick-b.stretch.first)
-	samples[i] = sample{
+	b.stretch.samples[r.Index][r.Tick-b.stretch.first] = sample{
 		ended: time.Since(b.epoch), serial: r.Simulate + r.Publish, shared: r.Replicate,
 		snapshots: r.Views.Snapshots, visible: r.Views.Visible, bytes: r.Views.Bytes, wait: r.Views.LongestWait,
 	}
-	if i == len(samples)-1 {
-		b.waiting.Done()
-		<-b.resume[r.Region]
+	if s := b.stretch; r.Index == 0 && r.Tick == s.first && len(s.samples[0]) > 1 {
+		s.allocs = b.mallocs()
 	}
+	if b.balancer != nil {
+		b.balancer.Tick(r)
+	}
+}
+
+func (b *bench) rearranged(layout space.Layout, _ world.Tick) {
+	b.stretch.grow(len(layout.Blocks), len(b.stretch.samples[0]))
+	b.balancer.Rearranged(layout)
 }
 
 func (b *bench) close() {
 	if b.stop != nil {
-		b.stretch = nil
 		b.stop()
-		b.release()
 		b.running.Wait()
-		b.stop = nil
 	}
 }
 

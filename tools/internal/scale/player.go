@@ -28,14 +28,16 @@ type player struct {
 	course course.Course
 
 	bench *bench
+	// fence, if set, is where the player stays although the world goes on.
+	fence *geom.Box
 	brain bot.Brain
 	turn  bot.Turn
 	mem   []byte
 }
 
-func newPlayer(b *bench, id world.ID) *player {
+func newPlayer(b *bench, id world.ID, ground *course.Map) *player {
 	p := &player{bench: b, brain: b.options.NewBrain(), seq: wire.FirstSeq, mem: make([]byte, 0, 32)}
-	p.course, p.held = course.New(string(b.options.Pattern), &b.courseMap, uint64(id)), p.room[:0]
+	p.course, p.held = course.New(string(b.options.Pattern), ground, uint64(id)), p.room[:0]
 	p.turn = bot.Turn{Pattern: b.options.Pattern, Rand: rand.New(rand.NewPCG(uint64(id), 1)), Hands: p}
 	return p
 }
@@ -50,6 +52,9 @@ func (p *player) SendSnapshot(datagram []byte) {
 	if tick := p.tick.Nearest(header.Tick); tick != p.tick {
 		p.tick = tick
 		if heading, turned := p.course.Steer(tick, header.Pos.Vec3()); turned {
+			if pos := header.Pos.Vec3(); p.fence != nil && !p.fence.Covers(pos) {
+				heading = p.fence.Min.Lerp(p.fence.Max, 0.5).Sub(pos).Yaw()
+			}
 			p.turn.Tick, p.turn.Heading = tick, heading
 			p.turn.Body = geom.Body{Pos: header.Pos.Vec3(), Vel: header.Vel.Vec3(), Yaw: header.Yaw.Radians()}
 			p.brain.Think(&p.turn)

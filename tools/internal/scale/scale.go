@@ -22,6 +22,8 @@ type Options struct {
 	NewBrain func() bot.Brain
 	Players  int
 	Pattern  bot.Pattern
+	// Uneven, if set, is measured on the automatic layout, in turns with the ordinary world.
+	Uneven *Uneven
 	// Cores are the core counts to measure, and Project those to estimate.
 	Cores, Project []int
 	// Ticks are measured at each core count, in that many Rounds.
@@ -31,7 +33,9 @@ type Options struct {
 
 // Result is the outcome of the benchmark.
 type Result struct {
-	Runs        []Run        `json:"runs"`
+	Runs []Run `json:"runs"`
+	// Even has the runs of the ordinary world, if Runs are those of an uneven one.
+	Even        []Run        `json:"even_runs,omitempty"`
 	Projections []Projection `json:"projections,omitempty"`
 }
 
@@ -53,6 +57,8 @@ type Run struct {
 	PayloadBytes  float64 `json:"payload_bytes_per_player_s"`
 	// LongestWaitMs is the longest that any change to a visible entity was put off.
 	LongestWaitMs float64 `json:"longest_wait_ms"`
+
+	*Settling
 }
 
 const (
@@ -73,17 +79,34 @@ func Measure(ctx context.Context, options Options) (Result, error) {
 		}
 		benches = append(benches, best)
 	}
+	even := benches
+	for i := 0; options.Uneven != nil && i < len(even); i++ {
+		b, err := settle(ctx, &options, even[i].cores)
+		if err != nil {
+			return Result{}, err
+		}
+		benches = append(benches, b)
+	}
 	options.Progress("measuring %d ticks on each, in %d rounds", options.Ticks, options.Rounds)
 	stretches, err := alternate(ctx, benches, options.Rounds, (options.Ticks+options.Rounds-1)/options.Rounds)
 	if err != nil {
 		return Result{}, err
 	}
 	var result Result
-	for i, b := range benches {
+	for i, b := range even {
 		result.Runs = append(result.Runs, b.summarise(stretches[i], stretches[0]))
 	}
+	if options.Uneven != nil {
+		result.Even, result.Runs = result.Runs, nil
+	}
+	for i, b := range benches[len(even):] {
+		own := stretches[len(even)+i]
+		run := b.summarise(own, stretches[len(even)])
+		run.Layout, run.Settling = "automatic", b.settling(own, stretches[i])
+		result.Runs = append(result.Runs, run)
+	}
 	if len(options.Project) > 0 {
-		result.Projections, err = project(ctx, &options, benches)
+		result.Projections, err = project(ctx, &options, even)
 	}
 	return result, err
 }
@@ -97,7 +120,7 @@ func closeAll(benches []*bench) {
 // prepare returns a warmed-up world for each distinct layout of about those many regions.
 func prepare(ctx context.Context, options *Options, cores int, regionCounts ...int) (benches []*bench, err error) {
 	for _, regions := range regionCounts {
-		b, err := newBench(options, cores, regions)
+		b, err := newBench(options, nil, cores, regions)
 		if err == nil && slices.ContainsFunc(benches, func(o *bench) bool { return o.columns == b.columns && o.rows == b.rows }) {
 			continue
 		}
@@ -163,11 +186,10 @@ func alternate(ctx context.Context, benches []*bench, rounds, ticks int) ([][]*s
 
 func (b *bench) summarise(stretches, base []*stretch) Run {
 	var times []time.Duration
-	var speedups []float64
 	var total sample
 	var allocs uint64
-	for round, s := range stretches {
-		times, speedups = append(times, s.tickTimes()...), append(speedups, base[round].meanMs()/s.meanMs())
+	for _, s := range stretches {
+		times = append(times, s.tickTimes()...)
 		allocs += s.allocs
 		for _, one := range slices.Concat(s.samples...) {
 			total.snapshots += one.snapshots
@@ -179,17 +201,26 @@ func (b *bench) summarise(stretches, base []*stretch) Run {
 	slices.Sort(times)
 	players, ticks := float64(b.options.Players), float64(len(times))
 	return Run{
-		Cores: b.cores, Players: b.options.Players, Regions: b.columns * b.rows, Layout: fmt.Sprintf("%dx%d", b.columns, b.rows),
+		Cores: b.cores, Players: b.options.Players, Regions: len(b.mesh.Stations()), Layout: fmt.Sprintf("%dx%d", b.columns, b.rows),
 		TickMs:    round(medianOf(stretches, (*stretch).meanMs)),
 		TickMsP99: round(ms(times[(len(times)*99-1)/100])),
 		CPUMicros: round(medianOf(stretches, func(s *stretch) float64 { return ms(s.cpu) * 1000 / players / float64(len(s.samples[0])) })),
-		Speedup:   round(median(speedups)),
+		Speedup:   round(speedup(stretches, base)),
 
 		VisibleMean:   round(float64(total.visible) / float64(max(total.snapshots, 1))),
-		AllocsPerTick: round(float64(allocs) / ticks),
+		AllocsPerTick: round(float64(allocs) / max(ticks-float64(len(stretches)), float64(len(stretches)))),
 		PayloadBytes:  round(float64(total.bytes) / players / ticks / b.rules.Period.Seconds()),
 		LongestWaitMs: ms(time.Duration(total.wait) * b.rules.Period),
 	}
+}
+
+// speedup returns how much faster than base some stretches were: the median over their rounds.
+func speedup(stretches, base []*stretch) float64 {
+	var speedups []float64
+	for round, s := range stretches {
+		speedups = append(speedups, base[round].meanMs()/s.meanMs())
+	}
+	return median(speedups)
 }
 
 func (s *stretch) meanMs() float64 {
