@@ -49,6 +49,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 	cli.AddKeyFlag(c, "regions", "world.regions", "", "a fixed layout of `CxR` regions (default: by the number of cores)")
 	c.Flags().IntVar(&workload, "workload", 0, "size the world for `N` players of the standard workload, with no monsters")
 	c.Flags().BoolVar(&fresh, "fresh", false, "start a new world in place of the saved one, and keep the characters")
+	c.Flags().String("record", "", "record the run in this new `file`, for \"replay\"")
 	c.Flags().IntVar(&bots, "bots", 0, "let `N` bots play")
 	return c
 }
@@ -63,7 +64,8 @@ func serve(c *cobra.Command, setup *cli.Setup, workload, bots int) error {
 		return err
 	}
 	log := newLog(c.ErrOrStderr(), setup.Config.Log)
-	world, err := shard.Start(c.Context(), setup.Config, program, log)
+	record, _ := c.Flags().GetString("record")
+	world, err := shard.Start(c.Context(), setup.Config, program, log, shard.Record(record, setup.Game))
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/mesh"
@@ -45,12 +46,15 @@ type Shard struct {
 	traffic   wire.Traffic
 	metrics   *metrics.Metrics
 	monitor   *admin.Monitor
+	balancer  *balance.Balancer
 	store     store.Store
 	lease     store.WorldLease
 	mesh      *mesh.Mesh
+	clock     *mesh.Clock
 	lobby     *lobby.Lobby
 	transport *transport.Server
 	admin     net.Listener
+	recording recordingPlan
 
 	overtaken chan struct{}
 	overtake  sync.Once
@@ -60,14 +64,18 @@ type Shard struct {
 }
 
 // Start returns a world that is ticking and taking players. ctx only bounds the start.
-func Start(ctx context.Context, cfg config.Config, program core.Program, log *slog.Logger) (*Shard, error) {
+func Start(ctx context.Context, cfg config.Config, program core.Program, log *slog.Logger, options ...Option) (*Shard, error) {
 	s := &Shard{config: cfg, rules: program.Rules(), log: log, node: "local", overtaken: make(chan struct{})}
 	if host, err := os.Hostname(); err == nil {
 		s.node = host
 	}
+	for _, option := range options {
+		option(s)
+	}
 	s.metrics = metrics.New(s.rules, &s.traffic)
 	for _, step := range []func() error{
 		func() error { return s.openStore(ctx) },
+		func() (err error) { program, err = s.record(program); return err },
 		func() error { return s.startWorld(ctx, program) },
 		s.startTransport,
 		func() error { return s.startAdmin(ctx) },
@@ -147,8 +155,16 @@ func (s *Shard) startWorld(ctx context.Context, program core.Program) error {
 			Call:    func(call core.Call) { services.queue(s.mesh, call) },
 			Fault:   func(fault core.Fault) { s.metrics.Fault(fault); faults.queue(fault) },
 			Handoff: func(record handoff.Record) { s.metrics.Handoff(record); s.monitor.Handoff(record) },
-			Tick:    func(report *mesh.Report) { s.metrics.Tick(report); s.monitor.Tick(report) },
+			Tick:    func(report *mesh.Report) { s.metrics.Tick(report); s.monitor.Tick(report); s.balancer.Tick(report) },
+			Rearranged: func(layout space.Layout, first world.Tick) {
+				s.metrics.Rearranged(layout)
+				s.monitor.Rearranged(layout, first)
+				s.balancer.Rearranged(layout)
+			},
 		},
+	})
+	s.balancer = balance.New(s.mesh, balance.Options{
+		Automatic: s.config.World.Regions == "", Cores: runtime.GOMAXPROCS(0), MinCells: s.config.World.MinRegionCells,
 	})
 	login := s.config.Login
 	s.lobby = lobby.New(lobby.Options{
@@ -157,15 +173,16 @@ func (s *Shard) startWorld(ctx context.Context, program core.Program) error {
 		MaxPlayers: s.config.Server.MaxPlayers, Grace: login.Grace, TTL: login.SessionTTL,
 	})
 	s.lobby.Recover(last)
-	clock := mesh.NewClock(s.mesh)
-	s.metrics.WatchClock(clock)
+	s.clock = mesh.NewClock(s.mesh)
+	s.metrics.WatchClock(s.clock)
 
 	s.closers = append(s.closers, s.saveStopped)
 	s.background(s.monitor.Run)
 	s.background(faults.run)
 	s.background(s.lobby.Run)
-	s.background(func(ctx context.Context) { s.mesh.Run(ctx, clock) })
+	s.background(func(ctx context.Context) { s.mesh.Run(ctx, s.clock) })
 	s.background(s.keepCheckpoints)
+	s.background(s.balancer.Run)
 	s.background(func(ctx context.Context) { services.run(ctx, s.mesh) })
 	return nil
 }
@@ -185,6 +202,7 @@ func (s *Shard) startTransport() (err error) {
 	server := s.config.Server
 	s.transport, err = transport.Listen(transport.Options{
 		Address: server.Listen, CertFile: server.CertFile, KeyFile: server.KeyFile, DataDir: s.config.Store.Data,
+		Sockets: server.Sockets, PlainSocket: server.PlainSocket, NextTick: s.clock.NextTick,
 		Secret: s.secret, Lobby: s.lobby, Traffic: &s.traffic, Refused: s.metrics.Refused, Log: s.log,
 	})
 	if err == nil {
@@ -202,7 +220,7 @@ func (s *Shard) startAdmin(ctx context.Context) (err error) {
 		ReadHeaderTimeout: 10 * time.Second,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 		Handler: admin.Handler(admin.Options{
-			Mesh: s.mesh, Monitor: s.monitor, Node: s.node, Token: s.config.Admin.Token,
+			Mesh: s.mesh, Monitor: s.monitor, Balancer: s.balancer, Node: s.node, Token: s.config.Admin.Token,
 			Status: s.Status, Ready: s.store.Ping, PlayerName: s.lobby.Name,
 			MintToken: func(name string) (string, error) { return token.Mint(s.secret, s.config.World.Name, name, time.Hour) },
 			Metrics: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -15,6 +15,7 @@ import (
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -27,7 +28,7 @@ var (
 	// The regions report the last four queues themselves.
 	queues          = []string{"saves", "service_calls", "trace", "commands", "inputs", "relays", "notices"}
 	storeOperations = []string{"claim", "save", "renew", "release", "checkpoint"}
-	handoffReasons  = []string{string(handoff.Walked), string(handoff.Teleported)}
+	handoffReasons  = []string{string(handoff.Walked), string(handoff.Teleported), string(handoff.Rebalanced)}
 )
 
 // Metrics are those of one server. Any goroutine may use them, and no method that records
@@ -40,7 +41,11 @@ type Metrics struct {
 	handoffs, faults, refusals, dropped labelled[prometheus.Counter]
 	storeErrors, serviceErrors          labelled[prometheus.Counter]
 	handoffTime, storeTime, serviceTime labelled[prometheus.Observer]
+	layoutChanges                       prometheus.Counter
 	connected, waiting                  prometheus.Gauge
+
+	recording         atomic.Bool
+	recordingFailures prometheus.Counter
 }
 
 // New returns the metrics of a world, in a registry of their own.
@@ -67,10 +72,12 @@ func New(rules *world.Rules, traffic *wire.Traffic) *Metrics {
 		serviceTime:   r.histograms("service_seconds", "Time that calls to the game's services took.", callBuckets, "service", withOther(services)),
 		serviceErrors: r.counters("service_errors_total", "Calls to the game's services that failed.", "service", withOther(services)),
 	}
+	m.layoutChanges = r.counter("layout_changes_total", "New layouts that took effect, automatic or by hand.")
 	sessions := r.gauges("sessions", "Sessions, by whether their player is connected or awaited.", "state")
 	m.connected, m.waiting = sessions.WithLabelValues("connected"), sessions.WithLabelValues("waiting")
 	m.ticks = newTicks(r, rules, kinds, m.dropped)
 	m.exportLoad(rules.Period)
+	m.exportRecording()
 	exportTraffic(r, traffic, &m.ticks.views)
 	return m
 }
@@ -101,6 +108,12 @@ func (m *Metrics) Handoff(record handoff.Record) {
 		count.Inc()
 		m.handoffTime[string(record.Reason)].Observe(float64(record.LatencyMicros) / 1e6)
 	}
+}
+
+// Rearranged records a change of layout, while no region runs.
+func (m *Metrics) Rearranged(layout space.Layout) {
+	m.layoutChanges.Inc()
+	m.ticks.levels.resize(len(layout.Blocks))
 }
 
 // Fault counts a failure of game code.

@@ -1,0 +1,72 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/recording"
+)
+
+// recordingTimeout is how long a shutdown waits for the end of a recording.
+const recordingTimeout = 20 * time.Second
+
+// Option changes how Start starts a shard. Any goroutine may use it.
+type Option func(*Shard)
+
+// recordingPlan is where to record. Without a path, nothing is.
+type recordingPlan struct {
+	path   string
+	game   any
+	create func(path string) (io.WriteCloser, error)
+}
+
+// Record records the world in a new file, unless path is empty. game points at the [game] section.
+func Record(path string, game any) Option {
+	return func(s *Shard) { s.recording = recordingPlan{path, game, createRecording} }
+}
+
+func createRecording(path string) (io.WriteCloser, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("%s exists, and a recording overwrites nothing: move it, or give --record another name", path)
+	} else if err != nil {
+		return nil, fmt.Errorf("%w: give --record a file in a folder that can be written", err)
+	}
+	return file, nil
+}
+
+// record returns the program for the world to run. It comes before the world's start, so that the
+// recording is closed after the last tick.
+func (s *Shard) record(program core.Program) (core.Program, error) {
+	plan := s.recording
+	if plan.path == "" {
+		return program, nil
+	}
+	file, err := plan.create(plan.path)
+	if err != nil {
+		return nil, err
+	}
+	s.metrics.RecordingStarted()
+	recorder := recording.Start(file, program, recording.Options{Config: config.ExportGame(plan.game), Stopped: func(cause error) {
+		s.log.Error("the recording has stopped, and the world goes on: the file replays up to its last whole block",
+			"file", plan.path, "error", cause)
+		s.metrics.RecordingFailed()
+	}})
+	s.closers = append(s.closers, func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), recordingTimeout)
+		defer cancel()
+		if recorder.Close(ctx); s.admin == nil {
+			// The start has failed, and the file would stand in the way of the next attempt.
+			return os.Remove(plan.path)
+		}
+		return nil
+	})
+	return recorder, nil
+}

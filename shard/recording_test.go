@@ -1,0 +1,63 @@
+package shard_test
+
+import (
+	"errors"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/shard"
+)
+
+type fillingDisk struct{ full atomic.Bool }
+
+func (d *fillingDisk) Write(data []byte) (int, error) {
+	if d.full.Load() {
+		return 0, syscall.ENOSPC
+	}
+	return len(data), nil
+}
+
+func (*fillingDisk) Close() error { return nil }
+
+func TestAFullDiskStopsOnlyTheRecording(t *testing.T) {
+	t.Parallel()
+	cfg, disk, s := settings(t), &fillingDisk{}, &server{t: t}
+	program, err := region.Compile("yard", cfg.Settings(), (&yard{}).define)
+	must(t, err)
+	s.Shard, err = shard.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(&s.log, nil)), shard.RecordTo(disk))
+	must(t, err)
+	defer func() { must(t, s.Close()) }()
+	if s.metric("recording") != 1 || s.metric("recording_failures_total") != 0 {
+		t.Error("the metrics do not show a recording")
+	}
+	disk.full.Store(true)
+	eventually(t, "the recording has failed", func() bool { return s.metric("recording_failures_total") == 1 })
+	s.passTicks(20)
+	if lines := s.log.with(syscall.ENOSPC.Error()); len(lines) != 1 || s.metric("recording") != 0 {
+		t.Errorf("the log has %q, and the gauge is %g", lines, s.metric("recording"))
+	}
+}
+
+func TestAFailedStartLeavesNoRecording(t *testing.T) {
+	t.Parallel()
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer func() { _ = taken.Close() }()
+	cfg, path := settings(t), filepath.Join(t.TempDir(), "run.rec")
+	cfg.Admin.Listen = taken.Addr().String()
+	program, err := region.Compile("yard", cfg.Settings(), (&yard{}).define)
+	must(t, err)
+	if _, err = shard.Start(bounded(t), cfg, program, slog.New(slog.DiscardHandler), shard.Record(path, nil)); !errors.Is(err, syscall.EADDRINUSE) {
+		t.Fatalf("the start ended with %v", err)
+	}
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the file is still there: %v", err)
+	}
+}
