@@ -1,6 +1,7 @@
 package view
 
 import (
+	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/frame"
@@ -31,8 +32,38 @@ func (w *Worker) rank(v *View, f *frame.Frame, spot *frame.Spot) float32 {
 	if spot.Favoured && f.Row(spot.Handle).Head().Focus == v.avatar {
 		return engaged
 	}
-	apart := spot.Pos.Sub(w.viewer)
-	return float32(apart.Dot(apart))
+	dx, dy, dz := spot.Pos.X-w.viewer.X, spot.Pos.Y-w.viewer.Y, spot.Pos.Z-w.viewer.Z
+	return float32(dx*dx + dy*dy + dz*dz)
+}
+
+// findRivals is findCandidates for a full view. In a crowd most of what is in range has no chance,
+// so it looks only a little beyond the farthest in view. It reports whether that found more than
+// fit, in which case nothing beyond could have won.
+func (w *Worker) findRivals(v *View, f *frame.Frame) bool {
+	const beyond = 1.1
+	var limit float32
+	for _, e := range v.entries {
+		if spot := &f.Spots[f.Place[e.handle()]]; !spot.Favoured {
+			limit = max(limit, beyond*w.rank(v, f, spot))
+		}
+	}
+	w.candidates = w.candidates[:0]
+	x, y := w.viewer.X, w.viewer.Y
+	for _, span := range w.spansAround(f) {
+		spots, marks := f.Spots[span.Start:span.End], w.marks[span.Start:span.End]
+		for i := range spots {
+			dx, dy := spots[i].Pos.X-x, spots[i].Pos.Y-y
+			if (bit(float32(dx*dx+dy*dy) <= limit)|bit(spots[i].Favoured))&bit(marks[i] != w.epoch) != 0 {
+				w.consider(v, f, &spots[i])
+			}
+		}
+	}
+	w.candidates = slices.DeleteFunc(w.candidates, func(c ranked) bool { return c.rank > limit })
+	within := len(w.candidates)
+	for i, e := range v.entries {
+		within += bit(i != 0 && e&tracked != 0 && w.rank(v, f, &f.Spots[f.Place[e.handle()]])*incumbency <= limit)
+	}
+	return within > w.rules.MaxVisible
 }
 
 // applyCap holds the candidates against those in view, and leaves the winners in w.candidates.

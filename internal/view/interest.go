@@ -38,7 +38,9 @@ func (w *Worker) choose(v *View, f *frame.Frame) {
 	w.reviewBelongings(v, f)
 
 	if !v.full || teleported || v.passed(f.Tick, w.reselectTicks()) {
-		w.findCandidates(v, f)
+		if !v.full || !w.findRivals(v, f) {
+			w.findCandidates(v, f)
+		}
 		w.admit(v, f)
 	}
 }

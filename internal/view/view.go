@@ -189,7 +189,7 @@ func (v *View) Acknowledge(seq uint16, applied uint32, tick world.Tick) {
 		}
 	}
 	rest := v.log[n:]
-	if len(rest) <= len(v.logRoom)/2 {
+	if len(v.log) <= len(v.logRoom)/2 {
 		v.log = v.logRoom[:] // back from the heap, after a burst
 	}
 	v.log, v.unresolved = v.log[:copy(v.log, rest)], seq+1
