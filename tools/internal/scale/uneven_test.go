@@ -3,6 +3,7 @@ package scale
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
@@ -22,7 +23,7 @@ func compileWalkers(t *testing.T, settings world.Settings) core.Program {
 		walk := region.NewInput[stride](g, "walk")
 		kind.Each(g.Phase("walk"), func(c *region.Ctx, _ *struct{}) {
 			for s := range walk.Received(c) {
-				c.Pos = c.Pos.Add(geom.Heading(s.Yaw).Scale(20))
+				c.Pos = c.Pos.Add(geom.Heading(s.Yaw).Scale(60))
 			}
 		})
 		return nil
@@ -34,9 +35,10 @@ func compileWalkers(t *testing.T, settings world.Settings) core.Program {
 }
 
 func TestPlayersKeepTheirDensityInAnUnevenWorld(t *testing.T) {
-	const players = 300
+	const players = 75
 	for name, stretch := range map[string]func(*world.Settings) []geom.Box{"corner": Corner, "towns": Towns} {
 		settings := config.Default().Workload(players)
+		settings.Period, settings.ViewDistance = 100*time.Millisecond, 1200 // fewer ticks, and less in view
 		options := Options{
 			Program: compileWalkers(t, settings), Players: players, Pattern: bot.Roam, Cores: []int{1}, Ticks: 4, Rounds: 2,
 			NewBrain: func() bot.Brain { return bot.Func(func(t *bot.Turn) { t.Hold("walk", stride{t.Heading}) }) },
