@@ -88,10 +88,17 @@ func (c *Client) Err() error { return explain(context.Cause(c.conn.Context())) }
 func (c *Client) Logout(ctx context.Context) error {
 	defer c.Close()
 	c.Do(func(*Replica) { c.queueMessage([]byte{wire.LogoutMessage}) })
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-c.Done():
+	// The server repeats a close that was lost only in answer to a packet.
+	nudge := time.NewTicker(c.replica.Period())
+	defer nudge.Stop()
+	for c.Err() == nil {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-nudge.C:
+			c.Do(func(*Replica) { c.queueMessage(nil) })
+		case <-c.Done():
+		}
 	}
 	if closed, ok := errors.AsType[*Closed](c.Err()); ok && closed.Code == CodeLoggedOut {
 		return nil
