@@ -46,7 +46,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 	cli.AddKeyFlag(c, "admin", "admin.listen", defaults.Admin.Listen, "`HOST:PORT` for the command line and metrics")
 	cli.AddKeyFlag(c, "data", "store.data", defaults.Store.Data, "`folder` for the embedded store, the certificate and the login secret")
 	cli.AddKeyFlag(c, "redis", "store.redis", "", "keep sessions and characters in the Redis at this `URL`")
-	cli.AddKeyFlag(c, "regions", "world.regions", "", "a fixed layout of `CxR` regions (default: by the number of cores)")
+	cli.AddKeyFlag(c, "regions", "world.regions", "", "a fixed layout of `CxR` regions (default: the layout follows the load)")
 	c.Flags().IntVar(&workload, "workload", 0, "size the world for `N` players of the standard workload, with no monsters")
 	c.Flags().BoolVar(&fresh, "fresh", false, "start a new world in place of the saved one, and keep the characters")
 	c.Flags().String("record", "", "record the run in this new `file`, for \"replay\"")
