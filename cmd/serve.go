@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -54,6 +55,10 @@ func serveCommand(app *cli.App) *cobra.Command {
 	return c
 }
 
+// gcPercent is below Go's 100, since the heap is mostly connections that live long: a small share
+// of it holds seconds of garbage.
+const gcPercent = 40
+
 func serve(c *cobra.Command, setup *cli.Setup, workload, bots int) error {
 	settings := setup.Config.Settings()
 	if workload > 0 {
@@ -62,6 +67,9 @@ func serve(c *cobra.Command, setup *cli.Setup, workload, bots int) error {
 	program, err := setup.Compile(settings)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	log := newLog(c.ErrOrStderr(), setup.Config.Log)
 	record, _ := c.Flags().GetString("record")

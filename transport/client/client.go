@@ -34,6 +34,7 @@ type Client struct {
 
 	mu      sync.Mutex
 	replica *Replica
+	pacer   pacer
 	// frames are waiting for the stream, and wake tells the writer so.
 	frames []byte
 	wake   chan struct{}
@@ -51,11 +52,20 @@ func (c *Client) start(messages *bufio.Reader) {
 	c.tasks.Go(c.write)
 	c.tasks.Go(func() {
 		c.read(func() ([]byte, error) { return c.conn.ReceiveDatagram(context.Background()) },
-			func(datagram []byte) error { return c.replica.ReceiveDatagram(datagram, time.Now()) })
+			c.receiveDatagram)
 	})
 	c.tasks.Go(func() {
 		c.read(func() ([]byte, error) { return wire.ReadFrame(messages, wire.MaxServerMessage) }, c.replica.ReceiveMessage)
 	})
+}
+
+func (c *Client) receiveDatagram(datagram []byte) error {
+	now := time.Now()
+	err := c.replica.ReceiveDatagram(datagram, now)
+	if err == nil && c.replica.handlers.Tick != nil && c.replica.Self() != nil {
+		c.tickOnSnapshot(now)
+	}
+	return err
 }
 
 // Do calls fn with the replica, which does not change meanwhile, and then sends what fn queued.
@@ -111,6 +121,7 @@ func (c *Client) Logout(ctx context.Context) error {
 func (c *Client) Close() {
 	c.fail(errors.New("the client has closed"))
 	c.tasks.Wait()
+	c.Do(func(*Replica) { c.pacer.stop() })
 }
 
 func (c *Client) fail(err error) {

@@ -22,6 +22,10 @@ type Handlers struct {
 	Relay func(from *Entity, data []byte)
 	// Snapshot comes after each datagram has been applied.
 	Snapshot func(r *Replica)
+	// Tick is the moment to send a per-tick input. A Client calls it once for each of the server's
+	// ticks: right after that tick's snapshot, or by the clock if there is none. An input that is
+	// sent then also carries QUIC's acknowledgement, which saves a packet.
+	Tick func(r *Replica)
 	// Confirm gets the time from sending an input to the snapshot that showed its effect.
 	Confirm func(latency time.Duration)
 	// ViewError gets anything that the server said and the client can prove wrong.

@@ -50,7 +50,7 @@ type Yardstick struct {
 	TickCost time.Duration `json:"cpu_ns_per_tick,omitempty"`
 }
 
-// warmUp lets the views fill and the handshakes' garbage go.
+// warmUp lets the empty server write its first checkpoint, and later lets the views fill.
 const warmUp = 2 * time.Second
 
 // Measure runs the benchmark. It stops at the first pair in which a bot had a problem.
@@ -108,6 +108,7 @@ func observe(ctx context.Context, options *Options) (Result, error) {
 		errs = append(errs, err)
 		return s
 	}
+	time.Sleep(warmUp)
 	empty := status()
 	bots, err := swarm.Start(ctx, options.Bots)
 	if err != nil {

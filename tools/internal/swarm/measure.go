@@ -53,7 +53,7 @@ func (s *Swarm) Measure(ctx context.Context, duration time.Duration) Result {
 		InputLatencyMs:        s.latency.percentiles(), PositionError: s.positionError.percentiles(),
 	}
 	for _, p := range s.players {
-		if err := p.client.Load().Err(); err != nil {
+		if err := p.client.Err(); err != nil {
 			r.Disconnects++
 			s.note(p, fmt.Errorf("disconnected: %w", err))
 		}
@@ -67,7 +67,7 @@ func (s *Swarm) Measure(ctx context.Context, duration time.Duration) Result {
 
 func (s *Swarm) totals() (sum client.Stats) {
 	for _, p := range s.players {
-		p.client.Load().Do(func(r *client.Replica) {
+		p.client.Do(func(r *client.Replica) {
 			stats := r.Stats()
 			sum.Snapshots += stats.Snapshots
 			sum.Visible += stats.Visible

@@ -2,7 +2,6 @@ package swarm
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -14,11 +13,9 @@ import (
 type player struct {
 	swarm *Swarm
 	name  string
-	// client is set once the bot has joined. Its lock guards pilot, due and sample.
-	client atomic.Pointer[client.Client]
+	// client is set once the bot has joined. Its handlers use pilot and sample.
+	client *client.Client
 	pilot  *bot.Pilot
-	// due builds up at the speed of game time, and each whole one is an input.
-	due float64
 
 	// sample is where this bot saw other bots on sampledAt.
 	sample    []sighting
@@ -43,25 +40,20 @@ const sampleEvery = 32
 
 func (p *player) handlers() client.Handlers {
 	return client.Handlers{
+		Tick:      p.step,
 		Snapshot:  p.measure,
 		Confirm:   func(latency time.Duration) { p.swarm.latency.add(latency.Seconds() * 1000) },
 		ViewError: func(err error) { p.swarm.note(p, err) },
 	}
 }
 
-func (p *player) step() {
-	c := p.client.Load()
-	if c == nil {
-		return
+func (p *player) step(r *client.Replica) {
+	if options := &p.swarm.options; p.pilot == nil {
+		p.pilot = bot.NewPilot(options.NewBrain(), options.Pattern, uint64(r.Avatar()), r)
 	}
-	c.Do(func(r *client.Replica) {
-		if p.due += r.Speed(); p.due >= 1 {
-			p.due--
-			if err := p.pilot.Step(); err != nil {
-				p.swarm.note(p, err)
-			}
-		}
-	})
+	if err := p.pilot.Step(); err != nil {
+		p.swarm.note(p, err)
+	}
 }
 
 // measure finds the error of positions. Each bot is told its own true position on every tick, so

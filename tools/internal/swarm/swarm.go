@@ -43,16 +43,11 @@ type Swarm struct {
 	latency, positionError histogram
 	// problem is the first thing that went wrong for any bot.
 	problem atomic.Pointer[string]
-
-	stop   context.CancelFunc
-	driver sync.WaitGroup
 }
 
 const (
 	// A socket serves socketShare bots, and joiners of them log in at a time.
 	socketShare, joiners = 1000, 32
-	// phases spreads the bots' inputs over the tick, as real players' are.
-	phases = 10
 	// attempts is how often a bot tries to join, since a handshake on a bad link can time out.
 	attempts = 4
 )
@@ -72,23 +67,14 @@ func Start(ctx context.Context, options Options) (*Swarm, error) {
 		p := &player{swarm: s, name: fmt.Sprintf("%s%d", options.Prefix, i+1)}
 		s.players, s.byID[ident.OfPlayer(p.name)] = append(s.players, p), p
 	}
-	driving, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s.stop = stop
 	if err := s.openSockets(server); err != nil {
 		s.Stop()
 		return nil, err
 	}
-	var driven sync.Once
 	joins, joining := errgroup.WithContext(ctx)
 	joins.SetLimit(joiners)
 	for i := 0; i < len(s.players) && joining.Err() == nil; i++ {
-		joins.Go(func() error {
-			period, err := s.join(joining, i, server.String(), &status)
-			if err == nil {
-				driven.Do(func() { s.driver.Go(func() { s.drive(driving, period) }) })
-			}
-			return err
-		})
+		joins.Go(func() error { return s.join(joining, i, server.String(), &status) })
 	}
 	if err := cmp.Or(joins.Wait(), ctx.Err()); err != nil {
 		s.Stop()
@@ -128,13 +114,13 @@ func (s *Swarm) openSockets(server *net.UDPAddr) error {
 	return nil
 }
 
-func (s *Swarm) join(ctx context.Context, i int, address string, status *adminapi.Status) (period time.Duration, err error) {
+func (s *Swarm) join(ctx context.Context, i int, address string, status *adminapi.Status) (err error) {
 	p := s.players[i]
 	options := client.Options{Address: address, CertificateSHA256: status.CertificateSHA256, Guest: p.name, Handlers: p.handlers()}
 	if !status.Guests {
 		options.Guest = ""
 		if options.Token, err = s.options.Admin.Token(ctx, p.name); err != nil {
-			return 0, err
+			return err
 		}
 	}
 	var c *client.Client
@@ -142,29 +128,11 @@ func (s *Swarm) join(ctx context.Context, i int, address string, status *adminap
 		c, err = s.dialers[i/socketShare].Dial(ctx, options)
 		closed, refused := errors.AsType[*client.Closed](err)
 		if err != nil && (attempt == attempts || ctx.Err() != nil || refused && !closed.Retry()) {
-			return 0, fmt.Errorf("bot %q: %w", p.name, err)
+			return fmt.Errorf("bot %q: %w", p.name, err)
 		}
 	}
-	c.Do(func(r *client.Replica) {
-		p.pilot, period = bot.NewPilot(s.options.NewBrain(), s.options.Pattern, uint64(r.Avatar()), r), r.Period()
-	})
-	p.client.Store(c)
-	return period, nil
-}
-
-// drive gives every bot one turn a tick.
-func (s *Swarm) drive(ctx context.Context, period time.Duration) {
-	due := time.Now()
-	for phase := 0; ctx.Err() == nil; phase = (phase + 1) % phases {
-		due = due.Add(period / phases)
-		if behind := time.Since(due); behind > 4*period {
-			due = due.Add(behind) // a real client does not make up for a long stall either
-		}
-		time.Sleep(time.Until(due))
-		for i := phase; i < len(s.players); i += phases {
-			s.players[i].step()
-		}
-	}
+	p.client = c
+	return nil
 }
 
 func (s *Swarm) note(p *player, err error) {
@@ -176,13 +144,11 @@ const logoutTimeout = 10 * time.Second
 
 // Stop logs the bots out.
 func (s *Swarm) Stop() {
-	s.stop()
-	s.driver.Wait()
 	ctx, cancel := context.WithTimeout(context.Background(), logoutTimeout)
 	defer cancel()
 	var logouts sync.WaitGroup
 	for _, p := range s.players {
-		if c := p.client.Load(); c != nil {
+		if c := p.client; c != nil {
 			logouts.Go(func() { _ = c.Logout(ctx) }) // otherwise its grace period runs out
 		}
 	}

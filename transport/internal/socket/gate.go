@@ -4,12 +4,9 @@ import "time"
 
 const (
 	// busyPackets is how many packets a tick make holding them back worth it.
-	busyPackets = 150
-	// leadSlack covers the error of a sleep, and of the estimate of a burst.
-	leadSlack = 2 * time.Millisecond
-	// lastCall is how long before a tick the reader looks once more, for inputs that came during
-	// the burst's slack.
-	lastCall = 700 * time.Microsecond
+	busyPackets = 200
+	// slack is how long before its tick a burst should end. It covers the error of a sleep.
+	slack = 1500 * time.Microsecond
 )
 
 // gate decides when a busy socket is read. No input is used before the next tick, so they wait
@@ -21,15 +18,13 @@ type gate struct {
 	// capacity returns how many packets the socket can hold.
 	capacity func() int
 
-	// packets counts those read for the tick that is due, and work the time that they took.
-	packets int
-	work    time.Duration
+	// packets counts those read for the tick that is due, and usual is a fading maximum of that.
+	packets, usual int
 	due     time.Time
-	// readingSince is when the reader's last pause ended. It is zero after an open-ended wait.
-	readingSince time.Time
-
-	// longestPause is zero while the socket is not busy. lead is how early a burst must start.
-	longestPause, lead time.Duration
+	// lead is how long before its tick a burst starts.
+	lead time.Duration
+	// longestPause is zero while the socket is not busy.
+	longestPause time.Duration
 }
 
 // drained returns how long a reader that has emptied the socket should leave it alone.
@@ -38,33 +33,28 @@ func (g *gate) drained(now time.Time) time.Duration {
 	if g.nextTick == nil {
 		return 0
 	}
-	if !g.readingSince.IsZero() {
-		g.work += now.Sub(g.readingSince)
-	}
-	if now.After(g.due.Add(-lastCall)) {
+	if !now.Before(g.due.Add(-g.lead)) {
 		g.plan(now)
 	}
-	pause := g.due.Add(-g.lead).Sub(now)
-	if pause <= 0 {
-		pause = max(g.due.Add(-lastCall).Sub(now), 1)
-	}
-	if pause = min(pause, g.longestPause); pause > 0 {
-		g.readingSince = now.Add(pause)
-	} else {
-		g.readingSince = time.Time{}
-	}
-	return pause
+	return min(max(g.due.Add(-g.lead).Sub(now), 1), g.longestPause)
 }
 
-// plan moves on to the next tick, with what the last has shown.
+// plan moves on to the next tick, with what the burst that has just ended has shown.
 func (g *gate) plan(now time.Time) {
-	due := g.nextTick(now.Add(lastCall))
-	interval := due.Sub(g.due)
-	g.longestPause = 0
-	if g.packets >= busyPackets && interval < time.Second {
-		// A socket that would be more than half full is read more often.
-		g.longestPause = time.Duration(float64(interval) * float64(g.capacity()) / float64(2*g.packets))
+	due := g.nextTick(now)
+	interval := g.nextTick(due).Sub(due)
+	if due.Sub(g.due) < interval/2 {
+		due = due.Add(interval) // it is the one that the burst was for, perhaps put back a little
 	}
-	g.lead = min(g.lead+(g.work*5/4+leadSlack-g.lead)/8, interval/2)
-	g.due, g.packets, g.work = due, 0, 0
+	// A burst that runs into its tick takes far longer, so one may add only so much.
+	early := max(g.due.Sub(now), -2*slack)
+	g.lead = min(max(g.lead+(slack-early)/8, slack), interval/2)
+	g.longestPause = 0
+	if g.usual = max(g.packets, g.usual*7/8); g.usual >= busyPackets {
+		// A socket that would be more than half full is read more often.
+		g.longestPause = time.Duration(float64(interval) * float64(g.capacity()) / float64(2*g.usual))
+	} else {
+		g.lead = slack
+	}
+	g.due, g.packets = due, 0
 }

@@ -38,8 +38,8 @@ func TestAQuietSocketIsReadAtOnce(t *testing.T) {
 
 func TestABusySocketIsReadInOneBurstThatEndsBeforeTheTick(t *testing.T) {
 	leads, _ := reads(500, 5000, 10*time.Microsecond)
-	if len(leads) != 2 || leads[0] < 5*time.Millisecond || leads[0] > 10*time.Millisecond || leads[1] > lastCall {
-		t.Fatalf("a burst of 5 ms and the last call began %v before the tick", leads)
+	if len(leads) != 1 || leads[0] < 6*time.Millisecond || leads[0] > 7*time.Millisecond {
+		t.Fatalf("a burst of 5 ms began %v before the tick", leads)
 	}
 }
 
