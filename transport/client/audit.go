@@ -58,7 +58,7 @@ func (r *Replica) checkMove(e *Entity, to *world.Motion) {
 	if e.count == 0 {
 		return
 	}
-	from := e.newest()
+	from := &e.motion
 	ticks := float64(to.Tick - from.Tick)
 	if e.Mine {
 		ticks += 2 * float64(3*r.world.FarTicks+3*world.ReportEvery)
@@ -95,7 +95,7 @@ func (r *Replica) checkDespawn(e *Entity, reason Reason) {
 func (r *Replica) mayBeOutOfRange(e *Entity) bool {
 	apart, ticks := e.Pos().Sub(r.Body().Pos), r.clock.gap
 	if !r.calm() {
-		apart, ticks = e.newest().Pos.Sub(r.header.Pos).Vec3(), float64(r.tick-e.newest().Tick)
+		apart, ticks = e.motion.Pos.Sub(r.header.Pos).Vec3(), float64(r.tick-e.motion.Tick)
 	}
 	doubt := r.world.Tolerance + 2*r.world.MaxStep*ticks + rounding
 	leave := e.kind.ViewDistance * r.world.LeaveFactor

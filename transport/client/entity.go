@@ -34,9 +34,11 @@ type Entity struct {
 
 	replica *Replica
 	kind    *wire.Kind
-	// motions is a ring of the last keyframes, and count how many there have been.
+	// count is how many keyframes there have been. The newest is motion, and earlier a ring of
+	// those before it, which only interpolation reads.
 	count   int
-	motions [keptMotions]world.Motion
+	motion  world.Motion
+	earlier [keptMotions]world.Motion
 }
 
 // keptMotions is enough to interpolate half a second back, with a keyframe on every tick.
@@ -47,15 +49,15 @@ const maxExtrapolation = 8
 
 // Pos returns the position on the replica's tick. On a clean link it is within the server's
 // tolerance of the truth.
-func (e *Entity) Pos() geom.Vec3 { return e.newest().At(e.replica.tick).Vec3() }
+func (e *Entity) Pos() geom.Vec3 { return e.motion.At(e.replica.tick).Vec3() }
 
 // Vel returns the velocity in units per second.
 func (e *Entity) Vel() geom.Vec3 {
-	return e.newest().Vel.Vec3().Scale(1 / e.replica.Period().Seconds())
+	return e.motion.Vel.Vec3().Scale(1 / e.replica.Period().Seconds())
 }
 
 // Yaw returns the facing.
-func (e *Entity) Yaw() float64 { return e.newest().Yaw.Radians() }
+func (e *Entity) Yaw() float64 { return e.motion.Yaw.Radians() }
 
 // At returns the position and facing at any time, in ticks, such as Replica.ScreenTick. It
 // interpolates between ticks, and extrapolates a little way beyond the newest.
@@ -68,18 +70,19 @@ func (e *Entity) At(tick float64) (pos geom.Vec3, yaw float64) {
 
 // on returns what the server's keyframes say of a tick.
 func (e *Entity) on(tick Tick) (geom.Vec3, world.Angle) {
-	m := e.newest()
-	for n := e.count - 2; m.Tick > tick && n >= max(e.count-keptMotions, 0); n-- {
-		m = &e.motions[n%keptMotions]
+	m := &e.motion
+	for n := e.count - 2; m.Tick > tick && n >= max(e.count-1-keptMotions, 0); n-- {
+		m = &e.earlier[n%keptMotions]
 	}
 	return m.At(max(tick, m.Tick)).Vec3(), m.Yaw
 }
 
-func (e *Entity) newest() *world.Motion { return &e.motions[(e.count+keptMotions-1)%keptMotions] }
-
 func (e *Entity) move(m world.Motion) {
-	if e.count == 0 || e.newest().Tick != m.Tick {
+	if e.count == 0 {
+		e.count++
+	} else if e.motion.Tick != m.Tick {
+		e.earlier[(e.count-1)%keptMotions] = e.motion
 		e.count++
 	}
-	*e.newest() = m
+	e.motion = m
 }

@@ -38,12 +38,14 @@ type Percentiles struct {
 func (s *Swarm) Measure(ctx context.Context, duration time.Duration) Result {
 	s.latency.reset()
 	s.positionError.reset()
-	started, before := time.Now(), s.totals()
+	started := time.Now()
+	before, secondsBefore := s.totals(started)
 	select {
 	case <-ctx.Done():
 	case <-time.After(duration):
 	}
-	playerSeconds, after := time.Since(started).Seconds()*float64(len(s.players)), s.totals()
+	after, secondsAfter := s.totals(started)
+	playerSeconds := secondsAfter - secondsBefore
 	snapshots := float64(after.Snapshots - before.Snapshots)
 	r := Result{
 		Players: len(s.players), ViewErrors: after.ViewErrors,
@@ -65,17 +67,19 @@ func (s *Swarm) Measure(ctx context.Context, duration time.Duration) Result {
 	return r
 }
 
-func (s *Swarm) totals() (sum client.Stats) {
+// totals also sums the moments at which the bots were asked, which on a busy machine are far apart.
+func (s *Swarm) totals(since time.Time) (sum client.Stats, seconds float64) {
 	for _, p := range s.players {
 		p.client.Do(func(r *client.Replica) {
 			stats := r.Stats()
+			seconds += time.Since(since).Seconds()
 			sum.Snapshots += stats.Snapshots
 			sum.Visible += stats.Visible
 			sum.Bytes += stats.Bytes
 			sum.ViewErrors += stats.ViewErrors
 		})
 	}
-	return sum
+	return sum, seconds
 }
 
 func round(v float64) float64 { return math.Round(v*100) / 100 }
