@@ -35,7 +35,8 @@ func (r *region) commit(h frame.Handle) {
 		return
 	}
 	before, after := world.PointOf(from), world.PointOf(head.Pos)
-	row.Trail().Motion.Follow(r.tick, before, after, world.AngleOf(oldYaw), world.AngleOf(head.Yaw), r.rules.Tolerance*world.Precision)
+	row.Trail().Motion.Follow(r.tick, before, after, world.AngleOf(oldYaw), world.AngleOf(head.Yaw),
+		r.rules.Tolerance*world.Precision, head.IsAvatar())
 	kind.Remember(row, r.tick, after.Sub(before))
 	r.share(h, row)
 }

@@ -19,7 +19,7 @@ const (
 	maxInputsPerTick = 3
 	// cushionTicks is how long one spare input is held after a late one. It hides the next
 	// hiccup from watchers, at the price of a tick of delay.
-	cushionTicks = 30
+	cushionTicks = 90
 
 	maxRequestsPerTick = 4
 	// relayBytesPerSecond, with an overhead for each message, throttles a sender. It is enough

@@ -49,7 +49,10 @@ type Motion struct {
 	Tick     Tick
 	Pos, Vel Point
 	Yaw      Angle
-	_        [6]byte
+	// doubted is the last tick's step as a multiple of Vel, plus one, if that was put down to a
+	// late input. The same again is believed.
+	doubted uint8
+	_       [5]byte
 }
 
 // At extrapolates the position.
@@ -63,17 +66,40 @@ const yawTolerance = 364
 
 // Follow starts a new keyframe if clients would otherwise be more than tolerance steps off.
 // Once an entity rests its keyframe is made exact, since it may never move again.
-func (m *Motion) Follow(tick Tick, from, to Point, oldYaw, yaw Angle, tolerance float64) {
+// driven is set for an entity that moves as its player's inputs come.
+func (m *Motion) Follow(tick Tick, from, to Point, oldYaw, yaw Angle, tolerance float64, driven bool) {
 	step, off, turn := to.Sub(from), to.Sub(m.At(tick)), int16(yaw-m.Yaw)
-	stale := float64(off.X*off.X+off.Y*off.Y+off.Z*off.Z) > tolerance*tolerance ||
+	stale := float64(off.squared()) > tolerance*tolerance ||
 		turn > yawTolerance || turn < -yawTolerance
 	if !stale && step == (Point{}) {
 		stale = off != Point{} || m.Vel != Point{} || turn != 0 && yaw == oldYaw
 	}
-	if stale {
-		*m = Motion{Tick: tick, Pos: to, Vel: step, Yaw: yaw}
+	if !stale {
+		m.doubted = 0
+		return
 	}
+	vel, doubted := step, uint8(0)
+	if n, ok := m.multiple(step); ok && driven && m.doubted != uint8(n+1) {
+		vel, doubted = m.Vel, uint8(n+1)
+	}
+	*m = Motion{Tick: tick, Pos: to, Vel: vel, Yaw: yaw, doubted: doubted}
 }
+
+// multiple reports whether a step is about 0, 2 or 3 times the usual one. That is how a late input
+// shows, and taking it for a change of speed would cost every observer a second keyframe.
+func (m *Motion) multiple(step Point) (n int64, ok bool) {
+	if step == (Point{}) {
+		return 0, true
+	}
+	for n = 2; n <= 3; n++ {
+		if each := (Point{step.X / n, step.Y / n, step.Z / n}); 16*each.Sub(m.Vel).squared() < m.Vel.squared() {
+			return n, true
+		}
+	}
+	return 0, false
+}
+
+func (p Point) squared() int64 { return p.X*p.X + p.Y*p.Y + p.Z*p.Z }
 
 // stride is one tick's move in steps.
 type stride struct{ x, y, z int16 }
