@@ -2,6 +2,7 @@ package shard_test
 
 import (
 	"log/slog"
+	"net"
 	"strings"
 	"sync"
 	"testing"
@@ -139,6 +140,25 @@ func TestFreshWorldKeepsOnlyTheCharacters(t *testing.T) {
 		}
 		s.guest("ann").wantCharacter(away, 3)
 	})
+}
+
+func TestFreshStartThatFailsKeepsTheWorld(t *testing.T) {
+	cfg := settings(t)
+	s := start(t, cfg)
+	s.guest("ann")
+	s.stop()
+
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer func() { _ = taken.Close() }()
+	failing := cfg
+	failing.Store.Fresh, failing.Store.CheckpointEvery, failing.Admin.Listen = true, time.Hour, taken.Addr().String()
+	program, err := region.Compile("yard", cfg.Settings(), (&yard{}).define)
+	must(t, err)
+	if _, err := shard.Start(bounded(t), failing, program, slog.New(slog.DiscardHandler)); err == nil {
+		t.Fatal("the server started on an address that is taken")
+	}
+	start(t, cfg).wantAvatars(1)
 }
 
 func TestUnloadableCheckpointIsKeptUntilFresh(t *testing.T) {

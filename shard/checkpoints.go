@@ -164,6 +164,9 @@ func (s *Shard) saveCheckpoint(ctx context.Context, state *core.State) error {
 
 // saveStopped saves the world as it stood when it stopped, so that a restart loses nothing.
 func (s *Shard) saveStopped() error {
+	if !s.started {
+		return nil
+	}
 	var parts []core.State
 	for _, station := range s.mesh.Stations() {
 		parts = append(parts, core.Capture(station.Region()))

@@ -59,6 +59,8 @@ type Shard struct {
 	overtaken chan struct{}
 	overtake  sync.Once
 
+	// started is set once the start has succeeded. One that fails leaves the saved world alone.
+	started bool
 	// closers undo the start, last first.
 	closers []func() error
 }
@@ -84,6 +86,7 @@ func Start(ctx context.Context, cfg config.Config, program core.Program, log *sl
 			return nil, errors.Join(err, s.Close())
 		}
 	}
+	s.started = true
 	return s, nil
 }
 
