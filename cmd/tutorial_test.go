@@ -23,6 +23,12 @@ func TestTutorial(t *testing.T) {
 	m.run(t, "go", "install", "./...")
 	orchard := filepath.Join(m.dir, "bin", "orchard")
 
+	t.Run("the README's game", func(t *testing.T) {
+		if out := m.run(t, filepath.Join(m.dir, "bin", "stroll"), "sim", "--ticks", "30", "--json"); !strings.Contains(out, `"violations":0`) {
+			t.Errorf("sim says %s", out)
+		}
+	})
+
 	t.Run("test", func(t *testing.T) {
 		if out := m.run(t, "go", "test", "-v", "."); !strings.Contains(out, "--- PASS") {
 			t.Errorf("no test ran:\n%s", out)
@@ -83,6 +89,10 @@ func newTutorialModule(t *testing.T) *tutorialModule {
 		m.must(t, os.MkdirAll(filepath.Dir(filepath.Join(m.dir, name)), 0o700))
 		m.must(t, os.WriteFile(filepath.Join(m.dir, name), []byte(text), 0o600))
 	}
+	_, example, _ := strings.Cut(read("README.md"), "```go\n")
+	example, _, _ = strings.Cut(example, "```")
+	m.must(t, os.Mkdir(filepath.Join(m.dir, "stroll"), 0o700))
+	m.must(t, os.WriteFile(filepath.Join(m.dir, "stroll", "main.go"), []byte(example), 0o600))
 	const product = "github.com/worldmesh/worldmesh"
 	m.run(t, "go", "mod", "edit", "-module", "orchard", "-require", product+"@v0.0.0", "-replace", product+"="+checkout)
 	return m

@@ -15,5 +15,5 @@ func Commands(app *cli.App) []*cobra.Command {
 		Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
 	}
 	bench.AddCommand(benchScaleCommand(app), benchNetCommand(app), benchEchoCommand())
-	return []*cobra.Command{botsCommand(app), simCommand(app), replayCommand(app), bench}
+	return []*cobra.Command{withProfile(botsCommand(app)), simCommand(app), replayCommand(app), bench}
 }

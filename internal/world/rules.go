@@ -14,9 +14,10 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// ID and Tick are used so widely that they have short names here.
 type (
-	ID   = ident.ID
+	// ID names an entity.
+	ID = ident.ID
+	// Tick counts simulation steps.
 	Tick = ident.Tick
 )
 

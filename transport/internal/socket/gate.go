@@ -20,7 +20,7 @@ type gate struct {
 
 	// packets counts those read for the tick that is due, and usual is a fading maximum of that.
 	packets, usual int
-	due     time.Time
+	due            time.Time
 	// lead is how long before its tick a burst starts.
 	lead time.Duration
 	// longestPause is zero while the socket is not busy.
