@@ -12,12 +12,26 @@ import (
 	"testing"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/region"
 )
 
 type offlineConfig struct {
 	Lives int `doc:"How many lives a player has."`
+}
+
+func TestAGameSetsTheDefaultSizeOfItsWorld(t *testing.T) {
+	app := App[offlineConfig]{WorldSize: region.Vec3{X: 9000, Z: 500}}.erase()
+	for _, env := range [][]string{nil, {"WORLDMESH_WORLD_WIDTH=7000"}} {
+		setup, err := app.LoadFrom(config.Sources{Env: env})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if w := setup.Config.World; w.Width != float64(9000-2000*len(env)) || w.Depth != 24000 || w.Height != 500 {
+			t.Errorf("with %q the world is %+v", env, w)
+		}
+	}
 }
 
 // runOffline runs a command of a game that refuses thirteen lives.

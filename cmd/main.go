@@ -30,6 +30,9 @@ type App[Config any] struct {
 	// Summary is one line for the help.
 	Summary  string
 	Defaults Config
+	// WorldSize is the width, depth and height of the world that the game is made for, unless the
+	// configuration says otherwise. Zero is flat ground of 24,000 by 24,000 units.
+	WorldSize region.Vec3
 	// Define declares the game's kinds, messages and phases. It may be called more than once.
 	Define func(g *region.Game, config Config) error
 	// Bot returns the brain of one simulated player. Without it, bots stand still.
@@ -58,9 +61,10 @@ func (app App[Config]) erase() *cli.App {
 		return *config
 	}
 	return &cli.App{
-		Name:     app.Name,
-		Defaults: func() any { return new(app.Defaults) },
-		Define:   func(g *region.Game, config any) error { return app.Define(g, configOf(config)) },
+		Name:      app.Name,
+		WorldSize: app.WorldSize,
+		Defaults:  func() any { return new(app.Defaults) },
+		Define:    func(g *region.Game, config any) error { return app.Define(g, configOf(config)) },
 		Bot: func(config any) bot.Brain {
 			if app.Bot == nil {
 				return bot.Func(func(*bot.Turn) {})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -57,6 +58,7 @@ func addPatternFlag(c *cobra.Command, pattern *bot.Pattern) {
 }
 
 func runBots(c *cobra.Command, options swarm.Options, duration time.Duration) error {
+	debug.SetGCPercent(swarm.GCPercent)
 	started := time.Now()
 	bots, err := swarm.Start(c.Context(), options)
 	if err != nil {

@@ -9,10 +9,11 @@ import (
 
 func main() {
 	cmd.Main(cmd.App[game.Config]{
-		Name:     "worldmesh",
-		Summary:  "One seamless game world, simulated on every core",
-		Defaults: game.Defaults(),
-		Define:   game.Define,
-		Bot:      game.NewBot,
+		Name:      "worldmesh",
+		Summary:   "One seamless game world, simulated on every core",
+		Defaults:  game.Defaults(),
+		WorldSize: game.WorldSize(),
+		Define:    game.Define,
+		Bot:       game.NewBot,
 	})
 }

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 
@@ -19,6 +20,8 @@ import (
 // App is a cmd.App with the type of its configuration erased. Any goroutine may use it.
 type App struct {
 	Name string
+	// WorldSize has the defaults of world.width, depth and height, where it is not zero.
+	WorldSize region.Vec3
 	// Defaults returns a pointer to a new copy of the game's default configuration.
 	Defaults func() any
 	// Define and Bot take such a pointer.
@@ -65,6 +68,9 @@ func (a *App) Load(c *cobra.Command) (*Setup, error) {
 // LoadFrom reads the configuration from sources.
 func (a *App) LoadFrom(sources config.Sources) (*Setup, error) {
 	s := &Setup{Game: a.Defaults(), app: a}
+	sources.Defaults = new(config.Default())
+	w, size := &sources.Defaults.World, a.WorldSize
+	w.Width, w.Depth, w.Height = cmp.Or(size.X, w.Width), cmp.Or(size.Y, w.Depth), size.Z
 	var err error
 	s.Config, err = config.Load(sources, s.Game)
 	return s, err

@@ -26,6 +26,8 @@ type Sources struct {
 	File      string   // a TOML file, or empty for none
 	Env       []string // as from os.Environ
 	Overrides []Override
+	// Defaults, if not nil, takes the place of Default.
+	Defaults *Config
 }
 
 // An origin is the place that last set a key.
@@ -49,6 +51,9 @@ type loader struct {
 // colon ("walk.max_speed: must be…") is reported at the place that set the key.
 func Load(s Sources, game any) (Config, error) {
 	c := Default()
+	if s.Defaults != nil {
+		c = *s.Defaults
+	}
 	all, err := sections(&c, game)
 	if err != nil {
 		return Config{}, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/codec"
@@ -129,8 +130,11 @@ func (r *Replica) spawn(in *codec.Reader, slot int, op wire.Op) {
 		}
 		return
 	}
-	for taken, other := range r.slots {
-		if other != nil && (taken == slot || other.ID == id) {
+	for _, other := range [...]*Entity{e, r.byID[id]} {
+		if other == nil {
+			continue
+		}
+		if taken := slices.Index(r.slots, other); taken >= 0 {
 			r.viewError("a spawn of %s in slot %d, while slot %d holds %s", id, slot, taken, other.ID)
 			r.despawn(taken, Despawned)
 		}

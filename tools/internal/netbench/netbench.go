@@ -51,17 +51,13 @@ type Yardstick struct {
 	TickCost time.Duration `json:"cpu_ns_per_tick,omitempty"`
 }
 
-// clientGCPercent spends memory to keep the clients, which cost more than the server, from being
-// the bottleneck.
-const clientGCPercent = 400
-
 // warmUp lets the empty server write its first checkpoint, and later lets the views fill.
 const warmUp = 2 * time.Second
 
 // Measure runs the benchmark. It stops at the first pair in which a bot had a problem.
 func Measure(ctx context.Context, options Options) (Result, error) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(runtime.NumCPU()-options.Cores, 1)))
-	defer debug.SetGCPercent(debug.SetGCPercent(clientGCPercent))
+	defer debug.SetGCPercent(debug.SetGCPercent(swarm.GCPercent))
 	var results []Result
 	for pair := 1; pair <= options.Pairs; pair++ {
 		result, err := measureServer(ctx, &options)

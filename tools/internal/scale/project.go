@@ -33,7 +33,7 @@ func project(ctx context.Context, options *Options, measured []*bench) ([]Projec
 		if err != nil {
 			return nil, err
 		}
-		stretches, err := alternate(ctx, append(serial, others...), options.Rounds, trialTicks)
+		stretches, err := alternate(ctx, append(serial, others...), options.Rounds, options.trialTicks())
 		closeAll(serial)
 		if err != nil {
 			return nil, err

@@ -61,12 +61,15 @@ type Run struct {
 	*Settling
 }
 
-const (
-	// warmUpTicks fill the views and bring every buffer to its size.
-	warmUpTicks = 60
-	// A layout's trial is trialRounds stretches of trialTicks.
-	trialTicks, trialRounds = 10, 3
-)
+// trialRounds is how many stretches a layout's trial has.
+const trialRounds = 3
+
+// warmUpTicks fill the views and bring every buffer to its size. A huge world gets fewer of them,
+// and of trialTicks, since each takes long.
+func (o *Options) warmUpTicks() int { return min(max(3_000_000/o.Players, 30), 60) }
+
+// trialTicks is the length of a trial's stretch.
+func (o *Options) trialTicks() int { return min(max(300_000/o.Players, 3), 10) }
 
 // Measure runs the benchmark.
 func Measure(ctx context.Context, options Options) (Result, error) {
@@ -126,7 +129,7 @@ func prepare(ctx context.Context, options *Options, cores int, regionCounts ...i
 		}
 		if err == nil {
 			benches = append(benches, b)
-			_, err = b.run(warmUpTicks)
+			_, err = b.run(options.warmUpTicks())
 		}
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			closeAll(benches)
@@ -144,7 +147,7 @@ func bestLayout(ctx context.Context, options *Options, cores int) (*bench, error
 	if err != nil {
 		return nil, err
 	}
-	stretches, err := alternate(ctx, benches, trialRounds, trialTicks)
+	stretches, err := alternate(ctx, benches, trialRounds, options.trialTicks())
 	if err != nil {
 		closeAll(benches)
 		return nil, err

@@ -67,7 +67,7 @@ func settle(ctx context.Context, options *Options, cores int) (*bench, error) {
 	b.stop = stop
 	b.running.Go(func() { b.balancer.Run(balancing) })
 	for end := world.Tick(b.rules.Ticks(settleTime)); err == nil && b.mesh.Tick() < end; {
-		_, err = b.run(min(warmUpTicks, int(end-b.mesh.Tick())))
+		_, err = b.run(min(options.warmUpTicks(), int(end-b.mesh.Tick())))
 		err = cmp.Or(err, ctx.Err())
 	}
 	if err != nil {

@@ -45,6 +45,10 @@ type Swarm struct {
 	problem atomic.Pointer[string]
 }
 
+// GCPercent suits a process that only runs bots. It spends memory to keep them, who cost more than
+// the server, from being the bottleneck.
+const GCPercent = 400
+
 const (
 	// A socket serves socketShare bots, and joiners of them log in at a time.
 	socketShare, joiners = 1000, 32

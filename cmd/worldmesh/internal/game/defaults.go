@@ -1,8 +1,15 @@
 package game
 
-import "time"
+import (
+	"time"
 
-// Defaults returns the settings for a world of 24,000 by 24,000 units around the origin.
+	"github.com/worldmesh/worldmesh/region"
+)
+
+// WorldSize returns the world that Defaults suits. It has room for 500 players and their units.
+func WorldSize() region.Vec3 { return region.Vec3{X: 48000, Y: 48000} }
+
+// Defaults returns the settings for a world of WorldSize. Most of the life is near its centre.
 func Defaults() Config {
 	const ms, s = time.Millisecond, time.Second
 	return Config{
@@ -39,6 +46,14 @@ func Defaults() Config {
 			{Monster: "ogre", Count: 4, X: -1000, Y: -3500, Radius: 900},
 			{Monster: "ogre", Count: 4, X: 4500, Y: 5500, Radius: 900},
 			{Monster: "ogre", Count: 4, X: -9500, Y: -9500, Radius: 900},
+			{Monster: "wolf", Count: 8, X: -18000, Y: -17000, Radius: 1400},
+			{Monster: "wolf", Count: 8, X: 17000, Y: 18500, Radius: 1400},
+			{Monster: "wolf", Count: 8, X: 19000, Y: -2000, Radius: 1400},
+			{Monster: "wolf", Count: 8, X: -2000, Y: 18000, Radius: 1400},
+			{Monster: "imp", Count: 6, X: -18500, Y: 1500, Radius: 1200},
+			{Monster: "imp", Count: 6, X: 1500, Y: -18500, Radius: 1200},
+			{Monster: "ogre", Count: 3, X: -17500, Y: 17500, Radius: 900},
+			{Monster: "ogre", Count: 3, X: 18000, Y: -18000, Radius: 900},
 		},
 
 		Units: []UnitType{
