@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"os"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -59,6 +62,9 @@ func addPatternFlag(c *cobra.Command, pattern *bot.Pattern) {
 
 func runBots(c *cobra.Command, options swarm.Options, duration time.Duration) error {
 	debug.SetGCPercent(swarm.GCPercent)
+	if net.ParseIP(options.Admin.Host()).IsLoopback() && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0)/2, 1)) // the other cores are the server's
+	}
 	started := time.Now()
 	bots, err := swarm.Start(c.Context(), options)
 	if err != nil {

@@ -12,7 +12,6 @@ package client
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"sync"
@@ -28,31 +27,19 @@ import (
 type Client struct {
 	conn   *quic.Conn
 	stream *quic.Stream
-	// outgoing decouples the caller from QUIC, which blocks a sender when the path is full.
-	outgoing chan []byte
-	tasks    sync.WaitGroup
+	tasks  sync.WaitGroup
 
 	mu      sync.Mutex
 	replica *Replica
 	pacer   pacer
-	// frames are waiting for the stream, and wake tells the writer so.
-	frames []byte
-	wake   chan struct{}
+	outgoing
 }
 
-const (
-	// outgoingQueue is short, since a late input is worth less than the next, which repeats it.
-	outgoingQueue = 16
-	// maxUnsent bounds the reliable inputs that the server has not made room for.
-	maxUnsent = 1 << 20
-)
-
 func (c *Client) start(messages *bufio.Reader) {
-	c.outgoing, c.wake = make(chan []byte, outgoingQueue), make(chan struct{}, 1)
+	c.wake = make(chan struct{}, 1)
 	c.tasks.Go(c.write)
 	c.tasks.Go(func() {
-		c.read(func() ([]byte, error) { return c.conn.ReceiveDatagram(context.Background()) },
-			c.receiveDatagram)
+		c.read(func() ([]byte, error) { return c.conn.ReceiveDatagram(context.Background()) }, c.receiveDatagram)
 	})
 	c.tasks.Go(func() {
 		c.read(func() ([]byte, error) { return wire.ReadFrame(messages, wire.MaxServerMessage) }, c.replica.ReceiveMessage)
@@ -70,10 +57,18 @@ func (c *Client) receiveDatagram(datagram []byte) error {
 
 // Do calls fn with the replica, which does not change meanwhile, and then sends what fn queued.
 func (c *Client) Do(fn func(r *Replica)) {
+	if c.apply(fn) {
+		c.wakeWriter()
+	}
+}
+
+// apply calls fn with the lock held, and reports whether there is something to send.
+func (c *Client) apply(fn func(r *Replica)) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	fn(c.replica)
 	c.replica.Flush(time.Now(), c.queueDatagram, c.queueMessage)
+	return len(c.datagrams)+len(c.frames) > 0
 }
 
 // Send is Replica.Send. It does not block.
@@ -128,74 +123,16 @@ func (c *Client) fail(err error) {
 	_ = c.conn.CloseWithError(quic.ApplicationErrorCode(wire.CodeProtocol), err.Error()) // it cannot fail
 }
 
-func (c *Client) read(next func() ([]byte, error), apply func([]byte) error) {
+// read sends its own answers, which spares waking the writer on every tick.
+func (c *Client) read(next func() ([]byte, error), receive func([]byte) error) {
 	for {
 		data, err := next()
-		if err == nil {
-			c.Do(func(*Replica) { err = apply(data) })
+		if err == nil && c.apply(func(*Replica) { err = receive(data) }) && !c.trySend() {
+			c.wakeWriter()
 		}
 		if err != nil {
 			c.fail(err)
 			return
 		}
 	}
-}
-
-func (c *Client) queueDatagram(datagram []byte) {
-	select {
-	case c.outgoing <- bytes.Clone(datagram):
-	default:
-	}
-}
-
-func (c *Client) queueMessage(message []byte) {
-	if len(c.frames) > maxUnsent {
-		go c.fail(errors.New("reliable inputs are being sent faster than the server takes them"))
-		return
-	}
-	c.frames = wire.AppendFrame(c.frames, message)
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
-}
-
-// streamChunk is well within the server's receive window.
-const streamChunk = 4 << 10
-
-// write sends until the connection ends, which the readers notice too.
-func (c *Client) write() {
-	nothing, none := []byte{0}, func(int) int { return 0 }
-	var retry <-chan time.Time
-	for {
-		select {
-		case datagram := <-c.outgoing:
-			_ = c.conn.SendDatagram(datagram)
-			// quic-go adds an ACK that is not yet due only if a stream wants to send. This makes one
-			// want to, and lets it send nothing, which saves both ends a packet on every tick.
-			_, _ = c.stream.WriteWithLimit(nothing, none)
-			continue
-		case <-c.wake:
-		case <-retry:
-		case <-c.Done():
-			return
-		}
-		if retry = nil; !c.writeFrames() {
-			retry = time.After(c.replica.Period())
-		}
-	}
-}
-
-// writeFrames reports whether the stream had room for all that was waiting.
-func (c *Client) writeFrames() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for len(c.frames) > 0 {
-		n := min(len(c.frames), streamChunk)
-		if c.stream.TryWriteAll(c.frames[:n]) != nil {
-			return false
-		}
-		c.frames = c.frames[n:]
-	}
-	return true
 }
