@@ -35,7 +35,7 @@ const (
 	headerHeight
 	headerTeleportsShift = 5
 
-	seqAt, receiptAt, flagsAt = 1, 3, 9
+	seqAt, receiptAt, tickAt, flagsAt = 1, 3, 7, 9
 )
 
 // Append appends the header.
@@ -84,6 +84,9 @@ func MarkIncomplete(snapshot []byte) { snapshot[flagsAt] |= headerIncomplete }
 
 // SeqOf returns Header.Seq of an encoded snapshot.
 func SeqOf(snapshot []byte) uint16 { return binary.LittleEndian.Uint16(snapshot[seqAt:]) }
+
+// TickOf returns Header.Tick of an encoded snapshot.
+func TickOf(snapshot []byte) uint16 { return binary.LittleEndian.Uint16(snapshot[tickAt:]) }
 
 // SetReceipt sets Header.Receipt in an encoded snapshot.
 func SetReceipt(snapshot []byte, receipt uint32) {

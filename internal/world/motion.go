@@ -85,14 +85,14 @@ func (m *Motion) Follow(tick Tick, from, to Point, oldYaw, yaw Angle, tolerance 
 	*m = Motion{Tick: tick, Pos: to, Vel: vel, Yaw: yaw, doubted: doubted}
 }
 
-// multiple reports whether a step is about 0, 2 or 3 times the usual one. That is how a late input
+// multiple reports whether a step is 0, 2 or 3 times the usual one, to within 5%. That is how a late input
 // shows, and taking it for a change of speed would cost every observer a second keyframe.
 func (m *Motion) multiple(step Point) (n int64, ok bool) {
 	if step == (Point{}) {
 		return 0, true
 	}
 	for n = 2; n <= 3; n++ {
-		if each := (Point{step.X / n, step.Y / n, step.Z / n}); 16*each.Sub(m.Vel).squared() < m.Vel.squared() {
+		if each := (Point{step.X / n, step.Y / n, step.Z / n}); 400*each.Sub(m.Vel).squared() < m.Vel.squared() {
 			return n, true
 		}
 	}

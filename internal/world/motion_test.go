@@ -2,6 +2,13 @@ package world
 
 import "testing"
 
+func TestSpeedingUpIsBelieved(t *testing.T) {
+	m := Motion{Vel: Point{X: 96}}
+	if m.Follow(1, Point{X: 60}, Point{X: 220}, 0, 0, 80, true); m.Vel.X != 160 {
+		t.Fatalf("the keyframe is %+v", m)
+	}
+}
+
 func TestALateInputCostsOneKeyframeEachWay(t *testing.T) {
 	const step, tolerance = 160, 80
 	for name, test := range map[string]struct {

@@ -34,7 +34,7 @@ func (p *Pilot) Step() error {
 		return nil
 	}
 	p.turn.Tick, p.turn.Body = view.Tick(), view.Body()
-	p.turn.Heading, _ = p.course.Steer(p.turn.Tick, p.turn.Body.Pos)
+	p.turn.Heading = p.course.Steer(p.turn.Tick, p.turn.Body.Pos)
 	p.brain.Think(&p.turn)
 	if p.hands.holding {
 		view.SendInput(p.hands.held)

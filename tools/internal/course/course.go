@@ -41,10 +41,13 @@ func New(pattern string, world *Map, seed uint64) Course {
 	return Course{pattern: pattern, world: world, random: *rand.NewPCG(seed, 0)}
 }
 
-// Steer returns the heading for a bot at pos, and whether it has turned on this tick.
-func (c *Course) Steer(tick ident.Tick, pos geom.Vec3) (heading float64, turned bool) {
-	if tick < c.nextTurn {
-		return c.heading, false
+// Turns reports whether Steer will choose a new heading on tick.
+func (c *Course) Turns(tick ident.Tick) bool { return tick >= c.nextTurn }
+
+// Steer returns the heading for a bot at pos.
+func (c *Course) Steer(tick ident.Tick, pos geom.Vec3) float64 {
+	if !c.Turns(tick) {
+		return c.heading
 	}
 	leg := shortestLeg + time.Duration(c.chance()*float64(longestLeg-shortestLeg))
 	c.nextTurn = tick + ident.Tick(max(leg/c.world.Period, 1))
@@ -58,7 +61,7 @@ func (c *Course) Steer(tick ident.Tick, pos geom.Vec3) (heading float64, turned 
 		}
 	}
 	c.heading = c.awayFromEdge(pos, stride).Yaw()
-	return c.heading, true
+	return c.heading
 }
 
 func (c *Course) chance() float64 { return float64(c.random.Uint64()>>11) / (1 << 53) }

@@ -44,20 +44,11 @@ func newPlayer(b *bench, id world.ID, ground *course.Map) *player {
 
 // SendSnapshot implements view.Sink.
 func (p *player) SendSnapshot(datagram []byte) {
-	var header wire.Header
-	r := codec.NewReader(datagram[1:])
-	header.Read(&r)
-	p.ack.Add(header.Seq, header.Receipt)
-	inputs := wire.Inputs{Ack: p.ack, Seen: header.Tick}
-	if tick := p.tick.Nearest(header.Tick); tick != p.tick {
-		p.tick = tick
-		if heading, turned := p.course.Steer(tick, header.Pos.Vec3()); turned {
-			if pos := header.Pos.Vec3(); p.fence != nil && !p.fence.Covers(pos) {
-				heading = p.fence.Min.Lerp(p.fence.Max, 0.5).Sub(pos).Yaw()
-			}
-			p.turn.Tick, p.turn.Heading = tick, heading
-			p.turn.Body = geom.Body{Pos: header.Pos.Vec3(), Vel: header.Vel.Vec3(), Yaw: header.Yaw.Radians()}
-			p.brain.Think(&p.turn)
+	p.ack.Add(wire.SeqOf(datagram), 0)
+	inputs := wire.Inputs{Ack: p.ack, Seen: wire.TickOf(datagram)}
+	if tick := p.tick.Nearest(inputs.Seen); tick != p.tick {
+		if p.tick = tick; p.course.Turns(tick) {
+			p.think(datagram)
 		}
 		if len(p.held) > 0 {
 			p.seq++
@@ -65,6 +56,17 @@ func (p *player) SendSnapshot(datagram []byte) {
 		}
 	}
 	p.bench.check(p.line.ReceiveInputs(&inputs))
+}
+
+func (p *player) think(datagram []byte) {
+	var header wire.Header
+	header.Read(new(codec.NewReader(datagram[1:])))
+	body := geom.Body{Pos: header.Pos.Vec3(), Vel: header.Vel.Vec3(), Yaw: header.Yaw.Radians()}
+	p.turn.Tick, p.turn.Body, p.turn.Heading = p.tick, body, p.course.Steer(p.tick, body.Pos)
+	if p.fence != nil && !p.fence.Covers(body.Pos) {
+		p.turn.Heading = p.fence.Min.Lerp(p.fence.Max, 0.5).Sub(body.Pos).Yaw()
+	}
+	p.brain.Think(&p.turn)
 }
 
 // SendMessage implements view.Sink.
