@@ -5,6 +5,7 @@ package cmd
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"strings"
@@ -37,6 +38,9 @@ type App[Config any] struct {
 	Define func(g *region.Game, config Config) error
 	// Bot returns the brain of one simulated player. Without it, bots stand still.
 	Bot func(config Config) bot.Brain
+	// Page is the game's own web page, with an index.html at its top. If it is not nil, the admin
+	// address serves it at /play/.
+	Page fs.FS
 }
 
 // Main runs the command that the program's arguments name, and exits.
@@ -63,6 +67,7 @@ func (app App[Config]) erase() *cli.App {
 	return &cli.App{
 		Name:      app.Name,
 		WorldSize: app.WorldSize,
+		Page:      app.Page,
 		Defaults:  func() any { return new(app.Defaults) },
 		Define:    func(g *region.Game, config any) error { return app.Define(g, configOf(config)) },
 		Bot: func(config any) bot.Brain {

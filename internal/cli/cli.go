@@ -5,6 +5,7 @@ package cli
 import (
 	"cmp"
 	"encoding/json"
+	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -27,6 +28,8 @@ type App struct {
 	// Define and Bot take such a pointer.
 	Define func(g *region.Game, config any) error
 	Bot    func(config any) bot.Brain
+	// Page is the game's own web page, or nil.
+	Page fs.FS
 }
 
 // Setup is an App with its configuration loaded. Any goroutine may read it.
