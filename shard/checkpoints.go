@@ -38,7 +38,7 @@ func (s *Shard) claimWorld(ctx context.Context) (*checkpoint.Checkpoint, error) 
 	if err != nil && !errors.Is(err, store.ErrUnreadable) {
 		return nil, err
 	}
-	s.closers = append(s.closers, func() error {
+	s.onClose(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), worldTTL)
 		defer cancel()
 		_ = s.store.ReleaseWorld(ctx, s.lease) // otherwise it expires
@@ -127,17 +127,20 @@ func (s *Shard) checkOwnership(err error) error {
 // Overtaken is closed if another process has taken the world. This one must then be closed.
 func (s *Shard) Overtaken() <-chan struct{} { return s.overtaken }
 
+// Done is closed once the shard has no more part in the world, and must be closed.
+func (s *Shard) Done() <-chan struct{} { return s.overtaken }
+
 // keepCheckpoints saves the whole world now and then. Only copying it is done on the tick.
-func (s *Shard) keepCheckpoints(ctx context.Context) {
+func (s *Shard) keepCheckpoints(ctx context.Context, e *era) {
 	every := s.config.Store.CheckpointEvery
 	period, waited := min(every, logoutCheckpoint), time.Duration(0)
 	repeat.Every(ctx, s.log, period, "saving checkpoints", func(ctx context.Context) error {
-		if waited += period; waited < every && !s.lobby.AwaitsCheckpoint() {
+		if waited += period; waited < every && !e.lobby.AwaitsCheckpoint() {
 			return nil
 		}
-		parts, err := mesh.Gather(ctx, s.mesh, func(station *mesh.Station) core.State { return core.Capture(station.Region()) })
+		parts, err := mesh.Gather(ctx, e.mesh, func(station *mesh.Station) core.State { return core.Capture(station.Region()) })
 		if err == nil {
-			err = s.saveCheckpoint(ctx, core.Merge(parts))
+			err = s.saveCheckpoint(ctx, e, core.Merge(parts))
 		}
 		if err == nil {
 			waited = 0
@@ -146,8 +149,8 @@ func (s *Shard) keepCheckpoints(ctx context.Context) {
 	})
 }
 
-func (s *Shard) saveCheckpoint(ctx context.Context, state *core.State) error {
-	data, err := checkpoint.Encode(s.rules, s.lobby.Describe(state))
+func (s *Shard) saveCheckpoint(ctx context.Context, e *era, state *core.State) error {
+	data, err := checkpoint.Encode(s.rules, e.lobby.Describe(state))
 	if err != nil {
 		return err
 	}
@@ -158,24 +161,24 @@ func (s *Shard) saveCheckpoint(ctx context.Context, state *core.State) error {
 	if s.metrics.Store("checkpoint", time.Since(started), err); err != nil {
 		return s.checkOwnership(err)
 	}
-	s.lobby.Checkpointed(state.Tick)
+	e.lobby.Checkpointed(state.Tick)
 	return nil
 }
 
 // saveStopped saves the world as it stood when it stopped, so that a restart loses nothing.
-func (s *Shard) saveStopped() error {
+func (s *Shard) saveStopped(e *era) error {
 	if !s.started {
 		return nil
 	}
 	var parts []core.State
-	for _, station := range s.mesh.Stations() {
+	for _, station := range e.mesh.Stations() {
 		parts = append(parts, core.Capture(station.Region()))
 	}
 	state := core.Merge(parts)
-	if err := s.saveCheckpoint(context.Background(), state); errors.Is(err, errOvertaken) {
+	if err := s.saveCheckpoint(context.Background(), e, state); errors.Is(err, errOvertaken) {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("the world since its last checkpoint is not saved: %w", err)
 	}
-	return s.lobby.Flush(context.Background(), state)
+	return e.lobby.Flush(context.Background(), state)
 }

@@ -59,10 +59,10 @@ func (s *Shard) record(program core.Program) (core.Program, error) {
 			"file", plan.path, "error", cause)
 		s.metrics.RecordingFailed()
 	}})
-	s.closers = append(s.closers, func() error {
+	s.onClose(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), recordingTimeout)
 		defer cancel()
-		if recorder.Close(ctx); s.admin == nil {
+		if recorder.Close(ctx); !s.started {
 			// The start has failed, and the file would stand in the way of the next attempt.
 			return os.Remove(plan.path)
 		}

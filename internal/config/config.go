@@ -25,6 +25,7 @@ type Config struct {
 	Admin       Admin       `toml:"admin" doc:"Where operators connect."`
 	Login       Login       `toml:"login" doc:"Who may play, and how long a session lasts."`
 	Store       Store       `toml:"store" doc:"Where sessions and characters are kept."`
+	Cluster     Cluster     `toml:"cluster" doc:"How this process joins others in one world."`
 	Log         Log         `toml:"log" doc:"What the server writes to standard error."`
 }
 
@@ -97,6 +98,14 @@ type Store struct {
 	Fresh bool `toml:"-"`
 }
 
+// Cluster is the [cluster] section.
+type Cluster struct {
+	Peer           string        `toml:"peer" doc:"The UDP address at which other nodes reach this one, as HOST:PORT; empty means that the process runs the world alone."`
+	Node           string        `toml:"node" doc:"This node's name, which no other may have; empty means the machine's name."`
+	Secret         string        `toml:"secret" secret:"true" doc:"The key that nodes know each other by, at least 32 bytes; only a cluster on loopback can do without."`
+	FailureTimeout time.Duration `toml:"failure_timeout" min:"500ms" max:"20s" doc:"How long a silent node pauses the world before the others remove it."`
+}
+
 // Log is the [log] section.
 type Log struct {
 	Level  string `toml:"level" oneof:"debug info warn error" doc:"The least severe messages that are logged."`
@@ -116,6 +125,7 @@ func Default() Config {
 		Admin:       Admin{Listen: "127.0.0.1:7780"},
 		Login:       Login{Guests: "loopback", Grace: 30 * time.Second, SessionTTL: 2 * time.Minute},
 		Store:       Store{Data: "data", Prefix: "worldmesh", CheckpointEvery: time.Second},
+		Cluster:     Cluster{FailureTimeout: 2 * time.Second},
 		Log:         Log{Level: "info", Format: "text"},
 	}
 }

@@ -94,7 +94,7 @@ func (l *loader) load(s Sources, c *Config, game any) error {
 			return l.locate(refuse(scalar.key, "%s", cause))
 		}
 	}
-	if p := cmp.Or(c.checkWorld(), c.checkAddresses(), c.checkLogin(), c.checkStore()); p != nil {
+	if p := cmp.Or(c.checkWorld(), c.checkAddresses(), c.checkLogin(), c.checkStore(), c.checkCluster()); p != nil {
 		return l.locate(p)
 	}
 	return l.validateGame(game)

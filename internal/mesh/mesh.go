@@ -30,6 +30,8 @@ var (
 // Options configure a mesh. Only Layout is required.
 type Options struct {
 	Layout space.Layout
+	// Node is the one whose blocks this mesh runs.
+	Node space.NodeID
 	// First is the first tick. Zero means 1.
 	First world.Tick
 	// State, if set, is a world to carry on from, whatever layout it had. It takes the place of
@@ -76,7 +78,8 @@ type Mesh struct {
 	// proposals are commands for whichever station is the first, which sets the agenda.
 	proposals commands
 	// agenda holds, by tick, what every station is to do when it has finished that tick.
-	agenda []atomic.Pointer[[]Command]
+	agenda    []atomic.Pointer[[]Command]
+	surveyors map[string]Surveyor
 	// last is the tick on which the world stops, or zero.
 	last atomic.Uint64
 	// change is the layout that has been agreed and is not yet in force.
@@ -104,7 +107,7 @@ func New(program core.Program, options Options) *Mesh {
 	}
 	rules := program.Rules()
 	m := &Mesh{program: program, rules: rules, options: options, agenda: make([]atomic.Pointer[[]Command], 2*rules.FarTicks+2)}
-	m.options.State = nil
+	m.options.State, m.surveyors = nil, map[string]Surveyor{}
 	m.proposals.mailbox = handoff.NewMailbox[queued](proposalQueue)
 	m.keep.Store(keepAll)
 	top := &topology{layout: options.Layout}
@@ -125,6 +128,9 @@ func New(program core.Program, options Options) *Mesh {
 
 // Rules returns the rules of the world.
 func (m *Mesh) Rules() *world.Rules { return m.rules }
+
+// Node returns the node whose blocks the mesh runs.
+func (m *Mesh) Node() space.NodeID { return m.options.Node }
 
 // Layout returns the layout that is in force.
 func (m *Mesh) Layout() space.Layout { return m.topology.Load().layout }

@@ -100,6 +100,9 @@ func (s *Station) host(region core.Region) {
 // Block returns the region's part of the world. Any goroutine may call it.
 func (s *Station) Block() space.Block { return *s.block.Load() }
 
+// Place returns the station's index in Mesh.Stations. It may only be called between its ticks.
+func (s *Station) Place() int { return s.index }
+
 // Tick returns the last finished tick. Any goroutine may call it.
 func (s *Station) Tick() world.Tick { return world.Tick(s.finished.Load()) }
 

@@ -12,12 +12,15 @@ type RegionID uint32
 type Block struct {
 	ID RegionID `json:"id"`
 	Rect
+	Node NodeID `json:"-"`
 }
 
 // Layout is a versioned list of blocks that cover the grid without overlapping.
 type Layout struct {
 	Version uint64  `json:"version"`
 	Blocks  []Block `json:"blocks"`
+	// Nodes is empty for a process that runs the world alone: see Members.
+	Nodes []NodeID `json:"-"`
 }
 
 // maxRegions bounds the memory of mailboxes, and the far path, which every region reads whole.
@@ -69,6 +72,9 @@ func (l Layout) Check(cells Rect) error {
 		if b.Columns() < 1 || b.Rows() < 1 || b.Intersect(cells) != b.Rect {
 			return fmt.Errorf("region %d is empty or reaches outside the world", b.ID)
 		}
+		if !l.Has(b.Node) {
+			return fmt.Errorf("region %d is on a node that the layout lacks", b.ID)
+		}
 		for _, other := range l.Blocks[:i] {
 			if other.ID == b.ID || other.Intersect(b.Rect).Area() > 0 {
 				return fmt.Errorf("regions %d and %d overlap or have the same id", other.ID, b.ID)
@@ -97,7 +103,7 @@ func (l Layout) IndexOf(c Cell) int {
 func (l Layout) Neighbours(i int, distance, cellSize float64) []int {
 	var near []int
 	for j := range l.Blocks {
-		if j != i && float64(l.Blocks[i].gap(l.Blocks[j].Rect))*cellSize <= distance {
+		if j != i && !l.Blocks[i].Vacant() && !l.Blocks[j].Vacant() && float64(l.Blocks[i].gap(l.Blocks[j].Rect))*cellSize <= distance {
 			near = append(near, j)
 		}
 	}

@@ -1,0 +1,103 @@
+package ask
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/internal/space"
+)
+
+// None is the question or answer that says nothing.
+type None bool
+
+// Answer is what one node said. An error from another node keeps only its text.
+type Answer[A any] struct {
+	Node  space.NodeID
+	Value A
+	Err   error
+}
+
+// Question is a topic that nodes answer as soon as they are asked. Any goroutine may use it.
+type Question[Q, A any] struct {
+	desk  *Desk
+	topic string
+}
+
+// Define makes a topic. answer may block: its context ends when the desk closes.
+func Define[Q, A any](d *Desk, topic string, answer func(context.Context, Q) (A, error)) *Question[Q, A] {
+	d.topics[topic] = func(l letter) {
+		var value A
+		question, err := unbox[Q](l)
+		if err == nil {
+			value, err = answer(d.ctx, question)
+		}
+		d.post(l.From, letter{Serial: l.Serial, value: boxed[A]{Value: value}, err: err})
+	}
+	return &Question[Q, A]{d, topic}
+}
+
+// One asks one node.
+func (q *Question[Q, A]) One(ctx context.Context, node space.NodeID, question Q) (value A, err error) {
+	answers, err := q.Some(ctx, []space.NodeID{node}, question)
+	if err != nil {
+		return value, err
+	}
+	return answers[0].Value, answers[0].Err
+}
+
+// Leader asks the node that plans the layout.
+func (q *Question[Q, A]) Leader(ctx context.Context, question Q) (A, error) {
+	return q.One(ctx, q.desk.Nodes()[0], question)
+}
+
+// All asks every node, this one included, and fails if any does.
+func (q *Question[Q, A]) All(ctx context.Context, question Q) ([]Answer[A], error) {
+	answers, err := q.Some(ctx, q.desk.Nodes(), question)
+	return answers, firstFailure(q.desk, answers, err)
+}
+
+// Some asks those nodes, and returns their answers in that order. It fails only if ctx ends or the
+// desk closes before all have answered.
+func (q *Question[Q, A]) Some(ctx context.Context, nodes []space.NodeID, question Q) ([]Answer[A], error) {
+	if len(nodes) == 0 {
+		return nil, nil
+	}
+	answered := make(chan []letter, 1)
+	serial := q.desk.open(nodes, func(letters []letter) { answered <- letters })
+	for _, node := range nodes {
+		q.desk.post(node, letter{Topic: q.topic, Serial: serial, value: boxed[Q]{Value: question}})
+	}
+	return await[A](ctx, q.desk, serial, answered)
+}
+
+func await[A any](ctx context.Context, d *Desk, serial uint64, answered <-chan []letter) ([]Answer[A], error) {
+	defer d.abandon(serial)
+	select {
+	case letters := <-answered:
+		return answersOf[A](letters), nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-d.ctx.Done():
+		return nil, context.Cause(d.ctx)
+	}
+}
+
+func answersOf[A any](letters []letter) []Answer[A] {
+	answers := make([]Answer[A], len(letters))
+	for i, l := range letters {
+		answers[i].Node = l.From
+		answers[i].Value, answers[i].Err = unbox[A](l)
+	}
+	return answers
+}
+
+func firstFailure[A any](d *Desk, answers []Answer[A], err error) error {
+	for _, a := range answers {
+		if a.Err != nil && a.Node == d.Self() {
+			return a.Err
+		} else if a.Err != nil {
+			return fmt.Errorf("node %q: %w", d.Name(a.Node), a.Err)
+		}
+	}
+	return err
+}
