@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
+	"net"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -27,8 +29,9 @@ func serveCommand(app *cli.App) *cobra.Command {
 		Short: "Run the world",
 		Long: "Run the world until it is interrupted, and then save it. The next start carries on from there.\n\n" +
 			"Flags override the environment (WORLDMESH_SECTION_KEY), which overrides --config.",
-		Example: fmt.Sprintf("  %[1]s serve --bots 50\n  %[1]s serve --config world.toml --redis redis://127.0.0.1:6379", app.Name),
-		Args:    cobra.NoArgs,
+		Example: fmt.Sprintf("  %[1]s serve --bots 50\n  %[1]s serve --config world.toml --redis redis://127.0.0.1:6379\n"+
+			"  %[1]s serve --redis redis://127.0.0.1:6379 --node a --peer 127.0.0.1:7790", app.Name),
+		Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
 			if workload < 0 || bots < 0 {
 				return errors.New("--workload and --bots count players: give 0 or more")
@@ -38,7 +41,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 				return err
 			}
 			setup.Config.Store.Fresh = fresh
-			return serve(c, setup, workload, bots)
+			return serve(c, setup, app.Page, workload, bots)
 		},
 	}
 	defaults := config.Default()
@@ -48,6 +51,8 @@ func serveCommand(app *cli.App) *cobra.Command {
 	cli.AddKeyFlag(c, "data", "store.data", defaults.Store.Data, "`folder` for the embedded store, the certificate and the login secret")
 	cli.AddKeyFlag(c, "redis", "store.redis", "", "keep sessions and characters in the Redis at this `URL`")
 	cli.AddKeyFlag(c, "regions", "world.regions", "", "a fixed layout of `CxR` regions (default: the layout follows the load)")
+	cli.AddKeyFlag(c, "node", "cluster.node", "", "this node's `name` in a cluster (default: the machine's)")
+	cli.AddKeyFlag(c, "peer", "cluster.peer", "", "join the cluster on that Redis, and take links from its nodes on this UDP `HOST:PORT`")
 	c.Flags().IntVar(&workload, "workload", 0, "size the world for `N` players of the standard workload, with no monsters")
 	c.Flags().BoolVar(&fresh, "fresh", false, "start a new world in place of the saved one, and keep the characters")
 	c.Flags().String("record", "", "record the run in this new `file`, for \"replay\"")
@@ -59,7 +64,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 // of it holds seconds of garbage.
 const gcPercent = 40
 
-func serve(c *cobra.Command, setup *cli.Setup, workload, bots int) error {
+func serve(c *cobra.Command, setup *cli.Setup, page fs.FS, workload, bots int) error {
 	settings := setup.Config.Settings()
 	if workload > 0 {
 		settings = setup.Config.Workload(workload)
@@ -73,7 +78,7 @@ func serve(c *cobra.Command, setup *cli.Setup, workload, bots int) error {
 	}
 	log := newLog(c.ErrOrStderr(), setup.Config.Log)
 	record, _ := c.Flags().GetString("record")
-	world, err := shard.Start(c.Context(), setup.Config, program, log, shard.Record(record, setup.Game))
+	world, err := shard.Start(c.Context(), setup.Config, program, log, shard.Record(record, setup.Game), shard.Page(page))
 	if err != nil {
 		return err
 	}
@@ -85,7 +90,7 @@ func serve(c *cobra.Command, setup *cli.Setup, workload, bots int) error {
 	defer stop()
 	go func() {
 		select {
-		case <-world.Overtaken():
+		case <-world.Done():
 			stop()
 		case <-ctx.Done():
 		}
@@ -110,6 +115,14 @@ func newLog(w io.Writer, cfg config.Log) *slog.Logger {
 	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level}))
 }
 
+// browsable puts this machine in place of a host that stands for every address.
+func browsable(address string) string {
+	if host, port, _ := net.SplitHostPort(address); net.ParseIP(host).IsUnspecified() {
+		return net.JoinHostPort("localhost", port)
+	}
+	return address
+}
+
 // announce says where the world is. With --json that is one line, which a script can wait for.
 func announce(c *cobra.Command, status adminapi.Status, admin string) error {
 	if cli.JSON(c) {
@@ -126,9 +139,14 @@ func announce(c *cobra.Command, status adminapi.Status, admin string) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s is running. Ctrl-C saves and stops it.\n\n", status.Game)
 	facts := cli.NewTable(&text)
+	site := "http://" + browsable(admin)
+	if status.Page {
+		facts.Row("  play", site+adminapi.PathPlay)
+	}
+	facts.Row("  live map", site+"/")
 	facts.Row("  players", status.Address+" (QUIC), "+admission)
 	facts.Row("  certificate", "SHA-256 "+status.CertificateSHA256)
-	facts.Row("  metrics", "http://"+admin+"/metrics")
+	facts.Row("  metrics", site+"/metrics")
 	_ = facts.Flush() // writing to a string cannot fail
 	text.WriteString("\nTry these in another terminal:\n\n")
 	tips := cli.NewTable(&text)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
@@ -15,43 +16,75 @@ import (
 	"github.com/worldmesh/worldmesh/shard/internal/admin"
 )
 
+// adminAddress is the listener of the admin address, and the game's page that is served there.
+type adminAddress struct {
+	net.Listener
+	page fs.FS
+}
+
+// Page serves a game's own web page at /play/ on the admin address, unless it is nil. Its files
+// need no admin token.
+func Page(page fs.FS) Option { return func(s *Shard) { s.admin = adminAddress{page: page} } }
+
+func (s *Shard) page() fs.FS {
+	address, _ := s.admin.(adminAddress)
+	return address.page
+}
+
+// lastAnswers is how long a shard that closes lets answers get out, such as that to a drain.
+const lastAnswers = 500 * time.Millisecond
+
 // startAdmin opens the admin address. It lasts through every era, and answers for the current one.
-func (s *Shard) startAdmin(ctx context.Context) (err error) {
-	if s.admin, err = new(net.ListenConfig).Listen(ctx, "tcp", s.config.Admin.Listen); err != nil {
+func (s *Shard) startAdmin(ctx context.Context) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.config.Admin.Listen)
+	if err != nil {
 		return fmt.Errorf("%w: stop what uses that address, or choose another with --admin", err)
 	}
+	s.admin = adminAddress{listener, s.page()}
 	server := &http.Server{
 		ReadHeaderTimeout: 10 * time.Second,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if e := s.era.Load(); e != nil {
-				e.admin.ServeHTTP(w, r)
-			} else {
-				http.Error(w, "the node is joining the world", http.StatusServiceUnavailable)
-			}
+		Handler: admin.Handler(admin.Options{
+			Token: s.config.Admin.Token, Page: s.page(), Status: s.Status, Ready: s.ready, Drain: s.Drain, Era: s.adminEra,
+			Metrics:   s.metricsHandler(),
+			MintToken: func(name string) (string, error) { return token.Mint(s.secret, s.config.World.Name, name, time.Hour) },
 		}),
 	}
-	s.background(func(ctx context.Context) {
-		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-		if err := server.Serve(s.admin); !errors.Is(err, http.ErrServerClosed) {
+	s.background(func(context.Context) {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error("the admin address has failed", "error", err)
 		}
+	})
+	s.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), lastAnswers)
+		defer cancel()
+		_ = server.Shutdown(ctx) // what is not done by then is cut off
+		_ = server.Close()
+		return nil
 	})
 	return nil
 }
 
-// adminHandler is called before the era's first tick, so it may define questions on its desk.
-func (s *Shard) adminHandler(e *era) http.Handler {
+func (s *Shard) metricsHandler() http.Handler {
 	metrics := s.metrics.Handler()
-	return admin.Handler(admin.Options{
-		Mesh: e.mesh, Monitor: e.monitor, Balancer: e.balancer, Node: s.node, Token: s.config.Admin.Token,
-		Status: s.Status, Ready: s.ready, PlayerName: e.lobby.Name,
-		MintToken: func(name string) (string, error) { return token.Mint(s.secret, s.config.World.Name, name, time.Hour) },
-		Metrics: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if e := s.era.Load(); e != nil {
 			s.metrics.SetSessions(e.lobby.Count())
-			metrics.ServeHTTP(w, r)
-		}),
+		}
+		metrics.ServeHTTP(w, r)
 	})
+}
+
+func (s *Shard) adminEra() (current *admin.Era) {
+	if e := s.era.Load(); e != nil {
+		current, _ = e.admin.(*admin.Era)
+	}
+	return current
+}
+
+// adminHandler is called before the era's first tick, so it may define questions on its desk.
+func (s *Shard) adminHandler(e *era) *admin.Era {
+	return admin.NewEra(admin.EraOptions{Mesh: e.mesh, Monitor: e.monitor, Balancer: e.balancer, Node: s.node, PlayerName: e.lobby.Name})
 }
 
 // AdminAddr returns the address that the admin API listens on.
@@ -64,7 +97,7 @@ func (s *Shard) Status() adminapi.Status {
 		Address: s.transport.Addr().String(), CertificateSHA256: s.transport.CertificateSHA256(), Guests: s.admitsGuests(),
 		CPUSeconds: usage.CPU().Seconds(), RSSBytes: usage.ResidentBytes(),
 		PacketsIn: s.traffic.PacketsIn.Load(), PacketsOut: s.traffic.PacketsOut.Load(),
-		Workload: s.rules.Scenario != nil,
+		Workload: s.rules.Scenario != nil, Page: s.page() != nil,
 	}
 	if e := s.era.Load(); e != nil {
 		connected, waiting := e.lobby.Count()

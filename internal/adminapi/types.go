@@ -28,7 +28,11 @@ const (
 	PathMerge    = "/v1/regions/merge"
 	PathPin      = "/v1/regions/pin"
 	PathUnpin    = "/v1/regions/unpin"
+	PathDrain    = "/v1/drain"
 )
+
+// PathPlay is where a game's own web page is served. The live map is at the root.
+const PathPlay = "/play/"
 
 // Every response carries Header, which tells a client that it has found the right kind of server.
 const (
@@ -59,6 +63,8 @@ type Status struct {
 	PacketsOut        uint64     `json:"packets_out"`
 	// Workload is set if the world is that of the standard workload.
 	Workload bool `json:"workload"`
+	// Page is set if the game has a web page, at PathPlay.
+	Page bool `json:"page"`
 }
 
 // Region describes one region. Its times are of its recent ticks.
@@ -219,6 +225,12 @@ type Body struct {
 type Field struct {
 	schema.Field
 	IsSaved bool `json:"saved"`
+}
+
+// Drained is the answer from PathDrain. The node exits once it has given it.
+type Drained struct {
+	Node    string  `json:"node"`
+	Seconds float64 `json:"seconds"`
 }
 
 // TokenRequest is the body of a request to PathToken.

@@ -31,7 +31,7 @@ func TestStatusAndToken(t *testing.T) {
 	_, err = w.client.Token(t.Context(), "a\nb")
 	wantError(t, err, "control character")
 	expect(t, w, []string{"POST /v1/token"}, http.StatusBadRequest, "Authorization", "Bearer sesame")
-	expect(t, w, []string{"GET /v1/token"}, http.StatusMethodNotAllowed, "Authorization", "Bearer sesame")
+	expect(t, w, []string{"GET /v1/token", "GET /v1/drain"}, http.StatusNotFound, "Authorization", "Bearer sesame")
 }
 
 func TestHandoffsAreFiltered(t *testing.T) {

@@ -37,7 +37,7 @@ func unavailable(err error, limit time.Duration) error {
 	return refuse(http.StatusServiceUnavailable, "the server is shutting down; ask again once it is back")
 }
 
-func (s *server) audit(r *http.Request) (audit.Result, error) {
+func (s *Era) audit(r *http.Request) (audit.Result, error) {
 	select {
 	case s.auditing <- struct{}{}:
 		defer func() { <-s.auditing }()

@@ -58,7 +58,7 @@ func sight(station *mesh.Station, id world.ID) sighting {
 	return s
 }
 
-func (s *server) entity(r *http.Request) (adminapi.Entity, error) {
+func (s *Era) entity(r *http.Request) (adminapi.Entity, error) {
 	name := r.URL.Query().Get("id")
 	if name == "" {
 		return adminapi.Entity{}, refuse(http.StatusBadRequest, "no entity was named; give an id or a player's name")
@@ -78,7 +78,7 @@ func (s *server) entity(r *http.Request) (adminapi.Entity, error) {
 		"%q is not in the world; give an entity's id, which is 16 hexadecimal digits, or the name of a player who is logged in", name)
 }
 
-func (s *server) describe(seen *sighting) adminapi.Entity {
+func (s *Era) describe(seen *sighting) adminapi.Entity {
 	rules, head := s.Mesh.Rules(), seen.row.Head()
 	kind := rules.KindOf(seen.row)
 	e := adminapi.Entity{
@@ -107,7 +107,7 @@ func (s *server) describe(seen *sighting) adminapi.Entity {
 	return e
 }
 
-func (s *server) addSurroundings(e *adminapi.Entity, sightings []sighting) {
+func (s *Era) addSurroundings(e *adminapi.Entity, sightings []sighting) {
 	e.Ghosts, e.Viewers = []space.RegionID{}, []adminapi.Player{}
 	for _, seen := range sightings {
 		if seen.ghost {

@@ -24,6 +24,7 @@ func newGuard(token string) guard {
 	return guard{needsToken: token != "", digest: sha256.Sum256([]byte(token))}
 }
 
+// protect is what every request passes.
 func (g guard) protect(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
@@ -32,17 +33,28 @@ func (g guard) protect(next http.Handler) http.Handler {
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("X-Frame-Options", "DENY")
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		h.Set("Cross-Origin-Opener-Policy", "same-origin")
+		h.Set("Referrer-Policy", "same-origin")
 		switch {
 		case !g.needsToken && !namesLoopback(r.Host):
 			fail(w, refuse(http.StatusForbidden, "without a token this server answers only to localhost or a loopback address; use one, or set admin.token"))
-		case !g.needsToken && fromAnotherSite(r):
+		case !g.needsToken && fromAnotherSite(r) && !opensPage(r):
 			fail(w, refuse(http.StatusForbidden, "another site's page may not use the admin address; open it directly"))
-		case g.trusts(r) || r.URL.Path == healthPath || r.URL.Path == readyPath:
-			next.ServeHTTP(w, r)
 		default:
-			h.Set("WWW-Authenticate", "Bearer")
-			fail(w, refuse(http.StatusUnauthorized, `the admin token is missing or wrong; send the header "Authorization: Bearer TOKEN"`))
+			next.ServeHTTP(w, r)
 		}
+	})
+}
+
+// keepPrivate is what all but the probes and the pages' files pass as well.
+func (g guard) keepPrivate(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if g.trusts(r) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		fail(w, refuse(http.StatusUnauthorized, `the admin token is missing or wrong; send the header "Authorization: Bearer TOKEN"`))
 	})
 }
 
@@ -65,4 +77,10 @@ func fromAnotherSite(r *http.Request) bool {
 	site, origin := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Origin")
 	return site != "" && site != "same-origin" && site != "none" ||
 		origin != "" && !strings.EqualFold(origin, "http://"+r.Host)
+}
+
+// opensPage reports whether someone has followed a link to one of our pages, as from a dashboard.
+// The site with the link can neither read that window nor script it.
+func opensPage(r *http.Request) bool {
+	return r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document" && (r.URL.Path == "/" || r.URL.Path == adminapi.PathPlay)
 }

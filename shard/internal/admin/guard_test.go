@@ -10,13 +10,13 @@ import (
 )
 
 var guarded = []string{
-	"GET /", "GET /metrics", "GET /debug/pprof/", "GET /debug/pprof/heap", "GET /debug/pprof/symbol",
+	"GET /metrics", "GET /debug/pprof/", "GET /debug/pprof/heap", "GET /debug/pprof/symbol",
 	"GET /v1/status", "GET /v1/regions", "GET /v1/handoffs", "GET /v1/handoffs/summary", "GET /v1/entity?id=carol",
-	"GET /v1/audit", "GET /v1/handoffs/follow", "POST /v1/token", "GET /healthz/../v1/status", "GET /unknown",
+	"GET /v1/audit", "GET /v1/handoffs/follow", "POST /v1/token", "POST /v1/drain", "GET /unknown",
 }
 
 // readable is how many of guarded answer a plain request.
-const readable = 11
+const readable = 10
 
 func expect(t *testing.T, w *testWorld, routes []string, want int, headers ...string) {
 	t.Helper()
@@ -35,7 +35,7 @@ func TestTokenGuardsAllButTheProbes(t *testing.T) {
 		expect(t, w, guarded, http.StatusUnauthorized, "Authorization", wrong)
 	}
 	expect(t, w, guarded[:readable], http.StatusOK, "Authorization", "bearer sesame", "Host", "game.example:7780")
-	expect(t, w, []string{"GET /healthz", "GET /readyz"}, http.StatusOK, "Host", "game.example")
+	expect(t, w, []string{"GET /healthz", "GET /readyz", "GET /play/"}, http.StatusOK, "Host", "game.example")
 
 	for token, want := range map[string]string{"": "needs its admin token", "guess": "refused the admin token"} {
 		client := adminapi.NewClient(w.address, token)

@@ -13,7 +13,7 @@ import (
 
 const maxFollowers = 64
 
-func (s *server) parseQuery(r *http.Request) (adminapi.Query, filter, error) {
+func (s *Era) parseQuery(r *http.Request) (adminapi.Query, filter, error) {
 	q, err := adminapi.ParseQuery(r.URL.Query())
 	if err != nil {
 		return q, nil, refuse(http.StatusBadRequest, "%v", err)
@@ -27,7 +27,7 @@ func (s *server) parseQuery(r *http.Request) (adminapi.Query, filter, error) {
 	}, nil
 }
 
-func (s *server) handoffs(r *http.Request) ([]adminapi.Handoff, error) {
+func (s *Era) handoffs(r *http.Request) ([]adminapi.Handoff, error) {
 	q, wanted, err := s.parseQuery(r)
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func (s *server) handoffs(r *http.Request) ([]adminapi.Handoff, error) {
 	return handoffs, nil
 }
 
-func (s *server) summary(r *http.Request) (adminapi.Summary, error) {
+func (s *Era) summary(r *http.Request) (adminapi.Summary, error) {
 	q, wanted, err := s.parseQuery(r)
 	if err != nil {
 		return adminapi.Summary{}, err
@@ -46,7 +46,7 @@ func (s *server) summary(r *http.Request) (adminapi.Summary, error) {
 
 // follow streams an adminapi.Event a line. Every handoff after its headers is in the stream, or
 // is counted there as missed.
-func (s *server) follow(w http.ResponseWriter, r *http.Request) {
+func (s *Era) follow(w http.ResponseWriter, r *http.Request) {
 	q, wanted, err := s.parseQuery(r)
 	defer s.followers.Add(-1)
 	if s.followers.Add(1) > maxFollowers {

@@ -11,7 +11,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/balance"
 )
 
-func (s *server) regions(r *http.Request) ([]adminapi.Region, error) {
+func (s *Era) regions(r *http.Request) ([]adminapi.Region, error) {
 	s.Monitor.awaitReports(r.Context())
 	regions, pins := s.Monitor.describe(), s.Balancer.Pins()
 	for i := range regions {
@@ -21,12 +21,12 @@ func (s *server) regions(r *http.Request) ([]adminapi.Region, error) {
 	return regions, nil
 }
 
-func (s *server) layout(*http.Request) (adminapi.Layout, error) {
+func (s *Era) layout(*http.Request) (adminapi.Layout, error) {
 	return adminapi.Layout{Automatic: s.Balancer.Automatic(), Pins: s.Balancer.Pins(), Changes: s.Balancer.Changes()}, nil
 }
 
 // order serves an operator's order, which is the request's body.
-func (s *server) order(carryOut func(context.Context, adminapi.Order) (*balance.Change, error)) http.Handler {
+func (s *Era) order(carryOut func(context.Context, adminapi.Order) (*balance.Change, error)) http.Handler {
 	return answer(func(r *http.Request) (adminapi.Outcome, error) {
 		var order adminapi.Order
 		body := json.NewDecoder(http.MaxBytesReader(nil, r.Body, 4096))
@@ -50,12 +50,12 @@ func (s *server) order(carryOut func(context.Context, adminapi.Order) (*balance.
 	})
 }
 
-func (s *server) split(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
+func (s *Era) split(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
 	change, err := s.Balancer.Split(ctx, *o.Region, o.Axis, o.At)
 	return &change, err
 }
 
-func (s *server) merge(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
+func (s *Era) merge(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
 	if o.Other == nil {
 		return nil, balance.Refusal(`a merge needs two regions; send {"region": 3, "other": 4}`)
 	}
@@ -63,10 +63,10 @@ func (s *server) merge(ctx context.Context, o adminapi.Order) (*balance.Change, 
 	return &change, err
 }
 
-func (s *server) pin(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
+func (s *Era) pin(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
 	return nil, s.Balancer.Pin(ctx, *o.Region, true)
 }
 
-func (s *server) unpin(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
+func (s *Era) unpin(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
 	return nil, s.Balancer.Pin(ctx, *o.Region, false)
 }

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -116,14 +117,16 @@ func (m *Monitor) Run(ctx context.Context) {
 	}
 }
 
-// stalled returns how long the slowest region has gone without a tick, and whether that is too long.
-func (m *Monitor) stalled() (time.Duration, bool) {
+// ticking fails if the slowest region has gone too long without a tick.
+func (m *Monitor) ticking() error {
 	oldest := int64(math.MaxInt64)
 	for _, p := range m.roster.Load().pulses {
 		oldest = min(oldest, p.at.Load())
 	}
-	silence := time.Since(m.started) - time.Duration(oldest)
-	return silence, silence > max(minStall, 10*m.period)
+	if silence := time.Since(m.started) - time.Duration(oldest); silence > max(minStall, 10*m.period) {
+		return fmt.Errorf("the world has not ticked for %s", silence.Round(time.Second))
+	}
+	return nil
 }
 
 // awaitReports gives the regions of a new layout a moment for their first tick, so that they do

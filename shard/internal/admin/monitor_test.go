@@ -24,10 +24,8 @@ var twoRegions = space.Layout{Blocks: []space.Block{{ID: 0}, {ID: 1}}}
 func all(*adminapi.Handoff) bool { return true }
 
 func handlerOf(m *Monitor) http.Handler {
-	return Handler(Options{
-		Monitor: m, Metrics: http.NotFoundHandler(),
-		Ready: func(context.Context) error { return nil }, PlayerName: func(world.ID) string { return "" },
-	})
+	era := NewEra(EraOptions{Monitor: m, PlayerName: func(world.ID) string { return "" }})
+	return Handler(Options{Era: func() *Era { return era }, Metrics: http.NotFoundHandler(), Ready: func(context.Context) error { return nil }})
 }
 
 func TestProbesFailWhileAnyRegionIsStuck(t *testing.T) {

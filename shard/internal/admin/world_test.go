@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
@@ -127,8 +128,12 @@ func startWorld(t *testing.T, adminToken string) *testWorld {
 	})
 	balancer = balance.New(w.mesh, balance.Options{MinCells: 2})
 	names := w.populate(t)
+	era := admin.NewEra(admin.EraOptions{
+		Mesh: w.mesh, Monitor: monitor, Balancer: balancer, Node: "node-a", PlayerName: func(id world.ID) string { return names[id] },
+	})
 	w.serve(t, admin.Options{
-		Mesh: w.mesh, Monitor: monitor, Balancer: balancer, Metrics: exported.Handler(), Node: "node-a", Token: adminToken,
+		Era: func() *admin.Era { return era }, Metrics: exported.Handler(), Token: adminToken,
+		Page:   fstest.MapFS{"index.html": {Data: []byte("<title>play</title>")}},
 		Status: func() adminapi.Status { return adminapi.Status{Game: "test", Tick: w.mesh.Tick()} },
 		Ready: func(context.Context) error {
 			if err := w.notReady.Load(); err != nil {
@@ -136,8 +141,7 @@ func startWorld(t *testing.T, adminToken string) *testWorld {
 			}
 			return nil
 		},
-		MintToken:  func(name string) (string, error) { return token.Mint(loginSecret, "world", name, time.Hour) },
-		PlayerName: func(id world.ID) string { return names[id] },
+		MintToken: func(name string) (string, error) { return token.Mint(loginSecret, "world", name, time.Hour) },
 	})
 
 	ctx, cancel := context.WithCancel(context.Background())

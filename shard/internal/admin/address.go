@@ -1,0 +1,144 @@
+// Package admin serves a server's admin address: health, metrics, profiles, the web pages, and the
+// JSON interface that package adminapi describes.
+//
+// Handler lasts as long as the process. What it says of the world comes from an Era, which lasts
+// as long as one mesh.
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"net/http"
+	"net/http/pprof"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/token"
+)
+
+// Options are what the admin address shows of the process. All but Token and Page are required,
+// and the functions are called concurrently.
+type Options struct {
+	// Token is what requests must carry as their bearer. Without one, the listener must be loopback.
+	Token   string
+	Metrics http.Handler
+	// Page is the game's own web page.
+	Page   fs.FS
+	Status func() adminapi.Status
+	// Ready returns why players cannot join now, or nil.
+	Ready     func(context.Context) error
+	MintToken func(name string) (string, error)
+	// Drain moves the node's regions and players away, and returns when that is done.
+	Drain func(context.Context) error
+	// Era returns nil while the node joins the world or recovers it.
+	Era func() *Era
+}
+
+const (
+	healthPath = "/healthz"
+	readyPath  = "/readyz"
+	// readyTime bounds Options.Ready.
+	readyTime = 3 * time.Second
+)
+
+var errBetweenEras = refuse(http.StatusServiceUnavailable, "the node is joining the world or recovering it; try again in a moment")
+
+type address struct {
+	Options
+	guard guard
+}
+
+// Handler returns the whole admin address.
+func Handler(options Options) http.Handler {
+	a := &address{Options: options, guard: newGuard(options.Token)}
+
+	private := http.NewServeMux()
+	private.Handle("GET /metrics", a.Metrics)
+	// pprof.Cmdline is left out: the arguments may hold a Redis password.
+	private.HandleFunc("/debug/pprof/", pprof.Index)
+	private.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	private.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+	private.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	private.Handle("GET "+adminapi.PathStatus, answer(func(*http.Request) (adminapi.Status, error) { return a.Status(), nil }))
+	private.Handle("POST "+adminapi.PathToken, answer(a.token))
+	private.Handle("POST "+adminapi.PathDrain, answer(a.drain))
+	private.HandleFunc("GET /v1/", a.world)
+	private.HandleFunc("POST "+adminapi.PathRegions+"/", a.world)
+
+	public := http.NewServeMux()
+	public.HandleFunc("GET "+healthPath, a.health)
+	public.HandleFunc("GET "+readyPath, a.ready)
+	addPages(public, a.Page)
+	public.Handle("/", a.guard.keepPrivate(private))
+	return a.guard.protect(public)
+}
+
+func (a *address) world(w http.ResponseWriter, r *http.Request) {
+	if era := a.Era(); era != nil {
+		era.ServeHTTP(w, r)
+	} else {
+		fail(w, errBetweenEras)
+	}
+}
+
+// health passes between eras: restarting a node that is recovering the world would only delay that.
+func (a *address) health(w http.ResponseWriter, _ *http.Request) {
+	if era := a.Era(); era == nil {
+		plain(w, http.StatusOK, "ok, but not in the world")
+	} else if err := era.Monitor.ticking(); err != nil {
+		plain(w, http.StatusServiceUnavailable, err.Error())
+	} else {
+		plain(w, http.StatusOK, "ok")
+	}
+}
+
+func (a *address) ready(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), readyTime)
+	defer cancel()
+	err := errBetweenEras
+	if era := a.Era(); era != nil {
+		err = era.Monitor.ticking()
+	}
+	if err == nil {
+		err = a.Ready(ctx)
+	}
+	switch {
+	case err == nil:
+		plain(w, http.StatusOK, "ok")
+	case a.guard.trusts(r):
+		plain(w, http.StatusServiceUnavailable, "not ready: "+err.Error())
+	default: // the reason may name the store's address
+		plain(w, http.StatusServiceUnavailable, "not ready")
+	}
+}
+
+func (a *address) token(r *http.Request) (response adminapi.TokenResponse, err error) {
+	var request adminapi.TokenRequest
+	if json.NewDecoder(http.MaxBytesReader(nil, r.Body, 4096)).Decode(&request) != nil {
+		return response, refuse(http.StatusBadRequest, `the body is not a request for a token; send {"name": "alice"}`)
+	}
+	if err := token.CheckName(request.Name); err != nil {
+		return response, refuse(http.StatusBadRequest, "%v", err)
+	}
+	response.Token, err = a.MintToken(request.Name)
+	return response, err
+}
+
+// drainTime bounds a drain.
+const drainTime = 2 * time.Minute
+
+// drain goes on if the operator hangs up, so that no node is left half drained.
+func (a *address) drain(r *http.Request) (adminapi.Drained, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), drainTime)
+	defer cancel()
+	began, node := time.Now(), a.Status().Node
+	switch err := a.Drain(ctx); {
+	case errors.Is(err, context.DeadlineExceeded):
+		return adminapi.Drained{}, refuse(http.StatusServiceUnavailable, `the node was not drained within %s; "nodes" shows what it still has`, drainTime)
+	case err != nil:
+		return adminapi.Drained{}, refuse(http.StatusConflict, "%v", err)
+	}
+	return adminapi.Drained{Node: node, Seconds: time.Since(began).Seconds()}, nil
+}

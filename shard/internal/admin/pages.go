@@ -1,0 +1,33 @@
+package admin
+
+import (
+	"io/fs"
+	"net/http"
+	"strings"
+
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+)
+
+// playPolicy lets a game's page run only its own scripts. To a browser WebTransport is https, and
+// the players' address may be that of any node.
+const playPolicy = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self' 'unsafe-inline'; " +
+	"img-src 'self' data: blob:; connect-src 'self' https:; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+
+// addPages serves files that hold nothing of the world, and so need no token.
+func addPages(mux *http.ServeMux, play fs.FS) {
+	if play == nil {
+		mux.HandleFunc("GET "+adminapi.PathPlay, func(w http.ResponseWriter, _ *http.Request) {
+			plain(w, http.StatusNotFound, "This game has no web page: set Page in its cmd.App.")
+		})
+		return
+	}
+	mux.Handle("GET "+adminapi.PathPlay, files(adminapi.PathPlay, play, playPolicy))
+}
+
+func files(prefix string, folder fs.FS, policy string) http.Handler {
+	serve := http.StripPrefix(strings.TrimSuffix(prefix, "/"), http.FileServerFS(folder))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		serve.ServeHTTP(w, r)
+	})
+}
