@@ -4,8 +4,9 @@ GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PLAYERS ?= 500
 PAIRS ?= 5
 PEERS_MODULES := tools/peers/node_modules/.package-lock.json
+WEB_MODULES := transport/web/node_modules/.package-lock.json
 
-.PHONY: build run test lint bench-peers bench-feel
+.PHONY: build run web test test-web lint bench-peers bench-feel
 
 build:
 	go build -o bin/worldmesh ./cmd/worldmesh
@@ -13,15 +14,29 @@ build:
 run: build
 	bin/worldmesh serve --bots 25
 
-test:
-	WORLDMESH_REDIS_SERVER="$$(.ci/ensure-redis)" go test -race ./...
+# The built pages are committed, so that building the server needs Go alone.
+web: $(WEB_MODULES)
+	cd transport/web && npm run --silent pages
 
-lint: $(GOLANGCI_LINT) $(PEERS_MODULES)
+test: test-web
+	WORLDMESH_REDIS_SERVER="$$(.ci/ensure-redis)" WORLDMESH_CHROMIUM="$$(.ci/ensure-chromium)" go test -race ./...
+
+ifneq ($(shell command -v npm),)
+test-web: $(WEB_MODULES)
+	cd transport/web && npm test --silent
+else
+test-web:
+	@echo "No Node.js: the TypeScript tests are skipped (with CI=true that fails). Install Node.js 20 or later." >&2
+	@test "$$CI" != true
+endif
+
+lint: $(GOLANGCI_LINT) $(PEERS_MODULES) $(WEB_MODULES)
 	go vet ./...
 	GOOS=windows go vet ./...
 	GOOS=darwin go vet ./...
 	$(GOLANGCI_LINT) run
 	cd tools/peers && npm run --silent lint
+	cd transport/web && npm run --silent lint
 
 bench-peers: build $(PEERS_MODULES)
 	cd tools/peers && npm run --silent build
@@ -30,8 +45,8 @@ bench-peers: build $(PEERS_MODULES)
 bench-feel:
 	go test ./cmd/worldmesh -run '^$$' -bench '^BenchmarkFeel$$' -benchtime 1x
 
-$(PEERS_MODULES): tools/peers/package.json tools/peers/package-lock.json
-	cd tools/peers && npm ci --loglevel=error
+%/node_modules/.package-lock.json: %/package.json %/package-lock.json
+	cd $* && npm ci --loglevel=error
 
 $(GOLANGCI_LINT):
 	GOBIN="$(abspath $(dir $@))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
