@@ -17,7 +17,7 @@ type Hello struct {
 	Resume  string `json:"resume,omitempty"`
 }
 
-// Welcome is the server's first message.
+// Welcome is the server's first message, and comes again when the world has gone back to a checkpoint.
 type Welcome struct {
 	Version     int        `json:"version"`
 	Player      string     `json:"player"`
@@ -104,7 +104,7 @@ func (w *Welcome) Message() []byte { return jsonMessage(WelcomeMessage, w) }
 func jsonMessage(kind byte, v any) []byte {
 	body, err := json.Marshal(v)
 	if err != nil {
-		panic(err) // both types hold only finite numbers, text and checked JSON
+		panic(err) // these types hold only finite numbers, text and checked JSON
 	}
 	return append([]byte{kind}, body...)
 }

@@ -17,6 +17,8 @@ const (
 	Version = 1
 	// ALPN names the protocol in the TLS handshake.
 	ALPN = "worldmesh"
+	// WebPath is where a browser opens its WebTransport session.
+	WebPath = "/play"
 	// MaxDatagram fits a 1,200-byte QUIC packet with room for a WebTransport prefix.
 	MaxDatagram = 1150
 	// MaxRelay bounds a client's message to its viewers.
@@ -30,7 +32,7 @@ const (
 	FirstSeq = 1<<16 - 5
 )
 
-// The first byte of a datagram.
+// The types of datagram, which share its first byte with the Era.
 const (
 	SnapshotDatagram = 1
 	InputsDatagram   = 2
@@ -44,6 +46,9 @@ const (
 	InputMessage   = 3
 	NoticeMessage  = 4
 	LogoutMessage  = 5
+	ReadyMessage   = 6
+	NodesMessage   = 7
+	CloseMessage   = 8
 )
 
 // After reports whether sequence number a is later than b, across the wrap.
@@ -103,11 +108,13 @@ const (
 	CodeShutdown
 	CodeTooSlow
 	CodeUnreadable
+	CodeMoved
+	CodeLimit
 )
 
 var codeNames = [...]string{
 	"logged_out", "protocol", "version", "denied", "session_ended", "replaced", "full", "unavailable", "shutdown",
-	"too_slow", "unreadable",
+	"too_slow", "unreadable", "moved", "limit",
 }
 
 // String returns the code's name in logs and metrics.
@@ -120,7 +127,7 @@ func (c Code) String() string {
 
 // Retry reports whether connecting again, unchanged, may succeed and is welcome.
 func (c Code) Retry() bool {
-	return c == CodeFull || c == CodeUnavailable || c == CodeShutdown || c == CodeTooSlow
+	return c == CodeFull || c == CodeUnavailable || c == CodeShutdown || c == CodeTooSlow || c == CodeMoved || c == CodeLimit
 }
 
 // Refusal is a code with its explanation for people.
@@ -130,6 +137,9 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Reason }
+
+// Message returns the refusal as a browser is sent it.
+func (r *Refusal) Message() []byte { return append([]byte{CloseMessage, byte(r.Code)}, r.Reason...) }
 
 // Refuse returns a Refusal.
 func Refuse(code Code, format string, args ...any) *Refusal {
