@@ -1,0 +1,219 @@
+// Package link carries frames between the nodes of a cluster, over QUIC.
+//
+// Each direction is a connection of its own, dialled by the sender, and both ends prove that they
+// know the cluster's secret (trust.go). Frames wait in a queue (queue.go), are cut into blocks and
+// compressed (block.go), and go out as one run of bytes that outlives any connection (outgoing.go,
+// incoming.go).
+//
+// That last part is what makes a link prompt after a pause. QUIC doubles its wait after every lost
+// probe, so it would stay silent for about as long again as the pause lasted. A link instead gives
+// up a silent connection, knocks until the peer answers (knock.go), dials anew and carries on from
+// the byte that the peer has reached.
+//
+// A game never needs this package. The server is built on it.
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/quic-go/quic-go"
+	"golang.org/x/time/rate"
+)
+
+// Version is that of the link protocol. Nodes whose versions differ do not connect.
+const Version = 1
+
+const (
+	// dropFlush and closeFlush bound the wait for what is still queued.
+	dropFlush  = 2 * time.Second
+	closeFlush = 500 * time.Millisecond
+)
+
+// Options configure a node's links. They are a plain value.
+type Options struct {
+	// Address is the UDP HOST:PORT to listen on. Port 0 picks one.
+	Address string
+	// Secret is the cluster's.
+	Secret []byte
+	// Receive is called in order, from one goroutine per incoming link, and owns the frame.
+	// While it runs, that link delivers nothing else. It must not call Close.
+	Receive func(frame []byte)
+	Log     *slog.Logger
+}
+
+// Stats count from Listen on. They are a plain value.
+type Stats struct {
+	FramesOut, FramesIn uint64
+	// BytesOut and BytesIn are the frames' own.
+	BytesOut, BytesIn uint64
+	// CompressedOut and CompressedIn are what those came to, without QUIC's overhead.
+	CompressedOut, CompressedIn uint64
+	// Overflows counts the frames that were dropped because a peer's queue was full.
+	Overflows uint64
+	// Redials counts the connections that took the place of a silent or broken one.
+	Redials uint64
+}
+
+type flow struct{ frames, bytes, compressed atomic.Uint64 }
+
+// Links are one node's links to and from the others. Any goroutine may use them.
+type Links struct {
+	options   Options
+	trust     *trust
+	socket    net.PacketConn
+	transport *quic.Transport
+	listener  *quic.Listener
+
+	mu sync.RWMutex
+	// open are the peers that take frames, and leaving those that were dropped and still flush.
+	open, leaving map[uint64]*peer
+	sessions      map[uint64]*incoming
+	closed        bool
+
+	out, in            flow
+	overflows, redials atomic.Uint64
+	complaints         rate.Sometimes
+
+	ctx            context.Context //nolint:containedctx // it is the links' own lifetime
+	cancel         context.CancelFunc
+	senders, tasks sync.WaitGroup
+}
+
+// Listen starts to accept links.
+func Listen(options Options) (*Links, error) {
+	trust, err := newTrust(options.Secret, Version)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := net.ListenPacket("udp", options.Address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: stop what uses that address, or choose another with --peer", err)
+	}
+	return listenOn(socket, trust, options)
+}
+
+func listenOn(socket net.PacketConn, trust *trust, options Options) (*Links, error) {
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	l := &Links{
+		options: options, trust: trust, socket: socket, complaints: rate.Sometimes{Interval: time.Minute},
+		open: map[uint64]*peer{}, leaving: map[uint64]*peer{}, sessions: map[uint64]*incoming{},
+	}
+	l.transport = &quic.Transport{Conn: socket, ConnContext: l.watchHandshake}
+	var err error
+	if l.listener, err = l.transport.Listen(trust.config, listenConfig()); err != nil {
+		return nil, errors.Join(err, l.transport.Close(), socket.Close())
+	}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	l.tasks.Go(l.accept)
+	l.tasks.Go(l.answerKnocks)
+	return l, nil
+}
+
+// Addr returns the address that the links listen on.
+func (l *Links) Addr() net.Addr { return l.socket.LocalAddr() }
+
+// Open starts a link to a peer, unless one is open for that id. It dials in the background, and
+// again whenever it has to. Frames are lost only if the peer has started anew meanwhile or was out
+// of reach for over a minute, and are never reordered or repeated.
+func (l *Links) Open(id uint64, address string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed || l.open[id] != nil {
+		return
+	}
+	p, before := newPeer(l, id, address), l.leaving[id]
+	l.open[id] = p
+	l.senders.Go(func() {
+		if before != nil {
+			<-before.done // or this link's frames could overtake its last ones
+		}
+		p.run()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.leaving[id] == p {
+			delete(l.leaving, id)
+		}
+	})
+}
+
+func (l *Links) peer(id uint64) *peer {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.open[id]
+}
+
+// Send queues a copy of a frame, and never blocks. The frame is dropped if the id is not open, or
+// if 1 GiB would then be waiting for that peer.
+func (l *Links) Send(id uint64, frame []byte) {
+	switch p := l.peer(id); {
+	case p == nil:
+	case p.queue.push(frame):
+		l.out.frames.Add(1)
+		l.out.bytes.Add(uint64(len(frame)))
+	default:
+		l.overflows.Add(1)
+	}
+}
+
+// Drop closes a link. What is queued is still sent, in the background, if that can be done soon.
+func (l *Links) Drop(id uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p := l.open[id]; p != nil {
+		delete(l.open, id)
+		l.leaving[id] = p
+		p.queue.close()
+		time.AfterFunc(dropFlush, p.cancel)
+	}
+}
+
+// Failure returns why an open link is not connected, worded for an operator. It is nil while the
+// link is connected, and for the first moments of an attempt.
+func (l *Links) Failure(id uint64) error {
+	if p := l.peer(id); p != nil {
+		if err := p.failure.Load(); err != nil {
+			return *err
+		}
+	}
+	return nil
+}
+
+// Stats returns the counts so far.
+func (l *Links) Stats() Stats {
+	return Stats{
+		FramesOut: l.out.frames.Load(), BytesOut: l.out.bytes.Load(), CompressedOut: l.out.compressed.Load(),
+		FramesIn: l.in.frames.Load(), BytesIn: l.in.bytes.Load(), CompressedIn: l.in.compressed.Load(),
+		Overflows: l.overflows.Load(), Redials: l.redials.Load(),
+	}
+}
+
+// Close briefly waits for what is queued to arrive, and frees the socket. Once it has returned,
+// Receive is not called again.
+func (l *Links) Close() error {
+	l.mu.Lock()
+	again := l.closed
+	l.closed = true
+	for _, p := range l.open {
+		p.queue.close()
+	}
+	l.mu.Unlock()
+	if again {
+		return nil
+	}
+	deadline := time.AfterFunc(closeFlush, l.cancel)
+	l.senders.Wait()
+	deadline.Stop()
+	l.cancel()
+	err := l.listener.Close()
+	l.tasks.Wait()
+	return errors.Join(err, l.transport.Close(), l.socket.Close())
+}
