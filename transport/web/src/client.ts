@@ -1,0 +1,182 @@
+import { ConnectionError } from "./errors.js";
+import { Pacer } from "./pacer.js";
+import { Replica } from "./replica.js";
+import { type Login, Session, type State } from "./session.js";
+import type { AnyGame, Game, Stats, ViewHandlers } from "./types.js";
+import type { Welcome } from "./wire.js";
+
+/** Is told what happens to a client. What a handler throws is reported as uncaught, and harms nothing else. */
+export interface Handlers<G extends Game = AnyGame> extends ViewHandlers<G> {
+  /**
+   * Brings a new, empty replica: at login, after a reconnection, and when the world has gone back to a checkpoint.
+   * Set up prediction here. The token gets this session back after a reload, once; keep it secret.
+   */
+  welcome?(replica: Replica<G>, resumeToken: string): void;
+  /**
+   * The moment to send a per-tick input. It comes once for each of the server's ticks: right after that tick's
+   * snapshot, or by the clock if there is none.
+   */
+  tick?(replica: Replica<G>): void;
+  /** Comes when the state changes, with the reason unless it is "connected". */
+  state?(state: State, error?: ConnectionError): void;
+}
+
+export interface Options<G extends Game = AnyGame> extends Login {
+  readonly handlers?: Handlers<G>;
+}
+
+/** The counts of the current replica, and measures of the last second. */
+export interface ClientStats extends Stats {
+  /** Undefined in a browser that keeps it to itself. `inputLatencyMs` is then the nearest thing. */
+  roundTripMs: number | undefined;
+  /** Payload, without QUIC's share. */
+  bytesInPerSecond: number;
+  bytesOutPerSecond: number;
+  reconnects: number;
+}
+
+/** A player's connection to a world, which mends itself. */
+export interface Client<G extends Game = AnyGame> {
+  /** Each welcome replaces it. */
+  readonly replica: Replica<G>;
+  readonly state: State;
+  readonly stats: ClientStats;
+  /** Resolves with the reason once the client has ended for good. */
+  readonly closed: Promise<ConnectionError>;
+  /** Takes the avatar out of the world and waits until the server has saved it. Rejects if that is not sure. */
+  logout(): Promise<void>;
+  /** Drops the connection. The avatar stays in the world for the server's grace period. */
+  close(): void;
+}
+
+/** Logs in. It rejects with a ConnectionError if the server cannot be reached or refuses. */
+export async function connect<G extends Game = AnyGame>(options: Options<G>): Promise<Client<G>> {
+  const client = new LiveClient(options);
+  await client.start();
+  return client;
+}
+
+const METER_MS = 1000;
+
+class LiveClient<G extends Game> implements Client<G> {
+  /** start sets it before anybody else can look. */
+  replica!: Replica<G>;
+  readonly closed: Promise<ConnectionError>;
+
+  private readonly handlers: Handlers<G>;
+  private readonly session: Session;
+  private pacer: Pacer | undefined;
+  private meter: ReturnType<typeof setInterval> | undefined;
+  private rates = { bytesInPerSecond: 0, bytesOutPerSecond: 0 };
+  private roundTripMs: number | undefined;
+
+  constructor(options: Options<G>) {
+    this.handlers = options.handlers ?? {};
+    let onClosed: (error: ConnectionError) => void;
+    this.closed = new Promise((resolve) => (onClosed = resolve));
+    this.session = new Session(options, {
+      welcome: (welcome) => {
+        this.begin(welcome);
+      },
+      message: (data) => {
+        this.replica.receiveMessage(data);
+      },
+      datagram: (data) => {
+        this.replica.receiveDatagram(data, performance.now());
+        if (this.replica.self && this.state !== "closed") this.pacer?.onSnapshot();
+        this.flush();
+      },
+      state: (state, error) => {
+        if (state === "closed" && error) {
+          this.pacer?.stop();
+          clearInterval(this.meter);
+          onClosed(error);
+        }
+        isolate(() => this.handlers.state?.(state, error));
+      },
+    });
+  }
+
+  get state(): State {
+    return this.session.state;
+  }
+
+  get stats(): ClientStats {
+    return { ...this.replica.stats, ...this.rates, roundTripMs: this.roundTripMs, reconnects: this.session.reconnects };
+  }
+
+  async start(): Promise<void> {
+    await this.session.start();
+    let last = { ...this.session.traffic, at: performance.now() };
+    if (this.state === "closed") return;
+    this.meter = setInterval(() => {
+      const now = { ...this.session.traffic, at: performance.now() };
+      const rate = (key: "received" | "sent"): number => ((now[key] - last[key]) * 1000) / (now.at - last.at);
+      this.rates = { bytesInPerSecond: rate("received"), bytesOutPerSecond: rate("sent") };
+      last = now;
+      void this.session.connection?.roundTripMs().then((ms) => (this.roundTripMs = ms));
+    }, METER_MS);
+  }
+
+  async logout(): Promise<void> {
+    this.flush();
+    this.session.logout();
+    const reason = await this.closed;
+    if (reason.code !== "logged_out") throw reason;
+  }
+
+  close(): void {
+    this.session.end(new ConnectionError("closed", "the client has closed"));
+  }
+
+  private begin(welcome: Welcome): void {
+    const { handlers } = this;
+    if (this.pacer) {
+      this.pacer.stop();
+      this.replica.onSend = undefined;
+      this.replica.clear();
+    }
+    const call = (handler: () => void): void => {
+      if (this.state !== "closed") isolate(handler);
+    };
+    const guard =
+      <A extends unknown[]>(handler: (...args: A) => void) =>
+      (...args: A): void => {
+        call(() => {
+          handler(...args);
+        });
+      };
+    const replica = new Replica<G>(welcome, {
+      enter: guard((entity) => handlers.enter?.(entity)),
+      leave: guard((entity, reason) => handlers.leave?.(entity, reason)),
+      change: guard((entity, before) => handlers.change?.(entity, before)),
+      notice: guard((notice) => handlers.notice?.(notice)),
+      relay: guard((from, data) => handlers.relay?.(from, data)),
+      snapshot: guard(() => handlers.snapshot?.()),
+      viewError: guard((message) => handlers.viewError?.(message)),
+    });
+    // What is sent in one turn of the event loop goes out together.
+    replica.onSend = () => {
+      queueMicrotask(this.flush);
+    };
+    this.replica = replica;
+    this.pacer = new Pacer(
+      replica,
+      guard(() => handlers.tick?.(replica)),
+    );
+    call(() => handlers.welcome?.(replica, welcome.resume_token));
+  }
+
+  private readonly flush = (): void => {
+    if (this.session.connection) this.replica.flush(performance.now(), this.session.connection);
+  };
+}
+
+/** A handler that threw in the middle of a snapshot would leave the rest of it acknowledged but not applied. */
+function isolate(handler: () => void): void {
+  try {
+    handler();
+  } catch (error) {
+    reportError(error);
+  }
+}

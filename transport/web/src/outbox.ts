@@ -1,0 +1,98 @@
+import { Reader, Writer } from "./codec.js";
+import type { Body } from "./geometry.js";
+import type { Input } from "./types.js";
+import { readFields, writeValue } from "./values.js";
+import { type Ack, DatagramType, FIRST_SEQ, MAX_RELAY, MAX_REPEATS, MessageType, type World } from "./wire.js";
+import { ahead, inputsDatagram } from "./wire.js";
+
+/** Bounds the memory of inputs while the server is silent. */
+const MAX_UNCONFIRMED = 128;
+/** How many snapshots may go by without an input to carry their acknowledgement. */
+const ACK_EVERY = 3;
+
+export interface Encoded extends Input {
+  readonly reliable: boolean;
+  /** The input's index and its value, as on the wire. */
+  readonly item: Uint8Array;
+}
+
+export interface Sent extends Encoded {
+  readonly seq: number;
+  at: number;
+  /** Where the input was expected to leave the avatar. */
+  predicted: Body;
+}
+
+/** Where a replica's words go. */
+export interface Sink {
+  datagram(data: Uint8Array): void;
+  message(data: Uint8Array): void;
+}
+
+export function encodeInput(world: World, name: string, value: unknown): Encoded {
+  const inputs = world.inputs ?? [];
+  const index = inputs.findIndex((input) => input.name === name);
+  const description = inputs[index];
+  if (!description) {
+    const known = inputs.map((input) => input.name).join(", ");
+    throw new TypeError(`the game "${world.game}" has no input "${name}"; it has: ${known}`);
+  }
+  const { fields = null, reliable = false } = description;
+  const item = writeValue(new Writer().u8(index), { type: "struct", size: 0, fields }, value, name).finish();
+  return { name, reliable, item, fields: readFields(new Reader(item.subarray(1)), fields) };
+}
+
+/** What a replica has to say. */
+export class Outbox {
+  /** The last per-tick inputs, oldest first. The last `unsent` of them are new. */
+  readonly unconfirmed: Sent[] = [];
+  /** Counts the snapshots since the last datagram. */
+  unacknowledged = 0;
+  private unsent = 0;
+  private next = FIRST_SEQ;
+  private seen = 0;
+  private readonly messages: Uint8Array[] = [];
+  private readonly relays: Uint8Array[] = [];
+
+  addReliable(input: Encoded, seen: number): void {
+    this.messages.push(new Writer().u8(MessageType.input).u16(seen).raw(input.item).finish());
+  }
+
+  add(input: Encoded, seen: number, predicted: Body): void {
+    if (this.unconfirmed.push({ ...input, seq: this.next, at: 0, predicted }) > MAX_UNCONFIRMED) this.unconfirmed.shift();
+    this.next = (this.next + 1) & 0xffff;
+    this.unsent = Math.min(this.unsent + 1, this.unconfirmed.length);
+    this.seen = seen;
+  }
+
+  relay(data: Uint8Array): void {
+    if (data.length === 0 || data.length > MAX_RELAY) {
+      throw new RangeError(`a relayed message has ${data.length} bytes: it must have from 1 to ${MAX_RELAY}`);
+    }
+    this.relays.push(new Writer().u8(DatagramType.relay).raw(data).finish());
+  }
+
+  /** Removes and returns the inputs up to the one that a snapshot says the avatar has had. */
+  confirm(last: number | null): Sent[] {
+    if (last === null) return [];
+    const sent = this.unconfirmed.length - this.unsent;
+    const waiting = this.unconfirmed.findIndex((input, i) => i >= sent || ahead(input.seq, last) > 0);
+    return this.unconfirmed.splice(0, waiting < 0 ? sent : waiting);
+  }
+
+  /** `urgent` is set after an incomplete snapshot, whose rest waits for the acknowledgement. */
+  flush(now: number, ack: Ack, urgent: boolean, sink: Sink): void {
+    for (const message of this.messages.splice(0)) sink.message(message);
+    for (const datagram of this.relays.splice(0)) sink.datagram(datagram);
+    if (this.unsent === 0 && this.unacknowledged < (urgent ? 1 : ACK_EVERY)) return;
+    for (const input of this.unconfirmed.slice(this.unconfirmed.length - this.unsent)) input.at = now;
+    // More new inputs than a datagram holds go in several, oldest first.
+    do {
+      this.unsent = Math.max(this.unsent - MAX_REPEATS, 0);
+      const inputs = this.unconfirmed.slice(0, this.unconfirmed.length - this.unsent).slice(-MAX_REPEATS);
+      const items = inputs.map((input) => input.item).reverse();
+      sink.datagram(inputsDatagram(ack, inputs.at(-1)?.seq ?? 0, this.seen, items));
+    } while (this.unsent > 0);
+    this.unacknowledged = 0;
+  }
+}

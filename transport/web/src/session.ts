@@ -1,0 +1,224 @@
+import { Connection, type Traffic } from "./connection.js";
+import { ConnectionError, messageOf } from "./errors.js";
+import { type Credentials, MessageType, type Nodes, type Server, type Welcome, readNodes, readWelcome } from "./wire.js";
+
+/** A living node is never quiet for this long, and after the second it is worth dialling again. */
+const DOUBT_MS = 1000;
+const REDIAL_MS = 5000;
+const WATCH_MS = 250;
+const FIRST_DIAL_MS = 10_000;
+const DIAL_MS = 4000;
+const LONGEST_WAIT_MS = 5000;
+
+/** A value, or a function that is asked for it whenever it is needed, so that it is never out of date. */
+export type Fresh<T> = T | (() => T | Promise<T>);
+
+/** Where to connect, and as whom. Give at least one of token, guest and resume. */
+export interface Login {
+  readonly server: Fresh<Server>;
+  /** From the game's login service. */
+  readonly token?: Fresh<string> | undefined;
+  /** A name, for a server that admits guests. */
+  readonly guest?: string | undefined;
+  /** The resume token of an earlier session. If that is over, token or guest logs in afresh. */
+  readonly resume?: string | undefined;
+  /** How long to keep trying after a connection is lost. The default is two minutes, and 0 never tries. */
+  readonly reconnectMs?: number | undefined;
+}
+
+/** While "reconnecting" the last view stays, and inputs can be lost. */
+export type State = "connected" | "reconnecting" | "closed";
+
+export interface Listener {
+  welcome(welcome: Welcome): void;
+  message(data: Uint8Array): void;
+  datagram(data: Uint8Array): void;
+  state(state: State, error?: ConnectionError): void;
+}
+
+const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+const current = <T extends Server | string>(fresh: Fresh<T>): T | Promise<T> =>
+  typeof fresh === "function" ? fresh() : fresh;
+
+/** Keeps a player logged in, over as many connections as it takes. */
+export class Session {
+  connection: Connection | undefined;
+  state: State = "connected";
+  resumeToken: string | undefined;
+  reconnects = 0;
+  readonly traffic: Traffic = { received: 0, sent: 0 };
+
+  private nodes: Nodes = {};
+  /** The connection that is being made. */
+  private candidate: Connection | undefined;
+  /** Set once a hello has gone out that may have displaced the connection. */
+  private displacing = false;
+  private recovering = false;
+  private leaving = false;
+  private watchdog: ReturnType<typeof setInterval> | undefined;
+
+  constructor(
+    private readonly login: Login,
+    private readonly listener: Listener,
+  ) {
+    this.resumeToken = login.resume;
+  }
+
+  async start(): Promise<void> {
+    const { token, guest, resume, server } = this.login;
+    if ((token ?? guest ?? resume) === undefined) throw new TypeError("say who the player is: give token, guest or resume");
+    await this.join(await current(server), FIRST_DIAL_MS);
+    if (this.state !== "closed") this.watchdog = setInterval(this.watch, WATCH_MS);
+  }
+
+  logout(): void {
+    this.leaving = true;
+    this.candidate?.close(new ConnectionError("closed", "the player is logging out"));
+    if (this.connection?.error) this.end(this.connection.error);
+    else this.connection?.message(Uint8Array.of(MessageType.logout));
+  }
+
+  end(error: ConnectionError): void {
+    if (this.state === "closed") return;
+    clearInterval(this.watchdog);
+    this.connection?.close(error);
+    this.candidate?.close(error);
+    this.enter("closed", error);
+  }
+
+  private enter(state: State, error?: ConnectionError): void {
+    if (this.state === state || this.state === "closed") return;
+    this.state = state;
+    this.listener.state(state, error);
+  }
+
+  /** How long the connection has been of no use, as far as its node's patience goes. */
+  private get silentMs(): number {
+    return this.connection && !this.connection.error ? this.connection.silentMs : Infinity;
+  }
+
+  private needsConnection(): boolean {
+    return this.state !== "closed" && !this.leaving && this.silentMs >= DOUBT_MS;
+  }
+
+  /** Connects and logs in, unless the old connection comes back to life first. */
+  private async join(server: Server, dialMs: number): Promise<void> {
+    const fresh = async (): Promise<Credentials | undefined> => {
+      const { token, guest } = this.login;
+      if (token !== undefined) return { token: await current(token) };
+      return guest === undefined ? undefined : { guest };
+    };
+    const credentials = this.resumeToken === undefined ? await fresh() : { resume: this.resumeToken };
+    if (!credentials) throw new ConnectionError("session_ended", "the session is over: log in again");
+    if (!this.needsConnection()) return;
+    const connection = (this.candidate = new Connection(server, this.traffic));
+    try {
+      await connection.open(dialMs);
+      while (this.needsConnection() && this.silentMs < (this.nodes.patience_ms ?? 0)) await sleep(WATCH_MS / 5);
+      if (!this.needsConnection()) return;
+      this.displacing = true;
+      this.adopt(connection, readWelcome(await connection.login(credentials)));
+    } catch (error) {
+      if (!("resume" in credentials && error instanceof ConnectionError && error.code === "session_ended")) throw error;
+      this.resumeToken = undefined;
+      await this.join(server, dialMs);
+    } finally {
+      if (connection !== this.connection) connection.close(new ConnectionError("closed", "it is not needed"));
+    }
+  }
+
+  private adopt(connection: Connection, welcome: Welcome): void {
+    if (connection.error) throw connection.error;
+    const old = this.connection;
+    [this.connection, this.candidate, this.displacing] = [connection, undefined, false];
+    old?.close(new ConnectionError("closed", "a newer connection has taken over"));
+    if (old) this.reconnects++;
+    this.takeWelcome(welcome);
+    this.enter("connected");
+    const onMessage = (message: Uint8Array): void => {
+      if (message[0] === MessageType.welcome) {
+        connection.beginEra();
+        this.takeWelcome(readWelcome(message));
+      } else if (message[0] === MessageType.nodes) {
+        this.nodes = readNodes(message);
+      } else {
+        this.listener.message(message);
+      }
+    };
+    void connection.serve(onMessage, this.listener.datagram.bind(this.listener)).then((error) => {
+      if (connection === this.connection) this.onEnd(error);
+    });
+  }
+
+  private takeWelcome(welcome: Welcome): void {
+    this.resumeToken = welcome.resume_token;
+    this.listener.welcome(welcome);
+  }
+
+  private onEnd(error: ConnectionError): void {
+    if (error.code === "session_ended") this.resumeToken = undefined;
+    const worthIt = error.retry || error.code === "session_ended" || (error.code === "replaced" && this.displacing);
+    if (worthIt && !this.leaving && this.login.reconnectMs !== 0) void this.recover(error);
+    else this.end(error);
+  }
+
+  private readonly watch = (): void => {
+    // The server repeats a close that was lost only in answer to a packet.
+    if (this.leaving || this.silentMs >= DOUBT_MS) this.connection?.pad();
+    if (this.silentMs < DOUBT_MS) {
+      this.displacing &&= this.recovering;
+      this.enter("connected");
+    } else if (this.login.reconnectMs !== 0) {
+      void this.recover(new ConnectionError("lost", "the server has gone silent"));
+    }
+  };
+
+  private async recover(cause: ConnectionError): Promise<void> {
+    if (!this.needsConnection()) return;
+    this.enter("reconnecting", cause);
+    if (this.recovering) return;
+    this.recovering = true;
+    const deadline = performance.now() + (this.login.reconnectMs ?? 120_000);
+    let [error, waitMs] = [cause, WATCH_MS];
+    if (cause.code === "limit") await sleep(LONGEST_WAIT_MS * (1 + Math.random()));
+    while (this.needsConnection()) {
+      const servers = this.candidates();
+      for (const server of servers) {
+        if (this.needsConnection()) error = (await this.tryServer(server)) ?? error;
+      }
+      if (!this.needsConnection()) break;
+      if (performance.now() >= deadline) this.end(error);
+      else await sleep(waitMs * (0.5 + Math.random() / 2));
+      if (servers.length > 0) waitMs = Math.min(2 * waitMs, LONGEST_WAIT_MS);
+    }
+    this.recovering = false;
+  }
+
+  /** Returns why the server could not be joined, if so. */
+  private async tryServer(server: Fresh<Server>): Promise<ConnectionError | undefined> {
+    try {
+      await this.join(await current(server), DIAL_MS);
+      return undefined;
+    } catch (cause) {
+      // Anything else comes from the game's own functions, whose service may be down for the moment too.
+      const error = cause instanceof ConnectionError ? cause : new ConnectionError("unreachable", messageOf(cause), { cause });
+      if (!error.retry && this.needsConnection()) this.end(error);
+      return error;
+    }
+  }
+
+  /** The other nodes in random order, and then the same one. */
+  private candidates(): Fresh<Server>[] {
+    const servers: Fresh<Server>[] = [];
+    for (const other of this.nodes.others ?? []) servers.splice(Math.floor(Math.random() * (servers.length + 1)), 0, other);
+    if (this.connection && this.silentMs >= REDIAL_MS) {
+      const dialled = this.connection.server;
+      const same = { address: dialled.address, browser_sha256: (this.nodes.self ?? dialled).browser_sha256 };
+      const { server } = this.login;
+      servers.push(same);
+      // Where the game first pointed may be another node, or know of a new address or certificate.
+      if (typeof server === "function" || server.address !== same.address) servers.push(server);
+    }
+    return servers;
+  }
+}
