@@ -1,18 +1,25 @@
 package shard
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/transport"
 )
 
+// spareConnections is room in a full world for those who resume, or are to be told that it is full.
+const spareConnections = 1000
+
 // listen opens the players' address. It lasts through every era.
 func (s *Shard) listen() (err error) {
-	server := s.config.Server
+	server, limits := s.config.Server, s.config.Limits
+	limits.Connections = cmp.Or(limits.Connections, server.MaxPlayers+spareConnections)
 	s.transport, err = transport.Listen(transport.Options{
 		Address: server.Listen, CertFile: server.CertFile, KeyFile: server.KeyFile, DataDir: s.config.Store.Data,
 		Sockets: server.Sockets, PlainSocket: server.PlainSocket, NextTick: s.nextTick,
+		PublicAddress: s.config.PublicAddress(), Node: s.config.Cluster.Node, Patience: s.config.Cluster.FailureTimeout,
+		Origins: server.Origins, AdminAddress: s.config.Admin.Listen, Limits: limits, Tick: s.rules.Period,
 		Secret: s.secret, Lobby: s.porch, Traffic: &s.traffic, Refused: s.metrics.Refused, Log: s.log,
 	})
 	return err

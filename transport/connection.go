@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,202 +17,152 @@ import (
 	"github.com/worldmesh/worldmesh/internal/wire"
 )
 
-// connection is one client. It implements door.Peer. This file is the way in; send.go the way out.
+// connection is one client. It implements door.Peer. This file is its login and its end,
+// receive.go the way in, and send.go the way out.
 type connection struct {
-	server *Server
-	quic   *quic.Conn
-	stream *quic.Stream
-	line   *door.Line
-	// writing is held only across calls that do not block.
-	writing sync.Mutex
-	closing atomic.Bool
+	server    *Server
+	datagrams datagrams
+	out       outlet
+	restarts
 	window
+
+	quic *quic.Conn
+	// browser is nil for raw QUIC.
+	browser *browser
+	stay    door.Stay
+	closing atomic.Bool
+	// told and sentAtBeat belong to the server's roster.
+	told       *[]byte
+	sentAtBeat uint32
 }
 
-func newConnection(s *Server, accepted *quic.Conn) *connection {
-	c := &connection{server: s, quic: accepted}
-	c.sent.Store(wire.FirstSeq - 1)
-	c.proven.Store(wire.FirstSeq - 1)
-	return c
-}
+// datagrams and stream are what raw QUIC and WebTransport have in common.
+type (
+	datagrams interface {
+		SendDatagram([]byte) error
+		ReceiveDatagram(context.Context) ([]byte, error)
+	}
+	stream interface {
+		io.ReadWriter
+		SetReadDeadline(time.Time) error
+	}
+)
 
-// serve sees the client through from its hello to its end.
-func (c *connection) serve() {
-	defer context.AfterFunc(c.server.ctx, func() {
-		c.Close(wire.Refuse(wire.CodeShutdown, "the server is shutting down"))
-	})()
-	stay, messages, err := c.login()
-	if err == nil {
-		c.line = stay.Line()
-		c.server.tasks.Go(c.readDatagrams)
-		if err = c.readMessages(messages); err == nil {
-			err = c.logout(stay)
-		}
-		stay.Drop()
+// serveRaw sees a client of raw QUIC through from its handshake to its end.
+func (s *Server) serveRaw(conn *quic.Conn) {
+	c := &connection{server: s, quic: conn, datagrams: conn}
+	defer context.AfterFunc(s.ctx, func() { c.Close(errShutdown) })()
+	leave, refusal := s.gate.Enter(conn.RemoteAddr())
+	if refusal != nil {
+		c.end(c.overLimit(refusal.Limit, "%s", refusal.Reason))
+		return
 	}
-	// A stream fails a moment before its connection counts as closed, and hanging up is no offence.
-	if !errors.Is(err, net.ErrClosed) {
-		c.Close(refusalFor(err))
-	}
-	<-c.quic.Context().Done()
-}
-
-func refusalFor(err error) *wire.Refusal {
-	if refusal, ok := errors.AsType[*wire.Refusal](err); ok {
-		return refusal
-	}
-	switch {
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
-		return wire.Refuse(wire.CodeTooSlow, "the login took more than %s", loginTimeout)
-	case errors.Is(err, io.EOF):
-		return wire.Refuse(wire.CodeProtocol, "the stream must stay open")
-	}
-	return wire.Refuse(wire.CodeProtocol, "%v", err)
-}
-
-func (c *connection) login() (door.Stay, *bufio.Reader, error) {
-	deadline := time.Now().Add(loginTimeout)
-	ctx, cancel := context.WithDeadline(c.quic.Context(), deadline)
+	defer leave()
+	login, cancel := context.WithTimeout(conn.Context(), s.options.Limits.LoginTimeout)
 	defer cancel()
-	var err error
-	if c.stream, err = c.quic.AcceptStream(ctx); err != nil {
-		return nil, nil, err
+	opened, err := conn.AcceptStream(login)
+	if err == nil && !conn.ConnectionState().SupportsDatagrams.Remote {
+		err = errors.New("the client must enable QUIC datagrams")
 	}
-	if !c.quic.ConnectionState().SupportsDatagrams.Remote {
-		return nil, nil, errors.New("the client must enable QUIC datagrams")
+	if err == nil {
+		c.out.direct, c.out.stream = opened, opened
+		err = c.play(login, opened)
 	}
-	_ = c.stream.SetDeadline(deadline) // it cannot fail
-	defer func() { _ = c.stream.SetDeadline(time.Time{}) }()
-	messages := bufio.NewReaderSize(c.stream, 64)
-	message, err := wire.ReadFrame(messages, wire.MaxClientMessage)
+	c.end(err)
+}
+
+var errShutdown = wire.Refuse(wire.CodeShutdown, "the server is shutting down")
+
+// play logs the client in before login ends, serves it, and returns why that is over.
+func (c *connection) play(login context.Context, opened stream) error {
+	in := inbox{connection: c, stream: bufio.NewReaderSize(opened, 64), meter: c.server.newMeter()}
+	deadline, _ := login.Deadline()
+	_ = opened.SetReadDeadline(deadline) // it cannot fail
+	message, err := in.next()
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
+	_ = opened.SetReadDeadline(time.Time{})
 	hello, refusal := wire.ReadHello(message)
 	if refusal != nil {
-		return nil, nil, refusal
+		return refusal
 	}
-	stay, err := c.server.options.Lobby.Admit(ctx, hello, c, func(welcome []byte) error {
-		c.server.options.Traffic.MessageBytes.Add(uint64(len(welcome)))
-		_, err := c.stream.Write(wire.AppendFrame(nil, welcome))
-		return err
+	c.stay, err = c.server.options.Lobby.Admit(login, hello, c, func(welcome []byte) error {
+		c.told = c.server.roster.nodes.Load()
+		c.announce(welcome)
+		c.announce(*c.told)
+		return context.Cause(c.quic.Context())
 	})
-	return stay, messages, err
-}
-
-// readMessages returns nil when the client logs out.
-func (c *connection) readMessages(messages *bufio.Reader) error {
-	for {
-		message, err := wire.ReadFrame(messages, wire.MaxClientMessage)
-		if err != nil {
-			return err
-		}
-		switch message[0] {
-		case wire.LogoutMessage:
-			return nil
-		case wire.InputMessage:
-			c.server.options.Traffic.RequestBytes.Add(uint64(len(message)))
-			if err := c.request(message[1:]); err != nil {
-				return err
-			}
-		default:
-			return errors.New("a message is of an unknown type")
-		}
-	}
-}
-
-// requestRetry is how often a reliable input is offered again while the player's queue is full.
-// Meanwhile the stream is not read, so flow control holds the client back and nothing is lost.
-const requestRetry = 10 * time.Millisecond
-
-func (c *connection) request(body []byte) error {
-	seen, item, err := wire.ReadInputMessage(body)
 	if err != nil {
 		return err
 	}
-	for {
-		if err := c.line.ReceiveRequest(seen, item); !errors.Is(err, door.ErrQueueFull) {
-			c.count(err, "")
-			return nil
-		}
-		select {
-		case <-time.After(requestRetry):
-		case <-c.quic.Context().Done():
-			return context.Cause(c.quic.Context())
-		}
+	defer c.stay.Drop()
+	c.server.roster.add(c)
+	defer c.server.roster.remove(c)
+	c.server.tasks.Go(c.readDatagrams)
+	if err = in.read(); errors.Is(err, errLogout) {
+		return c.logout()
 	}
+	return err
 }
 
-func (c *connection) logout(stay door.Stay) error {
-	ctx, cancel := context.WithTimeout(c.quic.Context(), loginTimeout)
+// logoutTimeout bounds the wait for a character to be saved.
+const logoutTimeout = 10 * time.Second
+
+func (c *connection) logout() error {
+	ctx, cancel := context.WithTimeout(c.quic.Context(), logoutTimeout)
 	defer cancel()
-	// An avatar that is leaving takes no more inputs, and these were sent before the logout.
-	for c.line.HasRequests() && ctx.Err() == nil {
-		time.Sleep(requestRetry)
-	}
-	if stay.Logout(ctx) != nil {
+	if c.stay.Logout(ctx) != nil {
 		return wire.Refuse(wire.CodeUnavailable, "logged out, but the store has yet to take the character")
 	}
 	return wire.Refuse(wire.CodeLoggedOut, "logged out")
 }
 
-func (c *connection) readDatagrams() {
-	for {
-		datagram, err := c.quic.ReceiveDatagram(context.Background())
-		if err != nil {
-			return
-		}
-		c.receive(datagram)
+// end closes the connection for the reason err, and waits until it is gone.
+func (c *connection) end(err error) {
+	refusal, refused := errors.AsType[*wire.Refusal](err)
+	switch {
+	case refused:
+		c.Close(refusal)
+	case errors.Is(err, net.ErrClosed), c.browser != nil && c.browser.hungUp(err):
+		// A stream fails a moment before its connection counts as closed, and hanging up is no offence.
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+		c.Close(wire.Refuse(wire.CodeTooSlow, "the login took more than %s", c.server.options.Limits.LoginTimeout))
+	case errors.Is(err, io.EOF):
+		c.Close(wire.Refuse(wire.CodeProtocol, "the stream must stay open"))
+	default:
+		c.Close(wire.Refuse(wire.CodeProtocol, "%v", err))
 	}
+	<-c.quic.Context().Done()
 }
 
-func (c *connection) receive(datagram []byte) {
-	traffic := c.server.options.Traffic
-	switch {
-	case len(datagram) > 0 && datagram[0] == wire.InputsDatagram:
-		traffic.InputBytes.Add(uint64(len(datagram)))
-		var inputs wire.Inputs
-		if err := inputs.Read(datagram[1:]); err != nil {
-			c.count(err, "")
-		} else if c.prove(inputs.Ack) {
-			c.count(c.line.ReceiveInputs(&inputs), "input_queue_full")
-		} else {
-			c.Close(wire.Refuse(wire.CodeProtocol, "the client acknowledged a snapshot that it did not receive"))
-		}
-	case len(datagram) > 0 && datagram[0] == wire.RelayDatagram:
-		traffic.RelayBytes.Add(uint64(len(datagram)))
-		c.count(c.line.ReceiveRelay(datagram[1:]), "relay_queue_full")
-	default:
-		c.count(door.ErrInvalid, "")
-	}
+// overLimit closes the connection of a client that is over the named limit, and returns why.
+func (c *connection) overLimit(limit, format string, args ...any) error {
+	why := wire.Refuse(wire.CodeLimit, format, args...)
+	c.close(why, limit)
+	return why
 }
 
-// count notes a refused input. full is the reason to give if that was for lack of room.
-func (c *connection) count(err error, full string) {
-	switch {
-	case err == nil:
-	case errors.Is(err, door.ErrQueueFull):
-		c.server.options.Refused(full)
-	default:
-		c.server.options.Refused("invalid_input")
-		c.server.options.Log.Debug("refused an input", "client", c.quic.RemoteAddr(), "error", err)
-	}
-}
+// Close implements door.Peer. Only the first reason counts.
+func (c *connection) Close(why *wire.Refusal) { c.close(why, why.Code.String()) }
 
 // maxReason keeps the reason for a close within one packet.
 const maxReason = 500
 
-// Close implements door.Peer. Only the first reason counts.
-func (c *connection) Close(why *wire.Refusal) {
+func (c *connection) close(why *wire.Refusal, countAs string) {
 	if c.closing.Swap(true) || c.quic.Context().Err() != nil {
 		return
 	}
-	if why.Code != wire.CodeLoggedOut && why.Code != wire.CodeShutdown {
-		c.server.options.Refused(why.Code.String())
+	if why.Code != wire.CodeLoggedOut && why.Code != wire.CodeShutdown && why.Code != wire.CodeMoved {
+		c.server.options.Refused(countAs)
 	}
 	go func() {
 		c.server.options.Log.Debug("closing a connection", "client", c.quic.RemoteAddr(), "code", why.Code, "reason", why.Reason)
 		reason := strings.ToValidUTF8(why.Reason[:min(len(why.Reason), maxReason)], "")
-		_ = c.quic.CloseWithError(quic.ApplicationErrorCode(why.Code), reason) // it cannot fail
+		if c.browser != nil {
+			c.dismissBrowser(&wire.Refusal{Code: why.Code, Reason: reason})
+		} else {
+			_ = c.quic.CloseWithError(quic.ApplicationErrorCode(why.Code), reason) // it cannot fail
+		}
 	}()
 }

@@ -2,12 +2,9 @@ package transport
 
 import (
 	"bytes"
-	"errors"
 	"math/rand/v2"
 	"runtime"
 	"sync/atomic"
-
-	"github.com/quic-go/quic-go"
 
 	"github.com/worldmesh/worldmesh/internal/wire"
 )
@@ -17,12 +14,18 @@ import (
 // quic-go blocks a sender once 32 datagrams are queued, and does not say how many are. But a
 // snapshot that the client has received has left the queue, with all before it. Each carries a
 // random receipt that its acknowledgement must repeat, so a client cannot claim one falsely.
+//
+// It counts snapshots itself, since their own numbers have gaps and start again with each era.
+// The low byte of a receipt is that count.
 type window struct {
-	// sent and proven are the newest snapshot, and the newest that the client is known to have.
+	// sent counts the snapshots, and proven those up to the newest that the client is known to have.
 	sent, proven atomic.Uint32
 	// probing is set while a goroutine is sending a snapshot that may block.
-	probing  atomic.Bool
-	receipts [maxUnproven]atomic.Uint32
+	probing atomic.Bool
+	// newest is the acknowledgement behind proven, and newestEra its era. The reader owns them.
+	newest    wire.Ack
+	newestEra uint32
+	seals     [maxUnproven]atomic.Uint32
 }
 
 const (
@@ -33,33 +36,38 @@ const (
 	sendGroup = 16
 	// maxUnproven is reached after about half a minute without an acknowledgement.
 	maxUnproven = 256
+	// maxBacklog is how many bytes of notices may wait beyond the client's flow-control window.
+	maxBacklog = 256 << 10
 )
 
-// padding is an empty frame. quic-go adds an ACK that is not yet due only to a packet with stream
-// data in it, so this one byte saves a packet of its own on every tick.
-var padding = []byte{0}
+// seal ties a receipt to its snapshot's number.
+func seal(seq uint16, receipt uint32) uint32 { return receipt ^ uint32(seq)<<16 }
 
 // SendSnapshot implements view.Sink.
 func (c *connection) SendSnapshot(datagram []byte) {
-	seq, receipt := wire.SeqOf(datagram), rand.Uint32()
-	unproven := seq - uint16(c.proven.Load())
+	count, random := c.sent.Load()+1, rand.Uint32()
+	unproven := count - c.proven.Load()
 	if unproven >= maxUnproven {
 		c.Close(wire.Refuse(wire.CodeTooSlow, "the client has stopped acknowledging snapshots"))
 		return
 	}
+	receipt := random - random%maxUnproven + count%maxUnproven
 	wire.SetReceipt(datagram, receipt)
-	c.receipts[seq%maxUnproven].Store(receipt)
-	c.sent.Store(uint32(seq))
+	wire.Era(c.era.Load()).Stamp(datagram)
+	c.seals[count%maxUnproven].Store(seal(wire.SeqOf(datagram), receipt))
+	c.sent.Store(count)
 	switch {
 	case unproven <= safeUnproven:
-		_ = c.write(padding)              // without it, the ACK only travels alone
-		_ = c.quic.SendDatagram(datagram) // the readers notice a closed connection
-		if receipt%sendGroup == 0 {
+		// quic-go adds an ACK that is not yet due only to a packet with stream data in it, so one
+		// byte of padding saves a packet of its own on every tick.
+		c.out.pad()
+		_ = c.datagrams.SendDatagram(datagram) // the readers notice a closed connection
+		if random%sendGroup == 0 {
 			runtime.Gosched()
 		}
 	case c.probing.CompareAndSwap(false, true):
 		go func(probe []byte) {
-			_ = c.quic.SendDatagram(probe)
+			_ = c.datagrams.SendDatagram(probe)
 			c.probing.Store(false)
 		}(bytes.Clone(datagram))
 	default:
@@ -68,29 +76,30 @@ func (c *connection) SendSnapshot(datagram []byte) {
 }
 
 // prove reports whether an acknowledgement is honest.
-func (w *window) prove(ack wire.Ack) bool {
-	if ack.Bits == 0 || !wire.After(ack.Seq, uint16(w.proven.Load())) {
+func (w *window) prove(ack wire.Ack, era uint32) bool {
+	if ack.Bits == 0 || w.newest.Bits != 0 && w.newestEra == era && !wire.After(ack.Seq, w.newest.Seq) {
 		return true
 	}
-	proven := uint16(w.proven.Load())
-	if ack.Seq-proven > uint16(w.sent.Load())-proven || w.receipts[ack.Seq%maxUnproven].Load() != ack.Receipt {
+	proven := w.proven.Load()
+	ahead := (ack.Receipt - proven) % maxUnproven
+	if ahead > w.sent.Load()-proven || w.seals[ack.Receipt%maxUnproven].Load() != seal(ack.Seq, ack.Receipt) {
 		return false
 	}
-	w.proven.Store(uint32(ack.Seq))
+	w.newest, w.newestEra = ack, era
+	w.proven.Store(proven + ahead)
 	return true
 }
 
-// SendMessage implements view.Sink. A reliable message cannot be dropped, so a client that has no
-// room for it is.
-func (c *connection) SendMessage(message []byte) {
+// SendMessage implements view.Sink.
+func (c *connection) SendMessage(message []byte) { c.send(message, maxBacklog) }
+
+// announce sends a message of the transport's own, which can follow the largest of welcomes.
+func (c *connection) announce(message []byte) { c.send(message, maxBacklog+wire.MaxServerMessage) }
+
+// send drops a client that has no room for a message, since the message cannot be dropped.
+func (c *connection) send(message []byte, backlog int) {
 	c.server.options.Traffic.MessageBytes.Add(uint64(len(message)))
-	if errors.Is(c.write(wire.AppendFrame(nil, message)), quic.ErrWouldBlock) {
+	if !c.out.post(wire.AppendFrame(nil, message), backlog) {
 		c.Close(wire.Refuse(wire.CodeTooSlow, "the client has stopped reading its stream"))
 	}
-}
-
-func (c *connection) write(frame []byte) error {
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	return c.stream.TryWriteAll(frame)
 }

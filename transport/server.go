@@ -1,5 +1,5 @@
-// Package transport is the server's end of QUIC: it accepts connections, has them admitted, feeds
-// their inputs to their lines and carries their snapshots.
+// Package transport is the server's end of QUIC and WebTransport: it accepts connections, has them
+// admitted, feeds their inputs to their lines and carries their snapshots.
 //
 // A game never needs this package. To write a client, see package client.
 package transport
@@ -9,20 +9,23 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
 
+	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/transport/internal/admission"
 	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 	"github.com/worldmesh/worldmesh/transport/internal/socket"
 )
@@ -31,6 +34,17 @@ import (
 type Options struct {
 	// Address is the UDP address to listen on.
 	Address string
+	// PublicAddress, if not empty, is what clients are told instead. Port 0 stands for the real one.
+	PublicAddress string
+	// Node is this node's name, and Patience how long its cluster waits for one that is silent.
+	Node     string
+	Patience time.Duration
+	// Origins are the web pages that may connect, beside those of loopback and of AdminAddress.
+	Origins      []string
+	AdminAddress string
+	// Limits must all be above zero, and so must Tick, which is the length of one.
+	Limits config.Limits
+	Tick   time.Duration
 	// Sockets is how many sockets share the address, each with a reader of its own.
 	// Zero means one for every four cores. PlainSocket does without the fast paths of Linux.
 	Sockets     int
@@ -52,9 +66,13 @@ type Options struct {
 
 // Server accepts clients. Any goroutine may use it.
 type Server struct {
-	options     Options
-	fingerprint string
-	sockets     []net.PacketConn
+	options      Options
+	address      string
+	certificates *certificate.Keeper
+	gate         *admission.Gate
+	web          *webServer
+	roster       roster
+	sockets      []net.PacketConn
 	// Each socket has a transport, which is its one reader, and a listener.
 	transports []*quic.Transport
 	listeners  []*quic.Listener
@@ -65,22 +83,25 @@ type Server struct {
 }
 
 const (
-	// loginTimeout is how long a client has from connecting until it is admitted.
-	loginTimeout = 10 * time.Second
 	// receiveWindow is all that a client can have under way on its stream.
 	receiveWindow = 32 << 10
 	maxSockets    = 64
+	// A browser needs a second stream for its session, and three one-way streams for HTTP/3. The
+	// limits are set before the client says which protocol it speaks, so they hold for both.
+	maxStreams, maxOneWayStreams = 2, 3
 )
 
 // Listen starts a server.
 func Listen(options Options) (*Server, error) {
-	identity, err := certificate.Load(options.CertFile, options.KeyFile, options.DataDir)
+	certificates, err := certificate.Keep(options.CertFile, options.KeyFile, options.DataDir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{options: options}
-	hash := sha256.Sum256(identity.Certificate[0])
-	s.fingerprint = hex.EncodeToString(hash[:])
+	limits := options.Limits
+	s := &Server{options: options, certificates: certificates, gate: admission.New(admission.Limits{
+		Connections: limits.Connections, ConnectionsPerAddress: limits.ConnectionsPerAddress,
+		HandshakesPerSecond: limits.HandshakesPerSecond, LoginsPerSecond: limits.LoginsPerSecond,
+	})}
 	s.sockets, err = socket.Listen(socket.Options{
 		Address: options.Address, Count: cmp.Or(options.Sockets, min((runtime.GOMAXPROCS(0)+3)/4, maxSockets)),
 		Portable: options.PlainSocket, Traffic: options.Traffic, NextTick: options.NextTick,
@@ -89,29 +110,46 @@ func Listen(options Options) (*Server, error) {
 		return nil, fmt.Errorf("%w: stop what uses that address, or choose another with --listen", err)
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.address, s.web, s.roster.clients = s.publicAddress(), s.newWebServer(), map[*connection]struct{}{}
+	s.Advertise(nil)
 	for i := range s.sockets {
-		if err := s.serve(i, identity); err != nil {
+		if err := s.serve(i); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
+	s.every(wire.Heartbeat, s.roster.beat)
+	s.every(time.Second, s.refreshCertificates)
+	s.every(10*time.Second, s.gate.Sweep)
 	return s, nil
 }
 
+func (s *Server) publicAddress() string {
+	_, listening, _ := net.SplitHostPort(s.Addr().String())
+	if host, port, _ := net.SplitHostPort(s.options.PublicAddress); port == "0" {
+		return net.JoinHostPort(host, listening)
+	}
+	return cmp.Or(s.options.PublicAddress, s.Addr().String())
+}
+
 // serve starts QUIC on one of the sockets.
-func (s *Server) serve(index int, identity tls.Certificate) error {
+func (s *Server) serve(index int) error {
 	transport := &quic.Transport{
 		Conn:                  s.sockets[index],
 		ConnectionIDGenerator: socket.IDs{Index: index, Count: len(s.sockets)},
 		StatelessResetKey:     new(quic.StatelessResetKey(sha256.Sum256(append([]byte("stateless reset\x00"), s.options.Secret...)))),
+		VerifySourceAddress:   s.mustProveAddress,
+		ConnContext:           s.allowHandshake,
 	}
-	config := socket.Config()
-	config.MaxIncomingStreams = 1
-	config.InitialStreamReceiveWindow, config.MaxStreamReceiveWindow = receiveWindow, receiveWindow
-	config.InitialConnectionReceiveWindow, config.MaxConnectionReceiveWindow = receiveWindow, receiveWindow
+	settings := socket.Config()
+	settings.MaxIncomingStreams, settings.MaxIncomingUniStreams = maxStreams, maxOneWayStreams
+	settings.InitialStreamReceiveWindow, settings.MaxStreamReceiveWindow = receiveWindow, receiveWindow
+	settings.InitialConnectionReceiveWindow, settings.MaxConnectionReceiveWindow = receiveWindow, receiveWindow
+	// WebTransport needs both. Raw QUIC releases no credit, so it cannot open stream after stream.
+	settings.EnableStreamResetPartialDelivery, settings.RequireStreamCreditRelease = true, true
 	listener, err := transport.Listen(&tls.Config{
-		Certificates: []tls.Certificate{identity}, NextProtos: []string{wire.ALPN}, MinVersion: tls.VersionTLS13,
-		SessionTicketsDisabled: true,
-	}, config)
+		GetCertificate: s.certificateFor, NextProtos: []string{wire.ALPN, http3.NextProtoH3},
+		MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true,
+	}, settings)
 	if err != nil {
 		return err
 	}
@@ -120,18 +158,41 @@ func (s *Server) serve(index int, identity tls.Certificate) error {
 	return nil
 }
 
+func (s *Server) mustProveAddress(net.Addr) bool {
+	must := s.gate.MustProve()
+	if must {
+		s.options.Refused("unproven_address")
+	}
+	return must
+}
+
+func (s *Server) allowHandshake(ctx context.Context, client *quic.ClientInfo) (context.Context, error) {
+	if !s.gate.Handshake(client.RemoteAddr, client.AddrVerified) {
+		s.options.Refused("handshakes")
+		return nil, errors.New("too many handshakes")
+	}
+	return ctx, nil
+}
+
+func (s *Server) certificateFor(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if slices.Contains(hello.SupportedProtos, wire.ALPN) {
+		return s.certificates.Current().Raw, nil
+	}
+	return s.certificates.Current().Browser, nil
+}
+
 // Addr returns the address that the server listens on.
 func (s *Server) Addr() net.Addr { return s.sockets[0].LocalAddr() }
 
 // CertificateSHA256 returns, in hexadecimal, the hash that clients pin.
-func (s *Server) CertificateSHA256() string { return s.fingerprint }
+func (s *Server) CertificateSHA256() string { return s.certificates.Current().RawSHA256 }
 
 // Close tells every client that the server is shutting down, and frees the socket.
 func (s *Server) Close() error {
 	s.cancel()
 	err := closeAll(s.listeners)
 	s.tasks.Wait()
-	return errors.Join(err, closeAll(s.transports), closeAll(s.sockets))
+	return errors.Join(err, s.web.Close(), closeAll(s.transports), closeAll(s.sockets))
 }
 
 func closeAll[T io.Closer](all []T) (err error) {
@@ -148,6 +209,12 @@ func (s *Server) accept(listener *quic.Listener) {
 		if err != nil {
 			return
 		}
-		s.tasks.Go(func() { newConnection(s, accepted).serve() })
+		s.tasks.Go(func() {
+			if accepted.ConnectionState().TLS.NegotiatedProtocol == wire.ALPN {
+				s.serveRaw(accepted)
+			} else {
+				s.serveBrowser(accepted)
+			}
+		})
 	}
 }

@@ -16,12 +16,13 @@ package config
 import "time"
 
 // Config holds every setting but the game's. It and its sections are plain
-// values: any goroutine may read or copy them.
+// values, whose slices are never written to: any goroutine may read or copy them.
 type Config struct {
 	World       World       `toml:"world" doc:"The ground, its grid and the tick."`
 	Interest    Interest    `toml:"interest" doc:"What each player sees."`
 	Replication Replication `toml:"replication" doc:"How much is sent to each player."`
 	Server      Server      `toml:"server" doc:"Where players connect."`
+	Limits      Limits      `toml:"limits" doc:"How many clients may connect, and how fast."`
 	Admin       Admin       `toml:"admin" doc:"Where operators connect."`
 	Login       Login       `toml:"login" doc:"Who may play, and how long a session lasts."`
 	Store       Store       `toml:"store" doc:"Where sessions and characters are kept."`
@@ -64,13 +65,24 @@ type Replication struct {
 
 // Server is the [server] section.
 type Server struct {
-	Listen     string `toml:"listen" doc:"The UDP address for players, as HOST:PORT; port 0 picks a free one."`
-	CertFile   string `toml:"cert_file" doc:"A PEM file with the TLS certificate; without it and key_file, a certificate is generated."`
-	KeyFile    string `toml:"key_file" doc:"A PEM file with the private key of cert_file."`
-	MaxPlayers int    `toml:"max_players" min:"1" doc:"The most players that may be in the world at once."`
+	Listen        string   `toml:"listen" doc:"The UDP address for players, as HOST:PORT; port 0 picks a free one."`
+	PublicAddress string   `toml:"public_address" doc:"The HOST:PORT that players are told, if not listen; for a wildcard there, empty means the host of cluster.peer."`
+	Origins       []string `toml:"origins" doc:"Origins of web pages that may connect, such as \"https://play.example.com\", or \"*\" for any; loopback and the admin address always may."`
+	CertFile      string   `toml:"cert_file" doc:"A PEM file with the TLS certificate; without it and key_file, a certificate is generated."`
+	KeyFile       string   `toml:"key_file" doc:"A PEM file with the private key of cert_file."`
+	MaxPlayers    int      `toml:"max_players" min:"1" doc:"The most players that may be in the world at once."`
 
 	Sockets     int  `toml:"sockets" min:"0" max:"64" doc:"How many sockets share the address on Linux, each with its own reader; 0 means one for every four cores."`
 	PlainSocket bool `toml:"plain_socket" doc:"Use one ordinary UDP socket, as on other systems, in place of the batching ones of Linux."`
+}
+
+// Limits is the [limits] section.
+type Limits struct {
+	Connections           int           `toml:"connections" min:"0" doc:"The most connections to this node; 0 means 1,000 more than server.max_players."`
+	ConnectionsPerAddress int           `toml:"connections_per_address" min:"1" max:"1000000" doc:"The most connections from one IPv4 address or IPv6 /64, other than loopback."`
+	HandshakesPerSecond   int           `toml:"handshakes_per_second" min:"1" max:"1000000" doc:"The most QUIC handshakes in a second; past a quarter of it, clients must first prove their address."`
+	LoginsPerSecond       int           `toml:"logins_per_second" min:"1" max:"1000000" doc:"The most logins and resumes in a second."`
+	LoginTimeout          time.Duration `toml:"login_timeout" min:"100ms" max:"1m" doc:"How long a client has from its handshake until it is admitted."`
 }
 
 // Admin is the [admin] section.
@@ -122,6 +134,7 @@ func Default() Config {
 		Interest:    Interest{ViewDistance: 3000, LeaveFactor: 1.1, Shape: "cylinder", MaxVisible: 256},
 		Replication: Replication{Tolerance: 10, SnapshotEvery: 1, MaxBytesPerSecond: 64000},
 		Server:      Server{Listen: "127.0.0.1:7777", MaxPlayers: 20000},
+		Limits:      Limits{ConnectionsPerAddress: 256, HandshakesPerSecond: 2000, LoginsPerSecond: 1000, LoginTimeout: 10 * time.Second},
 		Admin:       Admin{Listen: "127.0.0.1:7780"},
 		Login:       Login{Guests: "loopback", Grace: 30 * time.Second, SessionTTL: 2 * time.Minute},
 		Store:       Store{Data: "data", Prefix: "worldmesh", CheckpointEvery: time.Second},

@@ -36,7 +36,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"no final newline": strings.TrimSpace,
 	} {
 		t.Run(form, func(t *testing.T) {
-			if got := mustLoad(t, Sources{File: file(t, save(sample))}, nil); got != want {
+			if got := mustLoad(t, Sources{File: file(t, save(sample))}, nil); !same(got, want) {
 				t.Errorf("got %+v", got.World)
 			}
 			_, err := Load(Sources{File: file(t, save(sample+"sed = 1\n"))}, nil)
@@ -46,7 +46,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestEmptyFileGivesTheDefaults(t *testing.T) {
-	if got := mustLoad(t, Sources{File: file(t, "")}, nil); got != Default() {
+	if got := mustLoad(t, Sources{File: file(t, "")}, nil); !same(got, Default()) {
 		t.Errorf("got %+v", got)
 	}
 }

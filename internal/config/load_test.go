@@ -98,7 +98,7 @@ func wantError(t *testing.T, err error, start string, parts ...string) {
 
 func TestDefaultsAreValidAndDocumented(t *testing.T) {
 	c := mustLoad(t, Sources{}, nil)
-	if c != Default() || c.CellSize() != 3000 {
+	if !same(c, Default()) || c.CellSize() != 3000 {
 		t.Errorf("got %+v", c)
 	}
 	all, _ := sections(&c, nil)
@@ -125,7 +125,7 @@ func TestLaterSourcesWin(t *testing.T) {
 	want.World.Name, want.World.Seed, want.World.FarTicks, want.World.Tick = "file", 1<<64-1, 5, 50*time.Millisecond
 	want.Store.Prefix, want.Server.Listen = "a=b", ":0"
 	wantGame.Walk.MaxSpeed, wantGame.PvP, wantGame.Spawn = 7.5, true, [3]float64{1, 2, 3}
-	if got != want || !reflect.DeepEqual(game, wantGame) {
+	if !same(got, want) || !reflect.DeepEqual(game, wantGame) {
 		t.Errorf("got %+v\n%+v", got, game)
 	}
 }

@@ -46,7 +46,7 @@ func TestPrintedFileReadsBack(t *testing.T) {
 		gotGame := game{Grid: [][]inner{{{}}}, Count: 9, On: true}
 		got, err := Load(Sources{File: path}, &gotGame)
 		// Values makes no difference between a nil slice and an empty one.
-		if err != nil || got != want || !reflect.DeepEqual(Values(got, &gotGame), Values(want, &wantGame)) ||
+		if err != nil || !same(got, want) || !reflect.DeepEqual(Values(got, &gotGame), Values(want, &wantGame)) ||
 			gotGame.Pair != wantGame.Pair {
 			t.Fatalf("error %v, game %+v, from:\n%s", err, gotGame, &text)
 		}
@@ -82,7 +82,7 @@ func TestOutputHoldsNoSecrets(t *testing.T) {
 		}
 		wantParts(t, text.String(), "\n# token = \"REDACTED\"\n", "\n# redis = \""+shown+"\"\n")
 		wantParts(t, string(asJSON), `"api_key":"REDACTED"`, shown, `"session_ttl":"2m"`, `"walk":{"max_speed":600}`)
-		if got := mustLoad(t, Sources{File: file(t, text.String())}, newGame()); got != Default() {
+		if got := mustLoad(t, Sources{File: file(t, text.String())}, newGame()); !same(got, Default()) {
 			t.Errorf("a placeholder was read as a value: %+v", got)
 		}
 	}

@@ -104,7 +104,7 @@ func (c Config) checkAddresses() *problem {
 		return refuse("admin.listen", "%s is not loopback, so it needs a token; set admin.token or %s, or listen on 127.0.0.1",
 			quoteForMessage(c.Admin.Listen), envName("admin.token"))
 	}
-	return nil
+	return c.Server.checkPublic()
 }
 
 func isHostPort(address string) bool {

@@ -12,6 +12,13 @@ type Peer interface {
 	view.Sink
 	// Close ends the connection and tells the client why. It does not block.
 	Close(why *wire.Refusal)
+	// Restart sends another welcome, on which the client drops all that it knows, and returns once
+	// it has answered, the connection has ended or ctx has. It may be called again in any case.
+	//
+	// Nothing may be sent to the sink meanwhile, and afterwards a fresh view numbers its snapshots
+	// from wire.FirstSeq. Stay.Line must not return that view's line before Restart has returned,
+	// or it would be handed acknowledgements and inputs that were meant for the old one.
+	Restart(ctx context.Context, welcome []byte) error
 }
 
 // Lobby decides who comes in. Any goroutine may use it.
@@ -23,6 +30,7 @@ type Lobby interface {
 
 // Stay is one connection's part of a session.
 type Stay interface {
+	// Line returns the line of the current era, or nil between two. It is called on every use.
 	Line() *Line
 	// Drop notes that the connection is gone. The avatar waits for its player to come back.
 	Drop()

@@ -21,6 +21,8 @@ const (
 	WebPath = "/play"
 	// MaxDatagram fits a 1,200-byte QUIC packet with room for a WebTransport prefix.
 	MaxDatagram = 1150
+	// MinSnapshot is the shortest header: no options, and an avatar at rest at the origin.
+	MinSnapshot = 16
 	// MaxRelay bounds a client's message to its viewers.
 	MaxRelay = 400
 	// MaxClientMessage bounds a message on the stream to the server.

@@ -1,4 +1,4 @@
-// Package certificate finds or makes the server's TLS certificate.
+// Package certificate finds or makes the server's TLS certificates.
 package certificate
 
 import (
@@ -19,9 +19,9 @@ import (
 	"github.com/worldmesh/worldmesh/internal/atomicfile"
 )
 
-// Load reads the configured certificate, or else the generated one in the data folder.
+// load reads the configured certificate, or else the generated one in the data folder.
 // That is made once and kept, so that the hash which clients pin outlives a restart.
-func Load(certFile, keyFile, dataDir string) (tls.Certificate, error) {
+func load(certFile, keyFile, dataDir string) (tls.Certificate, error) {
 	if certFile != "" {
 		certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
 		if err != nil {
@@ -52,15 +52,8 @@ func Generate() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: "worldmesh"},
-		DNSNames:    []string{"localhost"},
-		NotBefore:   time.Now().Add(-time.Hour),
-		NotAfter:    time.Now().AddDate(10, 0, 0),
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
+	fields := template(time.Now().Add(-time.Hour), time.Now().AddDate(10, 0, 0))
+	certificate, err := x509.CreateCertificate(rand.Reader, fields, fields, &key.PublicKey, key)
 	if err != nil {
 		return nil, err
 	}
@@ -71,4 +64,16 @@ func Generate() ([]byte, error) {
 	return append(
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), nil
+}
+
+// template has a subject and extensions, without which a browser refuses a certificate.
+func template(from, until time.Time) *x509.Certificate {
+	return &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "worldmesh"},
+		DNSNames:    []string{"localhost"},
+		NotBefore:   from,
+		NotAfter:    until,
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
 }

@@ -1,0 +1,37 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+)
+
+func (s Server) checkPublic() *problem {
+	if host, port, _ := net.SplitHostPort(s.PublicAddress); s.PublicAddress != "" && (!isHostPort(s.PublicAddress) || isWildcard(host) || port == "0") {
+		return refuse("server.public_address", "%s is no address that a player can reach; write HOST:PORT, such as %q",
+			quoteForMessage(s.PublicAddress), "play.example.com:7777")
+	}
+	for i, origin := range s.Origins {
+		u, err := url.Parse(origin)
+		if origin != "*" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.Contains(u.Host, "*") ||
+			!strings.EqualFold(strings.TrimSuffix(origin, "/"), u.Scheme+"://"+u.Host)) {
+			return refuse(fmt.Sprintf("server.origins[%d]", i), "%s is not an origin; write only the scheme, the host and any port, such as %q",
+				quoteForMessage(origin), "https://play.example.com").with("server.origins")
+		}
+	}
+	return nil
+}
+
+func isWildcard(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
+
+// PublicAddress returns the address that players are told. Port 0 stands for the one that the
+// server listens on, and an empty result for its whole address.
+func (c Config) PublicAddress() string {
+	listening, _, _ := net.SplitHostPort(c.Server.Listen)
+	peer, _, _ := net.SplitHostPort(c.Cluster.Peer)
+	if c.Server.PublicAddress == "" && isWildcard(listening) && peer != "" {
+		return net.JoinHostPort(peer, "0")
+	}
+	return c.Server.PublicAddress
+}

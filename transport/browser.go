@@ -1,0 +1,146 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
+	"github.com/quic-go/webtransport-go"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+const (
+	// farewell is how long a browser has to read why it is being closed.
+	farewell = time.Second
+	// refusedTimeout is how long one that is over a limit has to open a stream and be told so.
+	refusedTimeout = 2 * time.Second
+	maxHeaderBytes = 8 << 10
+)
+
+// webServer turns HTTP/3 connections into WebTransport sessions, one each.
+type webServer struct {
+	webtransport.Server
+	// waiting maps each *quic.Conn to the channel that takes its session.
+	waiting sync.Map
+}
+
+type sessionKey struct{}
+
+func (s *Server) newWebServer() *webServer {
+	w := &webServer{}
+	w.CheckOrigin = func(*http.Request) bool { return true } // upgrade has, and has said why not
+	w.H3 = &http3.Server{
+		Handler: http.HandlerFunc(s.upgrade), MaxHeaderBytes: maxHeaderBytes,
+		ConnContext: func(ctx context.Context, conn *quic.Conn) context.Context {
+			sessions, _ := w.waiting.Load(conn)
+			return context.WithValue(ctx, sessionKey{}, sessions)
+		},
+	}
+	return w
+}
+
+func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != wire.WebPath {
+		http.Error(w, "players connect with WebTransport at "+wire.WebPath, http.StatusNotFound)
+		return
+	}
+	if origin := r.Header.Get("Origin"); !s.allowsOrigin(origin, r.Host) {
+		s.options.Refused("origin")
+		s.options.Log.Debug("refused a page whose origin is not in server.origins", "origin", origin)
+		http.Error(w, "the page's origin is not in server.origins", http.StatusForbidden)
+		return
+	}
+	session, err := s.web.Upgrade(w, r)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	sessions, _ := r.Context().Value(sessionKey{}).(chan *webtransport.Session)
+	select {
+	case sessions <- session:
+	default:
+		_ = session.CloseWithError(webtransport.SessionErrorCode(wire.CodeProtocol), "a connection has one session")
+	}
+}
+
+// browser is what a connection has if it is over WebTransport.
+type browser struct {
+	session *webtransport.Session
+	stream  *webtransport.Stream
+}
+
+// serveBrowser sees a client of WebTransport through from its handshake to its end.
+func (s *Server) serveBrowser(conn *quic.Conn) {
+	hangUp := func() { _ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "") }
+	defer hangUp()
+	timeout := s.options.Limits.LoginTimeout
+	leave, refusal := s.gate.Enter(conn.RemoteAddr())
+	if refusal == nil {
+		defer leave()
+	} else {
+		timeout = min(timeout, refusedTimeout)
+	}
+	login, cancel := context.WithTimeout(conn.Context(), timeout)
+	defer cancel()
+	keep := context.AfterFunc(s.ctx, hangUp)
+	b, err := s.open(login, conn)
+	if keep(); err != nil {
+		if refusal != nil {
+			s.options.Refused(refusal.Limit)
+		} else if errors.Is(err, context.DeadlineExceeded) {
+			s.options.Refused(wire.CodeTooSlow.String())
+		}
+		return
+	}
+
+	c := &connection{server: s, quic: conn, datagrams: b.session, browser: b, out: outlet{stream: b.stream}}
+	defer context.AfterFunc(b.session.Context(), hangUp)()
+	defer context.AfterFunc(s.ctx, func() { c.Close(errShutdown) })()
+	if refusal != nil {
+		c.end(c.overLimit(refusal.Limit, "%s", refusal.Reason))
+	} else {
+		c.end(c.play(login, b.stream))
+	}
+}
+
+// open serves HTTP/3 on a connection, and waits for a session and its stream.
+func (s *Server) open(ctx context.Context, conn *quic.Conn) (b *browser, err error) {
+	sessions := make(chan *webtransport.Session, 1)
+	s.web.waiting.Store(conn, sessions)
+	s.tasks.Go(func() {
+		defer s.web.waiting.Delete(conn)
+		_ = s.web.ServeQUICConn(conn) // then no session comes
+	})
+	select {
+	case session := <-sessions:
+		b = &browser{session: session}
+		b.stream, err = session.AcceptStream(ctx)
+		return b, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// hungUp reports whether a stream's error means that its session is over.
+func (b *browser) hungUp(err error) bool {
+	_, closed := errors.AsType[*webtransport.SessionError](err)
+	_, broken := errors.AsType[*http3.Error](err)
+	return closed || broken || b.session.Context().Err() != nil
+}
+
+// dismissBrowser says why on the stream, since a session's own close can be cut off by the end of
+// its streams, and then a page sees only that the connection was lost.
+func (c *connection) dismissBrowser(why *wire.Refusal) {
+	c.announce(why.Message())
+	_ = c.browser.stream.SetReadDeadline(time.Now()) // it cannot fail
+	select {
+	case <-c.quic.Context().Done():
+	case <-time.After(farewell):
+		_ = c.browser.session.CloseWithError(webtransport.SessionErrorCode(why.Code), why.Reason)
+	}
+}

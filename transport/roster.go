@@ -1,0 +1,115 @@
+package transport
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+// roster is the clients that are logged in, and what they are told of the nodes.
+type roster struct {
+	// nodes is the current message. It changes only under mu.
+	nodes atomic.Pointer[[]byte]
+
+	mu      sync.Mutex
+	clients map[*connection]struct{}
+	others  []wire.Endpoint
+}
+
+func (r *roster) add(c *connection) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.clients[c] = struct{}{}
+	r.tell(c)
+}
+
+func (r *roster) remove(c *connection) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.clients, c)
+}
+
+func (r *roster) tell(c *connection) {
+	if nodes := r.nodes.Load(); c.told != nodes {
+		c.told = nodes
+		c.announce(*nodes)
+	}
+}
+
+// beat reassures the clients that have had no snapshot since the last beat.
+func (r *roster) beat() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for c := range r.clients {
+		if sent := c.sent.Load(); sent != c.sentAtBeat {
+			c.sentAtBeat = sent
+		} else {
+			c.out.post(padding, 0)
+		}
+	}
+}
+
+// Endpoint describes this node, but for its name. The hashes change when a certificate is
+// renewed, so ask again from time to time.
+func (s *Server) Endpoint() wire.Endpoint {
+	set := s.certificates.Current()
+	return wire.Endpoint{Address: s.address, CertificateSHA256: set.RawSHA256, BrowserSHA256: slices.Clone(set.BrowserSHA256)}
+}
+
+// Advertise tells every client, present and future, where else it can go. It does not block, and
+// sends nothing if only the order has changed.
+func (s *Server) Advertise(others []wire.Endpoint) {
+	s.roster.mu.Lock()
+	defer s.roster.mu.Unlock()
+	s.roster.others = slices.SortedFunc(slices.Values(others), func(a, b wire.Endpoint) int {
+		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Address, b.Address))
+	})
+	s.publish()
+}
+
+// publish sends the list of nodes if it has changed. The roster's lock must be held.
+func (s *Server) publish() {
+	r := &s.roster
+	nodes := wire.Nodes{
+		Self: s.Endpoint(), Others: append([]wire.Endpoint{}, r.others...),
+		PatienceMillis: max(s.options.Patience, wire.Silence).Milliseconds(),
+	}
+	nodes.Self.Node = s.options.Node
+	if old, message := r.nodes.Load(), nodes.Message(); old == nil || !bytes.Equal(*old, message) {
+		r.nodes.Store(&message)
+		for c := range r.clients {
+			r.tell(c)
+		}
+	}
+}
+
+// every calls do at an interval until the server closes.
+func (s *Server) every(interval time.Duration, do func()) {
+	s.tasks.Go(func() {
+		for ticks := time.Tick(interval); ; do() {
+			select {
+			case <-ticks:
+			case <-s.ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+func (s *Server) refreshCertificates() {
+	changed, err := s.certificates.Refresh(time.Now())
+	if err != nil {
+		s.options.Log.Warn("the old certificate stays in use", "error", err)
+	}
+	if changed {
+		s.options.Log.Info("renewed a certificate", "sha256", s.CertificateSHA256(), "browser_sha256", s.Endpoint().BrowserSHA256)
+		s.roster.mu.Lock()
+		defer s.roster.mu.Unlock()
+		s.publish()
+	}
+}
