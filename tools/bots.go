@@ -25,7 +25,8 @@ func botsCommand(app *cli.App) *cobra.Command {
 		Use:   "bots",
 		Short: "Play bots against a running server, over real QUIC",
 		Long: "Play bots against a running server, over real QUIC, and report what they experienced.\n" +
-			"It exits with 1 if any of them was disconnected or could prove its view wrong.",
+			"They spread over the nodes of a cluster, and reconnect by themselves. It exits with 1 if any\n" +
+			"of them lost a connection other than by a planned move, or could prove its view wrong.",
 		Example: fmt.Sprintf("  %[1]s bots --players 500 --pattern border\n  %[1]s bots --loss 0.1 --delay 50ms --duration 1m", app.Name),
 		Args:    cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
@@ -86,6 +87,8 @@ func runBots(c *cobra.Command, options swarm.Options, duration time.Duration) er
 func addBotRows(table cli.Table, r *swarm.Result) {
 	table.Row("players", fmt.Sprintf("%d, of whom %d are still connected", r.Players, r.Connected))
 	table.Row("disconnects", r.Disconnects)
+	table.Row("reconnects", r.Reconnects)
+	table.Row("restarts", r.Restarts)
 	table.Row("view errors", r.ViewErrors)
 	table.Row("snapshots", fmt.Sprintf("%.1f a second", r.SnapshotHz))
 	table.Row("in view", fmt.Sprintf("%.1f entities", r.VisibleMean))

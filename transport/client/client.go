@@ -1,138 +1,144 @@
 // Package client connects to a world, and keeps a replica of what the player sees.
 //
 // [Dial] logs in. From then on the [Replica] follows the server by itself: read it and send inputs
-// inside [Client.Do], or from [Handlers], whose Tick paces per-tick inputs. Fields and inputs go by name, as the server describes
-// them at login, so one client works with any game.
+// inside [Client.Do], or from [Handlers], whose Tick paces per-tick inputs. Fields and inputs go by
+// name, as the server describes them at login, so one client works with any game.
 //
 // To draw smoothly, place other entities with [Entity.At] at [Replica.ScreenTick], and the avatar
 // with [Replica.Predict] and [Replica.Smoothed].
 //
-// If the connection is lost, dial again with the [Client.ResumeToken] to get the same avatar back.
+// If the connection is lost, the client gets its avatar back by itself, on any node of a cluster.
+// [Client.Done] tells when it has stopped for good.
 package client
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"sync"
 	"time"
 
-	"github.com/quic-go/quic-go"
-
 	"github.com/worldmesh/worldmesh/internal/wire"
 )
 
-// Client is a connection to a world. Any goroutine may use it, but a handler must use the replica
-// that it has and call no method of the client.
+// Client is a player's presence in a world, through any number of connections. Any goroutine may
+// use it, but a handler must use the replica that it has and call no method of the client.
 type Client struct {
-	conn   *quic.Conn
-	stream *quic.Stream
-	tasks  sync.WaitGroup
+	options Options
+	dial    dialFunc
+	// life ends with the client, and its cause is Err. keeper is the goroutine of keep.
+	life   context.Context //nolint:containedctx // it is the client's own lifetime
+	end    context.CancelCauseFunc
+	keeper sync.WaitGroup
+	// spent is a resume token that the server has refused. It belongs to the keeper.
+	spent string
 
 	mu      sync.Mutex
 	replica *Replica
 	pacer   pacer
-	outgoing
-}
-
-func (c *Client) start(messages *bufio.Reader) {
-	c.wake = make(chan struct{}, 1)
-	c.tasks.Go(c.write)
-	c.tasks.Go(func() {
-		c.read(func() ([]byte, error) { return c.conn.ReceiveDatagram(context.Background()) }, c.receiveDatagram)
-	})
-	c.tasks.Go(func() {
-		c.read(func() ([]byte, error) { return wire.ReadFrame(messages, wire.MaxServerMessage) }, c.replica.ReceiveMessage)
-	})
-}
-
-func (c *Client) receiveDatagram(datagram []byte) error {
-	now := time.Now()
-	err := c.replica.ReceiveDatagram(datagram, now)
-	if err == nil && c.replica.handlers.Tick != nil && c.replica.Self() != nil {
-		c.tickOnSnapshot(now)
-	}
-	return err
+	// link is the newest connection. It has ended if offline is set.
+	link             *link
+	offline, leaving bool
 }
 
 // Do calls fn with the replica, which does not change meanwhile, and then sends what fn queued.
+// While the client is reconnecting, the replica stands still and nothing is sent.
 func (c *Client) Do(fn func(r *Replica)) {
-	if c.apply(fn) {
-		c.wakeWriter()
+	if waiting := c.apply(fn); waiting != nil {
+		waiting.wakeWriter()
 	}
 }
 
-// apply calls fn with the lock held, and reports whether there is something to send.
-func (c *Client) apply(fn func(r *Replica)) bool {
+// apply calls fn with the lock held, and returns the link if that has something to send.
+func (c *Client) apply(fn func(r *Replica)) *link {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	fn(c.replica)
-	c.replica.Flush(time.Now(), c.queueDatagram, c.queueMessage)
-	return len(c.datagrams)+len(c.frames) > 0
+	l := c.link
+	c.replica.Flush(time.Now(), l.queueDatagram, l.queueMessage)
+	if c.offline {
+		l.datagrams, l.frames = nil, nil
+	}
+	if len(l.datagrams)+len(l.frames) == 0 {
+		return nil
+	}
+	return l
 }
 
-// Send is Replica.Send. It does not block.
+// Send is Replica.Send. It does not block. Between two connections it returns ErrReconnecting.
 func (c *Client) Send(input string, value any) (err error) {
-	c.Do(func(r *Replica) { err = r.Send(input, value) })
-	return errors.Join(err, c.Err())
+	c.Do(func(r *Replica) {
+		if err = c.unusable(); err == nil {
+			err = r.Send(input, value)
+		}
+	})
+	return err
 }
 
-// ResumeToken returns the token that gets this session back, once. Keep it secret.
-func (c *Client) ResumeToken() string { return c.replica.welcome.ResumeToken }
+// unusable returns why nothing can be sent, or nil. The lock must be held.
+func (c *Client) unusable() error {
+	if err := c.Err(); err != nil || !c.offline {
+		return err
+	}
+	return ErrReconnecting
+}
+
+// Connected reports whether the client has a connection: it has not ended, and is not reconnecting.
+func (c *Client) Connected() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.unusable() == nil
+}
+
+// ResumeToken returns the token that gets this session back, once. It changes with every
+// reconnection and restart. Keep it secret.
+func (c *Client) ResumeToken() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.replica.welcome.ResumeToken
+}
 
 // RoundTrip returns the smoothed round-trip time of the connection.
-func (c *Client) RoundTrip() time.Duration { return c.conn.ConnectionStats().SmoothedRTT }
+func (c *Client) RoundTrip() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.link.conn.ConnectionStats().SmoothedRTT
+}
 
-// Done is closed when the connection has ended.
-func (c *Client) Done() <-chan struct{} { return c.conn.Context().Done() }
+// Done is closed when the client has ended for good.
+func (c *Client) Done() <-chan struct{} { return c.life.Done() }
 
-// Err returns why the connection has ended, or nil. If the server ended it, that is a *Closed.
-func (c *Client) Err() error { return explain(context.Cause(c.conn.Context())) }
+// Err returns why the client has ended, or nil. If the server ended it, that wraps a *Closed.
+func (c *Client) Err() error { return context.Cause(c.life) }
 
 // Logout takes the avatar out of the world, waits until the server has saved it, and closes.
-func (c *Client) Logout(ctx context.Context) error {
+// Between two connections it only closes, and returns ErrReconnecting.
+func (c *Client) Logout(ctx context.Context) (err error) {
 	defer c.Close()
-	c.Do(func(*Replica) { c.queueMessage([]byte{wire.LogoutMessage}) })
+	var period time.Duration
+	c.Do(func(r *Replica) {
+		err, period, c.leaving = c.unusable(), r.Period(), true
+		c.link.queueMessage([]byte{wire.LogoutMessage})
+	})
 	// The server repeats a close that was lost only in answer to a packet.
-	nudge := time.NewTicker(c.replica.Period())
-	defer nudge.Stop()
-	for c.Err() == nil {
+	for nudge := time.Tick(period); err == nil; {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-nudge.C:
-			c.Do(func(*Replica) { c.queueMessage(nil) })
+		case <-nudge:
+			c.Do(func(*Replica) { c.link.queueMessage(nil) })
 		case <-c.Done():
+			err = c.Err()
 		}
 	}
-	if closed, ok := errors.AsType[*Closed](c.Err()); ok && closed.Code == CodeLoggedOut {
+	if hasCode(err, CodeLoggedOut) {
 		return nil
 	}
-	return c.Err()
+	return err
 }
 
 // Close drops the connection. The avatar stays in the world for the server's grace period.
 // No handler runs after it has returned.
 func (c *Client) Close() {
-	c.fail(errors.New("the client has closed"))
-	c.tasks.Wait()
-	c.Do(func(*Replica) { c.pacer.stop() })
-}
-
-func (c *Client) fail(err error) {
-	_ = c.conn.CloseWithError(quic.ApplicationErrorCode(wire.CodeProtocol), err.Error()) // it cannot fail
-}
-
-// read sends its own answers, which spares waking the writer on every tick.
-func (c *Client) read(next func() ([]byte, error), receive func([]byte) error) {
-	for {
-		data, err := next()
-		if err == nil && c.apply(func(*Replica) { err = receive(data) }) && !c.trySend() {
-			c.wakeWriter()
-		}
-		if err != nil {
-			c.fail(err)
-			return
-		}
-	}
+	c.end(errors.New("the client has closed"))
+	c.keeper.Wait()
 }

@@ -2,15 +2,11 @@ package client
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"crypto/tls"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -19,24 +15,36 @@ import (
 	"github.com/worldmesh/worldmesh/transport/internal/socket"
 )
 
-// Options say where to connect, and as whom.
+// Options say where to connect, and as whom. It is a plain value.
 type Options struct {
-	// Address is the server's HOST:PORT.
+	// Address is the HOST:PORT of the server, or of any node of a cluster.
 	Address string
-	// Set one of these. Token comes from the game's login service, Guest is a name for a server
-	// that admits guests, and Resume is the ResumeToken of a connection that was lost.
+	// Token comes from the game's login service, and Guest is a name for a server that admits
+	// guests. Resume is the ResumeToken of an earlier client: it is tried first, and Token or Guest
+	// whenever the session has ended.
 	Token, Guest, Resume string
-	// CertificateSHA256, in hexadecimal, pins the server's certificate. Without it the certificate
-	// is verified as TLS says, or against the system's authorities if that is nil.
+	// NewToken, if not nil, is asked for a token in place of Token for every login but the first,
+	// since that one may have expired by then.
+	NewToken func(ctx context.Context) (string, error)
+	// CertificateSHA256, in hexadecimal, pins the server's certificate, and then the hashes that the
+	// server names for other nodes are trusted too. Without it certificates are verified as TLS
+	// says, or against the system's authorities if that is nil.
 	CertificateSHA256 string
 	TLS               *tls.Config
 	Handlers          Handlers
+	// ReconnectFor is how long the client tries to get a lost connection back. Zero means two
+	// minutes. With NoReconnect it ends with its first connection.
+	ReconnectFor time.Duration
+	NoReconnect  bool
 }
 
-// Dial connects from a socket of its own and logs in. If the server refuses, the error is a *Closed.
+type dialFunc func(ctx context.Context, address string, config *tls.Config) (*quic.Conn, error)
+
+// Dial connects from a socket of its own and logs in. If the server refuses, the error wraps a
+// *Closed. ctx bounds only the call.
 func Dial(ctx context.Context, options Options) (*Client, error) {
-	return connect(ctx, options, func(tlsConfig *tls.Config) (*quic.Conn, error) {
-		return quic.DialAddr(ctx, options.Address, tlsConfig, socket.Config())
+	return connect(ctx, options, func(ctx context.Context, address string, config *tls.Config) (*quic.Conn, error) {
+		return quic.DialAddr(ctx, address, config, socket.Config())
 	})
 }
 
@@ -48,80 +56,119 @@ func NewDialer(conn net.PacketConn) *Dialer { return &Dialer{quic.Transport{Conn
 
 // Dial is like the function of that name.
 func (d *Dialer) Dial(ctx context.Context, options Options) (*Client, error) {
-	return connect(ctx, options, func(tlsConfig *tls.Config) (*quic.Conn, error) {
-		address, err := net.ResolveUDPAddr("udp", options.Address)
+	return connect(ctx, options, func(ctx context.Context, address string, config *tls.Config) (*quic.Conn, error) {
+		resolved, err := net.ResolveUDPAddr("udp", address)
 		if err != nil {
 			return nil, err
 		}
-		return d.transport.Dial(ctx, address, tlsConfig, socket.Config())
+		return d.transport.Dial(ctx, resolved, config, socket.Config())
 	})
 }
 
-// Close drops the dialer's clients without a word to the server, and closes its socket.
+// Close ends the dialer's clients without a word to the server, and closes its socket.
 func (d *Dialer) Close() error { return errors.Join(d.transport.Close(), d.transport.Conn.Close()) }
 
-func connect(ctx context.Context, options Options, dial func(*tls.Config) (*quic.Conn, error)) (*Client, error) {
-	tlsConfig, err := options.tlsConfig()
+func connect(ctx context.Context, options Options, dial dialFunc) (*Client, error) {
+	if err := checkPin(options.CertificateSHA256); err != nil {
+		return nil, err
+	}
+	c := &Client{options: options, dial: dial}
+	hello := wire.Hello{Resume: options.Resume}
+	if hello.Resume == "" {
+		hello = options.credentials()
+	}
+	l, err := c.firstLogin(ctx, hello)
+	if hasCode(err, CodeSessionEnded) && hello.Resume != "" && options.hasCredentials() {
+		if hello, err = options.freshCredentials(ctx); err == nil {
+			l, err = c.firstLogin(ctx, hello)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	conn, err := dial(tlsConfig)
-	if err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w", options.Address, explain(err))
-	}
-	c := &Client{conn: conn}
-	messages, err := c.login(ctx, options)
-	if err != nil {
-		_ = conn.CloseWithError(0, "") // it cannot fail
-		return nil, fmt.Errorf("logging in at %s: %w", options.Address, explain(err))
-	}
-	c.start(messages)
+	c.life, c.end = context.WithCancelCause(context.Background())
+	c.link, c.replica = l, newReplica(l.welcome, options.Handlers)
+	l.start()
+	c.keeper.Go(func() { c.keep(l) })
 	return c, nil
 }
 
-func (c *Client) login(ctx context.Context, options Options) (*bufio.Reader, error) {
-	var err error
-	if c.stream, err = c.conn.OpenStreamSync(ctx); err != nil {
-		return nil, err
+// busyAttempts is how often a first handshake is tried with a server that turns it away unheard,
+// as QUIC does when very many come at the same moment.
+const busyAttempts = 8
+
+func (c *Client) firstLogin(ctx context.Context, hello wire.Hello) (*link, error) {
+	for attempt := 1; ; attempt++ {
+		l, err := c.shakeHands(ctx, c.options.Address, []string{c.options.CertificateSHA256})
+		if err == nil {
+			return l, l.login(ctx, hello)
+		}
+		if !errors.Is(err, errBusy) || c.options.NoReconnect || attempt == busyAttempts || !backOff(ctx, attempt) {
+			return nil, err
+		}
 	}
-	interrupt := context.AfterFunc(ctx, func() { _ = c.stream.SetDeadline(time.Now()) })
-	hello := wire.Hello{Version: wire.Version, Token: options.Token, Guest: options.Guest, Resume: options.Resume}
-	messages := bufio.NewReaderSize(c.stream, 256)
-	var welcome []byte
-	if _, err = c.stream.Write(wire.AppendFrame(nil, hello.Message())); err == nil {
-		welcome, err = wire.ReadFrame(messages, wire.MaxServerMessage)
-	}
-	if !interrupt() {
-		return nil, context.Cause(ctx)
-	}
-	if err == nil {
-		c.replica, err = NewReplica(welcome, options.Handlers)
-	}
-	return messages, err
 }
 
-func (o *Options) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS13}
-	if o.TLS != nil {
-		config = o.TLS.Clone()
+// shakeHands returns a link that has yet to log in.
+func (c *Client) shakeHands(ctx context.Context, address string, pins []string) (*link, error) {
+	conn, err := c.dial(ctx, address, c.options.tlsConfig(address, pins))
+	if err != nil {
+		return nil, fmt.Errorf("connecting to %s: %w", address, explain(err))
 	}
-	config.NextProtos = []string{wire.ALPN}
-	if host, _, err := net.SplitHostPort(o.Address); err == nil && config.ServerName == "" {
-		config.ServerName = host
+	return &link{client: c, address: address, conn: conn, outgoing: outgoing{wake: make(chan struct{}, 1)}}, nil
+}
+
+// login closes the link if it fails.
+func (l *link) login(ctx context.Context, hello wire.Hello) error {
+	keep := context.AfterFunc(ctx, l.hangUp)
+	err := l.greet(hello)
+	if !keep() {
+		err = context.Cause(ctx)
 	}
-	if o.CertificateSHA256 == "" {
-		return config, nil
+	if err != nil {
+		l.hangUp()
+		return fmt.Errorf("logging in at %s: %w", l.address, explain(err))
 	}
-	pin, err := hex.DecodeString(strings.ReplaceAll(o.CertificateSHA256, ":", ""))
-	if err != nil || len(pin) != sha256.Size {
-		return nil, errors.New("the certificate hash must be 64 hexadecimal digits, as the server prints at its start")
+	return nil
+}
+
+func (l *link) hangUp() { _ = l.conn.CloseWithError(0, "") } // it cannot fail
+
+func (l *link) greet(hello wire.Hello) (err error) {
+	if l.stream, err = l.conn.OpenStreamSync(l.conn.Context()); err != nil {
+		return err
 	}
-	config.InsecureSkipVerify = true // the pin takes the place of an authority
-	config.VerifyConnection = func(state tls.ConnectionState) error {
-		if hash := sha256.Sum256(state.PeerCertificates[0].Raw); !bytes.Equal(hash[:], pin) {
-			return fmt.Errorf("the server's certificate has the hash %x, not the pinned one", hash)
-		}
-		return nil
+	l.messages, hello.Version = bufio.NewReaderSize(l.stream, 256), wire.Version
+	if _, err = l.stream.Write(wire.AppendFrame(nil, hello.Message())); err != nil {
+		return err
 	}
-	return config, nil
+	message, err := wire.ReadFrame(l.messages, wire.MaxServerMessage)
+	if err != nil {
+		return err
+	}
+	if l.welcome, err = wire.ReadWelcome(message); err != nil {
+		return err
+	}
+	if message, err = wire.ReadFrame(l.messages, wire.MaxServerMessage); err != nil {
+		return err
+	}
+	if message[0] != wire.NodesMessage {
+		return errors.New("the server's welcome is not followed by its nodes")
+	}
+	l.nodes, err = wire.ReadNodes(message[1:])
+	return err
+}
+
+func (o *Options) hasCredentials() bool { return o.Token != "" || o.Guest != "" || o.NewToken != nil }
+
+func (o *Options) credentials() wire.Hello { return wire.Hello{Token: o.Token, Guest: o.Guest} }
+
+func (o *Options) freshCredentials(ctx context.Context) (hello wire.Hello, err error) {
+	if o.NewToken == nil {
+		return o.credentials(), nil
+	}
+	if hello.Token, err = o.NewToken(ctx); err != nil {
+		err = fmt.Errorf("getting a new login token: %w", err)
+	}
+	return hello, err
 }

@@ -22,6 +22,9 @@ const (
 	// Teleported means that the entity, or the player's own avatar, has teleported.
 	Teleported = world.Teleported
 	LoggedOut  = world.LoggedOut
+	// Reset means that the whole view starts again, after a restart or on a new connection.
+	// The server never sends it.
+	Reset = world.LoggedOut + 1
 )
 
 // Entity is something in view. It belongs to its Replica, which keeps it up to date.

@@ -28,10 +28,13 @@ type notices struct {
 // holdTicks is the longest that a notice waits for the spawn of its source.
 const holdTicks = 30
 
-// ReceiveMessage applies a message from the stream, after the welcome.
+// ReceiveMessage applies a message from the stream, after the first welcome.
 // An error means that the server does not speak the protocol.
 func (r *Replica) ReceiveMessage(message []byte) error {
 	r.stats.Bytes += len(message)
+	if len(message) > 0 && message[0] == wire.WelcomeMessage {
+		return r.restart(message)
+	}
 	if len(message) == 0 || message[0] != wire.NoticeMessage {
 		return nil // of a later revision
 	}

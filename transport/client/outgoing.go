@@ -27,76 +27,78 @@ const (
 	maxUnsent = 1 << 20
 	// streamChunk is well within the server's receive window.
 	streamChunk = 4 << 10
+	// streamRetry is how soon a stream that had no room is tried again.
+	streamRetry = 20 * time.Millisecond
 )
 
-func (c *Client) queueDatagram(datagram []byte) {
-	if len(c.datagrams) < maxDatagrams {
-		c.datagrams = append(c.datagrams, bytes.Clone(datagram))
+func (l *link) queueDatagram(datagram []byte) {
+	if len(l.datagrams) < maxDatagrams {
+		l.datagrams = append(l.datagrams, bytes.Clone(datagram))
 	}
 }
 
-func (c *Client) queueMessage(message []byte) {
-	if len(c.frames) > maxUnsent {
-		go c.fail(errors.New("reliable inputs are being sent faster than the server takes them"))
+func (l *link) queueMessage(message []byte) {
+	if len(l.frames) > maxUnsent {
+		go l.fail(errors.New("reliable inputs are being sent faster than the server takes them"))
 		return
 	}
-	c.frames = wire.AppendFrame(c.frames, message)
+	l.frames = wire.AppendFrame(l.frames, message)
 }
 
-func (c *Client) wakeWriter() {
+func (l *link) wakeWriter() {
 	select {
-	case c.wake <- struct{}{}:
+	case l.wake <- struct{}{}:
 	default:
 	}
 }
 
 // write sends until the connection ends, which the readers notice too.
-func (c *Client) write() {
+func (l *link) write() {
 	var retry <-chan time.Time
 	for {
 		select {
-		case <-c.wake:
+		case <-l.wake:
 		case <-retry:
-		case <-c.Done():
+		case <-l.conn.Context().Done():
 			return
 		}
-		c.sending.Lock()
-		if retry = nil; !c.send() {
-			retry = time.After(c.replica.Period())
+		l.sending.Lock()
+		if retry = nil; !l.send() {
+			retry = time.After(streamRetry)
 		}
-		c.sending.Unlock()
+		l.sending.Unlock()
 	}
 }
 
 // trySend is send, unless somebody else is at it.
-func (c *Client) trySend() bool {
-	if !c.sending.TryLock() {
+func (l *link) trySend() bool {
+	if !l.sending.TryLock() {
 		return false
 	}
-	defer c.sending.Unlock()
-	return c.send()
+	defer l.sending.Unlock()
+	return l.send()
 }
 
 var oneByte = []byte{0}
 
 // send hands QUIC what is waiting, and reports whether the stream had room for all of it.
-func (c *Client) send() (all bool) {
-	c.mu.Lock()
-	c.taken, c.datagrams = c.datagrams, c.taken[:0]
-	idleStream := len(c.frames) == 0
-	for len(c.frames) > 0 && c.stream.TryWriteAll(c.frames[:min(len(c.frames), streamChunk)]) == nil {
-		c.frames = c.frames[min(len(c.frames), streamChunk):]
+func (l *link) send() (all bool) {
+	l.client.mu.Lock()
+	l.taken, l.datagrams = l.datagrams, l.taken[:0]
+	idleStream := len(l.frames) == 0
+	for len(l.frames) > 0 && l.stream.TryWriteAll(l.frames[:min(len(l.frames), streamChunk)]) == nil {
+		l.frames = l.frames[min(len(l.frames), streamChunk):]
 	}
-	all = len(c.frames) == 0
-	c.mu.Unlock()
+	all = len(l.frames) == 0
+	l.client.mu.Unlock()
 
-	for _, datagram := range c.taken {
-		_ = c.conn.SendDatagram(datagram)
+	for _, datagram := range l.taken {
+		_ = l.conn.SendDatagram(datagram)
 	}
-	if idleStream && len(c.taken) > 0 {
+	if idleStream && len(l.taken) > 0 {
 		// quic-go adds an ACK that is not yet due only if a stream wants to send. This makes one
 		// want to, and lets it send nothing, which saves both ends a packet on every tick.
-		_, _ = c.stream.WriteWithLimit(oneByte, func(int) int { return 0 })
+		_, _ = l.stream.WriteWithLimit(oneByte, func(int) int { return 0 })
 	}
 	return all
 }

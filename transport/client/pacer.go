@@ -34,7 +34,7 @@ func (c *Client) tickOnSnapshot(now time.Time) {
 func (c *Client) tickOnTime() {
 	c.Do(func(r *Replica) {
 		p, now := &c.pacer, time.Now()
-		if c.Err() != nil || now.Before(p.due) {
+		if c.Err() != nil || p.due.IsZero() || now.Before(p.due) {
 			return
 		}
 		if p.tick < r.Tick()+maxAhead {
@@ -52,7 +52,9 @@ func (c *Client) tickLength() time.Duration {
 	return time.Duration(float64(c.replica.Period()) / c.replica.Speed())
 }
 
+// stop lasts until the next snapshot, whose tick may be an earlier one.
 func (p *pacer) stop() {
+	p.tick, p.due = 0, time.Time{}
 	if p.timer != nil {
 		p.timer.Stop()
 	}

@@ -19,8 +19,8 @@ import (
 func (r *Replica) ReceiveDatagram(datagram []byte, now time.Time) error {
 	r.stats.Bytes += len(datagram)
 	in := codec.NewReader(datagram)
-	if in.U8() != wire.SnapshotDatagram {
-		return nil // of a later revision
+	if kind, current := r.era.Open(in.U8()); kind != wire.SnapshotDatagram || !current {
+		return nil // of a later revision, or from before a restart
 	}
 	var header wire.Header
 	if header.Read(&in); in.Err() != nil {

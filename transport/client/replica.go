@@ -30,6 +30,14 @@ type Handlers struct {
 	Confirm func(latency time.Duration)
 	// ViewError gets anything that the server said and the client can prove wrong.
 	ViewError func(err error)
+
+	// Restart comes when a cluster has lost a node and the world has gone back a second or two.
+	// Everything has then left the view, for the reason Reset, and is about to enter it anew.
+	Restart func(r *Replica)
+	// Disconnect comes when a Client has lost its connection and sets out to get another. The view
+	// stands still until Reconnect, which finds it emptied as Restart does.
+	Disconnect func(why error)
+	Reconnect  func(r *Replica)
 }
 
 // Stats count what a replica has been through.
@@ -44,6 +52,8 @@ type Stats struct {
 	// Confirmed counts predicted inputs that the server confirmed, and Corrections those of them
 	// that it saw end elsewhere.
 	Confirmed, Corrections int
+	// Restarts and Reconnects count the occasions for the handlers of those names.
+	Restarts, Reconnects int
 }
 
 // Replica is a player's view of the world. It does no I/O: a Client feeds it and sends what it
@@ -54,6 +64,7 @@ type Replica struct {
 	handlers Handlers
 	stats    Stats
 
+	era    wire.Era
 	tick   Tick
 	header wire.Header
 	ack    wire.Ack
@@ -73,9 +84,13 @@ func NewReplica(welcome []byte, handlers Handlers) (*Replica, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newReplica(w, handlers), nil
+}
+
+func newReplica(w *wire.Welcome, handlers Handlers) *Replica {
 	r := &Replica{welcome: w, world: w.World, handlers: handlers, tick: w.Tick, slots: []*Entity{nil}, byID: map[ID]*Entity{}}
 	r.outbox.next = wire.FirstSeq
-	return r, nil
+	return r
 }
 
 // Player returns the player's name.

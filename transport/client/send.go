@@ -110,6 +110,7 @@ func (r *Replica) Flush(now time.Time, datagram, message func([]byte)) {
 		message(m)
 	}
 	for _, d := range o.datagrams {
+		r.era.Stamp(d)
 		datagram(d)
 	}
 	o.messages, o.datagrams = o.messages[:0], o.datagrams[:0]
@@ -138,6 +139,7 @@ func (r *Replica) inputsDatagram(inputs []sentInput) []byte {
 		d.Newest = inputs[len(inputs)-1].seq
 	}
 	o.buffer = d.Append(o.buffer[:0])
+	r.era.Stamp(o.buffer)
 	return o.buffer
 }
 

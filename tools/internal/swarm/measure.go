@@ -2,7 +2,8 @@ package swarm
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"maps"
 	"math"
 	"sync/atomic"
 	"time"
@@ -13,9 +14,13 @@ import (
 // Result is what the bots experienced.
 type Result struct {
 	Players int `json:"players"`
-	// Connected is at the end. Disconnects and ViewErrors count from the first login.
-	Connected   int `json:"connected"`
+	// Connected counts the bots that are on their own avatar and getting snapshots at the end.
+	Connected int `json:"connected"`
+	// These count from the first login. Disconnects are connections lost other than by a planned
+	// move, even if the bot came back, and Restarts times that a bot's world went back.
 	Disconnects int `json:"disconnects"`
+	Reconnects  int `json:"reconnects"`
+	Restarts    int `json:"restarts"`
 	ViewErrors  int `json:"view_errors"`
 
 	SnapshotHz            float64     `json:"snapshot_hz"`
@@ -48,23 +53,53 @@ func (s *Swarm) Measure(ctx context.Context, duration time.Duration) Result {
 	playerSeconds := secondsAfter - secondsBefore
 	snapshots := float64(after.Snapshots - before.Snapshots)
 	r := Result{
-		Players: len(s.players), ViewErrors: after.ViewErrors,
+		Players:               len(s.players),
 		SnapshotHz:            round(snapshots / playerSeconds),
 		VisibleMean:           round(float64(after.Visible-before.Visible) / max(snapshots, 1)),
 		PayloadBytesPerPlayer: round(float64(after.Bytes-before.Bytes) / playerSeconds),
 		InputLatencyMs:        s.latency.percentiles(), PositionError: s.positionError.percentiles(),
 	}
+	r.Connected = s.playing()
 	for _, p := range s.players {
-		if err := p.client.Err(); err != nil {
-			r.Disconnects++
-			s.note(p, fmt.Errorf("disconnected: %w", err))
-		}
+		ended := p.client.Err()
+		p.client.Do(func(replica *client.Replica) {
+			if ended != nil {
+				p.countDisconnect(ended)
+			}
+			stats := replica.Stats()
+			r.Disconnects, r.ViewErrors = r.Disconnects+p.disconnects, r.ViewErrors+stats.ViewErrors
+			r.Reconnects, r.Restarts = r.Reconnects+stats.Reconnects, r.Restarts+stats.Restarts
+		})
 	}
-	r.Connected = r.Players - r.Disconnects
 	if problem := s.problem.Load(); problem != nil {
 		r.Problem = *problem
 	}
 	return r
+}
+
+// snapshotWait is how long a bot has to show that it gets snapshots.
+const snapshotWait = 2 * time.Second
+
+// playing counts the bots that are sent another snapshot of their own avatar.
+func (s *Swarm) playing() int {
+	waiting := make(map[*player]int, len(s.players))
+	for _, p := range s.players {
+		p.client.Do(func(r *client.Replica) { waiting[p] = r.Stats().Snapshots })
+	}
+	const step = 10 * time.Millisecond
+	for waited := time.Duration(0); len(waiting) > 0 && waited < snapshotWait; waited += step {
+		time.Sleep(step)
+		maps.DeleteFunc(waiting, func(p *player, before int) (playing bool) {
+			p.client.Do(func(r *client.Replica) {
+				playing = r.Stats().Snapshots > before && r.Self() != nil && s.byID[r.Self().ID] == p
+			})
+			return playing
+		})
+	}
+	for p := range waiting {
+		s.note(p, errors.New("no snapshots at the end"))
+	}
+	return len(s.players) - len(waiting)
 }
 
 // totals also sums the moments at which the bots were asked, which on a busy machine are far apart.
@@ -76,7 +111,6 @@ func (s *Swarm) totals(since time.Time) (sum client.Stats, seconds float64) {
 			sum.Snapshots += stats.Snapshots
 			sum.Visible += stats.Visible
 			sum.Bytes += stats.Bytes
-			sum.ViewErrors += stats.ViewErrors
 		})
 	}
 	return sum, seconds

@@ -1,6 +1,8 @@
 package swarm
 
 import (
+	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -16,6 +18,10 @@ type player struct {
 	// client is set once the bot has joined. Its handlers use pilot and sample.
 	client *client.Client
 	pilot  *bot.Pilot
+	// disconnects counts the connections that were lost other than by a planned move, and counted
+	// is set from one of those until the next login. The client's lock guards both.
+	disconnects int
+	counted     bool
 
 	// sample is where this bot saw other bots on sampledAt.
 	sample    []sighting
@@ -44,7 +50,29 @@ func (p *player) handlers() client.Handlers {
 		Snapshot:  p.measure,
 		Confirm:   func(latency time.Duration) { p.swarm.latency.add(latency.Seconds() * 1000) },
 		ViewError: func(err error) { p.swarm.note(p, err) },
+		Restart:   p.startAfresh,
+		Reconnect: p.startAfresh,
+		Disconnect: func(why error) {
+			if closed, ok := errors.AsType[*client.Closed](why); !ok || closed.Code != client.CodeMoved {
+				p.countDisconnect(why)
+			}
+		},
 	}
+}
+
+func (p *player) countDisconnect(why error) {
+	if !p.counted {
+		p.disconnects, p.counted = p.disconnects+1, true
+		p.swarm.note(p, fmt.Errorf("disconnected: %w", why))
+	}
+}
+
+// startAfresh forgets a past that may have been rolled back.
+func (p *player) startAfresh(*client.Replica) {
+	p.pilot, p.sample, p.counted = nil, nil, false
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	clear(p.trail[:])
 }
 
 func (p *player) step(r *client.Replica) {

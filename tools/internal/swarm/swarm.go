@@ -52,11 +52,12 @@ const GCPercent = 400
 const (
 	// A socket serves socketShare bots, and joiners of them log in at a time.
 	socketShare, joiners = 1000, 32
-	// attempts is how often a bot tries to join, since a handshake on a bad link can time out.
-	attempts = 4
+	// attempts is how often a bot tries to join, since a handshake on a bad link can time out
+	// and a cluster takes nobody while it recovers. Each waits retryPause longer than the last.
+	attempts, retryPause = 6, 200 * time.Millisecond
 )
 
-// Start returns once every bot has joined. They play until Stop.
+// Start returns once every bot has joined, each node having its share. They play until Stop.
 func Start(ctx context.Context, options Options) (*Swarm, error) {
 	status, err := options.Admin.Status(ctx)
 	if err != nil {
@@ -75,10 +76,17 @@ func Start(ctx context.Context, options Options) (*Swarm, error) {
 		s.Stop()
 		return nil, err
 	}
+	// The first bot learns of the other nodes.
+	nodes := []client.Node{{Address: server.String(), CertificateSHA256: status.CertificateSHA256}}
+	if err := s.join(ctx, 0, nodes, status.Guests); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	nodes = s.players[0].client.Nodes()
 	joins, joining := errgroup.WithContext(ctx)
 	joins.SetLimit(joiners)
-	for i := 0; i < len(s.players) && joining.Err() == nil; i++ {
-		joins.Go(func() error { return s.join(joining, i, server.String(), &status) })
+	for i := 1; i < len(s.players) && joining.Err() == nil; i++ {
+		joins.Go(func() error { return s.join(joining, i, nodes, status.Guests) })
 	}
 	if err := cmp.Or(joins.Wait(), ctx.Err()); err != nil {
 		s.Stop()
@@ -118,24 +126,34 @@ func (s *Swarm) openSockets(server *net.UDPAddr) error {
 	return nil
 }
 
-func (s *Swarm) join(ctx context.Context, i int, address string, status *adminapi.Status) (err error) {
+// join logs bot i in on its share of the nodes, or else on the next.
+func (s *Swarm) join(ctx context.Context, i int, nodes []client.Node, guests bool) (err error) {
 	p := s.players[i]
-	options := client.Options{Address: address, CertificateSHA256: status.CertificateSHA256, Guest: p.name, Handlers: p.handlers()}
-	if !status.Guests {
-		options.Guest = ""
-		if options.Token, err = s.options.Admin.Token(ctx, p.name); err != nil {
+	options := client.Options{Guest: p.name, Handlers: p.handlers()}
+	if !guests {
+		first, err := s.options.Admin.Token(ctx, p.name)
+		if err != nil {
 			return err
 		}
+		options.Guest, options.Token = "", first
+		options.NewToken = func(ctx context.Context) (string, error) {
+			// The node that makes tokens may be the one that has died, and the first lasts a while.
+			ctx, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			fresh, _ := s.options.Admin.Token(ctx, p.name)
+			return cmp.Or(fresh, first), nil
+		}
 	}
-	var c *client.Client
-	for attempt := 1; c == nil; attempt++ {
-		c, err = s.dialers[i/socketShare].Dial(ctx, options)
+	for attempt := 0; p.client == nil; attempt++ {
+		time.Sleep(time.Duration(attempt) * retryPause)
+		node := nodes[(i+attempt)%len(nodes)]
+		options.Address, options.CertificateSHA256 = node.Address, node.CertificateSHA256
+		p.client, err = s.dialers[i/socketShare].Dial(ctx, options)
 		closed, refused := errors.AsType[*client.Closed](err)
-		if err != nil && (attempt == attempts || ctx.Err() != nil || refused && !closed.Retry()) {
+		if err != nil && (attempt+1 == attempts || ctx.Err() != nil || refused && !closed.Retry()) {
 			return fmt.Errorf("bot %q: %w", p.name, err)
 		}
 	}
-	p.client = c
 	return nil
 }
 

@@ -1,0 +1,83 @@
+package client
+
+import (
+	"bufio"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/quic-go/quic-go"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+// link is one of a client's connections.
+type link struct {
+	client  *Client
+	address string
+	conn    *quic.Conn
+	stream  *quic.Stream
+	// messages reads the stream, and welcome is what it began with.
+	messages *bufio.Reader
+	welcome  *wire.Welcome
+	tasks    sync.WaitGroup
+
+	// The client's lock guards nodes.
+	nodes wire.Nodes
+	outgoing
+}
+
+// start feeds the client's replica from the link, until that ends.
+func (l *link) start() {
+	l.tasks.Go(l.write)
+	l.tasks.Go(func() {
+		l.read(func() ([]byte, error) { return l.conn.ReceiveDatagram(context.Background()) }, l.receiveDatagram)
+	})
+	l.tasks.Go(func() {
+		l.read(func() ([]byte, error) { return wire.ReadFrame(l.messages, wire.MaxServerMessage) }, l.receiveMessage)
+	})
+}
+
+// read sends its own answers, which spares waking the writer on every tick.
+func (l *link) read(next func() ([]byte, error), receive func([]byte) error) {
+	for {
+		data, err := next()
+		if err == nil && l.client.apply(func(*Replica) { err = receive(data) }) != nil && !l.trySend() {
+			l.wakeWriter()
+		}
+		if err != nil {
+			l.fail(err)
+			return
+		}
+	}
+}
+
+func (l *link) receiveDatagram(datagram []byte) error {
+	now, r := time.Now(), l.client.replica
+	err := r.ReceiveDatagram(datagram, now)
+	if err == nil && r.handlers.Tick != nil && r.Self() != nil {
+		l.client.tickOnSnapshot(now)
+	}
+	return err
+}
+
+func (l *link) receiveMessage(message []byte) error {
+	switch message[0] {
+	case wire.NodesMessage:
+		nodes, err := wire.ReadNodes(message[1:])
+		if err == nil {
+			l.nodes = nodes
+		}
+		return err
+	case wire.WelcomeMessage:
+		l.client.pacer.stop()
+	}
+	return l.client.replica.ReceiveMessage(message)
+}
+
+func (l *link) fail(err error) {
+	_ = l.conn.CloseWithError(quic.ApplicationErrorCode(wire.CodeProtocol), err.Error()) // it cannot fail
+}
+
+// err returns why the link has ended, or nil.
+func (l *link) err() error { return explain(context.Cause(l.conn.Context())) }

@@ -1,0 +1,33 @@
+package client
+
+import (
+	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+// restart follows a world that has gone back to a checkpoint.
+func (r *Replica) restart(message []byte) error {
+	welcome, err := wire.ReadWelcome(message)
+	if err != nil {
+		return err
+	}
+	r.reset(welcome)
+	r.era++
+	r.outbox.messages = append(r.outbox.messages, []byte{wire.ReadyMessage})
+	if r.stats.Restarts++; r.handlers.Restart != nil {
+		r.handlers.Restart(r)
+	}
+	return nil
+}
+
+// reset empties the view, the avatar last, and forgets all that came of the last welcome.
+func (r *Replica) reset(welcome *wire.Welcome) {
+	r.notices = notices{}
+	for slot := len(r.slots) - 1; slot >= 0; slot-- {
+		if r.slots[slot] != nil {
+			r.despawn(slot, Reset)
+		}
+	}
+	old := *r
+	*r = *newReplica(welcome, old.handlers)
+	r.stats, r.era, r.outbox.messages, r.outbox.step = old.stats, old.era, old.outbox.messages, old.outbox.step
+}
