@@ -88,7 +88,7 @@ func (r *region) record(h frame.Handle, from handoff.Stamp, cause handoff.Cause)
 	head := row.Head()
 	return handoff.Record{
 		Tick: r.tick, Entity: head.ID, Kind: r.frame.Kind(h).Name, From: from.From, To: r.block.ID,
-		Epoch: row.Trail().Epoch, Reason: cause, LatencyMicros: (r.now() - from.SentAt) / 1000,
+		Epoch: row.Trail().Epoch, Reason: cause, LatencyMicros: max(r.now()-from.SentAt, 0) / 1000,
 		X: head.Pos.X, Y: head.Pos.Y,
 	}
 }

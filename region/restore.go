@@ -1,6 +1,8 @@
 package region
 
 import (
+	"slices"
+
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/space"
@@ -40,15 +42,21 @@ func (r *region) Restore(share *core.Share) {
 		}
 	}
 	f.Publish(nil)
+	r.inbox = core.CloneEvents(share.Events)
+}
 
-	r.inbox, r.dead, r.ledger = core.CloneEvents(share.Events), core.CloneEvents(share.DeadLetters), share.Ledger
-	for _, far := range share.Posted {
-		slot := &r.posted[far.Tick%Tick(len(r.posted))]
-		if *slot == nil {
-			*slot = &handoff.Far{Stamp: far.Stamp}
+// Inherit implements core.Region.
+func (r *region) Inherit(backlog core.Backlog) {
+	r.dead = append(r.dead, core.CloneEvents(backlog.DeadLetters)...)
+	r.ledger.Born, r.ledger.Died = r.ledger.Born+backlog.Ledger.Born, r.ledger.Died+backlog.Ledger.Died
+	for _, far := range backlog.Posted {
+		// A post is immutable, since others may be reading it.
+		slot, merged := &r.posted[far.Tick%Tick(len(r.posted))], handoff.Far{Stamp: far.Stamp}
+		if *slot != nil {
+			merged = **slot
 		}
-		merged := *slot
-		merged.Travellers = append(merged.Travellers, far.Travellers...)
-		merged.Events, merged.Receipts = append(merged.Events, far.Events...), append(merged.Receipts, far.Receipts...)
+		merged.Travellers = slices.Concat(merged.Travellers, far.Travellers)
+		merged.Events, merged.Receipts = slices.Concat(merged.Events, far.Events), slices.Concat(merged.Receipts, far.Receipts)
+		*slot = &merged
 	}
 }

@@ -34,6 +34,8 @@ type Region interface {
 	Backlog() Backlog
 	// Restore fills a new region with its share of a world that has already been running.
 	Restore(share *Share)
+	// Inherit, between ticks, adds to the backlog what belongs to no entity: all but its Events.
+	Inherit(backlog Backlog)
 	// Rewire, between ticks, moves the region to a layout in which its own block is unchanged.
 	Rewire(layout space.Layout, index int)
 }

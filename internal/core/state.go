@@ -79,8 +79,8 @@ type Share struct {
 	Around []world.Row
 	// Buried have lately left the world, which views that skipped a tick have yet to hear.
 	Buried []Buried
-	// Backlog's Events are for Owned. Its other parts may be anyone's.
-	Backlog
+	// Events are for Owned, and will be delivered on the next tick.
+	Events []world.Event
 }
 
 // Buried is an entity with the reason why it is gone.

@@ -2,7 +2,7 @@
 //
 // A connection fills its own Line, and whichever region owns the avatar empties it. So inputs
 // need no routing, cannot be lost or reordered by a handoff, and a flood fills only the flooder's
-// own queue.
+// own queue. If that region is on another node, the line feeds a copy there: see remote.go.
 package door
 
 import (
@@ -25,24 +25,25 @@ var (
 	ErrQueueFull = errors.New("the player's queue is full")
 )
 
-const (
-	// requestQueue and relayQueue are how many reliable inputs and relayed messages may wait.
-	requestQueue, relayQueue = 16, 4
-)
+// relayQueue is how many relayed messages may wait.
+const relayQueue = 4
 
-// Line holds what one connection has sent and the tick has yet to take. One goroutine at a time
-// may call ReceiveInputs, and any the other Receive methods.
+// Line holds what one connection has sent and the tick has yet to take. Each of the Receive
+// methods may be called by one goroutine at a time.
 type Line struct {
 	inputs ring
 	// ack is the newest wire.Ack: its Seq above its Bits.
 	ack atomic.Uint64
-	// extras counts the requests and relays, so that the tick need not look at empty mailboxes.
-	extras atomic.Int32
+	// extras is set if there may be requests or relays, so that the tick need not look at empty queues.
+	extras atomic.Bool
 	// newest is the last input that was queued or refused, once started is set.
 	newest  uint16
 	started bool
 	// outdated is set when the session has news, so that a seat need not look at it on every tick.
 	outdated atomic.Bool
+	// feeds is set while the seat is on another node. There, the line's copy has a proxy.
+	feeds atomic.Bool
+	proxy *proxy
 
 	sink view.Sink
 	// sinkMemory is what sink points at, to be prefetched.
@@ -50,19 +51,25 @@ type Line struct {
 	rules      *world.Rules
 	serial     uint64
 
-	requests *handoff.Mailbox[request]
+	session  *Session
+	route    route
+	requests *requests
 	relays   *handoff.Mailbox[[]byte]
 }
 
-type request struct {
-	index   uint8
-	seen    uint16
-	payload []byte
+func newLine(session *Session, sink view.Sink, serial uint64) *Line {
+	line := &Line{
+		session: session, sink: sink, rules: session.rules, serial: serial,
+		requests: &requests{}, relays: handoff.NewMailbox[[]byte](relayQueue),
+	}
+	line.inputs.buffer = ringBuffer(session.rules)
+	return line
 }
 
 // ReceiveInputs takes a client's acknowledgement and those of its inputs that are new.
 // It returns why it refused one, if it did.
 func (l *Line) ReceiveInputs(in *wire.Inputs) (err error) {
+	defer l.feed()
 	if old := l.ack.Load(); in.Bits != 0 && (uint32(old) == 0 || wire.After(in.Seq, uint16(old>>32))) {
 		l.ack.Store(uint64(in.Seq)<<32 | uint64(in.Bits))
 	}
@@ -97,11 +104,11 @@ func (l *Line) ReceiveRequest(seen uint16, item []byte) error {
 	if _, err := l.decode(item, true, payload); err != nil {
 		return err
 	}
-	return l.queued(l.requests.Push(request{item[0], seen, payload}))
+	return l.queued(l.requests.push(request{item[0], seen, payload}))
 }
 
 // HasRequests reports whether the tick has yet to take a reliable input.
-func (l *Line) HasRequests() bool { return l.requests.Len() > 0 }
+func (l *Line) HasRequests() bool { return l.requests.len() > 0 }
 
 // ReceiveRelay takes a message for the avatar's viewers.
 func (l *Line) ReceiveRelay(payload []byte) error {
@@ -115,7 +122,8 @@ func (l *Line) queued(ok bool) error {
 	if !ok {
 		return ErrQueueFull
 	}
-	l.extras.Add(1)
+	l.extras.Store(true)
+	l.feed()
 	return nil
 }
 

@@ -54,6 +54,13 @@ func (r *ring) push(entry []byte) bool {
 
 func (r *ring) len() int { return int(uint32(r.written.Load()>>32) - uint32(r.read.Load()>>32)) }
 
+// appendBetween appends the entries from one position up to another, and leaves them in the ring.
+func (r *ring) appendBetween(b []byte, start, end uint64) []byte {
+	rest, size := r.from(start), int(uint32(end-start))
+	b = append(b, rest[:min(size, len(rest))]...)
+	return append(b, r.buffer[:max(size-len(rest), 0)]...)
+}
+
 // pop appends the oldest entry to b. There must be one.
 func (r *ring) pop(b []byte) []byte {
 	read := r.read.Load()

@@ -44,6 +44,11 @@ type Seat struct {
 	relayDebt uint16
 
 	view view.View
+
+	// turn counts the times that the seat has taken up a line, and taken is how far it had read
+	// the last one when it let go of it.
+	turn  uint32
+	taken cursor
 }
 
 // NewSeat returns the seat of a session whose avatar joins on tick.
@@ -54,7 +59,12 @@ func NewSeat(session *Session, tick world.Tick) *Seat {
 }
 
 // Session returns the seat's session.
-func (s *Seat) Session() *Session { return s.session }
+func (s *Seat) Session() *Session {
+	for next := s.session.successor.Load(); next != nil; next = next.successor.Load() {
+		s.session = next
+	}
+	return s.session
+}
 
 // Avatar returns the id of the seat's avatar.
 func (s *Seat) Avatar() world.ID { return s.view.Avatar() }
@@ -84,7 +94,7 @@ func (c *Collector) Reset() {
 
 // Collect adds what a player has to say on tick. avatar is the seat's avatar.
 func (c *Collector) Collect(s *Seat, avatar frame.Handle, tick world.Tick) {
-	if !s.current() && s.session.leaving.Load() {
+	if !s.current() && s.Session().leaving.Load() {
 		c.Leaves = append(c.Leaves, s.session.avatar)
 		return
 	}
@@ -95,7 +105,7 @@ func (c *Collector) Collect(s *Seat, avatar frame.Handle, tick world.Tick) {
 	}
 	if line := s.connection(); line != nil {
 		c.collectInputs(s, line, avatar, tick)
-		if line.extras.Load() > 0 {
+		if line.extras.Load() {
 			c.collectExtras(s, line, avatar, tick)
 		}
 	}
@@ -109,14 +119,26 @@ func (s *Seat) connection() *Line {
 	if s.current() {
 		return s.line
 	}
-	line := s.session.line.Load()
-	if line != s.line {
-		if s.line = line; line != nil && line.serial != s.serial {
-			s.serial, s.status = line.serial, view.Status{}
-			s.view.Reset(s.session.avatar, s.session.rules)
-		}
+	session := s.Session()
+	if s.line != nil && s.line == session.line.Load() {
+		return s.line
 	}
-	return line
+	s.taken = s.progress()
+	if s.line = session.attach(s.serial, s.turn+1, s.taken); s.line == nil {
+		return nil
+	}
+	if s.turn++; s.line.serial != s.serial {
+		s.serial, s.status = s.line.serial, view.Status{}
+		s.view.Reset(session.avatar, session.rules)
+	}
+	return s.line
+}
+
+func (s *Seat) progress() cursor {
+	if s.line == nil {
+		return s.taken
+	}
+	return s.line.taken()
 }
 
 func (c *Collector) collectInputs(s *Seat, line *Line, avatar frame.Handle, tick world.Tick) {
@@ -150,18 +172,18 @@ func (c *Collector) addInput(line *Line, avatar frame.Handle, tick world.Tick, r
 }
 
 func (c *Collector) collectExtras(s *Seat, line *Line, avatar frame.Handle, tick world.Tick) {
-	for range maxRequestsPerTick {
-		if r, ok := line.requests.Pop(); ok {
-			line.extras.Add(-1)
-			c.addInput(line, avatar, tick, r)
-		}
+	line.extras.Store(false)
+	for range min(line.requests.len(), maxRequestsPerTick) {
+		c.addInput(line, avatar, tick, line.requests.pop())
+	}
+	if line.HasRequests() {
+		line.extras.Store(true)
 	}
 	for range relayQueue {
 		payload, ok := line.relays.Pop()
 		if !ok {
 			break
 		}
-		line.extras.Add(-1)
 		if debt := int(s.relayDebt) + len(payload) + relayOverhead; debt <= relayBurst {
 			s.relayDebt = uint16(debt)
 			c.Relays = append(c.Relays, world.Notice{Source: s.session.avatar, Type: world.RelayNotice, Payload: payload})
@@ -186,12 +208,16 @@ func (s *Seat) Replicate(w *view.Worker, f *frame.Frame, snapshot bool, slowdown
 		s.status.Slowdown = slowdown
 		w.Update(&s.view, f, s.status, line.sink)
 	}
+	if line.proxy != nil {
+		line.proxy.report()
+	}
 }
 
 // AppendBinary appends the seat in the form that DecodeSeat reads.
 func (s *Seat) AppendBinary(b []byte) ([]byte, error) {
 	b = append(codec.AppendU64(codec.AppendU64(b, s.serial), s.collected), s.credit, s.cushioned)
 	b = codec.AppendU16(codec.AppendBool(codec.AppendU16(b, s.relayDebt), s.status.HasInput), s.status.Input)
+	b = codec.AppendBytes(s.progress().append(codec.AppendU32(b, s.turn)), s.Session().Name())
 	return s.view.Append(b), nil
 }
 
@@ -201,7 +227,9 @@ func DecodeSeat(data []byte, session *Session) (*Seat, error) {
 	s := &Seat{
 		session: session, serial: r.U64(), collected: world.Tick(r.U64()), credit: r.U8(), cushioned: r.U8(),
 		relayDebt: r.U16(), status: view.Status{HasInput: r.Bool(), Input: r.U16()},
+		turn: r.U32(), taken: readCursor(&r),
 	}
+	session.learnName(string(r.Bytes()))
 	s.view.Read(&r, session.rules)
 	if err := r.Finish(); err != nil {
 		return nil, fmt.Errorf("reading a seat: %w", err)

@@ -4,25 +4,45 @@ import (
 	"reflect"
 	"sync/atomic"
 
-	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/view"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // Session is a player's presence in the world, from join to leave, through any number of
 // connections. It is named by its avatar's id. Any goroutine may use it.
+//
+// A session is made on the node that has the player's connection: its home. Every other node has
+// a stand-in for it, which its Directory keeps.
 type Session struct {
 	line    atomic.Pointer[Line]
 	leaving atomic.Bool
+	// successor is the session that has taken this one's place.
+	successor atomic.Pointer[Session]
 
-	avatar  world.ID
-	rules   *world.Rules
-	serials atomic.Uint64
-	left    func(row world.Row, tick world.Tick)
+	avatar world.ID
+	rules  *world.Rules
+	name   atomic.Pointer[string]
+	left   func(row world.Row, tick world.Tick)
+	gone   atomic.Bool
+	serial atomic.Uint64
+
+	directory atomic.Pointer[Directory]
+	// away is nil at home.
+	away *whereabouts
 }
 
-// NewSession returns a session without a connection. left is called from a region's goroutine
-// with the avatar's last row, which it may keep, and must not block.
+// whereabouts is what a stand-in knows of its session. It is zero until that has been announced.
+type whereabouts struct {
+	home space.NodeID
+	// stamp orders the announcements about an avatar, whichever nodes make them.
+	stamp uint64
+	// serial is that of the session's line, or zero without a connection.
+	serial uint64
+}
+
+// NewSession returns a session without a connection. left is called from a region's goroutine or
+// a link's with the avatar's last row, which it may keep, and must not block.
 func NewSession(rules *world.Rules, avatar world.ID, left func(row world.Row, tick world.Tick)) *Session {
 	return &Session{avatar: avatar, rules: rules, left: left}
 }
@@ -30,13 +50,24 @@ func NewSession(rules *world.Rules, avatar world.ID, left func(row world.Row, ti
 // Avatar returns the id of the session's avatar.
 func (s *Session) Avatar() world.ID { return s.avatar }
 
-// Connect replaces the session's connection. The new one starts with an empty view.
-func (s *Session) Connect(sink view.Sink) *Line {
-	line := &Line{
-		sink: sink, rules: s.rules, serial: s.serials.Add(1),
-		requests: handoff.NewMailbox[request](requestQueue), relays: handoff.NewMailbox[[]byte](relayQueue),
+// Name returns the player's name, if it is known.
+func (s *Session) Name() string {
+	if name := s.name.Load(); name != nil {
+		return *name
 	}
-	line.inputs.buffer = ringBuffer(s.rules)
+	return ""
+}
+
+func (s *Session) learnName(name string) {
+	if name != "" && s.name.Load() == nil {
+		s.name.Store(&name)
+	}
+}
+
+// Connect replaces the session's connection. The new one starts with an empty view. A session
+// that takes over an avatar which is already in the world must be hosted first.
+func (s *Session) Connect(sink view.Sink) *Line {
+	line := newLine(s, sink, s.nextSerial())
 	if pointer := reflect.ValueOf(sink); pointer.Kind() == reflect.Pointer {
 		line.sinkMemory = (*byte)(pointer.UnsafePointer())
 	}
@@ -46,29 +77,66 @@ func (s *Session) Connect(sink view.Sink) *Line {
 	if s.leaving.Load() {
 		line.outdated.Store(true)
 	}
+	s.announce()
 	return line
+}
+
+// nextSerial is above that of every earlier connection of the avatar, on any node.
+func (s *Session) nextSerial() uint64 {
+	serial := s.serial.Load() + 1
+	if d := s.directory.Load(); d != nil {
+		serial = d.nextStamp(serial)
+	}
+	s.serial.Store(serial)
+	return serial
 }
 
 // Disconnect ends a connection, unless another has replaced it. The avatar stays.
 func (s *Session) Disconnect(line *Line) {
-	s.line.CompareAndSwap(line, nil)
-	line.outdated.Store(true)
+	current := s.line.CompareAndSwap(line, nil)
+	if line.outdated.Store(true); current {
+		s.announce()
+	}
 }
 
 // Leave asks whichever region owns the avatar to take it out of the world.
 func (s *Session) Leave() {
 	s.leaving.Store(true)
+	s.outdate()
+	s.announce()
+}
+
+// outdate has the seat look at the session again.
+func (s *Session) outdate() {
 	if line := s.line.Load(); line != nil {
 		line.outdated.Store(true)
 	}
 }
 
+func (s *Session) announce() {
+	if d := s.directory.Load(); d != nil {
+		d.announce(s)
+	}
+}
+
 // Left reports that the avatar is out of the world.
-func (s *Session) Left(row world.Row, tick world.Tick) { s.left(row, tick) }
+func (s *Session) Left(row world.Row, tick world.Tick) {
+	if s.away != nil {
+		s.sendHome(leftMessage(row, tick))
+		return
+	}
+	s.gone.Store(true)
+	s.left(row, tick)
+}
 
 // Tell sends a reliable message to the player, if they are connected.
 func (s *Session) Tell(message []byte) {
-	if line := s.line.Load(); line != nil {
+	switch line := s.line.Load(); {
+	case s.away != nil && s.away.serial != 0:
+		s.sendHome(tellMessage(s.avatar, s.away.serial, message))
+	case s.away == nil && line != nil && !s.gone.Load():
 		line.sink.SendMessage(message)
 	}
 }
+
+func (s *Session) sendHome(message []byte) { s.directory.Load().courier.Post(s.away.home, message) }

@@ -8,11 +8,11 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// Regions agree on a tick without a barrier: the first station names one that is FarTicks ahead
-// of its own, which no other can have reached.
+// Regions agree on a tick without a barrier: the leader's first station names one that is FarTicks
+// ahead of its own, which no other can have reached.
 
 // AtOneTick runs a command on every station as each finishes one and the same tick, and waits for
-// them all. The calls are concurrent.
+// them all. The calls are concurrent. It is for a process that runs the world alone: see Survey.
 func (m *Mesh) AtOneTick(ctx context.Context, command Command) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -34,7 +34,7 @@ func (m *Mesh) AtOneTick(ctx context.Context, command Command) error {
 // Gather is AtOneTick for a question. It returns the answers in the order of that tick's layout.
 func Gather[T any](ctx context.Context, m *Mesh, ask func(*Station) T) ([]T, error) {
 	answers := sync.OnceValue(func() []T { return make([]T, len(m.Stations())) })
-	if err := m.AtOneTick(ctx, func(s *Station) { answers()[s.index] = ask(s) }); err != nil {
+	if err := m.AtOneTick(ctx, func(s *Station) { answers()[s.place] = ask(s) }); err != nil {
 		return nil, err
 	}
 	return answers(), nil
@@ -61,9 +61,40 @@ func (m *Mesh) agendaOf(tick world.Tick) *atomic.Pointer[[]Command] {
 
 // announce puts what has been agreed on the agenda. Only the first station calls it.
 func (s *Station) announce() {
-	var agenda *[]Command
-	if s.agreed != nil {
-		agenda, s.agreed = new(s.agreed), nil
+	m := s.mesh
+	if !s.top.leads {
+		m.forwardSurveys(s.top)
+		return
 	}
-	s.mesh.agendaOf(s.horizon()).Store(agenda)
+	var surveys []survey
+	var announced *change
+	c := m.change.Load()
+	if c != nil && c.after == s.horizon() {
+		announced = c
+	}
+	// The nodes that will be there after a change would not hear of a survey that is announced now.
+	if c == nil || announced != nil {
+		surveys, m.surveys = m.surveys, nil
+	}
+	if m.port != nil {
+		m.port.sendAgenda(s, surveys, announced)
+	}
+	_ = m.setAgenda(s.horizon(), s.agreed, surveys) // Survey has checked the topics
+	s.agreed = nil
+}
+
+func (m *Mesh) setAgenda(tick world.Tick, commands []Command, surveys []survey) error {
+	for _, s := range surveys {
+		command, err := m.prepare(s, tick)
+		if err != nil {
+			return err
+		}
+		commands = append(commands, command)
+	}
+	var agenda *[]Command
+	if commands != nil {
+		agenda = new(commands)
+	}
+	m.agendaOf(tick).Store(agenda)
+	return nil
 }

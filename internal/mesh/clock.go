@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"math/bits"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 const (
 	// loadWindow is how many ticks the load is judged over.
 	loadWindow = 16
+	// followWindow is how many ticks the leader's phase is judged over.
+	followWindow = 16
 	// keepLeast is the fewest snapshots, in eighths, that overload can cut down to.
 	keepLeast = 2
 )
@@ -20,17 +23,29 @@ const (
 type Clock struct {
 	mesh   *Mesh
 	period time.Duration
-	// The first tick is due at epoch plus slip.
+	// The first tick is due at epoch plus slip and shift.
 	epoch time.Time
 	// slip is how far the whole schedule has been put back. Lost time is never made up, since a
 	// burst of ticks would be worse for players than the pause before it.
 	slip atomic.Int64
+	// shift keeps the ticks of this node in phase with the leader's.
+	shift     atomic.Int64
+	following following
 
 	// overruns has a bit for each tick of the window that ended after the next was due, and
 	// crowded one for each that used most of its time.
 	overruns, crowded atomic.Uint64
 	// judgedSlip belongs to the first station.
 	judgedSlip time.Duration
+}
+
+// following collects how far the leader's schedule seems to be behind this one. A delay on the way
+// only adds to that, so the least of a window is nearest to the truth.
+type following struct {
+	mu      sync.Mutex
+	samples int
+	least   time.Duration
+	slip    int64
 }
 
 // Load is how the world is coping.
@@ -56,12 +71,29 @@ func (c *Clock) Load() Load {
 
 // NextTick returns when the first tick after a moment is due.
 func (c *Clock) NextTick(after time.Time) time.Time {
-	return after.Add(c.period - (after.Sub(c.epoch)-time.Duration(c.slip.Load())).Abs()%c.period)
+	return after.Add(c.period - (after.Sub(c.epoch)-time.Duration(c.slip.Load()+c.shift.Load())).Abs()%c.period)
 }
 
 // overdue returns how long ago a tick was due, given the slip.
 func (c *Clock) overdue(tick world.Tick, slip int64) time.Duration {
-	return time.Since(c.epoch) - time.Duration(tick-c.mesh.options.First)*c.period - time.Duration(slip)
+	return time.Since(c.epoch) - time.Duration(tick-c.mesh.options.First)*c.period - time.Duration(slip+c.shift.Load())
+}
+
+// follow takes how long ago a tick was due on the leader. Out of phase, a node would spend part of
+// every tick waiting for the others, and take that for overload.
+func (c *Clock) follow(tick world.Tick, overdue time.Duration) {
+	f, slip := &c.following, c.slip.Load()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if behind := c.overdue(tick, slip) - overdue; f.samples == 0 || slip != f.slip {
+		f.samples, f.least, f.slip = 1, behind, slip
+	} else {
+		f.samples, f.least = f.samples+1, min(f.least, behind)
+	}
+	if f.samples == followWindow {
+		c.shift.Add(int64(min(max(f.least, -c.period/2), c.period/2)))
+		f.samples = 0
+	}
 }
 
 // wait sleeps until a tick is due, and returns how late it is then.
@@ -87,7 +119,7 @@ func (c *Clock) finished(s *Station) {
 	if took > c.period {
 		c.overruns.Or(1 << (tick % loadWindow))
 	}
-	if s.index == 0 && tick%loadWindow == 0 {
+	if s.place == 0 && tick%loadWindow == 0 {
 		c.judge()
 	}
 }

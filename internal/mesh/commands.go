@@ -101,7 +101,10 @@ func (s *Station) runCommands(now int64) {
 	s.commands.run(s, now)
 	// A join that was routed by the layout before is passed on, as soon as there is room for it.
 	s.strays = slices.DeleteFunc(s.strays, func(join core.Join) bool { return s.mesh.route(join) == nil })
-	if s.index == 0 {
+	if s.place == 0 {
+		if port := s.mesh.port; port != nil {
+			port.retry()
+		}
 		s.mesh.proposals.run(s, now)
 		s.announce()
 	}

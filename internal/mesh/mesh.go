@@ -1,6 +1,9 @@
 // Package mesh wires regions into one world. Each region sits in a Station, which feeds it,
 // exchanges its batches and replicates its frame.
 //
+// In a cluster each node has a mesh with the stations of its own blocks, and a port through which
+// batches, posts and the agenda reach the others.
+//
 // Stations have no clock and never block, so the server gives each a goroutine (Run) and the
 // simulator steps the same ones in any order that it likes.
 package mesh
@@ -9,7 +12,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/worldmesh/worldmesh/handoff"
@@ -30,12 +32,15 @@ var (
 // Options configure a mesh. Only Layout is required.
 type Options struct {
 	Layout space.Layout
-	// Node is the one whose blocks this mesh runs.
+	// Node is the one whose blocks this mesh runs. In a cluster, Link reaches the others.
 	Node space.NodeID
+	Link Link
+	// Ticket, if set, is a way into a world that is running. It takes the place of Layout and First.
+	Ticket *Ticket
 	// First is the first tick. Zero means 1.
 	First world.Tick
 	// State, if set, is a world to carry on from, whatever layout it had. It takes the place of
-	// First. Every avatar in it needs a session: see Adopt.
+	// First. Each node takes its part. See also Adopt.
 	State *core.State
 	// CommandQueue is how many commands may wait for each region. Zero means 65,536.
 	CommandQueue int
@@ -51,7 +56,7 @@ type Options struct {
 // Hooks take what regions produce. Any may be nil. They are called concurrently from the regions'
 // goroutines, must not block, and must copy what they keep, except a Call and a Fault.
 type Hooks struct {
-	// Saves gets avatars' rows, back to back, as they were on tick.
+	// Saves gets the rows, back to back, of avatars whose home is this node, as they were on tick.
 	Saves   func(rows []byte, tick world.Tick)
 	Call    func(call core.Call)
 	Fault   func(fault core.Fault)
@@ -62,6 +67,8 @@ type Hooks struct {
 	Intake func(in *core.Intake, f *frame.Frame)
 	// Rearranged gets a new layout and its first tick. No region is running meanwhile.
 	Rearranged func(layout space.Layout, first world.Tick)
+	// Letter gets what another node has sent with Mesh.Mail. An error breaks the link.
+	Letter func(letter []byte) error
 }
 
 // Mesh is a world of regions. Any goroutine may call its methods.
@@ -69,30 +76,30 @@ type Mesh struct {
 	program core.Program
 	rules   *world.Rules
 	options Options
-	// topology and board are replaced only while no station runs.
-	topology atomic.Pointer[topology]
-	board    *handoff.Board
-	// sessions maps an avatar's id to its *door.Session. Reading it takes no lock.
-	sessions sync.Map
+	// topology is replaced only while no station runs.
+	topology  atomic.Pointer[topology]
+	directory *door.Directory
+	// port is nil if the process runs the world alone.
+	port *port
 
 	// proposals are commands for whichever station is the first, which sets the agenda.
 	proposals commands
 	// agenda holds, by tick, what every station is to do when it has finished that tick.
 	agenda    []atomic.Pointer[[]Command]
 	surveyors map[string]Surveyor
+	// surveys await their place on the agenda. They belong to the first station.
+	surveys []survey
+	// abandoned makes Run return wherever the stations are.
+	abandoned atomic.Bool
 	// last is the tick on which the world stops, or zero.
 	last atomic.Uint64
 	// change is the layout that has been agreed and is not yet in force.
 	change atomic.Pointer[change]
+	// moving is set while the change waits for other nodes. It belongs to whoever calls Rearrange.
+	moving *move
 	// keep is how many eighths of the snapshots are sent, and slowdown what clients are told.
 	keep, slowdown atomic.Uint32
 	crew           chan *Station
-}
-
-// topology is a layout with a station for each of its blocks, in the same order.
-type topology struct {
-	layout   space.Layout
-	stations []*Station
 }
 
 // New returns a world that has not ticked yet.
@@ -100,6 +107,9 @@ func New(program core.Program, options Options) *Mesh {
 	options.First = max(options.First, 1)
 	if options.State != nil {
 		options.First = options.State.Tick + 1
+	}
+	if t := options.Ticket; t != nil {
+		options.Layout, options.First = t.old, t.after+1
 	}
 	options.CommandQueue = cmp.Or(options.CommandQueue, 1<<16)
 	if options.Now == nil {
@@ -110,17 +120,27 @@ func New(program core.Program, options Options) *Mesh {
 	m.options.State, m.surveyors = nil, map[string]Surveyor{}
 	m.proposals.mailbox = handoff.NewMailbox[queued](proposalQueue)
 	m.keep.Store(keepAll)
-	top := &topology{layout: options.Layout}
-	for i := range top.layout.Blocks {
+	m.directory = door.NewDirectory(rules, nil, options.Saves)
+	if options.Link != nil {
+		m.port = newPort(m)
+		m.directory = door.NewDirectory(rules, m.port, options.Saves)
+	}
+
+	top := m.newTopology(options.Layout, options.First)
+	for _, i := range top.local {
 		s := newStation(m)
-		s.host(program.NewRegion(top.layout, i, options.First, options.Now))
+		s.host(program.NewRegion(top.whole, i, options.First, options.Now))
 		top.stations = append(top.stations, s)
 	}
 	if options.State != nil {
-		m.install(top, options.First, options.State.UnderWay(rules))
+		m.install(top, options.State.UnderWay(rules))
 		m.restore(top, options.State)
-	} else {
-		m.install(top, options.First, nil)
+		return m
+	}
+	m.install(top, nil)
+	if t := options.Ticket; t != nil {
+		m.agree(&change{layout: t.next, after: t.after})
+	} else if top.leads {
 		top.stations[0].intake.Genesis = true
 	}
 	return m
@@ -135,10 +155,14 @@ func (m *Mesh) Node() space.NodeID { return m.options.Node }
 // Layout returns the layout that is in force.
 func (m *Mesh) Layout() space.Layout { return m.topology.Load().layout }
 
-// Stations returns a station for each block of the layout that is in force, in the same order.
+// Stations returns a station for each of this node's blocks in the layout that is in force, in the
+// same order. A node without blocks has one that is vacant.
 func (m *Mesh) Stations() []*Station { return m.topology.Load().stations }
 
-// Tick returns the last tick that every region has finished.
+// Directory returns the sessions of the world's avatars.
+func (m *Mesh) Directory() *door.Directory { return m.directory }
+
+// Tick returns the last tick that every region of this node has finished.
 func (m *Mesh) Tick() world.Tick {
 	stations := m.Stations()
 	tick := stations[0].Tick()
@@ -148,15 +172,8 @@ func (m *Mesh) Tick() world.Tick {
 	return tick
 }
 
-// Adopt gives a session to an avatar of Options.State. It must be called before the first tick.
-func (m *Mesh) Adopt(session *door.Session) {
-	m.sessions.Store(session.Avatar(), session)
-	for _, s := range m.Stations() {
-		if h := s.frame.Lookup(session.Avatar()); s.frame.Owns(h) {
-			s.seat(h, door.NewSeat(session, s.frame.Tick))
-		}
-	}
-}
+// Adopt gives a session to an avatar that is in the world.
+func (m *Mesh) Adopt(session *door.Session) { m.directory.Host(session, "") }
 
 // Join queues an entity's arrival at the region under it. An avatar needs a session, and must not
 // have been in the world for FarTicks.
@@ -169,17 +186,21 @@ func (m *Mesh) Join(join core.Join, session *door.Session) error {
 	}
 	head.Pos = m.rules.Grid.Bounds.Clamp(head.Pos)
 	if session != nil {
-		m.sessions.Store(head.ID, session)
+		m.directory.Host(session, join.Name)
 	}
 	err := m.route(join)
 	if err != nil && session != nil {
-		m.sessions.Delete(head.ID)
+		m.directory.Forget(session)
 	}
 	return err
 }
 
+// route takes a join to the station under it, or to the node that has that.
 func (m *Mesh) route(join core.Join) error {
-	return m.enqueue(func(top *topology) int { return m.indexUnder(top, join.Row) }, func(s *Station) {
+	return m.enqueue(func(top *topology) (*Station, func()) {
+		index := m.indexUnder(top, join.Row)
+		return top.at[index], func() { m.port.sendJoin(top.whole.Blocks[index].Node, join) }
+	}, func(s *Station) {
 		if s.Block().Contains(m.rules.Grid.CellOf(join.Row.Head().Pos)) {
 			s.intake.Joins = append(s.intake.Joins, join)
 		} else {
@@ -195,39 +216,33 @@ func (m *Mesh) indexUnder(top *topology, row world.Row) int {
 // Reply queues a service's answer to a call.
 func (m *Mesh) Reply(call core.Call, payload []byte) error {
 	call.Reply.Payload = payload
-	return m.enqueue(func(top *topology) int { return int(uint64(call.Reply.Target) % uint64(len(top.stations))) },
-		func(s *Station) { s.intake.Replies = append(s.intake.Replies, call.Reply) })
+	return m.reply(call.Reply)
+}
+
+// reply gives an answer to any station here, since it takes the far path from there.
+func (m *Mesh) reply(reply world.Event) error {
+	return m.enqueue(func(top *topology) (*Station, func()) {
+		if !top.layout.Has(m.Node()) {
+			return nil, func() { m.port.sendReply(top.layout.Leader(), reply) }
+		}
+		return top.stations[uint64(reply.Target)%uint64(len(top.stations))], nil
+	}, func(s *Station) { s.intake.Replies = append(s.intake.Replies, reply) })
 }
 
 // enqueue queues a command for the chosen station, and chooses again if that has been dissolved.
-func (m *Mesh) enqueue(choose func(*topology) int, command Command) error {
+// If the choice is no station of this node, it calls elsewhere.
+func (m *Mesh) enqueue(choose func(*topology) (here *Station, elsewhere func()), command Command) error {
 	for {
 		top := m.topology.Load()
-		if err := top.stations[choose(top)].Enqueue(command); !errors.Is(err, ErrStopped) || top == m.topology.Load() {
+		here, elsewhere := choose(top)
+		if here == nil {
+			elsewhere()
+			return nil
+		}
+		if err := here.Enqueue(command); !errors.Is(err, ErrStopped) || top == m.topology.Load() {
 			return err
 		}
 	}
-}
-
-func (m *Mesh) session(avatar world.ID) *door.Session {
-	found, _ := m.sessions.Load(avatar)
-	session, _ := found.(*door.Session)
-	return session
-}
-
-func (m *Mesh) tell(to world.ID, message []byte) {
-	if to != 0 {
-		if session := m.session(to); session != nil {
-			session.Tell(message)
-		}
-		return
-	}
-	m.sessions.Range(func(id, _ any) bool {
-		if avatar, ok := id.(world.ID); ok {
-			m.tell(avatar, message)
-		}
-		return true
-	})
 }
 
 // Step takes the whole world through one tick on the calling goroutine. It must not be used

@@ -1,9 +1,10 @@
 package mesh
 
 import (
+	"encoding"
+
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -12,29 +13,31 @@ import (
 // layout dissolves, or those of a checkpoint.
 type move struct {
 	mesh    *Mesh
-	layout  space.Layout
+	top     *topology
 	started int64
-	// shares are by index in the layout. common goes to every new region, and legacy, which
-	// belongs to no entity, to the first.
+	// shares are by block. common goes to every new region, and legacy, which belongs to no
+	// entity, to any one.
 	shares []core.Share
 	common core.Share
 	legacy core.Backlog
+	// underWay are the posts that have yet to arrive, if this node was not there to hear them.
+	underWay []*handoff.Far
 
 	owners   map[world.ID]int
-	seats    map[world.ID]*door.Seat
+	seats    map[world.ID]encoding.BinaryAppender
 	handoffs []handoff.Record
 }
 
-func (m *Mesh) newMove(layout space.Layout) *move {
+func (m *Mesh) newMove(top *topology) *move {
 	return &move{
-		mesh: m, layout: layout, started: m.options.Now(), shares: make([]core.Share, len(layout.Blocks)),
-		owners: map[world.ID]int{}, seats: map[world.ID]*door.Seat{},
+		mesh: m, top: top, started: m.options.Now(), shares: make([]core.Share, len(top.whole.Blocks)),
+		owners: map[world.ID]int{}, seats: map[world.ID]encoding.BinaryAppender{},
 	}
 }
 
 // restore fills the regions of a new mesh from a state.
 func (m *Mesh) restore(top *topology, state *core.State) {
-	move := m.newMove(top.layout)
+	move := m.newMove(top)
 	for _, row := range state.Rows {
 		move.give(row, m.rules.Grid.Cells)
 	}
@@ -43,17 +46,20 @@ func (m *Mesh) restore(top *topology, state *core.State) {
 		Events: state.Events, DeadLetters: state.DeadLetters, Posted: state.Posted,
 		Ledger: core.Ledger{Born: uint64(len(state.Entities(m.rules)))},
 	})
-	for i, s := range top.stations {
-		move.fill(s, i)
+	for _, s := range top.stations {
+		move.fill(s, s.index)
+	}
+	if top.leads {
+		top.stations[0].region.Inherit(move.legacy)
 	}
 }
 
 // give assigns an entity to the block over the nearest cell of within. An entity that stands in
 // the margin outside its old block so goes to a new region, and is within the margin of that.
 func (v *move) give(row world.Row, within space.Rect) space.Block {
-	i := v.layout.IndexOf(within.Nearest(v.mesh.rules.Grid.CellOf(row.Head().Pos)))
+	i := v.top.layout.IndexOf(within.Nearest(v.mesh.rules.Grid.CellOf(row.Head().Pos)))
 	v.shares[i].Owned, v.owners[row.Head().ID] = append(v.shares[i].Owned, row), i
-	return v.layout.Blocks[i]
+	return v.top.layout.Blocks[i]
 }
 
 // takeRegion takes all that a station's region holds. The rows stay where they are until fill.
@@ -102,13 +108,11 @@ func (v *move) takeBacklog(backlog core.Backlog) {
 func (v *move) fill(s *Station, index int) {
 	share := &v.shares[index]
 	share.Around, share.Buried = v.common.Around, v.common.Buried
-	share.DeadLetters, share.Posted, share.Ledger = v.legacy.DeadLetters, v.legacy.Posted, v.legacy.Ledger
-	v.legacy = core.Backlog{}
 	s.region.Restore(share)
 	s.growSeats()
 	for _, row := range share.Owned {
-		if seat := v.seats[row.Head().ID]; seat != nil {
-			s.seat(s.frame.Lookup(row.Head().ID), seat)
+		if head := row.Head(); head.IsAvatar() {
+			s.seat(s.frame.Lookup(head.ID), v.mesh.seatOf(head.ID, v.seats[head.ID], s.frame.Tick))
 		}
 	}
 }

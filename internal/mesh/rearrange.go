@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -18,21 +17,31 @@ var ErrOutdated = errors.New("the layout has just been changed by someone else")
 type change struct {
 	layout space.Layout
 	after  world.Tick
-	done   func(first world.Tick, err error)
+	// done is nil but on the node that proposed it.
+	done func(first world.Tick, err error)
 }
 
 // Propose asks for a new layout, whose version must be the next. A region whose block stays the
-// same is left alone. Unless Propose fails, done is called once, with the layout's first tick or
+// same is left alone. Only the leader may ask. Unless Propose fails, done is called once, with the layout's first tick or
 // why there is none. It is called by whoever drives the mesh, and must not block.
 func (m *Mesh) Propose(layout space.Layout, done func(first world.Tick, err error)) error {
 	if err := layout.Check(m.rules.Grid.Cells); err != nil {
 		return err
 	}
 	return m.propose(func(err error) { done(0, err) }, func(first *Station) {
-		if layout.Version != m.Layout().Version+1 || !m.change.CompareAndSwap(nil, &change{layout, first.horizon(), done}) {
+		if !first.top.leads || layout.Version != m.Layout().Version+1 || m.change.Load() != nil {
 			done(0, ErrOutdated)
+		} else {
+			m.agree(&change{layout, first.horizon(), done})
 		}
 	})
+}
+
+func (m *Mesh) agree(c *change) {
+	if m.port != nil {
+		m.port.meet(m.Layout(), c.layout)
+	}
+	m.change.Store(c)
 }
 
 // SetLayout is Propose that waits.
@@ -61,79 +70,68 @@ func (s *Station) halted() bool {
 
 // Rearrange puts the agreed layout in force, if every station is waiting for it, and reports
 // whether it did. Run and Step call it; so must anyone who drives stations, when none is Ready.
+// In a cluster it first trades regions with the other nodes, and reports false until all have come.
 func (m *Mesh) Rearrange() bool {
 	c, old := m.change.Load(), m.topology.Load()
 	if c == nil || m.Tick() != c.after {
 		return false
 	}
-	first := c.after + 1
-	var underWay []*handoff.Far
-	for tick := first; tick < first+m.rules.FarTicks; tick++ {
-		underWay = m.board.AppendDue(underWay, tick)
+	if m.moving == nil {
+		m.moving = m.dissolve(old, m.newTopology(c.layout, c.after+1))
 	}
-	for _, s := range old.stations {
-		s.commands.run(s, m.options.Now())
+	if m.port != nil && !m.port.unpack(m.moving) {
+		return false
 	}
-	move := m.newMove(c.layout)
-	for _, s := range old.stations {
-		if !slices.Contains(c.layout.Blocks, s.Block()) {
-			move.takeRegion(s)
-		}
+	move, top := m.moving, m.moving.top
+	m.moving = nil
+	for tick := top.first; tick < top.first+m.rules.FarTicks && old.layout.Has(m.Node()); tick++ {
+		move.underWay = old.board.AppendDue(move.underWay, tick)
 	}
-
-	top := &topology{layout: c.layout}
-	for i, block := range c.layout.Blocks {
+	for _, i := range top.local {
+		block := top.whole.Blocks[i]
 		s := old.station(block.ID)
 		if s == nil {
 			s = newStation(m)
 		}
-		if s.region != nil && s.Block() == block {
-			s.region.Rewire(c.layout, i)
+		if s.region != nil && s.Block() == block && top.keeps(block) {
+			s.region.Rewire(top.whole, i)
 		} else {
-			s.host(m.program.NewRegion(c.layout, i, first, m.options.Now))
+			s.host(m.program.NewRegion(top.whole, i, top.first, m.options.Now))
 			move.fill(s, i)
 		}
 		top.stations = append(top.stations, s)
 	}
-	m.install(top, first, underWay)
-	m.reroute(old, top)
+	top.stations[0].region.Inherit(move.legacy)
+	m.install(top, move.underWay)
 	m.change.Store(nil)
+	m.reroute(old, top)
 	if m.options.Rearranged != nil {
-		m.options.Rearranged(c.layout, first)
+		m.options.Rearranged(c.layout, top.first)
 	}
-	move.report()
-	c.done(first, nil)
+	if m.port != nil {
+		m.port.resume(top)
+	}
+	if move.report(); c.done != nil {
+		c.done(top.first, nil)
+	}
 	return true
 }
 
-func (t *topology) station(id space.RegionID) *Station {
-	if i := slices.IndexFunc(t.layout.Blocks, func(b space.Block) bool { return b.ID == id }); i >= 0 {
-		return t.stations[i]
+// dissolve takes apart the regions that the next topology lacks, and sends other nodes their parts.
+func (m *Mesh) dissolve(old, next *topology) *move {
+	for _, s := range old.stations {
+		s.commands.run(s, m.options.Now())
 	}
-	return nil
-}
-
-// install connects the stations of a topology and puts it in force.
-func (m *Mesh) install(top *topology, first world.Tick, underWay []*handoff.Far) {
-	neighbours := make([][]int, len(top.stations))
-	for i, s := range top.stations {
-		s.index, s.report.Region, s.inboxes, s.outboxes = i, top.layout.Blocks[i].ID, nil, nil
-		s.report.Index = i
-		s.block.Store(&top.layout.Blocks[i])
-		neighbours[i] = s.region.Neighbours()
-		for range neighbours[i] {
-			// A neighbour can be one tick ahead and no more, so two batches are the most there can be.
-			s.inboxes = append(s.inboxes, handoff.NewMailbox[*handoff.Batch](2))
+	move := m.newMove(next)
+	for _, s := range old.stations {
+		if !next.keeps(s.Block()) {
+			move.takeRegion(s)
 		}
 	}
-	for i, s := range top.stations {
-		for _, j := range neighbours[i] {
-			other := top.stations[j]
-			s.outboxes = append(s.outboxes, outbox{other, other.inboxes[slices.Index(neighbours[j], i)]})
-		}
+	if m.port != nil {
+		m.port.pack(old, move)
 	}
-	m.board = handoff.NewBoard(len(top.stations), first, m.rules.FarTicks, underWay...)
-	m.topology.Store(top)
+	return move
 }
 
 // reroute closes the stations that are left over, and takes what was waiting to enter the world
@@ -143,6 +141,8 @@ func (m *Mesh) reroute(old, top *topology) {
 	for _, s := range old.stations {
 		if !slices.Contains(top.stations, s) {
 			s.commands.close(s)
+		} else {
+			s.commands.run(s, m.options.Now())
 		}
 		in := &s.intake
 		waiting.Joins = slices.Concat(waiting.Joins, in.Joins, s.strays)
@@ -151,11 +151,29 @@ func (m *Mesh) reroute(old, top *topology) {
 		in.Reset()
 	}
 	for _, join := range waiting.Joins {
-		in := &top.stations[m.indexUnder(top, join.Row)].intake
-		in.Joins = append(in.Joins, join)
+		if index := m.indexUnder(top, join.Row); top.at[index] != nil {
+			in := &top.at[index].intake
+			in.Joins = append(in.Joins, join)
+		} else {
+			m.port.sendJoin(top.whole.Blocks[index].Node, join)
+		}
 	}
-	top.stations[0].intake.Replies = waiting.Replies
+	if top.layout.Has(m.Node()) {
+		top.stations[0].intake.Replies = waiting.Replies
+	} else {
+		m.bequeath(top, waiting.Replies)
+	}
 	for _, s := range top.stations {
 		s.intake.Visits = slices.Clone(waiting.Visits) // only the entity's owner runs one
 	}
+}
+
+// bequeath passes on what a node that has left the layout will not get to.
+func (m *Mesh) bequeath(top *topology, replies []world.Event) {
+	for _, reply := range replies {
+		m.port.sendReply(top.layout.Leader(), reply)
+	}
+	m.port.retry()
+	m.proposals.close(top.stations[0])
+	m.forwardSurveys(top)
 }

@@ -11,15 +11,32 @@ import (
 
 // Run gives each station a goroutine, paced by clock or as fast as they go if that is nil.
 // When ctx ends they all stop on one tick, run the commands that are still queued, and Run returns.
-// After that the regions can still be read.
+// After that the regions can still be read. While the layout has other nodes, only leaving it or
+// Abandon stops them.
 func (m *Mesh) Run(ctx context.Context, clock *Clock) {
-	for m.last.Load() == 0 || m.Tick() < world.Tick(m.last.Load()) {
+	if m.port != nil {
+		m.port.clock.Store(clock)
+	}
+	for !m.over() {
 		m.runStations(ctx, clock, 0)
 	}
 	for _, s := range m.Stations() {
 		s.commands.close(s)
 	}
 	m.proposals.close(m.Stations()[0])
+}
+
+func (m *Mesh) over() bool {
+	last := world.Tick(m.last.Load())
+	return last != 0 && m.Tick() >= last || m.abandoned.Load() || !m.Layout().Has(m.Node()) && m.change.Load() == nil
+}
+
+// Abandon makes Run return without waiting for other nodes. The regions are then of no further use.
+func (m *Mesh) Abandon() {
+	m.abandoned.Store(true)
+	for _, s := range m.Stations() {
+		s.ring()
+	}
 }
 
 // RunTicks is Run without a clock for that many ticks, after which the world can go on.
@@ -51,26 +68,31 @@ func (m *Mesh) runStations(ctx context.Context, clock *Clock, until world.Tick) 
 	close(m.crew)
 	crew.Wait()
 	m.crew = nil
-	m.Rearrange()
+	for !m.abandoned.Load() && !m.Rearrange() && m.moving != nil {
+		<-m.Stations()[0].bell
+	}
 }
 
 func (s *Station) run(ctx context.Context, clock *Clock, until world.Tick) {
 	for !s.halted() {
 		last := world.Tick(s.mesh.last.Load())
-		if last == 0 && s.index == 0 && ctx.Err() != nil {
+		if last == 0 && s.place == 0 && ctx.Err() != nil && s.mesh.alone() {
 			last = s.horizon()
 			s.mesh.last.Store(uint64(last))
 		}
 		if last != 0 && s.Tick() == last || until != 0 && s.Tick() == until {
 			return
 		}
-		s.waitUntilReady()
+		if !s.waitUntilReady() {
+			return
+		}
 		paced := clock != nil && last == 0
 		if paced {
 			s.report.Late = clock.wait(s.Tick() + 1)
 		}
-		s.Begin()
-		s.waitUntilReady()
+		if s.Begin(); !s.waitUntilReady() {
+			return
+		}
 		s.Finish()
 		if paced {
 			clock.finished(s)
@@ -78,8 +100,19 @@ func (s *Station) run(ctx context.Context, clock *Clock, until world.Tick) {
 	}
 }
 
-func (s *Station) waitUntilReady() {
-	for !s.Ready() {
+// alone reports that no other node ticks with this one, or has been told that it will.
+func (m *Mesh) alone() bool {
+	c := m.change.Load()
+	return len(m.Layout().Members()) == 1 && (c == nil || len(c.layout.Members()) == 1)
+}
+
+// waitUntilReady reports false if the mesh has been abandoned.
+func (s *Station) waitUntilReady() bool {
+	for !s.mesh.abandoned.Load() {
+		if s.Ready() {
+			return true
+		}
 		<-s.bell
 	}
+	return false
 }

@@ -1,10 +1,10 @@
 package mesh
 
 import (
+	"encoding"
 	"fmt"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -19,7 +19,11 @@ func (s *Station) seatArrivals(tick world.Tick) {
 			s.mesh.options.Handoff(arrival.Handoff)
 		}
 		if head := s.frame.Row(arrival.Handle).Head(); head.IsAvatar() {
-			s.seat(arrival.Handle, s.seatOf(arrival, head.ID, tick))
+			var rider encoding.BinaryAppender
+			if arrival.Transfer != nil {
+				rider = arrival.Transfer.Rider
+			}
+			s.seat(arrival.Handle, s.mesh.seatOf(head.ID, rider, tick))
 		}
 	}
 }
@@ -37,16 +41,16 @@ func (s *Station) seat(avatar frame.Handle, seat *door.Seat) {
 	s.players++
 }
 
-func (s *Station) seatOf(arrival *core.Arrival, avatar world.ID, tick world.Tick) *door.Seat {
-	// A traveller has no rider if it set out before a restart.
-	if arrival.Transfer == nil || arrival.Transfer.Rider == nil {
-		return door.NewSeat(s.mesh.session(avatar), tick)
+// seatOf returns an avatar's seat. It has no rider if it has just joined, or comes from a checkpoint.
+func (m *Mesh) seatOf(avatar world.ID, rider encoding.BinaryAppender, tick world.Tick) *door.Seat {
+	if rider == nil {
+		return door.NewSeat(m.directory.Session(avatar), tick)
 	}
-	if seat, ok := arrival.Transfer.Rider.(*door.Seat); ok {
+	if seat, ok := rider.(*door.Seat); ok {
 		return seat
 	}
-	encoded, _ := arrival.Transfer.Rider.(handoff.EncodedRider)
-	seat, err := door.DecodeSeat(encoded, s.mesh.session(avatar))
+	encoded, _ := rider.(handoff.EncodedRider)
+	seat, err := door.DecodeSeat(encoded, m.directory.Session(avatar))
 	if err != nil {
 		panic(fmt.Sprint("mesh: an avatar came without its seat: ", err))
 	}

@@ -18,11 +18,14 @@ import (
 // Station runs one region. A tick is Begin and then Finish, each as soon as Ready reports true.
 // One goroutine at a time may use it, except where a method says otherwise.
 type Station struct {
-	mesh   *Mesh
-	index  int
-	block  atomic.Pointer[space.Block]
-	region core.Region
-	frame  *frame.Frame
+	mesh *Mesh
+	// top is the topology in force. index is the station's block in it, and place its own index
+	// among this node's stations.
+	top          *topology
+	index, place int
+	block        atomic.Pointer[space.Block]
+	region       core.Region
+	frame        *frame.Frame
 	// finished is frame.Tick, for other goroutines.
 	finished atomic.Uint64
 
@@ -31,6 +34,8 @@ type Station struct {
 	strays   []core.Join
 	inboxes  []*handoff.Mailbox[*handoff.Batch]
 	outboxes []outbox
+	// encoded holds a message for another node while it is made.
+	encoded []byte
 	// bell wakes the station's goroutine, if it has one. It carries no data.
 	bell chan struct{}
 
@@ -48,7 +53,9 @@ type Station struct {
 	report      Report
 }
 
+// outbox leads to the neighbour with the block index. If that is on another node, it has no more.
 type outbox struct {
+	index   int
 	to      *Station
 	mailbox *handoff.Mailbox[*handoff.Batch]
 }
@@ -56,7 +63,7 @@ type outbox struct {
 // Report describes one tick of one region.
 type Report struct {
 	Region space.RegionID
-	// Index is the region's place in the layout.
+	// Index is the station's place among this node's.
 	Index int
 	Tick  world.Tick
 	// Late is how long after its time the tick began. It is zero without a clock.
@@ -101,7 +108,7 @@ func (s *Station) host(region core.Region) {
 func (s *Station) Block() space.Block { return *s.block.Load() }
 
 // Place returns the station's index in Mesh.Stations. It may only be called between its ticks.
-func (s *Station) Place() int { return s.index }
+func (s *Station) Place() int { return s.place }
 
 // Tick returns the last finished tick. Any goroutine may call it.
 func (s *Station) Tick() world.Tick { return world.Tick(s.finished.Load()) }
@@ -126,7 +133,7 @@ func (s *Station) Begun() bool { return s.outcome != nil }
 // Ready reports whether the next half of the tick has all that it needs from other regions.
 func (s *Station) Ready() bool {
 	if !s.Begun() {
-		return !s.halted() && s.mesh.board.Open(s.frame.Tick+1)
+		return !s.halted() && s.top.board.Open(s.frame.Tick+1)
 	}
 	for len(s.received) < len(s.inboxes) {
 		batch, ok := s.inboxes[len(s.received)].Pop()
@@ -143,7 +150,7 @@ func (s *Station) Begin() {
 	m, tick := s.mesh, s.frame.Tick+1
 	started := m.options.Now()
 	s.runCommands(started)
-	s.intake.Far = m.board.AppendDue(s.intake.Far, tick)
+	s.intake.Far = s.top.board.AppendDue(s.intake.Far, tick)
 	for h, seat := range s.seats {
 		if door.PrefetchInputs(s.seats[h:]); seat != nil {
 			s.intake.Collect(seat, frame.Handle(h), tick)
@@ -175,6 +182,9 @@ func (s *Station) Finish() {
 	s.seatArrivals(s.frame.Tick)
 	published := m.options.Now()
 	s.replicate()
+	if m.port != nil {
+		m.port.flushAll()
+	}
 
 	r.Tick, r.PhaseNanos = s.frame.Tick, s.outcome.PhaseNanos
 	r.Publish, r.Replicate = time.Duration(published-started), time.Duration(m.options.Now()-published)
@@ -198,15 +208,11 @@ func (s *Station) passOn(tick world.Tick) {
 	m, o := s.mesh, s.outcome
 	for i := range o.Tells {
 		s.message = wire.AppendNotice(s.message[:0], tick, &o.Tells[i].Notice)
-		m.tell(o.Tells[i].To, s.message)
+		m.directory.Tell(o.Tells[i].To, s.message)
 	}
-	if len(o.Saves) > 0 && m.options.Saves != nil {
-		m.options.Saves(o.Saves, tick-1)
-	}
+	m.directory.Save(o.Saves, tick-1)
 	for _, row := range o.Left {
-		session := s.unseat(row).Session()
-		m.sessions.CompareAndDelete(session.Avatar(), session)
-		session.Left(row, tick)
+		s.unseat(row).Session().Left(row, tick)
 	}
 	callEach(m.options.Call, o.Calls)
 	callEach(m.options.Fault, o.Faults)
@@ -229,10 +235,14 @@ func (s *Station) exchange(tick world.Tick) {
 		if m.options.Tamper != nil {
 			m.options.Tamper(batch)
 		}
-		if !s.outboxes[i].mailbox.Push(batch) {
+		switch out := &s.outboxes[i]; {
+		case out.to == nil:
+			m.port.sendBatch(s, out.index, batch)
+		case out.mailbox.Push(batch):
+			out.to.ring()
+		default:
 			panic("mesh: a region is two ticks ahead of its neighbour")
 		}
-		s.outboxes[i].to.ring()
 	}
 	if far != nil {
 		s.board(far.Travellers)
@@ -240,10 +250,22 @@ func (s *Station) exchange(tick world.Tick) {
 			far = throughEncoding(far, m.rules, handoff.DecodeFar)
 		}
 	}
-	if m.board.Post(s.index, tick, far) {
-		for _, other := range m.Stations() {
-			other.ringIfAt(tick + m.rules.FarTicks - 1)
-		}
+	if m.port != nil {
+		m.port.sendPost(s, tick, far)
+	}
+	m.post(s.top, s.index, tick, far)
+}
+
+// post puts a block's post on this node's board, and wakes those who waited for it.
+func (m *Mesh) post(top *topology, index int, tick world.Tick, far *handoff.Far) {
+	if !top.board.Post(index, tick, far) {
+		return
+	}
+	for _, s := range top.stations {
+		s.ringIfAt(tick + m.rules.FarTicks - 1)
+	}
+	if m.port != nil {
+		m.port.settle()
 	}
 }
 

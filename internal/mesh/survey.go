@@ -5,10 +5,12 @@ import (
 	"sync/atomic"
 
 	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // Surveyor prepares a node for a question. look runs on each of its stations as that finishes the
-// agreed tick, and done after the last. None of the three may block.
+// agreed tick. done runs after the last, once all that other nodes sent up to that tick has come.
+// None of the three may block.
 type Surveyor func(question []byte, layout space.Layout, stations int) (look Command, done func(), err error)
 
 // survey is a question on the agenda, in a form that can go to other nodes.
@@ -20,21 +22,28 @@ type survey struct {
 // OnSurvey says how this node takes part in surveys on a topic. It must be called before the first tick.
 func (m *Mesh) OnSurvey(topic string, surveyor Surveyor) { m.surveyors[topic] = surveyor }
 
-// Survey has every node of the world answer a question at one tick. It may come to nothing if the
-// world stops or its leader leaves.
+// Survey has every node of the world answer a question at one tick. It comes to nothing if the
+// world stops first.
 func (m *Mesh) Survey(topic string, question []byte) error {
-	if m.last.Load() != 0 {
+	switch {
+	case m.surveyors[topic] == nil:
+		return fmt.Errorf("there is no survey %q", topic)
+	case m.last.Load() != 0:
 		return ErrStopped
 	}
-	return m.propose(func(error) {}, func(first *Station) {
-		if command, err := m.prepare(survey{topic, question}); err == nil {
-			first.agreed = append(first.agreed, command)
-		}
-	})
+	return m.propose(func(error) {}, func(*Station) { m.surveys = append(m.surveys, survey{topic, question}) })
 }
 
-// prepare returns what each station is to do about a survey.
-func (m *Mesh) prepare(s survey) (Command, error) {
+// forwardSurveys sends the surveys that were asked for here to the leader.
+func (m *Mesh) forwardSurveys(top *topology) {
+	for _, s := range m.surveys {
+		m.port.sendSurvey(top.layout.Leader(), s)
+	}
+	m.surveys = nil
+}
+
+// prepare returns what each station is to do about a survey at the end of a tick.
+func (m *Mesh) prepare(s survey, tick world.Tick) (Command, error) {
 	surveyor, top := m.surveyors[s.topic], m.topology.Load()
 	if surveyor == nil {
 		return nil, fmt.Errorf("there is no survey %q", s.topic)
@@ -42,8 +51,12 @@ func (m *Mesh) prepare(s survey) (Command, error) {
 	look, done, err := surveyor(s.question, top.layout, len(top.stations))
 	var looked atomic.Int32
 	return func(station *Station) {
-		if look(station); int(looked.Add(1)) == len(top.stations) {
+		switch look(station); {
+		case int(looked.Add(1)) < len(top.stations):
+		case m.port == nil:
 			done()
+		default:
+			m.port.whenSettled(top, tick, done)
 		}
 	}, err
 }

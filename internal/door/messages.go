@@ -1,0 +1,147 @@
+package door
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// The first byte of a message between directories. An avatar's id follows it.
+const (
+	// From a session's home.
+	announceKind = iota + 1
+	forgetKind
+	feedKind
+	// To it.
+	progressKind
+	tellKind
+	saveKind
+	leftKind
+)
+
+func begin(b []byte, kind byte, avatar world.ID) []byte {
+	return codec.AppendU64(append(b, kind), avatar)
+}
+
+func announceMessage(s *Session, stamp uint64) []byte {
+	var serial uint64
+	if line := s.line.Load(); line != nil {
+		serial = line.serial
+	}
+	b := codec.AppendU64(codec.AppendU64(begin(nil, announceKind, s.avatar), stamp), serial)
+	return codec.AppendBytes(codec.AppendBool(b, s.leaving.Load()), s.Name())
+}
+
+func forgetMessage(avatar world.ID, stamp uint64) []byte {
+	return codec.AppendU64(begin(nil, forgetKind, avatar), stamp)
+}
+
+func tellMessage(avatar world.ID, serial uint64, message []byte) []byte {
+	return codec.AppendBytes(codec.AppendU64(begin(nil, tellKind, avatar), serial), message)
+}
+
+func saveMessage(row world.Row, tick world.Tick) []byte { return rowMessage(saveKind, row, tick) }
+func leftMessage(row world.Row, tick world.Tick) []byte { return rowMessage(leftKind, row, tick) }
+
+func rowMessage(kind byte, row world.Row, tick world.Tick) []byte {
+	return codec.AppendBytes(codec.AppendU64(begin(nil, kind, row.Head().ID), tick), row)
+}
+
+// Receive takes a message from another node's directory, and keeps none of its memory.
+func (d *Directory) Receive(from space.NodeID, message []byte) error {
+	r := codec.NewReader(message)
+	switch kind, avatar := r.U8(), world.ID(r.U64()); kind {
+	case announceKind:
+		d.takeAnnouncement(from, avatar, &r)
+	case forgetKind:
+		d.takeForget(avatar, r.U64())
+	case feedKind:
+		if line := d.line(avatar, r.U64()); line != nil && line.proxy != nil {
+			line.takeFeed(&r)
+		} else {
+			return r.Err() // the seat has moved on, and will ask again
+		}
+	case progressKind:
+		line, turn, taken, snapshot := d.line(avatar, r.U64()), r.U32(), readCursor(&r), r.Bytes()
+		if line != nil && line.proxy == nil && r.Finish() == nil {
+			return line.takeProgress(from, turn, taken, snapshot)
+		}
+	case tellKind:
+		d.takeTell(avatar, r.U64(), r.Bytes())
+	case saveKind, leftKind:
+		d.takeRow(kind, &r)
+	default:
+		r.Fail(errors.New("it is of an unknown type"))
+	}
+	if err := r.Finish(); err != nil {
+		return fmt.Errorf("reading a message about a session: %w", err)
+	}
+	return nil
+}
+
+// line returns an avatar's line, if that has the serial.
+func (d *Directory) line(avatar world.ID, serial uint64) *Line {
+	if session := d.find(avatar); session != nil {
+		if line := session.line.Load(); line != nil && line.serial == serial {
+			return line
+		}
+	}
+	return nil
+}
+
+func (d *Directory) takeAnnouncement(home space.NodeID, avatar world.ID, r *codec.Reader) {
+	standIn := &Session{avatar: avatar, rules: d.rules, away: &whereabouts{home: home, stamp: r.U64(), serial: r.U64()}}
+	standIn.leaving.Store(r.Bool())
+	standIn.learnName(string(r.Bytes()))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if r.Err() == nil && d.supersedes(avatar, standIn.away.stamp) {
+		d.put(standIn)
+	}
+}
+
+func (d *Directory) takeForget(avatar world.ID, stamp uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.supersedes(avatar, stamp) {
+		d.sessions.Delete(avatar)
+	}
+}
+
+// supersedes reports whether news with that stamp is the newest about an avatar. A node that takes
+// a session over has heard all that its last home said, so it stamps higher. The lock must be held.
+func (d *Directory) supersedes(avatar world.ID, stamp uint64) bool {
+	d.stamp = max(d.stamp, stamp)
+	old := d.find(avatar)
+	return old == nil || old.away == nil || old.away.stamp < stamp
+}
+
+func (d *Directory) takeTell(avatar world.ID, serial uint64, message []byte) {
+	if len(message) == 0 {
+		return
+	}
+	if avatar == 0 {
+		d.eachAtHome(func(session *Session) { session.Tell(message) })
+	} else if line := d.line(avatar, serial); line != nil && line.proxy == nil {
+		line.sink.SendMessage(message)
+	}
+}
+
+func (d *Directory) takeRow(kind byte, r *codec.Reader) {
+	tick, row := world.Tick(r.U64()), world.Row(bytes.Clone(r.Bytes()))
+	if n, _ := d.rules.CountRows(row); n != 1 || !row.Head().IsAvatar() {
+		r.Fail(errors.New("want exactly one avatar"))
+		return
+	}
+	switch session := d.find(row.Head().ID); {
+	case session == nil || session.away != nil:
+	case kind == leftKind:
+		session.Left(row, tick)
+	case d.saves != nil:
+		d.saves(row, tick)
+	}
+}

@@ -1,0 +1,206 @@
+package door
+
+import (
+	"bytes"
+	"errors"
+	"sync"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/space"
+)
+
+// A seat on another node than its player's connection reads a copy of the line. The line at home
+// feeds the copy, and keeps each input until it hears that the seat has taken it. A seat that
+// arrives anywhere says how far it has got and is fed from there, so a handoff between nodes
+// loses, repeats and reorders nothing.
+
+// cursor is how far a line's queues have been read or written.
+type cursor struct {
+	inputs   uint64
+	requests uint32
+}
+
+func (c cursor) append(b []byte) []byte {
+	return codec.AppendU32(codec.AppendU64(b, c.inputs), c.requests)
+}
+
+func readCursor(r *codec.Reader) cursor { return cursor{r.U64(), r.U32()} }
+
+func (l *Line) taken() cursor   { return cursor{l.inputs.read.Load(), l.requests.read.Load()} }
+func (l *Line) written() cursor { return cursor{l.inputs.written.Load(), l.requests.written.Load()} }
+
+func (l *Line) setTaken(c cursor) {
+	l.inputs.read.Store(c.inputs)
+	l.requests.read.Store(c.requests)
+}
+
+// route is where a line at home has its seat.
+type route struct {
+	mu sync.Mutex
+	// turn counts the seat's arrivals, so that the news of an earlier one can be told from a later.
+	turn uint32
+	node space.NodeID
+	fed  cursor
+	// buffer holds a message while it is made.
+	buffer []byte
+}
+
+// proxy is the sink of a line's copy. Only the region that has the seat uses it.
+type proxy struct {
+	line     *Line
+	turn     uint32
+	reported cursor
+	buffer   []byte
+}
+
+// attach returns the line that a seat is to read from now on, or nil without a connection.
+func (s *Session) attach(serial uint64, turn uint32, taken cursor) *Line {
+	line := s.line.Load()
+	if s.away == nil {
+		if line != nil {
+			line.comeHome(serial, turn, taken)
+		}
+		return line
+	}
+	if s.away.serial == 0 || s.away.serial < serial { // the seat may have come faster than the news
+		return nil
+	}
+	if serial != s.away.serial {
+		taken = cursor{}
+	}
+	p := &proxy{turn: turn}
+	line = newLine(s, p, s.away.serial)
+	line.proxy, p.line = p, line
+	line.setTaken(taken)
+	line.inputs.written.Store(taken.inputs)
+	line.requests.written.Store(taken.requests)
+	s.line.Store(line)
+	if s.leaving.Load() || s.successor.Load() != nil {
+		line.outdated.Store(true)
+	}
+	s.directory.Load().courier.Rush(s.away.home, p.progress(nil))
+	return line
+}
+
+// comeHome lets a seat on this node read the line itself.
+func (l *Line) comeHome(serial uint64, turn uint32, taken cursor) {
+	l.route.mu.Lock()
+	defer l.route.mu.Unlock()
+	l.route.turn = turn
+	l.feeds.Store(false)
+	if serial == l.serial {
+		l.setTaken(taken)
+	}
+	l.extras.Store(true)
+}
+
+func (p *proxy) progress(snapshot []byte) []byte {
+	p.reported = p.line.taken()
+	b := codec.AppendU64(begin(p.buffer[:0], progressKind, p.line.session.avatar), p.line.serial)
+	p.buffer = codec.AppendBytes(p.reported.append(codec.AppendU32(b, p.turn)), snapshot)
+	return p.buffer
+}
+
+// SendSnapshot implements view.Sink.
+func (p *proxy) SendSnapshot(datagram []byte) { p.line.session.sendHome(p.progress(datagram)) }
+
+// SendMessage implements view.Sink.
+func (p *proxy) SendMessage(message []byte) { p.line.session.Tell(message) }
+
+// report frees what the seat has taken, on a tick without a snapshot to say so.
+func (p *proxy) report() {
+	if p.reported != p.line.taken() {
+		p.SendSnapshot(nil)
+	}
+}
+
+// takeProgress hears from the node that has the seat. The first news of a turn starts feeding it.
+func (l *Line) takeProgress(from space.NodeID, turn uint32, taken cursor, snapshot []byte) error {
+	l.route.mu.Lock()
+	defer l.route.mu.Unlock()
+	if int32(turn-l.route.turn) < 0 {
+		return nil // a snapshot that is dropped here counts as lost
+	}
+	written := l.written()
+	if int(uint32(written.inputs-taken.inputs)) > len(l.inputs.buffer) || written.requests-taken.requests > requestQueue {
+		return errors.New("a seat has taken inputs that were never sent")
+	}
+	if l.setTaken(taken); turn != l.route.turn {
+		l.route.turn, l.route.node, l.route.fed = turn, from, taken
+		l.feeds.Store(true)
+		l.feedLocked()
+	}
+	if len(snapshot) > 0 {
+		l.sink.SendSnapshot(snapshot)
+	}
+	return nil
+}
+
+// feed sends what is new in the line to its copy, if it has one.
+func (l *Line) feed() {
+	if !l.feeds.Load() {
+		return
+	}
+	l.route.mu.Lock()
+	defer l.route.mu.Unlock()
+	if l.feeds.Load() {
+		l.feedLocked()
+	}
+}
+
+func (l *Line) feedLocked() {
+	r, until := &l.route, l.written()
+	b := codec.AppendU64(begin(r.buffer[:0], feedKind, l.session.avatar), l.serial)
+	b = r.fed.append(codec.AppendU64(b, l.ack.Load()))
+	b = l.inputs.appendBetween(codec.AppendU16(b, uint16(until.inputs-r.fed.inputs)), r.fed.inputs, until.inputs)
+	b = append(b, uint8(until.requests-r.fed.requests))
+	for n := r.fed.requests; n != until.requests; n++ {
+		request := &l.requests.slots[n%requestQueue]
+		b = codec.AppendBytes(codec.AppendU16(append(b, request.index), request.seen), request.payload)
+	}
+	for range relayQueue {
+		if payload, ok := l.relays.Pop(); ok {
+			b = codec.AppendBytes(b, payload)
+		}
+	}
+	r.fed, r.buffer = until, b
+	l.session.directory.Load().courier.Rush(r.node, b)
+}
+
+var errFeed = errors.New("an input is of an unknown type or the wrong size")
+
+// takeFeed adds to a copy whatever continues it. A feed for an earlier turn may overlap it.
+func (l *Line) takeFeed(r *codec.Reader) {
+	l.ack.Store(r.U64())
+	at := readCursor(r)
+	for entries := r.Take(int(r.U16())); len(entries) > 0; {
+		size := entryHeader + int(entries[0])
+		if size > len(entries) || !l.fits(entries[1], entries[entryHeader:size], false) {
+			r.Fail(errFeed)
+			return
+		}
+		if at.inputs == l.inputs.written.Load() {
+			l.inputs.push(entries[:size])
+		}
+		at.inputs, entries = advance(at.inputs, size), entries[size:]
+	}
+	for range r.U8() {
+		next := request{r.U8(), r.U16(), bytes.Clone(r.Bytes())}
+		if !l.fits(next.index, next.payload, true) {
+			r.Fail(errFeed)
+			return
+		}
+		if at.requests == l.requests.written.Load() {
+			_ = l.queued(l.requests.push(next)) // the line at home is no longer than its copy
+		}
+		at.requests++
+	}
+	for r.Len() > 0 {
+		_ = l.ReceiveRelay(r.Bytes()) // one that finds no room is dropped, as at home
+	}
+}
+
+func (l *Line) fits(index uint8, payload []byte, reliable bool) bool {
+	inputs := l.rules.Inputs
+	return int(index) < len(inputs) && inputs[index].Reliable == reliable && inputs[index].Type.Size == len(payload)
+}

@@ -1,0 +1,92 @@
+package mesh
+
+import (
+	"slices"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// topology is a layout as one node runs it. It is not written once it is in force.
+type topology struct {
+	layout space.Layout
+	first  world.Tick
+	// leads is set on the node that sets the agenda.
+	leads bool
+	// whole is the layout with its vacant blocks. An index is into those, unless it says otherwise.
+	whole space.Layout
+	// posters is how many of them post on the board: all but that of a node outside the layout.
+	posters int
+
+	// local are the indexes of this node's blocks, and stations theirs, in the same order.
+	local    []int
+	stations []*Station
+	// at has the stations by index, and nil for another node's.
+	at []*Station
+	// inboxes has the mailbox for each border that a batch from another node can cross.
+	inboxes map[border]*handoff.Mailbox[*handoff.Batch]
+	// owed is how many batches each other node is sent on a tick.
+	owed  map[space.NodeID]int
+	board *handoff.Board
+}
+
+type border struct{ from, to int }
+
+// newTopology returns one without stations. A node that is about to join, or has left, has a
+// vacant block that nobody else knows of.
+func (m *Mesh) newTopology(layout space.Layout, first world.Tick) *topology {
+	top := &topology{layout: layout, first: first, leads: layout.Leader() == m.Node(), whole: layout.WithVacancies()}
+	if top.posters = len(top.whole.Blocks); !layout.Has(m.Node()) {
+		top.whole.Nodes = append(slices.Clip(layout.Members()), m.Node())
+		top.whole = top.whole.WithVacancies()
+	}
+	for i, block := range top.whole.Blocks {
+		if block.Node == m.Node() {
+			top.local = append(top.local, i)
+		}
+	}
+	return top
+}
+
+// keeps reports whether a region of the layout before goes on as it is.
+func (t *topology) keeps(block space.Block) bool {
+	return slices.Contains(t.whole.Blocks[:t.posters], block)
+}
+
+func (t *topology) station(id space.RegionID) *Station {
+	if i := slices.IndexFunc(t.stations, func(s *Station) bool { return s.Block().ID == id }); i >= 0 {
+		return t.stations[i]
+	}
+	return nil
+}
+
+// install connects the stations of a topology and puts it in force.
+func (m *Mesh) install(top *topology, underWay []*handoff.Far) {
+	top.at, top.owed = make([]*Station, len(top.whole.Blocks)), map[space.NodeID]int{}
+	top.inboxes = map[border]*handoff.Mailbox[*handoff.Batch]{}
+	for place, s := range top.stations {
+		i := top.local[place]
+		s.top, s.index, s.place, s.inboxes, s.outboxes, top.at[i] = top, i, place, nil, nil, s
+		s.report.Region, s.report.Index = top.whole.Blocks[i].ID, place
+		s.block.Store(&top.whole.Blocks[i])
+		for _, j := range s.region.Neighbours() {
+			// A neighbour can be one tick ahead and no more, so two batches are the most there can be.
+			top.inboxes[border{j, i}] = handoff.NewMailbox[*handoff.Batch](2)
+			s.inboxes = append(s.inboxes, top.inboxes[border{j, i}])
+		}
+	}
+	for _, s := range top.stations {
+		for _, j := range s.region.Neighbours() {
+			s.outboxes = append(s.outboxes, outbox{j, top.at[j], top.inboxes[border{s.index, j}]})
+			if top.at[j] == nil {
+				top.owed[top.whole.Blocks[j].Node]++
+			}
+		}
+	}
+	top.board = handoff.NewBoard(top.posters, top.first, m.rules.FarTicks, underWay...)
+	if m.port != nil {
+		m.port.install(top)
+	}
+	m.topology.Store(top)
+}
