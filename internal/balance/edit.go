@@ -87,6 +87,28 @@ func BorderAfter(blocks []space.Block, i int, axis Axis) (Border, bool) {
 	return b, len(b.After) > 0
 }
 
+// partsNodes reports whether moving the border would take cells from one node to another.
+func (b Border) partsNodes(blocks []space.Block) bool {
+	for _, i := range b.Before {
+		for _, j := range b.After {
+			if _, _, touch := seam(blocks[i].Rect, blocks[j].Rect); touch && blocks[i].Node != blocks[j].Node {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// seam returns the line that two blocks share, as a block with no extent on the axis, or false if
+// they meet at most in a corner.
+func seam(a, b space.Rect) (axis Axis, line space.Rect, touch bool) {
+	line = space.Rect{MinX: max(a.MinX, b.MinX), MinY: max(a.MinY, b.MinY), MaxX: min(a.MaxX, b.MaxX), MaxY: min(a.MaxY, b.MaxY)}
+	if line.MinX == line.MaxX {
+		return X, line, line.MinY < line.MaxY
+	}
+	return Y, line, line.MinY == line.MaxY && line.MinX < line.MaxX
+}
+
 // Range returns the first and last place where the border makes no block thinner than least.
 // They always include where it is.
 func (b Border) Range(blocks []space.Block, least int32) (first, last int32) {

@@ -1,5 +1,6 @@
-// Package balance makes regions follow the load. Plan is the policy, a pure function from loads
-// to a layout. A Balancer measures a running mesh, applies the plans, and takes operators' orders.
+// Package balance makes regions follow the load. The policy is two pure functions from loads to a
+// layout: Place shares the world among nodes, and Plan cuts each node's area into regions.
+// A Balancer measures a running mesh, applies the plans, and takes operators' orders.
 package balance
 
 import (
@@ -37,7 +38,7 @@ type Load struct {
 	Entities int
 }
 
-// Problem is all that the policy knows. Plan does not change it.
+// Problem is all that the policy knows. Plan and Place do not change it.
 type Problem struct {
 	Layout space.Layout
 	// Loads are those of the occupied cells, in any order. A cell may come more than once.
@@ -52,9 +53,9 @@ type Problem struct {
 	MinCells int
 }
 
-// Step is one split, merge or border move. It is a plain value.
+// Step is one split, merge, border move or assignment to a node. It is a plain value.
 type Step struct {
-	// Action is "split", "merge" or "move".
+	// Action is "split", "merge", "move" or "assign".
 	Action string `json:"action"`
 	// Regions are all that the step touched, whether they were there before it or after.
 	Regions []space.RegionID `json:"regions"`
@@ -85,6 +86,7 @@ func tallyOf(costs ...float64) (t tally) {
 
 // Plan returns the next layout and the steps that lead to it, or the same layout and none.
 // Each step lowers one score of the whole layout, so under a steady load none is ever undone.
+// Every cell stays on its node.
 func Plan(problem Problem) (space.Layout, []Step) {
 	p := planner{Problem: problem, terrain: newTerrain(problem.Loads, problem.Halo), blocks: slices.Clone(problem.Layout.Blocks)}
 	for _, b := range p.blocks {
@@ -112,7 +114,7 @@ func Plan(problem Problem) (space.Layout, []Step) {
 
 func successor(old space.Layout, blocks []space.Block) space.Layout {
 	slices.SortFunc(blocks, func(a, b space.Block) int { return cmp.Compare(a.ID, b.ID) })
-	return space.Layout{Version: old.Version + 1, Blocks: blocks}
+	return space.Layout{Version: old.Version + 1, Blocks: blocks, Nodes: old.Nodes}
 }
 
 func indexOf(blocks []space.Block, id space.RegionID) int {
@@ -176,7 +178,7 @@ func (p *planner) split(i int) {
 	step := splitStep(block.ID, p.NextID, best.axis, best.at)
 	step.Why = fmt.Sprintf("it had %.0f%% of the work, %s a tick", 100*old.sum/p.total.sum, spell(old.sum))
 	p.blocks[i].Rect, p.costs[i] = kept, max(best.before, best.after)
-	p.blocks, p.costs = append(p.blocks, space.Block{ID: p.NextID, Rect: given}), append(p.costs, min(best.before, best.after))
+	p.blocks, p.costs = append(p.blocks, space.Block{ID: p.NextID, Rect: given, Node: block.Node}), append(p.costs, min(best.before, best.after))
 	p.NextID++
 	p.took(step)
 }
@@ -192,7 +194,7 @@ func mergeStep(gone space.RegionID, heirs ...space.RegionID) Step {
 // border returns the border after block i if it may change, and only for the first block before it.
 func (p *planner) border(i int, axis Axis) (Border, bool) {
 	b, ok := BorderAfter(p.blocks, i, axis)
-	return b, ok && b.Before[0] == i && !slices.ContainsFunc(slices.Concat(b.Before, b.After), p.pinned)
+	return b, ok && b.Before[0] == i && !slices.ContainsFunc(slices.Concat(b.Before, b.After), p.pinned) && !b.partsNodes(p.blocks)
 }
 
 // merge dissolves a block that is alone on its side of a border. It may have several heirs, since

@@ -35,6 +35,21 @@ func newTerrain(loads []Load, halo float64) terrain {
 
 func (t *terrain) cost(r space.Rect) float64 { return t.strip(X, r).cost(X.Span(r)) }
 
+// beside returns how many entities are within the halo of a seam, on either side. It leaves out
+// those beyond its ends, so that the parts of a seam add up to the whole.
+func (t *terrain) beside(axis Axis, line space.Rect) (entities float64) {
+	loads := t.loads[axis]
+	at, _ := axis.Span(line)
+	from, to := axis.other().Span(line)
+	start := sort.Search(len(loads), func(i int) bool { return float64(axis.of(&loads[i])+1) > float64(at)-t.halo })
+	for i := start; i < len(loads) && float64(axis.of(&loads[i])) < float64(at)+t.halo; i++ {
+		if l := &loads[i]; axis.other().of(l) >= from && axis.other().of(l) < to {
+			entities += min(t.halo-float64(max(axis.of(l)-at, at-1-axis.of(l))), 1) * float64(l.Entities)
+		}
+	}
+	return entities
+}
+
 // strip is a block and its halo, summed into the lines of cells across an axis, so that the cost
 // of each way to cut it is a subtraction.
 type strip struct {
