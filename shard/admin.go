@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
@@ -19,7 +20,8 @@ import (
 // adminAddress is the listener of the admin address, and the game's page that is served there.
 type adminAddress struct {
 	net.Listener
-	page fs.FS
+	page   fs.FS
+	opened time.Time
 }
 
 // Page serves a game's own web page at /play/ on the admin address, unless it is nil. Its files
@@ -40,7 +42,7 @@ func (s *Shard) startAdmin(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w: stop what uses that address, or choose another with --admin", err)
 	}
-	s.admin = adminAddress{listener, s.page()}
+	s.admin = adminAddress{listener, s.page(), time.Now()}
 	server := &http.Server{
 		ReadHeaderTimeout: 10 * time.Second,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
@@ -84,7 +86,20 @@ func (s *Shard) adminEra() (current *admin.Era) {
 
 // adminHandler is called before the era's first tick, so it may define questions on its desk.
 func (s *Shard) adminHandler(e *era) *admin.Era {
-	return admin.NewEra(admin.EraOptions{Mesh: e.mesh, Monitor: e.monitor, Balancer: e.balancer, Node: s.node, PlayerName: e.lobby.Name})
+	current := admin.NewEra(admin.EraOptions{
+		Mesh: e.mesh, Desk: e.desk, Monitor: e.monitor, Balancer: e.balancer, PlayerName: e.lobby.Name,
+		World: s.config.World.Name,
+		Process: func() adminapi.Process {
+			address, _ := s.admin.(adminAddress)
+			connected, _ := e.lobby.Count()
+			return adminapi.Process{
+				Peer: s.config.Cluster.Peer, Address: s.transport.Addr().String(), Admin: address.Addr().String(),
+				Connections: connected, Cores: runtime.GOMAXPROCS(0), UptimeSeconds: time.Since(address.opened).Seconds(),
+			}
+		},
+	})
+	e.onClose(func() error { current.Close(); return nil })
+	return current
 }
 
 // AdminAddr returns the address that the admin API listens on.

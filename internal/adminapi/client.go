@@ -28,6 +28,21 @@ func (c *Client) Token(ctx context.Context, name string) (string, error) {
 	return response.Token, err
 }
 
+// Overview describes the whole world.
+func (c *Client) Overview(ctx context.Context) (Overview, error) {
+	return fetch[Overview](ctx, c, answerTime, request{path: PathOverview})
+}
+
+// Nodes describes every node, the leader first.
+func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
+	return fetch[[]Node](ctx, c, answerTime, request{path: PathNodes})
+}
+
+// Drain moves the node's regions and players to the others, and waits until that is done.
+func (c *Client) Drain(ctx context.Context) (Drained, error) {
+	return fetch[Drained](ctx, c, agreementTime, request{method: http.MethodPost, path: PathDrain})
+}
+
 // Regions describes every region.
 func (c *Client) Regions(ctx context.Context) ([]Region, error) {
 	return fetch[[]Region](ctx, c, answerTime, request{path: PathRegions})

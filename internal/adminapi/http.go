@@ -53,6 +53,9 @@ func NewClient(address, token string) *Client {
 // Host returns the server's host, without the port.
 func (c *Client) Host() string { return c.host }
 
+// Address returns the server's admin address.
+func (c *Client) Address() string { return c.address }
+
 // Close frees the connections that are kept for further requests.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 

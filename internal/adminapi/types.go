@@ -16,6 +16,9 @@ import (
 // The routes. Those before PathToken take GET, and the rest POST.
 const (
 	PathStatus   = "/v1/status"
+	PathOverview = "/v1/overview"
+	PathScene    = "/v1/scene"
+	PathNodes    = "/v1/nodes"
 	PathRegions  = "/v1/regions"
 	PathLayout   = "/v1/layout"
 	PathHandoffs = "/v1/handoffs"
@@ -51,16 +54,18 @@ type Status struct {
 	World string `json:"world"`
 	Node  string `json:"node"`
 	// Address is where players connect, and CertificateSHA256 what they pin, in hexadecimal.
-	Address           string     `json:"address"`
-	CertificateSHA256 string     `json:"certificate_sha256"`
-	Guests            bool       `json:"guests"`
-	Tick              world.Tick `json:"tick"`
-	Players           int        `json:"players"`
-	Connected         int        `json:"connected"`
-	CPUSeconds        float64    `json:"cpu_seconds"`
-	RSSBytes          uint64     `json:"rss_bytes"`
-	PacketsIn         uint64     `json:"packets_in"`
-	PacketsOut        uint64     `json:"packets_out"`
+	Address           string `json:"address"`
+	CertificateSHA256 string `json:"certificate_sha256"`
+	// BrowserSHA256 is what a browser pins. If it is empty, the certificate is verified as usual.
+	BrowserSHA256 []string   `json:"browser_sha256"`
+	Guests        bool       `json:"guests"`
+	Tick          world.Tick `json:"tick"`
+	Players       int        `json:"players"`
+	Connected     int        `json:"connected"`
+	CPUSeconds    float64    `json:"cpu_seconds"`
+	RSSBytes      uint64     `json:"rss_bytes"`
+	PacketsIn     uint64     `json:"packets_in"`
+	PacketsOut    uint64     `json:"packets_out"`
 	// Workload is set if the world is that of the standard workload.
 	Workload bool `json:"workload"`
 	// Page is set if the game has a web page, at PathPlay.
@@ -85,6 +90,16 @@ type Region struct {
 	TickMsP99  float64    `json:"tick_ms_p99"`
 	// Load is the mean tick as a part of the period: at 1 the region fills a core.
 	Load float64 `json:"load"`
+	// Phases are the parts of a tick, in order.
+	Phases []Phase `json:"phases"`
+	// Silent is set if its node has not answered, so that the figures are missing.
+	Silent bool `json:"silent,omitempty"`
+}
+
+// Phase is the recent mean of one part of a tick.
+type Phase struct {
+	Name string  `json:"name"`
+	Ms   float64 `json:"ms"`
 }
 
 // Layout is how the regions came to be as they are.
@@ -119,6 +134,9 @@ type Handoff struct {
 	handoff.Record
 	// Player is the player's name, if the entity is an avatar.
 	Player string `json:"player,omitempty"`
+	// FromNode and ToNode are where the two regions were at the time.
+	FromNode string `json:"from_node"`
+	ToNode   string `json:"to_node"`
 	// Time is right to within about a tick.
 	Time time.Time `json:"time"`
 }
@@ -138,6 +156,8 @@ type Summary struct {
 	PerSecond float64 `json:"per_second"`
 	// Rebalanced is the part of Count that changes of layout caused.
 	Rebalanced int `json:"rebalanced"`
+	// BetweenNodes is the part of Count that went from one node to another.
+	BetweenNodes int `json:"between_nodes"`
 	// A bounce is a walk back over a border within BounceSeconds of crossing it.
 	BounceSeconds float64 `json:"bounce_seconds"`
 	// Borders are in order of count, the busiest first, but those of rebalancing come last.
@@ -145,7 +165,7 @@ type Summary struct {
 	// Bouncing counts the entities that bounced, and Bouncers are those that did so most.
 	Bouncing int       `json:"bouncing"`
 	Bouncers []Bouncer `json:"bouncers"`
-	// Untraced counts the handoffs since the server started that the trace had no room for.
+	// Untraced counts the handoffs since the nodes joined the world that the trace had no room for.
 	Untraced uint64 `json:"untraced"`
 }
 
@@ -160,6 +180,8 @@ type Border struct {
 	PerSecond float64        `json:"per_second"`
 	Latency   Latency        `json:"latency_us"`
 	Bounces   int            `json:"bounces"`
+
+	BetweenNodes int `json:"between_nodes"`
 }
 
 // Latency is in microseconds.
@@ -225,12 +247,6 @@ type Body struct {
 type Field struct {
 	schema.Field
 	IsSaved bool `json:"saved"`
-}
-
-// Drained is the answer from PathDrain. The node exits once it has given it.
-type Drained struct {
-	Node    string  `json:"node"`
-	Seconds float64 `json:"seconds"`
 }
 
 // TokenRequest is the body of a request to PathToken.

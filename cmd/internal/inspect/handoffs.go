@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/worldmesh/worldmesh/cmd/internal/inspect/chart"
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
@@ -110,17 +111,29 @@ func listRecent(c *cobra.Command, client *adminapi.Client, q adminapi.Query) err
 	return nil
 }
 
+// follow carries on when the world is recovered or the server restarted.
 func follow(c *cobra.Command, client *adminapi.Client, q adminapi.Query) error {
-	out := feed{page: newPage(c), command: c}
-	return client.Follow(c.Context(), q,
-		func() { cli.Progress(c, "Following handoffs%s. Ctrl-C stops.", scope(q)) },
-		func(event adminapi.Event) error {
-			if event.Handoff != nil {
-				return out.show(event.Handoff)
-			}
-			cli.Progress(c, "… %s went by too fast to be shown; try --summary", count(int(event.Missed), "handoff", "handoffs"))
-			return nil
-		})
+	out, link := feed{page: newPage(c), command: c}, outage{command: c}
+	for {
+		var unwritable error
+		err := client.Follow(c.Context(), q,
+			func() {
+				link.connected()
+				cli.Progress(c, "Following handoffs%s. Ctrl-C stops.", scope(q))
+			},
+			func(event adminapi.Event) error {
+				if event.Handoff != nil {
+					unwritable = out.show(event.Handoff)
+				} else {
+					cli.Progress(c, "… %s went by too fast to be shown; try --summary", count(int(event.Missed), "handoff", "handoffs"))
+				}
+				return unwritable
+			})
+		if unwritable != nil || !link.outlast(err) {
+			return err
+		}
+		q.Limit = 0
+	}
 }
 
 // feed prints handoffs one at a time.
@@ -154,21 +167,24 @@ func (p *page) handoffHeading() {
 	p.line("%s", p.paint(bold, heading+"WHO"))
 }
 
-// handoff adds a line of fixed columns. The name is last, where its width disturbs nothing.
+// handoff adds a line of fixed columns. Names are last, where their width disturbs nothing.
 func (p *page) handoff(h *adminapi.Handoff) {
-	reason, name, place := unstyled, unstyled, ""
+	reason, name, place, nodes := unstyled, unstyled, "", ""
 	if h.Reason != handoff.Walked {
 		reason = magenta
 	}
 	if h.Player != "" {
 		name = cyan
 	}
+	if h.FromNode != h.ToNode {
+		nodes = p.paint(dim, cli.Printable(fmt.Sprintf("  (node %s → %s)", h.FromNode, h.ToNode)))
+	}
 	if p.columns >= wideColumns {
 		place = p.paint(dim, fmt.Sprintf("%8.0f %8.0f  ", h.X, h.Y))
 	}
-	p.line("%s %s %s%7s %5d  %s%s",
+	p.line("%s %s %s%7s %5d  %s%s%s",
 		p.paint(dim, fmt.Sprintf("%s %10d", h.Time.Local().Format(time.TimeOnly), h.Tick)),
 		p.paint(bold, fmt.Sprintf("%4d → %-3d", h.From, h.To)),
 		p.paint(reason, fmt.Sprintf("%-10s", cli.Printable(string(h.Reason)))),
-		latency(h.LatencyMicros), h.Epoch, place, p.paint(name, who(h.Entity, h.Kind, h.Player)))
+		chart.Latency(h.LatencyMicros), h.Epoch, place, p.paint(name, chart.Who(h.Entity, h.Kind, h.Player)), nodes)
 }

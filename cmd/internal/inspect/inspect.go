@@ -1,5 +1,5 @@
-// Package inspect has the commands that look into a running server: regions, handoffs, entity and
-// audit.
+// Package inspect has the commands that look into a running server: nodes, regions, handoffs, entity
+// and audit, and drain.
 package inspect
 
 import (
@@ -8,19 +8,17 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // Commands returns the inspectors.
 func Commands(app *cli.App) []*cobra.Command {
-	commands := []*cobra.Command{regionsCommand(), handoffsCommand(), entityCommand(), auditCommand()}
+	commands := []*cobra.Command{nodesCommand(), regionsCommand(), handoffsCommand(), entityCommand(), auditCommand(), drainCommand()}
 	for _, c := range commands {
 		prepare(c, app.Name)
 	}
@@ -116,31 +114,9 @@ func (p *page) print(c *cobra.Command) error {
 	return err
 }
 
-// who names an entity in a way that the entity command accepts.
-func who(id world.ID, kind, player string) string {
-	if player != "" {
-		return cli.Printable(player)
-	}
-	return cli.Printable(kind) + " " + id.String()
-}
-
 func count(n int, one, many string) string {
 	if n == 1 {
 		return "1 " + one
 	}
 	return fmt.Sprintf("%d %s", n, many)
-}
-
-// latency is at most six characters wide.
-func latency(micros int64) string {
-	switch d := time.Duration(micros) * time.Microsecond; {
-	case d < time.Millisecond:
-		return fmt.Sprintf("%dµs", micros)
-	case d < 99*time.Millisecond:
-		return fmt.Sprintf("%.1fms", float64(micros)/1000)
-	case d < 10*time.Second:
-		return fmt.Sprintf("%dms", d.Milliseconds())
-	default:
-		return fmt.Sprintf("%.0fs", d.Seconds())
-	}
 }

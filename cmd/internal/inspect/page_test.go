@@ -54,6 +54,46 @@ x -300 → 300, y -100 ↓ 100; 6x2 cells of 100
 	}
 }
 
+func TestBordersBetweenNodesAreHeavyAndASilentNodeShows(t *testing.T) {
+	p := narrowPage()
+	p.layout([]adminapi.Region{
+		{ID: 0, Node: "a", Rect: space.Rect{MaxX: 2, MaxY: 1}, Load: 0.5, CellSize: 100},
+		{ID: 1, Node: "a", Rect: space.Rect{MinY: 1, MaxX: 2, MaxY: 2}, Load: 0.25},
+		{ID: 2, Node: "b", Rect: space.Rect{MinX: 2, MaxX: 5, MaxY: 2}, Silent: true},
+	})
+	p.nodes([]adminapi.Node{
+		{Name: "a", Leader: true, Answering: true, Regions: 2, Entities: 30, Players: 4, Tick: 9, Load: 0.75, Process: adminapi.Process{
+			Peer: "10.0.0.1:7790", Address: "10.0.0.1:7777", Admin: "10.0.0.1:7780", Connections: 3, UptimeSeconds: 200_000,
+		}},
+		{Name: "b", Regions: 1},
+	})
+	const want = `
+┌───────────────┰───────────────────────┐
+│      #0       ┃                       │
+│       a       ┃                       │
+│      50%      ┃          #2           │
+├───────────────┨           b           │
+│      #1       ┃           ?           │
+│       a       ┃                       │
+│      25%      ┃                       │
+└───────────────┸───────────────────────┘
+x 0 → 500, y 0 ↓ 200; 5x2 cells of 100
+Heavy lines run between nodes.
+NODE  REGIONS  ENTITIES  PLAYERS  CONNECTIONS  TICK  LOAD  UPTIME
+a     2        30        4        3            9     75%   2d07h
+b     1        -         -        -            -     -     not answering
+
+NODE  PLAYERS' ADDRESS  ADMIN          PEER           ROLE
+a     10.0.0.1:7777     10.0.0.1:7780  10.0.0.1:7790  leader
+b     -                 -              -              member
+
+The world waits for a silent node, and removes it after cluster.failure_timeout.
+`
+	if got := "\n" + p.String(); got != want {
+		t.Errorf("got:%s", got)
+	}
+}
+
 func TestEveryLayoutFitsEightyColumns(t *testing.T) {
 	for _, c := range []struct{ width, depth, columns, rows, labels int }{
 		{8, 8, 1, 1, 1}, {8, 8, 8, 8, 64}, {84, 84, 8, 8, 64}, {32, 32, 3, 5, 15}, {10, 10, 8, 8, 64}, {48, 12, 12, 3, 36},
@@ -69,7 +109,7 @@ func TestEveryLayoutFitsEightyColumns(t *testing.T) {
 		}
 		p := narrowPage()
 		p.layout(regions)
-		checkFits(t, p, maxMapRows+3)
+		checkFits(t, p, maxMapRows+2)
 		if n := strings.Count(p.String(), "12%"); n != c.labels || strings.Contains(p.String(), "too small") != (c.labels == 0) {
 			t.Errorf("%+v: %d labels", c, n)
 		}

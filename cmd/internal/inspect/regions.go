@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/worldmesh/worldmesh/cmd/internal/inspect/chart"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
 )
@@ -26,23 +27,23 @@ func regionsCommand() *cobra.Command {
 			return nil
 		},
 		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, _ []string) error {
-			regions, err := client.Regions(c.Context())
+			world, err := client.Overview(c.Context())
 			if err != nil {
 				return err
 			}
 			if cli.JSON(c) {
-				return cli.PrintJSON(c, regions)
-			}
-			layout, err := client.Layout(c.Context())
-			if err != nil {
-				return err
+				return cli.PrintJSON(c, world.Regions)
 			}
 			p := newPage(c)
-			p.regionTable(regions)
+			p.regionTable(world.Regions)
 			p.line("")
-			p.layout(regions)
+			p.layout(world.Regions)
 			p.line("")
-			p.changes(&layout, shownSteps)
+			if world.Nodes[0].Answering {
+				p.changes(&world.Layout, shownSteps)
+			} else {
+				p.line("The leader, which knows the pins and the changes of layout, is not answering.")
+			}
 			return p.print(c)
 		}),
 	}
@@ -54,25 +55,22 @@ func (p *page) regionTable(regions []adminapi.Region) {
 	rows := [][]any{{"ID", "NODE", "CELLS", "TICK", "ENTITIES", "PLAYERS", "GHOSTS", "P99 MS", "LOAD"}}
 	var all adminapi.Region
 	for _, r := range regions {
-		rows = append(rows, []any{r.ID, r.Node, r.Cells, r.Tick, r.Entities, r.Players, r.Ghosts, fmt.Sprintf("%.2f", r.TickMsP99), percent(r.Load)})
+		all.Cells += r.Cells
+		if r.Silent {
+			rows = append(rows, []any{r.ID, r.Node, r.Cells, "-", "-", "-", "-", "-", "-", notAnswering})
+			continue
+		}
+		rows = append(rows, []any{r.ID, r.Node, r.Cells, r.Tick, r.Entities, r.Players, r.Ghosts, fmt.Sprintf("%.2f", r.TickMsP99), chart.Percent(r.Load)})
 		if r.Pinned {
 			rows[len(rows)-1] = append(rows[len(rows)-1], "pinned")
 		}
-		all.Cells += r.Cells
 		all.Entities += r.Entities
 		all.Players += r.Players
 		all.Ghosts += r.Ghosts
 		all.Load += r.Load
 	}
 	if len(regions) > 1 {
-		rows = append(rows, []any{"all", "", all.Cells, "", all.Entities, all.Players, all.Ghosts, "", percent(all.Load)})
+		rows = append(rows, []any{"all", "", all.Cells, "", all.Entities, all.Players, all.Ghosts, "", chart.Percent(all.Load)})
 	}
 	p.table(rows)
-}
-
-func percent(load float64) string {
-	if load < 0.0995 {
-		return fmt.Sprintf("%.1f%%", 100*load)
-	}
-	return fmt.Sprintf("%.0f%%", 100*load)
 }

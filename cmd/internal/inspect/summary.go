@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/worldmesh/worldmesh/cmd/internal/inspect/chart"
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
@@ -16,11 +17,15 @@ import (
 const refreshEvery = time.Second
 
 func summarise(c *cobra.Command, client *adminapi.Client, q adminapi.Query, following bool) error {
+	link := outage{command: c}
 	for first := true; ; first = false {
 		summary, err := client.Summary(c.Context(), q)
-		if err != nil {
+		if err != nil && link.outlast(err) {
+			continue
+		} else if err != nil {
 			return err
 		}
+		link.connected()
 		switch p := newPage(c); {
 		case cli.JSON(c):
 			err = cli.PrintJSON(c, summary)
@@ -63,6 +68,10 @@ func (p *page) summary(s *adminapi.Summary, q adminapi.Query, rows int) {
 		return
 	}
 	p.line("%s", p.paint(bold, fmt.Sprintf("%s%s in the last %s: %s a second", count(s.Count, "handoff", "handoffs"), scope(q), span, rate(s.PerSecond))))
+	if s.BetweenNodes > 0 {
+		p.line("%d of them went from one node to another.", s.BetweenNodes)
+		rows--
+	}
 	if s.Rebalanced > 0 {
 		p.line("%d of them were caused by changes of layout.", s.Rebalanced)
 		rows--
@@ -96,7 +105,7 @@ func (p *page) borders(borders []adminapi.Border, limit int) {
 			name += " " + string(b.Reason)
 		}
 		rows = append(rows, []any{
-			name, b.Count, b.AToB, b.BToA, rate(b.PerSecond), latency(b.Latency.P50), latency(b.Latency.P99), b.Bounces, share,
+			name, b.Count, b.AToB, b.BToA, rate(b.PerSecond), chart.Latency(b.Latency.P50), chart.Latency(b.Latency.P99), b.Bounces, share,
 		})
 	}
 	p.table(rows)
@@ -114,7 +123,7 @@ func (p *page) bouncers(s *adminapi.Summary, limit int) {
 	p.line("%s", p.paint(bold, fmt.Sprintf("%s bounced (walked back over a border within %s)", count(s.Bouncing, "entity", "entities"), within)))
 	rows := [][]any{{"BOUNCES", "BORDER", "WHO"}}
 	for _, b := range s.Bouncers[:limit] {
-		rows = append(rows, []any{b.Bounces, fmt.Sprintf("%d ↔ %d", b.A, b.B), who(b.Entity, b.Kind, b.Player)})
+		rows = append(rows, []any{b.Bounces, fmt.Sprintf("%d ↔ %d", b.A, b.B), chart.Who(b.Entity, b.Kind, b.Player)})
 	}
 	p.table(rows)
 	if s.Bouncing > limit {

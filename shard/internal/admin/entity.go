@@ -3,6 +3,7 @@ package admin
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 
@@ -28,95 +29,112 @@ func meanings(idOrName string) []world.ID {
 
 // sighting is what one region knows of an entity. It shares no memory with the region.
 type sighting struct {
-	region space.RegionID
-	tick   world.Tick
-	// row is set if the region owns the entity, or has sent it on a journey that ends on arrives.
-	row     world.Row
-	arrives world.Tick
-	ghost   bool
-	viewers []world.ID
+	Entity world.ID
+	Block  space.Block
+	Tick   world.Tick
+	// Row is set if the region owns the entity, or has sent it on a journey that ends on Arrives.
+	Row     world.Row
+	Arrives world.Tick
+	Ghost   bool
+	Viewers []world.ID
 }
 
-func sight(station *mesh.Station, id world.ID) sighting {
+// sight returns a sighting for each of the entities that the region knows anything of.
+func sight(ids []world.ID, station *mesh.Station) (sightings []sighting) {
 	f := station.Region().Frame()
-	s := sighting{region: station.Block().ID, tick: f.Tick, viewers: station.Viewers(id)}
-	if h := f.Find(id); h != 0 && f.Owns(h) {
-		s.row = bytes.Clone(f.Row(h))
-	} else {
-		s.ghost = h != 0
-	}
-	for _, far := range station.Region().Backlog().Posted {
-		if !audit.UnderWay(far, f.Tick, f.Rules()) {
-			continue
+	for _, id := range ids {
+		s := sighting{Entity: id, Block: station.Block(), Tick: f.Tick, Viewers: station.Viewers(id)}
+		if h := f.Find(id); h != 0 && f.Owns(h) {
+			s.Row = bytes.Clone(f.Row(h))
+		} else {
+			s.Ghost = h != 0
 		}
-		for _, traveller := range far.Travellers {
-			if traveller.Row.Head().ID == id {
-				s.row, s.arrives = bytes.Clone(traveller.Row), far.Tick+f.Rules().FarTicks
+		for _, far := range station.Region().Backlog().Posted {
+			if !audit.UnderWay(far, f.Tick, f.Rules()) {
+				continue
+			}
+			for _, traveller := range far.Travellers {
+				if traveller.Row.Head().ID == id {
+					s.Row, s.Arrives = bytes.Clone(traveller.Row), far.Tick+f.Rules().FarTicks
+				}
 			}
 		}
+		if s.Row != nil || s.Ghost || len(s.Viewers) > 0 {
+			sightings = append(sightings, s)
+		}
 	}
-	return s
+	return sightings
 }
 
-func (s *Era) entity(r *http.Request) (adminapi.Entity, error) {
+func joinSightings(_ context.Context, _ []world.ID, byStation [][]sighting) ([]sighting, error) {
+	return slices.Concat(byStation...), nil
+}
+
+func (e *Era) entity(r *http.Request) (adminapi.Entity, error) {
 	name := r.URL.Query().Get("id")
 	if name == "" {
 		return adminapi.Entity{}, refuse(http.StatusBadRequest, "no entity was named; give an id or a player's name")
 	}
-	for _, id := range meanings(name) {
-		sightings, err := gather(r.Context(), s.Mesh, func(station *mesh.Station) sighting { return sight(station, id) })
-		if err != nil {
-			return adminapi.Entity{}, err
-		}
-		if i := slices.IndexFunc(sightings, func(seen sighting) bool { return seen.row != nil }); i >= 0 {
-			e := s.describe(&sightings[i])
-			s.addSurroundings(&e, sightings)
-			return e, nil
+	ids := meanings(name)
+	byNode, err := survey(r.Context(), e, e.sightings, ids)
+	if err != nil {
+		return adminapi.Entity{}, err
+	}
+	for _, id := range ids {
+		sightings := slices.DeleteFunc(slices.Concat(byNode...), func(seen sighting) bool { return seen.Entity != id })
+		if i := slices.IndexFunc(sightings, func(seen sighting) bool { return seen.Row != nil }); i >= 0 {
+			found := e.describe(&sightings[i])
+			e.addSurroundings(&found, sightings)
+			found.Handoffs, err = e.recent(r.Context(), filter{Entities: []world.ID{id}, Until: found.Tick}, entityHandoffs)
+			return found, err
 		}
 	}
 	return adminapi.Entity{}, refuse(http.StatusNotFound,
 		"%q is not in the world; give an entity's id, which is 16 hexadecimal digits, or the name of a player who is logged in", name)
 }
 
-func (s *Era) describe(seen *sighting) adminapi.Entity {
-	rules, head := s.Mesh.Rules(), seen.row.Head()
-	kind := rules.KindOf(seen.row)
-	e := adminapi.Entity{
-		ID: head.ID, Kind: kind.Name, Tick: seen.tick, Node: s.Node, Epoch: seen.row.Trail().Epoch,
+func (e *Era) describe(seen *sighting) adminapi.Entity {
+	rules, head := e.Mesh.Rules(), seen.Row.Head()
+	kind := rules.KindOf(seen.Row)
+	found := adminapi.Entity{
+		ID: head.ID, Kind: kind.Name, Tick: seen.Tick, Node: e.Desk.Name(seen.Block.Node), Epoch: seen.Row.Trail().Epoch,
 		Body: adminapi.Body{
 			Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw,
 		},
 		Fields: []adminapi.Field{},
 	}
-	e.State, _ = kind.State.Value(seen.row.State(), seen.tick).(map[string]any)
+	found.State, _ = kind.State.Value(seen.Row.State(), seen.Tick).(map[string]any)
 	for _, field := range kind.State.Fields {
-		e.Fields = append(e.Fields, adminapi.Field{Field: field, IsSaved: field.Saved})
+		found.Fields = append(found.Fields, adminapi.Field{Field: field, IsSaved: field.Saved})
 	}
 	if head.IsAvatar() {
-		e.Player = s.PlayerName(head.ID)
+		found.Player = e.PlayerName(head.ID)
 	} else if head.Owner != 0 {
-		e.BelongsTo = &adminapi.Player{ID: head.Owner, Name: s.PlayerName(head.Owner)}
+		found.BelongsTo = &adminapi.Player{ID: head.Owner, Name: e.PlayerName(head.Owner)}
 	}
-	if seen.arrives == 0 {
-		e.Owner = new(seen.region)
-	} else {
-		layout := s.Mesh.Layout()
-		to := layout.Blocks[layout.IndexOf(rules.Grid.CellOf(head.Pos))].ID
-		e.Transit = &adminapi.Transit{From: seen.region, To: to, Arrives: seen.arrives}
+	if seen.Arrives == 0 {
+		found.Owner = new(seen.Block.ID)
+		return found
 	}
-	return e
+	layout := e.Mesh.Layout()
+	to := layout.Blocks[layout.IndexOf(rules.Grid.CellOf(head.Pos))].ID
+	found.Transit = &adminapi.Transit{From: seen.Block.ID, To: to, Arrives: seen.Arrives}
+	if seen.Block.Vacant() { // the region that sent it is gone
+		found.Transit.From = to
+	}
+	return found
 }
 
-func (s *Era) addSurroundings(e *adminapi.Entity, sightings []sighting) {
-	e.Ghosts, e.Viewers = []space.RegionID{}, []adminapi.Player{}
+func (e *Era) addSurroundings(found *adminapi.Entity, sightings []sighting) {
+	found.Ghosts, found.Viewers = []space.RegionID{}, []adminapi.Player{}
 	for _, seen := range sightings {
-		if seen.ghost {
-			e.Ghosts = append(e.Ghosts, seen.region)
+		if seen.Ghost {
+			found.Ghosts = append(found.Ghosts, seen.Block.ID)
 		}
-		for _, viewer := range seen.viewers {
-			e.Viewers = append(e.Viewers, adminapi.Player{ID: viewer, Name: s.PlayerName(viewer)})
+		for _, viewer := range seen.Viewers {
+			found.Viewers = append(found.Viewers, adminapi.Player{ID: viewer, Name: e.PlayerName(viewer)})
 		}
 	}
-	slices.SortFunc(e.Viewers, func(a, b adminapi.Player) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
-	e.Handoffs, _ = s.Monitor.history.recent(func(h *adminapi.Handoff) bool { return h.Entity == e.ID && h.Tick <= e.Tick }, entityHandoffs)
+	slices.Sort(found.Ghosts)
+	slices.SortFunc(found.Viewers, func(a, b adminapi.Player) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 }

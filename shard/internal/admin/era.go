@@ -1,51 +1,158 @@
 package admin
 
 import (
+	"context"
+	"errors"
 	"net/http"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ask"
+	"github.com/worldmesh/worldmesh/internal/audit"
 	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// EraOptions are one mesh and what goes with it. All are required.
+// EraOptions are one mesh and what goes with it. All are required, and the functions are called
+// concurrently.
 type EraOptions struct {
 	Mesh     *mesh.Mesh
+	Desk     *ask.Desk
 	Monitor  *Monitor
 	Balancer *balance.Balancer
-	Node     string
+	// World is the world's name.
+	World   string
+	Process func() adminapi.Process
 	// PlayerName returns the name of an avatar's player, or "". It is asked about every handoff.
 	PlayerName func(world.ID) string
 }
 
-// Era answers for the world for as long as one mesh lasts. Any goroutine may use it.
+// Era answers for the whole world, by asking its nodes, for as long as one mesh lasts. It does
+// nothing while nobody asks. Any goroutine may use it.
 type Era struct {
 	EraOptions
+	routes http.ServeMux
+	ctx    context.Context //nolint:containedctx // it is the era's own lifetime
+	end    context.CancelCauseFunc
+
+	reports   *ask.Question[ask.None, nodeReport]
+	layouts   *ask.Question[ask.None, adminapi.Layout]
+	orders    *ask.Question[order, verdict]
+	traces    *ask.Question[traceRequest, excerpt]
+	audits    *ask.Survey[ask.None, audit.Part]
+	sightings *ask.Survey[[]world.ID, []sighting]
+	scenes    *ask.Survey[viewport, glimpse]
+
+	// addresses maps a node to the adminapi.Process that it last reported.
+	addresses sync.Map
 	followers atomic.Int32
-	// auditing lets one audit run at a time, since each costs every region part of a tick.
-	auditing chan struct{}
-	routes   http.ServeMux
+	// An audit or a scene costs every region part of a tick, so only so many run at a time.
+	auditing, sketching turnstile
 }
 
 // NewEra must be called before the mesh's first tick.
 func NewEra(options EraOptions) *Era {
-	s := &Era{EraOptions: options, auditing: make(chan struct{}, 1)}
-	s.Monitor.history.nameWith(s.PlayerName)
-	s.routes.Handle("GET "+adminapi.PathRegions, answer(s.regions))
-	s.routes.Handle("GET "+adminapi.PathLayout, answer(s.layout))
-	s.routes.Handle("GET "+adminapi.PathHandoffs, answer(s.handoffs))
-	s.routes.Handle("GET "+adminapi.PathSummary, answer(s.summary))
-	s.routes.HandleFunc("GET "+adminapi.PathFollow, s.follow)
-	s.routes.Handle("GET "+adminapi.PathEntity, answer(s.entity))
-	s.routes.Handle("GET "+adminapi.PathAudit, answer(s.audit))
-	s.routes.Handle("POST "+adminapi.PathSplit, s.order(s.split))
-	s.routes.Handle("POST "+adminapi.PathMerge, s.order(s.merge))
-	s.routes.Handle("POST "+adminapi.PathPin, s.order(s.pin))
-	s.routes.Handle("POST "+adminapi.PathUnpin, s.order(s.unpin))
-	return s
+	e := &Era{EraOptions: options, auditing: make(turnstile, 1), sketching: make(turnstile, maxScenes)}
+	e.ctx, e.end = context.WithCancelCause(context.Background())
+	e.Monitor.serve(e.Desk.Self(), len(e.Mesh.Rules().Phases))
+	e.Monitor.history.labelWith(e.label)
+
+	e.reports = ask.Define(e.Desk, "admin.report", e.report)
+	e.layouts = ask.Define(e.Desk, "admin.layout", e.tellLayout)
+	e.orders = ask.Define(e.Desk, "admin.order", e.carryOut)
+	e.traces = ask.Define(e.Desk, "admin.trace", e.tellTrace)
+	e.audits = ask.DefineSurvey(e.Desk, "admin.audit", e.count, e.condense)
+	e.sightings = ask.DefineSurvey(e.Desk, "admin.entity", sight, joinSightings)
+	e.scenes = ask.DefineSurvey(e.Desk, "admin.scene", sketch, joinSketches)
+
+	e.routes.Handle("GET "+adminapi.PathOverview, answer(e.overview))
+	e.routes.Handle("GET "+adminapi.PathScene, answer(e.scene))
+	e.routes.Handle("GET "+adminapi.PathNodes, answer(e.nodes))
+	e.routes.Handle("GET "+adminapi.PathRegions, answer(e.regions))
+	e.routes.Handle("GET "+adminapi.PathLayout, answer(e.layout))
+	e.routes.Handle("GET "+adminapi.PathHandoffs, answer(e.handoffs))
+	e.routes.Handle("GET "+adminapi.PathSummary, answer(e.summary))
+	e.routes.HandleFunc("GET "+adminapi.PathFollow, e.follow)
+	e.routes.Handle("GET "+adminapi.PathEntity, answer(e.entity))
+	e.routes.Handle("GET "+adminapi.PathAudit, answer(e.audit))
+	for _, path := range []string{adminapi.PathSplit, adminapi.PathMerge, adminapi.PathPin, adminapi.PathUnpin} {
+		e.routes.Handle("POST "+path, answer(e.order))
+	}
+	return e
 }
 
 // ServeHTTP serves the routes that are about the world. It has no guard of its own.
-func (s *Era) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.routes.ServeHTTP(w, r) }
+func (e *Era) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	defer context.AfterFunc(e.ctx, func() { cancel(mesh.ErrStopped) })()
+	e.routes.ServeHTTP(w, r.WithContext(ctx))
+}
+
+// Close ends the streams, and fails the requests that still wait.
+func (e *Era) Close() { e.end(mesh.ErrStopped) }
+
+// patience is how long the regions may take to agree on a tick and reach it.
+func (e *Era) patience() time.Duration {
+	return minStall + 4*time.Duration(e.Mesh.Rules().FarTicks+2)*e.Mesh.Rules().Period
+}
+
+// survey asks every region a question at the end of one tick, and returns each node's answer.
+func survey[Q, A any](ctx context.Context, e *Era, topic *ask.Survey[Q, A], question Q) ([]A, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.patience())
+	defer cancel()
+	answers, err := topic.Take(ctx, question)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, refuse(http.StatusServiceUnavailable, `the regions did not reach a common tick within %s; "nodes" shows if one is silent, `+
+			"and /debug/pprof/goroutine?debug=1 what holds it up", e.patience().Round(time.Second))
+	}
+	return valuesOf(answers), unavailable(err)
+}
+
+func valuesOf[A any](answers []ask.Answer[A]) []A {
+	values := make([]A, len(answers))
+	for i := range answers {
+		values[i] = answers[i].Value
+	}
+	return values
+}
+
+// unavailable explains why the mesh or a node did not do something.
+func unavailable(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, context.DeadlineExceeded):
+		return refuse(http.StatusServiceUnavailable, `a node is not answering; "nodes" shows which`)
+	case errors.Is(err, mesh.ErrStopped):
+		return refuse(http.StatusServiceUnavailable, "the server is shutting down or recovering the world; ask again in a moment")
+	}
+	return refuse(http.StatusServiceUnavailable, "%v; try again", err)
+}
+
+// turnstile lets in as many at a time as its capacity.
+type turnstile chan struct{}
+
+func (t turnstile) enter(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return unavailable(context.Cause(ctx))
+	}
+}
+
+func (t turnstile) leave() { <-t }
+
+// pause reports whether ctx has lasted that long.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

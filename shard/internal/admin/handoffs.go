@@ -3,108 +3,99 @@ package admin
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ask"
+	"github.com/worldmesh/worldmesh/internal/space"
 )
 
-const maxFollowers = 64
-
-func (s *Era) parseQuery(r *http.Request) (adminapi.Query, filter, error) {
-	q, err := adminapi.ParseQuery(r.URL.Query())
-	if err != nil {
-		return q, nil, refuse(http.StatusBadRequest, "%v", err)
-	}
-	if q.Region != nil && *q.Region > s.Monitor.roster.Load().highest {
-		return q, nil, refuse(http.StatusNotFound, `there is no region %d; "regions" lists them`, *q.Region)
-	}
-	ids := meanings(q.Entity)
-	return q, func(h *adminapi.Handoff) bool {
-		return (q.Entity == "" || slices.Contains(ids, h.Entity)) && (q.Region == nil || h.From == *q.Region || h.To == *q.Region)
-	}, nil
+// traceRequest asks a node for the handoffs into its regions: those After its cursor if Following,
+// else those of the last Window if there is one, else the last Limit.
+type traceRequest struct {
+	Filter    filter
+	Following bool
+	After     map[space.NodeID]cursor
+	Window    time.Duration
+	Limit     int
 }
 
-func (s *Era) handoffs(r *http.Request) ([]adminapi.Handoff, error) {
-	q, wanted, err := s.parseQuery(r)
+func (e *Era) tellTrace(_ context.Context, q traceRequest) (found excerpt, _ error) {
+	// A region traces a tick's handoffs before it reports the tick, so this is read first.
+	m, through := e.Monitor, e.Monitor.roster.Load().tick()
+	switch {
+	case q.Following:
+		found = m.history.after(q.Filter, q.After[m.node])
+	case q.Window > 0:
+		found = m.history.within(q.Filter, q.Window)
+	default:
+		found = m.history.recent(q.Filter, q.Limit)
+	}
+	if found.Through, found.Age = through, time.Since(m.started); found.More {
+		found.Through = min(through, found.Handoffs[len(found.Handoffs)-1].Tick)
+	}
+	return found, nil
+}
+
+func (e *Era) label(h *adminapi.Handoff) {
+	h.Player = e.PlayerName(h.Entity)
+	h.FromNode, h.ToNode = e.Desk.Name(e.Monitor.roster.Load().sender(&h.Record)), e.Desk.Name(e.Desk.Self())
+}
+
+func (e *Era) trace(ctx context.Context, q traceRequest) ([]ask.Answer[excerpt], error) {
+	ctx, cancel := context.WithTimeout(ctx, minStall)
+	defer cancel()
+	answers, err := e.traces.All(ctx, q)
+	return answers, unavailable(err)
+}
+
+func byTick(a, b adminapi.Handoff) int { return cmp.Compare(a.Tick, b.Tick) }
+
+// recent returns the last handoffs of the whole world, oldest first.
+func (e *Era) recent(ctx context.Context, wanted filter, limit int) ([]adminapi.Handoff, error) {
+	answers, err := e.trace(ctx, traceRequest{Filter: wanted, Limit: limit})
+	handoffs := []adminapi.Handoff{}
+	for _, a := range answers {
+		handoffs = append(handoffs, a.Value.Handoffs...)
+	}
+	slices.SortStableFunc(handoffs, byTick)
+	return handoffs[max(len(handoffs)-limit, 0):], err
+}
+
+func (e *Era) parseQuery(r *http.Request) (q adminapi.Query, wanted filter, err error) {
+	if q, err = adminapi.ParseQuery(r.URL.Query()); err != nil {
+		return q, wanted, refuse(http.StatusBadRequest, "%v", err)
+	}
+	if q.Region != nil {
+		if *q.Region > e.Monitor.roster.Load().highest {
+			return q, wanted, refuse(http.StatusNotFound, `there is no region %d; "regions" lists them`, *q.Region)
+		}
+		wanted.Regions = []space.RegionID{*q.Region}
+	}
+	if q.Entity != "" {
+		wanted.Entities = meanings(q.Entity)
+	}
+	return q, wanted, nil
+}
+
+func (e *Era) handoffs(r *http.Request) ([]adminapi.Handoff, error) {
+	q, wanted, err := e.parseQuery(r)
 	if err != nil {
 		return nil, err
 	}
-	handoffs, _ := s.Monitor.history.recent(wanted, cmp.Or(q.Limit, adminapi.DefaultLimit))
-	return handoffs, nil
+	return e.recent(r.Context(), wanted, cmp.Or(q.Limit, adminapi.DefaultLimit))
 }
 
-func (s *Era) summary(r *http.Request) (adminapi.Summary, error) {
-	q, wanted, err := s.parseQuery(r)
+func (e *Era) summary(r *http.Request) (adminapi.Summary, error) {
+	q, wanted, err := e.parseQuery(r)
 	if err != nil {
 		return adminapi.Summary{}, err
 	}
-	return s.Monitor.summary(wanted, cmp.Or(q.Window, adminapi.DefaultWindow), cmp.Or(q.Bounce, adminapi.DefaultBounce)), nil
-}
-
-// follow streams an adminapi.Event a line. Every handoff after its headers is in the stream, or
-// is counted there as missed.
-func (s *Era) follow(w http.ResponseWriter, r *http.Request) {
-	q, wanted, err := s.parseQuery(r)
-	defer s.followers.Add(-1)
-	if s.followers.Add(1) > maxFollowers {
-		err = refuse(http.StatusServiceUnavailable, "%d others are following handoffs; stop one of them", maxFollowers)
-	}
+	answers, err := e.trace(r.Context(), traceRequest{Filter: wanted, Window: cmp.Or(q.Window, adminapi.DefaultWindow)})
 	if err != nil {
-		fail(w, err)
-		return
+		return adminapi.Summary{}, err
 	}
-	backlog, at := s.Monitor.history.recent(wanted, q.Limit)
-	events := make([]adminapi.Event, len(backlog))
-	for i := range backlog {
-		events[i].Handoff = &backlog[i]
-	}
-
-	ctx, control, lines := r.Context(), http.NewResponseController(w), json.NewEncoder(w)
-	defer writeUntil(ctx, control)()
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	for ctx.Err() == nil {
-		for _, event := range events {
-			if lines.Encode(event) != nil {
-				return
-			}
-		}
-		if control.Flush() != nil {
-			return
-		}
-		events = s.Monitor.history.await(ctx, wanted, &at)
-	}
-}
-
-// await returns the next events, or none if ctx ends first.
-func (h *history) await(ctx context.Context, wanted filter, at *cursor) []adminapi.Event {
-	for {
-		events, more := h.read(wanted, at)
-		if len(events) > 0 {
-			return events
-		}
-		select {
-		case <-more:
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
-// writeUntil lifts the server's time limit on a response until ctx ends. Then it frees a write
-// that is blocked on a follower who has stopped reading. The handler must call release.
-func writeUntil(ctx context.Context, control *http.ResponseController) (release func()) {
-	_ = control.SetWriteDeadline(time.Time{}) // a writer without deadlines has none to lift
-	done := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		_ = control.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
-		close(done)
-	})
-	return func() {
-		if !stop() {
-			<-done
-		}
-	}
+	return summarise(valuesOf(answers), e.Monitor.period, cmp.Or(q.Bounce, adminapi.DefaultBounce)), nil
 }

@@ -9,11 +9,12 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// history remembers the last handoffs. A follower is only a position in it, so a slow one costs
-// nothing, and finds out for itself what it has missed.
+// history remembers the last handoffs into this node. A follower is only a position in it, so a slow
+// one costs nothing, and finds out for itself what it has missed.
 type history struct {
 	mailbox  *handoff.Mailbox[handoff.Record]
 	untraced atomic.Uint64
@@ -23,22 +24,19 @@ type history struct {
 	// ring holds handoff number n at n % size. There have been total.
 	ring        []adminapi.Handoff
 	size, total uint64
-	// grown is closed, and replaced, when total rises.
-	grown chan struct{}
-	// playerName is asked as handoffs come in, since a player may be gone when they are read.
-	playerName func(world.ID) string
-	batch      []handoff.Record
+	// label adds names as handoffs come in, since a player or a node may be gone when they are read.
+	label func(*adminapi.Handoff)
+	batch []handoff.Record
 }
 
 func (h *history) init(queue int, size uint64) {
-	h.mailbox, h.size, h.grown = handoff.NewMailbox[handoff.Record](queue), size, make(chan struct{})
-	h.playerName = func(world.ID) string { return "" }
+	h.mailbox, h.size, h.label = handoff.NewMailbox[handoff.Record](queue), size, func(*adminapi.Handoff) {}
 }
 
-func (h *history) nameWith(playerName func(world.ID) string) {
+func (h *history) labelWith(label func(*adminapi.Handoff)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.playerName = playerName
+	h.label = label
 }
 
 func (h *history) push(record handoff.Record) bool {
@@ -67,69 +65,94 @@ func (h *history) drain() {
 		if h.total < h.size {
 			h.ring = append(h.ring, adminapi.Handoff{})
 		}
-		h.ring[h.total%h.size] = adminapi.Handoff{Record: record, Player: h.playerName(record.Entity), Time: now}
+		h.ring[h.total%h.size] = adminapi.Handoff{Record: record, Time: now}
+		h.label(&h.ring[h.total%h.size])
 		h.total++
 	}
-	close(h.grown)
-	h.grown = make(chan struct{})
 }
 
 func (h *history) oldest() uint64 { return h.total - uint64(len(h.ring)) }
 
-// filter reports whether a handoff is wanted.
-type filter func(*adminapi.Handoff) bool
+// filter selects handoffs. The zero value selects all. It has no pointers, since gob takes one to
+// zero for nil, and zero is a region.
+type filter struct {
+	Entities []world.ID
+	Regions  []space.RegionID
+	// Until, unless it is zero, is the last tick.
+	Until world.Tick
+}
+
+func (f *filter) wants(h *adminapi.Handoff) bool {
+	return (len(f.Entities) == 0 || slices.Contains(f.Entities, h.Entity)) &&
+		(len(f.Regions) == 0 || slices.Contains(f.Regions, h.From) || slices.Contains(f.Regions, h.To)) &&
+		(f.Until == 0 || h.Tick <= f.Until)
+}
 
 // cursor is how far a follower has read.
-type cursor struct{ next, untraced uint64 }
+type cursor struct{ Next, Untraced uint64 }
 
-// recent returns the last handoffs that are wanted, oldest first, and the position after them.
-func (h *history) recent(wanted filter, limit int) ([]adminapi.Handoff, cursor) {
-	h.drain()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	found := []adminapi.Handoff{}
-	for n := h.total; n > h.oldest() && len(found) < limit; n-- {
-		if record := &h.ring[(n-1)%h.size]; wanted(record) {
-			found = append(found, *record)
-		}
-	}
-	slices.Reverse(found)
-	return found, cursor{h.total, h.untraced.Load()}
+// excerpt is a part of one node's history, oldest first.
+type excerpt struct {
+	Handoffs []adminapi.Handoff
+	End      cursor
+	// Missed is how many went by before Handoffs, and More is set if there are some after them.
+	Missed uint64
+	More   bool
+	// Span is how far back from Now, on its node's clock, it is complete. Age is that of the history.
+	Now       time.Time
+	Span, Age time.Duration
+	// Through is a tick up to which the node has no further handoffs to tell.
+	Through world.Tick
 }
 
-// since returns the wanted handoffs from start on. If some of that time has been forgotten, it
-// also returns a later start.
-func (h *history) since(wanted filter, start time.Time) ([]adminapi.Handoff, time.Time) {
+// recent returns the last handoffs that are wanted.
+func (h *history) recent(f filter, limit int) excerpt {
 	h.drain()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if n := h.oldest(); n > 0 && h.ring[n%h.size].Time.After(start) {
-		start = h.ring[n%h.size].Time
+	e := excerpt{End: cursor{h.total, h.untraced.Load()}}
+	for n := h.total; n > h.oldest() && len(e.Handoffs) < limit; n-- {
+		if record := &h.ring[(n-1)%h.size]; f.wants(record) {
+			e.Handoffs = append(e.Handoffs, *record)
+		}
 	}
-	var found []adminapi.Handoff
+	slices.Reverse(e.Handoffs)
+	return e
+}
+
+// within returns the wanted handoffs of the last while, or of as much of it as is remembered.
+func (h *history) within(f filter, span time.Duration) excerpt {
+	h.drain()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	now := time.Now()
+	e := excerpt{End: cursor{h.total, h.untraced.Load()}, Now: now, Span: span}
+	if n := h.oldest(); n > 0 {
+		e.Span = min(span, now.Sub(h.ring[n%h.size].Time))
+	}
 	for n := h.oldest(); n < h.total; n++ {
-		if record := &h.ring[n%h.size]; !record.Time.Before(start) && wanted(record) {
-			found = append(found, *record)
+		if record := &h.ring[n%h.size]; now.Sub(record.Time) <= e.Span && f.wants(record) {
+			e.Handoffs = append(e.Handoffs, *record)
 		}
 	}
-	return found, start
+	return e
 }
 
-// readBatch bounds what a follower holds while it is blocked in a write.
-const readBatch = 256
+// readBatch bounds what a follower holds of one node while it is blocked in a write.
+const readBatch = 1024
 
-// read advances a cursor. If it returns no events, more is closed when there may be some.
-func (h *history) read(wanted filter, at *cursor) (events []adminapi.Event, more <-chan struct{}) {
+// after returns the wanted handoffs that follow a cursor.
+func (h *history) after(f filter, at cursor) excerpt {
+	h.drain()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	now := cursor{max(at.next, h.oldest()), h.untraced.Load()}
-	if missed := now.next - at.next + now.untraced - at.untraced; missed > 0 {
-		events = append(events, adminapi.Event{Missed: missed})
-	}
-	for *at = now; at.next < h.total && len(events) < readBatch; at.next++ {
-		if record := &h.ring[at.next%h.size]; wanted(record) {
-			events = append(events, adminapi.Event{Handoff: new(*record)})
+	e := excerpt{End: cursor{max(at.Next, h.oldest()), h.untraced.Load()}}
+	e.Missed = e.End.Next - at.Next + e.End.Untraced - at.Untraced
+	for ; e.End.Next < h.total && len(e.Handoffs) < readBatch; e.End.Next++ {
+		if record := &h.ring[e.End.Next%h.size]; f.wants(record) {
+			e.Handoffs = append(e.Handoffs, *record)
 		}
 	}
-	return events, h.grown
+	e.More = e.End.Next < h.total
+	return e
 }

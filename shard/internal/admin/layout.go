@@ -5,68 +5,96 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/balance"
+	"github.com/worldmesh/worldmesh/internal/space"
 )
 
-func (s *Era) regions(r *http.Request) ([]adminapi.Region, error) {
-	s.Monitor.awaitReports(r.Context())
-	regions, pins := s.Monitor.describe(), s.Balancer.Pins()
-	for i := range regions {
-		regions[i].Node, regions[i].CellSize = s.Node, s.Mesh.Rules().Grid.CellSize
-		regions[i].Pinned = slices.Contains(pins, regions[i].ID)
+func (e *Era) tellLayout(context.Context, ask.None) (adminapi.Layout, error) {
+	return adminapi.Layout{Automatic: e.Balancer.Automatic(), Pins: e.Balancer.Pins(), Changes: e.Balancer.Changes()}, nil
+}
+
+func (e *Era) layout(r *http.Request) (adminapi.Layout, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), minStall)
+	defer cancel()
+	layout, err := e.layouts.Leader(ctx, false)
+	return filled(layout), unavailable(err)
+}
+
+// filled restores the empty lists that gob has made nil, which JSON would write as null.
+func filled(layout adminapi.Layout) adminapi.Layout {
+	layout.Pins, layout.Changes = append([]space.RegionID{}, layout.Pins...), append([]balance.Change{}, layout.Changes...)
+	return layout
+}
+
+// order is an adminapi.Order on its way to the leader. It stays in JSON, since gob would take a
+// pointer to region 0, or to a cut at 0, for nil.
+type order struct {
+	Path string
+	JSON []byte
+}
+
+// verdict is the leader's answer. An error would lose its status on the way.
+type verdict struct {
+	Outcome adminapi.Outcome
+	Status  int
+	Refusal string
+}
+
+var errHeldUp = refuse(http.StatusServiceUnavailable, `the regions are held up, and the change may yet be made; "regions changes" will show it`)
+
+func (e *Era) order(r *http.Request) (adminapi.Outcome, error) {
+	var o adminapi.Order
+	body := json.NewDecoder(http.MaxBytesReader(nil, r.Body, 4096))
+	if body.DisallowUnknownFields(); body.Decode(&o) != nil || o.Region == nil {
+		return adminapi.Outcome{}, refuse(http.StatusBadRequest,
+			`the body is not an order; send {"region": 3}, with "axis" and "at" for a split or "other" for a merge`)
 	}
-	return regions, nil
-}
-
-func (s *Era) layout(*http.Request) (adminapi.Layout, error) {
-	return adminapi.Layout{Automatic: s.Balancer.Automatic(), Pins: s.Balancer.Pins(), Changes: s.Balancer.Changes()}, nil
-}
-
-// order serves an operator's order, which is the request's body.
-func (s *Era) order(carryOut func(context.Context, adminapi.Order) (*balance.Change, error)) http.Handler {
-	return answer(func(r *http.Request) (adminapi.Outcome, error) {
-		var order adminapi.Order
-		body := json.NewDecoder(http.MaxBytesReader(nil, r.Body, 4096))
-		if body.DisallowUnknownFields(); body.Decode(&order) != nil || order.Region == nil {
-			return adminapi.Outcome{}, refuse(http.StatusBadRequest,
-				`the body is not an order; send {"region": 3}, with "axis" and "at" for a split or "other" for a merge`)
-		}
-		// An order may first have to wait for a change that is under way.
-		limit := 2 * patience(s.Mesh)
-		ctx, cancel := context.WithTimeout(r.Context(), limit)
-		defer cancel()
-		change, err := carryOut(ctx, order)
-		if refusal, ok := errors.AsType[balance.Refusal](err); ok {
-			return adminapi.Outcome{}, refuse(http.StatusBadRequest, "%v", refusal)
-		}
-		if errors.Is(err, context.DeadlineExceeded) {
-			return adminapi.Outcome{}, refuse(http.StatusServiceUnavailable,
-				`the regions are held up, and the change may yet be made; "regions changes" will show it`)
-		}
-		return adminapi.Outcome{Change: change, Automatic: s.Balancer.Automatic(), Pins: s.Balancer.Pins()}, unavailable(err, limit)
-	})
-}
-
-func (s *Era) split(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
-	change, err := s.Balancer.Split(ctx, *o.Region, o.Axis, o.At)
-	return &change, err
-}
-
-func (s *Era) merge(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
-	if o.Other == nil {
-		return nil, balance.Refusal(`a merge needs two regions; send {"region": 3, "other": 4}`)
+	text, _ := json.Marshal(o) // it has just been read from JSON
+	ctx, cancel := context.WithTimeout(r.Context(), 2*e.patience()+silence)
+	defer cancel()
+	v, err := e.orders.Leader(ctx, order{r.URL.Path, text})
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return v.Outcome, errHeldUp
+	case v.Status != 0:
+		return v.Outcome, refuse(v.Status, "%s", v.Refusal)
 	}
-	change, err := s.Balancer.Merge(ctx, *o.Region, *o.Other)
-	return &change, err
+	v.Outcome.Pins = append([]space.RegionID{}, v.Outcome.Pins...)
+	return v.Outcome, unavailable(err)
 }
 
-func (s *Era) pin(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
-	return nil, s.Balancer.Pin(ctx, *o.Region, true)
+// carryOut runs on the leader.
+func (e *Era) carryOut(ctx context.Context, o order) (verdict, error) {
+	// An order may first have to wait for a change that is under way.
+	ctx, cancel := context.WithTimeout(ctx, 2*e.patience())
+	defer cancel()
+	change, err := e.apply(ctx, o)
+	if reason, ok := errors.AsType[balance.Refusal](err); ok {
+		return verdict{Status: http.StatusBadRequest, Refusal: reason.Error()}, nil
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		return verdict{Status: http.StatusServiceUnavailable, Refusal: errHeldUp.Error()}, nil
+	}
+	return verdict{Outcome: adminapi.Outcome{Change: change, Automatic: e.Balancer.Automatic(), Pins: e.Balancer.Pins()}}, err
 }
 
-func (s *Era) unpin(ctx context.Context, o adminapi.Order) (*balance.Change, error) {
-	return nil, s.Balancer.Pin(ctx, *o.Region, false)
+func (e *Era) apply(ctx context.Context, sent order) (*balance.Change, error) {
+	var o adminapi.Order
+	if json.Unmarshal(sent.JSON, &o) != nil || o.Region == nil {
+		return nil, balance.Refusal("the leader cannot read the order; run one build on every node")
+	}
+	switch sent.Path {
+	case adminapi.PathSplit:
+		change, err := e.Balancer.Split(ctx, *o.Region, o.Axis, o.At)
+		return &change, err
+	case adminapi.PathMerge:
+		if o.Other == nil {
+			return nil, balance.Refusal(`a merge needs two regions; send {"region": 3, "other": 4}`)
+		}
+		change, err := e.Balancer.Merge(ctx, *o.Region, *o.Other)
+		return &change, err
+	}
+	return nil, e.Balancer.Pin(ctx, *o.Region, sent.Path == adminapi.PathPin)
 }

@@ -9,15 +9,12 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 const (
-	// timedTicks is how many of a region's ticks its times are taken over.
-	timedTicks = 256
 	// traceQueue is how many handoffs may happen between two drains.
 	traceQueue = 1 << 14
 	// historySize is how many handoffs are remembered, and so how far a follower may fall behind.
@@ -26,74 +23,73 @@ const (
 	minStall = 5 * time.Second
 )
 
-// Monitor watches the ticks and handoffs of a mesh for the admin address.
+// Monitor watches the ticks and handoffs of one node for the admin address.
 // Any goroutine may use it.
 type Monitor struct {
 	period  time.Duration
 	started time.Time
+	node    space.NodeID
+	phases  int
 	roster  atomic.Pointer[roster]
 	history history
 	dropped func()
 }
 
-// roster is the regions of one layout, in its order.
+// roster is one layout, and the stations that this node has under it.
 type roster struct {
+	layout space.Layout
+	// first is its first tick, and before the layout that it replaced.
+	first  world.Tick
+	before space.Layout
+	// blocks and pulses are in the order of the stations. A node without regions has a vacant block.
 	blocks []space.Block
 	pulses []*pulse
 	// highest is the highest id so far. The history may name a region that is gone.
 	highest space.RegionID
 }
 
-// pulse is what a region last reported. Only that region writes it.
-type pulse struct {
-	tick                      atomic.Uint64
-	entities, players, ghosts atomic.Int64
-	// at is the time of the last tick, since the monitor started.
-	at atomic.Int64
-	// busy is a ring of tick times, of which count have been written in all.
-	busy  [timedTicks]atomic.Int64
-	count atomic.Uint64
-}
-
 // NewMonitor returns a monitor for a layout. dropped, if not nil, is called on a region's
-// goroutine for each handoff that there is no room to trace.
+// goroutine for each handoff that there is no room to trace. It must be given to NewEra before the
+// first tick.
 func NewMonitor(layout space.Layout, period time.Duration, dropped func()) *Monitor {
 	m := &Monitor{period: period, started: time.Now(), dropped: dropped}
-	m.roster.Store(&roster{})
-	m.Rearranged(layout, 1)
+	m.roster.Store(&roster{layout: layout})
 	m.history.init(traceQueue, historySize)
 	return m
+}
+
+// serve tells the monitor which node it is on, and how many phases the game has.
+func (m *Monitor) serve(node space.NodeID, phases int) {
+	m.node, m.phases = node, phases
+	m.Rearranged(m.roster.Load().layout, 1)
 }
 
 // Rearranged follows a change of layout, while no region runs. A region that has changed starts
 // its times afresh, and is empty until its first tick.
 func (m *Monitor) Rearranged(layout space.Layout, first world.Tick) {
 	old := m.roster.Load()
-	next := &roster{blocks: layout.Blocks, highest: old.highest}
+	next := &roster{layout: layout, first: first, before: old.layout, highest: old.highest}
 	for _, block := range layout.Blocks {
+		next.highest = max(next.highest, block.ID)
+	}
+	for _, block := range layout.WithVacancies().Blocks {
+		if block.Node != m.node {
+			continue
+		}
 		var p *pulse
 		if i := slices.Index(old.blocks, block); i >= 0 {
 			p = old.pulses[i]
 		} else {
-			p = &pulse{}
-			p.tick.Store(uint64(first - 1))
-			p.at.Store(int64(time.Since(m.started)))
+			p = newPulse(first-1, time.Since(m.started), m.phases)
 		}
-		next.pulses, next.highest = append(next.pulses, p), max(next.highest, block.ID)
+		next.blocks, next.pulses = append(next.blocks, block), append(next.pulses, p)
 	}
 	m.roster.Store(next)
 }
 
 // Tick notes one tick of one region. It takes no lock.
 func (m *Monitor) Tick(report *mesh.Report) {
-	p := m.roster.Load().pulses[report.Index]
-	p.entities.Store(int64(report.Entities))
-	p.players.Store(int64(report.Players))
-	p.ghosts.Store(int64(report.Ghosts))
-	p.busy[p.count.Load()%timedTicks].Store(int64(report.Busy()))
-	p.count.Add(1)
-	p.tick.Store(uint64(report.Tick))
-	p.at.Store(int64(time.Since(m.started)))
+	m.roster.Load().pulses[report.Index].note(report, time.Since(m.started))
 }
 
 // Handoff traces a handoff. It takes no lock.
@@ -103,7 +99,7 @@ func (m *Monitor) Handoff(record handoff.Record) {
 	}
 }
 
-// Run moves handoffs into the history, and wakes their followers, until ctx ends.
+// Run moves handoffs into the history until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
 	ticker := time.NewTicker(min(m.period, 50*time.Millisecond))
 	defer ticker.Stop()
@@ -129,44 +125,26 @@ func (m *Monitor) ticking() error {
 	return nil
 }
 
-// awaitReports gives the regions of a new layout a moment for their first tick, so that they do
-// not show as empty. It does not wait for a world that is stuck.
-func (m *Monitor) awaitReports(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second+m.period)
-	defer cancel()
-	for ctx.Err() == nil && slices.ContainsFunc(m.roster.Load().pulses, func(p *pulse) bool { return p.count.Load() == 0 }) {
-		time.Sleep(time.Millisecond)
+// tick returns the last tick that every station of this node has reported.
+func (r *roster) tick() (tick world.Tick) {
+	for i, p := range r.pulses {
+		if t := world.Tick(p.tick.Load()); i == 0 || t < tick {
+			tick = t
+		}
 	}
+	return tick
 }
 
-// describe returns the regions of the layout that is in force.
-func (m *Monitor) describe() (regions []adminapi.Region) {
-	r := m.roster.Load()
-	for i, block := range r.blocks {
-		regions = append(regions, r.pulses[i].describe(block, m.period))
+// sender returns the node that a handoff came from.
+func (r *roster) sender(record *handoff.Record) space.NodeID {
+	layouts := [2]space.Layout{r.layout, r.before}
+	if record.Tick < r.first || record.Reason == handoff.Rebalanced {
+		layouts[0], layouts[1] = r.before, r.layout
 	}
-	return regions
+	for _, layout := range layouts {
+		if i := slices.IndexFunc(layout.Blocks, func(b space.Block) bool { return b.ID == record.From }); i >= 0 {
+			return layout.Blocks[i].Node
+		}
+	}
+	return r.layout.Leader()
 }
-
-func (p *pulse) describe(block space.Block, period time.Duration) adminapi.Region {
-	region := adminapi.Region{
-		ID: block.ID, Cells: block.Area(), Rect: block.Rect, Tick: world.Tick(p.tick.Load()),
-		Entities: int(p.entities.Load()), Players: int(p.players.Load()), Ghosts: int(p.ghosts.Load()),
-	}
-	times, total := make([]int64, min(p.count.Load(), timedTicks)), int64(0)
-	if len(times) == 0 {
-		return region
-	}
-	for i := range times {
-		times[i] = p.busy[i].Load()
-		total += times[i]
-	}
-	slices.Sort(times)
-	mean := float64(total / int64(len(times)))
-	region.TickMsMean, region.TickMsP99 = mean/1e6, float64(percentile(times, 99))/1e6
-	region.Load = mean / float64(period)
-	return region
-}
-
-// percentile returns the least of sorted that is at or above p percent of it.
-func percentile(sorted []int64, p int) int64 { return sorted[(len(sorted)*p+99)/100-1] }

@@ -12,26 +12,52 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ask"
+	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region"
 )
 
 const period = 100 * time.Millisecond
 
-var twoRegions = space.Layout{Blocks: []space.Block{{ID: 0}, {ID: 1}}}
+var twoRegions = space.Layout{Blocks: []space.Block{
+	{ID: 0, Rect: space.Rect{MinX: -4, MinY: -4, MaxY: 4}}, {ID: 1, Rect: space.Rect{MinY: -4, MaxX: 4, MaxY: 4}},
+}}
 
-func all(*adminapi.Handoff) bool { return true }
+func newMonitor(dropped func()) *Monitor {
+	m := NewMonitor(twoRegions, period, dropped)
+	m.serve(0, 1)
+	return m
+}
 
-func handlerOf(m *Monitor) http.Handler {
-	era := NewEra(EraOptions{Monitor: m, PlayerName: func(world.ID) string { return "" }})
+// handlerOf serves a mesh that never ticks, so that the test is all that reports to the monitor.
+func handlerOf(t *testing.T, m *Monitor) http.Handler {
+	t.Helper()
+	program, err := region.Compile("test", config.Default().Settings(), func(g *region.Game) error {
+		region.NewKind[struct{}](g, "hero", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	still := mesh.New(program, mesh.Options{Layout: twoRegions, CommandQueue: 16})
+	desk := ask.NewDesk(ask.Options{Mesh: still, Name: func(space.NodeID) string { return "a" }})
+	era := NewEra(EraOptions{Mesh: still, Desk: desk, Monitor: m, PlayerName: func(world.ID) string { return "" }})
 	return Handler(Options{Era: func() *Era { return era }, Metrics: http.NotFoundHandler(), Ready: func(context.Context) error { return nil }})
+}
+
+func summaryOf(m *Monitor, window, bounce time.Duration) adminapi.Summary {
+	found := m.history.within(filter{}, window)
+	found.Age = time.Since(m.started)
+	return summarise([]excerpt{found}, period, bounce)
 }
 
 func TestProbesFailWhileAnyRegionIsStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := NewMonitor(twoRegions, period, nil)
-		handler := handlerOf(m)
+		handler := handlerOf(t, m)
 		for _, step := range []struct {
 			ticking []space.RegionID
 			want    int
@@ -52,25 +78,36 @@ func TestProbesFailWhileAnyRegionIsStuck(t *testing.T) {
 }
 
 func TestRegionTimesAreOfRecentTicks(t *testing.T) {
-	m := NewMonitor(twoRegions, period, nil)
+	m := newMonitor(nil)
+	describe := func(i int) adminapi.Region {
+		return m.roster.Load().pulses[i].describe(space.Block{ID: space.RegionID(i)}, period, []string{"move"})
+	}
 	m.Tick(&mesh.Report{Index: 1, Simulate: time.Hour})
 	for i := range timedTicks {
 		m.Tick(&mesh.Report{Index: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, Publish: time.Duration(i+1) * time.Millisecond})
 	}
-	want := adminapi.Region{ID: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, TickMsMean: 128.5, TickMsP99: 254, Load: 1.285}
-	if got := m.describe()[1]; got != want {
+	got := describe(1)
+	want := adminapi.Region{ID: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, TickMsMean: 128.5, TickMsP99: 254, Load: 1.285, Phases: got.Phases}
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
-	if got := m.describe()[0]; got != (adminapi.Region{}) {
+	if got := describe(0); !reflect.DeepEqual(got, adminapi.Region{}) {
 		t.Errorf("a region that has not ticked is %+v", got)
+	}
+	for _, scale := range []time.Duration{time.Millisecond, 3 * time.Millisecond} {
+		m.Tick(&mesh.Report{PhaseNanos: []int64{int64(scale)}, Simulate: 3 * scale, Publish: 3 * scale, Replicate: 4 * scale})
+	}
+	phases := []adminapi.Phase{{Name: "move", Ms: 2}, {Name: stages[0], Ms: 4}, {Name: "publish", Ms: 6}, {Name: "replicate", Ms: 8}}
+	if got := describe(0).Phases; !reflect.DeepEqual(got, phases) {
+		t.Errorf("the phases are %v", got)
 	}
 }
 
 func TestHooksDoNotAllocateOrWait(t *testing.T) {
-	m := NewMonitor(twoRegions, period, func() {})
+	m := newMonitor(func() {})
 	m.history.mu.Lock()
 	defer m.history.mu.Unlock()
-	report := &mesh.Report{Index: 1}
+	report := &mesh.Report{Index: 1, PhaseNanos: []int64{1}}
 	if n := testing.AllocsPerRun(2*traceQueue, func() { m.Tick(report); m.Handoff(handoff.Record{}) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
@@ -80,18 +117,24 @@ func TestASlowFollowerIsToldWhatItMissed(t *testing.T) {
 	dropped := 0
 	m := NewMonitor(twoRegions, period, func() { dropped++ })
 	m.history.init(4, 8)
-	_, at := m.history.recent(all, 0)
+	at := m.history.recent(filter{}, 0).End
 	// Each round overfills the mailbox by one, and the three overfill the history by four.
 	for tick := range world.Tick(15) {
 		if m.Handoff(handoff.Record{Tick: tick}); tick%5 == 4 {
 			m.history.drain()
 		}
 	}
-	events, _ := m.history.read(all, &at)
+	f := follower{cursors: map[space.NodeID]cursor{0: at}}
+	read := func() []adminapi.Event {
+		found := m.history.after(filter{}, f.cursors[0])
+		found.Through = 15
+		return f.take([]ask.Answer[excerpt]{{Value: found}})
+	}
+	events := read()
 	if dropped != 3 || len(events) != 9 || events[0].Missed != 7 || events[1].Handoff.Tick != 5 || events[8].Handoff.Tick != 13 {
 		t.Errorf("%d dropped, and the events are %+v", dropped, events)
 	}
-	if events, _ = m.history.read(all, &at); len(events) > 0 {
+	if events = read(); len(events) > 0 {
 		t.Errorf("then came %+v", events)
 	}
 }
@@ -121,7 +164,7 @@ func TestAFollowerThatStopsReadingHoldsNothingUp(t *testing.T) {
 		defer func() { _ = near.Close() }()
 		listener := pipeListener{conns: make(chan net.Conn, 1)}
 		listener.conns <- far
-		server := &http.Server{Handler: handlerOf(m), ReadHeaderTimeout: time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
+		server := &http.Server{Handler: handlerOf(t, m), ReadHeaderTimeout: time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
 		go func() { _ = server.Serve(listener) }()
 		if _, err := near.Write([]byte("GET " + adminapi.PathFollow + " HTTP/1.1\r\nHost: localhost\r\n\r\n")); err != nil {
 			t.Fatal(err)
@@ -165,7 +208,7 @@ func TestSummary(t *testing.T) {
 			},
 			Bouncers: []adminapi.Bouncer{{Entity: 1, Bounces: 2, A: 0, B: 1}},
 		}
-		if got := m.summary(all, 10*time.Second, 3*time.Second); !reflect.DeepEqual(got, want) {
+		if got := summaryOf(m, 10*time.Second, 3*time.Second); !reflect.DeepEqual(got, want) {
 			t.Errorf("got  %+v\nwant %+v", got, want)
 		}
 	})
@@ -179,7 +222,7 @@ func TestARateCoversOnlyTheTimeThatIsRemembered(t *testing.T) {
 			m.Handoff(handoff.Record{})
 			m.history.drain()
 			time.Sleep(time.Second)
-			if s := m.summary(all, time.Hour, time.Second); s.PerSecond != 1 || s.Count != min(second, 8) {
+			if s := summaryOf(m, time.Hour, time.Second); s.PerSecond != 1 || s.Count != min(second, 8) {
 				t.Fatalf("after %d s: %+v", second, s)
 			}
 		}

@@ -25,18 +25,21 @@ type borderTally struct {
 	latencies []int64
 }
 
-func (m *Monitor) summary(wanted filter, window, bounce time.Duration) adminapi.Summary {
-	start := time.Now().Add(-min(window, time.Since(m.started)))
-	handoffs, start := m.history.since(wanted, start)
-	seconds := max(time.Since(start), m.period).Round(time.Millisecond).Seconds()
+// summarise adds up what the nodes remember, as far back as all of them do.
+func summarise(excerpts []excerpt, period, bounce time.Duration) adminapi.Summary {
+	handoffs, span := commonSpan(excerpts)
+	seconds := max(span, period).Round(time.Millisecond).Seconds()
 	s := adminapi.Summary{
 		Seconds: seconds, Count: len(handoffs), PerSecond: float64(len(handoffs)) / seconds,
-		BounceSeconds: bounce.Seconds(), Untraced: m.history.untraced.Load(), Borders: []adminapi.Border{},
+		BounceSeconds: bounce.Seconds(), Borders: []adminapi.Border{},
 	}
-	borders, bouncers := tally(handoffs, world.Tick(bounce/m.period))
+	for i := range excerpts {
+		s.Untraced += excerpts[i].End.Untraced
+	}
+	borders, bouncers := tally(handoffs, world.Tick(bounce/period))
 	var moves []adminapi.Border
 	for _, border := range rankBorders(borders, seconds) {
-		if border.Reason == handoff.Rebalanced {
+		if s.BetweenNodes += border.BetweenNodes; border.Reason == handoff.Rebalanced {
 			s.Rebalanced, moves = s.Rebalanced+border.Count, append(moves, border)
 		} else {
 			s.Borders = append(s.Borders, border)
@@ -45,6 +48,25 @@ func (m *Monitor) summary(wanted filter, window, bounce time.Duration) adminapi.
 	s.Borders = append(s.Borders, moves...)
 	s.Bouncing, s.Bouncers = len(bouncers), rankBouncers(bouncers)
 	return s
+}
+
+// commonSpan returns the handoffs of the time that no node has forgotten. A node that joined lately
+// has a short history too, but has forgotten nothing.
+func commonSpan(excerpts []excerpt) (handoffs []adminapi.Handoff, span time.Duration) {
+	for _, e := range excerpts {
+		span = max(span, e.Age)
+	}
+	for _, e := range excerpts {
+		span = min(span, e.Span)
+	}
+	for _, e := range excerpts {
+		first := slices.IndexFunc(e.Handoffs, func(h adminapi.Handoff) bool { return e.Now.Sub(h.Time) <= span })
+		if first >= 0 {
+			handoffs = append(handoffs, e.Handoffs[first:]...)
+		}
+	}
+	slices.SortStableFunc(handoffs, byTick)
+	return handoffs, span
 }
 
 func tally(handoffs []adminapi.Handoff, bounceTicks world.Tick) (map[borderKey]*borderTally, map[world.ID]adminapi.Bouncer) {
@@ -59,6 +81,9 @@ func tally(handoffs []adminapi.Handoff, bounceTicks world.Tick) (map[borderKey]*
 			borders[key] = border
 		}
 		border.latencies = append(border.latencies, h.LatencyMicros)
+		if h.FromNode != h.ToNode {
+			border.BetweenNodes++
+		}
 		if h.From == key.a {
 			border.AToB++
 		} else {

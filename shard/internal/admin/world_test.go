@@ -15,6 +15,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
@@ -128,8 +129,11 @@ func startWorld(t *testing.T, adminToken string) *testWorld {
 	})
 	balancer = balance.New(w.mesh, balance.Options{MinCells: 2})
 	names := w.populate(t)
+	desk := ask.NewDesk(ask.Options{Mesh: w.mesh, Name: func(space.NodeID) string { return "node-a" }})
 	era := admin.NewEra(admin.EraOptions{
-		Mesh: w.mesh, Monitor: monitor, Balancer: balancer, Node: "node-a", PlayerName: func(id world.ID) string { return names[id] },
+		Mesh: w.mesh, Desk: desk, Monitor: monitor, Balancer: balancer, World: "world",
+		Process:    func() adminapi.Process { return adminapi.Process{Address: "127.0.0.1:7777", Connections: len(names)} },
+		PlayerName: func(id world.ID) string { return names[id] },
 	})
 	w.serve(t, admin.Options{
 		Era: func() *admin.Era { return era }, Metrics: exported.Handler(), Token: adminToken,
@@ -148,7 +152,7 @@ func startWorld(t *testing.T, adminToken string) *testWorld {
 	var running sync.WaitGroup
 	running.Go(func() { w.mesh.Run(ctx, mesh.NewClock(w.mesh)) })
 	running.Go(func() { monitor.Run(ctx) })
-	w.stopWorld = func() { cancel(); running.Wait() }
+	w.stopWorld = func() { cancel(); running.Wait(); desk.Close(); era.Close() }
 	t.Cleanup(w.stopWorld)
 	until(t, "the first ticks", func() bool { return w.mesh.Tick() > 3 })
 	return w

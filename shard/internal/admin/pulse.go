@@ -1,0 +1,93 @@
+package admin
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+const (
+	// timedTicks is how many of a region's ticks its times are taken over.
+	timedTicks = 256
+	// smoothedTicks makes the moving mean of a phase lag about as much as that of the whole tick.
+	smoothedTicks = timedTicks / 2
+)
+
+// stages are the parts of a tick that follow the game's phases. The first is what those leave of
+// simulating: taking inputs, committing drafts and sending batches.
+var stages = [...]string{"collect and exchange", "publish", "replicate"}
+
+// pulse is what a region last reported. Only that region writes it.
+type pulse struct {
+	tick                      atomic.Uint64
+	entities, players, ghosts atomic.Int64
+	// at is the time of the last tick, since the monitor started.
+	at atomic.Int64
+	// busy is a ring of tick times, of which count have been written in all.
+	busy  [timedTicks]atomic.Int64
+	count atomic.Uint64
+	// parts are moving means of the game's phases and then the stages.
+	parts []atomic.Int64
+}
+
+func newPulse(tick world.Tick, now time.Duration, phases int) *pulse {
+	p := &pulse{parts: make([]atomic.Int64, phases+len(stages))}
+	p.tick.Store(uint64(tick))
+	p.at.Store(int64(now))
+	return p
+}
+
+func (p *pulse) note(report *mesh.Report, now time.Duration) {
+	p.entities.Store(int64(report.Entities))
+	p.players.Store(int64(report.Players))
+	p.ghosts.Store(int64(report.Ghosts))
+	count := p.count.Load()
+	p.busy[count%timedTicks].Store(int64(report.Busy()))
+	smooth := func(part int, nanos int64) {
+		mean := p.parts[part].Load()
+		p.parts[part].Store(mean + (nanos-mean)/int64(min(count+1, smoothedTicks)))
+	}
+	rest := int64(report.Simulate)
+	for i, nanos := range report.PhaseNanos {
+		smooth(i, nanos)
+		rest -= nanos
+	}
+	for i, nanos := range [len(stages)]int64{max(rest, 0), int64(report.Publish), int64(report.Replicate)} {
+		smooth(len(p.parts)-len(stages)+i, nanos)
+	}
+	p.count.Add(1)
+	p.tick.Store(uint64(report.Tick))
+	p.at.Store(int64(now))
+}
+
+// describe leaves out the phases and times of a region that has not ticked yet.
+func (p *pulse) describe(block space.Block, period time.Duration, phases []string) adminapi.Region {
+	region := adminapi.Region{
+		ID: block.ID, Rect: block.Rect, Tick: world.Tick(p.tick.Load()),
+		Entities: int(p.entities.Load()), Players: int(p.players.Load()), Ghosts: int(p.ghosts.Load()),
+	}
+	times, total := make([]int64, min(p.count.Load(), timedTicks)), int64(0)
+	if len(times) == 0 {
+		return region
+	}
+	for i := range times {
+		times[i] = p.busy[i].Load()
+		total += times[i]
+	}
+	slices.Sort(times)
+	mean := float64(total / int64(len(times)))
+	region.TickMsMean, region.TickMsP99 = mean/1e6, float64(percentile(times, 99))/1e6
+	region.Load = mean / float64(period)
+	for i, name := range slices.Concat(phases, stages[:]) {
+		region.Phases = append(region.Phases, adminapi.Phase{Name: name, Ms: float64(p.parts[i].Load()) / 1e6})
+	}
+	return region
+}
+
+// percentile returns the least of sorted that is at or above p percent of it.
+func percentile(sorted []int64, p int) int64 { return sorted[(len(sorted)*p+99)/100-1] }
