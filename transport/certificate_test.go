@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/transport"
 	"github.com/worldmesh/worldmesh/transport/client"
 	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 )
@@ -69,4 +71,26 @@ func TestCertificateFromFiles(t *testing.T) {
 	login(t, client.Dial, options)
 	options.TLS.ServerName = "another.invalid"
 	wantRefused(t, options, "not another.invalid")
+}
+
+func TestARenewedCertificateIsServedAndAnnouncedWithoutARestart(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "both.pem")
+	renew := func() {
+		generated, err := certificate.Generate()
+		must(t, err)
+		must(t, os.WriteFile(file, generated, 0o600))
+	}
+	renew()
+	s := newStage(t)
+	n := s.node("a", func(o *transport.Options) { o.CertFile, o.KeyFile = file, file })
+	ann, g := n.dial(client.Dial, client.Options{Guest: "ann"})
+	pinned := n.CertificateSHA256()
+	renew()
+	eventually(t, "the client knows the new hash", func() bool { return ann.Nodes()[0].CertificateSHA256 != pinned })
+	g.Close(wire.Refuse(wire.CodeUnavailable, "come again"))
+	s.back(ann)
+	if shown := greet(t, n.Addr().String(), "bob").certificate; shown != n.CertificateSHA256() || len(n.Endpoint().BrowserSHA256) > 0 {
+		t.Errorf("a browser is shown %s by %+v", shown, n.Endpoint())
+	}
 }

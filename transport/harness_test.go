@@ -176,7 +176,9 @@ func until(t *testing.T, c *client.Client, what string, done func(r *client.Repl
 // path is a client's socket. It loses packets that are too large, and all while it is silenced.
 type path struct {
 	net.PacketConn
-	silenced  atomic.Bool
+	silenced atomic.Bool
+	// dead is the address of a node that is cut off.
+	dead      atomic.Pointer[string]
 	oversized atomic.Int32
 }
 
@@ -192,7 +194,10 @@ func newPath(t *testing.T) (*path, dialFunc) {
 	return p, dialer.Dial
 }
 
-func (p *path) carries(size int) bool {
+func (p *path) carries(size int, peer net.Addr) bool {
+	if dead := p.dead.Load(); dead != nil && *dead == peer.String() {
+		return false
+	}
 	if size > maxPayload {
 		p.oversized.Add(1)
 	}
@@ -201,14 +206,14 @@ func (p *path) carries(size int) bool {
 
 func (p *path) ReadFrom(packet []byte) (int, net.Addr, error) {
 	for {
-		if n, from, err := p.PacketConn.ReadFrom(packet); err != nil || p.carries(n) {
+		if n, from, err := p.PacketConn.ReadFrom(packet); err != nil || p.carries(n, from) {
 			return n, from, err
 		}
 	}
 }
 
 func (p *path) WriteTo(packet []byte, to net.Addr) (int, error) {
-	if !p.carries(len(packet)) {
+	if !p.carries(len(packet), to) {
 		return len(packet), nil
 	}
 	return p.PacketConn.WriteTo(packet, to)

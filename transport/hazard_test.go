@@ -77,11 +77,6 @@ func TestHazardStuckClientsHoldNobodyUp(t *testing.T) {
 	socket.silenced.Store(false)
 	now := s.Status().Tick
 	eventually(t, "the silent client has fresh state", func() (fresh bool) {
-		if silent.Err() != nil { // only if game time ran so slowly that QUIC gave up
-			options := s.options("")
-			options.Resume = silent.ResumeToken()
-			silent = login(t, dial, options)
-		}
 		silent.Do(func(r *client.Replica) {
 			e := r.Entity(region.PlayerID("player0"))
 			fresh = e != nil && e.Float("Total") == 7 && e.Int("Pulse") >= int64(now)

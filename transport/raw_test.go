@@ -21,34 +21,47 @@ import (
 // raw is a client that says only what a test has it say.
 type raw struct {
 	*quic.Conn
-	t      *testing.T
-	stream *quic.Stream
+	t        *testing.T
+	stream   *quic.Stream
+	messages *bufio.Reader
 }
 
-func (s *server) dialRaw(datagrams bool) *raw {
-	s.t.Helper()
-	conn, err := quic.DialAddr(bounded(s.t), s.Status().Address,
+func (s *server) dialRaw(datagrams bool) *raw { return dialRaw(s.t, s.Status().Address, datagrams) }
+func (s *server) loginRaw(name string) *raw   { return loginRaw(s.t, s.Status().Address, name) }
+
+func dialRaw(t *testing.T, address string, datagrams bool) *raw {
+	t.Helper()
+	conn, err := quic.DialAddr(bounded(t), address,
 		&tls.Config{NextProtos: []string{wire.ALPN}, InsecureSkipVerify: true}, &quic.Config{EnableDatagrams: datagrams})
-	must(s.t, err)
-	s.t.Cleanup(func() { must(s.t, conn.CloseWithError(0, "")) })
-	stream, err := conn.OpenStreamSync(bounded(s.t))
-	must(s.t, err)
-	return &raw{conn, s.t, stream}
+	must(t, err)
+	t.Cleanup(func() { must(t, conn.CloseWithError(0, "")) })
+	stream, err := conn.OpenStreamSync(bounded(t))
+	must(t, err)
+	return &raw{conn, t, stream, bufio.NewReader(stream)}
 }
 
 func hello(version int, name string) []byte {
 	return wire.AppendFrame(nil, (&wire.Hello{Version: version, Guest: name}).Message())
 }
 
-func (s *server) loginRaw(name string) *raw {
-	s.t.Helper()
-	r := s.dialRaw(true)
+func loginRaw(t *testing.T, address, name string) *raw {
+	t.Helper()
+	r := dialRaw(t, address, true)
 	r.write(hello(wire.Version, name))
-	welcome, err := wire.ReadFrame(bufio.NewReader(r.stream), wire.MaxServerMessage)
-	must(s.t, err)
-	_, err = wire.ReadWelcome(welcome)
-	must(s.t, err)
+	_, err := wire.ReadWelcome(r.expect(wire.WelcomeMessage))
+	must(t, err)
+	r.expect(wire.NodesMessage)
 	return r
+}
+
+// expect returns the next message, which must be of that type.
+func (r *raw) expect(kind byte) []byte {
+	r.t.Helper()
+	message, err := wire.ReadFrame(r.messages, wire.MaxServerMessage)
+	if must(r.t, err); message[0] != kind {
+		r.t.Fatalf("got a message of type %d, want %d", message[0], kind)
+	}
+	return message
 }
 
 func (r *raw) write(data []byte) {

@@ -31,6 +31,8 @@ type vectors struct {
 	Welcome message   `json:"welcome"`
 	Session []step    `json:"session"`
 	Invalid []invalid `json:"invalid"`
+	Nodes   message   `json:"nodes"`
+	Eras    []era     `json:"eras"`
 }
 
 type value struct {
@@ -51,6 +53,14 @@ type step struct {
 	Via   string `json:"via"`
 	Hex   string `json:"hex"`
 	Means any    `json:"means"`
+}
+
+// era holds the first byte of each type of datagram, after that many restarts.
+type era struct {
+	Restarts wire.Era `json:"restarts"`
+	Snapshot byte     `json:"snapshot"`
+	Inputs   byte     `json:"inputs"`
+	Relay    byte     `json:"relay"`
 }
 
 type invalid struct {
@@ -130,7 +140,14 @@ func TestTheEncodersProduceTheVectors(t *testing.T) {
 	welcome, session := play(t)
 	v := vectors{
 		Version: wire.Version, Hello: messageOf((&wire.Hello{Version: wire.Version, Guest: "ada"}).Message()),
-		Welcome: messageOf(welcome), Session: session, Invalid: invalidSnapshots,
+		Welcome: messageOf(welcome), Session: session, Invalid: invalidSnapshots, Nodes: messageOf(someNodes.Message()),
+	}
+	for _, restarts := range []wire.Era{0, 1, 15, 16, 17} {
+		first := []byte{wire.SnapshotDatagram, wire.InputsDatagram, wire.RelayDatagram}
+		for i := range first {
+			restarts.Stamp(first[i:])
+		}
+		v.Eras = append(v.Eras, era{restarts, first[0], first[1], first[2]})
 	}
 	for _, row := range values {
 		v.Values = append(v.Values, value{json.RawMessage(row[0]), json.RawMessage(row[1]), row[2]})

@@ -1,0 +1,208 @@
+package transport_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/transport"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+// stage is real servers around a world of one player, in which only what a test does happens.
+type stage struct {
+	t      *testing.T
+	rules  *world.Rules
+	guests chan *guest
+
+	mu      sync.Mutex
+	issued  int
+	resume  string
+	current *guest
+}
+
+func newStage(t *testing.T) *stage {
+	program, err := region.Compile("quarry", config.Default().Settings(), quarry(nil))
+	must(t, err)
+	return &stage{t: t, rules: program.Rules(), guests: make(chan *guest, 64)}
+}
+
+type node struct {
+	*transport.Server
+	stage   *stage
+	options transport.Options
+	traffic wire.Traffic
+	// refusal, if not nil, is the answer to every hello.
+	refusal atomic.Pointer[wire.Refusal]
+	hellos  atomic.Int32
+	stop    func()
+}
+
+func (s *stage) node(name string, change ...func(*transport.Options)) *node {
+	n := &node{stage: s}
+	n.options = transport.Options{
+		Address: "127.0.0.1:0", Node: name, DataDir: s.t.TempDir(), Secret: []byte("the same on every node"),
+		Limits: config.Default().Limits, Tick: s.rules.Period, Lobby: n, Traffic: &n.traffic,
+		Refused: func(string) {}, Log: slog.New(slog.NewTextHandler(s.t.Output(), nil)),
+	}
+	n.options.Limits.Connections = 100
+	for _, apply := range change {
+		apply(&n.options)
+	}
+	var err error
+	n.Server, err = transport.Listen(n.options)
+	must(s.t, err)
+	n.stop = sync.OnceFunc(func() { must(s.t, n.Close()) })
+	s.t.Cleanup(n.stop)
+	return n
+}
+
+// cluster returns nodes that know of each other.
+func (s *stage) cluster(size int, change ...func(*transport.Options)) (nodes []*node) {
+	for i := range size {
+		nodes = append(nodes, s.node(fmt.Sprint("n", i), change...))
+	}
+	for _, n := range nodes {
+		var others []wire.Endpoint
+		for _, other := range nodes {
+			if endpoint := other.Endpoint(); other != n {
+				endpoint.Node = other.options.Node
+				others = append(others, endpoint)
+			}
+		}
+		n.Advertise(others)
+	}
+	return nodes
+}
+
+const avatar = world.ID(77)
+
+// welcome spends the last resume token.
+func (s *stage) welcome(tick world.Tick) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.issued++
+	s.resume = fmt.Sprint("resume", s.issued)
+	return (&wire.Welcome{
+		Version: wire.Version, Player: "ann", Avatar: avatar, ResumeToken: s.resume, Tick: tick, World: wire.Describe(s.rules),
+	}).Message()
+}
+
+func (n *node) Admit(_ context.Context, hello wire.Hello, peer door.Peer, welcome func([]byte) error) (door.Stay, error) {
+	s := n.stage
+	n.hellos.Add(1)
+	if refusal := n.refusal.Load(); refusal != nil {
+		return nil, refusal
+	}
+	g := &guest{Peer: peer, node: n, hello: hello}
+	g.openLine(1000)
+	s.mu.Lock()
+	old, valid := s.current, hello.Resume == "" || hello.Resume == s.resume
+	if valid {
+		s.current = g
+	}
+	s.mu.Unlock()
+	if !valid {
+		return nil, wire.Refuse(wire.CodeSessionEnded, "the session has ended")
+	}
+	if old != nil {
+		old.Close(wire.Refuse(wire.CodeReplaced, "replaced"))
+	}
+	err := welcome(s.welcome(1000))
+	s.guests <- g
+	return g, err
+}
+
+// guest is the server's side of one connection.
+type guest struct {
+	door.Peer
+	node   *node
+	hello  wire.Hello
+	line   atomic.Pointer[door.Line]
+	header wire.Header
+}
+
+func (s *stage) nextGuest() *guest {
+	s.t.Helper()
+	select {
+	case g := <-s.guests:
+		return g
+	case <-time.After(patience):
+		s.t.Fatal("nobody has logged in")
+		return nil
+	}
+}
+
+func (g *guest) Line() *door.Line           { return g.line.Load() }
+func (*guest) Drop()                        {}
+func (*guest) Logout(context.Context) error { return nil }
+
+// openLine starts a fresh view.
+func (g *guest) openLine(tick uint16) {
+	g.header = wire.Header{Seq: wire.FirstSeq - 1, Tick: tick}
+	g.line.Store(door.NewSession(g.node.stage.rules, avatar, nil).Connect(g.Peer))
+}
+
+// snapshot returns the next, which spawns the avatar.
+func (g *guest) snapshot() []byte {
+	g.header.Seq++
+	g.header.Tick++
+	return append(codec.AppendU64(wire.AppendRecordStart(g.header.Append(nil), 0, wire.OpSpawn|wire.IsMine), avatar), 0)
+}
+
+// showTo sends snapshots until the client has the newest.
+func (g *guest) showTo(c *client.Client) {
+	g.node.stage.t.Helper()
+	until(g.node.stage.t, c, "a snapshot has arrived", func(r *client.Replica) bool {
+		if r.Self() != nil && uint16(r.Tick()) == g.header.Tick {
+			return true
+		}
+		g.SendSnapshot(g.snapshot())
+		return false
+	})
+}
+
+// diary notes what a client's handlers are told.
+type diary struct {
+	*client.Client
+	events []string
+}
+
+func (n *node) dial(dial dialFunc, options client.Options) (*diary, *guest) {
+	t, d := n.stage.t, &diary{}
+	t.Helper()
+	note := func(event string) { d.events = append(d.events, event) }
+	options.Address, options.CertificateSHA256 = n.Addr().String(), n.CertificateSHA256()
+	options.Handlers.Enter = func(*client.Entity) { note("enter") }
+	options.Handlers.Leave = func(_ *client.Entity, why client.Reason) { note(fmt.Sprint("reset ", why == client.Reset)) }
+	options.Handlers.Restart = func(*client.Replica) { note("restart") }
+	options.Handlers.Disconnect = func(error) { note("disconnect") }
+	options.Handlers.Reconnect = func(*client.Replica) { note("reconnect") }
+	options.Handlers.ViewError = func(err error) { t.Errorf("a view error: %v", err) }
+	var err error
+	d.Client, err = dial(bounded(t), options)
+	must(t, err)
+	t.Cleanup(d.Close)
+	g := n.stage.nextGuest()
+	g.showTo(d.Client)
+	return d, g
+}
+
+func (d *diary) want(t *testing.T, events string) {
+	t.Helper()
+	d.Do(func(*client.Replica) {
+		if got := fmt.Sprintf("%q", d.events); got != events {
+			t.Errorf("the handlers were told %s, want %s", got, events)
+		}
+	})
+}
