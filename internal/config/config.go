@@ -102,7 +102,7 @@ type Login struct {
 // Store is the [store] section.
 type Store struct {
 	Data   string `toml:"data" doc:"The folder for the embedded store and generated keys."`
-	Redis  string `toml:"redis" secret:"url" doc:"A redis://, rediss:// or unix:// URL; empty means the embedded store."`
+	Redis  string `toml:"redis" secret:"url" doc:"A redis://, rediss:// or unix:// URL, or redis+sentinel://HOST:PORT,HOST:PORT/MASTER; empty means the embedded store."`
 	Prefix string `toml:"prefix" doc:"The start of every Redis key, so that worlds can share one Redis."`
 
 	CheckpointEvery time.Duration `toml:"checkpoint_every" min:"10ms" max:"1h" doc:"How often the whole world is saved; a crash loses about this much."`

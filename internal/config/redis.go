@@ -1,19 +1,28 @@
 package config
 
 import (
+	"cmp"
+	"errors"
+	"net"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
 func (c Config) checkStore() *problem {
-	switch s := c.Store; {
+	s := c.Store
+	sentinel, err := ParseSentinelURL(s.Redis)
+	switch {
 	case strings.TrimSpace(s.Data) == "":
 		return refuse("store.data", `is empty; name a folder, such as "data"`)
 	case strings.TrimSpace(s.Prefix) == "":
 		return refuse("store.prefix", `is empty; give a prefix, such as "worldmesh"`)
-	case s.Redis != "" && !isRedisURL(s.Redis):
-		return refuse("store.redis", "is not a Redis URL; write redis://[USER:PASSWORD@]HOST:PORT[/DB], rediss://… or unix:///PATH, and percent-encode punctuation in the password")
+	case err != nil:
+		return refuse("store.redis", "%v", err)
+	case s.Redis != "" && sentinel == nil && !isRedisURL(s.Redis):
+		return refuse("store.redis", "is not a Redis URL; write redis://[USER:PASSWORD@]HOST:PORT[/DB], rediss://…, unix:///PATH or "+
+			"redis+sentinel://HOST:PORT,HOST:PORT/MASTER, and percent-encode punctuation in the password")
 	}
 	return nil
 }
@@ -29,6 +38,78 @@ func isRedisURL(text string) bool {
 		return u.Host == "" && u.Path != ""
 	}
 	// An @ in the query is the end of a password that has an unescaped ?.
-	return (u.Scheme == "redis" || u.Scheme == "rediss") && u.Host != "" &&
+	return (u.Scheme == "redis" || u.Scheme == "rediss") && u.Host != "" && !strings.Contains(u.Host, ",") &&
 		redisDatabase.MatchString(u.Path) && !strings.Contains(u.RawQuery, "@")
+}
+
+// Sentinel is a Redis that is found by asking its sentinels. It is a plain value.
+type Sentinel struct {
+	// Addresses are the sentinels', each as HOST:PORT.
+	Addresses []string
+	Master    string
+	Database  int
+	TLS       bool
+
+	SentinelUsername, SentinelPassword string
+	Username, Password                 string
+}
+
+const sentinelPort = "26379"
+
+var (
+	// Package url refuses a list of hosts, so it is given the rest.
+	sentinelURL = regexp.MustCompile(`(?is)^redis(s?)\+sentinel://([^/?#]*@)?([^/?#]*)(.*)$`)
+	hostName    = regexp.MustCompile(`^([\w.-]+|\[[\w:.]+\])$`)
+	masterPath  = regexp.MustCompile(`^/([^/\s]+)(?:/(\d{1,9}))?/?$`)
+)
+
+// ParseSentinelURL reads
+//
+//	redis[s]+sentinel://[USER:PASSWORD@]HOST[:PORT][,HOST[:PORT]…]/MASTER[/DB][?username=USER&password=PASSWORD]
+//
+// The first credentials are for sentinels and master alike, unless the query gives the master its
+// own. It returns nil for another scheme. An error quotes nothing, since in a malformed URL any
+// part may be the password.
+func ParseSentinelURL(text string) (*Sentinel, error) {
+	parts := sentinelURL.FindStringSubmatch(text)
+	if parts == nil {
+		return nil, nil
+	}
+	bad := func(what string) (*Sentinel, error) {
+		return nil, errors.New(what + "; write redis+sentinel://[USER:PASSWORD@]HOST:PORT,HOST:PORT/MASTER[/DB][?password=…], " +
+			"and percent-encode punctuation in a password")
+	}
+	u, err := url.Parse("redis://" + parts[2] + "host" + parts[4])
+	if err != nil || strings.ContainsAny(parts[4], "@#") {
+		return bad("is not a valid Sentinel URL")
+	}
+	s := &Sentinel{TLS: parts[1] != "", SentinelUsername: u.User.Username()}
+	for address := range strings.SplitSeq(parts[3], ",") {
+		if hostName.MatchString(address) {
+			address += ":" + sentinelPort
+		}
+		if host, _, _ := net.SplitHostPort(address); host == "" || !isHostPort(address) {
+			return bad("has a sentinel whose address is not HOST:PORT")
+		}
+		s.Addresses = append(s.Addresses, address)
+	}
+	path := masterPath.FindStringSubmatch(u.Path)
+	if path == nil {
+		return bad("needs the master's name, and at most a database number, after the sentinels")
+	}
+	s.Master = path[1]
+	s.Database, _ = strconv.Atoi(cmp.Or(path[2], "0"))
+
+	s.SentinelPassword, _ = u.User.Password()
+	s.Username, s.Password = s.SentinelUsername, s.SentinelPassword
+	// A + is itself in either place, as passwords in base64 need.
+	query, err := url.ParseQuery(strings.ReplaceAll(u.RawQuery, "+", "%2B"))
+	if query.Has("username") || query.Has("password") {
+		s.Username, s.Password = query.Get("username"), query.Get("password")
+	}
+	query.Del("username")
+	if query.Del("password"); err != nil || len(query) > 0 {
+		return bad("has an option other than username and password, which are the master's")
+	}
+	return s, nil
 }

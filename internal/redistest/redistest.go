@@ -1,4 +1,4 @@
-// Package redistest gives a test a real Redis of its own.
+// Package redistest gives a test a real Redis of its own, alone or with a replica and sentinels.
 package redistest
 
 import (
@@ -10,9 +10,12 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 const (
@@ -35,7 +38,10 @@ type Server struct {
 	binary, dir string
 	port        string
 	settings    []string
+	sentinel    string      // a sentinel's configuration file
 	process     *os.Process // nil while stopped
+	paused      bool
+	operator    *redis.Client
 	exited      chan struct{}
 }
 
@@ -47,9 +53,13 @@ type Server struct {
 // one the test is skipped, or fails if CI=true.
 func Start(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	s := &Server{t: t, binary: findBinary(t), dir: t.TempDir(), settings: settings}
-	t.Cleanup(s.Stop)
-	s.launch(func() { s.port = freePort(t) })
+	return (&Server{t: t, binary: findBinary(t), dir: t.TempDir(), settings: settings}).start()
+}
+
+func (s *Server) start() *Server {
+	s.t.Helper()
+	s.t.Cleanup(s.Kill)
+	s.launch(func() { s.port = freePort(s.t) })
 	s.URL = "redis://127.0.0.1:" + s.port
 	return s
 }
@@ -59,6 +69,7 @@ func (s *Server) Stop() {
 	if s.process == nil {
 		return
 	}
+	s.Resume()
 	if s.process.Signal(syscall.SIGTERM) != nil {
 		_ = s.process.Kill()
 	}
@@ -69,6 +80,15 @@ func (s *Server) Stop() {
 		<-s.exited
 	}
 	s.process = nil
+}
+
+// Kill ends Redis as a crash would, if it is running, and waits until it has gone.
+func (s *Server) Kill() {
+	if s.process != nil {
+		_ = s.process.Kill()
+		<-s.exited
+		s.process, s.paused = nil, false
+	}
 }
 
 // Restart stops Redis if it is running, and starts it again on the same port
@@ -98,8 +118,14 @@ func (s *Server) launch(choosePort func()) {
 // run returns once Redis accepts commands. It learns that from the log, since
 // an answer on the port could come from another test's server.
 func (s *Server) run() error {
-	args := []string{"--bind", "127.0.0.1", "--port", s.port, "--dir", s.dir, "--save", "", "--appendonly", "yes"}
-	cmd := exec.Command(s.binary, append(args, s.settings...)...)
+	args := []string{"--bind", "127.0.0.1", "--port", s.port, "--dir", s.dir}
+	readyLine := "Ready to accept connections"
+	if s.sentinel == "" {
+		args = append(append(args, "--save", "", "--appendonly", "yes"), s.settings...)
+	} else {
+		args, readyLine = append([]string{s.sentinel, "--sentinel"}, args...), "+monitor master"
+	}
+	cmd := exec.Command(s.binary, args...)
 	output, err := cmd.StdoutPipe()
 	if err != nil {
 		return err
@@ -107,7 +133,7 @@ func (s *Server) run() error {
 	cmd.Stderr = cmd.Stdout
 	dieWithParent(cmd)
 
-	started, ready, exited := make(chan error), make(chan struct{}, 1), make(chan struct{})
+	started, ready, exited := make(chan error), make(chan struct{}), make(chan struct{})
 	var log strings.Builder // the goroutine's until it closes exited
 	go func() {
 		defer close(exited)
@@ -119,10 +145,10 @@ func (s *Server) run() error {
 		if err != nil {
 			return
 		}
-		for lines := bufio.NewScanner(output); lines.Scan(); {
+		for lines, signal := bufio.NewScanner(output), sync.OnceFunc(func() { close(ready) }); lines.Scan(); {
 			log.WriteString(lines.Text() + "\n")
-			if strings.Contains(lines.Text(), "Ready to accept connections") {
-				ready <- struct{}{}
+			if strings.Contains(lines.Text(), readyLine) {
+				signal()
 			}
 		}
 		_ = cmd.Wait()

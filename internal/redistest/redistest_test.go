@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -31,6 +32,34 @@ func TestRestartKeepsTheAddressAndTheData(t *testing.T) {
 	}
 	server.Restart()
 	if value, err := client.Get(t.Context(), "key").Result(); value != "kept" {
+		t.Fatalf("got %q, %v", value, err)
+	}
+}
+
+func TestAPausedServerAnswersOnlyOnceResumed(t *testing.T) {
+	server := Start(t)
+	client := server.client("").WithTimeout(20 * time.Millisecond)
+	server.Pause()
+	// The signal may take a moment, so only the last answer counts.
+	for deadline := time.Now().Add(patience); client.Ping(t.Context()).Err() == nil; {
+		if time.Now().After(deadline) {
+			t.Fatal("a paused server answers")
+		}
+	}
+	server.Resume()
+	if err := server.client("").Ping(t.Context()).Err(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAGroupWithoutPasswordsFailsOver(t *testing.T) {
+	g := StartGroup(t, Passwords{})
+	if err := g.Master.client("").Set(t.Context(), "key", "kept", 0).Err(); err != nil {
+		t.Fatal(err)
+	}
+	g.Sync()
+	g.Failover()
+	if value, err := g.Master.client("").GetDel(t.Context(), "key").Result(); value != "kept" {
 		t.Fatalf("got %q, %v", value, err)
 	}
 }

@@ -2,48 +2,75 @@ package store
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/worldmesh/worldmesh/internal/config"
 )
 
 // errRedisURL quotes nothing: in a malformed URL any part may be the password.
 var errRedisURL = errors.New("the Redis URL is not valid; write it as redis://[USER:PASSWORD@]HOST:PORT[/DB], " +
 	"with any / ? # or % in the password percent-encoded")
 
-// OpenRedis connects to the Redis at url and warns about settings that can lose
-// characters. Every key starts with keyPrefix exactly as given.
+// OpenRedis connects to the Redis at url, or to the master that its sentinels name, and warns
+// about settings that can lose characters. Every key starts with keyPrefix exactly as given.
 //
 // go-redis has one logger for the process; its messages go, at debug level, to
 // the log of the store opened last.
 func OpenRedis(ctx context.Context, url, keyPrefix string, log *slog.Logger) (Store, error) {
+	sentinel, err := config.ParseSentinelURL(url)
+	if err != nil {
+		return nil, fmt.Errorf("the Redis URL %w", err)
+	}
+	s := &redisStore{prefix: keyPrefix}
+	if sentinel != nil {
+		s.client, s.server = followSentinels(sentinel)
+	} else if s.client, s.server, err = connectDirectly(url); err != nil {
+		return nil, err
+	}
+	if log == nil {
+		log = slog.Default()
+	}
+	redis.SetLogger(redisLogger{log: log, server: s.server})
+
+	if err := s.Ping(ctx); err != nil {
+		_ = s.Close()
+		return nil, s.server.explain(err, sentinel)
+	}
+	info := s.client.InfoMap(ctx).Val() // a Redis that hides it gets no warnings from it
+	if info["Server"]["redis_mode"] == "sentinel" {
+		_ = s.Close()
+		return nil, fmt.Errorf("%s is a sentinel; write redis+sentinel://%[1]s/MASTER, with the name that it knows the master by", s.server.addr)
+	}
+	log = log.With("redis", s.server.addr)
+	s.warnOfRiskySettings(ctx, log)
+	warnOfReplication(log, info["Replication"], sentinel != nil)
+	return s, nil
+}
+
+func connectDirectly(url string) (*redis.Client, redisServer, error) {
 	options, err := parseRedisURL(url)
 	if err != nil {
-		return nil, err
+		return nil, redisServer{}, err
 	}
 	options.ContextTimeoutEnabled = true
 	// Commands are retried already; retrying each dial too delays every refusal.
 	options.DialerRetries = 1
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-
-	if log == nil {
-		log = slog.Default()
-	}
-	server := redisServer{addr: options.Addr, password: options.Password}
-	redis.SetLogger(redisLogger{log: log, server: server})
-
-	s := &redisStore{client: redis.NewClient(options), prefix: keyPrefix, server: server}
-	if err := s.Ping(ctx); err != nil {
-		_ = s.Close()
-		return nil, fmt.Errorf("%w; check that Redis is running and that the URL's address and password are right", err)
-	}
-	s.warnOfRiskySettings(ctx, log.With("redis", server.addr))
-	return s, nil
+	return redis.NewClient(options), redisServer{
+		addr: options.Addr, passwords: []string{options.Password}, remote: options.Network != "unix" && !config.IsLoopback(options.Addr),
+	}, nil
 }
 
 func parseRedisURL(raw string) (*redis.Options, error) {
@@ -63,6 +90,35 @@ func parseRedisURL(raw string) (*redis.Options, error) {
 	return options, nil
 }
 
+// go-redis turns to another sentinel only if all its tries with a silent one fail within one dial
+// of the master, which they never do with its defaults. A master's machine often has a sentinel too.
+const (
+	sentinelTimeout = 400 * time.Millisecond
+	connectTimeout  = time.Second
+	searchTimeout   = 15 * time.Second
+	masterTimeout   = 5 * time.Second
+)
+
+func followSentinels(sentinel *config.Sentinel) (*redis.Client, redisServer) {
+	dialer := &net.Dialer{Timeout: connectTimeout}
+	dial := dialer.DialContext
+	if sentinel.TLS {
+		// Each certificate is held against the host that is dialled.
+		dial = (&tls.Dialer{NetDialer: dialer}).DialContext
+	}
+	client := redis.NewFailoverClient(&redis.FailoverOptions{
+		MasterName: sentinel.Master, SentinelAddrs: sentinel.Addresses, DB: sentinel.Database,
+		SentinelUsername: sentinel.SentinelUsername, SentinelPassword: sentinel.SentinelPassword,
+		Username: sentinel.Username, Password: sentinel.Password,
+		Dialer: dial, DialTimeout: searchTimeout, DialerRetries: 1, ReadTimeout: sentinelTimeout, ContextTimeoutEnabled: true,
+	})
+	return client.WithTimeout(masterTimeout), redisServer{
+		addr:      strings.Join(sentinel.Addresses, ",") + "/" + sentinel.Master,
+		passwords: []string{sentinel.Password, sentinel.SentinelPassword},
+		remote:    slices.ContainsFunc(sentinel.Addresses, func(address string) bool { return !config.IsLoopback(address) }),
+	}
+}
+
 func (s *redisStore) warnOfRiskySettings(ctx context.Context, log *slog.Logger) {
 	settings := map[string]string{}
 	for _, name := range []string{"appendonly", "appendfsync", "maxmemory", "maxmemory-policy"} {
@@ -73,26 +129,56 @@ func (s *redisStore) warnOfRiskySettings(ctx context.Context, log *slog.Logger) 
 		}
 		settings[name] = reply[name]
 	}
-	if settings["appendonly"] == "no" {
+	switch {
+	case settings["appendonly"] == "no":
 		log.Warn("a crash of Redis can lose minutes of saved characters, or all of them; set appendonly yes")
-	} else if settings["appendfsync"] == "no" {
-		log.Warn("a power cut can lose the last 30 s or so of saved characters; set appendfsync everysec")
+	case settings["appendfsync"] == "no":
+		log.Warn("a power cut can lose the last 30 s or so of saved characters; set appendfsync everysec, or better always")
+	case settings["appendfsync"] == "everysec" && s.server.remote:
+		// On this machine the world would stop too, and go back together with the saves.
+		log.Warn("a power cut on Redis's machine can undo a logout's save while the world runs on, " +
+			"which can duplicate or lose that player's items; set appendfsync always")
 	}
 	if policy := settings["maxmemory-policy"]; policy != "" && policy != "noeviction" && settings["maxmemory"] != "0" {
 		log.Warn("Redis may evict sessions or characters when it is full; set maxmemory-policy noeviction", "policy", policy)
 	}
 }
 
+// warnOfReplication takes that section of INFO, which counts good replicas only if some are required.
+func warnOfReplication(log *slog.Logger, info map[string]string, sentinels bool) {
+	replicas, err := strconv.Atoi(info["connected_slaves"])
+	_, required := info["min_slaves_good_slaves"]
+	switch {
+	case info["role"] == "slave":
+		log.Warn("this Redis is a replica, which takes no saves; give its master's URL, or a redis+sentinel:// one")
+	case !sentinels || err != nil:
+	case replicas == 0:
+		log.Warn("the master has no replica, so its sentinels cannot fail over; start one")
+	case replicas > 1 && !required:
+		// With a single replica that setting would leave the new master refusing every write.
+		log.Warn("a master that is cut off from its replicas goes on taking saves, which a failover undoes; " +
+			"set min-replicas-to-write 1 and min-replicas-max-lag 2 on all of them")
+	}
+}
+
 // redisServer words messages about one Redis.
-type redisServer struct{ addr, password string }
+type redisServer struct {
+	addr      string
+	passwords []string
+	// remote is whether it seems to be on another machine.
+	remote bool
+}
 
 // redact is needed because Redis quotes the arguments of a command that it does
 // not know, and AUTH can be renamed away.
 func (r redisServer) redact(text string) string {
-	if r.password == "" {
-		return text
+	// Longest first, as one password may contain another.
+	for _, password := range slices.SortedFunc(slices.Values(r.passwords), func(a, b string) int { return len(b) - len(a) }) {
+		if password != "" {
+			text = strings.ReplaceAll(text, password, "[password]")
+		}
 	}
-	return strings.ReplaceAll(text, r.password, "[password]")
+	return text
 }
 
 // failed describes err, or returns nil if it is nil.
@@ -104,6 +190,24 @@ func (r redisServer) failed(action string, err error) error {
 		err = errors.New(clean)
 	}
 	return fmt.Errorf("cannot %s (Redis at %s): %w", action, r.addr, err)
+}
+
+// explain adds the remedy to the failure of the first command.
+func (r redisServer) explain(err error, sentinel *config.Sentinel) error {
+	// go-redis calls sentinels unreachable whatever they have answered.
+	_, answers, fromSentinels := strings.Cut(err.Error(), "sentinels specified in configuration are unreachable: ")
+	answers = strings.Join(slices.Compact(slices.Sorted(strings.SplitSeq(answers, "\n"))), "; ")
+	switch {
+	case sentinel == nil:
+		return fmt.Errorf("%w; check that Redis is running and that the URL's address and password are right", err)
+	case !fromSentinels:
+		return fmt.Errorf("%w; check that the master is running at the address that its sentinels give, "+
+			"and add ?password=… to the URL if its password is not theirs", err)
+	case strings.Contains(answers, redis.Nil.Error()):
+		return fmt.Errorf("the sentinels at %s know no master %q; use a name that SENTINEL MASTERS lists", strings.Join(sentinel.Addresses, ","), sentinel.Master)
+	}
+	return fmt.Errorf("cannot ask the sentinels (%s): %s; check that they are running and that the URL's addresses "+
+		"and the password before them are right", r.addr, answers)
 }
 
 type redisLogger struct {
