@@ -93,7 +93,7 @@ func (s *Shard) adminHandler(e *era) *admin.Era {
 			address, _ := s.admin.(adminAddress)
 			connected, _ := e.lobby.Count()
 			return adminapi.Process{
-				Peer: s.config.Cluster.Peer, Address: s.transport.Addr().String(), Admin: address.Addr().String(),
+				Peer: s.config.Cluster.Peer, Address: s.transport.Endpoint().Address, Admin: address.Addr().String(),
 				Connections: connected, Cores: runtime.GOMAXPROCS(0), UptimeSeconds: time.Since(address.opened).Seconds(),
 			}
 		},
@@ -107,10 +107,12 @@ func (s *Shard) AdminAddr() net.Addr { return s.admin.Addr() }
 
 // Status describes the server.
 func (s *Shard) Status() adminapi.Status {
+	endpoint := s.transport.Endpoint()
 	status := adminapi.Status{
 		Game: s.rules.Game, World: s.config.World.Name, Node: s.node,
-		Address: s.transport.Addr().String(), CertificateSHA256: s.transport.CertificateSHA256(), Guests: s.admitsGuests(),
-		CPUSeconds: usage.CPU().Seconds(), RSSBytes: usage.ResidentBytes(),
+		Address: endpoint.Address, CertificateSHA256: endpoint.CertificateSHA256, Guests: s.admitsGuests(),
+		BrowserSHA256: append([]string{}, endpoint.BrowserSHA256...),
+		CPUSeconds:    usage.CPU().Seconds(), RSSBytes: usage.ResidentBytes(),
 		PacketsIn: s.traffic.PacketsIn.Load(), PacketsOut: s.traffic.PacketsOut.Load(),
 		Workload: s.rules.Scenario != nil, Page: s.page() != nil,
 	}

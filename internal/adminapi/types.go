@@ -141,9 +141,11 @@ type Handoff struct {
 	Time time.Time `json:"time"`
 }
 
-// Event is a line of the stream at PathFollow. One of its fields is set.
+// Event is a line of the stream at PathFollow. It has a Handoff or Missed.
 type Event struct {
 	Handoff *Handoff `json:"handoff,omitempty"`
+	// Earlier is set on the handoffs from before the stream began, which a Limit asks for.
+	Earlier bool `json:"earlier,omitempty"`
 	// Missed is how many handoffs went by unseen, whether or not they would have passed the filter.
 	Missed uint64 `json:"missed,omitempty"`
 }

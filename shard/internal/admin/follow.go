@@ -53,6 +53,9 @@ func (e *Era) follow(w http.ResponseWriter, r *http.Request) {
 	f := follower{cursors: map[space.NodeID]cursor{}}
 	events := f.take(answers)
 	events = events[max(len(events)-q.Limit, 0):]
+	for i := range events {
+		events[i].Earlier = true
+	}
 
 	control, lines := http.NewResponseController(w), json.NewEncoder(w)
 	defer writeUntil(ctx, control)()

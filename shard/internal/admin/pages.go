@@ -1,12 +1,21 @@
 package admin
 
 import (
+	"embed"
 	"io/fs"
 	"net/http"
 	"strings"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 )
+
+// mapFiles are built from map/src by "make web".
+//
+//go:embed map/dist
+var mapFiles embed.FS
+
+const mapPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 // playPolicy lets a game's page run only its own scripts. To a browser WebTransport is https, and
 // the players' address may be that of any node.
@@ -15,6 +24,9 @@ const playPolicy = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; st
 
 // addPages serves files that hold nothing of the world, and so need no token.
 func addPages(mux *http.ServeMux, play fs.FS) {
+	liveMap, _ := fs.Sub(mapFiles, "map/dist") // the path is valid
+	mux.Handle("GET /{$}", files("/", liveMap, mapPolicy))
+	mux.Handle("GET /map/", files("/map/", liveMap, mapPolicy))
 	if play == nil {
 		mux.HandleFunc("GET "+adminapi.PathPlay, func(w http.ResponseWriter, _ *http.Request) {
 			plain(w, http.StatusNotFound, "This game has no web page: set Page in its cmd.App.")
