@@ -151,8 +151,8 @@ func announce(c *cobra.Command, status adminapi.Status, admin string) error {
 	text.WriteString("\nTry these in another terminal:\n\n")
 	tips := cli.NewTable(&text)
 	for _, tip := range [][2]string{
+		{"top", "watch the regions and their load"},
 		{"handoffs --follow", "watch entities cross borders"},
-		{"regions", "see the layout and its load"},
 		{"bots --players 500 --pattern border", "add real QUIC clients"},
 		{"audit", "check that every entity has one owner"},
 	} {

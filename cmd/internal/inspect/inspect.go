@@ -12,13 +12,16 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/worldmesh/worldmesh/cmd/internal/top"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
 )
 
-// Commands returns the inspectors.
+// Commands returns the inspectors, top among them.
 func Commands(app *cli.App) []*cobra.Command {
-	commands := []*cobra.Command{nodesCommand(), regionsCommand(), handoffsCommand(), entityCommand(), auditCommand(), drainCommand()}
+	live := top.Command()
+	live.Args = noArguments
+	commands := []*cobra.Command{live, nodesCommand(), regionsCommand(), handoffsCommand(), entityCommand(), auditCommand(), drainCommand()}
 	for _, c := range commands {
 		prepare(c, app.Name)
 	}
