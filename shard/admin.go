@@ -79,7 +79,7 @@ func (s *Shard) metricsHandler() http.Handler {
 
 func (s *Shard) adminEra() (current *admin.Era) {
 	if e := s.era.Load(); e != nil {
-		current, _ = e.admin.(*admin.Era)
+		current = e.admin
 	}
 	return current
 }

@@ -267,7 +267,7 @@ func TestOvertakenProcessSavesNothingMore(t *testing.T) {
 	ann.logout()
 	old.count(2, 5)
 	select {
-	case <-first.Overtaken():
+	case <-first.Done():
 	case <-bounded(t).Done():
 		t.Fatal("the first process has not noticed")
 	}

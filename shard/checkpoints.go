@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/character"
+	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/repeat"
@@ -18,167 +16,119 @@ import (
 )
 
 const (
-	// worldTTL is how long a process that has died keeps the next from taking its world.
-	worldTTL = 2 * time.Second
-	// worldRetry is how often a starting process asks for the world meanwhile.
-	worldRetry = 50 * time.Millisecond
 	// logoutCheckpoint is the longest that a logout waits for a checkpoint, however rare they are.
 	logoutCheckpoint = time.Second
 	// checkpointTimeout bounds the writing of one checkpoint.
 	checkpointTimeout = 20 * time.Second
 )
 
-var errOvertaken = errors.New("another process has taken over this world in the store, so this one has stopped: " +
-	"run one process for each store.prefix")
+// checkpoints saves the whole world now and then. Only copying it is done on the tick. Each node
+// encodes its own part, and the leader stores them as one.
+type checkpoints struct {
+	*era
+	parts   *ask.Survey[ask.None, part]
+	awaited *ask.Question[ask.None, bool]
+	stored  *ask.Question[world.Tick, ask.None]
+}
 
-// claimWorld makes this the one process of its store, and returns what to carry on from. Without
-// a State, that is a new world.
-func (s *Shard) claimWorld(ctx context.Context) (*checkpoint.Checkpoint, error) {
-	data, err := s.awaitWorld(ctx)
-	if err != nil && !errors.Is(err, store.ErrUnreadable) {
-		return nil, err
-	}
-	s.onClose(func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), worldTTL)
-		defer cancel()
-		_ = s.store.ReleaseWorld(ctx, s.lease) // otherwise it expires
-		return nil
+// part is one node's share of a checkpoint.
+type part struct {
+	Tick world.Tick
+	Data []byte
+}
+
+func newCheckpoints(e *era) *checkpoints {
+	c := &checkpoints{era: e}
+	c.parts = ask.DefineSurvey(e.desk, "checkpoint",
+		func(_ ask.None, s *mesh.Station) *checkpoint.Checkpoint {
+			return checkpoint.Capture(s.Region(), e.lobby.Name)
+		},
+		func(_ context.Context, _ ask.None, regions []*checkpoint.Checkpoint) (part, error) {
+			return c.encode(checkpoint.Merge(regions))
+		})
+	c.awaited = ask.Define(e.desk, "checkpoint.awaited", func(context.Context, ask.None) (bool, error) {
+		return e.lobby.AwaitsCheckpoint(), nil
 	})
-	s.background(func(ctx context.Context) { repeat.Every(ctx, s.log, worldTTL/4, "holding the world", s.holdWorld) })
-
-	last := &checkpoint.Checkpoint{}
-	if err == nil && data != nil {
-		last, err = s.decode(data)
-	}
-	switch {
-	case err != nil && !s.config.Store.Fresh:
-		return nil, fmt.Errorf("the world's checkpoint cannot be loaded, and is left as it is: %w; --fresh starts a new world instead", err)
-	case err != nil:
-		s.log.Warn("the old world's checkpoint cannot be loaded, so characters go back to their own last saves", "error", err)
-		return &checkpoint.Checkpoint{}, nil
-	case s.config.Store.Fresh && last.State != nil:
-		return s.charactersOf(last)
-	}
-	return last, nil
+	c.stored = ask.Define(e.desk, "checkpoint.stored", func(_ context.Context, tick world.Tick) (ask.None, error) {
+		e.lobby.Checkpointed(tick)
+		return false, nil
+	})
+	return c
 }
 
-func (s *Shard) awaitWorld(ctx context.Context) (data []byte, err error) {
-	for deadline := time.Now().Add(2 * worldTTL); ; time.Sleep(worldRetry) {
-		s.lease, data, err = s.store.ClaimWorld(ctx, s.node, worldTTL)
-		if !errors.Is(err, store.ErrWorldBusy) {
-			return data, err
-		}
-		if time.Now().After(deadline) {
-			return nil, fmt.Errorf("%w: stop that process, or give this world its own store.prefix", err)
-		}
-	}
+func (c *checkpoints) encode(captured *checkpoint.Checkpoint) (part, error) {
+	captured.Departed = c.lobby.Departed(captured.State.Tick)
+	data, err := checkpoint.Encode(c.shard.rules, captured)
+	return part{captured.State.Tick, data}, err
 }
 
-func (s *Shard) decode(data []byte) (*checkpoint.Checkpoint, error) {
-	last, notes, err := checkpoint.Decode(s.rules, data)
-	if err != nil {
-		return nil, err
-	}
-	names := map[world.ID]string{}
-	for _, row := range last.State.Entities(s.rules) {
-		if head := row.Head(); head.IsAvatar() {
-			if names[head.ID] = last.Names[head.ID]; ident.OfPlayer(names[head.ID]) != head.ID {
-				return nil, fmt.Errorf("it does not name the player of the avatar %s", head.ID)
-			}
-		}
-	}
-	last.Names = names
-	for _, note := range notes {
-		s.log.Warn("loading the checkpoint: " + note)
-	}
-	return last, nil
-}
-
-// charactersOf keeps nothing of a world but its characters, as if all had logged out.
-func (s *Shard) charactersOf(old *checkpoint.Checkpoint) (*checkpoint.Checkpoint, error) {
-	kept := &checkpoint.Checkpoint{Departed: map[string][]byte{}}
-	maps.Copy(kept.Departed, old.Departed)
-	for _, row := range old.State.Entities(s.rules) {
-		if name := old.Names[row.Head().ID]; name != "" {
-			record, err := character.Encode(s.rules, row, old.State.Tick)
-			if err != nil {
-				return nil, fmt.Errorf("keeping the character of %q: %w", name, err)
-			}
-			kept.Departed[name] = record
-		}
-	}
-	return kept, nil
-}
-
-func (s *Shard) holdWorld(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, worldTTL)
-	defer cancel()
-	return s.checkOwnership(s.store.RenewWorld(ctx, s.lease, worldTTL))
-}
-
-func (s *Shard) checkOwnership(err error) error {
-	if !errors.Is(err, store.ErrStale) {
-		return err
-	}
-	s.overtake.Do(func() { close(s.overtaken) })
-	return errOvertaken
-}
-
-// Overtaken is closed if another process has taken the world. This one must then be closed.
-func (s *Shard) Overtaken() <-chan struct{} { return s.overtaken }
-
-// Done is closed once the shard has no more part in the world, and must be closed.
-func (s *Shard) Done() <-chan struct{} { return s.overtaken }
-
-// keepCheckpoints saves the whole world now and then. Only copying it is done on the tick.
-func (s *Shard) keepCheckpoints(ctx context.Context, e *era) {
-	every := s.config.Store.CheckpointEvery
+func (c *checkpoints) run(ctx context.Context) {
+	every := c.shard.config.Store.CheckpointEvery
 	period, waited := min(every, logoutCheckpoint), time.Duration(0)
-	repeat.Every(ctx, s.log, period, "saving checkpoints", func(ctx context.Context) error {
-		if waited += period; waited < every && !e.lobby.AwaitsCheckpoint() {
+	repeat.Every(ctx, c.shard.log, period, "saving checkpoints", func(ctx context.Context) error {
+		if waited += period; !c.leads() || waited < every && !c.isAwaited(ctx) {
 			return nil
 		}
-		parts, err := mesh.Gather(ctx, e.mesh, func(station *mesh.Station) core.State { return core.Capture(station.Region()) })
-		if err == nil {
-			err = s.saveCheckpoint(ctx, e, core.Merge(parts))
-		}
+		err := c.take(ctx)
 		if err == nil {
 			waited = 0
+		} else if errors.Is(err, mesh.ErrStopped) {
+			return nil
 		}
 		return err
 	})
 }
 
-func (s *Shard) saveCheckpoint(ctx context.Context, e *era, state *core.State) error {
-	data, err := checkpoint.Encode(s.rules, e.lobby.Describe(state))
+func (c *checkpoints) isAwaited(ctx context.Context) bool {
+	answers, _ := c.awaited.Some(ctx, c.desk.Nodes(), false) // it fails only as the era ends
+	return slices.ContainsFunc(answers, func(a ask.Answer[bool]) bool { return a.Value })
+}
+
+func (c *checkpoints) take(ctx context.Context) error {
+	answers, err := c.parts.Take(ctx, false)
 	if err != nil {
 		return err
 	}
+	var parts [][]byte
+	for _, a := range answers {
+		parts = append(parts, a.Value.Data)
+	}
+	whole := part{answers[0].Value.Tick, checkpoint.Join(parts)}
+	switch err := c.save(ctx, whole); {
+	case errors.Is(err, store.ErrStale) && c.shard.member != nil:
+		return nil // another leader has stored a later one, or the era is over
+	case err != nil:
+		return c.shard.checkOwnership(err)
+	}
+	_, err = c.stored.Some(ctx, c.desk.Nodes(), whole.Tick)
+	return err
+}
+
+func (c *checkpoints) save(ctx context.Context, whole part) error {
 	ctx, cancel := context.WithTimeout(ctx, checkpointTimeout)
 	defer cancel()
 	started := time.Now()
-	err = s.store.SaveCheckpoint(ctx, s.lease, uint64(state.Tick), data)
-	if s.metrics.Store("checkpoint", time.Since(started), err); err != nil {
-		return s.checkOwnership(err)
-	}
-	e.lobby.Checkpointed(state.Tick)
-	return nil
+	err := c.shard.store.SaveCheckpoint(ctx, c.lease, uint64(whole.Tick), whole.Data)
+	c.shard.metrics.Store("checkpoint", time.Since(started), err)
+	return err
 }
 
-// saveStopped saves the world as it stood when it stopped, so that a restart loses nothing.
-func (s *Shard) saveStopped(e *era) error {
-	if !s.started {
-		return nil
+// saveStopped saves a world that has stopped on this node alone, so that a restart loses nothing.
+func (c *checkpoints) saveStopped() error {
+	var regions []*checkpoint.Checkpoint
+	for _, station := range c.mesh.Stations() {
+		regions = append(regions, checkpoint.Capture(station.Region(), c.lobby.Name))
 	}
-	var parts []core.State
-	for _, station := range e.mesh.Stations() {
-		parts = append(parts, core.Capture(station.Region()))
+	captured := checkpoint.Merge(regions)
+	whole, err := c.encode(captured)
+	if err == nil {
+		err = c.shard.checkOwnership(c.save(context.Background(), whole))
 	}
-	state := core.Merge(parts)
-	if err := s.saveCheckpoint(context.Background(), e, state); errors.Is(err, errOvertaken) {
+	if errors.Is(err, errOvertaken) {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("the world since its last checkpoint is not saved: %w", err)
 	}
-	return e.lobby.Flush(context.Background(), state)
+	c.lobby.Checkpointed(whole.Tick)
+	return c.lobby.Flush(context.Background(), captured.State)
 }

@@ -2,7 +2,6 @@ package shard
 
 import (
 	"context"
-	"net/http"
 	"runtime"
 	"time"
 
@@ -16,62 +15,121 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/admin"
 	"github.com/worldmesh/worldmesh/shard/internal/lobby"
+	"github.com/worldmesh/worldmesh/shard/internal/store"
 )
 
 // era is the world from one loading of a checkpoint to the next. A process that runs alone has
 // one. In a cluster, the failure of a node ends it, and the next begins on the same connections.
 type era struct {
-	mesh     *mesh.Mesh
-	desk     *ask.Desk
-	clock    *mesh.Clock
-	lobby    *lobby.Lobby
-	balancer *balance.Balancer
-	monitor  *admin.Monitor
-	admin    http.Handler
+	shard *Shard
+	lease store.WorldLease
+
+	mesh        *mesh.Mesh
+	desk        *ask.Desk
+	clock       *mesh.Clock
+	lobby       *lobby.Lobby
+	balancer    *balance.Balancer
+	checkpoints *checkpoints
+	services    *services
+	faults      *faultLog
+	monitor     *admin.Monitor
+	admin       *admin.Era
+	// duties is nil if the process runs the world alone.
+	duties *duties
+
+	// inside is closed once this node is in the layout.
+	inside chan struct{}
+	ctx    context.Context //nolint:containedctx // it is the era's own lifetime
+	cancel context.CancelFunc
 	lifetime
 }
 
-func (s *Shard) startEra(layout space.Layout, last *checkpoint.Checkpoint) {
-	e := &era{monitor: admin.NewMonitor(layout, s.rules.Period, func() { s.metrics.Dropped("trace") })}
-	services, faults, epoch := newServices(s.metrics), newFaultLog(s.log), time.Now()
-	e.mesh = mesh.New(s.program, mesh.Options{
-		Layout: layout, First: firstTick(s.rules.Period), State: last.State, CommandQueue: s.config.World.CommandQueue,
-		Now: func() int64 { return int64(time.Since(epoch)) },
-		Hooks: mesh.Hooks{
-			Saves:   func(rows []byte, tick world.Tick) { e.lobby.QueueSaves(rows, tick) },
-			Call:    func(call core.Call) { services.queue(e.mesh, call) },
-			Fault:   func(fault core.Fault) { s.metrics.Fault(fault); faults.queue(fault) },
-			Handoff: func(record handoff.Record) { s.metrics.Handoff(record); e.monitor.Handoff(record) },
-			Tick:    func(report *mesh.Report) { s.metrics.Tick(report); e.monitor.Tick(report); e.balancer.Tick(report) },
-			Rearranged: func(layout space.Layout, first world.Tick) {
-				s.metrics.Rearranged(layout)
-				e.monitor.Rearranged(layout, first)
-				e.balancer.Rearranged(layout)
-			},
-		},
-	})
-	e.desk = ask.NewDesk(ask.Options{Mesh: e.mesh, Name: func(space.NodeID) string { return s.node }})
-	e.balancer = balance.New(e.mesh, balance.Options{
-		Automatic: s.config.World.Regions == "", Cores: runtime.GOMAXPROCS(0), MinCells: s.config.World.MinRegionCells,
-	})
+// newEra returns an era that has yet to start. options says how the mesh begins.
+func (s *Shard) newEra(lease store.WorldLease, options mesh.Options) *era {
+	e := &era{shard: s, lease: lease, services: newServices(s.metrics), faults: newFaultLog(s.log), inside: make(chan struct{})}
+	e.ctx, e.cancel = context.WithCancel(context.Background())
+	epoch := time.Now()
+	// It starts from the calendar, so that a handoff between two machines can be timed.
+	options.Now = func() int64 { return epoch.UnixNano() + int64(time.Since(epoch)) }
+	options.CommandQueue, options.Hooks = s.config.World.CommandQueue, e.hooks()
+	e.mesh = mesh.New(s.program, options)
+
+	e.desk = ask.NewDesk(ask.Options{Mesh: e.mesh, Name: s.nodeName, Send: e.mesh.Mail})
+	e.monitor = admin.NewMonitor(e.mesh.Layout(), s.rules.Period, func() { s.metrics.Dropped("trace") })
+	policy := balance.Options{
+		Automatic: s.config.World.Regions == "", Cores: runtime.GOMAXPROCS(0), MinCells: s.config.World.MinRegionCells, Desk: e.desk,
+	}
+	if s.member != nil {
+		policy.Nodes, e.duties = s.member.node.Nodes, newDuties(e)
+	}
+	e.balancer = balance.New(e.mesh, policy)
 	login := s.config.Login
 	e.lobby = lobby.New(lobby.Options{
-		Mesh: e.mesh, Store: s.store, Metrics: s.metrics, Log: s.log, HoldsWorld: s.holdWorld,
+		Mesh: e.mesh, Desk: e.desk, Store: s.store.Under(lease), Metrics: s.metrics, Log: s.log,
 		Node: s.node, Secret: s.secret, Audience: s.config.World.Name, Guests: s.admitsGuests(),
 		MaxPlayers: s.config.Server.MaxPlayers, Grace: login.Grace, TTL: login.SessionTTL,
 	})
-	e.lobby.Recover(last)
+	e.checkpoints = newCheckpoints(e)
 	e.clock = mesh.NewClock(e.mesh)
 	e.admin = s.adminHandler(e)
-	s.metrics.WatchClock(e.clock)
+	return e
+}
 
-	e.onClose(func() error { e.desk.Close(); return s.saveStopped(e) })
+func (e *era) hooks() mesh.Hooks {
+	metrics := e.shard.metrics
+	return mesh.Hooks{
+		Saves:   func(rows []byte, tick world.Tick) { e.lobby.QueueSaves(rows, tick) },
+		Call:    func(call core.Call) { e.services.queue(e.mesh, call) },
+		Fault:   func(fault core.Fault) { metrics.Fault(fault); e.faults.queue(fault) },
+		Handoff: func(record handoff.Record) { metrics.Handoff(record); e.monitor.Handoff(record) },
+		Tick:    func(report *mesh.Report) { metrics.Tick(report); e.monitor.Tick(report); e.balancer.Tick(report) },
+		Letter:  func(letter []byte) error { return e.desk.Receive(letter) },
+		Rearranged: func(layout space.Layout, first world.Tick) {
+			metrics.Rearranged(e.mesh)
+			e.monitor.Rearranged(layout, first)
+			e.balancer.Rearranged(layout)
+			e.desk.Rearranged(layout)
+			e.enter()
+		},
+	}
+}
+
+// start sets the era going, with the players of the checkpoint that it was made from, if any.
+func (e *era) start(last *checkpoint.Checkpoint) {
+	e.lobby.Recover(last)
+	e.shard.metrics.Watch(e.mesh, e.clock)
+	e.enter()
 	e.background(e.monitor.Run)
-	e.background(faults.run)
+	e.background(e.faults.run)
 	e.background(e.lobby.Run)
 	e.background(func(ctx context.Context) { e.mesh.Run(ctx, e.clock) })
-	e.background(func(ctx context.Context) { s.keepCheckpoints(ctx, e) })
+	e.background(e.checkpoints.run)
 	e.background(e.balancer.Run)
-	e.background(func(ctx context.Context) { services.run(ctx, e.mesh) })
-	s.era.Store(e)
+	e.background(func(ctx context.Context) { e.services.run(ctx, e.mesh) })
+	if e.duties != nil {
+		e.background(e.duties.admitNodes)
+		e.background(e.duties.advertise)
+	}
 }
+
+// enter makes the era the shard's, the first time that this node is in the layout.
+func (e *era) enter() {
+	select {
+	case <-e.inside:
+	default:
+		if e.mesh.Layout().Has(e.mesh.Node()) {
+			e.shard.publish(e)
+			close(e.inside)
+		}
+	}
+}
+
+// stop ends the era. The regions all stop on one tick, unless the mesh has been abandoned.
+func (e *era) stop() error {
+	e.cancel()
+	e.lobby.Close()
+	e.desk.Close()
+	return e.end()
+}
+
+func (e *era) leads() bool { return e.mesh.Layout().Leader() == e.mesh.Node() }

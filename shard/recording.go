@@ -49,6 +49,9 @@ func (s *Shard) record(program core.Program) (core.Program, error) {
 	if plan.path == "" {
 		return program, nil
 	}
+	if s.config.Cluster.Peer != "" {
+		return nil, errors.New("--record needs every input of the world in one process: leave out --record or --peer")
+	}
 	file, err := plan.create(plan.path)
 	if err != nil {
 		return nil, err

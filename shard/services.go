@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/core"
@@ -22,16 +23,19 @@ var errServicesBusy = errors.New("too many calls to services are waiting")
 type services struct {
 	calls   chan core.Call
 	metrics *metrics.Metrics
+	// open counts the calls that await their answers.
+	open atomic.Int32
 }
 
 func newServices(m *metrics.Metrics) *services {
-	return &services{make(chan core.Call, serviceQueue), m}
+	return &services{calls: make(chan core.Call, serviceQueue), metrics: m}
 }
 
 // queue does not block: a call that finds no room is answered with an error.
 func (s *services) queue(world *mesh.Mesh, call core.Call) {
 	select {
 	case s.calls <- call:
+		s.open.Add(1)
 	default:
 		s.metrics.Dropped("service_calls")
 		_ = world.Reply(call, call.Service.Refuse(errServicesBusy)) // a full command queue is counted there
@@ -51,11 +55,19 @@ func (s *services) run(ctx context.Context, world *mesh.Mesh) {
 					return
 				case call := <-s.calls:
 					s.serve(ctx, world, call)
+					s.open.Add(-1)
 				}
 			}
 		})
 	}
 	workers.Wait()
+}
+
+// finish waits until every call has been answered, or ctx ends.
+func (s *services) finish(ctx context.Context) {
+	for s.open.Load() > 0 && ctx.Err() == nil {
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func (s *services) serve(ctx context.Context, world *mesh.Mesh, call core.Call) {

@@ -13,7 +13,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,7 +40,6 @@ type Shard struct {
 	traffic   wire.Traffic
 	metrics   *metrics.Metrics
 	store     store.Store
-	lease     store.WorldLease
 	transport *transport.Server
 	porch     *porch
 	admin     net.Listener
@@ -49,10 +47,13 @@ type Shard struct {
 	// era is nil while the node joins the world or recovers it.
 	era atomic.Pointer[era]
 
-	overtaken chan struct{}
-	overtake  sync.Once
+	// member is nil if the process runs the world alone.
+	member *member
 
-	// started is set once the start has succeeded. One that fails leaves the saved world alone.
+	done     chan struct{}
+	finished sync.Once
+
+	// started is set once the start has succeeded.
 	started bool
 	lifetime
 }
@@ -62,12 +63,12 @@ func Start(ctx context.Context, cfg config.Config, program core.Program, log *sl
 	host, _ := os.Hostname()
 	s := &Shard{
 		config: cfg, program: program, rules: program.Rules(), log: log, node: cmp.Or(cfg.Cluster.Node, host, "local"),
-		overtaken: make(chan struct{}),
+		done: make(chan struct{}),
 	}
 	for _, option := range options {
 		option(s)
 	}
-	s.metrics, s.porch = metrics.New(s.rules, &s.traffic), &porch{s}
+	s.metrics, s.porch = metrics.New(s.rules, &s.traffic), &porch{guests: map[*guest]struct{}{}}
 	for _, step := range []func() error{
 		func() error { return s.openStore(ctx) },
 		s.listen,
@@ -83,24 +84,56 @@ func Start(ctx context.Context, cfg config.Config, program core.Program, log *sl
 	return s, nil
 }
 
-// Close sends the players away, stops the world and saves it. Call it once.
+// Close sends the players away and stops. In a cluster it drains first. The last process of a
+// world stops it and saves it. Call it once.
 func (s *Shard) Close() (err error) {
+	if s.member != nil {
+		err = s.member.drain()
+	}
 	if e := s.era.Load(); e != nil {
 		e.lobby.Close()
 	}
 	if s.transport != nil {
-		err = s.transport.Close()
+		err = errors.Join(err, s.transport.Close())
 	}
+	defer s.porch.readmitting.Wait()
 	return errors.Join(err, s.end())
 }
 
-// Drain moves this node's regions and players to the other nodes, after which the shard is to be closed.
-func (s *Shard) Drain(context.Context) error {
-	return errors.New("this process runs the world alone, so there is nowhere to move it: stop it with Ctrl-C or SIGTERM")
+// Done is closed once the shard has no more part in the world, and must be closed: it has drained,
+// or another process has taken the world.
+func (s *Shard) Done() <-chan struct{} { return s.done }
+
+func (s *Shard) finish() { s.finished.Do(func() { close(s.done) }) }
+
+// publish makes an era the one that players and operators find, or none.
+func (s *Shard) publish(e *era) {
+	if s.era.Store(e); e == nil {
+		s.porch.suspend()
+		return
+	}
+	if s.member != nil {
+		if s.member.joined.Store(true); s.member.draining.Load() {
+			e.lobby.Close()
+		}
+	}
+	s.porch.open(e)
 }
 
 // ready returns why players cannot join now, or nil.
-func (s *Shard) ready(ctx context.Context) error { return s.store.Ping(ctx) }
+func (s *Shard) ready(ctx context.Context) error {
+	if s.member != nil && s.member.draining.Load() {
+		return errDraining
+	}
+	return s.store.Ping(ctx)
+}
+
+func (s *Shard) nodeName(id space.NodeID) string {
+	if s.member == nil {
+		return s.node
+	}
+	return s.member.node.Name(id)
+}
 
 func (s *Shard) openStore(ctx context.Context) (err error) {
 	cfg := s.config.Store
@@ -118,34 +151,27 @@ func (s *Shard) openStore(ctx context.Context) (err error) {
 		return err
 	}
 	s.onClose(s.store.Close)
-	s.secret, err = token.LoadSecret(s.config.Login.Secret, s.config.Store.Data)
+	if shared, ok := s.store.(store.Shared); ok && s.config.Cluster.Peer != "" && s.config.Login.Secret == "" {
+		s.secret, err = shared.Secret(ctx, "login") // a token must work on every node
+	} else {
+		s.secret, err = token.LoadSecret(s.config.Login.Secret, s.config.Store.Data)
+	}
 	return err
 }
 
-// layout returns the configured layout, or one with more regions than cores.
-func (s *Shard) layout() (space.Layout, error) {
-	columns, rows := space.Shape(s.rules.Grid.Cells, max(2*runtime.GOMAXPROCS(0), 4))
-	if regions := s.config.World.Regions; regions != "" {
-		var err error
-		if columns, rows, err = config.ParseRegions(regions); err != nil {
-			return space.Layout{}, err
-		}
+// shape returns the configured layout's, or one with more regions than cores.
+func (s *Shard) shape(nodes, cores int) (columns, rows int) {
+	if columns, rows, err := config.ParseRegions(s.config.World.Regions); err == nil {
+		return columns, rows
 	}
-	return space.Even(s.rules.Grid.Cells, columns, rows)
+	return space.Shape(s.rules.Grid.Cells, max(2*cores, 4*nodes))
 }
 
 func (s *Shard) startWorld(ctx context.Context) error {
-	layout, err := s.layout()
-	if err != nil {
-		return err
+	if s.config.Cluster.Peer == "" {
+		return s.runAlone(ctx)
 	}
-	last, err := s.claimWorld(ctx)
-	if err != nil {
-		return err
-	}
-	s.startEra(layout, last)
-	s.onClose(s.era.Load().end)
-	return nil
+	return s.join(ctx)
 }
 
 // firstTick takes a new world's first tick from the calendar, so that no tick comes twice. Ids and

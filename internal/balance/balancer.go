@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -18,7 +20,11 @@ const historySize = 128
 type Options struct {
 	// Automatic lets Run change the layout. Without it only operators do.
 	Automatic bool
-	Cores     int
+	// Cores is how many a process has that runs the world alone. In a cluster, Nodes describes each.
+	Cores int
+	Nodes func([]space.NodeID) []Node
+	// Desk reaches the other nodes. Without one, the balancer makes its own.
+	Desk *ask.Desk
 	// MinCells is the shortest side that a split or a move leaves a region.
 	MinCells int
 }
@@ -36,7 +42,8 @@ type Change struct {
 }
 
 // Balancer makes every change to the layout of one mesh, whose Tick and Rearranged hooks must
-// call its methods of those names. Any goroutine may use the rest.
+// call its methods of those names. In a cluster every node has one, which measures its regions,
+// and the leader's makes the changes. Any goroutine may use the rest.
 type Balancer struct {
 	mesh    *mesh.Mesh
 	options Options
@@ -47,8 +54,12 @@ type Balancer struct {
 	meters map[space.RegionID]*meter
 
 	// turn is held from reading the layout and the pins until what was made of them is in force.
-	turn   chan struct{}
-	nextID space.RegionID
+	turn chan struct{}
+	// unused is above every id that a region has had.
+	unused atomic.Uint32
+
+	loads       *ask.Survey[ask.None, measurement]
+	inheritance *ask.Question[records, ask.None]
 
 	// mu guards the rest. Only the holder of turn writes it.
 	mu      sync.Mutex
@@ -63,8 +74,15 @@ func New(m *mesh.Mesh, options Options) *Balancer {
 		mesh: m, options: options, due: make(chan struct{}, 1), turn: make(chan struct{}, 1),
 		every: world.Tick(max(rules.Ticks(time.Second), int(rules.FarTicks)+leastTicks)),
 	}
+	if b.options.Desk == nil {
+		b.options.Desk = ask.NewDesk(ask.Options{Mesh: m, Name: func(space.NodeID) string { return "" }})
+	}
+	if b.options.Nodes == nil {
+		b.options.Nodes = func([]space.NodeID) []Node { return []Node{{Cores: options.Cores}} }
+	}
+	b.loads = ask.DefineSurvey(b.options.Desk, "loads", b.read, b.sum)
+	b.inheritance = ask.Define(b.options.Desk, "inheritance", b.inherit)
 	b.Rearranged(m.Layout())
-	b.reserveIDs(m.Layout())
 	return b
 }
 
@@ -86,8 +104,10 @@ func (b *Balancer) Tick(report *mesh.Report) {
 // Rearranged starts measuring afresh.
 func (b *Balancer) Rearranged(layout space.Layout) {
 	b.meters = make(map[space.RegionID]*meter, len(layout.Blocks))
-	for _, block := range layout.Blocks {
-		b.meters[block.ID] = &meter{}
+	for _, block := range layout.WithVacancies().Blocks {
+		if b.meters[block.ID] = (&meter{}); !block.Vacant() {
+			b.reserve(block.ID)
+		}
 	}
 }
 
@@ -99,27 +119,39 @@ func (b *Balancer) Run(ctx context.Context) {
 			return
 		case <-b.due:
 			// It fails only if the world is stopping or swamped with requests, and is tried again anyway.
-			_ = b.rebalance(ctx)
+			if b.mesh.Layout().Leader() == b.mesh.Node() {
+				_ = b.rebalance(ctx)
+			}
 		}
 	}
 }
 
 func (b *Balancer) rebalance(ctx context.Context) error {
-	readings, err := mesh.Gather(ctx, b.mesh, func(s *mesh.Station) reading { return b.meters[s.Block().ID].read(s) })
-	if err != nil || readings[0].meter.ticks < leastTicks {
+	loads, ticks, err := b.measure(ctx)
+	if err != nil || ticks < leastTicks {
 		return err
 	}
-	rules := b.mesh.Rules()
-	problem := Problem{Cores: b.options.Cores, MinCells: b.options.MinCells, Halo: rules.Halo() / rules.Grid.CellSize}
-	for i := range readings {
-		problem.Loads = readings[i].appendLoads(problem.Loads, rules)
-	}
 	_, err = b.change(ctx, false, func(old space.Layout) (space.Layout, []Step, error) {
-		problem.Layout, problem.Pinned, problem.NextID = old, b.pins, b.nextID
+		problem := b.problem(old, old.Members(), loads)
 		layout, steps := Plan(problem)
+		if len(steps) == 0 && len(old.Nodes) > 1 {
+			layout, steps = Place(problem, b.options.Nodes(old.Nodes), true)
+		}
 		return layout, steps, nil
 	})
 	return err
+}
+
+// problem is for the holder of the turn.
+func (b *Balancer) problem(layout space.Layout, nodes []space.NodeID, loads []Load) Problem {
+	rules := b.mesh.Rules()
+	problem := Problem{
+		Layout: layout, Loads: loads, Pinned: b.pins, NextID: b.nextID(), MinCells: b.options.MinCells, Halo: rules.Halo() / rules.Grid.CellSize,
+	}
+	for _, node := range b.options.Nodes(nodes) {
+		problem.Cores += node.Cores
+	}
+	return problem
 }
 
 func (b *Balancer) takeTurn(ctx context.Context) error {
@@ -163,18 +195,19 @@ func (b *Balancer) change(ctx context.Context, manual bool, edit func(space.Layo
 	}
 }
 
-func (b *Balancer) reserveIDs(layout space.Layout) {
-	for _, block := range layout.Blocks {
-		b.nextID = max(b.nextID, block.ID+1)
-	}
-}
+func (b *Balancer) nextID() space.RegionID { return space.RegionID(b.unused.Load()) }
+
+// reserve is called only while no region runs.
+func (b *Balancer) reserve(id space.RegionID) { b.unused.Store(max(b.unused.Load(), uint32(id)+1)) }
 
 func (b *Balancer) record(change Change, layout space.Layout) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.history = append(b.history[max(len(b.history)+1-historySize, 0):], change)
 	for _, step := range change.Steps {
-		b.nextID = max(b.nextID, slices.Max(step.Regions)+1) // also of one that the same plan merged away
+		for _, id := range step.Regions {
+			b.reserve(id) // also of one that the same plan merged away
+		}
 		if change.Manual {
 			b.pins = append(b.pins, step.Regions...)
 		}

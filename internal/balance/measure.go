@@ -1,10 +1,12 @@
 package balance
 
 import (
+	"context"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -39,8 +41,32 @@ type cell struct {
 	all, owned, avatars int32
 }
 
-func (m *meter) read(s *mesh.Station) reading {
-	f := s.Region().Frame()
+// measurement is the loads of one node, and the fewest ticks that any is taken over.
+type measurement struct {
+	Loads []Load
+	Ticks int
+}
+
+// measure returns the loads of the whole world.
+func (b *Balancer) measure(ctx context.Context) (loads []Load, ticks int, err error) {
+	answers, err := b.loads.Take(ctx, false)
+	ticks = math.MaxInt
+	for _, a := range answers {
+		loads, ticks = append(loads, a.Value.Loads...), min(ticks, a.Value.Ticks)
+	}
+	return loads, ticks, err
+}
+
+func (b *Balancer) sum(_ context.Context, _ ask.None, readings []reading) (measurement, error) {
+	m := measurement{Ticks: readings[0].meter.ticks}
+	for i := range readings {
+		m.Loads = readings[i].appendLoads(m.Loads, b.mesh.Rules())
+	}
+	return m, nil
+}
+
+func (b *Balancer) read(_ ask.None, s *mesh.Station) reading {
+	f, m := s.Region().Frame(), b.meters[s.Block().ID]
 	r := reading{meter: *m, block: s.Block(), ghosts: len(f.Spots) - 1 - f.OwnedCount(), cells: make([]cell, 0, len(f.Cells))}
 	avatar := f.Rules().Avatar.Index
 	for _, occupied := range f.Cells {

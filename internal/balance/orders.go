@@ -44,9 +44,9 @@ func (b *Balancer) Split(ctx context.Context, id space.RegionID, axis Axis, at *
 		if given.Area() > kept.Area() {
 			kept, given = given, kept
 		}
-		blocks := append(slices.Clone(old.Blocks), space.Block{ID: b.nextID, Rect: given})
+		blocks := append(slices.Clone(old.Blocks), space.Block{ID: b.nextID(), Rect: given, Node: old.Blocks[i].Node})
 		blocks[i].Rect = kept
-		step := splitStep(id, b.nextID, axis, at)
+		step := splitStep(id, b.nextID(), axis, at)
 		step.Why = byHand
 		return successor(old, blocks), []Step{step}, nil
 	})

@@ -1,8 +1,8 @@
 // Package checkpoint encodes the whole world at one tick.
 //
-// A checkpoint is "WMCP", a format byte, and then, compressed with zstd, a JSON header and a
-// binary body. The header describes every kind and event, so a later version of the game can read
-// the body by field name.
+// A checkpoint is "WMCP", a format byte, and then a part for each node that ran the world: a JSON
+// header and a binary body, compressed with zstd. The header describes every kind and event, so a
+// later version of the game can read the body by field name.
 package checkpoint
 
 import (

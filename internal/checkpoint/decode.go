@@ -25,22 +25,31 @@ func Decode(rules *world.Rules, data []byte) (c *Checkpoint, notes []string, err
 	if err != nil {
 		return nil, nil, err
 	}
-	r := codec.NewReader(body)
-	var h header
-	if err := json.Unmarshal(r.Bytes(), &h); err != nil {
-		return nil, nil, fmt.Errorf("its header is damaged: %w", err)
+	var parts []*Checkpoint
+	var first header
+	for r := codec.NewReader(body); r.Len() > 0 || len(parts) == 0; {
+		var h header
+		if err := json.Unmarshal(r.Bytes(), &h); err != nil {
+			return nil, nil, fmt.Errorf("its header is damaged: %w", err)
+		}
+		if len(parts) == 0 {
+			first = h
+		} else if h.Tick != first.Tick || h.FarTicks != first.FarTicks {
+			return nil, nil, errors.New("its parts are of different times")
+		}
+		d, err := newDecoder(rules, &h)
+		if err != nil {
+			return nil, nil, err
+		}
+		state := &core.State{Tick: h.Tick, Rows: d.rows(&r), Events: d.events(&r), DeadLetters: d.events(&r)}
+		if state.Posted = codec.ReadList(&r, d.post); r.Err() != nil {
+			return nil, nil, r.Err()
+		}
+		parts = append(parts, &Checkpoint{State: state, Names: h.Names, Departed: h.Departed})
+		notes = append(notes, slices.DeleteFunc(d.notes, func(note string) bool { return slices.Contains(notes, note) })...)
 	}
-	d, err := newDecoder(rules, &h)
-	if err != nil {
-		return nil, nil, err
-	}
-	state := &core.State{Tick: h.Tick, Rows: d.rows(&r), Events: d.events(&r), DeadLetters: d.events(&r)}
-	state.Posted = codec.ReadList(&r, d.post)
-	if err := r.Finish(); err != nil {
-		return nil, nil, err
-	}
-	c = &Checkpoint{State: state, Names: h.Names, Departed: h.Departed}
-	return c, d.notes, c.reconcile(rules, h.FarTicks)
+	c = Merge(parts)
+	return c, notes, c.reconcile(rules, first.FarTicks)
 }
 
 func unpack(data []byte) ([]byte, error) {

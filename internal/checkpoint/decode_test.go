@@ -27,7 +27,7 @@ func TestDamagedCheckpointIsRefused(t *testing.T) {
 	wantRefusal(t, program, append([]byte(magic), Format+1), "format 2")
 	wantRefusal(t, program, data[:len(data)/2], "damaged")
 	wantRefusal(t, program, pack(t, body[:20]), "header is damaged")
-	wantRefusal(t, program, pack(t, append(slices.Clip(body), 0)), "bytes after")
+	wantRefusal(t, program, pack(t, append(slices.Clip(body), 0)), "header is damaged")
 	for end := range data {
 		wantRefusal(t, program, data[:end], "")
 	}

@@ -3,8 +3,10 @@ package mesh
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 
+	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/view"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -76,7 +78,7 @@ func (m *Mesh) runStations(ctx context.Context, clock *Clock, until world.Tick) 
 func (s *Station) run(ctx context.Context, clock *Clock, until world.Tick) {
 	for !s.halted() {
 		last := world.Tick(s.mesh.last.Load())
-		if last == 0 && s.place == 0 && ctx.Err() != nil && s.mesh.alone() {
+		if last == 0 && s.place == 0 && ctx.Err() != nil && len(s.mesh.Needs()) == 1 {
 			last = s.horizon()
 			s.mesh.last.Store(uint64(last))
 		}
@@ -100,10 +102,16 @@ func (s *Station) run(ctx context.Context, clock *Clock, until world.Tick) {
 	}
 }
 
-// alone reports that no other node ticks with this one, or has been told that it will.
-func (m *Mesh) alone() bool {
-	c := m.change.Load()
-	return len(m.Layout().Members()) == 1 && (c == nil || len(c.layout.Members()) == 1)
+// Needs returns the nodes that tick, and after them those that have been told that they will.
+func (m *Mesh) Needs() []space.NodeID {
+	c := m.change.Load() // first, since it is cleared only once its layout is in force
+	nodes := slices.Clone(m.Layout().Members())
+	for i := 0; c != nil && i < len(c.layout.Nodes); i++ {
+		if node := c.layout.Nodes[i]; !slices.Contains(nodes, node) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
 }
 
 // waitUntilReady reports false if the mesh has been abandoned.

@@ -3,38 +3,34 @@ package lobby
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// Describe makes a checkpoint of a state that has just been captured. A character that had left
-// by then is in no region, so it rides along until its own record is stored.
-func (l *Lobby) Describe(state *core.State) *checkpoint.Checkpoint {
+// Departed returns the records of those who had left by a tick. They are in no region, so they
+// ride along in its checkpoint until their own records are stored.
+func (l *Lobby) Departed(tick world.Tick) map[string][]byte {
 	l.offerLeft()
-	c := &checkpoint.Checkpoint{State: state, Names: map[world.ID]string{}, Departed: map[string][]byte{}}
-	rows := state.Entities(l.rules)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, row := range rows {
-		if head := row.Head(); head.IsAvatar() {
-			c.Names[head.ID] = l.players[head.ID].name
-		}
-	}
+	departed := map[string][]byte{}
 	for p := range l.departing {
-		if p.final && p.asOf <= state.Tick && p.record != nil {
-			c.Departed[p.name] = p.record
+		if p.final && p.asOf <= tick && p.record != nil {
+			departed[p.name] = p.record
 		}
 	}
-	return c
+	return departed
 }
 
 // Checkpointed notes that the checkpoint of a tick is stored, which frees the records up to it.
 func (l *Lobby) Checkpointed(tick world.Tick) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.checkpointed = tick
+	l.checkpointed = max(l.checkpointed, tick)
 }
 
 // AwaitsCheckpoint reports whether a logout is waiting for one.
@@ -49,24 +45,30 @@ func (l *Lobby) AwaitsCheckpoint() bool {
 	return false
 }
 
-// Recover takes over the players of the checkpoint that the mesh was made from, before it runs.
-// The avatars wait for their players as after any lost connection. A login finds them in the
-// world, so the checkpoint wins over the characters' own records.
+// Recover takes this node's share of the players of the checkpoint that the mesh was made from,
+// before it runs. The avatars wait for their players as after any lost connection. A login finds
+// them in the world, so the checkpoint wins over the characters' own records.
 func (l *Lobby) Recover(c *checkpoint.Checkpoint) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, name := range c.Names {
-		p := l.add(name)
-		p.session = l.newSession(p)
-		l.Mesh.Adopt(p.session)
-		l.await(p, l.Grace)
+	nodes := l.Desk.Nodes()
+	mine := func(name string) bool { return nodes[uint64(ident.OfPlayer(name))%uint64(len(nodes))] == l.Desk.Self() }
+	for id, name := range c.Names {
+		if l.Mesh.Directory().Know(id, name); mine(name) {
+			l.keep(l.add(name))
+		}
 	}
 	for name, record := range c.Departed {
+		if !mine(name) {
+			continue
+		}
 		p := l.add(name)
 		p.leaving, p.final, p.asOf, l.departing[p] = true, true, l.Mesh.Tick(), struct{}{}
 		l.setRecord(p, record)
 	}
-	l.checkpointed = l.Mesh.Tick()
+	if slices.Contains(nodes, l.Desk.Self()) {
+		l.checkpointed = l.Mesh.Tick()
+	}
 }
 
 // Flush writes the characters of the last checkpoint, once the mesh and Run have stopped.

@@ -35,12 +35,6 @@ func (l *Lobby) claimMissing(ctx context.Context) error {
 		}
 	}
 	l.mu.Unlock()
-	if len(players) == 0 {
-		return nil
-	}
-	if err := l.HoldsWorld(ctx); err != nil {
-		return err
-	}
 	for _, p := range players {
 		if err := l.reclaim(ctx, p); err != nil {
 			return err
@@ -57,7 +51,7 @@ func (l *Lobby) reclaim(ctx context.Context, p *player) error {
 		return nil // a login is under way, and brings a lease of its own
 	}
 	l.mu.Lock()
-	missing := p.lease.Holder == ""
+	missing := p.lease.Holder == "" && l.players[p.id] == p
 	l.mu.Unlock()
 	if !missing {
 		return nil

@@ -3,13 +3,13 @@
 package lobby
 
 import (
-	"context"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/mesh"
@@ -22,12 +22,10 @@ import (
 // Options configure a lobby.
 type Options struct {
 	Mesh    *mesh.Mesh
+	Desk    *ask.Desk
 	Store   store.Store
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
-
-	// HoldsWorld fails unless the store still takes this process for the world's owner.
-	HoldsWorld func(context.Context) error
 
 	// Node names this process in the store.
 	Node string
@@ -41,13 +39,14 @@ type Options struct {
 	Grace, TTL time.Duration
 }
 
-// Lobby implements door.Lobby. Any goroutine may use it.
+// Lobby keeps the players of one era. Any goroutine may use it.
 type Lobby struct {
 	Options
 	rules *world.Rules
 	world *wire.World
 	// rows brings avatars from the regions to the saver.
 	rows *handoff.Mailbox[savedRows]
+	ask  questions
 	// retiring are the players who are saved and about to be forgotten.
 	retiring sync.WaitGroup
 
@@ -58,7 +57,8 @@ type Lobby struct {
 	unsaved, departing map[*player]struct{}
 	// checkpointed is the tick of the last checkpoint that is stored.
 	checkpointed world.Tick
-	closed       bool
+	// closed refuses logins, and sealed even the players of a node that drains.
+	closed, sealed bool
 }
 
 // player is a name's presence in this process, from the start of a login until it is forgotten.
@@ -76,7 +76,7 @@ type player struct {
 	// session is nil until the avatar has been sent to the world.
 	session *door.Session
 	// stay is the current connection. Without one, grace runs.
-	stay    *stay
+	stay    *Stay
 	grace   *time.Timer
 	leaving bool
 	// left is the avatar's last row, once it is out of the world. Its region sets it.
@@ -88,21 +88,16 @@ type player struct {
 // New returns a lobby. Run must be running for anything to be saved.
 func New(options Options) *Lobby {
 	rules := options.Mesh.Rules()
-	return &Lobby{
+	l := &Lobby{
 		Options: options, rules: rules, world: wire.Describe(rules), rows: handoff.NewMailbox[savedRows](rowsQueue),
 		players: map[world.ID]*player{}, unsaved: map[*player]struct{}{}, departing: map[*player]struct{}{},
 	}
+	l.defineQuestions()
+	return l
 }
 
-// Name returns the name of the player whose avatar that is, or nothing.
-func (l *Lobby) Name(avatar world.ID) string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if p := l.players[avatar]; p != nil {
-		return p.name
-	}
-	return ""
-}
+// Name returns the name of the player whose avatar that is, on whichever node, or nothing.
+func (l *Lobby) Name(avatar world.ID) string { return l.Mesh.Directory().Name(avatar) }
 
 // Count returns how many players are connected, and how many avatars wait for theirs.
 func (l *Lobby) Count() (connected, waiting int) {
@@ -122,23 +117,21 @@ func (l *Lobby) Count() (connected, waiting int) {
 
 var errShuttingDown = wire.Refuse(wire.CodeShutdown, "the server is shutting down")
 
-// find returns a name's player, new if need be.
-func (l *Lobby) find(name string) (*player, error) {
+// find returns a name's player, new if need be. admits is called with the lock held.
+func (l *Lobby) find(name string, admits func() error) (*player, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	id := ident.OfPlayer(name)
-	p := l.players[id]
-	switch {
-	case l.closed:
-		return nil, errShuttingDown
-	case p != nil && p.name != name:
-		return nil, wire.Refuse(wire.CodeDenied, "that name has the same id as another player's: choose another")
-	case p != nil:
-		return p, nil
-	case len(l.players) >= l.MaxPlayers:
-		return nil, wire.Refuse(wire.CodeFull, "the world is full, with %d players: try again later", l.MaxPlayers)
+	if err := admits(); err != nil {
+		return nil, err
 	}
-	return l.add(name), nil
+	switch p := l.players[ident.OfPlayer(name)]; {
+	case p == nil:
+		return l.add(name), nil
+	case p.name != name:
+		return nil, wire.Refuse(wire.CodeDenied, "that name has the same id as another player's: choose another")
+	default:
+		return p, nil
+	}
 }
 
 // add makes a name's player. The lock must be held.
@@ -156,6 +149,13 @@ func (l *Lobby) newSession(p *player) *door.Session {
 func (l *Lobby) forget(p *player) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.remove(p); p.session != nil {
+		l.Mesh.Directory().Forget(p.session)
+	}
+}
+
+// remove takes a player out of this lobby, once. The lock must be held.
+func (l *Lobby) remove(p *player) {
 	p.leaving = true
 	delete(l.players, p.id)
 	delete(l.unsaved, p)

@@ -8,6 +8,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/character"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/shard/internal/store"
@@ -16,24 +17,39 @@ import (
 // storeTimeout bounds one request to the store.
 const storeTimeout = 5 * time.Second
 
-// Admit implements door.Lobby.
-func (l *Lobby) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, welcome func([]byte) error) (door.Stay, error) {
+// Admit is that of a door.Lobby.
+func (l *Lobby) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
 	name, presented, err := l.identify(hello)
 	if err != nil {
 		return nil, err
 	}
-	p, err := l.takeTurn(ctx, name)
+	return l.login(ctx, name, presented, peer, welcome)
+}
+
+// Readmit is Admit for a connection that an earlier era has identified.
+func (l *Lobby) Readmit(ctx context.Context, name string, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
+	return l.login(ctx, name, "", peer, welcome)
+}
+
+func (l *Lobby) login(ctx context.Context, name, presented string, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
+	p, keepers, err := l.reserve(ctx, name, func() error {
+		if l.closed {
+			return errShuttingDown
+		}
+		if l.players[ident.OfPlayer(name)] == nil && len(l.players) >= l.MaxPlayers {
+			return wire.Refuse(wire.CodeFull, "the server is full, with %d players: try again later", l.MaxPlayers)
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if p.session == nil {
-			l.forget(p)
-		}
-		<-p.turn
-	}()
+	defer l.endTurn(p)
 
 	resumeToken, record, err := l.claim(ctx, p, presented)
+	if err == nil && len(keepers) > 0 {
+		err = l.takeOver(ctx, p, keepers[0], false)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -79,9 +95,9 @@ func (l *Lobby) identify(hello wire.Hello) (name, presented string, err error) {
 
 // takeTurn returns a name's player with its turn held. If the avatar is on its way out, it waits
 // until that has been saved, so that a login never loads an older character.
-func (l *Lobby) takeTurn(ctx context.Context, name string) (*player, error) {
+func (l *Lobby) takeTurn(ctx context.Context, name string, admits func() error) (*player, error) {
 	for {
-		p, err := l.find(name)
+		p, err := l.find(name, admits)
 		if err != nil {
 			return nil, err
 		}
@@ -156,14 +172,14 @@ func (l *Lobby) load(p *player, record []byte) (join core.Join, err error) {
 
 // connect makes peer the player's one connection. An avatar that is not in the world joins only
 // now, so that the player hears what the game says to it on its first tick.
-func (l *Lobby) connect(p *player, peer door.Peer, join core.Join) (door.Stay, error) {
+func (l *Lobby) connect(p *player, peer door.Peer, join core.Join) (*Stay, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case l.closed:
 		return nil, errShuttingDown
 	case p.leaving:
-		return nil, wire.Refuse(wire.CodeUnavailable, "the session ended during the login: try again")
+		return nil, errSessionEnded
 	case p.stay != nil:
 		p.stay.peer.Close(errReplaced)
 	}
@@ -173,16 +189,18 @@ func (l *Lobby) connect(p *player, peer door.Peer, join core.Join) (door.Stay, e
 	}
 	line := session.Connect(peer)
 	if p.session == nil {
-		p.asOf = l.Mesh.Tick()
 		if err := l.Mesh.Join(join, session); err != nil {
 			return nil, wire.Refuse(wire.CodeUnavailable, "%v: try again shortly", err)
 		}
 		p.session = session
 	}
 	p.endGrace()
-	p.stay = &stay{lobby: l, player: p, peer: peer, line: line}
+	p.stay = &Stay{lobby: l, player: p, peer: peer, line: line}
 	l.Log.Debug("a player has connected", "player", p.name, "avatar", p.id)
 	return p.stay, nil
 }
 
-var errReplaced = wire.Refuse(wire.CodeReplaced, "the player has logged in somewhere else")
+var (
+	errReplaced     = wire.Refuse(wire.CodeReplaced, "the player has logged in somewhere else")
+	errSessionEnded = wire.Refuse(wire.CodeUnavailable, "the session ended during the login: try again")
+)

@@ -9,19 +9,23 @@ import (
 	"github.com/worldmesh/worldmesh/shard/internal/store"
 )
 
-// stay implements door.Stay. Once another has replaced it, nothing that it does has any effect.
-type stay struct {
+// Stay implements door.Stay. Once another has replaced it, nothing that it does has any effect.
+// Any goroutine may use it.
+type Stay struct {
 	lobby  *Lobby
 	player *player
 	peer   door.Peer
 	line   *door.Line
 }
 
+// Name returns the player's.
+func (s *Stay) Name() string { return s.player.name }
+
 // Line implements door.Stay.
-func (s *stay) Line() *door.Line { return s.line }
+func (s *Stay) Line() *door.Line { return s.line }
 
 // Drop implements door.Stay.
-func (s *stay) Drop() {
+func (s *Stay) Drop() {
 	l, p := s.lobby, s.player
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -33,7 +37,7 @@ func (s *stay) Drop() {
 }
 
 // Logout implements door.Stay.
-func (s *stay) Logout(ctx context.Context) error {
+func (s *Stay) Logout(ctx context.Context) error {
 	l, p := s.lobby, s.player
 	l.mu.Lock()
 	current := p.stay == s
@@ -92,8 +96,9 @@ func (l *Lobby) retire(ctx context.Context, p *player, lease store.Lease, left w
 		l.release(context.WithoutCancel(ctx), lease)
 	}
 	close(p.settled)
-	// Every region must have seen the avatar go before one with the same id can come.
-	for l.Mesh.Tick() < left+l.rules.FarTicks && ctx.Err() == nil {
+	// Every region must have seen the avatar go before one with the same id can come, and those
+	// of another node may be FarTicks behind.
+	for l.Mesh.Tick() < left+2*l.rules.FarTicks && ctx.Err() == nil {
 		time.Sleep(min(l.rules.Period, saveEvery))
 	}
 	l.Log.Debug("a player has left", "player", p.name)

@@ -72,7 +72,7 @@ func (l *Lobby) offer(row world.Row, tick world.Tick, final bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	p := l.players[row.Head().ID]
-	if p == nil || p.session == nil || p.final || tick < p.asOf {
+	if p == nil || p.session == nil || p.final || tick < p.asOf && !final {
 		return
 	}
 	// A record that awaits its checkpoint stays, or each might be replaced just before its turn.

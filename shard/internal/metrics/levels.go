@@ -45,6 +45,13 @@ func (l *levels) resize(regions int) {
 	l.used.Store(int64(regions))
 }
 
+// restart forgets an era, whose ticks may be ahead of the next one's.
+func (l *levels) restart(regions int, tick world.Tick) {
+	l.used.Store(0)
+	l.newest.Store(int64(tick))
+	l.resize(regions)
+}
+
 func raise(mark *atomic.Int64, to int64) {
 	for old := mark.Load(); old < to && !mark.CompareAndSwap(old, to); {
 		old = mark.Load()

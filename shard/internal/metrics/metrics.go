@@ -15,9 +15,9 @@ import (
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/transport/link"
 )
 
 var (
@@ -45,6 +45,10 @@ type Metrics struct {
 	handoffTime, storeTime, serviceTime labelled[prometheus.Observer]
 	layoutChanges                       prometheus.Counter
 	connected, waiting                  prometheus.Gauge
+
+	nodes      prometheus.Gauge
+	recoveries prometheus.Counter
+	links      atomic.Pointer[func() link.Stats]
 
 	recording         atomic.Bool
 	recordingFailures prometheus.Counter
@@ -80,6 +84,7 @@ func New(rules *world.Rules, traffic *wire.Traffic) *Metrics {
 	m.ticks = newTicks(r, rules, kinds, m.dropped)
 	m.exportLoad(rules.Period)
 	m.exportRecording()
+	m.exportCluster()
 	exportTraffic(r, traffic, &m.ticks.views)
 	return m
 }
@@ -98,9 +103,6 @@ func (m *Metrics) exportLoad(period time.Duration) {
 	r.counterFunc("missed_ticks_total", "Ticks' worth of time that the world has lost.", nil, func() uint64 { return load().MissedTicks })
 }
 
-// WatchClock exports a clock's load from now on.
-func (m *Metrics) WatchClock(clock *mesh.Clock) { m.clock.Store(clock) }
-
 // Tick records one tick of one region.
 func (m *Metrics) Tick(report *mesh.Report) { m.ticks.record(report) }
 
@@ -113,9 +115,10 @@ func (m *Metrics) Handoff(record handoff.Record) {
 }
 
 // Rearranged records a change of layout, while no region runs.
-func (m *Metrics) Rearranged(layout space.Layout) {
+func (m *Metrics) Rearranged(world *mesh.Mesh) {
 	m.layoutChanges.Inc()
-	m.ticks.levels.resize(len(layout.Blocks))
+	m.nodes.Set(float64(len(world.Layout().Members())))
+	m.ticks.levels.resize(len(world.Stations()))
 }
 
 // Fault counts a failure of game code.

@@ -168,7 +168,7 @@ func TestAnOverloadedWorldShowsIt(t *testing.T) {
 			t.Fatal(err)
 		}
 		clock := mesh.NewClock(running)
-		m.WatchClock(clock)
+		m.Watch(running, clock)
 		expect(t, m, map[string]float64{"snapshot_share_ratio": 1, "game_speed_ratio": 1, "missed_ticks_total": 0})
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()

@@ -167,3 +167,6 @@ func replaceFile(path string, content []byte) error {
 	defer func() { _ = dir.Close() }()
 	return dir.Sync()
 }
+
+// Under has nothing to add, since the file's lock keeps every other process out.
+func (s *fileStore) Under(WorldLease) Store { return s }

@@ -25,6 +25,21 @@ type redisStore struct {
 	server redisServer
 	// node last claimed the world here. A renewal needs it after a wipe.
 	node atomic.Pointer[string]
+	// world, unless it is zero, is the lease that players' writes are made under.
+	world WorldLease
+}
+
+func (s *redisStore) Under(lease WorldLease) Store {
+	return &redisStore{client: s.client, prefix: s.prefix, server: s.server, world: lease}
+}
+
+// fenced adds what luaFenced takes to a script's keys and arguments.
+func (s *redisStore) fenced(keys []string, args ...any) ([]string, []any) {
+	fence := ""
+	if s.world != (WorldLease{}) {
+		fence = strconv.FormatUint(s.world.Generation, 10)
+	}
+	return append(keys, s.worldKeys()[0]), append(args, fence, s.world.Holder)
 }
 
 // keys returns a player's key and session key. Escaping leaves no separator,
@@ -42,9 +57,9 @@ func (s *redisStore) Claim(ctx context.Context, claim Claim) (Lease, []byte, err
 }
 
 func (s *redisStore) claimAs(ctx context.Context, claim Claim, holder string) (Lease, []byte, error) {
-	keys := append(s.keys(claim.Name), s.prefix+"claim:"+holder)
-	reply, err := claimScript.Run(ctx, s.client, keys, holder, claim.Node, claim.ResumeHash,
-		claim.Presented, claim.TTL.Milliseconds(), receiptTTL.Milliseconds()).StringSlice()
+	keys, args := s.fenced(append(s.keys(claim.Name), s.prefix+"claim:"+holder),
+		holder, claim.Node, claim.ResumeHash, claim.Presented, claim.TTL.Milliseconds(), receiptTTL.Milliseconds())
+	reply, err := claimScript.Run(ctx, s.client, keys, args...).StringSlice()
 	if err != nil {
 		return Lease{}, nil, s.server.failed("start a session", err)
 	}
@@ -102,7 +117,8 @@ func (s *redisStore) runBatch(ctx context.Context, source string, count int, cal
 		replies := make([]*redis.Cmd, min(pipelineLength, count-start))
 		for i := range replies {
 			name, args := call(start + i)
-			replies[i] = pipe.EvalSha(ctx, sha, s.keys(name), args...)
+			keys, args := s.fenced(s.keys(name), args...)
+			replies[i] = pipe.EvalSha(ctx, sha, keys, args...)
 		}
 		if _, err := pipe.Exec(ctx); err != nil {
 			return nil, err
@@ -121,7 +137,8 @@ func (s *redisStore) runBatch(ctx context.Context, source string, count int, cal
 }
 
 func (s *redisStore) Release(ctx context.Context, lease Lease) error {
-	err := releaseScript.Run(ctx, s.client, s.keys(lease.Name), lease.Fence, lease.Holder).Err()
+	keys, args := s.fenced(s.keys(lease.Name), lease.Fence, lease.Holder)
+	err := releaseScript.Run(ctx, s.client, keys, args...).Err()
 	return s.server.failed("end a session", err)
 }
 

@@ -44,9 +44,21 @@ local function hold(fence, holder)
 end
 `
 
+// luaFenced is luaPrelude for a player's scripts. Their last key is the world's lease, and their
+// last two arguments are the caller's, or empty. One of an era that has ended can write nothing.
+const luaFenced = luaPrelude + `
+local worldHolder, worldFence = table.remove(ARGV), table.remove(ARGV)
+if worldFence ~= '' then
+  local v = redis.call('HMGET', KEYS[#KEYS], 'fence', 'holder')
+  if v[1] and not below(v[1], worldFence) and v[2] ~= worldHolder then
+    return redis.error_reply('FENCED the world has gone on without this process')
+  end
+end
+`
+
 // claimScript answers {outcome} or {'claimed', fence[, record]}. KEYS[3] is the
 // claim's receipt, which stops a resent claim from displacing a later one.
-var claimScript = redis.NewScript(luaPrelude + `
+var claimScript = redis.NewScript(luaFenced + `
 local holder, node, resumeHash, presented, ttlMillis, receiptMillis = unpack(ARGV)
 local lease = readLease()
 if not lease then return {'damaged'} end
@@ -67,7 +79,7 @@ return {'claimed', fence, redis.call('HGET', player, 'record') or nil}
 `)
 
 // saveSource and renewSource answer 1, or 0 for stale.
-const saveSource = luaPrelude + `
+const saveSource = luaFenced + `
 local fence, holder, seq, record = unpack(ARGV)
 local lease = hold(fence, holder)
 if not lease or below(seq, lease.seq) then return 0 end
@@ -75,7 +87,7 @@ redis.call('HSET', player, 'seq', seq, 'record', record)
 return 1
 `
 
-const renewSource = luaPrelude + `
+const renewSource = luaFenced + `
 local fence, holder, resumeHash, ttlMillis = unpack(ARGV)
 local lease = hold(fence, holder)
 if not lease or lease.released then return 0 end
@@ -84,7 +96,7 @@ return 1
 `
 
 // releaseScript leaves a mark, so that a late renewal cannot revive the session.
-var releaseScript = redis.NewScript(luaPrelude + `
+var releaseScript = redis.NewScript(luaFenced + `
 if hold(ARGV[1], ARGV[2]) then
   redis.call('DEL', session)
   redis.call('HSET', player, 'released', '1')

@@ -65,6 +65,10 @@ func (s *redisStore) worldKeys() []string {
 	return []string{s.prefix + "world:lease", s.prefix + "world:node"}
 }
 
+func (s *redisStore) damagedLease() error {
+	return fmt.Errorf("the key %s is damaged; delete it", s.worldKeys()[0])
+}
+
 func (s *redisStore) checkpointKey() string { return s.prefix + "world:checkpoint" }
 
 func (s *redisStore) ClaimWorld(ctx context.Context, node string, ttl time.Duration) (WorldLease, []byte, error) {
@@ -80,11 +84,11 @@ func (s *redisStore) claimWorldAs(ctx context.Context, node string, ttl time.Dur
 		return WorldLease{}, nil, s.server.failed("claim the world", err)
 	}
 	if reply[0] == "busy" {
-		return WorldLease{}, nil, fmt.Errorf("%w: node %q holds it in Redis at %s", ErrWorldBusy, reply[1], s.server.addr)
+		return WorldLease{}, nil, fmt.Errorf("%w: %q holds it in Redis at %s", ErrWorldBusy, reply[1], s.server.addr)
 	}
 	generation, err := strconv.ParseUint(reply[1], 10, 64)
 	if err != nil {
-		return WorldLease{}, nil, s.server.failed("claim the world", fmt.Errorf("the key %s is damaged; delete it", s.worldKeys()[0]))
+		return WorldLease{}, nil, s.server.failed("claim the world", s.damagedLease())
 	}
 	lease := WorldLease{Generation: generation, Holder: holder}
 	s.node.Store(&node)
@@ -137,7 +141,7 @@ func (s *redisStore) RenewWorld(ctx context.Context, lease WorldLease, ttl time.
 	if claimed := s.node.Load(); claimed != nil {
 		node = *claimed
 	}
-	renewed, err := renewWorldScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder, node, ttl.Milliseconds()).Bool()
+	renewed, err := renewWorldScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder, node, ttl.Milliseconds(), "", "").Bool()
 	if err == nil && !renewed {
 		return ErrStale
 	}
@@ -186,6 +190,6 @@ func (s *redisStore) commit(ctx context.Context, lease WorldLease, tick uint64, 
 }
 
 func (s *redisStore) ReleaseWorld(ctx context.Context, lease WorldLease) error {
-	err := releaseScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder).Err()
+	err := releaseScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder, "", "").Err()
 	return s.server.failed("release the world", err)
 }

@@ -123,6 +123,10 @@ type Store interface {
 	// ReleaseWorld lets the next claim in at once, if the lease still holds the world.
 	ReleaseWorld(ctx context.Context, lease WorldLease) error
 
+	// Under returns the store as an era of the world uses it: once a later lease of the world has
+	// been granted, Claim, Save, Renew and Release fail. Closing either closes both.
+	Under(lease WorldLease) Store
+
 	// Ping reports whether the store answers.
 	Ping(ctx context.Context) error
 	Close() error

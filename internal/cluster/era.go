@@ -1,0 +1,230 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+)
+
+// A frame is its sender and receiver, its era, a count of the era's frames between the two, one of
+// these types, and a body.
+const (
+	beatFrame = iota + 1
+	originFrame
+	ticketFrame
+	meshFrame
+)
+
+const (
+	// maxEarly bounds the eras that frames are kept for before the store has told of them.
+	maxEarly = 8
+	// maxHeld bounds what one node may send before this one has a mesh to give it to.
+	maxHeld = 1 << 30
+)
+
+// eraID is a lease as frames name it.
+type eraID struct{ generation, token uint64 }
+
+func idOf(lease Lease) eraID { return eraID{lease.Generation, xxhash.Sum64String(lease.Token)} }
+
+// era is a node's links for one era. It implements mesh.Link.
+type era struct {
+	eraID
+	node *Node
+	self space.NodeID
+	// founders and founder are set before the era becomes the node's.
+	founders []space.NodeID
+	founder  bool
+
+	channels sync.Map // of space.NodeID to *channel
+	ticket   atomic.Pointer[[]byte]
+	broken   atomic.Pointer[error]
+
+	// mesh is nil until the era has begun here, and origin is set before it.
+	mesh   atomic.Pointer[mesh.Mesh]
+	origin uint64
+	// delivering is held to give the mesh a frame, so that ending the era can wait for that.
+	delivering sync.RWMutex
+	over       bool
+}
+
+// channel is the frames between two nodes in one era.
+type channel struct {
+	out    sync.Mutex
+	sent   uint64
+	buffer []byte
+
+	in        sync.Mutex
+	received  uint64
+	held      []delivery
+	heldBytes int
+}
+
+type delivery struct {
+	kind byte
+	body []byte
+}
+
+func (e *era) channel(id space.NodeID) *channel {
+	found, ok := e.channels.Load(id)
+	if !ok {
+		found, _ = e.channels.LoadOrStore(id, &channel{})
+	}
+	c, _ := found.(*channel)
+	return c
+}
+
+// keptBuffer is the most memory that a channel holds on to.
+const keptBuffer = 1 << 20
+
+func (e *era) send(to space.NodeID, kind byte, body []byte) {
+	c := e.channel(to)
+	c.out.Lock()
+	defer c.out.Unlock()
+	// A heartbeat is not counted: it may go to a node that does not listen yet.
+	if kind != beatFrame {
+		c.sent++
+	}
+	b := codec.AppendU64(codec.AppendU64(codec.AppendU64(codec.AppendU64(c.buffer[:0], e.self), to), e.generation), e.token)
+	b = append(append(codec.AppendU64(b, c.sent), kind), body...)
+	if e.node.options.Network.Send(uint64(to), b); cap(b) <= keptBuffer {
+		c.buffer = b
+	}
+}
+
+// Send implements mesh.Link.
+func (e *era) Send(to space.NodeID, frame []byte) { e.send(to, meshFrame, frame) }
+
+// Invite implements mesh.Link.
+func (e *era) Invite(node space.NodeID, ticket []byte) { e.send(node, ticketFrame, ticket) }
+
+// Broken implements mesh.Link.
+func (e *era) Broken(from space.NodeID, cause error) {
+	err := fmt.Errorf("the link from node %q has failed: %w", e.node.Name(from), cause)
+	if e.broken.CompareAndSwap(nil, &err) {
+		e.node.options.Wake()
+	}
+}
+
+func (e *era) invited() bool { return e.ticket.Load() != nil }
+
+// ticking returns the nodes that the world cannot go on without, as far as this one knows.
+func (e *era) ticking() []space.NodeID {
+	if m := e.mesh.Load(); m != nil {
+		return m.Needs()
+	} else if e.founder {
+		return e.founders
+	}
+	return nil
+}
+
+// Receive takes a frame from the network, and may keep it. It drops one of an era that has ended,
+// and one for an earlier process at this address. One goroutine at a time may call it for each sender.
+func (n *Node) Receive(frame []byte) {
+	r := codec.NewReader(frame)
+	from, to, id, count, kind := space.NodeID(r.U64()), space.NodeID(r.U64()), eraID{r.U64(), r.U64()}, r.U64(), r.U8()
+	if r.Err() != nil {
+		return
+	}
+	e := n.eraFor(to, id)
+	if e == nil {
+		return
+	}
+	if kind == beatFrame {
+		n.hear(from, id, readBeat(&r))
+	}
+	c := e.channel(from)
+	c.in.Lock()
+	defer c.in.Unlock()
+	if kind != beatFrame {
+		c.received++
+	}
+	switch body := r.Take(r.Len()); {
+	case c.received != count:
+		e.Broken(from, errors.New("frames were lost"))
+	case kind == beatFrame:
+	case kind == ticketFrame:
+		e.ticket.Store(&body)
+		n.options.Wake()
+	case c.heldBytes > maxHeld:
+		e.Broken(from, errors.New("too much has come before this node was ready"))
+	default:
+		c.held, c.heldBytes = append(c.held, delivery{kind, body}), c.heldBytes+len(body)
+		e.deliver(from, c)
+	}
+}
+
+// eraFor returns the era that a frame belongs to, or nil if it is to be dropped.
+func (n *Node) eraFor(to space.NodeID, id eraID) *era {
+	if e := n.era.Load(); e != nil && e.eraID == id && e.self == to {
+		return e
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	e := n.era.Load()
+	switch {
+	case to != n.self.ID || e != nil && id.generation < e.generation:
+		return nil
+	case e != nil && e.eraID == id:
+		return e
+	case n.early[id] == nil && len(n.early) < maxEarly:
+		n.early[id] = &era{eraID: id, node: n, self: to}
+	}
+	return n.early[id]
+}
+
+// deliver gives the mesh what a channel holds, if there is a mesh. The channel's lock must be held.
+func (e *era) deliver(from space.NodeID, c *channel) {
+	e.delivering.RLock()
+	defer e.delivering.RUnlock()
+	m := e.mesh.Load()
+	if m == nil && !e.over {
+		return
+	}
+	for _, d := range c.held {
+		switch r := codec.NewReader(d.body); {
+		case e.over || e.broken.Load() != nil:
+		case d.kind == meshFrame:
+			m.Receive(from, d.body)
+		case d.kind != originFrame:
+			e.Broken(from, errors.New("a frame is of an unknown type"))
+		case r.U64() != e.origin:
+			e.Broken(from, errors.New("it has loaded another checkpoint than this node"))
+		}
+	}
+	clear(c.held)
+	c.held, c.heldBytes = c.held[:0], 0
+}
+
+// open gives the era its mesh, and that what has come for it.
+func (e *era) open(m *mesh.Mesh) {
+	e.mesh.Store(m)
+	var senders []space.NodeID
+	e.channels.Range(func(key, _ any) bool {
+		id, _ := key.(space.NodeID)
+		senders = append(senders, id)
+		return true
+	})
+	slices.Sort(senders)
+	for _, from := range senders {
+		c := e.channel(from)
+		c.in.Lock()
+		e.deliver(from, c)
+		c.in.Unlock()
+	}
+}
+
+// close returns once the mesh will be given nothing more.
+func (e *era) close() {
+	e.delivering.Lock()
+	defer e.delivering.Unlock()
+	e.over = true
+}

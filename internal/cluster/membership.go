@@ -1,0 +1,170 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/worldmesh/worldmesh/internal/space"
+)
+
+// Refusal is why a node cannot join as things stand. It may pass, if its cause is a process that
+// has only just died.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+
+// deserted reports that nobody has renewed the lease for so long that no running node can be just
+// about to, after an outage of the store for example.
+func (n *Node) deserted() bool {
+	return !n.quiet.IsZero() && n.options.Now().Sub(n.quiet) >= n.options.Timeout/2
+}
+
+// apply puts this node on the roll, or starts the world if nobody runs it.
+func (n *Node) apply(ctx context.Context, record Record, stored *roll, live bool) error {
+	if !live && (stored.Ended || len(stored.Members) == 0 && n.deserted()) {
+		return n.found(ctx, record)
+	}
+	refusal := n.unfit(stored, live)
+	switch {
+	case refusal != nil && n.deserted():
+		return n.found(ctx, record)
+	case refusal != nil || len(stored.Members) == 0:
+		return refusal
+	}
+	return n.swap(ctx, record, stored.with(append(slices.Clone(stored.Members), n.self)))
+}
+
+func (n *Node) unfit(stored *roll, live bool) error {
+	if len(stored.Members) == 0 {
+		if live {
+			return refuse("another process is running this world alone: stop it or give it --peer, or give this world its own store.prefix")
+		}
+		return nil
+	}
+	if differences := n.options.World.differences(stored.World); differences != "" {
+		return refuse("the cluster refuses this node, since %s: run the same build and settings on every node", differences)
+	}
+	for _, member := range stored.Members {
+		if member.Name == n.self.Name {
+			return refuse("the cluster has a node named %q already, at %s: give this one another name with --node", member.Name, member.Peer)
+		}
+	}
+	return nil
+}
+
+// wait is for a member that has yet to be invited. It removes nobody, since the fault may be its
+// own, and starts the world only if neither the store nor any member shows a sign of one.
+func (n *Node) wait(ctx context.Context, record Record, live bool) error {
+	n.mu.Lock()
+	now, running := n.options.Now(), false
+	var deaf *Member
+	for _, member := range n.roll.without(n.self.ID) {
+		if p := n.peers[member.ID]; !n.audible(p, now) {
+			deaf = &member
+		} else if p.inside {
+			running = true
+		}
+	}
+	n.mu.Unlock()
+	switch {
+	case !running && !live && (n.deserted() || n.roll.Ended):
+		return n.found(ctx, record)
+	case deaf == nil:
+		return nil
+	}
+	cause := n.options.Network.Failure(uint64(deaf.ID))
+	if cause == nil {
+		cause = errors.New("check that UDP passes both ways between the nodes' --peer addresses")
+	}
+	return refuse("node %q at %s is not heard: %v", deaf.Name, deaf.Peer, cause)
+}
+
+// found starts an era of this node alone. The members that it hears stay on the roll, to be invited.
+func (n *Node) found(ctx context.Context, record Record) error {
+	members := []Member{n.self}
+	n.mu.Lock()
+	for i := 0; n.roll != nil && i < len(n.roll.Members); i++ {
+		if p := n.peers[n.roll.Members[i].ID]; p != nil && n.audible(p, n.options.Now()) {
+			members = append(members, n.roll.Members[i])
+		}
+	}
+	n.mu.Unlock()
+	next := n.nextEra(record, members, []space.NodeID{n.self.ID})
+	next.Cold = true
+	return n.swap(ctx, record, next)
+}
+
+func (n *Node) nextEra(old Record, members []Member, founders []space.NodeID) *roll {
+	next := &roll{
+		Format: RollFormat, Version: 1, World: n.options.World, Members: members, Founders: founders, First: n.options.FirstTick(),
+		// A counter alone would start again in an emptied store, below the leases still in use.
+		Lease: Lease{max(old.Generation+1, uint64(n.options.Now().UnixMicro())), strconv.FormatUint(n.options.Random(), 36)},
+	}
+	cores := 0
+	for _, id := range founders {
+		member, _ := next.member(id)
+		cores += member.Cores
+	}
+	next.Columns, next.Rows = n.options.Shape(len(founders), cores)
+	return next
+}
+
+// judge removes the members that have fallen silent. If the world needs one of them, or a link has
+// failed, that takes a new era. It reports whether it has tried to change the roll.
+func (n *Node) judge(ctx context.Context, record Record, e *era) (changed bool, err error) {
+	ticking, silent := e.ticking(), n.silent(n.options.Timeout)
+	if !slices.Contains(ticking, n.self.ID) {
+		return false, nil // it has left the layout, and the world is no longer its concern
+	}
+	survivors := slices.DeleteFunc(slices.Clone(ticking), func(id space.NodeID) bool {
+		return slices.Contains(silent, id) || !n.roll.has(id)
+	})
+	// A node that has lost most of the others is likely the one at fault, so it lets them act first.
+	if 2*len(survivors) < len(ticking) && len(silent) > 0 && len(n.silent(3*n.options.Timeout/2)) == 0 {
+		return false, nil
+	}
+	for _, id := range silent {
+		n.options.Log.Warn("a node has fallen silent, and is removed", "node", n.Name(id), "timeout", n.options.Timeout)
+	}
+	switch broken := e.broken.Load(); {
+	case broken != nil:
+		n.options.Log.Error("the world goes back to its last checkpoint", "error", *broken)
+	case len(survivors) < len(ticking):
+		n.options.Log.Error("the world goes back to its last checkpoint, since a node has failed", "nodes_left", len(survivors))
+	case len(silent) > 0:
+		return true, n.swap(ctx, record, n.roll.with(n.roll.without(silent...)))
+	default:
+		return false, nil
+	}
+	return true, n.swap(ctx, record, n.nextEra(record, n.roll.without(silent...), survivors))
+}
+
+// Leave takes this node off the roll, and must be its last act. If the world still needs it, the
+// others recover as after a failure, without waiting for the timeout. last says that it has stopped
+// the world and saved it, so that the next node can start at once.
+func (n *Node) Leave(ctx context.Context, last bool) error {
+	if e := n.era.Swap(nil); e != nil {
+		e.close()
+	}
+	for {
+		record, _, err := n.read(ctx)
+		stored := rollOf(record)
+		if err != nil || !stored.has(n.self.ID) {
+			return err
+		}
+		next := stored.with(stored.without(n.self.ID))
+		next.Ended = last && n.roll != nil && stored.Lease == n.roll.Lease
+		err = n.options.Store.SwapRoll(ctx, record, next.record())
+		if err == nil && next.Ended {
+			err = n.options.Store.RenewLease(ctx, next.Lease, 0)
+		}
+		if !errors.Is(err, ErrOutdated) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,206 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/balance"
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+)
+
+// Poll does what the roll and the heartbeats call for: it joins, begins and ends eras, and removes
+// silent members. It returns why this node is not playing its part, if it is not and knows why.
+func (n *Node) Poll(ctx context.Context) error {
+	// An invitation cannot wait for the store, since the world is about to wait for this node.
+	if e := n.era.Load(); e != nil && e.invited() {
+		if err := n.begin(ctx, e); err != nil {
+			return err
+		}
+	}
+	record, live, err := n.read(ctx)
+	if err != nil {
+		return err
+	}
+	stored := rollOf(record)
+	switch {
+	case n.roll != nil && stored.before(n.roll):
+		n.options.Log.Warn("the store has lost the newest roll of the cluster, which is put back")
+		return n.swap(ctx, record, n.roll)
+	case stored.has(n.self.ID):
+		n.adopt(stored)
+	case n.roll != nil:
+		n.options.Log.Warn("the other nodes have removed this one, which drops what it holds and joins again")
+		n.resign()
+	}
+	if n.roll == nil {
+		return n.apply(ctx, record, stored, live)
+	}
+	e := n.era.Load()
+	if !e.founder && !e.invited() {
+		return n.wait(ctx, record, live)
+	}
+	if changed, err := n.judge(ctx, record, e); changed || err != nil {
+		return err
+	}
+	return errors.Join(n.renew(ctx), n.begin(ctx, e))
+}
+
+func (n *Node) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, n.options.Timeout)
+}
+
+func (n *Node) read(ctx context.Context) (Record, bool, error) {
+	ctx, cancel := n.bounded(ctx)
+	defer cancel()
+	record, live, err := n.options.Store.ReadRoll(ctx)
+	now := n.options.Now()
+	if err != nil || live {
+		n.quiet = time.Time{}
+	} else if n.quiet.IsZero() || record.Lease != n.quietLease {
+		n.quiet, n.quietLease = now, record.Lease
+	}
+	if err == nil {
+		n.mu.Lock()
+		n.polled = now
+		n.mu.Unlock()
+	}
+	return record, live, err
+}
+
+// swap stores a roll. Whether or not another came first, the next Poll acts on what is there.
+func (n *Node) swap(ctx context.Context, old Record, next *roll) error {
+	ctx, cancel := n.bounded(ctx)
+	defer cancel()
+	err := n.options.Store.SwapRoll(ctx, old, next.record())
+	if err != nil && !errors.Is(err, ErrOutdated) {
+		return err
+	}
+	n.options.Wake()
+	return nil
+}
+
+func (n *Node) renew(ctx context.Context) error {
+	now := n.options.Now()
+	if now.Sub(n.renewed) < n.options.Timeout/8 {
+		return nil
+	}
+	ctx, cancel := n.bounded(ctx)
+	defer cancel()
+	err := n.options.Store.RenewLease(ctx, n.roll.Lease, n.options.Timeout)
+	if errors.Is(err, ErrOutdated) {
+		n.options.Wake()
+		return nil
+	} else if err == nil {
+		n.renewed = now
+	}
+	return err
+}
+
+// adopt takes a roll that has this node. If that is of a new era, it ends the old one.
+func (n *Node) adopt(next *roll) {
+	old := n.era.Load()
+	fresh := old == nil || old.eraID != idOf(next.Lease)
+	n.mu.Lock()
+	now := n.options.Now()
+	n.roll = next
+	n.keepPeers(next.without(n.self.ID), now)
+	if fresh {
+		e := n.early[idOf(next.Lease)]
+		if e == nil {
+			e = &era{eraID: idOf(next.Lease), node: n, self: n.self.ID}
+		}
+		e.founders, e.founder = next.Founders, slices.Contains(next.Founders, n.self.ID)
+		for id := range n.early {
+			if id.generation <= e.generation {
+				delete(n.early, id)
+			}
+		}
+		for _, p := range n.peers {
+			*p = peer{heard: now}
+		}
+		n.stuck, n.renewed = time.Time{}, time.Time{}
+		n.era.Store(e)
+	}
+	n.mu.Unlock()
+	if fresh && old != nil {
+		n.end(old, !n.era.Load().founder)
+	}
+}
+
+// keepPeers links this node to exactly those others. The lock must be held.
+func (n *Node) keepPeers(others []Member, now time.Time) {
+	for id := range n.peers {
+		if !slices.ContainsFunc(others, func(m Member) bool { return m.ID == id }) {
+			n.options.Network.Drop(uint64(id))
+			delete(n.peers, id)
+		}
+	}
+	for _, member := range others {
+		if n.peers[member.ID] == nil {
+			n.peers[member.ID], n.names[member.ID] = &peer{heard: now}, member.Name
+			n.options.Network.Open(uint64(member.ID), member.Peer)
+		}
+	}
+}
+
+func (n *Node) end(e *era, removed bool) {
+	e.close()
+	n.options.Host.End(removed)
+}
+
+// resign makes this node a stranger to the cluster.
+func (n *Node) resign() {
+	n.mu.Lock()
+	e := n.era.Swap(nil)
+	n.roll, n.stuck = nil, time.Time{}
+	n.keepPeers(nil, time.Time{})
+	clear(n.early)
+	n.reincarnate()
+	n.mu.Unlock()
+	n.end(e, true)
+}
+
+// begin has the host start an era, unless it has.
+func (n *Node) begin(ctx context.Context, e *era) (err error) {
+	if e.mesh.Load() != nil {
+		return nil
+	}
+	defer func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		if err == nil {
+			n.stuck = time.Time{}
+		} else if n.stuck.IsZero() {
+			n.stuck = n.options.Now()
+		}
+	}()
+	start := Start{Lease: n.roll.Lease, Mesh: mesh.Options{Node: e.self, Link: e, First: n.roll.First}, Cold: e.founder && n.roll.Cold}
+	if e.founder {
+		start.Mesh.Layout, err = space.Even(n.options.Rules.Grid.Cells, n.roll.Columns, n.roll.Rows)
+		start.Mesh.Layout = balance.Spread(start.Mesh.Layout, n.Nodes(e.founders))
+	} else {
+		start.Mesh.Ticket, err = mesh.ReadTicket(*e.ticket.Load(), n.options.Rules)
+	}
+	if err != nil {
+		return err
+	}
+	prepared, err := n.options.Host.Begin(ctx, start)
+	if err != nil {
+		return fmt.Errorf("starting the world: %w", err)
+	}
+	// A failover of the store between two loads could give founders different checkpoints.
+	e.origin = prepared.Origin
+	for _, id := range e.founders {
+		if e.founder && id != e.self {
+			e.send(id, originFrame, codec.AppendU64(nil, e.origin))
+		}
+	}
+	prepared.Start()
+	e.open(prepared.Mesh)
+	return nil
+}

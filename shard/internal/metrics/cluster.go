@@ -1,0 +1,41 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/transport/link"
+)
+
+// Watch exports the load and the nodes of an era's mesh from now on.
+func (m *Metrics) Watch(world *mesh.Mesh, clock *mesh.Clock) {
+	m.clock.Store(clock)
+	m.nodes.Set(float64(len(world.Layout().Members())))
+	m.ticks.levels.restart(len(world.Stations()), world.Tick())
+}
+
+// WatchLinks exports the traffic between nodes from now on.
+func (m *Metrics) WatchLinks(stats func() link.Stats) { m.links.Store(&stats) }
+
+// Recovered counts a return to the last checkpoint.
+func (m *Metrics) Recovered() { m.recoveries.Inc() }
+
+func (m *Metrics) exportCluster() {
+	r := m.registry
+	m.nodes = promauto.With(r).NewGauge(prometheus.GaugeOpts{Name: prefix + "nodes", Help: "Nodes that tick in the world."})
+	m.recoveries = r.counter("recoveries_total", "Times that the world went back to its last checkpoint after a node had failed.")
+	read := func(of func(link.Stats) uint64) func() uint64 {
+		return func() uint64 {
+			if stats := m.links.Load(); stats != nil {
+				return of((*stats)())
+			}
+			return 0
+		}
+	}
+	for direction, of := range map[string]func(link.Stats) uint64{
+		"in": func(s link.Stats) uint64 { return s.CompressedIn }, "out": func(s link.Stats) uint64 { return s.CompressedOut },
+	} {
+		r.counterFunc("link_bytes_total", "Bytes exchanged with other nodes, after compression.", prometheus.Labels{"direction": direction}, read(of))
+	}
+}

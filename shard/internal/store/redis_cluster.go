@@ -1,0 +1,113 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/worldmesh/worldmesh/internal/cluster"
+)
+
+// Shared is a store that the nodes of a cluster can have in common. Its roll is part of the
+// world's lease, so that replacing it is what fences the era before.
+type Shared interface {
+	Store
+	cluster.Store
+	// LoadCheckpoint returns the last complete checkpoint, or nil, unless the lease is stale.
+	LoadCheckpoint(ctx context.Context, lease WorldLease) ([]byte, error)
+	// Secret returns the secret of that name, which the first to ask for it generates.
+	Secret(ctx context.Context, name string) ([]byte, error)
+}
+
+// LeaseOf returns an era's lease as the store's other methods take it.
+func LeaseOf(lease cluster.Lease) WorldLease { return WorldLease{lease.Generation, lease.Token} }
+
+var (
+	readRollScript = redis.NewScript(`
+local v = redis.call('HMGET', KEYS[1], 'fence', 'holder', 'roll')
+return {v[1] or '0', v[2] or '', v[3] or '', tostring(redis.call('EXISTS', KEYS[2]))}
+`)
+	swapRollScript = redis.NewScript(`
+local v = redis.call('HMGET', KEYS[1], 'fence', 'holder', 'roll')
+local function is(i) return (v[1] or '0') == ARGV[i] and (v[2] or '') == ARGV[i + 1] and (v[3] or '') == ARGV[i + 2] end
+if is(4) then return 1 end
+if not is(1) then return 0 end
+if v[2] ~= ARGV[5] then
+  redis.call('HSET', KEYS[1], 'seq', '0')
+  redis.call('HDEL', KEYS[1], 'released')
+end
+redis.call('HSET', KEYS[1], 'fence', ARGV[4], 'holder', ARGV[5], 'roll', ARGV[6])
+return 1
+`)
+	renewLeaseScript = redis.NewScript(luaPrelude + `
+if not hold(ARGV[1], ARGV[2]) then return 0 end
+if ARGV[3] == '0' then redis.call('DEL', session) else redis.call('SET', session, 'a cluster', 'PX', ARGV[3]) end
+return 1
+`)
+	secretScript = redis.NewScript(`
+redis.call('SET', KEYS[1], ARGV[1], 'NX')
+return redis.call('GET', KEYS[1])
+`)
+)
+
+func (s *redisStore) ReadRoll(ctx context.Context) (cluster.Record, bool, error) {
+	reply, err := readRollScript.Run(ctx, s.client, s.worldKeys()).StringSlice()
+	if err != nil {
+		return cluster.Record{}, false, s.server.failed("read the cluster's roll", err)
+	}
+	generation, err := strconv.ParseUint(reply[0], 10, 64)
+	if err != nil {
+		return cluster.Record{}, false, s.server.failed("read the cluster's roll", s.damagedLease())
+	}
+	return cluster.Record{Lease: cluster.Lease{Generation: generation, Token: reply[1]}, Data: []byte(reply[2])}, reply[3] == "1", nil
+}
+
+func (s *redisStore) SwapRoll(ctx context.Context, old, next cluster.Record) error {
+	swapped, err := swapRollScript.Run(ctx, s.client, s.worldKeys(),
+		old.Generation, old.Token, old.Data, next.Generation, next.Token, next.Data).Bool()
+	if err == nil && !swapped {
+		return cluster.ErrOutdated
+	}
+	return s.server.failed("change the cluster's roll", err)
+}
+
+func (s *redisStore) RenewLease(ctx context.Context, lease cluster.Lease, ttl time.Duration) error {
+	renewed, err := renewLeaseScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Token, ttl.Milliseconds()).Bool()
+	if err == nil && !renewed {
+		return cluster.ErrOutdated
+	}
+	return s.server.failed("renew the world's lease", err)
+}
+
+func (s *redisStore) LoadCheckpoint(ctx context.Context, lease WorldLease) ([]byte, error) {
+	record, err := s.download(ctx)
+	if err != nil {
+		return nil, s.server.failed("read the world's checkpoint", err)
+	}
+	// Had another era begun meanwhile, the chunks could be of two checkpoints.
+	if stored, _, err := s.ReadRoll(ctx); err != nil {
+		return nil, err
+	} else if LeaseOf(stored.Lease) != lease {
+		return nil, ErrStale
+	}
+	if record == nil {
+		return nil, nil
+	}
+	data, err := unseal(record)
+	if err != nil {
+		return nil, unreadableCheckpoint(err)
+	}
+	return data, nil
+}
+
+func (s *redisStore) Secret(ctx context.Context, name string) ([]byte, error) {
+	secret, err := secretScript.Run(ctx, s.client, []string{s.prefix + "secret:" + name}, rand.Text()+rand.Text()).Text()
+	if err == nil && len(secret) < 32 {
+		err = errors.New("the stored one is too short; delete it")
+	}
+	return []byte(secret), s.server.failed("share the "+name+" secret", err)
+}
