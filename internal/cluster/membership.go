@@ -21,7 +21,7 @@ func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(forma
 // deserted reports that nobody has renewed the lease for so long that no running node can be just
 // about to, after an outage of the store for example.
 func (n *Node) deserted() bool {
-	return !n.quiet.IsZero() && n.options.Now().Sub(n.quiet) >= n.options.Timeout/2
+	return !n.quiet.IsZero() && n.options.Now().Sub(n.quiet) >= 10*n.Interval()
 }
 
 // apply puts this node on the roll, or starts the world if nobody runs it.

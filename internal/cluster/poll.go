@@ -86,7 +86,7 @@ func (n *Node) swap(ctx context.Context, old Record, next *roll) error {
 
 func (n *Node) renew(ctx context.Context) error {
 	now := n.options.Now()
-	if now.Sub(n.renewed) < n.options.Timeout/8 {
+	if now.Sub(n.renewed) < 2*n.Interval() {
 		return nil
 	}
 	ctx, cancel := n.bounded(ctx)
