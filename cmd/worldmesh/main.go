@@ -5,6 +5,7 @@ package main
 import (
 	"github.com/worldmesh/worldmesh/cmd"
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
+	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/play"
 )
 
 func main() {
@@ -15,5 +16,6 @@ func main() {
 		WorldSize: game.WorldSize(),
 		Define:    game.Define,
 		Bot:       game.NewBot,
+		Page:      play.Page(),
 	})
 }

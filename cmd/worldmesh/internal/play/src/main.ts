@@ -1,0 +1,121 @@
+// The play page: it connects, and then draws the replica and sends the controls until that ends.
+import { type Client, type Handlers, connect } from "@worldmesh/client";
+import { Borders } from "./borders.js";
+import { Camera } from "./camera.js";
+import { Controls, type Stage } from "./controls.js";
+import { element, part, toast } from "./dom.js";
+import { Effects } from "./effects.js";
+import { findLogin, hideGate, offerRetry, resumeToken, showConnecting } from "./entry.js";
+import { drawFigures } from "./figures.js";
+import type { Reference } from "./game.js";
+import { drawFog, drawGround } from "./ground.js";
+import { Hud, announce } from "./hud.js";
+import { drawMinimap } from "./minimap.js";
+import { colours } from "./palette.js";
+import { Scene } from "./scene.js";
+import { Squad } from "./squad.js";
+import { predictWalking } from "./walk.js";
+
+/** How often the panels and the minimap are redrawn. */
+const PANELS_MS = 100;
+
+const stage: Stage = {
+  camera: new Camera(element("world", HTMLCanvasElement)),
+  minimap: new Camera(element("minimap", HTMLCanvasElement)),
+  squad: new Squad(),
+  effects: new Effects(),
+  borders: new Borders(),
+  scene: undefined,
+};
+const controls = new Controls(stage);
+const hud = new Hud(stage);
+let client: Client<Reference> | undefined;
+let panelsAt = -Infinity;
+
+const handlers: Handlers<Reference> = {
+  welcome(replica, token) {
+    resumeToken.set(token);
+    predictWalking(replica);
+    hud.begin(replica);
+  },
+  tick(replica) {
+    replica.send("control", controls.take(replica.predicted.yaw));
+  },
+  enter(entity) {
+    if (entity.kind === "unit" && entity.mine) stage.squad.select([entity.id], true);
+  },
+  change(entity, before) {
+    const healed = "Health" in before && before.Health > 0 && entity.kind !== "item" && entity.fields.Health - before.Health;
+    if (healed && healed > 0) stage.effects.number(entity, `+${healed}`, colours.cure);
+  },
+  notice(notice) {
+    if (!client) return;
+    stage.effects.show(client.replica, notice);
+    announce(client.replica, notice);
+  },
+  viewError(message) {
+    console.error(`view error: ${message}`);
+  },
+};
+
+function drawWorld(scene: Scene): void {
+  const { camera, borders, squad, effects } = stage;
+  camera.begin(scene.centre, controls.span);
+  drawGround(camera, scene.replica);
+  if (borders.shown) {
+    borders.drawCells(camera, scene.replica.world.cell_size);
+    borders.drawRegions(camera, scene.centre, 3);
+    borders.drawNames(camera, scene.centre);
+  }
+  drawFog(camera, scene.replica);
+  squad.drawPlans(camera, scene);
+  drawFigures(camera, scene, squad.selected, controls.hovered(scene));
+  effects.draw(camera, scene);
+  controls.draw();
+}
+
+function frame(now: number): void {
+  requestAnimationFrame(frame);
+  // Between a welcome and its first snapshot the last picture stays.
+  if (!client?.replica.self) return;
+  if (!stage.scene) arrive(client);
+  controls.turn();
+  const scene = (stage.scene = new Scene(client.replica, now, controls.aim));
+  drawWorld(scene);
+  if (now < panelsAt + PANELS_MS) return;
+  panelsAt = now;
+  stage.borders.refresh(now);
+  drawMinimap(stage.minimap, stage.camera, scene, stage.borders);
+  hud.update(scene, client);
+}
+
+function arrive({ replica }: Client<Reference>): void {
+  hideGate();
+  part("hud").hidden = false;
+  const { HasMonsters, Teleport } = replica.shared("rules");
+  const alone = !replica.others().some((entity) => entity.kind === "monster");
+  if (alone && HasMonsters && Teleport.Allowed) toast("Monsters live near the middle of the map. Click it to go there.");
+}
+
+async function play(): Promise<never> {
+  for (;;) {
+    let reason: unknown;
+    try {
+      showConnecting();
+      client = await connect({ ...(await findLogin()), handlers });
+      reason = await client.closed;
+    } catch (error) {
+      reason = error;
+    }
+    client = stage.scene = undefined;
+    part("hud").hidden = true;
+    await offerRetry(reason);
+  }
+}
+
+part("leave").addEventListener("click", () => {
+  // Whether it succeeds or not, play hears of it.
+  client?.logout().catch(() => undefined);
+});
+requestAnimationFrame(frame);
+void play();
