@@ -11,6 +11,11 @@ WEB_MODULES := transport/web/node_modules/.package-lock.json
 build:
 	go build -o bin/worldmesh ./cmd/worldmesh
 
+.PHONY: dist
+dist: PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+dist:
+	tools/dist $(PLATFORMS)
+
 run: build
 	bin/worldmesh serve --bots 25
 

@@ -91,5 +91,6 @@ func newRoot(app *cli.App, summary string) *cobra.Command {
 	root.AddCommand(serveCommand(app), configCommand(app), tokenCommand(app))
 	root.AddCommand(inspect.Commands(app)...)
 	root.AddCommand(tools.Commands(app)...)
-	return root
+	root.AddCommand(versionCommand(app))
+	return withCompletions(root)
 }

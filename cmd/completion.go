@@ -1,0 +1,42 @@
+package cmd
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// withCompletions has shells complete what the help already says: a flag whose value is called
+// `file` or `folder` takes one, `a|b` is a choice, and so is FILE in a command's usage.
+// For all else a shell offers nothing, where it would otherwise offer files.
+func withCompletions(c *cobra.Command) *cobra.Command {
+	c.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		// It fails only for a flag that has a completion of its own.
+		_ = c.RegisterFlagCompletionFunc(f.Name, flagCompletion(f))
+	})
+	if c.ValidArgsFunction == nil && !strings.HasSuffix(c.Use, " FILE") {
+		c.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	for _, sub := range c.Commands() {
+		withCompletions(sub)
+	}
+	return c
+}
+
+func flagCompletion(f *pflag.Flag) cobra.CompletionFunc {
+	choice := func(values ...string) cobra.CompletionFunc {
+		return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
+	}
+	switch value, _ := pflag.UnquoteUsage(f); {
+	case strings.Contains(value, "|"):
+		return choice(strings.Split(value, "|")...)
+	case f.Name == "pattern":
+		return choice("roam", "border", "crowd")
+	case value == "file":
+		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+	case value == "folder":
+		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	}
+	return cobra.NoFileCompletions
+}

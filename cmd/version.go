@@ -1,0 +1,106 @@
+package cmd
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldmesh/worldmesh/internal/character"
+	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/transport/link"
+)
+
+const engineModule = "github.com/worldmesh/worldmesh"
+
+// These two are private to their packages. A test holds them against the files that a server writes.
+const storeFormat, recordingFormat = 1, 1
+
+// build is what "version" prints.
+type build struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Engine is the version of this module, which differs for a game in a module of its own.
+	Engine    string `json:"engine"`
+	Commit    string `json:"commit"`
+	Committed string `json:"committed"`
+	Modified  bool   `json:"modified"`
+	Go        string `json:"go"`
+	Platform  string `json:"platform"`
+	Formats   struct {
+		Wire       int `json:"wire"`
+		Link       int `json:"link"`
+		Character  int `json:"character"`
+		Store      int `json:"store"`
+		Checkpoint int `json:"checkpoint"`
+		Recording  int `json:"recording"`
+	} `json:"formats"`
+}
+
+func versionCommand(app *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Identify this build, and the formats that it speaks and stores",
+		Example: fmt.Sprintf("  %[1]s version\n  %[1]s version --json", app.Name),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("\"version\" takes only flags; leave out %q", args[0])
+			}
+			return nil
+		},
+		RunE: func(c *cobra.Command, _ []string) error {
+			info, _ := debug.ReadBuildInfo()
+			b := describeBuild(app.Name, cmp.Or(info, &debug.BuildInfo{}))
+			if cli.JSON(c) {
+				return cli.PrintJSON(c, b)
+			}
+			return b.print(cli.NewTable(c.OutOrStdout()))
+		},
+	}
+}
+
+// describeBuild needs no linker flags: Go takes the version from the clone's tags and commit.
+func describeBuild(name string, info *debug.BuildInfo) build {
+	b := build{Name: name, Version: cmp.Or(info.Main.Version, "(devel)"), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	b.Engine = b.Version
+	for _, module := range info.Deps {
+		if module.Path == engineModule {
+			b.Engine = cmp.Or(cmp.Or(module.Replace, module).Version, "(devel)")
+		}
+	}
+	for _, setting := range info.Settings {
+		switch setting.Key {
+		case "vcs.revision":
+			b.Commit = setting.Value
+		case "vcs.time":
+			b.Committed = setting.Value
+		case "vcs.modified":
+			b.Modified = setting.Value == "true"
+		}
+	}
+	f := &b.Formats
+	f.Wire, f.Link, f.Character, f.Checkpoint = wire.Version, link.Version, character.Format, checkpoint.Format
+	f.Store, f.Recording = storeFormat, recordingFormat
+	return b
+}
+
+func (b build) print(table cli.Table) error {
+	table.Row(b.Name, b.Version)
+	if b.Engine != b.Version {
+		table.Row("engine", b.Engine)
+	}
+	if commit := b.Commit + " of " + b.Committed; b.Modified {
+		table.Row("commit", commit+", with changes")
+	} else if b.Commit != "" {
+		table.Row("commit", commit)
+	}
+	table.Row("built with", b.Go+" for "+b.Platform)
+	f := b.Formats
+	table.Row("speaks", fmt.Sprintf("wire %d, link %d", f.Wire, f.Link))
+	table.Row("stores", fmt.Sprintf("character %d, store %d, checkpoint %d, recording %d", f.Character, f.Store, f.Checkpoint, f.Recording))
+	return table.Flush()
+}
