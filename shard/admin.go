@@ -88,18 +88,23 @@ func (s *Shard) adminEra() (current *admin.Era) {
 func (s *Shard) adminHandler(e *era) *admin.Era {
 	current := admin.NewEra(admin.EraOptions{
 		Mesh: e.mesh, Desk: e.desk, Monitor: e.monitor, Balancer: e.balancer, PlayerName: e.lobby.Name,
-		World: s.config.World.Name,
-		Process: func() adminapi.Process {
-			address, _ := s.admin.(adminAddress)
-			connected, _ := e.lobby.Count()
-			return adminapi.Process{
-				Peer: s.config.Cluster.Peer, Address: s.transport.Endpoint().Address, Admin: address.Addr().String(),
-				Connections: connected, Cores: runtime.GOMAXPROCS(0), UptimeSeconds: time.Since(address.opened).Seconds(),
-			}
-		},
+		World: s.config.World.Name, Process: func() adminapi.Process { return s.process(e) },
 	})
 	e.onClose(func() error { current.Close(); return nil })
 	return current
+}
+
+func (s *Shard) process(e *era) adminapi.Process {
+	address, _ := s.admin.(adminAddress)
+	p := adminapi.Process{
+		Address: s.transport.Endpoint().Address, Admin: address.Addr().String(),
+		Cores: runtime.GOMAXPROCS(0), UptimeSeconds: time.Since(address.opened).Seconds(),
+	}
+	if p.Connections, _ = e.lobby.Count(); s.member != nil {
+		links := s.member.links.Stats()
+		p.Peer, p.LinkBytesOut, p.LinkBytesIn = s.member.peer, links.CompressedOut, links.CompressedIn
+	}
+	return p
 }
 
 // AdminAddr returns the address that the admin API listens on.

@@ -31,6 +31,9 @@ type Process struct {
 	Connections   int     `json:"connections"`
 	Cores         int     `json:"cores"`
 	UptimeSeconds float64 `json:"uptime_seconds"`
+	// LinkBytesOut and LinkBytesIn are all that it has exchanged with other nodes, as compressed.
+	LinkBytesOut uint64 `json:"link_bytes_out"`
+	LinkBytesIn  uint64 `json:"link_bytes_in"`
 }
 
 // Drained is the answer from PathDrain. The node exits once it has given it.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
@@ -178,6 +179,61 @@ func TestEntityInTransit(t *testing.T) {
 	if h := handoffs[e.Epoch-1]; (adminapi.Transit{From: h.From, To: h.To, Arrives: h.Tick}) != *e.Transit {
 		t.Errorf("it was expected as %+v and came as %+v", e.Transit, h)
 	}
+}
+
+func TestBetweenErasTheProcessStillAnswers(t *testing.T) {
+	w := startWorld(t, "sesame")
+	w.era.Store(nil)
+	token := []string{"Authorization", "Bearer sesame"}
+	expect(t, w, []string{"GET /healthz", "GET /metrics", "GET /debug/pprof/", "GET /v1/status", "GET /", "GET /play/"}, http.StatusOK, token...)
+	expect(t, w, []string{"GET /readyz", "GET /v1/regions", "GET /v1/handoffs/follow", "POST /v1/regions/pin"}, http.StatusServiceUnavailable, token...)
+	expect(t, w, guarded, http.StatusUnauthorized)
+	_, err := w.client.Audit(t.Context())
+	wantError(t, err, "joining the world or recovering it")
+}
+
+func TestADrainOutlastsItsRequest(t *testing.T) {
+	w := startWorld(t, "")
+	ctx, hangUp := context.WithCancel(t.Context())
+	hungUp, outcome := make(chan struct{}), make(chan error, 1)
+	w.drain = func(ctx context.Context) error {
+		hangUp()
+		<-hungUp
+		time.Sleep(50 * time.Millisecond) // for the server to notice
+		outcome <- ctx.Err()
+		return nil
+	}
+	_, err := w.client.Drain(ctx)
+	wantError(t, err, "canceled")
+	close(hungUp)
+	must(t, <-outcome)
+}
+
+func TestASceneListsFewEntitiesAndCountsMany(t *testing.T) {
+	w := startWorldAt(t, "", 20*time.Millisecond)
+	w.graze(t)
+	scene := func(view string) adminapi.Scene {
+		_, body := w.request(t, "GET", "/v1/scene?view="+view)
+		return decode[adminapi.Scene](t, body)
+	}
+	all, total := scene(""), 0
+	for _, n := range all.Density.Counts {
+		total += n
+	}
+	if all.Dots != nil || total != all.Count || total < 10_004 || total > 10_005 || len(all.Density.Counts) > 97*97 {
+		t.Errorf("the world has %d entities, and %d in its %d bins", all.Count, total, len(all.Density.Counts))
+	}
+	if corner := scene("5990,5990,6470,6470"); corner.Density != nil || corner.Count != 100 || len(corner.Dots.IDs) != 100 {
+		t.Errorf("a corner of the herd is %+v", corner)
+	}
+	d := scene("550,-6050,650,-5950").Dots
+	if len(d.IDs) != 1 || d.X[0] != 600 || d.Names[0] != hexName || d.Owners[0] != 1 || len(d.Ghosts) != 1 || !slices.Equal(d.Ghosts[0], []int{0}) {
+		t.Errorf("one who stands by a border is %+v", d)
+	}
+	if outside := scene("-Inf,1e300,-1e300,1e308"); outside.Count != 0 {
+		t.Errorf("outside the world there is %+v", outside)
+	}
+	expect(t, w, []string{"GET /v1/scene?view=1,2,3", "GET /v1/scene?view=3,0,1,0", "GET /v1/scene?view=0,0,NaN,1", "GET /v1/scene?view=a,b,c,d"}, http.StatusBadRequest)
 }
 
 func TestAStoppedWorldAnswersAtOnce(t *testing.T) {

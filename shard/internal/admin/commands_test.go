@@ -5,6 +5,7 @@ package admin_test
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -173,6 +174,47 @@ func TestFollowingEndsWellOnAnInterrupt(t *testing.T) {
 	}
 }
 
+func TestFollowingOutlastsAnEra(t *testing.T) {
+	w, next := startWorld(t, "sesame"), startWorld(t, "sesame")
+	c, _ := w.command(t, "handoffs", "--follow", "--entity", pacer)
+	out, err := c.StdoutPipe()
+	must(t, err)
+	c.Stderr = c.Stdout
+	must(t, c.Start())
+	lines := bufio.NewScanner(out)
+	await := func(part string) {
+		t.Helper()
+		for !strings.Contains(lines.Text(), part) {
+			if !lines.Scan() {
+				t.Fatalf("it ended before %q: %v", part, c.Wait())
+			}
+		}
+	}
+	await("walked")
+	w.era.Swap(nil).Close()
+	await("interrupted")
+	until(t, "a refusal", func() bool { return w.served[503].Load() > 0 })
+	w.era.Store(next.era.Load())
+	await("Following")
+	await("walked")
+	must(t, c.Process.Signal(os.Interrupt))
+	must(t, c.Wait())
+}
+
+func TestNodesDrainAndTopCommands(t *testing.T) {
+	w := startWorld(t, "sesame")
+	out, _ := w.run(t, 0, "nodes")
+	wantLines(t, out, `^node-a +4 +[3-6] +[2-5] +4 +\d+ `, `^node-a +127.0.0.1:7777 .* leader$`)
+	out, _ = w.run(t, 0, "nodes", "--json")
+	wantKeys(t, decode[[]map[string]any](t, out)[0], "name leader answering peer address admin regions entities players connections tick load uptime_seconds")
+	out, _ = w.run(t, 0, "top", "--json")
+	wantKeys(t, decode[map[string]any](t, out), "nodes regions layout")
+
+	w.drain = func(context.Context) error { return nil }
+	out, _ = w.run(t, 0, "drain")
+	wantLines(t, out, `^Node node-a was drained`)
+}
+
 func TestEntityCommand(t *testing.T) {
 	w := startWorld(t, "sesame")
 	w.awaitHandoffs(t, pacer, 2)
@@ -219,6 +261,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"regions split 0 --axis x --at 1": "use a cell from -2 to -2",
 		"regions merge 0 3":               "do not form a rectangle",
 		"regions merge 0 0":               "with itself",
+		"top":                             "needs a terminal",
 		"entity":                          "give one id",
 		"entity \x1b[2Jnobody":            "is not in the world",
 		"handoffs --follow --region 9":    "no region 9",

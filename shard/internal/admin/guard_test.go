@@ -12,11 +12,12 @@ import (
 var guarded = []string{
 	"GET /metrics", "GET /debug/pprof/", "GET /debug/pprof/heap", "GET /debug/pprof/symbol",
 	"GET /v1/status", "GET /v1/regions", "GET /v1/handoffs", "GET /v1/handoffs/summary", "GET /v1/entity?id=carol",
+	"GET /v1/nodes", "GET /v1/overview", "GET /v1/scene",
 	"GET /v1/audit", "GET /v1/handoffs/follow", "POST /v1/token", "POST /v1/drain", "GET /unknown",
 }
 
 // readable is how many of guarded answer a plain request.
-const readable = 10
+const readable = 13
 
 func expect(t *testing.T, w *testWorld, routes []string, want int, headers ...string) {
 	t.Helper()
@@ -35,7 +36,7 @@ func TestTokenGuardsAllButTheProbes(t *testing.T) {
 		expect(t, w, guarded, http.StatusUnauthorized, "Authorization", wrong)
 	}
 	expect(t, w, guarded[:readable], http.StatusOK, "Authorization", "bearer sesame", "Host", "game.example:7780")
-	expect(t, w, []string{"GET /healthz", "GET /readyz", "GET /play/"}, http.StatusOK, "Host", "game.example")
+	expect(t, w, []string{"GET /healthz", "GET /readyz", "GET /", "GET /map/main.js", "GET /play/"}, http.StatusOK, "Host", "game.example")
 
 	for token, want := range map[string]string{"": "needs its admin token", "guess": "refused the admin token"} {
 		client := adminapi.NewClient(w.address, token)
@@ -66,6 +67,24 @@ func TestAnotherSiteCannotReadOrDriveTheServer(t *testing.T) {
 		{"Origin", "http://" + w.address, "Sec-Fetch-Site", "same-origin"},
 	} {
 		expect(t, w, []string{"GET /v1/status"}, http.StatusOK, headers...)
+	}
+}
+
+func TestOnlyAPageOpensFromAnotherSitesLink(t *testing.T) {
+	w := startWorld(t, "")
+	link := []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}
+	expect(t, w, []string{"GET /", "GET /play/"}, http.StatusOK, link...)
+	expect(t, w, append([]string{"POST /"}, guarded...), http.StatusForbidden, link...)
+	expect(t, w, []string{"GET /", "GET /play/"}, http.StatusForbidden, "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "iframe")
+	expect(t, w, []string{"GET /", "GET /play/"}, http.StatusForbidden, append(link, "Host", "rebound.example")...)
+}
+
+func TestAPagesPathLeadsToNothingPrivate(t *testing.T) {
+	w := startWorld(t, "sesame")
+	for _, path := range []string{"/play/../v1/status", "/play/..%2fv1/status", "/map/%2e%2e/v1/status", "/map/..%2fsrc/main.ts", "/healthz/../metrics"} {
+		if status, body := w.request(t, "GET", path); status == http.StatusOK {
+			t.Errorf("%s gave %.100s", path, body)
+		}
 	}
 }
 

@@ -41,7 +41,8 @@ type roster struct {
 	// first is its first tick, and before the layout that it replaced.
 	first  world.Tick
 	before space.Layout
-	// blocks and pulses are in the order of the stations. A node without regions has a vacant block.
+	// blocks and pulses are in the order of the stations. A node without regions, in the layout or
+	// not, has a vacant block.
 	blocks []space.Block
 	pulses []*pulse
 	// highest is the highest id so far. The history may name a region that is gone.
@@ -72,10 +73,11 @@ func (m *Monitor) Rearranged(layout space.Layout, first world.Tick) {
 	for _, block := range layout.Blocks {
 		next.highest = max(next.highest, block.ID)
 	}
-	for _, block := range layout.WithVacancies().Blocks {
-		if block.Node != m.node {
-			continue
-		}
+	own := slices.DeleteFunc(slices.Clone(layout.Blocks), func(b space.Block) bool { return b.Node != m.node })
+	if len(own) == 0 {
+		own = []space.Block{{Node: m.node}}
+	}
+	for _, block := range own {
 		var p *pulse
 		if i := slices.Index(old.blocks, block); i >= 0 {
 			p = old.pulses[i]

@@ -103,6 +103,17 @@ func TestRegionTimesAreOfRecentTicks(t *testing.T) {
 	}
 }
 
+func TestANodeWithoutRegionsTicksToo(t *testing.T) {
+	m := NewMonitor(twoRegions, period, nil)
+	m.serve(5, 0) // which has yet to join
+	m.Tick(&mesh.Report{Tick: 3})
+	m.Rearranged(space.Layout{Blocks: twoRegions.Blocks, Nodes: []space.NodeID{0, 5}}, 4)
+	m.Tick(&mesh.Report{Tick: 4})
+	if r := m.roster.Load(); r.tick() != 4 || len(r.blocks) != 1 || !r.blocks[0].Vacant() {
+		t.Errorf("it is at tick %d with %v", r.tick(), r.blocks)
+	}
+}
+
 func TestHooksDoNotAllocateOrWait(t *testing.T) {
 	m := newMonitor(func() {})
 	m.history.mu.Lock()

@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -91,6 +92,12 @@ type testWorld struct {
 	address string
 	client  *adminapi.Client
 	players map[string]*local.Player
+	names   sync.Map
+	era     atomic.Pointer[admin.Era]
+	drain   func(context.Context) error
+	// commands counts those that regions have run, and served the answers by status.
+	commands atomic.Int64
+	served   [600]atomic.Int64
 	// loseTransfers makes the next entity that walks over a border vanish.
 	loseTransfers atomic.Bool
 	notReady      atomic.Pointer[error]
@@ -100,8 +107,13 @@ type testWorld struct {
 
 func startWorld(t *testing.T, adminToken string) *testWorld {
 	t.Helper()
+	return startWorldAt(t, adminToken, 4*time.Millisecond)
+}
+
+func startWorldAt(t *testing.T, adminToken string, period time.Duration) *testWorld {
+	t.Helper()
 	settings := config.Default().Settings()
-	settings.Period = 4 * time.Millisecond
+	settings.Period = period
 	program, err := region.Compile("test", settings, func(g *region.Game) error { return defineGame(g, struct{}{}) })
 	must(t, err)
 	layout, err := space.Even(settings.Grid.Cells, 2, 2)
@@ -118,27 +130,37 @@ func startWorld(t *testing.T, adminToken string) *testWorld {
 			}
 		},
 		Hooks: mesh.Hooks{
-			Tick:    func(r *mesh.Report) { monitor.Tick(r); exported.Tick(r); balancer.Tick(r) },
+			Tick: func(r *mesh.Report) {
+				monitor.Tick(r)
+				exported.Tick(r)
+				balancer.Tick(r)
+				w.commands.Add(int64(len(r.CommandWaits)))
+			},
 			Handoff: func(r handoff.Record) { monitor.Handoff(r); exported.Handoff(r) },
 			Rearranged: func(layout space.Layout, first world.Tick) {
 				monitor.Rearranged(layout, first)
-				exported.Rearranged(layout)
+				exported.Rearranged(w.mesh)
 				balancer.Rearranged(layout)
 			},
 		},
 	})
-	balancer = balance.New(w.mesh, balance.Options{MinCells: 2})
-	names := w.populate(t)
 	desk := ask.NewDesk(ask.Options{Mesh: w.mesh, Name: func(space.NodeID) string { return "node-a" }})
+	balancer = balance.New(w.mesh, balance.Options{MinCells: 2, Desk: desk})
+	for name, start := range starts {
+		w.join(t, name, start)
+	}
 	era := admin.NewEra(admin.EraOptions{
 		Mesh: w.mesh, Desk: desk, Monitor: monitor, Balancer: balancer, World: "world",
-		Process:    func() adminapi.Process { return adminapi.Process{Address: "127.0.0.1:7777", Connections: len(names)} },
-		PlayerName: func(id world.ID) string { return names[id] },
+		Process: func() adminapi.Process {
+			return adminapi.Process{Address: "127.0.0.1:7777", Connections: len(starts), Cores: 2}
+		},
+		PlayerName: func(id world.ID) string { name, _ := w.names.Load(id); text, _ := name.(string); return text },
 	})
+	w.era.Store(era)
 	w.serve(t, admin.Options{
-		Era: func() *admin.Era { return era }, Metrics: exported.Handler(), Token: adminToken,
+		Era: w.era.Load, Drain: func(ctx context.Context) error { return w.drain(ctx) }, Metrics: exported.Handler(), Token: adminToken,
 		Page:   fstest.MapFS{"index.html": {Data: []byte("<title>play</title>")}},
-		Status: func() adminapi.Status { return adminapi.Status{Game: "test", Tick: w.mesh.Tick()} },
+		Status: func() adminapi.Status { return adminapi.Status{Game: "test", Node: "node-a", Tick: w.mesh.Tick()} },
 		Ready: func(context.Context) error {
 			if err := w.notReady.Load(); err != nil {
 				return *err
@@ -158,23 +180,37 @@ func startWorld(t *testing.T, adminToken string) *testWorld {
 	return w
 }
 
-func (w *testWorld) populate(t *testing.T) map[world.ID]string {
+func (w *testWorld) join(t *testing.T, name string, at region.Vec3) {
 	t.Helper()
-	names := map[world.ID]string{}
-	for name, start := range starts {
-		row := w.mesh.Rules().NewAvatar(name)
-		row.Head().Pos, names[row.Head().ID] = start, name
-		player, err := local.Join(w.mesh, core.Join{Name: name, Row: row, New: true}, client.Handlers{})
-		must(t, err)
-		w.players[name] = player
+	row := w.mesh.Rules().NewAvatar(name)
+	row.Head().Pos = at
+	w.names.Store(row.Head().ID, name)
+	player, err := local.Join(w.mesh, core.Join{Name: name, Row: row, New: true}, client.Handlers{})
+	must(t, err)
+	w.players[name] = player
+}
+
+// graze adds 10,000 idle pets to region 3, 50 apart in a square from 6000, 6000, and waits for them.
+func (w *testWorld) graze(t *testing.T) {
+	t.Helper()
+	for i := range 10_000 {
+		at := region.Vec3{X: float64(6000 + i%100*50), Y: float64(6000 + i/100*50)}
+		join := core.Join{Row: w.mesh.Rules().Kinds[1].NewRow(world.ID(i+1), 0, region.Body{Pos: at})}
+		until(t, "room in the queue", func() bool { return !errors.Is(w.mesh.Join(join, nil), mesh.ErrQueueFull) })
 	}
-	return names
+	until(t, "the pets", func() bool {
+		regions, err := w.client.Regions(t.Context())
+		return err == nil && regions[3].Entities >= 10_000
+	})
 }
 
 func (w *testWorld) serve(t *testing.T, options admin.Options) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
-	server := httptest.NewUnstartedServer(admin.Handler(options))
+	handler := admin.Handler(options)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		handler.ServeHTTP(&countingWriter{ResponseWriter: out, world: w}, r)
+	}))
 	server.Config.BaseContext = func(net.Listener) context.Context { return ctx }
 	server.Start()
 	w.address = server.Listener.Addr().String()
@@ -182,6 +218,18 @@ func (w *testWorld) serve(t *testing.T, options admin.Options) {
 	w.stopServing = func() { cancel(); server.Close(); w.client.Close() }
 	t.Cleanup(w.stopServing)
 }
+
+type countingWriter struct {
+	http.ResponseWriter
+	world *testWorld
+}
+
+func (c *countingWriter) WriteHeader(status int) {
+	c.world.served[status].Add(1)
+	c.ResponseWriter.WriteHeader(status)
+}
+
+func (c *countingWriter) Unwrap() http.ResponseWriter { return c.ResponseWriter }
 
 // awaitHandoffs waits until a player has been handed off n times.
 func (w *testWorld) awaitHandoffs(t *testing.T, name string, n int) []adminapi.Handoff {

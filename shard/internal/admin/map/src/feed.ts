@@ -1,6 +1,7 @@
 // The list of handoffs. Scripts may rely on the data attributes of its rows.
 import { el, fill, link, part, swatch } from "./dom.js";
-import { clock, duration, who } from "./format.js";
+import { clock, duration, sum, who } from "./format.js";
+import { clamp } from "./geometry.js";
 import { handoffColour } from "./palette.js";
 import type { Handoff } from "./types.js";
 
@@ -25,12 +26,13 @@ export function handoffRow(h: Handoff, subject: HTMLElement = link("entity", h.e
 export class Feed {
   private recent: Handoff[] = [];
   private arrivals: { at: number; count: number }[] = [];
+  private opened = 0;
   /** Set during a search, whose handoffs are shown in place of the recent ones. */
   found?: { name: string; handoffs?: Handoff[] };
 
   /** Forgets what a recovery may have undone. */
-  clear() {
-    this.recent = [];
+  clear(now: number) {
+    [this.recent, this.arrivals, this.opened] = [[], [], now];
   }
 
   list(handoffs: Handoff[]) {
@@ -43,7 +45,7 @@ export class Feed {
 
   perSecond(now: number) {
     this.arrivals = this.arrivals.filter(({ at }) => now - at < rateWindowMs);
-    return this.arrivals.reduce((total, { count }) => total + count, 0) / (rateWindowMs / 1000);
+    return sum(this.arrivals, ({ count }) => count) / (clamp(now - this.opened, 1000, rateWindowMs) / 1000);
   }
 
   show() {

@@ -39,7 +39,7 @@ export function paintBox({ pen, camera }: Easel, box: Box, style: { fill?: strin
 
 export function paintGround(easel: Easel, regions: Region[]) {
   for (const region of regions) {
-    const fill = region.silent ? "#2a2d35" : css(loadColour(region.load), 0.16 + 0.34 * Math.sqrt(Math.min(region.load, 1)));
+    const fill = region.silent ? "#2a2d35" : css(loadColour(region.load), 0.2 + 0.3 * Math.sqrt(Math.min(region.load, 1)));
     paintBox(easel, boxOf(region), { fill });
   }
   paintCells(easel, regions[0]?.cell_size ?? Infinity);

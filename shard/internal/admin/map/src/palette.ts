@@ -12,12 +12,13 @@ function ramp(stops: RGB[], share: number): RGB {
   return [mix(0), mix(1), mix(2)];
 }
 
-const loadStops: RGB[] = [[52, 84, 170], [36, 150, 200], [52, 196, 150], [220, 205, 70], [250, 140, 55], [245, 66, 76]];
+// It avoids yellow, which turns to mud on a dark ground.
+const loadStops: RGB[] = [[30, 140, 170], [56, 120, 235], [140, 100, 240], [220, 85, 185], [250, 95, 100], [255, 110, 40]];
 
 /** The scale is a square root, since most regions use a few percent of a core. */
 export const loadColour = (load: number) => ramp(loadStops, Math.sqrt(load));
 
-const densityStops: RGB[] = [[120, 110, 235], [235, 110, 190], [255, 190, 120], [255, 255, 235]];
+const densityStops: RGB[] = [[80, 200, 200], [130, 225, 170], [225, 240, 140], [255, 255, 235]];
 
 export const densityColour = (share: number) => ramp(densityStops, share);
 

@@ -60,7 +60,7 @@ function watchScenes({ model, camera }: Watcher, signal: AbortSignal) {
 async function followHandoffs({ model, feed }: Watcher, signal: AbortSignal) {
   const stream = lines<{ handoff?: Handoff; earlier?: boolean; missed?: number }>("handoffs/follow", { limit: String(feedLength) }, signal);
   for await (const events of stream) {
-    if (events.length === 0) feed.clear();
+    if (events.length === 0) feed.clear(performance.now());
     feed.list(events.flatMap((event) => event.handoff ?? []));
     const handoffs = events.flatMap((event) => (event.earlier ? [] : (event.handoff ?? [])));
     feed.count(handoffs.length + sum(events, (event) => event.missed ?? 0), performance.now());

@@ -1,0 +1,90 @@
+package admin
+
+import (
+	"bytes"
+	"encoding/gob"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ask"
+	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// fillAll sets every part of a value, so that one that gob leaves out shows.
+func fillAll(t *testing.T, v reflect.Value) {
+	switch kind := v.Kind(); {
+	case !v.CanSet():
+		t.Errorf("a field of type %s is not exported", v.Type())
+	case v.Type() == reflect.TypeFor[time.Time]():
+		v.Set(reflect.ValueOf(time.Unix(7, 0).UTC()))
+	case kind == reflect.Struct:
+		for _, field := range v.Fields() {
+			fillAll(t, field)
+		}
+	case kind == reflect.Pointer && v.Type().Elem().Kind() == reflect.Struct:
+		v.Set(reflect.New(v.Type().Elem()))
+		fillAll(t, v.Elem())
+	case kind == reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fillAll(t, v.Index(0))
+	case kind == reflect.Map:
+		item := reflect.New(v.Type().Elem()).Elem()
+		fillAll(t, item)
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(reflect.Zero(v.Type().Key()), item)
+	case kind == reflect.Bool:
+		v.SetBool(true)
+	case reflect.TypeFor[int]().ConvertibleTo(v.Type()):
+		v.Set(reflect.ValueOf(7).Convert(v.Type()))
+	default:
+		t.Errorf("%s may not survive gob, which takes a pointer to zero for nil and an interface only if registered", v.Type())
+	}
+}
+
+func TestWhatCrossesNodesSurvivesGob(t *testing.T) {
+	for _, example := range []any{
+		nodeReport{}, adminapi.Layout{}, order{}, verdict{}, traceRequest{}, excerpt{}, audit.Part{}, []world.ID{}, []sighting{}, viewport{}, glimpse{},
+	} {
+		sent, received := reflect.New(reflect.TypeOf(example)), reflect.New(reflect.TypeOf(example))
+		fillAll(t, sent.Elem())
+		var link bytes.Buffer
+		if err := gob.NewEncoder(&link).EncodeValue(sent); err != nil {
+			t.Errorf("%T: %v", example, err)
+		} else if err := gob.NewDecoder(&link).DecodeValue(received); err != nil || !reflect.DeepEqual(sent.Interface(), received.Interface()) {
+			t.Errorf("%+v came as %+v, %v", sent.Elem(), received.Elem(), err)
+		}
+	}
+}
+
+func TestAFollowerTellsHandoffsInOrderThoughANodeLags(t *testing.T) {
+	said := func(node space.NodeID, through world.Tick, ticks ...world.Tick) ask.Answer[excerpt] {
+		a := ask.Answer[excerpt]{Node: node, Value: excerpt{Through: through}}
+		for _, tick := range ticks {
+			a.Value.Handoffs = append(a.Value.Handoffs, adminapi.Handoff{Record: handoff.Record{Tick: tick}})
+		}
+		return a
+	}
+	f := follower{cursors: map[space.NodeID]cursor{}}
+	for _, round := range []struct {
+		answers []ask.Answer[excerpt]
+		want    []world.Tick
+	}{
+		{[]ask.Answer[excerpt]{said(1, 12, 9, 12), said(2, 10, 8)}, []world.Tick{8, 9}},
+		{[]ask.Answer[excerpt]{said(1, 15, 15), said(2, 13, 11)}, []world.Tick{11, 12}},
+		{[]ask.Answer[excerpt]{said(1, 16)}, []world.Tick{15}}, // the other has left
+	} {
+		var got []world.Tick
+		for _, event := range f.take(round.answers) {
+			got = append(got, event.Handoff.Tick)
+		}
+		if !slices.Equal(got, round.want) {
+			t.Errorf("got %v, want %v", got, round.want)
+		}
+	}
+}
