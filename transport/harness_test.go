@@ -65,11 +65,19 @@ type addend struct{ Value float64 }
 // The game's inputs, by their index on the wire.
 const addInput, addReliablyInput = 0, 1
 
-// quarry is a game whose players stand at the origin, among rocks.
+// hermit starts the names of players who stand anywhere.
+const hermit = "hermit"
+
+// quarry is a game whose other players stand at the origin, among rocks.
 func quarry(rocks []geom.Vec3) func(*region.Game) error {
 	return func(g *region.Game) error {
 		heroes, kind := region.NewKind[hero](g, "hero", region.KindOptions{}), region.NewKind[rock](g, "rock", region.KindOptions{})
-		heroes.Avatar(region.AvatarHooks[hero]{Start: func(string, *rand.Rand) geom.Vec3 { return geom.Vec3{} }})
+		heroes.Avatar(region.AvatarHooks[hero]{Start: func(name string, random *rand.Rand) geom.Vec3 {
+			if strings.HasPrefix(name, hermit) {
+				return geom.Vec3{X: 22000*random.Float64() - 11000, Y: 22000*random.Float64() - 11000}
+			}
+			return geom.Vec3{}
+		}})
 		inputs := []*region.Input[addend]{region.NewInput[addend](g, "add"), region.NewReliableInput[addend](g, "add reliably")}
 		heroes.Each(g.Phase("act"), func(c *region.Ctx, h *hero) {
 			h.Pulse = uint64(c.Tick())

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -217,19 +216,15 @@ var rush = flag.Int("rush", 100, "how many clients connect at once")
 
 func TestClientsThatConnectAtOnceAllGetIn(t *testing.T) {
 	cfg := settings(t)
-	cfg.World.Tick, cfg.World.CommandQueue, cfg.Interest.MaxVisible = 33*time.Millisecond, 65536, 32
+	cfg.World.Tick, cfg.World.CommandQueue, cfg.Interest.ViewDistance = 33*time.Millisecond, 65536, 1000
 	s := start(t, cfg)
-	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
-	must(t, err)
-	dialer := client.NewDialer(socket)
-	t.Cleanup(func() { must(t, dialer.Close()) })
 	var logins sync.WaitGroup
 	options, started := s.options(""), time.Now()
 	for i := range *rush {
 		options := options
-		options.Guest = fmt.Sprint("player", i)
+		options.Guest = fmt.Sprint(hermit, i)
 		logins.Go(func() {
-			if c, err := dialer.Dial(bounded(t), options); err != nil {
+			if c, err := client.Dial(bounded(t), options); err != nil {
 				t.Error(err)
 			} else {
 				t.Cleanup(c.Close)

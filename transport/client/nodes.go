@@ -65,8 +65,12 @@ func (r route) demote(address string) {
 	}
 }
 
-// headStart is how long a node has to answer before the next is tried beside it.
-const headStart = 250 * time.Millisecond
+const (
+	// headStart is how long a node has to answer before the next is tried beside it.
+	headStart = 250 * time.Millisecond
+	// reachTimeout ends a handshake before its repeats are so far apart that a new one is quicker.
+	reachTimeout = 5 * time.Second
+)
 
 // reach returns a link to the first node of a route that answers, so that a dead one costs a
 // moment and not a timeout. The route must not be empty.
@@ -82,6 +86,8 @@ func (c *Client) reach(ctx context.Context, r route) (found *link, err error) {
 		var next <-chan time.Time
 		if found == nil && len(untried) > 0 {
 			go func(address string) {
+				ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+				defer cancel()
 				l, err := c.shakeHands(ctx, address, r.pins)
 				results <- result{l, err}
 			}(untried[0])

@@ -13,7 +13,9 @@ func Config() *quic.Config {
 		// Nothing is sent that needs more than QUIC's minimum, which every path carries.
 		InitialPacketSize:       1200,
 		DisablePathMTUDiscovery: true,
-		// Snapshots and their acknowledgements keep a live connection busy.
+		// When thousands connect at once, packets are lost and their repeats come ever later.
+		HandshakeIdleTimeout: 10 * time.Second,
+		// Snapshots and their acknowledgements, or else heartbeats, keep a live connection busy.
 		MaxIdleTimeout:        30 * time.Second,
 		MaxIncomingStreams:    -1,
 		MaxIncomingUniStreams: -1,
