@@ -75,13 +75,13 @@ func ParseSentinelURL(text string) (*Sentinel, error) {
 	if parts == nil {
 		return nil, nil
 	}
-	bad := func(what string) (*Sentinel, error) {
-		return nil, errors.New(what + "; write redis+sentinel://[USER:PASSWORD@]HOST:PORT,HOST:PORT/MASTER[/DB][?password=…], " +
+	bad := func(what string) error {
+		return errors.New(what + "; write redis+sentinel://[USER:PASSWORD@]HOST:PORT,HOST:PORT/MASTER[/DB][?password=…], " +
 			"and percent-encode punctuation in a password")
 	}
 	u, err := url.Parse("redis://" + parts[2] + "host" + parts[4])
 	if err != nil || strings.ContainsAny(parts[4], "@#") {
-		return bad("is not a valid Sentinel URL")
+		return nil, bad("is not a valid Sentinel URL")
 	}
 	s := &Sentinel{TLS: parts[1] != "", SentinelUsername: u.User.Username()}
 	for address := range strings.SplitSeq(parts[3], ",") {
@@ -89,13 +89,13 @@ func ParseSentinelURL(text string) (*Sentinel, error) {
 			address += ":" + sentinelPort
 		}
 		if host, _, _ := net.SplitHostPort(address); host == "" || !isHostPort(address) {
-			return bad("has a sentinel whose address is not HOST:PORT")
+			return nil, bad("has a sentinel whose address is not HOST:PORT")
 		}
 		s.Addresses = append(s.Addresses, address)
 	}
 	path := masterPath.FindStringSubmatch(u.Path)
 	if path == nil {
-		return bad("needs the master's name, and at most a database number, after the sentinels")
+		return nil, bad("needs the master's name, and at most a database number, after the sentinels")
 	}
 	s.Master = path[1]
 	s.Database, _ = strconv.Atoi(cmp.Or(path[2], "0"))
@@ -109,7 +109,7 @@ func ParseSentinelURL(text string) (*Sentinel, error) {
 	}
 	query.Del("username")
 	if query.Del("password"); err != nil || len(query) > 0 {
-		return bad("has an option other than username and password, which are the master's")
+		return nil, bad("has an option other than username and password, which are the master's")
 	}
 	return s, nil
 }

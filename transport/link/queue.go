@@ -49,11 +49,12 @@ func (q *queue) push(frame []byte) bool {
 	return true
 }
 
-// take appends all that waits to into, and reports whether that is the last.
-func (q *queue) take(into [][]byte) (chunks [][]byte, last bool) {
+// take appends all that waits to chunks, and reports whether that is the last.
+func (q *queue) take(chunks [][]byte) (_ [][]byte, last bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	chunks, q.chunks = append(into, q.chunks...), nil
+	chunks = append(chunks, q.chunks...)
+	q.chunks = nil
 	if len(q.tail) > 0 {
 		chunks, q.tail, q.spare = append(chunks, q.tail), q.spare, nil
 	}
