@@ -6,7 +6,7 @@ PAIRS ?= 5
 PEERS_MODULES := tools/peers/node_modules/.package-lock.json
 WEB_MODULES := transport/web/node_modules/.package-lock.json
 
-.PHONY: build run web test test-web lint bench-peers bench-feel
+.PHONY: build run cluster web test test-web lint bench-peers bench-feel
 
 build:
 	go build -o bin/worldmesh ./cmd/worldmesh
@@ -22,6 +22,9 @@ run: build
 # The built pages are committed, so that building the server needs Go alone.
 web: $(WEB_MODULES)
 	cd transport/web && npm run --silent pages
+
+cluster: build
+	tools/cluster
 
 test: test-web
 	WORLDMESH_REDIS_SERVER="$$(.ci/ensure-redis)" WORLDMESH_CHROMIUM="$$(.ci/ensure-chromium)" go test -race ./...
@@ -51,7 +54,7 @@ bench-feel:
 	go test ./cmd/worldmesh -run '^$$' -bench '^BenchmarkFeel$$' -benchtime 1x
 
 %/node_modules/.package-lock.json: %/package.json %/package-lock.json
-	cd $* && npm ci --loglevel=error
+	cd $* && npm ci --ignore-scripts --loglevel=error
 
 $(GOLANGCI_LINT):
 	GOBIN="$(abspath $(dir $@))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

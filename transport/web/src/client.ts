@@ -75,8 +75,8 @@ class LiveClient<G extends Game> implements Client<G> {
     let onClosed: (error: ConnectionError) => void;
     this.closed = new Promise((resolve) => (onClosed = resolve));
     this.session = new Session(options, {
-      welcome: (welcome) => {
-        this.begin(welcome);
+      welcome: (welcome, restart) => {
+        this.begin(welcome, restart);
       },
       message: (data) => {
         this.replica.receiveMessage(data);
@@ -129,12 +129,12 @@ class LiveClient<G extends Game> implements Client<G> {
     this.session.end(new ConnectionError("closed", "the client has closed"));
   }
 
-  private begin(welcome: Welcome): void {
+  private begin(welcome: Welcome, restart: boolean): void {
     const { handlers } = this;
     if (this.pacer) {
       this.pacer.stop();
       this.replica.onSend = undefined;
-      this.replica.clear();
+      this.replica.clear(restart);
     }
     const call = (handler: () => void): void => {
       if (this.state !== "closed") isolate(handler);

@@ -5,12 +5,10 @@ import { type Credentials, Frames, MessageType, type Server, frame, helloMessage
 
 /** The server allows as long for a login. */
 const LOGIN_MS = 10_000;
-/** Few, since a late input is worth less than the next, which repeats it. */
-const MAX_UNSENT_DATAGRAMS = 16;
+/** Few, since a late datagram is worth less than the next, which makes up for it. */
+const MAX_WAITING_DATAGRAMS = 16;
 /** Bounds the reliable inputs that the server has not made room for. */
 const MAX_UNSENT_BYTES = 1 << 20;
-/** Lets snapshots wait while the page is busy. By default a browser keeps as few as one. */
-const MAX_UNREAD_DATAGRAMS = 64;
 
 /** The parts of WebTransport that only some browsers have. */
 interface Optional {
@@ -87,8 +85,11 @@ export class Connection implements Sink {
       await this.transport.ready;
       const { readable, writable } = await this.transport.createBidirectionalStream();
       const { datagrams } = this.transport;
-      const limit = "incomingMaxBufferedDatagrams" in datagrams ? "incomingMaxBufferedDatagrams" : "incomingHighWaterMark";
-      Object.assign(datagrams, { [limit]: MAX_UNREAD_DATAGRAMS });
+      // By default a browser holds as few as one each way, which is too few for a busy page.
+      for (const way of ["incoming", "outgoing"]) {
+        const limit = `${way}MaxBufferedDatagrams` in datagrams ? "MaxBufferedDatagrams" : "HighWaterMark";
+        Object.assign(datagrams, { [way + limit]: MAX_WAITING_DATAGRAMS });
+      }
       this.datagrams = (datagrams.createWritable?.() ?? datagrams.writable).getWriter();
       this.stream = { reader: (readable as ReadableStream<Uint8Array>).getReader(), writer: writable.getWriter() };
     });
@@ -139,7 +140,7 @@ export class Connection implements Sink {
   }
 
   datagram(data: Uint8Array): void {
-    if (this.error || !this.datagrams || this.unsentDatagrams >= MAX_UNSENT_DATAGRAMS) return;
+    if (this.error || !this.datagrams || this.unsentDatagrams >= MAX_WAITING_DATAGRAMS) return;
     data[0] = (data[0] ?? 0) | (this.era << 4);
     this.traffic.sent += data.length;
     this.unsentDatagrams++;

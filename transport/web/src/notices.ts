@@ -46,6 +46,15 @@ export class Notices {
     this.release(this.held.findLastIndex((notice) => notice.source === source && notice.tick <= this.view.tick) + 1);
   }
 
+  /** Delivers all that are held, when no snapshot will come to release them. */
+  releaseAll(): void {
+    this.release(this.held.length);
+  }
+
+  dropAll(): void {
+    this.held.length = 0;
+  }
+
   private release(count: number): void {
     for (const notice of this.held.splice(0, count)) this.view.handlers.notice?.(notice);
   }

@@ -59,7 +59,8 @@ export class Outbox {
   }
 
   add(input: Encoded, seen: number, predicted: Body): void {
-    if (this.unconfirmed.push({ ...input, seq: this.next, at: 0, predicted }) > MAX_UNCONFIRMED) this.unconfirmed.shift();
+    if (this.unconfirmed.push({ ...input, seq: this.next, at: 0, predicted }) > MAX_UNCONFIRMED)
+      this.unconfirmed.shift();
     this.next = (this.next + 1) & 0xffff;
     this.unsent = Math.min(this.unsent + 1, this.unconfirmed.length);
     this.seen = seen;

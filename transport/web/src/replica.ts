@@ -18,7 +18,14 @@ export class Replica<G extends Game = AnyGame> {
   /** Called when there is something new to flush. */
   onSend: (() => void) | undefined;
 
-  private readonly counts: Stats = { snapshots: 0, stale: 0, viewErrors: 0, confirmed: 0, corrections: 0, inputLatencyMs: 0 };
+  private readonly counts: Stats = {
+    snapshots: 0,
+    stale: 0,
+    viewErrors: 0,
+    confirmed: 0,
+    corrections: 0,
+    inputLatencyMs: 0,
+  };
   private readonly view: View;
   private readonly clock: Clock;
   private readonly outbox = new Outbox();
@@ -73,7 +80,8 @@ export class Replica<G extends Game = AnyGame> {
   /** The static data that the game shares under a name. */
   shared<K extends keyof G["shared"] & string>(name: K): G["shared"][K] {
     const { shared, game } = this.world;
-    if (!shared || !Object.hasOwn(shared, name)) throw new TypeError(`the game "${game}" shares nothing named "${name}"`);
+    if (!shared || !Object.hasOwn(shared, name))
+      throw new TypeError(`the game "${game}" shares nothing named "${name}"`);
     return shared[name] as G["shared"][K];
   }
 
@@ -162,8 +170,10 @@ export class Replica<G extends Game = AnyGame> {
     this.outbox.flush(now, this.view.ack, this.view.header.incomplete, sink);
   }
 
-  /** Lets every entity leave, for the reason "reset". */
-  clear(): void {
+  /** Lets every entity leave, for the reason "reset". Held notices are dropped if the world has undone them. */
+  clear(undone: boolean): void {
+    if (undone) this.view.notices.dropAll();
+    else this.view.notices.releaseAll();
     this.view.clear();
   }
 
@@ -175,6 +185,7 @@ export class Replica<G extends Game = AnyGame> {
       counts.inputLatencyMs += (now - at - counts.inputLatencyMs) / Math.min(++counts.confirmed, 16);
     }
     if (placed) prediction?.place(this.body, outbox.unconfirmed);
-    else if (prediction?.reconcile(this.body, confirmed.at(-1), outbox.unconfirmed, this.periodMs)) counts.corrections++;
+    else if (prediction?.reconcile(this.body, confirmed.at(-1), outbox.unconfirmed, this.periodMs))
+      counts.corrections++;
   }
 }

@@ -1,6 +1,14 @@
 import { Connection, type Traffic } from "./connection.js";
 import { ConnectionError, messageOf } from "./errors.js";
-import { type Credentials, MessageType, type Nodes, type Server, type Welcome, readNodes, readWelcome } from "./wire.js";
+import {
+  type Credentials,
+  MessageType,
+  type Nodes,
+  type Server,
+  type Welcome,
+  readNodes,
+  readWelcome,
+} from "./wire.js";
 
 /** A living node is never quiet for this long, and after the second it is worth dialling again. */
 const DOUBT_MS = 1000;
@@ -8,7 +16,10 @@ const REDIAL_MS = 5000;
 const WATCH_MS = 250;
 const FIRST_DIAL_MS = 10_000;
 const DIAL_MS = 4000;
-const LONGEST_WAIT_MS = 5000;
+/** The wait between rounds doubles up to this. A cluster refuses logins while it recovers, so it adds to an outage. */
+const LONGEST_WAIT_MS = 2000;
+/** How soon after its login a connection must end to count as a failed attempt. */
+const SHORT_LIVED_MS = 1000;
 
 /** A value, or a function that is asked for it whenever it is needed, so that it is never out of date. */
 export type Fresh<T> = T | (() => T | Promise<T>);
@@ -30,7 +41,8 @@ export interface Login {
 export type State = "connected" | "reconnecting" | "closed";
 
 export interface Listener {
-  welcome(welcome: Welcome): void;
+  /** `restart` is set if the world has gone back to a checkpoint. */
+  welcome(welcome: Welcome, restart: boolean): void;
   message(data: Uint8Array): void;
   datagram(data: Uint8Array): void;
   state(state: State, error?: ConnectionError): void;
@@ -55,6 +67,7 @@ export class Session {
   private displacing = false;
   private recovering = false;
   private leaving = false;
+  private joinedAt = 0;
   private watchdog: ReturnType<typeof setInterval> | undefined;
 
   constructor(
@@ -66,7 +79,8 @@ export class Session {
 
   async start(): Promise<void> {
     const { token, guest, resume, server } = this.login;
-    if ((token ?? guest ?? resume) === undefined) throw new TypeError("say who the player is: give token, guest or resume");
+    if ((token ?? guest ?? resume) === undefined)
+      throw new TypeError("say who the player is: give token, guest or resume");
     await this.join(await current(server), FIRST_DIAL_MS);
     if (this.state !== "closed") this.watchdog = setInterval(this.watch, WATCH_MS);
   }
@@ -133,12 +147,13 @@ export class Session {
     [this.connection, this.candidate, this.displacing] = [connection, undefined, false];
     old?.close(new ConnectionError("closed", "a newer connection has taken over"));
     if (old) this.reconnects++;
-    this.takeWelcome(welcome);
+    this.joinedAt = performance.now();
+    this.takeWelcome(welcome, false);
     this.enter("connected");
     const onMessage = (message: Uint8Array): void => {
       if (message[0] === MessageType.welcome) {
         connection.beginEra();
-        this.takeWelcome(readWelcome(message));
+        this.takeWelcome(readWelcome(message), true);
       } else if (message[0] === MessageType.nodes) {
         this.nodes = readNodes(message);
       } else {
@@ -150,9 +165,9 @@ export class Session {
     });
   }
 
-  private takeWelcome(welcome: Welcome): void {
+  private takeWelcome(welcome: Welcome, restart: boolean): void {
     this.resumeToken = welcome.resume_token;
-    this.listener.welcome(welcome);
+    this.listener.welcome(welcome, restart);
   }
 
   private onEnd(error: ConnectionError): void {
@@ -180,7 +195,8 @@ export class Session {
     this.recovering = true;
     const deadline = performance.now() + (this.login.reconnectMs ?? 120_000);
     let [error, waitMs] = [cause, WATCH_MS];
-    if (cause.code === "limit") await sleep(LONGEST_WAIT_MS * (1 + Math.random()));
+    const shortLived = performance.now() - this.joinedAt < SHORT_LIVED_MS && cause.code !== "moved";
+    if (shortLived || cause.code === "limit") await sleep(LONGEST_WAIT_MS * (0.5 + Math.random() / 2));
     while (this.needsConnection()) {
       const servers = this.candidates();
       for (const server of servers) {
@@ -201,7 +217,8 @@ export class Session {
       return undefined;
     } catch (cause) {
       // Anything else comes from the game's own functions, whose service may be down for the moment too.
-      const error = cause instanceof ConnectionError ? cause : new ConnectionError("unreachable", messageOf(cause), { cause });
+      const error =
+        cause instanceof ConnectionError ? cause : new ConnectionError("unreachable", messageOf(cause), { cause });
       if (!error.retry && this.needsConnection()) this.end(error);
       return error;
     }
@@ -210,7 +227,8 @@ export class Session {
   /** The other nodes in random order, and then the same one. */
   private candidates(): Fresh<Server>[] {
     const servers: Fresh<Server>[] = [];
-    for (const other of this.nodes.others ?? []) servers.splice(Math.floor(Math.random() * (servers.length + 1)), 0, other);
+    for (const other of this.nodes.others ?? [])
+      servers.splice(Math.floor(Math.random() * (servers.length + 1)), 0, other);
     if (this.connection && this.silentMs >= REDIAL_MS) {
       const dialled = this.connection.server;
       const same = { address: dialled.address, browser_sha256: (this.nodes.self ?? dialled).browser_sha256 };

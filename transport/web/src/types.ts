@@ -38,7 +38,9 @@ export interface EntityOf<Kind, State> extends Pose {
 }
 
 /** Something in view, which its replica keeps up to date. Testing `kind` narrows `fields`. */
-export type Entity<G extends Game = AnyGame> = { [K in keyof G["kinds"]]: EntityOf<K, G["kinds"][K]> }[keyof G["kinds"]];
+export type Entity<G extends Game = AnyGame> = {
+  [K in keyof G["kinds"]]: EntityOf<K, G["kinds"][K]>;
+}[keyof G["kinds"]];
 
 /** An event that an entity told its viewers or this player. Testing `name` narrows `fields`. */
 export type Notice<G extends Game = AnyGame> = {

@@ -104,7 +104,8 @@ export function writeValue(to: Writer, type: Type, given: unknown, path: string)
     case "int":
     case "uint":
     case "timer":
-      if (!isInteger(value) || !fits(type, value)) throw refuse(`a whole number that fits in ${type.type}${8 * type.size}`);
+      if (!isInteger(value) || !fits(type, value))
+        throw refuse(`a whole number that fits in ${type.type}${8 * type.size}`);
       return type.type === "int" ? to.varint(value) : to.uvarint(value);
     case "float": {
       if (typeof value !== "number" || !(Math.abs(value) <= FLOAT_LIMIT)) throw refuse("a number within ±1e12");

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { Reader, Writer, fromHex, toHex } from "../src/codec.js";
 import { type Entity, ProtocolError, Replica, type Vec3 } from "../src/index.js";
 import { readValue, writeValue } from "../src/values.js";
-import { FIRST_SEQ, REASONS, ahead, frame, helloMessage, readHeader } from "../src/wire.js";
+import { FIRST_SEQ, REASONS, ahead, frame, helloMessage, readHeader, readNodes } from "../src/wire.js";
 import { flushed, vectors, welcome } from "./vectors.js";
 
 const triple = ({ x, y, z }: Vec3): number[] => [x, y, z];
@@ -20,6 +20,7 @@ test("the login is as the vectors say", () => {
   const { hello } = vectors;
   assert.equal(toHex(frame(helloMessage({ guest: hello.means.guest }))), hello.frame_prefix + hello.hex);
   assert.deepEqual(welcome, vectors.welcome.means);
+  assert.deepEqual(readNodes(fromHex(vectors.nodes.hex)), vectors.nodes.means);
 });
 
 test("a replica follows the session, and says what the vectors' client says", () => {
@@ -49,7 +50,10 @@ test("a replica follows the session, and says what the vectors' client says", ()
     assert.deepEqual(events.splice(0), means.events, name);
     if (via === "stream") continue;
     const header = readHeader(new Reader(fromHex(hex).subarray(1)));
-    assert.deepEqual({ ...header, pos: triple(header.pos), vel: triple(header.vel), yaw: turns(header.yaw) }, means.header);
+    assert.deepEqual(
+      { ...header, pos: triple(header.pos), vel: triple(header.vel), yaw: turns(header.yaw) },
+      means.header,
+    );
     assert.equal(replica.tick, means.tick, name);
     assert.ok(replica.self);
     assert.deepEqual([replica.self, ...replica.others()].map(describe), means.view, name);

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { fromHex, toHex } from "../src/codec.js";
+import { Writer, fromHex, toHex } from "../src/codec.js";
 import type { Replica } from "../src/index.js";
 import type { Fields, Type, Value } from "../src/values.js";
 import { type Ack, type Welcome, readWelcome } from "../src/wire.js";
@@ -27,6 +27,8 @@ export const vectors = JSON.parse(readFileSync("docs/vectors.json", "utf8")) as 
   hello: { hex: string; frame_prefix: string; means: { guest: string } };
   welcome: { hex: string; frame_prefix: string; means: Welcome };
   session: Step[];
+  nodes: { hex: string; means: object };
+  eras: { restarts: number; snapshot: number; inputs: number; relay: number }[];
   invalid: { name: string; hex: string }[];
 };
 
@@ -41,3 +43,45 @@ export function flushed(replica: Replica, now = 0): { datagram: string[]; stream
   });
   return said;
 }
+
+export interface Snapshot {
+  seq: number;
+  tick: number;
+  x?: number;
+  input?: number;
+  teleports?: number;
+}
+
+/** A snapshot of the vectors' game, with the avatar at rest. Its sequence number and input count from the first. */
+export function snapshot({ seq, tick, x = 0, input, teleports = 0 }: Snapshot, ...records: Writer[]): Uint8Array {
+  const out = new Writer()
+    .u8(1)
+    .u16(65531 + seq)
+    .u32(seq)
+    .u16(welcome.tick + tick);
+  out.u8((input === undefined ? 0 : 2) | (teleports << 5));
+  if (input !== undefined) out.u16(65531 + input);
+  out
+    .varint(8 * x)
+    .varint(0)
+    .varint(0)
+    .varint(0)
+    .u16(0);
+  return records.reduce((all, record) => all.raw(record.finish()), out).finish();
+}
+
+const motion = (out: Writer, dx: number, move: number): Writer =>
+  out
+    .varint(8 * dx)
+    .varint(0)
+    .varint(8 * move)
+    .varint(0)
+    .u16(0);
+
+export const ownSpawn = (): Writer => new Writer().uvarint(0).u8(0x41).id(welcome.avatar).u8(0);
+export const idOf = (slot: number): string => slot.toString(16).padStart(16, "0");
+export const chestSpawn = (slot: number, dx: number, move = 0, id = idOf(slot)): Writer =>
+  motion(new Writer().uvarint(slot).u8(0x0d).id(id).u8(1), dx, move);
+export const moved = (slot: number, dx: number, move = 0): Writer =>
+  motion(new Writer().uvarint(slot).u8(0x0c), dx, move);
+export const despawn = (slot: number, reason: number): Writer => new Writer().uvarint(slot).u8(2 | (reason << 2));

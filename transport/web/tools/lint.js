@@ -25,7 +25,8 @@ const config = defineConfig({
 
 const names = process.argv.slice(2);
 const chosen = trees.filter((tree) => names.length === 0 || names.includes(path.basename(tree)));
-const within = (...folders) => chosen.flatMap((tree) => folders.map((name) => path.join(tree, name))).filter(existsSync);
+const within = (...folders) =>
+  chosen.flatMap((tree) => folders.map((name) => path.join(tree, name))).filter(existsSync);
 
 for (const project of within(".", "test")) {
   if (spawnSync(process.execPath, [tsc, "-p", project], { stdio: "inherit" }).status !== 0) process.exitCode = 1;

@@ -27,7 +27,11 @@ async function ask<T>(path: string, body?: object): Promise<T> {
   } catch {
     throw new NeedsToken(); // no right token has characters that a header cannot hold
   }
-  const request = { headers, signal: AbortSignal.timeout(TIMEOUT_MS), ...(body && { method: "POST", body: JSON.stringify(body) }) };
+  const request = {
+    headers,
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+    ...(body && { method: "POST", body: JSON.stringify(body) }),
+  };
   const response = await fetch(`../v1/${path}`, request).catch((cause: unknown) => {
     throw new Error(`the admin address ${location.host} does not answer: is the server running?`, { cause });
   });
@@ -43,6 +47,7 @@ export async function status(): Promise<Status> {
   return { ...answer, address: answer.address.replace(/^(0\.0\.0\.0|\[::\])?(?=:\d+$)/, location.hostname) };
 }
 
-export const mintToken = async (name: string): Promise<string> => (await ask<{ token: string }>("token", { name })).token;
+export const mintToken = async (name: string): Promise<string> =>
+  (await ask<{ token: string }>("token", { name })).token;
 
 export const regions = (): Promise<Region[]> => ask("regions");

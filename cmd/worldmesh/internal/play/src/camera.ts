@@ -35,7 +35,10 @@ export class Camera {
   }
 
   toScreen({ x, y }: Pixel): Pixel {
-    return { x: this.width / 2 + (x - this.centre.x) * this.zoom, y: this.height / 2 + (y - this.centre.y) * this.zoom };
+    return {
+      x: this.width / 2 + (x - this.centre.x) * this.zoom,
+      y: this.height / 2 + (y - this.centre.y) * this.zoom,
+    };
   }
 
   toWorld({ x, y }: Pixel): Vec3 {
@@ -83,7 +86,12 @@ export class Camera {
   /** Writes centred text with a dark rim, so that it reads on anything. */
   text(text: string, at: Pixel, colour: string, size = 12, alpha = 1): void {
     const { ctx } = this;
-    Object.assign(ctx, { font: `600 ${size}px ${FONT}`, textAlign: "center", textBaseline: "middle", globalAlpha: alpha });
+    Object.assign(ctx, {
+      font: `600 ${size}px ${FONT}`,
+      textAlign: "center",
+      textBaseline: "middle",
+      globalAlpha: alpha,
+    });
     Object.assign(ctx, { strokeStyle: "#0a100fcc", lineWidth: 3, lineJoin: "round", fillStyle: colour });
     ctx.strokeText(text, at.x, at.y);
     ctx.fillText(text, at.x, at.y);

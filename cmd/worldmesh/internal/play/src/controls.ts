@@ -199,7 +199,8 @@ export class Controls {
 
   private order(scene: Scene, command: Command, point: Vec3, target: Entity | undefined, queue: boolean): void {
     const { squad, effects } = this.stage;
-    if (squad.give(scene.replica, command, point, target, queue)) effects.ring(point, 70, colourOfOrder(command.type), 400);
+    if (squad.give(scene.replica, command, point, target, queue))
+      effects.ring(point, 70, colourOfOrder(command.type), 400);
     squad.armed = undefined;
   }
 }

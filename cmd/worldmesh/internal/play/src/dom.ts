@@ -20,7 +20,11 @@ export function make<K extends keyof HTMLElementTagNameMap>(
 }
 
 /** A button that never takes the focus from a click, or the space bar would press it again. */
-export function button(className: string, onClick: (event: MouseEvent) => void, ...children: (Node | string)[]): HTMLButtonElement {
+export function button(
+  className: string,
+  onClick: (event: MouseEvent) => void,
+  ...children: (Node | string)[]
+): HTMLButtonElement {
   const made = make("button", className, ...children);
   made.addEventListener("mousedown", (event) => {
     event.preventDefault();

@@ -29,9 +29,7 @@ export class Effects {
     }
   }
 
-  show(replica: Replica, notice: Notice): void {
-    const source = replica.entity(notice.source);
-    if (!source) return;
+  show(replica: Replica, notice: Notice, source: Entity): void {
     switch (notice.name) {
       case "attack": {
         const target = replica.entity(notice.fields.Target);
@@ -41,7 +39,8 @@ export class Effects {
       }
       case "cast": {
         const ability = fighterOf(replica, source)?.Abilities?.[notice.fields.Ability];
-        if (ability) this.ring(fromPoint(notice.fields.Point), ability.Radius, ability.Heals ? colours.cure : colours.border, 700);
+        if (ability)
+          this.ring(fromPoint(notice.fields.Point), ability.Radius, ability.Heals ? colours.cure : colours.border, 700);
         break;
       }
       case "hurt":

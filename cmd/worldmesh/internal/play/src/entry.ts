@@ -55,13 +55,14 @@ function explain(error: unknown): Prompt {
       ? "That is not this server's admin token. Try again."
       : "The page learns where to connect from the admin address, which needs its token (admin.token). " +
         "Enter it, or ask the operator for a player's link.";
-    return { title: "This server needs its admin token", text, action: "Play", asks: "token" };
+    return { title: "The admin token is needed", text, action: "Play", asks: "token" };
   }
   const text = sentence(error instanceof Error ? error.message : String(error));
   const code = error instanceof ConnectionError ? error.code : "unreachable";
   const title = TITLES[code] ?? "The connection has ended";
   if (code === "unsupported") return { title, text };
-  if (code === "logged_out") return { title, text: "Your character is saved under its name.", action: "Play", asks: "name" };
+  if (code === "logged_out")
+    return { title, text: "Your character is saved under its name.", action: "Play", asks: "name" };
   const mayBeTheName = !(error instanceof ConnectionError) || ["denied", "unreadable", "replaced"].includes(code);
   return { title, text, action: "Try again", ...(mayBeTheName && { asks: "name" }) };
 }

@@ -14,18 +14,37 @@ interface Look {
   size: number;
 }
 
-const disc = (x: number, y: number, r: number): string => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0Z`;
+const disc = (x: number, y: number, r: number): string =>
+  `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0Z`;
 const eyes = (x: number, apart: number, r: number): string => disc(x, -apart, r) + disc(x, apart, r);
 const look = (size: number, body: string, marks: string, gear = ""): Look => {
   return { size, body: new Path2D(body), marks: new Path2D(marks), gear: new Path2D(gear) };
 };
 
 const PLAYER = look(1.1, disc(0, 0, 1), eyes(0.45, 0.33, 0.16), "M.2 .8H1.9L2.3 .95L1.9 1.1H.2ZM.7 .55h.22v.8H.7Z");
-const GUARD = look(0.8, "M-.85-.85H.4L1 0L.4 .85H-.85Z", disc(0.1, 0, 0.22), "M.75-1.05L1.5 0L.75 1.05L1.1 1.1L1.85 0L1.1-1.1Z");
+const GUARD = look(
+  0.8,
+  "M-.85-.85H.4L1 0L.4 .85H-.85Z",
+  disc(0.1, 0, 0.22),
+  "M.75-1.05L1.5 0L.75 1.05L1.1 1.1L1.85 0L1.1-1.1Z",
+);
 const ARCHER = look(0.8, "M-.9-.8L1 0L-.9 .8L-.5 0Z", disc(0.05, 0, 0.18), "M.6-1.15Q2.3 0 .6 1.15Q1.75 0 .6-1.15Z");
-const BEAST = look(1.05, "M1.5 0L.55-.55L.3-1L-.05-.6L-.95-.5L-1.7 0L-.95 .5L-.05 .6L.3 1L.55 .55Z", eyes(0.65, 0.22, 0.12));
-const IMP = look(0.9, "M.85 0L.6-.45L1.3-1.05L.15-.8L-1.1-1.1L-.7 0L-1.1 1.1L.15 .8L1.3 1.05L.6 .45Z", eyes(0.3, 0.27, 0.14));
-const BRUTE = look(1.45, "M1 -.4L.45-1H-.5L-1-.45V.45L-.5 1H.45L1 .4Z", eyes(0.55, 0.3, 0.11), "M.2 .95L1.5 .7L1.7 1L1.5 1.3L.2 1.15Z");
+const BEAST = look(
+  1.05,
+  "M1.5 0L.55-.55L.3-1L-.05-.6L-.95-.5L-1.7 0L-.95 .5L-.05 .6L.3 1L.55 .55Z",
+  eyes(0.65, 0.22, 0.12),
+);
+const IMP = look(
+  0.9,
+  "M.85 0L.6-.45L1.3-1.05L.15-.8L-1.1-1.1L-.7 0L-1.1 1.1L.15 .8L1.3 1.05L.6 .45Z",
+  eyes(0.3, 0.27, 0.14),
+);
+const BRUTE = look(
+  1.45,
+  "M1 -.4L.45-1H-.5L-1-.45V.45L-.5 1H.45L1 .4Z",
+  eyes(0.55, 0.3, 0.11),
+  "M.2 .95L1.5 .7L1.7 1L1.5 1.3L.2 1.15Z",
+);
 const GEM = new Path2D("M0-1L.75-.2L0 1L-.75-.2Z");
 const CROSS = new Path2D("M-.5-.5L.5 .5M.5-.5L-.5 .5");
 
@@ -40,7 +59,12 @@ function lookOf(replica: Replica, entity: Entity): Look {
   return fighter.Health >= BRUTE_HEALTH ? BRUTE : BEAST;
 }
 
-export function drawFigures(camera: Camera, scene: Scene, selected: ReadonlySet<Id>, hovered: Entity | undefined): void {
+export function drawFigures(
+  camera: Camera,
+  scene: Scene,
+  selected: ReadonlySet<Id>,
+  hovered: Entity | undefined,
+): void {
   const { replica } = scene;
   const { min, max } = camera.extent(300);
   const shown = scene.figures.filter(({ pos }) => pos.x > min.x && pos.x < max.x && pos.y > min.y && pos.y < max.y);
@@ -56,7 +80,8 @@ export function drawFigures(camera: Camera, scene: Scene, selected: ReadonlySet<
     if (entity.kind === "item") drawItem(camera, camera.toScreen(pos), pixels, hueOf(entity.fields.Serial), scene.now);
     else drawBody(camera, figure, lookOf(replica, entity), pixels, vigourOf(replica, entity) > 0);
   }
-  for (const { entity, pos } of shown) drawLabels(camera, replica, entity, camera.toScreen(pos), pixels, entity === hovered);
+  for (const { entity, pos } of shown)
+    drawLabels(camera, replica, entity, camera.toScreen(pos), pixels, entity === hovered);
   const item = scene.itemInReach();
   const at = item && camera.toScreen(scene.find(item.id)?.pos ?? item.pos);
   if (at) camera.text("E  pick up", { x: at.x, y: at.y + pixels + 12 }, colours.item, 11);
@@ -72,7 +97,12 @@ function drawItem(camera: Camera, { x, y }: Pixel, pixels: number, hue: number, 
   ctx.arc(0, 0, 1.7 + 0.2 * pulse, 0, TURN);
   camera.fill(colours.item, 0.16);
   ctx.translate(0, 0.15 * pulse);
-  Object.assign(ctx, { fillStyle: `hsl(${hue} 85% 68%)`, strokeStyle: colours.text, lineWidth: 0.14, lineJoin: "round" });
+  Object.assign(ctx, {
+    fillStyle: `hsl(${hue} 85% 68%)`,
+    strokeStyle: colours.text,
+    lineWidth: 0.14,
+    lineJoin: "round",
+  });
   ctx.fill(GEM);
   ctx.stroke(GEM);
   ctx.restore();
@@ -89,7 +119,12 @@ function drawBody(camera: Camera, { entity, pos, yaw }: Figure, look: Look, pixe
   camera.fill(colours.ink, 0.35);
   ctx.rotate(yaw);
   const resting = entity.kind === "monster" && entity.fields.State === MonsterState.returning;
-  Object.assign(ctx, { strokeStyle: colours.ink, lineWidth: 0.14, lineJoin: "round", globalAlpha: alive && !resting ? 1 : 0.55 });
+  Object.assign(ctx, {
+    strokeStyle: colours.ink,
+    lineWidth: 0.14,
+    lineJoin: "round",
+    globalAlpha: alive && !resting ? 1 : 0.55,
+  });
   if (alive && look.gear) {
     ctx.save();
     // A player draws the sword back before the blow, and holds it across after.
@@ -109,7 +144,14 @@ function drawBody(camera: Camera, { entity, pos, yaw }: Figure, look: Look, pixe
   ctx.restore();
 }
 
-function drawLabels(camera: Camera, replica: Replica, entity: Entity, at: Pixel, pixels: number, hovered: boolean): void {
+function drawLabels(
+  camera: Camera,
+  replica: Replica,
+  entity: Entity,
+  at: Pixel,
+  pixels: number,
+  hovered: boolean,
+): void {
   if (entity.kind === "item") return;
   const { ctx } = camera;
   const vigour = vigourOf(replica, entity);

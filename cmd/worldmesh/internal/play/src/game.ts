@@ -135,5 +135,8 @@ export function avatarOf({ self }: Replica): Kind<"player"> | undefined {
   return self?.kind === "player" ? self : undefined;
 }
 
+export const viewDistanceOf = ({ world }: Replica): number =>
+  world.kinds.find((kind) => kind.avatar)?.view_distance ?? Infinity;
+
 /** Items differ only in their serial, so that decides their look. */
 export const hueOf = (serial: Id): number => parseInt(serial.slice(-4), 16) % 360;

@@ -1,32 +1,38 @@
 // The panels around the canvas.
-import { type Client, type Id, NO_ID } from "@worldmesh/client";
+import { type Client, type Id, NO_ID, distance } from "@worldmesh/client";
 import type { Stage } from "./controls.js";
 import { button, capital, make, part, sentence, setText, toast } from "./dom.js";
-import { INVENTORY_SIZE, type Notice, type Reference, type Replica, Stance } from "./game.js";
-import { avatarOf, hueOf, nameOf, toMs, vigourOf } from "./game.js";
+import { type Entity, INVENTORY_SIZE, type Notice, type Reference, type Replica, Stance } from "./game.js";
+import { avatarOf, hueOf, nameOf, toMs, viewDistanceOf, vigourOf } from "./game.js";
 import type { Scene } from "./scene.js";
 import { type Command, commandsOf, doingOf, unitsOf } from "./squad.js";
 
-const rate = (bytes: number): string => (bytes < 1000 ? `${bytes.toFixed(0)} B/s` : `${(bytes / 1000).toFixed(1)} kB/s`);
+const ROOM_FOR_HELP = 600;
+
+const rate = (bytes: number): string =>
+  bytes < 1000 ? `${bytes.toFixed(0)} B/s` : `${(bytes / 1000).toFixed(1)} kB/s`;
 
 function setBar(bar: HTMLElement, share: number): void {
   bar.style.setProperty("--share", share.toFixed(3));
 }
 
 /** Tells the player of what concerns them. */
-export function announce(replica: Replica, notice: Notice): void {
+export function announce(replica: Replica, notice: Notice, find: (id: Id) => Entity | undefined): void {
   const name = (id: Id): string | undefined => {
-    const entity = replica.entity(id);
+    const entity = find(id);
     if (!entity) return undefined;
     if (entity.kind === "player") return id === replica.avatar ? "you" : entity.fields.Name;
     return `${entity.mine ? "your" : "the"} ${nameOf(replica, entity)}`;
   };
   if (notice.name === "refused") {
     const { Input, Reason, Unit } = notice.fields;
-    toast(sentence(Unit === NO_ID ? `${Input} refused: ${Reason}` : `${name(Unit) ?? "a unit"} refused: ${Reason}`), "refusal");
-  } else if (notice.name === "died" && [notice.source, notice.fields.Killer].some((id) => replica.entity(id)?.mine)) {
+    toast(
+      sentence(Unit === NO_ID ? `${Input} refused: ${Reason}` : `${name(Unit) ?? "a unit"} refused: ${Reason}`),
+      "refusal",
+    );
+  } else if (notice.name === "died" && [notice.source, notice.fields.Killer].some((id) => find(id)?.mine)) {
     const killer = name(notice.fields.Killer) ?? "something";
-    const isName = replica.entity(notice.fields.Killer)?.kind === "player" && killer !== "you";
+    const isName = find(notice.fields.Killer)?.kind === "player" && killer !== "you";
     toast(`${isName ? killer : capital(killer)} killed ${name(notice.source) ?? "something"}.`);
   }
 }
@@ -44,6 +50,7 @@ export class Hud {
       }),
     );
     part("inventory").replaceChildren(...this.slots);
+    part("help").toggleAttribute("open", innerHeight >= ROOM_FOR_HELP);
   }
 
   /** Builds what depends on the game's settings. */
@@ -52,7 +59,10 @@ export class Hud {
       const choose = (event: MouseEvent): void => {
         this.stage.squad.choose(replica, command, event.shiftKey);
       };
-      return { command, button: button("command", choose, make("kbd", "", command.key.replace(/Key|Digit/, "")), command.name) };
+      return {
+        command,
+        button: button("command", choose, make("kbd", "", command.key.replace(/Key|Digit/, "")), command.name),
+      };
     });
     part("commands").replaceChildren(...this.commands.map(({ button }) => button));
     part("map-hint").hidden = !replica.shared("rules").Teleport.Allowed;
@@ -64,7 +74,8 @@ export class Hud {
     this.updateSquad(scene.replica);
     this.updateLink(scene, client);
     const { armed } = this.stage.squad;
-    const banner = this.trouble(scene, client) ?? (armed && `${armed.name}: click ${armed.hint ?? ""}. Hold Shift to queue it.`);
+    const banner =
+      this.trouble(scene, client) ?? (armed && `${armed.name}: click ${armed.hint ?? ""}. Hold Shift to queue it.`);
     part("banner").hidden = !banner;
     setText(part("banner"), banner ?? "");
     document.body.classList.toggle("aiming", armed !== undefined);
@@ -88,7 +99,9 @@ export class Hud {
     this.slots.forEach((slot, i) => {
       const serial = Inventory[i] ?? NO_ID;
       slot.disabled = serial === NO_ID;
-      slot.title = slot.disabled ? "Empty" : `Item ${serial}. Click to drop it, Shift-click to give it to the nearest player.`;
+      slot.title = slot.disabled
+        ? "Empty"
+        : `Item ${serial}. Click to drop it, Shift-click to give it to the nearest player.`;
       slot.style.setProperty("--hue", String(hueOf(serial)));
     });
   }
@@ -105,6 +118,7 @@ export class Hud {
     const { squad } = this.stage;
     const units = unitsOf(replica);
     part("squad").hidden = units.length === 0;
+    part("regroup").hidden = units.every(({ pos }) => distance(pos, replica.body.pos) < viewDistanceOf(replica));
     if (units.map(({ id }) => id).join() !== this.cards.map(({ id }) => id).join()) {
       this.cards = units.map((unit) => {
         const [doing, bar] = [make("span", "doing"), make("span", "bar")];

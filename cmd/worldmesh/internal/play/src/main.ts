@@ -1,5 +1,5 @@
 // The play page: it connects, and then draws the replica and sends the controls until that ends.
-import { type Client, type Handlers, connect } from "@worldmesh/client";
+import { type Client, type Handlers, type Id, connect } from "@worldmesh/client";
 import { Borders } from "./borders.js";
 import { Camera } from "./camera.js";
 import { Controls, type Stage } from "./controls.js";
@@ -7,7 +7,7 @@ import { element, part, toast } from "./dom.js";
 import { Effects } from "./effects.js";
 import { findLogin, hideGate, offerRetry, resumeToken, showConnecting } from "./entry.js";
 import { drawFigures } from "./figures.js";
-import type { Reference } from "./game.js";
+import type { Entity, Reference } from "./game.js";
 import { drawFog, drawGround } from "./ground.js";
 import { Hud, announce } from "./hud.js";
 import { drawMinimap } from "./minimap.js";
@@ -18,6 +18,7 @@ import { predictWalking } from "./walk.js";
 
 /** How often the panels and the minimap are redrawn. */
 const PANELS_MS = 100;
+const REMEMBERED = 64;
 
 const stage: Stage = {
   camera: new Camera(element("world", HTMLCanvasElement)),
@@ -30,7 +31,13 @@ const stage: Stage = {
 const controls = new Controls(stage);
 const hud = new Hud(stage);
 let client: Client<Reference> | undefined;
+let regrouping = false;
 let panelsAt = -Infinity;
+
+/** Those who left last. The news of a death travels on the stream, and can come after the despawn. */
+const departed: Entity[] = [];
+const find = (id: Id): Entity | undefined =>
+  client?.replica.entity(id) ?? departed.findLast((entity) => entity.id === id);
 
 const handlers: Handlers<Reference> = {
   welcome(replica, token) {
@@ -44,14 +51,19 @@ const handlers: Handlers<Reference> = {
   enter(entity) {
     if (entity.kind === "unit" && entity.mine) stage.squad.select([entity.id], true);
   },
+  leave(entity) {
+    if (departed.push(entity) > REMEMBERED) departed.shift();
+  },
   change(entity, before) {
-    const healed = "Health" in before && before.Health > 0 && entity.kind !== "item" && entity.fields.Health - before.Health;
+    const healed =
+      "Health" in before && before.Health > 0 && entity.kind !== "item" && entity.fields.Health - before.Health;
     if (healed && healed > 0) stage.effects.number(entity, `+${healed}`, colours.cure);
   },
   notice(notice) {
     if (!client) return;
-    stage.effects.show(client.replica, notice);
-    announce(client.replica, notice);
+    const source = find(notice.source);
+    if (source) stage.effects.show(client.replica, notice, source);
+    announce(client.replica, notice, find);
   },
   viewError(message) {
     console.error(`view error: ${message}`);
@@ -94,7 +106,8 @@ function arrive({ replica }: Client<Reference>): void {
   part("hud").hidden = false;
   const { HasMonsters, Teleport } = replica.shared("rules");
   const alone = !replica.others().some((entity) => entity.kind === "monster");
-  if (alone && HasMonsters && Teleport.Allowed) toast("Monsters live near the middle of the map. Click it to go there.");
+  if (alone && HasMonsters && Teleport.Allowed)
+    toast("Monsters live near the middle of the map. Click it to go there.");
 }
 
 async function play(): Promise<never> {
@@ -109,13 +122,18 @@ async function play(): Promise<never> {
     }
     client = stage.scene = undefined;
     part("hud").hidden = true;
-    await offerRetry(reason);
+    if (!regrouping) await offerRetry(reason);
+    regrouping = false;
   }
 }
 
-part("leave").addEventListener("click", () => {
-  // Whether it succeeds or not, play hears of it.
-  client?.logout().catch(() => undefined);
-});
+// A teleport leaves the units behind, and a login brings new ones.
+for (const id of ["leave", "regroup"]) {
+  part(id).addEventListener("click", () => {
+    regrouping = id === "regroup";
+    // Whether it succeeds or not, play hears of it.
+    client?.logout().catch(() => undefined);
+  });
+}
 requestAnimationFrame(frame);
 void play();

@@ -2,7 +2,17 @@
 import { type Id, NO_ID, type Vec3, vec } from "@worldmesh/client";
 import type { Camera } from "./camera.js";
 import { capital, toast } from "./dom.js";
-import { type Ability, type Action, type Entity, type Kind, OrderType, type Replica, avatarOf, fromPoint, toPoint } from "./game.js";
+import {
+  type Ability,
+  type Action,
+  type Entity,
+  type Kind,
+  OrderType,
+  type Replica,
+  avatarOf,
+  fromPoint,
+  toPoint,
+} from "./game.js";
 import { colours } from "./palette.js";
 import type { Scene } from "./scene.js";
 
@@ -17,7 +27,12 @@ export interface Command {
 }
 
 export const MOVE: Command = { name: "Move", key: "KeyM", type: OrderType.move, hint: "a place" };
-export const ATTACK: Command = { name: "Attack", key: "KeyR", type: OrderType.attackMove, hint: "an enemy, or a place to fight their way to" };
+export const ATTACK: Command = {
+  name: "Attack",
+  key: "KeyR",
+  type: OrderType.attackMove,
+  hint: "an enemy, or a place to fight their way to",
+};
 export const FOLLOW: Command = { name: "Follow", key: "KeyF", type: OrderType.follow, hint: "someone to follow" };
 const HOLD: Command = { name: "Hold", key: "KeyH", type: OrderType.hold };
 const STOP: Command = { name: "Stop", key: "KeyX", type: OrderType.stop };
@@ -29,13 +44,21 @@ export function commandsOf(replica: Replica): Command[] {
     (type.Abilities ?? []).map((ability, index) => ({ ...ability, kind, index })),
   );
   const casts = abilities.map((ability, i) => {
-    return { name: capital(ability.Name), key: `Digit${i + 1}`, type: OrderType.ability, hint: "a place or a target", ability };
+    return {
+      name: capital(ability.Name),
+      key: `Digit${i + 1}`,
+      type: OrderType.ability,
+      hint: "a place or a target",
+      ability,
+    };
   });
   return [MOVE, ATTACK, FOLLOW, HOLD, STOP, ...casts];
 }
 
 export function unitsOf(replica: Replica): Kind<"unit">[] {
-  return (avatarOf(replica)?.fields.Units ?? []).map((id) => replica.entity(id)).filter((entity) => entity?.kind === "unit");
+  return (avatarOf(replica)?.fields.Units ?? [])
+    .map((id) => replica.entity(id))
+    .filter((entity) => entity?.kind === "unit");
 }
 
 export function doingOf({ fields: { Health, Queue } }: Kind<"unit">): string {

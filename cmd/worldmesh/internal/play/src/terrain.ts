@@ -39,7 +39,8 @@ function cast(o: Obstacle, from: Vec3, move: Vec3, margin: number): number {
   const start = surface(o, p);
   if (start.distance <= margin) return dot(move, start.outward) < 0 ? 0 : Infinity;
   const at = add(p, scale(move, enter));
-  if (Math.abs(at.x) <= halfX || Math.abs(at.y) <= halfY) return dot(move, surface(o, at).outward) < 0 ? enter : Infinity;
+  if (Math.abs(at.x) <= halfX || Math.abs(at.y) <= halfY)
+    return dot(move, surface(o, at).outward) < 0 ? enter : Infinity;
 
   // The move enters the enclosing box by a corner, where the obstacle is a circle.
   const corner = sub(p, vec(withSign(halfX, at.x), withSign(halfY, at.y)));

@@ -14,6 +14,9 @@ test("the page walks as the server does, among obstacles and along the world's e
   let body: Body = { pos: vec(), vel: vec(), yaw: 0 };
   Legs.forEach(({ X, Y, Ticks, End }, leg) => {
     for (let tick = 0; tick < Ticks; tick++) body = step(Walker, body, { X, Y, Yaw: 0 });
-    assert.ok(distance(body.pos, vec(...End)) < 1e-3, `leg ${leg} ends at ${JSON.stringify(body.pos)}, not ${End.join()}`);
+    assert.ok(
+      distance(body.pos, vec(...End)) < 1e-3,
+      `leg ${leg} ends at ${JSON.stringify(body.pos)}, not ${End.join()}`,
+    );
   });
 });

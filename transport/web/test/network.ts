@@ -1,0 +1,135 @@
+// A network of scripted nodes in fake time, in the place of the browser's WebTransport.
+import type { TestContext } from "node:test";
+import { Writer } from "../src/codec.js";
+import { Frames, MessageType, frame } from "../src/wire.js";
+import { welcome } from "./vectors.js";
+
+function pipe(): { readable: ReadableStream<Uint8Array>; put: (data: Uint8Array) => void } {
+  const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>();
+  const writer = writable.getWriter();
+  return { readable, put: (data) => void writer.write(data) };
+}
+
+/** One session, as its node sees it. */
+export class Peer {
+  readonly messages: Uint8Array[] = [];
+  readonly sent: Uint8Array[] = [];
+  hello: object | undefined;
+  /** While set, the node sends no heartbeat. */
+  silent = false;
+  open = true;
+  private readonly stream = pipe();
+  private readonly incoming = pipe();
+
+  // What the client uses.
+  readonly ready: Promise<void>;
+  readonly closed = new Promise<never>(() => undefined);
+  readonly datagrams = {
+    readable: this.incoming.readable,
+    writable: new WritableStream<Uint8Array>({ write: (data) => void this.sent.push(data) }),
+  };
+
+  constructor(
+    readonly address: string,
+    readonly pins: number,
+    private readonly network: Network,
+  ) {
+    this.ready = network.down.has(address) ? Promise.reject(new Error("refused")) : Promise.resolve();
+  }
+
+  createBidirectionalStream(): Promise<object> {
+    const frames = new Frames();
+    const write = (chunk: Uint8Array): void => {
+      for (const message of frames.push(chunk)) {
+        if (message[0] !== MessageType.hello) this.messages.push(message);
+        else
+          this.network.answer(this, (this.hello = JSON.parse(new TextDecoder().decode(message.subarray(1))) as object));
+      }
+    };
+    return Promise.resolve({ readable: this.stream.readable, writable: new WritableStream({ write }) });
+  }
+
+  close(): void {
+    this.open = false;
+  }
+
+  say(type: number, text: string, prefix: number[] = []): void {
+    this.stream.put(
+      frame(
+        new Writer()
+          .raw(Uint8Array.of(type, ...prefix))
+          .raw(new TextEncoder().encode(text))
+          .finish(),
+      ),
+    );
+  }
+
+  welcome(token: string): void {
+    this.say(MessageType.welcome, JSON.stringify({ ...welcome, resume_token: token }));
+  }
+
+  refuse(code: number): void {
+    this.say(MessageType.close, `reason ${code}`, [code]);
+  }
+
+  datagram(data: Uint8Array): void {
+    this.incoming.put(data);
+  }
+
+  beat(): void {
+    if (this.open && this.hello && !this.silent) this.stream.put(Uint8Array.of(0));
+  }
+}
+
+export class Network {
+  readonly peers: Peer[] = [];
+  readonly down = new Set<string>();
+  /** What handlers have thrown. */
+  readonly uncaught: unknown[] = [];
+  private now = 0;
+
+  /** By default each of two nodes welcomes anyone, with the token "token N", and names the other. */
+  answer: (peer: Peer, hello: object) => void = (peer) => {
+    peer.welcome(`token ${this.peers.indexOf(peer)}`);
+    const others = ["a:1", "b:1"].filter((address) => address !== peer.address).map((address) => ({ address }));
+    const self = { address: "inside:1", browser_sha256: ["11".repeat(32), "22".repeat(32)] };
+    peer.say(MessageType.nodes, JSON.stringify({ self, others, patience_ms: 2000 }));
+  };
+
+  constructor(private readonly t: TestContext) {
+    t.mock.timers.enable({ apis: ["setTimeout", "setInterval"] });
+    t.mock.method(performance, "now", () => this.now);
+    const dial = (url: string, options: WebTransportOptions): Peer => {
+      this.peers.push(new Peer(new URL(url).host, options.serverCertificateHashes?.length ?? 0, this));
+      return this.last;
+    };
+    Object.assign(globalThis, {
+      WebTransport: new Proxy(Object, { construct: (_, args: [string, WebTransportOptions]) => dial(...args) }),
+      reportError: (error: unknown) => this.uncaught.push(error),
+    });
+    t.after(() => Reflect.deleteProperty(globalThis, "WebTransport"));
+  }
+
+  get last(): Peer {
+    const peer = this.peers.at(-1);
+    if (!peer) throw new Error("nobody has dialled");
+    return peer;
+  }
+
+  /** Every hello so far, as "ADDRESS KEY=VALUE". */
+  get hellos(): string[] {
+    return this.peers.flatMap(({ address, hello }) =>
+      hello ? [`${address} ${Object.entries(hello)[1]?.join("=") ?? ""}`] : [],
+    );
+  }
+
+  async pass(ms: number): Promise<void> {
+    for (const end = this.now + ms; ;) {
+      await new Promise(setImmediate);
+      if (this.now >= end) return;
+      this.now += 10;
+      this.t.mock.timers.tick(10);
+      if (this.now % 200 === 0) for (const peer of this.peers) peer.beat();
+    }
+  }
+}
