@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,8 +32,9 @@ func (o *outage) outlast(err error) bool {
 	}
 	if o.began.IsZero() {
 		o.began = time.Now()
+		cause, _, _ := strings.Cut(err.Error(), ";") // the remedy is for a command that has ended
 		cli.Progress(o.command, "… interrupted: %s. Trying again for %.0f s; after a recovery, ticks go back.",
-			cli.Printable(err.Error()), longestOutage.Seconds())
+			cli.Printable(cause), longestOutage.Seconds())
 	}
 	select {
 	case <-ctx.Done():

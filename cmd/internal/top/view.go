@@ -124,7 +124,7 @@ func (m *model) feed(rows int) []string {
 	if m.paused {
 		handoffs, note = m.frozen, note+", paused"
 	}
-	heading := fmt.Sprintf("%-8s %s %-10s %7s  WHO", "TIME", "FROM → TO ", "REASON", "LATENCY")
+	heading := fmt.Sprintf("%-8s %s %-10s %7s  %sWHO", "TIME", "FROM → TO ", "REASON", "LATENCY", m.route("NODES"))
 	lines := []string{m.spread(m.theme.heading.Render(heading), m.theme.faint.Render(note))}
 	for i := len(handoffs) - 1; i >= 0 && len(lines) <= rows; i-- {
 		if h := &handoffs[i]; m.selected == nil || h.From == *m.selected || h.To == *m.selected {
@@ -145,12 +145,24 @@ func (m *model) handoff(h *adminapi.Handoff) string {
 	if h.Player != "" {
 		who = m.theme.player.Render(who)
 	}
-	line := fmt.Sprintf("%s %s %s %7s  %s", m.theme.faint.Render(h.Time.Local().Format(time.TimeOnly)),
-		m.theme.bold.Render(fmt.Sprintf("%4d → %-3d", h.From, h.To)), reason, chart.Latency(h.LatencyMicros), who)
+	route := m.theme.faint.Render(m.route(h.ToNode))
 	if h.FromNode != h.ToNode {
-		line += "  " + m.theme.paint(chart.Node, cli.Printable(h.FromNode+" → "+h.ToNode))
+		route = m.theme.paint(chart.Node, m.route(h.FromNode+" → "+h.ToNode))
 	}
-	return line
+	return fmt.Sprintf("%s %s %s %7s  %s%s", m.theme.faint.Render(h.Time.Local().Format(time.TimeOnly)),
+		m.theme.bold.Render(fmt.Sprintf("%4d → %-3d", h.From, h.To)), reason, chart.Latency(h.LatencyMicros), route, who)
+}
+
+// route returns a cell of the feed's column of nodes, which only a cluster has.
+func (m *model) route(text string) string {
+	if len(m.world.Nodes) == 1 {
+		return ""
+	}
+	longest := 0
+	for _, node := range m.world.Nodes {
+		longest = max(longest, len(node.Name))
+	}
+	return fit(cli.Printable(text), min(2*longest+3, m.width/5)) + "  "
 }
 
 func (m *model) keys() string {

@@ -13,6 +13,7 @@ import (
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ask"
+	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
@@ -33,6 +34,7 @@ func newMonitor(dropped func()) *Monitor {
 }
 
 // handlerOf serves a mesh that never ticks, so that the test is all that reports to the monitor.
+// What it sends to other nodes is lost.
 func handlerOf(t *testing.T, m *Monitor) http.Handler {
 	t.Helper()
 	program, err := region.Compile("test", config.Default().Settings(), func(g *region.Game) error {
@@ -42,11 +44,18 @@ func handlerOf(t *testing.T, m *Monitor) http.Handler {
 	if err != nil {
 		t.Fatal(err)
 	}
-	still := mesh.New(program, mesh.Options{Layout: twoRegions, CommandQueue: 16})
-	desk := ask.NewDesk(ask.Options{Mesh: still, Name: func(space.NodeID) string { return "a" }})
-	era := NewEra(EraOptions{Mesh: still, Desk: desk, Monitor: m, PlayerName: func(world.ID) string { return "" }})
+	still := mesh.New(program, mesh.Options{Layout: m.roster.Load().layout, CommandQueue: 16, Link: lost{}})
+	desk := ask.NewDesk(ask.Options{Mesh: still, Name: func(space.NodeID) string { return "a" }, Send: lost{}.Send})
+	era := NewEra(EraOptions{
+		Mesh: still, Desk: desk, Monitor: m, Balancer: balance.New(still, balance.Options{Desk: desk}),
+		Process: func() adminapi.Process { return adminapi.Process{} }, PlayerName: func(world.ID) string { return "" },
+	})
 	return Handler(Options{Era: func() *Era { return era }, Metrics: http.NotFoundHandler(), Ready: func(context.Context) error { return nil }})
 }
+
+type lost struct{ mesh.Link }
+
+func (lost) Send(space.NodeID, []byte) {}
 
 func summaryOf(m *Monitor, window, bounce time.Duration) adminapi.Summary {
 	found := m.history.within(filter{}, window)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -64,7 +65,8 @@ type hero struct {
 func defineGame(g *region.Game, _ struct{}) error {
 	heroes := region.NewKind[hero](g, "hero", region.KindOptions{})
 	pets := region.NewKind[struct{}](g, "pet", region.KindOptions{})
-	heroes.Avatar(region.AvatarHooks[hero]{Join: func(c *region.Ctx, h *hero, login region.Login) {
+	start := func(name string, _ *rand.Rand) region.Vec3 { return starts[name] }
+	heroes.Avatar(region.AvatarHooks[hero]{Start: start, Join: func(c *region.Ctx, h *hero, login region.Login) {
 		h.Motto, h.Gold, h.Step = region.NewText(motto), 1<<63+1, 50
 		h.Nap.Start(c, 1_000_000)
 		if login.Name == idler {

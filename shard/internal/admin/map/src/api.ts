@@ -25,8 +25,15 @@ type Query = Record<string, string>;
 async function send(path: string, query: Query, signal: AbortSignal): Promise<Response> {
   const bearer = token.get();
   // A header is bytes, and the server compares UTF-8.
-  const headers = bearer ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(bearer))}` } : undefined;
-  const response = await fetch(`/v1/${path}?${new URLSearchParams(query).toString()}`, { headers, signal });
+  const headers = bearer
+    ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(bearer))}` }
+    : undefined;
+  // A browser's cache would hold a request back until the last for the same URL was answered.
+  const response = await fetch(`/v1/${path}?${new URLSearchParams(query).toString()}`, {
+    headers,
+    signal,
+    cache: "no-store",
+  });
   if (!response.ok) {
     const failure = (await response.json().catch(() => ({}))) as { error?: string };
     throw new Refusal(response.status, failure.error ?? `the server answered with status ${response.status}`);
@@ -71,7 +78,12 @@ export function sleep(ms: number): Promise<void> {
 }
 
 /** Runs a step at most once in everyMs until the signal ends. A failure only goes to failed. */
-export function repeat(everyMs: number, signal: AbortSignal, step: () => Promise<void>, failed?: (error: unknown) => void) {
+export function repeat(
+  everyMs: number,
+  signal: AbortSignal,
+  step: () => Promise<void>,
+  failed?: (error: unknown) => void,
+) {
   const run = async () => {
     while (!signal.aborted) {
       const due = sleep(everyMs);

@@ -57,7 +57,10 @@ export class Camera {
   }
 
   toWorld(pixel: Point): Point {
-    return { x: (pixel.x - this.width / 2) / this.scale + this.focus.x, y: (pixel.y - this.height / 2) / this.scale + this.focus.y };
+    return {
+      x: (pixel.x - this.width / 2) / this.scale + this.focus.x,
+      y: (pixel.y - this.height / 2) / this.scale + this.focus.y,
+    };
   }
 
   /** What is in view, and that many pixels beyond. */

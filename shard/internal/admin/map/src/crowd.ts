@@ -22,7 +22,17 @@ export class Crowd {
     const dots = (scene?.ids ?? []).map((id, i): Dot => {
       const to = { x: scene?.x[i] ?? 0, y: scene?.y[i] ?? 0 };
       const { x, y } = this.dots.get(id) ?? to;
-      return { id, x, y, from: { x, y }, to, kind: scene?.kinds[i] ?? 0, owner: scene?.owners[i] ?? 0, name: scene?.names[i], ghosts: [] };
+      return {
+        id,
+        x,
+        y,
+        from: { x, y },
+        to,
+        kind: scene?.kinds[i] ?? 0,
+        owner: scene?.owners[i] ?? 0,
+        name: scene?.names[i],
+        ghosts: [],
+      };
     });
     for (const [region, indices] of Object.entries(scene?.ghosts ?? {})) {
       for (const i of indices) dots[i]?.ghosts.push(Number(region));

@@ -21,7 +21,8 @@ export function hideDetails() {
 const regionLink = (id: number) => link("region", id, `#${id}`);
 const playerLink = (player: Player) => link("entity", player.id, el("bdi", "", player.name ?? player.id));
 const onNode = (node: string) => [" on ", swatch(nodeColour(node)), node];
-const listed = (items: Child[]) => (items.length > 0 ? items.flatMap((item, i) => (i > 0 ? [", ", item] : [item])) : ["none"]);
+const listed = (items: Child[]) =>
+  items.length > 0 ? items.flatMap((item, i) => (i > 0 ? [", ", item] : [item])) : ["none"];
 
 export function showEntity(e: Entity) {
   const owner = e.in_transit
@@ -44,7 +45,9 @@ export function showEntity(e: Entity) {
     el("h3", "", "Its handoffs"),
     history.length > 0 ? el("ol", "handoffs", ...history) : el("p", "faint", "None lately."),
     el("h3", "", "Fields"),
-    e.fields.length > 0 ? facts(e.fields.map((field) => [field.name, el("code", "", value(field, e.state[field.name]))])) : el("p", "faint", "None."),
+    e.fields.length > 0
+      ? facts(e.fields.map((field) => [field.name, el("code", "", value(field, e.state[field.name]))]))
+      : el("p", "faint", "None."),
   );
 }
 
@@ -59,6 +62,9 @@ export function showRegion(r: Region) {
   showDetails(
     `Region #${r.id}`,
     `${max_x - min_x} × ${max_y - min_y} cells${r.pinned ? ", pinned" : ""}`,
-    facts([["node", swatch(nodeColour(r.node)), r.node, r.silent ? ", not answering" : ""], ...(r.silent ? [] : figures)]),
+    facts([
+      ["node", swatch(nodeColour(r.node)), r.node, r.silent ? ", not answering" : ""],
+      ...(r.silent ? [] : figures),
+    ]),
   );
 }

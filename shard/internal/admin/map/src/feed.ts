@@ -8,7 +8,10 @@ import type { Handoff } from "./types.js";
 export const feedLength = 50;
 const rateWindowMs = 5000;
 
-export function handoffRow(h: Handoff, subject: HTMLElement = link("entity", h.entity, el("bdi", "", who(h.entity, h.kind, h.player)))) {
+export function handoffRow(
+  h: Handoff,
+  subject: HTMLElement = link("entity", h.entity, el("bdi", "", who(h.entity, h.kind, h.player))),
+) {
   const row = el(
     "li",
     "",
@@ -50,8 +53,8 @@ export class Feed {
 
   show() {
     const list = part("handoffs");
-    // Rows keep still under the pointer, so that one can be clicked.
-    const held = !this.found && list.matches(":hover") && this.recent.length > 0;
+    // Rows keep still under the pointer or the focus, so that one can be chosen.
+    const held = !this.found && list.matches(":hover, :has(:focus-visible)") && this.recent.length > 0;
     fill(part("handoffs-of"), [this.found ? el("bdi", "", `of ${this.found.name}`) : held ? "paused" : "live"]);
     if (held) return;
     const handoffs = this.found ? this.found.handoffs : this.recent;

@@ -17,7 +17,8 @@ export function duration(ms: number): string {
 }
 
 /** Names an entity as the command line does, but with a short id. */
-export const who = (id: string, kind: string, player?: string) => (player?.length ? player : `${kind} ${id.slice(0, 6)}`);
+export const who = (id: string, kind: string, player?: string) =>
+  player?.length ? player : `${kind} ${id.slice(0, 6)}`;
 
 const noEntity = "0".repeat(16);
 

@@ -20,7 +20,12 @@ export const boxOf = ({ rect, cell_size: size }: Pick<Region, "rect" | "cell_siz
   bottom: rect.max_y * size,
 });
 
-export const grow = (b: Box, by: number): Box => ({ left: b.left - by, top: b.top - by, right: b.right + by, bottom: b.bottom + by });
+export const grow = (b: Box, by: number): Box => ({
+  left: b.left - by,
+  top: b.top - by,
+  right: b.right + by,
+  bottom: b.bottom + by,
+});
 
 export const centre = (b: Box): Point => ({ x: (b.left + b.right) / 2, y: (b.top + b.bottom) / 2 });
 
@@ -28,11 +33,19 @@ export const covers = (b: Box, p: Point) => p.x >= b.left && p.x < b.right && p.
 
 export const clamp = (v: number, low: number, high: number) => Math.min(Math.max(v, low), high);
 
-export const nearest = (b: Box, p: Point): Point => ({ x: clamp(p.x, b.left, b.right), y: clamp(p.y, b.top, b.bottom) });
+export const nearest = (b: Box, p: Point): Point => ({
+  x: clamp(p.x, b.left, b.right),
+  y: clamp(p.y, b.top, b.bottom),
+});
 
 export function around(boxes: Box[]): Box {
   const each = (side: keyof Box) => boxes.map((box) => box[side]);
-  return { left: Math.min(...each("left")), top: Math.min(...each("top")), right: Math.max(...each("right")), bottom: Math.max(...each("bottom")) };
+  return {
+    left: Math.min(...each("left")),
+    top: Math.min(...each("top")),
+    right: Math.max(...each("right")),
+    bottom: Math.max(...each("bottom")),
+  };
 }
 
 /** Boxes that do not meet give one that is inside out, and those that touch give a line. */
@@ -53,17 +66,20 @@ export interface Frontier {
 export function frontiers(regions: Pick<Region, "rect" | "cell_size" | "node">[]): Frontier[] {
   const blocks = regions.map((region) => ({ node: region.node, box: boxOf(region) }));
   const world = around(blocks.map((block) => block.box));
-  const rim = [{ right: world.left }, { left: world.right }, { bottom: world.top }, { top: world.bottom }].map((side) => ({
-    node: undefined,
-    box: { ...world, ...side },
-  }));
+  const rim = [{ right: world.left }, { left: world.right }, { bottom: world.top }, { top: world.bottom }].map(
+    (side) => ({
+      node: undefined,
+      box: { ...world, ...side },
+    }),
+  );
   const others = [...blocks, ...rim];
   return blocks.flatMap(({ node, box }) =>
     others.flatMap((other) => {
       const line = overlap(box, other.box);
       const [width, height] = [line.right - line.left, line.bottom - line.top];
       if (other.node === node || Math.min(width, height) !== 0 || Math.max(width, height) === 0) return [];
-      const inward = width === 0 ? { x: line.left === box.left ? 1 : -1, y: 0 } : { x: 0, y: line.top === box.top ? 1 : -1 };
+      const inward =
+        width === 0 ? { x: line.left === box.left ? 1 : -1, y: 0 } : { x: 0, y: line.top === box.top ? 1 : -1 };
       return [{ node, line, inward }];
     }),
   );

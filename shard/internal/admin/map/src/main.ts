@@ -96,7 +96,10 @@ function showHover() {
   tip.hidden = !dot;
   canvas.classList.toggle("over", Boolean(dot));
   if (!dot || !pointer) return;
-  fill(tip, [el("bdi", "", who(dot.id, model.overview?.kinds[dot.kind] ?? "", dot.name)), el("span", "faint", ` in #${dot.owner}`)]);
+  fill(tip, [
+    el("bdi", "", who(dot.id, model.overview?.kinds[dot.kind] ?? "", dot.name)),
+    el("span", "faint", ` in #${dot.owner}`),
+  ]);
   tip.style.translate = `${pointer.x + 14}px ${pointer.y + 12}px`;
 }
 

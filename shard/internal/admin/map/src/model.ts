@@ -39,7 +39,9 @@ export class Model {
     const known = this.overview?.layout.changes.map((change) => change.time);
     // A silent leader's history is missing, not empty.
     if (this.overview && !overview.nodes[0]?.answering) overview.layout = this.overview.layout;
-    const steps = overview.layout.changes.filter((change) => known && !known.includes(change.time)).flatMap((change) => change.steps);
+    const steps = overview.layout.changes
+      .filter((change) => known && !known.includes(change.time))
+      .flatMap((change) => change.steps);
     this.flashes = this.flashes.filter((flash) => now - flash.began < flashMs);
     this.flashes.push(...steps.map((step) => ({ began: now, regions: step.regions ?? [], action: step.action })));
     this.overview = overview;
@@ -57,7 +59,10 @@ export class Model {
     // A new layout moves whole crowds, and has a flash of its own.
     const fresh = handoffs.filter((h) => h.reason !== "rebalanced").slice(-maxRipples);
     const live = this.ripples.filter((ripple) => now - ripple.began < rippleMs);
-    this.ripples = [...live, ...fresh.map((h) => ({ x: h.x, y: h.y, began: now, colour: handoffColour(h), heading: this.heading(h) }))].slice(-maxRipples);
+    this.ripples = [
+      ...live,
+      ...fresh.map((h) => ({ x: h.x, y: h.y, began: now, colour: handoffColour(h), heading: this.heading(h) })),
+    ].slice(-maxRipples);
   }
 
   private heading(h: Handoff): number | undefined {

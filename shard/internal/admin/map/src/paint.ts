@@ -8,7 +8,7 @@ import type { Density } from "./types.js";
 
 /** Players are named while there are no more than this in view. */
 const maxNames = 30;
-/** More dots than this are squares, which cost a tenth of what circles do. */
+/** More dots than this are squares, which are quicker to draw. */
 const maxCircles = 1500;
 
 export function paint(easel: Easel) {
@@ -39,13 +39,23 @@ function circle(pen: CanvasRenderingContext2D, x: number, y: number, radius: num
 
 const pictures = new WeakMap<Density, OffscreenCanvas>();
 
+/** Shares each bin's count with its neighbours, so that a thin crowd is a haze and not a checkerboard. */
+function blurred({ counts, columns }: Density): number[] {
+  const at = (from: number[], i: number, fallback: number) => from[i] ?? fallback;
+  const across = counts.map(
+    (n, i) => 2 * n + (i % columns > 0 ? at(counts, i - 1, n) : n) + ((i + 1) % columns > 0 ? at(counts, i + 1, n) : n),
+  );
+  return across.map((n, i) => (2 * n + at(across, i - columns, n) + at(across, i + columns, n)) / 16);
+}
+
 function pictureOf(density: Density): OffscreenCanvas {
   const image = new ImageData(density.columns, density.rows);
-  const most = Math.max(...density.counts, 8);
-  density.counts.forEach((n, i) => {
-    const share = Math.log1p(n) / Math.log1p(most);
+  const counts = blurred(density);
+  const most = Math.max(...counts, 4);
+  counts.forEach((n, i) => {
+    const share = Math.sqrt(n / most);
     // An empty bin has a colour too, or smoothing would darken its neighbours.
-    image.data.set([...densityColour(share), n === 0 ? 0 : 30 + 210 * share], 4 * i);
+    image.data.set([...densityColour(share), n === 0 ? 0 : 20 + 230 * share], 4 * i);
   });
   const picture = new OffscreenCanvas(density.columns, density.rows);
   picture.getContext("2d")?.putImageData(image, 0, 0);
@@ -72,13 +82,19 @@ function paintDots({ pen, camera, model }: Easel) {
     }
   };
   const { selectedRegion: region, showsGhosts } = model;
-  trace(dots.filter((dot) => (region === undefined ? showsGhosts && dot.ghosts.length > 0 : dot.ghosts.includes(region))), radius + 2.2);
+  trace(
+    dots.filter((dot) => (region === undefined ? showsGhosts && dot.ghosts.length > 0 : dot.ghosts.includes(region))),
+    radius + 2.2,
+  );
   [pen.strokeStyle, pen.lineWidth] = [`${ink.ghost}99`, 1];
   pen.stroke();
 
   const players = dots.filter((dot) => dot.name !== undefined);
   model.kindColours.forEach((colour, kind) => {
-    trace(dots.filter((dot) => dot.kind === kind && dot.name === undefined), 0.85 * radius);
+    trace(
+      dots.filter((dot) => dot.kind === kind && dot.name === undefined),
+      0.85 * radius,
+    );
     pen.fillStyle = `${colour}d0`;
     pen.fill();
   });
@@ -86,7 +102,8 @@ function paintDots({ pen, camera, model }: Easel) {
   pen.fillStyle = "#fff";
   pen.fill();
   [pen.font, pen.textAlign, pen.textBaseline, pen.fillStyle] = [font(500, 11), "center", "top", ink.text];
-  for (const dot of players.length <= maxNames ? players : []) pen.fillText(dot.name ?? "", camera.x(dot.x), camera.y(dot.y) + radius + 4, 160);
+  for (const dot of players.length <= maxNames ? players : [])
+    pen.fillText(dot.name ?? "", camera.x(dot.x), camera.y(dot.y) + radius + 4, 160);
 }
 
 function paintRipples({ pen, camera, model, now }: Easel) {
@@ -103,7 +120,11 @@ function paintRipples({ pen, camera, model, now }: Easel) {
     pen.stroke();
     if (ripple.heading === undefined) continue;
     pen.beginPath();
-    for (const [turn, reach] of [[-4 / radius, radius], [0, radius + 6], [4 / radius, radius]] as const) {
+    for (const [turn, reach] of [
+      [-4 / radius, radius],
+      [0, radius + 6],
+      [4 / radius, radius],
+    ] as const) {
       pen.lineTo(x + reach * Math.cos(ripple.heading + turn), y + reach * Math.sin(ripple.heading + turn));
     }
     pen.fill();
@@ -125,11 +146,19 @@ function paintSelection(easel: Easel) {
   const [x, y] = [camera.x(dot?.x ?? model.entity.body.pos[0]), camera.y(dot?.y ?? model.entity.body.pos[1])];
   pen.beginPath();
   circle(pen, x, y, 10);
-  for (const [dx, dy] of [[1, 0], [-1, 0], [0, 1], [0, -1]] as const) {
+  for (const [dx, dy] of [
+    [1, 0],
+    [-1, 0],
+    [0, 1],
+    [0, -1],
+  ] as const) {
     pen.moveTo(x + 10 * dx, y + 10 * dy);
     pen.lineTo(x + 16 * dx, y + 16 * dy);
   }
-  for (const [colour, width] of [[ink.ground, 5], ["#fff", 2]] as const) {
+  for (const [colour, width] of [
+    [ink.ground, 5],
+    ["#fff", 2],
+  ] as const) {
     [pen.strokeStyle, pen.lineWidth] = [colour, width];
     pen.stroke();
   }

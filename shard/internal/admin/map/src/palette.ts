@@ -13,12 +13,24 @@ function ramp(stops: RGB[], share: number): RGB {
 }
 
 // It avoids yellow, which turns to mud on a dark ground.
-const loadStops: RGB[] = [[30, 140, 170], [56, 120, 235], [140, 100, 240], [220, 85, 185], [250, 95, 100], [255, 110, 40]];
+const loadStops: RGB[] = [
+  [30, 140, 170],
+  [56, 120, 235],
+  [140, 100, 240],
+  [220, 85, 185],
+  [250, 95, 100],
+  [255, 110, 40],
+];
 
 /** The scale is a square root, since most regions use a few percent of a core. */
 export const loadColour = (load: number) => ramp(loadStops, Math.sqrt(load));
 
-const densityStops: RGB[] = [[80, 200, 200], [130, 225, 170], [225, 240, 140], [255, 255, 235]];
+const densityStops: RGB[] = [
+  [80, 200, 200],
+  [130, 225, 170],
+  [225, 240, 140],
+  [255, 255, 235],
+];
 
 export const densityColour = (share: number) => ramp(densityStops, share);
 
@@ -40,7 +52,12 @@ export function kindColours(kinds: string[], avatar: string): string[] {
   return kinds.map((kind) => (kind === avatar ? "#ffffff" : pick(otherKinds, others.indexOf(kind))));
 }
 
-export const handoffColours = { walked: "#5fe3f0", "between nodes": "#ffc94d", teleported: "#d59bff", rebalanced: "#93a1b8" };
+export const handoffColours = {
+  walked: "#5fe3f0",
+  "between nodes": "#ffc94d",
+  teleported: "#d59bff",
+  rebalanced: "#93a1b8",
+};
 
 export function handoffColour(h: Handoff): string {
   if (h.reason === "teleported" || h.reason === "rebalanced") return handoffColours[h.reason];

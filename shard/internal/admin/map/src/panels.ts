@@ -18,7 +18,10 @@ export function showWorld(model: Model, handoffsPerSecond: number) {
     ["handoffs/s", handoffsPerSecond.toFixed(handoffsPerSecond < 10 ? 1 : 0)],
     ["tick", String(world.tick)],
   ];
-  fill(part("totals"), totals.map(([name, figure]) => el("div", "", el("b", "", figure), " ", el("span", "", name))));
+  fill(
+    part("totals"),
+    totals.map(([name, figure]) => el("div", "", el("b", "", figure), " ", el("span", "", name))),
+  );
   fill(part("nodes"), world.nodes.map(nodeRow));
   showPhases(world, model.region(model.selectedRegion));
   showChanges(world);
@@ -26,7 +29,11 @@ export function showWorld(model: Model, handoffsPerSecond: number) {
 }
 
 function nodeRow(node: WorldNode) {
-  const heading = [swatch(nodeColour(node.name)), el("b", "", node.name), el("span", "tag", node.leader ? "leader" : "")];
+  const heading = [
+    swatch(nodeColour(node.name)),
+    el("b", "", node.name),
+    el("span", "tag", node.leader ? "leader" : ""),
+  ];
   if (!node.answering) return el("li", "", el("div", "row", ...heading, el("span", "figure alarm", "not answering")));
   const share = node.load / Math.max(node.cores, 1);
   const row = el(
@@ -34,7 +41,11 @@ function nodeRow(node: WorldNode) {
     "",
     el("div", "row", ...heading, el("span", "figure", `${percent(share)} of ${count(node.cores, "core")}`)),
     meter(share, css(loadColour(share))),
-    el("div", "faint", `${count(node.regions, "region")} · ${count(node.players, "player")} · ${count(node.entities, "entity", "entities")}`),
+    el(
+      "div",
+      "faint",
+      `${count(node.regions, "region")} · ${count(node.players, "player")} · ${count(node.entities, "entity", "entities")}`,
+    ),
   );
   row.title = `${count(node.connections, "connection")} at ${node.address}`;
   return row;
@@ -47,15 +58,26 @@ function showPhases(world: Overview, selected: Region | undefined) {
   const longest = Math.max(...phases.values(), 1e-6);
   const slowest = Math.max(...regions.map((region) => region.tick_ms_p99));
   fill(part("phases-of"), [selected ? `region #${selected.id}` : "all regions"]);
-  fill(part("phases"), [...phases].map(([name, ms]) => el("li", "", el("span", "", name), meter(ms / longest, "#6f93e8"), el("span", "figure", duration(ms)))));
-  fill(part("budget"), [`${selected ? "Its" : "Worst"} p99 is ${duration(slowest)} of a ${duration(world.period_ms)} tick.`]);
+  fill(
+    part("phases"),
+    [...phases].map(([name, ms]) =>
+      el("li", "", el("span", "", name), meter(ms / longest, "#6f93e8"), el("span", "figure", duration(ms))),
+    ),
+  );
+  fill(part("budget"), [
+    `${selected ? "Its" : "Worst"} p99 is ${duration(slowest)} of a ${duration(world.period_ms)} tick.`,
+  ]);
 }
 
 function showChanges({ layout }: Overview) {
   fill(part("layout-mode"), [layout.automatic ? "follows the load" : "fixed"]);
-  const rows = layout.changes.toReversed().flatMap((change) =>
-    change.steps.map((step) => el("li", "", el("time", "", clock(change.time)), el("div", "", step.what, el("div", "faint", step.why)))),
-  );
+  const rows = layout.changes
+    .toReversed()
+    .flatMap((change) =>
+      change.steps.map((step) =>
+        el("li", "", el("time", "", clock(change.time)), el("div", "", step.what, el("div", "faint", step.why))),
+      ),
+    );
   fill(part("changes"), rows.length > 0 ? rows.slice(0, 30) : [el("li", "faint", "No splits or merges yet.")]);
 }
 
@@ -68,8 +90,12 @@ function showLegend(model: Model, world: Overview) {
     return mark;
   };
   const present = new Set([...model.crowd.dots.values()].map((dot) => dot.kind));
-  const kinds = world.kinds.flatMap((kind, i) => (present.has(i) ? [el("span", "", swatch(model.kindColours[i] ?? ""), kind)] : []));
-  const handoffs = Object.entries(handoffColours).filter(([name]) => name !== "rebalanced" && (name !== "between nodes" || world.nodes.length > 1));
+  const kinds = world.kinds.flatMap((kind, i) =>
+    present.has(i) ? [el("span", "", swatch(model.kindColours[i] ?? ""), kind)] : [],
+  );
+  const handoffs = Object.entries(handoffColours).filter(
+    ([name]) => name !== "rebalanced" && (name !== "between nodes" || world.nodes.length > 1),
+  );
   fill(part("legend"), [
     el("span", "", "load 0", scale, "1 core"),
     ...(model.density ? [el("span", "", "density: zoom in for entities")] : kinds),

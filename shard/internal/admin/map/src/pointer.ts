@@ -46,7 +46,12 @@ export function steer(canvas: HTMLCanvasElement, camera: Camera, gestures: Gestu
   };
   canvas.addEventListener("wheel", wheel, { passive: false });
 
-  const steps: Record<string, [number, number]> = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+  const steps: Record<string, [number, number]> = {
+    ArrowLeft: [1, 0],
+    ArrowRight: [-1, 0],
+    ArrowUp: [0, 1],
+    ArrowDown: [0, -1],
+  };
   const zooms: Record<string, number> = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 };
   canvas.addEventListener("keydown", (event) => {
     const [step, zoom] = [steps[event.key], zooms[event.key]];

@@ -50,7 +50,9 @@ function watchScenes({ model, camera }: Watcher, signal: AbortSignal) {
     if (waiting < scenesAtOnce) {
       waiting++;
       // The overview says what is wrong.
-      void ask(++asked).catch(() => sleep(overviewMs)).finally(() => waiting--);
+      void ask(++asked)
+        .catch(() => sleep(overviewMs))
+        .finally(() => waiting--);
     }
     return Promise.resolve();
   });
@@ -58,7 +60,11 @@ function watchScenes({ model, camera }: Watcher, signal: AbortSignal) {
 
 /** Returns when the stream ends, as it does when the world is recovered. */
 async function followHandoffs({ model, feed }: Watcher, signal: AbortSignal) {
-  const stream = lines<{ handoff?: Handoff; earlier?: boolean; missed?: number }>("handoffs/follow", { limit: String(feedLength) }, signal);
+  const stream = lines<{ handoff?: Handoff; earlier?: boolean; missed?: number }>(
+    "handoffs/follow",
+    { limit: String(feedLength) },
+    signal,
+  );
   for await (const events of stream) {
     if (events.length === 0) feed.clear(performance.now());
     feed.list(events.flatMap((event) => event.handoff ?? []));
@@ -85,6 +91,9 @@ export function watchEntity({ model, camera }: Watcher, idOrName: string, signal
 
 export function watchSearch({ feed }: Watcher, name: string, signal: AbortSignal) {
   repeat(1000, signal, async () => {
-    feed.found = { name, handoffs: await get<Handoff[]>("handoffs", { entity: name, limit: String(feedLength) }, signal) };
+    feed.found = {
+      name,
+      handoffs: await get<Handoff[]>("handoffs", { entity: name, limit: String(feedLength) }, signal),
+    };
   });
 }

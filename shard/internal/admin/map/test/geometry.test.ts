@@ -6,14 +6,29 @@ import { frontiers } from "../src/geometry.js";
 
 test("a node's frontier is its whole outline, and none of its inner borders", () => {
   const block = (node: string, min_x: number, min_y: number, max_x: number, max_y: number) => ({
-    node, cell_size: 10, rect: { min_x, min_y, max_x, max_y },
+    node,
+    cell_size: 10,
+    rect: { min_x, min_y, max_x, max_y },
   });
-  const lines = frontiers([block("a", 0, 0, 1, 1), block("a", 1, 0, 2, 1), block("a", 0, 1, 1, 2), block("b", 1, 1, 2, 2)]);
+  const lines = frontiers([
+    block("a", 0, 0, 1, 1),
+    block("a", 1, 0, 2, 1),
+    block("a", 0, 1, 1, 2),
+    block("b", 1, 1, 2, 2),
+  ]);
   const length = (node: string) =>
-    lines.filter((f) => f.node === node).reduce((total, { line }) => total + line.right - line.left + line.bottom - line.top, 0);
+    lines
+      .filter((f) => f.node === node)
+      .reduce((total, { line }) => total + line.right - line.left + line.bottom - line.top, 0);
   assert.deepEqual([length("a"), length("b")], [80, 40]);
   const between = lines.filter(({ line }) => line.left === 10 && line.right === 10);
-  assert.deepEqual(between.map((f) => [f.node, f.inward.x]), [["a", -1], ["b", 1]]);
+  assert.deepEqual(
+    between.map((f) => [f.node, f.inward.x]),
+    [
+      ["a", -1],
+      ["b", 1],
+    ],
+  );
 });
 
 test("zooming keeps what is under the pointer there, and panning cannot lose the world", () => {

@@ -3,15 +3,21 @@ package admin
 import (
 	"bytes"
 	"encoding/gob"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -60,6 +66,34 @@ func TestWhatCrossesNodesSurvivesGob(t *testing.T) {
 			t.Errorf("%+v came as %+v, %v", sent.Elem(), received.Elem(), err)
 		}
 	}
+}
+
+func TestASilentNodeIsShownAsSuch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		layout := space.Layout{Blocks: slices.Clone(twoRegions.Blocks), Nodes: []space.NodeID{1, 0}}
+		layout.Blocks[1].Node = 1
+		m := NewMonitor(layout, period, nil)
+		handler := handlerOf(t, m)
+		m.Tick(&mesh.Report{Entities: 3})
+		get := func(path string) *httptest.ResponseRecorder {
+			w := httptest.NewRecorder()
+			handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), "GET", "http://localhost"+path, nil))
+			return w
+		}
+		var o adminapi.Overview
+		began := time.Now()
+		if err := json.Unmarshal(get(adminapi.PathOverview).Body.Bytes(), &o); err != nil || time.Since(began) != silence {
+			t.Fatalf("after %s: %v", time.Since(began), err)
+		}
+		if leader := o.Nodes[0]; leader.Answering || !leader.Leader || leader.Regions != 1 || !o.Regions[1].Silent || o.Nodes[1].Entities != 3 {
+			t.Errorf("the overview is %+v", o)
+		}
+		for _, path := range []string{adminapi.PathHandoffs, adminapi.PathLayout, adminapi.PathAudit} {
+			if w := get(path); w.Code != http.StatusServiceUnavailable || !strings.Contains(w.Body.String(), `\"nodes\" shows`) {
+				t.Errorf("%s gave %d %s", path, w.Code, w.Body)
+			}
+		}
+	})
 }
 
 func TestAFollowerTellsHandoffsInOrderThoughANodeLags(t *testing.T) {
