@@ -46,6 +46,9 @@ func printLoginToken(c *cobra.Command, app *cli.App, name string, ttl time.Durat
 		return err
 	}
 	cfg := setup.Config
+	if cfg.Cluster.Peer != "" && cfg.Login.Secret == "" {
+		return errors.New("a cluster without login.secret keeps its key in Redis: set login.secret, or ask a node with POST /v1/token")
+	}
 	_, err = os.Stat(cfg.Store.Data)
 	fresh := cfg.Login.Secret == "" && errors.Is(err, fs.ErrNotExist)
 	secret, err := token.LoadSecret(cfg.Login.Secret, cfg.Store.Data)

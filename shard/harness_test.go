@@ -101,14 +101,23 @@ func start(t *testing.T, cfg config.Config) *server { return startGame(t, cfg, &
 
 func startGame(t *testing.T, cfg config.Config, game *yard) *server {
 	t.Helper()
-	program, err := region.Compile("yard", cfg.Settings(), game.define)
+	s, err := tryStart(t, cfg, game.define)
+	must(t, err)
+	return s
+}
+
+func tryStart(t *testing.T, cfg config.Config, define func(*region.Game) error, options ...shard.Option) (*server, error) {
+	t.Helper()
+	program, err := region.Compile("yard", cfg.Settings(), define)
 	must(t, err)
 	s := &server{t: t}
-	s.Shard, err = shard.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug})))
-	must(t, err)
+	log := slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	if s.Shard, err = shard.Start(bounded(t), cfg, program, log, options...); err != nil {
+		return nil, err
+	}
 	s.admin = adminapi.NewClient(s.AdminAddr().String(), "")
 	t.Cleanup(s.stop)
-	return s
+	return s, nil
 }
 
 // close stops the server the first time that it is called, and returns how that went.
@@ -197,6 +206,7 @@ func (s *server) dialWith(dial func(context.Context, client.Options) (*client.Cl
 		notices: map[string][]client.Notice{}, relays: map[client.ID][]string{},
 	}
 	status := s.Status()
+	options.NoReconnect = options.ReconnectFor == 0
 	options.Address, options.CertificateSHA256 = status.Address, status.CertificateSHA256
 	options.Handlers = client.Handlers{
 		Enter:     func(e *client.Entity) { p.entered[e.ID]++ },

@@ -23,16 +23,17 @@ type trade struct {
 	transfers, logouts []client.Tick
 }
 
-func (m *market) trade() *trade {
+func (m *market) trade(servers ...*server) *trade {
 	ctx, cancel := context.WithCancel(m.t.Context())
 	var players sync.WaitGroup
 	tr := &trade{market: m, stop: func() { cancel(); players.Wait() }}
 	m.t.Cleanup(tr.stop)
 	for _, name := range m.names {
-		options := client.Options{Guest: name, Address: m.server.Address, CertificateSHA256: m.server.CertificateSHA256}
+		servers := slices.Clone(servers)
 		players.Go(func() {
 			for pause(ctx, 3*time.Second) {
-				tr.visit(ctx, options)
+				s := servers[rand.N(len(servers))]
+				tr.visit(ctx, client.Options{Guest: name, Address: s.Address, CertificateSHA256: s.CertificateSHA256, NoReconnect: true})
 			}
 		})
 	}

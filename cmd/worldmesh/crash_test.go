@@ -47,7 +47,7 @@ func killWhileTrading(t *testing.T, redisURL string) {
 		if kill++; kill > *kills+spareKills {
 			t.Fatalf("the kills hit only %v", hit)
 		}
-		trade := m.trade()
+		trade := m.trade(m.server)
 		time.Sleep(time.Second + rand.N(2*time.Second))
 		transfers, logouts := trade.awaitBusyMoment()
 		m.server.kill()
@@ -148,10 +148,10 @@ type market struct {
 	serials []game.Serial
 }
 
-func newMarket(t *testing.T, redisURL string) *market {
+func newMarket(t *testing.T, redisURL string, env ...string) *market {
 	program, err := region.Compile("worldmesh", config.Default().Settings(), func(g *region.Game) error { return game.Define(g, game.Defaults()) })
 	must(t, err)
-	m := &market{t: t, shell: newShell(t), rules: program.Rules()}
+	m := &market{t: t, shell: newShell(t, env...), rules: program.Rules()}
 	if redisURL != "" {
 		options, err := redis.ParseURL(redisURL)
 		must(t, err)
@@ -194,9 +194,10 @@ func (m *market) login(name string) *client.Client {
 
 // locate logs everyone in, which brings in the stored characters, lets what is in flight land,
 // and returns where each item is then.
-func (m *market) locate() map[game.Serial][]string {
+func (m *market) locate(bystanders ...string) map[game.Serial][]string {
 	var clients []*client.Client
-	for _, name := range m.names {
+	names := slices.Concat(m.names, bystanders)
+	for _, name := range names {
 		c, err := m.server.dial(client.Options{Guest: name})
 		must(m.t, err)
 		clients = append(clients, c)
@@ -210,7 +211,7 @@ func (m *market) locate() map[game.Serial][]string {
 		until(m.t, c, "all has landed", func(r *client.Replica) bool { return r.Self() != nil && r.Tick() >= settled })
 		c.Do(func(r *client.Replica) {
 			for _, serial := range carried(r) {
-				places[serial] = append(places[serial], m.names[i])
+				places[serial] = append(places[serial], names[i])
 			}
 		})
 	}

@@ -125,6 +125,7 @@ func (s *server) interrupt() {
 }
 
 func (s *server) dial(options client.Options) (*client.Client, error) {
+	options.NoReconnect = options.ReconnectFor == 0
 	options.Address, options.CertificateSHA256 = s.Address, s.CertificateSHA256
 	c, err := client.Dial(bounded(s.t), options)
 	if err == nil {

@@ -70,9 +70,7 @@ func newLine(session *Session, sink view.Sink, serial uint64) *Line {
 // It returns why it refused one, if it did.
 func (l *Line) ReceiveInputs(in *wire.Inputs) (err error) {
 	defer l.feed()
-	if old := l.ack.Load(); in.Bits != 0 && (uint32(old) == 0 || wire.After(in.Seq, uint16(old>>32))) {
-		l.ack.Store(uint64(in.Seq)<<32 | uint64(in.Bits))
-	}
+	l.acknowledge(in.Seq, in.Bits)
 	for age := in.Count - 1; age >= 0; age-- {
 		seq := in.Newest - uint16(age)
 		if l.started && !wire.After(seq, l.newest) {
@@ -93,6 +91,12 @@ func (l *Line) ReceiveInputs(in *wire.Inputs) (err error) {
 		l.newest, l.started = seq, true
 	}
 	return err
+}
+
+func (l *Line) acknowledge(seq uint16, bits uint32) {
+	if old := l.ack.Load(); bits != 0 && (uint32(old) == 0 || wire.After(seq, uint16(old>>32))) {
+		l.ack.Store(uint64(seq)<<32 | uint64(bits))
+	}
 }
 
 // ReceiveRequest takes a reliable input. On ErrQueueFull the caller should wait and try again.

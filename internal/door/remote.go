@@ -34,7 +34,7 @@ func (l *Line) setTaken(c cursor) {
 	l.requests.read.Store(c.requests)
 }
 
-// route is where a line at home has its seat.
+// route is where a line at home has its seat. A copy uses only its lock, to be fed by one at a time.
 type route struct {
 	mu sync.Mutex
 	// turn counts the seat's arrivals, so that the news of an earlier one can be told from a later.
@@ -53,8 +53,9 @@ type proxy struct {
 	buffer   []byte
 }
 
-// attach returns the line that a seat is to read from now on, or nil without a connection.
-func (s *Session) attach(serial uint64, turn uint32, taken cursor) *Line {
+// attach returns the line that a seat is to read from now on, or nil without a connection. luggage
+// is what its last line still held, if that was on another node.
+func (s *Session) attach(serial uint64, turn uint32, taken cursor, luggage []byte) *Line {
 	line := s.line.Load()
 	if s.away == nil {
 		if line != nil {
@@ -66,20 +67,40 @@ func (s *Session) attach(serial uint64, turn uint32, taken cursor) *Line {
 		return nil
 	}
 	if serial != s.away.serial {
-		taken = cursor{}
+		taken, luggage = cursor{}, nil
 	}
-	p := &proxy{turn: turn}
-	line = newLine(s, p, s.away.serial)
-	line.proxy, p.line = p, line
-	line.setTaken(taken)
-	line.inputs.written.Store(taken.inputs)
-	line.requests.written.Store(taken.requests)
-	s.line.Store(line)
+	if line == nil {
+		line = newLine(s, nil, s.away.serial)
+		line.proxy = &proxy{line: line}
+		line.sink = line.proxy
+		s.line.Store(line)
+	}
+	line.resume(turn, taken, luggage)
 	if s.leaving.Load() || s.successor.Load() != nil {
 		line.outdated.Store(true)
 	}
-	s.directory.Load().courier.Rush(s.away.home, p.progress(nil))
+	s.directory.Load().courier.Rush(s.away.home, line.proxy.progress(nil))
 	return line
+}
+
+// resume readies a copy for its seat. What it has been fed since the seat was last here stays, so
+// that even one which changes nodes faster than an answer can come from home gets its inputs.
+func (l *Line) resume(turn uint32, taken cursor, luggage []byte) {
+	l.route.mu.Lock()
+	l.proxy.turn = turn
+	written := l.written()
+	if int32(written.inputs-taken.inputs) <= 0 {
+		l.inputs.written.Store(taken.inputs)
+	}
+	if int32(written.requests-taken.requests) <= 0 {
+		l.requests.written.Store(taken.requests)
+	}
+	l.setTaken(taken)
+	l.extras.Store(true)
+	l.route.mu.Unlock()
+	if r := codec.NewReader(luggage); r.Len() > 0 {
+		l.takeFeed(&r) // home sends the same again, so nothing is lost if this is damaged
+	}
 }
 
 // comeHome lets a seat on this node read the line itself.
@@ -151,13 +172,7 @@ func (l *Line) feed() {
 func (l *Line) feedLocked() {
 	r, until := &l.route, l.written()
 	b := codec.AppendU64(begin(r.buffer[:0], feedKind, l.session.avatar), l.serial)
-	b = r.fed.append(codec.AppendU64(b, l.ack.Load()))
-	b = l.inputs.appendBetween(codec.AppendU16(b, uint16(until.inputs-r.fed.inputs)), r.fed.inputs, until.inputs)
-	b = append(b, uint8(until.requests-r.fed.requests))
-	for n := r.fed.requests; n != until.requests; n++ {
-		request := &l.requests.slots[n%requestQueue]
-		b = codec.AppendBytes(codec.AppendU16(append(b, request.index), request.seen), request.payload)
-	}
+	b = l.appendBetween(b, r.fed, until)
 	for range relayQueue {
 		if payload, ok := l.relays.Pop(); ok {
 			b = codec.AppendBytes(b, payload)
@@ -167,11 +182,26 @@ func (l *Line) feedLocked() {
 	l.session.directory.Load().courier.Rush(r.node, b)
 }
 
+// appendBetween appends the acknowledgement and a part of the queues, for takeFeed.
+func (l *Line) appendBetween(b []byte, from, until cursor) []byte {
+	b = from.append(codec.AppendU64(b, l.ack.Load()))
+	b = l.inputs.appendBetween(codec.AppendU16(b, uint16(until.inputs-from.inputs)), from.inputs, until.inputs)
+	b = append(b, uint8(until.requests-from.requests))
+	for n := from.requests; n != until.requests; n++ {
+		request := &l.requests.slots[n%requestQueue]
+		b = codec.AppendBytes(codec.AppendU16(append(b, request.index), request.seen), request.payload)
+	}
+	return b
+}
+
 var errFeed = errors.New("an input is of an unknown type or the wrong size")
 
 // takeFeed adds to a copy whatever continues it. A feed for an earlier turn may overlap it.
 func (l *Line) takeFeed(r *codec.Reader) {
-	l.ack.Store(r.U64())
+	l.route.mu.Lock()
+	defer l.route.mu.Unlock()
+	ack := r.U64()
+	l.acknowledge(uint16(ack>>32), uint32(ack))
 	at := readCursor(r)
 	for entries := r.Take(int(r.U16())); len(entries) > 0; {
 		size := entryHeader + int(entries[0])

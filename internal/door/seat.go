@@ -1,6 +1,7 @@
 package door
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 
@@ -49,6 +50,8 @@ type Seat struct {
 	// the last one when it let go of it.
 	turn  uint32
 	taken cursor
+	// luggage is what that line still held, so that the first tick on another node has its input.
+	luggage []byte
 }
 
 // NewSeat returns the seat of a session whose avatar joins on tick.
@@ -124,10 +127,11 @@ func (s *Seat) connection() *Line {
 		return s.line
 	}
 	s.taken = s.progress()
-	if s.line = session.attach(s.serial, s.turn+1, s.taken); s.line == nil {
+	if s.line = session.attach(s.serial, s.turn+1, s.taken, s.luggage); s.line == nil {
 		return nil
 	}
-	if s.turn++; s.line.serial != s.serial {
+	s.turn, s.luggage = s.turn+1, nil
+	if s.line.serial != s.serial {
 		s.serial, s.status = s.line.serial, view.Status{}
 		s.view.Reset(session.avatar, session.rules)
 	}
@@ -218,7 +222,11 @@ func (s *Seat) AppendBinary(b []byte) ([]byte, error) {
 	b = append(codec.AppendU64(codec.AppendU64(b, s.serial), s.collected), s.credit, s.cushioned)
 	b = codec.AppendU16(codec.AppendBool(codec.AppendU16(b, s.relayDebt), s.status.HasInput), s.status.Input)
 	b = codec.AppendBytes(s.progress().append(codec.AppendU32(b, s.turn)), s.Session().Name())
-	return s.view.Append(b), nil
+	luggage := s.luggage
+	if s.line != nil {
+		luggage = s.line.appendBetween(nil, s.line.taken(), s.line.written())
+	}
+	return s.view.Append(codec.AppendBytes(b, luggage)), nil
 }
 
 // DecodeSeat reads the seat of a session.
@@ -230,6 +238,7 @@ func DecodeSeat(data []byte, session *Session) (*Seat, error) {
 		turn: r.U32(), taken: readCursor(&r),
 	}
 	session.learnName(string(r.Bytes()))
+	s.luggage = bytes.Clone(r.Bytes())
 	s.view.Read(&r, session.rules)
 	if err := r.Finish(); err != nil {
 		return nil, fmt.Errorf("reading a seat: %w", err)

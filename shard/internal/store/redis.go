@@ -3,9 +3,11 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/url"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +17,8 @@ import (
 const (
 	// pipelineLength keeps each round trip well inside the socket's timeouts.
 	pipelineLength = 512
+	// replicaWait is how long a save waits for a replica before it is tried again.
+	replicaWait = 200 * time.Millisecond
 	// receiptTTL outlasts go-redis's retries and TCP's retransmissions.
 	receiptTTL = 5 * time.Minute
 )
@@ -23,14 +27,18 @@ type redisStore struct {
 	client *redis.Client
 	prefix string
 	server redisServer
+	// failsOver is set if sentinels may put a replica in the master's place.
+	failsOver bool
 	// node last claimed the world here. A renewal needs it after a wipe.
 	node atomic.Pointer[string]
 	// world, unless it is zero, is the lease that players' writes are made under.
 	world WorldLease
+	// secrets are those that have been shared, by key.
+	secrets sync.Map
 }
 
 func (s *redisStore) Under(lease WorldLease) Store {
-	return &redisStore{client: s.client, prefix: s.prefix, server: s.server, world: lease}
+	return &redisStore{client: s.client, prefix: s.prefix, server: s.server, failsOver: s.failsOver, world: lease}
 }
 
 // fenced adds what luaFenced takes to a script's keys and arguments.
@@ -87,7 +95,7 @@ func (s *redisStore) claimAs(ctx context.Context, claim Claim, holder string) (L
 }
 
 func (s *redisStore) Save(ctx context.Context, writes []Write) ([]error, error) {
-	results, err := s.runBatch(ctx, saveSource, len(writes), func(i int) (string, []any) {
+	results, err := s.runBatch(ctx, saveSource, s.failsOver, len(writes), func(i int) (string, []any) {
 		w := writes[i]
 		return w.Lease.Name, []any{w.Lease.Fence, w.Lease.Holder, w.Seq, seal(w.Data)}
 	})
@@ -98,15 +106,18 @@ func (s *redisStore) Renew(ctx context.Context, renewals []Renewal, ttl time.Dur
 	if err := checkTTL(ttl); err != nil {
 		return nil, err
 	}
-	results, err := s.runBatch(ctx, renewSource, len(renewals), func(i int) (string, []any) {
+	results, err := s.runBatch(ctx, renewSource, false, len(renewals), func(i int) (string, []any) {
 		r := renewals[i]
 		return r.Lease.Name, []any{r.Lease.Fence, r.Lease.Holder, r.ResumeHash, ttl.Milliseconds()}
 	})
 	return results, s.server.failed("renew sessions", err)
 }
 
-// runBatch runs a script count times, for the players and arguments that call gives.
-func (s *redisStore) runBatch(ctx context.Context, source string, count int, call func(i int) (name string, args []any)) ([]error, error) {
+// runBatch runs a script count times, for the players and arguments that call gives. With
+// replicate it waits for a replica too.
+func (s *redisStore) runBatch(
+	ctx context.Context, source string, replicate bool, count int, call func(i int) (name string, args []any),
+) ([]error, error) {
 	sha := redis.NewScript(source).Hash()
 	results := make([]error, count)
 	for start := 0; start < count; start += pipelineLength {
@@ -120,7 +131,13 @@ func (s *redisStore) runBatch(ctx context.Context, source string, count int, cal
 			keys, args := s.fenced(s.keys(name), args...)
 			replies[i] = pipe.EvalSha(ctx, sha, keys, args...)
 		}
+		replicated := func() error { return nil }
+		if replicate && start+len(replies) == count { // a replica gets all writes in order
+			replicated = awaitReplica(ctx, pipe)
+		}
 		if _, err := pipe.Exec(ctx); err != nil {
+			return nil, err
+		} else if err := replicated(); err != nil {
 			return nil, err
 		}
 		for i, reply := range replies {
@@ -134,6 +151,22 @@ func (s *redisStore) runBatch(ctx context.Context, source string, count int, cal
 		}
 	}
 	return results, nil
+}
+
+// awaitReplica ends a pipeline with a wait for one replica, and returns how to learn the outcome.
+// Without that, a failover could undo a logout's save while the world runs on. A master that has
+// no replica cannot fail over, so its own answer is enough.
+func awaitReplica(ctx context.Context, pipe redis.Pipeliner) func() error {
+	acknowledged, role := pipe.Do(ctx, "WAIT", 1, replicaWait.Milliseconds()), pipe.Do(ctx, "ROLE")
+	return func() error {
+		const replicasAt = 2
+		if reply, _ := role.Slice(); acknowledged.Val() == int64(0) && len(reply) > replicasAt {
+			if replicas, _ := reply[replicasAt].([]any); len(replicas) > 0 {
+				return errors.New("no replica has taken the write")
+			}
+		}
+		return nil
+	}
 }
 
 func (s *redisStore) Release(ctx context.Context, lease Lease) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -67,6 +68,12 @@ func (s *redisStore) ReadRoll(ctx context.Context) (cluster.Record, bool, error)
 }
 
 func (s *redisStore) SwapRoll(ctx context.Context, old, next cluster.Record) error {
+	// A roll is put back if Redis has lost it, and nodes that come later need the secrets too.
+	for key, secret := range s.secrets.Range {
+		if err := s.client.SetNX(ctx, fmt.Sprint(key), secret, 0).Err(); err != nil {
+			return s.server.failed("change the cluster's roll", err)
+		}
+	}
 	swapped, err := swapRollScript.Run(ctx, s.client, s.worldKeys(),
 		old.Generation, old.Token, old.Data, next.Generation, next.Token, next.Data).Bool()
 	if err == nil && !swapped {
@@ -105,9 +112,12 @@ func (s *redisStore) LoadCheckpoint(ctx context.Context, lease WorldLease) ([]by
 }
 
 func (s *redisStore) Secret(ctx context.Context, name string) ([]byte, error) {
-	secret, err := secretScript.Run(ctx, s.client, []string{s.prefix + "secret:" + name}, rand.Text()+rand.Text()).Text()
+	key := s.prefix + "secret:" + name
+	secret, err := secretScript.Run(ctx, s.client, []string{key}, rand.Text()+rand.Text()).Text()
 	if err == nil && len(secret) < 32 {
 		err = errors.New("the stored one is too short; delete it")
+	} else if err == nil {
+		s.secrets.Store(key, secret)
 	}
 	return []byte(secret), s.server.failed("share the "+name+" secret", err)
 }

@@ -33,7 +33,7 @@ func OpenRedis(ctx context.Context, url, keyPrefix string, log *slog.Logger) (St
 	if err != nil {
 		return nil, fmt.Errorf("the Redis URL %w", err)
 	}
-	s := &redisStore{prefix: keyPrefix}
+	s := &redisStore{prefix: keyPrefix, failsOver: sentinel != nil}
 	if sentinel != nil {
 		s.client, s.server = followSentinels(sentinel)
 	} else if s.client, s.server, err = connectDirectly(url); err != nil {
