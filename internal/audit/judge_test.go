@@ -61,6 +61,7 @@ func condense(censuses []audit.Census, nodeOf []int) (parts []audit.Part) {
 
 func TestAFaultIsFoundHoweverTheRegionsAreSpread(t *testing.T) {
 	type counts struct{ duplicates, lost, stale int }
+	sound := soundWorld(lattice())
 	for name, fault := range map[string]struct {
 		make func(c, other *audit.Census, pick int)
 		want counts
@@ -75,8 +76,9 @@ func TestAFaultIsFoundHoweverTheRegionsAreSpread(t *testing.T) {
 		}, counts{duplicates: 1}},
 	} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
-			censuses, region := soundWorld(lattice()), rapid.IntRange(0, 15)
+			censuses, region := slices.Clone(sound), rapid.IntRange(0, 15)
 			c := &censuses[region.Draw(t, "faulty")]
+			c.Ghosts = slices.Clone(c.Ghosts)
 			fault.make(c, &censuses[region.Draw(t, "other")], rapid.IntRange(0, len(c.Ghosts)-1).Draw(t, "ghost"))
 			r := audit.Combine(rules, condense(censuses, rapid.SliceOfN(rapid.IntRange(0, 3), 16, 16).Draw(t, "nodes")))
 			if (counts{r.Duplicates, r.Lost, r.StaleGhosts}) != fault.want || len(r.Problems) != r.Violations() || r.Entities != 400 {

@@ -22,7 +22,7 @@ type model struct {
 	// trouble is why world is stale, or nil.
 	trouble  error
 	handoffs []adminapi.Handoff
-	counts   []int
+	flows    []flow
 
 	width, height int
 	theme         theme
@@ -59,7 +59,7 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 			m.handoffs = nil
 		}
 		m.handoffs = last(append(m.handoffs, message.handoffs...), keptHandoffs)
-		m.counts = last(append(m.counts, message.fresh), rateSamples)
+		m.flows = last(append(m.flows, message.flow), rateSamples)
 	}
 	return m, nil
 }
@@ -116,9 +116,9 @@ func (m *model) sorted() []adminapi.Region {
 }
 
 func (m *model) handoffsPerSecond() float64 {
-	total := 0
-	for _, n := range m.counts {
-		total += n
+	var all flow
+	for _, f := range m.flows {
+		all.fresh, all.span = all.fresh+f.fresh, all.span+f.span
 	}
-	return float64(total) / (float64(max(len(m.counts), 1)) * feedEvery.Seconds())
+	return float64(all.fresh) / max(all.span, feedEvery).Seconds()
 }

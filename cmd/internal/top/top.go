@@ -65,7 +65,7 @@ func run(ctx context.Context, client *adminapi.Client, m *model, options ...tea.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(ctx, program.Quit)()
-	var handoffs inbox
+	handoffs := inbox{since: time.Now()}
 	watching.Go(func() { every(ctx, refreshEvery, func() { program.Send(fetch(ctx, client)) }) })
 	watching.Go(func() { every(ctx, refreshEvery, func() { handoffs.follow(ctx, client) }) })
 	watching.Go(func() { every(ctx, feedEvery, func() { program.Send(handoffs.take()) }) })
@@ -101,14 +101,20 @@ type arrivals struct {
 	// restart is set if they replace those before, which a recovery may have undone.
 	restart  bool
 	handoffs []adminapi.Handoff
-	// fresh counts those that have just happened, shown or not.
+	flow
+}
+
+// flow is how many handoffs happened in a span of time, shown or not.
+type flow struct {
 	fresh int
+	span  time.Duration
 }
 
 // inbox collects arrivals. Any goroutine may use it.
 type inbox struct {
 	mu sync.Mutex
 	arrivals
+	since time.Time
 }
 
 // follow returns when the stream ends. Why is not kept, since fetch meets the same trouble.
@@ -133,6 +139,7 @@ func (in *inbox) follow(ctx context.Context, client *adminapi.Client) {
 func (in *inbox) take() (taken arrivals) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	in.span, in.since = time.Since(in.since), time.Now()
 	taken, in.arrivals = in.arrivals, arrivals{}
 	return taken
 }

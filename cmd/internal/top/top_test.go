@@ -82,7 +82,7 @@ func TestEverySizeIsFilledAndNeverExceeded(t *testing.T) {
 
 func TestAllOfItIsThereAt80By24(t *testing.T) {
 	m := newModel(grid(t, 2), true)
-	m.send(arrivals{handoffs: []adminapi.Handoff{crossing("alice", 0, 1)}, fresh: 1})
+	m.send(arrivals{handoffs: []adminapi.Handoff{crossing("alice", 0, 1)}, flow: flow{fresh: 1, span: 200 * time.Millisecond}})
 	for _, part := range []string{`#0 +┃ +#1`, `▲ID +NODE +ENTITIES +PLAYERS +GHOSTS +P99 +LOAD`, `3 +a-nod\S*… +103 .* 100%`, `0 → 1 +walked .* alice`, `5.0 handoffs/s`, `space pause`} {
 		want(t, m, part, true)
 	}
@@ -95,7 +95,7 @@ func TestSortingAndSelecting(t *testing.T) {
 	m.send(tea.KeyRight, tea.KeyRight)
 	want(t, m, `(?s)▼ENTITIES.* 163 .* 162 `, true)
 	m.send(tea.KeyDown)
-	want(t, m, `(?s)handoffs of region 63.*bob`, true)
+	want(t, m, `(?s)WHO +region 63.*bob`, true)
 	want(t, m, `alice`, false)
 	m.send('r')
 	want(t, m, `(?s)▲ENTITIES.* 162 .* 163 .*54 to 64 of 64 regions`, true)

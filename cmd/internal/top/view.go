@@ -119,7 +119,7 @@ func (m *model) lastChange() string {
 func (m *model) feed(rows int) []string {
 	handoffs, note := m.handoffs, "handoffs"
 	if m.selected != nil {
-		note = fmt.Sprint("handoffs of region ", *m.selected)
+		note = fmt.Sprint("region ", *m.selected)
 	}
 	if m.paused {
 		handoffs, note = m.frozen, note+", paused"

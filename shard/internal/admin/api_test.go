@@ -196,13 +196,13 @@ func TestADrainOutlastsItsRequest(t *testing.T) {
 	w := startWorld(t, "")
 	ctx, hangUp := context.WithCancel(t.Context())
 	hungUp, outcome := make(chan struct{}), make(chan error, 1)
-	w.drain = func(ctx context.Context) error {
+	w.drain.Store(new(func(ctx context.Context) error {
 		hangUp()
 		<-hungUp
 		time.Sleep(50 * time.Millisecond) // for the server to notice
 		outcome <- ctx.Err()
 		return nil
-	}
+	}))
 	_, err := w.client.Drain(ctx)
 	wantError(t, err, "canceled")
 	close(hungUp)

@@ -210,7 +210,7 @@ func TestNodesDrainAndTopCommands(t *testing.T) {
 	out, _ = w.run(t, 0, "top", "--json")
 	wantKeys(t, decode[map[string]any](t, out), "nodes regions layout")
 
-	w.drain = func(context.Context) error { return nil }
+	w.drain.Store(new(func(context.Context) error { return nil }))
 	out, _ = w.run(t, 0, "drain")
 	wantLines(t, out, `^Node node-a was drained`)
 }

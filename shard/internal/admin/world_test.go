@@ -96,7 +96,7 @@ type testWorld struct {
 	players map[string]*local.Player
 	names   sync.Map
 	era     atomic.Pointer[admin.Era]
-	drain   func(context.Context) error
+	drain   atomic.Pointer[func(context.Context) error]
 	// commands counts those that regions have run, and served the answers by status.
 	commands atomic.Int64
 	served   [600]atomic.Int64
@@ -160,7 +160,7 @@ func startWorldAt(t *testing.T, adminToken string, period time.Duration) *testWo
 	})
 	w.era.Store(era)
 	w.serve(t, admin.Options{
-		Era: w.era.Load, Drain: func(ctx context.Context) error { return w.drain(ctx) }, Metrics: exported.Handler(), Token: adminToken,
+		Era: w.era.Load, Drain: func(ctx context.Context) error { return (*w.drain.Load())(ctx) }, Metrics: exported.Handler(), Token: adminToken,
 		Page:   fstest.MapFS{"index.html": {Data: []byte("<title>play</title>")}},
 		Status: func() adminapi.Status { return adminapi.Status{Game: "test", Node: "node-a", Tick: w.mesh.Tick()} },
 		Ready: func(context.Context) error {
