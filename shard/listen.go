@@ -15,10 +15,14 @@ const spareConnections = 1000
 func (s *Shard) listen() (err error) {
 	server, limits := s.config.Server, s.config.Limits
 	limits.Connections = cmp.Or(limits.Connections, server.MaxPlayers+spareConnections)
+	name := "" // players have no use for the name of a machine that runs alone
+	if s.config.Cluster.Peer != "" {
+		name = s.node
+	}
 	s.transport, err = transport.Listen(transport.Options{
 		Address: server.Listen, CertFile: server.CertFile, KeyFile: server.KeyFile, DataDir: s.config.Store.Data,
 		Sockets: server.Sockets, PlainSocket: server.PlainSocket, NextTick: s.nextTick,
-		PublicAddress: s.config.PublicAddress(), Node: s.config.Cluster.Node, Patience: s.config.Cluster.FailureTimeout,
+		PublicAddress: s.config.PublicAddress(), Node: name, Patience: s.config.Cluster.FailureTimeout,
 		Origins: server.Origins, AdminAddress: s.config.Admin.Listen, Limits: limits, Tick: s.rules.Period,
 		Secret: s.secret, Lobby: s.porch, Traffic: &s.traffic, Refused: s.metrics.Refused, Log: s.log,
 	})
