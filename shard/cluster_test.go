@@ -46,6 +46,14 @@ func (f *fleet) start(names ...string) (nodes []*server) {
 	return nodes
 }
 
+func (f *fleet) client() *redis.Client {
+	options, err := redis.ParseURL(f.redis.URL)
+	must(f.t, err)
+	store := redis.NewClient(options)
+	f.t.Cleanup(func() { _ = store.Close() })
+	return store
+}
+
 // wantNodes checks who ticks, and that the world has never gone back.
 func (s *server) wantNodes(names ...string) {
 	s.t.Helper()
@@ -298,6 +306,22 @@ func TestNodeIsRefusedByAProcessThatRunsAlone(t *testing.T) {
 	f.start("b")[0].guest("ann").wantCharacter(home, 4)
 }
 
+func TestClusterKeepsAnUnloadableCheckpointUntilFresh(t *testing.T) {
+	f := newFleet(t)
+	first := f.start("a")[0]
+	first.guest("ann").count(1, 4)
+	first.stop()
+	must(t, f.client().HSet(t.Context(), "worldmesh:world:checkpoint", "0", "damaged").Err())
+
+	cfg := f.settings("a")
+	if _, err := tryStart(t, cfg, (&yard{}).define); err == nil || !strings.Contains(err.Error(), "is left as it is") {
+		t.Fatalf("got %v", err)
+	}
+	cfg.Store.Fresh = true
+	start(t, cfg)
+	f.start("b")[0].guest("ann").wantCharacter(home, 4)
+}
+
 func TestClusterPlaysOnWithoutRedis(t *testing.T) {
 	f := newFleet(t)
 	nodes := f.start("a", "b")
@@ -310,10 +334,7 @@ func TestClusterPlaysOnWithoutRedis(t *testing.T) {
 	nodes[1].refuses(client.Options{Guest: "cat"}, client.CodeUnavailable, "store is not answering")
 
 	f.redis.Restart()
-	options, err := redis.ParseURL(f.redis.URL)
-	must(t, err)
-	store := redis.NewClient(options)
-	defer func() { _ = store.Close() }()
+	store := f.client()
 	eventually(t, "Redis has been emptied", func() bool { return store.FlushAll(t.Context()).Err() == nil })
 	if err := ann.Logout(bounded(t)); err != nil && !errors.As(err, new(*client.Closed)) {
 		t.Fatal(err)

@@ -53,7 +53,7 @@ func (m *member) drain() error {
 		if e := m.current.Load(); e != nil {
 			m.left = e.duties.depart(ctx)
 		} else {
-			m.left = !m.node.Needed()
+			m.left = !m.joined.Load() || !m.node.Needed()
 		}
 	}
 	return nil

@@ -38,6 +38,8 @@ type member struct {
 	obstacle atomic.Pointer[error]
 	// joined is set once the node has been inside an era, and stranded while it is cut off.
 	joined, stranded atomic.Bool
+	// founded is set if it last set out to start a world that nobody was running.
+	founded atomic.Bool
 
 	// draining is never unset. leaving is held by whoever moves the node out.
 	draining atomic.Bool
@@ -170,7 +172,7 @@ func (m *member) awaitDeserted(ctx context.Context, timeout time.Duration) error
 // Begin implements cluster.Host.
 func (m *member) Begin(ctx context.Context, start cluster.Start) (prepared cluster.Prepared, err error) {
 	s, lease, last := m.shard, store.LeaseOf(start.Lease), &checkpoint.Checkpoint{}
-	if start.Mesh.Ticket == nil {
+	if m.founded.Store(start.Cold); start.Mesh.Ticket == nil {
 		bounded, cancel := context.WithTimeout(ctx, checkpointTimeout)
 		defer cancel()
 		data, err := m.store.LoadCheckpoint(bounded, lease)
@@ -219,7 +221,8 @@ func (m *member) close() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), m.shard.config.Cluster.FailureTimeout)
 	defer cancel()
-	_ = m.node.Leave(ctx, last) // otherwise the others remove it
+	neverBegun := e == nil && !m.joined.Load() && m.founded.Load()
+	_ = m.node.Leave(ctx, last || neverBegun) // otherwise the others remove it
 	if !last {
 		m.End(false)
 	}
