@@ -146,13 +146,13 @@ func TestBrowserGivesEveryOrder(t *testing.T) {
 	page.ClickAt(beside(middle, 0, -250))
 	page.said("refused: there is no such target nearby")
 
-	// The archer walks there and back, and then holds: only a queue ends so.
+	// The archer walks to two points, and then holds, out of range of the monster.
 	page.Click(".unit:last-child")
 	page.hasSelected(1)
 	page.Press("KeyM")
 	page.ClickAt(beside(middle, -300, 0))
 	page.KeyDown("ShiftLeft")
-	page.RightClickAt(beside(middle, 0, -150))
+	page.RightClickAt(beside(middle, -150, -150))
 	page.Press("KeyH")
 	page.KeyUp("ShiftLeft")
 	page.Screenshot("play-queue")
@@ -160,7 +160,7 @@ func TestBrowserGivesEveryOrder(t *testing.T) {
 	watcher := onlooker(t, s, client.Options{Guest: "watcher"}, region.Vec3{X: 900})
 	until(t, watcher, "the archer stands at the second point", func(r *client.Replica) bool {
 		for e := range r.Others() {
-			if e.Kind == game.KindUnit && !e.Mine && e.Pos().Dist(region.Vec3{X: 900, Y: 1125}) < 100 {
+			if e.Kind == game.KindUnit && !e.Mine && e.Pos().Dist(region.Vec3{X: 525, Y: 1125}) < 100 {
 				return true
 			}
 		}
@@ -184,7 +184,9 @@ func TestBrowserGivesEveryOrder(t *testing.T) {
 
 func TestBrowserPlayerFightsDiesAndRespawns(t *testing.T) {
 	page := newPlayPage(t)
-	s := newShell(t, "WORLDMESH_GAME_COMBAT_DAMAGE=100", "WORLDMESH_GAME_COMBAT_RESPAWN=2s").serveGlade()
+	// One blow of a player kills, but units would need many minutes.
+	const combat = "WORLDMESH_GAME_COMBAT_"
+	s := newShell(t, combat+"HEALTH=30000", combat+"DAMAGE=30000").serveGlade()
 	page.Open(s.playURL())
 	name := page.entered()
 	page.keepToasts()
@@ -212,7 +214,7 @@ func TestBrowserPlayerFightsDiesAndRespawns(t *testing.T) {
 	page.said(markup + " killed you")
 	page.Screenshot("play-death")
 	page.said("You have died")
-	page.UntilText("#health", "100 / 100")
+	page.UntilText("#health", "30000 / 30000")
 	if images := page.count("#hud img"); images != 0 {
 		t.Errorf("a name has become %d images", images)
 	}

@@ -64,7 +64,8 @@ func Start(t testing.TB) *Page {
 	console := chromedp.Console(ctx)
 	watcher.Go(func() {
 		for message, err := range console {
-			if err != nil {
+			// Once the test is over its servers stop, of which a page may well complain.
+			if err != nil || t.Context().Err() != nil {
 				return
 			}
 			if (message.IsException() || message.Type == chromedp.ConsoleError) && !p.allows(message.Text) {

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/region"
+)
+
+func TestBrowserOutlivesTheNodesOfACluster(t *testing.T) {
+	page := newPlayPage(t)
+	page.AllowErrors(refusedConnection...)
+	redis := redistest.Start(t)
+	// A timeout that a busy machine could reach would add recoveries of its own.
+	join := func(name string) *server {
+		return newShell(t, "WORLDMESH_CLUSTER_FAILURE_TIMEOUT=5s").serveGlade("--redis", redis.URL, "--node", name, "--peer", "127.0.0.1:0")
+	}
+	first, doomed, last := join("first"), join("doomed"), join("last")
+	page.BeforeLoad(`window.tokens = 0; const set = Storage.prototype.setItem;
+		Storage.prototype.setItem = function (key, value) { tokens += key.includes("resume"); set.call(this, key, value) }`)
+	page.Open(first.playURL())
+	name := page.entered()
+	page.teleport(region.Vec3{X: 1000, Y: -1000})
+
+	// Each welcome brings a resume token, so this waits for the one after the recovery.
+	page.Eval("tokens = 0", nil)
+	doomed.kill()
+	page.Until("tokens > 0")
+	page.UntilFunc("the avatar obeys again", page.obeys(region.Vec3{X: -1000, Y: -1000}))
+
+	newShell(t).succeeds("drain", "--admin", first.Admin)
+	must(t, first.Wait())
+	page.UntilFunc("the avatar obeys on the last node", page.obeys(region.Vec3{X: -1000, Y: 1000}))
+	if again := page.entered(); again != name {
+		t.Errorf("%s came back as %s", name, again)
+	}
+	last.interrupt()
+}
+
+// obeys keeps asking for a teleport, since inputs can be lost while the page reconnects.
+func (p playPage) obeys(to region.Vec3) func() bool {
+	return func() bool {
+		p.ClickAt(p.onMap(to))
+		return p.position().Dist(to) < 70
+	}
+}
