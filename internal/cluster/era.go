@@ -136,6 +136,7 @@ func (n *Node) Receive(frame []byte) {
 	}
 	e := n.eraFor(to, id)
 	if e == nil {
+		n.fenced.Add(1)
 		return
 	}
 	if kind == beatFrame {

@@ -24,13 +24,20 @@ type beat struct {
 	hearsAll bool
 	// inside is set from the start of its part in an era, and stays so after it has left the layout.
 	inside bool
+	// going is set if the sender ticks in a world that has lost no node.
+	going bool
+	// address is the sender's, until it is inside.
+	address string
 }
 
 func (b beat) append(data []byte) []byte {
-	return codec.AppendBool(codec.AppendBool(codec.AppendU64(data, b.version), b.hearsAll), b.inside)
+	data = codec.AppendBool(codec.AppendBool(codec.AppendU64(data, b.version), b.hearsAll), b.inside)
+	return codec.AppendBytes(codec.AppendBool(data, b.going), b.address)
 }
 
-func readBeat(r *codec.Reader) beat { return beat{r.U64(), r.Bool(), r.Bool()} }
+func readBeat(r *codec.Reader) beat {
+	return beat{r.U64(), r.Bool(), r.Bool(), r.Bool(), string(r.Bytes())}
+}
 
 // Beat tells every member that this node is alive, whatever its regions and the store are doing.
 func (n *Node) Beat() {
@@ -44,16 +51,32 @@ func (n *Node) Beat() {
 		}
 	}
 	n.beaten = now
+	n.dropCallers(now)
 	// A node that cannot begin its era holds up the others, so it lets them remove it.
 	if e == nil || !n.stuck.IsZero() && now.Sub(n.stuck) > n.options.Timeout {
 		return
 	}
-	body := beat{n.roll.Version, n.hearsAll(now), e.founder || e.invited()}.append(nil)
+	b := beat{version: n.roll.Version, hearsAll: n.hearsAll(now), inside: e.founder || e.invited(), going: n.going(e, now)}
+	if !b.inside {
+		b.address = n.self.Peer
+	}
+	body := b.append(nil)
+	for _, c := range n.callers {
+		e.send(c.id, beatFrame, body)
+	}
 	for _, member := range n.roll.Members {
 		if member.ID != n.self.ID {
 			e.send(member.ID, beatFrame, body)
 		}
 	}
+}
+
+// going needs the lock.
+func (n *Node) going(e *era, now time.Time) bool {
+	ticking := e.ticking()
+	return e.broken.Load() == nil && slices.Contains(ticking, e.self) && !slices.ContainsFunc(ticking, func(id space.NodeID) bool {
+		return id != e.self && (n.peers[id] == nil || now.Sub(n.peers[id].heard) > n.options.Timeout)
+	})
 }
 
 func (n *Node) frozen(now time.Time) bool { return now.Sub(n.beaten) > n.options.Timeout/2 }
@@ -69,8 +92,10 @@ func (n *Node) hear(from space.NodeID, in eraID, b beat) {
 	if p := n.peers[from]; p != nil {
 		p.heard, p.met, p.beat = n.options.Now(), true, b
 		if in != e.eraID {
-			p.beat = beat{inside: true}
+			p.beat = beat{inside: true, going: b.going}
 		}
+	} else {
+		n.noteCaller(from, b.address)
 	}
 	if in != e.eraID || b.version > n.roll.Version {
 		n.options.Wake()

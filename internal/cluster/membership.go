@@ -29,17 +29,21 @@ func (n *Node) apply(ctx context.Context, record Record, stored *roll, live bool
 	if !live && (stored.Ended || len(stored.Members) == 0 && n.deserted()) {
 		return n.found(ctx, record)
 	}
-	refusal := n.unfit(stored, live)
+	// A process of this name that has let the lease run out is taken for dead. The rest may not be.
+	others := slices.DeleteFunc(slices.Clone(stored.Members), func(m Member) bool {
+		return m.Name == n.self.Name && !live && (m.Peer == n.self.Peer || n.deserted())
+	})
+	refusal := n.unfit(stored, others, live)
 	switch {
 	case refusal != nil && n.deserted():
 		return n.found(ctx, record)
 	case refusal != nil || len(stored.Members) == 0:
 		return refusal
 	}
-	return n.swap(ctx, record, stored.with(append(slices.Clone(stored.Members), n.self)))
+	return n.swap(ctx, record, stored.with(append(others, n.self)))
 }
 
-func (n *Node) unfit(stored *roll, live bool) error {
+func (n *Node) unfit(stored *roll, others []Member, live bool) error {
 	if len(stored.Members) == 0 {
 		if live {
 			return refuse("another process is running this world alone: stop it or give it --peer, or give this world its own store.prefix")
@@ -49,7 +53,7 @@ func (n *Node) unfit(stored *roll, live bool) error {
 	if differences := n.options.World.differences(stored.World); differences != "" {
 		return refuse("the cluster refuses this node, since %s: run the same build and settings on every node", differences)
 	}
-	for _, member := range stored.Members {
+	for _, member := range others {
 		if member.Name == n.self.Name {
 			return refuse("the cluster has a node named %q already, at %s: give this one another name with --node", member.Name, member.Peer)
 		}
@@ -61,18 +65,19 @@ func (n *Node) unfit(stored *roll, live bool) error {
 // own, and starts the world only if neither the store nor any member shows a sign of one.
 func (n *Node) wait(ctx context.Context, record Record, live bool) error {
 	n.mu.Lock()
-	now, running := n.options.Now(), false
+	now, running, awaited := n.options.Now(), false, false
 	var deaf *Member
 	for _, member := range n.roll.without(n.self.ID) {
-		if p := n.peers[member.ID]; !n.audible(p, now) {
+		p := n.peers[member.ID]
+		if !n.audible(p, now) {
 			deaf = &member
-		} else if p.inside {
-			running = true
 		}
+		running = running || p.going && now.Sub(p.heard) <= n.options.Timeout
+		awaited = awaited || !p.met && now.Sub(p.heard) < 10*n.Interval()
 	}
 	n.mu.Unlock()
 	switch {
-	case !running && !live && (n.deserted() || n.roll.Ended):
+	case !running && !live && (n.deserted() && !awaited || n.roll.Ended):
 		return n.found(ctx, record)
 	case deaf == nil:
 		return nil
@@ -97,6 +102,17 @@ func (n *Node) found(ctx context.Context, record Record) error {
 	next := n.nextEra(record, members, []space.NodeID{n.self.ID})
 	next.Cold = true
 	return n.swap(ctx, record, next)
+}
+
+// Found starts an era with all those nodes as its founders, in a store that has no roll. It is for
+// the simulator, whose world must have every node from its first tick: servers come one by one.
+func Found(ctx context.Context, nodes []*Node) error {
+	var members []Member
+	var founders []space.NodeID
+	for _, n := range nodes {
+		members, founders = append(members, n.self), append(founders, n.self.ID)
+	}
+	return nodes[0].swap(ctx, Record{}, nodes[0].nextEra(Record{}, members, founders))
 }
 
 func (n *Node) nextEra(old Record, members []Member, founders []space.NodeID) *roll {

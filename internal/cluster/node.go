@@ -91,13 +91,16 @@ type Node struct {
 	options Options
 	// era is the newest that this node is a member in, or nil.
 	era atomic.Pointer[era]
+	// fenced counts the frames that were dropped for their era or their receiver.
+	fenced atomic.Uint64
 
-	// mu guards what follows, which only Poll writes but for peers and early. It is never held across I/O.
+	// mu guards what follows, which only Poll writes but for peers, callers and early. It is never held across I/O.
 	mu   sync.Mutex
 	self Member
 	// roll is the newest that has this node, or nil.
-	roll  *roll
-	peers map[space.NodeID]*peer
+	roll    *roll
+	peers   map[space.NodeID]*peer
+	callers []caller
 	// early are the eras that frames have come for before the store told of them.
 	early map[eraID]*era
 	// names has everyone who has been a member, since histories mention them.
@@ -110,6 +113,9 @@ type Node struct {
 	// What follows belongs to Poll. quiet is since when quietLease has been seen not to be live.
 	quiet, renewed time.Time
 	quietLease     Lease
+	// stored is what lastRead decodes to.
+	lastRead Record
+	stored   *roll
 }
 
 // New returns a node that is not on the roll yet.
@@ -138,6 +144,9 @@ func (n *Node) Needed() bool {
 	e := n.era.Load()
 	return e != nil && (slices.Contains(e.ticking(), e.self) || e.invited() && e.mesh.Load() == nil)
 }
+
+// Fenced returns how many frames have come from an era that has ended, or for an earlier member.
+func (n *Node) Fenced() uint64 { return n.fenced.Load() }
 
 // Name returns what people call a node that is or has been a member.
 func (n *Node) Name(id space.NodeID) string {

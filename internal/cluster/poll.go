@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func (n *Node) Poll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stored := rollOf(record)
+	stored := n.decode(record)
 	switch {
 	case n.roll != nil && stored.before(n.roll):
 		n.options.Log.Warn("the store has lost the newest roll of the cluster, which is put back")
@@ -48,6 +49,14 @@ func (n *Node) Poll(ctx context.Context) error {
 		return err
 	}
 	return errors.Join(n.renew(ctx), n.begin(ctx, e))
+}
+
+// decode is rollOf, for a record that is nearly always the same as the last.
+func (n *Node) decode(record Record) *roll {
+	if n.stored == nil || record.Lease != n.lastRead.Lease || !bytes.Equal(record.Data, n.lastRead.Data) {
+		n.lastRead, n.stored = record, rollOf(record)
+	}
+	return n.stored
 }
 
 func (n *Node) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -103,6 +112,9 @@ func (n *Node) renew(ctx context.Context) error {
 
 // adopt takes a roll that has this node. If that is of a new era, it ends the old one.
 func (n *Node) adopt(next *roll) {
+	if next == n.roll {
+		return
+	}
 	old := n.era.Load()
 	fresh := old == nil || old.eraID != idOf(next.Lease)
 	n.mu.Lock()
