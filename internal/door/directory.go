@@ -50,10 +50,18 @@ func (d *Directory) Session(avatar world.ID) *Session {
 	if session := d.find(avatar); session != nil {
 		return session
 	}
+	return d.since(avatar, 0)
+}
+
+// since is Session for a seat that has seen the announcement with that stamp. If it has come faster
+// than that, what is known here may be of the player's last login, and must not be acted on.
+func (d *Directory) since(avatar world.ID, stamp uint64) *Session {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.find(avatar) == nil {
-		d.put(&Session{avatar: avatar, rules: d.rules, away: &whereabouts{}})
+	if old := d.find(avatar); old == nil || old.away != nil && old.stamp.Load() < stamp {
+		blank := &Session{avatar: avatar, rules: d.rules, away: &whereabouts{}}
+		blank.stamp.Store(stamp)
+		d.put(blank)
 	}
 	return d.find(avatar)
 }
@@ -88,10 +96,10 @@ func (d *Directory) put(session *Session) {
 func (d *Directory) Host(session *Session, name string) {
 	session.learnName(name)
 	d.mu.Lock()
+	defer d.mu.Unlock()
 	d.stamp = max(d.stamp, session.serial.Load())
 	d.put(session)
-	d.mu.Unlock()
-	d.announce(session)
+	d.announceLocked(session)
 }
 
 // Forget ends a session whose home is here, once no region can have its avatar.
@@ -114,9 +122,15 @@ func (d *Directory) nextStamp(least uint64) uint64 {
 func (d *Directory) announce(session *Session) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.peers) > 0 && d.find(session.avatar) == session {
-		d.stamp++
-		d.broadcast(announceMessage(session, d.stamp))
+	if d.find(session.avatar) == session {
+		d.announceLocked(session)
+	}
+}
+
+func (d *Directory) announceLocked(session *Session) {
+	d.stamp++
+	if session.stamp.Store(d.stamp); len(d.peers) > 0 {
+		d.broadcast(announceMessage(session))
 	}
 }
 
@@ -126,14 +140,14 @@ func (d *Directory) broadcast(message []byte) {
 	}
 }
 
-// Meet sets the other nodes, and tells the new ones of the sessions whose home is here.
+// Meet sets the other nodes, and tells the new ones of the sessions whose home is here. Each keeps
+// its stamp, since another node may have just taken it over.
 func (d *Directory) Meet(peers []space.NodeID) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.stamp++
 	for _, peer := range peers {
 		if !slices.Contains(d.peers, peer) {
-			d.eachAtHome(func(session *Session) { d.courier.Post(peer, announceMessage(session, d.stamp)) })
+			d.eachAtHome(func(session *Session) { d.courier.Post(peer, announceMessage(session)) })
 		}
 	}
 	d.peers = peers
@@ -177,7 +191,7 @@ func (d *Directory) sendAwayRows(rows []byte, tick world.Tick) (kept []byte) {
 		row, rows = d.rules.CutRow(rows)
 		if session := d.Session(row.Head().ID); session.away == nil {
 			kept = append(kept, row...)
-		} else if session.away.stamp != 0 {
+		} else if session.announced() {
 			session.sendHome(saveMessage(row, tick))
 		}
 	}

@@ -27,12 +27,12 @@ func begin(b []byte, kind byte, avatar world.ID) []byte {
 	return codec.AppendU64(append(b, kind), avatar)
 }
 
-func announceMessage(s *Session, stamp uint64) []byte {
+func announceMessage(s *Session) []byte {
 	var serial uint64
 	if line := s.line.Load(); line != nil {
 		serial = line.serial
 	}
-	b := codec.AppendU64(codec.AppendU64(begin(nil, announceKind, s.avatar), stamp), serial)
+	b := codec.AppendU64(codec.AppendU64(begin(nil, announceKind, s.avatar), s.stamp.Load()), serial)
 	return codec.AppendBytes(codec.AppendBool(b, s.leaving.Load()), s.Name())
 }
 
@@ -94,12 +94,14 @@ func (d *Directory) line(avatar world.ID, serial uint64) *Line {
 }
 
 func (d *Directory) takeAnnouncement(home space.NodeID, avatar world.ID, r *codec.Reader) {
-	standIn := &Session{avatar: avatar, rules: d.rules, away: &whereabouts{home: home, stamp: r.U64(), serial: r.U64()}}
+	stamp := r.U64()
+	standIn := &Session{avatar: avatar, rules: d.rules, away: &whereabouts{home: home, serial: r.U64()}}
+	standIn.stamp.Store(stamp)
 	standIn.leaving.Store(r.Bool())
 	standIn.learnName(string(r.Bytes()))
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if r.Err() == nil && d.supersedes(avatar, standIn.away.stamp) {
+	if r.Err() == nil && d.supersedes(avatar, stamp) {
 		d.put(standIn)
 	}
 }
@@ -117,7 +119,7 @@ func (d *Directory) takeForget(avatar world.ID, stamp uint64) {
 func (d *Directory) supersedes(avatar world.ID, stamp uint64) bool {
 	d.stamp = max(d.stamp, stamp)
 	old := d.find(avatar)
-	return old == nil || old.away == nil || old.away.stamp < stamp
+	return old == nil || old.stamp.Load() < stamp || old.stamp.Load() == stamp && !old.announced()
 }
 
 func (d *Directory) takeTell(avatar world.ID, serial uint64, message []byte) {

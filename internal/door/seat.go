@@ -222,6 +222,7 @@ func (s *Seat) AppendBinary(b []byte) ([]byte, error) {
 	b = append(codec.AppendU64(codec.AppendU64(b, s.serial), s.collected), s.credit, s.cushioned)
 	b = codec.AppendU16(codec.AppendBool(codec.AppendU16(b, s.relayDebt), s.status.HasInput), s.status.Input)
 	b = codec.AppendBytes(s.progress().append(codec.AppendU32(b, s.turn)), s.Session().Name())
+	b = codec.AppendU64(b, s.Session().stamp.Load())
 	luggage := s.luggage
 	if s.line != nil {
 		luggage = s.line.appendBetween(nil, s.line.taken(), s.line.written())
@@ -238,6 +239,10 @@ func DecodeSeat(data []byte, session *Session) (*Seat, error) {
 		turn: r.U32(), taken: readCursor(&r),
 	}
 	session.learnName(string(r.Bytes()))
+	if stamp, d := r.U64(), session.directory.Load(); stamp > session.stamp.Load() && d != nil {
+		s.session = d.since(session.avatar, stamp)
+		s.session.learnName(session.Name())
+	}
 	s.luggage = bytes.Clone(r.Bytes())
 	s.view.Read(&r, session.rules)
 	if err := r.Finish(); err != nil {

@@ -28,6 +28,9 @@ type Session struct {
 	serial atomic.Uint64
 
 	directory atomic.Pointer[Directory]
+	// stamp is that of its last announcement. Stamps order those about an avatar, whichever nodes
+	// make them. Only the holder of the directory's lock writes it.
+	stamp atomic.Uint64
 	// away is nil at home.
 	away *whereabouts
 }
@@ -35,8 +38,6 @@ type Session struct {
 // whereabouts is what a stand-in knows of its session. It is zero until that has been announced.
 type whereabouts struct {
 	home space.NodeID
-	// stamp orders the announcements about an avatar, whichever nodes make them.
-	stamp uint64
 	// serial is that of the session's line, or zero without a connection.
 	serial uint64
 }
@@ -138,5 +139,8 @@ func (s *Session) Tell(message []byte) {
 		line.sink.SendMessage(message)
 	}
 }
+
+// announced is false for a stand-in that awaits the news of its session.
+func (s *Session) announced() bool { return s.away == nil || s.away.home != 0 }
 
 func (s *Session) sendHome(message []byte) { s.directory.Load().courier.Post(s.away.home, message) }
