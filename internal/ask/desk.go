@@ -118,6 +118,9 @@ func (d *Desk) Rearranged(layout space.Layout) {
 	}
 }
 
+// writeOffGone is Rearranged for a question whose nodes were named before the layout changed.
+func (d *Desk) writeOffGone() { d.Rearranged(d.options.Mesh.Layout()) }
+
 // open starts waiting for answers. done gets them in the order of expect.
 func (d *Desk) open(expect []space.NodeID, done func([]letter)) (serial uint64) {
 	d.mu.Lock()
@@ -163,6 +166,7 @@ func (d *Desk) settle(l letter) {
 	q := d.pending[l.Serial]
 	if q != nil && q.expect == nil {
 		q.expect = l.Expect
+		defer d.writeOffGone()
 	}
 	if q == nil || !slices.Contains(q.expect, l.From) {
 		d.mu.Unlock()

@@ -67,6 +67,7 @@ func (q *Question[Q, A]) Some(ctx context.Context, nodes []space.NodeID, questio
 	for _, node := range nodes {
 		q.desk.post(node, letter{Topic: q.topic, Serial: serial, value: boxed[Q]{Value: question}})
 	}
+	q.desk.writeOffGone()
 	return await[A](ctx, q.desk, serial, answered)
 }
 
