@@ -64,8 +64,33 @@ func TestSimFailsOnAViolation(t *testing.T) {
 	}
 }
 
+func TestSimRunsSeedsOnNodes(t *testing.T) {
+	type sweep struct {
+		Hash    string
+		Seeds   int
+		Failed  *int `json:"failed_seed"`
+		Cluster struct{ Nodes, Frames int }
+	}
+	var got [2]sweep
+	for i, args := range []string{"--nodes 1", "--nodes 3"} {
+		if out, err := simulate(t, standStill, "--json --seeds 2 "+args); err != nil || json.Unmarshal([]byte(out), &got[i]) != nil {
+			t.Fatal(out, err)
+		}
+	}
+	if one, three := got[0], got[1]; three.Hash != one.Hash || three.Seeds != 2 || three.Failed != nil || three.Cluster.Nodes != 3 || three.Cluster.Frames == 0 {
+		t.Errorf("got %+v", got)
+	}
+	if out, err := simulate(t, standStill, "--nodes 3 --faults --ticks 170"); err != nil || !strings.Contains(out, "recoveries") {
+		t.Errorf("got %v and\n%s", err, out)
+	}
+	_, err := simulate(t, func(*region.Ctx, *struct{}) { panic("tripped") }, "--seed 4 --seeds 9")
+	if err == nil || !strings.Contains(err.Error(), "--seed 4 without --seeds") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestSimRefusesBadFlags(t *testing.T) {
-	for _, args := range []string{"--regions 0x2", "--compare big", "--pattern dance", "--seed -1"} {
+	for _, args := range []string{"--regions 0x2", "--compare big", "--pattern dance", "--seed -1", "--nodes 0", "--seeds 0"} {
 		if _, err := simulate(t, standStill, args); err == nil || !strings.Contains(err.Error(), strings.Fields(args)[0]) {
 			t.Errorf("%s: got %v", args, err)
 		}

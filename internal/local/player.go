@@ -52,16 +52,27 @@ type flight struct {
 
 // Join queues the login of a player whose avatar is join.Row, or a new one if that is nil.
 func Join(m *mesh.Mesh, join core.Join, handlers client.Handlers) (*Player, error) {
-	rules, id := m.Rules(), ident.OfPlayer(join.Name)
 	if join.Row == nil {
-		join.Row, join.New = rules.NewAvatar(join.Name), true
+		join.Row, join.New = m.Rules().NewAvatar(join.Name), true
 	}
-	p := &Player{mesh: m}
-	p.Session = door.NewSession(rules, id, func(row world.Row, tick world.Tick) { p.Left, p.LeftAt = row, tick })
+	p := &Player{}
+	p.open(m, join.Name)
 	if err := p.Connect(join.Name, handlers); err != nil {
 		return nil, err
 	}
 	return p, m.Join(join, p.Session)
+}
+
+// TakeOver makes a node's mesh the home of a player whose avatar is in the world, without a
+// connection. p may be the zero value.
+func (p *Player) TakeOver(m *mesh.Mesh, name string) {
+	p.open(m, name)
+	m.Directory().Host(p.Session, name)
+}
+
+func (p *Player) open(m *mesh.Mesh, name string) {
+	p.mesh, p.line = m, nil
+	p.Session = door.NewSession(m.Rules(), ident.OfPlayer(name), func(row world.Row, tick world.Tick) { p.Left, p.LeftAt = row, tick })
 }
 
 // Connect replaces the player's connection, and with it the replica.
@@ -75,8 +86,12 @@ func (p *Player) Connect(name string, handlers client.Handlers) (err error) {
 	return err
 }
 
-// Disconnect drops the connection. The avatar stays in the world.
-func (p *Player) Disconnect() { p.Session.Disconnect(p.line) }
+// Disconnect drops the connection, if there is one. The avatar stays in the world.
+func (p *Player) Disconnect() {
+	if p.line != nil {
+		p.Session.Disconnect(p.line)
+	}
+}
 
 // SendSnapshot implements view.Sink.
 func (p *Player) SendSnapshot(datagram []byte) {

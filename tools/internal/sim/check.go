@@ -7,6 +7,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -39,13 +40,28 @@ type checkers struct {
 type deed struct {
 	epoch  uint64
 	region space.RegionID
-	// placed is false until the entity has had an owner.
-	placed bool
-	seen   world.Tick
+	node   space.NodeID
+	// placed is false until the entity has had an owner. untraced allows for one handoff without a record.
+	placed, untraced bool
+	seen             world.Tick
 }
 
 func newCheckers(rules *world.Rules, result *Result) checkers {
 	return checkers{rules: rules, result: result, roster: map[world.ID]bool{}, deeds: map[world.ID]*deed{}, truth: newTruth(rules)}
+}
+
+// inherit starts from the entities of a checkpoint.
+func (c *checkers) inherit(state *core.State) {
+	saved := moment{tick: state.Tick}
+	for _, row := range state.Rows {
+		saved.owned = append(saved.owned, holding{row: row})
+	}
+	c.truth.update(&saved)
+	for _, row := range state.Entities(c.rules) {
+		if c.deed(row.Head().ID).epoch = row.Trail().Epoch; row.Head().IsAvatar() {
+			c.roster[row.Head().ID] = true
+		}
+	}
 }
 
 func (c *checkers) judge(m *moment) {
@@ -92,6 +108,11 @@ func (c *checkers) checkRoster(m *moment) {
 // teleport. Its owner and epoch must then be what those records add up to.
 func (c *checkers) checkEpochs(m *moment) {
 	c.result.Handoffs += len(m.handoffs)
+	if len(m.untraced) > 0 {
+		for _, d := range c.deeds {
+			d.untraced = slices.Contains(m.untraced, d.node)
+		}
+	}
 	for _, cause := range []handoff.Cause{handoff.Rebalanced, handoff.Teleported, handoff.Walked} {
 		for _, record := range m.handoffs {
 			if record.Reason != cause {
@@ -120,7 +141,10 @@ func (c *checkers) checkEpochs(m *moment) {
 	}
 	for _, h := range m.owned {
 		d := c.deed(h.row.Head().ID)
-		d.seen = m.tick
+		if d.node != h.node && d.node != 0 {
+			c.result.Cluster.Handoffs++
+		}
+		d.seen, d.node = m.tick, h.node
 		c.checkDeed(m.tick, h.row.Head().ID, d, h.region, h.row.Trail().Epoch)
 	}
 	maps.DeleteFunc(c.deeds, func(_ world.ID, d *deed) bool { return d.seen != m.tick })
@@ -137,10 +161,11 @@ func (c *checkers) deed(id world.ID) *deed {
 
 func (c *checkers) checkDeed(tick world.Tick, id world.ID, d *deed, region space.RegionID, epoch uint64) {
 	switch {
+	case d.untraced && epoch == d.epoch+1:
 	case epoch != d.epoch:
 		c.result.violate(tick, "epoch", "%s has epoch %d, and its handoffs add up to %d", id, epoch, d.epoch)
 	case d.placed && region != d.region:
 		c.result.violate(tick, "epoch", "%s went from region %d to %d without a handoff", id, d.region, region)
 	}
-	d.epoch, d.region, d.placed = epoch, region, true
+	d.epoch, d.region, d.placed, d.untraced = epoch, region, true, false
 }

@@ -16,12 +16,13 @@ import (
 
 // expectCaught runs a world with a planted fault until a problem holds all of the texts.
 // plant may change the simulation before its first tick.
-func expectCaught(t *testing.T, game Game, options Options, plant func(*simulation), texts ...string) {
+func expectCaught(t *testing.T, game Game, options Options, plant func(*solo), texts ...string) {
 	t.Helper()
-	s, err := newSimulation(game, options, options.Regions)
+	setup, err := newSetup(game, options)
 	if err != nil {
 		t.Fatal(err)
 	}
+	s := newSolo(setup, newResult())
 	if plant != nil {
 		plant(s)
 	}
@@ -93,7 +94,7 @@ func TestFaultsInBatchesAreCaught(t *testing.T) {
 }
 
 func TestAnAvatarThatStaysAfterLogoutIsCaught(t *testing.T) {
-	expectCaught(t, meadow{}.game(1), smallRun(Shape{2, 2}), func(s *simulation) {
+	expectCaught(t, meadow{}.game(1), smallRun(Shape{2, 2}), func(s *solo) {
 		s.moment(firstTick + 3).left = []world.ID{region.PlayerID("sim-0")}
 	}, "its player is not logged in")
 }
@@ -101,7 +102,7 @@ func TestAnAvatarThatStaysAfterLogoutIsCaught(t *testing.T) {
 func TestFaultsInGameCodeAreViolations(t *testing.T) {
 	panicky := meadow{mischief: func(*region.Ctx, *moth, *meadow) { panic("no wings") }}
 	expectCaught(t, panicky.game(1), smallRun(Shape{2, 2}), nil, "game fault: moth", "no wings")
-	expectCaught(t, meadow{}.game(1), smallRun(Shape{2, 2}), func(s *simulation) {
+	expectCaught(t, meadow{}.game(1), smallRun(Shape{2, 2}), func(s *solo) {
 		s.rules.Avatar.Filter = func(_, _ world.Row) bool { panic("blind") }
 	}, "a filter panicked")
 }
@@ -129,9 +130,9 @@ func TestAServerThatBreaksTheRulesOfViewsIsCaught(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			game := meadow{}.game(1)
 			game.Settings.MaxVisible = c.maxVisible
-			expectCaught(t, game, smallRun(Shape{1, 1}), func(s *simulation) {
+			expectCaught(t, game, smallRun(Shape{1, 1}), func(s *solo) {
 				honest, _ := game.Compile(s.rules.Settings)
-				s.checkers = newCheckers(honest.Rules(), &s.result)
+				s.checkers = newCheckers(honest.Rules(), s.result)
 				c.change(s.rules)
 			}, c.want...)
 		})
@@ -211,9 +212,9 @@ func TestFaultsInSnapshotsAreCaught(t *testing.T) {
 func TestAFullViewOfTheWrongEntitiesIsCaught(t *testing.T) {
 	game := meadow{}.game(1)
 	game.Settings.MaxVisible = 2
-	expectCaught(t, game, smallRun(Shape{1, 1}), func(s *simulation) {
+	expectCaught(t, game, smallRun(Shape{1, 1}), func(s *solo) {
 		honest, _ := game.Compile(s.rules.Settings)
-		s.checkers = newCheckers(honest.Rules(), &s.result)
+		s.checkers = newCheckers(honest.Rules(), s.result)
 		for _, kind := range s.rules.Kinds {
 			if kind.Filter == nil {
 				kind.Filter = func(viewer, target world.Row) bool { return viewer.Head().Pos.Dist(target.Head().Pos) > 300 }

@@ -36,25 +36,25 @@ type Difference struct {
 
 // compare takes the rival through the tick of m. The two run side by side, so that a difference
 // is caught as it happens, also in a game that would not do the same again.
-func (s *simulation) compare(ctx context.Context, m *moment, rival *simulation) error {
+func (s *setup) compare(ctx context.Context, m *moment, result *Result, rival *solo) error {
 	other, err := rival.advance(ctx)
-	if err != nil || other.hash == m.hash || s.result.Comparison.Difference != nil {
+	if err != nil || other.hash == m.hash || result.Comparison.Difference != nil {
 		return err
 	}
 	d := cmp.Or(differingEntity(s.rules, m, other), differingMessage(s.rules, m, other), &Difference{
 		Field: "the world hash", Values: [2]string{fmt.Sprintf("%016x", m.hash), fmt.Sprintf("%016x", other.hash)},
 	})
-	d.Tick, d.Step, s.result.Comparison.Difference = m.tick, stepOf(m.tick), d
-	s.result.violate(m.tick, "layouts differ", "%s %s: %s is %s on %s and %s on %s",
+	d.Tick, d.Step, result.Comparison.Difference = m.tick, stepOf(m.tick), d
+	result.violate(m.tick, "layouts differ", "%s %s: %s is %s on %s and %s on %s",
 		d.Kind, d.Entity, d.Field, d.Values[0], s.options.Regions, d.Values[1], s.options.Compare)
 	return nil
 }
 
-func (s *simulation) concludeComparison(rival *simulation) {
-	s.result.Comparison.Hash = rival.result.Hash
-	s.result.add(rival.result.Violations)
+func (s *setup) concludeComparison(result *Result, rival *solo) {
+	result.Comparison.Hash = rival.result.Hash
+	result.add(rival.result.Violations)
 	for _, problem := range rival.result.Problems {
-		s.result.add(0, fmt.Sprintf("on %s, %s", s.options.Compare, problem))
+		result.add(0, fmt.Sprintf("on %s, %s", s.options.Compare, problem))
 	}
 }
 

@@ -33,6 +33,8 @@ type connection struct {
 	// waited counts the ticks of a clean link without a look, and waitedFrom is the bytes that the
 	// client had received before them.
 	waited, waitedFrom int
+	// proven is the last tick on which the view was put up for judgement, or starved.
+	proven world.Tick
 }
 
 // drop is a despawn. The server cannot show the entity again until it has been acknowledged.
@@ -62,7 +64,7 @@ type sighting struct {
 
 func newConnection(p *player, tick world.Tick) *connection {
 	return &connection{
-		player: p, opened: tick, link: newLink(p.sim, p.id), viewer: newViewer(p.name, p.id),
+		player: p, opened: tick, link: link{sim: p.sim, avatar: p.id}, viewer: newViewer(p.name, p.id),
 		fields: map[*client.Entity]fields{},
 	}
 }
@@ -105,11 +107,11 @@ func (c *connection) readFields(e *client.Entity) {
 // observe adds the client's view to the moment if it should be exact, and otherwise makes sure
 // that the client is not kept waiting for that.
 func (c *connection) observe(m *moment) {
-	l, result := &c.link, &c.player.sim.result
+	l, result := &c.link, c.player.sim.result
 	c.dropped = slices.DeleteFunc(c.dropped, func(d drop) bool { return d.snapshot+ackSnapshots <= l.snapshots })
 	exact := l.newest == m.tick && l.complete && l.unsettled == 0
 	if exact {
-		m.looks = append(m.looks, c.look())
+		m.looks, c.proven = append(m.looks, c.look()), m.tick
 		result.ViewsChecked++
 	} else if l.newest == m.tick {
 		result.ViewsSkipped++
@@ -127,6 +129,7 @@ func (c *connection) outOfPatience(tick world.Tick) bool {
 	}
 	seconds := float64(c.waited) * s.rules.Period.Seconds()
 	if float64(c.replica.Stats().Bytes-c.waitedFrom) >= starvedBytesPerSecond*seconds {
+		c.proven = tick
 		s.result.StarvedViews++
 	} else {
 		s.result.violate(tick, "convergence", "%s has had a clean link and no complete snapshot for %d ticks", c.player.name, c.waited)

@@ -43,8 +43,6 @@ func healTicks(settings *world.Settings) int {
 type link struct {
 	sim    *simulation
 	avatar world.ID
-	// healed is the first tick without faults.
-	healed world.Tick
 
 	// snapshots counts the ticks on which the server sent something. The last was newest.
 	snapshots int
@@ -64,12 +62,9 @@ type counter struct {
 	n    uint64
 }
 
-func newLink(s *simulation, avatar world.ID) link {
-	l := link{sim: s, avatar: avatar}
-	if s.options.Faults {
-		l.healed = s.lastTick() - world.Tick(healTicks(&s.rules.Settings))
-	}
-	return l
+// disturb notes that something which the player sent or was sent on a tick may be late or lost.
+func (l *link) disturb(tick world.Tick) {
+	l.troubled, l.unsettled = max(l.troubled, tick), settleSnapshots
 }
 
 // down times a snapshot from its own tick, which is after now for a player who is catching up.
@@ -93,7 +88,7 @@ func (l *link) up(_ []byte, now world.Tick) []world.Tick { return l.carry(upStre
 // carry returns the ticks on which a datagram arrives. They are valid until the next call.
 func (l *link) carry(stream uint64, c *counter, tick world.Tick) []world.Tick {
 	arrivals := append(l.arrivals[:0], tick)
-	if tick >= l.healed {
+	if tick >= l.sim.healed {
 		return arrivals
 	}
 	if c.n++; c.tick != tick {
@@ -117,6 +112,6 @@ func (l *link) carry(stream uint64, c *counter, tick world.Tick) []world.Tick {
 	case arrivals[0] == tick:
 		return arrivals
 	}
-	l.troubled, l.unsettled = max(l.troubled, tick+world.Tick(w.delay)), settleSnapshots
+	l.disturb(tick + world.Tick(w.delay))
 	return arrivals
 }

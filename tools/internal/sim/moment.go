@@ -17,6 +17,10 @@ type moment struct {
 	tick     world.Tick
 	hash     uint64
 	censuses []audit.Census
+	// layout is set in a cluster. untraced are the nodes that it has dropped, and that have not told
+	// of the entities which they gave away, since they have failed or are cut off.
+	layout   space.Layout
+	untraced []space.NodeID
 	// owned are the entities in the world, and travelling those on the far path.
 	owned, travelling []holding
 	handoffs          []handoff.Record
@@ -32,6 +36,7 @@ type moment struct {
 type holding struct {
 	row    world.Row
 	region space.RegionID
+	node   space.NodeID
 	since  world.Tick
 }
 
@@ -59,11 +64,11 @@ func (m *moment) take(station *mesh.Station, withMessages bool) {
 	for h := range f.AllOwned() {
 		start := len(rows)
 		rows = append(rows, f.Row(h)...)
-		m.owned = append(m.owned, holding{row: rows[start:], region: block.ID})
+		m.owned = append(m.owned, holding{row: rows[start:], region: block.ID, node: block.Node})
 	}
 	for _, far := range backlog.Posted {
 		for i := 0; audit.UnderWay(far, m.tick, f.Rules()) && i < len(far.Travellers); i++ {
-			m.travelling = append(m.travelling, holding{far.Travellers[i].Row, block.ID, far.Tick})
+			m.travelling = append(m.travelling, holding{far.Travellers[i].Row, block.ID, block.Node, far.Tick})
 		}
 	}
 	if withMessages {

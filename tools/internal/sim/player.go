@@ -8,7 +8,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
@@ -20,7 +20,23 @@ const (
 	// between shortestStay and longestStay ticks, and are away for up to longestAbsence.
 	restlessEvery                             = 5
 	shortestStay, longestStay, longestAbsence = 10, 170, 40
+	// While nodes fail, more of them do, and sooner, so that logins meet faults.
+	stormyRestlessEvery, stormyHaste = 2, 3
 )
+
+// lobby is the way into a world. On several nodes its steps take time, unless the links are settled.
+type lobby interface {
+	// login calls enter with the player's new home, for the avatar to join on a tick.
+	login(p *player, tick world.Tick, enter func(home *mesh.Mesh) error) error
+	// resume calls connect once the player's session is on the node that they come back to.
+	resume(p *player, connect func() error) error
+	// hungUp follows the loss of a connection, loggedOut a wish to leave, and left the leaving.
+	hungUp(p *player)
+	loggedOut(p *player)
+	left(p *player, tick world.Tick)
+	// reach brings a player what the owner of their avatar has sent, and reports whether they can act.
+	reach(p *player, owner *mesh.Mesh) bool
+}
 
 // player is one simulated person. All that they do follows from the seed, their number and what
 // they are sent.
@@ -36,34 +52,48 @@ type player struct {
 	connection *connection
 	// played is the last tick that they have acted on, and changes the tick of their next whim.
 	played, changes world.Tick
+	// evicted is set if they must connect to another node.
+	evicted bool
 }
 
-func newPlayer(s *simulation, n int) *player {
-	name := fmt.Sprint("sim-", n)
-	p := &player{
-		sim: s, name: name, id: ident.OfPlayer(name), restless: n%restlessEvery == restlessEvery-1,
-		random: newRandom(s.rules.Seed, playerStream, uint64(n)),
+// addPlayer makes the nth player, who is not logged in. Each life of a world has other whims.
+func (s *simulation) addPlayer(n, life int) *player {
+	name, every := fmt.Sprint("sim-", n), restlessEvery
+	if s.options.stormy() {
+		every = stormyRestlessEvery
 	}
-	row, start := s.rules.NewAvatar(name), startOf(s.rules.Scenario, n, p.random)
-	row.Head().Pos.X, row.Head().Pos.Y = start.X, start.Y
-	p.planJoin(core.Join{Row: row, Name: name, New: true}, firstTick+world.Tick(n%joinTicks))
+	p := &player{
+		sim: s, name: name, id: ident.OfPlayer(name), restless: n%every == every-1,
+		random: newRandom(s.rules.Seed, playerStream, uint64(life)<<32|uint64(n)),
+	}
+	s.people, s.players[p.id] = append(s.people, p), p
 	return p
+}
+
+// planArrival plans the first login of the nth player.
+func (p *player) planArrival(n int) {
+	s := p.sim
+	row, start := s.rules.NewAvatar(p.name), startOf(s.rules.Scenario, n, p.random)
+	row.Head().Pos.X, row.Head().Pos.Y = start.X, start.Y
+	p.planJoin(core.Join{Row: row, Name: p.name, New: true}, s.judged+1+world.Tick(n%joinTicks))
 }
 
 func (p *player) planJoin(join core.Join, tick world.Tick) {
 	s := p.sim
 	cell := s.rules.Grid.CellOf(s.rules.Grid.Bounds.Clamp(join.Row.Head().Pos))
-	s.plan(tick, func(layout space.Layout) int { return layout.IndexOf(cell) }, func() (err error) {
+	enter := func(home *mesh.Mesh) (err error) {
 		c := newConnection(p, tick)
-		if p.session, err = local.Join(s.mesh, join, c.handlers()); err != nil {
+		if p.session, err = local.Join(home, join, c.handlers()); err != nil {
 			return err
 		}
 		p.played = tick - 1
 		p.use(c)
-		m := s.moment(tick)
-		m.joined = append(m.joined, p.id)
 		s.result.Logins++
 		return nil
+	}
+	s.plan(tick, errand{
+		at:  func(_ *mesh.Mesh, station *mesh.Station) bool { return station.Block().Contains(cell) },
+		run: func(*mesh.Mesh) error { return s.lobby.login(p, tick, enter) },
 	})
 }
 
@@ -75,15 +105,23 @@ func (p *player) use(c *connection) {
 	if hook := p.sim.options.connected; hook != nil {
 		hook(p.session)
 	}
-	p.changes = p.played + shortestStay + world.Tick(p.random.IntN(longestStay-shortestStay))
+	stay := shortestStay + p.random.IntN(longestStay-shortestStay)
+	if p.sim.options.stormy() {
+		stay /= stormyHaste
+	}
+	p.changes = p.played + world.Tick(stay)
 }
 
 // play is called when the region that owns the avatar has finished a tick, and before it begins
 // the next. An avatar in transit has no such region, and nobody reads its inputs, so the player
 // acts out those ticks on arrival.
-func (p *player) play(m *moment) error {
+func (p *player) play(m *moment, owner *mesh.Mesh) error {
 	if p.session == nil || p.played >= m.tick {
 		return nil // the avatar should not be here, which the checkers report
+	}
+	if !p.sim.lobby.reach(p, owner) {
+		p.played = m.tick
+		return nil
 	}
 	if c := p.connection; c != nil {
 		for tick := p.played + 1; tick <= m.tick; tick++ {
@@ -99,10 +137,26 @@ func (p *player) play(m *moment) error {
 			p.session.Transmit(tick)
 		}
 	}
-	if p.played = m.tick; p.restless && p.played >= p.changes {
+	switch p.played = m.tick; {
+	case p.evicted:
+		return p.reconnect()
+	case p.played >= p.changes && (p.connection == nil || p.restless && !p.sim.settled):
 		return p.change()
 	}
 	return nil
+}
+
+func (p *player) reconnect() error {
+	p.connection, p.evicted = nil, false
+	return p.sim.lobby.resume(p, func() error {
+		c := newConnection(p, p.played)
+		if err := p.session.Connect(p.name, c.handlers()); err != nil {
+			return err
+		}
+		p.use(c)
+		p.sim.result.Reconnects++
+		return nil
+	})
 }
 
 // change logs out, drops the connection, or makes a new one, perhaps over one that is still open.
@@ -110,20 +164,15 @@ func (p *player) change() error {
 	s := p.sim
 	switch whim := p.random.IntN(5); {
 	case p.connection == nil || whim == 0:
-		c := newConnection(p, p.played)
-		if err := p.session.Connect(p.name, c.handlers()); err != nil {
-			return err
-		}
-		p.use(c)
-		s.result.Reconnects++
+		return p.reconnect()
 	case whim <= 2:
 		p.session.Disconnect()
 		p.connection, p.changes = nil, p.played+1+world.Tick(p.random.IntN(longestAbsence))
+		s.lobby.hungUp(p)
 	default:
 		p.session.Session.Leave()
 		p.connection, s.leaving = nil, append(s.leaving, p)
-		m := s.moment(p.played + 1)
-		m.left = append(m.left, p.id)
+		s.lobby.loggedOut(p)
 	}
 	return nil
 }
@@ -135,6 +184,7 @@ func (p *player) planReturn() bool {
 	if row == nil {
 		return false
 	}
+	s.lobby.left(p, leftAt)
 	p.session = nil
 	s.result.Logouts++
 	record, err := character.Encode(s.rules, row, leftAt)
@@ -146,6 +196,7 @@ func (p *player) planReturn() bool {
 		return true
 	}
 	absence := world.Tick(max(p.random.IntN(2*longestAbsence)-longestAbsence, 0))
-	p.planJoin(core.Join{Row: row, Name: p.name}, leftAt+s.rules.FarTicks+absence)
+	// The news is late only if a link between nodes has held it up.
+	p.planJoin(core.Join{Row: row, Name: p.name}, max(leftAt+s.rules.FarTicks+absence, s.begun+1))
 	return true
 }

@@ -35,6 +35,7 @@ const (
 	downStream
 	upStream
 	layoutStream
+	clusterStream
 )
 
 func newRandom(seed, stream, n uint64) *rand.Rand {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/balance"
+	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -14,6 +15,8 @@ const (
 	longestLull = 4
 	// mostEdits is how many splits, merges and moves one change may have.
 	mostEdits = 4
+	// mostMoves is how many regions one change may give to other nodes.
+	mostMoves = 2
 	// Splits stop at spareRegions more than the run began with.
 	spareRegions = 12
 )
@@ -29,33 +32,45 @@ type shuffler struct {
 	pending bool
 }
 
-func newShuffler(seed uint64, layout space.Layout) *shuffler {
+func newShuffler(random *rand.Rand, layout space.Layout) *shuffler {
 	n := len(layout.Blocks)
-	return &shuffler{random: newRandom(seed, layoutStream, 0), most: n + spareRegions, nextID: space.RegionID(n)}
+	return &shuffler{random: random, most: n + spareRegions, nextID: space.RegionID(n)}
 }
 
-// shuffle proposes a layout, if one is due after the moment that has just been judged.
-func (s *simulation) shuffle(m *moment) error {
-	h := s.shuffler
-	if h == nil || h.pending || m.tick < h.due {
-		return nil
-	}
-	old := s.mesh.Layout()
-	layout := space.Layout{Version: old.Version + 1, Blocks: slices.Clone(old.Blocks)}
+// ready reports whether a layout is due after a tick.
+func (h *shuffler) ready(tick world.Tick) bool { return !h.pending && tick >= h.due }
+
+// next returns a layout to follow old. m says where the entities are.
+func (h *shuffler) next(old space.Layout, m *moment, grid *space.Grid) space.Layout {
+	layout := space.Layout{Version: old.Version + 1, Blocks: slices.Clone(old.Blocks), Nodes: old.Nodes}
 	for edits := 1 + h.random.IntN(mostEdits); edits > 0 || slices.Equal(layout.Blocks, old.Blocks); edits-- {
-		layout.Blocks = h.edit(layout.Blocks, h.spot(m, &s.rules.Grid))
+		layout.Blocks = h.edit(layout.Blocks, h.spot(m, grid))
+	}
+	for moves := 0; len(old.Nodes) > 1 && moves < mostMoves; moves++ {
+		layout.Blocks[layout.IndexOf(h.spot(m, grid))].Node = old.Nodes[h.random.IntN(len(old.Nodes))]
 	}
 	// Whichever region is listed first sets the agenda, so that job changes hands too.
 	h.random.Shuffle(len(layout.Blocks), func(i, j int) { layout.Blocks[i], layout.Blocks[j] = layout.Blocks[j], layout.Blocks[i] })
+	return layout
+}
+
+// propose asks the leader's mesh for a layout, which is pending until it has landed.
+func (h *shuffler) propose(s *simulation, leader *mesh.Mesh, layout space.Layout) error {
+	for _, block := range layout.Blocks {
+		h.nextID = max(h.nextID, block.ID+1)
+	}
 	h.pending = true
-	return s.mesh.Propose(layout, func(first world.Tick, err error) {
+	return leader.Propose(layout, func(_ world.Tick, err error) {
 		if err != nil {
 			s.result.violate(s.judged, "layout", "version %d was refused: %v", layout.Version, err)
-			return
 		}
-		h.pending, h.due = false, first+world.Tick(h.random.IntN(longestLull))
-		s.result.LayoutChanges++
 	})
+}
+
+// landed notes that a mesh has just put the pending layout in force.
+func (h *shuffler) landed(s *simulation, m *mesh.Mesh) {
+	h.pending, h.due = false, m.Tick()+1+world.Tick(h.random.IntN(longestLull))
+	s.result.LayoutChanges++
 }
 
 // spot returns a cell, mostly one with an entity: a change in empty space tests little.
@@ -81,7 +96,7 @@ func (h *shuffler) edit(blocks []space.Block, cell space.Cell) []space.Block {
 			if h.random.IntN(2) == 0 {
 				kept, given = given, kept
 			}
-			blocks = append(blocks, space.Block{ID: h.nextID, Rect: given})
+			blocks = append(blocks, space.Block{ID: h.nextID, Rect: given, Node: blocks[i].Node})
 			blocks[i].Rect = kept
 			h.nextID++
 		}

@@ -5,14 +5,21 @@
 // two ticks of the region that owns their avatar (player.go), joins and replies are handed to a
 // region just before the tick that they are for (simulation.go), and what each region held is
 // copied into a moment (moment.go), which is judged once the slowest region has got there.
+//
+// One node is a solo. Several are a fleet of processes, each with a real cluster.Node, on a
+// simulated clock (timeline.go), network and store. A process has a part in an era, and every era
+// has a simulation of its own. storm.go and trap.go make faults, and witness.go judges the outcome.
 package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/tools/bot"
@@ -35,11 +42,13 @@ func (s Shape) String() string { return fmt.Sprintf("%dx%d", s.Columns, s.Rows) 
 // Options describe a run. They are a plain value.
 type Options struct {
 	Regions Shape
-	// Compare, unless it is zero, is a second layout that is held against the first on every tick.
+	// Nodes is how many processes share the world. Zero means one.
+	Nodes int
+	// Compare, unless it is zero, is a second layout, on one node, that is held against the first on every tick.
 	Compare                  Shape
 	Players, Monsters, Ticks int
 	Pattern                  bot.Pattern
-	// Faults stalls regions and disturbs clients' datagrams.
+	// Faults stalls regions and disturbs clients' datagrams. It also has nodes, their links and the store fail.
 	Faults bool
 	// Rebalance keeps changing the layout, which starts as Regions. That of Compare stays fixed.
 	Rebalance bool
@@ -47,14 +56,20 @@ type Options struct {
 	Serialise bool
 	// Progress, if set, is called after each tick with how many are done.
 	Progress func(ticks int)
+	// Trace, if set, gets a line for each fault of a cluster and for all that its nodes log.
+	Trace io.Writer
 
-	// tamper and connected let tests plant faults in batches and in clients' links.
+	// tamper, connected and rig let tests plant faults in batches, in clients' links and in a cluster.
 	tamper    func(batch *handoff.Batch)
 	connected func(p *local.Player)
+	rig       func(f *fleet)
 }
 
+// stormy reports whether nodes fail.
+func (o *Options) stormy() bool { return o.Faults && o.Nodes > 1 }
+
 // These only keep a slip of the finger from exhausting the machine's memory.
-const maxPlayers, maxMonsters = 100_000, 1_000_000
+const maxPlayers, maxMonsters, maxNodes = 100_000, 1_000_000, 256
 
 func (o *Options) check(settings *world.Settings) error {
 	switch least := 2 * healTicks(settings); {
@@ -62,6 +77,10 @@ func (o *Options) check(settings *world.Settings) error {
 		return fmt.Errorf("--players is %d: use from 0 to %d", o.Players, maxPlayers)
 	case o.Monsters < 0 || o.Monsters > maxMonsters:
 		return fmt.Errorf("--monsters is %d: use from 0 to %d", o.Monsters, maxMonsters)
+	case o.Nodes < 0 || o.Nodes > maxNodes:
+		return fmt.Errorf("--nodes is %d: use from 1 to %d", o.Nodes, maxNodes)
+	case o.stormy() && o.Compare != Shape{}:
+		return errors.New("--compare cannot follow a world that goes back to its checkpoints: leave out --faults or --nodes")
 	case o.Ticks < 1:
 		return fmt.Errorf("--ticks is %d: use at least 1", o.Ticks)
 	case o.Faults && o.Ticks < least:
@@ -104,6 +123,18 @@ type Result struct {
 	StarvedViews int `json:"starved_views"`
 
 	Comparison *Comparison `json:"compare,omitempty"`
+	// Cluster is nil for one node.
+	Cluster *Cluster `json:"cluster,omitempty"`
+
+	// chain is Hash as a number.
+	chain uint64
+}
+
+func newResult() *Result { return &Result{Problems: []string{}, Notices: map[string]int{}} }
+
+func (r *Result) extendHash(hash uint64) {
+	r.chain = ident.Mix(r.chain, hash, 0, 0)
+	r.Hash = fmt.Sprintf("%016x", r.chain)
 }
 
 const maxProblems = 10
@@ -118,32 +149,49 @@ func Run(ctx context.Context, game Game, options Options) (*Result, error) {
 	if err := options.check(&game.Settings); err != nil {
 		return nil, err
 	}
-	s, err := newSimulation(game, options, options.Regions)
+	s, err := newSetup(game, options)
 	if err != nil {
 		return nil, err
 	}
-	var rival *simulation
+	result := newResult()
+	var rival *solo
 	if options.Compare != (Shape{}) {
-		options.Rebalance = false
-		if rival, err = newSimulation(game, options, options.Compare); err != nil {
-			return nil, err
-		}
-		s.result.Comparison = &Comparison{Regions: options.Compare.String()}
-	}
-	for done := 1; done <= options.Ticks; done++ {
-		m, err := s.advance(ctx)
-		if err == nil && rival != nil {
-			err = s.compare(ctx, m, rival)
-		}
+		fixed := options
+		fixed.Regions, fixed.Rebalance, fixed.Nodes = options.Compare, false, 1
+		other, err := newSetup(game, fixed)
 		if err != nil {
 			return nil, err
 		}
+		rival, result.Comparison = newSolo(other, newResult()), &Comparison{Regions: options.Compare.String()}
+	}
+	var advance func(context.Context) (*moment, error)
+	if options.Nodes > 1 {
+		f := newFleet(s, result)
+		defer f.close()
+		advance = f.advance
+	} else {
+		advance = newSolo(s, result).advance
+	}
+	for {
+		m, err := advance(ctx)
+		if err == nil && m != nil && rival != nil {
+			err = s.compare(ctx, m, result, rival)
+		}
+		if err != nil {
+			return nil, err
+		} else if m == nil {
+			break
+		}
 		if options.Progress != nil {
-			options.Progress(done)
+			options.Progress(result.Ticks)
 		}
 	}
 	if rival != nil {
-		s.concludeComparison(rival)
+		s.concludeComparison(result, rival)
 	}
-	return &s.result, nil
+	return result, nil
+}
+
+func interrupted(ctx context.Context, result *Result) error {
+	return fmt.Errorf("stopped after %d ticks: %w", result.Ticks, context.Cause(ctx))
 }

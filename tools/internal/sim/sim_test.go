@@ -156,12 +156,14 @@ func TestTheWorldFitsItsPopulation(t *testing.T) {
 
 func TestImpossibleRunsAreRefused(t *testing.T) {
 	for want, change := range map[string]func(*Options){
-		"--players is -1":       func(o *Options) { o.Players = -1 },
-		"--monsters is 2000000": func(o *Options) { o.Monsters = 2_000_000 },
-		"--ticks is 0":          func(o *Options) { o.Ticks = 0 },
-		"no time for faults":    func(o *Options) { o.Ticks, o.Faults = 50, true },
-		"33x1 does not fit":     func(o *Options) { o.Regions = Shape{33, 1} },
-		"1x40 does not fit":     func(o *Options) { o.Compare = Shape{1, 40} },
+		"--players is -1":         func(o *Options) { o.Players = -1 },
+		"--monsters is 2000000":   func(o *Options) { o.Monsters = 2_000_000 },
+		"--nodes is 300":          func(o *Options) { o.Nodes = 300 },
+		"--compare cannot follow": func(o *Options) { o.Nodes, o.Faults, o.Compare = 2, true, Shape{1, 1} },
+		"--ticks is 0":            func(o *Options) { o.Ticks = 0 },
+		"no time for faults":      func(o *Options) { o.Ticks, o.Faults = 50, true },
+		"33x1 does not fit":       func(o *Options) { o.Regions = Shape{33, 1} },
+		"1x40 does not fit":       func(o *Options) { o.Compare = Shape{1, 40} },
 	} {
 		options := smallRun(Shape{2, 2})
 		change(&options)

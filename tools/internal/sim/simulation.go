@@ -4,26 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// simulation is one run on one layout, or from it.
+// simulation is a world's players and checkers, from its first tick or its recovery. It leaves
+// the stepping of stations to a solo or an era.
 type simulation struct {
-	game      Game
-	options   Options
-	rules     *world.Rules
-	mesh      *mesh.Mesh
-	scheduler scheduler
-	// shuffler is nil if the layout is fixed.
-	shuffler *shuffler
+	*setup
+	result *Result
+	lobby  lobby
+	// healed is the first tick on which clients' datagrams are left alone.
+	healed world.Tick
+	// settled is set once players are to come in and stay.
+	settled bool
 
+	// people are the players in their order.
+	people  []*player
 	players map[world.ID]*player
 	// leaving are the players who have asked to leave and whose avatars are still in the world.
 	leaving []*player
@@ -37,20 +40,28 @@ type simulation struct {
 	begun, judged world.Tick
 	checkers      checkers
 	// spare are looks that have been judged, whose memory is used again.
-	spare  []look
-	hash   uint64
-	result Result
+	spare []look
+}
+
+// setup is what stays the same throughout a run.
+type setup struct {
+	game    Game
+	options Options
+	program core.Program
+	rules   *world.Rules
+	// layout is the first.
+	layout space.Layout
 }
 
 type errand struct {
-	// station chooses as the mesh will, by the layout that is in force when the time comes.
-	station func(space.Layout) int
-	run     func() error
+	// at chooses a station as the mesh will, by the layout that is in force when the time comes.
+	at  func(m *mesh.Mesh, station *mesh.Station) bool
+	run func(m *mesh.Mesh) error
 }
 
-func newSimulation(game Game, options Options, shape Shape) (*simulation, error) {
+func newSetup(game Game, options Options) (*setup, error) {
 	settings := stage(game.Settings, &options)
-	layout, err := space.Even(settings.Grid.Cells, shape.Columns, shape.Rows)
+	layout, err := space.Even(settings.Grid.Cells, options.Regions.Columns, options.Regions.Rows)
 	if err != nil {
 		return nil, err
 	}
@@ -58,44 +69,33 @@ func newSimulation(game Game, options Options, shape Shape) (*simulation, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &simulation{
-		game: game, options: options, rules: program.Rules(),
-		players: map[world.ID]*player{}, errands: map[world.Tick][]errand{},
-		calls: map[world.Tick][]core.Call{}, moments: map[world.Tick]*moment{},
-		begun: firstTick - 1, judged: firstTick - 1,
-		result: Result{Problems: []string{}, Notices: map[string]int{}},
-	}
-	s.checkers = newCheckers(s.rules, &s.result)
-	// A region's queue holds one tick's joins, which may all be its own, and its share of replies.
-	const slack, repliesEach = 256, 4
-	fewest := len(layout.Blocks)
-	if options.Rebalance {
-		fewest, s.shuffler = 1, newShuffler(settings.Seed, layout)
-	}
-	queue := slack + options.Players/joinTicks + repliesEach*(options.Players+options.Monsters)/fewest
-	s.mesh = mesh.New(program, mesh.Options{
-		Layout: layout, First: firstTick, CommandQueue: queue, Serialise: options.Serialise, Tamper: options.tamper,
-		Hooks: s.hooks(),
-	})
-	s.scheduler = scheduler{
-		stations: s.mesh.Stations(), last: s.lastTick(), faults: options.Faults,
-		random: newRandom(settings.Seed, scheduleStream, 0),
-	}
-	for n := range options.Players {
-		p := newPlayer(s, n)
-		s.players[p.id] = p
-	}
-	return s, nil
+	return &setup{game, options, program, program.Rules(), layout}, nil
 }
 
-func (s *simulation) lastTick() world.Tick { return firstTick + world.Tick(s.options.Ticks) - 1 }
+func (s *setup) lastTick() world.Tick { return firstTick + world.Tick(s.options.Ticks) - 1 }
+
+// commandQueue holds one tick's joins, which may all be one region's, and its share of replies.
+func (s *setup) commandQueue(fewestRegions int) int {
+	const slack, repliesEach = 256, 4
+	return slack + s.options.Players/joinTicks + repliesEach*(s.options.Players+s.options.Monsters)/fewestRegions
+}
+
+func newSimulation(setup *setup, result *Result, lobby lobby, first world.Tick) *simulation {
+	return &simulation{
+		setup: setup, result: result, lobby: lobby, begun: first - 1, judged: first - 1, checkers: newCheckers(setup.rules, result),
+		players: map[world.ID]*player{}, errands: map[world.Tick][]errand{},
+		calls: map[world.Tick][]core.Call{}, moments: map[world.Tick]*moment{},
+	}
+}
 
 func (s *simulation) hooks() mesh.Hooks {
 	return mesh.Hooks{
 		Call: func(call core.Call) { s.calls[call.Reply.Sent] = append(s.calls[call.Reply.Sent], call) },
 		Handoff: func(record handoff.Record) {
-			m := s.moment(record.Tick)
-			m.handoffs = append(m.handoffs, record)
+			if record.Tick > s.judged { // a node that has left may be later than that: see moment.untraced
+				m := s.moment(record.Tick)
+				m.handoffs = append(m.handoffs, record)
+			}
 		},
 		Fault: func(f core.Fault) {
 			s.result.violate(f.Tick, "game fault", "%s %s: %s", f.Kind, f.Entity, f.Cause)
@@ -125,40 +125,17 @@ func (s *simulation) spareSightings() (sightings []sighting) {
 	return sightings
 }
 
-// advance steps stations until all have finished one more tick, and judges that tick.
-func (s *simulation) advance(ctx context.Context) (*moment, error) {
-	m, stations := s.moment(s.judged+1), s.mesh.Stations()
-	for len(m.censuses) < len(stations) {
-		index, ok := s.scheduler.next()
-		var err error
-		switch {
-		case ctx.Err() != nil:
-			err = fmt.Errorf("stopped after %d ticks: %w", s.result.Ticks, context.Cause(ctx))
-		case !ok && s.mesh.Rearrange():
-			stations = s.mesh.Stations()
-			s.scheduler.adopt(stations)
-		case !ok:
-			err = fmt.Errorf("%s: every region waits for another, which is a bug in the server", describeTick(m.tick))
-		case stations[index].Begun():
-			err = s.finish(stations[index])
-		default:
-			err = s.begin(ctx, index)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
+// judge takes the next moment, which every station has finished.
+func (s *simulation) judge(m *moment) {
 	delete(s.moments, m.tick)
-	s.judged, s.hash = m.tick, ident.Mix(s.hash, m.hash, 0, 0)
+	s.judged = m.tick
 	s.checkers.judge(m)
 	s.spare = append(s.spare, m.looks...)
 	s.result.Ticks++
-	s.result.Hash, s.result.Stalls = fmt.Sprintf("%016x", s.hash), s.scheduler.stalls
-	return m, s.shuffle(m)
+	s.result.extendHash(m.hash)
 }
 
-func (s *simulation) begin(ctx context.Context, index int) error {
-	station := s.mesh.Stations()[index]
+func (s *simulation) begin(ctx context.Context, m *mesh.Mesh, station *mesh.Station) error {
 	tick := station.Tick() + 1
 	if tick > s.begun {
 		s.begun = tick
@@ -166,9 +143,9 @@ func (s *simulation) begin(ctx context.Context, index int) error {
 	}
 	var others []errand
 	for _, e := range s.errands[tick] {
-		if e.station(s.mesh.Layout()) != index {
+		if !e.at(m, station) {
 			others = append(others, e)
-		} else if err := e.run(); errors.Is(err, mesh.ErrQueueFull) {
+		} else if err := e.run(m); errors.Is(err, mesh.ErrQueueFull) {
 			return fmt.Errorf("%s: the game calls services too often for the simulator: make fewer calls on one tick", describeTick(tick))
 		} else if err != nil {
 			return err
@@ -178,15 +155,15 @@ func (s *simulation) begin(ctx context.Context, index int) error {
 		delete(s.errands, tick)
 	}
 	station.Begin()
-	s.leaving = slices.DeleteFunc(s.leaving, (*player).planReturn)
+	s.planReturns()
 	return nil
 }
 
+func (s *simulation) planReturns() { s.leaving = slices.DeleteFunc(s.leaving, (*player).planReturn) }
+
 // plan runs an errand just before a station begins a tick. So that the station cannot have begun
 // it already, the tick must be at least FarTicks after the one whose Begin led to the errand.
-func (s *simulation) plan(tick world.Tick, station func(space.Layout) int, run func() error) {
-	s.errands[tick] = append(s.errands[tick], errand{station, run})
-}
+func (s *simulation) plan(tick world.Tick, e errand) { s.errands[tick] = append(s.errands[tick], e) }
 
 // answerCalls serves the calls of FarTicks ago. Every region has made those by now, so they can be
 // served in an order that no layout changes, which a service with a memory needs.
@@ -197,23 +174,39 @@ func (s *simulation) answerCalls(ctx context.Context) {
 	slices.SortFunc(calls, func(a, b core.Call) int { return a.Reply.Compare(&b.Reply.EventKey) })
 	for _, call := range calls {
 		payload, _ := call.Service.Serve(ctx, call.Request) // the payload carries the error
-		station := func(layout space.Layout) int { return int(uint64(call.Reply.Target) % uint64(len(layout.Blocks))) }
-		s.plan(s.begun, station, func() error { return s.mesh.Reply(call, payload) })
+		target := uint64(call.Reply.Target)
+		s.plan(s.begun, errand{
+			at: func(m *mesh.Mesh, station *mesh.Station) bool {
+				nodes := m.Layout().Members()
+				return nodes[target>>32%uint64(len(nodes))] == m.Node() && target%uint64(len(m.Stations())) == uint64(station.Place())
+			},
+			run: func(m *mesh.Mesh) error { return m.Reply(call, payload) },
+		})
 		s.result.Replies++
 	}
 }
 
-func (s *simulation) finish(station *mesh.Station) error {
-	station.Finish()
-	m, f := s.moment(station.Tick()), station.Region().Frame()
+// finished takes what a station holds after a tick, and lets its players act.
+func (s *simulation) finished(owner *mesh.Mesh, station *mesh.Station) error {
+	m := s.moment(station.Tick())
 	s.result.MaxDrift = max(s.result.MaxDrift, int(m.tick-s.judged-1))
 	m.take(station, s.options.Compare != Shape{})
-	for h := range f.Owned(s.rules.Avatar) {
-		if p := s.players[f.Row(h).Head().ID]; p != nil {
-			if err := p.play(m); err != nil {
-				return fmt.Errorf("%s: the bot of %s: %w", describeTick(m.tick), p.name, err)
-			}
+	for p := range s.playersAt(station) {
+		if err := p.play(m, owner); err != nil {
+			return fmt.Errorf("%s: the bot of %s: %w", describeTick(m.tick), p.name, err)
 		}
 	}
 	return nil
+}
+
+// playersAt yields those whose avatars a station owns, between its ticks.
+func (s *simulation) playersAt(station *mesh.Station) iter.Seq[*player] {
+	return func(yield func(*player) bool) {
+		f := station.Region().Frame()
+		for h := range f.Owned(s.rules.Avatar) {
+			if p := s.players[f.Row(h).Head().ID]; p != nil && !yield(p) {
+				return
+			}
+		}
+	}
 }

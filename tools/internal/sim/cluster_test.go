@@ -1,0 +1,224 @@
+package sim
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/tools/bot"
+)
+
+func onNodes(nodes int) Options {
+	return Options{Regions: Shape{2, 2}, Nodes: nodes, Players: 6, Monsters: 8, Ticks: 170, Pattern: bot.Border}
+}
+
+func stormOn(nodes int) Options {
+	options := onNodes(nodes)
+	options.Faults = true
+	return options
+}
+
+func TestEveryNumberOfNodesGivesOneHash(t *testing.T) {
+	for seed, c := range []struct {
+		nodes     int
+		regions   Shape
+		rebalance bool
+		ticks     int
+	}{
+		{2, Shape{2, 2}, false, 170}, {5, Shape{2, 1}, false, 100}, {4, Shape{3, 5}, true, 170}, {3, Shape{1, 1}, true, 170},
+		{64, Shape{8, 8}, false, 18},
+	} {
+		t.Run(fmt.Sprintf("%d nodes on %s", c.nodes, c.regions), func(t *testing.T) {
+			game, options := meadow{}.game(uint64(seed)), onNodes(1)
+			options.Regions, options.Ticks, options.Players = Shape{1, 1}, c.ticks, 10
+			one := runClean(t, game, options)
+			options.Nodes, options.Regions, options.Rebalance = c.nodes, c.regions, c.rebalance
+			many := runClean(t, game, options)
+			if many.Hash != one.Hash || !maps.Equal(many.Notices, one.Notices) || many.ViewsChecked != one.ViewsChecked {
+				t.Errorf("got %+v, and on one node %+v", many, one)
+			}
+			if n := many.Cluster; n.Handoffs == 0 || n.Recoveries > 0 || c.rebalance != (n.Joins > 0 && n.Drains > 0) {
+				t.Errorf("between the nodes: %+v", n)
+			}
+		})
+	}
+}
+
+func TestClustersHealAfterFaults(t *testing.T) {
+	total := newResult()
+	for nodes := 2; nodes <= 5; nodes++ {
+		options := stormOn(nodes)
+		options.Rebalance = nodes == 3
+		sweep, err := RunSeeds(t.Context(), meadow{}.game(uint64(100*nodes)), options, 2, func(int) {})
+		if err != nil || sweep.Failed != nil {
+			t.Fatalf("on %d nodes: %v %+v", nodes, err, sweep.Result)
+		}
+		total.include(sweep.Result)
+	}
+	if c := total.Cluster; slices.Contains([]int{c.Recoveries, c.RolledBack, c.FencedFrames, c.Takeovers, c.Drains, len(c.Aimed)}, 0) {
+		t.Errorf("the runs lack something that they should contain: %+v", c)
+	}
+}
+
+// script replaces a run's own bouts by one of the test's, which begins once the world has been saved.
+func script(nodes int, harsh bool, bout func(s *storm)) Options {
+	options := stormOn(nodes)
+	options.Players, options.Monsters = 4, 4
+	options.rig = func(f *fleet) {
+		f.options.Ticks, f.storm.harsh = 0, harsh
+		f.schedule(f.storm.lasts(24*f.period), nil, func() { bout(&f.storm) })
+	}
+	return options
+}
+
+func TestEveryFaultHasItsEffect(t *testing.T) {
+	for i, kind := range slices.Concat(mildFaults, harshFaults) {
+		t.Run(kind.name, func(t *testing.T) {
+			harsh := i >= len(mildFaults)
+			c := runClean(t, meadow{}.game(1), script(3, harsh, func(s *storm) { s.strike(kind, s.anywhere()) })).Cluster
+			if c.Faults[kind.name] != 1 || harsh != (c.Recoveries > 0) || !harsh && c.RolledBack > 0 || kind.name == "lost answers" && c.LostAnswers == 0 {
+				t.Errorf("got %+v", c)
+			}
+		})
+	}
+}
+
+func TestACrashCanBeAimedAtEveryStep(t *testing.T) {
+	// Moths that never rest make sure of a handoff of either kind.
+	restless := map[string]meadow{
+		byFoot: {mischief: func(c *region.Ctx, _ *moth, _ *meadow) {
+			if c.Pos = c.Pos.Sub(c.Vel); c.Pos.X > 1000 || c.Pos.X < -1000 {
+				c.Vel = region.Vec3{X: -c.Pos.X}.Scale(90 / c.Pos.Len())
+			}
+			c.Pos = c.Pos.Add(c.Vel)
+		}},
+		byTeleport: {mischief: func(c *region.Ctx, _ *moth, _ *meadow) { c.Teleport(c.Pos.Scale(-1)) }},
+	}
+	for _, aim := range aims {
+		kinds := []string{""}
+		if aim.parcel {
+			kinds = []string{byParcel}
+		} else if aim.ofHandoff() {
+			kinds = []string{byFoot, byTeleport}
+		}
+		for _, kind := range kinds {
+			name := strings.TrimSpace(kind + " " + aim.step)
+			t.Run(name, func(t *testing.T) {
+				options := script(3, true, func(s *storm) { s.aim(aim, func(at target) { s.strike(harshFaults[0], at) }) })
+				// Which handoff comes first is up to the seed.
+				for seed := range uint64(20) {
+					if c := runClean(t, restless[kind].game(seed), options).Cluster; c.Aimed[name] == 1 {
+						return
+					}
+				}
+				t.Error("no seed has got there")
+			})
+		}
+	}
+}
+
+func TestANewcomerLeavesAWorldAloneThatOnlyLacksTheStore(t *testing.T) {
+	r := runClean(t, meadow{}.game(1), script(2, false, func(s *storm) {
+		s.cutStore(s.machines[:1], 8*s.timeout)
+		s.drain(target{victim: s.machines[1]})
+	}))
+	if c := r.Cluster; c.Drains != 1 || c.Joins != 1 || c.Recoveries+c.Orphaned > 0 {
+		t.Errorf("got %+v", c)
+	}
+}
+
+// pauseInAWrite stops the leader between the making of a checkpoint and its storing, until it has been removed.
+func pauseInAWrite(s *storm) {
+	s.lasts(8 * s.timeout)
+	s.forge = func(shares [][]byte) []byte {
+		s.forge = nil
+		s.pause(s.leader(nil), 3*s.timeout)
+		return checkpoint.Join(shares)
+	}
+}
+
+func TestANodeThatWakesInAnotherEraIsFenced(t *testing.T) {
+	if c := runClean(t, meadow{}.game(1), script(3, true, pauseInAWrite)).Cluster; c.FencedWrites == 0 || c.FencedFrames == 0 || c.RolledBack == 0 {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestTheClustersCheckersCanFail(t *testing.T) {
+	crash := func(s *storm) { s.crash(s.anywhere()) }
+	for want, options := range map[string]Options{
+		"fence: n1 has written":     script(3, true, func(s *storm) { s.store.unfenced = true; pauseInAWrite(s) }),
+		"needless recovery":         script(3, false, func(s *storm) { s.pause(s.machines[1], 2*s.timeout) }),
+		"does not tick on every":    script(3, true, func(s *storm) { s.machines[2].process.dead = true }),
+		"no checkpoint has been":    script(3, false, func(s *storm) { s.machines[0].process.part.saving = true }),
+		"still waits for the one":   script(3, false, func(s *storm) { loseShares(s) }),
+		"is not back with an exact": script(3, false, func(s *storm) { strand(s) }),
+		"the recovered world has the hash": script(3, true, func(s *storm) {
+			s.forge = func(shares [][]byte) []byte { return checkpoint.Join(shares[:1]) }
+			s.schedule(s.lasts(2*s.timeout), nil, func() { crash(s) })
+		}),
+		// A node that never polls again learns of no later era.
+		"can reach the store, and runs on": script(2, true, func(s *storm) {
+			s.drain(target{victim: s.machines[1]})
+			s.machines[0].process.poller.alarm = -1
+			s.machines[0].process.idle = false
+			s.schedule(s.lasts(4*s.timeout), nil, func() { s.cut(s.machines, s.machines, 8*s.timeout) })
+		}),
+	} {
+		t.Run(want, func(t *testing.T) {
+			r := run(t, meadow{}.game(1), options)
+			if !slices.ContainsFunc(r.Problems, func(problem string) bool { return strings.Contains(problem, want) }) {
+				t.Errorf("the problems are %q", r.Problems)
+			}
+		})
+	}
+}
+
+// loseShares has the leader believe that it has asked for a checkpoint.
+func loseShares(s *storm) {
+	s.lasts(time.Minute)
+	t := s.machines[0].process.part
+	s.schedule(s.now+s.timeout, nil, func() { t.surveying, t.saving = true, true })
+	t.saving = true
+}
+
+func TestASeedRepeatsAClustersRun(t *testing.T) {
+	var traces [2]bytes.Buffer
+	var results [2]*Result
+	for i := range results {
+		options := stormOn(4)
+		options.Rebalance, options.Trace = true, &traces[i]
+		results[i] = run(t, meadow{}.game(3), options)
+	}
+	if !reflect.DeepEqual(results[0], results[1]) || traces[0].String() != traces[1].String() || !strings.Contains(traces[0].String(), "fault: ") {
+		t.Errorf("got %+v and then %+v", results[0], results[1])
+	}
+}
+
+func TestASweepStopsAtTheFirstSeedThatFails(t *testing.T) {
+	ticks := 0
+	game := meadow{mischief: func(*region.Ctx, *moth, *meadow) {
+		if ticks > 2*10 {
+			panic("tripped")
+		}
+	}}.game(7)
+	options := Options{Regions: Shape{1, 1}, Monsters: 1, Ticks: 10, Progress: func(int) { ticks++ }}
+	sweep, err := RunSeeds(t.Context(), game, options, 5, func(int) {})
+	if err != nil || sweep.Seeds != 3 || sweep.Failed == nil || *sweep.Failed != 9 || sweep.Ticks != 30 {
+		t.Errorf("got %+v, %v", sweep, err)
+	}
+}
+
+// strand takes away the players' connections for good.
+func strand(s *storm) {
+	for _, p := range s.eras[0].people {
+		p.connection, p.changes = nil, math.MaxUint64
+	}
+}

@@ -1,0 +1,164 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+const (
+	// timeoutTicks is the failure timeout. It is short, so that a run of few ticks has many failures.
+	timeoutTicks = 16
+	// drainTicks is about how often a node drains while the layout keeps changing.
+	drainTicks = 30
+)
+
+// Cluster is what happened between the nodes of a run. It belongs to the caller of Run.
+type Cluster struct {
+	Nodes int `json:"nodes"`
+	// Handoffs counts the times that an entity went to another node, and Takeovers that a player did.
+	Handoffs    int `json:"handoffs"`
+	Takeovers   int `json:"takeovers"`
+	Frames      int `json:"frames"`
+	Checkpoints int `json:"checkpoints"`
+	Joins       int `json:"joins"`
+	Drains      int `json:"drains"`
+
+	// Faults counts them by kind, and Aimed by the step that they were aimed at.
+	Faults map[string]int `json:"faults"`
+	Aimed  map[string]int `json:"aimed"`
+	// Recoveries counts the eras after the first that ticked, and RolledBack the ticks that they undid.
+	Recoveries int `json:"recoveries"`
+	RolledBack int `json:"ticks_rolled_back"`
+	// Orphaned counts the ticks of eras whose nodes had yet to learn of the next from the store.
+	Orphaned     int `json:"ticks_orphaned"`
+	FencedWrites int `json:"fenced_writes"`
+	FencedFrames int `json:"fenced_frames"`
+	LostAnswers  int `json:"lost_answers"`
+}
+
+func newCluster(nodes int) *Cluster {
+	return &Cluster{Nodes: nodes, Faults: map[string]int{}, Aimed: map[string]int{}}
+}
+
+// fleet is a run on several nodes.
+type fleet struct {
+	*setup
+	timeline
+	ctx             context.Context //nolint:containedctx // it is that of the call of advance
+	result          *Result
+	counts          *Cluster
+	log             *slog.Logger
+	identity        cluster.Identity
+	period, timeout time.Duration
+
+	machines []*machine
+	store    store
+	eras     []*era
+	storm    storm
+	trap     trap
+	witness  witness
+	// opened is what the letters that have been read call for.
+	opened []func()
+
+	// judged are the moments that advance has yet to return, and latest the tick of the newest.
+	judged []*moment
+	latest world.Tick
+	over   bool
+	err    error
+
+	// tap sees each frame just before a process does, and forge replaces checkpoint.Join. Tests set them.
+	tap   func(to *process, frame []byte)
+	forge func(shares [][]byte) []byte
+}
+
+func newFleet(s *setup, result *Result) *fleet {
+	result.Cluster = newCluster(s.options.Nodes)
+	f := &fleet{
+		setup: s, result: result, counts: result.Cluster, identity: cluster.Identify("sim", s.rules), latest: firstTick - 1,
+		period: s.rules.Period, timeout: timeoutTicks * s.rules.Period,
+	}
+	f.random, f.log = newRandom(s.rules.Seed, clusterStream, 0), f.newLog()
+	f.storm.fleet, f.trap.fleet, f.witness = f, f, newWitness(f)
+	for i := range s.options.Nodes {
+		f.machines = append(f.machines, &machine{index: i, name: fmt.Sprint("n", i+1), skew: f.upTo(4 * f.timeout)})
+	}
+	var nodes []*cluster.Node
+	for _, m := range f.machines {
+		for _, to := range f.machines {
+			m.cables = append(m.cables, &cable{fleet: f, from: m, to: to})
+		}
+		nodes = append(nodes, f.start(m, f.period).node)
+	}
+	f.spawn(f.machines[0].process, 0, func(ctx context.Context) { f.fail(cluster.Found(ctx, nodes)) })
+	f.schedule(0, nil, f.supervise)
+	if s.options.rig != nil {
+		s.options.rig(f)
+	}
+	return f
+}
+
+func (f *fleet) newLog() *slog.Logger {
+	if f.options.Trace == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return slog.New(slog.NewTextHandler(f.options.Trace, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == slog.TimeKey {
+			a.Value = slog.StringValue(fmt.Sprintf("%.3fs", f.now.Seconds()))
+		}
+		return a
+	}}))
+}
+
+// advance runs until one more tick has been judged, in any era. It returns nil once the run is over.
+func (f *fleet) advance(ctx context.Context) (*moment, error) {
+	for f.ctx = ctx; len(f.judged) == 0; f.actOnLetters() {
+		if ctx.Err() != nil {
+			return nil, interrupted(ctx, f.result)
+		} else if f.over || f.err != nil || !f.options.stormy() && f.latest == f.lastTick() {
+			return nil, f.err
+		}
+		f.next()
+	}
+	m := f.judged[0]
+	f.judged = f.judged[1:]
+	return m, f.err
+}
+
+// fail ends the run without a result, if there is an error.
+func (f *fleet) fail(err error) {
+	if f.err == nil {
+		f.err = err
+	}
+}
+
+// abort ends the run with a violation.
+func (f *fleet) abort(tick world.Tick, check, format string, args ...any) {
+	if !f.over {
+		f.result.violate(tick, check, format, args...)
+	}
+	f.over = true
+}
+
+// supervise does, once a tick, what comes from outside the nodes.
+func (f *fleet) supervise() {
+	f.schedule(f.now+f.period, nil, f.supervise)
+	if f.options.stormy() {
+		f.storm.proceed()
+		return
+	}
+	f.witness.expectProgress()
+	if m := pick(&f.timeline, f.machines); f.options.Rebalance && !f.takesPlayers(m) && f.oneIn(drainTicks/2) {
+		m.process.draining = m.process.draining || m.process.part != nil && m.process.part.inside()
+	}
+}
+
+// takesPlayers reports whether clients connect to a machine. A drain makes them reconnect, which
+// would change the hash, so without faults half of the machines have players and the rest drain.
+func (f *fleet) takesPlayers(m *machine) bool {
+	return f.options.Faults || !f.options.Rebalance || 2*m.index+1 >= len(f.machines)
+}

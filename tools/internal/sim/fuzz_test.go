@@ -1,0 +1,149 @@
+package sim
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/ask"
+	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// A node's frame is its sender, its receiver, its era and a count, and then a type and a body.
+const (
+	frameType              = 40
+	ticketFrame, meshFrame = 3, 4
+)
+
+// capture is what came to one node in a run with changes of layout, and how that run began.
+type capture struct {
+	*setup
+	frames, tickets [][]byte
+	record          cluster.Record
+	layout          space.Layout
+}
+
+func newCapture(f *testing.F) *capture {
+	options, c := onNodes(2), &capture{}
+	options.Rebalance, options.Ticks = true, 120
+	options.rig = func(run *fleet) {
+		c.setup = run.setup
+		run.tap = func(to *process, frame []byte) {
+			if t := to.part; c.layout.Version == 0 && t != nil {
+				c.layout, c.record = t.mesh.Layout(), run.store.record
+			}
+			if frame[frameType] == ticketFrame {
+				c.tickets = append(c.tickets, bytes.Clone(frame[frameType+1:]))
+			} else if to.machine.index == 1 {
+				c.frames = append(c.frames, bytes.Clone(frame))
+			}
+		}
+	}
+	if _, err := Run(f.Context(), meadow{}.game(1), options); err != nil || len(c.tickets) == 0 {
+		f.Fatalf("the run had %d tickets: %v", len(c.tickets), err)
+	}
+	return c
+}
+
+// sample returns the first few frames, and then one for each size.
+func (c *capture) sample() (frames [][]byte) {
+	sizes := map[int]bool{}
+	for i, frame := range c.frames {
+		if size := min(len(frame)/8, 20+len(frame)/512); i < 12 || !sizes[size] {
+			frames, sizes[size] = append(frames, frame), true
+		}
+	}
+	return frames
+}
+
+// newMesh returns one that has a desk with a survey, as a server's has.
+func (c *capture) newMesh(options mesh.Options) *mesh.Mesh {
+	var desk *ask.Desk
+	options.CommandQueue = 4
+	options.Letter = func(letter []byte) error { return desk.Receive(letter[min(len(letter), 1):]) }
+	m := mesh.New(c.program, options)
+	desk = ask.NewDesk(ask.Options{Mesh: m, Name: func(space.NodeID) string { return "" }, Send: m.Mail, Go: func(task func()) { task() }})
+	ask.DefineSurvey(desk, "checkpoint", func(ask.None, *mesh.Station) bool { return true }, ask.Each)
+	return m
+}
+
+// void is a link that leads nowhere.
+type void struct{}
+
+func (void) Send(space.NodeID, []byte)   {}
+func (void) Invite(space.NodeID, []byte) {}
+func (void) Broken(space.NodeID, error)  {}
+
+func FuzzMeshReceive(f *testing.F) {
+	c := newCapture(f)
+	var last []byte
+	for _, frame := range c.sample() {
+		if frame[frameType] == meshFrame {
+			frame[frameType+1] = 1 // the version of the layout, so that it is read at once
+			f.Add(last, frame[frameType+1:])
+			last = frame[frameType+1:]
+		}
+	}
+	f.Fuzz(func(_ *testing.T, first, second []byte) {
+		m := c.newMesh(mesh.Options{Layout: c.layout, First: firstTick, Node: c.layout.Nodes[1], Link: void{}})
+		m.Receive(c.layout.Leader(), first)
+		m.Receive(c.layout.Leader(), second)
+	})
+}
+
+func FuzzTicket(f *testing.F) {
+	c := newCapture(f)
+	for _, ticket := range c.tickets {
+		f.Add(ticket)
+	}
+	f.Fuzz(func(_ *testing.T, data []byte) {
+		if ticket, err := mesh.ReadTicket(data, c.rules); err == nil {
+			c.newMesh(mesh.Options{Ticket: ticket, Node: 2, Link: void{}}).Rearrange()
+		}
+	})
+}
+
+// hermit is the store, the network and the host of a node that is told nothing but frames.
+type hermit struct{ *capture }
+
+func (h hermit) ReadRoll(context.Context) (cluster.Record, bool, error)       { return h.record, true, nil }
+func (hermit) SwapRoll(context.Context, cluster.Record, cluster.Record) error { return nil }
+func (hermit) RenewLease(context.Context, cluster.Lease, time.Duration) error { return nil }
+func (hermit) Open(uint64, string)                                            {}
+func (hermit) Send(uint64, []byte)                                            {}
+func (hermit) Drop(uint64)                                                    {}
+func (hermit) Failure(uint64) error                                           { return nil }
+func (hermit) End(bool)                                                       {}
+
+func (h hermit) Begin(_ context.Context, start cluster.Start) (cluster.Prepared, error) {
+	return cluster.Prepared{Mesh: h.newMesh(start.Mesh), Origin: originOf(nil), Start: func() {}}, nil
+}
+
+func FuzzNodeReceive(f *testing.F) {
+	c := newCapture(f)
+	frames, identity := c.sample(), cluster.Identify("sim", c.rules)
+	for i, frame := range frames[1:] {
+		f.Add(frames[i], frame)
+	}
+	f.Fuzz(func(t *testing.T, early, late []byte) {
+		h := hermit{c}
+		node := cluster.New(cluster.Options{
+			Rules: c.rules, World: identity, Timeout: time.Second, Store: h, Network: h, Host: h, Log: slog.New(slog.DiscardHandler),
+			Shape: func(int, int) (int, int) { return 2, 2 }, FirstTick: func() world.Tick { return firstTick },
+			Now: func() time.Time { return time.Unix(1, 0) }, Random: func() uint64 { return uint64(c.layout.Nodes[1]) },
+		})
+		for _, frame := range [][]byte{early, late} {
+			node.Receive(frame)
+			_ = node.Poll(t.Context())
+			node.Beat()
+		}
+		if !node.Needed() {
+			t.Error("the node has not begun its era")
+		}
+	})
+}

@@ -1,0 +1,116 @@
+package sim
+
+import (
+	"bytes"
+	"slices"
+	"time"
+)
+
+// cable carries frames from one machine to another, in order.
+type cable struct {
+	fleet    *fleet
+	from, to *machine
+	queue    []packet
+	// sent counts the packets, and ringing is set while an event is going to deliver the first.
+	sent    uint64
+	ringing bool
+	// Until those times it holds all frames, delays them by ticks, or loses them.
+	cutUntil, laggingUntil, brokenUntil time.Duration
+}
+
+type packet struct {
+	frame  []byte
+	serial uint64
+	// to is the id that it was sent to, and arrives the earliest that it can.
+	to      uint64
+	arrives time.Duration
+	// tick is the last that the sender had finished.
+	tick uint64
+}
+
+// Open implements cluster.Network.
+func (p *process) Open(id uint64, address string) {
+	to := slices.IndexFunc(p.fleet.machines, func(m *machine) bool { return m.name == address })
+	p.links[id] = p.machine.cables[to]
+}
+
+// Send implements cluster.Network.
+func (p *process) Send(id uint64, frame []byte) {
+	f, c := p.fleet, p.links[id]
+	if p.sent++; p.dead || c == nil || c.to.process.dead || f.now < c.brokenUntil {
+		return
+	}
+	longest := f.period / 8
+	if f.now < c.laggingUntil {
+		longest = f.timeout / 4
+	}
+	c.sent++
+	next := packet{frame: bytes.Clone(frame), serial: c.sent, to: id, arrives: f.now + f.upTo(longest)}
+	if p.part != nil {
+		next.tick = uint64(p.part.tick)
+	}
+	c.queue = append(c.queue, next)
+	c.ring()
+}
+
+// Drop implements cluster.Network. What is queued may be lost if it cannot be sent now.
+func (p *process) Drop(id uint64) {
+	if c := p.links[id]; c != nil && !p.dead && c.heldUntil() > p.fleet.now && id&2 == 0 {
+		c.queue = slices.DeleteFunc(c.queue, func(k packet) bool { return k.to == id })
+	}
+	delete(p.links, id)
+}
+
+// Failure implements cluster.Network.
+func (p *process) Failure(uint64) error { return nil }
+
+func (c *cable) heldUntil() time.Duration {
+	return max(c.cutUntil, c.from.process.pausedUntil, c.to.process.pausedUntil)
+}
+
+func (c *cable) ring() {
+	if !c.ringing && len(c.queue) > 0 {
+		c.ringing = true
+		c.fleet.schedule(max(c.queue[0].arrives, c.heldUntil()), nil, c.pump)
+	}
+}
+
+func (c *cable) pump() {
+	for len(c.queue) > 0 && max(c.queue[0].arrives, c.heldUntil()) <= c.fleet.now {
+		c.deliver()
+	}
+	c.ringing = false
+	c.ring()
+}
+
+// clear reports whether frames can be had at once.
+func (c *cable) clear() bool {
+	return max(c.heldUntil(), c.laggingUntil, c.brokenUntil) <= c.fleet.now && !c.to.process.dead && !c.from.process.dead
+}
+
+// hurry delivers now what was sent before the sender had finished a tick, and reports whether it could.
+func (c *cable) hurry(before uint64) bool {
+	for c.clear() {
+		if len(c.queue) == 0 || c.queue[0].tick >= before {
+			return true
+		}
+		c.deliver()
+	}
+	return false
+}
+
+func (c *cable) deliver() {
+	next, p := c.queue[0], c.to.process
+	c.queue[0], c.queue = packet{}, c.queue[1:]
+	if tap := c.fleet.tap; tap != nil {
+		tap(p, next.frame)
+	}
+	fenced := p.node.Fenced()
+	p.node.Receive(next.frame)
+	c.fleet.counts.Frames++
+	c.fleet.counts.FencedFrames += int(p.node.Fenced() - fenced)
+	if p.part != nil {
+		p.part.wake(0)
+	}
+	c.fleet.trap.delivered(c, next.serial)
+}

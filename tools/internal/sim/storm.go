@@ -1,0 +1,239 @@
+package sim
+
+import "time"
+
+// storm is the faults of a cluster. They come in bouts, after each of which it must heal.
+//
+// A mild bout is one fault that must not cost a tick, perhaps while a node drains and comes back.
+// A harsh one is several faults of any kind, which overlap with each other and with the recovery.
+type storm struct {
+	*fleet
+	harsh bool
+	// until is when the last fault ends.
+	until time.Duration
+	// calm is set once there will be no more.
+	calm bool
+}
+
+// target is where a fault strikes. other is the far end, if it needs one.
+type target struct {
+	victim, other *machine
+	// unsent and onWire say what becomes of the frames of a victim that crashes: all are lost, or
+	// all arrive. Without either, some do.
+	unsent, onWire bool
+}
+
+type fault struct {
+	name   string
+	strike func(s *storm, at target)
+}
+
+var mildFaults = []fault{
+	{"short pause", func(s *storm, at target) { s.pause(at.victim, s.short()) }},
+	{"short partition", func(s *storm, at target) { s.partition(at, s.short(), s.oneIn(2)) }},
+	{"lag", (*storm).lag},
+	{"store outage", func(s *storm, _ target) { s.cutStore(s.machines, s.long()) }},
+	{"store outage for one", func(s *storm, at target) { s.cutStore([]*machine{at.victim}, s.long()) }},
+	{"lost answers", (*storm).loseAnswers},
+	{"store rolled back", func(s *storm, _ target) { s.store.rollBack(s.now - s.upTo(s.timeout)); s.witness.storeForgot() }},
+	{"store emptied", func(s *storm, _ target) { s.store.contents, s.store.past = contents{}, nil; s.witness.storeForgot() }},
+}
+
+var harshFaults = []fault{
+	{"crash", (*storm).crash},
+	{"crash of the leader", func(s *storm, at target) { at.victim = s.leader(at.victim); s.crash(at) }},
+	{"crash of several", func(s *storm, at target) { s.crashMany(at, 2) }},
+	{"crash of all", func(s *storm, at target) { s.crashMany(at, 1) }},
+	{"long pause", func(s *storm, at target) { s.pause(at.victim, s.long()) }},
+	{"one-way partition", func(s *storm, at target) { s.partition(at, s.long(), false) }},
+	{"two-way partition", func(s *storm, at target) { s.partition(at, s.long(), true) }},
+	{"isolation", (*storm).isolate},
+	{"broken connection", (*storm).breakConnection},
+}
+
+// short is less than the failure timeout, even after a heartbeat's interval and its way.
+func (s *storm) short() time.Duration { return s.between(s.timeout/8, s.timeout*7/8) }
+func (s *storm) long() time.Duration  { return s.between(s.timeout, 3*s.timeout) }
+
+// lasts notes that a fault goes on for that long, and returns its end.
+func (s *storm) lasts(d time.Duration) time.Duration {
+	s.until = max(s.until, s.now+d)
+	return s.now + d
+}
+
+// proceed starts the next bout once the last has healed, and ends the run after the last.
+func (s *storm) proceed() {
+	s.trap.expire()
+	switch e := s.witness.healed(); {
+	case e == nil:
+	case s.calm:
+		s.over = s.witness.settled(e)
+	case s.result.Ticks >= s.options.Ticks:
+		s.calm, s.harsh = true, false
+		s.lasts(0)
+		e.healed, e.settled = e.begun+1, true
+	case s.oneIn(3):
+		s.brew()
+	default:
+		s.harsh = false
+	}
+}
+
+func (s *storm) brew() {
+	s.harsh = !s.oneIn(3)
+	s.lasts(0)
+	s.log.Info("a bout of faults begins", "harsh", s.harsh)
+	faults := mildFaults
+	if s.harsh {
+		faults = harshFaults
+	}
+	first := pick(&s.timeline, faults)
+	strike := func(at target) {
+		s.strike(first, at)
+		for s.harsh && s.oneIn(2) {
+			next := pick(&s.timeline, pick(&s.timeline, [][]fault{mildFaults, harshFaults, {{"drain", (*storm).drain}}}))
+			s.schedule(s.lasts(s.upTo(2*s.timeout)), nil, func() { s.strike(next, s.anywhere()) })
+		}
+	}
+	if s.oneIn(4) {
+		strike(s.anywhere())
+		return
+	}
+	s.aim(pick(&s.timeline, aims), strike)
+}
+
+// aim sets the trap, and brings its step about if that does not come by itself.
+func (s *storm) aim(aim aim, strike func(target)) {
+	switch {
+	case aim.step == duringRecovery && s.harsh:
+		s.strike(harshFaults[0], s.anywhere())
+	case aim.step == duringRecovery:
+		aim.step = duringCheckpoint
+	case aim.step == duringJoin, aim.step == duringDrain, aim.parcel:
+		s.strike(fault{"drain", (*storm).drain}, s.anywhere())
+	}
+	s.trap.set(aim, strike)
+}
+
+func (s *storm) anywhere() target { return target{victim: pick(&s.timeline, s.machines)} }
+
+func (s *storm) strike(f fault, at target) {
+	for at.other == nil || at.other == at.victim {
+		at.other = pick(&s.timeline, s.machines)
+	}
+	s.counts.Faults[f.name]++
+	s.log.Info("fault: "+f.name, "at", at.victim.name, "other", at.other.name)
+	s.lasts(0)
+	f.strike(s, at)
+}
+
+func (s *storm) leader(otherwise *machine) *machine {
+	for _, m := range s.machines {
+		if t := m.process.part; t != nil && t.current() && t.mesh.Layout().Leader() == t.mesh.Node() {
+			return m
+		}
+	}
+	return otherwise
+}
+
+func (s *storm) drain(at target) { at.victim.process.draining = true }
+
+func (s *storm) crash(at target) {
+	if p := at.victim.process; !p.dead {
+		p.log.Info("the node crashes")
+		p.exit(s.upTo(2*s.timeout), func(c *cable) int {
+			switch {
+			case at.unsent || c.heldUntil() > s.now:
+				return 0
+			case at.onWire:
+				return len(c.queue)
+			}
+			return s.random.IntN(len(c.queue) + 1)
+		})
+	}
+}
+
+// crashMany crashes both ends, and one in so many of the others.
+func (s *storm) crashMany(at target, oneIn int) {
+	s.crash(at)
+	for _, m := range s.machines {
+		if m == at.other || s.oneIn(oneIn) {
+			s.crash(target{victim: m})
+		}
+	}
+}
+
+func (s *storm) pause(m *machine, d time.Duration) {
+	if p := m.process; !p.dead {
+		p.pausedUntil = max(p.pausedUntil, s.lasts(d))
+	}
+}
+
+// partition cuts one link, or else all that lead from the victim's side to the other's or back.
+func (s *storm) partition(at target, d time.Duration, bothWays bool) {
+	near, far := []*machine{at.victim}, []*machine{at.other}
+	if !s.oneIn(3) {
+		for _, m := range s.machines {
+			if m != at.victim && m != at.other && s.oneIn(3) {
+				near = append(near, m)
+			} else if m != at.victim {
+				far = append(far, m)
+			}
+		}
+	}
+	if s.oneIn(2) {
+		near, far = far, near
+	}
+	s.cut(near, far, d)
+	if bothWays {
+		s.cut(far, near, d)
+	}
+}
+
+func (s *storm) cut(from, to []*machine, d time.Duration) {
+	for _, a := range from {
+		for _, b := range to {
+			c := a.cables[b.index]
+			c.cutUntil = max(c.cutUntil, s.lasts(d))
+		}
+	}
+}
+
+// isolate cuts a machine off from all else, the store included.
+func (s *storm) isolate(at target) {
+	alone, d := []*machine{at.victim}, s.long()
+	s.cut(alone, s.machines, d)
+	s.cut(s.machines, alone, d)
+	s.cutStore(alone, d)
+}
+
+// breakConnection loses what is under way, and what is sent in the next moments.
+func (s *storm) breakConnection(at target) {
+	c := at.victim.cables[at.other.index]
+	c.queue, c.brokenUntil = nil, s.lasts(s.upTo(2*s.period))
+}
+
+// lag slows about half of the links by some ticks, so that frames overtake those on others.
+func (s *storm) lag(at target) {
+	until := s.lasts(s.between(s.timeout, 5*s.timeout))
+	for _, m := range s.machines {
+		for _, c := range m.cables {
+			if m == at.victim && c.to == at.other || s.oneIn(2) {
+				c.laggingUntil = max(c.laggingUntil, until)
+			}
+		}
+	}
+}
+
+func (s *storm) cutStore(machines []*machine, d time.Duration) {
+	for _, m := range machines {
+		m.storeDownUntil = max(m.storeDownUntil, s.lasts(d))
+	}
+}
+
+func (s *storm) loseAnswers(target) {
+	until := s.lasts(s.long())
+	for _, m := range s.machines {
+		m.answersLostUntil = max(m.answersLostUntil, until)
+	}
+}

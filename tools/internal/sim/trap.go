@@ -1,0 +1,199 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// The steps that a fault can be aimed at. The first four are those of a handoff between nodes.
+const (
+	unsent    = "unsent"
+	onWire    = "on the wire"
+	received  = "received"
+	published = "published"
+
+	duringRecovery   = "recovery"
+	duringJoin       = "join"
+	duringDrain      = "drain"
+	duringCheckpoint = "checkpoint"
+)
+
+// What crosses in a handoff.
+const (
+	byFoot     = "walk"
+	byTeleport = "teleport"
+	byParcel   = "parcel"
+)
+
+// trapTicks is how long a trap waits.
+const trapTicks = 48
+
+// aim is a step. That of a handoff is a parcel's, or else an entity's.
+type aim struct {
+	step   string
+	parcel bool
+}
+
+func (a aim) ofHandoff() bool {
+	return a.step == unsent || a.step == onWire || a.step == received || a.step == published
+}
+
+var aims = []aim{
+	{step: unsent}, {step: onWire}, {step: received}, {step: published},
+	{unsent, true}, {onWire, true}, {received, true}, {published, true},
+	{step: duringRecovery}, {step: duringJoin}, {step: duringDrain}, {step: duringCheckpoint},
+}
+
+// trap springs a fault when a node takes a step. It follows one handoff at a time.
+type trap struct {
+	*fleet
+	aim
+	// strike is nil unless the trap is set.
+	strike  func(target)
+	expires time.Duration
+	// walking is an entity for another node in the batches of the tick that is being begun.
+	walking *space.Cell
+	cargo   *cargo
+}
+
+// cargo is a handoff on its way.
+type cargo struct {
+	kind     string
+	from, to *part
+	// serial is that of the last frame which can hold it.
+	serial uint64
+	// An entity is published on tick, by the region over cell.
+	tick world.Tick
+	cell space.Cell
+}
+
+func (t *trap) set(aim aim, strike func(target)) {
+	t.aim, t.strike, t.cargo, t.expires = aim, strike, nil, t.now+trapTicks*t.period
+}
+
+// expire strikes anywhere if the step has not come.
+func (t *trap) expire() {
+	if strike := t.strike; strike != nil && t.now >= t.expires {
+		t.strike, t.cargo = nil, nil
+		strike(t.storm.anywhere())
+	}
+}
+
+func (t *trap) spring(name string, at target) {
+	strike := t.strike
+	t.strike, t.cargo = nil, nil
+	t.counts.Aimed[name]++
+	t.log.Info("a fault is aimed", "step", name)
+	strike(at)
+}
+
+// reached notes a step that is no handoff's. The fault strikes then or in the ticks that it takes.
+func (t *trap) reached(step string, m, other *machine) {
+	if t.strike == nil || t.step != step {
+		return
+	}
+	at := target{victim: m, other: other}
+	if t.oneIn(3) {
+		at = target{victim: pick(&t.timeline, t.machines), other: m}
+	}
+	if t.oneIn(2) {
+		t.spring(step, at)
+		return
+	}
+	t.step, t.expires = "", never
+	t.schedule(t.now+t.upTo(3*t.period), nil, func() { t.spring(step, at) })
+}
+
+// passed notes that the cargo has got to a step.
+func (t *trap) passed(step string) {
+	c := t.cargo
+	if c == nil || t.step != step {
+		return
+	}
+	at := target{victim: c.from.machine, other: c.to.machine, unsent: step == unsent, onWire: step == onWire}
+	if step != unsent && t.oneIn(2) {
+		at.victim, at.other = at.other, at.victim
+	}
+	t.spring(c.kind+" "+step, at)
+}
+
+func (t *trap) wants(parcel bool) bool {
+	return t.strike != nil && t.cargo == nil && t.parcel == parcel && t.ofHandoff()
+}
+
+// follow takes up a handoff whose frame has just been queued.
+func (t *trap) follow(c *cargo) {
+	if c.to != nil && c.to != c.from && c.to.current() {
+		c.serial, t.cargo = c.to.cableFrom(c.from).sent, c
+		t.passed(unsent)
+		t.passed(onWire)
+	}
+}
+
+func (t *part) over(cell space.Cell) *part {
+	layout := t.mesh.Layout()
+	return t.era.parts[layout.Blocks[layout.IndexOf(cell)].Node]
+}
+
+func (t *trap) sending(from *part, batch *handoff.Batch) {
+	for i := 0; i < len(batch.Transfers) && t.wants(false); i++ {
+		if cell := t.rules.Grid.CellOf(batch.Transfers[i].Row.Head().Pos); from.over(cell) != from {
+			t.walking = &cell
+		}
+	}
+}
+
+// begun looks for a handoff in what a station has just sent. Unless that was the node's last to
+// begin the tick, it may be held back for the others.
+func (t *trap) begun(from *part, s *mesh.Station) {
+	walking, tick := t.walking, s.Tick()+1
+	t.walking = nil
+	if !t.wants(false) || slices.ContainsFunc(from.mesh.Stations(), func(other *mesh.Station) bool {
+		return other.Tick() < tick-1 || other.Tick() < tick && !other.Begun()
+	}) {
+		return
+	}
+	for _, far := range s.Region().Backlog().Posted {
+		for i := 0; far != nil && far.Tick == tick && i < len(far.Travellers) && t.wants(false); i++ {
+			cell := t.rules.Grid.CellOf(far.Travellers[i].Row.Head().Pos)
+			t.follow(&cargo{kind: byTeleport, from: from, to: from.over(cell), tick: tick + t.rules.FarTicks, cell: cell})
+		}
+	}
+	if walking != nil && t.wants(false) {
+		t.follow(&cargo{kind: byFoot, from: from, to: from.over(*walking), tick: tick, cell: *walking})
+	}
+}
+
+// packed looks for a region in the parcels that a node has just sent.
+func (t *trap) packed(from *part, old space.Layout) {
+	for _, was := range old.Blocks {
+		for _, block := range from.era.next.Blocks {
+			if was.Node == from.mesh.Node() && was.Intersect(block.Rect).Area() > 0 && t.wants(true) {
+				t.follow(&cargo{kind: byParcel, from: from, to: from.era.parts[block.Node]})
+			}
+		}
+	}
+}
+
+func (t *trap) delivered(via *cable, serial uint64) {
+	if c := t.cargo; c != nil && via == c.to.cableFrom(c.from) && serial == c.serial {
+		t.passed(received)
+	}
+}
+
+func (t *trap) published(on *part, s *mesh.Station) {
+	if c := t.cargo; c != nil && c.kind != byParcel && on == c.to && s.Tick() == c.tick && s.Block().Contains(c.cell) {
+		t.passed(published)
+	}
+}
+
+func (t *trap) unpacked(on *part) {
+	if c := t.cargo; c != nil && c.kind == byParcel && on == c.to {
+		t.passed(published)
+	}
+}

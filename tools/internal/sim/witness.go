@@ -1,0 +1,180 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// healTimeouts is how many failure timeouts a cluster has to heal in, once its faults have ended.
+const healTimeouts = 12
+
+// witness judges a cluster by what its nodes do. It asks neither them nor the store who is right.
+type witness struct {
+	*fleet
+	// newest is the highest lease that has written to the store, since the time granted.
+	newest  cluster.Lease
+	granted time.Duration
+	leases  map[cluster.Lease]bool
+	// saved has the world's hash for each checkpoint that was sent to the store, by the hash of that.
+	saved map[uint64]uint64
+	// frontier is the last tick of the newest era that has ticked, and progressed the time of any's.
+	frontier   world.Tick
+	progressed time.Duration
+	// lastHealed is the last time that nothing was amiss.
+	lastHealed time.Duration
+}
+
+func newWitness(f *fleet) witness {
+	return witness{fleet: f, leases: map[cluster.Lease]bool{}, saved: map[uint64]uint64{}}
+}
+
+func (w *witness) overtaken(lease cluster.Lease) bool {
+	return lease != w.newest && lease.Generation <= w.newest.Generation
+}
+
+// wrote sees each write that the store takes.
+func (w *witness) wrote(p *process, lease cluster.Lease) {
+	switch {
+	case w.overtaken(lease):
+		w.result.violate(w.latest, "fence", "%s has written to the store for an era that has ended", p.machine.name)
+	case lease != w.newest:
+		w.newest, w.granted = lease, w.now
+	}
+	if !w.leases[lease] {
+		p.log.Info("the store has a new era", "generation", lease.Generation)
+		if w.leases[lease] = true; len(w.leases) > 1 && !w.storm.harsh {
+			w.abort(w.latest, "needless recovery", "%s has started a new era, though no node has failed", p.machine.name)
+		}
+	}
+}
+
+// storeForgot notes a failover. The store cannot fence what it no longer knows to have ended.
+func (w *witness) storeForgot() { w.newest, w.granted = w.store.record.Lease, w.now }
+
+// begins sees each station begin a tick.
+func (w *witness) begins(t *part, tick world.Tick) {
+	e := t.era
+	if tick > e.judged+w.rules.FarTicks+1 {
+		w.abort(tick, "two worlds", "%s runs on, and another node has not got past %s", t.machine.name, describeTick(e.judged))
+	}
+	// A poll that has just failed holds up the next for a timeout.
+	informed := max(w.granted, t.pausedUntil, t.machine.storeDownUntil, t.machine.answersLostUntil) + w.timeout*3/2
+	if w.overtaken(e.lease) && w.now > informed {
+		w.abort(tick, "two worlds", "%s can reach the store, and runs on in an era that has ended", t.machine.name)
+	}
+}
+
+// advanced sees each tick that a whole era has finished.
+func (w *witness) advanced(e *era, m *moment) {
+	if e.last == nil && e != w.eras[0] {
+		w.counts.Recoveries++
+		w.counts.RolledBack += int(max(w.frontier, e.judged) - e.judged)
+	}
+	if w.progressed = w.now; w.overtaken(e.lease) && e.last != nil {
+		w.counts.Orphaned++
+	} else {
+		w.frontier = m.tick
+	}
+}
+
+// captured sees each node's part of a checkpoint.
+func (w *witness) captured(t *part, c *checkpoint.Checkpoint) {
+	for _, id := range slices.Sorted(maps.Keys(c.Names)) {
+		if p := t.era.players[id]; p == nil || p.name != c.Names[id] {
+			w.result.violate(c.State.Tick, "checkpoint", "%s has saved the avatar %s under the name %q", t.machine.name, id, c.Names[id])
+		}
+	}
+}
+
+// awaits sees the leader between its ticks. Only a node that has left can fail to answer while the world goes on.
+func (w *witness) awaits(t *part) {
+	if t.surveying && t.tick > t.asked+8*w.rules.FarTicks+4*timeoutTicks {
+		w.abort(t.tick, "checkpoint", "%s still waits for the one that it asked for on %s", t.machine.name, describeTick(t.asked))
+	}
+}
+
+// saves sees each checkpoint before the store does.
+func (w *witness) saves(e *era, tick world.Tick, data []byte) {
+	hash, finished := e.hashes[tick]
+	if w.saved[originOf(data)] = hash; !finished {
+		w.result.violate(tick, "checkpoint", "it is of a tick that some region has not finished")
+	}
+}
+
+// recovered sees each founder before its first tick.
+func (w *witness) recovered(t *part) {
+	e := t.era
+	for _, s := range t.mesh.Stations() {
+		e.restored += audit.Hash(s.Region())
+	}
+	if e.founders++; e.founders == len(t.mesh.Layout().Nodes) && t.loaded.State != nil && e.restored != w.saved[e.origin] {
+		w.result.violate(t.tick, "recovery", "the recovered world has the hash %016x, and had %016x when it was saved", e.restored, w.saved[e.origin])
+	}
+}
+
+func (w *witness) expectProgress() {
+	if w.now > w.progressed+healTimeouts*w.timeout {
+		w.abort(w.latest, "healing", "the world has stopped, though nothing has failed")
+	}
+}
+
+// healed returns the era that has every machine and ticks, once the faults have ended. It returns nil before.
+func (w *witness) healed() *era {
+	// A lost frame is noticed by the next heartbeat, and acted on by the next poll.
+	quiet := w.storm.until + w.timeout/2
+	if w.trap.strike != nil || w.now < quiet {
+		return nil
+	}
+	wound := w.wound(quiet)
+	if wound == "" {
+		return w.machines[0].process.part.era
+	}
+	if w.now > max(quiet, w.lastHealed)+healTimeouts*w.timeout {
+		w.abort(w.latest, "healing", "%d failure timeouts after the last fault, %s", healTimeouts, wound)
+	}
+	return nil
+}
+
+func (w *witness) wound(quiet time.Duration) string {
+	for _, m := range w.machines {
+		switch t := m.process.part; {
+		case t == nil || !t.current() || !t.inside():
+			return m.name + " is not in the layout"
+		case t.draining:
+			return m.name + " has not drained"
+		case t.era.lease != w.store.record.Lease || w.now >= w.store.liveUntil:
+			return m.name + " does not hold the store's lease"
+		case t.era.lastAt < max(quiet, w.now-w.timeout) || len(t.era.last.layout.Nodes) < len(w.machines):
+			return "the world does not tick on every node"
+		}
+	}
+	w.lastHealed = w.now
+	return ""
+}
+
+// settled reports whether, since the end of all faults, the world has been saved and every player
+// has been on their avatar with an exact view.
+func (w *witness) settled(e *era) bool {
+	lacking := ""
+	if w.store.tick < e.healed {
+		lacking = "no checkpoint has been stored"
+	}
+	for _, p := range e.people {
+		if c := p.connection; c == nil || c.proven < e.healed || c.proven > e.judged && c.viewer.snapshot == 0 {
+			lacking = fmt.Sprint(p.name, " is not back with an exact view")
+		}
+	}
+	// They may have had to wait for a login to be tried again, and for their absence to end.
+	patience := world.Tick(healTicks(&w.rules.Settings) + 2*longestAbsence + 4*timeoutTicks)
+	if lacking != "" && e.judged > e.healed+patience {
+		w.abort(e.judged, "healing", "%d ticks after the last fault, %s", patience, lacking)
+	}
+	return lacking == "" || w.over
+}
