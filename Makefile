@@ -3,10 +3,11 @@ GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 PLAYERS ?= 500
 PAIRS ?= 5
+SOAK ?= 15m
 PEERS_MODULES := tools/peers/node_modules/.package-lock.json
 WEB_MODULES := transport/web/node_modules/.package-lock.json
 
-.PHONY: build run cluster web test test-web lint bench-peers bench-feel
+.PHONY: build run cluster web test test-web lint soak bench-peers bench-feel
 
 build:
 	go build -o bin/worldmesh ./cmd/worldmesh
@@ -45,6 +46,9 @@ lint: $(GOLANGCI_LINT) $(PEERS_MODULES) $(WEB_MODULES)
 	$(GOLANGCI_LINT) run
 	cd tools/peers && npm run --silent lint
 	cd transport/web && npm run --silent lint
+
+soak:
+	go test ./cmd/worldmesh -run '^TestSoak$$' -v -count 1 -timeout 0 -soak $(SOAK) -soak-players 300
 
 bench-peers: build $(PEERS_MODULES)
 	cd tools/peers && npm run --silent build

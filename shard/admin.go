@@ -26,12 +26,7 @@ type adminAddress struct {
 
 // Page serves a game's own web page at /play/ on the admin address, unless it is nil. Its files
 // need no admin token.
-func Page(page fs.FS) Option { return func(s *Shard) { s.admin = adminAddress{page: page} } }
-
-func (s *Shard) page() fs.FS {
-	address, _ := s.admin.(adminAddress)
-	return address.page
-}
+func Page(page fs.FS) Option { return func(s *Shard) { s.admin.page = page } }
 
 // lastAnswers is how long a shard that closes lets answers get out, such as that to a drain.
 const lastAnswers = 500 * time.Millisecond
@@ -42,12 +37,12 @@ func (s *Shard) startAdmin(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w: stop what uses that address, or choose another with --admin", err)
 	}
-	s.admin = adminAddress{listener, s.page(), time.Now()}
+	s.admin.Listener, s.admin.opened = listener, time.Now()
 	server := &http.Server{
 		ReadHeaderTimeout: 10 * time.Second,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 		Handler: admin.Handler(admin.Options{
-			Token: s.config.Admin.Token, Page: s.page(), Status: s.Status, Ready: s.ready, Drain: s.Drain, Era: s.adminEra,
+			Token: s.config.Admin.Token, Page: s.admin.page, Status: s.Status, Ready: s.ready, Drain: s.Drain, Era: s.adminEra,
 			Metrics:   s.metricsHandler(),
 			MintToken: func(name string) (string, error) { return token.Mint(s.secret, s.config.World.Name, name, time.Hour) },
 		}),
@@ -95,10 +90,9 @@ func (s *Shard) adminHandler(e *era) *admin.Era {
 }
 
 func (s *Shard) process(e *era) adminapi.Process {
-	address, _ := s.admin.(adminAddress)
 	p := adminapi.Process{
-		Address: s.transport.Endpoint().Address, Admin: address.Addr().String(),
-		Cores: runtime.GOMAXPROCS(0), UptimeSeconds: time.Since(address.opened).Seconds(),
+		Address: s.transport.Endpoint().Address, Admin: s.admin.Addr().String(),
+		Cores: runtime.GOMAXPROCS(0), UptimeSeconds: time.Since(s.admin.opened).Seconds(),
 	}
 	if p.Connections, _ = e.lobby.Count(); s.member != nil {
 		links := s.member.links.Stats()
@@ -119,7 +113,7 @@ func (s *Shard) Status() adminapi.Status {
 		BrowserSHA256: append([]string{}, endpoint.BrowserSHA256...),
 		CPUSeconds:    usage.CPU().Seconds(), RSSBytes: usage.ResidentBytes(),
 		PacketsIn: s.traffic.PacketsIn.Load(), PacketsOut: s.traffic.PacketsOut.Load(),
-		Workload: s.rules.Scenario != nil, Page: s.page() != nil,
+		Workload: s.rules.Scenario != nil, Page: s.admin.page != nil,
 	}
 	if e := s.era.Load(); e != nil {
 		connected, waiting := e.lobby.Count()

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -42,7 +41,7 @@ type Shard struct {
 	store     store.Store
 	transport *transport.Server
 	porch     *porch
-	admin     net.Listener
+	admin     adminAddress
 	recording recordingPlan
 	// era is nil while the node joins the world or recovers it.
 	era atomic.Pointer[era]

@@ -33,8 +33,8 @@ func botsCommand(app *cli.App) *cobra.Command {
 			switch {
 			case options.Players < 1:
 				return errors.New("--players must be 1 or more")
-			case duration <= 0 || options.Delay < 0:
-				return errors.New("--duration must be above 0, and --delay not below")
+			case duration <= 0 || options.Delay < 0 || options.Churn < 0:
+				return errors.New("--duration must be above 0, and --delay and --churn not below")
 			case !(options.Loss >= 0 && options.Loss < 1):
 				return errors.New("--loss is the share of packets that is lost: give 0.05 for 5%")
 			}
@@ -53,6 +53,7 @@ func botsCommand(app *cli.App) *cobra.Command {
 	c.Flags().DurationVar(&duration, "duration", 10*time.Second, "how long they play once all have joined")
 	c.Flags().Float64Var(&options.Loss, "loss", 0, "the share of packets to lose, each way")
 	c.Flags().DurationVar(&options.Delay, "delay", 0, "how long to delay packets, each way")
+	c.Flags().DurationVar(&options.Churn, "churn", 0, "how long a bot plays, on average, before it logs out or hangs up and comes back")
 	c.Flags().StringVar(&options.Prefix, "prefix", "bot", "what the bots' names start with")
 	return c
 }
@@ -89,6 +90,9 @@ func addBotRows(table cli.Table, r *swarm.Result) {
 	table.Row("disconnects", r.Disconnects)
 	table.Row("reconnects", r.Reconnects)
 	table.Row("restarts", r.Restarts)
+	if r.Returns > 0 {
+		table.Row("returns", r.Returns)
+	}
 	table.Row("view errors", r.ViewErrors)
 	table.Row("snapshots", fmt.Sprintf("%.1f a second", r.SnapshotHz))
 	table.Row("in view", fmt.Sprintf("%.1f entities", r.VisibleMean))

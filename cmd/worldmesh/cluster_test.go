@@ -4,11 +4,8 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -73,17 +70,7 @@ func (s *server) awaitNodes(count int) (leader string) {
 	return leader
 }
 
-func (s *server) recoveries() string {
-	s.t.Helper()
-	response, err := http.Get("http://" + s.Admin + "/metrics")
-	must(s.t, err)
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	must(s.t, err)
-	_, rest, _ := strings.Cut(string(body), "\nworldmesh_recoveries_total ")
-	count, _, _ := strings.Cut(rest, "\n")
-	return count
-}
+func (s *server) recoveries() float64 { return s.metric("worldmesh_recoveries_total") }
 
 // witness is a player who counts what happens to their connection.
 type witness struct {
@@ -164,8 +151,8 @@ func TestShortSilenceOnlyPausesTheWorld(t *testing.T) {
 	here.plays()
 	there.plays()
 	f.nodes[2].awaitNodes(3)
-	if upsets := here.restarts.Load() + here.disconnects.Load() + there.restarts.Load(); upsets > 0 || f.nodes[0].recoveries() != "0" {
-		t.Errorf("clients were upset %d times, and the world went back %s times", upsets, f.nodes[0].recoveries())
+	if upsets := here.restarts.Load() + here.disconnects.Load() + there.restarts.Load(); upsets > 0 || f.nodes[0].recoveries() != 0 {
+		t.Errorf("clients were upset %d times, and the world went back %v times", upsets, f.nodes[0].recoveries())
 	}
 }
 
@@ -175,7 +162,7 @@ func TestFrozenNodeIsFencedAndJoinsAgainEmpty(t *testing.T) {
 	trade := f.trade(f.nodes...)
 	trade.awaitBusyMoment()
 	must(t, f.nodes[0].Process.Signal(syscall.SIGSTOP))
-	eventually(t, "the others have gone on", func() bool { return f.nodes[1].recoveries() != "0" })
+	eventually(t, "the others have gone on", func() bool { return f.nodes[1].recoveries() != 0 })
 	f.nodes[1].awaitNodes(2)
 	stuck.plays()
 

@@ -5,9 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -49,6 +52,8 @@ type shell struct {
 	t   *testing.T
 	dir string
 	env []string
+	// patience bounds each command.
+	patience time.Duration
 }
 
 func newShell(t *testing.T, env ...string) *shell {
@@ -57,13 +62,15 @@ func newShell(t *testing.T, env ...string) *shell {
 		asCommand + "=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1",
 		// So that no mistake reaches a real server on the default addresses.
 		"WORLDMESH_SERVER_LISTEN=127.0.0.1:0", "WORLDMESH_ADMIN_LISTEN=127.0.0.1:0",
-	}, env)}
+	}, env), patience}
 }
 
 func (sh *shell) command(args ...string) *exec.Cmd {
 	self, err := os.Executable()
 	must(sh.t, err)
-	command := exec.CommandContext(bounded(sh.t), self, args...)
+	ctx, cancel := context.WithTimeout(sh.t.Context(), sh.patience)
+	sh.t.Cleanup(cancel)
+	command := exec.CommandContext(ctx, self, args...)
 	command.Dir, command.Env, command.WaitDelay = sh.dir, sh.env, time.Second
 	return command
 }
@@ -122,6 +129,28 @@ func (s *server) interrupt() {
 	s.t.Helper()
 	must(s.t, s.Process.Signal(os.Interrupt))
 	must(s.t, s.Wait())
+}
+
+func (s *server) get(path string) string {
+	s.t.Helper()
+	request, err := http.NewRequestWithContext(bounded(s.t), http.MethodGet, "http://"+s.Admin+path, nil)
+	must(s.t, err)
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	must(s.t, err)
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	must(s.t, err)
+	return string(body)
+}
+
+// metric returns zero for a series that the system does not have.
+func (s *server) metric(series string) float64 {
+	s.t.Helper()
+	_, rest, _ := strings.Cut(s.get("/metrics"), "\n"+series+" ")
+	text, _, _ := strings.Cut(rest, "\n")
+	value, _ := strconv.ParseFloat(text, 64)
+	return value
 }
 
 func (s *server) dial(options client.Options) (*client.Client, error) {

@@ -70,7 +70,7 @@ type Server struct {
 	Origins       []string `toml:"origins" doc:"Origins of web pages that may connect, such as \"https://play.example.com\", or \"*\" for any; loopback and the admin address always may."`
 	CertFile      string   `toml:"cert_file" doc:"A PEM file with the TLS certificate; without it and key_file, a certificate is generated."`
 	KeyFile       string   `toml:"key_file" doc:"A PEM file with the private key of cert_file."`
-	MaxPlayers    int      `toml:"max_players" min:"1" doc:"The most players that may be in the world at once."`
+	MaxPlayers    int      `toml:"max_players" min:"1" doc:"The most players that this process may have at once."`
 
 	Sockets     int  `toml:"sockets" min:"0" max:"64" doc:"How many sockets share the address on Linux, each with its own reader; 0 means one for every four cores."`
 	PlainSocket bool `toml:"plain_socket" doc:"Use one ordinary UDP socket, as on other systems, in place of the batching ones of Linux."`

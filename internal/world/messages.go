@@ -18,9 +18,11 @@ const (
 	Despawned
 	Teleported
 	LoggedOut
+	// Reset is never sent: it is a client's own reason when its whole view starts again.
+	Reset
 )
 
-var reasonNames = [...]string{"none", "range", "view cap", "filter", "despawn", "teleport", "logout"}
+var reasonNames = [...]string{"none", "range", "view cap", "filter", "despawn", "teleport", "logout", "reset"}
 
 // String returns the reason in a word or two.
 func (r Reason) String() string {

@@ -24,7 +24,7 @@ const (
 	LoggedOut  = world.LoggedOut
 	// Reset means that the whole view starts again, after a restart or on a new connection.
 	// The server never sends it.
-	Reset = world.LoggedOut + 1
+	Reset = world.Reset
 )
 
 // Entity is something in view. It belongs to its Replica, which keeps it up to date.

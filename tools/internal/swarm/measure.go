@@ -22,6 +22,8 @@ type Result struct {
 	Reconnects  int `json:"reconnects"`
 	Restarts    int `json:"restarts"`
 	ViewErrors  int `json:"view_errors"`
+	// Returns counts the times that a bot left on purpose and came back.
+	Returns int `json:"returns,omitempty"`
 
 	SnapshotHz            float64     `json:"snapshot_hz"`
 	VisibleMean           float64     `json:"visible_mean"`
@@ -45,10 +47,12 @@ func (s *Swarm) Measure(ctx context.Context, duration time.Duration) Result {
 	s.positionError.reset()
 	started := time.Now()
 	before, secondsBefore := s.totals(started)
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
+	ctx, cancel := context.WithTimeout(ctx, duration)
+	defer cancel()
+	if s.options.Churn > 0 {
+		s.churn(ctx)
 	}
+	<-ctx.Done()
 	after, secondsAfter := s.totals(started)
 	playerSeconds := secondsAfter - secondsBefore
 	snapshots := float64(after.Snapshots - before.Snapshots)
@@ -66,7 +70,8 @@ func (s *Swarm) Measure(ctx context.Context, duration time.Duration) Result {
 			if ended != nil {
 				p.countDisconnect(ended)
 			}
-			stats := replica.Stats()
+			stats := add(p.past, replica.Stats())
+			r.Returns += p.returns
 			r.Disconnects, r.ViewErrors = r.Disconnects+p.disconnects, r.ViewErrors+stats.ViewErrors
 			r.Reconnects, r.Restarts = r.Reconnects+stats.Reconnects, r.Restarts+stats.Restarts
 		})
@@ -106,11 +111,7 @@ func (s *Swarm) playing() int {
 func (s *Swarm) totals(since time.Time) (sum client.Stats, seconds float64) {
 	for _, p := range s.players {
 		p.client.Do(func(r *client.Replica) {
-			stats := r.Stats()
-			seconds += time.Since(since).Seconds()
-			sum.Snapshots += stats.Snapshots
-			sum.Visible += stats.Visible
-			sum.Bytes += stats.Bytes
+			sum, seconds = add(sum, add(p.past, r.Stats())), seconds+time.Since(since).Seconds()
 		})
 	}
 	return sum, seconds

@@ -22,6 +22,9 @@ type player struct {
 	// is set from one of those until the next login. The client's lock guards both.
 	disconnects int
 	counted     bool
+	// returns counts the times that it has left and come back, and past is what those clients had counted.
+	returns int
+	past    client.Stats
 
 	// sample is where this bot saw other bots on sampledAt.
 	sample    []sighting

@@ -30,6 +30,8 @@ type Options struct {
 	// Loss and Delay apply to every packet, each way.
 	Loss  float64
 	Delay time.Duration
+	// Churn, unless it is zero, is how long a bot plays on average before it leaves and comes back.
+	Churn time.Duration
 }
 
 // Swarm is a set of bots that are playing. One goroutine at a time may use it.
@@ -39,6 +41,9 @@ type Swarm struct {
 	// byID is complete before any bot connects.
 	byID    map[client.ID]*player
 	dialers []*client.Dialer
+	// nodes are where bots log in, and guests whether they can without a token.
+	nodes  []client.Node
+	guests bool
 
 	latency, positionError histogram
 	// problem is the first thing that went wrong for any bot.
@@ -77,16 +82,16 @@ func Start(ctx context.Context, options Options) (*Swarm, error) {
 		return nil, err
 	}
 	// The first bot learns of the other nodes.
-	nodes := []client.Node{{Address: server.String(), CertificateSHA256: status.CertificateSHA256}}
-	if err := s.join(ctx, 0, nodes, status.Guests); err != nil {
+	s.nodes, s.guests = []client.Node{{Address: server.String(), CertificateSHA256: status.CertificateSHA256}}, status.Guests
+	if err := s.join(ctx, 0, ""); err != nil {
 		s.Stop()
 		return nil, err
 	}
-	nodes = s.players[0].client.Nodes()
+	s.nodes = s.players[0].client.Nodes()
 	joins, joining := errgroup.WithContext(ctx)
 	joins.SetLimit(joiners)
 	for i := 1; i < len(s.players) && joining.Err() == nil; i++ {
-		joins.Go(func() error { return s.join(joining, i, nodes, status.Guests) })
+		joins.Go(func() error { return s.join(joining, i, "") })
 	}
 	if err := cmp.Or(joins.Wait(), ctx.Err()); err != nil {
 		s.Stop()
@@ -127,10 +132,10 @@ func (s *Swarm) openSockets(server *net.UDPAddr) error {
 }
 
 // join logs bot i in on its share of the nodes, or else on the next.
-func (s *Swarm) join(ctx context.Context, i int, nodes []client.Node, guests bool) (err error) {
+func (s *Swarm) join(ctx context.Context, i int, resume string) error {
 	p := s.players[i]
-	options := client.Options{Guest: p.name, Handlers: p.handlers()}
-	if !guests {
+	options := client.Options{Guest: p.name, Resume: resume, Handlers: p.handlers()}
+	if !s.guests {
 		first, err := s.options.Admin.Token(ctx, p.name)
 		if err != nil {
 			return err
@@ -144,17 +149,19 @@ func (s *Swarm) join(ctx context.Context, i int, nodes []client.Node, guests boo
 			return cmp.Or(fresh, first), nil
 		}
 	}
-	for attempt := 0; p.client == nil; attempt++ {
+	for attempt := 0; ; attempt++ {
 		time.Sleep(time.Duration(attempt) * retryPause)
-		node := nodes[(i+attempt)%len(nodes)]
+		node := s.nodes[(i+attempt)%len(s.nodes)]
 		options.Address, options.CertificateSHA256 = node.Address, node.CertificateSHA256
-		p.client, err = s.dialers[i/socketShare].Dial(ctx, options)
-		closed, refused := errors.AsType[*client.Closed](err)
-		if err != nil && (attempt+1 == attempts || ctx.Err() != nil || refused && !closed.Retry()) {
+		joined, err := s.dialers[i/socketShare].Dial(ctx, options)
+		if err == nil {
+			p.client = joined
+			return nil
+		}
+		if closed, refused := errors.AsType[*client.Closed](err); attempt+1 == attempts || ctx.Err() != nil || refused && !closed.Retry() {
 			return fmt.Errorf("bot %q: %w", p.name, err)
 		}
 	}
-	return nil
 }
 
 func (s *Swarm) note(p *player, err error) {

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/adminapi"
+)
+
+var (
+	soakFor     = flag.Duration("soak", 8*time.Second, "how long TestSoak's bots play")
+	soakPlayers = flag.Int("soak-players", 12, "how many of them there are")
+)
+
+const (
+	soakSamples = 30
+	// A shorter run has no steady state to judge.
+	shortestTrend = 3 * time.Minute
+	// flat is how much the last third of a run may be above the first.
+	flat = 1.1
+)
+
+// TestSoak is "make soak". Without its flags it only shows that the soak can run.
+func TestSoak(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t, "WORLDMESH_LOG_LEVEL=warn")
+	sh.patience += *soakFor
+	s := sh.serve()
+	admin := adminapi.NewClient(s.Admin, "")
+	defer admin.Close()
+
+	// The crowd drifts, so that the layout has a load to follow.
+	var bots sync.WaitGroup
+	defer bots.Wait()
+	for pattern, players := range map[string]int{"roam": *soakPlayers / 2, "border": *soakPlayers / 3, "crowd": *soakPlayers / 6} {
+		command := sh.command("bots", "--json", "--admin", s.Admin, "--pattern", pattern, "--prefix", pattern,
+			"--players", fmt.Sprint(players), "--duration", soakFor.String(), "--churn", min(time.Minute, *soakFor/4).String(),
+			"--loss", "0.05", "--delay", "20ms")
+		bots.Go(func() { wantHappyBots(t, command, pattern) })
+	}
+
+	var goroutines, heap []float64
+	period := max(*soakFor/soakSamples, 2*time.Second)
+	for started := time.Now(); time.Since(started)+period < *soakFor; {
+		time.Sleep(period)
+		result, err := admin.Audit(bounded(t))
+		if must(t, err); result.Violations() > 0 {
+			t.Errorf("the audit found %+v", result)
+		}
+		s.get("/debug/pprof/heap?gc=1") // so that the heap is what is live
+		goroutines, heap = append(goroutines, s.metric("go_goroutines")), append(heap, s.metric("go_memstats_heap_alloc_bytes")/1e6)
+		t.Logf("%4.0f s: %d players, %d entities, %.0f goroutines, %.1f MB live, %.0f MB resident, %.0f layouts, %.0f handoffs",
+			time.Since(started).Seconds(), result.Players, result.Entities, goroutines[len(goroutines)-1], heap[len(heap)-1],
+			s.metric("process_resident_memory_bytes")/1e6, s.metric("worldmesh_layout_changes_total"), s.metric(`worldmesh_handoffs_total{reason="walked"}`))
+		disturbLayout(t, admin)
+	}
+	if s.metric("worldmesh_layout_changes_total") == 0 {
+		t.Error("the layout never changed")
+	}
+	if *soakFor >= shortestTrend {
+		wantFlat(t, "goroutines", goroutines)
+		wantFlat(t, "MB of live heap", heap)
+	}
+}
+
+func wantHappyBots(t *testing.T, command *exec.Cmd, pattern string) {
+	var stdout, stderr bytes.Buffer
+	command.Stdout, command.Stderr = &stdout, &stderr
+	err := command.Run()
+	var result struct{ Players, Connected, Returns int }
+	if err = cmp.Or(err, json.Unmarshal(stdout.Bytes(), &result)); err != nil || result.Connected != result.Players {
+		t.Errorf("%s: %v\n%s", pattern, err, &stderr)
+	}
+	if pattern == "roam" && result.Returns == 0 {
+		t.Error("no bot left and came back")
+	}
+	t.Logf("%s: %s", pattern, &stdout)
+}
+
+// disturbLayout splits a region and leaves it to the policy, which merges what it does not need.
+func disturbLayout(t *testing.T, admin *adminapi.Client) {
+	regions, err := admin.Regions(bounded(t))
+	must(t, err)
+	// A region that is too small, or that the policy has just merged away, is refused.
+	outcome, _ := admin.Order(bounded(t), adminapi.PathSplit, adminapi.Order{Region: &regions[rand.N(len(regions))].ID})
+	for _, id := range outcome.Pins {
+		_, err := admin.Order(bounded(t), adminapi.PathUnpin, adminapi.Order{Region: &id})
+		must(t, err)
+	}
+}
+
+// wantFlat compares the medians of the first and the last third, after a tenth for warming up.
+func wantFlat(t *testing.T, what string, samples []float64) {
+	samples = samples[len(samples)/10:]
+	median := func(part []float64) float64 { return slices.Sorted(slices.Values(part))[len(part)/2] }
+	first, last := median(samples[:len(samples)/3]), median(samples[len(samples)-len(samples)/3:])
+	if t.Logf("%s: %.1f at first, %.1f at last", what, first, last); last > flat*first {
+		t.Errorf("the %s have grown by %.0f%%", what, 100*(last/first-1))
+	}
+}
