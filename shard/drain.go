@@ -64,10 +64,12 @@ type duties struct {
 	*era
 	dismiss  *ask.Question[space.NodeID, ask.None]
 	endpoint *ask.Question[ask.None, wire.Endpoint]
+	// news says that the nodes may have changed.
+	news chan struct{}
 }
 
 func newDuties(e *era) *duties {
-	d := &duties{era: e}
+	d := &duties{era: e, news: make(chan struct{}, 1)}
 	d.dismiss = ask.Define(e.desk, "dismiss", func(ctx context.Context, node space.NodeID) (ask.None, error) {
 		_, err := e.balancer.Reassign(ctx, func(nodes []space.NodeID) []space.NodeID {
 			if len(nodes) == 1 {
@@ -148,20 +150,25 @@ func (d *duties) admitNodes(ctx context.Context) {
 	}
 }
 
-// advertise keeps clients told of the other nodes.
+// rearranged is called while no region runs, so it does not block.
+func (d *duties) rearranged() {
+	select {
+	case d.news <- struct{}{}:
+	default:
+	}
+}
+
+// advertise keeps clients told of the other nodes, whose certificates change too.
 func (d *duties) advertise(ctx context.Context) {
-	ticker := time.NewTicker(d.shard.member.node.Interval())
-	defer ticker.Stop()
-	var told []space.NodeID
-	for asked := (time.Time{}); ; {
-		if nodes := d.desk.Nodes(); slices.Contains(nodes, d.desk.Self()) && (!slices.Equal(nodes, told) || time.Since(asked) > advertiseEvery) {
-			told, asked = nodes, time.Now()
+	for {
+		if d.mesh.Layout().Has(d.mesh.Node()) {
 			d.tellClients(ctx)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-d.news:
+		case <-time.After(advertiseEvery):
 		}
 	}
 }

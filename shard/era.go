@@ -89,7 +89,9 @@ func (e *era) hooks() mesh.Hooks {
 			e.monitor.Rearranged(layout, first)
 			e.balancer.Rearranged(layout)
 			e.desk.Rearranged(layout)
-			e.enter()
+			if e.enter(); e.duties != nil {
+				e.duties.rearranged()
+			}
 		},
 	}
 }
