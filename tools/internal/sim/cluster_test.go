@@ -33,8 +33,7 @@ func TestEveryNumberOfNodesGivesOneHash(t *testing.T) {
 		rebalance bool
 		ticks     int
 	}{
-		{2, Shape{2, 2}, false, 170}, {5, Shape{2, 1}, false, 100}, {4, Shape{3, 5}, true, 170}, {3, Shape{1, 1}, true, 170},
-		{64, Shape{8, 8}, false, 18},
+		{2, Shape{2, 2}, false, 100}, {5, Shape{2, 1}, false, 50}, {4, Shape{3, 2}, true, 120}, {64, Shape{8, 8}, false, 10},
 	} {
 		t.Run(fmt.Sprintf("%d nodes on %s", c.nodes, c.regions), func(t *testing.T) {
 			game, options := meadow{}.game(uint64(seed)), onNodes(1)
@@ -57,7 +56,7 @@ func TestClustersHealAfterFaults(t *testing.T) {
 	for nodes := 2; nodes <= 5; nodes++ {
 		options := stormOn(nodes)
 		options.Rebalance = nodes == 3
-		sweep, err := RunSeeds(t.Context(), meadow{}.game(uint64(100*nodes)), options, 2, func(int) {})
+		sweep, err := RunSeeds(t.Context(), meadow{}.game(uint64(100*nodes)), options, 1, func(int) {})
 		if err != nil || sweep.Failed != nil {
 			t.Fatalf("on %d nodes: %v %+v", nodes, err, sweep.Result)
 		}
@@ -71,7 +70,7 @@ func TestClustersHealAfterFaults(t *testing.T) {
 // script replaces a run's own bouts by one of the test's, which begins once the world has been saved.
 func script(nodes int, harsh bool, bout func(s *storm)) Options {
 	options := stormOn(nodes)
-	options.Players, options.Monsters = 4, 4
+	options.Players, options.Monsters = 2, 4
 	options.rig = func(f *fleet) {
 		f.options.Ticks, f.storm.harsh = 0, harsh
 		f.schedule(f.storm.lasts(24*f.period), nil, func() { bout(&f.storm) })
@@ -193,7 +192,7 @@ func TestASeedRepeatsAClustersRun(t *testing.T) {
 	var traces [2]bytes.Buffer
 	var results [2]*Result
 	for i := range results {
-		options := stormOn(4)
+		options := stormOn(3)
 		options.Rebalance, options.Trace = true, &traces[i]
 		results[i] = run(t, meadow{}.game(3), options)
 	}

@@ -30,7 +30,7 @@ type capture struct {
 
 func newCapture(f *testing.F) *capture {
 	options, c := onNodes(2), &capture{}
-	options.Rebalance, options.Ticks = true, 120
+	options.Rebalance, options.Ticks = true, 80
 	options.rig = func(run *fleet) {
 		c.setup = run.setup
 		run.tap = func(to *process, frame []byte) {

@@ -77,7 +77,7 @@ func newPart(p *process, start cluster.Start, data []byte) (*part, error) {
 
 func (t *part) start() {
 	f := t.fleet
-	t.process.part, t.era.parts[t.mesh.Node()], t.era.order = t, t, append(t.era.order, t)
+	t.part, t.era.parts[t.mesh.Node()], t.era.order = t, t, append(t.era.order, t)
 	t.log.Info("the node begins an era", "generation", t.era.lease.Generation, "step", stepOf(t.tick), "founder", t.loaded != nil)
 	t.wake(0)
 	if t.loaded == nil {
@@ -91,7 +91,7 @@ func (t *part) start() {
 }
 
 // current reports that the process is alive and has not ended this era.
-func (t *part) current() bool { return !t.dead && t.process.part == t }
+func (t *part) current() bool { return !t.dead && t.part == t }
 
 // inside reports that the node is in the layout that it has in force.
 func (t *part) inside() bool { return t.mesh.Layout().Has(t.mesh.Node()) }
