@@ -11,8 +11,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/character"
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/wire"
-	"github.com/worldmesh/worldmesh/transport/link"
 )
 
 const engineModule = "github.com/worldmesh/worldmesh"
@@ -83,7 +83,7 @@ func describeBuild(name string, info *debug.BuildInfo) build {
 		}
 	}
 	f := &b.Formats
-	f.Wire, f.Link, f.Character, f.Checkpoint = wire.Version, link.Version, character.Format, checkpoint.Format
+	f.Wire, f.Link, f.Character, f.Checkpoint = wire.Version, edge.LinkVersion, character.Format, checkpoint.Format
 	f.Store, f.Recording = storeFormat, recordingFormat
 	return b
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -72,9 +72,9 @@ func (r *region) share(h frame.Handle, row world.Row) {
 		r.frame.Disown(h)
 	}
 	r.frame.Show(h, row)
-	r.nearby(pos, func(n *neighbour, batch *handoff.Batch) {
+	r.nearby(pos, func(n *neighbour, batch *exchange.Batch) {
 		if leaving && n.block.Contains(r.rules.Grid.CellOf(pos)) {
-			batch.Transfers = append(batch.Transfers, handoff.Transfer{Row: r.keep(row)})
+			batch.Transfers = append(batch.Transfers, exchange.Transfer{Row: r.keep(row)})
 		} else {
 			batch.Ghosts = append(batch.Ghosts, row...)
 		}
@@ -86,15 +86,15 @@ func (r *region) depart(h frame.Handle, row world.Row, from Vec3, fate world.Rea
 	head := row.Head()
 	r.frame.Disown(h)
 	r.frame.Bury(h, fate, r.tick)
-	r.nearby(from, func(_ *neighbour, batch *handoff.Batch) {
-		batch.Tombstones = append(batch.Tombstones, handoff.Tombstone{ID: head.ID, Reason: fate})
+	r.nearby(from, func(_ *neighbour, batch *exchange.Batch) {
+		batch.Tombstones = append(batch.Tombstones, exchange.Tombstone{ID: head.ID, Reason: fate})
 	})
 	if head.Owner != 0 && !head.IsAvatar() {
 		r.far.Reports = append(r.far.Reports, world.Report{Owner: head.Owner, Entity: head.ID, AsOf: r.tick, Gone: fate})
 	}
 	if fate == world.Teleported {
 		row.Trail().Epoch++
-		r.far.Travellers = append(r.far.Travellers, handoff.Transfer{Row: bytes.Clone(row)})
+		r.far.Travellers = append(r.far.Travellers, exchange.Transfer{Row: bytes.Clone(row)})
 		return
 	}
 	r.ledger.Died++

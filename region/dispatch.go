@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -16,7 +16,7 @@ func (r *region) dispatch(in *core.Intake) {
 	r.placeSpawns()
 
 	for _, e := range r.nearEvents {
-		r.nearby(e.by.at, func(_ *neighbour, batch *handoff.Batch) { batch.Events = append(batch.Events, e.value) })
+		r.nearby(e.by.at, func(_ *neighbour, batch *exchange.Batch) { batch.Events = append(batch.Events, e.value) })
 	}
 	for _, e := range r.farEvents {
 		e.value.Payload = bytes.Clone(e.value.Payload)
@@ -31,7 +31,7 @@ func (r *region) dispatch(in *core.Intake) {
 		}
 	}
 	for _, n := range r.multicasts {
-		r.nearby(n.by.at, func(_ *neighbour, batch *handoff.Batch) { batch.Notices = append(batch.Notices, n.value) })
+		r.nearby(n.by.at, func(_ *neighbour, batch *exchange.Batch) { batch.Notices = append(batch.Notices, n.value) })
 	}
 	for _, tell := range r.tells {
 		r.outcome.Tells = append(r.outcome.Tells, tell.value)
@@ -87,7 +87,7 @@ func (r *region) placeSpawns() {
 	for _, s := range r.spawns {
 		if !s.value.near {
 			r.ledger.Born++
-			r.far.Travellers = append(r.far.Travellers, handoff.Transfer{Row: s.value.row})
+			r.far.Travellers = append(r.far.Travellers, exchange.Transfer{Row: s.value.row})
 		} else if h := r.land(s.value.row); h != 0 {
 			r.ledger.Born++
 			r.share(h, r.frame.Row(h))

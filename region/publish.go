@@ -3,12 +3,13 @@ package region
 import (
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // Publish implements core.Region.
-func (r *region) Publish(batches []*handoff.Batch) {
+func (r *region) Publish(batches []*exchange.Batch) {
 	r.notices = r.notices[:0]
 	for _, n := range r.multicasts {
 		r.notices = append(r.notices, n.value)
@@ -29,7 +30,7 @@ func (r *region) Publish(batches []*handoff.Batch) {
 	}
 }
 
-func (r *region) takeEntities(batch *handoff.Batch) {
+func (r *region) takeEntities(batch *exchange.Batch) {
 	for ghosts := batch.Ghosts; len(ghosts) > 0; {
 		var row world.Row
 		row, ghosts = r.rules.CutRow(ghosts)
@@ -83,7 +84,7 @@ func (r *region) sortEvent(e *world.Event, sentHere bool) {
 	}
 }
 
-func (r *region) record(h frame.Handle, from handoff.Stamp, cause handoff.Cause) handoff.Record {
+func (r *region) record(h frame.Handle, from exchange.Stamp, cause handoff.Cause) handoff.Record {
 	row := r.frame.Row(h)
 	head := row.Head()
 	return handoff.Record{

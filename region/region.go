@@ -3,8 +3,8 @@ package region
 import (
 	"math/rand/v2"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -35,7 +35,7 @@ type region struct {
 	// inbox and dead hold the events for the next tick, and then those of the current one.
 	inbox, dead []world.Event
 	// posted is a ring of the last 2*FarTicks far posts, which await their receipts.
-	posted []*handoff.Far
+	posted []*exchange.Far
 	ledger core.Ledger
 
 	workspace
@@ -48,7 +48,7 @@ type neighbour struct {
 	block space.Block
 	halo  geom.Box
 	// batches alternate by tick, since the neighbour reads one while the next is written.
-	batches [2]handoff.Batch
+	batches [2]exchange.Batch
 }
 
 // workspace is what builds up during a tick. Its memory is reused.
@@ -63,7 +63,7 @@ type workspace struct {
 	faulted               map[ID]bool
 	// taken tells for each event of the inbox whether a handler had it.
 	taken   []bool
-	far     handoff.Far
+	far     exchange.Far
 	notices []world.Notice
 	// arenas back payloads and transferred rows. They alternate as the batches do.
 	arenas  [2][]byte
@@ -95,7 +95,7 @@ func (p *program) NewRegion(layout space.Layout, index int, first Tick, now func
 		interior: rules.Grid.Box(block.Rect).Grow(-rules.Halo() - 1),
 		frame:    frame.New(rules, first-1),
 		nobody:   make(world.Draft, rules.Avatar.DraftSize),
-		posted:   make([]*handoff.Far, 2*rules.FarTicks),
+		posted:   make([]*exchange.Far, 2*rules.FarTicks),
 	}
 	for _, kind := range rules.Kinds {
 		r.largestRadius = max(r.largestRadius, kind.Radius)
@@ -135,7 +135,7 @@ func (r *region) keep(data []byte) []byte {
 }
 
 // nearby calls visit with the batch of each neighbour whose halo holds pos.
-func (r *region) nearby(pos Vec3, visit func(*neighbour, *handoff.Batch)) {
+func (r *region) nearby(pos Vec3, visit func(*neighbour, *exchange.Batch)) {
 	if r.interior.Covers(pos) {
 		return
 	}

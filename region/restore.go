@@ -3,8 +3,8 @@ package region
 import (
 	"slices"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/space"
 )
 
@@ -16,7 +16,7 @@ func (r *region) Rewire(layout space.Layout, index int) {
 		other := layout.Blocks[i]
 		r.neighbours = append(r.neighbours, neighbour{index: i, block: other, halo: rules.Grid.Box(other.Rect).Grow(rules.Halo())})
 	}
-	r.outcome.Batches = make([]*handoff.Batch, len(r.neighbours))
+	r.outcome.Batches = make([]*exchange.Batch, len(r.neighbours))
 	// A payload lies in its sender's memory, and a sender that is no longer a neighbour will not
 	// wait before it reuses that.
 	r.inbox = core.CloneEvents(r.inbox)
@@ -51,7 +51,7 @@ func (r *region) Inherit(backlog core.Backlog) {
 	r.ledger.Born, r.ledger.Died = r.ledger.Born+backlog.Ledger.Born, r.ledger.Died+backlog.Ledger.Died
 	for _, far := range backlog.Posted {
 		// A post is immutable, since others may be reading it.
-		slot, merged := &r.posted[far.Tick%Tick(len(r.posted))], handoff.Far{Stamp: far.Stamp}
+		slot, merged := &r.posted[far.Tick%Tick(len(r.posted))], exchange.Far{Stamp: far.Stamp}
 		if *slot != nil {
 			merged = **slot
 		}

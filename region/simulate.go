@@ -6,6 +6,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -52,7 +53,7 @@ func (r *region) begin() {
 	r.nearEvents, r.farEvents, r.multicasts = r.nearEvents[:0], r.farEvents[:0], r.multicasts[:0]
 	r.tells, r.calls, r.spawns = r.tells[:0], r.calls[:0], r.spawns[:0]
 	clear(r.faulted)
-	r.far = handoff.Far{Stamp: handoff.Stamp{Tick: r.tick, From: r.block.ID, Layout: r.layout.Version}}
+	r.far = exchange.Far{Stamp: exchange.Stamp{Tick: r.tick, From: r.block.ID, Layout: r.layout.Version}}
 
 	o := &r.outcome
 	*o = core.Outcome{
@@ -119,7 +120,7 @@ func (r *region) admit(in *core.Intake) {
 	}
 }
 
-func (r *region) takeTravellers(far *handoff.Far) {
+func (r *region) takeTravellers(far *exchange.Far) {
 	for i := range far.Travellers {
 		traveller := &far.Travellers[i]
 		if !r.block.Contains(r.rules.Grid.CellOf(traveller.Row.Head().Pos)) {
@@ -166,7 +167,7 @@ func (r *region) land(row world.Row) frame.Handle {
 	return h
 }
 
-func (r *region) takeFarEvents(far *handoff.Far) {
+func (r *region) takeFarEvents(far *exchange.Far) {
 	for _, e := range far.Events {
 		if e.Target != 0 {
 			if r.frame.Owns(r.frame.Lookup(e.Target)) {
@@ -188,7 +189,7 @@ func (r *region) takeFarEvents(far *handoff.Far) {
 }
 
 // returnUnclaimed sends back this region's far events whose receipts are due and missing.
-func (r *region) returnUnclaimed(due []*handoff.Far) {
+func (r *region) returnUnclaimed(due []*exchange.Far) {
 	old := r.posted[r.tick%Tick(len(r.posted))]
 	if old == nil || len(old.Events) == 0 {
 		return

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/transport"
 )
 
@@ -19,7 +20,7 @@ func (s *Shard) listen() (err error) {
 	if s.config.Cluster.Peer != "" {
 		name = s.node
 	}
-	s.transport, err = transport.Listen(transport.Options{
+	s.transport, err = transport.Listen(edge.ServerOptions{
 		Address: server.Listen, CertFile: server.CertFile, KeyFile: server.KeyFile, DataDir: s.config.Store.Data,
 		Sockets: server.Sockets, PlainSocket: server.PlainSocket, NextTick: s.nextTick,
 		PublicAddress: s.config.PublicAddress(), Node: name, Patience: s.config.Cluster.FailureTimeout,

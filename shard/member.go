@@ -15,16 +15,17 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/store"
-	"github.com/worldmesh/worldmesh/transport/link"
+	"github.com/worldmesh/worldmesh/transport"
 )
 
 // member is a shard's part in a cluster. It drives a cluster.Node, and is its cluster.Host.
 type member struct {
 	shard *Shard
 	store store.Shared
-	links *link.Links
+	links edge.Links
 	node  *cluster.Node
 	// peer is the address that other nodes reach this one at.
 	peer string
@@ -64,7 +65,7 @@ func (s *Shard) join(ctx context.Context) (err error) {
 		}
 	}
 	var node atomic.Pointer[cluster.Node]
-	m.links, err = link.Listen(link.Options{Address: cfg.Peer, Secret: secret, Log: s.log, Receive: func(frame []byte) {
+	m.links, err = transport.Link(edge.LinkOptions{Address: cfg.Peer, Secret: secret, Log: s.log, Receive: func(frame []byte) {
 		if n := node.Load(); n != nil {
 			n.Receive(frame)
 		}

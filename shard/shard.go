@@ -18,13 +18,13 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/metrics"
 	"github.com/worldmesh/worldmesh/shard/internal/store"
-	"github.com/worldmesh/worldmesh/transport"
 )
 
 // Shard is a running server. Any goroutine may use it.
@@ -39,7 +39,7 @@ type Shard struct {
 	traffic   wire.Traffic
 	metrics   *metrics.Metrics
 	store     store.Store
-	transport *transport.Server
+	transport edge.Server
 	porch     *porch
 	admin     adminAddress
 	recording recordingPlan

@@ -31,7 +31,7 @@ type webServer struct {
 
 type sessionKey struct{}
 
-func (s *Server) newWebServer() *webServer {
+func (s *server) newWebServer() *webServer {
 	w := &webServer{}
 	w.CheckOrigin = func(*http.Request) bool { return true } // upgrade has, and has said why not
 	w.H3 = &http3.Server{
@@ -44,7 +44,7 @@ func (s *Server) newWebServer() *webServer {
 	return w
 }
 
-func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
+func (s *server) upgrade(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path != wire.WebPath {
 		http.Error(w, "players connect with WebTransport at "+wire.WebPath, http.StatusNotFound)
 		return
@@ -75,7 +75,7 @@ type browser struct {
 }
 
 // serveBrowser sees a client of WebTransport through from its handshake to its end.
-func (s *Server) serveBrowser(conn *quic.Conn) {
+func (s *server) serveBrowser(conn *quic.Conn) {
 	hangUp := func() { _ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "") }
 	defer hangUp()
 	timeout := s.options.Limits.LoginTimeout
@@ -109,7 +109,7 @@ func (s *Server) serveBrowser(conn *quic.Conn) {
 }
 
 // open serves HTTP/3 on a connection, and waits for a session and its stream.
-func (s *Server) open(ctx context.Context, conn *quic.Conn) (b *browser, err error) {
+func (s *server) open(ctx context.Context, conn *quic.Conn) (b *browser, err error) {
 	sessions := make(chan *webtransport.Session, 1)
 	s.web.waiting.Store(conn, sessions)
 	s.tasks.Go(func() {

@@ -16,9 +16,9 @@ import (
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/webtransport-go"
 
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/transport"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -176,7 +176,7 @@ func TestOnlyPagesOfAllowedOriginsConnect(t *testing.T) {
 		},
 		{"127.0.0.1:0", []string{"*"}, "https://example.com null", ""},
 	} {
-		n := newStage(t).node("a", func(o *transport.Options) {
+		n := newStage(t).node("a", func(o *edge.ServerOptions) {
 			o.AdminAddress, o.Origins, o.PublicAddress = test.admin, test.origins, "node.example.com:7777"
 		})
 		for want, origins := range map[int]string{http.StatusOK: test.allowed, http.StatusForbidden: test.refused} {

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/wire"
-	"github.com/worldmesh/worldmesh/transport"
 	"github.com/worldmesh/worldmesh/transport/client"
 	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 )
@@ -83,7 +83,7 @@ func TestARenewedCertificateIsServedAndAnnouncedWithoutARestart(t *testing.T) {
 	}
 	renew()
 	s := newStage(t)
-	n := s.node("a", func(o *transport.Options) { o.CertFile, o.KeyFile = file, file })
+	n := s.node("a", func(o *edge.ServerOptions) { o.CertFile, o.KeyFile = file, file })
 	ann, g := n.dial(client.Dial, client.Options{Guest: "ann"})
 	pinned := n.CertificateSHA256()
 	renew()

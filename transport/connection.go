@@ -20,7 +20,7 @@ import (
 // connection is one client. It implements door.Peer. This file is its login and its end,
 // receive.go the way in, and send.go the way out.
 type connection struct {
-	server    *Server
+	server    *server
 	datagrams datagrams
 	out       outlet
 	restarts
@@ -49,7 +49,7 @@ type (
 )
 
 // serveRaw sees a client of raw QUIC through from its handshake to its end.
-func (s *Server) serveRaw(conn *quic.Conn) {
+func (s *server) serveRaw(conn *quic.Conn) {
 	c := &connection{server: s, quic: conn, datagrams: conn}
 	defer context.AfterFunc(s.ctx, func() { c.Close(errShutdown) })()
 	leave, refusal := s.gate.Enter(conn.RemoteAddr())

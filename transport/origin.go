@@ -9,7 +9,7 @@ import (
 )
 
 // allowsOrigin reports whether a page may connect. dialled is the HOST:PORT that it asked for.
-func (s *Server) allowsOrigin(origin, dialled string) bool {
+func (s *server) allowsOrigin(origin, dialled string) bool {
 	// Only a browser sends an origin, and any other client could send whichever it liked.
 	if origin == "" || slices.Contains(s.options.Origins, "*") {
 		return true
@@ -28,7 +28,7 @@ func (s *Server) allowsOrigin(origin, dialled string) bool {
 }
 
 // isAdmin reports whether a page came from the server's own admin address.
-func (s *Server) isAdmin(page webOrigin, dialled string) bool {
+func (s *server) isAdmin(page webOrigin, dialled string) bool {
 	host, port, _ := net.SplitHostPort(strings.ToLower(s.options.AdminAddress))
 	if page.scheme != "http" || page.port != port {
 		return false

@@ -193,7 +193,7 @@ const (
 	minFlood, floodPerTick = 1000, 16
 )
 
-func (s *Server) newMeter() meter {
+func (s *server) newMeter() meter {
 	return meter{perSecond: max(minFlood, int(floodPerTick*time.Second/s.options.Tick)), since: time.Now()}
 }
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/wire"
-	"github.com/worldmesh/worldmesh/transport"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -42,7 +42,7 @@ func endsWith(t *testing.T, c *client.Client, code client.Code) {
 
 func TestClientsAreToldOfNodesOnlyWhenThoseChange(t *testing.T) {
 	t.Parallel()
-	n := newStage(t).node("a", func(o *transport.Options) { o.PublicAddress = "play.example.com:0" })
+	n := newStage(t).node("a", func(o *edge.ServerOptions) { o.PublicAddress = "play.example.com:0" })
 	if _, port, _ := strings.Cut(n.Addr().String(), ":"); n.Endpoint().Address != "play.example.com:"+port {
 		t.Errorf("a node on %s states the address %s", n.Addr(), n.Endpoint().Address)
 	}
@@ -154,7 +154,7 @@ func TestAClientOutlastsItsOnlyServer(t *testing.T) {
 					t.Errorf("an order without a connection gave %v", err)
 				}
 			}
-			s.node("", func(o *transport.Options) { o.Address, o.DataDir = first.Addr().String(), first.options.DataDir })
+			s.node("", func(o *edge.ServerOptions) { o.Address, o.DataDir = first.Addr().String(), first.options.DataDir })
 			socket.silenced.Store(false)
 			s.back(ann)
 			ann.want(t, cameBack)
@@ -165,7 +165,7 @@ func TestAClientOutlastsItsOnlyServer(t *testing.T) {
 func TestAClientLeavesASilentNodeButNotAPausedWorld(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
-	nodes := s.cluster(2, func(o *transport.Options) { o.Patience = 2 * time.Second })
+	nodes := s.cluster(2, func(o *edge.ServerOptions) { o.Patience = 2 * time.Second })
 	socket, dial := newPath(t)
 	ann, _ := nodes[0].dial(dial, client.Options{Guest: "ann"})
 	if time.Sleep(3 * time.Second); nodes[1].hellos.Load() > 0 {

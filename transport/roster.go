@@ -56,14 +56,14 @@ func (r *roster) beat() {
 
 // Endpoint describes this node, but for its name. The hashes change when a certificate is
 // renewed, so ask again from time to time.
-func (s *Server) Endpoint() wire.Endpoint {
+func (s *server) Endpoint() wire.Endpoint {
 	set := s.certificates.Current()
 	return wire.Endpoint{Address: s.address, CertificateSHA256: set.RawSHA256, BrowserSHA256: slices.Clone(set.BrowserSHA256)}
 }
 
 // Advertise tells every client, present and future, where else it can go. It does not block, and
 // sends nothing if only the order has changed.
-func (s *Server) Advertise(others []wire.Endpoint) {
+func (s *server) Advertise(others []wire.Endpoint) {
 	s.roster.mu.Lock()
 	defer s.roster.mu.Unlock()
 	s.roster.others = slices.SortedFunc(slices.Values(others), func(a, b wire.Endpoint) int {
@@ -73,7 +73,7 @@ func (s *Server) Advertise(others []wire.Endpoint) {
 }
 
 // publish sends the list of nodes if it has changed. The roster's lock must be held.
-func (s *Server) publish() {
+func (s *server) publish() {
 	r := &s.roster
 	nodes := wire.Nodes{
 		Self: s.Endpoint(), Others: append([]wire.Endpoint{}, r.others...),
@@ -89,7 +89,7 @@ func (s *Server) publish() {
 }
 
 // every calls do at an interval until the server closes.
-func (s *Server) every(interval time.Duration, do func()) {
+func (s *server) every(interval time.Duration, do func()) {
 	s.tasks.Go(func() {
 		for ticks := time.Tick(interval); ; do() {
 			select {
@@ -101,7 +101,7 @@ func (s *Server) every(interval time.Duration, do func()) {
 	})
 }
 
-func (s *Server) refreshCertificates() {
+func (s *server) refreshCertificates() {
 	changed, err := s.certificates.Refresh(time.Now())
 	if err != nil {
 		s.options.Log.Warn("the old certificate stays in use", "error", err)

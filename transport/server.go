@@ -1,7 +1,3 @@
-// Package transport is the server's end of QUIC and WebTransport: it accepts connections, has them
-// admitted, feeds their inputs to their lines and carries their snapshots.
-//
-// A game never needs this package. To write a client, see package client.
 package transport
 
 import (
@@ -12,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"runtime"
 	"slices"
@@ -22,51 +17,16 @@ import (
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/transport/internal/admission"
 	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 	"github.com/worldmesh/worldmesh/transport/internal/socket"
 )
 
-// Options configure a server.
-type Options struct {
-	// Address is the UDP address to listen on.
-	Address string
-	// PublicAddress, if not empty, is what clients are told instead. Port 0 stands for the real one.
-	PublicAddress string
-	// Node is this node's name, and Patience how long its cluster waits for one that is silent.
-	Node     string
-	Patience time.Duration
-	// Origins are the web pages that may connect, beside those of loopback and of AdminAddress.
-	Origins      []string
-	AdminAddress string
-	// Limits must all be above zero, and so must Tick, which is the length of one.
-	Limits config.Limits
-	Tick   time.Duration
-	// Sockets is how many sockets share the address, each with a reader of its own.
-	// Zero means one for every four cores. PlainSocket does without the fast paths of Linux.
-	Sockets     int
-	PlainSocket bool
-	// NextTick, if not nil, returns when the first tick after a moment is due.
-	NextTick func(after time.Time) time.Time
-	// Without CertFile and KeyFile, a certificate is generated and kept in DataDir.
-	CertFile, KeyFile, DataDir string
-	// Secret must be the same after a restart, so that clients can be told at once that their old
-	// connections are gone.
-	Secret []byte
-
-	Lobby   door.Lobby
-	Traffic *wire.Traffic
-	// Refused counts something that was turned away.
-	Refused func(reason string)
-	Log     *slog.Logger
-}
-
-// Server accepts clients. Any goroutine may use it.
-type Server struct {
-	options      Options
+// server is the edge.Server.
+type server struct {
+	options      edge.ServerOptions
 	address      string
 	certificates *certificate.Keeper
 	gate         *admission.Gate
@@ -91,14 +51,14 @@ const (
 	maxStreams, maxOneWayStreams = 2, 3
 )
 
-// Listen starts a server.
-func Listen(options Options) (*Server, error) {
+// Listen starts to accept clients.
+func Listen(options edge.ServerOptions) (edge.Server, error) {
 	certificates, err := certificate.Keep(options.CertFile, options.KeyFile, options.DataDir)
 	if err != nil {
 		return nil, err
 	}
 	limits := options.Limits
-	s := &Server{options: options, certificates: certificates, gate: admission.New(admission.Limits{
+	s := &server{options: options, certificates: certificates, gate: admission.New(admission.Limits{
 		Connections: limits.Connections, ConnectionsPerAddress: limits.ConnectionsPerAddress,
 		HandshakesPerSecond: limits.HandshakesPerSecond, LoginsPerSecond: limits.LoginsPerSecond,
 	})}
@@ -123,7 +83,7 @@ func Listen(options Options) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) publicAddress() string {
+func (s *server) publicAddress() string {
 	_, listening, _ := net.SplitHostPort(s.Addr().String())
 	if host, port, _ := net.SplitHostPort(s.options.PublicAddress); port == "0" {
 		return net.JoinHostPort(host, listening)
@@ -132,7 +92,7 @@ func (s *Server) publicAddress() string {
 }
 
 // serve starts QUIC on one of the sockets.
-func (s *Server) serve(index int) error {
+func (s *server) serve(index int) error {
 	transport := &quic.Transport{
 		Conn:                  s.sockets[index],
 		ConnectionIDGenerator: socket.IDs{Index: index, Count: len(s.sockets)},
@@ -158,7 +118,7 @@ func (s *Server) serve(index int) error {
 	return nil
 }
 
-func (s *Server) mustProveAddress(net.Addr) bool {
+func (s *server) mustProveAddress(net.Addr) bool {
 	must := s.gate.MustProve()
 	if must {
 		s.options.Refused("unproven_address")
@@ -166,7 +126,7 @@ func (s *Server) mustProveAddress(net.Addr) bool {
 	return must
 }
 
-func (s *Server) allowHandshake(ctx context.Context, client *quic.ClientInfo) (context.Context, error) {
+func (s *server) allowHandshake(ctx context.Context, client *quic.ClientInfo) (context.Context, error) {
 	if !s.gate.Handshake(client.RemoteAddr, client.AddrVerified) {
 		s.options.Refused("handshakes")
 		return nil, errors.New("too many handshakes")
@@ -174,7 +134,7 @@ func (s *Server) allowHandshake(ctx context.Context, client *quic.ClientInfo) (c
 	return ctx, nil
 }
 
-func (s *Server) certificateFor(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+func (s *server) certificateFor(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if slices.Contains(hello.SupportedProtos, wire.ALPN) {
 		return s.certificates.Current().Raw, nil
 	}
@@ -182,13 +142,13 @@ func (s *Server) certificateFor(hello *tls.ClientHelloInfo) (*tls.Certificate, e
 }
 
 // Addr returns the address that the server listens on.
-func (s *Server) Addr() net.Addr { return s.sockets[0].LocalAddr() }
+func (s *server) Addr() net.Addr { return s.sockets[0].LocalAddr() }
 
 // CertificateSHA256 returns, in hexadecimal, the hash that clients pin.
-func (s *Server) CertificateSHA256() string { return s.certificates.Current().RawSHA256 }
+func (s *server) CertificateSHA256() string { return s.certificates.Current().RawSHA256 }
 
 // Close tells every client that the server is shutting down, and frees the socket.
-func (s *Server) Close() error {
+func (s *server) Close() error {
 	s.cancel()
 	err := closeAll(s.listeners)
 	s.tasks.Wait()
@@ -203,7 +163,7 @@ func closeAll[T io.Closer](all []T) (err error) {
 }
 
 // accept does nothing else, since QUIC refuses clients while 32 wait to be accepted.
-func (s *Server) accept(listener *quic.Listener) {
+func (s *server) accept(listener *quic.Listener) {
 	for {
 		accepted, err := listener.Accept(context.Background())
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
@@ -38,9 +39,9 @@ func newStage(t *testing.T) *stage {
 }
 
 type node struct {
-	*transport.Server
+	edge.Server
 	stage   *stage
-	options transport.Options
+	options edge.ServerOptions
 	traffic wire.Traffic
 	// refusal, if not nil, is the answer to every hello.
 	refusal atomic.Pointer[wire.Refusal]
@@ -48,9 +49,9 @@ type node struct {
 	stop    func()
 }
 
-func (s *stage) node(name string, change ...func(*transport.Options)) *node {
+func (s *stage) node(name string, change ...func(*edge.ServerOptions)) *node {
 	n := &node{stage: s}
-	n.options = transport.Options{
+	n.options = edge.ServerOptions{
 		Address: "127.0.0.1:0", Node: name, DataDir: s.t.TempDir(), Secret: []byte("the same on every node"),
 		Limits: config.Default().Limits, Tick: s.rules.Period, Lobby: n, Traffic: &n.traffic,
 		Refused: func(string) {}, Log: slog.New(slog.NewTextHandler(s.t.Output(), nil)),
@@ -68,7 +69,7 @@ func (s *stage) node(name string, change ...func(*transport.Options)) *node {
 }
 
 // cluster returns nodes that know of each other.
-func (s *stage) cluster(size int, change ...func(*transport.Options)) (nodes []*node) {
+func (s *stage) cluster(size int, change ...func(*edge.ServerOptions)) (nodes []*node) {
 	for i := range size {
 		nodes = append(nodes, s.node(fmt.Sprint("n", i), change...))
 	}

@@ -13,16 +13,17 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
+	"github.com/worldmesh/worldmesh/transport"
 	"github.com/worldmesh/worldmesh/transport/client"
-	"github.com/worldmesh/worldmesh/transport/link"
 )
 
 // BenchmarkLinkCompression holds what links between nodes use, a zstd stream, against the other
@@ -65,7 +66,7 @@ func BenchmarkLinkCompression(b *testing.B) {
 // sendBatches sends each batch once the last has arrived.
 func sendBatches(b *testing.B, batches [][]byte, ghosts int) {
 	arrived := make(chan []byte)
-	links, err := link.Listen(link.Options{Address: "127.0.0.1:0", Secret: []byte("secret"), Receive: func(frame []byte) { arrived <- frame }})
+	links, err := transport.Link(edge.LinkOptions{Address: "127.0.0.1:0", Secret: []byte("secret"), Receive: func(frame []byte) { arrived <- frame }})
 	feelMust(b, err)
 	defer func() { feelMust(b, links.Close()) }()
 	for id := uint64(0); b.Loop(); id++ {
@@ -91,7 +92,7 @@ func playBatches(t testing.TB, pattern bot.Pattern) (batches [][]byte, ghosts in
 	feelMust(t, err)
 	layout, err := space.Even(settings.Grid.Cells, 2, 1)
 	feelMust(t, err)
-	world := mesh.New(program, mesh.Options{Layout: layout, CommandQueue: players, Tamper: func(batch *handoff.Batch) {
+	world := mesh.New(program, mesh.Options{Layout: layout, CommandQueue: players, Tamper: func(batch *exchange.Batch) {
 		if batch.From == 0 && batch.Tick > warmUp {
 			data, err := batch.AppendBinary(nil)
 			feelMust(t, err)

@@ -3,9 +3,9 @@ package audit
 import (
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -33,7 +33,7 @@ func Hash(region core.Region) uint64 {
 }
 
 // UnderWay reports whether a far post has yet to arrive, at the end of tick.
-func UnderWay(far *handoff.Far, tick world.Tick, rules *world.Rules) bool {
+func UnderWay(far *exchange.Far, tick world.Tick, rules *world.Rules) bool {
 	return far != nil && far.Tick+rules.FarTicks > tick
 }
 
@@ -48,7 +48,7 @@ func (h *hasher) add(role byte, tick world.Tick, data []byte) {
 	h.sum += xxhash.Sum64(h.buffer)
 }
 
-func (h *hasher) addFar(far *handoff.Far, underWay bool) {
+func (h *hasher) addFar(far *exchange.Far, underWay bool) {
 	for i := range far.Events {
 		h.add('f', far.Tick, h.event(&far.Events[i]))
 	}

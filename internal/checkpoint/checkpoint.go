@@ -12,9 +12,9 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -112,12 +112,12 @@ func (e encoder) event(b []byte, event *world.Event) []byte {
 }
 
 // post leaves out the travellers that have arrived, since they are among the rows.
-func (e encoder) post(b []byte, post **handoff.Far) []byte {
+func (e encoder) post(b []byte, post **exchange.Far) []byte {
 	far, travellers := *post, (*post).Travellers
 	if far.Tick+e.rules.FarTicks <= e.tick {
 		travellers = nil
 	}
-	b = codec.AppendList(codec.AppendU64(b, far.Tick), travellers, func(b []byte, t *handoff.Transfer) []byte { return e.row(b, &t.Row) })
+	b = codec.AppendList(codec.AppendU64(b, far.Tick), travellers, func(b []byte, t *exchange.Transfer) []byte { return e.row(b, &t.Row) })
 	b = codec.AppendList(b, far.Events, e.event)
 	return codec.AppendList(b, far.Receipts, func(b []byte, key *world.EventKey) []byte { return key.Append(b) })
 }

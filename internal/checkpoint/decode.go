@@ -10,9 +10,9 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -178,10 +178,10 @@ func (d *decoder) event(r *codec.Reader) world.Event {
 	return e
 }
 
-func (d *decoder) post(r *codec.Reader) *handoff.Far {
-	far := &handoff.Far{Stamp: handoff.Stamp{Tick: world.Tick(r.U64())}}
+func (d *decoder) post(r *codec.Reader) *exchange.Far {
+	far := &exchange.Far{Stamp: exchange.Stamp{Tick: world.Tick(r.U64())}}
 	for _, row := range d.rows(r) {
-		far.Travellers = append(far.Travellers, handoff.Transfer{Row: row})
+		far.Travellers = append(far.Travellers, exchange.Transfer{Row: row})
 	}
 	far.Events, far.Receipts = d.events(r), codec.ReadList(r, world.ReadEventKey)
 	return far

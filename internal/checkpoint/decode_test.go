@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -40,10 +40,12 @@ func TestImpossibleWorldIsRefused(t *testing.T) {
 	program := compile(t, fair)
 	w := newWorld(t, program, 1).step(20)
 	for want, spoil := range map[string]func(s *core.State){
-		"twice":             func(s *core.State) { s.Rows = append(s.Rows, s.Rows[0]) },
-		"a position holds":  func(s *core.State) { s.Rows[0].Head().Pos.X = math.NaN() },
-		"field Mood":        func(s *core.State) { world.As[visitor](s.Rows[0].State()).Mood = float32(math.Inf(1)) },
-		"from another time": func(s *core.State) { s.Posted = append(s.Posted, &handoff.Far{Stamp: handoff.Stamp{Tick: s.Tick + 1}}) },
+		"twice":            func(s *core.State) { s.Rows = append(s.Rows, s.Rows[0]) },
+		"a position holds": func(s *core.State) { s.Rows[0].Head().Pos.X = math.NaN() },
+		"field Mood":       func(s *core.State) { world.As[visitor](s.Rows[0].State()).Mood = float32(math.Inf(1)) },
+		"from another time": func(s *core.State) {
+			s.Posted = append(s.Posted, &exchange.Far{Stamp: exchange.Stamp{Tick: s.Tick + 1}})
+		},
 	} {
 		c := w.capture()
 		spoil(c.State)

@@ -4,6 +4,7 @@ package core
 
 import (
 	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -27,7 +28,7 @@ type Region interface {
 	Simulate(in *Intake) *Outcome
 	// Publish takes one batch from each neighbour, makes the tick's frame, and adds the entities
 	// that walked in to the outcome's Arrivals.
-	Publish(batches []*handoff.Batch)
+	Publish(batches []*exchange.Batch)
 	// Frame returns the last published frame. The pointer never changes.
 	Frame() *frame.Frame
 	// Backlog returns what the region holds besides entities, between ticks.
@@ -45,7 +46,7 @@ type Intake struct {
 	// Genesis runs the game's start hooks. It is set once in a world's life, for one region.
 	Genesis bool
 	// Far are the posts that are due.
-	Far []*handoff.Far
+	Far []*exchange.Far
 	// Joins must stand in the region's block, and must not have been in the world for FarTicks.
 	Joins []Join
 	// Leaves name avatars that the region owns.
@@ -88,8 +89,8 @@ type Visit struct {
 // Outcome is the work that a tick leaves for the driver.
 type Outcome struct {
 	// Batches are for the neighbours, in their order. Far is for the board, and may be nil.
-	Batches []*handoff.Batch
-	Far     *handoff.Far
+	Batches []*exchange.Batch
+	Far     *exchange.Far
 	// Arrivals are the entities that joined or were handed to the region.
 	Arrivals []Arrival
 	// Saves are the rows, back to back, of the avatars whose bucket is due, as of the tick before.
@@ -113,7 +114,7 @@ type Outcome struct {
 type Arrival struct {
 	Handle frame.Handle
 	// Transfer is how it came. It is nil for a join.
-	Transfer *handoff.Transfer
+	Transfer *exchange.Transfer
 	// Handoff describes the change of owner. Its Reason is empty if there was none.
 	Handoff handoff.Record
 }
@@ -146,7 +147,7 @@ type Backlog struct {
 	// Events will be delivered on the next tick, and DeadLetters handed to their hooks.
 	Events, DeadLetters []world.Event
 	// Posted are the region's far posts of the last 2*FarTicks ticks. Some are nil.
-	Posted []*handoff.Far
+	Posted []*exchange.Far
 	Ledger Ledger
 }
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -15,7 +15,7 @@ type State struct {
 	Rows []world.Row
 	// Events, DeadLetters and Posted are as in Backlog, but no post is nil.
 	Events, DeadLetters []world.Event
-	Posted              []*handoff.Far
+	Posted              []*exchange.Far
 }
 
 // Capture copies a region's state. It must be called between its ticks.
@@ -24,7 +24,7 @@ func Capture(region Region) State {
 	s := State{
 		Tick: f.Tick, Rows: make([]world.Row, 0, f.OwnedCount()),
 		Events: CloneEvents(backlog.Events), DeadLetters: CloneEvents(backlog.DeadLetters),
-		Posted: slices.DeleteFunc(slices.Clone(backlog.Posted), func(far *handoff.Far) bool { return far == nil }),
+		Posted: slices.DeleteFunc(slices.Clone(backlog.Posted), func(far *exchange.Far) bool { return far == nil }),
 	}
 	for h := range f.AllOwned() {
 		s.Rows = append(s.Rows, f.Row(h))
@@ -47,8 +47,8 @@ func Merge(parts []State) *State {
 }
 
 // UnderWay returns the posts that have yet to arrive.
-func (s *State) UnderWay(rules *world.Rules) []*handoff.Far {
-	return slices.DeleteFunc(slices.Clone(s.Posted), func(far *handoff.Far) bool { return far.Tick+rules.FarTicks <= s.Tick })
+func (s *State) UnderWay(rules *world.Rules) []*exchange.Far {
+	return slices.DeleteFunc(slices.Clone(s.Posted), func(far *exchange.Far) bool { return far.Tick+rules.FarTicks <= s.Tick })
 }
 
 // Entities returns every entity, those in transit included.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/wire"
@@ -162,7 +162,7 @@ func FuzzLine(f *testing.F) {
 // crossingSeat returns the bytes of a seat that has something in each of its lists.
 func crossingSeat(f *testing.F, program core.Program, session *door.Session) (seat []byte) {
 	layout, err := space.Even(program.Rules().Grid.Cells, 2, 1)
-	m := mesh.New(program, mesh.Options{Layout: layout, CommandQueue: 1, Tamper: func(batch *handoff.Batch) {
+	m := mesh.New(program, mesh.Options{Layout: layout, CommandQueue: 1, Tamper: func(batch *exchange.Batch) {
 		for _, transfer := range batch.Transfers {
 			seat, err = transfer.Rider.AppendBinary(nil)
 		}

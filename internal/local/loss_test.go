@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -155,7 +155,7 @@ func TestHazardStalledClientHarmsNobodyAndResumes(t *testing.T) {
 	var weights []int
 	a := newArena(t, func(c *config.Config, o *mesh.Options) {
 		c.World.Regions = "2x1"
-		o.Tamper = func(batch *handoff.Batch) {
+		o.Tamper = func(batch *exchange.Batch) {
 			for _, transfer := range batch.Transfers {
 				seat, _ := transfer.Rider.AppendBinary(nil)
 				weights = append(weights, len(seat))

@@ -17,6 +17,7 @@ import (
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/space"
@@ -49,7 +50,7 @@ type Options struct {
 	// Serialise sends every batch through its encoding, as a link between machines does.
 	Serialise bool
 	// Tamper, if set, may change a batch on its way. It is for proving that checks can fail.
-	Tamper func(batch *handoff.Batch)
+	Tamper func(batch *exchange.Batch)
 	Hooks
 }
 

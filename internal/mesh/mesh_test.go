@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -188,11 +188,11 @@ func TestEveryAvatarIsOfferedForSavingOnceASecondInTenBuckets(t *testing.T) {
 
 func TestTheAuditCatchesPlantedFaults(t *testing.T) {
 	for name, c := range map[string]struct {
-		tamper func(*handoff.Batch)
+		tamper func(*exchange.Batch)
 		count  func(*audit.Result) int
 	}{
-		"a lost transfer":  {func(b *handoff.Batch) { b.Transfers = nil }, func(r *audit.Result) int { return r.Lost }},
-		"a missing ghost":  {func(b *handoff.Batch) { b.Ghosts = nil }, func(r *audit.Result) int { return r.StaleGhosts }},
+		"a lost transfer":  {func(b *exchange.Batch) { b.Transfers = nil }, func(r *audit.Result) int { return r.Lost }},
+		"a missing ghost":  {func(b *exchange.Batch) { b.Ghosts = nil }, func(r *audit.Result) int { return r.StaleGhosts }},
 		"an altered ghost": {alterGhost, func(r *audit.Result) int { return r.StaleGhosts }},
 	} {
 		m := newMesh(t, 12, 2, mesh.Options{CommandQueue: 64, Tamper: c.tamper})
@@ -214,7 +214,7 @@ func TestTheAuditCatchesPlantedFaults(t *testing.T) {
 	}
 }
 
-func alterGhost(b *handoff.Batch) {
+func alterGhost(b *exchange.Batch) {
 	if len(b.Ghosts) > 0 {
 		world.Row(b.Ghosts).Head().Yaw++
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -21,7 +22,7 @@ type move struct {
 	common core.Share
 	legacy core.Backlog
 	// underWay are the posts that have yet to arrive, if this node was not there to hear them.
-	underWay []*handoff.Far
+	underWay []*exchange.Far
 
 	owners   map[world.ID]int
 	seats    map[world.ID]encoding.BinaryAppender

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -15,12 +15,12 @@ import (
 // one, if only an empty one, so its arrival also says that nothing more comes under the old layout.
 type parcel struct {
 	// shares have the Transfers and Events of the receiver's new blocks.
-	shares map[int]*handoff.Batch
+	shares map[int]*exchange.Batch
 	// around has the Ghosts that those may need, and buried a Tombstone for each of its Ghosts.
-	around, buried *handoff.Batch
+	around, buried *exchange.Batch
 	// legacy is that of a node that leaves, and underWay are the posts that one that joins has missed.
 	legacy   core.Backlog
-	underWay []*handoff.Far
+	underWay []*exchange.Far
 }
 
 // pack sends every other node its parcel.
@@ -52,16 +52,16 @@ func (p *port) pack(old *topology, v *move) {
 
 func (v *move) appendShares(b []byte, old *topology, node space.NodeID) []byte {
 	var indexes []int
-	var around, buried handoff.Batch
+	var around, buried exchange.Batch
 	for i, block := range v.top.layout.Blocks {
 		if block.Node == node && !old.keeps(block) {
 			indexes = append(indexes, i)
 		}
 	}
 	b = codec.AppendList(b, indexes, func(b []byte, i *int) []byte {
-		batch := handoff.Batch{Events: v.shares[*i].Events}
+		batch := exchange.Batch{Events: v.shares[*i].Events}
 		for _, row := range v.shares[*i].Owned {
-			batch.Transfers = append(batch.Transfers, handoff.Transfer{Row: row, Rider: v.seats[row.Head().ID]})
+			batch.Transfers = append(batch.Transfers, exchange.Transfer{Row: row, Rider: v.seats[row.Head().ID]})
 		}
 		return appendBatch(codec.AppendU16(b, uint16(*i)), &batch)
 	})
@@ -76,18 +76,18 @@ func (v *move) appendShares(b []byte, old *topology, node space.NodeID) []byte {
 	}
 	for i := 0; len(indexes) > 0 && i < len(v.common.Buried); i++ {
 		gone := v.common.Buried[i]
-		buried.Ghosts, buried.Tombstones = append(buried.Ghosts, gone.Row...), append(buried.Tombstones, handoff.Tombstone{Reason: gone.Reason})
+		buried.Ghosts, buried.Tombstones = append(buried.Ghosts, gone.Row...), append(buried.Tombstones, exchange.Tombstone{Reason: gone.Reason})
 	}
 	return appendBatch(appendBatch(b, &around), &buried)
 }
 
-func appendBatch(b []byte, batch *handoff.Batch) []byte {
+func appendBatch(b []byte, batch *exchange.Batch) []byte {
 	return codec.AppendBytes(b, mustEncode(batch.AppendBinary(nil)))
 }
 
 func appendLegacy(b []byte, legacy core.Backlog) []byte {
-	b = appendBatch(codec.AppendU64(codec.AppendU64(b, legacy.Ledger.Born), legacy.Ledger.Died), &handoff.Batch{Events: legacy.DeadLetters})
-	return codec.AppendList(b, legacy.Posted, func(b []byte, post **handoff.Far) []byte {
+	b = appendBatch(codec.AppendU64(codec.AppendU64(b, legacy.Ledger.Born), legacy.Ledger.Died), &exchange.Batch{Events: legacy.DeadLetters})
+	return codec.AppendList(b, legacy.Posted, func(b []byte, post **exchange.Far) []byte {
 		far := **post
 		far.Travellers = slices.Clone(far.Travellers)
 		for i := range far.Travellers {
@@ -99,9 +99,9 @@ func appendLegacy(b []byte, legacy core.Backlog) []byte {
 
 func (p *port) takeParcel(from space.NodeID, r *codec.Reader) error {
 	rules := p.mesh.rules
-	readBatch := func(r *codec.Reader) *handoff.Batch { return readWith(r, rules, handoff.DecodeBatch) }
-	readFar := func(r *codec.Reader) *handoff.Far { return readWith(r, rules, handoff.DecodeFar) }
-	got := &parcel{shares: map[int]*handoff.Batch{}}
+	readBatch := func(r *codec.Reader) *exchange.Batch { return readWith(r, rules, exchange.DecodeBatch) }
+	readFar := func(r *codec.Reader) *exchange.Far { return readWith(r, rules, exchange.DecodeFar) }
+	got := &parcel{shares: map[int]*exchange.Batch{}}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		index := int(r.U16())
 		got.shares[index] = readBatch(r)

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -187,7 +187,7 @@ func (m *Mesh) Mail(to space.NodeID, letter []byte) {
 }
 
 // sendBatch holds a batch back until the node's last of that tick, so that they go as one.
-func (p *port) sendBatch(s *Station, index int, batch *handoff.Batch) {
+func (p *port) sendBatch(s *Station, index int, batch *exchange.Batch) {
 	s.encoded = mustEncode(batch.AppendBinary(codec.AppendU16(codec.AppendU16(s.encoded[:0], uint16(s.index)), uint16(index))))
 	to := p.peer(s.top.whole.Blocks[index].Node)
 	to.mu.Lock()
@@ -201,7 +201,7 @@ func (p *port) sendBatch(s *Station, index int, batch *handoff.Batch) {
 }
 
 // sendPost tells every node of a station's post. The node's last of a tick sends them all.
-func (p *port) sendPost(s *Station, tick world.Tick, far *handoff.Far) {
+func (p *port) sendPost(s *Station, tick world.Tick, far *exchange.Far) {
 	s.encoded = binary.AppendUvarint(codec.AppendU16(s.encoded[:0], uint16(s.index)), uint64(tick-s.top.first))
 	header := len(s.encoded)
 	if far != nil {
@@ -257,7 +257,7 @@ func (p *port) sendJoin(to space.NodeID, join core.Join) {
 }
 
 func (p *port) sendReply(to space.NodeID, reply world.Event) {
-	far := handoff.Far{Events: []world.Event{reply}}
+	far := exchange.Far{Events: []world.Event{reply}}
 	p.send(p.peer(to), replyMessage, mustEncode(far.AppendBinary(nil)), true)
 }
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -84,7 +84,7 @@ func (p *port) take(from space.NodeID, kind byte, body []byte) error {
 		}
 		p.offer(func() error { return m.route(join) })
 	case replyMessage:
-		far, err := handoff.DecodeFar(body, m.rules)
+		far, err := exchange.DecodeFar(body, m.rules)
 		for i := 0; err == nil && i < len(far.Events); i++ {
 			p.offer(func() error { return m.reply(far.Events[i]) })
 		}
@@ -124,7 +124,7 @@ func (t *topology) runs(node space.NodeID, index int) bool {
 
 func (p *port) takeBatch(from space.NodeID, r *codec.Reader) error {
 	top, crossing := p.mesh.topology.Load(), border{int(r.U16()), int(r.U16())}
-	batch, err := handoff.DecodeBatch(r.Take(r.Len()), p.mesh.rules)
+	batch, err := exchange.DecodeBatch(r.Take(r.Len()), p.mesh.rules)
 	switch inbox := top.inboxes[crossing]; {
 	case err != nil:
 		return err
@@ -143,9 +143,9 @@ func (p *port) takePost(from space.NodeID, r *codec.Reader) (err error) {
 	if r.Err() != nil || !top.runs(from, index) {
 		return errors.New("a post is from a region that its node lacks")
 	}
-	var far *handoff.Far
+	var far *exchange.Far
 	if r.Len() > 0 {
-		if far, err = handoff.DecodeFar(r.Take(r.Len()), p.mesh.rules); err != nil {
+		if far, err = exchange.DecodeFar(r.Take(r.Len()), p.mesh.rules); err != nil {
 			return err
 		}
 	}

@@ -4,8 +4,8 @@ import (
 	"encoding"
 	"fmt"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -49,7 +49,7 @@ func (m *Mesh) seatOf(avatar world.ID, rider encoding.BinaryAppender, tick world
 	if seat, ok := rider.(*door.Seat); ok {
 		return seat
 	}
-	encoded, _ := rider.(handoff.EncodedRider)
+	encoded, _ := rider.(exchange.EncodedRider)
 	seat, err := door.DecodeSeat(encoded, m.directory.Session(avatar))
 	if err != nil {
 		panic(fmt.Sprint("mesh: an avatar came without its seat: ", err))
@@ -58,7 +58,7 @@ func (m *Mesh) seatOf(avatar world.ID, rider encoding.BinaryAppender, tick world
 }
 
 // board puts each avatar's seat on its transfer.
-func (s *Station) board(transfers []handoff.Transfer) {
+func (s *Station) board(transfers []exchange.Transfer) {
 	for i := range transfers {
 		if transfers[i].Row.Head().IsAvatar() {
 			transfers[i].Rider = s.unseat(transfers[i].Row)

@@ -8,6 +8,7 @@ import (
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/view"
@@ -32,7 +33,7 @@ type Station struct {
 	commands commands
 	agreed   []Command
 	strays   []core.Join
-	inboxes  []*handoff.Mailbox[*handoff.Batch]
+	inboxes  []*handoff.Mailbox[*exchange.Batch]
 	outboxes []outbox
 	// encoded holds a message for another node while it is made.
 	encoded []byte
@@ -46,7 +47,7 @@ type Station struct {
 	// outcome is set between Begin and Finish.
 	outcome  *core.Outcome
 	seated   int
-	received []*handoff.Batch
+	received []*exchange.Batch
 	message  []byte
 
 	replication replication
@@ -57,7 +58,7 @@ type Station struct {
 type outbox struct {
 	index   int
 	to      *Station
-	mailbox *handoff.Mailbox[*handoff.Batch]
+	mailbox *handoff.Mailbox[*exchange.Batch]
 }
 
 // Report describes one tick of one region.
@@ -230,7 +231,7 @@ func (s *Station) exchange(tick world.Tick) {
 	for i, batch := range s.outcome.Batches {
 		s.board(batch.Transfers)
 		if m.options.Serialise {
-			batch = throughEncoding(batch, m.rules, handoff.DecodeBatch)
+			batch = throughEncoding(batch, m.rules, exchange.DecodeBatch)
 		}
 		if m.options.Tamper != nil {
 			m.options.Tamper(batch)
@@ -247,7 +248,7 @@ func (s *Station) exchange(tick world.Tick) {
 	if far != nil {
 		s.board(far.Travellers)
 		if m.options.Serialise {
-			far = throughEncoding(far, m.rules, handoff.DecodeFar)
+			far = throughEncoding(far, m.rules, exchange.DecodeFar)
 		}
 	}
 	if m.port != nil {
@@ -257,7 +258,7 @@ func (s *Station) exchange(tick world.Tick) {
 }
 
 // post puts a block's post on this node's board, and wakes those who waited for it.
-func (m *Mesh) post(top *topology, index int, tick world.Tick, far *handoff.Far) {
+func (m *Mesh) post(top *topology, index int, tick world.Tick, far *exchange.Far) {
 	if !top.board.Post(index, tick, far) {
 		return
 	}

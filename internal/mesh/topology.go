@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -25,10 +26,10 @@ type topology struct {
 	// at has the stations by index, and nil for another node's.
 	at []*Station
 	// inboxes has the mailbox for each border that a batch from another node can cross.
-	inboxes map[border]*handoff.Mailbox[*handoff.Batch]
+	inboxes map[border]*handoff.Mailbox[*exchange.Batch]
 	// owed is how many batches each other node is sent on a tick.
 	owed  map[space.NodeID]int
-	board *handoff.Board
+	board *exchange.Board
 }
 
 type border struct{ from, to int }
@@ -62,9 +63,9 @@ func (t *topology) station(id space.RegionID) *Station {
 }
 
 // install connects the stations of a topology and puts it in force.
-func (m *Mesh) install(top *topology, underWay []*handoff.Far) {
+func (m *Mesh) install(top *topology, underWay []*exchange.Far) {
 	top.at, top.owed = make([]*Station, len(top.whole.Blocks)), map[space.NodeID]int{}
-	top.inboxes = map[border]*handoff.Mailbox[*handoff.Batch]{}
+	top.inboxes = map[border]*handoff.Mailbox[*exchange.Batch]{}
 	for place, s := range top.stations {
 		i := top.local[place]
 		s.top, s.index, s.place, s.inboxes, s.outboxes, top.at[i] = top, i, place, nil, nil, s
@@ -72,7 +73,7 @@ func (m *Mesh) install(top *topology, underWay []*handoff.Far) {
 		s.block.Store(&top.whole.Blocks[i])
 		for _, j := range s.region.Neighbours() {
 			// A neighbour can be one tick ahead and no more, so two batches are the most there can be.
-			top.inboxes[border{j, i}] = handoff.NewMailbox[*handoff.Batch](2)
+			top.inboxes[border{j, i}] = handoff.NewMailbox[*exchange.Batch](2)
 			s.inboxes = append(s.inboxes, top.inboxes[border{j, i}])
 		}
 	}
@@ -84,7 +85,7 @@ func (m *Mesh) install(top *topology, underWay []*handoff.Far) {
 			}
 		}
 	}
-	top.board = handoff.NewBoard(top.posters, top.first, m.rules.FarTicks, underWay...)
+	top.board = exchange.NewBoard(top.posters, top.first, m.rules.FarTicks, underWay...)
 	if m.port != nil {
 		m.port.install(top)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/audit"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -153,7 +154,7 @@ func (g *region) Simulate(in *core.Intake) *core.Outcome {
 	return g.Region.Simulate(in)
 }
 
-func (g *region) Publish(batches []*handoff.Batch) {
+func (g *region) Publish(batches []*exchange.Batch) {
 	g.Region.Publish(batches)
 	r, p := g.recorder, g.part
 	if g.part = nil; p == nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
@@ -126,7 +127,7 @@ func startWorldAt(t *testing.T, adminToken string, period time.Duration) *testWo
 	var balancer *balance.Balancer
 	w.mesh = mesh.New(program, mesh.Options{
 		Layout: layout, CommandQueue: 256, Now: func() int64 { return int64(time.Since(began)) },
-		Tamper: func(batch *handoff.Batch) {
+		Tamper: func(batch *exchange.Batch) {
 			if w.loseTransfers.Load() {
 				batch.Transfers = nil
 			}

@@ -4,8 +4,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/transport/link"
 )
 
 // Watch exports the load and the nodes of an era's mesh from now on.
@@ -16,7 +16,7 @@ func (m *Metrics) Watch(world *mesh.Mesh, clock *mesh.Clock) {
 }
 
 // WatchLinks exports the traffic between nodes from now on.
-func (m *Metrics) WatchLinks(stats func() link.Stats) { m.links.Store(&stats) }
+func (m *Metrics) WatchLinks(stats func() edge.LinkStats) { m.links.Store(&stats) }
 
 // Recovered counts a return to the last checkpoint.
 func (m *Metrics) Recovered() { m.recoveries.Inc() }
@@ -25,7 +25,7 @@ func (m *Metrics) exportCluster() {
 	r := m.registry
 	m.nodes = promauto.With(r).NewGauge(prometheus.GaugeOpts{Name: prefix + "nodes", Help: "Nodes that tick in the world."})
 	m.recoveries = r.counter("recoveries_total", "Times that the world went back to its last checkpoint after a node had failed.")
-	read := func(of func(link.Stats) uint64) func() uint64 {
+	read := func(of func(edge.LinkStats) uint64) func() uint64 {
 		return func() uint64 {
 			if stats := m.links.Load(); stats != nil {
 				return of((*stats)())
@@ -33,8 +33,8 @@ func (m *Metrics) exportCluster() {
 			return 0
 		}
 	}
-	for direction, of := range map[string]func(link.Stats) uint64{
-		"in": func(s link.Stats) uint64 { return s.CompressedIn }, "out": func(s link.Stats) uint64 { return s.CompressedOut },
+	for direction, of := range map[string]func(edge.LinkStats) uint64{
+		"in": func(s edge.LinkStats) uint64 { return s.CompressedIn }, "out": func(s edge.LinkStats) uint64 { return s.CompressedOut },
 	} {
 		r.counterFunc("link_bytes_total", "Bytes exchanged with other nodes, after compression.", prometheus.Labels{"direction": direction}, read(of))
 	}

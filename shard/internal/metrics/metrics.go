@@ -14,10 +14,10 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
-	"github.com/worldmesh/worldmesh/transport/link"
 )
 
 var (
@@ -48,7 +48,7 @@ type Metrics struct {
 
 	nodes      prometheus.Gauge
 	recoveries prometheus.Counter
-	links      atomic.Pointer[func() link.Stats]
+	links      atomic.Pointer[func() edge.LinkStats]
 
 	recording         atomic.Bool
 	recordingFailures prometheus.Counter

@@ -16,8 +16,9 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/tools/internal/swarm"
-	"github.com/worldmesh/worldmesh/transport/echo"
+	"github.com/worldmesh/worldmesh/transport"
 )
 
 // Options configure the benchmark.
@@ -150,7 +151,7 @@ func measureYardstick(ctx context.Context, options *Options) (cpuMicros float64,
 	playing, stop := context.WithCancel(ctx)
 	played := make(chan error, 1)
 	go func(port int) {
-		played <- echo.Play(playing, players, port, options.Period)
+		played <- transport.PlayEcho(playing, edge.Echo{Players: players, Period: options.Period}, port)
 		server.stop()
 	}(line.Port)
 	err = server.read(&line)

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -45,10 +45,10 @@ func expectCaught(t *testing.T, game Game, options Options, plant func(*solo), t
 const mothKind, walkerKind = 2, 0
 
 // onTransfer tampers with the first batch that hands over an entity of a kind.
-func onTransfer(kind uint8, tamper func(b *handoff.Batch, i int)) func(*handoff.Batch) {
+func onTransfer(kind uint8, tamper func(b *exchange.Batch, i int)) func(*exchange.Batch) {
 	done := false
-	return func(b *handoff.Batch) {
-		if i := slices.IndexFunc(b.Transfers, func(t handoff.Transfer) bool { return t.Row.Head().Kind == kind }); i >= 0 && !done {
+	return func(b *exchange.Batch) {
+		if i := slices.IndexFunc(b.Transfers, func(t exchange.Transfer) bool { return t.Row.Head().Kind == kind }); i >= 0 && !done {
 			tamper(b, i)
 			done = true
 		}
@@ -56,32 +56,32 @@ func onTransfer(kind uint8, tamper func(b *handoff.Batch, i int)) func(*handoff.
 }
 
 func TestFaultsInBatchesAreCaught(t *testing.T) {
-	lose := func(b *handoff.Batch, i int) { b.Transfers = slices.Delete(b.Transfers, i, i+1) }
+	lose := func(b *exchange.Batch, i int) { b.Transfers = slices.Delete(b.Transfers, i, i+1) }
 	for _, c := range []struct {
 		name   string
-		tamper func(*handoff.Batch)
+		tamper func(*exchange.Batch)
 		want   string
 	}{
 		{"a lost monster", onTransfer(mothKind, lose), "audit: the ledger has"},
 		{"a lost avatar", onTransfer(walkerKind, lose), "is missing, and its player is logged in"},
-		{"a repeated transfer", onTransfer(mothKind, func(b *handoff.Batch, i int) {
+		{"a repeated transfer", onTransfer(mothKind, func(b *exchange.Batch, i int) {
 			b.Transfers = append(b.Transfers, b.Transfers[i])
 		}), "conflict: region"},
-		{"a skipped epoch", onTransfer(mothKind, func(b *handoff.Batch, i int) {
+		{"a skipped epoch", onTransfer(mothKind, func(b *exchange.Batch, i int) {
 			b.Transfers[i].Row.Trail().Epoch++
 		}), "has epoch 2, and its handoffs add up to 1"},
-		{"a handoff from the wrong region", onTransfer(mothKind, func(b *handoff.Batch, _ int) { b.From += 100 }), "without a handoff"},
-		{"a ghost that becomes an owner", func(b *handoff.Batch) {
+		{"a handoff from the wrong region", onTransfer(mothKind, func(b *exchange.Batch, _ int) { b.From += 100 }), "without a handoff"},
+		{"a ghost that becomes an owner", func(b *exchange.Batch) {
 			if ghost := world.Row(b.Ghosts); stepOf(b.Tick) == 9 && len(ghost) > 0 && ghost.Head().Kind == mothKind {
-				b.Transfers, b.Ghosts = append(b.Transfers, handoff.Transfer{Row: ghost}), nil
+				b.Transfers, b.Ghosts = append(b.Transfers, exchange.Transfer{Row: ghost}), nil
 			}
 		}, "has a second owner"},
-		{"a changed ghost", func(b *handoff.Batch) {
+		{"a changed ghost", func(b *exchange.Batch) {
 			if len(b.Ghosts) > 0 {
 				world.Row(b.Ghosts).Head().Vel.X++
 			}
 		}, "differs from its owner"},
-		{"a missing ghost", func(b *handoff.Batch) { b.Ghosts = nil }, "has no ghost of"},
+		{"a missing ghost", func(b *exchange.Batch) { b.Ghosts = nil }, "has no ghost of"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			options := smallRun(Shape{2, 2})

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -59,7 +59,7 @@ func newPart(p *process, start cluster.Start, data []byte) (*part, error) {
 	options.CommandQueue, options.Serialise, options.Hooks = f.commandQueue(1), f.options.Serialise, t.era.hooks()
 	options.Intake, options.Letter = t.era.noteIntake, t.read
 	options.Rearranged = func(layout space.Layout, _ world.Tick) { t.desk.Rearranged(layout) }
-	options.Tamper = func(batch *handoff.Batch) {
+	options.Tamper = func(batch *exchange.Batch) {
 		if f.trap.sending(t, batch); f.options.tamper != nil {
 			f.options.tamper(batch)
 		}

@@ -17,8 +17,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -60,7 +60,7 @@ type Options struct {
 	Trace io.Writer
 
 	// tamper, connected and rig let tests plant faults in batches, in clients' links and in a cluster.
-	tamper    func(batch *handoff.Batch)
+	tamper    func(batch *exchange.Batch)
 	connected func(p *local.Player)
 	rig       func(f *fleet)
 }

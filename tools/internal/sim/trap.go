@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -140,7 +140,7 @@ func (t *part) over(cell space.Cell) *part {
 	return t.era.parts[layout.Blocks[layout.IndexOf(cell)].Node]
 }
 
-func (t *trap) sending(from *part, batch *handoff.Batch) {
+func (t *trap) sending(from *part, batch *exchange.Batch) {
 	for i := 0; i < len(batch.Transfers) && t.wants(false); i++ {
 		if cell := t.rules.Grid.CellOf(batch.Transfers[i].Row.Head().Pos); from.over(cell) != from {
 			t.walking = &cell

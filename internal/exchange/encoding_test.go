@@ -1,4 +1,4 @@
-package handoff_test
+package exchange_test
 
 import (
 	"bytes"
@@ -7,29 +7,29 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
 // samples returns a batch and a far post in which every field is set, and their world's rules.
-func samples() (*world.Rules, *handoff.Batch, *handoff.Far) {
+func samples() (*world.Rules, *exchange.Batch, *exchange.Far) {
 	small, large := &schema.Type{Base: schema.Struct, Size: 3}, &schema.Type{Base: schema.Struct, Size: 40}
 	rules := &world.Rules{
 		Kinds:  []*world.Kind{world.NewKind(0, "small", small, 0), world.NewKind(1, "large", large, 12)},
 		Events: []*world.Message{{Type: large}, {Type: small}},
 	}
 	a, b := rules.Kinds[0].NewRow(1, 1, geom.Body{Yaw: 1}), rules.Kinds[1].NewRow(2, 1, geom.Body{Pos: geom.Vec3{X: -5}})
-	stamp := handoff.Stamp{Tick: 1 << 40, From: 3, Layout: 4, SentAt: -5}
+	stamp := exchange.Stamp{Tick: 1 << 40, From: 3, Layout: 4, SentAt: -5}
 	key := world.EventKey{Target: 1, Sender: 2, Sent: 3, Seq: 4, Returned: true}
 	events := []world.Event{{EventKey: key, Type: 1, Broadcast: true, Origin: geom.Vec3{X: 1, Y: 2, Z: 3}, Payload: []byte{1, 2, 3}}}
-	transfers := []handoff.Transfer{{Row: a, Rider: handoff.EncodedRider("seat")}, {Row: b}}
-	return rules, &handoff.Batch{
+	transfers := []exchange.Transfer{{Row: a, Rider: exchange.EncodedRider("seat")}, {Row: b}}
+	return rules, &exchange.Batch{
 			Stamp: stamp, Ghosts: slices.Concat(a, b, a), Transfers: transfers, Events: events,
-			Tombstones: []handoff.Tombstone{{ID: 9, Reason: world.LoggedOut}},
+			Tombstones: []exchange.Tombstone{{ID: 9, Reason: world.LoggedOut}},
 			Notices:    []world.Notice{{Source: 1, Type: 2, Reliable: true, Payload: []byte("hi")}},
-		}, &handoff.Far{
+		}, &exchange.Far{
 			Stamp: stamp, Travellers: transfers, Events: events, Receipts: []world.EventKey{key},
 			Reports: []world.Report{{Owner: 1, Entity: 2, AsOf: 3, Row: b}, {Owner: 1, Entity: 2, AsOf: 4, Gone: world.Despawned}},
 		}
@@ -68,8 +68,8 @@ func roundTrip[T encoding.BinaryAppender](t *testing.T, want T, rules *world.Rul
 
 func TestBatchesAndFarPostsSurviveTheirEncoding(t *testing.T) {
 	rules, batch, far := samples()
-	roundTrip(t, batch, rules, handoff.DecodeBatch)
-	roundTrip(t, far, rules, handoff.DecodeFar)
+	roundTrip(t, batch, rules, exchange.DecodeBatch)
+	roundTrip(t, far, rules, exchange.DecodeFar)
 }
 
 // fuzz checks that whatever decodes is encoded again as something that means the same.
@@ -90,10 +90,10 @@ func fuzz[T encoding.BinaryAppender](f *testing.F, rules *world.Rules, decode fu
 
 func FuzzDecodeBatch(f *testing.F) {
 	rules, batch, _ := samples()
-	fuzz(f, rules, handoff.DecodeBatch, batch, &handoff.Batch{})
+	fuzz(f, rules, exchange.DecodeBatch, batch, &exchange.Batch{})
 }
 
 func FuzzDecodeFar(f *testing.F) {
 	rules, _, far := samples()
-	fuzz(f, rules, handoff.DecodeFar, far, &handoff.Far{})
+	fuzz(f, rules, exchange.DecodeFar, far, &exchange.Far{})
 }

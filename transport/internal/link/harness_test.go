@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/worldmesh/worldmesh/internal/edge"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -53,8 +55,8 @@ type node struct {
 	gate chan struct{}
 }
 
-func (n *node) options() Options {
-	return Options{Log: slog.New(slog.NewTextHandler(n, nil)), Receive: func(frame []byte) {
+func (n *node) options() edge.LinkOptions {
+	return edge.LinkOptions{Log: slog.New(slog.NewTextHandler(n, nil)), Receive: func(frame []byte) {
 		if n.gate != nil {
 			<-n.gate
 		}
@@ -139,7 +141,7 @@ func (w *network) start(t *testing.T, port int, secret string, version int) *nod
 
 // pair returns nodes on ports 1 and 2, which have each other open under those ids.
 func (w *network) pair(t *testing.T) (a, b *node) {
-	a, b = w.start(t, 1, secret, Version), w.start(t, 2, secret, Version)
+	a, b = w.start(t, 1, secret, edge.LinkVersion), w.start(t, 2, secret, edge.LinkVersion)
 	a.Open(2, b.Addr().String())
 	b.Open(1, a.Addr().String())
 	return a, b

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/worldmesh/worldmesh/internal/edge"
 )
 
 func TestFramesOfAllSizesArriveInOrderBothWays(t *testing.T) {
@@ -33,10 +35,10 @@ func TestFramesOfAllSizesArriveInOrderBothWays(t *testing.T) {
 }
 
 func TestListenSaysWhatIsWrong(t *testing.T) {
-	if _, err := Listen(Options{Address: "127.0.0.1:0"}); err == nil || !strings.Contains(err.Error(), "cluster.secret") {
+	if _, err := Listen(edge.LinkOptions{Address: "127.0.0.1:0"}); err == nil || !strings.Contains(err.Error(), "cluster.secret") {
 		t.Errorf("without a secret: %v", err)
 	}
-	_, err := Listen(Options{Address: onLoopback(t).Addr().String(), Secret: []byte(secret)})
+	_, err := Listen(edge.LinkOptions{Address: onLoopback(t).Addr().String(), Secret: []byte(secret)})
 	if err == nil || !strings.Contains(err.Error(), "--peer") {
 		t.Errorf("on a port in use: %v", err)
 	}
@@ -47,11 +49,11 @@ func TestAStrangerGetsNothingInOrOut(t *testing.T) {
 		secret  string
 		version int
 		want    error
-	}{"secret": {"another secret", Version, errSecret}, "protocol": {secret, Version + 1, errProtocol}} {
+	}{"secret": {"another secret", edge.LinkVersion, errSecret}, "protocol": {secret, Version + 1, errProtocol}} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var w network
-				a, b := w.start(t, 1, secret, Version), w.start(t, 2, c.secret, c.version)
+				a, b := w.start(t, 1, secret, edge.LinkVersion), w.start(t, 2, c.secret, c.version)
 				for _, pair := range [][2]*node{{a, b}, {b, a}} {
 					pair[0].Open(7, pair[1].Addr().String())
 					pair[0].Send(7, []byte("hello"))
@@ -73,7 +75,7 @@ func TestAStrangerGetsNothingInOrOut(t *testing.T) {
 func TestTheListenerChecksADiallerThatChecksNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var w network
-		a, b := w.start(t, 1, "another secret", Version), w.start(t, 2, secret, Version)
+		a, b := w.start(t, 1, "another secret", edge.LinkVersion), w.start(t, 2, secret, edge.LinkVersion)
 		a.trust.config.VerifyConnection = nil
 		a.Open(2, b.Addr().String())
 		a.Send(2, []byte("hello"))
@@ -87,7 +89,7 @@ func TestTheListenerChecksADiallerThatChecksNothing(t *testing.T) {
 func TestFramesWaitForAPeerThatStartsLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var w network
-		a := w.start(t, 1, secret, Version)
+		a := w.start(t, 1, secret, edge.LinkVersion)
 		a.Open(2, "127.0.0.1:2")
 		a.Open(3, "no port")
 		a.peer(2).queue.limit = 3500
@@ -101,7 +103,7 @@ func TestFramesWaitForAPeerThatStartsLate(t *testing.T) {
 		if err := a.Failure(3); err == nil || !strings.Contains(err.Error(), "cluster.peer") {
 			t.Errorf("a bad address fails with %v", err)
 		}
-		b := w.start(t, 2, secret, Version)
+		b := w.start(t, 2, secret, edge.LinkVersion)
 		b.expect(t, 3)
 		a.Send(2, numbered(3, 3000))
 		b.expect(t, 4)

@@ -1,9 +1,6 @@
-// Package handoff carries what crosses a border between regions: the batch that neighbours
-// exchange on every tick, the far path that reaches the whole world, the lock-free mailboxes
-// that both travel through, and the trace of handoffs.
-//
-// A game never needs this package. The server is built on it.
-package handoff
+// Package exchange holds what regions send each other: the batch that neighbours swap on every
+// tick, and the far path that reaches the whole world.
+package exchange
 
 import (
 	"encoding"

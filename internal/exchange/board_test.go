@@ -1,20 +1,20 @@
-package handoff_test
+package exchange_test
 
 import (
 	"runtime"
 	"sync"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 func TestBoardOpensATickOnceAllHavePostedWhatIsDue(t *testing.T) {
-	b := handoff.NewBoard(2, 10, 3)
+	b := exchange.NewBoard(2, 10, 3)
 	if !b.Open(12) || b.Open(13) || len(b.AppendDue(nil, 12)) != 0 {
 		t.Fatal("only the first three ticks should be open, with nothing due")
 	}
-	far := &handoff.Far{}
+	far := &exchange.Far{}
 	if b.Post(1, 10, far) || b.Post(1, 11, nil) || b.Open(13) {
 		t.Fatal("one region's posts completed a tick")
 	}
@@ -28,7 +28,7 @@ func TestBoardOpensATickOnceAllHavePostedWhatIsDue(t *testing.T) {
 
 func TestBoardDeliversEveryPostToEveryRegionAfterTheDelay(t *testing.T) {
 	const regions, first, delay, ticks = 6, 1<<32 - 5, 2, 2000
-	b := handoff.NewBoard(regions, first, delay)
+	b := exchange.NewBoard(regions, first, delay)
 	var group sync.WaitGroup
 	for region := range regions {
 		group.Go(func() {
@@ -45,9 +45,9 @@ func TestBoardDeliversEveryPostToEveryRegionAfterTheDelay(t *testing.T) {
 				if tick >= first+delay && len(due) != regions*2/3 {
 					t.Errorf("%d posts were due on tick %d", len(due), tick)
 				}
-				var far *handoff.Far
+				var far *exchange.Far
 				if (tick+world.Tick(region))%3 != 0 {
-					far = &handoff.Far{Stamp: handoff.Stamp{Tick: tick}}
+					far = &exchange.Far{Stamp: exchange.Stamp{Tick: tick}}
 				}
 				b.Post(region, tick, far)
 			}

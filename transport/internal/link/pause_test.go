@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/worldmesh/worldmesh/internal/edge"
 )
 
 func TestAPauseLosesNothingAndEndsPromptly(t *testing.T) {
@@ -101,7 +103,7 @@ func TestAPeerThatHasForgottenGetsNoFrameTwiceOrInPart(t *testing.T) {
 			had := 1
 			if restart {
 				must(t, b.Close())
-				b, had = w.start(t, 2, secret, Version), 0
+				b, had = w.start(t, 2, secret, edge.LinkVersion), 0
 			} else {
 				time.Sleep(2 * patience)
 			}

@@ -9,8 +9,6 @@
 // probe, so it would stay silent for about as long again as the pause lasted. A link instead gives
 // up a silent connection, knocks until the peer answers (knock.go), dials anew and carries on from
 // the byte that the peer has reached.
-//
-// A game never needs this package. The server is built on it.
 package link
 
 import (
@@ -25,10 +23,9 @@ import (
 
 	"github.com/quic-go/quic-go"
 	"golang.org/x/time/rate"
-)
 
-// Version is that of the link protocol. Nodes whose versions differ do not connect.
-const Version = 1
+	"github.com/worldmesh/worldmesh/internal/edge"
+)
 
 const (
 	// dropFlush and closeFlush bound the wait for what is still queued.
@@ -36,36 +33,11 @@ const (
 	closeFlush = 500 * time.Millisecond
 )
 
-// Options configure a node's links. They are a plain value.
-type Options struct {
-	// Address is the UDP HOST:PORT to listen on. Port 0 picks one.
-	Address string
-	// Secret is the cluster's.
-	Secret []byte
-	// Receive is called in order, from one goroutine per incoming link, and owns the frame.
-	// While it runs, that link delivers nothing else. It must not call Close.
-	Receive func(frame []byte)
-	Log     *slog.Logger
-}
-
-// Stats count from Listen on. They are a plain value.
-type Stats struct {
-	FramesOut, FramesIn uint64
-	// BytesOut and BytesIn are the frames' own.
-	BytesOut, BytesIn uint64
-	// CompressedOut and CompressedIn are what those came to, without QUIC's overhead.
-	CompressedOut, CompressedIn uint64
-	// Overflows counts the frames that were dropped because a peer's queue was full.
-	Overflows uint64
-	// Redials counts the connections that took the place of a silent or broken one.
-	Redials uint64
-}
-
 type flow struct{ frames, bytes, compressed atomic.Uint64 }
 
 // Links are one node's links to and from the others. Any goroutine may use them.
 type Links struct {
-	options   Options
+	options   edge.LinkOptions
 	trust     *trust
 	socket    net.PacketConn
 	transport *quic.Transport
@@ -87,8 +59,8 @@ type Links struct {
 }
 
 // Listen starts to accept links.
-func Listen(options Options) (*Links, error) {
-	trust, err := newTrust(options.Secret, Version)
+func Listen(options edge.LinkOptions) (*Links, error) {
+	trust, err := newTrust(options.Secret, edge.LinkVersion)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +71,7 @@ func Listen(options Options) (*Links, error) {
 	return listenOn(socket, trust, options)
 }
 
-func listenOn(socket net.PacketConn, trust *trust, options Options) (*Links, error) {
+func listenOn(socket net.PacketConn, trust *trust, options edge.LinkOptions) (*Links, error) {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
@@ -188,8 +160,8 @@ func (l *Links) Failure(id uint64) error {
 }
 
 // Stats returns the counts so far.
-func (l *Links) Stats() Stats {
-	return Stats{
+func (l *Links) Stats() edge.LinkStats {
+	return edge.LinkStats{
 		FramesOut: l.out.frames.Load(), BytesOut: l.out.bytes.Load(), CompressedOut: l.out.compressed.Load(),
 		FramesIn: l.in.frames.Load(), BytesIn: l.in.bytes.Load(), CompressedIn: l.in.compressed.Load(),
 		Overflows: l.overflows.Load(), Redials: l.redials.Load(),

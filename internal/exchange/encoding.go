@@ -1,4 +1,4 @@
-package handoff
+package exchange
 
 import (
 	"bytes"

@@ -1,0 +1,36 @@
+package handoff_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+
+	"github.com/worldmesh/worldmesh/handoff"
+)
+
+// Each line of "worldmesh handoffs --json" is a Record.
+func ExampleRecord() {
+	line := `{"tick":912,"entity":"00000000000000a7","kind":"player","from":0,"to":1,"epoch":3,"reason":"walked","latency_us":41}`
+	var record handoff.Record
+	if err := json.Unmarshal([]byte(line), &record); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("a %s %s from region %d to %d\n", record.Kind, record.Reason, record.From, record.To)
+	// Output: a player walked from region 0 to 1
+}
+
+func ExampleMailbox() {
+	box := handoff.NewMailbox[string](2)
+	for _, letter := range []string{"first", "second", "third"} {
+		if !box.Push(letter) {
+			fmt.Println("no room for the", letter)
+		}
+	}
+	for letter, ok := box.Pop(); ok; letter, ok = box.Pop() {
+		fmt.Println(letter)
+	}
+	// Output:
+	// no room for the third
+	// first
+	// second
+}
