@@ -49,7 +49,7 @@ func TestAStrangerGetsNothingInOrOut(t *testing.T) {
 		secret  string
 		version int
 		want    error
-	}{"secret": {"another secret", edge.LinkVersion, errSecret}, "protocol": {secret, Version + 1, errProtocol}} {
+	}{"secret": {"another secret", edge.LinkVersion, errSecret}, "protocol": {secret, edge.LinkVersion + 1, errProtocol}} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var w network
