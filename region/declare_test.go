@@ -155,7 +155,7 @@ func TestAGameLearnsItsWorld(t *testing.T) {
 	scenario := &region.Scenario{Monsters: 7}
 	newStage(t, regiontest.Options{Settings: settings{"world.tick": "50ms", "world.seed": "9"}, Scenario: scenario}, func(_ *stage, g *region.Game) {
 		w := g.World()
-		equal(t, "the world", w, region.World{Bounds: w.Bounds, Tick: 50 * time.Millisecond, Seed: 9, ViewDistance: 3000, Scenario: scenario})
+		equal(t, "the world", w, region.World{Bounds: w.Bounds, Period: 50 * time.Millisecond, Seed: 9, ViewDistance: 3000, Scenario: scenario})
 		equal(t, "its corner", w.Bounds.Min, vec{X: -12000, Y: -12000})
 		equal(t, "ticks in 130 ms", g.Ticks(130*time.Millisecond), 3)
 	})

@@ -2,13 +2,11 @@ package region
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -31,8 +29,8 @@ type Game struct {
 type World struct {
 	// Bounds holds every position. An entity that moves out of it stops at its edge.
 	Bounds geom.Box
-	// Tick is the game time that one tick stands for.
-	Tick         time.Duration
+	// Period is the game time that one tick stands for.
+	Period       time.Duration
 	Seed         uint64
 	ViewDistance float64
 	// Scenario is nil unless sim, bench or --workload decides the population.
@@ -53,7 +51,7 @@ type Scenario struct {
 func (g *Game) World() World {
 	rules := &g.program.rules
 	return World{
-		Bounds: rules.Grid.Bounds, Tick: rules.Period, Seed: rules.Seed, ViewDistance: rules.ViewDistance,
+		Bounds: rules.Grid.Bounds, Period: rules.Period, Seed: rules.Seed, ViewDistance: rules.ViewDistance,
 		Scenario: (*Scenario)(rules.Scenario),
 	}
 }
@@ -138,64 +136,4 @@ func declare[T any](g *Game, list *[]*world.Message, what, name string, reliable
 	}
 	*list = append(*list, &world.Message{Name: name, Type: t, Reliable: reliable})
 	return t, len(*list) - 1
-}
-
-// program is a compiled game. It is immutable, and every region shares it.
-type program struct {
-	rules       world.Rules
-	phases      []*Phase
-	starts      []func(c *Ctx)
-	join        func(c *Ctx, login Login)
-	leave       func(c *Ctx)
-	handlers    map[handlerKey]handler
-	deadLetters map[uint16]handler
-}
-
-// handler is game code that takes an event.
-type handler func(c *Ctx, e *world.Event)
-
-type handlerKey struct {
-	kind     uint8
-	returned bool
-	event    uint16
-}
-
-// Rules implements core.Program.
-func (p *program) Rules() *world.Rules { return &p.rules }
-
-// maxRewind is how far back a player may have been looking when they aimed.
-const maxRewind = 400 * time.Millisecond
-
-// Compile runs a game's define function and checks the result. It is the server's way in:
-// a game calls cmd.Main, and its tests regiontest.New.
-func Compile(name string, settings world.Settings, define func(*Game) error) (core.Program, error) {
-	p := &program{
-		rules: world.Rules{
-			Settings:  settings,
-			Game:      name,
-			MaxRewind: min(int(maxRewind/settings.Period), 63),
-			Phases:    []string{"character save", "events"},
-			Shared:    map[string]json.RawMessage{},
-		},
-		handlers:    map[handlerKey]handler{},
-		deadLetters: map[uint16]handler{},
-	}
-	g := &Game{Reach: settings.ViewDistance, MaxStep: 100, program: p}
-	if err := define(g); err != nil {
-		g.errs = append(g.errs, err)
-	}
-	if p.rules.Avatar == nil {
-		g.failf("there is no kind for players: call Avatar on one")
-	}
-	if !(g.Reach > 0 && g.Reach <= schema.Limit) {
-		g.failf("Reach is %g: it must be above 0", g.Reach)
-	}
-	if !(g.MaxStep > 0 && g.MaxStep <= world.MaxMaxStep) {
-		g.failf("MaxStep is %g: it must be above 0 and at most %d", g.MaxStep, world.MaxMaxStep)
-	}
-	if len(g.errs) > 0 {
-		return nil, fmt.Errorf("game %q: %w", name, errors.Join(g.errs...))
-	}
-	p.rules.Reach, p.rules.MaxStep = g.Reach, g.MaxStep
-	return p, nil
 }

@@ -336,7 +336,7 @@ func TestClusterPlaysOnWithoutRedis(t *testing.T) {
 	f.redis.Restart()
 	store := f.client()
 	eventually(t, "Redis has been emptied", func() bool { return store.FlushAll(t.Context()).Err() == nil })
-	if err := ann.Logout(bounded(t)); err != nil && !errors.As(err, new(*client.Closed)) {
+	if err := ann.Logout(bounded(t)); err != nil && !errors.As(err, new(*client.CloseError)) {
 		t.Fatal(err)
 	}
 	nodes[1].guest("ann").wantCharacter(tour[1], 5)

@@ -252,7 +252,7 @@ func (s *server) refuses(options client.Options, code client.Code, reason string
 // wantClosed reports whether the client is told to retry.
 func wantClosed(t *testing.T, err error, code client.Code, reason string) (retry bool) {
 	t.Helper()
-	closed, ok := errors.AsType[*client.Closed](err)
+	closed, ok := errors.AsType[*client.CloseError](err)
 	if !ok || closed.Code != code || !strings.Contains(closed.Reason, reason) {
 		t.Fatalf("got %#v (%v), want the code %s and %q", closed, err, code, reason)
 	}

@@ -35,11 +35,11 @@ func TestPlayersSeeEachOtherComeMoveAndGo(t *testing.T) {
 	bob.walk(east)
 	ann.seesAt(bob, east)
 	bob.seesAt(ann, home)
-	bob.wantHistory(ann, 2, client.OutOfRange)
+	bob.wantHistory(ann, 2, client.ReasonOutOfRange)
 
 	bob.logout()
 	ann.loses(bob)
-	ann.wantHistory(bob, 2, client.OutOfRange, client.LoggedOut)
+	ann.wantHistory(bob, 2, client.ReasonOutOfRange, client.ReasonLoggedOut)
 	bob = s.guest("bob")
 	ann.seesAt(bob, east)
 	bob.seesAt(ann, home)

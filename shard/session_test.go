@@ -63,7 +63,7 @@ func TestAvatarIsSavedAndGoneAfterTheGrace(t *testing.T) {
 		ann.count(1, 3)
 		ann.Close()
 		watcher.loses(ann)
-		watcher.wantHistory(ann, 1, client.LoggedOut)
+		watcher.wantHistory(ann, 1, client.ReasonLoggedOut)
 		s.wantAvatars(1)
 		s.refuses(client.Options{Resume: ann.ResumeToken()}, client.CodeSessionEnded, "log in again")
 		s.guest("ann").wantCharacter(away, 3)

@@ -17,6 +17,7 @@ import (
 	"github.com/quic-go/webtransport-go"
 
 	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -96,7 +97,7 @@ func TestABrowserPlaysBesideARawClient(t *testing.T) {
 	t.Parallel()
 	s := start(t, settings(t))
 	watcher, p := login(t, client.Dial, s.options("watcher")), greet(t, s.Status().Address, "ann")
-	replica, err := client.NewReplica(p.expect(wire.WelcomeMessage), client.Handlers{ViewError: func(err error) { t.Error(err) }})
+	replica, err := local.NewClient(p.expect(wire.WelcomeMessage), client.Handlers{ViewError: func(err error) { t.Error(err) }})
 	must(t, err)
 	nodes, err := wire.ReadNodes(p.expect(wire.NodesMessage)[1:])
 	if must(t, err); slices.Index(nodes.Self.BrowserSHA256, p.certificate) != 0 || p.certificate == s.Status().CertificateSHA256 {

@@ -20,11 +20,11 @@ import (
 )
 
 // try logs in once, and returns the server's refusal if there is one.
-func try(t *testing.T, options client.Options) *client.Closed {
+func try(t *testing.T, options client.Options) *client.CloseError {
 	t.Helper()
 	options.NoReconnect = true
 	c, err := client.Dial(bounded(t), options)
-	if closed, ok := errors.AsType[*client.Closed](err); ok {
+	if closed, ok := errors.AsType[*client.CloseError](err); ok {
 		return closed
 	}
 	must(t, err)
@@ -32,7 +32,7 @@ func try(t *testing.T, options client.Options) *client.Closed {
 	return nil
 }
 
-func wantClosed(t *testing.T, got *client.Closed, code client.Code, reason string) {
+func wantClosed(t *testing.T, got *client.CloseError, code client.Code, reason string) {
 	t.Helper()
 	if got == nil || got.Code != code || !strings.Contains(got.Reason, reason) {
 		t.Errorf("the refusal is %v, want the code %s and %q", got, code, reason)
@@ -71,7 +71,7 @@ func TestLoginsAndHandshakesAreLimited(t *testing.T) {
 		}
 		s := start(t, cfg)
 		ann := login(t, client.Dial, s.options("ann"))
-		var refusal *client.Closed
+		var refusal *client.CloseError
 		eventually(t, "a client is refused", func() bool {
 			refusal = try(t, s.options("bob"))
 			return refusal != nil

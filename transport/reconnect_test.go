@@ -35,7 +35,7 @@ func (s *stage) token() string {
 func endsWith(t *testing.T, c *client.Client, code client.Code) {
 	t.Helper()
 	eventually(t, "the client has ended", func() bool { return c.Err() != nil })
-	if closed, ok := errors.AsType[*client.Closed](c.Err()); !ok || closed.Code != code {
+	if closed, ok := errors.AsType[*client.CloseError](c.Err()); !ok || closed.Code != code {
 		t.Errorf("the client ended with %v, want %s", c.Err(), code)
 	}
 }
@@ -88,7 +88,7 @@ func TestAClientComesBackOnlyWhenItIsWelcome(t *testing.T) {
 			s.back(ann)
 			ann.want(t, cameBack)
 		} else {
-			endsWith(t, ann.Client, code)
+			endsWith(t, ann.Client, client.Code(code))
 			ann.want(t, `["enter"]`)
 		}
 		ann.Close()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -115,7 +116,7 @@ func TestDatagramsFromBeforeARestartAreDropped(t *testing.T) {
 	}
 
 	// The client's half: a snapshot that the welcome has overtaken.
-	replica, err := client.NewReplica(s.welcome(1000), client.Handlers{})
+	replica, err := local.NewClient(s.welcome(1000), client.Handlers{})
 	must(t, err)
 	must(t, replica.ReceiveMessage(s.welcome(900)))
 	if must(t, replica.ReceiveDatagram(g.snapshot(), time.Now())); replica.Self() != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/pilot"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
@@ -101,14 +102,14 @@ func playBatches(t testing.TB, pattern bot.Pattern) (batches [][]byte, ghosts in
 			batches, ghosts = append(batches, data), ghosts+count
 		}
 	}})
-	random, pilots := rand.New(rand.NewPCG(1, 1)), map[*local.Player]*bot.Pilot{}
+	random, pilots := rand.New(rand.NewPCG(1, 1)), map[*local.Player]*pilot.Pilot{}
 	for i := range players {
 		name := fmt.Sprint("player", i)
 		row := program.Rules().NewAvatar(name)
 		row.Head().Pos.X, row.Head().Pos.Y = 12000*(random.Float64()-0.5), 20000*(random.Float64()-0.5)
 		p, err := local.Join(world, core.Join{Row: row, Name: name, New: true}, client.Handlers{})
 		feelMust(t, err)
-		pilots[p] = bot.NewPilot(game.NewBot(game.Defaults()), pattern, uint64(i), p.Replica)
+		pilots[p] = pilot.New(game.NewBot(game.Defaults()), pattern, uint64(i), p.Replica)
 	}
 	for range warmUp + ticks {
 		world.Step()

@@ -81,13 +81,13 @@ func TestTokenLogsIn(t *testing.T) {
 	})
 
 	_, err = s.dial(client.Options{Token: strings.TrimSpace(sh.succeeds("token", "bob", "--data", "elsewhere"))})
-	if closed, ok := errors.AsType[*client.Closed](err); !ok || closed.Code != client.CodeDenied {
+	if closed, ok := errors.AsType[*client.CloseError](err); !ok || closed.Code != client.CodeDenied {
 		t.Errorf("a token from another data folder gave %v", err)
 	}
 
 	s.interrupt()
 	until(t, ann, "the connection has ended", func(*client.Replica) bool { return ann.Err() != nil })
-	if closed, ok := errors.AsType[*client.Closed](ann.Err()); !ok || closed.Code != client.CodeShutdown {
+	if closed, ok := errors.AsType[*client.CloseError](ann.Err()); !ok || closed.Code != client.CodeShutdown {
 		t.Errorf("an interrupt gave the player %v", ann.Err())
 	}
 }

@@ -49,6 +49,3 @@ func (id *ID) UnmarshalText(text []byte) error {
 	*id = ID(n)
 	return nil
 }
-
-// Nearest returns the tick closest to t whose low 16 bits are low.
-func (t Tick) Nearest(low uint16) Tick { return t + Tick(int64(int16(low-uint16(t)))) }

@@ -148,7 +148,7 @@ func TestHazardTeleportLeavesNothingBehind(t *testing.T) {
 			}
 			a.step(30)
 			for _, w := range watchers {
-				a.wantHistory(w, p.id, 1, client.Teleported)
+				a.wantHistory(w, p.id, 1, client.ReasonTeleported)
 				s, _ := a.owner(w.id)
 				if _, state := a.get(w.id); s.Region().Frame().Find(p.id) != 0 || state.Missed != 1 {
 					t.Fatalf("%s's region still has a ghost, or %d blows came back in place of 1", w.name, state.Missed)

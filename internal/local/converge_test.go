@@ -110,6 +110,6 @@ func TestTeleportBetweenTwoSnapshotsIsToldAsOne(t *testing.T) {
 		}
 		a.as(id, func(c *region.Ctx, _ *being) { c.Teleport(to) })
 		a.step(4)
-		a.wantHistory(p, id, 1, client.Teleported)
+		a.wantHistory(p, id, 1, client.ReasonTeleported)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/exchange"
+	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -36,7 +37,7 @@ func TestHazardHoveringAtTheEdgeOfViewUnderLoss(t *testing.T) {
 			a.step(1)
 		}
 		a.step(30)
-		a.wantHistory(p, id, 1, client.OutOfRange)
+		a.wantHistory(p, id, 1, client.ReasonOutOfRange)
 	}
 }
 
@@ -88,7 +89,7 @@ func TestHazardRecordsArriveInEveryOrder(t *testing.T) {
 					p.StreamDelay = 0
 					a.must(p.Receive(a.tick()))
 				} else {
-					a.must(p.Replica.ReceiveDatagram(datagrams[min(part, 3)], p.Time(a.tick())))
+					a.must(p.Feed.ReceiveDatagram(datagrams[min(part, 3)], p.Time(a.tick())))
 				}
 			}
 			for range 32 { // a notice waits 30 ticks for a source that never comes
@@ -137,7 +138,7 @@ func TestHazardAThousandEnterViewAtOnce(t *testing.T) {
 		alone := 0
 		for _, datagram := range datagrams {
 			welcome := wire.Welcome{Version: wire.Version, Avatar: p.id, World: wire.Describe(a.mesh.Rules())}
-			fresh, err := client.NewReplica(welcome.Message(), client.Handlers{})
+			fresh, err := local.NewClient(welcome.Message(), client.Handlers{})
 			a.must(err)
 			a.must(fresh.ReceiveDatagram(datagram, p.Time(0)))
 			if alone += fresh.Len(); len(datagram) > wire.MaxDatagram || fresh.Stats().ViewErrors > 0 {
@@ -193,7 +194,7 @@ func TestHazardStalledClientHarmsNobodyAndResumes(t *testing.T) {
 	a.step(8)
 	a.wantCurrent(stalled, restless)
 	a.wantCurrent(stalled, passing)
-	a.wantHistory(stalled, doomed, 1, client.Despawned)
+	a.wantHistory(stalled, doomed, 1, client.ReasonDespawned)
 	if stalled.Replica.Tick() != a.tick() || stalled.Replica.Len() != 51 || len(stalled.notices) > 0 {
 		t.Errorf("it resumed on tick %d of %d, with %d in view and %d stale notices",
 			stalled.Replica.Tick(), a.tick(), stalled.Replica.Len(), len(stalled.notices))
@@ -257,12 +258,12 @@ func TestHazardReturningObserverGetsTheWholeState(t *testing.T) {
 	a.step(2)
 	p.held = &walk{X: stride}
 	a.step(30)
-	a.wantHistory(p, id, 1, client.OutOfRange)
+	a.wantHistory(p, id, 1, client.ReasonOutOfRange)
 	a.as(id, func(c *region.Ctx, b *being) { c.Pos.Y, b.Health, b.Target = 40, 12, 0 })
 	a.step(70)
 	p.held = &walk{X: -stride}
 	a.step(100)
-	a.wantHistory(p, id, 2, client.OutOfRange)
+	a.wantHistory(p, id, 2, client.ReasonOutOfRange)
 	a.wantCurrent(p, id)
 }
 
@@ -286,5 +287,5 @@ func TestADespawnThatIsRepeatedMuchLaterIsNoViewError(t *testing.T) {
 	losing = false
 	a.as(p.Session.Avatar(), func(_ *region.Ctx, b *being) { b.Drift.X = 35 })
 	a.step(120)
-	a.wantHistory(p, id, 1, client.OutOfRange)
+	a.wantHistory(p, id, 1, client.ReasonOutOfRange)
 }

@@ -22,6 +22,7 @@ import (
 // Player is a logged-in client. It belongs to the goroutine that steps the mesh.
 type Player struct {
 	Replica *client.Replica
+	Feed    wire.Feed
 	Session *door.Session
 	// Down and Up, if set, are the network. Each is given a datagram and the tick, and returns the
 	// ticks on which it arrives: none for loss, several for duplication.
@@ -76,11 +77,12 @@ func (p *Player) open(m *mesh.Mesh, name string) {
 }
 
 // Connect replaces the player's connection, and with it the replica.
-func (p *Player) Connect(name string, handlers client.Handlers) (err error) {
+func (p *Player) Connect(name string, handlers client.Handlers) error {
 	welcome := wire.Welcome{
 		Version: wire.Version, Player: name, Avatar: p.Session.Avatar(), Tick: p.mesh.Tick(), World: wire.Describe(p.mesh.Rules()),
 	}
-	p.Replica, err = client.NewReplica(welcome.Message(), handlers)
+	c, err := NewClient(welcome.Message(), handlers)
+	p.Replica, p.Feed = c.Replica, c.Feed
 	p.sent, p.messages, p.down, p.up, p.requests = nil, nil, nil, nil, nil
 	p.line = p.Session.Connect(p)
 	return err
@@ -120,7 +122,7 @@ func (p *Player) Receive(tick world.Tick) error {
 	p.sent = p.sent[:0]
 	errs := p.receiveMessages(tick)
 	for _, f := range landed(&p.down, tick) {
-		errs = append(errs, p.Replica.ReceiveDatagram(f.datagram, p.Time(tick)))
+		errs = append(errs, p.Feed.ReceiveDatagram(f.datagram, p.Time(tick)))
 	}
 	return errors.Join(errs...)
 }
@@ -128,7 +130,7 @@ func (p *Player) Receive(tick world.Tick) error {
 func (p *Player) receiveMessages(tick world.Tick) (errs []error) {
 	key := func(message []byte) (world.Tick, world.ID) {
 		low, notice, _ := wire.ReadNotice(message[1:])
-		return tick.Nearest(low), notice.Source
+		return wire.NearestTick(tick, low), notice.Source
 	}
 	slices.SortStableFunc(p.messages, func(a, b []byte) int {
 		tickA, sourceA := key(a)
@@ -139,7 +141,7 @@ func (p *Player) receiveMessages(tick world.Tick) (errs []error) {
 		if sent, _ := key(p.messages[0]); sent+p.StreamDelay > tick {
 			break
 		}
-		errs = append(errs, p.Replica.ReceiveMessage(p.messages[0]))
+		errs = append(errs, p.Feed.ReceiveMessage(p.messages[0]))
 	}
 	return errs
 }
@@ -147,7 +149,7 @@ func (p *Player) receiveMessages(tick world.Tick) (errs []error) {
 // Transmit sends what the replica has to say at the end of tick, and gives the server what has
 // arrived by then.
 func (p *Player) Transmit(tick world.Tick) {
-	p.Replica.Flush(p.Time(tick),
+	p.Feed.Flush(p.Time(tick),
 		func(datagram []byte) { p.up = launch(p.up, p.Up, bytes.Clone(datagram), tick) },
 		func(message []byte) { p.requests = append(p.requests, bytes.Clone(message)) })
 	for _, f := range landed(&p.up, tick) {

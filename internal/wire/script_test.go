@@ -13,6 +13,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/view"
@@ -56,7 +57,7 @@ type (
 
 // listener describes what a replica makes of the server's messages.
 type listener struct {
-	*client.Replica
+	local.Client
 	events []map[string]any
 }
 
@@ -65,7 +66,7 @@ func listen(t *testing.T, welcome []byte) *listener {
 	l := &listener{}
 	note := func(event map[string]any) { l.events = append(l.events, event) }
 	var err error
-	l.Replica, err = client.NewReplica(welcome, client.Handlers{
+	l.Client, err = local.NewClient(welcome, client.Handlers{
 		Enter: func(e *client.Entity) { note(map[string]any{"enter": e.ID}) },
 		Leave: func(e *client.Entity, why client.Reason) { note(map[string]any{"leave": e.ID, "reason": why}) },
 		Notice: func(n client.Notice) {

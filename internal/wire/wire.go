@@ -56,6 +56,11 @@ const (
 // After reports whether sequence number a is later than b, across the wrap.
 func After(a, b uint16) bool { return int16(a-b) > 0 }
 
+// NearestTick returns the tick closest to known whose low 16 bits are low.
+func NearestTick(known world.Tick, low uint16) world.Tick {
+	return known + world.Tick(int64(int16(low-uint16(known))))
+}
+
 // ErrTooLong reports a message that is over its limit.
 var ErrTooLong = errors.New("a message is too long")
 
@@ -92,58 +97,4 @@ func ReadNotice(body []byte) (tick uint16, n world.Notice, err error) {
 	n = world.Notice{Source: world.ID(r.U64()), Type: uint16(r.U8()), Reliable: true}
 	n.Payload = r.Take(r.Len())
 	return tick, n, r.Err()
-}
-
-// Code says why the server closed a connection. It is the QUIC application error code.
-type Code uint64
-
-// The codes.
-const (
-	CodeLoggedOut Code = iota
-	CodeProtocol
-	CodeVersion
-	CodeDenied
-	CodeSessionEnded
-	CodeReplaced
-	CodeFull
-	CodeUnavailable
-	CodeShutdown
-	CodeTooSlow
-	CodeUnreadable
-	CodeMoved
-	CodeLimit
-)
-
-var codeNames = [...]string{
-	"logged_out", "protocol", "version", "denied", "session_ended", "replaced", "full", "unavailable", "shutdown",
-	"too_slow", "unreadable", "moved", "limit",
-}
-
-// String returns the code's name in logs and metrics.
-func (c Code) String() string {
-	if c < Code(len(codeNames)) {
-		return codeNames[c]
-	}
-	return "unknown"
-}
-
-// Retry reports whether connecting again, unchanged, may succeed and is welcome.
-func (c Code) Retry() bool {
-	return c == CodeFull || c == CodeUnavailable || c == CodeShutdown || c == CodeTooSlow || c == CodeMoved || c == CodeLimit
-}
-
-// Refusal is a code with its explanation for people.
-type Refusal struct {
-	Code   Code
-	Reason string
-}
-
-func (r *Refusal) Error() string { return r.Reason }
-
-// Message returns the refusal as a browser is sent it.
-func (r *Refusal) Message() []byte { return append([]byte{CloseMessage, byte(r.Code)}, r.Reason...) }
-
-// Refuse returns a Refusal.
-func Refuse(code Code, format string, args ...any) *Refusal {
-	return &Refusal{code, fmt.Sprintf(format, args...)}
 }

@@ -7,12 +7,14 @@ import (
 	"github.com/worldmesh/worldmesh/internal/character"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/local"
+	"github.com/worldmesh/worldmesh/internal/pilot"
 	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
 // Player is a client on a perfect link: what it sends is there for the next tick, and its view is
-// that of the last.
+// that of the last. It belongs to the test's goroutine.
 type Player struct {
 	// ID is that of the player's avatar.
 	ID region.ID
@@ -27,6 +29,7 @@ type Player struct {
 	name  string
 	local *local.Player
 	held  *client.Input
+	pilot *pilot.Pilot
 }
 
 // Join logs a player in on the next tick, with their saved character if they have one.
@@ -78,16 +81,22 @@ func (p *Player) Send(input string, value any) {
 	p.world.must(p.View.Send(input, value))
 }
 
-// Hold sends an input on every tick from now on, in place of the one that was held.
+// Hold sends an input on every tick from now on, in place of the held one or the brain.
 func (p *Player) Hold(input string, value any) {
 	p.world.t.Helper()
 	in, err := p.View.Encode(input, value)
 	p.world.must(err)
-	p.held = &in
+	p.held, p.pilot = &in, nil
 }
 
-// Release stops sending the held input.
-func (p *Player) Release() { p.held = nil }
+// Play lets a bot's brain send the player's inputs from now on, in place of the one that was held.
+// Its randomness depends only on the player's name.
+func (p *Player) Play(brain bot.Brain, pattern bot.Pattern) {
+	p.held, p.pilot = nil, pilot.New(brain, pattern, uint64(p.ID), p.View)
+}
+
+// Release stops sending the held input, or stops the brain.
+func (p *Player) Release() { p.held, p.pilot = nil, nil }
 
 // Leave logs the player out on the next tick, and saves their character.
 func (p *Player) Leave() { p.local.Session.Leave() }
@@ -107,6 +116,9 @@ func (p *Player) transmit() {
 	}
 	if p.held != nil {
 		p.View.SendInput(*p.held)
+	}
+	if p.pilot != nil {
+		p.world.must(p.pilot.Step())
 	}
 	p.local.Transmit(p.world.Tick())
 }

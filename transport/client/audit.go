@@ -71,17 +71,17 @@ func (r *Replica) checkMove(e *Entity, to *world.Motion) {
 func (r *Replica) checkDespawn(e *Entity, reason Reason) {
 	fits := false
 	switch reason {
-	case OutOfRange:
+	case ReasonOutOfRange:
 		fits = !e.Mine && r.mayBeOutOfRange(e)
-	case OverCap:
+	case ReasonOverCap:
 		fits, r.audit.evicted = !e.Mine, true
-	case Filtered:
+	case ReasonFiltered:
 		fits = !e.Mine && e.kind.Filtered
-	case Despawned:
+	case ReasonDespawned:
 		fits = !e.kind.Avatar
-	case LoggedOut:
+	case ReasonLoggedOut:
 		fits = e.kind.Avatar
-	case Teleported:
+	case ReasonTeleported:
 		fits = true
 	}
 	if !fits || e == r.Self() {

@@ -54,7 +54,7 @@ func (c *Client) apply(fn func(r *Replica)) *link {
 	defer c.mu.Unlock()
 	fn(c.replica)
 	l := c.link
-	c.replica.Flush(time.Now(), l.queueDatagram, l.queueMessage)
+	c.replica.flush(time.Now(), l.queueDatagram, l.queueMessage)
 	if c.offline {
 		l.datagrams, l.frames = nil, nil
 	}
@@ -107,7 +107,7 @@ func (c *Client) RoundTrip() time.Duration {
 // Done is closed when the client has ended for good.
 func (c *Client) Done() <-chan struct{} { return c.life.Done() }
 
-// Err returns why the client has ended, or nil. If the server ended it, that wraps a *Closed.
+// Err returns why the client has ended, or nil. If the server ended it, that wraps a *CloseError.
 func (c *Client) Err() error { return context.Cause(c.life) }
 
 // Logout takes the avatar out of the world, waits until the server has saved it, and closes.

@@ -41,7 +41,7 @@ type Options struct {
 type dialFunc func(ctx context.Context, address string, config *tls.Config) (*quic.Conn, error)
 
 // Dial connects from a socket of its own and logs in. If the server refuses, the error wraps a
-// *Closed. ctx bounds only the call.
+// *CloseError. ctx bounds only the call.
 func Dial(ctx context.Context, options Options) (*Client, error) {
 	return connect(ctx, options, func(ctx context.Context, address string, config *tls.Config) (*quic.Conn, error) {
 		return quic.DialAddr(ctx, address, config, socket.Config())

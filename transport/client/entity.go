@@ -8,25 +8,6 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// Reason is why an entity left the view.
-type Reason = world.Reason
-
-// The reasons.
-const (
-	OutOfRange = world.OutOfRange
-	// OverCap means that the view is full, and others are nearer.
-	OverCap  = world.OverCap
-	Filtered = world.Filtered
-	// Despawned means that the entity no longer exists.
-	Despawned = world.Despawned
-	// Teleported means that the entity, or the player's own avatar, has teleported.
-	Teleported = world.Teleported
-	LoggedOut  = world.LoggedOut
-	// Reset means that the whole view starts again, after a restart or on a new connection.
-	// The server never sends it.
-	Reset = world.Reset
-)
-
 // Entity is something in view. It belongs to its Replica, which keeps it up to date.
 type Entity struct {
 	ID   ID

@@ -54,7 +54,7 @@ func (l *link) read(next func() ([]byte, error), receive func([]byte) error) {
 
 func (l *link) receiveDatagram(datagram []byte) error {
 	now, r := time.Now(), l.client.replica
-	err := r.ReceiveDatagram(datagram, now)
+	err := r.receiveDatagram(datagram, now)
 	if err == nil && r.handlers.Tick != nil && r.Self() != nil {
 		l.client.tickOnSnapshot(now)
 	}
@@ -72,7 +72,7 @@ func (l *link) receiveMessage(message []byte) error {
 	case wire.WelcomeMessage:
 		l.client.pacer.stop()
 	}
-	return l.client.replica.ReceiveMessage(message)
+	return l.client.replica.receiveMessage(message)
 }
 
 func (l *link) fail(err error) {

@@ -28,9 +28,9 @@ type notices struct {
 // holdTicks is the longest that a notice waits for the spawn of its source.
 const holdTicks = 30
 
-// ReceiveMessage applies a message from the stream, after the first welcome.
+// receiveMessage applies a message from the stream, after the first welcome.
 // An error means that the server does not speak the protocol.
-func (r *Replica) ReceiveMessage(message []byte) error {
+func (r *Replica) receiveMessage(message []byte) error {
 	r.stats.Bytes += len(message)
 	if len(message) > 0 && message[0] == wire.WelcomeMessage {
 		return r.restart(message)
@@ -46,7 +46,7 @@ func (r *Replica) ReceiveMessage(message []byte) error {
 	if err != nil {
 		return fmt.Errorf("reading a notice: %w", err)
 	}
-	notice.Source, notice.Tick = raw.Source, r.tick.Nearest(tick)
+	notice.Source, notice.Tick = raw.Source, wire.NearestTick(r.tick, tick)
 	r.notices.held = append(r.notices.held, notice)
 	r.releaseNotices()
 	return nil

@@ -13,10 +13,10 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// ReceiveDatagram applies a datagram that arrived at now. One that is older than the newest is
+// receiveDatagram applies a datagram that arrived at now. One that is older than the newest is
 // ignored and never acknowledged, so reordering and duplication look like loss, which the server
 // makes up for. An error means that the server does not speak the protocol.
-func (r *Replica) ReceiveDatagram(datagram []byte, now time.Time) error {
+func (r *Replica) receiveDatagram(datagram []byte, now time.Time) error {
 	r.stats.Bytes += len(datagram)
 	in := codec.NewReader(datagram)
 	if kind, current := r.era.Open(in.U8()); kind != wire.SnapshotDatagram || !current {
@@ -50,7 +50,7 @@ func (r *Replica) ReceiveDatagram(datagram []byte, now time.Time) error {
 }
 
 func (r *Replica) applyHeader(header *wire.Header, now time.Time) (newTick bool) {
-	first, tick := r.ack.Bits == 0, r.tick.Nearest(header.Tick)
+	first, tick := r.ack.Bits == 0, wire.NearestTick(r.tick, header.Tick)
 	newTick, teleported := first || tick != r.tick, !first && header.Teleports != r.header.Teleports
 	r.checkHeader(header, tick, first, teleported)
 	r.ack.Add(header.Seq, header.Receipt)
@@ -136,7 +136,7 @@ func (r *Replica) spawn(in *codec.Reader, slot int, op wire.Op) {
 		}
 		if taken := slices.Index(r.slots, other); taken >= 0 {
 			r.viewError("a spawn of %s in slot %d, while slot %d holds %s", id, slot, taken, other.ID)
-			r.despawn(taken, Despawned)
+			r.despawn(taken, ReasonDespawned)
 		}
 	}
 	k := &r.world.Kinds[kind]

@@ -139,13 +139,13 @@ func (c *Client) resume(ctx context.Context, l *link) (err error) {
 
 // mayRetry reports whether a connection that has ended for this reason is worth another.
 func (c *Client) mayRetry(why error) bool {
-	_, refused := errors.AsType[*Closed](why)
+	_, refused := errors.AsType[*CloseError](why)
 	return !c.isFinal(why) && (refused || isNetworkFailure(why))
 }
 
 // isFinal reports whether no further attempt can succeed, or is welcome.
 func (c *Client) isFinal(err error) bool {
-	closed, refused := errors.AsType[*Closed](err)
+	closed, refused := errors.AsType[*CloseError](err)
 	if refused && closed.Code == CodeSessionEnded {
 		return !c.options.hasCredentials()
 	}

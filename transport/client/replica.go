@@ -10,37 +10,7 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// Handlers are told how a replica changes. Any may be nil. They run one at a time, and may use
-// the replica.
-type Handlers struct {
-	// Enter and Leave bracket an entity's time in view. Change comes when its fields change.
-	Enter  func(e *Entity)
-	Change func(e *Entity)
-	Leave  func(e *Entity, reason Reason)
-	Notice func(n Notice)
-	// Relay gets another player's message to their viewers. data is valid during the call.
-	Relay func(from *Entity, data []byte)
-	// Snapshot comes after each datagram has been applied.
-	Snapshot func(r *Replica)
-	// Tick is the moment to send a per-tick input. A Client calls it once for each of the server's
-	// ticks: right after that tick's snapshot, or by the clock if there is none. An input that is
-	// sent then also carries QUIC's acknowledgement, which saves a packet.
-	Tick func(r *Replica)
-	// Confirm gets the time from sending an input to the snapshot that showed its effect.
-	Confirm func(latency time.Duration)
-	// ViewError gets anything that the server said and the client can prove wrong.
-	ViewError func(err error)
-
-	// Restart comes when a cluster has lost a node and the world has gone back a second or two.
-	// Everything has then left the view, for the reason Reset, and is about to enter it anew.
-	Restart func(r *Replica)
-	// Disconnect comes when a Client has lost its connection and sets out to get another. The view
-	// stands still until Reconnect, which finds it emptied as Restart does.
-	Disconnect func(why error)
-	Reconnect  func(r *Replica)
-}
-
-// Stats count what a replica has been through.
+// Stats count what a replica has been through. They are a plain value.
 type Stats struct {
 	// Snapshots counts the ticks that were heard of, and Visible sums the others in view on them.
 	Snapshots, Visible int
@@ -56,8 +26,8 @@ type Stats struct {
 	Restarts, Reconnects int
 }
 
-// Replica is a player's view of the world. It does no I/O: a Client feeds it and sends what it
-// has to say, and so can a test or another transport. One goroutine at a time may use it.
+// Replica is a player's view of the world. Its Client feeds it and sends what it has to say, so
+// use it, and its entities, only inside [Client.Do] or a handler.
 type Replica struct {
 	welcome  *wire.Welcome
 	world    *wire.World
@@ -76,15 +46,6 @@ type Replica struct {
 	clock   clock
 	outbox  outbox
 	notices notices
-}
-
-// NewReplica returns the empty view that follows the server's welcome message.
-func NewReplica(welcome []byte, handlers Handlers) (*Replica, error) {
-	w, err := wire.ReadWelcome(welcome)
-	if err != nil {
-		return nil, err
-	}
-	return newReplica(w, handlers), nil
 }
 
 func newReplica(w *wire.Welcome, handlers Handlers) *Replica {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -43,7 +44,7 @@ func golden(t testing.TB) (welcome []byte, sent [][]byte) {
 
 // forger writes snapshots by hand, so that it can say what no server would.
 type forger struct {
-	*client.Replica
+	local.Client
 	t      *testing.T
 	header wire.Header
 	errors []string
@@ -55,7 +56,7 @@ func newForger(t *testing.T) *forger {
 	f := &forger{t: t, header: wire.Header{Seq: wire.FirstSeq - 1, Tick: 65533}}
 	welcome, _ := golden(t)
 	var err error
-	if f.Replica, err = client.NewReplica(welcome, client.Handlers{ViewError: func(err error) { f.errors = append(f.errors, err.Error()) }}); err != nil {
+	if f.Client, err = local.NewClient(welcome, client.Handlers{ViewError: func(err error) { f.errors = append(f.errors, err.Error()) }}); err != nil {
 		t.Fatal(err)
 	}
 	f.send(spawnRecord(0, f.Avatar(), 0, wire.IsMine, 0), spawnRecord(1, 7, 1, 0, 100))
@@ -98,24 +99,24 @@ func TestEachViewErrorFiresOnAPlantedFault(t *testing.T) {
 		"an update of nothing":    {says(moveRecord(2, 0, 0, 0)), "holds nothing"},
 		"a second spawn":          {says(spawnRecord(2, 7, 1, 0, 100)), "while slot 1 holds"},
 		"a slot taken twice":      {says(spawnRecord(1, 8, 1, 0, 100)), "while slot 1 holds"},
-		"out of range, but near":  {says(despawnRecord(1, client.OutOfRange)), `"range"`},
-		"over a cap not reached":  {says(despawnRecord(1, client.OverCap)), "0 of 256"},
-		"filtered with no filter": {says(despawnRecord(1, client.Filtered)), `"filter"`},
-		"a chest logs out":        {says(despawnRecord(1, client.LoggedOut)), `"logout"`},
-		"a player despawns":       {says(spawnRecord(2, 8, 0, 0, 5), despawnRecord(2, client.Despawned)), `"despawn"`},
-		"one's own out of range":  {says(spawnRecord(2, 8, 1, wire.IsMine, 5000), despawnRecord(2, client.OutOfRange)), `"range"`},
-		"the avatar despawns":     {says(despawnRecord(0, client.Teleported)), `"teleport"`},
+		"out of range, but near":  {says(despawnRecord(1, client.ReasonOutOfRange)), `"range"`},
+		"over a cap not reached":  {says(despawnRecord(1, client.ReasonOverCap)), "0 of 256"},
+		"filtered with no filter": {says(despawnRecord(1, client.ReasonFiltered)), `"filter"`},
+		"a chest logs out":        {says(despawnRecord(1, client.ReasonLoggedOut)), `"logout"`},
+		"a player despawns":       {says(spawnRecord(2, 8, 0, 0, 5), despawnRecord(2, client.ReasonDespawned)), `"despawn"`},
+		"one's own out of range":  {says(spawnRecord(2, 8, 1, wire.IsMine, 5000), despawnRecord(2, client.ReasonOutOfRange)), `"range"`},
+		"the avatar despawns":     {says(despawnRecord(0, client.ReasonTeleported)), `"teleport"`},
 		"no reason":               {says(despawnRecord(1, 9)), `"unknown"`},
 		"an entity jumps":         {says(moveRecord(1, 230, 0, 0)), "jumped 130"},
 		"the avatar jumps":        {func(f *forger) { f.header.Pos.Y = 102 * world.Precision; f.send() }, "avatar jumped 102"},
 		"time runs backwards":     {func(f *forger) { f.header.Tick -= 2; f.send() }, "earlier tick"},
 
 		"a repeated spawn":      {says(spawnRecord(1, 7, 1, 0, 100)), ""},
-		"a despawn of nothing":  {says(despawnRecord(2, client.Despawned)), ""},
-		"out of range, and far": {says(spawnRecord(2, 8, 1, 0, 1000), despawnRecord(2, client.OutOfRange)), ""},
+		"a despawn of nothing":  {says(despawnRecord(2, client.ReasonDespawned)), ""},
+		"out of range, and far": {says(spawnRecord(2, 8, 1, 0, 1000), despawnRecord(2, client.ReasonOutOfRange)), ""},
 		"the longest step":      {says(moveRecord(1, 200, 0, 0)), ""},
 		"the avatar's teleport": {func(f *forger) { f.header.Pos.Y, f.header.Teleports = 9000, 1; f.send() }, ""},
-		"the cap, after a loss": {func(f *forger) { f.header.Seq++; f.send(despawnRecord(1, client.OverCap)) }, ""},
+		"the cap, after a loss": {func(f *forger) { f.header.Seq++; f.send(despawnRecord(1, client.ReasonOverCap)) }, ""},
 	} {
 		f := newForger(t)
 		c.plant(f)
@@ -164,7 +165,7 @@ func TestTheClockFollowsTheServersSpeed(t *testing.T) {
 
 func TestFieldsAreReadByName(t *testing.T) {
 	welcome, sent := golden(t)
-	r, err := client.NewReplica(welcome, client.Handlers{})
+	r, err := local.NewClient(welcome, client.Handlers{})
 	if err != nil || r.ReceiveDatagram(sent[0], time.Time{}) != nil || r.ReceiveDatagram(sent[1], time.Time{}) != nil {
 		t.Fatal("the vectors were refused: ", err)
 	}
@@ -208,7 +209,7 @@ func TestAnInputIsRoundedAsTheServerWillSeeItOrRefused(t *testing.T) {
 }
 
 // exercise feeds a replica, and then uses all of it. It must not panic, or list what it cannot find.
-func exercise(t *testing.T, r *client.Replica, sent [][]byte) {
+func exercise(t *testing.T, r local.Client, sent [][]byte) {
 	t.Helper()
 	now := time.Unix(0, 0)
 	for _, data := range sent {
@@ -234,7 +235,7 @@ func FuzzWelcome(f *testing.F) {
 	f.Add(welcome)
 	f.Add([]byte("\x02" + `{"version":1,"world":{"tick_us":1,"kinds":[{"fields":[{"type":"array","len":9,"of":{"type":"struct"}}]}]}}`))
 	f.Fuzz(func(t *testing.T, welcome []byte) {
-		if r, err := client.NewReplica(welcome, client.Handlers{}); err == nil {
+		if r, err := local.NewClient(welcome, client.Handlers{}); err == nil {
 			exercise(t, r, sent)
 		}
 	})
@@ -246,7 +247,7 @@ func FuzzSnapshots(f *testing.F) {
 		f.Add(sent[i-1], sent[i])
 	}
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		r, err := client.NewReplica(welcome, client.Handlers{})
+		r, err := local.NewClient(welcome, client.Handlers{})
 		if err != nil {
 			t.Fatal(err)
 		}

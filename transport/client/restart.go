@@ -24,7 +24,7 @@ func (r *Replica) reset(welcome *wire.Welcome) {
 	r.notices = notices{}
 	for slot := len(r.slots) - 1; slot >= 0; slot-- {
 		if r.slots[slot] != nil {
-			r.despawn(slot, Reset)
+			r.despawn(slot, ReasonReset)
 		}
 	}
 	old := *r

@@ -102,9 +102,9 @@ func (r *Replica) Relay(data []byte) error {
 	return nil
 }
 
-// Flush hands over all that is waiting to be sent at now: datagrams, and messages for the stream.
+// flush hands over all that is waiting to be sent at now: datagrams, and messages for the stream.
 // The functions must not keep their argument.
-func (r *Replica) Flush(now time.Time, datagram, message func([]byte)) {
+func (r *Replica) flush(now time.Time, datagram, message func([]byte)) {
 	o := &r.outbox
 	for _, m := range o.messages {
 		message(m)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/course"
 	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
@@ -19,7 +20,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/tools/bot"
-	"github.com/worldmesh/worldmesh/tools/internal/course"
 )
 
 // bench is one world on one layout and core count. Its regions run as fast as they go for a

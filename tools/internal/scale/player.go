@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/course"
 	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/tools/bot"
-	"github.com/worldmesh/worldmesh/tools/internal/course"
 )
 
 // player is the least that a client can be: it reads a snapshot's header, acknowledges it and
@@ -46,7 +46,7 @@ func newPlayer(b *bench, id world.ID, ground *course.Map) *player {
 func (p *player) SendSnapshot(datagram []byte) {
 	p.ack.Add(wire.SeqOf(datagram), 0)
 	inputs := wire.Inputs{Ack: p.ack, Seen: wire.TickOf(datagram)}
-	if tick := p.tick.Nearest(inputs.Seen); tick != p.tick {
+	if tick := wire.NearestTick(p.tick, inputs.Seen); tick != p.tick {
 		if p.tick = tick; p.course.Turns(tick) {
 			p.think(datagram)
 		}

@@ -197,7 +197,7 @@ func TestFaultsInSnapshotsAreCaught(t *testing.T) {
 						return arrivals
 					}
 					// Down cannot replace a datagram, so this one is handed over here.
-					if err := p.Replica.ReceiveDatagram(snapshot, p.Time(tick)); err != nil {
+					if err := p.Feed.ReceiveDatagram(snapshot, p.Time(tick)); err != nil {
 						t.Error(err)
 					}
 					return nil

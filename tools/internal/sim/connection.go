@@ -3,10 +3,10 @@ package sim
 import (
 	"slices"
 
+	"github.com/worldmesh/worldmesh/internal/pilot"
 	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
-	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -23,7 +23,7 @@ type connection struct {
 	player  *player
 	opened  world.Tick
 	replica *client.Replica
-	pilot   *bot.Pilot
+	pilot   *pilot.Pilot
 	link    link
 	viewer  viewer
 

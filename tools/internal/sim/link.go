@@ -72,7 +72,7 @@ func (l *link) down(datagram []byte, now world.Tick) []world.Tick {
 	var header wire.Header
 	reader := codec.NewReader(datagram[1:])
 	header.Read(&reader)
-	tick := now.Nearest(header.Tick)
+	tick := wire.NearestTick(now, header.Tick)
 	if tick != l.newest {
 		l.snapshots++
 		if tick > l.troubled {

@@ -9,8 +9,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/local"
 	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/pilot"
 	"github.com/worldmesh/worldmesh/internal/world"
-	"github.com/worldmesh/worldmesh/tools/bot"
 )
 
 const (
@@ -100,7 +100,7 @@ func (p *player) planJoin(join core.Join, tick world.Tick) {
 // use starts a new bot on a connection that has just been made.
 func (p *player) use(c *connection) {
 	p.connection, c.replica = c, p.session.Replica
-	c.pilot = bot.NewPilot(p.sim.game.NewBrain(), p.sim.options.Pattern, p.random.Uint64(), c.replica)
+	c.pilot = pilot.New(p.sim.game.NewBrain(), p.sim.options.Pattern, p.random.Uint64(), c.replica)
 	p.session.Down, p.session.Up, p.session.StreamDelay = c.link.down, c.link.up, p.sim.rules.FarTicks
 	if hook := p.sim.options.connected; hook != nil {
 		hook(p.session)

@@ -5,12 +5,12 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/worldmesh/worldmesh/internal/course"
 	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/tools/bot"
-	"github.com/worldmesh/worldmesh/tools/internal/course"
 )
 
 const (

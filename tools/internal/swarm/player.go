@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/pilot"
 	"github.com/worldmesh/worldmesh/region/geom"
-	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -17,7 +17,7 @@ type player struct {
 	name  string
 	// client is set once the bot has joined. Its handlers use pilot and sample.
 	client *client.Client
-	pilot  *bot.Pilot
+	pilot  *pilot.Pilot
 	// disconnects counts the connections that were lost other than by a planned move, and counted
 	// is set from one of those until the next login. The client's lock guards both.
 	disconnects int
@@ -56,7 +56,7 @@ func (p *player) handlers() client.Handlers {
 		Restart:   p.startAfresh,
 		Reconnect: p.startAfresh,
 		Disconnect: func(why error) {
-			if closed, ok := errors.AsType[*client.Closed](why); !ok || closed.Code != client.CodeMoved {
+			if closed, ok := errors.AsType[*client.CloseError](why); !ok || closed.Code != client.CodeMoved {
 				p.countDisconnect(why)
 			}
 		},
@@ -80,7 +80,7 @@ func (p *player) startAfresh(*client.Replica) {
 
 func (p *player) step(r *client.Replica) {
 	if options := &p.swarm.options; p.pilot == nil {
-		p.pilot = bot.NewPilot(options.NewBrain(), options.Pattern, uint64(r.Avatar()), r)
+		p.pilot = pilot.New(options.NewBrain(), options.Pattern, uint64(r.Avatar()), r)
 	}
 	if err := p.pilot.Step(); err != nil {
 		p.swarm.note(p, err)

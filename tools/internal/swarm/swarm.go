@@ -158,7 +158,7 @@ func (s *Swarm) join(ctx context.Context, i int, resume string) error {
 			p.client = joined
 			return nil
 		}
-		if closed, refused := errors.AsType[*client.Closed](err); attempt+1 == attempts || ctx.Err() != nil || refused && !closed.Retry() {
+		if closed, refused := errors.AsType[*client.CloseError](err); attempt+1 == attempts || ctx.Err() != nil || refused && !closed.Retry() {
 			return fmt.Errorf("bot %q: %w", p.name, err)
 		}
 	}

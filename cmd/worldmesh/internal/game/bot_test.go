@@ -18,7 +18,6 @@ import (
 type match struct {
 	*world
 	players []*regiontest.Player
-	pilots  []*bot.Pilot
 
 	tally map[string]int
 	// The rest is as of the last tick.
@@ -48,16 +47,10 @@ func newMatch(t *testing.T, layout string, players, monsters int, pattern func(i
 	}
 	for i := range players {
 		p := m.JoinAt(fmt.Sprint("bot", i), at(float64(i%4*500-750), float64(i/4%4*500-750)))
-		m.players, m.pilots = append(m.players, p), append(m.pilots, bot.NewPilot(game.NewBot(game.Config{}), pattern(i), uint64(i), p.View))
+		p.Play(game.NewBot(game.Config{}), pattern(i))
+		m.players = append(m.players, p)
 	}
 	return m
-}
-
-func (m *match) play() {
-	for _, pilot := range m.pilots {
-		want(m.t, "a bot's error", pilot.Step(), nil)
-	}
-	m.Step(1)
 }
 
 // count notes something that took two parties.
@@ -153,14 +146,14 @@ func TestBotsMakeOneWorldOnEveryLayout(t *testing.T) {
 	mostlyAtBorders := func(i int) bot.Pattern { return []bot.Pattern{bot.Border, bot.Border, bot.Roam}[i%3] }
 	watched, hashes := newMatch(t, "8x8", players, monsters, mostlyAtBorders), []uint64(nil)
 	for range length {
-		watched.play()
+		watched.Step(1)
 		watched.watch()
 		hashes = append(hashes, watched.Hash())
 	}
 	for _, layout := range []string{"1x1", "2x2", "3x5"} {
 		m := newMatch(t, layout, players, monsters, mostlyAtBorders)
 		for _, hash := range hashes {
-			if m.play(); m.Hash() != hash {
+			if m.Step(1); m.Hash() != hash {
 				t.Fatalf("%s differs from 8x8 on tick %d", layout, m.Tick())
 			}
 		}
@@ -211,7 +204,7 @@ func TestOnlyRoamingBotsTeleport(t *testing.T) {
 	for _, pattern := range []bot.Pattern{bot.Roam, bot.Border} {
 		m := newMatch(t, "2x2", 10, 5, func(int) bot.Pattern { return pattern })
 		for range 600 {
-			m.play()
+			m.Step(1)
 			m.watch()
 		}
 		want(t, "teleports", m.tally["teleport"] > 0, pattern == bot.Roam)
@@ -221,7 +214,7 @@ func TestOnlyRoamingBotsTeleport(t *testing.T) {
 func TestFightingBotsKeepCrossingBorders(t *testing.T) {
 	m := newMatch(t, "2x2", 8, 20, func(int) bot.Pattern { return bot.Border })
 	for range 600 {
-		m.play()
+		m.Step(1)
 	}
 	handoffs := 0
 	for _, p := range m.players {

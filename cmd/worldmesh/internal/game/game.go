@@ -94,7 +94,7 @@ func Define(def *region.Game, cfg Config) error {
 		return err
 	}
 	def.Reach = max(def.Reach, cfg.longestRange())
-	def.MaxStep = max(def.MaxStep, cfg.longestStep(g.world.Tick))
+	def.MaxStep = max(def.MaxStep, cfg.longestStep(g.world.Period))
 
 	g.declareKinds(def)
 	g.declareMessages(def)
@@ -180,4 +180,4 @@ func (g *game) declarePhases(def *region.Game) {
 }
 
 // ticks returns how many ticks it takes for d to pass, to the nearest.
-func (g *game) ticks(d time.Duration) int { return int(d.Round(g.world.Tick) / g.world.Tick) }
+func (g *game) ticks(d time.Duration) int { return int(d.Round(g.world.Period) / g.world.Period) }

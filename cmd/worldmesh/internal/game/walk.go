@@ -47,7 +47,7 @@ func newWalker(cfg Config, world region.World) (Walker, error) {
 		obstacles[i] = terrain.Obstacle(o)
 	}
 	land, err := terrain.New(obstacles...)
-	return Walker{WalkConfig: cfg.Walk, TickSeconds: world.Tick.Seconds(), Radius: BodyRadius, Bounds: world.Bounds, Terrain: land}, err
+	return Walker{WalkConfig: cfg.Walk, TickSeconds: world.Period.Seconds(), Radius: BodyRadius, Bounds: world.Bounds, Terrain: land}, err
 }
 
 // Step returns a living player's body after one control.

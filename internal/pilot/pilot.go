@@ -1,25 +1,27 @@
-package bot
+// Package pilot lets a bot's brain play a replica: in "bots", in "sim" and in regiontest.
+package pilot
 
 import (
 	"math/rand/v2"
 
-	"github.com/worldmesh/worldmesh/tools/internal/course"
+	"github.com/worldmesh/worldmesh/internal/course"
+	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
-// Pilot drives one replica with a brain, and steers it by a pattern. A test can use it to let a
-// game's bots play in regiontest. One goroutine at a time may use it.
+// Pilot drives one replica with a brain, and steers it by a pattern. It belongs to whoever may
+// use the replica.
 type Pilot struct {
-	brain  Brain
+	brain  bot.Brain
 	course course.Course
-	turn   Turn
+	turn   bot.Turn
 	hands  hands
 }
 
-// NewPilot returns a pilot whose choices depend only on seed and on what it sees.
-func NewPilot(brain Brain, pattern Pattern, seed uint64, view *client.Replica) *Pilot {
+// New returns a pilot whose choices depend only on seed and on what it sees.
+func New(brain bot.Brain, pattern bot.Pattern, seed uint64, view *client.Replica) *Pilot {
 	p := &Pilot{brain: brain, hands: hands{view: view}}
-	p.turn = Turn{Pattern: pattern, View: view, Rand: rand.New(rand.NewPCG(seed, 1)), Hands: &p.hands}
+	p.turn = bot.Turn{Pattern: pattern, View: view, Rand: rand.New(rand.NewPCG(seed, 1)), Hands: &p.hands}
 	p.course = course.New(string(pattern), &course.Map{
 		Bounds: view.Bounds(), CellSize: view.CellSize(), ViewDistance: view.ViewDistance(), Period: view.Period(),
 	}, seed)

@@ -1,0 +1,73 @@
+package region
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// program is a compiled game. It is immutable, and every region shares it.
+type program struct {
+	rules       world.Rules
+	phases      []*Phase
+	starts      []func(c *Ctx)
+	join        func(c *Ctx, login Login)
+	leave       func(c *Ctx)
+	handlers    map[handlerKey]handler
+	deadLetters map[uint16]handler
+}
+
+// handler is game code that takes an event.
+type handler func(c *Ctx, e *world.Event)
+
+type handlerKey struct {
+	kind     uint8
+	returned bool
+	event    uint16
+}
+
+// Rules implements core.Program.
+func (p *program) Rules() *world.Rules { return &p.rules }
+
+// maxRewind is how far back a player may have been looking when they aimed.
+const maxRewind = 400 * time.Millisecond
+
+// Compile runs a game's define function and checks the result. It is the server's way in, and
+// takes a type that only this module can name: a game calls cmd.Main, and its tests
+// regiontest.New.
+func Compile(name string, settings world.Settings, define func(*Game) error) (core.Program, error) {
+	p := &program{
+		rules: world.Rules{
+			Settings:  settings,
+			Game:      name,
+			MaxRewind: min(int(maxRewind/settings.Period), 63),
+			Phases:    []string{"character save", "events"},
+			Shared:    map[string]json.RawMessage{},
+		},
+		handlers:    map[handlerKey]handler{},
+		deadLetters: map[uint16]handler{},
+	}
+	g := &Game{Reach: settings.ViewDistance, MaxStep: 100, program: p}
+	if err := define(g); err != nil {
+		g.errs = append(g.errs, err)
+	}
+	if p.rules.Avatar == nil {
+		g.failf("there is no kind for players: call Avatar on one")
+	}
+	if !(g.Reach > 0 && g.Reach <= schema.Limit) {
+		g.failf("Reach is %g: it must be above 0", g.Reach)
+	}
+	if !(g.MaxStep > 0 && g.MaxStep <= world.MaxMaxStep) {
+		g.failf("MaxStep is %g: it must be above 0 and at most %d", g.MaxStep, world.MaxMaxStep)
+	}
+	if len(g.errs) > 0 {
+		return nil, fmt.Errorf("game %q: %w", name, errors.Join(g.errs...))
+	}
+	p.rules.Reach, p.rules.MaxStep = g.Reach, g.MaxStep
+	return p, nil
+}

@@ -1,0 +1,78 @@
+package client
+
+import (
+	"errors"
+
+	"github.com/quic-go/quic-go"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+// Code says why the server ended a connection. A later server may give one that has no name here.
+type Code uint64
+
+// The codes. docs/protocol.md says when each is given.
+const (
+	CodeLoggedOut    = Code(wire.CodeLoggedOut)
+	CodeProtocol     = Code(wire.CodeProtocol)
+	CodeVersion      = Code(wire.CodeVersion)
+	CodeDenied       = Code(wire.CodeDenied)
+	CodeSessionEnded = Code(wire.CodeSessionEnded)
+	CodeReplaced     = Code(wire.CodeReplaced)
+	CodeFull         = Code(wire.CodeFull)
+	CodeUnavailable  = Code(wire.CodeUnavailable)
+	CodeShutdown     = Code(wire.CodeShutdown)
+	CodeTooSlow      = Code(wire.CodeTooSlow)
+	CodeUnreadable   = Code(wire.CodeUnreadable)
+	CodeMoved        = Code(wire.CodeMoved)
+	CodeLimit        = Code(wire.CodeLimit)
+)
+
+// String returns the code's name in the protocol, such as "denied".
+func (c Code) String() string { return wire.Code(c).String() }
+
+var (
+	// ErrReconnecting means that the client is between two connections.
+	ErrReconnecting = errors.New("the client is reconnecting")
+	// ErrSilent is what Handlers.Disconnect gets for a node that stopped answering.
+	ErrSilent = errors.New("the server has fallen silent")
+
+	errBusy = &CloseError{CodeLimit, "the server has too many handshakes under way: try again shortly"}
+)
+
+// CloseError is the error of a connection that the server refused or ended. It never changes, so
+// any goroutine may read it.
+type CloseError struct {
+	Code Code
+	// Reason is for people.
+	Reason string
+}
+
+func (c *CloseError) Error() string { return c.Reason }
+
+// Retry reports whether connecting again may succeed and is welcome. It is false, for one, when a
+// second login has replaced this one.
+func (c *CloseError) Retry() bool { return wire.Code(c.Code).Retry() }
+
+func explain(err error) error {
+	if closed, ok := errors.AsType[*quic.ApplicationError](err); ok && closed.Remote {
+		return &CloseError{Code: Code(closed.ErrorCode), Reason: closed.ErrorMessage}
+	}
+	if refused, ok := errors.AsType[*quic.TransportError](err); ok && refused.ErrorCode == quic.ConnectionRefused {
+		return errBusy
+	}
+	return err
+}
+
+func hasCode(err error, code Code) bool {
+	closed, ok := errors.AsType[*CloseError](err)
+	return ok && closed.Code == code
+}
+
+// isNetworkFailure reports whether a connection ended without either end having chosen so.
+func isNetworkFailure(err error) bool {
+	_, chosen := errors.AsType[*quic.ApplicationError](err)
+	return !chosen
+}
+
+func isDialerClosed(err error) bool { return errors.Is(err, quic.ErrTransportClosed) }

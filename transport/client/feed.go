@@ -1,0 +1,27 @@
+package client
+
+import (
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+// Offline returns a replica that has no Client, and the feed that stands in for one. It is the way
+// in for the simulator and regiontest, and takes a type that only this module can name: a client
+// calls [Dial].
+func Offline(welcome *wire.Welcome, handlers Handlers) (*Replica, wire.Feed) {
+	r := newReplica(welcome, handlers)
+	return r, feed{r}
+}
+
+type feed struct{ replica *Replica }
+
+func (f feed) ReceiveDatagram(datagram []byte, now time.Time) error {
+	return f.replica.receiveDatagram(datagram, now)
+}
+
+func (f feed) ReceiveMessage(message []byte) error { return f.replica.receiveMessage(message) }
+
+func (f feed) Flush(now time.Time, datagram, message func([]byte)) {
+	f.replica.flush(now, datagram, message)
+}

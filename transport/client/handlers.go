@@ -1,0 +1,33 @@
+package client
+
+import "time"
+
+// Handlers are told how a replica changes. Any may be nil. They run one at a time on the
+// client's goroutines, and must not block. They may use the replica, but not the Client.
+type Handlers struct {
+	// Enter and Leave bracket an entity's time in view. Change comes when its fields change.
+	Enter  func(e *Entity)
+	Change func(e *Entity)
+	Leave  func(e *Entity, reason Reason)
+	Notice func(n Notice)
+	// Relay gets another player's message to their viewers. data is valid during the call.
+	Relay func(from *Entity, data []byte)
+	// Snapshot comes after each datagram has been applied.
+	Snapshot func(r *Replica)
+	// Tick is the moment to send a per-tick input. A Client calls it once for each of the server's
+	// ticks: right after that tick's snapshot, or by the clock if there is none. An input that is
+	// sent then also carries QUIC's acknowledgement, which saves a packet.
+	Tick func(r *Replica)
+	// Confirm gets the time from sending an input to the snapshot that showed its effect.
+	Confirm func(latency time.Duration)
+	// ViewError gets anything that the server said and the client can prove wrong.
+	ViewError func(err error)
+
+	// Restart comes when a cluster has lost a node and the world has gone back a second or two.
+	// Everything has then left the view, for ReasonReset, and is about to enter it anew.
+	Restart func(r *Replica)
+	// Disconnect comes when a Client has lost its connection and sets out to get another. The view
+	// stands still until Reconnect, which finds it emptied as Restart does.
+	Disconnect func(why error)
+	Reconnect  func(r *Replica)
+}

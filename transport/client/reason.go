@@ -1,0 +1,26 @@
+package client
+
+import "github.com/worldmesh/worldmesh/internal/world"
+
+// Reason is why an entity left the view. A later server may give one that has no name here.
+type Reason uint8
+
+// The reasons.
+const (
+	ReasonOutOfRange = Reason(world.OutOfRange)
+	// ReasonOverCap means that the view is full, and others are nearer.
+	ReasonOverCap = Reason(world.OverCap)
+	// ReasonFiltered means that the game hides the entity from this player.
+	ReasonFiltered = Reason(world.Filtered)
+	// ReasonDespawned means that the entity no longer exists.
+	ReasonDespawned = Reason(world.Despawned)
+	// ReasonTeleported means that the entity, or the player's own avatar, has teleported.
+	ReasonTeleported = Reason(world.Teleported)
+	ReasonLoggedOut  = Reason(world.LoggedOut)
+	// ReasonReset means that the whole view starts again, after a restart or on a new connection.
+	// The server never sends it.
+	ReasonReset = Reason(world.Reset)
+)
+
+// String returns the reason in a word or two.
+func (r Reason) String() string { return world.Reason(r).String() }
