@@ -6,8 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -15,9 +13,6 @@ import (
 )
 
 const (
-	fileName = "store.db"
-	// lockWait gives a process that is exiting time to let go of the file.
-	lockWait = 500 * time.Millisecond
 	// commitDelay is how long a login or logout waits for others to share its sync.
 	commitDelay   = 2 * time.Millisecond
 	sweepInterval = time.Minute
@@ -30,60 +25,6 @@ type fileStore struct {
 	// nextSweep is guarded by bbolt's writer lock.
 	nextSweep time.Time
 	world     fileWorld
-}
-
-// OpenFile opens the embedded store in dir, creating both if need be. One
-// process at a time can have it open. A context can stop a call from starting,
-// but cannot interrupt the disk.
-func OpenFile(dir string) (Store, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot create the data folder: %w; choose another with --data", err)
-	}
-	path := filepath.Join(dir, fileName)
-	db, err := openDatabase(path)
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, fmt.Errorf("the data folder %s is in use by another process; stop it, or choose another folder with --data", dir)
-	case err != nil:
-		return nil, fmt.Errorf("cannot open %s: %w; check its permissions and free space, or restore it from a backup", path, err)
-	}
-	db.MaxBatchDelay = commitDelay
-
-	s := &fileStore{db: db, path: path, now: time.Now}
-	if err := db.Update(createBuckets); err != nil {
-		_ = db.Close()
-		return nil, s.failed("set up the store", err)
-	}
-	return s, nil
-}
-
-func openDatabase(path string) (*bolt.DB, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
-		if err := checkLength(path); err != nil {
-			return nil, err
-		}
-	}
-	return bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
-}
-
-// checkLength catches a file that a copy cut short. Opening one for writing
-// reads past its end, which kills the process; a read-only open does not.
-func checkLength(path string) error {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait, ReadOnly: true})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = db.Close() }()
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	return db.View(func(tx *bolt.Tx) error {
-		if info.Size() < tx.Size() {
-			return fmt.Errorf("the file is cut short, at %d of %d bytes", info.Size(), tx.Size())
-		}
-		return nil
-	})
 }
 
 func (s *fileStore) Claim(ctx context.Context, claim Claim) (Lease, []byte, error) {
@@ -228,21 +169,32 @@ func (s *fileStore) write(ctx context.Context, commit func(func(*bolt.Tx) error)
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		t := openTables(tx, s.now())
-		if !t.now.Before(s.nextSweep) {
-			s.nextSweep = t.now.Add(sweepInterval)
-			if err := t.sweep(); err != nil {
-				return err
+		return guarded(func() error {
+			t := openTables(tx, s.now())
+			if !t.now.Before(s.nextSweep) {
+				s.nextSweep = t.now.Add(sweepInterval)
+				if err := t.sweep(); err != nil {
+					return err
+				}
 			}
-		}
-		return change(t)
+			return change(t)
+		})
 	})
 }
 
-// failed describes err, or returns nil if it is nil.
+// failed describes err and its remedy, or returns nil if it is nil.
 func (s *fileStore) failed(action string, err error) error {
-	if err == nil {
+	// bbolt passes some of the disk's errors on as mere text, so they cannot be told apart.
+	remedy := "; check the free space and permissions of the data folder"
+	switch {
+	case err == nil:
 		return nil
+	case errors.Is(err, errDamagedFile):
+		remedy = " and is left as it is; restore the data folder from a backup, or move the file away to go on without its characters"
+	case errors.Is(err, context.DeadlineExceeded):
+		remedy = "; check that the disk keeps up"
+	case errors.Is(err, context.Canceled), errors.Is(err, bolterrors.ErrDatabaseNotOpen):
+		remedy = ""
 	}
-	return fmt.Errorf("cannot %s (%s): %w", action, s.path, err)
+	return fmt.Errorf("cannot %s (%s): %w%s", action, s.path, err, remedy)
 }

@@ -13,6 +13,8 @@ var (
 	leaseBucket     = []byte("leases")
 	sessionBucket   = []byte("sessions")
 	characterBucket = []byte("characters")
+
+	playerBuckets = [][]byte{leaseBucket, sessionBucket, characterBucket}
 )
 
 type storedLease struct {
@@ -36,7 +38,7 @@ type tables struct {
 }
 
 func createBuckets(tx *bolt.Tx) error {
-	for _, name := range [][]byte{leaseBucket, sessionBucket, characterBucket} {
+	for _, name := range playerBuckets {
 		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 			return err
 		}

@@ -51,7 +51,7 @@ func TestTruncatedFileIsRefused(t *testing.T) {
 	lease, _ := b.login("ann", "a")
 	b.wantSave(lease, 1, strings.Repeat("x", 1<<20), nil)
 	must(t, b.Close())
-	for _, size := range []int64{1 << 19, 16384, 8192, 4096, 100} {
+	for _, size := range []int64{1 << 19, 16384, 8192, 4096, 100, 0} {
 		must(t, os.Truncate(filepath.Join(dir, fileName), size))
 		if _, err := OpenFile(dir); err == nil || !strings.Contains(err.Error(), "backup") {
 			t.Fatalf("at %d bytes: got %v", size, err)

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/url"
@@ -44,7 +45,7 @@ func OpenRedis(ctx context.Context, url, keyPrefix string, log *slog.Logger) (St
 	}
 	redis.SetLogger(redisLogger{log: log, server: s.server})
 
-	if err := s.Ping(ctx); err != nil {
+	if err := s.server.describe("connect", s.client.Ping(ctx).Err()); err != nil {
 		_ = s.Close()
 		return nil, s.server.explain(err, sentinel)
 	}
@@ -181,8 +182,27 @@ func (r redisServer) redact(text string) string {
 	return text
 }
 
-// failed describes err, or returns nil if it is nil.
+// failed describes err and its remedy, or returns nil if it is nil.
 func (r redisServer) failed(action string, err error) error {
+	var remedy string
+	network, ofNetwork := errors.AsType[net.Error](err)
+	switch {
+	case redis.HasErrorPrefix(err, "OOM"):
+		remedy = "raise its maxmemory"
+	case redis.HasErrorPrefix(err, "MISCONF"):
+		remedy = "check the free space on its disk"
+	case ofNetwork && network.Timeout():
+		remedy = "it is slow or cut off: check its load and the network"
+	case ofNetwork || errors.Is(err, io.EOF):
+		remedy = "check that it is running"
+	default:
+		return r.describe(action, err)
+	}
+	return fmt.Errorf("%w; %s", r.describe(action, err), remedy)
+}
+
+// describe is failed without the remedy.
+func (r redisServer) describe(action string, err error) error {
 	if err == nil {
 		return nil
 	}
