@@ -22,6 +22,9 @@ const (
 // Drain moves this node's players and regions to the other nodes, after which Done is closed.
 // Once it has begun it goes on, even if ctx ends.
 func (s *Shard) Drain(ctx context.Context) error {
+	if !s.started.Load() {
+		return errStarting
+	}
 	if e := s.era.Load(); s.member == nil || e != nil && len(e.mesh.Needs()) == 1 {
 		return errors.New("this process runs the world alone, so there is nowhere to move it: stop it with Ctrl-C or SIGTERM")
 	}
@@ -45,18 +48,25 @@ func (m *member) drain() error {
 	defer m.leaving.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
+	// Until the leader has heard of that, it may still invite a node that is waiting to join.
+	m.node.Withdraw()
+	heeded := time.Now().Add(4 * m.node.Interval())
 	for ; !m.left; time.Sleep(m.node.Interval() / 2) {
 		if ctx.Err() != nil {
 			m.left = true
-			return fmt.Errorf("the other nodes did not take over within %s, so they will recover from the last checkpoint", drainTimeout)
-		}
-		if e := m.current.Load(); e != nil {
+			m.lapse = fmt.Errorf("the other nodes did not take over within %s, so they will recover from the last checkpoint", drainTimeout)
+		} else if e := m.current.Load(); e != nil {
 			m.left = e.duties.depart(ctx)
 		} else {
-			m.left = !m.joined.Load() || !m.node.Needed()
+			m.left = m.failedToBegin() || time.Now().After(heeded) && !m.node.Needed() && m.current.Load() == nil
 		}
 	}
-	return nil
+	return m.lapse
+}
+
+// failedToBegin reports that the node has never ticked, and that waiting will not change that.
+func (m *member) failedToBegin() bool {
+	return !m.joined.Load() && (m.founded.Load() || m.obstacle.Load() != nil)
 }
 
 // duties are what an era does only in a cluster.
@@ -121,10 +131,14 @@ func (d *duties) depart(ctx context.Context) bool {
 // others have it all: they answer only once they have read all that came before the question.
 func (d *duties) settleAffairs(ctx context.Context) bool {
 	d.services.finish(ctx)
-	_ = d.balancer.Bequeath(ctx) // only pins and history are at stake
-	ctx, cancel := context.WithTimeout(ctx, d.shard.config.Cluster.FailureTimeout)
-	defer cancel()
-	_, _ = d.endpoint.Some(ctx, d.others(), false) // one that does not answer has left too, or failed
+	// A node that does not answer has left too, or failed.
+	briefly := func(ask func(context.Context)) {
+		ctx, cancel := context.WithTimeout(ctx, d.shard.config.Cluster.FailureTimeout)
+		defer cancel()
+		ask(ctx)
+	}
+	briefly(func(ctx context.Context) { _ = d.balancer.Bequeath(ctx) }) // only pins and history are at stake
+	briefly(func(ctx context.Context) { _, _ = d.endpoint.Some(ctx, d.others(), false) })
 	return true
 }
 

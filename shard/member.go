@@ -46,6 +46,8 @@ type member struct {
 	draining atomic.Bool
 	leaving  sync.Mutex
 	left     bool
+	// lapse is why the node has left while it was needed, if it has.
+	lapse error
 }
 
 // join returns once this node ticks in the cluster, which it starts if there is none.

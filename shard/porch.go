@@ -12,7 +12,8 @@ import (
 	"github.com/worldmesh/worldmesh/shard/internal/lobby"
 )
 
-// readmitTimeout is how long a connected player has to get into a new era.
+// readmitTimeout is how long a connected player has to get into a new era, beside the time that it
+// takes to notice that another node has failed meanwhile.
 const readmitTimeout = 10 * time.Second
 
 // porch implements door.Lobby by the lobby of the current era. It keeps the connections when that
@@ -100,7 +101,7 @@ func (p *porch) sendAway() {
 func (g *guest) readmit(e *era) {
 	g.entering.Lock()
 	defer g.entering.Unlock()
-	ctx, cancel := context.WithTimeout(e.ctx, readmitTimeout)
+	ctx, cancel := context.WithTimeout(e.ctx, readmitTimeout+2*e.shard.config.Cluster.FailureTimeout)
 	defer cancel()
 	stay, err := e.lobby.Readmit(ctx, g.name, g.peer, func(welcome []byte) error { return g.peer.Restart(ctx, welcome) })
 

@@ -65,7 +65,7 @@ func (s *Shard) record(program core.Program) (core.Program, error) {
 	s.onClose(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), recordingTimeout)
 		defer cancel()
-		if recorder.Close(ctx); !s.started {
+		if recorder.Close(ctx); !s.started.Load() {
 			// The start has failed, and the file would stand in the way of the next attempt.
 			return os.Remove(plan.path)
 		}

@@ -52,8 +52,8 @@ type Shard struct {
 	done     chan struct{}
 	finished sync.Once
 
-	// started is set once the start has succeeded.
-	started bool
+	// started is set once the start has succeeded. The admin address answers before that.
+	started atomic.Bool
 	lifetime
 }
 
@@ -79,7 +79,7 @@ func Start(ctx context.Context, cfg config.Config, program core.Program, log *sl
 			return nil, errors.Join(err, s.Close())
 		}
 	}
-	s.started = true
+	s.started.Store(true)
 	return s, nil
 }
 
@@ -121,11 +121,16 @@ func (s *Shard) publish(e *era) {
 
 // ready returns why players cannot join now, or nil.
 func (s *Shard) ready(ctx context.Context) error {
+	if !s.started.Load() {
+		return errStarting
+	}
 	if s.member != nil && s.member.draining.Load() {
 		return errDraining
 	}
 	return s.store.Ping(ctx)
 }
+
+var errStarting = errors.New("the server is still starting: try again once it is running")
 
 func (s *Shard) nodeName(id space.NodeID) string {
 	if s.member == nil {

@@ -29,6 +29,8 @@ func (n *node) Send(_ space.NodeID, frame []byte) {
 func (n *node) Invite(space.NodeID, []byte)      {}
 func (n *node) Broken(_ space.NodeID, err error) { n.Fatal(err) }
 
+func (*node) Enrolled(space.NodeID) bool { return true }
+
 func (n *node) step() {
 	for ; len(n.frames) > 0; n.frames = n.frames[1:] {
 		n.mesh.Receive(n.other.mesh.Node(), n.frames[0])

@@ -106,6 +106,13 @@ func (e *era) Send(to space.NodeID, frame []byte) { e.send(to, meshFrame, frame)
 // Invite implements mesh.Link.
 func (e *era) Invite(node space.NodeID, ticket []byte) { e.send(node, ticketFrame, ticket) }
 
+// Enrolled implements mesh.Link.
+func (e *era) Enrolled(node space.NodeID) bool {
+	e.node.mu.Lock()
+	defer e.node.mu.Unlock()
+	return e.node.peers[node] != nil
+}
+
 // Broken implements mesh.Link.
 func (e *era) Broken(from space.NodeID, cause error) {
 	err := fmt.Errorf("the link from node %q has failed: %w", e.node.Name(from), cause)

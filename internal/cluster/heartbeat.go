@@ -26,17 +26,19 @@ type beat struct {
 	inside bool
 	// going is set if the sender ticks in a world that has lost no node.
 	going bool
+	// withdrawn is set if the sender does not want to be invited.
+	withdrawn bool
 	// address is the sender's, until it is inside.
 	address string
 }
 
 func (b beat) append(data []byte) []byte {
 	data = codec.AppendBool(codec.AppendBool(codec.AppendU64(data, b.version), b.hearsAll), b.inside)
-	return codec.AppendBytes(codec.AppendBool(data, b.going), b.address)
+	return codec.AppendBytes(codec.AppendBool(codec.AppendBool(data, b.going), b.withdrawn), b.address)
 }
 
 func readBeat(r *codec.Reader) beat {
-	return beat{r.U64(), r.Bool(), r.Bool(), r.Bool(), string(r.Bytes())}
+	return beat{r.U64(), r.Bool(), r.Bool(), r.Bool(), r.Bool(), string(r.Bytes())}
 }
 
 // Beat tells every member that this node is alive, whatever its regions and the store are doing.
@@ -57,6 +59,7 @@ func (n *Node) Beat() {
 		return
 	}
 	b := beat{version: n.roll.Version, hearsAll: n.hearsAll(now), inside: e.founder || e.invited(), going: n.going(e, now)}
+	b.withdrawn = n.withdrawn.Load()
 	if !b.inside {
 		b.address = n.self.Peer
 	}
@@ -144,12 +147,15 @@ func (n *Node) Candidates() (ids []space.NodeID) {
 		case p == nil:
 		case p.version != n.roll.Version || !p.hearsAll:
 			return nil
-		case !p.inside && !slices.Contains(ticking, member.ID):
+		case !p.inside && !p.withdrawn && !slices.Contains(ticking, member.ID):
 			ids = append(ids, member.ID)
 		}
 	}
 	return ids
 }
+
+// Withdraw asks, from the next heartbeat on, never to be invited.
+func (n *Node) Withdraw() { n.withdrawn.Store(true) }
 
 // Stranded reports that this node has lost both the store and half of the cluster or more, for so
 // long that the others must have gone on without it, if they can.

@@ -92,7 +92,8 @@ type Node struct {
 	// era is the newest that this node is a member in, or nil.
 	era atomic.Pointer[era]
 	// fenced counts the frames that were dropped for their era or their receiver.
-	fenced atomic.Uint64
+	fenced    atomic.Uint64
+	withdrawn atomic.Bool
 
 	// mu guards what follows, which only Poll writes but for peers, callers and early. It is never held across I/O.
 	mu   sync.Mutex

@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/worldmesh/worldmesh/handoff"
@@ -224,7 +225,9 @@ func (m *Mesh) Reply(call core.Call, payload []byte) error {
 func (m *Mesh) reply(reply world.Event) error {
 	return m.enqueue(func(top *topology) (*Station, func()) {
 		if !top.layout.Has(m.Node()) {
-			return nil, func() { m.port.sendReply(top.layout.Leader(), reply) }
+			// A node that has left sees no later layout, and others may have left since.
+			heir := max(slices.IndexFunc(top.layout.Nodes, m.options.Link.Enrolled), 0)
+			return nil, func() { m.port.sendReply(top.layout.Nodes[heir], reply) }
 		}
 		return top.stations[uint64(reply.Target)%uint64(len(top.stations))], nil
 	}, func(s *Station) { s.intake.Replies = append(s.intake.Replies, reply) })

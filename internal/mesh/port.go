@@ -20,6 +20,8 @@ type Link interface {
 	Send(to space.NodeID, frame []byte)
 	// Invite gives a node that is about to join the bytes of its Ticket.
 	Invite(node space.NodeID, ticket []byte)
+	// Enrolled reports that another node has not left the cluster, as far as this one knows.
+	Enrolled(node space.NodeID) bool
 	// Broken reports a frame that made no sense, after which the world cannot go on as it is.
 	Broken(from space.NodeID, cause error)
 }

@@ -59,12 +59,9 @@ func (l *Lobby) Recover(c *checkpoint.Checkpoint) {
 		}
 	}
 	for name, record := range c.Departed {
-		if !mine(name) {
-			continue
+		if mine(name) {
+			l.keepDeparture(l.add(name), departure{name, record, l.Mesh.Tick()})
 		}
-		p := l.add(name)
-		p.leaving, p.final, p.asOf, l.departing[p] = true, true, l.Mesh.Tick(), struct{}{}
-		l.setRecord(p, record)
 	}
 	if slices.Contains(nodes, l.Desk.Self()) {
 		l.checkpointed = l.Mesh.Tick()

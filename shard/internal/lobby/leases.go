@@ -29,7 +29,7 @@ func (l *Lobby) claimMissing(ctx context.Context) error {
 	var players []*player
 	l.mu.Lock()
 	for p := range l.unsaved {
-		wanted := p.lease.Holder == "" && p.asOf <= l.checkpointed && (p.leaving || p.stay != nil)
+		wanted := p.lease.Holder == "" && p.asOf <= l.checkpointed && (p.leaving || p.stay != nil) && !p.bequeathed
 		if wanted && len(players) < maxClaims && time.Now().After(p.claimAfter) {
 			players = append(players, p)
 		}
@@ -51,7 +51,7 @@ func (l *Lobby) reclaim(ctx context.Context, p *player) error {
 		return nil // a login is under way, and brings a lease of its own
 	}
 	l.mu.Lock()
-	missing := p.lease.Holder == "" && l.players[p.id] == p
+	missing := p.lease.Holder == "" && l.players[p.id] == p && !p.bequeathed
 	l.mu.Unlock()
 	if !missing {
 		return nil

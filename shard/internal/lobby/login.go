@@ -23,20 +23,40 @@ func (l *Lobby) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, wel
 	if err != nil {
 		return nil, err
 	}
-	return l.login(ctx, name, presented, peer, welcome)
+	// The limit is on newcomers. Those whose node has gone must fit in on the others.
+	newcomer := l.Name(ident.OfPlayer(name)) == ""
+	return l.login(ctx, applicant{name, presented, newcomer}, peer, welcome)
 }
 
-// Readmit is Admit for a connection that an earlier era has identified.
+// Readmit is Admit for a connection that an earlier era has identified. It waits for a world that
+// is paused, until ctx ends.
 func (l *Lobby) Readmit(ctx context.Context, name string, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
-	return l.login(ctx, name, "", peer, welcome)
+	for {
+		stay, err := l.login(ctx, applicant{name: name}, peer, welcome)
+		if !errors.Is(err, errWorldPaused) {
+			return stay, err
+		}
+		select {
+		case <-time.After(backOff):
+		case <-ctx.Done():
+			return nil, err
+		}
+	}
 }
 
-func (l *Lobby) login(ctx context.Context, name, presented string, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
+// applicant is who wants to log in. presented is the hash of their resume token, if they have one.
+type applicant struct {
+	name, presented string
+	newcomer        bool
+}
+
+func (l *Lobby) login(ctx context.Context, who applicant, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
+	name := who.name
 	p, keepers, err := l.reserve(ctx, name, func() error {
 		if l.closed {
 			return errShuttingDown
 		}
-		if l.players[ident.OfPlayer(name)] == nil && len(l.players) >= l.MaxPlayers {
+		if who.newcomer && l.players[ident.OfPlayer(name)] == nil && len(l.players) >= l.MaxPlayers {
 			return wire.Refuse(wire.CodeFull, "the server is full, with %d players: try again later", l.MaxPlayers)
 		}
 		return nil
@@ -46,7 +66,7 @@ func (l *Lobby) login(ctx context.Context, name, presented string, peer door.Pee
 	}
 	defer l.endTurn(p)
 
-	resumeToken, record, err := l.claim(ctx, p, presented)
+	resumeToken, record, err := l.claim(ctx, p, who.presented)
 	if err == nil && len(keepers) > 0 {
 		err = l.takeOver(ctx, p, keepers[0], false)
 	}

@@ -42,6 +42,8 @@ type saving struct {
 	recordedAt time.Time
 	// final is set once record is the last.
 	final bool
+	// bequeathed is set while it is for another node to store.
+	bequeathed bool
 	// unreadable is set while the stored record is damaged, and so must not be replaced.
 	// The store is asked again at claimAfter.
 	unreadable bool
@@ -126,7 +128,7 @@ func (l *Lobby) save(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for p := range l.departing {
-		if _, unsaved := l.unsaved[p]; p.final && !unsaved && p.asOf <= l.checkpointed {
+		if _, unsaved := l.unsaved[p]; p.final && !unsaved && !p.bequeathed && p.asOf <= l.checkpointed {
 			delete(l.departing, p)
 			lease, left := p.lease, p.asOf
 			l.retiring.Go(func() { l.retire(ctx, p, lease, left) })
@@ -141,7 +143,7 @@ func (l *Lobby) write(ctx context.Context) error {
 	var players []*player
 	var writes []store.Write
 	for p := range l.unsaved {
-		if p.asOf <= l.checkpointed && p.lease.Holder != "" {
+		if p.asOf <= l.checkpointed && p.lease.Holder != "" && !p.bequeathed {
 			players, writes = append(players, p), append(writes, store.Write{Lease: p.lease, Seq: p.seq, Data: p.record})
 		}
 	}

@@ -2,12 +2,9 @@ package lobby
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/ident"
@@ -28,18 +25,15 @@ const (
 	busy
 )
 
-const (
-	// backOff is about how long a node steps back for.
-	backOff = 40 * time.Millisecond
-	// handOvers is how many players a node that drains passes on at a time.
-	handOvers = 32
-)
+// backOff is about how long a node steps back for.
+const backOff = 40 * time.Millisecond
 
 // questions are those that lobbies ask each other.
 type questions struct {
 	presence *ask.Question[string, presence]
 	yield    *ask.Question[yielding, bool]
 	adopt    *ask.Question[string, bool]
+	inherit  *ask.Question[departure, bool]
 }
 
 // yielding asks a node to give up a player. Moved says that it is no login that wants them.
@@ -53,6 +47,7 @@ func (l *Lobby) defineQuestions() {
 		presence: ask.Define(l.Desk, "lobby.presence", l.presenceOf),
 		yield:    ask.Define(l.Desk, "lobby.yield", l.yield),
 		adopt:    ask.Define(l.Desk, "lobby.adopt", l.adopt),
+		inherit:  ask.Define(l.Desk, "lobby.inherit", l.inherit),
 	}
 }
 
@@ -161,54 +156,4 @@ func (l *Lobby) yield(_ context.Context, asked yielding) (bool, error) {
 	p.endGrace()
 	l.remove(p)
 	return true, nil
-}
-
-var errNotAdopting = errors.New("the node is leaving too")
-
-// adopt takes a player from a node that drains, and reports whether it would.
-func (l *Lobby) adopt(ctx context.Context, name string) (bool, error) {
-	p, keepers, err := l.reserve(ctx, name, func() error {
-		// If all are leaving, the leader takes everyone, and is the last to stop.
-		if l.sealed || l.closed && l.Desk.Nodes()[0] != l.Desk.Self() {
-			return errNotAdopting
-		}
-		return nil
-	})
-	if err != nil {
-		return false, nil
-	}
-	defer l.endTurn(p)
-	return len(keepers) == 0 || l.takeOver(ctx, p, keepers[0], true) == nil, nil
-}
-
-// HandOver gives the players of a closed lobby to other nodes, which tells the connected ones to
-// resume there. It reports whether none is left, in which case the lobby takes none again.
-func (l *Lobby) HandOver(ctx context.Context) (empty bool) {
-	var names []string
-	l.mu.Lock()
-	for _, p := range l.players {
-		if p.session != nil && !p.leaving {
-			names = append(names, p.name)
-		}
-	}
-	l.mu.Unlock()
-
-	var group errgroup.Group
-	group.SetLimit(handOvers)
-	others := l.others()
-	for i, name := range names {
-		group.Go(func() error {
-			for j := range others {
-				if adopted, _ := l.ask.adopt.One(ctx, others[(i+j)%len(others)], name); adopted {
-					break
-				}
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // those who remain are counted next
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.sealed = len(l.players) == 0
-	return l.sealed
 }

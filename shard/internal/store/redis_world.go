@@ -179,14 +179,20 @@ func (s *redisStore) upload(ctx context.Context, key string, record []byte) (chu
 
 func (s *redisStore) commit(ctx context.Context, lease WorldLease, tick uint64, uploadKey string, chunks int) error {
 	keys := append(s.worldKeys(), s.checkpointKey(), uploadKey)
-	outcome, err := commitScript.Run(ctx, s.client, keys, lease.Generation, lease.Holder, tick, chunks).Text()
-	switch outcome {
+	pipe := s.client.Pipeline()
+	committed := commitScript.Eval(ctx, pipe, keys, lease.Generation, lease.Holder, tick, chunks)
+	replicated := func() error { return nil }
+	if s.failsOver { // characters are written on the strength of this, perhaps to the next master
+		replicated = awaitReplica(ctx, pipe)
+	}
+	_, err := pipe.Exec(ctx)
+	switch committed.Val() {
 	case "stale":
 		return ErrStale
 	case "incomplete":
 		return errors.New("part of the upload was lost")
 	}
-	return err
+	return cmp.Or(err, replicated())
 }
 
 func (s *redisStore) ReleaseWorld(ctx context.Context, lease WorldLease) error {

@@ -167,3 +167,23 @@ func writeCertificate(t *testing.T) string {
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), 0o600))
 	return path
 }
+
+func TestWritesThatOthersRestOnWaitForAReplica(t *testing.T) {
+	g := redistest.StartGroup(t, redistest.Passwords{})
+	s, err := OpenRedis(t.Context(), g.URL, "test:", slog.New(slog.DiscardHandler))
+	must(t, err)
+	defer func() { must(t, s.Close()) }()
+	player, _ := (&backend{Store: s, t: t}).login("ann", "a")
+	world, _, err := s.ClaimWorld(t.Context(), "first", time.Minute)
+	must(t, err)
+
+	g.Replica.Pause()
+	_, err = s.Save(t.Context(), []Write{{Lease: player, Seq: 1, Data: []byte("ann")}})
+	for what, err := range map[string]error{"character": err, "checkpoint": s.SaveCheckpoint(t.Context(), world, 1, []byte("world"))} {
+		if err == nil || !strings.Contains(err.Error(), "no replica has taken") {
+			t.Errorf("saving a %s that no replica has gave %v", what, err)
+		}
+	}
+	g.Replica.Resume()
+	waitUntil(t, "a checkpoint is stored", func() bool { return s.SaveCheckpoint(t.Context(), world, 2, []byte("world")) == nil })
+}

@@ -78,6 +78,7 @@ type void struct{}
 func (void) Send(space.NodeID, []byte)   {}
 func (void) Invite(space.NodeID, []byte) {}
 func (void) Broken(space.NodeID, error)  {}
+func (void) Enrolled(space.NodeID) bool  { return true }
 
 func FuzzMeshReceive(f *testing.F) {
 	c := newCapture(f)
