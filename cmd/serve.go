@@ -31,7 +31,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 			"Flags override the environment (WORLDMESH_SECTION_KEY), which overrides --config.",
 		Example: fmt.Sprintf("  %[1]s serve --bots 50\n  %[1]s serve --config world.toml --redis redis://127.0.0.1:6379\n"+
 			"  %[1]s serve --redis redis://127.0.0.1:6379 --node a --peer 127.0.0.1:7790", app.Name),
-		Args: cobra.NoArgs,
+		Args: cli.NoArguments,
 		RunE: func(c *cobra.Command, _ []string) error {
 			if workload < 0 || bots < 0 {
 				return errors.New("--workload and --bots count players: give 0 or more")

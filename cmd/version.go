@@ -46,12 +46,7 @@ func versionCommand(app *cli.App) *cobra.Command {
 		Use:     "version",
 		Short:   "Identify this build, and the formats that it speaks and stores",
 		Example: fmt.Sprintf("  %[1]s version\n  %[1]s version --json", app.Name),
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("\"version\" takes only flags; leave out %q", args[0])
-			}
-			return nil
-		},
+		Args:    cli.NoArguments,
 		RunE: func(c *cobra.Command, _ []string) error {
 			info, _ := debug.ReadBuildInfo()
 			b := describeBuild(app.Name, cmp.Or(info, &debug.BuildInfo{}))

@@ -21,7 +21,7 @@ func benchNetCommand(app *cli.App) *cobra.Command {
 		Long: "Run the server on the standard workload and real QUIC bots in separate processes, on loopback.\n" +
 			"Each run is paired with a yardstick: one datagram each way per player and tick over untuned quic-go.",
 		Example: fmt.Sprintf("  %s bench net --players 500 --pairs 5", app.Name),
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(c *cobra.Command, _ []string) error {
 			if options.Bots.Players < 1 || options.Pairs < 1 || options.Cores < 1 || options.Duration <= 0 {
 				return errors.New("--players, --pairs, --cores and --duration must be above 0")
@@ -67,7 +67,7 @@ func benchEchoCommand() *cobra.Command {
 	var players, ticks int
 	var period time.Duration
 	c := &cobra.Command{
-		Use: "echo", Hidden: true, Args: cobra.NoArgs,
+		Use: "echo", Hidden: true, Args: cli.NoArguments,
 		RunE: func(c *cobra.Command, _ []string) error {
 			if players < 1 || ticks < 1 || period <= 0 {
 				return errors.New(`this command is part of "bench net": run that`)

@@ -26,7 +26,7 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 			"The patterns corner and towns test the automatic layout against that. Players roam at the standard\n" +
 			"density in a corner of a world 16 times their area, or in three towns on 1,000 x 1,000 cells.",
 		Example: fmt.Sprintf("  %[1]s bench scale --players 10000 --project 8,32 --plot scale.svg\n  %[1]s bench scale --pattern corner --cores 2", app.Name),
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(c *cobra.Command, _ []string) error {
 			if err := checkScale(&options); err != nil {
 				return err
@@ -99,10 +99,15 @@ func checkScale(o *scale.Options) error {
 }
 
 func runScale(c *cobra.Command, options scale.Options, plot, profile string) (err error) {
+	if plot != "" {
+		if err := checkWritable(plot); err != nil {
+			return fmt.Errorf("%w: give --plot a file in a folder that can be written", err)
+		}
+	}
 	if profile != "" {
 		file, err := os.Create(profile)
 		if err != nil {
-			return err
+			return fmt.Errorf("%w: give --profile a file in a folder that can be written", err)
 		}
 		defer func() { _ = file.Close() }()
 		if err := pprof.StartCPUProfile(file); err != nil {
@@ -121,6 +126,19 @@ func runScale(c *cobra.Command, options scale.Options, plot, profile string) (er
 	}
 	if err == nil && plot != "" {
 		err = os.WriteFile(plot, []byte(result.SVG()), 0o666)
+	}
+	return err
+}
+
+// checkWritable leaves the path as it was, since the run may yet be interrupted.
+func checkWritable(path string) error {
+	_, absent := os.Lstat(path)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	if err = file.Close(); absent != nil {
+		return errors.Join(err, os.Remove(path))
 	}
 	return err
 }

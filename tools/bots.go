@@ -28,7 +28,7 @@ func botsCommand(app *cli.App) *cobra.Command {
 			"They spread over the nodes of a cluster, and reconnect by themselves. It exits with 1 if any\n" +
 			"of them lost a connection other than by a planned move, or could prove its view wrong.",
 		Example: fmt.Sprintf("  %[1]s bots --players 500 --pattern border\n  %[1]s bots --loss 0.1 --delay 50ms --duration 1m", app.Name),
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(c *cobra.Command, _ []string) error {
 			switch {
 			case options.Players < 1:

@@ -39,7 +39,7 @@ The exit status is 1 if there is a violation.`,
   %[1]s sim --rebalance --compare 1x1
   %[1]s sim --nodes 64 --regions 8x8 --compare 1x1
   %[1]s sim --nodes 4 --faults --players 8 --monsters 16 --seeds 1000`, app.Name),
-		Args: cobra.NoArgs,
+		Args: cli.NoArguments,
 		RunE: func(c *cobra.Command, _ []string) error { return runSim(c, app, &f) },
 	}
 	cli.AddConfigFlag(c)

@@ -12,7 +12,7 @@ import (
 func Commands(app *cli.App) []*cobra.Command {
 	bench := &cobra.Command{
 		Use: "bench", Short: "Measure the server on the standard workload", Example: "  " + app.Name + " bench scale",
-		Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
+		Args: cli.NoArguments, RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
 	}
 	bench.AddCommand(benchScaleCommand(app), benchNetCommand(app), benchEchoCommand())
 	return []*cobra.Command{withProfile(botsCommand(app)), simCommand(app), replayCommand(app), bench}

@@ -48,6 +48,9 @@ func TestMistakesGiveOneLine(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(sh.dir, "typo.toml"), []byte("[world]\ntik = \"33ms\"\n"), 0o600))
 	for args, text := range map[string]string{
 		"sevre":                       "Did you mean this? serve",
+		"serve extra":                 `see "worldmesh serve --help"`,
+		"bench nett":                  "use net or scale",
+		"bench scale --plot no/a.svg": "give --plot a file",
 		"serve --fast":                `see "worldmesh serve --help"`,
 		"serve --bots -1":             "give 0 or more",
 		"serve --regions 99x99":       "use fewer regions",

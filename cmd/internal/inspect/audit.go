@@ -18,7 +18,7 @@ func auditCommand() *cobra.Command {
 			"owner, their number agrees with a separate ledger of spawns and despawns, and\n" +
 			"every ghost equals its owner. Exits with 1 on a violation.",
 		Example: "\n--json",
-		Args:    noArguments,
+		Args:    cli.NoArguments,
 		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, _ []string) error {
 			result, err := client.Audit(c.Context())
 			if err != nil {

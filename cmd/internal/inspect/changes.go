@@ -16,7 +16,7 @@ func changesCommand() *cobra.Command {
 		Use:     "changes",
 		Short:   "List the recent changes of layout, and why they were made",
 		Example: "\n--json",
-		Args:    noArguments,
+		Args:    cli.NoArguments,
 		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, _ []string) error {
 			layout, err := client.Layout(c.Context())
 			if err != nil {

@@ -30,7 +30,7 @@ func handoffsCommand() *cobra.Command {
 			"Latency runs from the old owner's sending to the new owner's taking over; for a\n" +
 			"teleport it includes the ticks in transit. Each handoff raises the entity's\nepoch by one.",
 		Example: "--follow\n--follow --entity alice\n--region 3 --json\n--summary --follow",
-		Args:    noArguments,
+		Args:    cli.NoArguments,
 		RunE:    withClient(f.run),
 	}
 	flags := c.Flags()

@@ -20,7 +20,7 @@ import (
 // Commands returns the inspectors, top among them.
 func Commands(app *cli.App) []*cobra.Command {
 	live := top.Command()
-	live.Args = noArguments
+	live.Args = cli.NoArguments
 	commands := []*cobra.Command{live, nodesCommand(), regionsCommand(), handoffsCommand(), entityCommand(), auditCommand(), drainCommand()}
 	for _, c := range commands {
 		prepare(c, app.Name)
@@ -50,13 +50,6 @@ func withClient(run func(c *cobra.Command, client *adminapi.Client, args []strin
 		defer client.Close()
 		return run(c, client, args)
 	}
-}
-
-func noArguments(c *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return fmt.Errorf("%q takes only flags, and %q is none: see \"%[1]s --help\"", c.CommandPath(), args[0])
-	}
-	return nil
 }
 
 // screen is where output goes. If that is no terminal, it counts as 80 columns and endless rows.

@@ -23,7 +23,7 @@ func nodesCommand() *cobra.Command {
 			"Players are the avatars in a node's regions, and connections the clients that\n" +
 			"it talks to. Load is that of its regions added up: 100% fills one core.",
 		Example: "\n--admin 10.0.0.5:7780 --json",
-		Args:    noArguments,
+		Args:    cli.NoArguments,
 		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, _ []string) error {
 			nodes, err := client.Nodes(c.Context())
 			if err != nil {
@@ -82,7 +82,7 @@ func drainCommand() *cobra.Command {
 			"they play. The node then leaves the cluster and exits. SIGTERM does the same.\n\n" +
 			"Interrupting this command does not stop the drain.",
 		Example: "--admin 10.0.0.5:7780",
-		Args:    noArguments,
+		Args:    cli.NoArguments,
 		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, _ []string) error {
 			drained, err := client.Drain(c.Context())
 			if err != nil {

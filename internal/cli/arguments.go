@@ -1,0 +1,25 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// NoArguments is cobra.NoArgs with a remedy.
+func NoArguments(c *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var commands []string
+	for _, sub := range c.Commands() {
+		if sub.IsAvailableCommand() {
+			commands = append(commands, sub.Name())
+		}
+	}
+	if len(commands) > 0 {
+		return fmt.Errorf("%q has no command %q: use %s", c.CommandPath(), args[0], strings.Join(commands, " or "))
+	}
+	return fmt.Errorf("%q takes only flags, and %q is none: see \"%[1]s --help\"", c.CommandPath(), args[0])
+}
