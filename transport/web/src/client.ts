@@ -1,8 +1,8 @@
 import { ConnectionError } from "./errors.js";
 import { Pacer } from "./pacer.js";
-import { Replica } from "./replica.js";
+import { LiveReplica } from "./replica.js";
 import { type Login, Session, type State } from "./session.js";
-import type { AnyGame, Game, Stats, ViewHandlers } from "./types.js";
+import type { AnyGame, Game, Replica, Stats, ViewHandlers } from "./types.js";
 import type { Welcome } from "./wire.js";
 
 /** Is told what happens to a client. What a handler throws is reported as uncaught, and harms nothing else. */
@@ -60,7 +60,7 @@ const METER_MS = 1000;
 
 class LiveClient<G extends Game> implements Client<G> {
   /** start sets it before anybody else can look. */
-  replica!: Replica<G>;
+  replica!: LiveReplica<G>;
   readonly closed: Promise<ConnectionError>;
 
   private readonly handlers: Handlers<G>;
@@ -146,7 +146,7 @@ class LiveClient<G extends Game> implements Client<G> {
           handler(...args);
         });
       };
-    const replica = new Replica<G>(welcome, {
+    const replica = new LiveReplica<G>(welcome, {
       enter: guard((entity) => handlers.enter?.(entity)),
       leave: guard((entity, reason) => handlers.leave?.(entity, reason)),
       change: guard((entity, before) => handlers.change?.(entity, before)),

@@ -1,11 +1,9 @@
 export { type Client, type ClientStats, type Handlers, type Options, connect } from "./client.js";
-export { type Id, type Integer, NO_ID, ProtocolError } from "./codec.js";
+export { type Id, type Integer, NO_ID } from "./codec.js";
 export { type Code, ConnectionError } from "./errors.js";
 export type { Body, Pose, Vec3 } from "./geometry.js";
 export { add, distance, dot, length, lerp, scale, sub, unit, vec } from "./geometry.js";
-export type { Sink } from "./outbox.js";
-export { Replica } from "./replica.js";
 export type { Fresh, Login, State } from "./session.js";
-export type { AnyGame, Entity, EntityOf, Game, Input, Notice, Reason, Stats, ViewHandlers } from "./types.js";
+export type { AnyGame, Entity, EntityOf, Game, Input, Notice, Reason, Replica, Stats } from "./types.js";
 export type { Fields, Value } from "./values.js";
-export type { Server, Welcome, World } from "./wire.js";
+export type { Server, World } from "./wire.js";

@@ -3,15 +3,12 @@ import { type Id, Reader } from "./codec.js";
 import type { Body } from "./geometry.js";
 import { Outbox, type Sink, encodeInput } from "./outbox.js";
 import { Prediction, type Step } from "./prediction.js";
-import type { AnyGame, Entity, Game, Input, Stats, ViewHandlers } from "./types.js";
+import type { AnyGame, Entity, Game, Input, Replica, Stats, ViewHandlers } from "./types.js";
 import { View } from "./view.js";
 import { DatagramType, MessageType, type Welcome, type World, ahead, readHeader } from "./wire.js";
 
-/**
- * A player's view of the world, from one welcome on. It does no I/O: a Client feeds it and sends what it has to say,
- * and so can a test or another transport. Times are in milliseconds, as from `performance.now()`.
- */
-export class Replica<G extends Game = AnyGame> {
+/** A replica with the ends that its Client, or a test, feeds and empties. It does no I/O. */
+export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   readonly player: string;
   readonly avatar: Id;
   readonly world: World;
@@ -38,17 +35,14 @@ export class Replica<G extends Game = AnyGame> {
     this.clock = new Clock(welcome.tick);
   }
 
-  /** The tick of the newest snapshot. */
   get tick(): number {
     return this.view.tick;
   }
 
-  /** The game time that one tick stands for. */
   get periodMs(): number {
     return this.view.periodMs;
   }
 
-  /** The rate of game time: 1, unless the server is overloaded. */
   get speed(): number {
     return 1 - this.view.header.slowdown / 256;
   }
@@ -57,12 +51,10 @@ export class Replica<G extends Game = AnyGame> {
     return { ...this.counts };
   }
 
-  /** The player's avatar, once it has been sent. */
   get self(): Entity<G> | undefined {
     return this.view.slots[0] as Entity<G> | undefined;
   }
 
-  /** The avatar's body as the server last reported it. */
   get body(): Body {
     const { pos, vel, yaw } = this.view.header;
     return { pos, vel, yaw };
@@ -72,12 +64,10 @@ export class Replica<G extends Game = AnyGame> {
     return this.view.byId.get(id) as Entity<G> | undefined;
   }
 
-  /** Everything in view but the avatar, in an order that depends only on what the server has sent. */
   others(): Entity<G>[] {
     return this.view.slots.filter((entity, slot) => entity && slot > 0) as unknown as Entity<G>[];
   }
 
-  /** The static data that the game shares under a name. */
   shared<K extends keyof G["shared"] & string>(name: K): G["shared"][K] {
     const { shared, game } = this.world;
     if (!shared || !Object.hasOwn(shared, name))
@@ -85,24 +75,14 @@ export class Replica<G extends Game = AnyGame> {
     return shared[name] as G["shared"][K];
   }
 
-  /**
-   * The time to draw other entities at: pass it to `Entity.at`. It trails the newest snapshot by just enough to ride
-   * out the link's jitter and loss, and changes that delay gradually. Inputs carry the last value that it returned, so
-   * that the server can judge an attack by what was on screen.
-   */
   screenTick(now = performance.now()): number {
     return this.clock.screenTick(now);
   }
 
-  /** Estimates the tick that the server is at, allowing for half of a round trip. */
   serverTick(now = performance.now()): number {
     return this.clock.arrival(now + (this.leastLatencyMs ?? 0) / 2);
   }
 
-  /**
-   * Sends an input, whose fields go by name and are zero if left out. Send one that is not reliable once a tick.
-   * Throws a TypeError if the game has no such input, or the value does not fit it.
-   */
   send<K extends keyof G["inputs"] & string>(name: K, fields: Partial<G["inputs"][K]>, now = performance.now()): void {
     const input = encodeInput(this.world, name, fields);
     const seen = Math.round(this.clock.screen ?? this.tick);
@@ -111,27 +91,19 @@ export class Replica<G extends Game = AnyGame> {
     this.onSend?.();
   }
 
-  /** Sends 1 to 400 bytes, such as an emote or a frame of voice, to the players who see the avatar. They can be lost. */
   relay(data: Uint8Array): void {
     this.outbox.relay(data);
     this.onSend?.();
   }
 
-  /**
-   * Applies each per-tick input at once from now on, so that the avatar answers the controls without a round trip.
-   * `step` must do to a body what the server does for that input. When a snapshot disagrees, the replica starts again
-   * from the server's body and replays the inputs that are still under way.
-   */
   predict(step: (body: Body, input: Input<G>) => Body): void {
     this.prediction = new Prediction(step as unknown as Step, this.body, this.outbox.unconfirmed);
   }
 
-  /** The avatar's body after the last input. Without `predict` it is `body`. */
   get predicted(): Body {
     return this.prediction?.body ?? this.body;
   }
 
-  /** `predicted` for drawing: it glides from tick to tick, and blends corrections in over a moment. */
   smoothed(now = performance.now()): Body {
     return this.prediction?.smoothed(now) ?? this.body;
   }

@@ -1,7 +1,8 @@
 // What a game sees of the replica.
 import type { Id } from "./codec.js";
-import type { Pose, Vec3 } from "./geometry.js";
+import type { Body, Pose, Vec3 } from "./geometry.js";
 import type { Fields } from "./values.js";
+import type { World } from "./wire.js";
 
 /**
  * Describes a game to the type checker: the fields of its kinds, inputs and notices, and its shared data, each by
@@ -60,6 +61,56 @@ export type Input<G extends Game = AnyGame> = {
 
 /** Why an entity left the view. "reset" is the client's own: a welcome has replaced the whole view. */
 export type Reason = "range" | "cap" | "filter" | "despawn" | "teleport" | "logout" | "reset" | "unknown";
+
+/** A player's view of the world, from one welcome on. `now` is as from `performance.now()`, which is its default. */
+export interface Replica<G extends Game = AnyGame> {
+  /** The player's name. */
+  readonly player: string;
+  /** The id of the player's avatar. */
+  readonly avatar: Id;
+  readonly world: World;
+  /** The tick of the newest snapshot. */
+  readonly tick: number;
+  /** The game time that one tick stands for. */
+  readonly periodMs: number;
+  /** The rate of game time: 1, unless the server is overloaded. */
+  readonly speed: number;
+  readonly stats: Stats;
+  /** The player's avatar, once it has been sent. */
+  readonly self: Entity<G> | undefined;
+  /** The avatar's body as the server last reported it. */
+  readonly body: Body;
+  entity(id: Id): Entity<G> | undefined;
+  /** Everything in view but the avatar, in an order that depends only on what the server has sent. */
+  others(): Entity<G>[];
+  /** The static data that the game shares under a name. */
+  shared<K extends keyof G["shared"] & string>(name: K): G["shared"][K];
+  /**
+   * The time to draw other entities at: pass it to `Entity.at`. It trails the newest snapshot by just enough to ride
+   * out the link's jitter and loss, and changes that delay gradually. Inputs carry the last value that it returned, so
+   * that the server can judge an attack by what was on screen.
+   */
+  screenTick(now?: number): number;
+  /** Estimates the tick that the server is at, allowing for half of a round trip. */
+  serverTick(now?: number): number;
+  /**
+   * Sends an input, whose fields go by name and are zero if left out. Send one that is not reliable once a tick.
+   * Throws a TypeError if the game has no such input, or the value does not fit it.
+   */
+  send<K extends keyof G["inputs"] & string>(name: K, fields: Partial<G["inputs"][K]>): void;
+  /** Sends 1 to 400 bytes, such as an emote or a frame of voice, to the players who see the avatar. They can be lost. */
+  relay(data: Uint8Array): void;
+  /**
+   * Applies each per-tick input at once from now on, so that the avatar answers the controls without a round trip.
+   * `step` must do to a body what the server does for that input. When a snapshot disagrees, the replica starts again
+   * from the server's body and replays the inputs that are still under way.
+   */
+  predict(step: (body: Body, input: Input<G>) => Body): void;
+  /** The avatar's body after the last input. Without `predict` it is `body`. */
+  readonly predicted: Body;
+  /** `predicted` for drawing: it glides from tick to tick, and blends corrections in over a moment. */
+  smoothed(now?: number): Body;
+}
 
 /** Is told how a replica changes. A handler may use the replica. */
 export interface ViewHandlers<G extends Game = AnyGame> {

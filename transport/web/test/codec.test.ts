@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Reader, Writer, fromHex, toHex } from "../src/codec.js";
-import { ProtocolError, Replica } from "../src/index.js";
+import { ProtocolError, Reader, Writer, fromHex, toHex } from "../src/codec.js";
+import { LiveReplica } from "../src/replica.js";
 import { type Type, writeValue } from "../src/values.js";
 import { Frames, frame } from "../src/wire.js";
 import { flushed, welcome } from "./vectors.js";
@@ -28,7 +28,7 @@ test("a step rounds half away from zero, and an array leaves out its last zeros"
 });
 
 test("an input that does not fit says why, and nothing is sent", () => {
-  const replica = new Replica(welcome);
+  const replica = new LiveReplica(welcome);
   for (const [name, fields, message] of [
     ["run", {}, /no input "run"; it has: walk, buy/],
     ["walk", { x: 1 }, /walk has no field "x"; it has: X, Y/],

@@ -1,19 +1,21 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Writer } from "../src/codec.js";
-import { Replica, type ViewHandlers, add, vec } from "../src/index.js";
+import { add, vec } from "../src/index.js";
+import { LiveReplica } from "../src/replica.js";
+import type { ViewHandlers } from "../src/types.js";
 import { type Snapshot, chestSpawn, despawn, flushed, idOf, moved, ownSpawn, snapshot, welcome } from "./vectors.js";
 
 const TICK_MS = 33;
 
 /** A replica that has had its first snapshot, with a chest in slot 1 that is 100 units away. */
-function begin(handlers: ViewHandlers = {}, move = 0): Replica {
-  const replica = new Replica(welcome, handlers);
+function begin(handlers: ViewHandlers = {}, move = 0): LiveReplica {
+  const replica = new LiveReplica(welcome, handlers);
   replica.receiveDatagram(snapshot({ seq: 0, tick: 0 }, ownSpawn(), chestSpawn(1, 100, move)), 0);
   return replica;
 }
 
-function receive(replica: Replica, header: Snapshot, ...records: Writer[]): void {
+function receive(replica: LiveReplica, header: Snapshot, ...records: Writer[]): void {
   replica.receiveDatagram(snapshot(header, ...records), header.tick * TICK_MS);
 }
 

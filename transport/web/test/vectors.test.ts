@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Reader, Writer, fromHex, toHex } from "../src/codec.js";
-import { type Entity, ProtocolError, Replica, type Vec3 } from "../src/index.js";
+import { ProtocolError, Reader, Writer, fromHex, toHex } from "../src/codec.js";
+import type { Entity, Vec3 } from "../src/index.js";
+import { LiveReplica } from "../src/replica.js";
 import { readValue, writeValue } from "../src/values.js";
 import { FIRST_SEQ, REASONS, ahead, frame, helloMessage, readHeader, readNodes } from "../src/wire.js";
 import { flushed, vectors, welcome } from "./vectors.js";
@@ -25,7 +26,7 @@ test("the login is as the vectors say", () => {
 
 test("a replica follows the session, and says what the vectors' client says", () => {
   const events: unknown[] = [];
-  const replica = new Replica(welcome, {
+  const replica = new LiveReplica(welcome, {
     enter: ({ id }) => events.push({ enter: id }),
     leave: ({ id }, reason) => events.push({ leave: id, reason: REASONS.indexOf(reason) }),
     notice: ({ name, ...rest }) => events.push({ notice: name, ...rest }),
@@ -63,7 +64,7 @@ test("a replica follows the session, and says what the vectors' client says", ()
 
 test("invalid snapshots are refused", () => {
   for (const { name, hex } of vectors.invalid) {
-    const replica = new Replica(welcome);
+    const replica = new LiveReplica(welcome);
     assert.throws(replica.receiveDatagram.bind(replica, fromHex(hex), 0), ProtocolError, name);
   }
 });

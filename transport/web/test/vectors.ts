@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { Writer, fromHex, toHex } from "../src/codec.js";
-import type { Replica } from "../src/index.js";
+import type { LiveReplica } from "../src/replica.js";
 import type { Fields, Type, Value } from "../src/values.js";
 import { type Ack, type Welcome, readWelcome } from "../src/wire.js";
 
@@ -35,7 +35,7 @@ export const vectors = JSON.parse(readFileSync("docs/vectors.json", "utf8")) as 
 export const welcome = readWelcome(fromHex(vectors.welcome.hex));
 
 /** What a replica has to say, in hexadecimal. */
-export function flushed(replica: Replica, now = 0): { datagram: string[]; stream: string[] } {
+export function flushed(replica: LiveReplica, now = 0): { datagram: string[]; stream: string[] } {
   const said = { datagram: [] as string[], stream: [] as string[] };
   replica.flush(now, {
     datagram: (data) => said.datagram.push(toHex(data)),

@@ -8,13 +8,13 @@ this.waitUntil(this.now()+1.5*this.tickMs),!(this.replica.tick<=this.tick)&&(thi
 clearTimeout(this.timer)}get tickMs(){return this.replica.periodMs/this.replica.speed}waitUntil(e){this.stop(),this.due=
 e,this.timer=setTimeout(this.onTime,e-this.now())}onTime=()=>{if(this.tick>=this.replica.tick+8)return;let[e,t]=[this.due+
 this.tickMs,this.now()];this.waitUntil(e<t?t+this.tickMs:e),this.tick++,this.call()}};var u=(n=0,e=0,t=0)=>({x:n,y:e,z:t}),v=(n,e)=>u(n.x+e.x,n.y+e.y,n.z+e.z),k=(n,e)=>u(n.x-e.x,n.y-e.y,n.z-e.z),g=(n,e)=>u(
-n.x*e,n.y*e,n.z*e),V=(n,e)=>n.x*e.x+n.y*e.y+n.z*e.z,C=n=>Math.sqrt(V(n,n)),R=(n,e)=>C(k(n,e)),$=(n,e,t)=>v(n,g(k(e,n),t)),
-B=(n,e,t)=>Math.min(Math.max(n,e),t);function W(n){let e=C(n);return e>0?g(n,1/e):u()}var It=6,Pt=6,Ct=.1,ge=class{constructor(e){this.tick=e}tick;screen;screenAt=0;at=0;ticksPerMs=0;jitter=0;widest=1;observe(e,t,r,i){
+n.x*e,n.y*e,n.z*e),V=(n,e)=>n.x*e.x+n.y*e.y+n.z*e.z,P=n=>Math.sqrt(V(n,n)),R=(n,e)=>P(k(n,e)),$=(n,e,t)=>v(n,g(k(e,n),t)),
+B=(n,e,t)=>Math.min(Math.max(n,e),t);function W(n){let e=P(n);return e>0?g(n,1/e):u()}var It=6,Ct=6,Pt=.1,ge=class{constructor(e){this.tick=e}tick;screen;screenAt=0;at=0;ticksPerMs=0;jitter=0;widest=1;observe(e,t,r,i){
 let o=e-this.arrival(r);this.ticksPerMs===0||Math.abs(o)>It?this.tick=e:(this.tick=this.arrival(r)+o/16,this.jitter+=(Math.
-abs(o)-this.jitter)/16),this.at=r,this.ticksPerMs=1/i,this.widest=Math.max(Math.min(t,Pt),1+(this.widest-1)*.99)}arrival(e){
+abs(o)-this.jitter)/16),this.at=r,this.ticksPerMs=1/i,this.widest=Math.max(Math.min(t,Ct),1+(this.widest-1)*.99)}arrival(e){
 return this.tick+(e-this.at)*this.ticksPerMs}screenTick(e){if(this.ticksPerMs===0)return this.tick;let t=this.arrival(e)-
-Math.min(this.widest+3*this.jitter,Pt),r=Math.max(e-this.screenAt,0)*this.ticksPerMs,i=(this.screen??-1/0)+r,o=t-i;return this.
-screen=Math.abs(o)>It?t:i+B(o,-Ct*r,Ct*r),this.screenAt=e,this.screen}};var x="0000000000000000",w=class extends Error{name="ProtocolError"};function Je(n){return Uint8Array.from(n.match(/../g)??[],e=>parseInt(e,16))}var Ot=n=>Number.isSafeInteger(Number(n))?Number(
+Math.min(this.widest+3*this.jitter,Ct),r=Math.max(e-this.screenAt,0)*this.ticksPerMs,i=(this.screen??-1/0)+r,o=t-i;return this.
+screen=Math.abs(o)>It?t:i+B(o,-Pt*r,Pt*r),this.screenAt=e,this.screen}};var x="0000000000000000",w=class extends Error{name="ProtocolError"};function Je(n){return Uint8Array.from(n.match(/../g)??[],e=>parseInt(e,16))}var Ot=n=>Number.isSafeInteger(Number(n))?Number(
 n):n,O=class{constructor(e){this.data=e;this.view=new DataView(e.buffer,e.byteOffset,e.byteLength)}data;at=0;view;get remaining(){
 return this.data.length-this.at}skip(e){if(e>this.remaining)throw new w("a message is cut short");return this.at+=e,this.
 at-e}u8(){return this.view.getUint8(this.skip(1))}u16(){return this.view.getUint16(this.skip(2),!0)}u32(){return this.view.
@@ -51,13 +51,13 @@ i))throw o("an object");let s=e.fields??[],a=new Map(Object.entries(i));for(let 
 throw new TypeError(`${r} has no field "${d}"; it has: ${s.map(c=>c.name).join(", ")}`);return s.reduce((d,c)=>we(d,c,a.
 get(c.name),`${r}.${c.name}`),n)}}}var jn=n=>typeof n=="bigint"||Number.isSafeInteger(n);function nt(n,e){if(typeof n!="\
 object"||typeof e!="object")return n===e;let[t,r]=[Object.values(n),Object.values(e)];return t.length===r.length&&t.every(
-(i,o)=>nt(i,r[o]))}var it=1,Se=65531,ot=8,st=400,Wn=4<<20,T={hello:1,welcome:2,input:3,notice:4,logout:5,ready:6,nodes:7,close:8},ae={snapshot:1,
+(i,o)=>nt(i,r[o]))}var it=1,Me=65531,ot=8,st=400,Wn=4<<20,T={hello:1,welcome:2,input:3,notice:4,logout:5,ready:6,nodes:7,close:8},ae={snapshot:1,
 inputs:2,relay:3},z={mask:3,update:0,spawn:1,despawn:2,notice:3},G={motion:4,velocity:8,height:16,fields:32,mine:64},Ht=[
 "unknown","range","cap","filter","despawn","teleport","logout"];function Dt(n){let e=JSON.stringify({version:it,...n});return new I().
 u8(T.hello).raw(new TextEncoder().encode(e)).finish()}function Nt(n){try{return JSON.parse(tt(n.subarray(1)))}catch{throw new w(
 `a message of the type ${n[0]??0} is not JSON`)}}function at(n){let e=n[0]===T.welcome?Nt(n):null;if(e?.version!==it||!e.
 world?.tick_us||!Array.isArray(e.world.kinds))throw new w(`the server's answer is not a welcome of protocol ${it}`);return e}
-var Ut=n=>Nt(n)??{},jt=n=>new I().bytes(n).finish(),q=(n,e)=>n-e<<16>>16,Me=(n,e)=>n+q(e,n%65536),$t=8,rt=(n,e=!0)=>e?[Number(
+var Ut=n=>Nt(n)??{},jt=n=>new I().bytes(n).finish(),q=(n,e)=>n-e<<16>>16,Se=(n,e)=>n+q(e,n%65536),$t=8,rt=(n,e=!0)=>e?[Number(
 n.varint())/$t,Number(n.varint())/$t]:[0,0];function Wt(n,e,t){let[[r,i],[o,s],[a,d]]=[rt(n),rt(n,e),rt(n,t)];return{pos:u(
 r,i,a),vel:u(o,s,d),yaw:q(n.u16(),0)*Math.PI/32768}}function Ft(n){let[e,t,r,i]=[n.u16(),n.u32(),n.u16(),n.u8()],o=i&2?n.
 u16():null,s=i&4?n.u8():0,a=Wt(n,!0,(i&8)!==0);return{seq:e,receipt:t,tick:r,incomplete:(i&1)!==0,teleports:i>>5,input:o,
@@ -71,7 +71,7 @@ Wn)throw new w(`a message of ${o} bytes is too long`);if(o>i.remaining){this.awa
 push(i.take(o)),t=t.subarray(t.length-i.remaining)}return[this.chunks,this.size]=[[t],t.length],r}};var Fn=128,Kn=3;function zt(n,e,t){let r=n.inputs??[],i=r.findIndex(c=>c.name===e),o=r[i];if(!o){let c=r.map(l=>l.name).
 join(", ");throw new TypeError(`the game "${n.game}" has no input "${e}"; it has: ${c}`)}let{fields:s=null,reliable:a=!1}=o,
 d=we(new I().u8(i),{type:"struct",size:0,fields:s},t,e).finish();return{name:e,reliable:a,item:d,fields:se(new O(d.subarray(
-1)),s)}}var Te=class{unconfirmed=[];unacknowledged=0;unsent=0;next=Se;seen=0;messages=[];relays=[];addReliable(e,t){this.
+1)),s)}}var Te=class{unconfirmed=[];unacknowledged=0;unsent=0;next=Me;seen=0;messages=[];relays=[];addReliable(e,t){this.
 messages.push(new I().u8(T.input).u16(t).raw(e.item).finish())}add(e,t,r){this.unconfirmed.push({...e,seq:this.next,at:0,
 predicted:r})>Fn&&this.unconfirmed.shift(),this.next=this.next+1&65535,this.unsent=Math.min(this.unsent+1,this.unconfirmed.
 length),this.seen=t}relay(e){if(e.length===0||e.length>st)throw new RangeError(`a relayed message has ${e.length} bytes:\
@@ -89,7 +89,7 @@ body.pos;return this.replay(e,r),this.offset=v(this.offset,k(s,this.body.pos)),!
 offset,Math.exp(-Math.max(e-this.offsetAt,0)/Bn)),this.offsetAt=e,{...this.body,pos:k(v(this.body.pos,this.offset),this.
 unshown(e))}}unshown(e){return g(this.stride,B(1-(e-this.strideAt)/this.strideMs,0,1))}replay(e,t){this.body=this.settled=
 e;for(let r of t)r.predicted=this.body=this.step(this.body,r)}};var zn=32,dt=1,qn=4,Ae=class{constructor(e){this.view=e}view;unsettled=0;evicted=!1;get calm(){return this.unsettled===0}checkHeader(e,t,r){
-let{view:i}=this,o=i.ack.bits===0?Se:i.ack.seq+1&65535;if(this.unsettled=e.seq!==o||e.incomplete?zn:Math.max(this.unsettled-
+let{view:i}=this,o=i.ack.bits===0?Me:i.ack.seq+1&65535;if(this.unsettled=e.seq!==o||e.incomplete?zn:Math.max(this.unsettled-
 1,0),r)return;let s=R(e.pos,i.header.pos);t<i.tick?i.fault(`a newer snapshot is of the earlier tick ${t}`):s>i.world.max_step*
 (t-i.tick)+dt&&i.fault(`the avatar jumped ${s.toFixed(0)} units without a teleport`)}checkMove(e,t){if(e.keyframes.length===
 0)return;let{world:r}=this.view,i=t.tick-e.motion.tick+(e.mine?6*(r.far_ticks+qn):0),o=R(t.pos,e.motion.pos);o>r.max_step*
@@ -101,24 +101,24 @@ d for the view cap, with ${i} of ${r.max_visible} in view`),this.evicted=!1}fits
 this.mayBeOutOfRange(e);case"cap":return!e.mine;case"filter":return!e.mine&&e.description.filtered===!0;case"despawn":return!e.
 description.avatar;case"logout":return e.description.avatar===!0;default:return t==="teleport"}}mayBeOutOfRange(e){let{world:t,
 header:r,tick:i,gap:o}=this.view,s=k(this.calm?e.pos:e.motion.pos,r.pos),a=t.tolerance+2*t.max_step*(this.calm?o:i-e.motion.
-tick)+dt,d=e.description.view_distance*t.leave_factor;return t.sphere?C(s)+a>d:Math.hypot(s.x,s.y)+a>d||t.view_height>0&&
+tick)+dt,d=e.description.view_distance*t.leave_factor;return t.sphere?P(s)+a>d:Math.hypot(s.x,s.y)+a>d||t.view_height>0&&
 Math.abs(s.z)+a>t.view_height*t.leave_factor}};var Yn=17,Xn=8,Yt={tick:0,pos:u(),move:u(),yaw:0},Xt=n=>n-2*Math.PI*Math.round(n/(2*Math.PI)),Re=class{constructor(e,t,r,i){
 this.id=e;this.description=t;this.mine=r;this.time=i;this.kind=t.name,this.fields=oe(t.fields)}id;description;mine;time;kind;fields;keyframes=[];get motion(){
 return this.keyframes.at(-1)??Yt}get pos(){return this.on(this.time.tick).pos}get vel(){return g(this.motion.move,1e3/this.
 time.periodMs)}get yaw(){return this.motion.yaw}at(e){let t=B(e,0,this.time.tick+Xn),r=Math.floor(t),[i,o,s]=[this.on(r),
 this.on(r+1),t-r];return{pos:$(i.pos,o.pos,s),yaw:Xt(i.yaw+s*Xt(o.yaw-i.yaw))}}follow(e){this.motion.tick===e.tick&&this.
 keyframes.pop(),this.keyframes.push(e)>Yn&&this.keyframes.shift()}on(e){let t=this.keyframes.findLast(r=>r.tick<=e)??this.
-keyframes[0]??Yt;return{pos:v(t.pos,g(t.move,Math.max(e-t.tick,0))),yaw:t.yaw}}};var Zn=30,Qn=0,Ie=class{constructor(e){this.view=e}view;held=[];fromStream(e){let[t,r,i]=[Me(this.view.tick,e.u16()),e.id(),
+keyframes[0]??Yt;return{pos:v(t.pos,g(t.move,Math.max(e-t.tick,0))),yaw:t.yaw}}};var Zn=30,Qn=0,Ie=class{constructor(e){this.view=e}view;held=[];fromStream(e){let[t,r,i]=[Se(this.view.tick,e.u16()),e.id(),
 e.u8()];this.held.push(this.decode(i,e,r,t)),this.releaseDue()}fromSnapshot(e,t,r){let{handlers:i,tick:o}=this.view;if(t===
 Qn){i.relay?.(e,r);return}let s=this.decode(t,new O(r),e.id,o);i.notice?.(s)}releaseDue(){let{tick:e,byId:t,audit:r}=this.
 view,i=s=>s.source!==x&&!t.has(s.source)&&!r.calm&&e<s.tick+Zn,o=this.held.findIndex(s=>s.tick>e||i(s));this.release(o<0?
 this.held.length:o)}releaseOf(e){this.release(this.held.findLastIndex(t=>t.source===e&&t.tick<=this.view.tick)+1)}releaseAll(){
 this.release(this.held.length)}dropAll(){this.held.length=0}release(e){for(let t of this.held.splice(0,e))this.view.handlers.
 notice?.(t)}decode(e,t,r,i){let o=this.view.world.notices?.[e-1];if(!o)throw new w(`there is no notice ${e}`);let s=se(t,
-o.fields);if(t.remaining>0)throw new w(`the notice "${o.name}" is too long`);return{name:o.name,source:r,tick:i,fields:s}}};var Jn={seq:0,receipt:0,tick:0,incomplete:!1,teleports:0,input:null,slowdown:0,pos:u(),vel:u(),yaw:0},Pe=class{constructor(e,t,r,i){
+o.fields);if(t.remaining>0)throw new w(`the notice "${o.name}" is too long`);return{name:o.name,source:r,tick:i,fields:s}}};var Jn={seq:0,receipt:0,tick:0,incomplete:!1,teleports:0,input:null,slowdown:0,pos:u(),vel:u(),yaw:0},Ce=class{constructor(e,t,r,i){
 this.world=e;this.tick=t;this.handlers=r;this.stats=i;this.periodMs=e.tick_us/1e3}world;tick;handlers;stats;periodMs;gap=1;header=Jn;ack={
 seq:0,receipt:0,bits:0};slots=[];byId=new Map;audit=new Ae(this);notices=new Ie(this);fault(e){this.stats.viewErrors++,this.
-handlers.viewError?.(`tick ${this.tick}: ${e}`)}applyHeader(e){let t=this.ack.bits===0,r=Me(this.tick,e.tick),i=t||r!==this.
+handlers.viewError?.(`tick ${this.tick}: ${e}`)}applyHeader(e){let t=this.ack.bits===0,r=Se(this.tick,e.tick),i=t||r!==this.
 tick,o=t||e.teleports!==this.header.teleports;this.audit.checkHeader(e,r,o),i&&!t&&(this.gap=r-this.tick),[this.ack,this.
 header,this.tick]=[Bt(this.ack,e),e,r];let s=this.slots[0];return s&&o&&(s.keyframes=[]),s?.follow(this.ownMotion()),{newTick:i,
 placed:o}}applyRecords(e){for(;e.remaining>0;)this.applyRecord(e);this.audit.checkCap(),this.notices.releaseDue()}clear(){
@@ -137,8 +137,8 @@ t,c),t.follow(c)}if(!(r&G.fields))return i;let o={...i};for(let s of er(e.uvarin
 throw new w(`the kind "${t.kind}" has no field ${s}`);o[a.name]=xe(e,a)}return o}change(e,t){let r=e.fields;t===r||nt(t,
 r)||(e.fields=t,this.handlers.change?.(e,r))}despawn(e,t){let r=this.slots[e];r&&(this.notices.releaseOf(r.id),this.slots[e]=
 void 0,this.byId.delete(r.id),this.handlers.leave?.(r,t))}};function*er(n){for(let e=BigInt(n),t=0;e>0n;e>>=1n,t++)e&1n&&
-(yield t)}var Ce=class{player;avatar;world;onSend;counts={snapshots:0,stale:0,viewErrors:0,confirmed:0,corrections:0,inputLatencyMs:0};view;clock;outbox=new Te;prediction;leastLatencyMs;constructor(e,t={}){
-({player:this.player,avatar:this.avatar,world:this.world}=e),this.view=new Pe(e.world,e.tick,t,this.counts),this.clock=new ge(
+(yield t)}var Pe=class{player;avatar;world;onSend;counts={snapshots:0,stale:0,viewErrors:0,confirmed:0,corrections:0,inputLatencyMs:0};view;clock;outbox=new Te;prediction;leastLatencyMs;constructor(e,t={}){
+({player:this.player,avatar:this.avatar,world:this.world}=e),this.view=new Ce(e.world,e.tick,t,this.counts),this.clock=new ge(
 e.tick)}get tick(){return this.view.tick}get periodMs(){return this.view.periodMs}get speed(){return 1-this.view.header.
 slowdown/256}get stats(){return{...this.counts}}get self(){return this.view.slots[0]}get body(){let{pos:e,vel:t,yaw:r}=this.
 view.header;return{pos:e,vel:t,yaw:r}}entity(e){return this.view.byId.get(e)}others(){return this.view.slots.filter((e,t)=>e&&
@@ -230,7 +230,7 @@ e[i])*1e3/(t.at-e.at);this.rates={bytesInPerSecond:r("received"),bytesOutPerSeco
 roundTripMs().then(i=>this.roundTripMs=i)},dr))}async logout(){this.flush(),this.session.logout();let e=await this.closed;
 if(e.code!=="logged_out")throw e}close(){this.session.end(new y("closed","the client has closed"))}begin(e,t){let{handlers:r}=this;
 this.pacer&&(this.pacer.stop(),this.replica.onSend=void 0,this.replica.clear(t));let i=a=>{this.state!=="closed"&&Jt(a)},
-o=a=>(...d)=>{i(()=>{a(...d)})},s=new Ce(e,{enter:o(a=>r.enter?.(a)),leave:o((a,d)=>r.leave?.(a,d)),change:o((a,d)=>r.change?.(
+o=a=>(...d)=>{i(()=>{a(...d)})},s=new Pe(e,{enter:o(a=>r.enter?.(a)),leave:o((a,d)=>r.leave?.(a,d)),change:o((a,d)=>r.change?.(
 a,d)),notice:o(a=>r.notice?.(a)),relay:o((a,d)=>r.relay?.(a,d)),snapshot:o(()=>r.snapshot?.()),viewError:o(a=>r.viewError?.(
 a))});s.onSend=()=>{queueMicrotask(this.flush)},this.replica=s,this.pacer=new be(s,o(()=>r.tick?.(s))),i(()=>r.welcome?.(
 s,e.resume_token))}flush=()=>{this.session.connection&&this.replica.flush(performance.now(),this.session.connection)}};function Jt(n){
@@ -276,24 +276,24 @@ globalAlpha:t}).fill(),this.ctx.globalAlpha=1}stroke(e,t,r=1,i=[]){this.ctx.setL
 lineWidth:t,globalAlpha:r,lineCap:"round"}).stroke(),this.ctx.setLineDash([]),this.ctx.globalAlpha=1}text(e,t,r,i=12,o=1){
 let{ctx:s}=this;Object.assign(s,{font:`600 ${i}px ${pr}`,textAlign:"center",textBaseline:"middle",globalAlpha:o}),Object.
 assign(s,{strokeStyle:"#0a100fcc",lineWidth:3,lineJoin:"round",fillStyle:r}),s.strokeText(e,t.x,t.y),s.fillText(e,t.x,t.
-y),s.globalAlpha=1}};var U={ready:0,swinging:1,recovering:2,dead:3},rn={idle:0,chasing:1,attacking:2,returning:3},S={move:1,hold:2,stop:3,follow:4,
+y),s.globalAlpha=1}};var U={ready:0,swinging:1,recovering:2,dead:3},rn={idle:0,chasing:1,attacking:2,returning:3},M={move:1,hold:2,stop:3,follow:4,
 attackTarget:5,attackMove:6,ability:7},on=6,ce=({x:n,y:e,z:t})=>({X:n,Y:e,Z:t}),H=({X:n,Y:e,Z:t})=>u(n,e,t),J=n=>n/1e6;function F(n,e){
 let t=n.shared("rules");return e.kind==="monster"?t.Monsters?.[e.fields.Type]:e.kind==="unit"?t.Units?.[e.fields.Type]:void 0}
 function le(n,e){return e.kind==="player"?e.fields.Name:F(n,e)?.Name??e.kind}function ee(n,e){return e.kind==="item"?1:e.
 fields.Health/(F(n,e)??n.shared("rules").Combat).Health}function _({self:n}){return n?.kind==="player"?n:void 0}var De=({
-world:n})=>n.kinds.find(e=>e.avatar)?.view_distance??1/0,Ne=n=>parseInt(n.slice(-4),16)%360;var We={name:"Move",key:"KeyM",type:S.move,hint:"a place"},gt={name:"Attack",key:"KeyR",type:S.attackMove,hint:"an enemy\
-, or a place to fight their way to"},vt={name:"Follow",key:"KeyF",type:S.follow,hint:"someone to follow"},fr={name:"Hold",
-key:"KeyH",type:S.hold},yr={name:"Stop",key:"KeyX",type:S.stop},br=["idle","moving","holding","stopping","following","at\
+world:n})=>n.kinds.find(e=>e.avatar)?.view_distance??1/0,Ne=n=>parseInt(n.slice(-4),16)%360;var We={name:"Move",key:"KeyM",type:M.move,hint:"a place"},gt={name:"Attack",key:"KeyR",type:M.attackMove,hint:"an enemy\
+, or a place to fight their way to"},vt={name:"Follow",key:"KeyF",type:M.follow,hint:"someone to follow"},fr={name:"Hold",
+key:"KeyH",type:M.hold},yr={name:"Stop",key:"KeyX",type:M.stop},br=["idle","moving","holding","stopping","following","at\
 tacking","advancing","casting"];function Fe(n){let t=(n.shared("rules").Units??[]).flatMap((r,i)=>(r.Abilities??[]).map(
-(o,s)=>({...o,kind:i,index:s}))).map((r,i)=>({name:Z(r.Name),key:`Digit${i+1}`,type:S.ability,hint:"a place or a target",
+(o,s)=>({...o,kind:i,index:s}))).map((r,i)=>({name:Z(r.Name),key:`Digit${i+1}`,type:M.ability,hint:"a place or a target",
 ability:r}));return[We,gt,vt,fr,yr,...t]}function he(n){return(_(n)?.fields.Units??[]).map(e=>n.entity(e)).filter(e=>e?.
 kind==="unit")}function sn({fields:{Health:n,Queue:e}}){let t=n>0?br[e[0]?.Type??0]??"busy":"down";return e.length>1?`${t}\
- +${e.length-1}`:t}function Ue(n){return n===S.ability?h.border:n===S.attackMove||n===S.attackTarget?h.harm:h.self}var je=class{selected=new Set;armed;select(e,t){
+ +${e.length-1}`:t}function Ue(n){return n===M.ability?h.border:n===M.attackMove||n===M.attackTarget?h.harm:h.self}var je=class{selected=new Set;armed;select(e,t){
 this.selected=new Set([...t?this.selected:[],...e])}selectAll(e){this.selected=new Set(he(e).map(t=>t.id))}choose(e,t,r){
 this.armed=void 0,t.hint?this.hasSelection(e)&&(this.armed=t):this.give(e,t,u(),void 0,r)}give(e,{type:t,ability:r},i,o,s){
-return this.hasSelection(e)?(e.send("order",{Type:t===S.attackMove&&o?S.attackTarget:t,Units:[...this.selected],Target:t===
-S.move?x:o?.id??x,Point:ce(i),Queue:s,Ability:r?.index??0,ActiveKind:r?.kind??0}),!0):!1}drawPlans(e,t){let r=({Type:i,Target:o,
-Point:s})=>{if(!(i===S.hold||i===S.stop||o===t.replica.avatar))return o===x?H(s):t.find(o)?.pos};for(let i of he(t.replica).
+return this.hasSelection(e)?(e.send("order",{Type:t===M.attackMove&&o?M.attackTarget:t,Units:[...this.selected],Target:t===
+M.move?x:o?.id??x,Point:ce(i),Queue:s,Ability:r?.index??0,ActiveKind:r?.kind??0}),!0):!1}drawPlans(e,t){let r=({Type:i,Target:o,
+Point:s})=>{if(!(i===M.hold||i===M.stop||o===t.replica.avatar))return o===x?H(s):t.find(o)?.pos};for(let i of he(t.replica).
 filter(({id:o})=>this.selected.has(o))){let o=t.find(i.id)?.pos??i.pos;for(let s of i.fields.Queue){let a=r(s);a&&(e.line(
 a,o),e.stroke(Ue(s.Type),1.5,.35,[3,7]),e.circle(a,4/e.zoom),e.fill(Ue(s.Type),.8),o=a)}}}hasSelection(e){return this.selected=
 new Set(he(e).flatMap(({id:t})=>this.selected.has(t)?[t]:[])),this.selected.size===0&&N("Select units first: drag a box \
@@ -340,15 +340,15 @@ now()+e,lasts:t,draw:r})>wr&&this.running.shift()}swing(e,t){let{Range:r,Radius:
 t),a=(d,c,l,p)=>{let{pos:f,yaw:b}=s(c);d.line(f,v(f,u(l*Math.cos(b),l*Math.sin(b)))),d.stroke(L(t),2*i*d.zoom,p)};this.add(
 0,J(o),(d,c,l)=>{a(d,c,r*l,.16)}),this.add(J(o),cn,(d,c,l)=>{a(d,c,r,.55*(1-l))})}strike(e,t,r){let i=F(e,t);if(!i)return;
 let[o,s,a]=[Be(t),Be(r),J(i.Delay)];this.add(i.Ranged?0:a,i.Ranged?a:cn,(d,c,l)=>{let[p,f]=[o(c).pos,s(c).pos];if(i.Ranged)
-d.line($(p,f,Math.max(l-.1,0)),$(p,f,l));else{let[{x:b,y:M},K]=[d.toScreen(p),Math.atan2(f.y-p.y,f.x-p.x)];d.ctx.beginPath(),
-d.ctx.arc(b,M,(80+40*l)*d.zoom,K-.7,K+.7)}d.stroke(L(t),3,i.Ranged?1:1-l)})}};var ze=new URLSearchParams(location.hash.slice(1)),xt=ze.get("address"),ue=new D("worldmesh.name"),qe=new D(`worldmesh.r\
+d.line($(p,f,Math.max(l-.1,0)),$(p,f,l));else{let[{x:b,y:S},K]=[d.toScreen(p),Math.atan2(f.y-p.y,f.x-p.x)];d.ctx.beginPath(),
+d.ctx.arc(b,S,(80+40*l)*d.zoom,K-.7,K+.7)}d.stroke(L(t),3,i.Ranged?1:1-l)})}};var ze=new URLSearchParams(location.hash.slice(1)),xt=ze.get("address"),ue=new D("worldmesh.name"),qe=new D(`worldmesh.r\
 esume.${xt??""}`);function xr(){let n=t=>t.split(" ").at(Math.random()*8);return[n("Amber Bold Calm Keen Lucky Quiet Swi\
 ft Wild"),n("Badger Crane Fox Hare Heron Lynx Otter Wren"),Math.floor(100+Math.random()*900)].join(" ")}async function ln(){
 let n=ue.get()??xr();ue.set(n);let e=qe.get();if(xt!==null)return{server:{address:xt,browser_sha256:ze.get("hash")?.split(
 ",")},resume:e,token:ze.get("token")??void 0,guest:n};let{guests:t}=await yt();return{server:yt,resume:e,...t?{guest:n}:
 {token:()=>en(n)}}}var kr={unsupported:"This browser cannot connect",unreachable:"Cannot reach the world",denied:"The lo\
 gin was refused",replaced:"You are playing somewhere else",full:"The world is full",limit:"Too many connections",version:"\
-This page is out of date",unreadable:"Your character cannot be loaded",logged_out:"You have left the world"};function Sr(n){
+This page is out of date",unreadable:"Your character cannot be loaded",logged_out:"You have left the world"};function Mr(n){
 if(n instanceof j)return{title:"The admin token is needed",text:$e.get()?"That is not this server's admin token. Try aga\
 in.":"The page learns where to connect from the admin address, which needs its token (admin.token). Enter it, or ask the\
  operator for a player's link.",action:"Play",asks:"token"};let e=Ve(n instanceof Error?n.message:String(n)),t=n instanceof
@@ -359,21 +359,21 @@ text:e,action:t,asks:r}){let i=Y("gate-input",HTMLInputElement);return m("gate")
 m("gate-text").textContent=e,m("gate-field").hidden=i.disabled=!r||r==="name"&&ze.has("token"),m("gate-label").textContent=
 r==="token"?"Admin token":"Name",i.type=r==="token"?"password":"text",i.value=r==="name"?ue.get()??"":"",m("gate-button").
 hidden=!t,m("gate-button").textContent=t??"",(i.disabled?m("gate-button"):i).focus(),i}function un(){hn({title:"Entering\
- the world\u2026",text:""})}function mn(){m("gate").hidden=!0}async function pn(n){let e=Sr(n),t=hn(e);await new Promise(
+ the world\u2026",text:""})}function mn(){m("gate").hidden=!0}async function pn(n){let e=Mr(n),t=hn(e);await new Promise(
 i=>{m("gate-form").addEventListener("submit",i,{once:!0})});let r=t.value.trim();e.asks==="token"&&$e.set(r),e.asks==="n\
 ame"&&r!==ue.get()&&(ue.set(r),qe.set(void 0))}m("gate-form").addEventListener("submit",n=>{n.preventDefault()});addEventListener(
 "hashchange",()=>{location.reload()});var me=(n,e,t)=>`M${n-t} ${e}a${t} ${t} 0 1 0 ${2*t} 0a${t} ${t} 0 1 0 ${-2*t} 0Z`,Ye=(n,e,t)=>me(n,-e,t)+me(n,e,t),te=(n,e,t,r="")=>({
-size:n,body:new Path2D(e),marks:new Path2D(t),gear:new Path2D(r)}),Mr=te(1.1,me(0,0,1),Ye(.45,.33,.16),"M.2 .8H1.9L2.3 .\
+size:n,body:new Path2D(e),marks:new Path2D(t),gear:new Path2D(r)}),Sr=te(1.1,me(0,0,1),Ye(.45,.33,.16),"M.2 .8H1.9L2.3 .\
 95L1.9 1.1H.2ZM.7 .55h.22v.8H.7Z"),Tr=te(.8,"M-.85-.85H.4L1 0L.4 .85H-.85Z",me(.1,0,.22),"M.75-1.05L1.5 0L.75 1.05L1.1 1\
 .1L1.85 0L1.1-1.1Z"),Er=te(.8,"M-.9-.8L1 0L-.9 .8L-.5 0Z",me(.05,0,.18),"M.6-1.15Q2.3 0 .6 1.15Q1.75 0 .6-1.15Z"),Ar=te(
 1.05,"M1.5 0L.55-.55L.3-1L-.05-.6L-.95-.5L-1.7 0L-.95 .5L-.05 .6L.3 1L.55 .55Z",Ye(.65,.22,.12)),Rr=te(.9,"M.85 0L.6-.45\
 L1.3-1.05L.15-.8L-1.1-1.1L-.7 0L-1.1 1.1L.15 .8L1.3 1.05L.6 .45Z",Ye(.3,.27,.14)),Ir=te(1.45,"M1 -.4L.45-1H-.5L-1-.45V.4\
-5L-.5 1H.45L1 .4Z",Ye(.55,.3,.11),"M.2 .95L1.5 .7L1.7 1L1.5 1.3L.2 1.15Z"),fn=new Path2D("M0-1L.75-.2L0 1L-.75-.2Z"),Pr=new Path2D(
-"M-.5-.5L.5 .5M.5-.5L-.5 .5"),Cr=120;function yn(n,e){let t=F(n,e);return t?e.kind==="unit"?t.Ranged?Er:Tr:t.Ranged?Rr:t.
-Health>=Cr?Ir:Ar:Mr}function bn(n,e,t,r){let{replica:i}=e,{min:o,max:s}=n.extent(300),a=e.figures.filter(({pos:f})=>f.x>
-o.x&&f.x<s.x&&f.y>o.y&&f.y<s.y),d=i.shared("walker").Radius,c=Math.max(d*n.zoom,5);for(let f of a){let{entity:b,pos:M}=f;
-(t.has(b.id)||b===r)&&(n.circle(M,1.55*c/n.zoom),n.fill(L(b),.1),n.stroke(L(b),1.5,.8)),b.kind==="item"?Or(n,n.toScreen(
-M),c,Ne(b.fields.Serial),e.now):Lr(n,f,yn(i,b),c,ee(i,b)>0)}for(let{entity:f,pos:b}of a)_r(n,i,f,n.toScreen(b),c,f===r);
+5L-.5 1H.45L1 .4Z",Ye(.55,.3,.11),"M.2 .95L1.5 .7L1.7 1L1.5 1.3L.2 1.15Z"),fn=new Path2D("M0-1L.75-.2L0 1L-.75-.2Z"),Cr=new Path2D(
+"M-.5-.5L.5 .5M.5-.5L-.5 .5"),Pr=120;function yn(n,e){let t=F(n,e);return t?e.kind==="unit"?t.Ranged?Er:Tr:t.Ranged?Rr:t.
+Health>=Pr?Ir:Ar:Sr}function bn(n,e,t,r){let{replica:i}=e,{min:o,max:s}=n.extent(300),a=e.figures.filter(({pos:f})=>f.x>
+o.x&&f.x<s.x&&f.y>o.y&&f.y<s.y),d=i.shared("walker").Radius,c=Math.max(d*n.zoom,5);for(let f of a){let{entity:b,pos:S}=f;
+(t.has(b.id)||b===r)&&(n.circle(S,1.55*c/n.zoom),n.fill(L(b),.1),n.stroke(L(b),1.5,.8)),b.kind==="item"?Or(n,n.toScreen(
+S),c,Ne(b.fields.Serial),e.now):Lr(n,f,yn(i,b),c,ee(i,b)>0)}for(let{entity:f,pos:b}of a)_r(n,i,f,n.toScreen(b),c,f===r);
 let l=e.itemInReach(),p=l&&n.toScreen(e.find(l.id)?.pos??l.pos);p&&n.text("E  pick up",{x:p.x,y:p.y+c+12},h.item,11)}function Or(n,{
 x:e,y:t},r,i,o){let{ctx:s}=n,a=Math.sin(o/300+i);s.save(),s.translate(e,t),s.scale(.7*r,.7*r),s.beginPath(),s.arc(0,0,1.7+
 .2*a,0,Q),n.fill(h.item,.16),s.translate(0,.15*a),Object.assign(s,{fillStyle:`hsl(${i} 85% 68%)`,strokeStyle:h.text,lineWidth:.14,
@@ -382,7 +382,7 @@ toScreen(t);a.save(),a.translate(d,c),a.scale(i.size*o,i.size*o),a.beginPath(),a
 a.rotate(r);let l=e.kind==="monster"&&e.fields.State===rn.returning;Object.assign(a,{strokeStyle:h.ink,lineWidth:.14,lineJoin:"\
 round",globalAlpha:s&&!l?1:.55}),s&&i.gear&&(a.save(),e.kind==="player"&&e.fields.Stance===U.swinging&&a.rotate(.7),e.kind===
 "player"&&e.fields.Stance===U.recovering&&a.rotate(-.9),a.fillStyle="#d5dee3",a.stroke(i.gear),a.fill(i.gear),a.restore()),
-a.fillStyle=s?L(e):h.stoneTop,a.fill(i.body),a.stroke(i.body),a.fillStyle=h.ink,s?i.marks&&a.fill(i.marks):a.stroke(Pr),
+a.fillStyle=s?L(e):h.stoneTop,a.fill(i.body),a.stroke(i.body),a.fillStyle=h.ink,s?i.marks&&a.fill(i.marks):a.stroke(Cr),
 a.restore()}function _r(n,e,t,r,i,o){if(t.kind==="item")return;let{ctx:s}=n,a=ee(e,t),d=r.y-yn(e,t).size*i-11;if(a>0&&(a<
 1||t.kind==="player")){let c=Math.max(2.4*i,18);s.beginPath(),s.roundRect(r.x-c/2-1,d-1,c+2,6,3),n.fill(h.ink,.8),s.beginPath(),
 s.roundRect(r.x-c/2,d,c*Math.min(a,1),4,2),n.fill(L(t)),d-=10}(t.kind==="player"||o)&&n.text(le(e,t),{x:r.x,y:d},h.text)}var gn=600,Vr=24;function pe(n,e,t){let r=Math.imul(n,668265261)^Math.imul(e,374761393)^Math.imul(t,2654435761);return r=
@@ -400,8 +400,8 @@ e);Math.hypot(n.width,n.height)/2<t*n.zoom||(n.circle(n.centre,t),wn(n,.45))}fun
 radius:o=0},s=0,a=0){let[d,c]=[r/2+o-a,i/2+o-a],l=n.toScreen({x:e-d+s,y:t-c+s}),p=f=>Math.max(f*n.zoom,1);n.ctx.beginPath(),
 n.ctx.roundRect(l.x,l.y,p(2*d),p(2*c),p(o-a))}function Hr(n,e){let{x:t,y:r,width:i=0,depth:o=0,radius:s=0}=e,{min:a,max:d}=n.
 extent(Math.max(i,o)+s+50);t<a.x||t>d.x||r<a.y||r>d.y||(fe(n,e,26),n.fill(h.ink,.4),fe(n,e),n.fill(h.stone),n.stroke(h.ink,
-2,.7),fe(n,e,-10,28),n.fill(h.stoneTop))}var Dr=600,kn=n=>n<1e3?`${n.toFixed(0)} B/s`:`${(n/1e3).toFixed(1)} kB/s`;function Sn(n,e){n.style.setProperty("--share",
-e.toFixed(3))}function Mn(n,e,t){let r=i=>{let o=t(i);if(o)return o.kind==="player"?i===n.avatar?"you":o.fields.Name:`${o.
+2,.7),fe(n,e,-10,28),n.fill(h.stoneTop))}var Dr=600,kn=n=>n<1e3?`${n.toFixed(0)} B/s`:`${(n/1e3).toFixed(1)} kB/s`;function Mn(n,e){n.style.setProperty("--share",
+e.toFixed(3))}function Sn(n,e,t){let r=i=>{let o=t(i);if(o)return o.kind==="player"?i===n.avatar?"you":o.fields.Name:`${o.
 mine?"your":"the"} ${le(n,o)}`};if(e.name==="refused"){let{Input:i,Reason:o,Unit:s}=e.fields;N(Ve(s===x?`${i} refused: ${o}`:
 `${r(s)??"a unit"} refused: ${o}`),"refusal")}else if(e.name==="died"&&[e.source,e.fields.Killer].some(i=>t(i)?.mine)){let i=r(
 e.fields.Killer)??"something",o=t(e.fields.Killer)?.kind==="player"&&i!=="you";N(`${o?i:Z(i)} killed ${r(e.source)??"som\
@@ -416,7 +416,7 @@ classList.toggle("aiming",r!==void 0),document.body.classList.toggle("faded",thi
 replica:e,now:t},r){if(r.state==="reconnecting")return"The connection is lost. Reconnecting\u2026";if(this.diedAt===void 0)
 return;let i=(this.diedAt+J(e.shared("rules").Combat.Respawn)/e.speed-t)/1e3;return`You have died. Back in ${Math.max(Math.
 ceil(i),1)} s, with your items.`}updateAvatar({replica:e,now:t}){let r=_(e);if(!r)return;let{Health:i,Inventory:o,Stance:s}=r.
-fields;this.diedAt=s===U.dead?this.diedAt??t:void 0,Sn(m("health-bar"),ee(e,r)),E(m("health"),`${i} / ${e.shared("rules").
+fields;this.diedAt=s===U.dead?this.diedAt??t:void 0,Mn(m("health-bar"),ee(e,r)),E(m("health"),`${i} / ${e.shared("rules").
 Combat.Health}`),this.slots.forEach((a,d)=>{let c=o[d]??x;a.disabled=c===x,a.title=a.disabled?"Empty":`Item ${c}. Click \
 to drop it, Shift-click to give it to the nearest player.`,a.style.setProperty("--hue",String(Ne(c)))})}letGo(e,t,r){let{
 replica:i}=e,o=_(i)?.fields.Inventory[t]??x,s=e.nearest(e.centre,1/0,a=>a.kind==="player"&&!a.mine);r?i.send("give",{Serial:o,
@@ -424,7 +424,7 @@ To:s?.id??x}):i.send("drop",{Serial:o})}updateSquad(e){let{squad:t}=this.stage,r
 "regroup").hidden=r.every(({pos:i})=>R(i,e.body.pos)<De(e)),r.map(({id:i})=>i).join()!==this.cards.map(({id:i})=>i).join()&&
 (this.cards=r.map(i=>{let[o,s]=[X("span","doing"),X("span","bar")],a=d=>{t.select([i.id],d.shiftKey)};return{id:i.id,doing:o,
 bar:s,button:_e("unit",a,Z(le(e,i)),o,s)}}),m("units").replaceChildren(...this.cards.map(({button:i})=>i))),this.cards.forEach(
-(i,o)=>{let s=r[o];i.button.ariaPressed=String(t.selected.has(i.id)),E(i.doing,s?sn(s):""),Sn(i.bar,s?ee(e,s):0)});for(let{
+(i,o)=>{let s=r[o];i.button.ariaPressed=String(t.selected.has(i.id)),E(i.doing,s?sn(s):""),Mn(i.bar,s?ee(e,s):0)});for(let{
 command:i,button:o}of this.commands)o.ariaPressed=String(i.key===t.armed?.key)}updateLink({replica:e,centre:t},{stats:r}){
 let{borders:i}=this.stage,o=s=>`${s.toFixed(s<10?1:0)} ms`;E(m("round-trip-label"),r.roundTripMs===void 0?"Input round t\
 rip":"Round trip"),E(m("round-trip"),o(r.roundTripMs??r.inputLatencyMs)),E(m("down"),kn(r.bytesInPerSecond)),E(m("up"),kn(
@@ -438,33 +438,33 @@ smoothed(t);this.centre=o.pos,this.figures=e.others().map(a=>({entity:a,...a.at(
 a.entity.kind)-En.indexOf(d.entity.kind));let s=_(e);if(s){let a=s.fields.Stance===U.dead?o.yaw:r??o.yaw;this.figures.push(
 {entity:s,pos:o.pos,yaw:a})}this.byId=new Map(this.figures.map(a=>[a.entity.id,a]))}replica;now;figures;centre;byId;find(e){
 return this.byId.get(e)}nearest(e,t,r){let i;for(let{entity:o,pos:s}of this.figures){let a=R(s,e);a<=t&&r(o)&&([i,t]=[o,
-a])}return i}itemInReach(){return this.nearest(this.centre,this.replica.shared("rules").Items.Range,e=>e.kind==="item")}};var Rn=1/64,Nr=Rn/16,Ur=3,ne=(n,e)=>e<0?-n:n,In=(n,e)=>u(e.x-n.x,e.y-n.y);function St({width:n=0,depth:e=0,radius:t=0},r){
-let[i,o]=[Math.abs(r.x)-n/2,Math.abs(r.y)-e/2];if(i>0&&o>0){let s=u(ne(i,r.x),ne(o,r.y));return{distance:C(s)-t,outward:W(
+a])}return i}itemInReach(){return this.nearest(this.centre,this.replica.shared("rules").Items.Range,e=>e.kind==="item")}};var Rn=1/64,Nr=Rn/16,Ur=3,ne=(n,e)=>e<0?-n:n,In=(n,e)=>u(e.x-n.x,e.y-n.y);function Mt({width:n=0,depth:e=0,radius:t=0},r){
+let[i,o]=[Math.abs(r.x)-n/2,Math.abs(r.y)-e/2];if(i>0&&o>0){let s=u(ne(i,r.x),ne(o,r.y));return{distance:P(s)-t,outward:W(
 s)}}return i>o?{distance:i-t,outward:u(ne(1,r.x),0)}:{distance:o-t,outward:u(0,ne(1,r.y))}}function An(n,e,t){if(e===0)return Math.
 abs(n)<=t?[0,1]:[1,0];let[r,i]=[(-t-n)/e,(t-n)/e];return[Math.min(r,i),Math.max(r,i)]}function jr(n,e,t,r){let[i,o,s,a]=[
 In(n,e),(n.radius??0)+r,(n.width??0)/2,(n.depth??0)/2],[d,c]=An(i.x,t.x,s+o),[l,p]=An(i.y,t.y,a+o),f=Math.max(d,l,0);if(f>
-Math.min(c,p,1))return 1/0;let b=St(n,i);if(b.distance<=r)return V(t,b.outward)<0?0:1/0;let M=v(i,g(t,f));if(Math.abs(M.
-x)<=s||Math.abs(M.y)<=a)return V(t,St(n,M).outward)<0?f:1/0;let K=k(i,u(ne(s,M.x),ne(a,M.y))),[ye,Et]=[-V(K,t),V(K,K)-o*
-o],At=ye*ye-V(t,t)*Et;if(ye<=0||At<0)return 1/0;let Rt=Math.max(Et/(ye+Math.sqrt(At)),0);return Rt<=1?Rt:1/0}function Pn(n,e,t,r){
-let i=k(t,e);for(let o=0;o<Ur;o++){let s=k(t,e),a,d=1/0;for(let b of n){let M=jr(b,e,s,r+Rn);M<d&&([a,d]=[b,M])}if(!a)return t;
-let c=$(e,t,d),{outward:l}=St(a,In(a,c)),p=k(t,c),f=v(p,g(l,Nr-V(p,l)));if(V(f,i)<=0)return c;[e,t]=[c,v(c,f)]}return e}function Ln(n){let e=n.shared("walker");n.predict((t,r)=>{let i=_(n)?.fields.Stance===U.dead;return r.name==="control"&&
+Math.min(c,p,1))return 1/0;let b=Mt(n,i);if(b.distance<=r)return V(t,b.outward)<0?0:1/0;let S=v(i,g(t,f));if(Math.abs(S.
+x)<=s||Math.abs(S.y)<=a)return V(t,Mt(n,S).outward)<0?f:1/0;let K=k(i,u(ne(s,S.x),ne(a,S.y))),[ye,Et]=[-V(K,t),V(K,K)-o*
+o],At=ye*ye-V(t,t)*Et;if(ye<=0||At<0)return 1/0;let Rt=Math.max(Et/(ye+Math.sqrt(At)),0);return Rt<=1?Rt:1/0}function Cn(n,e,t,r){
+let i=k(t,e);for(let o=0;o<Ur;o++){let s=k(t,e),a,d=1/0;for(let b of n){let S=jr(b,e,s,r+Rn);S<d&&([a,d]=[b,S])}if(!a)return t;
+let c=$(e,t,d),{outward:l}=Mt(a,In(a,c)),p=k(t,c),f=v(p,g(l,Nr-V(p,l)));if(V(f,i)<=0)return c;[e,t]=[c,v(c,f)]}return e}function Ln(n){let e=n.shared("walker");n.predict((t,r)=>{let i=_(n)?.fields.Stance===U.dead;return r.name==="control"&&
 !i?Wr(e,t,r.fields):t})}function Wr(n,e,{X:t,Y:r,Yaw:i}){let o=t===0&&r===0?Kr(n,e.vel):Fr(n,e.vel,W(u(t,r))),s=v(e.pos,
-g(o,n.TickSeconds)),a=Pn(n.Terrain,e.pos,On(n,s),n.Radius),d=Cn(a,On(n,a))?a:e.pos;return{pos:d,vel:Cn(d,s)?o:g(k(d,e.pos),
-1/n.TickSeconds),yaw:i}}function Fr(n,e,t){let r=Math.min(n.Friction*n.TickSeconds,1),i=r*C(e)+n.Acceleration*n.TickSeconds,
-o=v(g(e,1-r),g(t,i));return g(o,Math.min(n.MaxSpeed/C(o),1))}function Kr(n,e){let t=C(e),r=t-(n.Braking+n.Friction*t)*n.
-TickSeconds;return r>0?g(e,r/t):u()}var Cn=(n,e)=>n.x===e.x&&n.y===e.y;function On({Bounds:{Min:n,Max:e}},t){return u(Math.
+g(o,n.TickSeconds)),a=Cn(n.Terrain,e.pos,On(n,s),n.Radius),d=Pn(a,On(n,a))?a:e.pos;return{pos:d,vel:Pn(d,s)?o:g(k(d,e.pos),
+1/n.TickSeconds),yaw:i}}function Fr(n,e,t){let r=Math.min(n.Friction*n.TickSeconds,1),i=r*P(e)+n.Acceleration*n.TickSeconds,
+o=v(g(e,1-r),g(t,i));return g(o,Math.min(n.MaxSpeed/P(o),1))}function Kr(n,e){let t=P(e),r=t-(n.Braking+n.Friction*t)*n.
+TickSeconds;return r>0?g(e,r/t):u()}var Pn=(n,e)=>n.x===e.x&&n.y===e.y;function On({Bounds:{Min:n,Max:e}},t){return u(Math.
 min(Math.max(t.x,n.X),e.X),Math.min(Math.max(t.y,n.Y),e.Y),t.z)}var Br=100,Gr=64,A={camera:new de(Y("world",HTMLCanvasElement)),minimap:new de(Y("minimap",HTMLCanvasElement)),squad:new je,
-effects:new Ge,borders:new He,scene:void 0},re=new Ke(A),$n=new Xe(A),P,Mt=!1,_n=-1/0,Tt=[],Vn=n=>P?.replica.entity(n)??
+effects:new Ge,borders:new He,scene:void 0},re=new Ke(A),$n=new Xe(A),C,St=!1,_n=-1/0,Tt=[],Vn=n=>C?.replica.entity(n)??
 Tt.findLast(e=>e.id===n),zr={welcome(n,e){qe.set(e),Ln(n),$n.begin(n)},tick(n){n.send("control",re.take(n.predicted.yaw))},
 enter(n){n.kind==="unit"&&n.mine&&A.squad.select([n.id],!0)},leave(n){Tt.push(n)>Gr&&Tt.shift()},change(n,e){let t="Heal\
-th"in e&&e.Health>0&&n.kind!=="item"&&n.fields.Health-e.Health;t&&t>0&&A.effects.number(n,`+${t}`,h.cure)},notice(n){if(!P)
-return;let e=Vn(n.source);e&&A.effects.show(P.replica,n,e),Mn(P.replica,n,Vn)},viewError(n){console.error(`view error: ${n}`)}};
+th"in e&&e.Health>0&&n.kind!=="item"&&n.fields.Health-e.Health;t&&t>0&&A.effects.number(n,`+${t}`,h.cure)},notice(n){if(!C)
+return;let e=Vn(n.source);e&&A.effects.show(C.replica,n,e),Sn(C.replica,n,Vn)},viewError(n){console.error(`view error: ${n}`)}};
 function qr(n){let{camera:e,borders:t,squad:r,effects:i}=A;e.begin(n.centre,re.span),vn(e,n.replica),t.shown&&(t.drawCells(
 e,n.replica.world.cell_size),t.drawRegions(e,n.centre,3),t.drawNames(e,n.centre)),xn(e,n.replica),r.drawPlans(e,n),bn(e,
-n,r.selected,re.hovered(n)),i.draw(e,n),re.draw()}function Hn(n){if(requestAnimationFrame(Hn),!P?.replica.self)return;A.
-scene||Yr(P),re.turn();let e=A.scene=new Ze(P.replica,n,re.aim);qr(e),!(n<_n+Br)&&(_n=n,A.borders.refresh(n),Tn(A.minimap,
-A.camera,e,A.borders),$n.update(e,P))}function Yr({replica:n}){mn(),m("hud").hidden=!1;let{HasMonsters:e,Teleport:t}=n.shared(
+n,r.selected,re.hovered(n)),i.draw(e,n),re.draw()}function Hn(n){if(requestAnimationFrame(Hn),!C?.replica.self)return;A.
+scene||Yr(C),re.turn();let e=A.scene=new Ze(C.replica,n,re.aim);qr(e),!(n<_n+Br)&&(_n=n,A.borders.refresh(n),Tn(A.minimap,
+A.camera,e,A.borders),$n.update(e,C))}function Yr({replica:n}){mn(),m("hud").hidden=!1;let{HasMonsters:e,Teleport:t}=n.shared(
 "rules");!n.others().some(i=>i.kind==="monster")&&e&&t.Allowed&&N("Monsters live near the middle of the map. Click it to\
- go there.")}async function Xr(){for(;;){let n;try{un(),P=await pt({...await ln(),handlers:zr}),n=await P.closed}catch(e){
-n=e}P=A.scene=void 0,m("hud").hidden=!0,Mt||await pn(n),Mt=!1}}for(let n of["leave","regroup"])m(n).addEventListener("cl\
-ick",()=>{Mt=n==="regroup",P?.logout().catch(()=>{})});requestAnimationFrame(Hn);Xr();
+ go there.")}async function Xr(){for(;;){let n;try{un(),C=await pt({...await ln(),handlers:zr}),n=await C.closed}catch(e){
+n=e}C=A.scene=void 0,m("hud").hidden=!0,St||await pn(n),St=!1}}for(let n of["leave","regroup"])m(n).addEventListener("cl\
+ick",()=>{St=n==="regroup",C?.logout().catch(()=>{})});requestAnimationFrame(Hn);Xr();
