@@ -64,6 +64,11 @@ func (n *Node) unfit(stored *roll, others []Member, live bool) error {
 // wait is for a member that has yet to be invited. It removes nobody, since the fault may be its
 // own, and starts the world only if neither the store nor any member shows a sign of one.
 func (n *Node) wait(ctx context.Context, record Record, live bool) error {
+	// What was lost may be its invitation, and then the world waits for as long as it is on the roll.
+	if broken := n.era.Load().broken.Load(); broken != nil {
+		n.options.Log.Warn("the node leaves the roll, to join again", "error", *broken)
+		return n.swap(ctx, record, n.roll.with(n.roll.without(n.self.ID)))
+	}
 	n.mu.Lock()
 	now, running, awaited := n.options.Now(), false, false
 	var deaf *Member

@@ -134,6 +134,25 @@ func TestANewcomerLeavesAWorldAloneThatOnlyLacksTheStore(t *testing.T) {
 	}
 }
 
+func TestAWorldDoesNotWaitForANodeWhoseInvitationWasLost(t *testing.T) {
+	r := runClean(t, meadow{}.game(1), script(2, true, func(s *storm) {
+		leader, newcomer := s.machines[0], s.machines[1]
+		s.drain(target{victim: newcomer})
+		var watch func()
+		watch = func() {
+			if len(leader.process.node.Candidates()) > 0 {
+				leader.cables[newcomer.index].brokenUntil = s.lasts(s.timeout * 3 / 4)
+			} else {
+				s.schedule(s.lasts(s.period/8), nil, watch)
+			}
+		}
+		watch()
+	}))
+	if c := r.Cluster; c.Recoveries != 1 {
+		t.Errorf("got %+v", c)
+	}
+}
+
 // pauseInAWrite stops the leader between the making of a checkpoint and its storing, until it has been removed.
 func pauseInAWrite(s *storm) {
 	s.lasts(8 * s.timeout)
