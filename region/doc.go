@@ -32,6 +32,11 @@
 // An [Input] goes from a player to their avatar, an [Event] from entity to entity, and a [Notice]
 // from an entity to clients. A [Service] is a call to the world outside.
 //
+// # Saving
+//
+// Fields tagged "saved" last from one login to the next. See [Kind], [AvatarHooks] and
+// [Kind.Migrate].
+//
 // # Faults
 //
 // If game code panics, or leaves a NaN in an entity, that entity's tick is undone and logged.

@@ -8,6 +8,8 @@ import (
 // Event is a message of type T from one entity to another: the only way to affect anything but
 // oneself. Each is taken exactly once: by its target, or else by its sender, or else by the
 // dead-letter hook. Events are handled before the game's phases, in order of sender and sending.
+// Declare it in the define function. From then on all regions share it, and its methods copy the
+// value.
 type Event[T any] struct {
 	game   *Game
 	name   string

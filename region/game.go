@@ -25,7 +25,7 @@ type Game struct {
 	errs    []error
 }
 
-// World describes the world that a game is being defined for.
+// World describes the world that a game is being defined for. Game code may keep and read it.
 type World struct {
 	// Bounds holds every position. An entity that moves out of it stops at its edge.
 	Bounds geom.Box
@@ -37,7 +37,8 @@ type World struct {
 	Scenario *Scenario
 }
 
-// Scenario is the population that a tool asks of a game, in place of the configured one.
+// Scenario is the population that a tool asks of a game, in place of the configured one. All
+// regions share it, so do not change it.
 type Scenario struct {
 	// Monsters is how many entities the game should create that no player controls.
 	// With none, the game should create nothing but avatars.
@@ -59,8 +60,8 @@ func (g *Game) World() World {
 // Ticks returns how many ticks it takes for d to pass, to the nearest.
 func (g *Game) Ticks(d time.Duration) int { return g.program.rules.Ticks(d) }
 
-// Phase is a named, timed part of the tick. Phases run in the order of their declaration, after
-// the two that are built in: "character save" and "events".
+// Phase is a named, timed part of the tick. Phases run in the order of their declaration, after the
+// two that are built in: "character save" and "events". Only the define function may use it.
 type Phase struct {
 	steps []step
 }

@@ -7,7 +7,8 @@ import (
 )
 
 // Input is a message of type T from a player to their avatar. The server has checked that every
-// float in it is a number within ±1e12; whether it makes sense is for the game to check.
+// float in it is a number within ±1e12; whether it makes sense is for the game to check. Declare it
+// in the define function. From then on all regions share it.
 type Input[T any] struct{ index uint8 }
 
 // NewInput declares an input that a client sends on every tick, such as the state of its

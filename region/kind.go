@@ -12,7 +12,7 @@ import (
 )
 
 // Kind is a kind of entity whose state is a T. Its declaring methods belong in the define
-// function; Spawn, SpawnFor and Read belong in game code.
+// function; Spawn, SpawnFor and Read belong in game code, where all regions share it.
 //
 // T is a struct of plain data: bools, numbers, ID, Vec3, Text, Timer, and fixed arrays and
 // structs of those. A tag on a field of T says what happens to it:
@@ -31,7 +31,7 @@ type AnyKind interface{ index() uint8 }
 
 func (k *Kind[T]) index() uint8 { return k.kind.Index }
 
-// KindOptions tune a kind. The zero value works.
+// KindOptions tune a kind. The zero value works. They are a plain value.
 type KindOptions struct {
 	// ViewDistance is how far away the kind is seen. Zero is the world's view distance.
 	ViewDistance float64
@@ -85,14 +85,15 @@ func (k *Kind[T]) Each(phase *Phase, fn func(c *Ctx, state *T)) {
 
 func stateOf[T any](c *Ctx) *T { return world.As[T](c.draft.State()) }
 
-// Login describes a player who joins.
+// Login describes a player who joins. It is a plain value.
 type Login struct {
 	Name string
 	// New is set if the player has no saved character.
 	New bool
 }
 
-// AvatarHooks are what happens as players come and go. Any may be nil.
+// AvatarHooks are what happens as players come and go. Any may be nil. Like all game code they run
+// for many players at once, and may keep none of their pointers.
 type AvatarHooks[T any] struct {
 	// Start places a new character. Its randomness depends only on the seed and the name.
 	// It runs off the tick, concurrently. Without it, players start anywhere on the ground.

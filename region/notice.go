@@ -7,7 +7,8 @@ import (
 )
 
 // Notice is a message of type T from an entity to clients. It tells of something that happened;
-// what is so belongs in a field, which players who come later see too.
+// what is so belongs in a field, which players who come later see too. Declare it in the define
+// function. From then on all regions share it, and its methods copy the value.
 type Notice[T any] struct {
 	number   uint16
 	reliable bool

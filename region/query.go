@@ -74,7 +74,7 @@ func (c *Ctx) Nearest(centre Vec3, radius float64, accept func(Other) bool, kind
 	return nearest, nearest.ID != 0
 }
 
-// Capsule is the space that a sphere passes through on its way along a line.
+// Capsule is the space that a sphere passes through on its way along a line. It is a plain value.
 type Capsule struct {
 	From, To Vec3
 	Radius   float64

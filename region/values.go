@@ -10,8 +10,8 @@ import (
 )
 
 type (
-	// ID names an entity for as long as it exists. Zero names nothing. A player's avatar has the
-	// same id at every login.
+	// ID names an entity for as long as it exists. Zero names nothing. A player's avatar has the same
+	// id at every login. Its String, text and JSON forms are 16 hexadecimal digits.
 	ID = ident.ID
 	// Tick counts simulation steps.
 	Tick = ident.Tick
@@ -54,8 +54,9 @@ func (t *Text) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Timer counts ticks. As a field of an entity's state it crosses borders with the entity; if it
-// is saved, it stands still while the player is away. The zero value is stopped.
+// Timer counts ticks. As a field of an entity's state it crosses borders with the entity; if it is
+// saved, it stands still while the player is away. The zero value is stopped. It is plain data,
+// which belongs to the entity that holds it.
 type Timer struct {
 	due Tick `mesh:"timer"`
 }

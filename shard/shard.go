@@ -1,7 +1,13 @@
 // Package shard is one process of a world. It wires the regions to the clock, the transport, the
 // lobby, the store, the metrics and the admin address.
 //
-// A game never needs this package: cmd.Main runs it as "serve".
+// A game never needs this package: cmd.Main runs it as "serve". Start takes types that only this
+// module can name.
+//
+//   - To run a world, call [Start], with [Record] and [Page] as needed.
+//   - To find it, use [Shard.Status] and [Shard.AdminAddr].
+//   - To leave a cluster, call [Shard.Drain] and wait for [Shard.Done].
+//   - To stop and save, call [Shard.Close].
 package shard
 
 import (

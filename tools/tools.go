@@ -1,5 +1,9 @@
 // Package tools holds the commands that exercise a game: bots, the simulator and the benchmarks.
-// A game gets them from package cmd, and says what its bots do with package bot.
+//
+//   - To get them for a game, call cmd.Main.
+//   - To say what its bots do, use package bot.
+//
+// The functions here are for package cmd, and take types that only this module can name.
 package tools
 
 import (

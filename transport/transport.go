@@ -3,7 +3,11 @@
 // of a cluster.
 //
 // To write a client, see package client. The functions here are for the rest of the server, and
-// take types that only this module can name.
+// take types that only this module can name:
+//
+//   - [Listen] takes players.
+//   - [Link] connects a node to the others.
+//   - [ServeEcho] and [PlayEcho] are the yardstick of "bench net".
 package transport
 
 import (

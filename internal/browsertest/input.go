@@ -85,14 +85,6 @@ func (p *Page) Drag(from, to Point) {
 	p.drag(input.MouseButtonLeft, from, to)
 }
 
-// Scroll turns the wheel by a number of pixels. Down is positive.
-func (p *Page) Scroll(at Point, down float64) {
-	p.t.Helper()
-	const sideways = 1e-9 // the browser needs both deltas, and a zero would be left out
-	call(p, "scrolling", input.DispatchMouseEvent,
-		input.DispatchMouseEventParams{Type: input.DispatchMouseEventTypeMouseWheel, X: at.X, Y: at.Y, DeltaX: sideways, DeltaY: down})
-}
-
 func (p *Page) drag(button input.MouseButton, from, to Point) {
 	p.t.Helper()
 	p.MoveTo(from)

@@ -2,6 +2,11 @@
 //
 // The ground is the XY plane and Z points up. Angles are in radians, from +X towards +Y.
 // All types are plain values that any goroutine may copy.
+//
+//   - To turn a yaw into a direction and back, use [Heading] and [Vec3.Yaw].
+//   - To step towards something, use [Vec3.Sub] and [Vec3.Limit].
+//   - To measure, use [Vec3.Dist], after [Vec3.Flat] if height does not count.
+//   - To stay within an area, use [Box.Clamp] and [Box.Covers].
 package geom
 
 import "math"

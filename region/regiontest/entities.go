@@ -13,7 +13,7 @@ import (
 	"github.com/worldmesh/worldmesh/region"
 )
 
-// Entity is a copy of an entity whose state is a T.
+// Entity is a copy of an entity whose state is a T. It is a plain value.
 type Entity[T any] struct {
 	ID, Owner region.ID
 	region.Body

@@ -2,6 +2,12 @@
 //
 // Everything else is real: the regions, their borders, and the replica that each player holds.
 // After every tick the world is audited, and a fault in game code or a view error fails the test.
+//
+//   - To begin, call [New], and then advance with [World.Step] or [World.Until].
+//   - To play, [World.Join], and then [Player.Send], [Player.Hold] or, with a bot, [Player.Play].
+//   - To arrange a scene, use [Spawn] and [As].
+//   - To look, use [Get], [Find] and [All], or a player's View and [Player.Told].
+//   - To compare layouts, set "world.regions" in [Options] and compare [World.Hash].
 package regiontest
 
 import (
@@ -19,8 +25,8 @@ import (
 	"github.com/worldmesh/worldmesh/region"
 )
 
-// Options configure a test world. The zero value is the server's default world, 24,000 units
-// square around the origin, in 2x2 regions whose borders are the X and Y axes.
+// Options configure a test world. The zero value is the server's default world, 24,000 units square
+// around the origin, in 2x2 regions whose borders are the X and Y axes. New copies the maps.
 type Options struct {
 	// Settings override keys of the server's configuration, such as "world.regions": "3x5".
 	Settings map[string]string

@@ -2,6 +2,10 @@
 //
 // A game builds one [Map] in its define function, and all regions read it. To give clients the
 // same map, for prediction and drawing, pass it to Game.Share. Queries ignore height.
+//
+//   - To build a map, give [New] obstacles from [Circle] and [Box].
+//   - To move, use [Map.Slide], or [Map.Cast] to stop at the first obstacle.
+//   - To test a line of sight use [Map.Sees], and for a spot [Map.Free].
 package terrain
 
 import (

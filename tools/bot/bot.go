@@ -1,5 +1,10 @@
 // Package bot is how a game says what its simulated players do. The same brain drives the real
 // connections of "bots", the clients of "sim" and the load of the benchmarks.
+//
+//   - To write a bot, implement [Brain] or use [Func], and return it from the Bot of cmd.App.
+//   - To walk as "--pattern" asks, follow the Heading of the [Turn].
+//   - To act, use the turn's [Hands], and to look around, its View.
+//   - To test a brain, give it to regiontest's Player.Play, or call Think with Hands of your own.
 package bot
 
 import (
@@ -23,7 +28,8 @@ type Func func(t *Turn)
 // Think implements Brain.
 func (f Func) Think(t *Turn) { f(t) }
 
-// Turn is what a brain knows and can do. It is valid until Think returns.
+// Turn is what a brain knows and can do. It belongs to the caller of Think, and is valid
+// until that returns.
 type Turn struct {
 	Tick client.Tick
 	// Body is the avatar's, as the server last reported it.
@@ -37,8 +43,9 @@ type Turn struct {
 	Hands
 }
 
-// Hands send a bot's inputs. A value is a struct or a map, whose fields are matched by name. Pass
-// a pointer to a field of the brain to spare an allocation.
+// Hands send a bot's inputs. A value is a struct or a map, whose fields are matched by name. It is
+// encoded at once, so a pointer to a field of the brain is safe, and spares an allocation. Only
+// Think may use them.
 type Hands interface {
 	// Hold sends a per-tick input on this tick and every later one, until the next Hold.
 	Hold(input string, value any)

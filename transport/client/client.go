@@ -1,14 +1,3 @@
-// Package client connects to a world, and keeps a replica of what the player sees.
-//
-// [Dial] logs in. From then on the [Replica] follows the server by itself: read it and send inputs
-// inside [Client.Do], or from [Handlers], whose Tick paces per-tick inputs. Fields and inputs go by
-// name, as the server describes them at login, so one client works with any game.
-//
-// To draw smoothly, place other entities with [Entity.At] at [Replica.ScreenTick], and the avatar
-// with [Replica.Predict] and [Replica.Smoothed].
-//
-// If the connection is lost, the client gets its avatar back by itself, on any node of a cluster.
-// [Client.Done] tells when it has stopped for good.
 package client
 
 import (

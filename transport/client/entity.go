@@ -8,7 +8,8 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// Entity is something in view. It belongs to its Replica, which keeps it up to date.
+// Entity is something in view. It belongs to its Replica, which keeps it up to date, so
+// read it only inside [Client.Do] or a handler.
 type Entity struct {
 	ID   ID
 	Kind string

@@ -9,7 +9,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// Notice is something that an entity told its viewers or this player. A handler may keep it.
+// Notice is something that an entity told its viewers or this player. It never changes, so
+// a handler may keep it or pass it to another goroutine.
 type Notice struct {
 	Name string
 	// Source is zero if the world itself spoke. A reliable notice is delivered even if its

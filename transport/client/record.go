@@ -16,7 +16,8 @@ type (
 
 // Record is a set of named fields: an entity's state, a notice or an input. The server describes
 // them at login, so a client needs none of the game's code. A getter returns zero if there is no
-// such field of that type.
+// such field of that type. An entity's record shares its memory with the replica, even if it is
+// copied: use Decode to keep the values.
 type Record struct {
 	schema *schema.Type
 	mem    []byte

@@ -11,7 +11,7 @@ import (
 )
 
 // Input is an encoded input, which can be sent any number of times. Its fields are as the server
-// will see them, after rounding.
+// will see them, after rounding. It never changes, so any goroutine may keep it.
 type Input struct {
 	Name string
 	Record

@@ -1,0 +1,32 @@
+package transport_test
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/transport"
+)
+
+// Two nodes that share a secret link up, as package shard has them do.
+func ExampleLink() {
+	frames := make(chan []byte, 1)
+	options := edge.LinkOptions{
+		Address: "127.0.0.1:0", Secret: []byte("the secret of the whole cluster"), Log: slog.New(slog.DiscardHandler),
+		Receive: func(frame []byte) { frames <- frame },
+	}
+	var nodes [2]edge.Links
+	for i := range nodes {
+		node, err := transport.Link(options)
+		if err != nil {
+			panic(err)
+		}
+		defer func() { _ = node.Close() }()
+		nodes[i] = node
+	}
+
+	nodes[0].Open(1, nodes[1].Addr().String())
+	nodes[0].Send(1, []byte("a batch"))
+	fmt.Printf("received %s\n", <-frames)
+	// Output: received a batch
+}
