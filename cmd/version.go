@@ -11,14 +11,14 @@ import (
 	"github.com/worldmesh/worldmesh/internal/character"
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/cluster"
 	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/envelope"
+	"github.com/worldmesh/worldmesh/internal/recording"
 	"github.com/worldmesh/worldmesh/internal/wire"
 )
 
 const engineModule = "github.com/worldmesh/worldmesh"
-
-// These two are private to their packages. A test holds them against the files that a server writes.
-const storeFormat, recordingFormat = 1, 1
 
 // build is what "version" prints.
 type build struct {
@@ -38,6 +38,7 @@ type build struct {
 		Store      int `json:"store"`
 		Checkpoint int `json:"checkpoint"`
 		Recording  int `json:"recording"`
+		Roll       int `json:"roll"`
 	} `json:"formats"`
 }
 
@@ -79,7 +80,7 @@ func describeBuild(name string, info *debug.BuildInfo) build {
 	}
 	f := &b.Formats
 	f.Wire, f.Link, f.Character, f.Checkpoint = wire.Version, edge.LinkVersion, character.Format, checkpoint.Format
-	f.Store, f.Recording = storeFormat, recordingFormat
+	f.Store, f.Recording, f.Roll = envelope.Format, recording.Format, cluster.RollFormat
 	return b
 }
 
@@ -96,6 +97,7 @@ func (b build) print(table cli.Table) error {
 	table.Row("built with", b.Go+" for "+b.Platform)
 	f := b.Formats
 	table.Row("speaks", fmt.Sprintf("wire %d, link %d", f.Wire, f.Link))
-	table.Row("stores", fmt.Sprintf("character %d, store %d, checkpoint %d, recording %d", f.Character, f.Store, f.Checkpoint, f.Recording))
+	table.Row("stores", fmt.Sprintf("character %d, store %d, checkpoint %d, recording %d, roll %d",
+		f.Character, f.Store, f.Checkpoint, f.Recording, f.Roll))
 	return table.Flush()
 }

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	magic   = "WMRECORD"
-	version = 1
+	magic = "WMRECORD"
+	// Format is the version of the layout.
+	Format = 1
 
 	headBytes = 26
 	// maxBlockBytes bounds a block's body, stored or unpacked.
@@ -56,5 +57,5 @@ func readHead(data []byte) (head, error) {
 }
 
 func appendBlock(b []byte, kind uint8, tick world.Tick, body []byte) []byte {
-	return append(head{version, kind, tick, uint32(len(body)), xxhash.Sum64(body)}.append(b), body...)
+	return append(head{Format, kind, tick, uint32(len(body)), xxhash.Sum64(body)}.append(b), body...)
 }

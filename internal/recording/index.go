@@ -87,8 +87,8 @@ func (f *File) index() error {
 		if err != nil && f.blankFrom(offset+headBytes-1) {
 			break
 		}
-		if err == nil && h.version > version {
-			return fmt.Errorf("its format is version %d, and this program reads up to %d: replay it with the build that recorded it", h.version, version)
+		if err == nil && h.version > Format {
+			return fmt.Errorf("its format is version %d, and this program reads up to %d: replay it with the build that recorded it", h.version, Format)
 		}
 		b := block{h, offset}
 		if err == nil {

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -10,6 +11,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/worldmesh/worldmesh/internal/envelope"
 )
 
 func TestCharacterOutlivesItsSession(t *testing.T) {
@@ -213,7 +218,7 @@ func TestNamesStayApart(t *testing.T) {
 }
 
 func TestUnreadableCharacterIsNeverOverwritten(t *testing.T) {
-	flipped := seal([]byte("hero"))
+	flipped := envelope.Seal([]byte("hero"))
 	flipped[3] ^= 1
 	cases := []struct {
 		name, remedy string
@@ -221,7 +226,7 @@ func TestUnreadableCharacterIsNeverOverwritten(t *testing.T) {
 	}{
 		{"flipped", "backup", flipped},
 		{"empty", "backup", []byte{}},
-		{"newer", "upgrade", withVersion(formatVersion+1, "hero")},
+		{"newer", "upgrade", withVersion(envelope.Format+1, "hero")},
 	}
 	onBothStores(t, func(t *testing.T, b *backend) {
 		for _, c := range cases {
@@ -239,7 +244,7 @@ func TestUnreadableCharacterIsNeverOverwritten(t *testing.T) {
 			if got := b.record(c.name); !bytes.Equal(got, c.record) {
 				t.Fatalf("%s: the record became %q", c.name, got)
 			}
-			b.setRecord(c.name, seal([]byte("restored")))
+			b.setRecord(c.name, envelope.Seal([]byte("restored")))
 			b.wantCharacter(c.name, "restored")
 		}
 	})
@@ -280,4 +285,9 @@ func TestCallsThatCannotWorkReturnErrors(t *testing.T) {
 			t.Fatal("a closed store still answers")
 		}
 	})
+}
+
+func withVersion(version uint16, data string) []byte {
+	record := append(binary.LittleEndian.AppendUint16(nil, version), data...)
+	return binary.LittleEndian.AppendUint64(record, xxhash.Sum64(record))
 }

@@ -6,10 +6,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/worldmesh/worldmesh/internal/envelope"
 )
 
 const (
@@ -40,6 +43,9 @@ func (s *fileStore) Claim(ctx context.Context, claim Claim) (Lease, []byte, erro
 	err := s.write(ctx, s.db.Batch, func(t tables) error {
 		data, refusal = nil, nil
 		stored, err := t.lease(claim.Name)
+		if stored.Fence == math.MaxUint64 { // the next would be zero, which can save nothing
+			err = envelope.ErrDamaged
+		}
 		if err != nil {
 			refusal = unreadable(claim.Name, err)
 			return nil
@@ -53,7 +59,7 @@ func (s *fileStore) Claim(ctx context.Context, claim Claim) (Lease, []byte, erro
 			return err
 		}
 		if record := t.characters.Get([]byte(claim.Name)); record != nil {
-			if data, err = unseal(bytes.Clone(record)); err != nil {
+			if data, err = envelope.Unseal(bytes.Clone(record)); err != nil {
 				refusal = unreadable(claim.Name, err)
 				return t.sessions.Delete([]byte(claim.Name))
 			}
@@ -83,7 +89,7 @@ func (s *fileStore) Save(ctx context.Context, writes []Write) ([]error, error) {
 		if err := t.putLease(w.Lease.Name, stored); err != nil {
 			return err
 		}
-		return t.characters.Put([]byte(w.Lease.Name), seal(w.Data))
+		return t.characters.Put([]byte(w.Lease.Name), envelope.Seal(w.Data))
 	})
 	return results, s.failed("save characters", err)
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/worldmesh/worldmesh/internal/envelope"
 )
 
 // Each bucket maps a player's name to a sealed record.
@@ -123,16 +125,16 @@ func putJSON(bucket *bolt.Bucket, name string, value any) error {
 	if err != nil {
 		return err
 	}
-	return bucket.Put([]byte(name), seal(data))
+	return bucket.Put([]byte(name), envelope.Seal(data))
 }
 
 func decodeJSON(record []byte, value any) error {
-	data, err := unseal(record)
+	data, err := envelope.Unseal(record)
 	if err != nil {
 		return err
 	}
 	if json.Unmarshal(data, value) != nil {
-		return errDamaged
+		return envelope.ErrDamaged
 	}
 	return nil
 }

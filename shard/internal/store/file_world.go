@@ -13,6 +13,8 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/worldmesh/worldmesh/internal/envelope"
 )
 
 // The checkpoint is a file of its own. In the database it would hold up logins
@@ -76,7 +78,7 @@ func (s *fileStore) ClaimWorld(ctx context.Context, _ string, ttl time.Duration)
 	if absent {
 		return lease, nil, nil
 	}
-	data, err := unseal(record)
+	data, err := envelope.Unseal(record)
 	if err != nil {
 		return lease, nil, fmt.Errorf("%s: %w", s.checkpointPath(), unreadableCheckpoint(err))
 	}
@@ -115,7 +117,7 @@ func (s *fileStore) SaveCheckpoint(ctx context.Context, lease WorldLease, tick u
 	if tick < s.world.tick {
 		return ErrStale
 	}
-	if err := replaceFile(s.checkpointPath(), seal(data)); err != nil {
+	if err := replaceFile(s.checkpointPath(), envelope.Seal(data)); err != nil {
 		return fmt.Errorf("cannot save the world's checkpoint: %w; check the data folder's permissions and free space", err)
 	}
 	s.world.tick = tick

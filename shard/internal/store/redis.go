@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"strconv"
 	"sync"
@@ -12,6 +13,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/worldmesh/worldmesh/internal/envelope"
 )
 
 const (
@@ -27,6 +30,7 @@ type redisStore struct {
 	client *redis.Client
 	prefix string
 	server redisServer
+	log    *slog.Logger
 	// failsOver is set if sentinels may put a replica in the master's place.
 	failsOver bool
 	// node last claimed the world here. A renewal needs it after a wipe.
@@ -38,7 +42,7 @@ type redisStore struct {
 }
 
 func (s *redisStore) Under(lease WorldLease) Store {
-	return &redisStore{client: s.client, prefix: s.prefix, server: s.server, failsOver: s.failsOver, world: lease}
+	return &redisStore{client: s.client, prefix: s.prefix, server: s.server, log: s.log, failsOver: s.failsOver, world: lease}
 }
 
 // fenced adds what luaFenced takes to a script's keys and arguments.
@@ -75,17 +79,17 @@ func (s *redisStore) claimAs(ctx context.Context, claim Claim, holder string) (L
 	case "no session":
 		return Lease{}, nil, ErrNoSession
 	case "damaged":
-		return Lease{}, nil, unreadable(claim.Name, errDamaged)
+		return Lease{}, nil, unreadable(claim.Name, envelope.ErrDamaged)
 	}
 	fence, err := strconv.ParseUint(reply[1], 10, 64)
 	if err != nil {
-		return Lease{}, nil, unreadable(claim.Name, errDamaged)
+		return Lease{}, nil, unreadable(claim.Name, envelope.ErrDamaged)
 	}
 	lease := Lease{Name: claim.Name, Fence: fence, Holder: holder}
 	if len(reply) < 3 {
 		return lease, nil, nil
 	}
-	data, err := unseal([]byte(reply[2]))
+	data, err := envelope.Unseal([]byte(reply[2]))
 	if err != nil {
 		// If this fails, the session expires: nobody has its lease or token.
 		_ = s.Release(ctx, lease)
@@ -97,7 +101,7 @@ func (s *redisStore) claimAs(ctx context.Context, claim Claim, holder string) (L
 func (s *redisStore) Save(ctx context.Context, writes []Write) ([]error, error) {
 	results, err := s.runBatch(ctx, saveSource, s.failsOver, len(writes), func(i int) (string, []any) {
 		w := writes[i]
-		return w.Lease.Name, []any{w.Lease.Fence, w.Lease.Holder, w.Seq, seal(w.Data)}
+		return w.Lease.Name, []any{w.Lease.Fence, w.Lease.Holder, w.Seq, envelope.Seal(w.Data)}
 	})
 	return results, s.server.failed("save characters", err)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/envelope"
 )
 
 // Shared is a store that the nodes of a cluster can have in common. Its roll is part of the
@@ -104,7 +105,7 @@ func (s *redisStore) LoadCheckpoint(ctx context.Context, lease WorldLease) ([]by
 	if record == nil {
 		return nil, nil
 	}
-	data, err := unseal(record)
+	data, err := envelope.Unseal(record)
 	if err != nil {
 		return nil, unreadableCheckpoint(err)
 	}

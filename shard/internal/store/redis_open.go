@@ -54,9 +54,9 @@ func OpenRedis(ctx context.Context, url, keyPrefix string, log *slog.Logger) (St
 		_ = s.Close()
 		return nil, fmt.Errorf("%s is a sentinel; write redis+sentinel://%[1]s/MASTER, with the name that it knows the master by", s.server.addr)
 	}
-	log = log.With("redis", s.server.addr)
-	s.warnOfRiskySettings(ctx, log)
-	warnOfReplication(log, info["Replication"], sentinel != nil)
+	s.log = log.With("redis", s.server.addr)
+	s.warnOfRiskySettings(ctx, s.log)
+	warnOfReplication(s.log, info["Replication"], sentinel != nil)
 	return s, nil
 }
 

@@ -5,9 +5,9 @@ import "github.com/redis/go-redis/v9"
 // go-redis resends a command whose reply is late, so every script must be safe
 // to run again, even after other scripts have run in between.
 //
-// In each, KEYS[1] is the player, a hash of fence, holder, node, seq, released
-// and record that never expires, and KEYS[2] is the session, a resume hash
-// with a TTL.
+// In each, KEYS[1] is the player, a hash of fence, holder, node, seq, released,
+// regranted and record that never expires, and KEYS[2] is the session, a resume
+// hash with a TTL.
 
 const luaPrelude = `
 local player, session = KEYS[1], KEYS[2]
@@ -27,7 +27,7 @@ end
 
 local function grant(fence, holder)
   redis.call('HSET', player, 'fence', fence, 'holder', holder, 'seq', '0')
-  redis.call('HDEL', player, 'released', 'node')
+  redis.call('HDEL', player, 'released', 'node', 'regranted')
   redis.call('DEL', session)
 end
 
@@ -38,6 +38,7 @@ local function hold(fence, holder)
   if not lease then return nil end
   if below(lease.fence, fence) then
     grant(fence, holder)
+    redis.call('HSET', player, 'regranted', '1')
     return {seq = '0'}
   end
   if lease.fence == fence and lease.holder == holder then return lease end
@@ -78,7 +79,8 @@ end
 return {'claimed', fence, redis.call('HGET', player, 'record') or nil}
 `)
 
-// saveSource and renewSource answer 1, or 0 for stale.
+// saveSource and renewSource answer 1, or 0 for stale. The first renewal of a lease that Redis
+// had lost answers renewedAfterLoss.
 const saveSource = luaFenced + `
 local fence, holder, seq, record = unpack(ARGV)
 local lease = hold(fence, holder)
@@ -92,8 +94,10 @@ local fence, holder, resumeHash, ttlMillis = unpack(ARGV)
 local lease = hold(fence, holder)
 if not lease or lease.released then return 0 end
 redis.call('SET', session, resumeHash, 'PX', ttlMillis)
-return 1
+return 1 + redis.call('HDEL', player, 'regranted')
 `
+
+const renewedAfterLoss = 2
 
 // releaseScript leaves a mark, so that a late renewal cannot revive the session.
 var releaseScript = redis.NewScript(luaFenced + `

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/worldmesh/worldmesh/internal/envelope"
 )
 
 // A checkpoint is a hash of numbered chunks. It is uploaded under a name of its
@@ -107,7 +109,7 @@ func (s *redisStore) claimWorldAs(ctx context.Context, node string, ttl time.Dur
 	if record == nil {
 		return lease, nil, nil
 	}
-	data, err := unseal(record)
+	data, err := envelope.Unseal(record)
 	if err != nil {
 		return lease, nil, unreadableCheckpoint(err)
 	}
@@ -141,16 +143,19 @@ func (s *redisStore) RenewWorld(ctx context.Context, lease WorldLease, ttl time.
 	if claimed := s.node.Load(); claimed != nil {
 		node = *claimed
 	}
-	renewed, err := renewWorldScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder, node, ttl.Milliseconds(), "", "").Bool()
-	if err == nil && !renewed {
+	outcome, err := renewWorldScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder, node, ttl.Milliseconds(), "", "").Int()
+	if err == nil && outcome == 0 {
 		return ErrStale
+	} else if outcome == renewedAfterLoss {
+		s.log.Error("Redis has been emptied or has gone back in time: the world and those who play are saved again, " +
+			"but other characters may be lost; if so, stop the server and restore Redis from a backup")
 	}
 	return s.server.failed("renew the world's lease", err)
 }
 
 func (s *redisStore) SaveCheckpoint(ctx context.Context, lease WorldLease, tick uint64, data []byte) error {
 	key := s.prefix + "world:upload:" + rand.Text()
-	chunks, err := s.upload(ctx, key, seal(data))
+	chunks, err := s.upload(ctx, key, envelope.Seal(data))
 	if err == nil {
 		err = s.commit(ctx, lease, tick, key, chunks)
 	}

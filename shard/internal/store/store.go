@@ -152,5 +152,5 @@ func unreadable(name string, cause error) error {
 }
 
 func unreadableCheckpoint(cause error) error {
-	return fmt.Errorf("the world's checkpoint: %w and is left as it is: %w", ErrUnreadable, cause)
+	return fmt.Errorf("%w: %w", ErrUnreadable, cause)
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/worldmesh/worldmesh/internal/envelope"
 	"github.com/worldmesh/worldmesh/internal/redistest"
 )
 
@@ -129,7 +130,7 @@ func TestCancelledCheckpointKeepsTheLastOne(t *testing.T) {
 }
 
 func TestDamagedCheckpointGivesALeaseAndIsKept(t *testing.T) {
-	flipped := seal([]byte("world"))
+	flipped := envelope.Seal([]byte("world"))
 	flipped[3] ^= 1
 	onBothStores(t, func(t *testing.T, b *backend) {
 		for _, record := range [][]byte{flipped, {}} {
@@ -179,12 +180,12 @@ func TestRedisCommitsOnlyWholeUploadsAndKeepsNoOthers(t *testing.T) {
 	b, ctx := redisBackend(t, server.URL), t.Context()
 	s, lease := b.Store.(*redisStore), b.claimWorld("")
 
-	chunks, err := s.upload(ctx, "whole", seal([]byte("whole")))
+	chunks, err := s.upload(ctx, "whole", envelope.Seal([]byte("whole")))
 	must(t, err)
 	for range 2 { // as when go-redis resends it
 		must(t, s.commit(ctx, lease, 1, "whole", chunks))
 	}
-	chunks, err = s.upload(ctx, "part", seal([]byte(noise(chunkBytes))))
+	chunks, err = s.upload(ctx, "part", envelope.Seal([]byte(noise(chunkBytes))))
 	must(t, err)
 	must(t, s.client.HDel(ctx, "part", "0").Err())
 	if err := s.commit(ctx, lease, 2, "part", chunks); err == nil || errors.Is(err, ErrStale) {
