@@ -17,10 +17,10 @@ import (
 
 // simFlags are the flags of sim. Those that are text here have yet to be parsed.
 type simFlags struct {
-	options                   sim.Options
-	regions, compare, pattern string
-	seeds                     int
-	trace                     bool
+	options          sim.Options
+	regions, compare string
+	seeds            int
+	trace            bool
 }
 
 func simCommand(app *cli.App) *cobra.Command {
@@ -52,7 +52,7 @@ The exit status is 1 if there is a violation.`,
 	flags.IntVar(&f.options.Players, "players", 100, "number of simulated players")
 	flags.IntVar(&f.options.Monsters, "monsters", 200, "number of monsters that the game is asked for")
 	flags.IntVar(&f.options.Ticks, "ticks", 300, "number of ticks to run")
-	flags.StringVar(&f.pattern, "pattern", "roam", "how players move: `roam`, border or crowd")
+	addPatternFlag(c, &f.options.Pattern)
 	flags.BoolVar(&f.options.Faults, "faults", false, "stall regions and disturb clients' datagrams; with --nodes, also fail nodes, links and the store")
 	flags.BoolVar(&f.trace, "trace", false, "with --nodes, write each fault and what the nodes log to standard error")
 	flags.BoolVar(&f.options.Rebalance, "rebalance", false, "keep splitting and merging regions and moving their borders, at random")
@@ -74,9 +74,6 @@ func (f *simFlags) parse(c *cobra.Command) (options sim.Options, err error) {
 		if options.Compare.Columns, options.Compare.Rows, err = config.ParseRegions(f.compare); err != nil {
 			return options, fmt.Errorf("--compare: %w", err)
 		}
-	}
-	if err := options.Pattern.UnmarshalText([]byte(f.pattern)); err != nil {
-		return options, fmt.Errorf("--pattern: %w", err)
 	}
 	return options, nil
 }
