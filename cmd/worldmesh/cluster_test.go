@@ -41,15 +41,6 @@ func (f *fleet) launch(i int) {
 	f.server = f.nodes[i]
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 // awaitNodes waits until a node sees that many tick, and a clean audit. It returns the leader's name.
 func (s *server) awaitNodes(count int) (leader string) {
 	s.t.Helper()

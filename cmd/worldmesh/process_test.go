@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,6 +28,7 @@ const asCommand = "RUN_AS_WORLDMESH"
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		main()
+		return
 	}
 	goleak.VerifyTestMain(m)
 }
@@ -38,6 +40,15 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
 	}
 }
 
@@ -108,13 +119,32 @@ func (sh *shell) fails(text string, args ...string) {
 type server struct {
 	adminapi.Started
 	*exec.Cmd
-	t *testing.T
+	t   *testing.T
+	log journal
+}
+
+// journal keeps what a server logs.
+type journal struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (j *journal) Write(data []byte) (int, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.text.Write(data)
+}
+
+func (j *journal) String() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.text.String()
 }
 
 func (sh *shell) serve(args ...string) *server {
 	sh.t.Helper()
 	s := &server{Cmd: sh.command(append([]string{"serve", "--json"}, args...)...), t: sh.t}
-	s.Stderr = sh.t.Output()
+	s.Stderr = io.MultiWriter(sh.t.Output(), &s.log)
 	out, err := s.StdoutPipe()
 	must(sh.t, err)
 	must(sh.t, s.Start())
