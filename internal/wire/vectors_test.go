@@ -162,8 +162,9 @@ func TestTheEncodersProduceTheVectors(t *testing.T) {
 	}
 }
 
-func TestValuesHaveTheirVectorsBytes(t *testing.T) {
-	v, _ := load(t)
+func TestValuesHaveTheirVectorsBytes(t *testing.T) { onEachRelease(t, checkValues) }
+
+func checkValues(t *testing.T, v vectors) {
 	for _, c := range v.Values {
 		var typ schema.Type
 		var want any
@@ -186,8 +187,9 @@ func TestValuesHaveTheirVectorsBytes(t *testing.T) {
 	}
 }
 
-func TestTheClientReadsTheVectors(t *testing.T) {
-	v, _ := load(t)
+func TestTheClientReadsTheVectors(t *testing.T) { onEachRelease(t, checkSession) }
+
+func checkSession(t *testing.T, v vectors) {
 	l := listen(t, unhex(t, v.Welcome.Hex))
 	for _, s := range v.Session {
 		if s.From != "server" {
