@@ -5,6 +5,9 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
+// Region names a region, as "regions" lists it.
+type Region = space.RegionID
+
 // Cause is why an entity changed regions.
 type Cause string
 
@@ -15,14 +18,14 @@ const (
 	Rebalanced Cause = "rebalanced"
 )
 
-// Record describes one handoff.
+// Record describes one handoff. It is a plain value.
 type Record struct {
 	// Tick is the first whose frame has the entity under its new owner.
-	Tick   world.Tick     `json:"tick"`
-	Entity world.ID       `json:"entity"`
-	Kind   string         `json:"kind"`
-	From   space.RegionID `json:"from"`
-	To     space.RegionID `json:"to"`
+	Tick   world.Tick `json:"tick"`
+	Entity world.ID   `json:"entity"`
+	Kind   string     `json:"kind"`
+	From   Region     `json:"from"`
+	To     Region     `json:"to"`
 	// Epoch is the entity's ownership epoch, which every handoff raises by one.
 	Epoch  uint64 `json:"epoch"`
 	Reason Cause  `json:"reason"`

@@ -7,17 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/space"
-	"github.com/worldmesh/worldmesh/internal/wire"
 )
 
-const (
-	// drainTimeout is how long a node that is told to stop tries to leave without loss.
-	drainTimeout = time.Minute
-	// advertiseEvery is how often a node asks where else its clients can go.
-	advertiseEvery = 5 * time.Second
-)
+// drainTimeout is how long a node that is told to stop tries to leave without loss.
+const drainTimeout = time.Minute
 
 // Drain moves this node's players and regions to the other nodes, after which Done is closed.
 // Once it has begun it goes on, even if ctx ends.
@@ -69,43 +63,6 @@ func (m *member) failedToBegin() bool {
 	return !m.joined.Load() && (m.founded.Load() || m.obstacle.Load() != nil)
 }
 
-// duties are what an era does only in a cluster.
-type duties struct {
-	*era
-	dismiss  *ask.Question[space.NodeID, ask.None]
-	endpoint *ask.Question[ask.None, wire.Endpoint]
-	// news says that the nodes may have changed.
-	news chan struct{}
-}
-
-func newDuties(e *era) *duties {
-	d := &duties{era: e, news: make(chan struct{}, 1)}
-	d.dismiss = ask.Define(e.desk, "dismiss", func(ctx context.Context, node space.NodeID) (ask.None, error) {
-		_, err := e.balancer.Reassign(ctx, func(nodes []space.NodeID) []space.NodeID {
-			if len(nodes) == 1 {
-				return nodes
-			}
-			return slices.DeleteFunc(nodes, func(other space.NodeID) bool { return other == node })
-		})
-		return false, err
-	})
-	d.endpoint = ask.Define(e.desk, "endpoint", func(context.Context, ask.None) (wire.Endpoint, error) {
-		if e.shard.member.draining.Load() {
-			return wire.Endpoint{}, errDraining
-		}
-		endpoint := e.shard.transport.Endpoint()
-		endpoint.Node = e.shard.node
-		return endpoint, nil
-	})
-	return d
-}
-
-var errDraining = errors.New("the node is draining")
-
-func (d *duties) others() []space.NodeID {
-	return slices.DeleteFunc(slices.Clone(d.desk.Nodes()), func(node space.NodeID) bool { return node == d.desk.Self() })
-}
-
 // depart takes the next steps out of the cluster, and reports whether none is left.
 func (d *duties) depart(ctx context.Context) bool {
 	ctx, cancel := context.WithCancel(ctx)
@@ -140,62 +97,4 @@ func (d *duties) settleAffairs(ctx context.Context) bool {
 	briefly(func(ctx context.Context) { _ = d.balancer.Bequeath(ctx) }) // only pins and history are at stake
 	briefly(func(ctx context.Context) { _, _ = d.endpoint.Some(ctx, d.others(), false) })
 	return true
-}
-
-// admitNodes lets the nodes that have joined the roll take their share, if this one leads.
-func (d *duties) admitNodes(ctx context.Context) {
-	m := d.shard.member
-	ticker := time.NewTicker(m.node.Interval())
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if d.leads() && !m.draining.Load() && len(m.node.Candidates()) > 0 {
-			_, _ = d.balancer.Reassign(ctx, func(nodes []space.NodeID) []space.NodeID { // it is tried again
-				if m.draining.Load() {
-					return nodes
-				}
-				return append(nodes, m.node.Candidates()...)
-			})
-		}
-	}
-}
-
-// rearranged is called while no region runs, so it does not block.
-func (d *duties) rearranged() {
-	select {
-	case d.news <- struct{}{}:
-	default:
-	}
-}
-
-// advertise keeps clients told of the other nodes, whose certificates change too.
-func (d *duties) advertise(ctx context.Context) {
-	for {
-		if d.mesh.Layout().Has(d.mesh.Node()) {
-			d.tellClients(ctx)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-d.news:
-		case <-time.After(advertiseEvery):
-		}
-	}
-}
-
-func (d *duties) tellClients(ctx context.Context) {
-	answers, err := d.endpoint.Some(ctx, d.others(), false)
-	var others []wire.Endpoint
-	for _, a := range answers {
-		if a.Err == nil {
-			others = append(others, a.Value)
-		}
-	}
-	if err == nil {
-		d.shard.transport.Advertise(others)
-	}
 }

@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -53,43 +52,6 @@ type Station struct {
 	replication replication
 	report      Report
 }
-
-// outbox leads to the neighbour with the block index. If that is on another node, it has no more.
-type outbox struct {
-	index   int
-	to      *Station
-	mailbox *handoff.Mailbox[*exchange.Batch]
-}
-
-// Report describes one tick of one region.
-type Report struct {
-	Region space.RegionID
-	// Index is the station's place among this node's.
-	Index int
-	Tick  world.Tick
-	// Late is how long after its time the tick began. It is zero without a clock.
-	Late time.Duration
-	// Simulate, Publish and Replicate are the parts of the tick. Waiting is in none of them.
-	Simulate, Publish, Replicate time.Duration
-	// Work is the time of the whole tick on one core: Busy, but with all jobs of replication
-	// added up, whichever core took them.
-	Work time.Duration
-	// PhaseNanos are the parts of Simulate that Rules.Phases names.
-	PhaseNanos []int64
-
-	Entities, Players, Ghosts int
-
-	// CommandWaits has an item for each command that was run.
-	CommandWaits                []time.Duration
-	QueueDepth, CommandsDropped int
-	Inputs, SkippedInputs       int
-	DroppedRelays               int
-	DeadLetters, Conflicts      int
-	Views                       view.Stats
-}
-
-// Busy returns the time that the tick's work took.
-func (r *Report) Busy() time.Duration { return r.Simulate + r.Publish + r.Replicate }
 
 func newStation(m *Mesh) *Station {
 	s := &Station{mesh: m, bell: make(chan struct{}, 1)}
@@ -222,77 +184,5 @@ func (s *Station) passOn(tick world.Tick) {
 func callEach[T any](hook func(T), items []T) {
 	for i := 0; hook != nil && i < len(items); i++ {
 		hook(items[i])
-	}
-}
-
-// exchange sends the batches and the far post. Each departing avatar takes its seat along.
-func (s *Station) exchange(tick world.Tick) {
-	m, far := s.mesh, s.outcome.Far
-	for i, batch := range s.outcome.Batches {
-		s.board(batch.Transfers)
-		if m.options.Serialise {
-			batch = throughEncoding(batch, m.rules, exchange.DecodeBatch)
-		}
-		if m.options.Tamper != nil {
-			m.options.Tamper(batch)
-		}
-		switch out := &s.outboxes[i]; {
-		case out.to == nil:
-			m.port.sendBatch(s, out.index, batch)
-		case out.mailbox.Push(batch):
-			out.to.ring()
-		default:
-			panic("mesh: a region is two ticks ahead of its neighbour")
-		}
-	}
-	if far != nil {
-		s.board(far.Travellers)
-		if m.options.Serialise {
-			far = throughEncoding(far, m.rules, exchange.DecodeFar)
-		}
-	}
-	if m.port != nil {
-		m.port.sendPost(s, tick, far)
-	}
-	m.post(s.top, s.index, tick, far)
-}
-
-// post puts a block's post on this node's board, and wakes those who waited for it.
-func (m *Mesh) post(top *topology, index int, tick world.Tick, far *exchange.Far) {
-	if !top.board.Post(index, tick, far) {
-		return
-	}
-	for _, s := range top.stations {
-		s.ringIfAt(tick + m.rules.FarTicks - 1)
-	}
-	if m.port != nil {
-		m.port.settle()
-	}
-}
-
-func throughEncoding[T interface{ AppendBinary([]byte) ([]byte, error) }](
-	v T, rules *world.Rules, decode func([]byte, *world.Rules) (T, error),
-) T {
-	data, err := v.AppendBinary(nil)
-	if err == nil {
-		v, err = decode(data, rules)
-	}
-	if err != nil {
-		panic(fmt.Sprint("mesh: a batch did not survive its encoding: ", err))
-	}
-	return v
-}
-
-func (s *Station) ring() {
-	select {
-	case s.bell <- struct{}{}:
-	default:
-	}
-}
-
-// ringIfAt wakes the station only if it has finished that tick, and so may be waiting.
-func (s *Station) ringIfAt(tick world.Tick) {
-	if s.Tick() >= tick {
-		s.ring()
 	}
 }
