@@ -61,6 +61,11 @@ func TestDamageToAnyPageIsRefusedOrHarmless(t *testing.T) {
 		"noise after its head": func(page []byte) { _, _ = noise.Read(page[header:]) },
 		"zeros after its head": func(page []byte) { clear(page[header:]) },
 		"a wild offset":        func(page []byte) { page[header+7] = 0x7f },
+		"a shorter name":       func(page []byte) { page[header+8]-- },
+		"an endless page":      func(page []byte) { page[header-1] = 0x7f },
+		"an entry fewer":       func(page []byte) { page[10]-- },
+		"an entry more":        func(page []byte) { page[10]++ },
+		"a wild size":          func(page []byte) { page[header+14] ^= 0x80 },
 	} {
 		for page := range len(sound) / pageSize {
 			noise.Seed([32]byte{byte(page)})
@@ -97,4 +102,26 @@ func TestDamageWhileTheStoreIsOpenIsAnError(t *testing.T) {
 	if !errors.Is(claimErr, errDamagedFile) || !errors.Is(saveErr, errDamagedFile) {
 		t.Errorf("got %v and %v", claimErr, saveErr)
 	}
+}
+
+func TestSoundFileOpensAsItGrowsAndShrinks(t *testing.T) {
+	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 2))
+	for round := range 12 {
+		b := fileBackend(t, dir) // which fails the test if the file is refused
+		b.Store.(*fileStore).db.NoSync = true
+		if round%3 == 2 {
+			b.advance(2 * testTTL) // so that all sessions are swept
+		}
+		var writes []Write
+		var renewals []Renewal
+		for range 1 << round {
+			lease := Lease{Name: fmt.Sprint("player", random.IntN(1000)), Fence: 1}
+			writes = append(writes, Write{Lease: lease, Data: make([]byte, random.IntN(1<<random.IntN(15)))})
+			renewals = append(renewals, Renewal{Lease: lease})
+		}
+		_, saveErr := b.Save(t.Context(), writes)
+		_, renewErr := b.Renew(t.Context(), renewals[:random.IntN(len(renewals))], testTTL)
+		must(t, errors.Join(saveErr, renewErr, b.Close()))
+	}
+	fileBackend(t, dir)
 }

@@ -205,7 +205,7 @@ func TestFullRedisKeepsTheLastCheckpoint(t *testing.T) {
 	b := redisBackend(t, redistest.Start(t, "--maxmemory", "8mb").URL)
 	lease := b.claimWorld("")
 	b.wantCheckpoint(lease, 1, "kept", nil)
-	if err := b.SaveCheckpoint(t.Context(), lease, 2, []byte(noise(10<<20))); err == nil || !strings.Contains(err.Error(), "maxmemory") {
+	if err := b.SaveCheckpoint(t.Context(), lease, 2, []byte(noise(10<<20))); err == nil || !strings.Contains(err.Error(), "raise its maxmemory") {
 		t.Fatalf("got %v", err)
 	}
 	client := b.Store.(*redisStore).client
