@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -17,6 +18,11 @@ func (s *server) enter(options client.Options) *client.Client {
 	must(s.t, err)
 	until(s.t, c, "the avatar is there", func(r *client.Replica) bool { return r.Self() != nil })
 	return c
+}
+
+func (s *server) awaitLog(text string) {
+	s.t.Helper()
+	eventually(s.t, "the log says "+text, func() bool { return strings.Contains(s.log.String(), text) })
 }
 
 func isClosedAs(err error, code client.Code) bool {

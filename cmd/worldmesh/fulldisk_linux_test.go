@@ -23,11 +23,6 @@ func (s *server) setDiskFull(full bool) {
 	must(s.t, unix.Prlimit(s.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil))
 }
 
-func (s *server) awaitLog(text string) {
-	s.t.Helper()
-	eventually(s.t, "the log says "+text, func() bool { return strings.Contains(s.log.String(), text) })
-}
-
 func TestFullDiskKeepsPlayGoingAndTheLastCheckpoint(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t, "WORLDMESH_STORE_CHECKPOINT_EVERY=100ms")

@@ -51,9 +51,9 @@ func inspectEverything(t *testing.T, flags ...string) {
 	shown["an error"] = complaint
 
 	store.Stop() // so that errors about Redis are logged too
-	eventually(t, "the outage is logged", func() bool { return strings.Contains(s.log.String(), "check that it is running") })
+	s.awaitLog("saving checkpoints fails")
 	store.Restart()
-	eventually(t, "Redis is back", func() bool { return strings.Contains(s.log.String(), "saving checkpoints works again") })
+	s.awaitLog("saving checkpoints works again")
 	s.interrupt()
 	shown["the log"] = s.log.String()
 

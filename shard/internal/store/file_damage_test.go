@@ -9,6 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/worldmesh/worldmesh/internal/envelope"
 )
 
 const soundPlayers = 60
@@ -36,15 +40,20 @@ func soundStore(t *testing.T) (b *backend, path string) {
 // wantNoneHidden accepts a character that is refused, but none that has changed or seems never to have been.
 func wantNoneHidden(t *testing.T, damage string, s Store) {
 	t.Helper()
-	s.(*fileStore).db.NoSync, s.(*fileStore).db.MaxBatchDelay = true, 0
-	for i := range soundPlayers {
-		name, want := heroOf(i)
-		_, got, err := s.Claim(t.Context(), Claim{Name: name, TTL: testTTL})
-		if !errors.Is(err, ErrUnreadable) && string(got) != want {
-			t.Errorf("%s: %s has become %q, %v", damage, name, got, err)
-			return
+	db := s.(*fileStore).db
+	db.NoSync = true
+	must(t, db.Update(func(tx *bolt.Tx) error {
+		characters := tx.Bucket(characterBucket)
+		for i := range soundPlayers {
+			name, want := heroOf(i)
+			record := characters.Get([]byte(name))
+			if got, err := envelope.Unseal(record); record == nil || err == nil && string(got) != want {
+				t.Errorf("%s: %s has become %q", damage, name, got)
+			}
+			must(t, characters.Put([]byte(name), record)) // so that the commit rewrites every page
 		}
-	}
+		return nil
+	}))
 }
 
 func TestDamageToAnyPageIsRefusedOrHarmless(t *testing.T) {
@@ -67,7 +76,7 @@ func TestDamageToAnyPageIsRefusedOrHarmless(t *testing.T) {
 		"an entry more":        func(page []byte) { page[10]++ },
 		"a wild size":          func(page []byte) { page[header+14] ^= 0x80 },
 	} {
-		for page := range len(sound) / pageSize {
+		for page := range (len(bytes.TrimRight(sound, "\x00")) + pageSize - 1) / pageSize {
 			noise.Seed([32]byte{byte(page)})
 			damage, damaged := fmt.Sprintf("%s in page %d", kind, page), bytes.Clone(sound)
 			spoil(damaged[page*pageSize:][:pageSize])
