@@ -15,6 +15,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/shard"
 	"github.com/worldmesh/worldmesh/tools"
 )
@@ -76,7 +77,7 @@ func serve(c *cobra.Command, setup *cli.Setup, page fs.FS, workload, bots int) e
 	}
 	log := newLog(c.ErrOrStderr(), setup.Config.Log)
 	record, _ := c.Flags().GetString("record")
-	world, err := shard.Start(c.Context(), setup.Config, program, log, shard.Record(record, setup.Game), shard.Page(page))
+	world, err := shard.Start(c.Context(), setup.Config, program, log, launch.Extras{Page: page, Record: record, Game: setup.Game})
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
@@ -17,16 +16,11 @@ import (
 	"github.com/worldmesh/worldmesh/shard/internal/admin"
 )
 
-// adminAddress is the listener of the admin address, and the game's page that is served there.
+// adminAddress is the listener of the admin address, and since when it is open.
 type adminAddress struct {
 	net.Listener
-	page   fs.FS
 	opened time.Time
 }
-
-// Page serves a game's own web page at /play/ on the admin address, unless it is nil. Its files
-// need no admin token.
-func Page(page fs.FS) Option { return func(s *Shard) { s.admin.page = page } }
 
 // lastAnswers is how long a shard that closes lets answers get out, such as that to a drain.
 const lastAnswers = 500 * time.Millisecond
@@ -42,7 +36,7 @@ func (s *Shard) startAdmin(ctx context.Context) error {
 		ReadHeaderTimeout: 10 * time.Second,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 		Handler: admin.Handler(admin.Options{
-			Token: s.config.Admin.Token, Page: s.admin.page, Status: s.Status, Ready: s.ready, Drain: s.Drain, Era: s.adminEra,
+			Token: s.config.Admin.Token, Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Era: s.adminEra,
 			Metrics:   s.metricsHandler(),
 			MintToken: func(name string) (string, error) { return token.Mint(s.secret, s.config.World.Name, name, time.Hour) },
 		}),
@@ -113,7 +107,7 @@ func (s *Shard) Status() adminapi.Status {
 		BrowserSHA256: append([]string{}, endpoint.BrowserSHA256...),
 		CPUSeconds:    usage.CPU().Seconds(), RSSBytes: usage.ResidentBytes(),
 		PacketsIn: s.traffic.PacketsIn.Load(), PacketsOut: s.traffic.PacketsOut.Load(),
-		Workload: s.rules.Scenario != nil, Page: s.admin.page != nil,
+		Workload: s.rules.Scenario != nil, Page: s.extras.Page != nil,
 	}
 	if e := s.era.Load(); e != nil {
 		connected, waiting := e.lobby.Count()

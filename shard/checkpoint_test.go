@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/internal/redistest"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/shard"
@@ -30,7 +31,7 @@ func wantNoStart(t *testing.T, cfg config.Config, parts ...string) {
 	t.Helper()
 	program, err := region.Compile("yard", cfg.Settings(), new(yard).define)
 	must(t, err)
-	s, err := shard.Start(bounded(t), cfg, program, slog.New(slog.DiscardHandler))
+	s, err := shard.Start(bounded(t), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
 	if err == nil {
 		defer func() { _ = s.Close() }()
 	}
@@ -155,7 +156,7 @@ func TestFreshStartThatFailsKeepsTheWorld(t *testing.T) {
 	failing.Store.Fresh, failing.Store.CheckpointEvery, failing.Admin.Listen = true, time.Hour, taken.Addr().String()
 	program, err := region.Compile("yard", cfg.Settings(), (&yard{}).define)
 	must(t, err)
-	if _, err := shard.Start(bounded(t), failing, program, slog.New(slog.DiscardHandler)); err == nil {
+	if _, err := shard.Start(bounded(t), failing, program, slog.New(slog.DiscardHandler), launch.Extras{}); err == nil {
 		t.Fatal("the server started on an address that is taken")
 	}
 	start(t, cfg).wantAvatars(1)

@@ -13,9 +13,9 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/internal/redistest"
 	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/shard"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -288,7 +288,7 @@ func TestNodeThatDoesNotFitIsToldWhy(t *testing.T) {
 			running.wantNodes("a")
 		})
 	}
-	if _, err := tryStart(t, f.settings("c"), (&yard{}).define, shard.Record("unused", nil)); err == nil || !strings.Contains(err.Error(), "--record") {
+	if _, err := tryStartWith(t, f.settings("c"), (&yard{}).define, launch.Extras{Record: "unused"}); err == nil || !strings.Contains(err.Error(), "--record") {
 		t.Errorf("recording on a node gave %v", err)
 	}
 }

@@ -13,9 +13,9 @@ import (
 // drainTimeout is how long a node that is told to stop tries to leave without loss.
 const drainTimeout = time.Minute
 
-// Drain moves this node's players and regions to the other nodes, after which Done is closed.
+// drain moves this node's players and regions to the other nodes, after which Done is closed.
 // Once it has begun it goes on, even if ctx ends.
-func (s *Shard) Drain(ctx context.Context) error {
+func (s *Shard) drain(ctx context.Context) error {
 	if !s.started.Load() {
 		return errStarting
 	}

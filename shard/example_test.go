@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/shard"
 )
@@ -29,7 +30,7 @@ func Example() {
 		return nil
 	})
 	check(err)
-	server, err := shard.Start(context.Background(), cfg, program, slog.New(slog.DiscardHandler))
+	server, err := shard.Start(context.Background(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
 	check(err)
 	fmt.Println(server.Status().Game, "is running")
 	check(server.Close())

@@ -18,6 +18,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/internal/redistest"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/shard"
@@ -106,13 +107,18 @@ func startGame(t *testing.T, cfg config.Config, game *yard) *server {
 	return s
 }
 
-func tryStart(t *testing.T, cfg config.Config, define func(*region.Game) error, options ...shard.Option) (*server, error) {
+func tryStart(t *testing.T, cfg config.Config, define func(*region.Game) error) (*server, error) {
+	t.Helper()
+	return tryStartWith(t, cfg, define, launch.Extras{})
+}
+
+func tryStartWith(t *testing.T, cfg config.Config, define func(*region.Game) error, extras launch.Extras) (*server, error) {
 	t.Helper()
 	program, err := region.Compile("yard", cfg.Settings(), define)
 	must(t, err)
 	s := &server{t: t}
 	log := slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	if s.Shard, err = shard.Start(bounded(t), cfg, program, log, options...); err != nil {
+	if s.Shard, err = shard.Start(bounded(t), cfg, program, log, extras); err != nil {
 		return nil, err
 	}
 	s.admin = adminapi.NewClient(s.AdminAddr().String(), "")

@@ -17,21 +17,6 @@ import (
 // recordingTimeout is how long a shutdown waits for the end of a recording.
 const recordingTimeout = 20 * time.Second
 
-// Option changes how Start starts a shard. Any goroutine may use it.
-type Option func(*Shard)
-
-// recordingPlan is where to record. Without a path, nothing is.
-type recordingPlan struct {
-	path   string
-	game   any
-	create func(path string) (io.WriteCloser, error)
-}
-
-// Record records the world in a new file, unless path is empty. game points at the [game] section.
-func Record(path string, game any) Option {
-	return func(s *Shard) { s.recording = recordingPlan{path, game, createRecording} }
-}
-
 func createRecording(path string) (io.WriteCloser, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
@@ -45,21 +30,24 @@ func createRecording(path string) (io.WriteCloser, error) {
 // record returns the program for the world to run. It comes before the world's start, so that the
 // recording is closed after the last tick.
 func (s *Shard) record(program core.Program) (core.Program, error) {
-	plan := s.recording
-	if plan.path == "" {
+	if s.extras.Record == "" {
 		return program, nil
 	}
 	if s.config.Cluster.Peer != "" {
 		return nil, errors.New("--record needs every input of the world in one process: leave out --record or --peer")
 	}
-	file, err := plan.create(plan.path)
+	create := createRecording
+	if s.extras.CreateRecording != nil {
+		create = s.extras.CreateRecording
+	}
+	file, err := create(s.extras.Record)
 	if err != nil {
 		return nil, err
 	}
 	s.metrics.RecordingStarted()
-	recorder := recording.Start(file, program, recording.Options{Config: config.ExportGame(plan.game), Stopped: func(cause error) {
+	recorder := recording.Start(file, program, recording.Options{Config: config.ExportGame(s.extras.Game), Stopped: func(cause error) {
 		s.log.Error("the recording has stopped, and the world goes on: the file replays up to its last whole block",
-			"file", plan.path, "error", cause)
+			"file", s.extras.Record, "error", cause)
 		s.metrics.RecordingFailed()
 	}})
 	s.onClose(func() error {
@@ -67,7 +55,7 @@ func (s *Shard) record(program core.Program) (core.Program, error) {
 		defer cancel()
 		if recorder.Close(ctx); !s.started.Load() {
 			// The start has failed, and the file would stand in the way of the next attempt.
-			return os.Remove(plan.path)
+			return os.Remove(s.extras.Record)
 		}
 		return nil
 	})

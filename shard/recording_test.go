@@ -2,6 +2,7 @@ package shard_test
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"log/slog"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/shard"
 )
@@ -31,7 +33,9 @@ func TestAFullDiskStopsOnlyTheRecording(t *testing.T) {
 	cfg, disk, s := settings(t), &fillingDisk{}, &server{t: t}
 	program, err := region.Compile("yard", cfg.Settings(), (&yard{}).define)
 	must(t, err)
-	s.Shard, err = shard.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(&s.log, nil)), shard.RecordTo(disk))
+	s.Shard, err = shard.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(&s.log, nil)), launch.Extras{
+		Record: "disk", CreateRecording: func(string) (io.WriteCloser, error) { return disk, nil },
+	})
 	must(t, err)
 	defer func() { must(t, s.Close()) }()
 	if s.metric("recording") != 1 || s.metric("recording_failures_total") != 0 {
@@ -54,7 +58,7 @@ func TestAFailedStartLeavesNoRecording(t *testing.T) {
 	cfg.Admin.Listen = taken.Addr().String()
 	program, err := region.Compile("yard", cfg.Settings(), (&yard{}).define)
 	must(t, err)
-	if _, err = shard.Start(bounded(t), cfg, program, slog.New(slog.DiscardHandler), shard.Record(path, nil)); !errors.Is(err, syscall.EADDRINUSE) {
+	if _, err = shard.Start(bounded(t), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{Record: path}); !errors.Is(err, syscall.EADDRINUSE) {
 		t.Fatalf("the start ended with %v", err)
 	}
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {

@@ -17,11 +17,11 @@ import (
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/internal/recording"
 	"github.com/worldmesh/worldmesh/internal/redistest"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/shard"
 	"github.com/worldmesh/worldmesh/shard/internal/store"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -99,7 +99,7 @@ func (r release) wantContents(name, got string) {
 }
 
 func (r release) wantPlayers(tokensFile string, cfg config.Config) {
-	s, tokens := startMuseum(r.t, cfg), strings.Fields(r.read(tokensFile))
+	s, tokens := startMuseum(r.t, cfg, launch.Extras{}), strings.Fields(r.read(tokensFile))
 	s.wantAvatars(1)
 	s.login(client.Options{Token: tokens[0]}).wantCharacter(vec{X: -500, Y: 500}, leaverCount)
 	s.login(client.Options{Resume: tokens[1]}).wantCharacter(vec{X: -500, Y: 500}, stayerCount)
@@ -136,8 +136,8 @@ func (r release) restoreRedis() config.Config {
 	return cfg
 }
 
-func startMuseum(t *testing.T, cfg config.Config, options ...shard.Option) *server {
-	s, err := tryStart(t, cfg, museum, options...)
+func startMuseum(t *testing.T, cfg config.Config, extras launch.Extras) *server {
+	s, err := tryStartWith(t, cfg, museum, extras)
 	must(t, err)
 	return s
 }

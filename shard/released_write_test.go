@@ -14,8 +14,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/internal/token"
-	"github.com/worldmesh/worldmesh/shard"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -34,7 +34,7 @@ func TestWriteRelease(t *testing.T) {
 
 	cfg := settings(t)
 	cfg.Login.SessionTTL = century
-	s := startMuseum(t, cfg, shard.Record(filepath.Join(r.dir, "run.rec"), &struct{}{}))
+	s := startMuseum(t, cfg, launch.Extras{Record: filepath.Join(r.dir, "run.rec"), Game: &struct{}{}})
 	secret, err := token.LoadSecret("", cfg.Store.Data)
 	must(t, err)
 	r.write("data.tokens", visit(s, s, secret))
@@ -52,7 +52,7 @@ func TestWriteRelease(t *testing.T) {
 	for _, name := range []string{"a", "b"} {
 		cfg = f.settings(name)
 		cfg.Login.SessionTTL = century
-		nodes = append(nodes, startMuseum(t, cfg))
+		nodes = append(nodes, startMuseum(t, cfg, launch.Extras{}))
 	}
 	r.write("redis.tokens", visit(nodes[0], nodes[1], sharedSecret(t, cfg)))
 	nodes[0].awaitCheckpoint()

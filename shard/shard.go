@@ -4,9 +4,9 @@
 // A game never needs this package: cmd.Main runs it as "serve". Start takes types that only this
 // module can name.
 //
-//   - To run a world, call [Start], with [Record] and [Page] as needed.
+//   - To run a world, call [Start].
 //   - To find it, use [Shard.Status] and [Shard.AdminAddr].
-//   - To leave a cluster, call [Shard.Drain] and wait for [Shard.Done].
+//   - To learn that it has left its cluster, wait for [Shard.Done].
 //   - To stop and save, call [Shard.Close].
 package shard
 
@@ -25,6 +25,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/internal/wire"
@@ -37,6 +38,7 @@ import (
 type Shard struct {
 	config  config.Config
 	program core.Program
+	extras  launch.Extras
 	rules   *world.Rules
 	log     *slog.Logger
 	node    string
@@ -48,7 +50,6 @@ type Shard struct {
 	transport edge.Server
 	porch     *porch
 	admin     adminAddress
-	recording recordingPlan
 	// era is nil while the node joins the world or recovers it.
 	era atomic.Pointer[era]
 
@@ -64,14 +65,11 @@ type Shard struct {
 }
 
 // Start returns a world that is ticking and taking players. ctx only bounds the start.
-func Start(ctx context.Context, cfg config.Config, program core.Program, log *slog.Logger, options ...Option) (*Shard, error) {
+func Start(ctx context.Context, cfg config.Config, program core.Program, log *slog.Logger, extras launch.Extras) (*Shard, error) {
 	host, _ := os.Hostname()
 	s := &Shard{
-		config: cfg, program: program, rules: program.Rules(), log: log, node: cmp.Or(cfg.Cluster.Node, host, "local"),
+		config: cfg, program: program, extras: extras, rules: program.Rules(), log: log, node: cmp.Or(cfg.Cluster.Node, host, "local"),
 		done: make(chan struct{}),
-	}
-	for _, option := range options {
-		option(s)
 	}
 	s.metrics, s.porch = metrics.New(s.rules, &s.traffic), &porch{guests: map[*guest]struct{}{}}
 	for _, step := range []func() error{

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/shard"
@@ -113,7 +114,7 @@ func tryStart(t *testing.T, cfg config.Config, rocks ...geom.Vec3) (*server, err
 	program, err := region.Compile("quarry", cfg.Settings(), quarry(rocks))
 	must(t, err)
 	s := &server{t: t}
-	if s.Shard, err = shard.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(t.Output(), nil))); err != nil {
+	if s.Shard, err = shard.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(t.Output(), nil)), launch.Extras{}); err != nil {
 		return nil, err
 	}
 	s.stop = sync.OnceFunc(func() { must(t, s.Close()) })

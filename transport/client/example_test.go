@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/shard"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -87,7 +88,7 @@ func serveMine() (address, certificateHash string, stop func()) {
 	cfg.Server.Listen, cfg.Admin.Listen, cfg.Store.Data = "127.0.0.1:0", "127.0.0.1:0", data
 	program, err := region.Compile("mine", cfg.Settings(), defineMine)
 	check(err)
-	world, err := shard.Start(context.Background(), cfg, program, slog.New(slog.DiscardHandler))
+	world, err := shard.Start(context.Background(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
 	check(err)
 	return world.Status().Address, world.Status().CertificateSHA256, func() {
 		check(world.Close())

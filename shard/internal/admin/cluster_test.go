@@ -11,6 +11,7 @@ import (
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/internal/redistest"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/region"
@@ -30,7 +31,7 @@ func startNode(t *testing.T, redis *redistest.Server, name string) (*testWorld, 
 	settings.Period = 10 * time.Millisecond
 	program, err := region.Compile("test", settings, func(g *region.Game) error { return defineGame(g, struct{}{}) })
 	must(t, err)
-	node, err := shard.Start(t.Context(), cfg, program, slog.New(slog.DiscardHandler))
+	node, err := shard.Start(t.Context(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
 	must(t, err)
 	w := &testWorld{address: node.AdminAddr().String(), stopWorld: sync.OnceFunc(func() { must(t, node.Close()) })}
 	w.client = adminapi.NewClient(w.address, "sesame")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/shard"
 	"github.com/worldmesh/worldmesh/tools/bot"
@@ -32,7 +33,7 @@ func serve(t *testing.T, cfg config.Config) (world *shard.Shard, stop func()) {
 		return nil
 	})
 	must(t, err)
-	world, err = shard.Start(t.Context(), cfg, program, slog.New(slog.DiscardHandler))
+	world, err = shard.Start(t.Context(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
 	must(t, err)
 	stop = sync.OnceFunc(func() { must(t, world.Close()) })
 	t.Cleanup(stop)
