@@ -25,7 +25,7 @@ linters:
           files:
             - "**/region/**"
             - "**/handoff/**"
-            - "**/internal/{codec,core,exchange,frame,ident,schema,space,view,world}/**"
+            - "**/internal/{codec,core,exchange,frame,ident,schema,sieve,space,view,world}/**"
             - "!**/region/regiontest/**"
             - "!$test"
           deny:
@@ -52,7 +52,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(region|handoff|cmd/worldmesh/internal/game|internal/(codec|core|door|exchange|frame|ident|schema|space|view|world))/
+        path-except: ^(region|handoff|cmd/worldmesh/internal/game|internal/(codec|core|door|exchange|frame|ident|schema|sieve|space|view|world))/
       - linters: [forbidigo]
         path: _test\.go$
 

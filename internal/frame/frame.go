@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/worldmesh/worldmesh/internal/sieve"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -17,6 +18,8 @@ type Frame struct {
 	// Spots are the entities in order of cell, then id, which no layout changes.
 	// Spots[0] stands for whatever is missing, and is infinitely far away.
 	Spots []Spot
+	// X and Y are the spots' positions again, rounded and padded for package sieve.
+	X, Y []float32
 	// Place is each handle's index in Spots, or zero.
 	Place []int32
 	// Cells are those that hold an entity, in order.
@@ -76,7 +79,7 @@ var nowhere = Spot{Pos: geom.Vec3{X: math.Inf(1)}, Age: MaxAge}
 
 // New returns the empty frame of tick.
 func New(rules *world.Rules, tick world.Tick) *Frame {
-	f := &Frame{table: newTable(rules), Tick: tick, Spots: []Spot{nowhere}}
+	f := &Frame{table: newTable(rules), Tick: tick, Spots: []Spot{nowhere}, X: make([]float32, 1), Y: make([]float32, 1)}
 	f.grow()
 	return f
 }
@@ -140,6 +143,8 @@ func (f *Frame) Publish(notices []world.Notice) {
 	slices.SortFunc(f.movers, placed.compare)
 	old, movers := f.order, f.movers
 	f.order, f.Spots, f.Cells = f.spare[:0], f.Spots[:1], f.Cells[:0]
+	room := len(old) + len(movers) + sieve.Padding
+	f.X, f.Y = slices.Grow(f.X[:1], room), slices.Grow(f.Y[:1], room)
 	for _, p := range old {
 		if s := &f.staged[p.handle]; s.tick != f.Tick {
 			f.drop(p.handle)
@@ -165,7 +170,8 @@ func (f *Frame) add(p placed) {
 	}
 	f.Cells[len(f.Cells)-1].End = place + 1
 	f.Place[p.handle] = place
-	f.Spots = append(f.Spots, f.staged[p.handle].spot)
+	spot := &f.staged[p.handle].spot
+	f.Spots, f.X, f.Y = append(f.Spots, *spot), append(f.X, float32(spot.Pos.X)), append(f.Y, float32(spot.Pos.Y))
 	f.order = append(f.order, p)
 }
 

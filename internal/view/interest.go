@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/sieve"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
@@ -53,7 +54,7 @@ func (v *View) passed(tick world.Tick, period int) bool {
 
 func (w *Worker) prepare(v *View, f *frame.Frame) {
 	if w.epoch++; len(w.marks) < len(f.Spots) || w.epoch == 0 {
-		w.marks, w.epoch = make([]uint32, len(f.Spots)*5/4), 1
+		w.marks, w.epoch = make([]uint32, len(f.Spots)*5/4, len(f.Spots)*5/4+sieve.Padding), 1
 	}
 	flat := w.rules.Grid.Flat()
 	// A full view seldom looks for candidates, so when it does, every kind must take part.
@@ -183,25 +184,15 @@ func (w *Worker) runFilter(kind *world.Kind, viewer, target world.Row) (visible 
 // findCandidates scans the neighbouring cells for entities that are in range but not in view.
 func (w *Worker) findCandidates(v *View, f *frame.Frame) {
 	w.candidates = w.candidates[:0]
+	circle := sieve.Around(w.viewer.X, w.viewer.Y, w.scan)
 	for _, span := range w.spansAround(f) {
-		for first := span.Start; first < span.End; first += 64 {
-			end := min(first+64, span.End)
-			for found := w.strangers(f.Spots[first:end], w.marks[first:end]); found != 0; found &= found - 1 {
+		for first := span.Start; first < span.End; first += sieve.Run {
+			end := min(first+sieve.Run, span.End)
+			for found := circle.Unmarked(f.X[first:end], f.Y[first:end], w.marks[first:end], w.epoch); found != 0; found &= found - 1 {
 				w.consider(v, f, &f.Spots[int(first)+bits.TrailingZeros64(found)])
 			}
 		}
 	}
-}
-
-// strangers returns a bit for each of up to 64 spots that is near on the ground and not marked.
-func (w *Worker) strangers(spots []frame.Spot, marks []uint32) (found uint64) {
-	x, y, limit, epoch := w.viewer.X, w.viewer.Y, w.scan*w.scan, w.epoch
-	marks = marks[:len(spots)]
-	for i := len(spots) - 1; i >= 0; i-- {
-		dx, dy := spots[i].Pos.X-x, spots[i].Pos.Y-y
-		found = 2*found + uint64(bit(dx*dx+dy*dy <= limit)&bit(marks[i] != epoch))
-	}
-	return found
 }
 
 func (w *Worker) spansAround(f *frame.Frame) []frame.Span {
