@@ -15,6 +15,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
 	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/hugepage"
 	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/shard"
 	"github.com/worldmesh/worldmesh/tools"
@@ -87,6 +88,9 @@ func serve(c *cobra.Command, setup *cli.Setup, page fs.FS, workload, bots int) e
 	}
 	ctx, stop := context.WithCancel(c.Context())
 	defer stop()
+	if setup.Config.Server.HugePages {
+		go hugepage.Keep(ctx)
+	}
 	go func() {
 		select {
 		case <-world.Done():

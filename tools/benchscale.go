@@ -41,7 +41,7 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 			if err := choosePattern(&options, setup, pattern); err != nil {
 				return err
 			}
-			options.NewBrain = setup.NewBrain
+			options.NewBrain, options.HugePages = setup.NewBrain, setup.Config.Server.HugePages
 			options.Progress = func(format string, args ...any) { cli.Progress(c, format, args...) }
 			return runScale(c, options, plot, profile)
 		},

@@ -14,6 +14,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/hugepage"
 	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/tools/internal/swarm"
 )
@@ -64,6 +65,7 @@ func addPatternFlag(c *cobra.Command, pattern *bot.Pattern) {
 
 func runBots(c *cobra.Command, options swarm.Options, duration time.Duration) error {
 	debug.SetGCPercent(swarm.GCPercent)
+	go hugepage.Keep(c.Context())
 	if net.ParseIP(options.Admin.Host()).IsLoopback() && os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0)/2, 1)) // the other cores are the server's
 	}

@@ -74,6 +74,7 @@ type Server struct {
 
 	Sockets     int  `toml:"sockets" min:"0" max:"64" doc:"How many sockets share the address on Linux, each with its own reader; 0 means one for every four cores."`
 	PlainSocket bool `toml:"plain_socket" doc:"Use one ordinary UDP socket, as on other systems, in place of the batching ones of Linux."`
+	HugePages   bool `toml:"huge_pages" doc:"On Linux, ask for huge pages under the busy parts of the heap, which saves CPU."`
 }
 
 // Limits is the [limits] section.
@@ -133,7 +134,7 @@ func Default() Config {
 		},
 		Interest:    Interest{ViewDistance: 3000, LeaveFactor: 1.1, Shape: "cylinder", MaxVisible: 256},
 		Replication: Replication{Tolerance: 10, SnapshotEvery: 1, MaxBytesPerSecond: 64000},
-		Server:      Server{Listen: "127.0.0.1:7777", MaxPlayers: 20000},
+		Server:      Server{Listen: "127.0.0.1:7777", MaxPlayers: 20000, HugePages: true},
 		Limits:      Limits{ConnectionsPerAddress: 256, HandshakesPerSecond: 2000, LoginsPerSecond: 1000, LoginTimeout: 10 * time.Second},
 		Admin:       Admin{Listen: "127.0.0.1:7780"},
 		Login:       Login{Guests: "loopback", Grace: 30 * time.Second, SessionTTL: 2 * time.Minute},

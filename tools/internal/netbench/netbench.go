@@ -17,6 +17,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/hugepage"
 	"github.com/worldmesh/worldmesh/tools/internal/swarm"
 	"github.com/worldmesh/worldmesh/transport"
 )
@@ -59,6 +60,9 @@ const warmUp = 2 * time.Second
 func Measure(ctx context.Context, options Options) (Result, error) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(runtime.NumCPU()-options.Cores, 1)))
 	defer debug.SetGCPercent(debug.SetGCPercent(swarm.GCPercent))
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go hugepage.Keep(ctx)
 	var results []Result
 	for pair := 1; pair <= options.Pairs; pair++ {
 		result, err := measureServer(ctx, &options)

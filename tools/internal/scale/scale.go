@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/hugepage"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
 
@@ -28,7 +29,9 @@ type Options struct {
 	Cores, Project []int
 	// Ticks are measured at each core count, in that many Rounds.
 	Ticks, Rounds int
-	Progress      func(format string, args ...any)
+	// HugePages is the server's setting.
+	HugePages bool
+	Progress  func(format string, args ...any)
 }
 
 // Result is the outcome of the benchmark.
@@ -67,6 +70,13 @@ const trialRounds = 3
 // warmUpTicks fill the views and bring every buffer to its size. A huge world gets fewer of them,
 // and of trialTicks, since each takes long.
 func (o *Options) warmUpTicks() int { return min(max(3_000_000/o.Players, 30), 60) }
+
+// gatherPages does once what a server does every few seconds.
+func (o *Options) gatherPages() {
+	if o.HugePages {
+		hugepage.Gather()
+	}
+}
 
 // trialTicks is the length of a trial's stretch.
 func (o *Options) trialTicks() int { return min(max(300_000/o.Players, 3), 10) }
@@ -136,6 +146,7 @@ func prepare(ctx context.Context, options *Options, cores int, regionCounts ...i
 			return nil, err
 		}
 	}
+	options.gatherPages()
 	return benches, nil
 }
 

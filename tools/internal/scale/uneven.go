@@ -74,6 +74,7 @@ func settle(ctx context.Context, options *Options, cores int) (*bench, error) {
 		b.close()
 		return nil, err
 	}
+	options.gatherPages()
 	return b, nil
 }
 

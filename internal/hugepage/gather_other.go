@@ -1,0 +1,6 @@
+//go:build !linux
+
+package hugepage
+
+// Gather does nothing on this system.
+func Gather() {}
