@@ -5,7 +5,17 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/worldmesh/worldmesh/internal/cli"
 )
+
+// addCompletionCommand adds cobra's own, but has it refuse a shell that it does not know.
+func addCompletionCommand(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	c, _, _ := root.Find([]string{"completion"}) // it has just been added
+	c.Args, c.RunE = cli.NoArguments, func(c *cobra.Command, _ []string) error { return c.Help() }
+	c.Example = "  " + root.Name() + " completion bash"
+}
 
 // withCompletions has shells complete what the help already says: a flag whose value is called
 // `file` or `folder` takes one, `a|b` is a choice, and so is FILE in a command's usage.

@@ -45,5 +45,6 @@ func newRoot(app *cli.App, summary string) *cobra.Command {
 	root.AddCommand(inspect.Commands(app)...)
 	root.AddCommand(tools.Commands(app)...)
 	root.AddCommand(versionCommand(app))
+	addCompletionCommand(root)
 	return withCompletions(root)
 }

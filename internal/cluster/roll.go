@@ -46,7 +46,8 @@ type Member struct {
 	Cores int          `json:"cores"`
 }
 
-// RollFormat is the version of a roll's encoding.
+// RollFormat is the version of a roll's encoding. Raise Protocol with it, since that is what keeps
+// an earlier release out of the cluster.
 const RollFormat = 1
 
 // roll is who belongs to the cluster. It is not written once it has been made.
