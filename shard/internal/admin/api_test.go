@@ -201,7 +201,7 @@ func TestADrainOutlastsItsRequest(t *testing.T) {
 		<-hungUp
 		time.Sleep(50 * time.Millisecond) // for the server to notice
 		outcome <- ctx.Err()
-		return nil
+		return ctx.Err()
 	}))
 	_, err := w.client.Drain(ctx)
 	wantError(t, err, "canceled")
