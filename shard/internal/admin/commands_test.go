@@ -22,6 +22,7 @@ const asCommand = "ADMIN_TEST_AS_COMMAND"
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		cmd.Main(cmd.App[struct{}]{Name: "game", Define: defineGame})
+		return
 	}
 	m.Run()
 }
