@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"os"
-	"runtime"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -17,13 +16,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/wire"
 )
 
-const (
-	// readBatch is as many packets as quic-go asks for at once.
-	readBatch = 8
-	// readGroup is how many packets are handed out before their connections get to run, which is
-	// then while the packets are still in the cache.
-	readGroup = 16
-)
+// readBatch is as many packets as quic-go asks for at once.
+const readBatch = 8
 
 // reader belongs to the goroutine that calls ReadBatch.
 type reader struct {
@@ -32,7 +26,7 @@ type reader struct {
 	interrupted *atomic.Bool
 	traffic     *wire.Traffic
 	gate        gate
-	sinceYield  int
+	yielder     yielder
 
 	messages [readBatch]message
 	vectors  [readBatch]unix.Iovec
@@ -47,18 +41,15 @@ func (r *reader) SetReadDeadline(t time.Time) error {
 
 // ReadBatch waits for at least one packet.
 func (r *reader) ReadBatch(packets []ipv4.Message, _ int) (int, error) {
-	if r.sinceYield >= readGroup {
-		r.sinceYield = 0
-		runtime.Gosched()
-	}
+	r.yielder.beforeRead(timedYield)
 	for !r.interrupted.Load() {
 		n, err := r.receive(packets[:min(len(packets), readBatch)])
 		if n > 0 || err != nil {
-			r.sinceYield += n
+			r.yielder.packets += n
 			r.gate.packets += n
 			return n, err
 		}
-		r.sinceYield = 0
+		r.yielder = yielder{}
 		if pause := r.gate.drained(time.Now()); pause > 0 {
 			time.Sleep(pause)
 		} else if err := r.await(); err != nil {
