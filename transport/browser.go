@@ -15,9 +15,7 @@ import (
 )
 
 const (
-	// farewell is how long a browser has to read why it is being closed.
-	farewell = time.Second
-	// refusedTimeout is how long one that is over a limit has to open a stream and be told so.
+	// refusedTimeout is how long a browser that is over a limit has to open a stream and be told so.
 	refusedTimeout = 2 * time.Second
 	maxHeaderBytes = 8 << 10
 )
@@ -138,9 +136,7 @@ func (b *browser) hungUp(err error) bool {
 func (c *connection) dismissBrowser(why *wire.Refusal) {
 	c.announce(why.Message())
 	_ = c.browser.stream.SetReadDeadline(time.Now()) // it cannot fail
-	select {
-	case <-c.quic.Context().Done():
-	case <-time.After(farewell):
+	if !c.hangsUp() {
 		_ = c.browser.session.CloseWithError(webtransport.SessionErrorCode(why.Code), why.Reason)
 	}
 }

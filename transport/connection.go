@@ -30,7 +30,8 @@ type connection struct {
 	// browser is nil for raw QUIC.
 	browser *browser
 	stay    door.Stay
-	closing atomic.Bool
+	// welcomed is set once the login's messages are on the stream.
+	welcomed, closing atomic.Bool
 	// told and sentAtBeat belong to the server's roster.
 	told       *[]byte
 	sentAtBeat uint32
@@ -91,6 +92,7 @@ func (c *connection) play(login context.Context, opened stream) error {
 		c.told = c.server.roster.nodes.Load()
 		c.announce(welcome)
 		c.announce(*c.told)
+		c.welcomed.Store(true)
 		return context.Cause(c.quic.Context())
 	})
 	if err != nil {
@@ -146,8 +148,12 @@ func (c *connection) overLimit(limit, format string, args ...any) error {
 // Close implements door.Peer. Only the first reason counts.
 func (c *connection) Close(why *wire.Refusal) { c.close(why, why.Code.String()) }
 
-// maxReason keeps the reason for a close within one packet.
-const maxReason = 500
+const (
+	// maxReason keeps the reason for a close within one packet.
+	maxReason = 500
+	// farewell is how long a client has to read a close message.
+	farewell = time.Second
+)
 
 func (c *connection) close(why *wire.Refusal, countAs string) {
 	if c.closing.Swap(true) || c.quic.Context().Err() != nil {
@@ -162,7 +168,28 @@ func (c *connection) close(why *wire.Refusal, countAs string) {
 		if c.browser != nil {
 			c.dismissBrowser(&wire.Refusal{Code: why.Code, Reason: reason})
 		} else {
-			_ = c.quic.CloseWithError(quic.ApplicationErrorCode(why.Code), reason) // it cannot fail
+			c.dismissRaw(&wire.Refusal{Code: why.Code, Reason: reason})
 		}
 	}()
+}
+
+// dismissRaw first tells a client that is to move so on the stream. QUIC's own close is not
+// repeated if it is lost, and a node that has left cannot answer what the client goes on sending.
+func (c *connection) dismissRaw(why *wire.Refusal) {
+	if why.Code == wire.CodeMoved && c.welcomed.Load() {
+		if c.announce(why.Message()); c.hangsUp() {
+			return
+		}
+	}
+	_ = c.quic.CloseWithError(quic.ApplicationErrorCode(why.Code), why.Reason) // it cannot fail
+}
+
+// hangsUp waits for a client to act on a close message, and reports whether it has.
+func (c *connection) hangsUp() bool {
+	select {
+	case <-c.quic.Context().Done():
+		return true
+	case <-time.After(farewell):
+		return false
+	}
 }

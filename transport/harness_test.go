@@ -189,6 +189,8 @@ type path struct {
 	// dead is the address of a node that is cut off.
 	dead      atomic.Pointer[string]
 	oversized atomic.Int32
+	// toLose is how many of the next packets do not reach the client.
+	toLose atomic.Int32
 }
 
 // maxPayload is what the IPv6 and UDP headers leave of 1,280 bytes.
@@ -215,7 +217,7 @@ func (p *path) carries(size int, peer net.Addr) bool {
 
 func (p *path) ReadFrom(packet []byte) (int, net.Addr, error) {
 	for {
-		if n, from, err := p.PacketConn.ReadFrom(packet); err != nil || p.carries(n, from) {
+		if n, from, err := p.PacketConn.ReadFrom(packet); err != nil || p.carries(n, from) && p.toLose.Add(-1) < 0 {
 			return n, from, err
 		}
 	}

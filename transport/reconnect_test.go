@@ -79,6 +79,20 @@ func TestAMovedClientResumesOnANodeThatTakesIt(t *testing.T) {
 	must(t, ann.Logout(bounded(t)))
 }
 
+func TestAClientLearnsOfAMoveDespiteLoss(t *testing.T) {
+	t.Parallel()
+	n := newStage(t).node("n0")
+	path, dial := newPath(t)
+	ann, g := n.dial(dial, client.Options{Guest: "ann", NoReconnect: true})
+	path.toLose.Store(2)
+	g.Close(wire.Refuse(wire.CodeMoved, "draining"))
+	n.stop()
+	eventually(t, "the client has ended", func() bool { return ann.Err() != nil })
+	if closed, ok := errors.AsType[*client.CloseError](ann.Err()); !ok || *closed != (client.CloseError{Code: client.CodeMoved, Reason: "draining"}) {
+		t.Errorf("the client ended with %v", ann.Err())
+	}
+}
+
 func TestAClientComesBackOnlyWhenItIsWelcome(t *testing.T) {
 	t.Parallel()
 	for code := wire.CodeLoggedOut; code.String() != "unknown"; code++ {

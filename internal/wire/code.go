@@ -1,6 +1,9 @@
 package wire
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Code says why the server closed a connection. It is the QUIC application error code.
 type Code uint64
@@ -48,8 +51,16 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Reason }
 
-// Message returns the refusal as a browser is sent it.
+// Message returns the refusal as a close message.
 func (r *Refusal) Message() []byte { return append([]byte{CloseMessage, byte(r.Code)}, r.Reason...) }
+
+// ReadRefusal reads a close message, after its type.
+func ReadRefusal(body []byte) (*Refusal, error) {
+	if len(body) == 0 {
+		return nil, errors.New("a close message has no code")
+	}
+	return &Refusal{Code(body[0]), string(body[1:])}, nil
+}
 
 // Refuse returns a Refusal.
 func Refuse(code Code, format string, args ...any) *Refusal {

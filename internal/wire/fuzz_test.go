@@ -40,6 +40,9 @@ func FuzzStream(f *testing.F) {
 			if err == nil && (len(item) == 0 || !bytes.Equal(wire.AppendInputMessage(nil, seen, item)[1:], message[1:])) {
 				t.Fatalf("%x was read as %d and %x", message, seen, item)
 			}
+			if why, err := wire.ReadRefusal(message[1:]); err == nil && !bytes.Equal(why.Message()[1:], message[1:]) {
+				t.Fatalf("%x was read as %+v", message, why)
+			}
 			if nodes, err := wire.ReadNodes(message[1:]); err == nil {
 				if again, err := wire.ReadNodes(nodes.Message()[1:]); err != nil || !bytes.Equal(again.Message(), nodes.Message()) {
 					t.Fatalf("%+v became %+v, %v", nodes, again, err)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -21,6 +22,8 @@ type link struct {
 	messages *bufio.Reader
 	welcome  *wire.Welcome
 	tasks    sync.WaitGroup
+	// dismissal is the reason in the server's close message, if it has sent one.
+	dismissal atomic.Pointer[CloseError]
 
 	// The client's lock guards nodes.
 	nodes wire.Nodes
@@ -69,6 +72,13 @@ func (l *link) receiveMessage(message []byte) error {
 			l.nodes = nodes
 		}
 		return err
+	case wire.CloseMessage:
+		why, err := wire.ReadRefusal(message[1:])
+		if err == nil {
+			l.dismissal.Store(&CloseError{Code: Code(why.Code), Reason: why.Reason})
+			l.tasks.Go(l.hangUp)
+		}
+		return err
 	case wire.WelcomeMessage:
 		l.client.pacer.stop()
 	}
@@ -80,4 +90,9 @@ func (l *link) fail(err error) {
 }
 
 // err returns why the link has ended, or nil.
-func (l *link) err() error { return explain(context.Cause(l.conn.Context())) }
+func (l *link) err() error {
+	if why := l.dismissal.Load(); why != nil {
+		return why
+	}
+	return explain(context.Cause(l.conn.Context()))
+}
