@@ -220,6 +220,7 @@ func TestClientsThatConnectAtOnceAllGetIn(t *testing.T) {
 	s := start(t, cfg)
 	var logins sync.WaitGroup
 	options, started := s.options(""), time.Now()
+	options.NoReconnect = true // so that each gets one handshake
 	for i := range *rush {
 		options := options
 		options.Guest = fmt.Sprint(hermit, i)

@@ -93,12 +93,13 @@ func (s *server) publicAddress() string {
 
 // serve starts QUIC on one of the sockets.
 func (s *server) serve(index int) error {
+	porter := &porter{server: s}
 	transport := &quic.Transport{
 		Conn:                  s.sockets[index],
 		ConnectionIDGenerator: socket.IDs{Index: index, Count: len(s.sockets)},
 		StatelessResetKey:     new(quic.StatelessResetKey(sha256.Sum256(append([]byte("stateless reset\x00"), s.options.Secret...)))),
 		VerifySourceAddress:   s.mustProveAddress,
-		ConnContext:           s.allowHandshake,
+		ConnContext:           porter.allowHandshake,
 	}
 	settings := socket.Config()
 	settings.MaxIncomingStreams, settings.MaxIncomingUniStreams = maxStreams, maxOneWayStreams
@@ -114,7 +115,7 @@ func (s *server) serve(index int) error {
 		return err
 	}
 	s.transports, s.listeners = append(s.transports, transport), append(s.listeners, listener)
-	s.tasks.Go(func() { s.accept(listener) })
+	porter.start(listener)
 	return nil
 }
 
@@ -124,14 +125,6 @@ func (s *server) mustProveAddress(net.Addr) bool {
 		s.options.Refused("unproven_address")
 	}
 	return must
-}
-
-func (s *server) allowHandshake(ctx context.Context, client *quic.ClientInfo) (context.Context, error) {
-	if !s.gate.Handshake(client.RemoteAddr, client.AddrVerified) {
-		s.options.Refused("handshakes")
-		return nil, errors.New("too many handshakes")
-	}
-	return ctx, nil
 }
 
 func (s *server) certificateFor(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -160,21 +153,4 @@ func closeAll[T io.Closer](all []T) (err error) {
 		err = errors.Join(err, one.Close())
 	}
 	return err
-}
-
-// accept does nothing else, since QUIC refuses clients while 32 wait to be accepted.
-func (s *server) accept(listener *quic.Listener) {
-	for {
-		accepted, err := listener.Accept(context.Background())
-		if err != nil {
-			return
-		}
-		s.tasks.Go(func() {
-			if accepted.ConnectionState().TLS.NegotiatedProtocol == wire.ALPN {
-				s.serveRaw(accepted)
-			} else {
-				s.serveBrowser(accepted)
-			}
-		})
-	}
 }
