@@ -23,6 +23,7 @@ var (
 
 const (
 	soakSamples = 30
+	soakRegions = 6
 	// A shorter run has no steady state to judge.
 	shortestTrend = 3 * time.Minute
 	// flat is how much the last third of a run may be above the first.
@@ -58,9 +59,10 @@ func TestSoak(t *testing.T) {
 		}
 		s.get("/debug/pprof/heap?gc=1") // so that the heap is what is live
 		goroutines, heap = append(goroutines, s.metric("go_goroutines")), append(heap, s.metric("go_memstats_heap_alloc_bytes")/1e6)
-		t.Logf("%4.0f s: %d players, %d entities, %.0f goroutines, %.1f MB live, %.0f MB resident, %.0f layouts, %.0f handoffs",
+		t.Logf("%4.0f s: %d players, %d entities, %.0f goroutines, %.1f MB live, %.0f MB resident, %.0f regions, %.0f layouts, %.0f handoffs",
 			time.Since(started).Seconds(), result.Players, result.Entities, goroutines[len(goroutines)-1], heap[len(heap)-1],
-			s.metric("process_resident_memory_bytes")/1e6, s.metric("worldmesh_layout_changes_total"), s.metric(`worldmesh_handoffs_total{reason="walked"}`))
+			s.metric("process_resident_memory_bytes")/1e6, s.metric("worldmesh_regions"),
+			s.metric("worldmesh_layout_changes_total"), s.metric(`worldmesh_handoffs_total{reason="walked"}`))
 		disturbLayout(t, admin)
 	}
 	if s.metric("worldmesh_layout_changes_total") == 0 {
@@ -86,15 +88,27 @@ func wantHappyBots(t *testing.T, command *exec.Cmd, pattern string) {
 	t.Logf("%s: %s", pattern, &stdout)
 }
 
-// disturbLayout splits a region and leaves it to the policy, which merges what it does not need.
+// disturbLayout splits a region, and merges others while there are too many. The policy keeps a
+// needless region that costs little time, and each has a megabyte or two of queues.
 func disturbLayout(t *testing.T, admin *adminapi.Client) {
+	// An order is refused if its regions do not suit it, or the policy has just changed them.
+	order := func(path string, order adminapi.Order) bool {
+		outcome, refusal := admin.Order(bounded(t), path, order)
+		for _, id := range outcome.Pins {
+			_, err := admin.Order(bounded(t), adminapi.PathUnpin, adminapi.Order{Region: &id})
+			must(t, err)
+		}
+		return refusal == nil
+	}
 	regions, err := admin.Regions(bounded(t))
 	must(t, err)
-	// A region that is too small, or that the policy has just merged away, is refused.
-	outcome, _ := admin.Order(bounded(t), adminapi.PathSplit, adminapi.Order{Region: &regions[rand.N(len(regions))].ID})
-	for _, id := range outcome.Pins {
-		_, err := admin.Order(bounded(t), adminapi.PathUnpin, adminapi.Order{Region: &id})
-		must(t, err)
+	order(adminapi.PathSplit, adminapi.Order{Region: &regions[rand.N(len(regions))].ID})
+	count := len(regions)
+	for _, pair := range rand.Perm(count * count) {
+		one, other := regions[pair/len(regions)].ID, regions[pair%len(regions)].ID
+		if count >= soakRegions && one != other && order(adminapi.PathMerge, adminapi.Order{Region: &one, Other: &other}) {
+			count--
+		}
 	}
 }
 
