@@ -164,11 +164,11 @@ func (c *connection) close(why *wire.Refusal, countAs string) {
 	}
 	go func() {
 		c.server.options.Log.Debug("closing a connection", "client", c.quic.RemoteAddr(), "code", why.Code, "reason", why.Reason)
-		reason := strings.ToValidUTF8(why.Reason[:min(len(why.Reason), maxReason)], "")
+		brief := &wire.Refusal{Code: why.Code, Reason: strings.ToValidUTF8(why.Reason[:min(len(why.Reason), maxReason)], "")}
 		if c.browser != nil {
-			c.dismissBrowser(&wire.Refusal{Code: why.Code, Reason: reason})
+			c.dismissBrowser(brief)
 		} else {
-			c.dismissRaw(&wire.Refusal{Code: why.Code, Reason: reason})
+			c.dismissRaw(brief)
 		}
 	}()
 }
