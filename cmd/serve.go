@@ -23,7 +23,7 @@ import (
 
 func serveCommand(app *cli.App) *cobra.Command {
 	var workload, bots int
-	var fresh bool
+	var fresh, resize, acceptLoss, newSecret bool
 	c := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the world",
@@ -40,7 +40,8 @@ func serveCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			setup.Config.Store.Fresh = fresh
+			store := &setup.Config.Store
+			store.Fresh, store.Resize, store.AcceptLoss, store.NewSecret = fresh, resize, acceptLoss, newSecret
 			return serve(c, setup, app.Page, workload, bots)
 		},
 	}
@@ -55,6 +56,9 @@ func serveCommand(app *cli.App) *cobra.Command {
 	cli.AddKeyFlag(c, "peer", "cluster.peer", "", "join the cluster on that Redis, and take links from its nodes on this UDP `HOST:PORT`")
 	c.Flags().IntVar(&workload, "workload", 0, "size the world for `N` players of the standard workload, with no monsters")
 	c.Flags().BoolVar(&fresh, "fresh", false, "start a new world in place of the saved one, and keep the characters")
+	c.Flags().BoolVar(&resize, "resize", false, "load a saved world that has entities outside the configured size, and move them to its edge")
+	c.Flags().BoolVar(&acceptLoss, "accept-loss", false, "go on with a store that has lost writes or part of its files, although items may be lost or doubled")
+	c.Flags().BoolVar(&newSecret, "new-secret", false, "accept a login secret that differs from the one that this world was last served with")
 	c.Flags().String("record", "", "record the run in this new `file`, for \"replay\"")
 	c.Flags().IntVar(&bots, "bots", 0, "let `N` bots play")
 	return c

@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -166,7 +165,7 @@ func (k *Kind[T]) SpawnFor(c *Ctx, owner ID, body Body, state T) ID {
 	mustBeValid(checkBody(&body))
 	mustBeValid(k.kind.State.Check(mem))
 	body.Pos = rules.Grid.Bounds.Clamp(body.Pos)
-	row := k.kind.NewRow(ident.OfSpawn(rules.Seed, c.ID(), c.Tick(), c.nextOutput()), owner, body)
+	row := k.kind.NewRow(rules.SpawnKey.OfSpawn(rules.Seed, c.ID(), c.Tick(), c.nextOutput()), owner, body)
 	copy(row.State(), mem)
 	near := c.handle != 0 && body.Pos.Dist(c.anchor) <= rules.MaxStep
 	c.region.spawns = append(c.region.spawns, output[spawn]{c.author(), spawn{row, near}})

@@ -14,10 +14,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,7 +25,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/internal/space"
-	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/metrics"
@@ -141,30 +138,6 @@ func (s *Shard) nodeName(id space.NodeID) string {
 		return s.node
 	}
 	return s.member.node.Name(id)
-}
-
-func (s *Shard) openStore(ctx context.Context) (err error) {
-	cfg := s.config.Store
-	if s.rules.Scenario != nil {
-		// A workload is another world, which must neither load nor replace the real one.
-		name := fmt.Sprintf("workload-%.0f", s.rules.Grid.Bounds.Size().X)
-		cfg.Prefix, cfg.Data = cfg.Prefix+":"+name, filepath.Join(cfg.Data, name)
-	}
-	if cfg.Redis != "" {
-		s.store, err = store.OpenRedis(ctx, cfg.Redis, cfg.Prefix+":", s.log)
-	} else {
-		s.store, err = store.OpenFile(cfg.Data)
-	}
-	if err != nil {
-		return err
-	}
-	s.onClose(s.store.Close)
-	if shared, ok := s.store.(store.Shared); ok && s.config.Cluster.Peer != "" && s.config.Login.Secret == "" {
-		s.secret, err = shared.Secret(ctx, "login") // a token must work on every node
-	} else {
-		s.secret, err = token.LoadSecret(s.config.Login.Secret, s.config.Store.Data)
-	}
-	return err
 }
 
 // shape returns the configured layout's, or one with more regions than cores.

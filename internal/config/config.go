@@ -106,9 +106,14 @@ type Store struct {
 	Redis  string `toml:"redis" secret:"url" doc:"A redis://, rediss:// or unix:// URL, or redis+sentinel://HOST:PORT,HOST:PORT/MASTER; empty means the embedded store."`
 	Prefix string `toml:"prefix" doc:"The start of every Redis key, so that worlds can share one Redis."`
 
+	AllowUnsafeRedis bool `toml:"allow_unsafe_redis" doc:"For development only: accept a Redis that keeps no append-only log, or that evicts keys."`
+
 	CheckpointEvery time.Duration `toml:"checkpoint_every" min:"10ms" max:"1h" doc:"How often the whole world is saved; a crash loses about this much."`
 	// Fresh discards the world and keeps its characters. It is a flag only, so that it cannot be left on.
 	Fresh bool `toml:"-"`
+	// These flags each accept one thing that would otherwise stop the start: a world of another size,
+	// a store that has lost writes, and a login secret that differs from the last one.
+	Resize, AcceptLoss, NewSecret bool `toml:"-"`
 }
 
 // Cluster is the [cluster] section.

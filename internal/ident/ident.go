@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/dchest/siphash"
 )
 
 // ID names an entity for as long as it exists, wherever it goes. Zero names nothing.
@@ -24,14 +25,32 @@ func OfSpawn(seed uint64, spawner ID, tick Tick, n uint32) ID {
 	return ID(max(Mix(^seed, uint64(spawner), uint64(tick), uint64(n)), 1))
 }
 
+// Key is a world's secret for the ids of what is spawned. It is a plain value.
+type Key [2]uint64
+
+// OfSpawn is the function of that name, made unpredictable: otherwise a player could work out the
+// id of a coming entity, and a name that has it. The zero key, that of a world which no outsider
+// can join, adds nothing.
+func (k Key) OfSpawn(seed uint64, spawner ID, tick Tick, n uint32) ID {
+	if k == (Key{}) {
+		return OfSpawn(seed, spawner, tick, n)
+	}
+	words := pack(seed, uint64(spawner), uint64(tick), uint64(n))
+	return ID(max(siphash.Hash(k[0], k[1], words[:]), 1))
+}
+
 // Mix hashes four words into one.
 func Mix(a, b, c, d uint64) uint64 {
-	var buf [32]byte
+	words := pack(a, b, c, d)
+	return xxhash.Sum64(words[:])
+}
+
+func pack(a, b, c, d uint64) (buf [32]byte) {
 	binary.LittleEndian.PutUint64(buf[0:], a)
 	binary.LittleEndian.PutUint64(buf[8:], b)
 	binary.LittleEndian.PutUint64(buf[16:], c)
 	binary.LittleEndian.PutUint64(buf[24:], d)
-	return xxhash.Sum64(buf[:])
+	return buf
 }
 
 // String returns the id as 16 hexadecimal digits.

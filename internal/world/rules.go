@@ -26,6 +26,8 @@ type Settings struct {
 	Seed   uint64
 	Period time.Duration
 	Grid   space.Grid
+	// SpawnKey is set by a server once it has its secrets, before it makes a region.
+	SpawnKey ident.Key
 	// Margin is how far past a border an entity walks before it is handed off.
 	Margin float64
 	// FarTicks is the delay of the far path, and so the most that two regions can drift apart.

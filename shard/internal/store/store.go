@@ -76,6 +76,8 @@ type Renewal struct {
 // Store is safe for use by many goroutines. Every method waits on a disk or a
 // network, so a tick must call none of them.
 type Store interface {
+	Accounts
+
 	// Claim starts a session, replacing any other for that name, raises the
 	// fence and returns the saved character (nil if none), which the caller owns.
 	//
