@@ -17,7 +17,7 @@ func FuzzVerify(f *testing.F) {
 	f.Add(`{"alg":"none"}`, `{"sub":7}`)
 	f.Add("a.b.", "")
 	key, encode := []byte(strings.Repeat("k", minSecretBytes)), new(jwt.Token).EncodeSegment
-	reasons := []error{ErrExpired, ErrEarly, ErrForeign, ErrUnsigned, ErrMalformed}
+	reasons := []error{ErrExpired, ErrEarly, ErrForeign, ErrUnsigned, ErrTooLong, ErrMalformed}
 	f.Fuzz(func(t *testing.T, header, claims string) {
 		unsigned := encode([]byte(header)) + "." + encode([]byte(claims))
 		signature, err := jwt.SigningMethodHS256.Sign(unsigned, key)
@@ -25,9 +25,9 @@ func FuzzVerify(f *testing.F) {
 			t.Fatal(err)
 		}
 		for text, signed := range map[string]bool{header: false, unsigned + ".": false, unsigned + "." + encode(signature): true} {
-			name, err := Verify(key, "world", text)
-			if err == nil && (!signed || CheckName(name) != nil) {
-				t.Errorf("%q logs in as %q", text, name)
+			login, err := Verify(key, "world", text)
+			if err == nil && (!signed || CheckName(login.Name) != nil) {
+				t.Errorf("%q logs in as %q", text, login.Name)
 			} else if err != nil && !slices.ContainsFunc(reasons, func(reason error) bool { return errors.Is(err, reason) }) {
 				t.Errorf("%q is refused without a reason: %v", text, err)
 			}

@@ -17,6 +17,8 @@ const (
 	leeway = 5 * time.Second
 	// maxLoginBytes leaves room for claims of the login service's own.
 	maxLoginBytes = 8192
+	// maxLifetime is the ceiling on a token's life, since a leaked token cannot be revoked.
+	maxLifetime = 366 * 24 * time.Hour
 )
 
 // The reasons for which a token is refused.
@@ -25,36 +27,55 @@ var (
 	ErrEarly     = errors.New("the login token is not valid yet; check the clocks of the login service and the server")
 	ErrForeign   = errors.New("the login token was not made for this world")
 	ErrUnsigned  = errors.New("the login token is not signed with HS256; sign it with the world's secret")
+	ErrTooLong   = errors.New("the login token lasts more than a year; give exp in seconds, not milliseconds, and keep it short")
 	ErrMalformed = errors.New("the token is malformed")
 )
+
+// Login is what a login token proves. It is a plain value.
+type Login struct {
+	Name string
+	Bot  bool
+}
 
 // Mint returns a JWT, signed with HS256, that lets the named player log in to
 // the world called audience for the next ttl.
 func Mint(secret []byte, audience, name string, ttl time.Duration) (string, error) {
+	return mint(secret, audience, Login{Name: name}, ttl)
+}
+
+// MintBot is Mint for a bot, which gets no character but a new one or a bot's.
+func MintBot(secret []byte, audience, name string, ttl time.Duration) (string, error) {
+	return mint(secret, audience, Login{Name: name, Bot: true}, ttl)
+}
+
+func mint(secret []byte, audience string, login Login, ttl time.Duration) (string, error) {
 	if err := checkIssuer(secret, audience); err != nil {
 		return "", err
 	}
-	if err := CheckName(name); err != nil {
+	if err := CheckName(login.Name); err != nil {
 		return "", err
 	}
 	if ttl <= 0 {
 		return "", fmt.Errorf("a token that lasts %v could never be used; give a lifetime such as 1h", ttl)
 	}
-	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.RegisteredClaims{
-		Subject:   name,
+	if ttl > maxLifetime {
+		return "", fmt.Errorf("a token may last a year at most, not %v; give a lifetime such as 1h", ttl)
+	}
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, &claims{Bot: login.Bot, RegisteredClaims: jwt.RegisteredClaims{
+		Subject:   login.Name,
 		Audience:  jwt.ClaimStrings{audience},
 		ExpiresAt: jwt.NewNumericDate(time.Now().Add(ttl)),
-	}).SignedString(secret)
+	}}).SignedString(secret)
 }
 
 // Verify returns the player that a login token names. A refusal wraps one of
 // this package's errors. A token can be used any number of times until it expires.
-func Verify(secret []byte, audience, token string) (name string, err error) {
+func Verify(secret []byte, audience, token string) (Login, error) {
 	if err := checkIssuer(secret, audience); err != nil {
-		return "", err
+		return Login{}, err
 	}
 	if len(token) > maxLoginBytes {
-		return "", fmt.Errorf("%w: it must be at most %d bytes", ErrMalformed, maxLoginBytes)
+		return Login{}, fmt.Errorf("%w: it must be at most %d bytes", ErrMalformed, maxLoginBytes)
 	}
 	key := func(t *jwt.Token) (any, error) {
 		if t.Method != jwt.SigningMethodHS256 || token[len(token)-1] == '.' {
@@ -62,20 +83,29 @@ func Verify(secret []byte, audience, token string) (name string, err error) {
 		}
 		return secret, nil
 	}
-	var claims jwt.RegisteredClaims
-	_, err = jwt.ParseWithClaims(token, &claims, key,
+	var stated claims
+	parsed, err := jwt.ParseWithClaims(token, &stated, key,
 		jwt.WithAudience(audience), jwt.WithExpirationRequired(), jwt.WithLeeway(leeway), jwt.WithStrictDecoding())
 	if err != nil {
-		return "", refusal(err)
+		return Login{}, refusal(err)
 	}
-	if err := CheckName(claims.Subject); err != nil {
-		return "", fmt.Errorf("%w: in its sub claim, %w", ErrMalformed, err)
+	if _, critical := parsed.Header["crit"]; critical { // RFC 7515, 4.1.11
+		return Login{}, fmt.Errorf("%w: its header has crit, and this server knows no extensions; leave it out", ErrMalformed)
 	}
-	return claims.Subject, nil
+	if time.Until(stated.ExpiresAt.Time) > maxLifetime+leeway {
+		return Login{}, ErrTooLong
+	}
+	if err := CheckName(stated.Subject); err != nil {
+		return Login{}, fmt.Errorf("%w: in its sub claim, %w", ErrMalformed, err)
+	}
+	return Login{Name: stated.Subject, Bot: stated.Bot}, nil
 }
 
 // refusal replaces the library's error, which can quote parts of the token.
 func refusal(err error) error {
+	if claim, ambiguous := errors.AsType[ambiguity](err); ambiguous {
+		return fmt.Errorf("%w: %w", ErrMalformed, claim)
+	}
 	switch {
 	case errors.Is(err, jwt.ErrTokenUnverifiable):
 		return ErrUnsigned

@@ -1,7 +1,9 @@
 package token
 
 import (
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -19,8 +21,8 @@ func TestLoginTokenWorksUntilItExpires(t *testing.T) {
 			t.Fatal(err)
 		}
 		time.Sleep(time.Hour + leeway - time.Second)
-		if name, err := Verify(testSecret, "world", token); err != nil || name != "Åsa 勇者" {
-			t.Fatalf("within the leeway: got %q, %v", name, err)
+		if login, err := Verify(testSecret, "world", token); err != nil || login != (Login{Name: "Åsa 勇者"}) {
+			t.Fatalf("within the leeway: got %v, %v", login, err)
 		}
 		time.Sleep(2 * time.Second)
 		if _, err := Verify(testSecret, "world", token); !errors.Is(err, ErrExpired) {
@@ -71,7 +73,8 @@ func TestEachBadLoginTokenHasItsReason(t *testing.T) {
 		"empty":           {"", ErrMalformed},
 		"not a JWT":       {"hunter2.hunter2.hunter2", ErrMalformed},
 	} {
-		name, err := Verify(testSecret, "world", c.token)
+		login, err := Verify(testSecret, "world", c.token)
+		name := login.Name
 		if !errors.Is(err, c.want) || (name == "ann") != (c.want == nil) {
 			t.Errorf("%s: got %q, %v; want %v", what, name, err, c.want)
 		}
@@ -80,6 +83,42 @@ func TestEachBadLoginTokenHasItsReason(t *testing.T) {
 				t.Errorf("%s: the error repeats the token: %v", what, err)
 			}
 		}
+	}
+}
+
+func TestTokenThatCanBeMisreadIsRefusedWithItsCause(t *testing.T) {
+	sign := func(header, claims string) string {
+		text := base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"HS256"`+header+`}`)) + "." +
+			base64.RawURLEncoding.EncodeToString([]byte(`{"sub":"ann","aud":"world",`+claims+`}`))
+		signature, err := jwt.SigningMethodHS256.Sign(text, testSecret)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return text + "." + base64.RawURLEncoding.EncodeToString(signature)
+	}
+	soon := time.Now().Add(time.Hour)
+	exp := fmt.Sprintf(`"exp":%d`, soon.Unix())
+	if login, err := Verify(testSecret, "world", sign(`,"kid":"1"`, exp+`,"user":{"Sub":"bob"}`)); err != nil || login.Name != "ann" {
+		t.Fatalf("a sound token gave %v, %v", login, err)
+	}
+	for _, c := range []struct{ header, claims, cause string }{
+		{"", fmt.Sprintf(`"exp":%d`, soon.UnixMilli()), "milliseconds"},
+		{"", fmt.Sprintf(`"exp":%d`, soon.UnixNano()), "milliseconds"},
+		{"", fmt.Sprintf(`"exp":%d`, soon.AddDate(2, 0, 0).Unix()), "more than a year"},
+		{`,"crit":["x"],"x":1`, exp, "crit"},
+		{`,"crit":[]`, exp, "crit"},
+		{"", exp + `,"Sub":"bob"`, "claim sub"},
+		{"", exp + `,"ſub":"bob"`, "claim sub"},
+		{"", exp + `,"\u0073ub":"bob"`, "claim sub"},
+		{"", exp + `,"AUD":"world"`, "claim aud"},
+		{"", `"exp":1,` + exp, "claim exp"},
+	} {
+		if _, err := Verify(testSecret, "world", sign(c.header, c.claims)); err == nil || !strings.Contains(err.Error(), c.cause) {
+			t.Errorf("%s %s: got %v, want a refusal that says %q", c.header, c.claims, err, c.cause)
+		}
+	}
+	if _, err := Mint(testSecret, "world", "ann", maxLifetime+time.Hour); err == nil {
+		t.Error("a token was minted that no server takes")
 	}
 }
 

@@ -99,7 +99,9 @@ func (l *Lobby) identify(hello wire.Hello) (name, presented string, err error) {
 	case hello.Resume != "":
 		name, presented, err = token.ParseResume(hello.Resume)
 	case hello.Token != "":
-		name, err = token.Verify(l.Secret, l.Audience, hello.Token)
+		var login token.Login
+		login, err = token.Verify(l.Secret, l.Audience, hello.Token)
+		name = login.Name
 	case hello.Guest == "":
 		err = errors.New("the hello has no token, resume token or guest name")
 	case !l.Guests:
