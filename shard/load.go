@@ -7,7 +7,6 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/character"
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -37,12 +36,14 @@ func (s *Shard) decode(data []byte) (*checkpoint.Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := map[world.ID]string{}
+	names, taken := map[world.ID]string{}, map[string]bool{}
 	for _, row := range last.State.Entities(s.rules) {
 		if head := row.Head(); head.IsAvatar() {
-			if names[head.ID] = last.Names[head.ID]; ident.OfPlayer(names[head.ID]) != head.ID {
-				return nil, fmt.Errorf("it does not name the player of the avatar %s", head.ID)
+			name := last.Names[head.ID]
+			if name == "" || taken[name] {
+				return nil, fmt.Errorf("it does not give the avatar %s a player of its own", head.ID)
 			}
+			names[head.ID], taken[name] = name, true
 		}
 	}
 	last.Names = names
