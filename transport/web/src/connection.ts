@@ -1,4 +1,5 @@
 import { fromHex } from "./codec.js";
+import { browserDelayMs, countFailedHandshake } from "./dials.js";
 import { ConnectionError, closedByServer, messageOf } from "./errors.js";
 import type { Sink } from "./outbox.js";
 import { type Credentials, Frames, MessageType, type Server, frame, helloMessage } from "./wire.js";
@@ -79,9 +80,9 @@ export class Connection implements Sink {
     return performance.now() - this.heardAt;
   }
 
-  /** Waits until the server has answered. */
+  /** Waits until the server has answered. The time that the browser holds the dial back is not the server's. */
   async open(timeoutMs: number): Promise<void> {
-    await this.within(timeoutMs, async () => {
+    await this.within(timeoutMs + browserDelayMs(), async () => {
       await this.transport.ready;
       const { readable, writable } = await this.transport.createBidirectionalStream();
       const { datagrams } = this.transport;
@@ -156,6 +157,7 @@ export class Connection implements Sink {
   close(error: ConnectionError): void {
     if (this.error) return;
     this.error = error;
+    if (!this.stream) countFailedHandshake();
     this.onEnd?.(error);
     try {
       this.transport.close();

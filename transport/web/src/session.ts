@@ -1,4 +1,5 @@
 import { Connection, type Traffic } from "./connection.js";
+import { DialSchedule } from "./dials.js";
 import { ConnectionError, messageOf } from "./errors.js";
 import {
   type Credentials,
@@ -26,6 +27,10 @@ export type Fresh<T> = T | (() => T | Promise<T>);
 
 /** Where to connect, and as whom. Give at least one of token, guest and resume. */
 export interface Login {
+  /**
+   * A function is also asked every second or two during an outage. If it throws while the server is down, the client
+   * dials as soon as it answers again. Otherwise it must guess, and browsers allow few guesses.
+   */
   readonly server: Fresh<Server>;
   /** From the game's login service. */
   readonly token?: Fresh<string> | undefined;
@@ -197,23 +202,42 @@ export class Session {
     let [error, waitMs] = [cause, WATCH_MS];
     const shortLived = performance.now() - this.joinedAt < SHORT_LIVED_MS && cause.code !== "moved";
     if (shortLived || cause.code === "limit") await sleep(LONGEST_WAIT_MS * (0.5 + Math.random() / 2));
+    const schedule = new DialSchedule();
+    const dial = async (server: Server): Promise<void> => {
+      if (!this.needsConnection()) return;
+      const began = performance.now();
+      const failure = await this.attempt(() => this.join(server, DIAL_MS));
+      schedule.record(server, began, failure?.code !== "unreachable");
+      error = failure ?? error;
+    };
+    // Where the game points may be another node, or it may know of a new address or certificate.
+    const { server: given } = this.login;
+    let pointed = typeof given === "function" ? undefined : given;
+    let down = false;
     while (this.needsConnection()) {
-      const servers = this.candidates();
+      const timeIsUp = performance.now() >= deadline;
+      const servers = schedule.order(this.candidates(pointed));
       for (const server of servers) {
-        if (this.needsConnection()) error = (await this.tryServer(server)) ?? error;
+        if (schedule.due(server, down) || (timeIsUp && server === servers[0])) await dial(server);
+      }
+      if (typeof given === "function" && this.needsConnection() && this.silentMs >= REDIAL_MS) {
+        const wasDown: boolean = down;
+        const failure = await this.attempt(async () => (pointed = await given()));
+        [down, error] = [failure !== undefined, failure ?? error];
+        if (pointed && !down && (wasDown || timeIsUp)) await dial(pointed);
       }
       if (!this.needsConnection()) break;
-      if (performance.now() >= deadline) this.end(error);
+      if (timeIsUp) this.end(error);
       else await sleep(waitMs * (0.5 + Math.random() / 2));
       if (servers.length > 0) waitMs = Math.min(2 * waitMs, LONGEST_WAIT_MS);
     }
     this.recovering = false;
   }
 
-  /** Returns why the server could not be joined, if so. */
-  private async tryServer(server: Fresh<Server>): Promise<ConnectionError | undefined> {
+  /** Runs a step of a reconnection, and returns why it failed, if so. */
+  private async attempt(step: () => Promise<unknown>): Promise<ConnectionError | undefined> {
     try {
-      await this.join(await current(server), DIAL_MS);
+      await step();
       return undefined;
     } catch (cause) {
       // Anything else comes from the game's own functions, whose service may be down for the moment too.
@@ -224,18 +248,16 @@ export class Session {
     }
   }
 
-  /** The other nodes in random order, and then the same one. */
-  private candidates(): Fresh<Server>[] {
-    const servers: Fresh<Server>[] = [];
+  /** The other nodes in random order, then the same one, and then the one that the game points to. */
+  private candidates(pointed: Server | undefined): Server[] {
+    const servers: Server[] = [];
     for (const other of this.nodes.others ?? [])
       servers.splice(Math.floor(Math.random() * (servers.length + 1)), 0, other);
     if (this.connection && this.silentMs >= REDIAL_MS) {
       const dialled = this.connection.server;
-      const same = { address: dialled.address, browser_sha256: (this.nodes.self ?? dialled).browser_sha256 };
-      const { server } = this.login;
-      servers.push(same);
-      // Where the game first pointed may be another node, or know of a new address or certificate.
-      if (typeof server === "function" || server.address !== same.address) servers.push(server);
+      servers.push({ address: dialled.address, browser_sha256: (this.nodes.self ?? dialled).browser_sha256 });
+      // A fixed value's hashes are older than the node's own.
+      if (pointed && (pointed !== this.login.server || pointed.address !== dialled.address)) servers.push(pointed);
     }
     return servers;
   }

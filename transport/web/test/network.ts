@@ -34,7 +34,7 @@ export class Peer {
     readonly pins: number,
     private readonly network: Network,
   ) {
-    this.ready = network.down.has(address) ? Promise.reject(new Error("refused")) : Promise.resolve();
+    this.ready = network.handshake(address);
   }
 
   createBidirectionalStream(): Promise<object> {
@@ -81,12 +81,21 @@ export class Peer {
   }
 }
 
+/** Each network starts long after the one before, so that the client has forgotten its failures. */
+let epoch = 0;
+
 export class Network {
   readonly peers: Peer[] = [];
   readonly down = new Set<string>();
   /** What handlers have thrown. */
   readonly uncaught: unknown[] = [];
-  private now = 0;
+  /** Set it to hold dials back as Chromium does, times this factor, which Chromium draws from 0.5 to 1.5. */
+  throttle = 0;
+  /** How long a dial waits for a node that is down. It is 0 where the machine is up and says so. */
+  failAfterMs = 0;
+  private failures: number[] = [];
+  private queue = Promise.resolve();
+  private now = (epoch += 3_600_000);
 
   /** By default each of two nodes welcomes anyone, with the token "token N", and names the other. */
   answer: (peer: Peer, hello: object) => void = (peer) => {
@@ -108,6 +117,21 @@ export class Network {
       reportError: (error: unknown) => this.uncaught.push(error),
     });
     t.after(() => Reflect.deleteProperty(globalThis, "WebTransport"));
+  }
+
+  /** Dials take turns, and one that the page has given up keeps its turn. */
+  async handshake(address: string): Promise<void> {
+    const sleep = (ms: number): Promise<void> | undefined =>
+      ms > 0 ? new Promise((resolve) => setTimeout(resolve, ms)) : undefined;
+    await (this.queue = this.queue.then(() => {
+      this.failures = this.failures.filter((at) => this.now - at < 300_000);
+      const n = this.failures.length;
+      return sleep(n === 0 ? 0 : this.throttle * Math.min(10 * 2 ** (n - 1), 60_000));
+    }));
+    if (!this.down.has(address)) return;
+    await sleep(this.failAfterMs);
+    this.failures.push(this.now);
+    throw new Error("refused");
   }
 
   get last(): Peer {

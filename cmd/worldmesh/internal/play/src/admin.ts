@@ -19,6 +19,18 @@ export interface Region {
   rect: { min_x: number; min_y: number; max_x: number; max_y: number };
 }
 
+function request(path: string, init?: RequestInit): Promise<Response> {
+  return fetch(`../${path}`, { ...init, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch((cause: unknown) => {
+    throw new Error(`the admin address ${location.host} does not answer: is the server running?`, { cause });
+  });
+}
+
+/** Throws while the server is down, which a proxy in front of it says with a 502 or above. It needs no token. */
+export async function checkRunning(): Promise<void> {
+  const { status } = await request("healthz");
+  if (status >= 502) throw new Error(`the admin address ${location.host} answers ${status}: is the server running?`);
+}
+
 async function ask<T>(path: string, body?: object): Promise<T> {
   const token = adminToken.get();
   const headers = new Headers({ "Content-Type": "application/json" });
@@ -27,13 +39,9 @@ async function ask<T>(path: string, body?: object): Promise<T> {
   } catch {
     throw new NeedsToken(); // no right token has characters that a header cannot hold
   }
-  const request = {
+  const response = await request(`v1/${path}`, {
     headers,
-    signal: AbortSignal.timeout(TIMEOUT_MS),
     ...(body && { method: "POST", body: JSON.stringify(body) }),
-  };
-  const response = await fetch(`../v1/${path}`, request).catch((cause: unknown) => {
-    throw new Error(`the admin address ${location.host} does not answer: is the server running?`, { cause });
   });
   if (response.status === 401) throw new NeedsToken();
   if (response.ok) return (await response.json()) as T;

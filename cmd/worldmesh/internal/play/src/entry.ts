@@ -1,5 +1,5 @@
 // Getting into the world, and what the player is told when that fails.
-import { type Code, ConnectionError, type Login } from "@worldmesh/client";
+import { type Code, ConnectionError, type Login, type Server } from "@worldmesh/client";
 import * as admin from "./admin.js";
 import { Kept, element, part, sentence } from "./dom.js";
 
@@ -22,7 +22,10 @@ export async function findLogin(): Promise<Login> {
   name.set(player);
   const resume = resumeToken.get();
   if (linked !== null) {
-    const server = { address: linked, browser_sha256: link.get("hash")?.split(",") };
+    const server = async (): Promise<Server> => {
+      await admin.checkRunning();
+      return { address: linked, browser_sha256: link.get("hash")?.split(",") };
+    };
     return { server, resume, token: link.get("token") ?? undefined, guest: player };
   }
   const { guests } = await admin.status();

@@ -1,0 +1,54 @@
+// When to dial again. A page cannot afford many failed handshakes: Chromium remembers each for five minutes, and with
+// n of them holds the next dial back for 10 ms × 2^(n−1), give or take half, up to a minute.
+import type { Server } from "./wire.js";
+
+const REMEMBERED_MS = 5 * 60_000;
+/** The pause after the first, second, ... failure that the browser remembers. Most outages are short restarts. */
+const PAUSES_MS = [1500, 4000, 5000, 6000, 6000, 7000, 13_000, 16_000, 19_000, 22_000, 25_000];
+/** How many nodes are tried without a pause when a connection is lost. */
+const FIRST_TRIES = 3;
+
+/** When handshakes failed. The browser counts by page, so all clients share this. */
+let failures: number[] = [];
+
+function remembered(): number {
+  failures = failures.filter((at) => performance.now() - at < REMEMBERED_MS);
+  return failures.length;
+}
+
+export function countFailedHandshake(): void {
+  failures.push(performance.now());
+}
+
+/** The longest that the browser may now hold a dial back. */
+export const browserDelayMs = (): number => 1.5 * Math.min(5 * 2 ** remembered(), 60_000);
+
+const keyOf = ({ address, browser_sha256: hashes }: Server): string => [address, ...(hashes ?? [])].join();
+
+/** Spreads the dials of one outage over its servers, and over time. */
+export class DialSchedule {
+  /** When each server's last dial began if it failed, or -Infinity if the server answered. */
+  private readonly failedAt = new Map<string, number>();
+  /** Keeps the pages that lost one server from all dialling at the same moments. */
+  private readonly jitter = 0.9 + Math.random() / 5;
+
+  /** Drops repeats, and puts those last that have failed last. */
+  order(servers: Server[]): Server[] {
+    const unique = new Map(servers.map((server) => [keyOf(server), server]));
+    const at = (server: Server): number => Math.max(this.failedAt.get(keyOf(server)) ?? -1, -1);
+    return [...unique.values()].sort((a, b) => at(a) - at(b));
+  }
+
+  /** Whether to dial a server now. Pauses are twice as long while it is `knownDown`, to save dials for its return. */
+  due(server: Server, knownDown: boolean): boolean {
+    const last = this.failedAt.get(keyOf(server));
+    const failed = [...this.failedAt.values()].filter(Number.isFinite);
+    if (last === -Infinity || (last === undefined && failed.length < FIRST_TRIES)) return true;
+    const pauseMs = PAUSES_MS[Math.min(remembered(), PAUSES_MS.length) - 1] ?? 0;
+    return performance.now() - Math.max(...failed) >= pauseMs * this.jitter * (knownDown ? 2 : 1);
+  }
+
+  record(server: Server, began: number, answered: boolean): void {
+    this.failedAt.set(keyOf(server), answered ? -Infinity : began);
+  }
+}
