@@ -1,16 +1,31 @@
 package shard
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 
 	"github.com/worldmesh/worldmesh/internal/character"
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 var errUnloadable = errors.New("the world's checkpoint cannot be loaded, and is left as it is")
+
+// resume returns what to carry on from, given the stored checkpoint or why that is unreadable, and
+// makes options begin there. cold is set if an operator has started the world, and unset in a
+// recovery, which all nodes must begin alike whatever their flags.
+func (s *Shard) resume(_ context.Context, data []byte, err error, cold bool, options *mesh.Options) (*checkpoint.Checkpoint, error) {
+	last, err := s.load(data, err, cold && s.config.Store.Fresh)
+	if err != nil {
+		return nil, err
+	}
+	options.State = last.State
+	s.resumeLayout(&last.Layout, cold, options)
+	return last, nil
+}
 
 // load returns what to carry on from, given the stored checkpoint or why that is unreadable.
 // Without a State, it is a new world. fresh keeps only the characters.

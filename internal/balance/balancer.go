@@ -63,6 +63,7 @@ type Balancer struct {
 
 	// mu guards the rest. Only the holder of turn writes it.
 	mu      sync.Mutex
+	origin  string
 	pins    []space.RegionID
 	history []Change
 }
@@ -213,6 +214,21 @@ func (b *Balancer) record(change Change, layout space.Layout) {
 		}
 	}
 	b.pins = slices.DeleteFunc(b.pins, func(id space.RegionID) bool { return indexOf(layout.Blocks, id) < 0 })
+}
+
+// Restore gives the leader of a world that has yet to run its pins, and what its layout began as.
+func (b *Balancer) Restore(origin string, pins []space.RegionID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	blocks := b.mesh.Layout().Blocks
+	b.origin, b.pins = origin, slices.DeleteFunc(slices.Clone(pins), func(id space.RegionID) bool { return indexOf(blocks, id) < 0 })
+}
+
+// Origin returns what Restore was given here or on an earlier leader.
+func (b *Balancer) Origin() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.origin
 }
 
 // Changes returns the recent changes, oldest first.

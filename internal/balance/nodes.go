@@ -1,6 +1,7 @@
 package balance
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -27,6 +28,7 @@ func (b *Balancer) Reassign(ctx context.Context, edit func(nodes []space.NodeID)
 
 // records are what only the leader knows.
 type records struct {
+	Origin  string
 	Pins    []space.RegionID
 	History []Change
 }
@@ -37,7 +39,7 @@ func (b *Balancer) Bequeath(ctx context.Context) error {
 		return err
 	}
 	defer b.endTurn()
-	if kept := (records{b.Pins(), b.Changes()}); len(kept.Pins)+len(kept.History) > 0 {
+	if kept := (records{b.Origin(), b.Pins(), b.Changes()}); len(kept.Origin)+len(kept.Pins)+len(kept.History) > 0 {
 		_, err := b.inheritance.Leader(ctx, kept)
 		return err
 	}
@@ -51,6 +53,7 @@ func (b *Balancer) inherit(ctx context.Context, old records) (ask.None, error) {
 	defer b.endTurn()
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.origin = cmp.Or(b.origin, old.Origin)
 	b.pins, b.history = append(old.Pins, b.pins...), append(old.History, b.history...)
 	return false, nil
 }

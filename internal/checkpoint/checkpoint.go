@@ -16,6 +16,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
@@ -35,6 +36,18 @@ type Checkpoint struct {
 	Names map[world.ID]string
 	// Departed has, by name, the records of those who left before the tick and may not be stored yet.
 	Departed map[string][]byte
+	// Running is set if the world went on after the checkpoint, as it does not after a clean stop.
+	Running bool
+	Layout  Layout
+}
+
+// Layout is how a world was divided into regions. It is a plain value, which is zero if unknown.
+type Layout struct {
+	// Origin is what the layout began as: a fixed one such as "3x5", or "automatic".
+	Origin   string           `json:"origin,omitempty"`
+	CellSize float64          `json:"cell_size,omitempty"`
+	Blocks   []space.Block    `json:"blocks,omitempty"`
+	Pins     []space.RegionID `json:"pins,omitempty"`
 }
 
 type header struct {
@@ -45,6 +58,8 @@ type header struct {
 	Events   []declaration       `json:"events"`
 	Names    map[world.ID]string `json:"names"`
 	Departed map[string][]byte   `json:"departed"`
+	Running  bool                `json:"running,omitempty"`
+	Layout   Layout              `json:"layout,omitzero"`
 }
 
 // declaration is a kind or an event as the game had it.
@@ -63,7 +78,7 @@ var compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
 // Encode returns the checkpoint's bytes.
 func Encode(rules *world.Rules, c *Checkpoint) ([]byte, error) {
 	state := c.State
-	h := header{Game: rules.Game, Tick: state.Tick, FarTicks: rules.FarTicks, Names: c.Names, Departed: c.Departed}
+	h := header{Game: rules.Game, Tick: state.Tick, FarTicks: rules.FarTicks, Names: c.Names, Departed: c.Departed, Running: c.Running, Layout: c.Layout}
 	for _, kind := range rules.Kinds {
 		h.Kinds = append(h.Kinds, declaration{kind.Name, len(kind.Migrations), kind.State})
 	}

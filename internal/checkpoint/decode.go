@@ -45,7 +45,7 @@ func Decode(rules *world.Rules, data []byte) (c *Checkpoint, notes []string, err
 		if state.Posted = codec.ReadList(&r, d.post); r.Err() != nil {
 			return nil, nil, r.Err()
 		}
-		parts = append(parts, &Checkpoint{State: state, Names: h.Names, Departed: h.Departed})
+		parts = append(parts, &Checkpoint{State: state, Names: h.Names, Departed: h.Departed, Running: h.Running, Layout: h.Layout})
 		notes = append(notes, slices.DeleteFunc(d.notes, func(note string) bool { return slices.Contains(notes, note) })...)
 	}
 	c = Merge(parts)

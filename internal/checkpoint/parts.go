@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/worldmesh/worldmesh/internal/core"
@@ -27,9 +28,19 @@ func Merge(parts []*Checkpoint) *Checkpoint {
 		states = append(states, *part.State)
 		maps.Copy(whole.Names, part.Names)
 		maps.Copy(whole.Departed, part.Departed)
+		whole.Running = whole.Running || part.Running
+		whole.Layout.merge(part.Layout)
 	}
 	whole.State = core.Merge(states)
 	return whole
+}
+
+// merge adds what another node knows. All have the blocks, and only the leader has the rest.
+func (l *Layout) merge(part Layout) {
+	if l.Blocks == nil {
+		l.CellSize, l.Blocks = part.CellSize, part.Blocks
+	}
+	l.Origin, l.Pins = cmp.Or(l.Origin, part.Origin), append(l.Pins, part.Pins...)
 }
 
 // Join is Merge for parts that have been encoded. It neither decodes nor compresses anything.

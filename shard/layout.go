@@ -1,0 +1,54 @@
+package shard
+
+import (
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/internal/balance"
+	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
+)
+
+const automaticLayout = "automatic"
+
+// resumeLayout puts the saved layout in place of the even one in options. If it no longer applies,
+// saved is left with nothing but the even one's origin.
+func (s *Shard) resumeLayout(saved *checkpoint.Layout, cold bool, options *mesh.Options) {
+	origin := automaticLayout
+	if columns, rows, err := config.ParseRegions(s.config.World.Regions); err == nil {
+		origin = fmt.Sprintf("%dx%d", columns, rows)
+	}
+	layout := space.Layout{Version: options.Layout.Version, Blocks: saved.Blocks}
+	fits := saved.CellSize == s.rules.Grid.CellSize && layout.Check(s.rules.Grid.Cells) == nil
+	// Leaving out --regions asks for no layout in particular, so it undoes nobody's pins.
+	wanted := !cold || origin == saved.Origin || origin == automaticLayout && len(saved.Pins) > 0
+	if !fits || !wanted {
+		if len(saved.Pins) > 0 {
+			s.log.Info("the saved layout and its pins are replaced, since world.regions or the grid has changed", "pins", len(saved.Pins))
+		}
+		*saved = checkpoint.Layout{Origin: origin}
+		return
+	}
+	if cold {
+		saved.Origin = origin
+	}
+	if s.member != nil {
+		layout = balance.Spread(layout, s.member.node.Nodes(options.Layout.Nodes))
+	}
+	options.Layout = layout
+}
+
+// restorePins comes before the era runs.
+func (e *era) restorePins(last *checkpoint.Checkpoint) {
+	if e.leads() {
+		e.balancer.Restore(last.Layout.Origin, last.Layout.Pins)
+	}
+}
+
+// layoutToSave returns what this node knows of the layout.
+func (e *era) layoutToSave() checkpoint.Layout {
+	return checkpoint.Layout{
+		Origin: e.balancer.Origin(), CellSize: e.shard.rules.Grid.CellSize, Blocks: e.mesh.Layout().Blocks, Pins: e.balancer.Pins(),
+	}
+}
