@@ -125,8 +125,8 @@ func TestAMintedTokenOpensItsWorld(t *testing.T) {
 		t.Fatalf("%q, %v", note, err)
 	}
 	secret, _ := token.LoadSecret("", "here")
-	if name, err := token.Verify(secret, "world", strings.TrimSpace(first)); name != "alice" {
-		t.Errorf("the token is for %q: %v", name, err)
+	if login, err := token.Verify(secret, "world", strings.TrimSpace(first)); login.Name != "alice" {
+		t.Errorf("the token is for %+v: %v", login, err)
 	}
 
 	configured := strings.Repeat("s", 32)
@@ -139,7 +139,7 @@ func TestAMintedTokenOpensItsWorld(t *testing.T) {
 	if err := json.Unmarshal([]byte(out), &minted); err != nil || note != "" || time.Until(minted.Expires).Round(time.Hour) != 48*time.Hour {
 		t.Errorf("%s%s%v", out, note, err)
 	}
-	if name, err := token.Verify([]byte(configured), "north", minted.Token); name != "bob" {
-		t.Errorf("the token is for %q: %v", name, err)
+	if login, err := token.Verify([]byte(configured), "north", minted.Token); login.Name != "bob" {
+		t.Errorf("the token is for %+v: %v", login, err)
 	}
 }

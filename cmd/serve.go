@@ -103,7 +103,7 @@ func serve(c *cobra.Command, setup *cli.Setup, page fs.FS, workload, bots int) e
 		}
 	}()
 	if bots > 0 {
-		err := tools.Populate(ctx, setup, adminapi.NewClient(admin, setup.Config.Admin.Token), bots)
+		err := tools.Populate(ctx, setup, adminapi.NewClient(admin, setup.Config.Admin.Token).WithData(setup.Config.Store.Data), bots)
 		if err != nil && !errors.Is(err, context.Canceled) {
 			log.Error("the bots have stopped", "error", err)
 		}

@@ -1,13 +1,15 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
@@ -32,21 +34,19 @@ func (s *Shard) startAdmin(ctx context.Context) error {
 		return fmt.Errorf("%w: stop what uses that address, or choose another with --admin", err)
 	}
 	s.admin.Listener, s.admin.opened = listener, time.Now()
-	server := &http.Server{
-		ReadHeaderTimeout: 10 * time.Second,
-		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-		Handler: admin.Handler(admin.Options{
-			Token: s.config.Admin.Token, Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Era: s.adminEra,
-			Metrics:   s.metricsHandler(),
-			MintToken: func(name string) (string, error) { return token.Mint(s.secret, s.config.World.Name, name, time.Hour) },
-		}),
-	}
+	generated := s.generateAdminToken()
+	server := admin.NewServer(admin.Handler(admin.Options{
+		Token: cmp.Or(generated.Token, s.config.Admin.Token), OpenToWatch: generated.Token != "",
+		Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Era: s.adminEra,
+		Metrics: s.metricsHandler(), MintToken: s.mintToken,
+	}), s.log)
 	s.background(func(context.Context) {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error("the admin address has failed", "error", err)
 		}
 	})
 	s.onClose(func() error {
+		generated.Remove()
 		ctx, cancel := context.WithTimeout(context.Background(), lastAnswers)
 		defer cancel()
 		_ = server.Shutdown(ctx) // what is not done by then is cut off
@@ -54,6 +54,26 @@ func (s *Shard) startAdmin(ctx context.Context) error {
 		return nil
 	})
 	return nil
+}
+
+// generateAdminToken returns the zero value if the configuration has a token.
+func (s *Shard) generateAdminToken() (generated adminapi.GeneratedToken) {
+	if strings.TrimSpace(s.config.Admin.Token) != "" {
+		return generated
+	}
+	generated, err := adminapi.GenerateToken(netip.MustParseAddrPort(s.admin.Addr().String()), s.config.Store.Data)
+	if err != nil {
+		s.log.Error("commands can only watch this server, since its admin token cannot be stored: mend that or set admin.token, and restart", "error", err)
+	}
+	return generated
+}
+
+func (s *Shard) mintToken(name string, bot bool) (string, error) {
+	mint := token.Mint
+	if bot {
+		mint = token.MintBot
+	}
+	return mint(s.secret, s.config.World.Name, name, time.Hour)
 }
 
 func (s *Shard) metricsHandler() http.Handler {

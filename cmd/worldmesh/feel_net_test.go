@@ -59,7 +59,7 @@ func feelOverQUIC(b *testing.B, binary string, rewind bool) feel {
 	}
 	feelMust(b, joins.Wait())
 
-	admin := adminapi.NewClient(server.Admin, "")
+	admin := adminapi.NewClient(server.Admin, adminToken)
 	feelMust(b, runFeelClients(ctx, players, clients, (*feelPlayer).takePost))
 	before := feelOwnersAt(b, admin, players)
 	feelMust(b, runFeelClients(ctx, players, clients, func(p *feelPlayer, view *client.Replica) (bool, error) {
@@ -108,7 +108,7 @@ func runFeelClients(
 func startFeelServer(b *testing.B, binary string, rewind bool) (started adminapi.Started) {
 	server := exec.CommandContext(b.Context(), binary, "serve", "--json", "--config", writeFeelConfig(b, rewind),
 		"--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--data", b.TempDir())
-	server.Env, server.Stderr = []string{"WORLDMESH_LOG_LEVEL=warn"}, os.Stderr
+	server.Env, server.Stderr = []string{"WORLDMESH_LOG_LEVEL=warn", "WORLDMESH_ADMIN_TOKEN=" + adminToken}, os.Stderr
 	out, err := server.StdoutPipe()
 	feelMust(b, err)
 	feelMust(b, server.Start())

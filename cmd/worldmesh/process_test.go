@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,7 +31,16 @@ func TestMain(m *testing.M) {
 		main()
 		return
 	}
-	goleak.VerifyTestMain(m)
+	// Servers that are killed leave their admin tokens in the cache folder, so the tests have their own.
+	cache, err := os.MkdirTemp("", "worldmesh-cache-")
+	if err != nil {
+		panic(err)
+	}
+	if usual, err := os.UserCacheDir(); err == nil && os.Getenv("GOCACHE") == "" {
+		_ = os.Setenv("GOCACHE", filepath.Join(usual, "go-build"))
+	}
+	_ = os.Setenv("XDG_CACHE_HOME", cache)
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) { _ = os.RemoveAll(cache); os.Exit(status) }))
 }
 
 // patience only bounds a hang, so it is generous to a loaded machine.
@@ -143,8 +153,16 @@ func (j *journal) String() string {
 
 func (sh *shell) serve(args ...string) *server {
 	sh.t.Helper()
-	s := &server{Cmd: sh.command(append([]string{"serve", "--json"}, args...)...), t: sh.t}
-	s.Stderr = io.MultiWriter(sh.t.Output(), &s.log)
+	return sh.start(sh.command(append([]string{"serve", "--json"}, args...)...))
+}
+
+// start waits until a "serve --json" takes players. It keeps the log, unless that goes elsewhere.
+func (sh *shell) start(command *exec.Cmd) *server {
+	sh.t.Helper()
+	s := &server{Cmd: command, t: sh.t}
+	if s.Stderr == nil {
+		s.Stderr = io.MultiWriter(sh.t.Output(), &s.log)
+	}
 	out, err := s.StdoutPipe()
 	must(sh.t, err)
 	must(sh.t, s.Start())
@@ -166,6 +184,7 @@ func (s *server) get(path string) string {
 	request, err := http.NewRequestWithContext(bounded(s.t), http.MethodGet, "http://"+s.Admin+path, nil)
 	must(s.t, err)
 	request.Close = true
+	request.Header.Set("Authorization", "Bearer "+adminToken) // a server without admin.token does not look
 	response, err := http.DefaultClient.Do(request)
 	must(s.t, err)
 	defer func() { _ = response.Body.Close() }()
@@ -181,6 +200,14 @@ func (s *server) metric(series string) float64 {
 	text, _, _ := strings.Cut(rest, "\n")
 	value, _ := strconv.ParseFloat(text, 64)
 	return value
+}
+
+// awaitCheckpoints waits until the server has tried to store that many more.
+func (s *server) awaitCheckpoints(count float64) {
+	s.t.Helper()
+	const series = `worldmesh_store_seconds_count{operation="checkpoint"}`
+	before := s.metric(series)
+	eventually(s.t, "more checkpoints are stored", func() bool { return s.metric(series) >= before+count })
 }
 
 func (s *server) dial(options client.Options) (*client.Client, error) {

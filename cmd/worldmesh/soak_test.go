@@ -33,10 +33,10 @@ const (
 // TestSoak is "make soak". Without its flags it only shows that the soak can run.
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	sh := newShell(t, "WORLDMESH_LOG_LEVEL=warn")
+	sh := newShell(t, "WORLDMESH_LOG_LEVEL=warn", "WORLDMESH_ADMIN_TOKEN="+adminToken)
 	sh.patience += *soakFor
 	s := sh.serve()
-	admin := adminapi.NewClient(s.Admin, "")
+	admin := adminapi.NewClient(s.Admin, adminToken)
 	defer admin.Close()
 
 	// The crowd drifts, so that the layout has a load to follow.

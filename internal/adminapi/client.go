@@ -24,7 +24,16 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 
 // Token returns a login token for a player.
 func (c *Client) Token(ctx context.Context, name string) (string, error) {
-	response, err := fetch[TokenResponse](ctx, c, answerTime, request{method: http.MethodPost, path: PathToken, body: TokenRequest{name}})
+	return c.mint(ctx, TokenRequest{Name: name})
+}
+
+// BotToken returns a login token for a bot.
+func (c *Client) BotToken(ctx context.Context, name string) (string, error) {
+	return c.mint(ctx, TokenRequest{Name: name, Bot: true})
+}
+
+func (c *Client) mint(ctx context.Context, wanted TokenRequest) (string, error) {
+	response, err := fetch[TokenResponse](ctx, c, answerTime, request{method: http.MethodPost, path: PathToken, body: wanted})
 	return response.Token, err
 }
 

@@ -13,12 +13,14 @@ import (
 const (
 	addressVariable = "WORLDMESH_ADMIN_LISTEN"
 	tokenVariable   = "WORLDMESH_ADMIN_TOKEN"
+	dataVariable    = "WORLDMESH_STORE_DATA"
 )
 
-// AddFlags adds --admin and --admin-token, which FromFlags reads.
+// AddFlags adds --admin, --admin-token and --data, which FromFlags reads.
 func AddFlags(c *cobra.Command) {
 	c.Flags().String("admin", config.Default().Admin.Listen, "the server's admin address, as `HOST:PORT`; or set $"+addressVariable)
-	c.Flags().String("admin-token", "", "the server's admin `token`, if it has one; or set $"+tokenVariable)
+	c.Flags().String("admin-token", "", "the server's admin `token`, if admin.token is set; or set $"+tokenVariable)
+	c.Flags().String("data", config.Default().Store.Data, "the server's data `folder`, to find its generated admin token if it runs as another user")
 }
 
 // FromFlags returns a client for the server that the flags or the environment name.
@@ -30,5 +32,5 @@ func FromFlags(c *cobra.Command) *Client {
 		}
 		return cmp.Or(os.Getenv(variable), flag.DefValue)
 	}
-	return NewClient(setting("admin", addressVariable), setting("admin-token", tokenVariable))
+	return NewClient(setting("admin", addressVariable), setting("admin-token", tokenVariable)).WithData(setting("data", dataVariable))
 }

@@ -20,14 +20,16 @@ import (
 
 // Client talks to one server's admin address. Any goroutine may use it.
 type Client struct {
-	address, host, token string
+	address, host, port, token string
+	// data is the server's data folder, or "".
+	data string
 	// invalid is why no request can be made.
 	invalid error
 	http    http.Client
 }
 
-// NewClient returns a client for HOST:PORT. token may be empty. It connects only when it is used,
-// and that is also when a malformed address is reported.
+// NewClient returns a client for HOST:PORT. If token is empty, it uses the GeneratedToken of that
+// address. It connects only when it is used, and that is also when a malformed address is reported.
 func NewClient(address, token string) *Client {
 	c := &Client{token: strings.TrimSpace(token), http: http.Client{
 		// Neither a proxy nor a redirect may take the token to another server.
@@ -46,7 +48,13 @@ func NewClient(address, token string) *Client {
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	c.host, c.address = host, net.JoinHostPort(host, port)
+	c.host, c.port, c.address = host, port, net.JoinHostPort(host, port)
+	return c
+}
+
+// WithData makes a new client look for a generated token in a server's data folder too.
+func (c *Client) WithData(folder string) *Client {
+	c.data = folder
 	return c
 }
 
@@ -99,6 +107,13 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		}
 	}
 	target := url.URL{Scheme: "http", Host: c.address, Path: r.path, RawQuery: r.query.Encode()}
+	token := c.token
+	if token == "" && r.method == http.MethodPost {
+		// It is read each time, since a restart changes it.
+		if found, address := findToken(c.host, c.port, c.data); found != "" {
+			token, target.Host = found, address
+		}
+	}
 	outgoing, err := http.NewRequestWithContext(ctx, cmp.Or(r.method, http.MethodGet), target.String(), &body)
 	if err != nil {
 		return nil, c.errUnreachable(err)
@@ -106,8 +121,8 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	if r.body != nil {
 		outgoing.Header.Set("Content-Type", "application/json")
 	}
-	if c.token != "" {
-		outgoing.Header.Set("Authorization", "Bearer "+c.token)
+	if token != "" {
+		outgoing.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := c.http.Do(outgoing)
 	if err != nil {
@@ -129,9 +144,10 @@ func (c *Client) refusal(response *http.Response) error {
 	case response.StatusCode == http.StatusOK:
 		return nil
 	case response.StatusCode == http.StatusUnauthorized && c.token == "":
-		return fmt.Errorf("the server at %s needs its admin token; set %s or give --admin-token", c.address, tokenVariable)
+		return fmt.Errorf("the server at %s needs its admin token; set %s, or if it has no admin.token, run this as the server's user with its --data folder",
+			c.address, tokenVariable)
 	case response.StatusCode == http.StatusUnauthorized:
-		return fmt.Errorf("the server at %s refused the admin token; give the one in its admin.token setting", c.address)
+		return fmt.Errorf("the server at %s refused the admin token; give the one in its admin.token setting, or none if it has none", c.address)
 	}
 	var failure Failure
 	if json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(&failure) != nil || failure.Error == "" {

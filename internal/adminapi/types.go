@@ -254,6 +254,8 @@ type Field struct {
 // TokenRequest is the body of a request to PathToken.
 type TokenRequest struct {
 	Name string `json:"name"`
+	// Bot asks for a token that cannot play the character of a real player.
+	Bot bool `json:"bot,omitempty"`
 }
 
 // TokenResponse is the answer to a TokenRequest.

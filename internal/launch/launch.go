@@ -13,6 +13,8 @@ type Extras struct {
 	// Record is the new file to record the world in, and Game then points at the [game] section.
 	Record string
 	Game   any
+	// LogDropped, if not nil, counts the lines of the log that were lost because nobody read them.
+	LogDropped func() uint64
 	// CreateRecording stands in for the disk, in tests.
 	CreateRecording func(path string) (io.WriteCloser, error)
 }

@@ -18,18 +18,20 @@ import (
 	"github.com/worldmesh/worldmesh/internal/token"
 )
 
-// Options are what the admin address shows of the process. All but Token and Page are required,
+// Options are what the admin address shows of the process. All but Page are required,
 // and the functions are called concurrently.
 type Options struct {
-	// Token is what requests must carry as their bearer. Without one, the listener must be loopback.
-	Token   string
-	Metrics http.Handler
+	// Token is what requests must carry as their bearer.
+	Token string
+	// OpenToWatch lets requests that only read do without it. The listener must then be loopback.
+	OpenToWatch bool
+	Metrics     http.Handler
 	// Page is the game's own web page.
 	Page   fs.FS
 	Status func() adminapi.Status
 	// Ready returns why players cannot join now, or nil.
 	Ready     func(context.Context) error
-	MintToken func(name string) (string, error)
+	MintToken func(name string, bot bool) (string, error)
 	// Drain moves the node's regions and players away, and returns when that is done.
 	Drain func(context.Context) error
 	// Era returns nil while the node joins the world or recovers it.
@@ -52,15 +54,19 @@ type address struct {
 
 // Handler returns the whole admin address.
 func Handler(options Options) http.Handler {
-	a := &address{Options: options, guard: newGuard(options.Token)}
+	a := &address{Options: options, guard: newGuard(options.Token, options.OpenToWatch)}
+
+	// pprof.Cmdline is left out: the arguments may hold a Redis password.
+	profiles := http.NewServeMux()
+	profiles.HandleFunc("/debug/pprof/", pprof.Index)
+	profiles.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	profiles.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+	profiles.HandleFunc("/debug/pprof/trace", pprof.Trace)
 
 	private := http.NewServeMux()
 	private.Handle("GET /metrics", a.Metrics)
-	// pprof.Cmdline is left out: the arguments may hold a Redis password.
-	private.HandleFunc("/debug/pprof/", pprof.Index)
-	private.HandleFunc("/debug/pprof/profile", pprof.Profile)
-	private.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
-	private.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	// A profile can stop every goroutine, and shows the arguments on their stacks.
+	private.Handle("/debug/pprof/", a.guard.only(a.guard.hasToken, profiles))
 	private.Handle("GET "+adminapi.PathStatus, answer(func(*http.Request) (adminapi.Status, error) { return a.Status(), nil }))
 	private.Handle("POST "+adminapi.PathToken, answer(a.token))
 	private.Handle("POST "+adminapi.PathDrain, answer(a.drain))
@@ -71,7 +77,7 @@ func Handler(options Options) http.Handler {
 	public.HandleFunc("GET "+healthPath, a.health)
 	public.HandleFunc("GET "+readyPath, a.ready)
 	addPages(public, a.Page)
-	public.Handle("/", a.guard.keepPrivate(private))
+	public.Handle("/", a.guard.only(a.guard.mayWatch, private))
 	return a.guard.protect(public)
 }
 
@@ -107,7 +113,7 @@ func (a *address) ready(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err == nil:
 		plain(w, http.StatusOK, "ok")
-	case a.guard.trusts(r):
+	case a.guard.mayWatch(r):
 		plain(w, http.StatusServiceUnavailable, "not ready: "+err.Error())
 	default: // the reason may name the store's address
 		plain(w, http.StatusServiceUnavailable, "not ready")
@@ -122,7 +128,7 @@ func (a *address) token(r *http.Request) (response adminapi.TokenResponse, err e
 	if err := token.CheckName(request.Name); err != nil {
 		return response, refuse(http.StatusBadRequest, "%v", err)
 	}
-	response.Token, err = a.MintToken(request.Name)
+	response.Token, err = a.MintToken(request.Name, request.Bot)
 	return response, err
 }
 

@@ -26,8 +26,8 @@ func TestStatusAndToken(t *testing.T) {
 	}
 	minted, err := w.client.Token(t.Context(), warper)
 	must(t, err)
-	if name, err := token.Verify(loginSecret, "world", minted); name != warper {
-		t.Errorf("the token is for %q: %v", name, err)
+	if login, err := token.Verify(loginSecret, "world", minted); login.Name != warper {
+		t.Errorf("the token is for %+v: %v", login, err)
 	}
 	_, err = w.client.Token(t.Context(), "a\nb")
 	wantError(t, err, "control character")

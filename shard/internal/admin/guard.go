@@ -14,14 +14,14 @@ import (
 
 // guard decides who may use the admin address.
 type guard struct {
-	needsToken bool
+	// openToWatch lets this machine read without the token.
+	openToWatch bool
 	// Digests are compared, so that not even the token's length shows in the time taken.
 	digest [sha256.Size]byte
 }
 
-func newGuard(token string) guard {
-	token = strings.TrimSpace(token) // as HTTP does to a header
-	return guard{needsToken: token != "", digest: sha256.Sum256([]byte(token))}
+func newGuard(token string, openToWatch bool) guard {
+	return guard{openToWatch, sha256.Sum256([]byte(strings.TrimSpace(token)))} // as HTTP trims a header
 }
 
 // protect is what every request passes.
@@ -36,9 +36,9 @@ func (g guard) protect(next http.Handler) http.Handler {
 		h.Set("Cross-Origin-Opener-Policy", "same-origin")
 		h.Set("Referrer-Policy", "same-origin")
 		switch {
-		case !g.needsToken && !namesLoopback(r.Host):
-			fail(w, refuse(http.StatusForbidden, "without a token this server answers only to localhost or a loopback address; use one, or set admin.token"))
-		case !g.needsToken && fromAnotherSite(r) && !opensPage(r):
+		case g.openToWatch && !namesLoopback(r.Host):
+			fail(w, refuse(http.StatusForbidden, "without admin.token this server answers only to localhost or a loopback address; use one, or set admin.token"))
+		case g.openToWatch && fromAnotherSite(r) && !opensPage(r):
 			fail(w, refuse(http.StatusForbidden, "another site's page may not use the admin address; open it directly"))
 		default:
 			next.ServeHTTP(w, r)
@@ -46,23 +46,33 @@ func (g guard) protect(next http.Handler) http.Handler {
 	})
 }
 
-// keepPrivate is what all but the probes and the pages' files pass as well.
-func (g guard) keepPrivate(next http.Handler) http.Handler {
+// only serves the requests that are allowed, and asks the others for the token.
+func (g guard) only(allowed func(*http.Request) bool, next http.Handler) http.Handler {
+	problem := `the admin token is missing or wrong; send the header "Authorization: Bearer TOKEN"`
+	if g.openToWatch {
+		problem += ", with the token from the admin-*.token file in the server's data folder"
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if g.trusts(r) {
+		if allowed(r) {
 			next.ServeHTTP(w, r)
 			return
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		fail(w, refuse(http.StatusUnauthorized, `the admin token is missing or wrong; send the header "Authorization: Bearer TOKEN"`))
+		fail(w, refuse(http.StatusUnauthorized, "%s", problem))
 	})
 }
 
-// trusts reports whether a request has the token, if there is one.
-func (g guard) trusts(r *http.Request) bool {
+// mayWatch goes by the method, so that no route that changes something can be left open by mistake.
+func (g guard) mayWatch(r *http.Request) bool {
+	return g.openToWatch && (r.Method == http.MethodGet || r.Method == http.MethodHead) || g.hasToken(r)
+}
+
+// hasToken is the only proof of who is asking: a proxy on this machine makes anyone look local.
+func (g guard) hasToken(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	digest := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	return !g.needsToken || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(digest[:], g.digest[:]) == 1
+	token = strings.TrimSpace(token)
+	digest := sha256.Sum256([]byte(token))
+	return token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(digest[:], g.digest[:]) == 1
 }
 
 // namesLoopback stops DNS rebinding: a site that points its name at 127.0.0.1 is, to a browser,
@@ -72,7 +82,7 @@ func namesLoopback(host string) bool {
 }
 
 // fromAnotherSite reports whether a browser made the request for a page that is not ours.
-// http.CrossOriginProtection would let a GET pass, and a GET can start an audit or a profile.
+// http.CrossOriginProtection would let a GET pass, and a GET can start an audit.
 func fromAnotherSite(r *http.Request) bool {
 	site, origin := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Origin")
 	return site != "" && site != "same-origin" && site != "none" ||

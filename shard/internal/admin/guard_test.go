@@ -61,12 +61,26 @@ func TestAnotherSiteCannotReadOrDriveTheServer(t *testing.T) {
 	} {
 		expect(t, w, append([]string{"OPTIONS /v1/token"}, guarded...), http.StatusForbidden, headers...)
 	}
-	expect(t, w, guarded[:readable], http.StatusOK)
+	expect(t, w, guarded[:readable], http.StatusOK, "Authorization", "Bearer sesame")
 	for _, headers := range [][]string{
 		{"Host", "localhost:9000"}, {"Host", "[::1]:9000"}, {"Host", "LOCALHOST"}, {"Sec-Fetch-Site", "none"},
 		{"Origin", "http://" + w.address, "Sec-Fetch-Site", "same-origin"},
 	} {
 		expect(t, w, []string{"GET /v1/status"}, http.StatusOK, headers...)
+	}
+}
+
+func TestWithoutAdminTokenAnyoneLocalMayOnlyWatch(t *testing.T) {
+	w := startWorld(t, "")
+	for _, route := range append([]string{"POST /v1/regions/split", "POST /v1/regions/pin", "PUT /v1/token"}, guarded[:len(guarded)-1]...) {
+		switch {
+		case !strings.HasPrefix(route, "GET") || strings.Contains(route, "pprof"):
+			for _, wrong := range []string{"", "Bearer", "Bearer guess"} {
+				expect(t, w, []string{route}, http.StatusUnauthorized, "Authorization", wrong)
+			}
+		case !strings.HasSuffix(route, "follow"): // which never ends
+			expect(t, w, []string{route}, http.StatusOK)
+		}
 	}
 }
 
@@ -89,7 +103,7 @@ func TestAPagesPathLeadsToNothingPrivate(t *testing.T) {
 }
 
 func TestTheCommandLineIsNotServed(t *testing.T) {
-	expect(t, startWorld(t, ""), []string{"GET /debug/pprof/cmdline"}, http.StatusNotFound)
+	expect(t, startWorld(t, ""), []string{"GET /debug/pprof/cmdline"}, http.StatusNotFound, "Authorization", "Bearer sesame")
 }
 
 func TestOnlyTheTrustedLearnWhyTheServerIsNotReady(t *testing.T) {

@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -108,6 +109,7 @@ type testWorld struct {
 	stopWorld, stopServing func()
 }
 
+// startWorld without adminToken is open to watch, and takes "sesame" for the rest.
 func startWorld(t *testing.T, adminToken string) *testWorld {
 	t.Helper()
 	return startWorldAt(t, adminToken, 4*time.Millisecond)
@@ -161,7 +163,8 @@ func startWorldAt(t *testing.T, adminToken string, period time.Duration) *testWo
 	})
 	w.era.Store(era)
 	w.serve(t, admin.Options{
-		Era: w.era.Load, Drain: func(ctx context.Context) error { return (*w.drain.Load())(ctx) }, Metrics: exported.Handler(), Token: adminToken,
+		Era: w.era.Load, Drain: func(ctx context.Context) error { return (*w.drain.Load())(ctx) }, Metrics: exported.Handler(),
+		Token: cmp.Or(adminToken, "sesame"), OpenToWatch: adminToken == "",
 		Page:   fstest.MapFS{"index.html": {Data: []byte("<title>play</title>")}},
 		Status: func() adminapi.Status { return adminapi.Status{Game: "test", Node: "node-a", Tick: w.mesh.Tick()} },
 		Ready: func(context.Context) error {
@@ -170,7 +173,7 @@ func startWorldAt(t *testing.T, adminToken string, period time.Duration) *testWo
 			}
 			return nil
 		},
-		MintToken: func(name string) (string, error) { return token.Mint(loginSecret, "world", name, time.Hour) },
+		MintToken: func(name string, _ bool) (string, error) { return token.Mint(loginSecret, "world", name, time.Hour) },
 	})
 
 	ctx, cancel := context.WithCancel(context.Background())
