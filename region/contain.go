@@ -10,6 +10,12 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
+// announce says which code the next calls of run or runAlone are for.
+func (r *region) announce(phase core.Phase, kind *world.Kind) {
+	r.phase = phase
+	r.activity.Begin(r.tick, phase, kind)
+}
+
 // run calls game code as an owned entity. It reports false if the entity is done for this tick.
 func (r *region) run(h frame.Handle, fn func(*Ctx)) bool {
 	draft := r.frame.Draft(h)
@@ -33,6 +39,7 @@ func (r *region) enter(h frame.Handle, draft world.Draft, anchor Vec3, fn func(*
 			r.fault(h, draft, fmt.Sprint("panic: ", cause), debug.Stack())
 		}
 	}()
+	r.activity.Step(draft.Head().ID)
 	c := &r.ctx
 	c.Body, c.handle, c.draft, c.anchor, c.lag, c.found = &draft.Head().Body, h, draft, anchor, 0, c.found[:0]
 	fn(c)

@@ -31,6 +31,9 @@ type region struct {
 	ctx   Ctx
 	// nobody is the draft of code that runs without an entity.
 	nobody world.Draft
+	// phase is the game code that runs, or ran last.
+	phase    core.Phase
+	activity core.Activity
 
 	// inbox and dead hold the events for the next tick, and then those of the current one.
 	inbox, dead []world.Event
@@ -118,6 +121,9 @@ func (r *region) Neighbours() []int {
 
 // Frame implements core.Region.
 func (r *region) Frame() *frame.Frame { return r.frame }
+
+// Activity implements core.Region.
+func (r *region) Activity() *core.Activity { return &r.activity }
 
 // Backlog implements core.Region.
 func (r *region) Backlog() core.Backlog {

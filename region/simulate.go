@@ -18,6 +18,7 @@ func (r *region) Simulate(in *core.Intake) *core.Outcome {
 	r.begin()
 	phase, started := 0, r.now()
 	endPhase := func() {
+		r.activity.End()
 		ended := r.now()
 		r.outcome.PhaseNanos[phase], phase, started = ended-started, phase+1, ended
 	}
@@ -32,6 +33,7 @@ func (r *region) Simulate(in *core.Intake) *core.Outcome {
 
 	for _, p := range r.phases {
 		for _, s := range p.steps {
+			r.announce(core.Phase(phase), s.kind)
 			for h := range r.frame.Owned(s.kind) {
 				r.run(h, s.run)
 			}
@@ -110,11 +112,13 @@ func (r *region) admit(in *core.Intake) {
 	}
 	for _, visit := range in.Visits {
 		if h := r.frame.Lookup(visit.Entity); r.frame.Owns(h) {
+			r.announce(core.TestCode, r.frame.Kind(h))
 			r.run(h, func(c *Ctx) { visit.Run(c, c.draft.State()) })
 		}
 	}
 	if in.Genesis {
 		for i, start := range r.starts {
+			r.announce(core.StartHook, nil)
 			r.runAlone(ident.OfSpawn(r.rules.Seed, 0, 0, uint32(i)), Vec3{}, start)
 		}
 	}
@@ -150,6 +154,7 @@ func (r *region) admitJoin(join *core.Join) {
 	r.ledger.Born++
 	r.outcome.Arrivals = append(r.outcome.Arrivals, core.Arrival{Handle: h})
 	if kind == r.rules.Avatar && r.join != nil {
+		r.announce(core.JoinHook, kind)
 		r.run(h, func(c *Ctx) { r.join(c, Login{Name: join.Name, New: join.New}) })
 	}
 }
@@ -216,6 +221,7 @@ func (r *region) handleEvents() {
 		e := &r.dead[i]
 		if hook := r.deadLetters[e.Type]; hook != nil {
 			id := ident.OfSpawn(r.rules.Seed^uint64(e.Sender), e.Target, e.Sent, e.Seq)
+			r.announce(core.DeadLetterHook, nil)
 			r.runAlone(id, e.Origin, func(c *Ctx) { hook(c, e) })
 		}
 	}
@@ -227,6 +233,7 @@ func (r *region) handleEvents() {
 		e := &r.inbox[i]
 		h := r.frame.Lookup(e.Target)
 		handle := r.handlers[handlerKey{r.frame.Kind(h).Index, e.Returned, e.Type}]
+		r.announce(core.EventHandler, r.frame.Kind(h))
 		r.taken = append(r.taken, handle != nil && r.run(h, func(c *Ctx) { handle(c, e) }))
 	}
 }
@@ -235,6 +242,7 @@ func (r *region) dismiss(avatars []ID) {
 	for _, id := range avatars {
 		if h := r.frame.Lookup(id); r.frame.Owns(h) {
 			if r.leave != nil {
+				r.announce(core.LeaveHook, r.rules.Avatar)
 				r.run(h, r.leave)
 			}
 			r.frame.Draft(h).Scratch().Fate = world.LoggedOut

@@ -31,6 +31,8 @@ type Region interface {
 	Publish(batches []*exchange.Batch)
 	// Frame returns the last published frame. The pointer never changes.
 	Frame() *frame.Frame
+	// Activity returns where the region says which game code it is in. The pointer never changes.
+	Activity() *Activity
 	// Backlog returns what the region holds besides entities, between ticks.
 	Backlog() Backlog
 	// Restore fills a new region with its share of a world that has already been running.

@@ -63,7 +63,7 @@ func (s *Station) takeJobs(worker int) {
 	r := &s.replication
 	for job := r.unclaimed.Add(-1); job >= 0; job = r.unclaimed.Add(-1) {
 		if r.workers[worker] == nil {
-			r.workers[worker] = view.NewWorker(s.mesh.rules)
+			r.workers[worker] = s.newWorker()
 		}
 		started := s.mesh.options.Now()
 		s.replicateSpots(r.workers[worker], s.frame.Spots[job*jobSpots:min(int(job+1)*jobSpots, len(s.frame.Spots))])
@@ -87,6 +87,7 @@ func (s *Station) replicateSpots(w *view.Worker, spots []frame.Spot) {
 		door.PrefetchViews(seats[i:])
 		seat.Replicate(w, s.frame, s.snapshotDue(seat.Avatar()), s.replication.slowdown)
 	}
+	w.Activity.End()
 }
 
 // snapshotDue spreads the snapshots that are left out evenly over ticks and players.

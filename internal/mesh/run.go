@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"runtime"
+	"runtime/pprof"
 	"slices"
 	"sync"
 
@@ -52,10 +53,15 @@ func (m *Mesh) RunTicks(ticks int) {
 func (m *Mesh) runStations(ctx context.Context, clock *Clock, until world.Tick) {
 	helpers := runtime.GOMAXPROCS(0) - 1
 	m.crew = make(chan *Station, helpers)
+	labels := map[*Station]context.Context{}
+	for _, s := range m.Stations() {
+		labels[s] = s.label()
+	}
 	var stations, crew sync.WaitGroup
 	for worker := 1; worker <= helpers; worker++ {
 		crew.Go(func() {
 			for s := range m.crew {
+				pprof.SetGoroutineLabels(labels[s])
 				s.takeJobs(worker)
 			}
 		})
@@ -64,7 +70,10 @@ func (m *Mesh) runStations(ctx context.Context, clock *Clock, until world.Tick) 
 		if missing := 1 + helpers - len(s.replication.workers); missing > 0 {
 			s.replication.workers = append(s.replication.workers, make([]*view.Worker, missing)...)
 		}
-		stations.Go(func() { s.run(ctx, clock, until) })
+		stations.Go(func() {
+			pprof.SetGoroutineLabels(labels[s])
+			s.run(ctx, clock, until)
+		})
 	}
 	stations.Wait()
 	close(m.crew)

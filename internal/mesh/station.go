@@ -50,13 +50,14 @@ type Station struct {
 	message  []byte
 
 	replication replication
+	activities  activities
 	report      Report
 }
 
 func newStation(m *Mesh) *Station {
 	s := &Station{mesh: m, bell: make(chan struct{}, 1)}
 	s.commands.mailbox = handoff.NewMailbox[queued](m.options.CommandQueue)
-	s.replication.workers = []*view.Worker{view.NewWorker(m.rules)}
+	s.replication.workers = []*view.Worker{s.newWorker()}
 	s.report.Views.KindBytes = make([]int, len(m.rules.Kinds))
 	return s
 }
@@ -65,6 +66,7 @@ func newStation(m *Mesh) *Station {
 func (s *Station) host(region core.Region) {
 	s.region, s.frame, s.seats, s.players = region, region.Frame(), nil, 0
 	s.finished.Store(uint64(s.frame.Tick))
+	s.activities.setRegion(region)
 }
 
 // Block returns the region's part of the world. Any goroutine may call it.

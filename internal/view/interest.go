@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/sieve"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -169,15 +170,17 @@ func (v *View) returned(f *frame.Frame, i int) bool {
 }
 
 func (w *Worker) passesFilter(v *View, f *frame.Frame, kind *world.Kind, h frame.Handle) bool {
-	return kind.Filter == nil || w.runFilter(kind, f.Row(v.self), f.Row(h))
+	return kind.Filter == nil || w.runFilter(f.Tick, kind, f.Row(v.self), f.Row(h))
 }
 
-func (w *Worker) runFilter(kind *world.Kind, viewer, target world.Row) (visible bool) {
+func (w *Worker) runFilter(tick world.Tick, kind *world.Kind, viewer, target world.Row) (visible bool) {
 	defer func() {
 		if recover() != nil {
 			w.Stats.FilterPanics++
 		}
 	}()
+	w.Activity.Begin(tick, core.ViewFilter, kind)
+	w.Activity.Step(target.Head().ID)
 	return kind.Filter(viewer, target)
 }
 

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -19,6 +20,8 @@ type Sink interface {
 // frames of one region.
 type Worker struct {
 	Stats Stats
+	// Activity names the last filter that was called, until the worker's user ends it.
+	Activity core.Activity
 
 	rules *world.Rules
 	// A candidate must be within scan of the viewer: the largest view distance.

@@ -20,7 +20,11 @@ type Head struct {
 	Focus ID
 	geom.Body
 	Kind uint8
-	_    [7]byte
+	// FaultPoints weigh the recent faults of its code, and FaultTick is the low 32 bits of the last
+	// one's tick. They decide when it counts as failing, so they are hashed and checkpointed.
+	FaultPoints uint8
+	_           [2]byte
+	FaultTick   uint32
 }
 
 // IsAvatar reports whether the entity is a player's own character.
