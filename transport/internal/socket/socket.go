@@ -9,12 +9,19 @@ package socket
 import (
 	"crypto/rand"
 	"net"
-	"syscall"
+	"slices"
 	"time"
 
 	"github.com/quic-go/quic-go"
+	"golang.org/x/net/ipv4"
 
 	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+const (
+	maxPacket = 1500
+	// maxControl is more than a source address and an ECN mark take.
+	maxControl = 128
 )
 
 // Options configure the sockets of one address.
@@ -30,9 +37,11 @@ type Options struct {
 }
 
 // counting is the portable socket.
+//
+// quic-go learns which address a packet was sent to, and replies from it, only through ReadBatch
+// and WriteMsgUDP. On Windows it uses ReadFrom and WriteTo.
 type counting struct {
-	net.PacketConn
-	socket  *net.UDPConn
+	*net.UDPConn
 	traffic *wire.Traffic
 }
 
@@ -41,7 +50,7 @@ func listenPortable(options Options) ([]net.PacketConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []net.PacketConn{&counting{socket, socket, options.Traffic}}, nil
+	return []net.PacketConn{&counting{socket, options.Traffic}}, nil
 }
 
 func bind(address string) (*net.UDPConn, error) {
@@ -53,23 +62,50 @@ func bind(address string) (*net.UDPConn, error) {
 }
 
 func (c *counting) ReadFrom(buffer []byte) (int, net.Addr, error) {
-	n, from, err := c.socket.ReadFrom(buffer)
+	n, from, err := c.UDPConn.ReadFrom(buffer)
 	if err == nil {
-		c.traffic.PacketsIn.Add(1)
-		c.traffic.WireBytesIn.Add(uint64(n))
+		c.received(n)
 	}
 	return n, from, err
 }
 
-func (c *counting) WriteTo(packet []byte, to net.Addr) (int, error) {
-	c.traffic.PacketsOut.Add(1)
-	c.traffic.WireBytesOut.Add(uint64(len(packet)))
-	return c.socket.WriteTo(packet, to)
+// ReadBatch reads one packet.
+func (c *counting) ReadBatch(packets []ipv4.Message, _ int) (_ int, err error) {
+	p := &packets[0]
+	if p.N, p.NN, p.Flags, p.Addr, err = c.ReadMsgUDP(p.Buffers[0], p.OOB); err != nil {
+		return 0, err
+	}
+	c.received(p.N)
+	return 1, nil
 }
 
-func (c *counting) SetReadBuffer(size int) error          { return c.socket.SetReadBuffer(size) }
-func (c *counting) SetWriteBuffer(size int) error         { return c.socket.SetWriteBuffer(size) }
-func (c *counting) SyscallConn() (syscall.RawConn, error) { return c.socket.SyscallConn() }
+func (c *counting) WriteTo(packet []byte, to net.Addr) (int, error) {
+	c.sent(len(packet))
+	return c.UDPConn.WriteTo(packet, to)
+}
+
+// WriteMsgUDP sends packets one by one.
+func (c *counting) WriteMsgUDP(packets, control []byte, to *net.UDPAddr) (n, controlN int, err error) {
+	var room [maxControl]byte
+	kept, segment := withoutSegmentation(room[:0], control)
+	for packet := range slices.Chunk(packets, segment) {
+		c.sent(len(packet))
+		if _, _, err := c.UDPConn.WriteMsgUDP(packet, kept, to); err != nil {
+			return 0, 0, err
+		}
+	}
+	return len(packets), len(control), nil
+}
+
+func (c *counting) received(bytes int) {
+	c.traffic.PacketsIn.Add(1)
+	c.traffic.WireBytesIn.Add(uint64(bytes))
+}
+
+func (c *counting) sent(bytes int) {
+	c.traffic.PacketsOut.Add(1)
+	c.traffic.WireBytesOut.Add(uint64(bytes))
+}
 
 // IDs makes the connection ids of socket Index of Count. The kernel picks a packet's socket by the
 // first byte of its id, not by its sender, so a client whose address changes stays where it is.

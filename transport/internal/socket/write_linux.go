@@ -15,7 +15,6 @@ import (
 
 const (
 	writeBatch = 32
-	maxPacket  = 1500
 	// fullWaitMillis is how long a full send buffer is waited for before the packets are lost.
 	fullWaitMillis = 20
 )
@@ -43,9 +42,6 @@ type batch struct {
 	// data holds the packets and their control messages end to end, each on a multiple of 8.
 	data [writeBatch * (maxPacket + 4 + maxControl)]byte
 }
-
-// maxControl is more than a source address and an ECN mark take.
-const maxControl = 128
 
 func (w *writer) start(fd, domain int, traffic *wire.Traffic) {
 	w.socket, w.domain, w.counts, w.pending = fd, domain, traffic, make(chan struct{}, 1)
