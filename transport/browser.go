@@ -31,6 +31,8 @@ type sessionKey struct{}
 
 func (s *server) newWebServer() *webServer {
 	w := &webServer{}
+	// Safari refuses a server that states no limits for a session. QUIC's own are the ones that bind.
+	w.Config = &webtransport.Config{MaxIncomingStreams: maxStreams, MaxIncomingUniStreams: maxOneWayStreams, MaxIncomingData: 1 << 60}
 	w.CheckOrigin = func(*http.Request) bool { return true } // upgrade has, and has said why not
 	w.H3 = &http3.Server{
 		Handler: http.HandlerFunc(s.upgrade), MaxHeaderBytes: maxHeaderBytes,

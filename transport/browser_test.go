@@ -36,9 +36,13 @@ type page struct {
 // visit returns the HTTP status, and the page if that is 200.
 func visit(t *testing.T, url, origin string) (*page, int) {
 	t.Helper()
-	browser := &webtransport.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, QUICConfig: &quic.Config{
+	return visitWith(t, &webtransport.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, QUICConfig: &quic.Config{
 		EnableDatagrams: true, EnableStreamResetPartialDelivery: true, MaxStreamReceiveWindow: 512 << 10,
-	}}
+	}}, url, origin)
+}
+
+func visitWith(t *testing.T, browser *webtransport.Transport, url, origin string) (*page, int) {
+	t.Helper()
 	response, session, err := browser.Dial(bounded(t), url, http.Header{"Origin": {origin}}) //nolint:bodyclose // it is the session
 	if response == nil {
 		t.Fatal(err)
