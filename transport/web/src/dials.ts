@@ -39,13 +39,13 @@ export class DialSchedule {
     return [...unique.values()].sort((a, b) => at(a) - at(b));
   }
 
-  /** Whether to dial a server now. Pauses are twice as long while it is `knownDown`, to save dials for its return. */
+  /** Whether to dial a server now. Pauses are longer while it is `knownDown`, to save dials for its return. */
   due(server: Server, knownDown: boolean): boolean {
     const last = this.failedAt.get(keyOf(server));
     const failed = [...this.failedAt.values()].filter(Number.isFinite);
     if (last === -Infinity || (last === undefined && failed.length < FIRST_TRIES)) return true;
     const pauseMs = PAUSES_MS[Math.min(remembered(), PAUSES_MS.length) - 1] ?? 0;
-    return performance.now() - Math.max(...failed) >= pauseMs * this.jitter * (knownDown ? 2 : 1);
+    return performance.now() - Math.max(...failed) >= pauseMs * this.jitter * (knownDown ? 3 : 1);
   }
 
   record(server: Server, began: number, answered: boolean): void {

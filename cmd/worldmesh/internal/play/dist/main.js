@@ -161,7 +161,7 @@ r<3e5),Le.length}function tn(){Le.push(performance.now())}var nn=()=>1.5*Math.mi
 r,...e??[]].join(),_e=class{failedAt=new Map;jitter=.9+Math.random()/5;order(e){let t=new Map(e.map(i=>[Oe(i),i])),n=i=>Math.
 max(this.failedAt.get(Oe(i))??-1,-1);return[...t.values()].sort((i,o)=>n(i)-n(o))}due(e,t){let n=this.failedAt.get(Oe(e)),
 i=[...this.failedAt.values()].filter(Number.isFinite);if(n===-1/0||n===void 0&&i.length<hr)return!0;let o=Jt[Math.min(en(),
-Jt.length)-1]??0;return performance.now()-Math.max(...i)>=o*this.jitter*(t?2:1)}record(e,t,n){this.failedAt.set(Oe(e),n?
+Jt.length)-1]??0;return performance.now()-Math.max(...i)>=o*this.jitter*(t?3:1)}record(e,t,n){this.failedAt.set(Oe(e),n?
 -1/0:t)}};var ur=1e4,rn=16,mr=1<<20;function pr({address:r,browser_sha256:e}){if(typeof WebTransport>"u"){let n=typeof isSecureContext<
 "u"&&!isSecureContext;throw new b("unsupported",n?"browsers offer WebTransport only to secure pages: open this one over \
 https, or on localhost":"this browser has no WebTransport: use a current Chrome, Edge or Firefox")}if(!/^(\[[0-9a-f:.]+\]|[^\s/:@?#]+):\d+$/i.
