@@ -3,14 +3,12 @@ package transport
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
@@ -72,8 +70,9 @@ func Listen(options edge.ServerOptions) (edge.Server, error) {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.address, s.web, s.roster.clients = s.publicAddress(), s.newWebServer(), map[*connection]struct{}{}
 	s.Advertise(nil)
+	resetKey := s.resetKey()
 	for i := range s.sockets {
-		if err := s.serve(i); err != nil {
+		if err := s.serve(i, resetKey); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
@@ -92,12 +91,12 @@ func (s *server) publicAddress() string {
 }
 
 // serve starts QUIC on one of the sockets.
-func (s *server) serve(index int) error {
+func (s *server) serve(index int, resetKey *quic.StatelessResetKey) error {
 	porter := &porter{server: s}
 	transport := &quic.Transport{
 		Conn:                  s.sockets[index],
 		ConnectionIDGenerator: socket.IDs{Index: index, Count: len(s.sockets)},
-		StatelessResetKey:     new(quic.StatelessResetKey(sha256.Sum256(append([]byte("stateless reset\x00"), s.options.Secret...)))),
+		StatelessResetKey:     resetKey,
 		VerifySourceAddress:   s.mustProveAddress,
 		ConnContext:           porter.allowHandshake,
 	}
@@ -127,18 +126,8 @@ func (s *server) mustProveAddress(net.Addr) bool {
 	return must
 }
 
-func (s *server) certificateFor(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-	if slices.Contains(hello.SupportedProtos, wire.ALPN) {
-		return s.certificates.Current().Raw, nil
-	}
-	return s.certificates.Current().Browser, nil
-}
-
 // Addr returns the address that the server listens on.
 func (s *server) Addr() net.Addr { return s.sockets[0].LocalAddr() }
-
-// CertificateSHA256 returns, in hexadecimal, the hash that clients pin.
-func (s *server) CertificateSHA256() string { return s.certificates.Current().RawSHA256 }
 
 // Close tells every client that the server is shutting down, and frees the socket.
 func (s *server) Close() error {

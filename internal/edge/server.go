@@ -18,6 +18,9 @@ type Server interface {
 	Addr() net.Addr
 	// CertificateSHA256 returns, in hexadecimal, the hash that clients pin.
 	CertificateSHA256() string
+	// CertificateExpiry returns when the certificate in use, or the first of its chain, expires.
+	// The generated one for browsers does not count, since it renews itself.
+	CertificateExpiry() time.Time
 	// Endpoint describes this node, but for its name. The hashes change when a certificate is
 	// renewed, so ask again from time to time.
 	Endpoint() wire.Endpoint
@@ -52,7 +55,7 @@ type ServerOptions struct {
 	// Without CertFile and KeyFile, a certificate is generated and kept in DataDir.
 	CertFile, KeyFile, DataDir string
 	// Secret must be the same after a restart, so that clients can be told at once that their old
-	// connections are gone.
+	// connections are gone. Nodes may share it.
 	Secret []byte
 
 	Lobby   door.Lobby

@@ -10,7 +10,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
-	"math/big"
 	"time"
 )
 
@@ -42,8 +41,10 @@ func forTerm(lasting *tls.Certificate, n int64) (*tls.Certificate, error) {
 		return nil, err
 	}
 	start := time.Unix(n*int64(term.Seconds()), 0)
-	fields := template(start.Add(-skew), start.Add(term+skew))
-	fields.SerialNumber = big.NewInt(n + 1)
+	fields, err := template(key, start.Add(-skew), start.Add(term+skew))
+	if err != nil {
+		return nil, err
+	}
 	der, err := x509.CreateCertificate(nil, fields, fields, &key.PublicKey, repeatable{key})
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -12,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/big"
 	"os"
 	"path/filepath"
 	"time"
@@ -19,16 +21,9 @@ import (
 	"github.com/worldmesh/worldmesh/internal/atomicfile"
 )
 
-// load reads the configured certificate, or else the generated one in the data folder.
-// That is made once and kept, so that the hash which clients pin outlives a restart.
-func load(certFile, keyFile, dataDir string) (tls.Certificate, error) {
-	if certFile != "" {
-		certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
-		if err != nil {
-			return certificate, fmt.Errorf("loading the certificate: %w: check server.cert_file and server.key_file", err)
-		}
-		return certificate, nil
-	}
+// loadGenerated reads the lasting certificate in the data folder. It is made once and kept, so that
+// the hash which clients pin outlives a restart.
+func loadGenerated(dataDir string) (*tls.Certificate, error) {
 	path := filepath.Join(dataDir, "certificate.pem")
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		generated, err := Generate()
@@ -36,14 +31,14 @@ func load(certFile, keyFile, dataDir string) (tls.Certificate, error) {
 			err = atomicfile.Create(path, generated)
 		}
 		if err != nil {
-			return tls.Certificate{}, fmt.Errorf("generating a certificate: %w", err)
+			return nil, fmt.Errorf("generating a certificate: %w", err)
 		}
 	}
 	certificate, err := tls.LoadX509KeyPair(path, path)
 	if err != nil {
-		return certificate, fmt.Errorf("loading %s: %w: delete it to have a new one generated", path, err)
+		return nil, fmt.Errorf("loading %s: %w: delete it to have a new one generated", path, err)
 	}
-	return certificate, nil
+	return &certificate, nil
 }
 
 // Generate returns a self-signed certificate and its key, as PEM.
@@ -52,7 +47,11 @@ func Generate() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	fields := template(time.Now().Add(-time.Hour), time.Now().AddDate(10, 0, 0))
+	// A pin is for good, and RFC 5280 sets this date aside for a certificate that does not expire.
+	fields, err := template(key, time.Unix(0, 0), time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC))
+	if err != nil {
+		return nil, err
+	}
 	certificate, err := x509.CreateCertificate(rand.Reader, fields, fields, &key.PublicKey, key)
 	if err != nil {
 		return nil, err
@@ -67,13 +66,22 @@ func Generate() ([]byte, error) {
 }
 
 // template has a subject and extensions, without which a browser refuses a certificate.
-func template(from, until time.Time) *x509.Certificate {
-	return &x509.Certificate{
-		Subject:     pkix.Name{CommonName: "worldmesh"},
-		DNSNames:    []string{"localhost"},
-		NotBefore:   from,
-		NotAfter:    until,
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+//
+// Its name and serial number come from the key. Firefox refuses a certificate while it remembers
+// another with the same two, as it would after a page's node has died.
+func template(key *ecdsa.PrivateKey, from, until time.Time) (*x509.Certificate, error) {
+	public, err := key.PublicKey.Bytes()
+	if err != nil {
+		return nil, err
 	}
+	id := sha256.Sum256(public)
+	return &x509.Certificate{
+		Subject:      pkix.Name{CommonName: fmt.Sprintf("worldmesh %x", id[:8])},
+		SerialNumber: new(big.Int).SetBytes(id[:16]),
+		DNSNames:     []string{"localhost"},
+		NotBefore:    from,
+		NotAfter:     until,
+		KeyUsage:     x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:  []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}, nil
 }

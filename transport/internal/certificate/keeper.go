@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"encoding/hex"
 	"fmt"
-	"os"
 	"sync/atomic"
 	"time"
 )
@@ -16,6 +15,8 @@ type Set struct {
 	RawSHA256    string
 	// BrowserSHA256 is empty if a browser cannot pin Browser.
 	BrowserSHA256 []string
+	// Expiry is the earliest of Raw's chain.
+	Expiry time.Time
 }
 
 // Keeper keeps a server's certificates fresh. Any goroutine may call Current, and one Refresh.
@@ -24,6 +25,11 @@ type Keeper struct {
 	current                    atomic.Pointer[Set]
 	// version tells the files, or the term, that were last tried from any other.
 	version string
+	// waiting is what the files hold, with its dates, while those keep it from being served.
+	waiting *Set
+	dates   dates
+	// expired is the last set whose expiry was reported.
+	expired *Set
 }
 
 // Keep loads the configured certificate, or else the generated ones.
@@ -36,48 +42,62 @@ func Keep(certFile, keyFile, dataDir string) (*Keeper, error) {
 // Current returns the certificates to serve.
 func (k *Keeper) Current() *Set { return k.current.Load() }
 
-// Refresh takes up files that have changed, or a new term. After an error the old certificates
-// stay, and it is not repeated until the next change.
+// Refresh takes up files that have changed or become valid, or a new term. After an error the old
+// certificates stay, and it is not repeated until the next change.
 func (k *Keeper) Refresh(now time.Time) (changed bool, err error) {
-	version := fmt.Sprint(termAt(now))
+	refresh := k.refreshGenerated
 	if k.certFile != "" {
-		version = fileVersion(k.certFile) + fileVersion(k.keyFile)
+		refresh = k.refreshFiles
 	}
-	if version == k.version {
-		return false, nil
-	}
-	k.version = version
-	set, err := k.load(now)
-	if err == nil {
+	set, err := refresh(now)
+	if set != nil {
 		k.current.Store(set)
 	}
-	return err == nil, err
+	return set != nil, err
 }
 
-func fileVersion(path string) string {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err.Error()
-	}
-	return fmt.Sprintln(info.ModTime(), info.Size(), info.Mode())
-}
-
-func (k *Keeper) load(now time.Time) (*Set, error) {
-	set := &Set{}
-	if old := k.Current(); old != nil && k.certFile == "" {
-		set.Raw = old.Raw
-	} else if loaded, err := load(k.certFile, k.keyFile, k.dataDir); err == nil {
-		set.Raw = &loaded
-	} else {
-		return nil, err
-	}
-	set.RawSHA256 = hash(set.Raw)
-	if k.certFile != "" {
-		if set.Browser = set.Raw; pinnable(set.Raw.Leaf) {
-			set.BrowserSHA256 = []string{set.RawSHA256}
+// refreshFiles returns the set to serve from now on, or nil for the same as before.
+func (k *Keeper) refreshFiles(now time.Time) (*Set, error) {
+	if version := fileVersion(k.certFile) + fileVersion(k.keyFile); version != k.version {
+		k.version, k.waiting = version, nil
+		pair, dates, err := readFiles(k.certFile, k.keyFile)
+		if err != nil {
+			return nil, err
 		}
+		k.waiting, k.dates = &Set{Raw: pair, Browser: pair, RawSHA256: hash(pair), Expiry: dates.expiry()}, dates
+		if pinnable(pair.Leaf) {
+			k.waiting.BrowserSHA256 = []string{hash(pair)}
+		}
+		if err := dates.check(now); err != nil {
+			return nil, err
+		}
+	}
+	if set := k.waiting; set != nil && k.dates.check(now) == nil {
+		k.waiting = nil
 		return set, nil
 	}
+	if old := k.Current(); old != k.expired && now.After(old.Expiry) {
+		k.expired = old
+		return nil, fmt.Errorf("server.cert_file: the certificate in use expired on %s, so clients that verify it cannot connect; renew it",
+			old.Expiry.Format(time.RFC3339))
+	}
+	return nil, nil
+}
+
+// refreshGenerated is as refreshFiles. It does not look at the lasting certificate's dates: clients
+// know that one by its hash, and a new one would lock them all out.
+func (k *Keeper) refreshGenerated(now time.Time) (set *Set, err error) {
+	version := fmt.Sprint(termAt(now))
+	if version == k.version {
+		return nil, nil
+	}
+	k.version, set = version, &Set{}
+	if old := k.Current(); old != nil {
+		set.Raw = old.Raw
+	} else if set.Raw, err = loadGenerated(k.dataDir); err != nil {
+		return nil, err
+	}
+	set.RawSHA256, set.Expiry = hash(set.Raw), set.Raw.Leaf.NotAfter
 	for _, n := range []int64{termAt(now), termAt(now) + 1} {
 		derived, err := forTerm(set.Raw, n)
 		if err != nil {

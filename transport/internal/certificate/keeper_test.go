@@ -65,7 +65,7 @@ func TestAConfiguredCertificateIsReloadedOnceItIsWhole(t *testing.T) {
 	must(t, err)
 	first := k.Current()
 	if first.Browser != first.Raw || len(first.BrowserSHA256) > 0 {
-		t.Errorf("a certificate of ten years gives browsers the hashes %q", first.BrowserSHA256)
+		t.Errorf("a lasting certificate gives browsers the hashes %q", first.BrowserSHA256)
 	}
 
 	brief, err := forTerm(first.Raw, termAt(time.Now()))
