@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"crypto/tls"
 	"fmt"
 	"os"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cli"
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/transport"
 )
 
 func configCommand(app *cli.App) *cobra.Command {
@@ -101,24 +101,5 @@ func checkServable(setup *cli.Setup) error {
 			return fmt.Errorf("world.regions: %w", err)
 		}
 	}
-	return checkCertificate(setup.Config.Server)
-}
-
-func checkCertificate(server config.Server) error {
-	if server.CertFile == "" {
-		return nil
-	}
-	const remedy = "correct the path, which is relative to the working folder, or remove both keys for a generated certificate"
-	certificate, err := os.ReadFile(server.CertFile)
-	if err != nil {
-		return fmt.Errorf("server.cert_file: %w; %s", err, remedy)
-	}
-	key, err := os.ReadFile(server.KeyFile)
-	if err != nil {
-		return fmt.Errorf("server.key_file: %w; %s", err, remedy)
-	}
-	if _, err := tls.X509KeyPair(certificate, key); err != nil {
-		return fmt.Errorf("server.cert_file and server.key_file: %w; give a PEM certificate and its private key", err)
-	}
-	return nil
+	return transport.CheckCertificate(setup.Config.Server.CertFile, setup.Config.Server.KeyFile)
 }

@@ -83,9 +83,11 @@ func TestAPrintedConfigPassesTheCheckAndKeepsSecrets(t *testing.T) {
 func TestConfigCheckFindsWhatWouldStopAServer(t *testing.T) {
 	t.Chdir(t.TempDir())
 	public, private, _ := ed25519.GenerateKey(nil)
-	certificate, _ := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
+	for name, until := range map[string]time.Time{"cert": time.Now().Add(time.Hour), "old": time.Now().Add(-time.Hour)} {
+		certificate, _ := x509.CreateCertificate(rand.Reader, &x509.Certificate{NotAfter: until}, &x509.Certificate{}, public, private)
+		writeOffline(t, name, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
+	}
 	key, _ := x509.MarshalPKCS8PrivateKey(private)
-	writeOffline(t, "cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
 	writeOffline(t, "key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 	for text, want := range map[string]string{
 		"[world]\nsed = 1":                                "w.toml:2",
@@ -94,6 +96,7 @@ func TestConfigCheckFindsWhatWouldStopAServer(t *testing.T) {
 		"[server]\ncert_file = 'gone'\nkey_file = 'key'":  "server.cert_file: open gone",
 		"[server]\ncert_file = 'cert'\nkey_file = 'gone'": "server.key_file: open gone",
 		"[server]\ncert_file = 'key'\nkey_file = 'cert'":  "give a PEM certificate",
+		"[server]\ncert_file = 'old'\nkey_file = 'key'":   "the certificate expired on",
 		"[server]\ncert_file = 'cert'\nkey_file = 'key'":  "",
 	} {
 		writeOffline(t, "w.toml", text)

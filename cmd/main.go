@@ -16,19 +16,23 @@ import (
 )
 
 // Main runs the command that the program's arguments name. If that fails, it prints one line and
-// exits with 1. An interrupt asks the command to finish, and a second one kills.
+// exits with 1. An interrupt asks the command to finish. A second one kills any command but "serve".
 func Main[Config any](app App[Config]) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal kills
-	err := newRoot(app.erase(), app.Summary).ExecuteContext(ctx)
-	if stop(); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", app.Name, oneLine(err))
+	erased := app.erase()
+	c, err := newRoot(erased, app.Summary).ExecuteContextC(ctx)
+	stop()
+	stderr := c.ErrOrStderr()
+	if flush(stderr); err != nil {
+		_, _ = fmt.Fprintf(stderr, "%s: %s\n", app.Name, oneLine(erased.Redact(err.Error(), os.Args[1:])))
+		flush(stderr)
 		os.Exit(1)
 	}
 }
 
-func oneLine(err error) string {
-	lines := strings.FieldsFunc(err.Error(), func(r rune) bool { return r == '\n' || r == '\t' })
+func oneLine(text string) string {
+	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\t' })
 	return cli.Printable(strings.ReplaceAll(strings.Join(lines, "; "), "?; ", "? "))
 }
 

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"log/slog"
 	"os"
 	"runtime/debug"
 
@@ -23,7 +21,7 @@ import (
 
 func serveCommand(app *cli.App) *cobra.Command {
 	var workload, bots int
-	var fresh, resize, acceptLoss, newSecret bool
+	var fresh, resize, acceptLoss, newSecret, rename, ownStore bool
 	c := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the world",
@@ -33,21 +31,28 @@ func serveCommand(app *cli.App) *cobra.Command {
 			"  %[1]s serve --redis redis://127.0.0.1:6379 --node a --peer 127.0.0.1:7790", app.Name),
 		Args: cli.NoArguments,
 		RunE: func(c *cobra.Command, _ []string) error {
-			if workload < 0 || bots < 0 {
-				return errors.New("--workload and --bots count players: give 0 or more")
+			if min(workload, bots) < 0 || max(workload, bots) > cli.MostPlayers {
+				return fmt.Errorf("--workload and --bots count players: give 0 or more, up to %d", cli.MostPlayers)
+			}
+			if record := c.Flags().Lookup("record"); record.Changed && record.Value.String() == "" {
+				return errors.New("--record is empty; name a file, or leave the flag out")
 			}
 			setup, err := app.Load(c)
 			if err != nil {
 				return err
 			}
 			store := &setup.Config.Store
-			store.Fresh, store.Resize, store.AcceptLoss, store.NewSecret = fresh, resize, acceptLoss, newSecret
+			store.Fresh, store.Resize, store.AcceptLoss, store.NewSecret, store.Rename = fresh, resize, acceptLoss, newSecret, rename
+			if ownStore {
+				store.Redis, setup.Config.Cluster.Peer = "", ""
+			}
 			return serve(c, setup, app.Page, workload, bots)
 		},
 	}
 	defaults := config.Default()
 	cli.AddConfigFlag(c)
 	cli.AddKeyFlag(c, "listen", "server.listen", defaults.Server.Listen, "UDP `HOST:PORT` for players")
+	cli.AddKeyFlag(c, "public-address", "server.public_address", "", "the `HOST:PORT` that players are told, if not that of --listen")
 	cli.AddKeyFlag(c, "admin", "admin.listen", defaults.Admin.Listen, "`HOST:PORT` for the command line and metrics")
 	cli.AddKeyFlag(c, "data", "store.data", defaults.Store.Data, "`folder` for the embedded store, the certificate and the login secret")
 	cli.AddKeyFlag(c, "redis", "store.redis", "", "keep sessions and characters in the Redis at this `URL`")
@@ -59,6 +64,9 @@ func serveCommand(app *cli.App) *cobra.Command {
 	c.Flags().BoolVar(&resize, "resize", false, "load a saved world that has entities outside the configured size, and move them to its edge")
 	c.Flags().BoolVar(&acceptLoss, "accept-loss", false, "go on with a store that has lost writes or part of its files, although items may be lost or doubled")
 	c.Flags().BoolVar(&newSecret, "new-secret", false, "accept a login secret that differs from the one that this world was last served with")
+	c.Flags().BoolVar(&rename, "rename", false, "give the saved world the configured world.name, which ends the login tokens made for the old one")
+	c.Flags().BoolVar(&ownStore, "own-store", false, "for \"bench net\": run alone on the embedded store, whatever is configured")
+	c.Flags().Lookup("own-store").Hidden = true
 	c.Flags().String("record", "", "record the run in this new `file`, for \"replay\"")
 	c.Flags().IntVar(&bots, "bots", 0, "let `N` bots play")
 	return c
@@ -80,18 +88,22 @@ func serve(c *cobra.Command, setup *cli.Setup, page fs.FS, workload, bots int) e
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	log := newLog(c.ErrOrStderr(), setup.Config.Log)
+	log, stderr := openLog(c, setup.Config.Log)
+	ctx, stop := stopOnSignals(c.Context(), log, stderr)
+	defer stop()
 	record, _ := c.Flags().GetString("record")
-	world, err := shard.Start(c.Context(), setup.Config, program, log, launch.Extras{Page: page, Record: record, Game: setup.Game})
-	if err != nil {
+	world, err := shard.Start(ctx, setup.Config, program, log, launch.Extras{Page: page, Record: record, Game: setup.Game, LogDropped: stderr.Dropped})
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("the server was told to stop while it was starting: %w", err)
+	} else if err != nil {
 		return err
 	}
 	status, admin := world.Status(), world.AdminAddr().String()
-	if err := announce(c, status, admin); err != nil {
-		return errors.Join(err, world.Close())
-	}
-	ctx, stop := context.WithCancel(c.Context())
-	defer stop()
+	go func() { // since nobody may be reading
+		if err := announce(c, status, admin); err != nil {
+			log.Warn("the server runs, but cannot say so on standard output", "admin", admin, "error", err)
+		}
+	}()
 	if setup.Config.Server.HugePages {
 		go hugepage.Keep(ctx)
 	}
@@ -111,13 +123,4 @@ func serve(c *cobra.Command, setup *cli.Setup, page fs.FS, workload, bots int) e
 	<-ctx.Done()
 	log.Info("saving the world and stopping")
 	return world.Close()
-}
-
-func newLog(w io.Writer, cfg config.Log) *slog.Logger {
-	var level slog.Level
-	_ = level.UnmarshalText([]byte(cfg.Level)) // the configuration allows only slog's own names
-	if cfg.Format == "json" {
-		return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level}))
-	}
-	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level}))
 }

@@ -24,7 +24,19 @@ func createRecording(path string) (io.WriteCloser, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: give --record a file in a folder that can be written", err)
 	}
-	return file, nil
+	return recordingFile{file}, nil
+}
+
+var errRecordingDeleted = errors.New("the file has been deleted")
+
+// recordingFile fails once it has been deleted, although the system would go on taking writes.
+type recordingFile struct{ *os.File }
+
+func (f recordingFile) Write(data []byte) (int, error) {
+	if isDeleted(f.File) {
+		return 0, errRecordingDeleted
+	}
+	return f.File.Write(data)
 }
 
 // record returns the program for the world to run. It comes before the world's start, so that the
@@ -46,8 +58,11 @@ func (s *Shard) record(program core.Program) (core.Program, error) {
 	}
 	s.metrics.RecordingStarted()
 	recorder := recording.Start(file, program, recording.Options{Config: config.ExportGame(s.extras.Game), Stopped: func(cause error) {
-		s.log.Error("the recording has stopped, and the world goes on: the file replays up to its last whole block",
-			"file", s.extras.Record, "error", cause)
+		outcome := "the file replays up to its last whole block"
+		if errors.Is(cause, errRecordingDeleted) {
+			outcome = "what was recorded is lost, and only a restart begins a new one"
+		}
+		s.log.Error("the recording has stopped, and the world goes on: "+outcome, "file", s.extras.Record, "error", cause)
 		s.metrics.RecordingFailed()
 	}})
 	s.onClose(func() error {

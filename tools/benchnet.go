@@ -26,6 +26,9 @@ func benchNetCommand(app *cli.App) *cobra.Command {
 			if options.Bots.Players < 1 || options.Pairs < 1 || options.Cores < 1 || options.Duration <= 0 {
 				return errors.New("--players, --pairs, --cores and --duration must be above 0")
 			}
+			if options.Bots.Players > cli.MostPlayers || options.Cores > mostCores {
+				return fmt.Errorf("--players goes up to %d, and --cores up to %d", cli.MostPlayers, mostCores)
+			}
 			setup, err := app.Load(c)
 			if err != nil {
 				return err

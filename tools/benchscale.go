@@ -1,11 +1,12 @@
 package tools
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
-	"runtime/pprof"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,7 @@ import (
 
 func benchScaleCommand(app *cli.App) *cobra.Command {
 	var options scale.Options
-	var pattern, plot, profile string
+	var pattern, plot string
 	c := &cobra.Command{
 		Use:   "scale",
 		Short: "Measure how the tick scales with cores",
@@ -43,7 +44,7 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 			}
 			options.NewBrain, options.HugePages = setup.NewBrain, setup.Config.Server.HugePages
 			options.Progress = func(format string, args ...any) { cli.Progress(c, format, args...) }
-			return runScale(c, options, plot, profile)
+			return runScale(c, options, plot)
 		},
 	}
 	cli.AddConfigFlag(c)
@@ -55,8 +56,7 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 	flags.IntVar(&options.Ticks, "ticks", 210, "how many ticks to measure at each core count")
 	flags.IntVar(&options.Rounds, "rounds", 7, "how many turns the core counts take at those ticks")
 	flags.StringVar(&plot, "plot", "", "write an SVG plot to this `file`")
-	flags.StringVar(&profile, "profile", "", "write a CPU profile to this `file`")
-	return c
+	return withProfile(c)
 }
 
 func choosePattern(options *scale.Options, setup *cli.Setup, pattern string) (err error) {
@@ -85,12 +85,19 @@ func doublingUpTo(most int) []int {
 	return append(counts, most)
 }
 
+// These bound the memory that a benchmark takes for its samples.
+const mostCores, mostTicks = 4096, 1_000_000
+
 func checkScale(o *scale.Options) error {
 	switch {
 	case o.Players < 1 || o.Ticks < 1 || o.Rounds < 1:
 		return errors.New("--players, --ticks and --rounds must be 1 or more")
 	case len(o.Cores) == 0 || slices.Min(slices.Concat(o.Cores, o.Project)) < 1:
 		return errors.New("--cores and --project take counts of 1 or more, such as 1,2")
+	case o.Players > cli.MostPlayers || o.Ticks > mostTicks:
+		return fmt.Errorf("--players goes up to %d, and --ticks up to %d", cli.MostPlayers, mostTicks)
+	case len(o.Project) > 0 && slices.Max(o.Project) > mostCores:
+		return fmt.Errorf("--project goes up to %d cores, such as 8,32", mostCores)
 	case slices.Max(o.Cores) > runtime.NumCPU():
 		return fmt.Errorf("this machine has %d cores, not %d: use --project for an estimate", runtime.NumCPU(), slices.Max(o.Cores))
 	}
@@ -98,22 +105,11 @@ func checkScale(o *scale.Options) error {
 	return nil
 }
 
-func runScale(c *cobra.Command, options scale.Options, plot, profile string) (err error) {
+func runScale(c *cobra.Command, options scale.Options, plot string) error {
 	if plot != "" {
-		if err := checkWritable(plot); err != nil {
-			return fmt.Errorf("%w: give --plot a file in a folder that can be written", err)
-		}
-	}
-	if profile != "" {
-		file, err := os.Create(profile)
-		if err != nil {
-			return fmt.Errorf("%w: give --profile a file in a folder that can be written", err)
-		}
-		defer func() { _ = file.Close() }()
-		if err := pprof.StartCPUProfile(file); err != nil {
+		if err := checkOutput("--plot", plot, "a plot", isSVG); err != nil {
 			return err
 		}
-		defer pprof.StopCPUProfile()
 	}
 	result, err := scale.Measure(c.Context(), options)
 	if err != nil {
@@ -130,17 +126,9 @@ func runScale(c *cobra.Command, options scale.Options, plot, profile string) (er
 	return err
 }
 
-// checkWritable leaves the path as it was, since the run may yet be interrupted.
-func checkWritable(path string) error {
-	_, absent := os.Lstat(path)
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
-	if err != nil {
-		return err
-	}
-	if err = file.Close(); absent != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return err
+func isSVG(file io.Reader) bool {
+	start, _ := io.ReadAll(io.LimitReader(file, 1024))
+	return bytes.Contains(start, []byte("<svg"))
 }
 
 func printScale(c *cobra.Command, result *scale.Result) error {

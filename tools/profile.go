@@ -1,10 +1,13 @@
 package tools
 
 import (
+	"compress/gzip"
 	"errors"
+	"io"
 	"os"
 	"runtime/pprof"
 
+	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 )
 
@@ -14,6 +17,9 @@ func withProfile(c *cobra.Command) *cobra.Command {
 	c.RunE = func(c *cobra.Command, args []string) error {
 		if *path == "" {
 			return run(c, args)
+		}
+		if err := checkOutput("--profile", *path, "a profile", isProfile); err != nil {
+			return err
 		}
 		file, err := os.Create(*path)
 		if err != nil {
@@ -26,4 +32,19 @@ func withProfile(c *cobra.Command) *cobra.Command {
 		return errors.Join(err, file.Close())
 	}
 	return c
+}
+
+// isProfile reads the whole file, since a compressed backup starts as a profile does.
+func isProfile(file io.Reader) bool {
+	const largest = 64 << 20
+	unpacked, err := gzip.NewReader(file)
+	if err != nil {
+		return false
+	}
+	data, err := io.ReadAll(io.LimitReader(unpacked, largest))
+	if err != nil {
+		return false
+	}
+	parsed, err := profile.ParseUncompressed(data)
+	return err == nil && len(parsed.SampleType) > 0
 }

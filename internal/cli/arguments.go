@@ -7,6 +7,10 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// MostPlayers bounds the flags that count simulated players, so that a slip gets a refusal rather
+// than all of the machine's memory.
+const MostPlayers = 1_000_000
+
 // NoArguments is cobra.NoArgs with a remedy.
 func NoArguments(c *cobra.Command, args []string) error {
 	if len(args) == 0 {

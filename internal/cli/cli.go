@@ -5,9 +5,12 @@ package cli
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"os"
+	"sync/atomic"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -30,6 +33,9 @@ type App struct {
 	Bot    func(config any) bot.Brain
 	// Page is the game's own web page, or nil.
 	Page fs.FS
+
+	// loaded is for Redact.
+	loaded atomic.Pointer[Setup]
 }
 
 // Setup is an App with its configuration loaded. Any goroutine may read it.
@@ -58,7 +64,9 @@ func AddKeyFlag(c *cobra.Command, name, key, shownDefault, usage string) {
 func (a *App) Load(c *cobra.Command) (*Setup, error) {
 	sources := config.Sources{Env: os.Environ()}
 	if file := c.Flags().Lookup("config"); file != nil {
-		sources.File = file.Value.String()
+		if sources.File = file.Value.String(); file.Changed && sources.File == "" {
+			return nil, errors.New("--config is empty; name a file, or leave the flag out to use the defaults")
+		}
 	}
 	c.Flags().Visit(func(f *pflag.Flag) {
 		if key := f.Annotations[configKey]; key != nil {
@@ -75,8 +83,24 @@ func (a *App) LoadFrom(sources config.Sources) (*Setup, error) {
 	w, size := &sources.Defaults.World, a.WorldSize
 	w.Width, w.Depth, w.Height = cmp.Or(size.X, w.Width), cmp.Or(size.Y, w.Depth), size.Z
 	var err error
-	s.Config, err = config.Load(sources, s.Game)
-	return s, err
+	if s.Config, err = config.Load(sources, s.Game); err != nil {
+		return nil, err
+	}
+	a.loaded.Store(s)
+	return s, checkRedisURL(s.Config.Store.Redis)
+}
+
+// checkRedisURL asks the parser that the store uses. Package config does not, since clients link it.
+// The parser's error is left out, as it may quote the password.
+func checkRedisURL(url string) error {
+	if sentinel, _ := config.ParseSentinelURL(url); url == "" || sentinel != nil {
+		return nil
+	}
+	if _, err := redis.ParseURL(url); err != nil {
+		return errors.New("store.redis: the URL has an option or a database number that the Redis client does not take; " +
+			"write redis://[USER:PASSWORD@]HOST:PORT[/DB] or unix://[USER:PASSWORD@]/PATH, with the password before the @")
+	}
+	return nil
 }
 
 // Compile defines the game for a world. settings usually start from Config.Settings.

@@ -60,17 +60,17 @@ type Interest struct {
 type Replication struct {
 	Tolerance         float64 `toml:"tolerance" min:"0" doc:"How far a client's extrapolation may be off, in world units, before motion is sent."`
 	SnapshotEvery     int     `toml:"snapshot_every" min:"1" max:"30" doc:"Ticks from one snapshot to the next."`
-	MaxBytesPerSecond int     `toml:"max_bytes_per_second" min:"4000" doc:"The most snapshot bytes that one player is sent in a second."`
+	MaxBytesPerSecond int     `toml:"max_bytes_per_second" min:"4000" max:"1000000000" doc:"The most snapshot bytes that one player is sent in a second."`
 }
 
 // Server is the [server] section.
 type Server struct {
 	Listen        string   `toml:"listen" doc:"The UDP address for players, as HOST:PORT; port 0 picks a free one."`
-	PublicAddress string   `toml:"public_address" doc:"The HOST:PORT that players are told, if not listen; for a wildcard there, empty means the host of cluster.peer."`
+	PublicAddress string   `toml:"public_address" doc:"The HOST:PORT that players are told, if not listen; a node that listens on a wildcard needs it, unless cluster.peer is a public IP address."`
 	Origins       []string `toml:"origins" doc:"Origins of web pages that may connect, such as \"https://play.example.com\", or \"*\" for any; loopback and the admin address always may."`
 	CertFile      string   `toml:"cert_file" doc:"A PEM file with the TLS certificate; without it and key_file, a certificate is generated."`
 	KeyFile       string   `toml:"key_file" doc:"A PEM file with the private key of cert_file."`
-	MaxPlayers    int      `toml:"max_players" min:"1" doc:"The most players that this process may have at once."`
+	MaxPlayers    int      `toml:"max_players" min:"1" max:"1000000000" doc:"The most players that this process may have at once."`
 
 	Sockets     int  `toml:"sockets" min:"0" max:"64" doc:"How many sockets share the address on Linux, each with its own reader; 0 means one for every four cores."`
 	PlainSocket bool `toml:"plain_socket" doc:"Use one ordinary UDP socket, as on other systems, in place of the batching ones of Linux."`
@@ -79,7 +79,7 @@ type Server struct {
 
 // Limits is the [limits] section.
 type Limits struct {
-	Connections           int           `toml:"connections" min:"0" doc:"The most connections to this node; 0 means 1,000 more than server.max_players."`
+	Connections           int           `toml:"connections" min:"0" max:"2000000000" doc:"The most connections to this node; 0 means 1,000 more than server.max_players."`
 	ConnectionsPerAddress int           `toml:"connections_per_address" min:"1" max:"1000000" doc:"The most connections from one IPv4 address or IPv6 /64, other than loopback."`
 	HandshakesPerSecond   int           `toml:"handshakes_per_second" min:"1" max:"1000000" doc:"The most QUIC handshakes in a second; past a quarter of it, clients must first prove their address."`
 	LoginsPerSecond       int           `toml:"logins_per_second" min:"1" max:"1000000" doc:"The most logins and resumes in a second."`
@@ -89,15 +89,15 @@ type Limits struct {
 // Admin is the [admin] section.
 type Admin struct {
 	Listen string `toml:"listen" doc:"The HTTP address for commands and metrics, as HOST:PORT; port 0 picks a free one."`
-	Token  string `toml:"token" secret:"true" doc:"The token that admin requests must carry; required unless the address is loopback."`
+	Token  string `toml:"token" secret:"true" doc:"The token that admin requests must carry, at least 16 bytes; only a loopback address can do without, and then one is generated for all but watching."`
 }
 
 // Login is the [login] section.
 type Login struct {
 	Secret     string        `toml:"secret" secret:"true" doc:"The key that signs login tokens, at least 32 bytes; empty means one generated in the data folder."`
-	Guests     string        `toml:"guests" oneof:"loopback always never" doc:"When players without a token are admitted; loopback means only if server.listen is a loopback address."`
-	Grace      time.Duration `toml:"grace" min:"0s" doc:"How long a dropped player's avatar waits for them."`
-	SessionTTL time.Duration `toml:"session_ttl" min:"3s" doc:"How long a session lasts without being renewed; no shorter than the grace."`
+	Guests     string        `toml:"guests" oneof:"loopback always never" doc:"When players without a token are admitted; loopback means only if server.listen is a loopback address and login.secret is not set."`
+	Grace      time.Duration `toml:"grace" min:"0s" max:"8760h" doc:"How long a dropped player's avatar waits for them."`
+	SessionTTL time.Duration `toml:"session_ttl" min:"3s" max:"8760h" doc:"How long a session lasts without being renewed; no shorter than the grace."`
 }
 
 // Store is the [store] section.
@@ -112,8 +112,8 @@ type Store struct {
 	// Fresh discards the world and keeps its characters. It is a flag only, so that it cannot be left on.
 	Fresh bool `toml:"-"`
 	// These flags each accept one thing that would otherwise stop the start: a world of another size,
-	// a store that has lost writes, and a login secret that differs from the last one.
-	Resize, AcceptLoss, NewSecret bool `toml:"-"`
+	// a store that has lost writes, a login secret that differs from the last one, and another world.name.
+	Resize, AcceptLoss, NewSecret, Rename bool `toml:"-"`
 }
 
 // Cluster is the [cluster] section.

@@ -11,8 +11,6 @@ import (
 	"unicode"
 )
 
-const envPrefix = "WORLDMESH_"
-
 // Override sets one key from a flag. It is a plain value, for any goroutine.
 type Override struct {
 	Key   string // such as "server.listen"
@@ -94,7 +92,7 @@ func (l *loader) load(s Sources, c *Config, game any) error {
 			return l.locate(refuse(scalar.key, "%s", cause))
 		}
 	}
-	if p := cmp.Or(c.checkWorld(), c.checkAddresses(), c.checkLogin(), c.checkStore(), c.checkCluster()); p != nil {
+	if p := cmp.Or(c.checkWorld(), c.checkAddresses(), c.checkLogin(), c.checkStore(), c.checkCluster(), c.checkReachable()); p != nil {
 		return l.locate(p)
 	}
 	return l.validateGame(game)
@@ -111,22 +109,6 @@ func (l *loader) applyFile(path string) error {
 	return d.setFields("", l.sections, doc.values)
 }
 
-func (l *loader) applyVariable(variable string) error {
-	name, text, _ := strings.Cut(variable, "=")
-	if !slices.ContainsFunc(l.sections, func(s setting) bool { return strings.HasPrefix(name, envName(s.key)+"_") }) {
-		return nil
-	}
-	matches := slices.DeleteFunc(assignable(l.sections), func(s setting) bool { return envName(s.key) != name })
-	switch len(matches) {
-	case 0:
-		return fmt.Errorf("%s: unknown variable; %s", name, l.suggestVariable(name))
-	case 1:
-		return l.setFromText(matches[0], text, name)
-	default:
-		return fmt.Errorf("%s: could mean %s or %s; set it in the file instead", name, matches[0].key, matches[1].key)
-	}
-}
-
 func (l *loader) applyOverride(o Override) error {
 	place := cmp.Or(o.Flag, "command line")
 	for _, s := range assignable(l.sections) {
@@ -137,13 +119,21 @@ func (l *loader) applyOverride(o Override) error {
 	return fmt.Errorf("%s: %s: unknown key; %s", place, o.Key, l.suggestKey(o.Key))
 }
 
+// setFromText refuses an empty value that would replace another: it is what a script gives for a
+// variable of its own that is not set.
 func (l *loader) setFromText(s setting, text, place string) error {
+	if strings.TrimSpace(text) == "" {
+		if s.value.Kind() == reflect.String && s.value.String() == "" {
+			return nil
+		}
+		replaced := "the default"
+		if at, ok := l.origins[s.key]; ok {
+			replaced = "the value from " + at.place
+		}
+		return fmt.Errorf("%s: %s: is empty, and would replace %s; give it a value or leave it out", place, s.key, replaced)
+	}
 	d := decoder{loader: l, place: func(string) string { return place }}
 	return d.set(s, s.parseText(text))
-}
-
-func envName(key string) string {
-	return envPrefix + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(key))
 }
 
 func (l *loader) validateGame(game any) error {

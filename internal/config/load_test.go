@@ -116,7 +116,7 @@ func TestLaterSourcesWin(t *testing.T) {
 		Env: []string{
 			"WORLDMESH_WORLD_SEED=18446744073709551615", "WORLDMESH_WORLD_FAR_TICKS=4", "WORLDMESH_WORLD_TICK=50ms",
 			"WORLDMESH_STORE_PREFIX=a=b", "WORLDMESH_GAME_WALK_MAX_SPEED=7.5", "WORLDMESH_GAME_PVP=1",
-			"WORLDMESH_GAME_SPAWN=[1, 2, 3]", "WORLDMESH_TEST_REDIS=x", "WORLDMESH_ADMIN=x", "HOME=/",
+			"WORLDMESH_GAME_SPAWN=[1, 2, 3]", "WORLDMESH_TEST_REDIS=x", "HOME=/",
 		},
 		Overrides: []Override{{"world.far_ticks", "5", "--far"}, {"server.listen", ":0", "--listen"}},
 	}, game)
@@ -219,7 +219,7 @@ func TestVariableAndFlagMistakes(t *testing.T) {
 		"WORLDMESH_WORLD_TIKC=1ms":             "unknown variable; did you mean WORLDMESH_WORLD_TICK?",
 		"WORLDMESH_SERVER_REDIS=x":             "unknown variable; did you mean WORLDMESH_STORE_REDIS?",
 		"WORLDMESH_WORLD_TICK=33":              "world.tick: 33 has no unit",
-		"WORLDMESH_WORLD_WIDTH=":               `world.width: found the text ""`,
+		"WORLDMESH_WORLD_WIDTH=":               "world.width: is empty",
 		"WORLDMESH_WORLD_WIDTH=1\nx=2":         "world.width: found the text",
 		"WORLDMESH_WORLD_WIDTH=inf":            "world.width: +inf is not allowed",
 		"WORLDMESH_GAME_SPAWN=1,2,3":           "game.spawn: found text that is not a TOML array",
@@ -243,7 +243,7 @@ func TestValuesAtTheirLimitsAreAccepted(t *testing.T) {
 		"world = {width = 3000000000, handoff_margin = 3000, regions = '1000000x8'}",
 		"world = {width = 9000, depth = 1, regions = '4x2'}", // cells -2 to 1, and -1 to 0
 		"replication.tolerance = 0\nlogin = {grace = '3s', session_ttl = '3s'}",
-		"admin = {listen = '[::]:0', token = 't'}",
+		"admin = {listen = '[::]:0', token = 'sixteen-letters!'}",
 		"store.redis = 'unix:///run/redis.sock?db=2'",
 		"store.redis = 'rediss://me:p%2Fw@host:1/3'",
 	} {

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
 	"strings"
 )
@@ -21,6 +22,25 @@ func (s Server) checkPublic() *problem {
 		}
 	}
 	return nil
+}
+
+// sharedAddresses are those of RFC 6598, which clouds and VPNs use as private ones.
+var sharedAddresses = netip.MustParsePrefix("100.64.0.0/10")
+
+// checkReachable refuses a node that cannot know where players reach it. The other nodes send
+// players there, and only a public IP address in cluster.peer is sure to do.
+func (c Config) checkReachable() *problem {
+	listening, port, _ := net.SplitHostPort(c.Server.Listen)
+	if c.Cluster.Peer == "" || c.Server.PublicAddress != "" || !isWildcard(listening) {
+		return nil
+	}
+	host, _, _ := net.SplitHostPort(c.Cluster.Peer)
+	if peer, _ := netip.ParseAddr(host); peer.IsGlobalUnicast() && !peer.IsPrivate() && !sharedAddresses.Contains(peer.Unmap()) {
+		return nil
+	}
+	return refuse("server.public_address", "is needed, since this node listens on every address and players may not reach that of cluster.peer; "+
+		"set it or --public-address to what they should dial, or if they do reach it, listen on %q",
+		net.JoinHostPort(host, port)).with("server.listen", "cluster.peer")
 }
 
 func isWildcard(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }

@@ -13,6 +13,8 @@ import (
 const (
 	maxCellsPerSide = 1_000_000
 	minSecretBytes  = 32
+	// An admin token can only be guessed at by asking the server, so it may be shorter than a key.
+	minTokenBytes = 16
 )
 
 var regionsPattern = regexp.MustCompile(`^\s*(\d{1,7})\s*[xX×]\s*(\d{1,7})\s*$`)
@@ -99,7 +101,9 @@ func (c Config) checkAddresses() *problem {
 		return refuse("server.cert_file", "is set without server.key_file; set both, or neither for a generated certificate")
 	case c.Server.KeyFile != "" && c.Server.CertFile == "":
 		return refuse("server.key_file", "is set without server.cert_file; set both, or neither for a generated certificate")
-	case !IsLoopback(c.Admin.Listen) && strings.TrimSpace(c.Admin.Token) == "":
+	case c.Admin.Token != "" && len(strings.TrimSpace(c.Admin.Token)) < minTokenBytes:
+		return refuse("admin.token", "is too short; use at least %d random characters, such as those of \"openssl rand -hex 16\"", minTokenBytes)
+	case !IsLoopback(c.Admin.Listen) && c.Admin.Token == "":
 		return refuse("admin.listen", "%s is not loopback, so it needs a token; set admin.token or %s, or listen on 127.0.0.1",
 			quoteForMessage(c.Admin.Listen), envName("admin.token"))
 	}

@@ -55,9 +55,13 @@ func quoteForMessage(text string) string {
 	return strconv.Quote(string(runes))
 }
 
-// hideSecrets removes the settings' secrets from a message that a game wrote.
-func hideSecrets(message string, settings []setting) string {
-	var secrets []string
+// Secrets returns the secret values of a configuration that has been loaded, to be kept out of messages.
+func Secrets(c Config, game any) []string {
+	all, _ := sections(&c, game) // Load has accepted them
+	return secretsOf(all)
+}
+
+func secretsOf(settings []setting) (secrets []string) {
 	for _, s := range scalars(settings) {
 		if !s.holdsSecret() {
 			continue
@@ -71,6 +75,12 @@ func hideSecrets(message string, settings []setting) string {
 			}
 		}
 	}
+	return secrets
+}
+
+// hideSecrets removes the settings' secrets from a message that a game wrote.
+func hideSecrets(message string, settings []setting) string {
+	secrets := secretsOf(settings)
 	// Longest first, as one secret may contain another.
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string

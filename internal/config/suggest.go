@@ -63,25 +63,6 @@ func (l *loader) suggestSection(key string) string {
 	return "remove it, or use " + orList(headers)
 }
 
-func (l *loader) suggestVariable(name string) string {
-	section, rest, _ := strings.Cut(strings.TrimPrefix(name, envPrefix), "_")
-	var own, all, names []string // keys without their section; names matches all
-	for _, s := range assignable(l.sections) {
-		home, key, _ := strings.Cut(strings.TrimPrefix(envName(s.key), envPrefix), "_")
-		all, names = append(all, key), append(names, envName(s.key))
-		if home == section {
-			own = append(own, key)
-		}
-	}
-	if guess, ok := nearest(rest, own); ok {
-		return fmt.Sprintf("did you mean %s%s_%s?", envPrefix, section, guess)
-	}
-	if guess, ok := nearest(rest, all); ok {
-		return fmt.Sprintf("did you mean %s?", names[slices.Index(all, guess)])
-	}
-	return `unset it, or see "config print" for the keys`
-}
-
 // nearest finds the candidate that name is probably a slip for: one within a
 // few edits, or else one that only adds or drops whole words, as tick_ms does.
 func nearest(name string, candidates []string) (guess string, ok bool) {

@@ -15,6 +15,7 @@ import (
 	"github.com/worldmesh/worldmesh/cmd/internal/top"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/config"
 )
 
 // Commands returns the inspectors, top among them.
@@ -23,14 +24,14 @@ func Commands(app *cli.App) []*cobra.Command {
 	live.Args = cli.NoArguments
 	commands := []*cobra.Command{live, nodesCommand(), regionsCommand(), handoffsCommand(), entityCommand(), auditCommand(), drainCommand()}
 	for _, c := range commands {
-		prepare(c, app.Name)
+		prepare(c, app, app.Name)
 	}
 	return commands
 }
 
 // prepare gives a command and those under it the admin flags, and completes their examples, which
 // are written as the arguments alone.
-func prepare(c *cobra.Command, parent string) {
+func prepare(c *cobra.Command, app *cli.App, parent string) {
 	path := parent + " " + c.Name()
 	var examples []string
 	for _, arguments := range strings.Split(c.Example, "\n") {
@@ -38,8 +39,10 @@ func prepare(c *cobra.Command, parent string) {
 	}
 	c.Example = strings.Join(examples, "\n")
 	adminapi.AddFlags(c)
+	// With a misspelt variable, the command would go to the server at the default address.
+	c.PreRunE = func(*cobra.Command, []string) error { return config.CheckVariables(os.Environ(), app.Defaults()) }
 	for _, sub := range c.Commands() {
-		prepare(sub, path)
+		prepare(sub, app, path)
 	}
 }
 

@@ -91,7 +91,10 @@ func measureServer(ctx context.Context, options *Options) (_ Result, err error) 
 	defer func() { err = errors.Join(err, os.RemoveAll(data)) }()
 	args := []string{
 		"serve", "--json", "--workload", strconv.Itoa(options.Bots.Players), "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0",
-		"--data", data, "--redis", "", "--config", options.ConfigFile,
+		"--data", data, "--own-store",
+	}
+	if options.ConfigFile != "" {
+		args = append(args, "--config", options.ConfigFile)
 	}
 	// The token replaces any that the configuration has.
 	token := rand.Text()
