@@ -14,6 +14,7 @@ func (r *region) dispatch(in *core.Intake) {
 	r.withholdFaulted()
 	r.returnUntaken()
 	r.placeSpawns()
+	r.keepOrders()
 
 	for _, e := range r.nearEvents {
 		r.nearby(e.by.at, func(_ *neighbour, batch *exchange.Batch) { batch.Events = append(batch.Events, e.value) })

@@ -21,7 +21,7 @@ func NewNotice[T any](g *Game, name string) *Notice[T] {
 }
 
 // NewReliableNotice declares a notice that arrives once, while the connection lasts. One entity's
-// multicasts arrive in order, and so do its tells, but a tell can overtake a multicast.
+// reliable notices reach each player in the order of sending, whichever method sent them.
 func NewReliableNotice[T any](g *Game, name string) *Notice[T] {
 	return newNotice[T](g, name, true, world.MaxMessageBytes)
 }
@@ -57,9 +57,9 @@ func (n *Notice[T]) Announce(c *Ctx, value T) { c.tell(0, n.seal(c, &value)) }
 func (n *Notice[T]) seal(c *Ctx, value *T) world.Notice {
 	r, mem := c.region, world.BytesOf(value)
 	mustBeValid(n.schema.Check(mem))
-	c.nextOutput()
+	order := c.nextOutput()
 	r.encoded = n.schema.Append(r.encoded[:0], mem)
-	notice := world.Notice{Type: n.number, Reliable: n.reliable, Payload: r.keep(r.encoded)}
+	notice := world.Notice{Type: n.number, Reliable: n.reliable, Order: order, Payload: r.keep(r.encoded)}
 	if c.handle != 0 {
 		notice.Source = c.ID()
 	}
@@ -67,5 +67,28 @@ func (n *Notice[T]) seal(c *Ctx, value *T) world.Notice {
 }
 
 func (c *Ctx) tell(to ID, notice world.Notice) {
-	c.region.tells = append(c.region.tells, output[core.Tell]{c.author(), core.Tell{To: to, Notice: notice}})
+	r := c.region
+	r.tells = append(r.tells, output[core.Tell]{c.author(), core.Tell{To: to, Notice: notice}})
+	if to == 0 || to != c.Owner() { // an owner hears multicasts as tells, so has only one way
+		r.tellers[c.ID()] = false
+	}
+}
+
+// keepOrders leaves an Order only on the notices of those who have both told and multicast, since
+// one that has it must wait for the end of the tick.
+func (r *region) keepOrders() {
+	for i := range r.multicasts {
+		n := &r.multicasts[i].value
+		if _, told := r.tellers[n.Source]; told && n.Reliable {
+			r.tellers[n.Source] = true
+		} else {
+			n.Order = 0
+		}
+	}
+	for i := range r.tells {
+		if tell := &r.tells[i].value; !r.tellers[tell.Source] {
+			tell.Order = 0
+		}
+	}
+	clear(r.tellers)
 }

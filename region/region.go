@@ -64,6 +64,8 @@ type workspace struct {
 	calls                 []output[core.Call]
 	spawns                []output[spawn]
 	faulted               map[ID]bool
+	// tellers have told others something, and map to whether they have multicast reliably too.
+	tellers map[ID]bool
 	// taken tells for each event of the inbox whether a handler had it.
 	taken   []bool
 	far     exchange.Far
@@ -104,7 +106,7 @@ func (p *program) NewRegion(layout space.Layout, index int, first Tick, now func
 		r.largestRadius = max(r.largestRadius, kind.Radius)
 	}
 	r.ctx = Ctx{region: r, random: rand.New(entropy{&r.ctx})}
-	r.faulted = map[ID]bool{}
+	r.faulted, r.tellers = map[ID]bool{}, map[ID]bool{}
 	r.Rewire(layout, index)
 	r.outcome.PhaseNanos = make([]int64, len(rules.Phases))
 	return r

@@ -24,6 +24,7 @@ type Directory struct {
 	saves   func(rows []byte, tick world.Tick)
 	// sessions maps an avatar's id to its *Session.
 	sessions sync.Map
+	early    reorderBuffer
 
 	// mu orders changes to sessions, and the announcements of them.
 	mu    sync.Mutex
@@ -88,6 +89,9 @@ func (d *Directory) put(session *Session) {
 		session.learnName(old.Name())
 		old.successor.Store(session)
 		old.outdate()
+		if old.departed != nil && session.away != nil {
+			d.forward(session, *old.departed)
+		}
 	}
 	d.sessions.Store(session.avatar, session)
 }
@@ -162,15 +166,15 @@ func (d *Directory) eachAtHome(visit func(*Session)) {
 	})
 }
 
-// Tell sends a reliable message to an avatar's player, or to all if that is zero.
-func (d *Directory) Tell(to world.ID, message []byte) {
+// Tell is Session.Tell for an avatar's player, or for all if that is zero.
+func (d *Directory) Tell(to world.ID, message []byte, tick world.Tick, order uint32) {
 	if session := d.find(to); session != nil {
-		session.Tell(message)
+		session.Tell(message, tick, order)
 	} else if to == 0 {
-		d.eachAtHome(func(session *Session) { session.Tell(message) })
+		d.eachAtHome(func(session *Session) { session.Tell(message, tick, order) })
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.broadcast(tellMessage(0, 0, message))
+		d.broadcast(tellMessage(0, 0, message, tick, order))
 	}
 }
 
@@ -192,7 +196,7 @@ func (d *Directory) sendAwayRows(rows []byte, tick world.Tick) (kept []byte) {
 		if session := d.Session(row.Head().ID); session.away == nil {
 			kept = append(kept, row...)
 		} else if session.announced() {
-			session.sendHome(saveMessage(row, tick))
+			session.sendHome(rowMessage(saveKind, session.avatar, row, tick))
 		}
 	}
 	return kept

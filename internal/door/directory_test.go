@@ -133,7 +133,7 @@ func converse(w *town) {
 	if line.ReceiveInputs(&inputs) != nil || line.ReceiveRelay([]byte("hello")) != nil {
 		w.Fatal("the line refuses what is valid")
 	}
-	w.nodes[c].Tell(ann, []byte("news"))
+	w.nodes[c].Tell(ann, []byte("news"), 1, 0)
 	w.nodes[c].Save(w.rules.NewAvatar("ann"), 2)
 	seat.Session().Left(w.rules.NewAvatar("ann"), 3)
 }

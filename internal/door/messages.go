@@ -40,15 +40,13 @@ func forgetMessage(avatar world.ID, stamp uint64) []byte {
 	return codec.AppendU64(begin(nil, forgetKind, avatar), stamp)
 }
 
-func tellMessage(avatar world.ID, serial uint64, message []byte) []byte {
-	return codec.AppendBytes(codec.AppendU64(begin(nil, tellKind, avatar), serial), message)
+func tellMessage(avatar world.ID, serial uint64, message []byte, tick world.Tick, order uint32) []byte {
+	b := codec.AppendU64(codec.AppendU64(begin(nil, tellKind, avatar), serial), tick)
+	return codec.AppendBytes(codec.AppendU32(b, order), message)
 }
 
-func saveMessage(row world.Row, tick world.Tick) []byte { return rowMessage(saveKind, row, tick) }
-func leftMessage(row world.Row, tick world.Tick) []byte { return rowMessage(leftKind, row, tick) }
-
-func rowMessage(kind byte, row world.Row, tick world.Tick) []byte {
-	return codec.AppendBytes(codec.AppendU64(begin(nil, kind, row.Head().ID), tick), row)
+func rowMessage(kind byte, avatar world.ID, row world.Row, tick world.Tick) []byte {
+	return codec.AppendBytes(codec.AppendU64(begin(nil, kind, avatar), tick), row)
 }
 
 // Receive takes a message from another node's directory, and keeps none of its memory.
@@ -71,9 +69,9 @@ func (d *Directory) Receive(from space.NodeID, message []byte) error {
 			return line.takeProgress(from, turn, taken, snapshot)
 		}
 	case tellKind:
-		d.takeTell(avatar, r.U64(), r.Bytes())
+		d.takeTell(avatar, &r)
 	case saveKind, leftKind:
-		d.takeRow(kind, &r)
+		d.takeRow(kind, avatar, &r)
 	default:
 		r.Fail(errors.New("it is of an unknown type"))
 	}
@@ -122,28 +120,29 @@ func (d *Directory) supersedes(avatar world.ID, stamp uint64) bool {
 	return old == nil || old.stamp.Load() < stamp || old.stamp.Load() == stamp && !old.announced()
 }
 
-func (d *Directory) takeTell(avatar world.ID, serial uint64, message []byte) {
+func (d *Directory) takeTell(avatar world.ID, r *codec.Reader) {
+	serial, tick, order, message := r.U64(), world.Tick(r.U64()), r.U32(), r.Bytes()
 	if len(message) == 0 {
 		return
 	}
 	if avatar == 0 {
-		d.eachAtHome(func(session *Session) { session.Tell(message) })
+		d.eachAtHome(func(session *Session) { session.Tell(message, tick, order) })
 	} else if line := d.line(avatar, serial); line != nil && line.proxy == nil {
-		line.sink.SendMessage(message)
+		line.SendNotice(message, tick, order)
 	}
 }
 
-func (d *Directory) takeRow(kind byte, r *codec.Reader) {
+func (d *Directory) takeRow(kind byte, avatar world.ID, r *codec.Reader) {
 	tick, row := world.Tick(r.U64()), world.Row(bytes.Clone(r.Bytes()))
-	if n, _ := d.rules.CountRows(row); n != 1 || !row.Head().IsAvatar() {
+	if kind == leftKind && len(row) == 0 && r.Err() == nil {
+		row = nil
+	} else if n, _ := d.rules.CountRows(row); n != 1 || !row.Head().IsAvatar() || row.Head().ID != avatar {
 		r.Fail(errors.New("want exactly one avatar"))
 		return
 	}
-	switch session := d.find(row.Head().ID); {
-	case session == nil || session.away != nil:
-	case kind == leftKind:
-		session.Left(row, tick)
-	case d.saves != nil:
+	if kind == leftKind {
+		d.Session(avatar).Left(row, tick)
+	} else if session := d.find(avatar); session != nil && session.away == nil && d.saves != nil {
 		d.saves(row, tick)
 	}
 }

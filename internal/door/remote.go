@@ -125,8 +125,8 @@ func (p *proxy) progress(snapshot []byte) []byte {
 // SendSnapshot implements view.Sink.
 func (p *proxy) SendSnapshot(datagram []byte) { p.line.session.sendHome(p.progress(datagram)) }
 
-// SendMessage implements view.Sink.
-func (p *proxy) SendMessage(message []byte) { p.line.session.Tell(message) }
+// SendMessage implements view.Sink, for a message that belongs to no tick.
+func (p *proxy) SendMessage(message []byte) { p.line.session.Tell(message, 0, 0) }
 
 // report frees what the seat has taken, on a tick without a snapshot to say so.
 func (p *proxy) report() {

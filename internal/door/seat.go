@@ -204,7 +204,7 @@ func (s *Seat) Replicate(w *view.Worker, f *frame.Frame, snapshot bool, slowdown
 		return
 	}
 	if len(f.Notices) > 0 {
-		w.Listen(&s.view, f, line.sink)
+		w.Listen(&s.view, f, line)
 	}
 	if snapshot {
 		ack := line.ack.Load()

@@ -33,6 +33,9 @@ type Session struct {
 	stamp atomic.Uint64
 	// away is nil at home.
 	away *whereabouts
+	// departed is what the avatar's next home must hear, if one is announced before the session is
+	// forgotten. The directory's lock guards it.
+	departed *departure
 }
 
 // whereabouts is what a stand-in knows of its session. It is zero until that has been announced.
@@ -43,7 +46,8 @@ type whereabouts struct {
 }
 
 // NewSession returns a session without a connection. left is called from a region's goroutine or
-// a link's with the avatar's last row, which it may keep, and must not block.
+// a link's with the avatar's last row, which it may keep, and must not block. It is called
+// without a Leave if the avatar's code keeps failing, and with no row if it fails as it joins.
 func NewSession(rules *world.Rules, avatar world.ID, left func(row world.Row, tick world.Tick)) *Session {
 	return &Session{avatar: avatar, rules: rules, left: left}
 }
@@ -120,23 +124,13 @@ func (s *Session) announce() {
 	}
 }
 
-// Left reports that the avatar is out of the world.
-func (s *Session) Left(row world.Row, tick world.Tick) {
-	if s.away != nil {
-		s.sendHome(leftMessage(row, tick))
-		return
-	}
-	s.gone.Store(true)
-	s.left(row, tick)
-}
-
-// Tell sends a reliable message to the player, if they are connected.
-func (s *Session) Tell(message []byte) {
+// Tell sends a notice of a tick to the player, reliably, if they are connected. order is its Order.
+func (s *Session) Tell(message []byte, tick world.Tick, order uint32) {
 	switch line := s.line.Load(); {
 	case s.away != nil && s.away.serial != 0:
-		s.sendHome(tellMessage(s.avatar, s.away.serial, message))
+		s.sendHome(tellMessage(s.avatar, s.away.serial, message, tick, order))
 	case s.away == nil && line != nil && !s.gone.Load():
-		line.sink.SendMessage(message)
+		line.SendNotice(message, tick, order)
 	}
 }
 

@@ -2,6 +2,7 @@ package exchange
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -23,7 +24,7 @@ func (b *Batch) AppendBinary(data []byte) ([]byte, error) {
 	data = codec.AppendList(data, b.Events, appendEvent)
 	return codec.AppendList(data, b.Notices, func(data []byte, n *world.Notice) []byte {
 		data = codec.AppendBool(codec.AppendU16(codec.AppendU64(data, n.Source), n.Type), n.Reliable)
-		return codec.AppendBytes(data, n.Payload)
+		return codec.AppendBytes(binary.AppendUvarint(data, uint64(n.Order)), n.Payload)
 	}), err
 }
 
@@ -38,7 +39,9 @@ func DecodeBatch(data []byte, rules *world.Rules) (*Batch, error) {
 	})
 	b.Events = codec.ReadList(&r, d.event)
 	b.Notices = codec.ReadList(&r, func(r *codec.Reader) world.Notice {
-		return world.Notice{Source: world.ID(r.U64()), Type: r.U16(), Reliable: r.Bool(), Payload: bytes.Clone(r.Bytes())}
+		return world.Notice{
+			Source: world.ID(r.U64()), Type: r.U16(), Reliable: r.Bool(), Order: uint32(r.Uvarint()), Payload: bytes.Clone(r.Bytes()),
+		}
 	})
 	if err := r.Finish(); err != nil {
 		return nil, fmt.Errorf("reading a batch: %w", err)

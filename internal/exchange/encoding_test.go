@@ -28,7 +28,7 @@ func samples() (*world.Rules, *exchange.Batch, *exchange.Far) {
 	return rules, &exchange.Batch{
 			Stamp: stamp, Ghosts: slices.Concat(a, b, a), Transfers: transfers, Events: events,
 			Tombstones: []exchange.Tombstone{{ID: 9, Reason: world.LoggedOut}},
-			Notices:    []world.Notice{{Source: 1, Type: 2, Reliable: true, Payload: []byte("hi")}},
+			Notices:    []world.Notice{{Source: 1, Type: 2, Reliable: true, Order: 300, Payload: []byte("hi")}},
 		}, &exchange.Far{
 			Stamp: stamp, Travellers: transfers, Events: events, Receipts: []world.EventKey{key},
 			Reports: []world.Report{{Owner: 1, Entity: 2, AsOf: 3, Row: b}, {Owner: 1, Entity: 2, AsOf: 4, Gone: world.Despawned}},

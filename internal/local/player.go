@@ -27,7 +27,7 @@ type Player struct {
 	// Down and Up, if set, are the network. Each is given a datagram and the tick, and returns the
 	// ticks on which it arrives: none for loss, several for duplication.
 	Down, Up func(datagram []byte, tick world.Tick) []world.Tick
-	// StreamDelay is how many ticks after its own a reliable notice is delivered. With FarTicks,
+	// StreamDelay is how many ticks after its own a reliable notice is delivered. With more than FarTicks,
 	// neither the layout nor the order in which regions run can change when.
 	StreamDelay world.Tick
 	// Left is the avatar's last row once it is out of the world, and LeftAt the tick of that.

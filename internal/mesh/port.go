@@ -37,6 +37,7 @@ const (
 	replyMessage
 	doorMessage
 	letterMessage
+	finishedMessage
 )
 
 // port is a mesh's end of its links. This file is the way out, and receive.go the way in.

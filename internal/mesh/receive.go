@@ -66,6 +66,8 @@ func (p *port) take(from space.NodeID, kind byte, body []byte) error {
 		return p.takeBatch(from, &r)
 	case postMessage:
 		return p.takePost(from, &r)
+	case finishedMessage:
+		return p.takeFinished(from, &r)
 	case agendaMessage:
 		return p.takeAgenda(from, &r)
 	case parcelMessage:

@@ -147,6 +147,7 @@ func (s *Station) Finish() {
 	s.seatArrivals(s.frame.Tick)
 	published := m.options.Now()
 	s.replicate()
+	s.reportFinished()
 	if m.port != nil {
 		m.port.flushAll()
 	}
@@ -173,7 +174,7 @@ func (s *Station) passOn(tick world.Tick) {
 	m, o := s.mesh, s.outcome
 	for i := range o.Tells {
 		s.message = wire.AppendNotice(s.message[:0], tick, &o.Tells[i].Notice)
-		m.directory.Tell(o.Tells[i].To, s.message)
+		m.directory.Tell(o.Tells[i].To, s.message, tick, o.Tells[i].Order)
 	}
 	m.directory.Save(o.Saves, tick-1)
 	for _, row := range o.Left {

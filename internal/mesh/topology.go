@@ -30,6 +30,10 @@ type topology struct {
 	// owed is how many batches each other node is sent on a tick.
 	owed  map[space.NodeID]int
 	board *exchange.Board
+
+	// nodes is how many the layout has.
+	nodes                           int
+	finishedStations, finishedNodes finishers
 }
 
 type border struct{ from, to int }
@@ -86,6 +90,8 @@ func (m *Mesh) install(top *topology, underWay []*exchange.Far) {
 		}
 	}
 	top.board = exchange.NewBoard(top.posters, top.first, m.rules.FarTicks, underWay...)
+	top.nodes, top.finishedStations, top.finishedNodes = len(top.layout.Members()), newFinishers(m.rules), newFinishers(m.rules)
+	m.directory.Finished(top.first - 1)
 	if m.port != nil {
 		m.port.install(top)
 	}

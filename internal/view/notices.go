@@ -19,7 +19,7 @@ const (
 // Listen passes on the multicasts of the entities that are in view. It must be called on every
 // tick whose frame has notices, and before Update, so that an entity's last words are heard.
 // The owner is left out here: the region tells them directly.
-func (w *Worker) Listen(v *View, f *frame.Frame, sink Sink) {
+func (w *Worker) Listen(v *View, f *frame.Frame, to Listener) {
 	v.bind(f)
 	if f.Row(v.self).Trail().Arrived != v.arrived {
 		return // the view is of the place that the avatar has left, which only some layouts have here
@@ -37,7 +37,7 @@ func (w *Worker) Listen(v *View, f *frame.Frame, sink Sink) {
 		for n := range notices {
 			if notice := &notices[n]; notice.Reliable {
 				w.buffer = wire.AppendNotice(w.buffer[:0], f.Tick, notice)
-				sink.SendMessage(w.buffer)
+				to.SendNotice(w.buffer, f.Tick, notice.Order)
 			} else {
 				w.holdNotice(v, i, notice)
 			}

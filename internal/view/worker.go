@@ -16,6 +16,12 @@ type Sink interface {
 	SendMessage(message []byte)
 }
 
+// Listener takes the notices that go to one client apart from its snapshots. Any goroutine may use it.
+type Listener interface {
+	// SendNotice neither blocks nor keeps the message. order is the notice's Order.
+	SendNotice(message []byte, tick world.Tick, order uint32)
+}
+
 // Worker is the memory that updating views needs. One goroutine at a time may use it, on the
 // frames of one region.
 type Worker struct {

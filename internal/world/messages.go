@@ -99,6 +99,9 @@ type Notice struct {
 	// Type is RelayNotice, or one more than an index into Rules.Notices.
 	Type     uint16
 	Reliable bool
+	// Order is zero unless its source both multicast and told on one tick. Those take different
+	// ways, and are put back in this order.
+	Order uint32
 	// Payload is in wire form.
 	Payload []byte
 }

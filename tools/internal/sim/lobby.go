@@ -170,7 +170,7 @@ func (e *era) evict(t *part) (empty bool) {
 func (e *era) reach(p *player, owner *mesh.Mesh) bool {
 	home, t := e.guests[p].home, e.parts[owner.Node()]
 	reached := home.hear(t)
-	// A notice is due FarTicks after its own, and any node may have sent it.
+	// A notice is due just over FarTicks after its own. Any node may have sent it, and all must have finished that tick.
 	if due := t.tick + 1 - e.rules.FarTicks; reached && home.hearAll(max(due, p.played+2-e.rules.FarTicks)) {
 		home.heard = max(home.heard, due)
 	}

@@ -101,7 +101,7 @@ func (p *player) planJoin(join core.Join, tick world.Tick) {
 func (p *player) use(c *connection) {
 	p.connection, c.replica = c, p.session.Replica
 	c.pilot = pilot.New(p.sim.game.NewBrain(), p.sim.options.Pattern, p.random.Uint64(), c.replica)
-	p.session.Down, p.session.Up, p.session.StreamDelay = c.link.down, c.link.up, p.sim.rules.FarTicks
+	p.session.Down, p.session.Up, p.session.StreamDelay = c.link.down, c.link.up, p.sim.rules.FarTicks+1
 	if hook := p.sim.options.connected; hook != nil {
 		hook(p.session)
 	}
