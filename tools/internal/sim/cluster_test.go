@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -175,7 +176,7 @@ func TestTheClustersCheckersCanFail(t *testing.T) {
 		"fence: n1 has written":     script(3, true, func(s *storm) { s.store.unfenced = true; pauseInAWrite(s) }),
 		"needless recovery":         script(3, false, func(s *storm) { s.pause(s.machines[1], 2*s.timeout) }),
 		"does not tick on every":    script(3, true, func(s *storm) { s.machines[2].process.dead = true }),
-		"no checkpoint has been":    script(3, false, func(s *storm) { s.machines[0].process.part.saving = true }),
+		"no checkpoint has been":    script(3, false, func(s *storm) { s.machines[0].process.part.asked = math.MaxInt64 }),
 		"still waits for the one":   script(3, false, func(s *storm) { loseShares(s) }),
 		"is not back with an exact": script(3, false, func(s *storm) { strand(s) }),
 		"the recovered world has the hash": script(3, true, func(s *storm) {
@@ -203,8 +204,8 @@ func TestTheClustersCheckersCanFail(t *testing.T) {
 func loseShares(s *storm) {
 	s.lasts(time.Minute)
 	t := s.machines[0].process.part
-	s.schedule(s.now+s.timeout, nil, func() { t.surveying, t.saving = true, true })
-	t.saving = true
+	s.schedule(s.now+s.timeout, nil, func() { t.asked, t.surveying = t.tick, true })
+	t.asked = math.MaxInt64
 }
 
 func TestASeedRepeatsAClustersRun(t *testing.T) {

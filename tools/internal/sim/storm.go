@@ -210,7 +210,7 @@ func (s *storm) isolate(at target) {
 // breakConnection loses what is under way, and what is sent in the next moments.
 func (s *storm) breakConnection(at target) {
 	c := at.victim.cables[at.other.index]
-	c.queue, c.brokenUntil = nil, s.lasts(s.upTo(2*s.period))
+	c.queue, c.brokenUntil = nil, s.lasts(s.between(s.period, 2*s.period))
 }
 
 // lag slows about half of the links by some ticks, so that frames overtake those on others.
