@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"math"
 	"reflect"
 	"slices"
 	"strings"
