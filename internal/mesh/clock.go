@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"math"
 	"math/bits"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,9 @@ const (
 	followWindow = 16
 	// keepLeast is the fewest snapshots, in eighths, that overload can cut down to.
 	keepLeast = 2
+	// crawl is how many periods two ticks in a row must each take to be judged at once, since the
+	// window could take minutes to fill.
+	crawl = 4
 )
 
 // Clock paces the ticks of one mesh, and decides what gives way under overload: first snapshots,
@@ -35,8 +39,15 @@ type Clock struct {
 	// overruns has a bit for each tick of the window that ended after the next was due, and
 	// crowded one for each that used most of its time.
 	overruns, crowded atomic.Uint64
-	// judgedSlip belongs to the first station.
+	// ended is when the first station last finished a tick, since epoch. speed has the bits of the
+	// rate of game time that it last measured.
+	ended atomic.Int64
+	speed atomic.Uint64
+
+	// What follows belongs to the first station. unjudged counts ticks.
 	judgedSlip time.Duration
+	unjudged   int
+	crawled    bool
 }
 
 // following collects how far the leader's schedule seems to be behind this one. A delay on the way
@@ -53,19 +64,30 @@ type Load struct {
 	// MissedTicks is how many ticks' worth of time has been lost in all.
 	MissedTicks uint64
 	// SnapshotShare is the part of snapshots that is sent, and GameSpeed the rate of game time.
-	// Both are 1 unless the server is overloaded.
+	// Both are 1 unless the server is overloaded or has stalled.
 	SnapshotShare, GameSpeed float64
 }
 
-// NewClock returns the clock of a mesh, whose first tick is due at once.
-func NewClock(m *Mesh) *Clock { return &Clock{mesh: m, period: m.rules.Period, epoch: time.Now()} }
+// Slowed reports that thinning snapshots has not been enough.
+func (l Load) Slowed() bool { return l.SnapshotShare < 1 && l.GameSpeed < 0.9 }
 
-// Load returns how the world is coping.
+// NewClock returns the clock of a mesh, whose first tick is due at once.
+func NewClock(m *Mesh) *Clock {
+	c := &Clock{mesh: m, period: m.rules.Period, epoch: time.Now()}
+	c.speed.Store(math.Float64bits(1))
+	return c
+}
+
+// Load returns how the world is coping. It takes account of a tick that is still under way.
 func (c *Clock) Load() Load {
+	speed := math.Float64frombits(c.speed.Load())
+	if waited := time.Since(c.epoch) - time.Duration(c.ended.Load()); waited > loadWindow*c.period {
+		speed = min(speed, float64(c.period)/float64(waited))
+	}
 	return Load{
 		MissedTicks:   uint64(time.Duration(c.slip.Load()) / c.period),
 		SnapshotShare: float64(c.mesh.keep.Load()) / keepAll,
-		GameSpeed:     1 - float64(c.mesh.slowdown.Load())/256,
+		GameSpeed:     speed,
 	}
 }
 
@@ -119,15 +141,27 @@ func (c *Clock) finished(s *Station) {
 	if took > c.period {
 		c.overruns.Or(1 << (tick % loadWindow))
 	}
-	if s.place == 0 && tick%loadWindow == 0 {
-		c.judge()
+	if s.place != 0 {
+		return
+	}
+	now := time.Since(c.epoch)
+	interval := now - time.Duration(c.ended.Swap(int64(now)))
+	crawled := c.crawled
+	c.unjudged, c.crawled = c.unjudged+1, interval > crawl*c.period
+	if crawled && c.crawled {
+		c.judge(true, float64(c.period)/float64(interval))
+	} else if c.unjudged == loadWindow {
+		lost := time.Duration(c.slip.Load()) - c.judgedSlip
+		c.judge(bits.OnesCount64(c.overruns.Load()) > loadWindow/2, float64(loadWindow*c.period)/float64(lost+loadWindow*c.period))
 	}
 }
 
 // judge thins snapshots while most ticks overrun, and restores them once there is room. A single
-// stall changes nothing.
-func (c *Clock) judge() {
-	overloaded := bits.OnesCount64(c.overruns.Swap(0)) > loadWindow/2
+// stall shows in the speed, and changes nothing for clients.
+func (c *Clock) judge(overloaded bool, speed float64) {
+	c.overruns.Store(0)
+	c.speed.Store(math.Float64bits(speed))
+	c.unjudged, c.judgedSlip = 0, time.Duration(c.slip.Load())
 	roomy := bits.OnesCount64(c.crowded.Swap(0)) <= loadWindow/4
 	keep := c.mesh.keep.Load()
 	switch {
@@ -137,10 +171,9 @@ func (c *Clock) judge() {
 		c.mesh.keep.Store(min(keep+1, keepAll))
 	}
 
-	slip := time.Duration(c.slip.Load())
-	lost, slowdown := slip-c.judgedSlip, time.Duration(0)
-	if c.judgedSlip = slip; overloaded {
-		slowdown = min(256*lost/(lost+loadWindow*c.period), 255)
+	slowdown := 0.0
+	if overloaded {
+		slowdown = min(256*(1-speed), 255)
 	}
 	c.mesh.slowdown.Store(uint32(slowdown))
 }

@@ -95,3 +95,22 @@ func TestOverloadThinsSnapshotsThenSlowsTimeAndRecovers(t *testing.T) {
 		}
 	})
 }
+
+func TestLoadIsTrueWithinAFewTicksOfAWorldThatCrawls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMesh(t, 1, 1, mesh.Options{Hooks: mesh.Hooks{Tick: func(*mesh.Report) { time.Sleep(50 * period) }}})
+		clock := mesh.NewClock(m)
+		start(t, m, clock)
+		time.Sleep(40 * period)
+		if load := clock.Load(); load.GameSpeed > 0.03 {
+			t.Errorf("during the first tick the load is %+v", load)
+		}
+		time.Sleep(5 * 50 * period)
+		for range 100 {
+			if load := clock.Load(); load.GameSpeed < 0.019 || load.GameSpeed > 0.021 || load.SnapshotShare != 0.25 || !load.Slowed() {
+				t.Fatalf("at a fiftieth of its speed the load is %+v", load)
+			}
+			time.Sleep(period)
+		}
+	})
+}
