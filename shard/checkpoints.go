@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/ask"
@@ -28,7 +29,15 @@ type checkpoints struct {
 	*era
 	parts   *ask.Survey[ask.None, part]
 	awaited *ask.Question[ask.None, bool]
-	stored  *ask.Question[world.Tick, ask.None]
+	stored  *ask.Question[outcome, ask.None]
+	// failure is why the last checkpoint was not stored, or nil.
+	failure atomic.Pointer[error]
+}
+
+// outcome is what the leader tells all nodes of a checkpoint. It is stored if Failure is empty.
+type outcome struct {
+	Tick    world.Tick
+	Failure string
 }
 
 // part is one node's share of a checkpoint.
@@ -44,20 +53,30 @@ func newCheckpoints(e *era) *checkpoints {
 			return checkpoint.Capture(s.Region(), e.lobby.Name)
 		},
 		func(_ context.Context, _ ask.None, regions []*checkpoint.Checkpoint) (part, error) {
-			return c.encode(checkpoint.Merge(regions))
+			captured := checkpoint.Merge(regions)
+			captured.Running = true
+			return c.encode(captured)
 		})
 	c.awaited = ask.Define(e.desk, "checkpoint.awaited", func(context.Context, ask.None) (bool, error) {
 		return e.lobby.AwaitsCheckpoint(), nil
 	})
-	c.stored = ask.Define(e.desk, "checkpoint.stored", func(_ context.Context, tick world.Tick) (ask.None, error) {
-		e.lobby.Checkpointed(tick)
+	c.stored = ask.Define(e.desk, "checkpoint.stored", func(_ context.Context, o outcome) (ask.None, error) {
+		if o.Failure != "" {
+			c.failure.Store(new(fmt.Errorf("checkpoints cannot be saved: %s", o.Failure)))
+		} else {
+			c.failure.Store(nil)
+			e.lobby.Checkpointed(o.Tick)
+		}
 		return false, nil
 	})
 	return c
 }
 
+// failing returns why the last checkpoint was not stored, or nil.
+func (c *checkpoints) failing() error { return loadError(&c.failure) }
+
 func (c *checkpoints) encode(captured *checkpoint.Checkpoint) (part, error) {
-	captured.Departed = c.lobby.Departed(captured.State.Tick)
+	captured.Departed, captured.Layout = c.lobby.Departed(captured.State.Tick), c.layoutToSave()
 	data, err := checkpoint.Encode(c.shard.rules, captured)
 	return part{captured.State.Tick, data}, err
 }
@@ -67,14 +86,19 @@ func (c *checkpoints) run(ctx context.Context) {
 	period, waited := min(every, logoutCheckpoint), time.Duration(0)
 	repeat.Every(ctx, c.shard.log, period, "saving checkpoints", func(ctx context.Context) error {
 		if waited += period; !c.leads() || waited < every && !c.isAwaited(ctx) {
-			return nil
+			return repeat.ErrSkipped
 		}
-		err := c.take(ctx)
-		if err == nil {
+		tick, err := c.take(ctx)
+		told := outcome{Tick: tick}
+		switch {
+		case errors.Is(err, mesh.ErrStopped) || errors.Is(err, repeat.ErrSkipped):
+			return repeat.ErrSkipped
+		case err == nil:
 			waited = 0
-		} else if errors.Is(err, mesh.ErrStopped) {
-			return nil
+		default:
+			told.Failure = err.Error()
 		}
+		_, _ = c.stored.Some(ctx, c.desk.Nodes(), told) // it fails only as the era ends
 		return err
 	})
 }
@@ -84,24 +108,20 @@ func (c *checkpoints) isAwaited(ctx context.Context) bool {
 	return slices.ContainsFunc(answers, func(a ask.Answer[bool]) bool { return a.Value })
 }
 
-func (c *checkpoints) take(ctx context.Context) error {
+func (c *checkpoints) take(ctx context.Context) (world.Tick, error) {
 	answers, err := c.parts.Take(ctx, false)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var parts [][]byte
 	for _, a := range answers {
 		parts = append(parts, a.Value.Data)
 	}
 	whole := part{answers[0].Value.Tick, checkpoint.Join(parts)}
-	switch err := c.save(ctx, whole); {
-	case errors.Is(err, store.ErrStale) && c.shard.member != nil:
-		return nil // another leader has stored a later one, or the era is over
-	case err != nil:
-		return c.shard.checkOwnership(err)
+	if err = c.save(ctx, whole); errors.Is(err, store.ErrStale) && c.shard.member != nil {
+		return 0, repeat.ErrSkipped // another leader has stored a later one, or the era is over
 	}
-	_, err = c.stored.Some(ctx, c.desk.Nodes(), whole.Tick)
-	return err
+	return whole.Tick, c.explain(c.shard.checkOwnership(err))
 }
 
 func (c *checkpoints) save(ctx context.Context, whole part) error {
@@ -115,6 +135,9 @@ func (c *checkpoints) save(ctx context.Context, whole part) error {
 
 // saveStopped saves a world that has stopped on this node alone, so that a restart loses nothing.
 func (c *checkpoints) saveStopped() error {
+	if c.unstopped != nil {
+		return fmt.Errorf("%w; the last checkpoint stands, and what came after it is not saved", c.unstopped)
+	}
 	var regions []*checkpoint.Checkpoint
 	for _, station := range c.mesh.Stations() {
 		regions = append(regions, checkpoint.Capture(station.Region(), c.lobby.Name))

@@ -49,7 +49,12 @@ func (m *member) drain() error {
 		if ctx.Err() != nil {
 			m.left = true
 			m.lapse = fmt.Errorf("the other nodes did not take over within %s, so they will recover from the last checkpoint", drainTimeout)
-		} else if e := m.current.Load(); e != nil {
+		} else if e := m.current.Load(); e != nil && e.watchdog.stuck() != nil {
+			m.left = true
+			if len(e.mesh.Needs()) > 1 { // the last node has no others, and says so when it saves
+				m.lapse = fmt.Errorf("%w; the other nodes will recover from the last checkpoint", e.watchdog.stuck())
+			}
+		} else if e != nil {
 			m.left = e.duties.depart(ctx)
 		} else {
 			m.left = m.failedToBegin() || time.Now().After(heeded) && !m.node.Needed() && m.current.Load() == nil
@@ -68,6 +73,7 @@ func (d *duties) depart(ctx context.Context) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(d.ctx, cancel)()
+	defer context.AfterFunc(d.watchdog.whenStuck(ctx), cancel)()
 	self := d.mesh.Node()
 	d.lobby.Close()
 	if !d.mesh.Layout().Has(self) {

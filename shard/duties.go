@@ -48,10 +48,6 @@ func newDuties(e *era) *duties {
 
 var errDraining = errors.New("the node is draining")
 
-func (d *duties) others() []space.NodeID {
-	return slices.DeleteFunc(slices.Clone(d.desk.Nodes()), func(node space.NodeID) bool { return node == d.desk.Self() })
-}
-
 // admitNodes lets the nodes that have joined the roll take their share, if this one leads.
 func (d *duties) admitNodes(ctx context.Context) {
 	m := d.shard.member

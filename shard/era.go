@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
@@ -32,11 +33,14 @@ type era struct {
 	checkpoints *checkpoints
 	services    *services
 	faults      *faultLog
+	watchdog    *watchdog
 	monitor     *admin.Monitor
 	admin       *admin.Era
 	// duties is nil if the process runs the world alone.
 	duties *duties
 
+	// unstopped is why the regions were still running when the era stopped, or nil.
+	unstopped error
 	// inside is closed once this node is in the layout.
 	inside chan struct{}
 	ctx    context.Context //nolint:containedctx // it is the era's own lifetime
@@ -46,7 +50,7 @@ type era struct {
 
 // newEra returns an era that has yet to start. options says how the mesh begins.
 func (s *Shard) newEra(lease store.WorldLease, options mesh.Options) *era {
-	e := &era{shard: s, lease: lease, services: newServices(s.metrics), faults: newFaultLog(s.log), inside: make(chan struct{})}
+	e := &era{shard: s, lease: lease, faults: newFaultLog(s.log), inside: make(chan struct{})}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	epoch := time.Now()
 	// It starts from the calendar, so that a handoff between two machines can be timed.
@@ -54,6 +58,7 @@ func (s *Shard) newEra(lease store.WorldLease, options mesh.Options) *era {
 	options.CommandQueue, options.Hooks = s.config.World.CommandQueue, e.hooks()
 	e.mesh = mesh.New(s.program, options)
 
+	e.clock, e.services = mesh.NewClock(e.mesh), newServices(s.rules.Services, s.metrics, e.mesh.Reply)
 	e.desk = ask.NewDesk(ask.Options{Mesh: e.mesh, Name: s.nodeName, Send: e.mesh.Mail})
 	e.monitor = admin.NewMonitor(e.mesh.Layout(), s.rules.Period, func() { s.metrics.Dropped("trace") })
 	policy := balance.Options{
@@ -63,14 +68,14 @@ func (s *Shard) newEra(lease store.WorldLease, options mesh.Options) *era {
 		policy.Nodes, e.duties = s.member.node.Nodes, newDuties(e)
 	}
 	e.balancer = balance.New(e.mesh, policy)
+	e.checkpoints, e.watchdog = newCheckpoints(e), newWatchdog(e)
 	login := s.config.Login
 	e.lobby = lobby.New(lobby.Options{
 		Mesh: e.mesh, Desk: e.desk, Store: s.store.Under(lease), Metrics: s.metrics, Log: s.log,
-		Node: s.node, Secret: s.secret, Audience: s.config.World.Name, Guests: s.admitsGuests(),
+		Node: s.node, Secret: s.secret, Audience: s.config.World.Name, Guests: s.admitsGuests(), LoginService: login.Secret != "",
+		Saving: e.checkpoints.failing, Explain: e.explain, Supervise: e.watchdog.supervise,
 		MaxPlayers: s.config.Server.MaxPlayers, Grace: login.Grace, TTL: login.SessionTTL,
 	})
-	e.checkpoints = newCheckpoints(e)
-	e.clock = mesh.NewClock(e.mesh)
 	e.admin = s.adminHandler(e)
 	return e
 }
@@ -79,11 +84,17 @@ func (e *era) hooks() mesh.Hooks {
 	metrics := e.shard.metrics
 	return mesh.Hooks{
 		Saves:   func(rows []byte, tick world.Tick) { e.lobby.QueueSaves(rows, tick) },
-		Call:    func(call core.Call) { e.services.queue(e.mesh, call) },
+		Call:    func(call core.Call) { e.services.queue(call) },
 		Fault:   func(fault core.Fault) { metrics.Fault(fault); e.faults.queue(fault) },
 		Handoff: func(record handoff.Record) { metrics.Handoff(record); e.monitor.Handoff(record) },
-		Tick:    func(report *mesh.Report) { metrics.Tick(report); e.monitor.Tick(report); e.balancer.Tick(report) },
-		Letter:  func(letter []byte) error { return e.desk.Receive(letter) },
+		Tick: func(report *mesh.Report) {
+			metrics.Tick(report)
+			e.monitor.Tick(report)
+			if e.balancer.Tick(report); report.Index == 0 {
+				e.lobby.Ticked(e.clock.Load())
+			}
+		},
+		Letter: func(letter []byte) error { return e.desk.Receive(letter) },
 		Rearranged: func(layout space.Layout, first world.Tick) {
 			metrics.Rearranged(e.mesh)
 			e.monitor.Rearranged(layout, first)
@@ -98,16 +109,24 @@ func (e *era) hooks() mesh.Hooks {
 
 // start sets the era going, with the players of the checkpoint that it was made from, if any.
 func (e *era) start(last *checkpoint.Checkpoint) {
+	// A process that was killed cannot count its own recovery, so the next one does.
+	if e.shard.hadEra.Swap(true) || last.Running {
+		e.shard.metrics.Recovered()
+		e.shard.log.Warn("the world goes on from its last checkpoint", "tick", e.mesh.Tick(), "nodes", len(e.desk.Nodes()))
+	}
+	e.restorePins(last)
 	e.lobby.Recover(last)
 	e.shard.metrics.Watch(e.mesh, e.clock)
 	e.enter()
 	e.background(e.monitor.Run)
 	e.background(e.faults.run)
 	e.background(e.lobby.Run)
-	e.background(func(ctx context.Context) { e.mesh.Run(ctx, e.clock) })
+	e.background(e.watchdog.run)
+	e.background(e.watchdog.runMesh)
 	e.background(e.checkpoints.run)
 	e.background(e.balancer.Run)
-	e.background(func(ctx context.Context) { e.services.run(ctx, e.mesh) })
+	e.background(e.services.run)
+	e.background(e.watchLoad)
 	if e.duties != nil {
 		e.background(e.duties.admitNodes)
 		e.background(e.duties.advertise)
@@ -135,3 +154,7 @@ func (e *era) stop() error {
 }
 
 func (e *era) leads() bool { return e.mesh.Layout().Leader() == e.mesh.Node() }
+
+func (e *era) others() []space.NodeID {
+	return slices.DeleteFunc(slices.Clone(e.desk.Nodes()), func(node space.NodeID) bool { return node == e.desk.Self() })
+}

@@ -27,6 +27,9 @@ func (s *Shard) listen() (err error) {
 		Origins: server.Origins, AdminAddress: s.config.Admin.Listen, Limits: limits, Tick: s.rules.Period,
 		Secret: s.secret, Lobby: s.porch, Traffic: &s.traffic, Refused: s.metrics.Refused, Log: s.log,
 	})
+	if err == nil {
+		s.metrics.WatchCertificate(s.transport.CertificateExpiry)
+	}
 	return err
 }
 
@@ -37,7 +40,8 @@ func (s *Shard) nextTick(after time.Time) time.Time {
 	return after.Add(s.rules.Period)
 }
 
+// admitsGuests takes a login.secret for a sign of real players, whom a tunnel may bring to loopback.
 func (s *Shard) admitsGuests() bool {
 	guests := s.config.Login.Guests
-	return guests == "always" || guests == "loopback" && config.IsLoopback(s.config.Server.Listen)
+	return guests == "always" || guests == "loopback" && s.config.Login.Secret == "" && config.IsLoopback(s.config.Server.Listen)
 }

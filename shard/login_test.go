@@ -55,9 +55,9 @@ func TestLoginTokens(t *testing.T) {
 	}
 }
 
-func TestGuests(t *testing.T) {
+func TestGuestsOfAServerWithALoginService(t *testing.T) {
 	t.Parallel()
-	for setting, admitted := range map[string]bool{"loopback": true, "always": true, "never": false} {
+	for setting, admitted := range map[string]bool{"loopback": false, "always": true, "never": false} {
 		t.Run(setting, func(t *testing.T) {
 			cfg := settings(t)
 			cfg.Login.Guests, cfg.Login.Secret = setting, secret

@@ -31,7 +31,7 @@ type porch struct {
 type guest struct {
 	porch *porch
 	peer  door.Peer
-	name  string
+	who   lobby.Identity
 	// visit is nil between two eras.
 	visit atomic.Pointer[visit]
 	// entering is held during a login to a new era.
@@ -63,7 +63,7 @@ func (p *porch) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, wel
 	case err != nil:
 		return nil, err
 	}
-	g := &guest{porch: p, peer: peer, name: stay.Name()}
+	g := &guest{porch: p, peer: peer, who: stay.Identity()}
 	g.visit.Store(&visit{stay, e})
 	p.guests[g] = struct{}{}
 	return g, nil
@@ -103,7 +103,7 @@ func (g *guest) readmit(e *era) {
 	defer g.entering.Unlock()
 	ctx, cancel := context.WithTimeout(e.ctx, readmitTimeout+2*e.shard.config.Cluster.FailureTimeout)
 	defer cancel()
-	stay, err := e.lobby.Readmit(ctx, g.name, g.peer, func(welcome []byte) error { return g.peer.Restart(ctx, welcome) })
+	stay, err := e.lobby.Readmit(ctx, g.who, g.peer, func(welcome []byte) error { return g.peer.Restart(ctx, welcome) })
 
 	p := g.porch
 	p.mu.Lock()

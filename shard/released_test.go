@@ -101,7 +101,11 @@ func (r release) wantContents(name, got string) {
 func (r release) wantPlayers(tokensFile string, cfg config.Config) {
 	s, tokens := startMuseum(r.t, cfg, launch.Extras{}), strings.Fields(r.read(tokensFile))
 	s.wantAvatars(1)
-	s.login(client.Options{Token: tokens[0]}).wantCharacter(vec{X: -500, Y: 500}, leaverCount)
+	// The signature is checked first, so a refusal of the token's long life shows that the secret is the same.
+	s.refuses(client.Options{Token: tokens[0]}, client.CodeDenied, "more than a year")
+	fresh, err := s.admin.Token(bounded(r.t), leaver)
+	must(r.t, err)
+	s.login(client.Options{Token: fresh}).wantCharacter(vec{X: -500, Y: 500}, leaverCount)
 	s.login(client.Options{Resume: tokens[1]}).wantCharacter(vec{X: -500, Y: 500}, stayerCount)
 	s.wantAvatars(2)
 }

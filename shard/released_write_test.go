@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/golang-jwt/jwt/v5"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -69,7 +69,7 @@ func (r release) write(name, content string) {
 
 // visit returns the login token of a player who has left, and the resume token of one who stays.
 func visit(first, second *server, secret []byte) string {
-	login, err := token.Mint(secret, config.Default().World.Name, leaver, century)
+	login, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"sub": leaver, "aud": "world", "exp": time.Now().Add(century).Unix()}).SignedString(secret)
 	must(first.t, err)
 	left, stays := first.login(client.Options{Token: login}), second.guest(stayer)
 	for count, p := range map[int64]*player{leaverCount: left, stayerCount: stays} {

@@ -3,80 +3,111 @@ package shard
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/metrics"
 )
 
+// Each service has its own queue and its own share of goroutines, so that none can delay another.
 const (
 	serviceQueue, serviceWorkers = 4096, 64
-	serviceTimeout               = 10 * time.Second
+	// serviceTimeout bounds a call's wait for its turn, and then the call.
+	serviceTimeout = 10 * time.Second
 )
 
-var errServicesBusy = errors.New("too many calls to services are waiting")
+var (
+	errServiceBusy    = errors.New("too many calls to the service are waiting")
+	errServiceTimeout = errors.New("the service did not answer in time")
+)
 
 // services runs the game's calls to the outside, off the tick.
 type services struct {
-	calls   chan core.Call
+	queues  map[*world.Service]chan queuedCall
 	metrics *metrics.Metrics
+	// reply gives the world an answer.
+	reply func(call core.Call, payload []byte) error
 	// open counts the calls that await their answers.
 	open atomic.Int32
 }
 
-func newServices(m *metrics.Metrics) *services {
-	return &services{calls: make(chan core.Call, serviceQueue), metrics: m}
+type queuedCall struct {
+	core.Call
+	at time.Time
+}
+
+func newServices(declared []*world.Service, m *metrics.Metrics, reply func(core.Call, []byte) error) *services {
+	s := &services{queues: map[*world.Service]chan queuedCall{}, metrics: m, reply: reply}
+	for _, service := range declared {
+		s.queues[service] = make(chan queuedCall, serviceQueue)
+	}
+	return s
 }
 
 // queue does not block: a call that finds no room is answered with an error.
-func (s *services) queue(world *mesh.Mesh, call core.Call) {
+func (s *services) queue(call core.Call) {
+	s.open.Add(1)
 	select {
-	case s.calls <- call:
-		s.open.Add(1)
+	case s.queues[call.Service] <- queuedCall{call, time.Now()}:
 	default:
+		s.open.Add(-1)
 		s.metrics.Dropped("service_calls")
-		_ = world.Reply(call, call.Service.Refuse(errServicesBusy)) // a full command queue is counted there
+		_ = s.reply(call, call.Service.Refuse(errServiceBusy)) // a full command queue is counted there
 	}
 }
 
-func (s *services) run(ctx context.Context, world *mesh.Mesh) {
-	if len(world.Rules().Services) == 0 {
-		return
+// run does not wait for the calls that are open when ctx ends, since one may never return.
+func (s *services) run(ctx context.Context) {
+	for _, queue := range s.queues {
+		go s.dispatch(ctx, queue)
 	}
-	var workers sync.WaitGroup
-	for range serviceWorkers {
-		workers.Go(func() {
-			for {
-				select {
-				case <-ctx.Done():
-					return
-				case call := <-s.calls:
-					s.serve(ctx, world, call)
-					s.open.Add(-1)
-				}
+	<-ctx.Done()
+}
+
+func (s *services) dispatch(ctx context.Context, queue <-chan queuedCall) {
+	for busy := make(chan struct{}, serviceWorkers); ctx.Err() == nil; {
+		select {
+		case <-ctx.Done():
+		case call := <-queue:
+			select {
+			case busy <- struct{}{}:
+				go func() { s.serve(ctx, call); <-busy }()
+			case <-time.After(time.Until(call.at.Add(serviceTimeout))):
+				s.answer(ctx, call, call.Service.Refuse(errServiceBusy), errServiceBusy)
+			case <-ctx.Done():
 			}
-		})
+		}
 	}
-	workers.Wait()
+}
+
+// serve answers in time even for a service that ignores its context. That keeps its goroutine, so
+// a service that hangs cannot pile them up.
+func (s *services) serve(ctx context.Context, call queuedCall) {
+	bounded, cancel := context.WithTimeout(ctx, serviceTimeout)
+	defer cancel()
+	// The second after the deadline is for a service that heeds it to give its own error.
+	late := time.AfterFunc(serviceTimeout+time.Second, func() {
+		s.answer(ctx, call, call.Service.Refuse(errServiceTimeout), errServiceTimeout)
+	})
+	if payload, err := call.Service.Serve(bounded, call.Request); late.Stop() {
+		s.answer(ctx, call, payload, err)
+	}
+}
+
+func (s *services) answer(ctx context.Context, call queuedCall, payload []byte, err error) {
+	defer s.open.Add(-1)
+	s.metrics.Service(call.Service.Name, time.Since(call.at), err)
+	for errors.Is(s.reply(call.Call, payload), mesh.ErrQueueFull) && ctx.Err() == nil {
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // finish waits until every call has been answered, or ctx ends.
 func (s *services) finish(ctx context.Context) {
 	for s.open.Load() > 0 && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
-	}
-}
-
-func (s *services) serve(ctx context.Context, world *mesh.Mesh, call core.Call) {
-	bounded, cancel := context.WithTimeout(ctx, serviceTimeout)
-	defer cancel()
-	started := time.Now()
-	payload, err := call.Service.Serve(bounded, call.Request)
-	s.metrics.Service(call.Service.Name, time.Since(started), err)
-	for errors.Is(world.Reply(call, payload), mesh.ErrQueueFull) && ctx.Err() == nil {
-		time.Sleep(world.Rules().Period)
 	}
 }

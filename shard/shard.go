@@ -13,6 +13,9 @@ package shard
 import (
 	"cmp"
 	"context"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"log/slog"
 	"os"
@@ -23,6 +26,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/wire"
@@ -50,6 +54,9 @@ type Shard struct {
 	// era is nil while the node joins the world or recovers it.
 	era atomic.Pointer[era]
 
+	hadEra atomic.Bool
+	// lost is why the store can no longer be trusted with this world, or nil.
+	lost atomic.Pointer[error]
 	// member is nil if the process runs the world alone.
 	member *member
 
@@ -69,8 +76,12 @@ func Start(ctx context.Context, cfg config.Config, program core.Program, log *sl
 		done: make(chan struct{}),
 	}
 	s.metrics, s.porch = metrics.New(s.rules, &s.traffic), &porch{guests: map[*guest]struct{}{}}
+	if extras.LogDropped != nil {
+		s.metrics.WatchLog(extras.LogDropped)
+	}
 	for _, step := range []func() error{
 		func() error { return s.openStore(ctx) },
+		s.deriveSpawnKey,
 		s.listen,
 		func() error { return s.startAdmin(ctx) },
 		func() (err error) { s.program, err = s.record(program); return err },
@@ -128,10 +139,24 @@ func (s *Shard) ready(ctx context.Context) error {
 	if s.member != nil && s.member.draining.Load() {
 		return errDraining
 	}
+	if e := s.era.Load(); e != nil {
+		if err := cmp.Or(e.watchdog.stuck(), e.checkpoints.failing()); err != nil {
+			return err
+		}
+	}
 	return s.store.Ping(ctx)
 }
 
 var errStarting = errors.New("the server is still starting: try again once it is running")
+
+// deriveSpawnKey uses the login secret, which all nodes have and no player does.
+func (s *Shard) deriveSpawnKey() error {
+	key, err := hkdf.Key(sha256.New, s.secret, nil, "worldmesh spawn ids", 16)
+	if err == nil {
+		s.rules.SpawnKey = ident.Key{binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[8:])}
+	}
+	return err
+}
 
 func (s *Shard) nodeName(id space.NodeID) string {
 	if s.member == nil {

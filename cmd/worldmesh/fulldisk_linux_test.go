@@ -31,6 +31,7 @@ func TestFullDiskKeepsPlayGoingAndTheLastCheckpoint(t *testing.T) {
 
 	s.setDiskFull(true)
 	s.awaitLog("check the data folder's permissions and free space")
+	eventually(t, "/readyz fails", func() bool { return strings.Contains(s.get("/readyz"), "checkpoints cannot be saved") })
 	if _, err := s.dial(client.Options{Guest: "bob"}); !isClosedAs(err, client.CodeUnavailable) {
 		t.Errorf("a login gave %v", err)
 	}
@@ -43,11 +44,15 @@ func TestFullDiskKeepsPlayGoingAndTheLastCheckpoint(t *testing.T) {
 	s.enter(client.Options{Guest: "bob"})
 
 	s.setDiskFull(true)
+	eventually(t, "saving fails again", func() bool { return strings.Count(s.log.String(), "saving checkpoints fails") == 2 })
 	must(t, s.Process.Signal(os.Interrupt))
 	if exit, ok := errors.AsType[*exec.ExitError](s.Wait()); !ok || exit.ExitCode() != 1 {
 		t.Errorf("a stop that saved nothing ended with %v", exit)
 	}
 	s.awaitLog("since its last checkpoint is not saved")
+	if n := strings.Count(s.log.String(), "saving checkpoints works again"); n != 1 {
+		t.Errorf("the log says %d times that saving works again", n)
+	}
 	sh.serve().enter(client.Options{Resume: ann.ResumeToken()})
 }
 

@@ -29,6 +29,7 @@ var (
 	ErrUnsigned  = errors.New("the login token is not signed with HS256; sign it with the world's secret")
 	ErrTooLong   = errors.New("the login token lasts more than a year; give exp in seconds, not milliseconds, and keep it short")
 	ErrMalformed = errors.New("the token is malformed")
+	ErrNotABot   = errors.New("that character is a real player's, and the token is a bot's")
 )
 
 // Login is what a login token proves. It is a plain value.

@@ -15,7 +15,22 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The world on {{ $labels.instance }} has stopped"
-          description: One stuck region stops them all. /debug/pprof/goroutine?debug=1 shows where it is.
+          description: One stuck region stops them all. If game code is stuck, the log and /readyz name the entity and the line.
+
+      # A timestamp, since a process that starts after a crash begins with its counter at 1, which increase() misses.
+      - alert: WorldmeshWentBack
+        expr: time() - worldmesh_last_recovery_timestamp_seconds < 600
+        labels: {severity: critical}
+        annotations:
+          summary: "The world on {{ $labels.instance }} went back to a checkpoint"
+          description: A process crashed or was cut off, and the play since that checkpoint is lost. The log has the cause.
+
+      - alert: WorldmeshCertificateExpiring
+        expr: worldmesh_certificate_expiry_timestamp_seconds - time() < 7 * 86400 and worldmesh_certificate_expiry_timestamp_seconds > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} expires within a week"
+          description: Replace the files of server.cert_file and server.key_file. The server reads them without a restart.
 
       - alert: WorldmeshOwnershipConflict
         expr: increase(worldmesh_ownership_conflicts_total[10m]) > 0

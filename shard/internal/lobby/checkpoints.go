@@ -54,13 +54,14 @@ func (l *Lobby) Recover(c *checkpoint.Checkpoint) {
 	nodes := l.Desk.Nodes()
 	mine := func(name string) bool { return nodes[uint64(ident.OfPlayer(name))%uint64(len(nodes))] == l.Desk.Self() }
 	for id, name := range c.Names {
+		l.recovered[name] = id
 		if l.Mesh.Directory().Know(id, name); mine(name) {
-			l.keep(l.add(name))
+			l.keep(l.add(Identity{name, id}))
 		}
 	}
 	for name, record := range c.Departed {
-		if mine(name) {
-			l.keepDeparture(l.add(name), departure{name, record, l.Mesh.Tick()})
+		if l.recovered[name] = 0; mine(name) {
+			l.keepDeparture(l.add(Identity{Name: name}), departure{name, record, l.Mesh.Tick()})
 		}
 	}
 	if slices.Contains(nodes, l.Desk.Self()) {

@@ -35,7 +35,7 @@ func (l *Lobby) HandOver(ctx context.Context) (empty bool) {
 		switch _, departing := l.departing[p]; {
 		case p.session != nil && !p.leaving:
 			offers = append(offers, func(to space.NodeID) bool {
-				adopted, _ := l.ask.adopt.One(ctx, to, p.name)
+				adopted, _ := l.ask.adopt.One(ctx, to, Identity{p.name, p.id})
 				return adopted
 			})
 		case departing && p.final && !p.bequeathed && time.Since(p.recordedAt) > stuckAfter:
@@ -81,8 +81,8 @@ func (l *Lobby) adopts() error {
 }
 
 // adopt takes a player from a node that drains, and reports whether it would.
-func (l *Lobby) adopt(ctx context.Context, name string) (bool, error) {
-	p, keepers, err := l.reserve(ctx, name, l.adopts)
+func (l *Lobby) adopt(ctx context.Context, who Identity) (bool, error) {
+	p, keepers, err := l.reserve(ctx, who, l.adopts)
 	if err != nil {
 		return false, nil
 	}
@@ -116,7 +116,7 @@ func (l *Lobby) bequeath(ctx context.Context, p *player, to space.NodeID) bool {
 
 // inherit takes a logout from a node that drains, and reports whether it would.
 func (l *Lobby) inherit(_ context.Context, last departure) (bool, error) {
-	p, err := l.find(last.Name, l.adopts)
+	p, err := l.find(Identity{Name: last.Name}, l.adopts)
 	if err != nil {
 		return false, nil
 	}
@@ -125,7 +125,7 @@ func (l *Lobby) inherit(_ context.Context, last departure) (bool, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case l.players[p.id] != p || l.sealed:
+	case l.players[p.name] != p || l.sealed:
 		return false, nil
 	case p.leaving:
 		p.bequeathed = false

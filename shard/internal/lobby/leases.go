@@ -51,7 +51,7 @@ func (l *Lobby) reclaim(ctx context.Context, p *player) error {
 		return nil // a login is under way, and brings a lease of its own
 	}
 	l.mu.Lock()
-	missing := p.lease.Holder == "" && l.players[p.id] == p && !p.bequeathed
+	missing := p.lease.Holder == "" && l.players[p.name] == p && !p.bequeathed
 	l.mu.Unlock()
 	if !missing {
 		return nil
@@ -98,7 +98,7 @@ func inBatches[T any](
 		results, err := request(bounded, items[start:min(start+maxBatch, len(items))])
 		cancel()
 		if l.Metrics.Store(operation, time.Since(started), err); err != nil {
-			return err
+			return l.Explain(err)
 		}
 		l.mu.Lock()
 		for i, refused := range results {

@@ -8,13 +8,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
+
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/shard/internal/account"
 	"github.com/worldmesh/worldmesh/shard/internal/metrics"
 	"github.com/worldmesh/worldmesh/shard/internal/store"
 )
@@ -32,7 +36,14 @@ type Options struct {
 	// Secret and Audience are what login tokens are checked against.
 	Secret   []byte
 	Audience string
-	Guests   bool
+	// Guests admits players without a token. LoginService says that a studio's own service makes tokens.
+	Guests, LoginService bool
+
+	// Saving returns why checkpoints fail, or nil. Explain returns the real cause of a store's error.
+	Saving  func() error
+	Explain func(error) error
+	// Supervise runs game code that a login needs, and gives up on it if it does not return.
+	Supervise func(what string, avatar world.ID, call func() error) error
 
 	MaxPlayers int
 	// Grace is how long an avatar waits for its player. TTL is how long a session outlives this process.
@@ -47,12 +58,21 @@ type Lobby struct {
 	// rows brings avatars from the regions to the saver.
 	rows *handoff.Mailbox[savedRows]
 	ask  questions
+
+	accounts     account.Registry
+	ids          *idSearch
+	registering  singleflight.Group
+	failedLogins rate.Sometimes
+	// places has an item for each newcomer who may come in now.
+	places chan struct{}
 	// retiring are the players who are saved and about to be forgotten.
 	retiring sync.WaitGroup
 
 	// mu guards what follows and every player's fields. It is never held across I/O.
 	mu      sync.Mutex
-	players map[world.ID]*player
+	players map[string]*player
+	// recovered has the ids of all players of the checkpoint, whichever node keeps them.
+	recovered map[string]world.ID
 	// unsaved have a record that the store lacks. departing are leaving and not yet saved.
 	unsaved, departing map[*player]struct{}
 	// checkpointed is the tick of the last checkpoint that is stored.
@@ -64,7 +84,8 @@ type Lobby struct {
 // player is a name's presence in this process, from the start of a login until it is forgotten.
 type player struct {
 	name string
-	id   world.ID
+	// id is zero for one who has left the world before this lobby heard of them.
+	id world.ID
 	// turn is held while the store is asked for the name, so that logins happen one at a time.
 	turn chan struct{}
 	// forgotten is closed when the player is no longer in Lobby.players.
@@ -81,6 +102,10 @@ type player struct {
 	leaving bool
 	// left is the avatar's last row, once it is out of the world. Its region sets it.
 	left atomic.Pointer[savedRows]
+	// askedToLeave lets a region note an ordinary logout without the lock.
+	askedToLeave atomic.Bool
+	// heir is the node that has taken the player over, if one has.
+	heir space.NodeID
 
 	saving
 }
@@ -90,8 +115,10 @@ func New(options Options) *Lobby {
 	rules := options.Mesh.Rules()
 	l := &Lobby{
 		Options: options, rules: rules, world: wire.Describe(rules), rows: handoff.NewMailbox[savedRows](rowsQueue),
-		players: map[world.ID]*player{}, unsaved: map[*player]struct{}{}, departing: map[*player]struct{}{},
+		players: map[string]*player{}, unsaved: map[*player]struct{}{}, departing: map[*player]struct{}{},
+		recovered: map[string]world.ID{}, ids: newIDSearch(options.Desk, rules.Period), places: make(chan struct{}, newcomersPerTick),
 	}
+	l.accounts.Store, l.accounts.Playing, l.failedLogins.Interval = options.Store, l.playing, time.Minute
 	l.defineQuestions()
 	return l
 }
@@ -117,33 +144,29 @@ func (l *Lobby) Count() (connected, waiting int) {
 
 var errShuttingDown = wire.Refuse(wire.CodeShutdown, "the server is shutting down")
 
-// find returns a name's player, new if need be. admits is called with the lock held.
-func (l *Lobby) find(name string, admits func() error) (*player, error) {
+// find returns a character's player, new if need be. admits is called with the lock held.
+func (l *Lobby) find(who Identity, admits func() error) (*player, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := admits(); err != nil {
 		return nil, err
 	}
-	switch p := l.players[ident.OfPlayer(name)]; {
-	case p == nil:
-		return l.add(name), nil
-	case p.name != name:
-		return nil, wire.Refuse(wire.CodeDenied, "that name has the same id as another player's: choose another")
-	default:
+	if p := l.players[who.Name]; p != nil {
 		return p, nil
 	}
+	return l.add(who), nil
 }
 
-// add makes a name's player. The lock must be held.
-func (l *Lobby) add(name string) *player {
-	p := &player{name: name, id: ident.OfPlayer(name), turn: make(chan struct{}, 1), forgotten: make(chan struct{})}
+// add makes a character's player. The lock must be held.
+func (l *Lobby) add(who Identity) *player {
+	p := &player{name: who.Name, id: who.ID, turn: make(chan struct{}, 1), forgotten: make(chan struct{})}
 	p.settled = make(chan struct{})
-	l.players[p.id] = p
+	l.players[p.name] = p
 	return p
 }
 
 func (l *Lobby) newSession(p *player) *door.Session {
-	return door.NewSession(l.rules, p.id, func(row world.Row, tick world.Tick) { p.left.Store(&savedRows{row, tick}) })
+	return door.NewSession(l.rules, p.id, func(row world.Row, tick world.Tick) { l.avatarLeft(p, row, tick) })
 }
 
 func (l *Lobby) forget(p *player) {
@@ -157,7 +180,7 @@ func (l *Lobby) forget(p *player) {
 // remove takes a player out of this lobby, once. The lock must be held.
 func (l *Lobby) remove(p *player) {
 	p.leaving = true
-	delete(l.players, p.id)
+	delete(l.players, p.name)
 	delete(l.unsaved, p)
 	close(p.forgotten)
 }

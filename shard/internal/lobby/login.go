@@ -8,9 +8,10 @@ import (
 	"github.com/worldmesh/worldmesh/internal/character"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/shard/internal/account"
 	"github.com/worldmesh/worldmesh/shard/internal/store"
 )
 
@@ -19,20 +20,54 @@ const storeTimeout = 5 * time.Second
 
 // Admit is that of a door.Lobby.
 func (l *Lobby) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
-	name, presented, err := l.identify(hello)
+	c, err := l.readCredential(hello)
 	if err != nil {
 		return nil, err
 	}
-	// The limit is on newcomers. Those whose node has gone must fit in on the others.
-	newcomer := l.Name(ident.OfPlayer(name)) == ""
-	return l.login(ctx, applicant{name, presented, newcomer}, peer, welcome)
+	a, found, err := l.findAccount(ctx, c.name)
+	switch {
+	case err != nil:
+		return nil, err
+	case found:
+		err = l.checkProof(a, c.proof)
+	case c.resumeHash != "":
+		err = wire.Refuse(wire.CodeSessionEnded, "%v", store.ErrNoSession)
+	}
+	// The limits are on newcomers. Those whose node has gone must fit in on the others.
+	who := applicant{credential: c, newcomer: !found || l.Name(a.ID) == ""}
+	if err == nil && who.newcomer {
+		l.mu.Lock()
+		err = l.hasRoom(a.Name, true)
+		if l.mu.Unlock(); err == nil {
+			err = l.awaitPlace(ctx)
+		}
+	}
+	if err == nil && !found {
+		a, err = l.register(ctx, c)
+	}
+	if err != nil {
+		return nil, err
+	}
+	who.account = a
+	return l.login(ctx, who, peer, welcome)
+}
+
+// hasRoom returns why a login is refused whoever it is from, or nil. The lock must be held.
+func (l *Lobby) hasRoom(name string, newcomer bool) error {
+	if l.closed {
+		return errShuttingDown
+	}
+	if newcomer && l.players[name] == nil && len(l.players) >= l.MaxPlayers {
+		return wire.Refuse(wire.CodeFull, "the server is full, with %d players: try again later", l.MaxPlayers)
+	}
+	return nil
 }
 
 // Readmit is Admit for a connection that an earlier era has identified. It waits for a world that
 // is paused, until ctx ends.
-func (l *Lobby) Readmit(ctx context.Context, name string, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
+func (l *Lobby) Readmit(ctx context.Context, who Identity, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
 	for {
-		stay, err := l.login(ctx, applicant{name: name}, peer, welcome)
+		stay, err := l.login(ctx, applicant{account: account.Account{Name: who.Name, ID: who.ID}}, peer, welcome)
 		if !errors.Is(err, errWorldPaused) {
 			return stay, err
 		}
@@ -44,29 +79,24 @@ func (l *Lobby) Readmit(ctx context.Context, name string, peer door.Peer, welcom
 	}
 }
 
-// applicant is who wants to log in. presented is the hash of their resume token, if they have one.
+// applicant is who wants to log in. One who is readmitted has no credential.
 type applicant struct {
-	name, presented string
-	newcomer        bool
+	credential
+	account  account.Account
+	newcomer bool
 }
 
 func (l *Lobby) login(ctx context.Context, who applicant, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
-	name := who.name
-	p, keepers, err := l.reserve(ctx, name, func() error {
-		if l.closed {
-			return errShuttingDown
-		}
-		if who.newcomer && l.players[ident.OfPlayer(name)] == nil && len(l.players) >= l.MaxPlayers {
-			return wire.Refuse(wire.CodeFull, "the server is full, with %d players: try again later", l.MaxPlayers)
-		}
-		return nil
-	})
+	name := who.account.Name
+	p, keepers, err := l.reserve(ctx, Identity{name, who.account.ID}, func() error { return l.hasRoom(name, who.newcomer) })
 	if err != nil {
 		return nil, err
 	}
 	defer l.endTurn(p)
-
-	resumeToken, record, err := l.claim(ctx, p, who.presented)
+	if err := l.authorise(ctx, who.account, who.proof); err != nil {
+		return nil, err
+	}
+	resumeToken, record, err := l.claim(ctx, p, who.resumeHash)
 	if err == nil && len(keepers) > 0 {
 		err = l.takeOver(ctx, p, keepers[0], false)
 	}
@@ -93,33 +123,11 @@ func (l *Lobby) login(ctx context.Context, who applicant, peer door.Peer, welcom
 	return l.connect(p, peer, join)
 }
 
-// identify returns who a hello is from and, if it resumes a session, the hash that it presents.
-func (l *Lobby) identify(hello wire.Hello) (name, presented string, err error) {
-	switch {
-	case hello.Resume != "":
-		name, presented, err = token.ParseResume(hello.Resume)
-	case hello.Token != "":
-		var login token.Login
-		login, err = token.Verify(l.Secret, l.Audience, hello.Token)
-		name = login.Name
-	case hello.Guest == "":
-		err = errors.New("the hello has no token, resume token or guest name")
-	case !l.Guests:
-		err = errors.New("this server admits no guests: log in with a token")
-	default:
-		name, err = hello.Guest, token.CheckName(hello.Guest)
-	}
-	if err != nil {
-		return "", "", wire.Refuse(wire.CodeDenied, "%v", err)
-	}
-	return name, presented, nil
-}
-
 // takeTurn returns a name's player with its turn held. If the avatar is on its way out, it waits
 // until that has been saved, so that a login never loads an older character.
-func (l *Lobby) takeTurn(ctx context.Context, name string, admits func() error) (*player, error) {
+func (l *Lobby) takeTurn(ctx context.Context, who Identity, admits func() error) (*player, error) {
 	for {
-		p, err := l.find(name, admits)
+		p, err := l.find(who, admits)
 		if err != nil {
 			return nil, err
 		}
@@ -154,11 +162,8 @@ func (l *Lobby) claim(ctx context.Context, p *player, presented string) (resumeT
 		return "", nil, wire.Refuse(wire.CodeSessionEnded, "%v", err)
 	}
 	l.Metrics.Store("claim", time.Since(started), err)
-	switch {
-	case errors.Is(err, store.ErrUnreadable):
-		return "", nil, l.unreadable(p, err)
-	case err != nil:
-		return "", nil, l.unavailable(p, err)
+	if err != nil {
+		return "", nil, l.refusalFor(p.name, err)
 	}
 	l.mu.Lock()
 	p.lease, p.resumeHash = lease, hash
@@ -166,30 +171,23 @@ func (l *Lobby) claim(ctx context.Context, p *player, presented string) (resumeT
 	return resumeToken, record, nil
 }
 
-func (l *Lobby) unavailable(p *player, err error) error {
-	l.Log.Warn("the store did not answer a claim of a player's session", "player", p.name, "error", err)
-	return wire.Refuse(wire.CodeUnavailable, "the session store is not answering: try again shortly")
-}
-
-func (l *Lobby) unreadable(p *player, err error) error {
-	l.Log.Error("a saved character cannot be read; it is left as it is", "player", p.name, "error", err)
-	return errUnreadable
-}
-
-var errUnreadable = wire.Refuse(wire.CodeUnreadable, "the saved character cannot be read: ask the operator to repair it")
-
 // load makes the avatar of a record, or a new one if there is none.
-func (l *Lobby) load(p *player, record []byte) (join core.Join, err error) {
-	join = core.Join{Name: p.name, New: record == nil}
-	if join.New {
-		if join.Row, err = character.New(l.rules, p.name); err != nil {
-			l.Log.Error("the game could not place a new character", "player", p.name, "error", err)
-			return join, wire.Refuse(wire.CodeUnavailable, "the game could not create the character")
-		}
-	} else if join.Row, err = character.Decode(l.rules, p.name, record); err != nil {
-		return join, l.unreadable(p, err)
+func (l *Lobby) load(p *player, record []byte) (core.Join, error) {
+	var row world.Row
+	var err error
+	if record == nil {
+		err = l.Supervise("Start", p.id, func() (err error) { row, err = character.New(l.rules, p.name); return err })
+	} else {
+		err = l.Supervise("Migrate", p.id, func() (err error) { row, err = character.Decode(l.rules, p.name, record); return err })
 	}
-	return join, nil
+	if err != nil && record != nil {
+		return core.Join{}, l.unreadable(p.name, err)
+	} else if err != nil {
+		l.Log.Error("the game could not place a new character", "player", p.name, "error", err)
+		return core.Join{}, wire.Refuse(wire.CodeUnavailable, "the game could not create the character")
+	}
+	row.Head().ID, row.Head().Owner = p.id, p.id
+	return core.Join{Row: row, Name: p.name, New: record == nil}, nil
 }
 
 // connect makes peer the player's one connection. An avatar that is not in the world joins only

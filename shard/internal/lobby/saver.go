@@ -65,6 +65,7 @@ func (l *Lobby) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { repeat.Every(ctx, l.Log, saveEvery, "saving characters", l.save) })
 	tasks.Go(func() { repeat.Every(ctx, l.Log, l.TTL/3, "renewing sessions", l.renew) })
+	_, _, _ = l.accounts.Find(ctx, "") // gives old characters their accounts before a login has to wait for that
 	tasks.Wait()
 }
 
@@ -73,7 +74,7 @@ func (l *Lobby) offer(row world.Row, tick world.Tick, final bool) {
 	record, err := character.Encode(l.rules, row, tick)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p := l.players[row.Head().ID]
+	p := l.players[l.Name(row.Head().ID)]
 	if p == nil || p.session == nil || p.final || tick < p.asOf && !final {
 		return
 	}
@@ -100,7 +101,9 @@ func (l *Lobby) offerLeft() {
 	var rows []*savedRows
 	l.mu.Lock()
 	for p := range l.departing {
-		if last := p.left.Load(); last != nil && !p.final {
+		if last := p.left.Load(); last != nil && !p.final && len(last.rows) == 0 {
+			p.asOf, p.final = last.tick, true // it never joined, so there is nothing to save
+		} else if last != nil && !p.final {
 			rows = append(rows, last)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/wire"
 )
@@ -32,13 +31,15 @@ const backOff = 40 * time.Millisecond
 type questions struct {
 	presence *ask.Question[string, presence]
 	yield    *ask.Question[yielding, bool]
-	adopt    *ask.Question[string, bool]
+	adopt    *ask.Question[Identity, bool]
 	inherit  *ask.Question[departure, bool]
+	removed  *ask.Question[removal, ask.None]
 }
 
 // yielding asks a node to give up a player. Moved says that it is no login that wants them.
 type yielding struct {
 	Name  string
+	To    space.NodeID
 	Moved bool
 }
 
@@ -48,6 +49,7 @@ func (l *Lobby) defineQuestions() {
 		yield:    ask.Define(l.Desk, "lobby.yield", l.yield),
 		adopt:    ask.Define(l.Desk, "lobby.adopt", l.adopt),
 		inherit:  ask.Define(l.Desk, "lobby.inherit", l.inherit),
+		removed:  ask.Define(l.Desk, "lobby.removed", l.removed),
 	}
 }
 
@@ -58,10 +60,10 @@ func (l *Lobby) others() []space.NodeID {
 func (l *Lobby) presenceOf(_ context.Context, name string) (presence, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch p := l.players[ident.OfPlayer(name)]; {
+	switch p := l.players[name]; {
 	case p == nil:
 		return absent, nil
-	case p.name != name || p.session == nil || p.leaving || len(p.turn) > 0:
+	case p.session == nil || p.leaving || len(p.turn) > 0:
 		return busy, nil
 	}
 	return present, nil
@@ -71,13 +73,13 @@ var errWorldPaused = wire.Refuse(wire.CodeUnavailable, "the world is paused, or 
 
 // reserve returns a name's player with its turn held, once no other node is busy with that name.
 // If the player has no session, keepers has the node that has them, if any does.
-func (l *Lobby) reserve(ctx context.Context, name string, admits func() error) (p *player, keepers []space.NodeID, err error) {
+func (l *Lobby) reserve(ctx context.Context, who Identity, admits func() error) (p *player, keepers []space.NodeID, err error) {
 	for {
-		if p, err = l.takeTurn(ctx, name, admits); err != nil || p.session != nil {
+		if p, err = l.takeTurn(ctx, who, admits); err != nil || p.session != nil {
 			return p, nil, err
 		}
 		bounded, cancel := context.WithTimeout(ctx, storeTimeout)
-		answers, err := l.ask.presence.Some(bounded, l.others(), name)
+		answers, err := l.ask.presence.Some(bounded, l.others(), who.Name)
 		cancel()
 		if err == nil && !slices.ContainsFunc(answers, func(a ask.Answer[presence]) bool { return a.Err != nil || a.Value == busy }) {
 			for _, a := range answers {
@@ -109,7 +111,7 @@ func (l *Lobby) endTurn(p *player) {
 // takeOver makes this node the home of an avatar that is in the world, and has it wait for its player.
 func (l *Lobby) takeOver(ctx context.Context, p *player, keeper space.NodeID, moved bool) error {
 	// A question that was given up on could still be acted on, and leave the avatar to nobody.
-	if yielded, err := l.ask.yield.One(context.WithoutCancel(ctx), keeper, yielding{p.name, moved}); err != nil || !yielded {
+	if yielded, err := l.ask.yield.One(context.WithoutCancel(ctx), keeper, yielding{p.name, l.Desk.Self(), moved}); err != nil || !yielded {
 		return errSessionEnded
 	}
 	l.mu.Lock()
@@ -132,7 +134,7 @@ var ErrMoved = wire.Refuse(wire.CodeMoved, "this node is leaving the cluster: re
 // saved of it, that node will save.
 func (l *Lobby) yield(_ context.Context, asked yielding) (bool, error) {
 	l.mu.Lock()
-	p := l.players[ident.OfPlayer(asked.Name)]
+	p := l.players[asked.Name]
 	l.mu.Unlock()
 	if p == nil {
 		return false, nil
@@ -155,5 +157,6 @@ func (l *Lobby) yield(_ context.Context, asked yielding) (bool, error) {
 	}
 	p.endGrace()
 	l.remove(p)
+	p.heir = asked.To
 	return true, nil
 }

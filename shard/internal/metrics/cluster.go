@@ -19,12 +19,16 @@ func (m *Metrics) Watch(world *mesh.Mesh, clock *mesh.Clock) {
 func (m *Metrics) WatchLinks(stats func() edge.LinkStats) { m.links.Store(&stats) }
 
 // Recovered counts a return to the last checkpoint.
-func (m *Metrics) Recovered() { m.recoveries.Inc() }
+func (m *Metrics) Recovered() {
+	m.recoveries.Inc()
+	m.recoveredAt.SetToCurrentTime()
+}
 
 func (m *Metrics) exportCluster() {
 	r := m.registry
 	m.nodes = promauto.With(r).NewGauge(prometheus.GaugeOpts{Name: prefix + "nodes", Help: "Nodes that tick in the world."})
-	m.recoveries = r.counter("recoveries_total", "Times that the world went back to its last checkpoint after a node had failed.")
+	m.recoveries = r.counter("recoveries_total", "Times that the world went back to its last checkpoint after a node or a lone server had failed.")
+	m.recoveredAt = promauto.With(r).NewGauge(prometheus.GaugeOpts{Name: prefix + "last_recovery_timestamp_seconds", Help: "When that last happened, or 0."})
 	read := func(of func(edge.LinkStats) uint64) func() uint64 {
 		return func() uint64 {
 			if stats := m.links.Load(); stats != nil {

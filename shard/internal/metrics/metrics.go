@@ -29,7 +29,7 @@ var (
 	}
 	// The regions report the last four queues themselves.
 	queues          = []string{"saves", "service_calls", "trace", "commands", "inputs", "relays", "notices"}
-	storeOperations = []string{"claim", "save", "renew", "release", "checkpoint"}
+	storeOperations = []string{"account", "claim", "save", "renew", "release", "checkpoint"}
 	handoffReasons  = []string{string(handoff.Walked), string(handoff.Teleported), string(handoff.Rebalanced)}
 )
 
@@ -46,9 +46,13 @@ type Metrics struct {
 	layoutChanges                       prometheus.Counter
 	connected, waiting                  prometheus.Gauge
 
-	nodes      prometheus.Gauge
-	recoveries prometheus.Counter
-	links      atomic.Pointer[func() edge.LinkStats]
+	nodes       prometheus.Gauge
+	recoveries  prometheus.Counter
+	recoveredAt prometheus.Gauge
+	links       atomic.Pointer[func() edge.LinkStats]
+
+	logDropped        atomic.Pointer[func() uint64]
+	certificateExpiry atomic.Pointer[func() time.Time]
 
 	recording         atomic.Bool
 	recordingFailures prometheus.Counter
@@ -85,6 +89,7 @@ func New(rules *world.Rules, traffic *wire.Traffic) *Metrics {
 	m.exportLoad(rules.Period)
 	m.exportRecording()
 	m.exportCluster()
+	m.exportProcess()
 	exportTraffic(r, traffic, &m.ticks.views)
 	return m
 }

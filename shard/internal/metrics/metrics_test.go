@@ -170,9 +170,12 @@ func TestAnOverloadedWorldShowsIt(t *testing.T) {
 		clock := mesh.NewClock(running)
 		m.Watch(running, clock)
 		expect(t, m, map[string]float64{"snapshot_share_ratio": 1, "game_speed_ratio": 1, "missed_ticks_total": 0})
-		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		ctx, cancel := context.WithCancel(t.Context())
+		var world sync.WaitGroup
+		world.Go(func() { running.Run(ctx, clock) })
+		defer world.Wait()
 		defer cancel()
-		running.Run(ctx, clock)
+		time.Sleep(10 * time.Second)
 
 		expect(t, m, map[string]float64{"regions": 4, "players": 1, "snapshot_share_ratio": 0.25})
 		got := scrape(t, m)

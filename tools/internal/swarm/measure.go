@@ -96,7 +96,7 @@ func (s *Swarm) playing() int {
 		time.Sleep(step)
 		maps.DeleteFunc(waiting, func(p *player, before int) (playing bool) {
 			p.client.Do(func(r *client.Replica) {
-				playing = r.Stats().Snapshots > before && r.Self() != nil && s.byID[r.Self().ID] == p
+				playing = r.Stats().Snapshots > before && r.Self() != nil && s.playerOf(r.Self().ID) == p
 			})
 			return playing
 		})

@@ -13,8 +13,8 @@ import (
 
 // player is one bot.
 type player struct {
-	swarm *Swarm
-	name  string
+	swarm       *Swarm
+	name, token string
 	// client is set once the bot has joined. Its handlers use pilot and sample.
 	client *client.Client
 	pilot  *pilot.Pilot
@@ -107,7 +107,7 @@ func (p *player) measure(r *client.Replica) {
 	}
 	p.sample, p.sampledAt = p.sample[:0], tick
 	for e := range r.Others() {
-		if other := p.swarm.byID[e.ID]; other != nil {
+		if other := p.swarm.playerOf(e.ID); other != nil {
 			p.sample = append(p.sample, sighting{other, e.Pos()})
 		}
 	}

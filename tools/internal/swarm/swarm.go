@@ -14,14 +14,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
 // Options configure a swarm.
 type Options struct {
-	// Admin tells where the server is, and mints the bots' tokens if it admits no guests.
+	// Admin tells where the server is, and mints the bots' tokens.
 	Admin    *adminapi.Client
 	Players  int
 	Prefix   string
@@ -38,12 +38,11 @@ type Options struct {
 type Swarm struct {
 	options Options
 	players []*player
-	// byID is complete before any bot connects.
-	byID    map[client.ID]*player
+	// byID has the *player of each avatar.
+	byID    sync.Map
 	dialers []*client.Dialer
-	// nodes are where bots log in, and guests whether they can without a token.
-	nodes  []client.Node
-	guests bool
+	// nodes are where bots log in.
+	nodes []client.Node
 
 	latency, positionError histogram
 	// problem is the first thing that went wrong for any bot.
@@ -56,7 +55,7 @@ const GCPercent = 400
 
 const (
 	// A socket serves socketShare bots, and joiners of them log in at a time.
-	socketShare, joiners = 1000, 32
+	socketShare, joiners = 1000, 128
 	// attempts is how often a bot tries to join, since a handshake on a bad link can time out
 	// and a cluster takes nobody while it recovers. Each waits retryPause longer than the last.
 	attempts, retryPause = 6, 200 * time.Millisecond
@@ -72,17 +71,16 @@ func Start(ctx context.Context, options Options) (*Swarm, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Swarm{options: options, byID: map[client.ID]*player{}}
+	s := &Swarm{options: options}
 	for i := range options.Players {
-		p := &player{swarm: s, name: fmt.Sprintf("%s%d", options.Prefix, i+1)}
-		s.players, s.byID[ident.OfPlayer(p.name)] = append(s.players, p), p
+		s.players = append(s.players, &player{swarm: s, name: fmt.Sprintf("%s%d", options.Prefix, i+1)})
 	}
 	if err := s.openSockets(server); err != nil {
 		s.Stop()
 		return nil, err
 	}
 	// The first bot learns of the other nodes.
-	s.nodes, s.guests = []client.Node{{Address: server.String(), CertificateSHA256: status.CertificateSHA256}}, status.Guests
+	s.nodes = []client.Node{{Address: server.String(), CertificateSHA256: status.CertificateSHA256}}
 	if err := s.join(ctx, 0, ""); err != nil {
 		s.Stop()
 		return nil, err
@@ -131,24 +129,43 @@ func (s *Swarm) openSockets(server *net.UDPAddr) error {
 	return nil
 }
 
-// join logs bot i in on its share of the nodes, or else on the next.
+// join logs bot i in. Where a real player has its name, it takes that name with a number added.
 func (s *Swarm) join(ctx context.Context, i int, resume string) error {
 	p := s.players[i]
-	options := client.Options{Guest: p.name, Resume: resume, Handlers: p.handlers()}
-	if !s.guests {
-		first, err := s.options.Admin.Token(ctx, p.name)
-		if err != nil {
+	for n := 2; ; n++ {
+		err := s.dial(ctx, i, resume)
+		if err == nil {
+			p.client.Do(func(r *client.Replica) { s.byID.Store(r.Avatar(), p) })
+		}
+		if closed, refused := errors.AsType[*client.CloseError](err); !refused || closed.Reason != token.ErrNotABot.Error() {
 			return err
 		}
-		options.Guest, options.Token = "", first
-		options.NewToken = func(ctx context.Context) (string, error) {
-			// The node that makes tokens may be the one that has died, and the first lasts a while.
-			ctx, cancel := context.WithTimeout(ctx, time.Second)
-			defer cancel()
-			fresh, _ := s.options.Admin.Token(ctx, p.name)
-			return cmp.Or(fresh, first), nil
-		}
+		p.name, p.token, resume = fmt.Sprintf("%s%d-%d", s.options.Prefix, i+1, n), "", ""
 	}
+}
+
+func (s *Swarm) playerOf(avatar client.ID) *player {
+	found, _ := s.byID.Load(avatar)
+	p, _ := found.(*player)
+	return p
+}
+
+// dial connects bot i to its share of the nodes, or else to the next.
+func (s *Swarm) dial(ctx context.Context, i int, resume string) error {
+	p := s.players[i]
+	first, err := s.options.Admin.BotToken(ctx, p.name)
+	if err != nil && p.token == "" {
+		return err
+	}
+	// The node that makes tokens may be the one that has died, and the last lasts a while.
+	p.token = cmp.Or(first, p.token)
+	name, last := p.name, p.token
+	options := client.Options{Token: last, Resume: resume, Handlers: p.handlers(), NewToken: func(ctx context.Context) (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		fresh, _ := s.options.Admin.BotToken(ctx, name)
+		return cmp.Or(fresh, last), nil
+	}}
 	for attempt := 0; ; attempt++ {
 		time.Sleep(time.Duration(attempt) * retryPause)
 		node := s.nodes[(i+attempt)%len(s.nodes)]
