@@ -15,7 +15,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/account"
@@ -104,8 +103,6 @@ type player struct {
 	left atomic.Pointer[savedRows]
 	// askedToLeave lets a region note an ordinary logout without the lock.
 	askedToLeave atomic.Bool
-	// heir is the node that has taken the player over, if one has.
-	heir space.NodeID
 
 	saving
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -96,13 +95,6 @@ func (l *Lobby) leave(p *player) {
 // errFaulted is final, since a client that came straight back would meet the same fault.
 var errFaulted = wire.Refuse(wire.CodeDenied, "the game has failed for this character, which was taken out of the world: the server's log has the cause")
 
-// removal is an avatar's last row. It has none if it never got into the world.
-type removal struct {
-	Name string
-	Row  []byte
-	Tick world.Tick
-}
-
 // avatarLeft notes that an avatar is out of the world: as asked, or because its code has failed.
 // It must be among the departing at once, or the checkpoint of that tick would lack the character.
 func (l *Lobby) avatarLeft(p *player, row world.Row, tick world.Tick) {
@@ -112,29 +104,13 @@ func (l *Lobby) avatarLeft(p *player, row world.Row, tick world.Tick) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if heir := p.heir; heir != 0 {
-		go func() { _, _ = l.ask.removed.One(context.Background(), heir, removal{p.name, row, tick}) }() // it fails only with the era
-		return
+	if p.leaving {
+		return // or another node has just taken the player over, and the directory tells that one
 	}
 	if p.stay != nil {
 		p.stay.peer.Close(errFaulted)
 	}
 	l.leave(p)
-}
-
-// removed is avatarLeft for a player whom this node was taking over just then.
-func (l *Lobby) removed(_ context.Context, last removal) (ask.None, error) {
-	l.mu.Lock()
-	p := l.players[last.Name]
-	l.mu.Unlock()
-	if p != nil {
-		p.turn <- struct{}{}
-		defer func() { <-p.turn }()
-		if p.session != nil {
-			l.avatarLeft(p, last.Row, last.Tick)
-		}
-	}
-	return false, nil
 }
 
 // retire ends the session of a player who is saved, and forgets them.

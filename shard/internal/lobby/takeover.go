@@ -33,13 +33,11 @@ type questions struct {
 	yield    *ask.Question[yielding, bool]
 	adopt    *ask.Question[Identity, bool]
 	inherit  *ask.Question[departure, bool]
-	removed  *ask.Question[removal, ask.None]
 }
 
 // yielding asks a node to give up a player. Moved says that it is no login that wants them.
 type yielding struct {
 	Name  string
-	To    space.NodeID
 	Moved bool
 }
 
@@ -49,7 +47,6 @@ func (l *Lobby) defineQuestions() {
 		yield:    ask.Define(l.Desk, "lobby.yield", l.yield),
 		adopt:    ask.Define(l.Desk, "lobby.adopt", l.adopt),
 		inherit:  ask.Define(l.Desk, "lobby.inherit", l.inherit),
-		removed:  ask.Define(l.Desk, "lobby.removed", l.removed),
 	}
 }
 
@@ -111,7 +108,7 @@ func (l *Lobby) endTurn(p *player) {
 // takeOver makes this node the home of an avatar that is in the world, and has it wait for its player.
 func (l *Lobby) takeOver(ctx context.Context, p *player, keeper space.NodeID, moved bool) error {
 	// A question that was given up on could still be acted on, and leave the avatar to nobody.
-	if yielded, err := l.ask.yield.One(context.WithoutCancel(ctx), keeper, yielding{p.name, l.Desk.Self(), moved}); err != nil || !yielded {
+	if yielded, err := l.ask.yield.One(context.WithoutCancel(ctx), keeper, yielding{p.name, moved}); err != nil || !yielded {
 		return errSessionEnded
 	}
 	l.mu.Lock()
@@ -157,6 +154,5 @@ func (l *Lobby) yield(_ context.Context, asked yielding) (bool, error) {
 	}
 	p.endGrace()
 	l.remove(p)
-	p.heir = asked.To
 	return true, nil
 }
