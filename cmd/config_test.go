@@ -62,7 +62,7 @@ func writeOffline(t *testing.T, name, text string) {
 
 func TestAPrintedConfigPassesTheCheckAndKeepsSecrets(t *testing.T) {
 	t.Chdir(t.TempDir())
-	writeOffline(t, "mine.toml", "[game]\nlives = 5\n[admin]\ntoken = \"sesame\"\n")
+	writeOffline(t, "mine.toml", "[game]\nlives = 5\n[admin]\ntoken = \"open-sesame-please\"\n")
 	printed, _, err := runOffline(t, "config", "print", "--config", "mine.toml")
 	if err != nil || !strings.Contains(printed, "# How many lives a player has.\nlives = 5\n") || strings.Contains(printed, "sesame") {
 		t.Fatalf("%v:\n%s", err, printed)

@@ -176,6 +176,9 @@ func printReplay(w io.Writer, r *replay.Result) error {
 		for _, field := range e.Fields {
 			t.Row("  "+field.Name, field.Value)
 		}
+		if e.Namesake != 0 {
+			t.Row("namesake", fmt.Sprintf("a player has this id as their name, and is entity %s", e.Namesake))
+		}
 	}
 	return t.Flush()
 }

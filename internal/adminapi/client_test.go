@@ -95,7 +95,7 @@ func TestFlagsWinOverTheEnvironment(t *testing.T) {
 }
 
 func TestAQuerySurvivesItsURL(t *testing.T) {
-	for _, q := range []Query{{}, {Entity: "a&b=c", Region: new(space.RegionID(0)), Limit: 3, Window: time.Hour, Bounce: time.Millisecond}} {
+	for _, q := range []Query{{}, {Entity: "a&b=c", Region: new(space.RegionID(0)), Limit: 3, Window: time.Hour, Bounce: time.Millisecond, After: FromNow}} {
 		if got, err := ParseQuery(q.values()); err != nil || !reflect.DeepEqual(got, q) {
 			t.Errorf("%+v came back as %+v, %v", q, got, err)
 		}

@@ -16,6 +16,9 @@ const (
 	DefaultBounce = 3 * time.Second
 )
 
+// FromNow is the Query.After of a first stream that may have to be resumed.
+const FromNow = "now"
+
 // Query selects handoffs. The zero value selects all, with the defaults.
 type Query struct {
 	// Entity is an id or a player's name.
@@ -26,6 +29,8 @@ type Query struct {
 	Limit int
 	// Window is how far back a summary looks, and Bounce how soon a return counts as a bounce.
 	Window, Bounce time.Duration
+	// After is FromNow, or the Event.Position from which a stream is to go on.
+	After string
 }
 
 func (q Query) values() url.Values {
@@ -44,6 +49,9 @@ func (q Query) values() url.Values {
 	}
 	if q.Bounce != 0 {
 		v.Set("bounce", q.Bounce.String())
+	}
+	if q.After != "" {
+		v.Set("after", q.After)
 	}
 	return v
 }
@@ -67,8 +75,10 @@ func ParseQuery(v url.Values) (Query, error) {
 			q.Window, ok, want = parseSpan(text)
 		case "bounce":
 			q.Bounce, ok, want = parseSpan(text)
+		case "after":
+			q.After, ok, want = text, text != "", "a position, or "+FromNow
 		default:
-			return q, fmt.Errorf("there is no parameter %q; use entity, region, limit, window or bounce", key)
+			return q, fmt.Errorf("there is no parameter %q; use entity, region, limit, window, bounce or after", key)
 		}
 		if !ok {
 			return q, fmt.Errorf("%s is %q; give %s", key, v.Get(key), want)

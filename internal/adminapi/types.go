@@ -16,6 +16,7 @@ import (
 // The routes. Those before PathToken take GET, and the rest POST.
 const (
 	PathStatus   = "/v1/status"
+	PathJoin     = "/v1/join"
 	PathOverview = "/v1/overview"
 	PathScene    = "/v1/scene"
 	PathNodes    = "/v1/nodes"
@@ -70,6 +71,13 @@ type Status struct {
 	Workload bool `json:"workload"`
 	// Page is set if the game has a web page, at PathPlay.
 	Page bool `json:"page"`
+}
+
+// Join is what a page needs to connect. Its fields are as in Status.
+type Join struct {
+	Address       string   `json:"address"`
+	BrowserSHA256 []string `json:"browser_sha256"`
+	Guests        bool     `json:"guests"`
 }
 
 // Region describes one region. Its times are of its recent ticks.
@@ -141,13 +149,15 @@ type Handoff struct {
 	Time time.Time `json:"time"`
 }
 
-// Event is a line of the stream at PathFollow. It has a Handoff or Missed.
+// Event is a line of the stream at PathFollow. It has a Handoff, Missed or a Position.
 type Event struct {
 	Handoff *Handoff `json:"handoff,omitempty"`
 	// Earlier is set on the handoffs from before the stream began, which a Limit asks for.
 	Earlier bool `json:"earlier,omitempty"`
 	// Missed is how many handoffs went by unseen, whether or not they would have passed the filter.
 	Missed uint64 `json:"missed,omitempty"`
+	// Position is the Query.After that goes on from this line. Only a query with After gets such lines.
+	Position string `json:"position,omitempty"`
 }
 
 // Summary adds up the handoffs of the last Seconds.
@@ -223,6 +233,8 @@ type Entity struct {
 	Ghosts   []space.RegionID `json:"ghosts"`
 	Viewers  []Player         `json:"viewers"`
 	Handoffs []Handoff        `json:"handoffs"`
+	// Namesake is the avatar of a player whose name is this entity's id.
+	Namesake world.ID `json:"namesake,omitempty"`
 }
 
 // Transit is a teleport, or a distant spawn, that is under way.

@@ -51,6 +51,9 @@ func (p *page) entity(e *adminapi.Entity) {
 		title = e.Player + ": " + title
 	}
 	p.line("%s\n", p.paint(bold, cli.Printable(title)))
+	if e.Namesake != 0 {
+		p.line("A player has this id as their name. That player is entity %s.\n", e.Namesake)
+	}
 	p.table(facts(e))
 	if len(e.Fields) > 0 {
 		rows := [][]any{{"FIELD", "SENT TO", "SAVED", "VALUE"}}

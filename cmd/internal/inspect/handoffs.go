@@ -111,28 +111,30 @@ func listRecent(c *cobra.Command, client *adminapi.Client, q adminapi.Query) err
 	return nil
 }
 
-// follow carries on when the world is recovered or the server restarted.
+// follow carries on where it was when the connection is lost, the world recovered or the server restarted.
 func follow(c *cobra.Command, client *adminapi.Client, q adminapi.Query) error {
 	out, link := feed{page: newPage(c), command: c}, outage{command: c}
-	for {
+	for q.After = adminapi.FromNow; ; {
 		var unwritable error
+		// Events wait for the position after them, or a broken stream would have them shown twice.
+		var pending []adminapi.Event
 		err := client.Follow(c.Context(), q,
 			func() {
 				link.connected()
 				cli.Progress(c, "Following handoffs%s. Ctrl-C stops.", scope(q))
 			},
 			func(event adminapi.Event) error {
-				if event.Handoff != nil {
-					unwritable = out.show(event.Handoff)
-				} else {
-					cli.Progress(c, "… %s went by too fast to be shown; try --summary", count(int(event.Missed), "handoff", "handoffs"))
+				if event.Position == "" {
+					pending = append(pending, event)
+					return nil
 				}
+				unwritable = out.showAll(pending)
+				q.After, pending = event.Position, pending[:0]
 				return unwritable
 			})
 		if unwritable != nil || !link.outlast(err) {
 			return err
 		}
-		q.Limit = 0
 	}
 }
 
@@ -141,6 +143,17 @@ type feed struct {
 	*page
 	command *cobra.Command
 	shown   int
+}
+
+func (f *feed) showAll(events []adminapi.Event) error {
+	for _, event := range events {
+		if event.Handoff == nil {
+			cli.Progress(f.command, "… %s went by too fast to be shown; try --summary", count(int(event.Missed), "handoff", "handoffs"))
+		} else if err := f.show(event.Handoff); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *feed) show(h *adminapi.Handoff) error {

@@ -6,6 +6,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -76,6 +77,7 @@ func Handler(options Options) http.Handler {
 	public := http.NewServeMux()
 	public.HandleFunc("GET "+healthPath, a.health)
 	public.HandleFunc("GET "+readyPath, a.ready)
+	public.Handle("GET "+adminapi.PathJoin, a.guard.only(a.mayJoin, answer(a.join)))
 	addPages(public, a.Page)
 	public.Handle("/", a.guard.only(a.guard.mayWatch, private))
 	return a.guard.protect(public)
@@ -93,7 +95,7 @@ func (a *address) world(w http.ResponseWriter, r *http.Request) {
 func (a *address) health(w http.ResponseWriter, _ *http.Request) {
 	if era := a.Era(); era == nil {
 		plain(w, http.StatusOK, "ok, but not in the world")
-	} else if err := era.Monitor.ticking(); err != nil {
+	} else if err := era.hung(); err != nil {
 		plain(w, http.StatusServiceUnavailable, err.Error())
 	} else {
 		plain(w, http.StatusOK, "ok")
@@ -105,10 +107,7 @@ func (a *address) ready(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	err := errBetweenEras
 	if era := a.Era(); era != nil {
-		err = era.Monitor.ticking()
-	}
-	if err == nil {
-		err = a.Ready(ctx)
+		err = cmp.Or(a.Ready(ctx), era.Monitor.ticking(longestTick))
 	}
 	switch {
 	case err == nil:
@@ -118,6 +117,14 @@ func (a *address) ready(w http.ResponseWriter, r *http.Request) {
 	default: // the reason may name the store's address
 		plain(w, http.StatusServiceUnavailable, "not ready")
 	}
+}
+
+// mayJoin lets anyone learn how to come in as a guest, where guests are admitted.
+func (a *address) mayJoin(r *http.Request) bool { return a.guard.mayWatch(r) || a.Status().Guests }
+
+func (a *address) join(*http.Request) (adminapi.Join, error) {
+	s := a.Status()
+	return adminapi.Join{Address: s.Address, BrowserSHA256: s.BrowserSHA256, Guests: s.Guests}, nil
 }
 
 func (a *address) token(r *http.Request) (response adminapi.TokenResponse, err error) {

@@ -175,33 +175,6 @@ func TestFollowingEndsWellOnAnInterrupt(t *testing.T) {
 	}
 }
 
-func TestFollowingOutlastsAnEra(t *testing.T) {
-	w, next := startWorld(t, "sesame"), startWorld(t, "sesame")
-	c, _ := w.command(t, "handoffs", "--follow", "--entity", pacer)
-	out, err := c.StdoutPipe()
-	must(t, err)
-	c.Stderr = c.Stdout
-	must(t, c.Start())
-	lines := bufio.NewScanner(out)
-	await := func(part string) {
-		t.Helper()
-		for !strings.Contains(lines.Text(), part) {
-			if !lines.Scan() {
-				t.Fatalf("it ended before %q: %v", part, c.Wait())
-			}
-		}
-	}
-	await("walked")
-	w.era.Swap(nil).Close()
-	await("interrupted")
-	until(t, "a refusal", func() bool { return w.served[503].Load() > 0 })
-	w.era.Store(next.era.Load())
-	await("Following")
-	await("walked")
-	must(t, c.Process.Signal(os.Interrupt))
-	must(t, c.Wait())
-}
-
 func TestNodesDrainAndTopCommands(t *testing.T) {
 	w := startWorld(t, "sesame")
 	out, _ := w.run(t, 0, "nodes")

@@ -6,10 +6,10 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/audit"
-	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -18,13 +18,22 @@ import (
 // entityHandoffs is how many of its handoffs come with an entity.
 const entityHandoffs = 10
 
-// meanings returns the entities that a person may mean. A player's name can look like an id.
-func meanings(idOrName string) []world.ID {
-	var id world.ID
-	if id.UnmarshalText([]byte(idOrName)) == nil && id != 0 {
-		return []world.ID{id, ident.OfPlayer(idOrName)}
+// lookupTime bounds the search for a player, so that an id is still found while the store is away.
+const lookupTime = 2 * time.Second
+
+// meanings returns the entities that a person may mean, or zero. A player's name can look like an id.
+func (e *Era) meanings(ctx context.Context, idOrName string) (id, avatar world.ID) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTime)
+	defer cancel()
+	_ = id.UnmarshalText([]byte(idOrName)) // which leaves it zero if that is no id
+	if found, ok := e.Avatar(ctx, idOrName); ok {
+		avatar = found
 	}
-	return []world.ID{ident.OfPlayer(idOrName)}
+	return id, avatar
+}
+
+func known(ids ...world.ID) []world.ID {
+	return slices.DeleteFunc(ids, func(id world.ID) bool { return id == 0 })
 }
 
 // sighting is what one region knows of an entity. It shares no memory with the region.
@@ -75,7 +84,8 @@ func (e *Era) entity(r *http.Request) (adminapi.Entity, error) {
 	if name == "" {
 		return adminapi.Entity{}, refuse(http.StatusBadRequest, "no entity was named; give an id or a player's name")
 	}
-	ids := meanings(name)
+	literal, avatar := e.meanings(r.Context(), name)
+	ids := known(literal, avatar)
 	byNode, err := survey(r.Context(), e, e.sightings, ids)
 	if err != nil {
 		return adminapi.Entity{}, err
@@ -84,7 +94,9 @@ func (e *Era) entity(r *http.Request) (adminapi.Entity, error) {
 		sightings := slices.DeleteFunc(slices.Concat(byNode...), func(seen sighting) bool { return seen.Entity != id })
 		if i := slices.IndexFunc(sightings, func(seen sighting) bool { return seen.Row != nil }); i >= 0 {
 			found := e.describe(&sightings[i])
-			e.addSurroundings(&found, sightings)
+			if e.addSurroundings(&found, sightings); id != avatar {
+				found.Namesake = avatar
+			}
 			found.Handoffs, err = e.recent(r.Context(), filter{Entities: []world.ID{id}, Until: found.Tick}, entityHandoffs)
 			return found, err
 		}

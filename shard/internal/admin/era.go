@@ -28,6 +28,10 @@ type EraOptions struct {
 	Process func() adminapi.Process
 	// PlayerName returns the name of an avatar's player, or "". It is asked about every handoff.
 	PlayerName func(world.ID) string
+	// Stuck describes the game code on this node that does not return, or is nil.
+	Stuck func() error
+	// Avatar returns the id of a player's avatar, if there has ever been such a player.
+	Avatar func(ctx context.Context, name string) (world.ID, bool)
 }
 
 // Era answers for the whole world, by asking its nodes, for as long as one mesh lasts. It does
@@ -94,6 +98,15 @@ func (e *Era) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // Close ends the streams, and fails the requests that still wait.
 func (e *Era) Close() { e.end(mesh.ErrStopped) }
+
+// hung fails if only a restart will help. That does not help an overloaded world, nor one that
+// waits for another node.
+func (e *Era) hung() error {
+	if e.Stuck() != nil {
+		return e.Monitor.ticking(max(minStall, 10*e.Monitor.period))
+	}
+	return e.Monitor.ticking(longestTick)
+}
 
 // patience is how long the regions may take to agree on a tick and reach it.
 func (e *Era) patience() time.Duration {

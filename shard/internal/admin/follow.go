@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/space"
-	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 const (
@@ -24,60 +22,87 @@ const (
 
 // follower merges the nodes' histories into one, in order of tick.
 type follower struct {
-	// cursors lacks a node that has joined since, whose history is then read from its start.
-	cursors map[space.NodeID]cursor
+	position
 	// held are later than the tick that the slowest node has told all about.
 	held []adminapi.Handoff
 	// more is set if a node has more to tell at once.
 	more bool
 }
 
-// follow streams an adminapi.Event a line, until the era ends. Every handoff after its headers is
-// in the stream, or is counted there as missed.
+// follow streams an adminapi.Event a line, until the era ends. Every handoff after its headers, or
+// after the position that it is given, is in the stream or is counted there as missed.
 func (e *Era) follow(w http.ResponseWriter, r *http.Request) {
 	defer e.followers.Add(-1)
 	if e.followers.Add(1) > maxFollowers {
 		fail(w, refuse(http.StatusServiceUnavailable, "%d others are following handoffs; stop one of them", maxFollowers))
 		return
 	}
-	ctx := r.Context()
+	ctx, f := r.Context(), follower{position: position{Cursors: map[space.NodeID]cursor{}}}
 	q, wanted, err := e.parseQuery(r)
-	var answers []ask.Answer[excerpt]
+	var events []adminapi.Event
 	if err == nil {
-		answers, err = e.trace(ctx, traceRequest{Filter: wanted, Limit: q.Limit})
+		events, err = e.begin(ctx, &f, q, wanted)
 	}
 	if err != nil {
 		fail(w, err)
 		return
 	}
-	f := follower{cursors: map[space.NodeID]cursor{}}
+
+	control, lines := http.NewResponseController(w), json.NewEncoder(w)
+	defer writeUntil(ctx, control)()
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	send := func(events []adminapi.Event) bool {
+		if q.After != "" {
+			events = append(events, adminapi.Event{Position: f.encode()})
+		}
+		for _, event := range events {
+			if lines.Encode(event) != nil {
+				return false
+			}
+		}
+		return control.Flush() == nil
+	}
+	for err == nil && send(events) && (f.more || pause(ctx, followEvery)) {
+		events, err = e.readOn(ctx, &f, wanted)
+	}
+	// The history ends with the era, so what it still has cannot wait for another stream.
+	if err != nil {
+		pause(ctx, minStall)
+	}
+	for f.more = e.ctx.Err() != nil; f.more; {
+		last := e.Monitor.history.after(wanted, f.Cursors[e.Desk.Self()], endOfTime)
+		if last.Through = endOfTime; !send(f.take([]ask.Answer[excerpt]{{Node: e.Desk.Self(), Value: last}})) {
+			return
+		}
+	}
+}
+
+// begin returns a stream's first events.
+func (e *Era) begin(ctx context.Context, f *follower, q adminapi.Query, wanted filter) ([]adminapi.Event, error) {
+	from, err := parsePosition(q.After)
+	if err != nil {
+		return nil, err
+	}
+	if from != nil {
+		answers, err := e.trace(ctx, traceRequest{Filter: wanted, Following: true, After: *from})
+		return f.take(answers), err
+	}
+	answers, err := e.trace(ctx, traceRequest{Filter: wanted, Limit: q.Limit})
 	events := f.take(answers)
 	events = events[max(len(events)-q.Limit, 0):]
 	for i := range events {
 		events[i].Earlier = true
 	}
-
-	control, lines := http.NewResponseController(w), json.NewEncoder(w)
-	defer writeUntil(ctx, control)()
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	for err == nil {
-		for _, event := range events {
-			if lines.Encode(event) != nil {
-				return
-			}
-		}
-		if control.Flush() != nil || !f.more && !pause(ctx, followEvery) {
-			return
-		}
-		events, err = e.readOn(ctx, &f, wanted)
-	}
+	return events, err
 }
 
 // readOn returns nothing while a node is silent, when the world is paused anyway.
 func (e *Era) readOn(ctx context.Context, f *follower, wanted filter) ([]adminapi.Event, error) {
 	patient, cancel := context.WithTimeout(ctx, minStall)
 	defer cancel()
-	answers, err := e.traces.Some(patient, e.Desk.Nodes(), traceRequest{Filter: wanted, Following: true, After: maps.Clone(f.cursors)})
+	// What is behind the cursors and has not been sent is held here.
+	after := position{Cursors: maps.Clone(f.Cursors), Through: endOfTime}
+	answers, err := e.traces.Some(patient, e.Desk.Nodes(), traceRequest{Filter: wanted, Following: true, After: after})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, nil
 	} else if err != nil {
@@ -88,10 +113,10 @@ func (e *Era) readOn(ctx context.Context, f *follower, wanted filter) ([]adminap
 
 // take returns what can be told, now that the nodes have said this.
 func (f *follower) take(answers []ask.Answer[excerpt]) (events []adminapi.Event) {
-	through, missed := world.Tick(math.MaxUint64), uint64(0)
+	through, missed := endOfTime, uint64(0)
 	f.more = false
 	for _, a := range answers {
-		f.cursors[a.Node], f.held, f.more = a.Value.End, append(f.held, a.Value.Handoffs...), f.more || a.Value.More
+		f.Cursors[a.Node], f.held, f.more = a.Value.End, append(f.held, a.Value.Handoffs...), f.more || a.Value.More
 		through, missed = min(through, a.Value.Through), missed+a.Value.Missed
 	}
 	if missed > 0 {
@@ -100,6 +125,9 @@ func (f *follower) take(answers []ask.Answer[excerpt]) (events []adminapi.Event)
 	slices.SortStableFunc(f.held, byTick)
 	for ; len(f.held) > 0 && f.held[0].Tick <= through; f.held = f.held[1:] {
 		events = append(events, adminapi.Event{Handoff: new(f.held[0])})
+	}
+	if f.Through = endOfTime; len(f.held) > 0 {
+		f.Through = through
 	}
 	return events
 }

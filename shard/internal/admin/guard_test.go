@@ -84,6 +84,14 @@ func TestWithoutAdminTokenAnyoneLocalMayOnlyWatch(t *testing.T) {
 	}
 }
 
+func TestAGuestNeedsNoAdminTokenToLearnWhereToConnect(t *testing.T) {
+	w := startWorld(t, "sesame")
+	expect(t, w, []string{"GET /v1/join"}, http.StatusUnauthorized)
+	w.guests.Store(true)
+	expect(t, w, []string{"GET /v1/join"}, http.StatusOK)
+	expect(t, w, guarded, http.StatusUnauthorized)
+}
+
 func TestOnlyAPageOpensFromAnotherSitesLink(t *testing.T) {
 	w := startWorld(t, "")
 	link := []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}

@@ -7,17 +7,19 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/space"
 )
 
-// traceRequest asks a node for the handoffs into its regions: those After its cursor if Following,
+// traceRequest asks a node for the handoffs into its regions: those After a position if Following,
 // else those of the last Window if there is one, else the last Limit.
 type traceRequest struct {
 	Filter    filter
 	Following bool
-	After     map[space.NodeID]cursor
+	After     position
 	Window    time.Duration
 	Limit     int
 }
@@ -27,7 +29,7 @@ func (e *Era) tellTrace(_ context.Context, q traceRequest) (found excerpt, _ err
 	m, through := e.Monitor, e.Monitor.roster.Load().tick()
 	switch {
 	case q.Following:
-		found = m.history.after(q.Filter, q.After[m.node])
+		found = m.history.after(q.Filter, q.After.Cursors[m.node], q.After.Through)
 	case q.Window > 0:
 		found = m.history.within(q.Filter, q.Window)
 	default:
@@ -75,7 +77,10 @@ func (e *Era) parseQuery(r *http.Request) (q adminapi.Query, wanted filter, err 
 		wanted.Regions = []space.RegionID{*q.Region}
 	}
 	if q.Entity != "" {
-		wanted.Entities = meanings(q.Entity)
+		id, avatar := e.meanings(r.Context(), q.Entity)
+		if wanted.Entities = known(id, avatar); avatar == 0 {
+			wanted.Player = norm.NFC.String(q.Entity)
+		}
 	}
 	return q, wanted, nil
 }

@@ -2,10 +2,14 @@ package admin
 
 import (
 	"cmp"
+	"math"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/adminapi"
@@ -16,6 +20,8 @@ import (
 // history remembers the last handoffs into this node. A follower is only a position in it, so a slow
 // one costs nothing, and finds out for itself what it has missed.
 type history struct {
+	// id tells it from the node's history before a restart or a recovery.
+	id       uint64
 	mailbox  *handoff.Mailbox[handoff.Record]
 	untraced atomic.Uint64
 
@@ -30,6 +36,7 @@ type history struct {
 }
 
 func (h *history) init(queue int, size uint64) {
+	h.id = rand.Uint64()
 	h.mailbox, h.size, h.label = handoff.NewMailbox[handoff.Record](queue), size, func(*adminapi.Handoff) {}
 }
 
@@ -77,19 +84,21 @@ func (h *history) oldest() uint64 { return h.total - uint64(len(h.ring)) }
 // zero for nil, and zero is a region.
 type filter struct {
 	Entities []world.ID
-	Regions  []space.RegionID
+	// Player, in Unicode NFC, adds to Entities a player whose id is not known yet.
+	Player  string
+	Regions []space.RegionID
 	// Until, unless it is zero, is the last tick.
 	Until world.Tick
 }
 
 func (f *filter) wants(h *adminapi.Handoff) bool {
-	return (len(f.Entities) == 0 || slices.Contains(f.Entities, h.Entity)) &&
+	return (len(f.Entities) == 0 && f.Player == "" || slices.Contains(f.Entities, h.Entity) || f.Player != "" && norm.NFC.String(h.Player) == f.Player) &&
 		(len(f.Regions) == 0 || slices.Contains(f.Regions, h.From) || slices.Contains(f.Regions, h.To)) &&
 		(f.Until == 0 || h.Tick <= f.Until)
 }
 
 // cursor is how far a follower has read.
-type cursor struct{ Next, Untraced uint64 }
+type cursor struct{ History, Next, Untraced uint64 }
 
 // excerpt is a part of one node's history, oldest first.
 type excerpt struct {
@@ -110,7 +119,7 @@ func (h *history) recent(f filter, limit int) excerpt {
 	h.drain()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	e := excerpt{End: cursor{h.total, h.untraced.Load()}}
+	e := excerpt{End: cursor{h.id, h.total, h.untraced.Load()}}
 	for n := h.total; n > h.oldest() && len(e.Handoffs) < limit; n-- {
 		if record := &h.ring[(n-1)%h.size]; f.wants(record) {
 			e.Handoffs = append(e.Handoffs, *record)
@@ -126,7 +135,7 @@ func (h *history) within(f filter, span time.Duration) excerpt {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := time.Now()
-	e := excerpt{End: cursor{h.total, h.untraced.Load()}, Now: now, Span: span}
+	e := excerpt{End: cursor{h.id, h.total, h.untraced.Load()}, Now: now, Span: span}
 	if n := h.oldest(); n > 0 {
 		e.Span = min(span, now.Sub(h.ring[n%h.size].Time))
 	}
@@ -138,15 +147,25 @@ func (h *history) within(f filter, span time.Duration) excerpt {
 	return e
 }
 
+const endOfTime = world.Tick(math.MaxUint64)
+
 // readBatch bounds what a follower holds of one node while it is blocked in a write.
 const readBatch = 1024
 
-// after returns the wanted handoffs that follow a cursor.
-func (h *history) after(f filter, at cursor) excerpt {
+// after returns the wanted handoffs that follow a cursor, and those before it that are later than a tick.
+func (h *history) after(f filter, at cursor, sent world.Tick) excerpt {
 	h.drain()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	e := excerpt{End: cursor{max(at.Next, h.oldest()), h.untraced.Load()}}
+	if at.History != h.id || at.Next > h.total || at.Untraced > h.untraced.Load() {
+		at = cursor{}
+	}
+	e := excerpt{End: cursor{h.id, max(at.Next, h.oldest()), h.untraced.Load()}}
+	for n := h.oldest(); sent != endOfTime && n < at.Next; n++ {
+		if record := &h.ring[n%h.size]; record.Tick > sent && f.wants(record) {
+			e.Handoffs = append(e.Handoffs, *record)
+		}
+	}
 	e.Missed = e.End.Next - at.Next + e.End.Untraced - at.Untraced
 	for ; e.End.Next < h.total && len(e.Handoffs) < readBatch; e.End.Next++ {
 		if record := &h.ring[e.End.Next%h.size]; f.wants(record) {

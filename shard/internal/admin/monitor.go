@@ -19,8 +19,10 @@ const (
 	traceQueue = 1 << 14
 	// historySize is how many handoffs are remembered, and so how far a follower may fall behind.
 	historySize = 1 << 16
-	// minStall is the least time without a tick that counts as a stopped world.
+	// minStall is the least time without a tick or an answer that is not taken for a passing delay.
 	minStall = 5 * time.Second
+	// longestTick is how long the probes take a world without a tick for one that is overloaded.
+	longestTick = time.Minute
 )
 
 // Monitor watches the ticks and handoffs of one node for the admin address.
@@ -115,13 +117,13 @@ func (m *Monitor) Run(ctx context.Context) {
 	}
 }
 
-// ticking fails if the slowest region has gone too long without a tick.
-func (m *Monitor) ticking() error {
+// ticking fails if the slowest region has gone longer than that without a tick.
+func (m *Monitor) ticking(within time.Duration) error {
 	oldest := int64(math.MaxInt64)
 	for _, p := range m.roster.Load().pulses {
 		oldest = min(oldest, p.at.Load())
 	}
-	if silence := time.Since(m.started) - time.Duration(oldest); silence > max(minStall, 10*m.period) {
+	if silence := time.Since(m.started) - time.Duration(oldest); silence > within {
 		return fmt.Errorf("the world has not ticked for %s", silence.Round(time.Second))
 	}
 	return nil

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -35,7 +36,7 @@ func newMonitor(dropped func()) *Monitor {
 
 // handlerOf serves a mesh that never ticks, so that the test is all that reports to the monitor.
 // What it sends to other nodes is lost.
-func handlerOf(t *testing.T, m *Monitor) http.Handler {
+func handlerOf(t *testing.T, m *Monitor, stuck func() error) http.Handler {
 	t.Helper()
 	program, err := region.Compile("test", config.Default().Settings(), func(g *region.Game) error {
 		region.NewKind[struct{}](g, "hero", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
@@ -47,10 +48,12 @@ func handlerOf(t *testing.T, m *Monitor) http.Handler {
 	still := mesh.New(program, mesh.Options{Layout: m.roster.Load().layout, CommandQueue: 16, Link: lost{}})
 	desk := ask.NewDesk(ask.Options{Mesh: still, Name: func(space.NodeID) string { return "a" }, Send: lost{}.Send})
 	era := NewEra(EraOptions{
-		Mesh: still, Desk: desk, Monitor: m, Balancer: balance.New(still, balance.Options{Desk: desk}),
+		Mesh: still, Desk: desk, Monitor: m, Stuck: stuck, Balancer: balance.New(still, balance.Options{Desk: desk}),
 		Process: func() adminapi.Process { return adminapi.Process{} }, PlayerName: func(world.ID) string { return "" },
 	})
-	return Handler(Options{Era: func() *Era { return era }, Metrics: http.NotFoundHandler(), Ready: func(context.Context) error { return nil }})
+	return Handler(Options{
+		OpenToWatch: true, Era: func() *Era { return era }, Metrics: http.NotFoundHandler(), Ready: func(context.Context) error { return stuck() },
+	})
 }
 
 type lost struct{ mesh.Link }
@@ -63,23 +66,31 @@ func summaryOf(m *Monitor, window, bounce time.Duration) adminapi.Summary {
 	return summarise([]excerpt{found}, period, bounce)
 }
 
-func TestProbesFailWhileAnyRegionIsStuck(t *testing.T) {
+func TestProbesTellAnOverloadedWorldFromOneThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		var stuck error
 		m := NewMonitor(twoRegions, period, nil)
-		handler := handlerOf(t, m)
+		handler := handlerOf(t, m, func() error { return stuck })
 		for _, step := range []struct {
-			ticking []space.RegionID
-			want    int
-		}{{[]space.RegionID{0, 1}, 200}, {[]space.RegionID{0}, 503}, {[]space.RegionID{0, 1}, 200}} {
-			time.Sleep(6 * time.Second)
-			for _, id := range step.ticking {
-				m.Tick(&mesh.Report{Index: int(id)})
-			}
-			for _, path := range []string{healthPath, readyPath} {
+			silence        time.Duration
+			stuck          error
+			health, readyz int
+		}{
+			{20 * time.Second, nil, 200, 200},
+			{4 * time.Second, errors.New("stuck"), 200, 503},
+			{6 * time.Second, errors.New("stuck"), 503, 503},
+			{61 * time.Second, nil, 503, 503},
+			{0, nil, 200, 200},
+		} {
+			m.Tick(&mesh.Report{Index: 1})
+			time.Sleep(step.silence)
+			m.Tick(&mesh.Report{Index: 0})
+			stuck = step.stuck
+			for path, want := range map[string]int{healthPath: step.health, readyPath: step.readyz} {
 				w := httptest.NewRecorder()
 				handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), "GET", "http://localhost"+path, nil))
-				if w.Code != step.want {
-					t.Errorf("%s with %v ticking: %d %s", path, step.ticking, w.Code, w.Body)
+				if w.Code != want {
+					t.Errorf("%s in %+v: %d %s", path, step, w.Code, w.Body)
 				}
 			}
 		}
@@ -133,6 +144,25 @@ func TestHooksDoNotAllocateOrWait(t *testing.T) {
 	}
 }
 
+func TestAPositionKeepsWhatWasHeldBackForASlowerNode(t *testing.T) {
+	m := NewMonitor(twoRegions, period, nil)
+	for tick := range world.Tick(4) {
+		m.Handoff(handoff.Record{Tick: tick})
+	}
+	f := follower{position: position{Cursors: map[space.NodeID]cursor{}}}
+	found := m.history.after(filter{}, cursor{}, endOfTime)
+	found.Through = 1
+	sent := f.take([]ask.Answer[excerpt]{{Value: found}})
+	m.Handoff(handoff.Record{Tick: 4})
+	from, err := parsePosition(f.encode())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if rest := m.history.after(filter{}, from.Cursors[0], from.Through).Handoffs; len(sent) != 2 || len(rest) != 3 || rest[0].Tick != 2 {
+		t.Errorf("%d were sent, and then come %+v", len(sent), rest)
+	}
+}
+
 func TestASlowFollowerIsToldWhatItMissed(t *testing.T) {
 	dropped := 0
 	m := NewMonitor(twoRegions, period, func() { dropped++ })
@@ -144,9 +174,9 @@ func TestASlowFollowerIsToldWhatItMissed(t *testing.T) {
 			m.history.drain()
 		}
 	}
-	f := follower{cursors: map[space.NodeID]cursor{0: at}}
+	f := follower{position: position{Cursors: map[space.NodeID]cursor{0: at}}}
 	read := func() []adminapi.Event {
-		found := m.history.after(filter{}, f.cursors[0])
+		found := m.history.after(filter{}, f.Cursors[0], endOfTime)
 		found.Through = 15
 		return f.take([]ask.Answer[excerpt]{{Value: found}})
 	}
@@ -184,7 +214,7 @@ func TestAFollowerThatStopsReadingHoldsNothingUp(t *testing.T) {
 		defer func() { _ = near.Close() }()
 		listener := pipeListener{conns: make(chan net.Conn, 1)}
 		listener.conns <- far
-		server := &http.Server{Handler: handlerOf(t, m), ReadHeaderTimeout: time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
+		server := &http.Server{Handler: handlerOf(t, m, nil), ReadHeaderTimeout: time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
 		go func() { _ = server.Serve(listener) }()
 		if _, err := near.Write([]byte("GET " + adminapi.PathFollow + " HTTP/1.1\r\nHost: localhost\r\n\r\n")); err != nil {
 			t.Fatal(err)

@@ -73,7 +73,7 @@ func TestASilentNodeIsShownAsSuch(t *testing.T) {
 		layout := space.Layout{Blocks: slices.Clone(twoRegions.Blocks), Nodes: []space.NodeID{1, 0}}
 		layout.Blocks[1].Node = 1
 		m := NewMonitor(layout, period, nil)
-		handler := handlerOf(t, m)
+		handler := handlerOf(t, m, nil)
 		m.Tick(&mesh.Report{Entities: 3})
 		get := func(path string) *httptest.ResponseRecorder {
 			w := httptest.NewRecorder()
@@ -104,7 +104,7 @@ func TestAFollowerTellsHandoffsInOrderThoughANodeLags(t *testing.T) {
 		}
 		return a
 	}
-	f := follower{cursors: map[space.NodeID]cursor{}}
+	f := follower{position: position{Cursors: map[space.NodeID]cursor{}}}
 	for _, round := range []struct {
 		answers []ask.Answer[excerpt]
 		want    []world.Tick

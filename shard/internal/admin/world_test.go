@@ -104,9 +104,10 @@ type testWorld struct {
 	served   [600]atomic.Int64
 	// loseTransfers makes the next entity that walks over a border vanish.
 	loseTransfers atomic.Bool
+	guests        atomic.Bool
 	notReady      atomic.Pointer[error]
 	// stopWorld and stopServing return once that is done.
-	stopWorld, stopServing func()
+	stopWorld, stopServing, dropConnections func()
 }
 
 // startWorld without adminToken is open to watch, and takes "sesame" for the rest.
@@ -159,14 +160,25 @@ func startWorldAt(t *testing.T, adminToken string, period time.Duration) *testWo
 		Process: func() adminapi.Process {
 			return adminapi.Process{Address: "127.0.0.1:7777", Connections: len(starts), Cores: 2}
 		},
+		Stuck: func() error { return nil },
+		Avatar: func(_ context.Context, name string) (avatar world.ID, found bool) {
+			for id, known := range w.names.Range {
+				if known == name {
+					avatar, found = id.(world.ID)
+				}
+			}
+			return avatar, found
+		},
 		PlayerName: func(id world.ID) string { name, _ := w.names.Load(id); text, _ := name.(string); return text },
 	})
 	w.era.Store(era)
 	w.serve(t, admin.Options{
 		Era: w.era.Load, Drain: func(ctx context.Context) error { return (*w.drain.Load())(ctx) }, Metrics: exported.Handler(),
 		Token: cmp.Or(adminToken, "sesame"), OpenToWatch: adminToken == "",
-		Page:   fstest.MapFS{"index.html": {Data: []byte("<title>play</title>")}},
-		Status: func() adminapi.Status { return adminapi.Status{Game: "test", Node: "node-a", Tick: w.mesh.Tick()} },
+		Page: fstest.MapFS{"index.html": {Data: []byte("<title>play</title>")}},
+		Status: func() adminapi.Status {
+			return adminapi.Status{Game: "test", Node: "node-a", Tick: w.mesh.Tick(), Guests: w.guests.Load()}
+		},
 		Ready: func(context.Context) error {
 			if err := w.notReady.Load(); err != nil {
 				return *err
@@ -219,7 +231,7 @@ func (w *testWorld) serve(t *testing.T, options admin.Options) {
 	}))
 	server.Config.BaseContext = func(net.Listener) context.Context { return ctx }
 	server.Start()
-	w.address = server.Listener.Addr().String()
+	w.address, w.dropConnections = server.Listener.Addr().String(), server.CloseClientConnections
 	w.client = adminapi.NewClient(w.address, options.Token)
 	w.stopServing = func() { cancel(); server.Close(); w.client.Close() }
 	t.Cleanup(w.stopServing)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -22,6 +21,8 @@ type Entity struct {
 	Body      adminapi.Body `json:"body"`
 	// State holds the game's fields. A timer is the ticks that it has left.
 	State map[string]any `json:"state"`
+	// Namesake is the avatar of a player whose name is this entity's id.
+	Namesake world.ID `json:"namesake,omitempty"`
 	// Fields are all of the above as text, in order.
 	Fields []Field `json:"-"`
 }
@@ -39,18 +40,6 @@ type Difference struct {
 	Field    string     `json:"field"`
 	Recorded string     `json:"recorded"`
 	Replayed string     `json:"replayed"`
-}
-
-// meanings returns the entities that a person may mean. A player's name can look like an id.
-func meanings(idOrName string) []world.ID {
-	var id world.ID
-	switch {
-	case idOrName == "":
-		return nil
-	case id.UnmarshalText([]byte(idOrName)) == nil:
-		return []world.ID{id, ident.OfPlayer(idOrName)}
-	}
-	return []world.ID{ident.OfPlayer(idOrName)}
 }
 
 // being is an entity's row and where it is. The zero value is one that does not exist.
@@ -98,9 +87,9 @@ func bodyOf(head *world.Head) adminapi.Body {
 	return adminapi.Body{Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw}
 }
 
-func find(rules *world.Rules, state *core.State, wanted []world.ID) *Entity {
+func find(rules *world.Rules, state *core.State, wanted *subject) *Entity {
 	all := beings(rules, state)
-	for _, id := range wanted {
+	for _, id := range wanted.ids() {
 		if b, ok := all[id]; ok {
 			kind, head := rules.KindOf(b.row), b.row.Head()
 			e := &Entity{
@@ -108,6 +97,9 @@ func find(rules *world.Rules, state *core.State, wanted []world.ID) *Entity {
 				Body: bodyOf(head), Fields: b.fields(rules, state.Tick),
 			}
 			e.State, _ = kind.State.Value(b.row.State(), state.Tick).(map[string]any)
+			if _, both := all[wanted.avatar]; both && id != wanted.avatar {
+				e.Namesake = wanted.avatar
+			}
 			return e
 		}
 	}

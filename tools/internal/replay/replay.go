@@ -64,7 +64,7 @@ func Run(ctx context.Context, file *recording.File, compile Compile, options Opt
 	if err != nil {
 		return nil, err
 	}
-	r := &run{ctx: ctx, options: options, result: Result{Matches: true, CutShort: file.CutShort}}
+	r := &run{ctx: ctx, options: options, subject: newSubject(options.Entity), result: Result{Matches: true, CutShort: file.CutShort}}
 	if file.Last != 0 {
 		if err = r.start(file, compile, from); err == nil {
 			err = r.verify(until)
@@ -101,6 +101,7 @@ type run struct {
 	options Options
 	cursor  *recording.Cursor
 	stage   *stage
+	subject *subject
 	// hash is that of the world, and chained that of all hashes so far.
 	hash, chained uint64
 	result        Result
@@ -129,25 +130,27 @@ func (r *run) start(file *recording.File, compile Compile, from world.Tick) erro
 		return err
 	}
 	r.stage = newStage(program, layout, state)
+	r.subject.learnBefore(file, rules, state.Tick+1)
 	r.result.FirstTick, r.result.Regions = state.Tick+1, fmt.Sprintf("%dx%d", columns, rows)
 	return nil
 }
 
 func (r *run) verify(until world.Tick) error {
-	result, wanted := &r.result, meanings(r.options.Entity)
+	result := &r.result
 	for result.Matches && result.LastTick < until {
 		tick, hash, err := r.step()
 		if err != nil {
 			return err
 		}
 		r.hash, r.chained, result.Matches = hash, ident.Mix(r.chained, hash, 0, 0), hash == tick.Hash
-		result.count(tick, wanted)
+		r.subject.learn(tick)
+		result.count(tick, r.subject.ids())
 		if r.options.Progress != nil {
 			r.options.Progress(result.Ticks, int(until+1-result.FirstTick))
 		}
 	}
-	if wanted != nil {
-		result.Entity = find(r.stage.rules, r.stage.capture(), wanted)
+	if r.options.Entity != "" {
+		result.Entity = find(r.stage.rules, r.stage.capture(), r.subject)
 	}
 	if !result.Matches {
 		result.FirstDifferingTick, result.Difference = new(result.LastTick), r.explain()
