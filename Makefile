@@ -27,8 +27,10 @@ web: $(WEB_MODULES)
 cluster: build
 	tools/cluster
 
+# The driver comes first: if it has to be fetched, the Chromium that fits it comes too.
 test: test-web
-	WORLDMESH_REDIS_SERVER="$$(.ci/ensure-redis)" WORLDMESH_CHROMIUM="$$(.ci/ensure-chromium)" go test -race ./...
+	WORLDMESH_CHROMEDRIVER="$$(.ci/ensure-browser chromedriver)" WORLDMESH_CHROMIUM="$$(.ci/ensure-browser chromium)" \
+	WORLDMESH_FIREFOX="$$(.ci/ensure-browser firefox)" WORLDMESH_REDIS_SERVER="$$(.ci/ensure-redis)" go test -race ./...
 
 ifneq ($(shell command -v npm),)
 test-web: $(WEB_MODULES)

@@ -1,15 +1,16 @@
 package main
 
 import (
+	"slices"
 	"testing"
 
+	"github.com/worldmesh/worldmesh/internal/browsertest"
 	"github.com/worldmesh/worldmesh/internal/redistest"
 	"github.com/worldmesh/worldmesh/region"
 )
 
-func TestBrowserOutlivesTheNodesOfACluster(t *testing.T) {
-	page := newPlayPage(t)
-	page.AllowErrors(refusedConnection...)
+func pageOutlivesTheNodesOfACluster(t *testing.T, page playPage) {
+	page.AllowErrors(browsertest.RequestFailed)
 	redis := redistest.Start(t)
 	// A timeout that a busy machine could reach would add recoveries of its own.
 	join := func(name string) *server {
@@ -18,6 +19,7 @@ func TestBrowserOutlivesTheNodesOfACluster(t *testing.T) {
 	first, doomed, last := join("first"), join("doomed"), join("last")
 	page.BeforeLoad(`window.tokens = 0; const set = Storage.prototype.setItem;
 		Storage.prototype.setItem = function (key, value) { tokens += key.includes("resume"); set.call(this, key, value) }`)
+	page.keepDials()
 	page.Open(first.playURL())
 	name := page.entered()
 	page.teleport(region.Vec3{X: 1000, Y: -1000})
@@ -33,6 +35,10 @@ func TestBrowserOutlivesTheNodesOfACluster(t *testing.T) {
 	page.UntilFunc("the avatar obeys on the last node", page.obeys(region.Vec3{X: -1000, Y: 1000}))
 	if again := page.entered(); again != name {
 		t.Errorf("%s came back as %s", name, again)
+	}
+	// Firefox refuses a certificate that looks like a forgery of another that it has seen.
+	if failed := page.failedDials(); slices.Contains(failed, last.Address) {
+		t.Errorf("the living node %s could not be dialled; these failed: %q", last.Address, failed)
 	}
 	last.interrupt()
 }

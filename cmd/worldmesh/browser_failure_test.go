@@ -7,15 +7,12 @@ import (
 	"testing"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/browsertest"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
-// refusedConnection is how Chromium logs a WebTransport session or a request that fails.
-var refusedConnection = []string{"Failed to establish a connection", "net::ERR_"}
-
-func TestBrowserSaysWhyItCannotPlay(t *testing.T) {
-	page := newPlayPage(t)
+func pageSaysWhyItCannotPlay(t *testing.T, page playPage) {
 	s := newShell(t).serveGlade()
 	page.Open(s.playURL())
 	page.entered()
@@ -29,7 +26,6 @@ func TestBrowserSaysWhyItCannotPlay(t *testing.T) {
 	must(t, err)
 	page.UntilText("#gate", "You are playing somewhere else")
 
-	page.AllowErrors(refusedConnection...)
 	page.Open(s.playURL() + "index.html#address=" + s.Address + "&hash=" + strings.Repeat("00", 32))
 	page.UntilText("#gate", "Cannot reach the server at "+s.Address)
 	page.Screenshot("play-unreachable")
@@ -40,9 +36,8 @@ func TestBrowserSaysWhyItCannotPlay(t *testing.T) {
 	page.UntilText("#gate", "This browser has no WebTransport")
 }
 
-func TestBrowserBehindAnAdminToken(t *testing.T) {
+func pageBehindAnAdminToken(t *testing.T, page playPage) {
 	const secret = "open-sesame-open-sesame"
-	page := newPlayPage(t)
 	page.AllowErrors("401")
 	sh := newShell(t, "WORLDMESH_ADMIN_TOKEN="+secret, "WORLDMESH_LOGIN_GUESTS=never")
 	s := sh.serveGlade()
@@ -57,7 +52,7 @@ func TestBrowserBehindAnAdminToken(t *testing.T) {
 
 	// A player's link needs nothing of the admin address but the page.
 	var status adminapi.Status
-	page.Eval(fmt.Sprintf(`sessionStorage.clear(); fetch(%q, {headers: {Authorization: "Bearer %s"}}).then(r => r.json())`, adminapi.PathStatus, secret), &status)
+	page.Eval(fmt.Sprintf(`sessionStorage.clear(), fetch(%q, {headers: {Authorization: "Bearer %s"}}).then(r => r.json())`, adminapi.PathStatus, secret), &status)
 	var minted adminapi.TokenResponse
 	must(t, json.Unmarshal([]byte(sh.succeeds("token", "grace", "--json")), &minted))
 	page.Open("about:blank")
@@ -69,11 +64,11 @@ func TestBrowserBehindAnAdminToken(t *testing.T) {
 	page.UntilText("#region", "needs admin token")
 }
 
-func TestBrowserReconnectsToARestartedServer(t *testing.T) {
-	page := newPlayPage(t)
-	page.AllowErrors(refusedConnection...)
+func pageReconnectsToARestartedServer(t *testing.T, page playPage) {
+	page.AllowErrors(browsertest.RequestFailed)
 	sh := newShell(t)
 	s := sh.serveGlade()
+	page.keepDials()
 	page.Open(s.playURL())
 	name, spot := page.entered(), region.Vec3{X: -1000, Y: 1000}
 	page.teleport(spot)
@@ -89,9 +84,25 @@ func TestBrowserReconnectsToARestartedServer(t *testing.T) {
 	// A server that dies says nothing, so the page must notice the silence.
 	s.kill()
 	page.UntilText("#banner", "Reconnecting")
-	sh.serveGlade("--listen", s.Address, "--admin", s.Admin)
+	s = sh.serveGlade("--listen", s.Address, "--admin", s.Admin)
 	page.Until(`document.querySelector("#banner").hidden`)
 	page.teleport(region.Vec3{X: 1000, Y: -1000})
+
+	// Chromium holds each failed handshake against the page, so an impatient player must cause none.
+	page.Click("#leave")
+	page.UntilText("#gate", "You have left the world")
+	s.interrupt()
+	failed := len(page.failedDials())
+	for range 3 {
+		page.Click("#gate-button")
+		page.UntilText("#gate", "is the server running?")
+	}
+	if more := page.failedDials()[failed:]; len(more) > 0 {
+		t.Errorf("trying again has cost the handshakes %q", more)
+	}
+	sh.serveGlade("--listen", s.Address, "--admin", s.Admin)
+	page.Click("#gate-button")
+	page.entered()
 
 	page.Resize(700, 500, 2)
 	page.Until(`document.querySelector("#world").width === 1400 && document.querySelector("#world").height === 1000`)

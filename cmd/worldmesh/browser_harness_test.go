@@ -51,11 +51,12 @@ type playPage struct {
 	t *testing.T
 }
 
-func newPlayPage(t *testing.T) playPage {
-	p := playPage{browsertest.Start(t), t}
-	// Drawing sixty frames a second without a graphics card would starve the other tests.
-	p.BeforeLoad(`{ const next = requestAnimationFrame; requestAnimationFrame = draw => setTimeout(next, 100, draw) }`)
-	return p
+func onPlayPage(test func(*testing.T, playPage)) func(*testing.T, *browsertest.Page) {
+	return func(t *testing.T, page *browsertest.Page) {
+		// Drawing sixty frames a second without a graphics card would starve the other tests.
+		page.BeforeLoad(`const next = requestAnimationFrame; requestAnimationFrame = draw => setTimeout(next, 100, draw)`)
+		test(t, playPage{page, t})
+	}
 }
 
 func (p playPage) text(selector string) (text string) {
@@ -155,11 +156,26 @@ func (p playPage) hasSelected(units int) {
 // keepToasts makes the page remember its passing messages, which a slow test would miss.
 func (p playPage) keepToasts() {
 	p.t.Helper()
-	p.Eval(`window.said = []; new MutationObserver(changes => said.push(...changes.flatMap(c => [...c.addedNodes].map(n => n.textContent))))
+	p.Eval(`window.said = [], new MutationObserver(changes => said.push(...changes.flatMap(c => [...c.addedNodes].map(n => n.textContent))))
 		.observe(document.querySelector("#messages"), {childList: true, subtree: true})`, nil)
 }
 
 func (p playPage) said(text string) {
 	p.t.Helper()
 	p.Until(fmt.Sprintf("said.some(line => line.includes(%q))", text))
+}
+
+// keepDials makes the pages that are opened from now on remember where a handshake has failed.
+func (p playPage) keepDials() {
+	p.t.Helper()
+	p.BeforeLoad(`window.failedDials = [];
+		window.WebTransport &&= class extends WebTransport {
+			constructor(url, options) { super(url, options); this.ready.catch(() => failedDials.push(new URL(url).host)) }
+		}`)
+}
+
+func (p playPage) failedDials() (addresses []string) {
+	p.t.Helper()
+	p.Eval("failedDials", &addresses)
+	return addresses
 }

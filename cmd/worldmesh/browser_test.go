@@ -6,9 +6,22 @@ import (
 	"testing"
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
+	"github.com/worldmesh/worldmesh/internal/browsertest"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
+
+func TestBrowser(t *testing.T) {
+	browsertest.Run(t, browsertest.Tests{
+		"CrossesABorderKillsAndResumes": onPlayPage(pageCrossesABorderKillsAndResumes),
+		"GivesEveryOrder":               onPlayPage(pageGivesEveryOrder),
+		"PlayerFightsDiesAndRespawns":   onPlayPage(pagePlayerFightsDiesAndRespawns),
+		"SaysWhyItCannotPlay":           onPlayPage(pageSaysWhyItCannotPlay),
+		"BehindAnAdminToken":            onPlayPage(pageBehindAnAdminToken),
+		"ReconnectsToARestartedServer":  onPlayPage(pageReconnectsToARestartedServer),
+		"OutlivesTheNodesOfACluster":    onPlayPage(pageOutlivesTheNodesOfACluster),
+	})
+}
 
 // onlooker logs in a Go client that stands at a spot.
 func onlooker(t *testing.T, s *server, options client.Options, at region.Vec3) *client.Client {
@@ -30,8 +43,7 @@ func inView(r *client.Replica, kind, name string) *client.Entity {
 	return nil
 }
 
-func TestBrowserCrossesABorderKillsAndResumes(t *testing.T) {
-	page := newPlayPage(t)
+func pageCrossesABorderKillsAndResumes(t *testing.T, page playPage) {
 	s := newShell(t).serveGlade()
 	page.Open(s.playURL())
 	name := page.entered()
@@ -115,8 +127,7 @@ func TestBrowserCrossesABorderKillsAndResumes(t *testing.T) {
 	page.Screenshot("map-handoff")
 }
 
-func TestBrowserGivesEveryOrder(t *testing.T) {
-	page := newPlayPage(t)
+func pageGivesEveryOrder(t *testing.T, page playPage) {
 	s := newShell(t).serveGlade()
 	page.Open(s.playURL())
 	page.entered()
@@ -182,8 +193,7 @@ func TestBrowserGivesEveryOrder(t *testing.T) {
 	}
 }
 
-func TestBrowserPlayerFightsDiesAndRespawns(t *testing.T) {
-	page := newPlayPage(t)
+func pagePlayerFightsDiesAndRespawns(t *testing.T, page playPage) {
 	// One blow of a player kills, but units would need many minutes.
 	const combat = "WORLDMESH_GAME_COMBAT_"
 	s := newShell(t, combat+"HEALTH=30000", combat+"DAMAGE=30000").serveGlade()

@@ -1,109 +1,93 @@
-// Package browsertest gives a test a real, headless Chromium of its own.
+// Package browsertest runs tests in real, headless browsers, Chromium and Firefox, through
+// WebDriver BiDi.
+//
+// The programs are $WORLDMESH_CHROMIUM with $WORLDMESH_CHROMEDRIVER, and $WORLDMESH_FIREFOX, or
+// else those on the PATH. Without one its tests are skipped, or fail if CI=true.
 package browsertest
 
 import (
 	"context"
+	"maps"
 	"os"
-	"os/exec"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/chromedp/chromedp"
 )
 
-const (
-	binaryVariable = "WORLDMESH_CHROMIUM"
-	// patience only bounds a hang, so it is generous to a loaded machine.
-	patience = 90 * time.Second
-	// loopbackOnly keeps the browser, and any page, from reaching another machine.
-	loopbackOnly = "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
-)
+// patience only bounds a hang, so it is generous to a loaded machine.
+const patience = 90 * time.Second
 
-// Page is the one tab of a browser. Only the test's own goroutine may use it, since its methods
-// can fail the test.
-type Page struct {
-	t   testing.TB
-	ctx context.Context
+// Tests are tests by their names. They are a plain value.
+type Tests map[string]func(t *testing.T, page *Page)
 
-	// allowed is read by the goroutine that watches the console.
-	mu      sync.Mutex
-	allowed []string
-
-	shift bool
+// Run runs every test in every browser, as the subtests BROWSER/NAME. The browsers run side by
+// side, and each is started once.
+//
+// A test gets a blank page of 1280x800 that shares no storage with any other. An uncaught
+// exception, an error on the console, a failed request or a breach of the page's security policy
+// fails the test.
+func Run(t *testing.T, tests Tests) {
+	t.Helper()
+	for _, name := range slices.Sorted(maps.Keys(launchers)) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := launch(t, name)
+			for _, test := range slices.Sorted(maps.Keys(tests)) {
+				t.Run(test, func(t *testing.T) { tests[test](t, b.newPage(t)) })
+			}
+		})
+	}
 }
 
-// Start runs a browser with a blank page of 1280x800 until the test ends. An uncaught exception
-// or an error on the console, such as a failed request, fails the test.
-//
-// The binary is $WORLDMESH_CHROMIUM, or Chromium on the PATH. Without one the test is skipped, or
-// fails if CI=true.
-func Start(t testing.TB) *Page {
+type browser struct {
+	*connection
+	name string
+
+	mu sync.Mutex
+	// pages are the open ones, by the id of their tab.
+	pages map[string]*Page
+}
+
+func launch(t *testing.T, name string) *browser {
 	t.Helper()
-	// chromedp turns the sandbox off for root alone, who cannot have it.
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findBinary(t)), chromedp.DisableGPU,
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", loopbackOnly), chromedp.WSURLReadTimeout(patience))
-	allocator, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(allocator)
-	p := &Page{t: t, ctx: ctx}
-	var watcher sync.WaitGroup
-	t.Cleanup(func() {
-		closing, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		_ = chromedp.Cancel(closing) // a browser that will not close is killed next
-		closeTab()
-		stopBrowser()
-		watcher.Wait()
-	})
-	if err := chromedp.Do(ctx); err != nil {
-		t.Fatalf("cannot start Chromium: %v", err)
+	// Chromium puts a socket in there, for whose address the path of t.TempDir can be too long.
+	home, err := os.MkdirTemp("", name) //nolint:usetesting // see above
+	if err != nil {
+		t.Fatal(err)
 	}
-	console := chromedp.Console(ctx)
-	watcher.Go(func() {
-		for message, err := range console {
-			// Once the test is over its servers stop, of which a page may well complain.
-			if err != nil || t.Context().Err() != nil {
-				return
-			}
-			if (message.IsException() || message.Type == chromedp.ConsoleError) && !p.allows(message.Text) {
-				t.Errorf("the page reported an error: %s (%s)", message.Text, message.URL)
-			}
-		}
+	t.Cleanup(func() { _ = os.RemoveAll(home) }) // a dying process may still write to it
+	port, capabilities := launchers[name](t, home)
+	b := &browser{name: name, pages: map[string]*Page{}}
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	if b.connection, err = dial(ctx, "ws://127.0.0.1:"+port+"/session", b.onEvent); err != nil {
+		t.Fatalf("cannot drive %s: %v", name, err)
+	}
+	t.Cleanup(b.close)
+	if err := b.call("session.new", object{"capabilities": object{"alwaysMatch": capabilities}}, nil); err != nil {
+		t.Fatalf("cannot start %s: %v", name, err)
+	}
+	return b
+}
+
+func (b *browser) newPage(t testing.TB) *Page {
+	t.Helper()
+	p := &Page{t: t, browser: b}
+	var made struct{ UserContext, Context string }
+	p.call("browser.createUserContext", object{}, &made)
+	t.Cleanup(func() {
+		b.mu.Lock()
+		delete(b.pages, p.tab)
+		b.mu.Unlock()
+		p.call("browser.removeUserContext", object{"userContext": made.UserContext}, nil)
 	})
+	p.call("browsingContext.create", object{"type": "tab", "userContext": made.UserContext}, &made)
+	p.tab = made.Context
+	b.mu.Lock()
+	b.pages[p.tab] = p
+	b.mu.Unlock()
+	p.watch()
 	p.Resize(1280, 800, 1)
 	return p
-}
-
-// AllowErrors lets the page report errors that hold one of the texts, from now on.
-func (p *Page) AllowErrors(texts ...string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.allowed = append(p.allowed, texts...)
-}
-
-func (p *Page) allows(message string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.ContainsFunc(p.allowed, func(text string) bool { return strings.Contains(message, text) })
-}
-
-func findBinary(t testing.TB) string {
-	t.Helper()
-	if path := os.Getenv(binaryVariable); path != "" {
-		return path
-	}
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	const remedy = "run `make test`, install Chromium, or set " + binaryVariable
-	if os.Getenv("CI") == "true" {
-		t.Fatalf("%s needs Chromium, and CI=true allows no skip: %s", t.Name(), remedy)
-	}
-	t.Skipf("skipped %s, which needs Chromium: %s", t.Name(), remedy)
-	return ""
 }

@@ -1,71 +1,76 @@
 package browsertest
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"testing"
 	"time"
-
-	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/chromedp"
 )
 
 // screenshotsVariable names the folder in which Screenshot saves.
 const screenshotsVariable = "WORLDMESH_SCREENSHOTS"
 
-func run[T any](p *Page, what string, action chromedp.Action[T]) T {
-	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
-	defer cancel()
-	result, err := chromedp.Run(ctx, action)
-	if err != nil {
-		p.t.Fatalf("%s: %v", what, err)
-	}
-	return result
+// Page is a tab. Only its test's own goroutine may use it, since its methods can fail the test.
+type Page struct {
+	t       testing.TB
+	browser *browser
+	tab     string
+	// allowed is guarded by the browser's lock.
+	allowed []string
 }
 
-func call[P, R any](p *Page, what string, command cdp.Command[P, R], params P) {
+func (p *Page) call(method string, params object, result any) {
 	p.t.Helper()
-	run(p, what, func(ctx context.Context, _ *chromedp.Target) (R, error) { return chromedp.Call(ctx, command, params) })
+	if err := p.browser.call(method, params, result); err != nil {
+		p.t.Fatalf("%v (%.200v)", err, params)
+	}
 }
 
 // Open loads a page.
 func (p *Page) Open(url string) {
 	p.t.Helper()
-	run(p, "opening "+url, chromedp.Navigate(url))
+	p.call("browsingContext.navigate", object{"context": p.tab, "url": url, "wait": "complete"}, nil)
 }
 
 // Reload loads the page again.
 func (p *Page) Reload() {
 	p.t.Helper()
-	run(p, "reloading", chromedp.Reload())
+	p.call("browsingContext.reload", object{"context": p.tab, "wait": "complete"}, nil)
 }
 
 // Resize sets the size of the page in CSS pixels, and how many of the screen's make one.
 func (p *Page) Resize(width, height int64, density float64) {
 	p.t.Helper()
-	run(p, "resizing", chromedp.EmulateViewport(width, height, chromedp.EmulateScale(density)))
+	p.call("browsingContext.setViewport", object{"context": p.tab, "viewport": object{"width": width, "height": height}, "devicePixelRatio": density}, nil)
 }
 
 // BeforeLoad runs a script ahead of every page that is opened from now on.
 func (p *Page) BeforeLoad(script string) {
 	p.t.Helper()
-	call(p, "adding a script", page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: script})
+	p.call("script.addPreloadScript", object{"functionDeclaration": "() => {" + script + "}", "contexts": []string{p.tab}}, nil)
 }
 
-// Eval evaluates JavaScript, and awaits it if it is a promise. Unless result is nil, it decodes
-// the value into it as JSON.
+// Eval evaluates a JavaScript expression, and awaits it if it is a promise. Unless result is nil,
+// it decodes the value into it as JSON.
 func (p *Page) Eval(expression string, result any) {
 	p.t.Helper()
-	value := run(p, "evaluating "+expression, chromedp.Evaluate[[]byte](expression, chromedp.EvalAwaitPromise))
+	var answer struct {
+		Result           struct{ Value string }
+		ExceptionDetails *struct{ Text string }
+	}
+	p.call("script.evaluate", object{
+		"expression": "(async () => JSON.stringify(await (" + expression + ")))()", "awaitPromise": true, "target": object{"context": p.tab},
+	}, &answer)
+	if answer.ExceptionDetails != nil {
+		p.t.Fatalf("evaluating %s: %s", expression, answer.ExceptionDetails.Text)
+	}
 	if result == nil {
 		return
 	}
-	if err := json.Unmarshal(value, result); err != nil {
-		p.t.Fatalf("%s is %s: %v", expression, value, err)
+	if err := json.Unmarshal([]byte(answer.Result.Value), result); err != nil {
+		p.t.Fatalf("%s is %q: %v", expression, answer.Result.Value, err)
 	}
 }
 
@@ -88,7 +93,7 @@ func (p *Page) UntilText(selector, text string) {
 // UntilFunc calls done until it returns true. If it never does, the failure quotes the page.
 func (p *Page) UntilFunc(what string, done func() bool) {
 	p.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(25 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			var text string
 			p.Eval("document.body.innerText", &text)
@@ -98,15 +103,16 @@ func (p *Page) UntilFunc(what string, done func() bool) {
 	}
 }
 
-// Screenshot saves the page as NAME.png, if $WORLDMESH_SCREENSHOTS names a folder for it.
+// Screenshot saves the page as BROWSER-NAME.png, if $WORLDMESH_SCREENSHOTS names a folder for it.
 func (p *Page) Screenshot(name string) {
 	p.t.Helper()
 	folder := os.Getenv(screenshotsVariable)
 	if folder == "" {
 		return
 	}
-	image := run(p, "taking a screenshot", chromedp.CaptureScreenshot())
-	if err := os.WriteFile(filepath.Join(folder, name+".png"), image, 0o644); err != nil {
+	var image struct{ Data []byte }
+	p.call("browsingContext.captureScreenshot", object{"context": p.tab}, &image)
+	if err := os.WriteFile(filepath.Join(folder, p.browser.name+"-"+name+".png"), image.Data, 0o644); err != nil {
 		p.t.Fatalf("%s must name a folder: %v", screenshotsVariable, err)
 	}
 }

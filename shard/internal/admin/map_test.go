@@ -25,11 +25,18 @@ func pixelOf(page *browsertest.Page, at region.Vec3) browsertest.Point {
 
 const shows = `document.getElementById("map").dataset.shows`
 
-func TestTheMapInABrowser(t *testing.T) {
+func TestBrowser(t *testing.T) {
+	browsertest.Run(t, browsertest.Tests{
+		"TheMapShowsTheWorld":                       theMapShowsTheWorld,
+		"TheMapOfManyEntitiesCostsNothingUnwatched": theMapOfManyEntitiesCostsNothingUnwatched,
+		"AnotherSitesPageGetsNothing":               anotherSitesPageGetsNothing,
+	})
+}
+
+func theMapShowsTheWorld(t *testing.T, page *browsertest.Page) {
 	const hostile = `<img src=x onerror=window.hit=1>`
 	w, lair := startWorldAt(t, "sésame", watchedPeriod), region.Vec3{X: -400, Y: 9000}
 	w.join(t, hostile, lair)
-	page := browsertest.Start(t)
 	page.AllowErrors("status of 401")
 	page.Open("http://" + w.address)
 	page.UntilText("#login", "needs its admin token")
@@ -79,10 +86,9 @@ func TestTheMapInABrowser(t *testing.T) {
 	page.Until(`!document.getElementById("handoffs").textContent.includes("<img")`)
 }
 
-func TestTheMapOfManyEntitiesCostsNothingUnwatched(t *testing.T) {
+func theMapOfManyEntitiesCostsNothingUnwatched(t *testing.T, page *browsertest.Page) {
 	w := startWorldAt(t, "", watchedPeriod)
 	w.graze(t)
-	page := browsertest.Start(t)
 	// Anything that the map asks of a region is a command, and it asks something every second.
 	awaitQuiet := func() {
 		t.Helper()
@@ -93,7 +99,7 @@ func TestTheMapOfManyEntitiesCostsNothingUnwatched(t *testing.T) {
 		})
 	}
 	setHidden := func(hidden bool) {
-		page.Eval(fmt.Sprintf(`Object.defineProperty(document, "hidden", {value: %v, configurable: true});
+		page.Eval(fmt.Sprintf(`Object.defineProperty(document, "hidden", {value: %v, configurable: true}),
 			document.dispatchEvent(new Event("visibilitychange"))`, hidden), nil)
 	}
 	page.Open("http://" + w.address)
@@ -140,8 +146,7 @@ const ways = {
 window.worked = Promise.all(Object.entries(ways).map(([name, way]) => way().then(() => name, () => []))).then(all => all.flat());
 </script><a href="TARGET/">the map</a>`
 
-func TestAnotherSitesPageInABrowser(t *testing.T) {
-	page := browsertest.Start(t)
+func anotherSitesPageGetsNothing(t *testing.T, page *browsertest.Page) {
 	page.AllowErrors("") // each refusal is one
 	for _, token := range []string{"", "sesame"} {
 		w := startWorldAt(t, token, watchedPeriod)
