@@ -32,8 +32,8 @@ func botsCommand(app *cli.App) *cobra.Command {
 		Args:    cli.NoArguments,
 		RunE: func(c *cobra.Command, _ []string) error {
 			switch {
-			case options.Players < 1:
-				return errors.New("--players must be 1 or more")
+			case options.Players < 1 || options.Players > cli.MostPlayers:
+				return fmt.Errorf("--players must be 1 or more, up to %d", cli.MostPlayers)
 			case duration <= 0 || options.Delay < 0 || options.Churn < 0:
 				return errors.New("--duration must be above 0, and --delay and --churn not below")
 			case !(options.Loss >= 0 && options.Loss < 1):
