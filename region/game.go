@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
@@ -86,13 +87,24 @@ func (g *Game) Phase(name string) *Phase {
 func (g *Game) OnStart(start func(c *Ctx)) { g.program.starts = append(g.program.starts, start) }
 
 // Share sends value to every client at login, as JSON. It is for static data, such as terrain
-// or what a client needs to predict its own movement.
+// or what a client needs to predict its own movement. All that a game shares and declares may take
+// 32 MiB as JSON.
 func (g *Game) Share(name string, value any) {
 	data, err := json.Marshal(value)
 	if err != nil {
 		g.failf("sharing %q: %w", name, err)
 	}
 	g.program.rules.Shared[name] = data
+}
+
+// checkDescription refuses a game that no client could log in to.
+func (g *Game) checkDescription() {
+	if len(g.errs) > 0 {
+		return
+	}
+	if err := wire.Describe(&g.program.rules).Check(); err != nil {
+		g.failf("its description cannot be sent to clients: %w", err)
+	}
 }
 
 func (g *Game) failf(format string, args ...any) {

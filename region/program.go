@@ -65,9 +65,9 @@ func Compile(name string, settings world.Settings, define func(*Game) error) (co
 	if !(g.MaxStep > 0 && g.MaxStep <= world.MaxMaxStep) {
 		g.failf("MaxStep is %g: it must be above 0 and at most %d", g.MaxStep, world.MaxMaxStep)
 	}
-	if len(g.errs) > 0 {
+	p.rules.Reach, p.rules.MaxStep = g.Reach, g.MaxStep
+	if g.checkDescription(); len(g.errs) > 0 {
 		return nil, fmt.Errorf("game %q: %w", name, errors.Join(g.errs...))
 	}
-	p.rules.Reach, p.rules.MaxStep = g.Reach, g.MaxStep
 	return p, nil
 }

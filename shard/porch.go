@@ -47,7 +47,7 @@ type visit struct {
 var errBetweenEras = wire.Refuse(wire.CodeUnavailable, "the server is joining or recovering the world: try again shortly")
 
 // Admit implements door.Lobby.
-func (p *porch) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, welcome func([]byte) error) (door.Stay, error) {
+func (p *porch) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, welcome func(*wire.Welcome) error) (door.Stay, error) {
 	p.mu.Lock()
 	e := p.era
 	p.mu.Unlock()
@@ -103,7 +103,7 @@ func (g *guest) readmit(e *era) {
 	defer g.entering.Unlock()
 	ctx, cancel := context.WithTimeout(e.ctx, readmitTimeout+2*e.shard.config.Cluster.FailureTimeout)
 	defer cancel()
-	stay, err := e.lobby.Readmit(ctx, g.who, g.peer, func(welcome []byte) error { return g.peer.Restart(ctx, welcome) })
+	stay, err := e.lobby.Readmit(ctx, g.who, g.peer, func(welcome *wire.Welcome) error { return g.peer.Restart(ctx, welcome) })
 
 	p := g.porch
 	p.mu.Lock()

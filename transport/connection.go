@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -17,14 +19,15 @@ import (
 	"github.com/worldmesh/worldmesh/internal/wire"
 )
 
-// connection is one client. It implements door.Peer. This file is its login and its end,
-// receive.go the way in, and send.go the way out.
+// connection is one client. It implements door.Peer. This file is its start and its end,
+// login.go its welcome, receive.go the way in, and send.go the way out.
 type connection struct {
 	server    *server
 	datagrams datagrams
 	out       outlet
 	restarts
 	window
+	inputs inputCounter
 
 	quic *quic.Conn
 	// browser is nil for raw QUIC.
@@ -32,9 +35,16 @@ type connection struct {
 	stay    door.Stay
 	// welcomed is set once the login's messages are on the stream.
 	welcomed, closing atomic.Bool
-	// told and sentAtBeat belong to the server's roster.
+	// revision is the client's, and description the hash of the world that it was welcomed to.
+	// Neither changes after the login.
+	revision    int
+	description string
+	// welcomeEnd is where in the outlet's queue the last welcome ends.
+	welcomeEnd atomic.Uint64
+	// told, sentAtBeat and confirmed belong to the server's roster.
 	told       *[]byte
 	sentAtBeat uint32
+	confirmed  uint64
 }
 
 // datagrams and stream are what raw QUIC and WebTransport have in common.
@@ -88,16 +98,14 @@ func (c *connection) play(login context.Context, opened stream) error {
 	if refusal != nil {
 		return refusal
 	}
-	c.stay, err = c.server.options.Lobby.Admit(login, hello, c, func(welcome []byte) error {
-		c.told = c.server.roster.nodes.Load()
-		c.announce(welcome)
-		c.announce(*c.told)
-		c.welcomed.Store(true)
-		return context.Cause(c.quic.Context())
+	c.revision = min(max(hello.Revision, 0), wire.Revision)
+	stay, err := c.server.options.Lobby.Admit(login, hello, c, func(welcome *wire.Welcome) error {
+		return c.greet(welcome, hello.WorldSHA256)
 	})
 	if err != nil {
 		return err
 	}
+	c.stay = stay
 	defer c.stay.Drop()
 	c.server.roster.add(c)
 	defer c.server.roster.remove(c)
@@ -122,20 +130,33 @@ func (c *connection) logout() error {
 
 // end closes the connection for the reason err, and waits until it is gone.
 func (c *connection) end(err error) {
+	if c.browser != nil && c.browser.hungUp(err) {
+		err = fmt.Errorf("%w: %w", net.ErrClosed, err)
+	}
+	if c.stay == nil || c.proven.Load() == 0 && c.isDownloading() {
+		c.server.loginFailed(c.quic.RemoteAddr(), err)
+	}
+	if why := c.server.refusalFor(err); why != nil {
+		c.Close(why)
+	}
+	<-c.quic.Context().Done()
+}
+
+// refusalFor returns what to tell a client whose connection ends for the reason err, or nil if it is gone.
+func (s *server) refusalFor(err error) *wire.Refusal {
 	refusal, refused := errors.AsType[*wire.Refusal](err)
 	switch {
 	case refused:
-		c.Close(refusal)
-	case errors.Is(err, net.ErrClosed), c.browser != nil && c.browser.hungUp(err):
+		return refusal
+	case errors.Is(err, net.ErrClosed):
 		// A stream fails a moment before its connection counts as closed, and hanging up is no offence.
+		return nil
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
-		c.Close(wire.Refuse(wire.CodeTooSlow, "the login took more than %s", c.server.options.Limits.LoginTimeout))
+		return wire.Refuse(wire.CodeTooSlow, "the login took more than %s", s.options.Limits.LoginTimeout)
 	case errors.Is(err, io.EOF):
-		c.Close(wire.Refuse(wire.CodeProtocol, "the stream must stay open"))
-	default:
-		c.Close(wire.Refuse(wire.CodeProtocol, "%v", err))
+		return wire.Refuse(wire.CodeProtocol, "the stream must stay open")
 	}
-	<-c.quic.Context().Done()
+	return wire.Refuse(wire.CodeProtocol, "%v", err)
 }
 
 // overLimit closes the connection of a client that is over the named limit, and returns why.
@@ -151,8 +172,9 @@ func (c *connection) Close(why *wire.Refusal) { c.close(why, why.Code.String()) 
 const (
 	// maxReason keeps the reason for a close within one packet.
 	maxReason = 500
-	// farewell is how long a client has to read a close message.
-	farewell = time.Second
+	// farewell is how long a client has to read a close message, and longFarewell how long while it
+	// is still working through what came before that.
+	farewell, longFarewell = time.Second, 8 * time.Second
 )
 
 func (c *connection) close(why *wire.Refusal, countAs string) {
@@ -163,6 +185,7 @@ func (c *connection) close(why *wire.Refusal, countAs string) {
 		c.server.options.Refused(countAs)
 	}
 	go func() {
+		c.closeInputs()
 		c.server.options.Log.Debug("closing a connection", "client", c.quic.RemoteAddr(), "code", why.Code, "reason", why.Reason)
 		brief := &wire.Refusal{Code: why.Code, Reason: strings.ToValidUTF8(why.Reason[:min(len(why.Reason), maxReason)], "")}
 		if c.browser != nil {
@@ -173,10 +196,11 @@ func (c *connection) close(why *wire.Refusal, countAs string) {
 	}()
 }
 
-// dismissRaw first tells a client that is to move so on the stream. QUIC's own close is not
-// repeated if it is lost, and a node that has left cannot answer what the client goes on sending.
+// dismissRaw first tells a client that has done nothing wrong so on the stream, behind its notices.
+// QUIC's own close discards those, and is not repeated if it is lost.
 func (c *connection) dismissRaw(why *wire.Refusal) {
-	if why.Code == wire.CodeMoved && c.welcomed.Load() {
+	orderly := slices.Contains([]wire.Code{wire.CodeMoved, wire.CodeShutdown, wire.CodeUnavailable, wire.CodeLoggedOut}, why.Code)
+	if orderly && c.welcomed.Load() {
 		if c.announce(why.Message()); c.hangsUp() {
 			return
 		}
@@ -186,10 +210,18 @@ func (c *connection) dismissRaw(why *wire.Refusal) {
 
 // hangsUp waits for a client to act on a close message, and reports whether it has.
 func (c *connection) hangsUp() bool {
-	select {
-	case <-c.quic.Context().Done():
-		return true
-	case <-time.After(farewell):
-		return false
+	for range longFarewell / farewell {
+		heard := c.quic.ConnectionStats().PacketsReceived
+		_, waiting := c.out.progress()
+		select {
+		case <-c.quic.Context().Done():
+			return true
+		case <-time.After(farewell):
+		}
+		// Only a client of a later revision is sure to hang up, once QUIC has got the message to it.
+		if c.quic.ConnectionStats().PacketsReceived == heard || waiting == 0 && (!c.welcomed.Load() || c.revision == 0) {
+			break
+		}
 	}
+	return false
 }

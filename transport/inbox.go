@@ -89,7 +89,7 @@ func (in *inbox) deliverHeld() error {
 			in.held, in.heldBytes = in.held[1:], in.heldBytes-len(message)
 			continue
 		}
-		if !waited && line != nil && message[0] == wire.InputMessage {
+		if !waited && line != nil && message[0] == wire.InputMessage && line.HasRequests() {
 			waited = true
 			in.server.options.Refused("request_queue_full")
 		}
@@ -117,7 +117,7 @@ func (in *inbox) deliver(line *door.Line, message []byte) (done bool, err error)
 	if err != nil {
 		return false, err
 	}
-	if err = line.ReceiveRequest(seen, item); errors.Is(err, door.ErrQueueFull) {
+	if err = in.inputs.pass(line, seen, item); errors.Is(err, door.ErrQueueFull) || errors.Is(err, errStopped) {
 		return false, nil
 	}
 	in.server.options.Traffic.RequestBytes.Add(uint64(len(message)))

@@ -193,7 +193,7 @@ func TestTokensAndNamesAreHandledAsDocumented(t *testing.T) {
 	wantClosed(t, try(t, sign(hs256, secret[1:], "world", time.Hour)), client.CodeDenied, "signature")
 	wantClosed(t, try(t, sign(jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, "world", time.Hour)), client.CodeDenied, "not signed")
 	wantClosed(t, try(t, resume("not base64!")), client.CodeDenied, "malformed")
-	wantClosed(t, try(t, s.options(strings.Repeat("n", 64))), client.CodeDenied, "1 to 63 bytes")
+	wantClosed(t, try(t, other.options(strings.Repeat("n", 64))), client.CodeDenied, "1 to 63 bytes")
 	madeUp, _ := token.NewResume("ann")
 	for _, foreign := range []string{madeUp, login(t, client.Dial, other.options("ann")).ResumeToken()} {
 		wantClosed(t, try(t, resume(foreign)), client.CodeSessionEnded, "")

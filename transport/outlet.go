@@ -1,58 +1,173 @@
 package transport
 
 import (
+	"encoding/binary"
 	"io"
 	"sync"
+	"unique"
 
 	"github.com/quic-go/quic-go"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
 )
 
 // outlet writes to a client's stream without ever blocking. What the stream cannot take at once
 // waits for a goroutine that lasts only until it is written. Any goroutine may use it.
+//
+// It takes a burst of any size, and judges the client by what becomes of it: see backlog.
 type outlet struct {
 	// mu is held only across calls that do not block.
 	mu sync.Mutex
 	// direct is nil for a browser, whose stream has only a write that blocks.
-	direct   *quic.Stream
-	stream   io.Writer
-	draining bool
-	backlog  []byte
+	direct *quic.Stream
+	stream io.Writer
+	// directBytes is what direct has taken since the last beat.
+	directBytes      int
+	draining, closed bool
+	queue            []segment
+	backlog
 }
+
+// segment is a part of the queue: some bytes of its own, and then some that other outlets share.
+type segment struct {
+	own    []byte
+	shared string
+	// pin lets other outlets find shared, if that is a notice.
+	pin unique.Handle[string]
+}
+
+const (
+	// maxDirectBytes bounds what QUIC copies between two beats, whatever window a client offers.
+	maxDirectBytes = 32 << 10
+	// shareAbove is the size from which one copy of a notice serves all clients that wait for it.
+	shareAbove = 128
+	// chunkBytes is written at a time, so it is the least progress that can be seen.
+	chunkBytes = 8 << 10
+)
 
 // padding is an empty frame.
 var padding = []byte{0}
 
-// post queues whole frames, which it keeps, unless more than limit bytes are waiting.
-func (o *outlet) post(frames []byte, limit int) bool {
+// post queues a message.
+func (o *outlet) post(message []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	switch {
-	case len(o.backlog) > limit:
-		return false
-	case o.draining:
-		o.backlog = append(o.backlog, frames...)
-	case o.direct == nil || o.direct.TryWriteAll(frames) != nil:
-		o.draining = true
-		go o.drain(frames)
+	if o.isIdle() && o.directBytes+len(message) <= maxDirectBytes && o.direct.TryWriteAll(wire.AppendFrame(nil, message)) == nil {
+		o.directBytes += len(message)
+		return
 	}
+	o.enqueueMessage(message)
+}
+
+// offer queues a message unless the client is behind, and reports whether it has. It never writes
+// directly, since what waits inside QUIC cannot be seen.
+func (o *outlet) offer(message []byte) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.isBehind() {
+		return false
+	}
+	o.enqueueMessage(message)
 	return true
+}
+
+// postParts queues a message whose middle is not copied, and returns where in the queue it ends.
+func (o *outlet) postParts(head []byte, middle string, tail []byte) (end uint64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	size := binary.AppendUvarint(nil, uint64(len(head)+len(middle)+len(tail)))
+	o.enqueue(segment{own: append(size, head...), shared: middle})
+	o.enqueue(segment{own: tail})
+	return o.queued
 }
 
 // pad writes padding, if that takes no goroutine.
 func (o *outlet) pad() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.direct != nil && !o.draining {
+	if o.isIdle() {
 		_ = o.direct.TryWriteAll(padding) // nothing depends on it
 	}
 }
 
-func (o *outlet) drain(frames []byte) {
-	for len(frames) > 0 {
-		_, _ = o.stream.Write(frames) // the readers notice a closed connection
-		o.mu.Lock()
-		frames, o.backlog = o.backlog, nil
-		o.draining = len(frames) > 0
-		o.mu.Unlock()
+// beat is called once in each wire.Heartbeat. It returns why the client is to be dropped, or nil.
+// If quiet is set, it makes sure that the client hears something.
+func (o *outlet) beat(quiet bool) *wire.Refusal {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.directBytes = 0
+	why := o.judge()
+	if why != nil {
+		o.abandon()
+	} else if quiet && !o.draining && (o.direct == nil || o.direct.TryWriteAll(padding) != nil) {
+		o.enqueue(segment{own: padding})
 	}
+	return why
+}
+
+// progress returns how many bytes have been through the queue, and how many wait in it.
+func (o *outlet) progress() (written, waiting uint64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.written, o.queued - o.written
+}
+
+// The methods from here to drain need the lock.
+
+func (o *outlet) isIdle() bool { return o.direct != nil && !o.draining && !o.closed }
+
+// abandon frees the queue. A message may have been cut, so nothing can follow.
+func (o *outlet) abandon() { o.closed, o.queue = true, nil }
+
+func (o *outlet) enqueueMessage(message []byte) {
+	if len(message) < shareAbove {
+		o.enqueue(segment{own: wire.AppendFrame(nil, message)})
+		return
+	}
+	pin := unique.Make(string(message))
+	o.enqueue(segment{binary.AppendUvarint(nil, uint64(len(message))), pin.Value(), pin})
+}
+
+// enqueue copies next.own.
+func (o *outlet) enqueue(next segment) {
+	if o.closed {
+		return
+	}
+	o.queued += uint64(len(next.own) + len(next.shared))
+	if n := len(o.queue); n == 0 || o.queue[n-1].shared != "" || len(o.queue[n-1].own) >= chunkBytes {
+		o.queue = append(o.queue, segment{})
+	}
+	last := &o.queue[len(o.queue)-1]
+	last.own, last.shared, last.pin = append(last.own, next.own...), next.shared, next.pin
+	if !o.draining {
+		o.draining = true
+		go o.drain()
+	}
+}
+
+// dequeue moves the start of the queue to chunk.
+func (o *outlet) dequeue(chunk []byte) []byte {
+	for len(o.queue) > 0 && len(chunk) < chunkBytes {
+		first := &o.queue[0]
+		chunk, first.own = append(chunk, first.own...), nil
+		n := min(len(first.shared), max(chunkBytes-len(chunk), 0))
+		if chunk, first.shared = append(chunk, first.shared[:n]...), first.shared[n:]; first.shared == "" {
+			*first, o.queue = segment{}, o.queue[1:]
+		}
+	}
+	return chunk
+}
+
+func (o *outlet) drain() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for chunk := o.dequeue(nil); len(chunk) > 0; chunk = o.dequeue(chunk[:0]) {
+		o.mu.Unlock()
+		n, err := o.stream.Write(chunk)
+		o.mu.Lock()
+		if o.written += uint64(n); err != nil {
+			o.abandon() // the readers notice a closed connection
+		}
+	}
+	o.draining, o.queue = false, nil
 }

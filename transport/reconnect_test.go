@@ -124,7 +124,7 @@ func TestAClientWhoseSessionHasEndedLogsInAfresh(t *testing.T) {
 	} {
 		ann, g := n.dial(client.Dial, options)
 		expire(g)
-		if g = s.back(ann); g.hello != want {
+		if g = s.back(ann); g.hello.Guest != want.Guest || g.hello.Token != want.Token || g.hello.Resume != "" {
 			t.Errorf("the client said %+v, want %+v", g.hello, want)
 		}
 		ann.Close()

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
 )
 
 // restarts matches a client's answers with the welcomes that followed its first.
@@ -21,16 +23,23 @@ type restarts struct {
 }
 
 // Restart implements door.Peer.
-func (c *connection) Restart(ctx context.Context, welcome []byte) error {
+func (c *connection) Restart(ctx context.Context, welcome *wire.Welcome) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
+	}
+	if _, hash := welcome.World.Encoded(); hash != c.description {
+		// The inputs that are under way would run as others.
+		return wire.Refuse(wire.CodeUnavailable, "the game has changed: connect again")
 	}
 	answered := make(chan struct{})
 	c.mu.Lock()
 	c.era.Add(1)
 	c.answered = answered
-	c.announce(welcome)
+	err := c.sendWelcome(welcome, c.description)
 	c.mu.Unlock()
+	if err != nil {
+		return err
+	}
 	select {
 	case <-answered:
 		return nil

@@ -116,9 +116,9 @@ func TestDatagramsFromBeforeARestartAreDropped(t *testing.T) {
 	}
 
 	// The client's half: a snapshot that the welcome has overtaken.
-	replica, err := local.NewClient(s.welcome(1000), client.Handlers{})
+	replica, err := local.NewClient(s.welcome(1000).Message(), client.Handlers{})
 	must(t, err)
-	must(t, replica.ReceiveMessage(s.welcome(900)))
+	must(t, replica.ReceiveMessage(s.welcome(900).Message()))
 	if must(t, replica.ReceiveDatagram(g.snapshot(), time.Now())); replica.Self() != nil {
 		t.Error("a client applied a snapshot from before the restart")
 	}

@@ -19,6 +19,8 @@ type roster struct {
 	mu      sync.Mutex
 	clients map[*connection]struct{}
 	others  []wire.Endpoint
+
+	failures failureLog
 }
 
 func (r *roster) add(c *connection) {
@@ -41,15 +43,19 @@ func (r *roster) tell(c *connection) {
 	}
 }
 
-// beat reassures the clients that have had no snapshot since the last beat.
+// beat reassures the clients that have had no snapshot since the last beat, confirms their inputs,
+// and drops those that do not read.
 func (r *roster) beat() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for c := range r.clients {
-		if sent := c.sent.Load(); sent != c.sentAtBeat {
-			c.sentAtBeat = sent
-		} else {
-			c.out.post(padding, 0)
+		sent := c.sent.Load()
+		why := c.out.beat(sent == c.sentAtBeat)
+		if c.sentAtBeat = sent; why == nil {
+			c.confirmInputs()
+		} else if !c.closing.Load() {
+			c.Close(why)
+			r.failures.note(c.server, "dropped a client that is too far behind", c.quic.RemoteAddr(), why)
 		}
 	}
 }

@@ -36,8 +36,6 @@ const (
 	sendGroup = 16
 	// maxUnproven is reached after about half a minute without an acknowledgement.
 	maxUnproven = 256
-	// maxBacklog is how many bytes of notices may wait beyond the client's flow-control window.
-	maxBacklog = 256 << 10
 )
 
 // seal ties a receipt to its snapshot's number.
@@ -47,6 +45,9 @@ func seal(seq uint16, receipt uint32) uint32 { return receipt ^ uint32(seq)<<16 
 func (c *connection) SendSnapshot(datagram []byte) {
 	count, random := c.sent.Load()+1, rand.Uint32()
 	unproven := count - c.proven.Load()
+	if unproven > safeUnproven && c.isDownloading() {
+		return // the client cannot acknowledge anything before it has its welcome
+	}
 	if unproven >= maxUnproven {
 		c.Close(wire.Refuse(wire.CodeTooSlow, "the client has stopped acknowledging snapshots"))
 		return
@@ -91,15 +92,19 @@ func (w *window) prove(ack wire.Ack, era uint32) bool {
 }
 
 // SendMessage implements view.Sink.
-func (c *connection) SendMessage(message []byte) { c.send(message, maxBacklog) }
-
-// announce sends a message of the transport's own, which can follow the largest of welcomes.
-func (c *connection) announce(message []byte) { c.send(message, maxBacklog+wire.MaxServerMessage) }
-
-// send drops a client that has no room for a message, since the message cannot be dropped.
-func (c *connection) send(message []byte, backlog int) {
-	c.server.options.Traffic.MessageBytes.Add(uint64(len(message)))
-	if !c.out.post(wire.AppendFrame(nil, message), backlog) {
-		c.Close(wire.Refuse(wire.CodeTooSlow, "the client has stopped reading its stream"))
+func (c *connection) SendMessage(message []byte) {
+	traffic := c.server.options.Traffic
+	if message[0]&wire.Droppable == 0 {
+		c.announce(message)
+	} else if c.out.offer(append([]byte{wire.NoticeMessage}, message[1:]...)) {
+		traffic.MessageBytes.Add(uint64(len(message)))
+	} else {
+		traffic.DroppedNotices.Add(1)
 	}
+}
+
+// announce sends a message that must arrive.
+func (c *connection) announce(message []byte) {
+	c.server.options.Traffic.MessageBytes.Add(uint64(len(message)))
+	c.out.post(message)
 }

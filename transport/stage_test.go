@@ -1,6 +1,7 @@
 package transport_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -25,6 +26,8 @@ type stage struct {
 	t      *testing.T
 	rules  *world.Rules
 	guests chan *guest
+	// world, if not nil, is the description in every welcome.
+	world *wire.World
 
 	mu      sync.Mutex
 	issued  int
@@ -89,17 +92,17 @@ func (s *stage) cluster(size int, change ...func(*edge.ServerOptions)) (nodes []
 const avatar = world.ID(77)
 
 // welcome spends the last resume token.
-func (s *stage) welcome(tick world.Tick) []byte {
+func (s *stage) welcome(tick world.Tick) *wire.Welcome {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.issued++
 	s.resume = fmt.Sprint("resume", s.issued)
-	return (&wire.Welcome{
-		Version: wire.Version, Player: "ann", Avatar: avatar, ResumeToken: s.resume, Tick: tick, World: wire.Describe(s.rules),
-	}).Message()
+	return &wire.Welcome{
+		Version: wire.Version, Player: "ann", Avatar: avatar, ResumeToken: s.resume, Tick: tick, World: cmp.Or(s.world, wire.Describe(s.rules)),
+	}
 }
 
-func (n *node) Admit(_ context.Context, hello wire.Hello, peer door.Peer, welcome func([]byte) error) (door.Stay, error) {
+func (n *node) Admit(_ context.Context, hello wire.Hello, peer door.Peer, welcome func(*wire.Welcome) error) (door.Stay, error) {
 	s := n.stage
 	n.hellos.Add(1)
 	if refusal := n.refusal.Load(); refusal != nil {

@@ -7,6 +7,7 @@
 //
 //   - [Listen] takes players.
 //   - [Link] connects a node to the others.
+//   - [CheckCertificate] is for "config check".
 //   - [ServeEcho] and [PlayEcho] are the yardstick of "bench net".
 package transport
 

@@ -25,6 +25,7 @@ type Directory struct {
 	// sessions maps an avatar's id to its *Session.
 	sessions sync.Map
 	early    reorderBuffer
+	repeats  repeatTable
 
 	// mu orders changes to sessions, and the announcements of them.
 	mu    sync.Mutex
@@ -174,7 +175,7 @@ func (d *Directory) Tell(to world.ID, message []byte, tick world.Tick, order uin
 		d.eachAtHome(func(session *Session) { session.Tell(message, tick, order) })
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.broadcast(tellMessage(0, 0, message, tick, order))
+		d.broadcast(appendPlainNotice(tellHead(0, 0, tick, order), message))
 	}
 }
 

@@ -114,6 +114,9 @@ func (l *Line) ReceiveRequest(seen uint16, item []byte) error {
 // HasRequests reports whether the tick has yet to take a reliable input.
 func (l *Line) HasRequests() bool { return l.requests.len() > 0 }
 
+// WaitingRequests returns how many. It can lag while the seat is on another node.
+func (l *Line) WaitingRequests() int { return l.requests.len() }
+
 // ReceiveRelay takes a message for the avatar's viewers.
 func (l *Line) ReceiveRelay(payload []byte) error {
 	if len(payload) == 0 || len(payload) > wire.MaxRelay {

@@ -21,6 +21,8 @@ const (
 	tellKind
 	saveKind
 	leftKind
+	// Either way: see repeatTable.
+	clearKind
 )
 
 func begin(b []byte, kind byte, avatar world.ID) []byte {
@@ -40,9 +42,10 @@ func forgetMessage(avatar world.ID, stamp uint64) []byte {
 	return codec.AppendU64(begin(nil, forgetKind, avatar), stamp)
 }
 
-func tellMessage(avatar world.ID, serial uint64, message []byte, tick world.Tick, order uint32) []byte {
+// tellHead is a tell without its notice.
+func tellHead(avatar world.ID, serial uint64, tick world.Tick, order uint32) []byte {
 	b := codec.AppendU64(codec.AppendU64(begin(nil, tellKind, avatar), serial), tick)
-	return codec.AppendBytes(codec.AppendU32(b, order), message)
+	return codec.AppendU32(b, order)
 }
 
 func rowMessage(kind byte, avatar world.ID, row world.Row, tick world.Tick) []byte {
@@ -69,7 +72,9 @@ func (d *Directory) Receive(from space.NodeID, message []byte) error {
 			return line.takeProgress(from, turn, taken, snapshot)
 		}
 	case tellKind:
-		d.takeTell(avatar, &r)
+		d.takeTell(from, avatar, &r)
+	case clearKind:
+		d.repeats.takeClear(from)
 	case saveKind, leftKind:
 		d.takeRow(kind, avatar, &r)
 	default:
@@ -120,8 +125,8 @@ func (d *Directory) supersedes(avatar world.ID, stamp uint64) bool {
 	return old == nil || old.stamp.Load() < stamp || old.stamp.Load() == stamp && !old.announced()
 }
 
-func (d *Directory) takeTell(avatar world.ID, r *codec.Reader) {
-	serial, tick, order, message := r.U64(), world.Tick(r.U64()), r.U32(), r.Bytes()
+func (d *Directory) takeTell(from space.NodeID, avatar world.ID, r *codec.Reader) {
+	serial, tick, order, message := r.U64(), world.Tick(r.U64()), r.U32(), d.repeats.read(from, r)
 	if len(message) == 0 {
 		return
 	}

@@ -1,11 +1,11 @@
 package door
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"unique"
 
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -22,11 +22,12 @@ type reorderBuffer struct {
 	finished atomic.Uint64
 	mu       sync.Mutex
 	held     []heldNotice
+	buffer   []byte
 }
 
 type heldNotice struct {
 	line    *Line
-	message []byte
+	message unique.Handle[string]
 	tick    world.Tick
 	order   uint32
 }
@@ -39,13 +40,13 @@ func (n *heldNotice) due(finished uint64) bool {
 func (l *Line) SendNotice(message []byte, tick world.Tick, order uint32) {
 	if l.proxy != nil {
 		l.session.Tell(message, tick, order)
-	} else if d := l.session.directory.Load(); d == nil || !d.early.hold(heldNotice{l, message, tick, order}) {
+	} else if d := l.session.directory.Load(); d == nil || !d.early.hold(heldNotice{line: l, tick: tick, order: order}, message) {
 		l.sink.SendMessage(message)
 	}
 }
 
 // hold keeps a copy of a notice, or reports false if it may be sent now.
-func (b *reorderBuffer) hold(n heldNotice) bool {
+func (b *reorderBuffer) hold(n heldNotice, message []byte) bool {
 	if n.due(b.finished.Load()) {
 		return false
 	}
@@ -55,11 +56,7 @@ func (b *reorderBuffer) hold(n heldNotice) bool {
 		return false
 	}
 	// A notice to many comes once for each, and one copy serves them all.
-	if last := len(b.held) - 1; last >= 0 && bytes.Equal(b.held[last].message, n.message) {
-		n.message = b.held[last].message
-	} else {
-		n.message = bytes.Clone(n.message)
-	}
+	n.message = unique.Make(string(message))
 	b.held = append(b.held, n)
 	return true
 }
@@ -67,6 +64,7 @@ func (b *reorderBuffer) hold(n heldNotice) bool {
 // Finished says that every region of the world has finished a tick, and that all which they sent
 // here up to then has come. It must be called in order of tick.
 func (d *Directory) Finished(tick world.Tick) {
+	d.repeats.clear(d.courier)
 	b := &d.early
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -74,7 +72,8 @@ func (d *Directory) Finished(tick world.Tick) {
 	sent := 0
 	for ; sent < len(b.held) && b.held[sent].due(uint64(tick)); sent++ {
 		if n := &b.held[sent]; n.line.session.line.Load() == n.line {
-			n.line.sink.SendMessage(n.message)
+			b.buffer = append(b.buffer[:0], n.message.Value()...)
+			n.line.sink.SendMessage(b.buffer)
 		}
 	}
 	b.held = slices.Delete(b.held, 0, sent)

@@ -18,14 +18,17 @@ type Peer interface {
 	// Nothing may be sent to the sink meanwhile, and afterwards a fresh view numbers its snapshots
 	// from wire.FirstSeq. Stay.Line must not return that view's line before Restart has returned,
 	// or it would be handed acknowledgements and inputs that were meant for the old one.
-	Restart(ctx context.Context, welcome []byte) error
+	Restart(ctx context.Context, welcome *wire.Welcome) error
+	// StopInputs reads no more reliable inputs, for good, and returns once the world has taken those
+	// that were read, the connection has ended or ctx has. Close then has the client send the rest again.
+	StopInputs(ctx context.Context)
 }
 
 // Lobby decides who comes in. Any goroutine may use it.
 type Lobby interface {
 	// Admit logs a client in. It calls welcome with the first message for the client, before
 	// anything else can be sent to peer. An error that is a *wire.Refusal is for the client.
-	Admit(ctx context.Context, hello wire.Hello, peer Peer, welcome func(message []byte) error) (Stay, error)
+	Admit(ctx context.Context, hello wire.Hello, peer Peer, welcome func(*wire.Welcome) error) (Stay, error)
 }
 
 // Stay is one connection's part of a session.

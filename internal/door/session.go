@@ -128,7 +128,8 @@ func (s *Session) announce() {
 func (s *Session) Tell(message []byte, tick world.Tick, order uint32) {
 	switch line := s.line.Load(); {
 	case s.away != nil && s.away.serial != 0:
-		s.sendHome(tellMessage(s.avatar, s.away.serial, message, tick, order))
+		d := s.directory.Load()
+		d.repeats.post(d.courier, s.away.home, tellHead(s.avatar, s.away.serial, tick, order), message)
 	case s.away == nil && line != nil && !s.gone.Load():
 		line.SendNotice(message, tick, order)
 	}

@@ -38,14 +38,15 @@ func (w *Worker) Listen(v *View, f *frame.Frame, to Listener) {
 			if notice := &notices[n]; notice.Reliable {
 				w.buffer = wire.AppendNotice(w.buffer[:0], f.Tick, notice)
 				to.SendNotice(w.buffer, f.Tick, notice.Order)
-			} else {
-				w.holdNotice(v, i, notice)
+			} else if !w.holdNotice(v, i, notice) {
+				w.spillNotice(v, f, notice, to)
 			}
 		}
 	}
 }
 
-func (w *Worker) holdNotice(v *View, slot int, notice *world.Notice) {
+// holdNotice keeps a notice for the next snapshot, and reports whether that has room.
+func (w *Worker) holdNotice(v *View, slot int, notice *world.Notice) bool {
 	limit := maxNoticeBytes
 	if notice.Type == world.RelayNotice {
 		limit = maxRelayBytes
@@ -54,8 +55,21 @@ func (w *Worker) holdNotice(v *View, slot int, notice *world.Notice) {
 	limit = min(limit, int(v.budget.credit+v.budget.rate)/2)
 	held := append(wire.AppendRecordStart(v.notices, slot, wire.OpNotice), uint8(notice.Type))
 	if held = codec.AppendBytes(held, notice.Payload); len(held) > limit {
-		held = held[:len(v.notices)]
-		w.Stats.DroppedNotices++
+		v.notices = held[:len(v.notices)]
+		return false
 	}
 	v.notices = held
+	return true
+}
+
+// spillNotice sends a game's notice that its snapshot has no room for on the stream, unless the
+// client has stopped answering. The transport drops it if the stream is behind.
+func (w *Worker) spillNotice(v *View, f *frame.Frame, notice *world.Notice, to Listener) {
+	if notice.Type == world.RelayNotice || v.inFlight() >= window {
+		w.Stats.DroppedNotices++
+		return
+	}
+	w.buffer = wire.AppendNotice(w.buffer[:0], f.Tick, notice)
+	w.buffer[0] |= wire.Droppable
+	to.SendNotice(w.buffer, f.Tick, 0)
 }

@@ -83,3 +83,33 @@ func ReadInputMessage(body []byte) (seen uint16, item []byte, err error) {
 	}
 	return binary.LittleEndian.Uint16(body), body[2:], nil
 }
+
+// Taken tells a client how far the server has got with the reliable inputs of its connection. It is
+// a plain value.
+type Taken struct {
+	// Count is how many of them the world has taken, or the server has refused as invalid.
+	Count uint64
+	// Read is sent only if Final is set, as the connection ends. The inputs after that many will
+	// never run, and those between Count and Read may have.
+	Read  uint64
+	Final bool
+}
+
+// Message returns the counts as they are sent.
+func (t Taken) Message() []byte {
+	b := binary.AppendUvarint([]byte{TakenMessage}, t.Count)
+	if t.Final {
+		b = binary.AppendUvarint(b, t.Read)
+	}
+	return b
+}
+
+// ReadTaken reads such a message, after its first byte.
+func ReadTaken(body []byte) (t Taken, err error) {
+	r := codec.NewReader(body)
+	t.Count = r.Uvarint()
+	if t.Final = r.Len() > 0; t.Final {
+		t.Read = r.Uvarint()
+	}
+	return t, r.Err()
+}

@@ -13,4 +13,6 @@ type Traffic struct {
 	PacketsIn, PacketsOut, WireBytesIn, WireBytesOut atomic.Uint64
 	// DroppedSnapshots counts datagrams that a connection had no room for.
 	DroppedSnapshots atomic.Uint64
+	// DroppedNotices counts unreliable notices that a client was too far behind for.
+	DroppedNotices atomic.Uint64
 }

@@ -25,14 +25,15 @@ const (
 )
 
 type vectors struct {
-	Version int       `json:"version"`
-	Values  []value   `json:"values"`
-	Hello   message   `json:"hello"`
-	Welcome message   `json:"welcome"`
-	Session []step    `json:"session"`
-	Invalid []invalid `json:"invalid"`
-	Nodes   message   `json:"nodes"`
-	Eras    []era     `json:"eras"`
+	Version  int       `json:"version"`
+	Values   []value   `json:"values"`
+	Hello    message   `json:"hello"`
+	Welcome  message   `json:"welcome"`
+	Session  []step    `json:"session"`
+	Invalid  []invalid `json:"invalid"`
+	Nodes    message   `json:"nodes"`
+	Eras     []era     `json:"eras"`
+	Revision revision  `json:"revision"`
 }
 
 type value struct {
@@ -141,6 +142,7 @@ func TestTheEncodersProduceTheVectors(t *testing.T) {
 	v := vectors{
 		Version: wire.Version, Hello: messageOf((&wire.Hello{Version: wire.Version, Guest: "ada"}).Message()),
 		Welcome: messageOf(welcome), Session: session, Invalid: invalidSnapshots, Nodes: messageOf(someNodes.Message()),
+		Revision: revisionOf(t, welcome),
 	}
 	for _, restarts := range []wire.Era{0, 1, 15, 16, 17} {
 		first := []byte{wire.SnapshotDatagram, wire.InputsDatagram, wire.RelayDatagram}
@@ -213,6 +215,9 @@ func checkSession(t *testing.T, v vectors) {
 func TestTheManualShowsOnlyRealVectors(t *testing.T) {
 	v, _ := load(t)
 	known := map[string]bool{v.Hello.Frame + v.Hello.Hex: true}
+	for _, taken := range v.Revision.Taken {
+		known[taken.Frame+taken.Hex] = true
+	}
 	for _, s := range v.Session {
 		known[s.Hex] = true
 	}

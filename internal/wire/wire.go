@@ -15,6 +15,8 @@ import (
 const (
 	// Version is the protocol's version. A client states it in its hello.
 	Version = 1
+	// Revision counts the additions to that version. Each side states its own, or 0 by saying nothing.
+	Revision = 1
 	// ALPN names the protocol in the TLS handshake.
 	ALPN = "worldmesh"
 	// WebPath is where a browser opens its WebTransport session.
@@ -27,8 +29,12 @@ const (
 	MaxRelay = 400
 	// MaxClientMessage bounds a message on the stream to the server.
 	MaxClientMessage = world.MaxMessageBytes + 16
-	// MaxServerMessage bounds one from the server, of which the welcome is the longest.
-	MaxServerMessage = 4 << 20
+	// MaxDescription bounds the JSON of a World.
+	MaxDescription = 32 << 20
+	// MaxServerMessage bounds a message from the server, of which the welcome is the longest.
+	MaxServerMessage = MaxDescription + 64<<10
+	// MaxFirstRevisionMessage takes its place for a client of revision 0.
+	MaxFirstRevisionMessage = 4 << 20
 	// FirstSeq is where sequence numbers start: just below the wrap, so that a peer that
 	// mishandles it fails in its first second and not after half an hour.
 	FirstSeq = 1<<16 - 5
@@ -51,7 +57,12 @@ const (
 	ReadyMessage   = 6
 	NodesMessage   = 7
 	CloseMessage   = 8
+	TakenMessage   = 9
 )
+
+// Droppable marks the first byte of a notice message that need not reach a client which is behind.
+// It is cleared before the message is sent.
+const Droppable = 0x80
 
 // After reports whether sequence number a is later than b, across the wrap.
 func After(a, b uint16) bool { return int16(a-b) > 0 }

@@ -30,7 +30,8 @@ type Client struct {
 }
 
 // Do calls fn with the replica, which does not change meanwhile, and then sends what fn queued.
-// While the client is reconnecting, the replica stands still and nothing is sent.
+// While the client is reconnecting, the replica stands still, and reliable inputs wait for the next
+// connection.
 func (c *Client) Do(fn func(r *Replica)) {
 	if waiting := c.apply(fn); waiting != nil {
 		waiting.wakeWriter()

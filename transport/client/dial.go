@@ -87,7 +87,7 @@ func connect(ctx context.Context, options Options, dial dialFunc) (*Client, erro
 		return nil, err
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
-	c.link, c.replica = l, newReplica(l.welcome, options.Handlers)
+	c.link, c.replica = l, newReplica(l.welcome, options.Handlers, nil)
 	l.start()
 	c.keeper.Go(func() { c.keep(l) })
 	return c, nil
@@ -138,7 +138,10 @@ func (l *link) greet(hello wire.Hello) (err error) {
 	if l.stream, err = l.conn.OpenStreamSync(l.conn.Context()); err != nil {
 		return err
 	}
-	l.messages, hello.Version = bufio.NewReaderSize(l.stream, 256), wire.Version
+	l.messages, hello.Version = bufio.NewReaderSize(l, 256), wire.Version
+	if hello.Revision = wire.Revision; l.welcome != nil {
+		hello.WorldSHA256 = l.welcome.WorldSHA256
+	}
 	if _, err = l.stream.Write(wire.AppendFrame(nil, hello.Message())); err != nil {
 		return err
 	}
@@ -146,7 +149,7 @@ func (l *link) greet(hello wire.Hello) (err error) {
 	if err != nil {
 		return err
 	}
-	if l.welcome, err = wire.ReadWelcome(message); err != nil {
+	if l.welcome, err = wire.ReadWelcomeAfter(message, l.welcome); err != nil {
 		return err
 	}
 	if message, err = wire.ReadFrame(l.messages, wire.MaxServerMessage); err != nil {

@@ -36,6 +36,14 @@ var (
 	ErrReconnecting = errors.New("the client is reconnecting")
 	// ErrSilent is what Handlers.Disconnect gets for a node that stopped answering.
 	ErrSilent = errors.New("the server has fallen silent")
+	// ErrInDoubt is what Handlers.Undelivered gets for a reliable input whose connection ended before the
+	// server had confirmed it. It is not sent again, since it may have run.
+	ErrInDoubt = errors.New("the connection ended before the server confirmed the input")
+	// ErrInputChanged means that an input was encoded for another build of the game, in which it meant
+	// something else. Encode it again.
+	ErrInputChanged = errors.New("it was encoded for another build of the game")
+	// ErrBacklog refuses a reliable input while 1 MiB of them wait for the server. Send it again later.
+	ErrBacklog = errors.New("reliable inputs are being sent faster than the server takes them")
 
 	errBusy = &CloseError{CodeLimit, "the server has too many handshakes under way: try again shortly"}
 )

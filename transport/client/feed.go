@@ -10,7 +10,7 @@ import (
 // in for the simulator and regiontest, and takes a type that only this module can name: a client
 // calls [Dial].
 func Offline(welcome *wire.Welcome, handlers Handlers) (*Replica, wire.Feed) {
-	r := newReplica(welcome, handlers)
+	r := newReplica(welcome, handlers, nil)
 	return r, feed{r}
 }
 
@@ -20,7 +20,12 @@ func (f feed) ReceiveDatagram(datagram []byte, now time.Time) error {
 	return f.replica.receiveDatagram(datagram, now)
 }
 
-func (f feed) ReceiveMessage(message []byte) error { return f.replica.receiveMessage(message) }
+func (f feed) ReceiveMessage(message []byte) error {
+	if len(message) > 0 && message[0] == wire.NoticeMessage|wire.Droppable {
+		message = append([]byte{wire.NoticeMessage}, message[1:]...) // as the transport would
+	}
+	return f.replica.receiveMessage(message)
+}
 
 func (f feed) Flush(now time.Time, datagram, message func([]byte)) {
 	f.replica.flush(now, datagram, message)

@@ -22,6 +22,13 @@ type Handlers struct {
 	Confirm func(latency time.Duration)
 	// ViewError gets anything that the server said and the client can prove wrong.
 	ViewError func(err error)
+	// Undelivered gets each input that the client gives up on. If why is ErrInDoubt the input may have
+	// run, and otherwise it has not.
+	Undelivered func(in Input, why error)
+	// Mistake gets a mistake of the program's own, once: a misspelt field, the wrong getter or, without
+	// Undelivered, a refused input. It runs on the goroutine that made the mistake, so it must not use
+	// the replica. If it is nil, mistakes go to the default logger of log/slog.
+	Mistake func(err error)
 
 	// Restart comes when a cluster has lost a node and the world has gone back a second or two.
 	// Everything has then left the view, for ReasonReset, and is about to enter it anew.

@@ -18,7 +18,9 @@ type link struct {
 	address string
 	conn    *quic.Conn
 	stream  *quic.Stream
-	// messages reads the stream, and welcome is what it began with.
+	// patience, if not zero, is how long the login waits for its next byte.
+	patience time.Duration
+	// messages reads the stream, and welcome is what it began with. Until then it is the client's last.
 	messages *bufio.Reader
 	welcome  *wire.Welcome
 	tasks    sync.WaitGroup
@@ -30,8 +32,18 @@ type link struct {
 	outgoing
 }
 
+// Read reads the stream.
+func (l *link) Read(p []byte) (int, error) {
+	if l.patience > 0 {
+		_ = l.stream.SetReadDeadline(time.Now().Add(l.patience)) // it cannot fail
+	}
+	return l.stream.Read(p)
+}
+
 // start feeds the client's replica from the link, until that ends.
 func (l *link) start() {
+	l.patience = 0
+	_ = l.stream.SetReadDeadline(time.Time{}) // it cannot fail
 	l.tasks.Go(l.write)
 	l.tasks.Go(func() {
 		l.read(func() ([]byte, error) { return l.conn.ReceiveDatagram(context.Background()) }, l.receiveDatagram)

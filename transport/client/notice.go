@@ -36,6 +36,9 @@ func (r *Replica) receiveMessage(message []byte) error {
 	if len(message) > 0 && message[0] == wire.WelcomeMessage {
 		return r.restart(message)
 	}
+	if len(message) > 0 && message[0] == wire.TakenMessage {
+		return r.confirmReliable(message[1:])
+	}
 	if len(message) == 0 || message[0] != wire.NoticeMessage {
 		return nil // of a later revision
 	}
@@ -58,7 +61,7 @@ func (r *Replica) decodeNotice(number int, payload []byte) (Notice, error) {
 		return Notice{}, fmt.Errorf("there is no notice %d", number)
 	}
 	message, in := &r.world.Notices[number-1], codec.NewReader(payload)
-	notice := Notice{Name: message.Name, Record: newRecord(message.Type)}
+	notice := Notice{Name: message.Name, Record: newRecord(&r.game.notices[number-1])}
 	message.Type.Read(&in, notice.mem)
 	return notice, in.Finish()
 }

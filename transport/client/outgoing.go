@@ -2,7 +2,6 @@ package client
 
 import (
 	"bytes"
-	"errors"
 	"sync"
 	"time"
 
@@ -23,7 +22,7 @@ type outgoing struct {
 const (
 	// maxDatagrams is few, since a late input is worth less than the next, which repeats it.
 	maxDatagrams = 16
-	// maxUnsent bounds the reliable inputs that the server has not made room for.
+	// maxUnsent bounds the reliable inputs that the server has not confirmed.
 	maxUnsent = 1 << 20
 	// streamChunk is well within the server's receive window.
 	streamChunk = 4 << 10
@@ -38,8 +37,8 @@ func (l *link) queueDatagram(datagram []byte) {
 }
 
 func (l *link) queueMessage(message []byte) {
-	if len(l.frames) > maxUnsent {
-		go l.fail(errors.New("reliable inputs are being sent faster than the server takes them"))
+	if len(l.frames) > 2*maxUnsent { // only if the server confirms nothing, so that Send has refused nothing
+		go l.fail(ErrBacklog)
 		return
 	}
 	l.frames = wire.AppendFrame(l.frames, message)

@@ -140,7 +140,7 @@ func (r *Replica) spawn(in *codec.Reader, slot int, op wire.Op) {
 		}
 	}
 	k := &r.world.Kinds[kind]
-	e = &Entity{ID: id, Kind: k.Name, Mine: op&wire.IsMine != 0, Record: newRecord(k.Type), replica: r, kind: k}
+	e = &Entity{ID: id, Kind: k.Name, Mine: op&wire.IsMine != 0, Record: newRecord(&r.game.kinds[kind]), replica: r, kind: k}
 	r.slots[slot], r.byID[id] = e, e
 	if slot == 0 {
 		e.move(r.ownMotion())

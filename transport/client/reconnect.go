@@ -17,6 +17,7 @@ const (
 	// A cluster refuses logins while it recovers, so the last is what that can add to an outage.
 	firstBackOff, lastBackOff = 50 * time.Millisecond, time.Second
 	// loginTimeout is for a node that has shaken hands and then died. A living one says no in time.
+	// It starts again with every byte, since a welcome can be large.
 	loginTimeout = 15 * time.Second
 	// shortLived is how soon after its login a connection must end to count as a failed attempt.
 	shortLived = time.Second
@@ -52,6 +53,7 @@ func (c *Client) keep(l *link) {
 			next = nil
 		}
 		if next == nil {
+			c.Do(func(r *Replica) { r.abandonReliable(err) })
 			c.end(err)
 			return
 		}
@@ -66,13 +68,13 @@ func (c *Client) disconnected(why error) (again bool) {
 		c.pacer.stop()
 		c.offline = true
 		again = c.Err() == nil && !c.leaving && !c.options.NoReconnect && c.mayRetry(why)
-		if !again {
-			c.end(why)
-			return
-		}
+		r.endReliable()
 		// They were sent reliably, and no snapshot will come to release them.
 		r.release(len(r.notices.held))
-		if r.handlers.Disconnect != nil {
+		if !again {
+			r.abandonReliable(why)
+			c.end(why)
+		} else if r.handlers.Disconnect != nil {
 			r.handlers.Disconnect(why)
 		}
 	})
@@ -84,6 +86,7 @@ func (c *Client) reconnected(l *link) {
 		c.link, c.offline = l, false
 		r.era = 0
 		r.reset(l.welcome)
+		r.reliable.closed, r.outbox.messages = false, nil
 		if r.stats.Reconnects++; r.handlers.Reconnect != nil {
 			r.handlers.Reconnect(r)
 		}
@@ -124,14 +127,17 @@ func (c *Client) reconnect(lost error, failures int) (*link, error) {
 func (c *Client) resume(ctx context.Context, l *link) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
-	hello := wire.Hello{Resume: c.ResumeToken()}
+	c.mu.Lock()
+	l.welcome, l.patience = c.replica.welcome, loginTimeout
+	c.mu.Unlock()
+	hello := wire.Hello{Resume: l.welcome.ResumeToken}
 	if hello.Resume == c.spent && c.options.hasCredentials() {
 		if hello, err = c.options.freshCredentials(ctx); err != nil {
 			l.hangUp()
 			return err
 		}
 	}
-	if err = l.login(ctx, hello); hasCode(err, CodeSessionEnded) && hello.Resume != "" {
+	if err = l.login(c.life, hello); hasCode(err, CodeSessionEnded) && hello.Resume != "" {
 		c.spent = hello.Resume
 	}
 	return err

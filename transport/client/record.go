@@ -2,6 +2,7 @@ package client
 
 import (
 	"iter"
+	"reflect"
 
 	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/schema"
@@ -15,23 +16,33 @@ type (
 )
 
 // Record is a set of named fields: an entity's state, a notice or an input. The server describes
-// them at login, so a client needs none of the game's code. A getter returns zero if there is no
-// such field of that type. An entity's record shares its memory with the replica, even if it is
-// copied: use Decode to keep the values.
+// them at login, so a client needs none of the game's code. An entity's record shares its memory
+// with the replica, even if it is copied: use Decode to keep the values.
+//
+// A getter returns zero if there is no such field of its type. If no other kind (or notice, or input)
+// has one either, and it is not a field that the server keeps to itself, Handlers.Mistake is told.
 type Record struct {
-	schema *schema.Type
+	schema *recordType
 	mem    []byte
 }
 
-func newRecord(t *schema.Type) Record { return Record{t, make([]byte, t.Size)} }
+func newRecord(t *recordType) Record { return Record{t, make([]byte, t.Size)} }
 
-// Decode copies the fields to those of the same name in the struct that target points at.
+// Decode copies the fields to those of the same name in the struct that target points at. It leaves
+// its other fields alone, and tells Handlers.Mistake of one that looks misspelt.
 func (r Record) Decode(target any) error {
 	if r.schema == nil {
 		return nil
 	}
-	return r.schema.Into(r.mem, target)
+	err := r.schema.Into(r.mem, target)
+	if err == nil {
+		r.schema.checkTarget(reflect.TypeOf(target))
+	}
+	return err
 }
+
+// Has reports whether the record has a field, for a client that serves several builds of a game.
+func (r Record) Has(name string) bool { return r.schema != nil && r.schema.Field(name) != nil }
 
 // Fields yields each field's name and value, in the order of their declaration. A value is a
 // bool, int64, uint64, float64, ID, string, []any or map[string]any.
@@ -56,6 +67,7 @@ func (r Record) field(name string, bases ...schema.Base) (*schema.Field, []byte)
 			}
 		}
 	}
+	r.schema.checkMiss(getters[bases[0]], name)
 	return nil, nil
 }
 

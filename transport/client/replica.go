@@ -24,6 +24,8 @@ type Stats struct {
 	Confirmed, Corrections int
 	// Restarts and Reconnects count the occasions for the handlers of those names.
 	Restarts, Reconnects int
+	// Undelivered counts the occasions for that handler.
+	Undelivered int
 }
 
 // Replica is a player's view of the world. Its Client feeds it and sends what it has to say, so
@@ -31,6 +33,7 @@ type Stats struct {
 type Replica struct {
 	welcome  *wire.Welcome
 	world    *wire.World
+	game     *description
 	handlers Handlers
 	stats    Stats
 
@@ -42,14 +45,19 @@ type Replica struct {
 	slots []*Entity
 	byID  map[ID]*Entity
 
-	audit   audit
-	clock   clock
-	outbox  outbox
-	notices notices
+	audit    audit
+	clock    clock
+	outbox   outbox
+	reliable reliableQueue
+	notices  notices
 }
 
-func newReplica(w *wire.Welcome, handlers Handlers) *Replica {
-	r := &Replica{welcome: w, world: w.World, handlers: handlers, tick: w.Tick, slots: []*Entity{nil}, byID: map[ID]*Entity{}}
+// newReplica keeps game if that is not nil, and still describes the world.
+func newReplica(w *wire.Welcome, handlers Handlers, game *description) *Replica {
+	if game == nil || game.world != w.World {
+		game = describe(w.World, handlers.Mistake)
+	}
+	r := &Replica{welcome: w, world: w.World, game: game, handlers: handlers, tick: w.Tick, slots: []*Entity{nil}, byID: map[ID]*Entity{}}
 	r.outbox.next = wire.FirstSeq
 	return r
 }

@@ -6,7 +6,7 @@ import (
 
 // restart follows a world that has gone back to a checkpoint.
 func (r *Replica) restart(message []byte) error {
-	welcome, err := wire.ReadWelcome(message)
+	welcome, err := wire.ReadWelcomeAfter(message, r.welcome)
 	if err != nil {
 		return err
 	}
@@ -19,7 +19,8 @@ func (r *Replica) restart(message []byte) error {
 	return nil
 }
 
-// reset empties the view, the avatar last, and forgets all that came of the last welcome.
+// reset empties the view, the avatar last, and forgets all that came of the last welcome, but
+// for the reliable inputs.
 func (r *Replica) reset(welcome *wire.Welcome) {
 	r.notices = notices{}
 	for slot := len(r.slots) - 1; slot >= 0; slot-- {
@@ -28,6 +29,8 @@ func (r *Replica) reset(welcome *wire.Welcome) {
 		}
 	}
 	old := *r
-	*r = *newReplica(welcome, old.handlers)
+	*r = *newReplica(welcome, old.handlers, old.game)
 	r.stats, r.era, r.outbox.messages, r.outbox.step = old.stats, old.era, old.outbox.messages, old.outbox.step
+	r.reliable = old.reliable
+	r.adaptReliable()
 }

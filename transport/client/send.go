@@ -5,21 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
-
-// Input is an encoded input, which can be sent any number of times. Its fields are as the server
-// will see them, after rounding. It never changes, so any goroutine may keep it.
-type Input struct {
-	Name string
-	Record
-
-	reliable bool
-	// item is the input's index and its value, as on the wire.
-	item []byte
-}
 
 // outbox is what the replica has to say.
 type outbox struct {
@@ -52,44 +40,39 @@ const (
 	ackEvery = 3
 )
 
-// Encode prepares an input. value is a struct or a map, whose fields are matched by name.
-func (r *Replica) Encode(name string, value any) (Input, error) {
-	index := slices.IndexFunc(r.world.Inputs, func(m wire.Message) bool { return m.Name == name })
-	if index < 0 {
-		return Input{}, fmt.Errorf("the game %q has no input %q", r.world.Game, name)
-	}
-	message := &r.world.Inputs[index]
-	in := Input{Name: name, Record: newRecord(message.Type), reliable: message.Reliable}
-	if err := message.Type.Set(in.mem, value, true); err != nil {
-		return Input{}, fmt.Errorf("input %q: %w", name, err)
-	}
-	in.item = message.Type.Append([]byte{byte(index)}, in.mem)
-	rounded := codec.NewReader(in.item[1:])
-	message.Type.Read(&rounded, in.mem)
-	return in, rounded.Err()
-}
-
 // Send encodes and sends an input. Send one that is not reliable once a tick.
 func (r *Replica) Send(name string, value any) error {
 	in, err := r.Encode(name, value)
-	if err == nil {
-		r.SendInput(in)
+	if err != nil {
+		return err
 	}
-	return err
+	return r.send(in)
 }
 
-// SendInput is Send for an input that is already encoded.
+// SendInput is Send for an input that is already encoded. One that was encoded for another build of
+// the game is sent by its name and those of its fields. If it would mean something else now, or
+// there is no room for it, it goes to Handlers.Undelivered.
 func (r *Replica) SendInput(in Input) {
-	o := &r.outbox
-	if in.reliable {
-		o.messages = append(o.messages, wire.AppendInputMessage(nil, r.seen(), in.item))
-		return
+	adapted, err := r.adapt(in)
+	if err == nil {
+		err = r.send(adapted)
 	}
+	if err != nil {
+		r.undelivered(in, err)
+	}
+}
+
+func (r *Replica) send(in Input) error {
+	if in.reliable {
+		return r.queueReliable(in)
+	}
+	o := &r.outbox
 	if len(o.unconfirmed) == maxUnconfirmed {
 		o.unconfirmed = slices.Delete(o.unconfirmed, 0, 1)
 	}
 	o.unconfirmed = append(o.unconfirmed, sentInput{Input: in, seq: o.next, predicted: o.advance(in)})
 	o.next, o.unsent, o.seen = o.next+1, min(o.unsent+1, len(o.unconfirmed)), r.seen()
+	return nil
 }
 
 // Relay sends up to 400 bytes, such as an emote or a frame of voice, to the players who see the
@@ -109,6 +92,7 @@ func (r *Replica) flush(now time.Time, datagram, message func([]byte)) {
 	for _, m := range o.messages {
 		message(m)
 	}
+	r.flushReliable(message)
 	for _, d := range o.datagrams {
 		r.era.Stamp(d)
 		datagram(d)

@@ -19,7 +19,7 @@ import (
 const storeTimeout = 5 * time.Second
 
 // Admit is that of a door.Lobby.
-func (l *Lobby) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
+func (l *Lobby) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, welcome func(*wire.Welcome) error) (*Stay, error) {
 	c, err := l.readCredential(hello)
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func (l *Lobby) hasRoom(name string, newcomer bool) error {
 
 // Readmit is Admit for a connection that an earlier era has identified. It waits for a world that
 // is paused, until ctx ends.
-func (l *Lobby) Readmit(ctx context.Context, who Identity, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
+func (l *Lobby) Readmit(ctx context.Context, who Identity, peer door.Peer, welcome func(*wire.Welcome) error) (*Stay, error) {
 	for {
 		stay, err := l.login(ctx, applicant{account: account.Account{Name: who.Name, ID: who.ID}}, peer, welcome)
 		if !errors.Is(err, errWorldPaused) {
@@ -86,7 +86,7 @@ type applicant struct {
 	newcomer bool
 }
 
-func (l *Lobby) login(ctx context.Context, who applicant, peer door.Peer, welcome func([]byte) error) (*Stay, error) {
+func (l *Lobby) login(ctx context.Context, who applicant, peer door.Peer, welcome func(*wire.Welcome) error) (*Stay, error) {
 	name := who.account.Name
 	p, keepers, err := l.reserve(ctx, Identity{name, who.account.ID}, func() error { return l.hasRoom(name, who.newcomer) })
 	if err != nil {
@@ -117,7 +117,7 @@ func (l *Lobby) login(ctx context.Context, who applicant, peer door.Peer, welcom
 	message := wire.Welcome{
 		Version: wire.Version, Player: name, Avatar: p.id, ResumeToken: resumeToken, Tick: l.Mesh.Tick(), World: l.world,
 	}
-	if err := welcome(message.Message()); err != nil {
+	if err := welcome(&message); err != nil {
 		return nil, err
 	}
 	return l.connect(p, peer, join)

@@ -1,0 +1,101 @@
+package client
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+// Input is an encoded input, which can be sent any number of times. Its fields are as the server
+// will see them, after rounding. It never changes, so any goroutine may keep it.
+//
+// It may be kept across a deploy of the game: see [Replica.SendInput].
+type Input struct {
+	Name string
+	Record
+
+	game     *description
+	reliable bool
+	// item is the input's index and its value, as on the wire of that game.
+	item []byte
+}
+
+// Encode prepares an input. value is a struct or a map, whose fields are matched by name.
+func (r *Replica) Encode(name string, value any) (Input, error) {
+	index := r.game.inputIndex(name)
+	if index < 0 {
+		return Input{}, fmt.Errorf("the game %q has no input %q", r.world.Game, name)
+	}
+	t := r.world.Inputs[index].Type
+	mem := make([]byte, t.Size)
+	if err := t.Set(mem, value, true); err != nil {
+		return Input{}, fmt.Errorf("input %q: %w", name, err)
+	}
+	return r.game.decodeInputTo(mem, t.Append([]byte{byte(index)}, mem)), nil
+}
+
+func (d *description) inputIndex(name string) int {
+	return slices.IndexFunc(d.world.Inputs, func(m wire.Message) bool { return m.Name == name })
+}
+
+// decodeInput takes an item that Encode has made for this game.
+func (d *description) decodeInput(item []byte) Input {
+	return d.decodeInputTo(make([]byte, d.world.Inputs[item[0]].Type.Size), item)
+}
+
+func (d *description) decodeInputTo(mem, item []byte) Input {
+	message, in := &d.world.Inputs[item[0]], codec.NewReader(item[1:])
+	message.Type.Read(&in, mem)
+	return Input{Name: message.Name, Record: Record{&d.inputs[item[0]], mem}, game: d, reliable: message.Reliable, item: item}
+}
+
+// adapt returns an input as the server's present game reads it, if it means the same there.
+func (r *Replica) adapt(in Input) (Input, error) {
+	if in.game == r.game {
+		return in, nil
+	}
+	if in.game == nil {
+		return in, fmt.Errorf("%w: it was not made by Encode", ErrInputChanged)
+	}
+	old := &in.game.world.Inputs[in.item[0]]
+	var err error
+	switch index := r.game.inputIndex(old.Name); {
+	case index < 0 || in.game.world.Game != r.world.Game:
+		err = fmt.Errorf("the game %q does not have it", r.world.Game)
+	case r.world.Inputs[index].Reliable != old.Reliable:
+		err = fmt.Errorf("whether it is reliable is now %t", !old.Reliable)
+	default:
+		err = checkSameMeaning(old.Type, r.world.Inputs[index].Type, "it")
+	}
+	if err == nil {
+		in, err = r.Encode(old.Name, old.Type.Value(in.mem, 0))
+	}
+	if err != nil {
+		return in, fmt.Errorf("input %q: %w: %w", old.Name, ErrInputChanged, err)
+	}
+	return in, nil
+}
+
+// checkSameMeaning allows new fields and other sizes. Whether a value still fits is for Encode to say.
+func checkSameMeaning(old, now *schema.Type, path string) error {
+	switch {
+	case old.Base != now.Base || old.Step != now.Step || old.Base == schema.Float && now.Size < old.Size:
+		return fmt.Errorf("%s has another type", path)
+	case old.Base == schema.Array:
+		return checkSameMeaning(old.Elem, now.Elem, path)
+	}
+	for i := range old.Fields {
+		name := old.Fields[i].Name
+		field := now.Field(name)
+		if field == nil {
+			return fmt.Errorf("%s has no field %s", path, name)
+		}
+		if err := checkSameMeaning(&old.Fields[i].Type, &field.Type, "its field "+name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

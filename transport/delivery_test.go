@@ -1,0 +1,113 @@
+package transport_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+func largeNotice(n int) []byte {
+	return wire.AppendNotice(nil, world.Tick(n), &world.Notice{Type: 1, Payload: make([]byte, world.MaxMessageBytes)})
+}
+
+func TestAClientThatStopsReadingIsDropped(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	r := loginRaw(t, s.node("a").Addr().String(), "ann")
+	g := s.nextGuest()
+	for n := range 1000 {
+		g.SendMessage(largeNotice(n))
+	}
+	r.endsWith(nil, wire.CodeTooSlow, "stopped reading")
+}
+
+func liveBytes() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+// It measures the heap, so it runs alone.
+func TestWaitingClientsShareOneCopyOfTheWelcomeAndOfEachNotice(t *testing.T) {
+	const clients, size = 20, 8 << 20
+	s := newStage(t)
+	s.rules.Shared["atlas"] = json.RawMessage(`"` + strings.Repeat("7", size) + `"`)
+	s.world = wire.Describe(s.rules)
+	s.world.Encoded()
+	n := s.node("a")
+	before := liveBytes()
+	for range clients {
+		dialRaw(t, n.Addr().String(), true).write(wire.AppendFrame(nil, (&wire.Hello{Version: wire.Version, Revision: 1, Guest: "ann"}).Message()))
+		g := s.nextGuest()
+		s.mu.Lock()
+		s.current = nil // or the next would replace it
+		s.mu.Unlock()
+		for n := range size / world.MaxMessageBytes {
+			g.SendMessage(largeNotice(n))
+		}
+	}
+	if grown := liveBytes() - before; grown > clients*size/2 {
+		t.Errorf("%d clients that wait for twice %d bytes take %d", clients, size, grown)
+	}
+}
+
+func TestAClientIsNotSentTheDescriptionThatItHas(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.rules.Shared["atlas"] = json.RawMessage(`"` + strings.Repeat("7", 100_000) + `"`)
+	n := s.node("a")
+	ann, g := n.dial(client.Dial, client.Options{Guest: "ann"})
+	before := n.traffic.MessageBytes.Load()
+	must(t, g.Restart(bounded(t), s.welcome(900)))
+	g.Close(wire.Refuse(wire.CodeMoved, "draining"))
+	s.back(ann)
+	var atlas string
+	ann.Do(func(r *client.Replica) { must(t, r.Shared("atlas", &atlas)) })
+	if sent := n.traffic.MessageBytes.Load() - before; sent > 10_000 || len(atlas) != 100_000 {
+		t.Errorf("a restart and a reconnection took %d bytes, and left an atlas of %d", sent, len(atlas))
+	}
+}
+
+func TestAConnectionIsNotRestartedIntoAnotherGame(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	_, g := s.node("a").dial(client.Dial, client.Options{Guest: "ann"})
+	slices.Reverse(s.rules.Inputs)
+	if why, _ := errors.AsType[*wire.Refusal](g.Restart(bounded(t), s.welcome(900))); why == nil || !why.Code.Retry() {
+		t.Errorf("the restart gave %v", why)
+	}
+}
+
+func TestTheCallerIsToldWhichInputsMayHaveRunAndWhichHaveNot(t *testing.T) {
+	t.Parallel()
+	// No world takes inputs on a stage, so they stay in the line, which holds 16.
+	const sent, queued = 20, 16
+	var inDoubt, unsent []float64
+	ann, g := newStage(t).node("a").dial(client.Dial, client.Options{Guest: "ann", NoReconnect: true, Handlers: client.Handlers{
+		Undelivered: func(in client.Input, why error) {
+			if errors.Is(why, client.ErrInDoubt) {
+				inDoubt = append(inDoubt, in.Float("Value"))
+			} else {
+				unsent = append(unsent, in.Float("Value"))
+			}
+		},
+	}})
+	for n := range sent {
+		must(t, ann.Send("add reliably", addend{float64(n)}))
+	}
+	eventually(t, "the line is full", func() bool { return g.Line().WaitingRequests() == queued })
+	g.Close(wire.Refuse(wire.CodeMoved, "draining"))
+	endsWith(t, ann.Client, client.CodeMoved)
+	if len(inDoubt) != queued || !slices.IsSorted(inDoubt) || fmt.Sprint(unsent) != "[16 17 18 19]" {
+		t.Errorf("%v may have run, and %v have not", inDoubt, unsent)
+	}
+}

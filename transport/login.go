@@ -1,0 +1,88 @@
+package transport
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+// greet sends the first welcome and the nodes. known is the hash of the description that the client has.
+func (c *connection) greet(welcome *wire.Welcome, known string) error {
+	if err := c.sendWelcome(welcome, known); err != nil {
+		return err
+	}
+	_, c.description = welcome.World.Encoded()
+	c.told = c.server.roster.nodes.Load()
+	c.announce(*c.told)
+	c.welcomed.Store(true)
+	return context.Cause(c.quic.Context())
+}
+
+// sendWelcome does not wait, so a large welcome takes as long as the client's link needs.
+func (c *connection) sendWelcome(welcome *wire.Welcome, known string) error {
+	if c.revision == 0 {
+		known = ""
+	}
+	head, description, tail := welcome.Parts(known)
+	size := len(head) + len(description) + len(tail)
+	if c.revision == 0 && size > wire.MaxFirstRevisionMessage {
+		return wire.Refuse(wire.CodeVersion, "the game's welcome has %d bytes, and this client takes %d: update the client",
+			size, wire.MaxFirstRevisionMessage)
+	}
+	c.server.options.Traffic.MessageBytes.Add(uint64(size))
+	c.welcomeEnd.Store(c.out.postParts(head, description, tail))
+	return nil
+}
+
+// isDownloading reports whether a part of the last welcome has yet to be written.
+func (c *connection) isDownloading() bool {
+	written, _ := c.out.progress()
+	return written < c.welcomeEnd.Load()
+}
+
+// loginFailed logs a connection that has ended before its client was in the world.
+func (s *server) loginFailed(client net.Addr, err error) {
+	s.roster.failures.note(s, "a login failed", client, err)
+}
+
+// failureLog writes at most a line a second for each message and code, since anyone can cause one.
+type failureLog struct {
+	mu   sync.Mutex
+	last map[failureKind]failureLine
+}
+
+type failureKind struct{ message, code string }
+
+type failureLine struct {
+	at time.Time
+	// skipped counts the failures since then.
+	skipped int
+}
+
+func (f *failureLog) note(s *server, message string, client net.Addr, err error) {
+	kind := failureKind{message, "lost"}
+	if refusal := s.refusalFor(err); refusal != nil {
+		kind.code, err = refusal.Code.String(), refusal
+	}
+	if skipped, due := f.count(kind, time.Now()); due {
+		s.options.Log.Warn(message, "client", client, "code", kind.code, "reason", err.Error(), "others_not_logged", skipped)
+	}
+}
+
+func (f *failureLog) count(kind failureKind, now time.Time) (skipped int, due bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.last == nil {
+		f.last = map[failureKind]failureLine{}
+	}
+	line := f.last[kind]
+	if now.Sub(line.at) < time.Second {
+		f.last[kind] = failureLine{line.at, line.skipped + 1}
+		return 0, false
+	}
+	f.last[kind] = failureLine{at: now}
+	return line.skipped, true
+}

@@ -1,0 +1,98 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+// inputCounter counts a connection's reliable inputs. The client keeps each until it hears that the
+// world has taken it, and on its next connection sends again those that were never read.
+type inputCounter struct {
+	mu sync.Mutex
+	// stopped is set once no more may go into a line.
+	stopped bool
+	counts  wire.Taken
+	// line is the newest. invalid counts the inputs that it has refused since it was last empty.
+	line    *door.Line
+	invalid uint64
+}
+
+var errStopped = errors.New("the connection takes no more inputs")
+
+// pass gives an input to a line.
+func (n *inputCounter) pass(line *door.Line, seen uint16, item []byte) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.stopped {
+		return errStopped
+	}
+	err := line.ReceiveRequest(seen, item)
+	if n.line = line; !errors.Is(err, door.ErrQueueFull) {
+		n.counts.Read++
+	}
+	if errors.Is(err, door.ErrInvalid) {
+		n.invalid++
+	}
+	return err
+}
+
+// update returns the counts. current is nil between two eras. What the line of an
+// earlier era still held has gone back with its world, like all that was taken since the checkpoint.
+func (n *inputCounter) update(current *door.Line) wire.Taken {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	taken := n.counts.Read
+	if n.line != nil && (current == nil || current == n.line) && n.line.HasRequests() {
+		taken -= min(taken, uint64(n.line.WaitingRequests())+n.invalid)
+	} else {
+		n.invalid = 0
+	}
+	n.counts.Count = max(n.counts.Count, taken)
+	return n.counts
+}
+
+func (n *inputCounter) stop() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.stopped = true
+}
+
+// confirmInputs lets the client forget the inputs that have been taken since the last call.
+func (c *connection) confirmInputs() {
+	if counts := c.inputs.update(c.stay.Line()); counts.Count > c.confirmed && c.revision > 0 {
+		c.confirmed = counts.Count
+		c.announce(counts.Message())
+	}
+}
+
+// StopInputs implements door.Peer.
+func (c *connection) StopInputs(ctx context.Context) {
+	// A client that cannot send inputs again loses fewest if they are read to the end.
+	if c.revision == 0 {
+		return
+	}
+	c.inputs.stop()
+	for counts := c.inputs.update(nil); counts.Count < counts.Read; counts = c.inputs.update(nil) {
+		select {
+		case <-time.After(requestRetry):
+		case <-ctx.Done():
+			return
+		case <-c.quic.Context().Done():
+			return
+		}
+	}
+}
+
+// closeInputs tells the client which inputs it is to send again.
+func (c *connection) closeInputs() {
+	c.inputs.stop()
+	if counts := c.inputs.update(nil); c.welcomed.Load() && c.revision > 0 {
+		counts.Final = true
+		c.announce(counts.Message())
+	}
+}
