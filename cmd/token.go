@@ -47,7 +47,7 @@ func printLoginToken(c *cobra.Command, app *cli.App, name string, ttl time.Durat
 	}
 	cfg := setup.Config
 	if cfg.Cluster.Peer != "" && cfg.Login.Secret == "" {
-		return errors.New("a cluster without login.secret keeps its key in Redis: set login.secret, or ask a node with POST /v1/token")
+		return errors.New("a cluster without login.secret keeps its key in Redis: set login.secret, or ask a node with POST /v1/token and its admin token")
 	}
 	_, err = os.Stat(cfg.Store.Data)
 	fresh := cfg.Login.Secret == "" && errors.Is(err, fs.ErrNotExist)

@@ -98,7 +98,7 @@ func (s *Shard) adminHandler(e *era) *admin.Era {
 	current := admin.NewEra(admin.EraOptions{
 		Mesh: e.mesh, Desk: e.desk, Monitor: e.monitor, Balancer: e.balancer, PlayerName: e.lobby.Name,
 		Avatar: e.lobby.Avatar, Stuck: func() error { return loadError(&e.watchdog.here) },
-		World:  s.config.World.Name, Process: func() adminapi.Process { return s.process(e) },
+		World: s.config.World.Name, Process: func() adminapi.Process { return s.process(e) },
 	})
 	e.onClose(func() error { current.Close(); return nil })
 	return current

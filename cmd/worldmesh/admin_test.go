@@ -75,11 +75,12 @@ func TestALocalProxyGivesNobodyALogin(t *testing.T) {
 func TestLocalCommandsFindTheAdminToken(t *testing.T) {
 	t.Parallel()
 	elsewhere, homeless := newShell(t), newShell(t, "HOME=", "XDG_CACHE_HOME=", "LocalAppData=")
-	usual, service := newShell(t).serve(), homeless.serve()
+	usual, service := newShell(t).serve(), homeless.serve("--bots", "1")
 	_, port, _ := net.SplitHostPort(usual.Admin)
 	elsewhere.succeeds("regions", "pin", "0", "--admin", usual.Admin)
 	elsewhere.succeeds("regions", "unpin", "0", "--admin", "localhost:"+port)
 
+	eventually(t, "the bot has got a login", func() bool { return strings.Contains(service.get(adminapi.PathStatus), `"connected":1`) })
 	data := filepath.Join(homeless.dir, "data")
 	elsewhere.fails("with its --data folder", "regions", "pin", "0", "--admin", service.Admin)
 	elsewhere.succeeds("regions", "pin", "0", "--admin", service.Admin, "--data", data)
