@@ -1,8 +1,10 @@
 import { ConnectionError } from "./errors.js";
+import { watchFields } from "./misspelling.js";
 import { Pacer } from "./pacer.js";
+import { ReliableQueue, type Undelivered } from "./reliable.js";
 import { LiveReplica } from "./replica.js";
 import { type Login, Session, type State } from "./session.js";
-import type { AnyGame, Game, Replica, Stats, ViewHandlers } from "./types.js";
+import type { AnyGame, Game, Input, Replica, Stats, ViewHandlers } from "./types.js";
 import type { Welcome } from "./wire.js";
 
 /** Is told what happens to a client. What a handler throws is reported as uncaught, and harms nothing else. */
@@ -19,6 +21,13 @@ export interface Handlers<G extends Game = AnyGame> extends ViewHandlers<G> {
   tick?(replica: Replica<G>): void;
   /** Comes when the state changes, with the reason unless it is "connected". */
   state?(state: State, error?: ConnectionError): void;
+  /** Gets each reliable input that the client gives up on. Only one that is "in_doubt" may have run. */
+  undelivered?(input: Input<G>, why: Undelivered): void;
+  /**
+   * Gets a mistake of the program's own, once: a misspelt field, an input sent to a replica that has been replaced or,
+   * without `undelivered`, an input that a new build has refused. By default mistakes go to `console.error`.
+   */
+  mistake?(message: string): void;
 }
 
 export interface Options<G extends Game = AnyGame> extends Login {
@@ -65,6 +74,11 @@ class LiveClient<G extends Game> implements Client<G> {
 
   private readonly handlers: Handlers<G>;
   private readonly session: Session;
+  private readonly reliable = new ReliableQueue((input, why, message) => {
+    if (this.handlers.undelivered) isolate(() => this.handlers.undelivered?.(input as Input<G>, why));
+    else if (why === "changed") this.report(message); // no other handler tells of it
+  });
+  private readonly reported = new Set<string>();
   private pacer: Pacer | undefined;
   private meter: ReturnType<typeof setInterval> | undefined;
   private rates = { bytesInPerSecond: 0, bytesOutPerSecond: 0 };
@@ -90,6 +104,7 @@ class LiveClient<G extends Game> implements Client<G> {
         if (state === "closed" && error) {
           this.pacer?.stop();
           clearInterval(this.meter);
+          this.reliable.end();
           onClosed(error);
         }
         isolate(() => this.handlers.state?.(state, error));
@@ -133,9 +148,13 @@ class LiveClient<G extends Game> implements Client<G> {
     const { handlers } = this;
     if (this.pacer) {
       this.pacer.stop();
-      this.replica.onSend = undefined;
       this.replica.clear(restart);
+      this.replica.onSend = (reliable) => {
+        if (reliable) queueMicrotask(this.flush);
+        else this.report("an input was sent to a replica that a welcome has replaced: use the newest, client.replica");
+      };
     }
+    watchFields(welcome.world, this.report);
     const call = (handler: () => void): void => {
       if (this.state !== "closed") isolate(handler);
     };
@@ -146,7 +165,7 @@ class LiveClient<G extends Game> implements Client<G> {
           handler(...args);
         });
       };
-    const replica = new LiveReplica<G>(welcome, {
+    const guarded: ViewHandlers<G> = {
       enter: guard((entity) => handlers.enter?.(entity)),
       leave: guard((entity, reason) => handlers.leave?.(entity, reason)),
       change: guard((entity, before) => handlers.change?.(entity, before)),
@@ -154,7 +173,8 @@ class LiveClient<G extends Game> implements Client<G> {
       relay: guard((from, data) => handlers.relay?.(from, data)),
       snapshot: guard(() => handlers.snapshot?.()),
       viewError: guard((message) => handlers.viewError?.(message)),
-    });
+    };
+    const replica = new LiveReplica<G>(welcome, guarded, this.reliable);
     // What is sent in one turn of the event loop goes out together.
     replica.onSend = () => {
       queueMicrotask(this.flush);
@@ -164,11 +184,21 @@ class LiveClient<G extends Game> implements Client<G> {
       replica,
       guard(() => handlers.tick?.(replica)),
     );
+    this.reliable.begin(welcome, restart);
+    queueMicrotask(this.flush);
     call(() => handlers.welcome?.(replica, welcome.resume_token));
   }
 
   private readonly flush = (): void => {
-    if (this.session.connection) this.replica.flush(performance.now(), this.session.connection);
+    const { connection } = this.session;
+    if (connection && !connection.error) this.replica.flush(performance.now(), connection);
+  };
+
+  private readonly report = (message: string): void => {
+    if (this.reported.has(message)) return;
+    this.reported.add(message);
+    if (this.handlers.mistake) isolate(() => this.handlers.mistake?.(message));
+    else console.error(`worldmesh: ${message}`);
   };
 }
 

@@ -2,14 +2,14 @@ import { fromHex } from "./codec.js";
 import { browserDelayMs, countFailedHandshake } from "./dials.js";
 import { ConnectionError, closedByServer, messageOf } from "./errors.js";
 import type { Sink } from "./outbox.js";
-import { type Credentials, Frames, MessageType, type Server, frame, helloMessage } from "./wire.js";
+import { Frames, type Hello, MessageType, type Server, frame, helloMessage } from "./wire.js";
 
-/** The server allows as long for a login. */
+/** The server allows as long for a login. The welcome may take longer, while it keeps coming. */
 const LOGIN_MS = 10_000;
 /** Few, since a late datagram is worth less than the next, which makes up for it. */
 const MAX_WAITING_DATAGRAMS = 16;
-/** Bounds the reliable inputs that the server has not made room for. */
-const MAX_UNSENT_BYTES = 1 << 20;
+/** It is reached only if the server confirms no reliable inputs, so that `send` has refused none. */
+const MAX_UNSENT_BYTES = 2 << 20;
 
 /** The parts of WebTransport that only some browsers have. */
 interface Optional {
@@ -97,8 +97,8 @@ export class Connection implements Sink {
   }
 
   /** Says hello, and returns the answer. */
-  login(credentials: Credentials): Promise<Uint8Array> {
-    this.message(helloMessage(credentials));
+  login(hello: Hello): Promise<Uint8Array> {
+    this.message(helloMessage(hello));
     return this.within(LOGIN_MS, () => this.nextMessage());
   }
 
@@ -177,9 +177,13 @@ export class Connection implements Sink {
     );
   };
 
-  /** Runs a task, and if that fails or is late, ends the connection and throws the reason. */
+  /** Runs a task, and if that fails or is late with no message arriving, ends the connection and throws the reason. */
   private async within<T>(timeoutMs: number, task: () => Promise<T>): Promise<T> {
-    const timer = setTimeout(this.broke, timeoutMs, "it did not answer in time");
+    const check = (): void => {
+      if (!this.frames.midway || this.silentMs >= timeoutMs) this.broke("it did not answer in time");
+      else timer = setTimeout(check, timeoutMs - this.silentMs);
+    };
+    let timer = setTimeout(check, timeoutMs);
     try {
       return await Promise.race([this.ended, task()]);
     } catch (cause) {

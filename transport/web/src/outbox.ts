@@ -2,7 +2,7 @@ import { Reader, Writer } from "./codec.js";
 import type { Body } from "./geometry.js";
 import type { Input } from "./types.js";
 import { readFields, writeValue } from "./values.js";
-import { type Ack, DatagramType, FIRST_SEQ, MAX_RELAY, MAX_REPEATS, MessageType, type World } from "./wire.js";
+import { type Ack, DatagramType, FIRST_SEQ, MAX_RELAY, MAX_REPEATS, type World } from "./wire.js";
 import { ahead, inputsDatagram } from "./wire.js";
 
 /** Bounds the memory of inputs while the server is silent. */
@@ -42,7 +42,7 @@ export function encodeInput(world: World, name: string, value: unknown): Encoded
   return { name, reliable, item, fields: readFields(new Reader(item.subarray(1)), fields) };
 }
 
-/** What a replica has to say. */
+/** What a replica has to say in datagrams. */
 export class Outbox {
   /** The last per-tick inputs, oldest first. The last `unsent` of them are new. */
   readonly unconfirmed: Sent[] = [];
@@ -51,12 +51,7 @@ export class Outbox {
   private unsent = 0;
   private next = FIRST_SEQ;
   private seen = 0;
-  private readonly messages: Uint8Array[] = [];
   private readonly relays: Uint8Array[] = [];
-
-  addReliable(input: Encoded, seen: number): void {
-    this.messages.push(new Writer().u8(MessageType.input).u16(seen).raw(input.item).finish());
-  }
 
   add(input: Encoded, seen: number, predicted: Body): void {
     if (this.unconfirmed.push({ ...input, seq: this.next, at: 0, predicted }) > MAX_UNCONFIRMED)
@@ -83,7 +78,6 @@ export class Outbox {
 
   /** `urgent` is set after an incomplete snapshot, whose rest waits for the acknowledgement. */
   flush(now: number, ack: Ack, urgent: boolean, sink: Sink): void {
-    for (const message of this.messages.splice(0)) sink.message(message);
     for (const datagram of this.relays.splice(0)) sink.datagram(datagram);
     if (this.unsent === 0 && this.unacknowledged < (urgent ? 1 : ACK_EVERY)) return;
     for (const input of this.unconfirmed.slice(this.unconfirmed.length - this.unsent)) input.at = now;

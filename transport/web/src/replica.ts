@@ -3,6 +3,7 @@ import { type Id, Reader } from "./codec.js";
 import type { Body } from "./geometry.js";
 import { Outbox, type Sink, encodeInput } from "./outbox.js";
 import { Prediction, type Step } from "./prediction.js";
+import { ReliableQueue } from "./reliable.js";
 import type { AnyGame, Entity, Game, Input, Replica, Stats, ViewHandlers } from "./types.js";
 import { View } from "./view.js";
 import { DatagramType, MessageType, type Welcome, type World, ahead, readHeader } from "./wire.js";
@@ -12,8 +13,8 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   readonly player: string;
   readonly avatar: Id;
   readonly world: World;
-  /** Called when there is something new to flush. */
-  onSend: (() => void) | undefined;
+  /** Called when there is something new to flush. Only a reliable input goes out once the replica has been replaced. */
+  onSend: ((reliable: boolean) => void) | undefined;
 
   private readonly counts: Stats = {
     snapshots: 0,
@@ -29,7 +30,11 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   private prediction: Prediction | undefined;
   private leastLatencyMs: number | undefined;
 
-  constructor(welcome: Welcome, handlers: ViewHandlers<G> = {}) {
+  constructor(
+    welcome: Welcome,
+    handlers: ViewHandlers<G> = {},
+    private readonly reliable = new ReliableQueue(),
+  ) {
     ({ player: this.player, avatar: this.avatar, world: this.world } = welcome);
     this.view = new View(welcome.world, welcome.tick, handlers as unknown as ViewHandlers, this.counts);
     this.clock = new Clock(welcome.tick);
@@ -86,14 +91,14 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   send<K extends keyof G["inputs"] & string>(name: K, fields: Partial<G["inputs"][K]>, now = performance.now()): void {
     const input = encodeInput(this.world, name, fields);
     const seen = Math.round(this.clock.screen ?? this.tick);
-    if (input.reliable) this.outbox.addReliable(input, seen);
+    if (input.reliable) this.reliable.add(this.world, input, seen);
     else this.outbox.add(input, seen, this.prediction?.advance(input, now, this.periodMs / this.speed) ?? this.body);
-    this.onSend?.();
+    this.onSend?.(input.reliable);
   }
 
   relay(data: Uint8Array): void {
     this.outbox.relay(data);
-    this.onSend?.();
+    this.onSend?.(false);
   }
 
   predict(step: (body: Body, input: Input<G>) => Body): void {
@@ -135,10 +140,14 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   /** Applies a message from the stream, other than a welcome. Throws a ProtocolError if it is malformed. */
   receiveMessage(message: Uint8Array): void {
     if (message[0] === MessageType.notice) this.view.notices.fromStream(new Reader(message.subarray(1)));
+    // After the last count no snapshot will come to release them.
+    if (message[0] === MessageType.taken && this.reliable.confirm(new Reader(message.subarray(1))))
+      this.view.notices.releaseAll();
   }
 
   /** Hands over all that is waiting to be sent. */
   flush(now: number, sink: Sink): void {
+    this.reliable.flush(sink);
     this.outbox.flush(now, this.view.ack, this.view.header.incomplete, sink);
   }
 

@@ -5,6 +5,7 @@ import {
   type Credentials,
   MessageType,
   type Nodes,
+  REVISION,
   type Server,
   type Welcome,
   readNodes,
@@ -42,7 +43,7 @@ export interface Login {
   readonly reconnectMs?: number | undefined;
 }
 
-/** While "reconnecting" the last view stays, and inputs can be lost. */
+/** While "reconnecting" the last view stays, and per-tick inputs are lost. */
 export type State = "connected" | "reconnecting" | "closed";
 
 export interface Listener {
@@ -66,6 +67,7 @@ export class Session {
   readonly traffic: Traffic = { received: 0, sent: 0 };
 
   private nodes: Nodes = {};
+  private welcome: Welcome | undefined;
   /** The connection that is being made. */
   private candidate: Connection | undefined;
   /** Set once a hello has gone out that may have displaced the connection. */
@@ -136,7 +138,8 @@ export class Session {
       while (this.needsConnection() && this.silentMs < (this.nodes.patience_ms ?? 0)) await sleep(WATCH_MS / 5);
       if (!this.needsConnection()) return;
       this.displacing = true;
-      this.adopt(connection, readWelcome(await connection.login(credentials)));
+      const hello = { ...credentials, revision: REVISION, world_sha256: this.welcome?.world_sha256 };
+      this.adopt(connection, readWelcome(await connection.login(hello), this.welcome));
     } catch (error) {
       if (!("resume" in credentials && error instanceof ConnectionError && error.code === "session_ended")) throw error;
       this.resumeToken = undefined;
@@ -158,7 +161,7 @@ export class Session {
     const onMessage = (message: Uint8Array): void => {
       if (message[0] === MessageType.welcome) {
         connection.beginEra();
-        this.takeWelcome(readWelcome(message), true);
+        this.takeWelcome(readWelcome(message, this.welcome), true);
       } else if (message[0] === MessageType.nodes) {
         this.nodes = readNodes(message);
       } else {
@@ -171,7 +174,7 @@ export class Session {
   }
 
   private takeWelcome(welcome: Welcome, restart: boolean): void {
-    this.resumeToken = welcome.resume_token;
+    [this.welcome, this.resumeToken] = [welcome, welcome.resume_token];
     this.listener.welcome(welcome, restart);
   }
 
@@ -218,7 +221,7 @@ export class Session {
       const timeIsUp = performance.now() >= deadline;
       const servers = schedule.order(this.candidates(pointed));
       for (const server of servers) {
-        if (schedule.due(server, down) || (timeIsUp && server === servers[0])) await dial(server);
+        if (schedule.due(server, down) || (timeIsUp && !down && server === servers[0])) await dial(server);
       }
       if (typeof given === "function" && this.needsConnection() && this.silentMs >= REDIAL_MS) {
         const wasDown: boolean = down;

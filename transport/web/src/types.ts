@@ -95,7 +95,8 @@ export interface Replica<G extends Game = AnyGame> {
   serverTick(now?: number): number;
   /**
    * Sends an input, whose fields go by name and are zero if left out. Send one that is not reliable once a tick.
-   * Throws a TypeError if the game has no such input, or the value does not fit it.
+   * Throws a TypeError if the game has no such input, or the value does not fit it, and a RangeError if 1 MiB of
+   * reliable inputs wait for the server. A reliable input that is sent between two connections waits for the next.
    */
   send<K extends keyof G["inputs"] & string>(name: K, fields: Partial<G["inputs"][K]>): void;
   /** Sends 1 to 400 bytes, such as an emote or a frame of voice, to the players who see the avatar. They can be lost. */

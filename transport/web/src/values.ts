@@ -20,8 +20,17 @@ export interface Fields {
 const FLOAT_LIMIT = 1e12;
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
+/** The prototype of the records that are made of a list of fields, if misspelling.ts watches those. */
+export const prototypes = new WeakMap<readonly Field[], object>();
+
+/** Readies a new record to be handed to the game. */
+export function watched<T extends Fields>(record: T, fields: readonly Field[] | null | undefined): T {
+  const prototype = fields && prototypes.get(fields);
+  return prototype ? (Object.setPrototypeOf(record, prototype) as T) : record;
+}
+
 const each = (fields: readonly Field[] | null | undefined, value: (field: Field) => Value): Record<string, Value> =>
-  Object.fromEntries((fields ?? []).map((field) => [field.name, value(field)]));
+  watched(Object.fromEntries((fields ?? []).map((field) => [field.name, value(field)])), fields);
 
 export const zeroFields = (fields: readonly Field[] | null | undefined): Record<string, Value> => each(fields, zero);
 

@@ -4,7 +4,7 @@ import { type Keyframe, Tracked } from "./entity.js";
 import { add, scale, vec } from "./geometry.js";
 import { Notices } from "./notices.js";
 import type { Reason, Stats, ViewHandlers } from "./types.js";
-import { type Fields, readValue, sameValue, zeroFields } from "./values.js";
+import { type Fields, readValue, sameValue, watched, zeroFields } from "./values.js";
 import { type Ack, Has, type Header, Op, REASONS, type World, acknowledge, nearestTick, readMotion } from "./wire.js";
 
 const NO_HEADER: Header = {
@@ -140,7 +140,7 @@ export class View {
       if (!field) throw new ProtocolError(`the kind "${entity.kind}" has no field ${index}`);
       fields[field.name] = readValue(from, field);
     }
-    return fields;
+    return watched(fields, entity.description.fields);
   }
 
   private change(entity: Tracked, fields: Fields): void {

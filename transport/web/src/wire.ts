@@ -5,10 +5,11 @@ import type { Reason } from "./types.js";
 import { type Field, decodeText } from "./values.js";
 
 export const VERSION = 1;
+export const REVISION = 1;
 export const FIRST_SEQ = 65531;
 export const MAX_REPEATS = 8;
 export const MAX_RELAY = 400;
-export const MAX_SERVER_MESSAGE = 4 << 20;
+export const MAX_SERVER_MESSAGE = (32 << 20) + (64 << 10);
 
 export const MessageType = {
   hello: 1,
@@ -19,6 +20,7 @@ export const MessageType = {
   ready: 6,
   nodes: 7,
   close: 8,
+  taken: 9,
 } as const;
 export const DatagramType = { snapshot: 1, inputs: 2, relay: 3 } as const;
 export const Op = { mask: 3, update: 0, spawn: 1, despawn: 2, notice: 3 } as const;
@@ -50,6 +52,7 @@ export interface World {
   readonly inputs?: readonly MessageDescription[] | null;
   readonly notices?: readonly MessageDescription[] | null;
   readonly shared?: Readonly<Record<string, unknown>> | null;
+  readonly unsent?: readonly number[];
   readonly sphere: boolean;
   readonly view_height: number;
   readonly leave_factor: number;
@@ -65,14 +68,19 @@ export interface Welcome {
   readonly avatar: Id;
   readonly resume_token: string;
   readonly tick: number;
+  readonly revision?: number;
+  readonly world_sha256?: string;
   readonly world: World;
 }
 
 /** Who the player is: a token from the game's login service, a guest's name, or a session's resume token. */
 export type Credentials = { readonly token: string } | { readonly guest: string } | { readonly resume: string };
 
-export function helloMessage(credentials: Credentials): Uint8Array {
-  const json = JSON.stringify({ version: VERSION, ...credentials });
+/** `world_sha256` is that of the last welcome. */
+export type Hello = Credentials & { readonly revision?: number; readonly world_sha256?: string | undefined };
+
+export function helloMessage(hello: Hello): Uint8Array {
+  const json = JSON.stringify({ version: VERSION, ...hello });
   return new Writer().u8(MessageType.hello).raw(new TextEncoder().encode(json)).finish();
 }
 
@@ -85,8 +93,10 @@ function readJson(message: Uint8Array): unknown {
   }
 }
 
-export function readWelcome(message: Uint8Array): Welcome {
-  const welcome = message[0] === MessageType.welcome ? (readJson(message) as Partial<Welcome> | null) : null;
+/** It shares the world of the `last` welcome, if that has not changed. */
+export function readWelcome(message: Uint8Array, last?: Welcome): Welcome {
+  let welcome = message[0] === MessageType.welcome ? (readJson(message) as Partial<Welcome> | null) : null;
+  if (last?.world_sha256 && welcome?.world_sha256 === last.world_sha256) welcome = { ...welcome, world: last.world };
   if (welcome?.version !== VERSION || !welcome.world?.tick_us || !Array.isArray(welcome.world.kinds)) {
     throw new ProtocolError(`the server's answer is not a welcome of protocol ${VERSION}`);
   }
@@ -185,6 +195,11 @@ export class Frames {
   private size = 0;
   /** How many bytes are worth looking at again, so that a long message is not copied for every chunk. */
   private awaited = 0;
+
+  /** Whether a part of a message has come. */
+  get midway(): boolean {
+    return this.size > 0;
+  }
 
   /** Returns the messages that a chunk completes, without padding. */
   push(chunk: Uint8Array): Uint8Array[] {

@@ -55,5 +55,5 @@ test("frames survive any chunking", () => {
     for (let at = 0; at < stream.length; at += size) got.push(...frames.push(stream.subarray(at, at + size)));
     assert.deepEqual(got, messages, `in chunks of ${size}`);
   }
-  assert.throws(() => new Frames().push(new Writer().uvarint(5 << 20).finish()), /too long/);
+  assert.throws(() => new Frames().push(new Writer().uvarint(33 << 20).finish()), /too long/);
 });

@@ -20,6 +20,8 @@ export class Peer {
   open = true;
   private readonly stream = pipe();
   private readonly incoming = pipe();
+  /** Puts bytes on the stream. */
+  readonly write = this.stream.put;
 
   // What the client uses.
   readonly ready: Promise<void>;

@@ -30,6 +30,13 @@ export const vectors = JSON.parse(readFileSync("docs/vectors.json", "utf8")) as 
   nodes: { hex: string; means: object };
   eras: { restarts: number; snapshot: number; inputs: number; relay: number }[];
   invalid: { name: string; hex: string }[];
+  revision: {
+    hello: { hex: string };
+    first_welcome: { hex: string; means: Welcome };
+    next_welcome: { hex: string };
+    taken: { hex: string; means: { count: number; read?: number } }[];
+    unsent: { name: string; hash: number };
+  };
 };
 
 export const welcome = readWelcome(fromHex(vectors.welcome.hex));
