@@ -133,11 +133,13 @@ func (k *Kind[T]) Filter(visible func(viewer, target Other) bool) {
 }
 
 // Migrate adds a step that brings saved fields up to date. Each save goes through the steps that
-// were added after it was written, in order, so never remove or reorder one. Adding or removing
-// a field needs no step; renaming one or changing its meaning does.
+// were added after it was written, in order, so never remove or reorder one. Adding, renaming or
+// dropping a field needs no step (see Was and DropFields); changing its meaning does. A field that
+// a step deletes, or computes another from, may go.
 //
-// The fields are as decoded from JSON, with numbers as json.Number. If step fails, the player
-// cannot log in and the save stays as it is.
+// The fields are as decoded from JSON, with numbers as json.Number and indexes into a List as names.
+// step may run several times, also on altered copies, so it must depend on nothing else and change
+// nothing else. If it fails, the save stays as it is and the server does not start.
 func (k *Kind[T]) Migrate(step func(fields map[string]any) error) {
 	k.kind.Migrations = append(k.kind.Migrations, step)
 }

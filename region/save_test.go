@@ -2,6 +2,7 @@ package region_test
 
 import (
 	"encoding/json"
+	"reflect"
 	"testing"
 
 	"github.com/worldmesh/worldmesh/region"
@@ -14,6 +15,9 @@ func version[T any](t *testing.T, saves map[string][]byte, migrations ...func(ma
 	return regiontest.New(t, func(g *region.Game) error {
 		kind := region.NewKind[T](g, "player", region.KindOptions{})
 		kind.Avatar(region.AvatarHooks[T]{})
+		if _, has := reflect.TypeFor[T]().FieldByName("Luck"); !has {
+			kind.DropFields("Luck")
+		}
 		for _, step := range migrations {
 			kind.Migrate(step)
 		}
@@ -79,7 +83,8 @@ func TestSavedFieldsAreAddedRemovedAndMigrated(t *testing.T) {
 		return err
 	})
 	for range 2 {
+		runs = 0
 		equal(t, "migrated", visit(w3, func(*region.Ctx, *third) {}), third{Copper: 700, Level: 3})
 	}
-	equal(t, "runs of the migration", runs, 1)
+	equal(t, "runs of the migration at the second login", runs, 0)
 }

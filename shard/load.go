@@ -4,44 +4,45 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 
-	"github.com/worldmesh/worldmesh/internal/character"
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/patch"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 var errUnloadable = errors.New("the world's checkpoint cannot be loaded, and is left as it is")
 
 // resume returns what to carry on from, given the stored checkpoint or why that is unreadable, and
-// makes options begin there. cold is set if an operator has started the world, and unset in a
-// recovery, which all nodes must begin alike whatever their flags.
-func (s *Shard) resume(_ context.Context, data []byte, err error, cold bool, options *mesh.Options) (*checkpoint.Checkpoint, error) {
-	last, err := s.load(data, err, cold && s.config.Store.Fresh)
-	if err != nil {
-		return nil, err
-	}
-	options.State = last.State
-	s.resumeLayout(&last.Layout, cold, options)
-	return last, nil
-}
-
-// load returns what to carry on from, given the stored checkpoint or why that is unreadable.
-// Without a State, it is a new world. fresh keeps only the characters.
-func (s *Shard) load(data []byte, err error, fresh bool) (*checkpoint.Checkpoint, error) {
-	last := &checkpoint.Checkpoint{}
-	if err == nil && data != nil {
+// makes options begin there. Without a State, it is a new world. cold is set if an operator has
+// started the world, and unset in a recovery, which all nodes must begin alike whatever their flags.
+func (s *Shard) resume(ctx context.Context, data []byte, err error, cold bool, options *mesh.Options) (*checkpoint.Checkpoint, error) {
+	last, fresh := &checkpoint.Checkpoint{}, cold && s.config.Store.Fresh
+	switch {
+	case err != nil || data == nil:
+	case fresh:
+		last, err = checkpoint.Characters(s.rules, data)
+	default:
 		last, err = s.decode(data)
 	}
 	switch {
+	case errors.As(err, new(patch.Refusal)):
+		return nil, fmt.Errorf("%w: %w", errUnloadable, err)
 	case err != nil && !fresh:
 		return nil, fmt.Errorf("%w: %w; --fresh starts a new world instead", errUnloadable, err)
 	case err != nil:
 		s.log.Warn("the old world's checkpoint cannot be loaded, so characters go back to their own last saves", "error", err)
-		return &checkpoint.Checkpoint{}, nil
+		last = &checkpoint.Checkpoint{}
 	case fresh && last.State != nil:
-		return s.charactersOf(last)
+		// With longer ticks the calendar's count is behind the old world's, and no tick may come twice.
+		options.First, last.State = max(options.First, last.State.Tick+1), nil
+	}
+	if err := s.checkSaves(ctx, last, s.config.Store.Resize || !cold); err != nil {
+		return nil, err
+	}
+	options.State = last.State
+	if options.Layout.Blocks != nil {
+		s.resumeLayout(&last.Layout, cold, options)
 	}
 	return last, nil
 }
@@ -63,23 +64,12 @@ func (s *Shard) decode(data []byte) (*checkpoint.Checkpoint, error) {
 	}
 	last.Names = names
 	for _, note := range notes {
-		s.log.Warn("loading the checkpoint: " + note)
+		s.log.Info("loading the checkpoint: " + note)
 	}
 	return last, nil
 }
 
-// charactersOf keeps nothing of a world but its characters, as if all had logged out.
-func (s *Shard) charactersOf(old *checkpoint.Checkpoint) (*checkpoint.Checkpoint, error) {
-	kept := &checkpoint.Checkpoint{Departed: map[string][]byte{}}
-	maps.Copy(kept.Departed, old.Departed)
-	for _, row := range old.State.Entities(s.rules) {
-		if name := old.Names[row.Head().ID]; name != "" {
-			record, err := character.Encode(s.rules, row, old.State.Tick)
-			if err != nil {
-				return nil, fmt.Errorf("keeping the character of %q: %w", name, err)
-			}
-			kept.Departed[name] = record
-		}
-	}
-	return kept, nil
+// load is resume for a caller that chooses the layout.
+func (s *Shard) load(data []byte, err error, fresh bool) (*checkpoint.Checkpoint, error) {
+	return s.resume(context.Background(), data, err, fresh || s.member == nil || !s.config.Store.Fresh && !s.member.joined.Load(), &mesh.Options{})
 }

@@ -25,8 +25,8 @@ type hero struct {
 	} `mesh:"saved"`
 }
 
-const good = `{"format":1,"game":"test","version":1,"pos":[1,2,0],"yaw":3,` +
-	`"fields":{"Bag":[{"Item":"00000000000000ff","Worn":true}],"Level":4,"Luck":0.5,"Name":"Ada","Rest":6}}`
+const good = `{"format":2,"game":"test","version":1,"pos":[1,2,0],"yaw":3,` +
+	`"fields":{"Bag":[{"Item":"00000000000000ff","Worn":true}],"Level":4,"Luck":0.5,"Name":"Ada","Rest":6},"tick_ns":33000000}`
 
 func compile(t testing.TB) *world.Rules {
 	t.Helper()
@@ -66,7 +66,7 @@ func TestARecordSurvivesLoadingAndSaving(t *testing.T) {
 func TestADamagedRecordIsRefusedWithItsCause(t *testing.T) {
 	rules := compile(t)
 	for _, c := range [][3]string{
-		{`"format":1`, `"format":2`, "format 2"},
+		{`"format":2`, `"format":3`, "format 3"},
 		{`"test"`, `"chess"`, `the game "chess"`},
 		{`"version":1`, `"version":2`, "2 migrations"},
 		{`"version":1`, `"version":0`, "migration 1 panicked: boom"},
@@ -74,7 +74,7 @@ func TestADamagedRecordIsRefusedWithItsCause(t *testing.T) {
 		{`"Level":4`, `"Level":400`, "field Level: 400 does not fit"},
 		{`"Level":4`, `"Level":"four"`, "add a migration"},
 		{`"Bag":[`, `"Bag":[{},{},`, "3 items do not fit"},
-		{`}}`, ``, "not a character record"},
+		{`000}`, ``, "not a character record"},
 	} {
 		if _, err := character.Decode(rules, "ada", []byte(strings.Replace(good, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("with %s the error is %v, want %q", c[1], err, c[2])

@@ -8,13 +8,16 @@ package checkpoint
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"sync"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/exchange"
+	"github.com/worldmesh/worldmesh/internal/patch"
 	"github.com/worldmesh/worldmesh/internal/schema"
 	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -23,8 +26,9 @@ import (
 
 const (
 	magic = "WMCP"
-	// Format is the version of the layout.
-	Format = 1
+	// Format is the version of the layout. The header of format 1 has only the kinds, the events and
+	// world.far_ticks of what the world depends on, and its rows do not count their faults.
+	Format = 2
 	// maxBytes bounds a checkpoint before compression.
 	maxBytes = 4 << 30
 )
@@ -39,6 +43,28 @@ type Checkpoint struct {
 	// Running is set if the world went on after the checkpoint, as it does not after a clean stop.
 	Running bool
 	Layout  Layout
+	// Before is set by decoding.
+	Before Before
+}
+
+// Before is what a checkpoint says of the build and the settings that wrote it. It is a plain value.
+type Before struct {
+	// Size is the world's, or zero if the checkpoint does not say.
+	Size geom.Vec3
+	// Outside counts the entities that decoding has moved to the world's edge, and Extent is the
+	// size of the least world that held them all.
+	Outside int
+	Extent  geom.Vec3
+	// Characters is the patch.Fingerprint that every stored character is known to load under.
+	Characters string
+	// Source is what a character's record meant if it does not say.
+	Source patch.Source
+}
+
+// Include widens Extent to hold a position.
+func (b *Before) Include(pos geom.Vec3) {
+	e := &b.Extent
+	e.X, e.Y, e.Z = max(e.X, 2*math.Floor(math.Abs(pos.X)+1)), max(e.Y, 2*math.Floor(math.Abs(pos.Y)+1)), max(e.Z, math.Ceil(pos.Z))
 }
 
 // Layout is how a world was divided into regions. It is a plain value, which is zero if unknown.
@@ -60,6 +86,13 @@ type header struct {
 	Departed map[string][]byte   `json:"departed"`
 	Running  bool                `json:"running,omitempty"`
 	Layout   Layout              `json:"layout,omitzero"`
+
+	// Period is zero in format 1, which has none of the rest either.
+	Period     time.Duration       `json:"tick_ns"`
+	Seed       uint64              `json:"seed"`
+	Size       geom.Vec3           `json:"size"`
+	Lists      map[string][]string `json:"lists,omitempty"`
+	Characters string              `json:"characters"`
 }
 
 // declaration is a kind or an event as the game had it.
@@ -68,6 +101,35 @@ type declaration struct {
 	// Version is how many migrations a kind had.
 	Version int          `json:"version,omitempty"`
 	Type    *schema.Type `json:"state"`
+	// Lists has the list of each field that indexes one, by the field's path.
+	Lists  map[string]string   `json:"lists,omitempty"`
+	Orders map[string][]string `json:"orders,omitempty"`
+	// Avatar marks the players' kind, and Saved names the fields that their characters keep.
+	Avatar bool     `json:"avatar,omitempty"`
+	Saved  []string `json:"saved,omitempty"`
+}
+
+func describe(rules *world.Rules, c *Checkpoint) header {
+	h := header{
+		Game: rules.Game, Tick: c.State.Tick, FarTicks: rules.FarTicks, Names: c.Names, Departed: c.Departed, Running: c.Running, Layout: c.Layout,
+		Period: rules.Period, Seed: rules.Seed, Size: rules.Grid.Size(), Lists: map[string][]string{}, Characters: patch.Fingerprint(rules),
+	}
+	for name, list := range rules.Lists {
+		h.Lists[name] = list.Entries
+	}
+	for _, kind := range rules.Kinds {
+		d := declaration{Name: kind.Name, Version: len(kind.Migrations), Type: kind.State, Lists: patch.ListsOf(kind.State), Orders: kind.Orders}
+		if d.Avatar = kind == rules.Avatar; d.Avatar {
+			for _, field := range kind.Saved.Fields {
+				d.Saved = append(d.Saved, field.Name)
+			}
+		}
+		h.Kinds = append(h.Kinds, d)
+	}
+	for _, event := range rules.Events {
+		h.Events = append(h.Events, declaration{Name: event.Name, Type: event.Type, Lists: patch.ListsOf(event.Type)})
+	}
+	return h
 }
 
 // compressor makes one at a time, since checkpoints are, and so holds little memory.
@@ -78,14 +140,7 @@ var compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
 // Encode returns the checkpoint's bytes.
 func Encode(rules *world.Rules, c *Checkpoint) ([]byte, error) {
 	state := c.State
-	h := header{Game: rules.Game, Tick: state.Tick, FarTicks: rules.FarTicks, Names: c.Names, Departed: c.Departed, Running: c.Running, Layout: c.Layout}
-	for _, kind := range rules.Kinds {
-		h.Kinds = append(h.Kinds, declaration{kind.Name, len(kind.Migrations), kind.State})
-	}
-	for _, event := range rules.Events {
-		h.Events = append(h.Events, declaration{Name: event.Name, Type: event.Type})
-	}
-	text, err := json.Marshal(h)
+	text, err := json.Marshal(describe(rules, c))
 	if err != nil {
 		return nil, err
 	}
@@ -117,6 +172,7 @@ func (e encoder) row(b []byte, row *world.Row) []byte {
 	head, kind := row.Head(), e.rules.KindOf(*row)
 	b = codec.AppendU64(codec.AppendU64(codec.AppendU64(append(b, head.Kind), head.ID), head.Owner), head.Focus)
 	b = codec.AppendF64(appendVec3(appendVec3(b, head.Pos), head.Vel), head.Yaw)
+	b = codec.AppendU32(append(b, head.FaultPoints), head.FaultTick)
 	b = kind.State.AppendExact(codec.AppendU64(b, row.Trail().Epoch), row.State())
 	return kind.AppendHistory(b, *row, e.tick)
 }

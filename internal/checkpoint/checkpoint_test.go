@@ -221,6 +221,17 @@ func lacks(rules *world.Rules, s *core.State) string {
 	return ""
 }
 
+func TestRecentFaultsAreKept(t *testing.T) {
+	w := newWorld(t, compile(t, fair), 1).step(1)
+	before := w.capture()
+	head := before.State.Rows[0].Head()
+	head.FaultPoints, head.FaultTick = 3, 999
+	after, _, err := Decode(w.Rules(), w.encode(before))
+	if must(t, err); *after.State.Rows[0].Head() != *head {
+		t.Errorf("%+v has become %+v", head, after.State.Rows[0].Head())
+	}
+}
+
 func TestCheckpointHasTheSameFutureOnAnyLayout(t *testing.T) {
 	program := compile(t, fair)
 	original := newWorld(t, program, 20).step(1)

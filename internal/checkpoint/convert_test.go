@@ -96,6 +96,10 @@ func newGame(g *region.Game) error {
 		fields["Silver"] = 10 * n
 		return err
 	})
+	heroes.DropFields("Scars")
+	gift.DropFields("Note")
+	g.DropKind("ghost")
+	g.DropEvent("curse")
 	heroes.Avatar(region.AvatarHooks[newHero]{})
 	region.OnEvent(chests, gift, func(_ *region.Ctx, c *chest, _ region.ID, in newGift) { c.Gold += int32(in.Gold) })
 	region.OnReturn(heroes, gift, func(_ *region.Ctx, h *newHero, _ region.ID, back newGift) { h.Silver += back.Gold })
@@ -111,8 +115,8 @@ func TestCheckpointOfAnEarlierGameLoads(t *testing.T) {
 	program := compile(t, newGame)
 	c, notes, err := Decode(program.Rules(), oldCheckpoint(t))
 	must(t, err)
-	want := []string{`"hero" has changed`, `no longer has the kind "ghost"`, `no longer has the event "curse"`, `"gift" has changed`}
-	if !slices.EqualFunc(notes, want, strings.Contains) {
+	want := []string{`"gift" has changed`, `"hero" has changed`, `event "curse" is dropped`, `kind "ghost" is dropped`}
+	if slices.Sort(notes); !slices.EqualFunc(notes, want, strings.Contains) {
 		t.Errorf("got the notes %q, want %q", notes, want)
 	}
 	w := resume(t, program, 2, 2, c).step(2 * napTicks)
@@ -143,7 +147,7 @@ func TestCheckpointOfAnEarlierGameLoads(t *testing.T) {
 	}
 }
 
-// heroGame has nothing but avatars of a kind, with migrations.
+// heroGame has nothing but avatars of a kind, with migrations. It declares the rest of oldGame dropped.
 func heroGame[T any](kind string, steps ...func(map[string]any) error) func(*region.Game) error {
 	return func(g *region.Game) error {
 		heroes := region.NewKind[T](g, kind, region.KindOptions{})
@@ -151,6 +155,11 @@ func heroGame[T any](kind string, steps ...func(map[string]any) error) func(*reg
 		for _, step := range steps {
 			heroes.Migrate(step)
 		}
+		heroes.DropFields("Gold", "Luck", "Title", "Bag", "Nap", "Scars", "Seed") // none is saved
+		g.DropKind("ghost")
+		g.DropKind("chest")
+		g.DropEvent("curse")
+		g.DropEvent("gift")
 		return nil
 	}
 }
@@ -166,7 +175,7 @@ func TestChangeThatWouldLoseDataIsRefused(t *testing.T) {
 	data, same := oldCheckpoint(t), func(map[string]any) error { return nil }
 	for want, define := range map[string]func(*region.Game) error{
 		`"hero": field Gold: 300 does not fit in 8 bits`: heroGame[struct{ Gold int8 }]("hero", same),
-		`rename it or add a migration`:                   heroGame[struct{ Title int32 }]("hero", same),
+		`or add a migration`:                             heroGame[struct{ Title int32 }]("hero", same),
 		`field Bag: 2 items do not fit`:                  heroGame[struct{ Bag [1]region.ID }]("hero", same),
 		`through 1 migrations`:                           heroGame[oldHero]("hero"),
 		`migration 2: no`:                                heroGame[oldHero]("hero", same, func(map[string]any) error { return errors.New("no") }),
@@ -198,6 +207,9 @@ func TestSmallerWorldKeepsEveryEntity(t *testing.T) {
 	must(t, err)
 	after, _, err := Decode(program.Rules(), original.encode(before))
 	must(t, err)
+	if after.Before.Outside == 0 || after.Before.Size != (region.Vec3{X: 6000, Y: 3000}) {
+		t.Errorf("it is not told that entities have moved: %+v", after.Before)
+	}
 	if got, want := len(after.State.Entities(program.Rules())), len(before.State.Entities(original.Rules())); got != want {
 		t.Errorf("%d entities are left of %d", got, want)
 	}

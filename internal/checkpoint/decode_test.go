@@ -24,7 +24,7 @@ func TestDamagedCheckpointIsRefused(t *testing.T) {
 	body, err := unpack(data)
 	must(t, err)
 	wantRefusal(t, program, nil, "not a checkpoint")
-	wantRefusal(t, program, append([]byte(magic), Format+1), "format 2")
+	wantRefusal(t, program, append([]byte(magic), Format+1), "format 3")
 	wantRefusal(t, program, data[:len(data)/2], "damaged")
 	wantRefusal(t, program, pack(t, body[:20]), "header is damaged")
 	wantRefusal(t, program, pack(t, append(slices.Clip(body), 0)), "header is damaged")

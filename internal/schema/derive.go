@@ -38,6 +38,8 @@ type tag struct {
 	saved    bool
 	step     float64
 	base     Base
+	was      []string
+	list     string
 }
 
 func parseTag(text string) (tag, error) {
@@ -57,10 +59,18 @@ func parseTag(text string) (tag, error) {
 		case "timer":
 			t.base = Timer
 		default:
+			if name, is := strings.CutPrefix(word, "was="); is && name != "" {
+				t.was = append(t.was, name)
+				continue
+			}
+			if name, is := strings.CutPrefix(word, "list="); is && name != "" {
+				t.list = name
+				continue
+			}
 			number, isStep := strings.CutPrefix(word, "step=")
 			step, err := strconv.ParseFloat(number, 64)
 			if !isStep || err != nil || !validStep(step) {
-				return t, fmt.Errorf("unknown tag %q: use all, owner, saved, text or a step from step=0.000001 up", word)
+				return t, fmt.Errorf("unknown tag %q: use all, owner, saved, text, was=OldName, list=name or a step from step=0.000001 up", word)
 			}
 			t.step = step
 		}
@@ -74,6 +84,9 @@ func validStep(step float64) bool { return step >= 1e-6 && step <= Limit }
 func derive(goType reflect.Type, how tag) (Type, error) {
 	t := Type{Size: int(goType.Size())}
 	switch kind := goType.Kind(); {
+	case how.list != "" && kind != reflect.Array && (kind < reflect.Int || kind > reflect.Uint64 || goType == reflect.TypeFor[ident.ID]()),
+		how.list != "" && how.base != 0:
+		return t, errors.New("the tag list belongs on an integer, or an array of them")
 	case how.base == Text && kind == reflect.Array && goType.Elem().Kind() == reflect.Uint8:
 		t.Base = Text
 	case how.base == Timer && kind == reflect.Uint64:
@@ -85,9 +98,9 @@ func derive(goType reflect.Type, how tag) (Type, error) {
 	case kind == reflect.Bool:
 		t.Base = Bool
 	case kind >= reflect.Int && kind <= reflect.Int64:
-		t.Base = Int
+		t.Base, t.List = Int, how.list
 	case kind >= reflect.Uint && kind <= reflect.Uint64:
-		t.Base = Uint
+		t.Base, t.List = Uint, how.list
 	case kind == reflect.Float32 || kind == reflect.Float64:
 		t.Base, t.Step = Float, how.step
 	case kind == reflect.Array:
@@ -123,11 +136,24 @@ func deriveStruct(goType reflect.Type, step float64) (Type, error) {
 		}
 		if field.Name != "_" {
 			t.Fields = append(t.Fields, Field{
-				Name: field.Name, Type: inner, Audience: how.audience, Saved: how.saved, Offset: int(field.Offset),
+				Name: field.Name, Type: inner, Audience: how.audience, Saved: how.saved, Offset: int(field.Offset), Was: how.was,
 			})
 		}
 	}
-	return t, nil
+	return t, t.checkEarlierNames()
+}
+
+// checkEarlierNames refuses a name that two fields answer to, since a save does not say which it means.
+func (t *Type) checkEarlierNames() error {
+	for i := range t.Fields {
+		f := &t.Fields[i]
+		for _, name := range f.Was {
+			if t.Field(name) != nil || t.Successor(name) != f {
+				return fmt.Errorf("field %s: was=%s names a field that is still there, or that another was too: move the value with Migrate instead", f.Name, name)
+			}
+		}
+	}
+	return nil
 }
 
 // CheckNesting refuses a tag inside a field that asks for what the field does not do, since a

@@ -67,6 +67,8 @@ type Type struct {
 	Len    int     `json:"len,omitempty"`
 	Elem   *Type   `json:"of,omitempty"`
 	Fields []Field `json:"fields,omitempty"`
+	// List names the game's list that an integer is an index into, if it is one.
+	List string `json:"-"`
 }
 
 // Field is a named part of a struct.
@@ -76,6 +78,8 @@ type Field struct {
 	Audience Audience `json:"audience,omitempty"`
 	Saved    bool     `json:"-"`
 	Offset   int      `json:"-"`
+	// Was has the names that earlier builds saved the field under.
+	Was []string `json:"-"`
 }
 
 // In returns the field's bytes within those of its struct.
@@ -89,6 +93,51 @@ func (t *Type) Field(name string) *Field {
 		}
 	}
 	return nil
+}
+
+// Successor returns the field that has or once had that name, or nil.
+func (t *Type) Successor(name string) *Field {
+	for i := range t.Fields {
+		if f := &t.Fields[i]; f.Name == name || slices.Contains(f.Was, name) {
+			return f
+		}
+	}
+	return nil
+}
+
+// Item returns the type of an array's innermost items, or t if it is no array.
+func (t *Type) Item() *Type {
+	for t.Base == Array {
+		t = t.Elem
+	}
+	return t
+}
+
+// Walk calls visit for every field at any depth, with a path such as "Bag.Count". A path passes
+// through arrays without an index.
+func (t *Type) Walk(visit func(path string, f *Field)) {
+	fields := t.Item().Fields
+	for i := range fields {
+		f := &fields[i]
+		visit(f.Name, f)
+		f.Walk(func(path string, inner *Field) { visit(f.Name+"."+path, inner) })
+	}
+}
+
+// Leaves calls visit for every part of the value in mem that is neither an array nor a struct.
+func (t *Type) Leaves(mem []byte, visit func(t *Type, mem []byte)) {
+	switch t.Base {
+	case Array:
+		for i := range t.Len {
+			t.Elem.Leaves(t.elem(mem, i), visit)
+		}
+	case Struct:
+		for i := range t.Fields {
+			t.Fields[i].Leaves(t.Fields[i].In(mem), visit)
+		}
+	default:
+		visit(t, mem)
+	}
 }
 
 // Select returns the struct with only the fields that keep accepts, at their old offsets.

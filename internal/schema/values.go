@@ -67,6 +67,16 @@ func (t *Type) StartTimers(mem []byte, now ident.Tick) {
 	}
 }
 
+// ScaleTimers multiplies the ticks that each timer in mem has left. One that runs keeps running.
+func (t *Type) ScaleTimers(mem []byte, factor float64) {
+	const longest = 1 << 62 // so that adding a tick cannot overflow
+	t.Leaves(mem, func(t *Type, mem []byte) {
+		if t.Base == Timer && t.Uint(mem) != 0 {
+			t.putUint(mem, uint64(min(max(math.Round(float64(t.Uint(mem))*factor), 1), longest)))
+		}
+	})
+}
+
 // Set stores a Go value in mem, which must be zero. It takes what Value returns, what JSON
 // decodes to, and structs, whose fields it matches by name. A field that the value lacks stays
 // zero; one that the type lacks is an error if strict is set, and otherwise ignored.

@@ -34,6 +34,15 @@ func NewGrid(width, depth, height, cellSize, cellHeight float64) Grid {
 	return g
 }
 
+// Size returns the width, depth and height that NewGrid was given.
+func (g *Grid) Size() geom.Vec3 {
+	size := geom.Vec3{X: -2 * g.Bounds.Min.X, Y: -2 * g.Bounds.Min.Y}
+	if !g.Flat() {
+		size.Z = math.Nextafter(g.Bounds.Max.Z, math.Inf(1))
+	}
+	return size
+}
+
 // Cell is a cell's place in the grid. Z is zero in a flat world.
 type Cell struct{ X, Y, Z int32 }
 

@@ -1,7 +1,6 @@
 package world
 
 import (
-	"fmt"
 	"math/bits"
 	"reflect"
 
@@ -29,6 +28,9 @@ type Kind struct {
 	Filter func(viewer, target Row) bool
 	// Migrations bring saved fields up to date. A save's version is how many it has been through.
 	Migrations []func(fields map[string]any) error
+	Changes
+	// Orders are lists whose positions the state depends on, by name. They may grow only at the end.
+	Orders map[string][]string
 
 	RowSize, DraftSize int
 
@@ -61,22 +63,7 @@ func NewKind(index uint8, name string, state *schema.Type, rewindTicks int) *Kin
 	return k
 }
 
-// Migrate brings fields up to date that have been through that many migrations.
-func (k *Kind) Migrate(version int, fields map[string]any) (err error) {
-	if version < 0 || version > len(k.Migrations) {
-		return fmt.Errorf("it has been through %d migrations, and this build of the game has %d", version, len(k.Migrations))
-	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("migration %d panicked: %v", version+1, cause)
-		}
-	}()
-	for ; version < len(k.Migrations); version++ {
-		if err := k.Migrations[version](fields); err != nil {
-			return fmt.Errorf("migration %d: %w", version+1, err)
-		}
-	}
-	return nil
-}
+// RewindTicks returns how many past positions a row holds.
+func (k *Kind) RewindTicks() int { return int(k.historyMask) }
 
 func align(size int) int { return (size + 7) &^ 7 }

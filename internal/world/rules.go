@@ -84,6 +84,24 @@ type Rules struct {
 	Services                []*Service
 	// Shared is the static data that clients receive at login.
 	Shared map[string]json.RawMessage
+
+	// Lists are what fields with the tag list= index, by name.
+	Lists map[string]*List
+	// DroppedKinds and DroppedEvents are those of earlier builds whose stored data may go.
+	DroppedKinds, DroppedEvents []string
+}
+
+// Changes are what a game declares about the earlier builds of a kind or an event.
+type Changes struct {
+	// Was has its earlier names, and Dropped the paths of the fields whose stored data may go.
+	Was, Dropped []string
+}
+
+// List is one of the game's own lists, such as its types of monster.
+type List struct {
+	Entries []string
+	// Index finds an entry by its name, or by that of one which it has replaced.
+	Index map[string]int
 }
 
 // Message is a declared input, event or notice. Its index in its list names it on the wire.
@@ -91,6 +109,7 @@ type Message struct {
 	Name     string
 	Type     *schema.Type
 	Reliable bool
+	Changes
 }
 
 // Service is something outside the world that game code can call.

@@ -14,6 +14,14 @@ type Config struct {
 	SpawnPoints []SpawnPoint   `json:"-" doc:"Where monsters live; a point outside the world is left out."`
 	Units       []UnitType     `doc:"The units that each player commands, at most 6 in all."`
 	Obstacles   []Obstacle     `json:"-" doc:"What blocks movement and sight; one wholly outside the world is left out."`
+
+	ReplacedMonsters []Replacement `json:"-" doc:"What the saved monsters of a type that was renamed or removed become."`
+}
+
+// Replacement is an entry of [[game.replaced_monsters]].
+type Replacement struct {
+	Old string `doc:"The name of a type that game.monsters no longer has."`
+	New string `doc:"The name of one that it has."`
 }
 
 // WalkConfig is [game.walk].

@@ -97,6 +97,7 @@ func Define(def *region.Game, cfg Config) error {
 	def.MaxStep = max(def.MaxStep, cfg.longestStep(g.world.Period))
 
 	g.declareKinds(def)
+	g.declareLists(def)
 	g.declareMessages(def)
 	g.declareHandlers()
 	g.declarePhases(def)

@@ -10,7 +10,7 @@ import (
 // Monster is the state of a monster.
 type Monster struct {
 	// Type is an index into Config.Monsters.
-	Type   uint8        `mesh:"all"`
+	Type   uint8        `mesh:"all,list=monsters"`
 	State  MonsterState `mesh:"all"`
 	Health int16        `mesh:"all"`
 
@@ -37,7 +37,7 @@ const (
 
 // Grave is the state of a hidden entity that waits at a dead monster's home to replace it.
 type Grave struct {
-	Type    uint8
+	Type    uint8 `mesh:"list=monsters"`
 	Respawn region.Timer
 }
 

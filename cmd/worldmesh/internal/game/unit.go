@@ -14,7 +14,7 @@ const (
 // the same wherever its player and the rest of its group are.
 type Unit struct {
 	// Type is an index into Config.Units.
-	Type   uint8 `mesh:"all"`
+	Type   uint8 `mesh:"all,list=units"`
 	Health int16 `mesh:"all"`
 	// ReplacedAt is the number of the last order that replaced the queue.
 	ReplacedAt uint32

@@ -21,6 +21,11 @@ func (cfg Config) Validate() error {
 			return fmt.Errorf("spawn_points[%d].monster: no monster is named %q; use a name from game.monsters", i, point.Monster)
 		}
 	}
+	for i, r := range cfg.ReplacedMonsters {
+		if cfg.monsterType(r.Old) >= 0 || cfg.monsterType(r.New) < 0 {
+			return fmt.Errorf("replaced_monsters[%d]: %q cannot become %q; old must be gone from game.monsters, and new must be there", i, r.Old, r.New)
+		}
+	}
 	units := 0
 	for i, unit := range cfg.Units {
 		if units += unit.Count; units > MaxUnits {

@@ -1,0 +1,56 @@
+package shard_test
+
+import (
+	"testing"
+
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/region"
+)
+
+func TestDeclaredRenameKeepsTheGoldBothWays(t *testing.T) {
+	type forward struct {
+		Coins int64 `mesh:"all,saved,was=Gold"`
+	}
+	type back struct {
+		Gold int64 `mesh:"all,saved,was=Coins"`
+	}
+	onBothStores(t, func(t *testing.T, cfg config.Config) {
+		play(t, cfg, build(withGold{5000}), "Gold", 5000, false)
+		play(t, cfg, build(forward{}), "Coins", 5000, true)
+		wantRefusedBuild(t, cfg, build(withGold{}), "field Coins")
+		play(t, cfg, build(back{}), "Gold", 5000, false)
+	})
+}
+
+func TestOfflineCharacterKeepsItsClassThroughEditsOfTheList(t *testing.T) {
+	t.Parallel()
+	type bare struct {
+		Class uint8 `mesh:"all,saved"`
+	}
+	type listed struct {
+		Class uint8 `mesh:"all,saved,list=classes"`
+	}
+	with := func(classes ...string) func(*region.Game) error {
+		return build(listed{}, func(g *region.Game, _ *region.Kind[listed]) { g.List("classes", classes...) })
+	}
+	cfg := settings(t)
+	play(t, cfg, build(bare{1}), "Class", 1, false)
+	wantRefusedBuild(t, cfg, with("knight"), `entry number 2 of the list "classes"`)
+	startBuild(t, cfg, with("knight", "wizard")).stop()
+	wantRefusedBuild(t, cfg, with("knight", "thief"), `"ann"`, `"wizard"`)
+	startBuild(t, cfg, with("bard", "knight", "wizard")).stop()
+	play(t, cfg, with("bard", "monk", "knight", "wizard"), "Class", 3, false)
+}
+
+func TestUnchangedBuildStartsWithoutReadingTheCharacters(t *testing.T) {
+	t.Parallel()
+	cfg := settings(t)
+	play(t, cfg, build(withGold{1}), "Gold", 1, false)
+	drop := func(_ *region.Game, heroes *region.Kind[withCoins]) { heroes.DropFields("Gold") }
+	for _, want := range []int{1, 0} {
+		s := startBuild(t, cfg, build(withCoins{}, drop))
+		if s.stop(); len(s.log.with("every stored character")) != want {
+			t.Errorf("the characters were not read %d times: %q", want, s.log.with(""))
+		}
+	}
+}
