@@ -84,6 +84,7 @@ func (d *duties) depart(ctx context.Context) bool {
 		_, err := d.balancer.Reassign(ctx, func(nodes []space.NodeID) []space.NodeID { return nodes })
 		return err == nil && len(d.mesh.Needs()) == 1
 	}
+	d.shard.settleInputs(ctx)
 	if d.tellClients(ctx); d.lobby.HandOver(ctx) {
 		_, _ = d.dismiss.Leader(ctx, self) // the layout shows whether it has worked
 	}

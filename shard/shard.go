@@ -103,12 +103,14 @@ func (s *Shard) Close() (err error) {
 	}
 	if e := s.era.Load(); e != nil {
 		e.lobby.Close()
+		s.settleInputs(context.Background())
 	}
-	if s.transport != nil {
+	// Saving comes first, since slow clients can take seconds to read what they have been sent.
+	if err = errors.Join(err, s.end()); s.transport != nil {
 		err = errors.Join(err, s.transport.Close())
 	}
-	defer s.porch.readmitting.Wait()
-	return errors.Join(err, s.end())
+	s.porch.readmitting.Wait()
+	return err
 }
 
 // Done is closed once the shard has no more part in the world, and must be closed: it has drained,

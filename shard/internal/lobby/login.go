@@ -21,6 +21,11 @@ const storeTimeout = 5 * time.Second
 // Admit is that of a door.Lobby.
 func (l *Lobby) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, welcome func(*wire.Welcome) error) (*Stay, error) {
 	c, err := l.readCredential(hello)
+	if err == nil {
+		l.mu.Lock()
+		err = l.hasRoom(c.name, false)
+		l.mu.Unlock()
+	}
 	if err != nil {
 		return nil, err
 	}

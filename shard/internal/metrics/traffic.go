@@ -14,7 +14,9 @@ import (
 type views struct {
 	period time.Duration
 	// bytes shares a metric with counts that the transport keeps.
-	bytes       atomic.Uint64
+	bytes atomic.Uint64
+	// unsent counts the notices that the transport has dropped since the last tick.
+	unsent      *atomic.Uint64
 	kindBytes   []prometheus.Counter
 	longestWait prometheus.Observer
 
@@ -50,10 +52,13 @@ func (v *views) record(s *view.Stats) {
 	add(v.postponed, s.Postponed)
 	add(v.stalled, s.Stalled)
 	add(v.filterPanics, s.FilterPanics)
-	add(v.droppedNotices, s.DroppedNotices)
+	if add(v.droppedNotices, s.DroppedNotices); v.unsent.Load() > 0 {
+		add(v.droppedNotices, int(v.unsent.Swap(0)))
+	}
 }
 
 func exportTraffic(r registry, t *wire.Traffic, v *views) {
+	v.unsent = &t.DroppedNotices
 	family := func(name, help, label string, series map[string]*atomic.Uint64) {
 		for value, count := range series {
 			r.counterFunc(name, help, prometheus.Labels{label: value}, count.Load)
