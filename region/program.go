@@ -56,6 +56,7 @@ func Compile(name string, settings world.Settings, define func(*Game) error) (co
 	if err := define(g); err != nil {
 		g.errs = append(g.errs, err)
 	}
+	g.checkPatches()
 	if p.rules.Avatar == nil {
 		g.failf("there is no kind for players: call Avatar on one")
 	}
