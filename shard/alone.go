@@ -35,13 +35,19 @@ func (s *Shard) runAlone(ctx context.Context) error {
 		return err
 	}
 	s.holdWorld(lease)
-	last, err := s.load(data, err, s.config.Store.Fresh)
+	options := mesh.Options{Layout: layout, First: firstTick(s.rules.Period)}
+	last, err := s.resume(ctx, data, err, true, &options)
 	if err != nil {
 		return err
 	}
-	e := s.newEra(lease, mesh.Options{Layout: layout, First: firstTick(s.rules.Period), State: last.State})
+	if err := s.labelStore(ctx); err != nil {
+		return err
+	}
+	s.watchStore()
+	s.logOrigin(last)
+	e := s.newEra(lease, options)
 	e.start(last)
-	s.onClose(func() error { return errors.Join(e.stop(), e.checkpoints.saveStopped()) })
+	s.onClose(func() error { return errors.Join(e.stop(), s.stopIfLost(e.checkpoints.saveStopped())) })
 	return nil
 }
 

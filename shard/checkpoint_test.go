@@ -43,11 +43,7 @@ func onRedis(t *testing.T) (config.Config, *redistest.Server, *redis.Client) {
 	t.Parallel()
 	cfg, server := settings(t), redistest.Start(t)
 	cfg.Store.Redis, cfg.Store.CheckpointEvery = server.URL, 100*time.Millisecond
-	options, err := redis.ParseURL(server.URL)
-	must(t, err)
-	operator := redis.NewClient(options)
-	t.Cleanup(func() { _ = operator.Close() })
-	return cfg, server, operator
+	return cfg, server, connect(t, server.URL)
 }
 
 // awaitCheckpoint waits for one that was begun after the call.
@@ -292,14 +288,4 @@ func TestStopWithoutTheStoreSaysSoAndKeepsTheLastCheckpoint(t *testing.T) {
 
 	server.Restart()
 	start(t, cfg).resume(ann).wantCharacter(home, 2)
-}
-
-func TestEmptiedRedisGetsTheWorldBack(t *testing.T) {
-	cfg, _, operator := onRedis(t)
-	s := start(t, cfg)
-	s.guest("ann").stray()
-	s.awaitCheckpoint()
-	must(t, operator.FlushAll(t.Context()).Err())
-	s.stop()
-	start(t, cfg).guest("ann").hasStrayed()
 }

@@ -46,13 +46,7 @@ func (f *fleet) start(names ...string) (nodes []*server) {
 	return nodes
 }
 
-func (f *fleet) client() *redis.Client {
-	options, err := redis.ParseURL(f.redis.URL)
-	must(f.t, err)
-	store := redis.NewClient(options)
-	f.t.Cleanup(func() { _ = store.Close() })
-	return store
-}
+func (f *fleet) client() *redis.Client { return connect(f.t, f.redis.URL) }
 
 // wantNodes checks who ticks, and that the world has never gone back.
 func (s *server) wantNodes(names ...string) {
@@ -230,7 +224,9 @@ type knight struct {
 }
 
 func defineSequel(g *region.Game) error {
-	region.NewKind[knight](g, "hero", region.KindOptions{}).Avatar(region.AvatarHooks[knight]{})
+	knights := region.NewKind[knight](g, "hero", region.KindOptions{})
+	knights.Avatar(region.AvatarHooks[knight]{})
+	knights.DropFields("Goal")
 	return nil
 }
 
@@ -334,8 +330,7 @@ func TestClusterPlaysOnWithoutRedis(t *testing.T) {
 	nodes[1].refuses(client.Options{Guest: "cat"}, client.CodeUnavailable, "store is not answering")
 
 	f.redis.Restart()
-	store := f.client()
-	eventually(t, "Redis has been emptied", func() bool { return store.FlushAll(t.Context()).Err() == nil })
+	nodes[1].awaitReady()
 	if err := ann.Logout(bounded(t)); err != nil && !errors.As(err, new(*client.CloseError)) {
 		t.Fatal(err)
 	}

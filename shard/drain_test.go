@@ -65,6 +65,7 @@ func TestDrainWithoutRedisRollsNothingBack(t *testing.T) {
 
 	f.redis.Restart()
 	drains.stop()
+	stays.awaitReady()
 	stays.guest("ann").wantCharacter(home, 3)
 	stays.wantNodes("a")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/cluster"
 	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/store"
 	"github.com/worldmesh/worldmesh/transport"
@@ -62,7 +63,7 @@ func (s *Shard) join(ctx context.Context) (err error) {
 	}
 	secret := []byte(cfg.Secret)
 	if cfg.Secret == "" {
-		if secret, err = m.store.Secret(ctx, "cluster"); err != nil {
+		if secret, err = m.store.OfferSecret(ctx, "cluster", token.NewSecret()); err != nil {
 			return err
 		}
 	}
@@ -79,20 +80,29 @@ func (s *Shard) join(ctx context.Context) (err error) {
 	host, _, _ := net.SplitHostPort(cfg.Peer)
 	_, port, _ := net.SplitHostPort(m.links.Addr().String())
 	m.peer = net.JoinHostPort(host, port)
+	identity := cluster.Identify(s.config.World.Name, s.rules)
+	identity["the fingerprint of login.secret"] = token.Fingerprint(s.secret)
 	m.node = cluster.New(cluster.Options{
 		Self: cluster.Member{Name: s.node, Peer: m.peer, Cores: runtime.GOMAXPROCS(0)}, Rules: s.rules,
-		World: cluster.Identify(s.config.World.Name, s.rules), Timeout: cfg.FailureTimeout,
+		World: identity, Timeout: cfg.FailureTimeout,
 		Shape: s.shape, FirstTick: func() world.Tick { return firstTick(s.rules.Period) },
-		Store: m.store, Network: m.links, Host: m, Now: time.Now, Random: rand.Uint64, Wake: m.poke, Log: s.log,
+		Store: m.store, Stamps: m.store, Network: m.links, Host: m, Now: time.Now, Random: rand.Uint64, Wake: m.poke, Log: s.log,
 	})
 	node.Store(m.node)
 	s.member = m
 	s.metrics.WatchLinks(m.links.Stats)
 
+	s.watchStore()
 	s.background(m.beat)
 	m.polling.background(m.poll)
 	s.onClose(m.close)
-	return m.awaitEntry(ctx)
+	if err := m.awaitEntry(ctx); err != nil {
+		return err
+	}
+	if !m.founded.Load() {
+		s.log.Info("the node has joined the running world", "world", s.config.World.Name, "store", s.store.Place())
+	}
+	return s.labelStore(ctx)
 }
 
 // awaitEntry gives up on an obstacle that outlasts anything that a dead process could cause.
@@ -101,6 +111,9 @@ func (m *member) awaitEntry(ctx context.Context) error {
 	for ; !m.joined.Load(); time.Sleep(m.node.Interval() / 4) {
 		if ctx.Err() != nil {
 			return fmt.Errorf("joining the cluster: %w", context.Cause(ctx))
+		}
+		if m.shard.lost.Load() != nil {
+			return errors.New("the node cannot join")
 		}
 		if err := m.obstacle.Load(); err != nil && (time.Now().After(patience) || errors.Is(*err, errUnloadable)) {
 			return *err
@@ -137,7 +150,11 @@ func (m *member) poll(ctx context.Context) {
 	ticker := time.NewTicker(m.node.Interval())
 	defer ticker.Stop()
 	for failing, logged := (time.Time{}), false; ; {
-		switch err := m.node.Poll(ctx); {
+		if m.shard.lost.Load() != nil && m.current.Load() == nil {
+			m.leave(false) // no era can begin, and the drain must not wait for one
+			return
+		}
+		switch err := m.shard.stopIfLost(m.node.Poll(ctx)); {
 		case err == nil:
 			if m.obstacle.Store(nil); logged {
 				m.shard.log.Info("the node takes part in the cluster again")
@@ -182,16 +199,15 @@ func (m *member) Begin(ctx context.Context, start cluster.Start) (prepared clust
 		if err != nil && !errors.Is(err, store.ErrUnreadable) {
 			return prepared, err
 		}
-		if last, err = s.load(data, err, s.config.Store.Fresh && start.Cold && !m.joined.Load()); err != nil {
+		if last, err = s.resume(ctx, data, err, start.Cold && !m.joined.Load(), &start.Mesh); err != nil {
 			return prepared, err
 		}
-		start.Mesh.State, prepared.Origin = last.State, xxhash.Sum64(data)
+		prepared.Origin = xxhash.Sum64(data)
 	}
 	e := s.newEra(lease, start.Mesh)
 	prepared.Mesh, prepared.Start = e.mesh, func() {
-		if start.Mesh.Ticket == nil && m.joined.Load() {
-			s.metrics.Recovered()
-			s.log.Warn("the world goes on from its last checkpoint", "tick", e.mesh.Tick(), "nodes", len(start.Mesh.Layout.Nodes))
+		if start.Cold {
+			s.logOrigin(last)
 		}
 		m.current.Store(e)
 		e.start(last)
@@ -220,14 +236,17 @@ func (m *member) close() error {
 	e := m.current.Load()
 	last := e != nil && len(e.mesh.Needs()) == 1 && e.leads()
 	if last {
-		err = errors.Join(e.stop(), e.checkpoints.saveStopped())
+		err = errors.Join(e.stop(), m.shard.stopIfLost(e.checkpoints.saveStopped()))
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), m.shard.config.Cluster.FailureTimeout)
-	defer cancel()
 	neverBegun := e == nil && !m.joined.Load() && m.founded.Load()
-	_ = m.node.Leave(ctx, last || neverBegun) // otherwise the others remove it
-	if !last {
+	if m.leave(last || neverBegun); !last {
 		m.End(false)
 	}
 	return err
+}
+
+func (m *member) leave(last bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), m.shard.config.Cluster.FailureTimeout)
+	defer cancel()
+	_ = m.node.Leave(ctx, last) // otherwise the others remove it
 }

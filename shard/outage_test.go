@@ -2,8 +2,8 @@ package shard_test
 
 import (
 	"net"
+	"net/http"
 	"testing"
-	"time"
 
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -11,6 +11,11 @@ import (
 func (s *server) awaitLog(text string) {
 	s.t.Helper()
 	eventually(s.t, "the log says "+text, func() bool { return len(s.log.with(text)) > 0 })
+}
+
+func (s *server) awaitReady() {
+	s.t.Helper()
+	eventually(s.t, "the server is ready", func() bool { status, _ := s.get("/readyz"); return status == http.StatusOK })
 }
 
 func TestSlowRedisRefusesLoginsAndLosesNothing(t *testing.T) {
@@ -27,32 +32,10 @@ func TestSlowRedisRefusesLoginsAndLosesNothing(t *testing.T) {
 	s.awaitLog("it is slow or cut off: check its load")
 
 	redis.Resume()
+	s.awaitReady()
 	s.guest("bob")
 	s.stop()
 	start(t, cfg).guest("ann").wantCharacter(away, 3)
-}
-
-func TestEmptiedRedisIsReportedOnceAndARestartedOneIsNot(t *testing.T) {
-	cfg, redis, operator := onRedis(t)
-	s := start(t, cfg)
-	ann := s.guest("ann")
-	ann.count(1, 3)
-	eventually(t, "the character is stored", func() bool { return operator.HExists(t.Context(), "worldmesh:player:ann", "record").Val() })
-	const report = "Redis has been emptied"
-	redis.Restart()
-	s.awaitCheckpoint()
-	if lines := s.log.with(report); len(lines) > 0 {
-		t.Errorf("a restart that lost nothing gave %q", lines)
-	}
-
-	must(t, operator.FlushAll(t.Context()).Err())
-	s.awaitLog(report)
-	ann.logout()
-	s.guest("ann").wantCharacter(home, 3)
-	s.passTicks(client.Tick(time.Second / cfg.World.Tick))
-	if lines := s.log.with(report); len(lines) != 1 {
-		t.Errorf("the log has %q", lines)
-	}
 }
 
 func TestPeerPortInUseIsNamedAndLeavesTheClusterAlone(t *testing.T) {

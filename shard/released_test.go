@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/worldmesh/worldmesh/internal/character"
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/config"
@@ -119,11 +117,7 @@ func (r release) restoreFolder() config.Config {
 func (r release) restoreRedis() config.Config {
 	cfg, ctx := settings(r.t), r.t.Context()
 	cfg.Store.Redis = redistest.Start(r.t).URL
-	options, err := redis.ParseURL(cfg.Store.Redis)
-	must(r.t, err)
-	operator := redis.NewClient(options)
-	defer func() { must(r.t, operator.Close()) }()
-	pipe := operator.Pipeline()
+	pipe := connect(r.t, cfg.Store.Redis).Pipeline()
 	for line := range strings.Lines(r.read("redis.txt")) {
 		var key, field, value string
 		var ttl time.Duration
@@ -135,7 +129,7 @@ func (r release) restoreRedis() config.Config {
 		}
 	}
 	pipe.Del(ctx, "worldmesh:world:node") // the cluster's lease has run out
-	_, err = pipe.Exec(ctx)
+	_, err := pipe.Exec(ctx)
 	must(r.t, err)
 	return cfg
 }

@@ -21,6 +21,7 @@ const (
 	originFrame
 	ticketFrame
 	meshFrame
+	stampFrame
 )
 
 const (
@@ -61,6 +62,8 @@ type channel struct {
 	out    sync.Mutex
 	sent   uint64
 	buffer []byte
+	// stamp is the last that the other node has been told of.
+	stamp Stamp
 
 	in        sync.Mutex
 	received  uint64
@@ -89,6 +92,18 @@ func (e *era) send(to space.NodeID, kind byte, body []byte) {
 	c := e.channel(to)
 	c.out.Lock()
 	defer c.out.Unlock()
+	if stamps := e.node.options.Stamps; stamps != nil && kind != beatFrame {
+		// It goes first, so that nobody learns that a save is done without learning its stamp.
+		if stamp := stamps.Stamp(); stamp != c.stamp {
+			c.stamp = stamp
+			e.write(c, to, stampFrame, codec.AppendU64(codec.AppendU64(nil, stamp.Writer), stamp.Micros))
+		}
+	}
+	e.write(c, to, kind, body)
+}
+
+// write needs the channel's lock.
+func (e *era) write(c *channel, to space.NodeID, kind byte, body []byte) {
 	// A heartbeat is not counted: it may go to a node that does not listen yet.
 	if kind != beatFrame {
 		c.sent++
@@ -159,6 +174,9 @@ func (n *Node) Receive(frame []byte) {
 	case c.received != count:
 		e.Broken(from, errors.New("frames were lost"))
 	case kind == beatFrame:
+	case kind == stampFrame && n.options.Stamps != nil:
+		stamp := codec.NewReader(body)
+		n.options.Stamps.Expect(Stamp{stamp.U64(), stamp.U64()})
 	case kind == ticketFrame:
 		e.ticket.Store(&body)
 		n.options.Wake()

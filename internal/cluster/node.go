@@ -62,7 +62,7 @@ type Start struct {
 	Cold bool
 }
 
-// Options configure a node. All but Wake are required.
+// Options configure a node. All but Stamps and Wake are required.
 type Options struct {
 	// Self is given an ID by the node, and a new one whenever it has been removed.
 	Self  Member
@@ -76,6 +76,7 @@ type Options struct {
 	FirstTick func() world.Tick
 
 	Store   Store
+	Stamps  Stamps
 	Network Network
 	Host    Host
 	Now     func() time.Time

@@ -38,6 +38,22 @@ type Store interface {
 	RenewLease(ctx context.Context, lease Lease, ttl time.Duration) error
 }
 
+// Stamp names a write that the store has confirmed. It is a plain value.
+type Stamp struct {
+	// Writer is random for each process, and Micros is the store's clock.
+	Writer, Micros uint64
+}
+
+// Stamps lets a node notice that the store has lost another node's write, before it acts on what
+// is left: a login there could otherwise load a character from before its logout here. Any
+// goroutine may use it, and nothing blocks.
+type Stamps interface {
+	// Stamp returns that of this node's last write.
+	Stamp() Stamp
+	// Expect takes another node's.
+	Expect(stamp Stamp)
+}
+
 // Member is one process on the roll. It is a plain value.
 type Member struct {
 	ID    space.NodeID `json:"id"`
@@ -79,6 +95,9 @@ func rollOf(record Record) *roll {
 	}
 	return &r
 }
+
+// WorldName returns that of the cluster which last held the lease, or nothing.
+func (r Record) WorldName() string { return rollOf(r).World["world.name"] }
 
 func (r *roll) record() Record {
 	data, _ := json.Marshal(r) // it holds only numbers and text

@@ -3,6 +3,7 @@ package token
 import (
 	"bytes"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -30,27 +31,58 @@ func LoadSecret(configured, dataDir string) ([]byte, error) {
 		}
 		return []byte(configured), nil
 	}
-	path := filepath.Join(dataDir, secretFileName)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = createSecret(path); err == nil {
-			text, err = os.ReadFile(path)
-		}
+	secret, err := ReadSecret(dataDir)
+	if secret != nil || err != nil {
+		return secret, err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot load the login secret: %w; configure a secret or choose another data folder", err)
+	return KeepSecret(dataDir, NewSecret())
+}
+
+// SecretPath returns the file that has a generated secret.
+func SecretPath(dataDir string) string { return filepath.Join(dataDir, secretFileName) }
+
+// ReadSecret returns the secret in a data folder, or nil if it has none.
+func ReadSecret(dataDir string) ([]byte, error) {
+	text, err := os.ReadFile(SecretPath(dataDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, unloadable(err)
 	}
 	secret := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
 	if err := checkSecret(secret); err != nil {
-		return nil, fmt.Errorf("%s: %w, or delete the file to get a new one", path, err)
+		return nil, fmt.Errorf("%s: %w, or delete the file to get a new one, and serve once with --new-secret", SecretPath(dataDir), err)
 	}
 	return secret, nil
 }
 
-func createSecret(path string) error {
+// KeepSecret puts a secret in a data folder unless that has one, and returns the one that is there.
+func KeepSecret(dataDir string, secret []byte) ([]byte, error) {
+	if err := atomicfile.Create(SecretPath(dataDir), fmt.Appendf(nil, "%s\n", secret)); err != nil {
+		return nil, unloadable(err)
+	}
+	kept, err := ReadSecret(dataDir)
+	if kept == nil && err == nil {
+		err = unloadable(fmt.Errorf("%s is a link to nothing", SecretPath(dataDir)))
+	}
+	return kept, err
+}
+
+// NewSecret returns a random secret, as text.
+func NewSecret() []byte {
 	random := make([]byte, minSecretBytes)
 	_, _ = rand.Read(random) // documented never to fail
-	return atomicfile.Create(path, []byte(hex.EncodeToString(random)+"\n"))
+	return hex.AppendEncode(nil, random)
+}
+
+// Fingerprint tells secrets apart, and may be stored and shown.
+func Fingerprint(secret []byte) string {
+	sum := sha256.Sum256(append([]byte("the fingerprint of a login secret\x00"), secret...))
+	return hex.EncodeToString(sum[:6])
+}
+
+func unloadable(err error) error {
+	return fmt.Errorf("cannot load the login secret: %w; configure a secret or choose another data folder", err)
 }
 
 func checkSecret(secret []byte) error {

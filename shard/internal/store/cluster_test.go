@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"strings"
@@ -85,7 +86,7 @@ func TestNodesShareASecret(t *testing.T) {
 	url := redistest.Start(t).URL
 	secret := func(name string) []byte {
 		_, s := sharedBackend(t, url)
-		value, err := s.Secret(t.Context(), name)
+		value, err := s.OfferSecret(t.Context(), name, []byte(rand.Text()+rand.Text()))
 		must(t, err)
 		return value
 	}

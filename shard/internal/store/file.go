@@ -2,16 +2,20 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/worldmesh/worldmesh/internal/atomicfile"
 	"github.com/worldmesh/worldmesh/internal/envelope"
 )
 
@@ -28,6 +32,9 @@ type fileStore struct {
 	// nextSweep is guarded by bbolt's writer lock.
 	nextSweep time.Time
 	world     fileWorld
+	health    fileHealth
+	// unsettled is the record of a checkpoint that is in place, until store.db has it too.
+	unsettled atomic.Pointer[pairing]
 }
 
 func (s *fileStore) Claim(ctx context.Context, claim Claim) (Lease, []byte, error) {
@@ -128,13 +135,7 @@ func (s *fileStore) Release(ctx context.Context, lease Lease) error {
 	}))
 }
 
-func (s *fileStore) Ping(ctx context.Context) error {
-	err := ctx.Err()
-	if err == nil {
-		err = s.db.View(func(*bolt.Tx) error { return nil })
-	}
-	return s.failed("read the store", err)
-}
+func (s *fileStore) Place() string { return "the data folder " + filepath.Dir(s.path) }
 
 func (s *fileStore) Close() error {
 	// No checkpoint may be written once the file lock has gone.
@@ -143,6 +144,11 @@ func (s *fileStore) Close() error {
 	s.world.mu.Lock()
 	s.world.closed = true
 	s.world.mu.Unlock()
+	if s.unsettled.Load() != nil {
+		// If this fails, the folder is as after a crash.
+		_ = s.write(context.Background(), s.db.Update, func(tables) error { return nil })
+	}
+	s.world.freeDescriptor()
 	return s.failed("close the store", s.db.Close())
 }
 
@@ -170,13 +176,24 @@ func (s *fileStore) runBatch(ctx context.Context, count int, apply func(t tables
 // write runs change through commit, which is the database's Update or Batch.
 // Only writes add sessions, so sweeping here bounds them without a goroutine.
 func (s *fileStore) write(ctx context.Context, commit func(func(*bolt.Tx) error) error, change func(tables) error) error {
-	return commit(func(tx *bolt.Tx) error {
-		// Checked after the wait for the writer lock, which may have been long.
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return guarded(func() error {
+	var (
+		id      int
+		settled *pairing
+		refused error
+	)
+	err := commit(func(tx *bolt.Tx) error {
+		id, settled = tx.ID(), s.unsettled.Load()
+		refused = guarded(func() error {
+			// Checked after the wait for the writer lock, which may have been long.
+			if err := cmp.Or(ctx.Err(), s.checkOrder(id-1, s.health.committed.Load())); err != nil {
+				return err
+			}
 			t := openTables(tx, s.now())
+			if settled != nil {
+				if err := putWorldRecord(tx, pairingKey, settled); err != nil {
+					return err
+				}
+			}
 			if !t.now.Before(s.nextSweep) {
 				s.nextSweep = t.now.Add(sweepInterval)
 				if err := t.sweep(); err != nil {
@@ -185,18 +202,27 @@ func (s *fileStore) write(ctx context.Context, commit func(func(*bolt.Tx) error)
 			}
 			return change(t)
 		})
+		return refused
 	})
+	if refused != nil {
+		return err
+	}
+	if s.health.noteCommit(id, err); err != nil {
+		return err
+	}
+	s.unsettled.CompareAndSwap(settled, nil)
+	return s.checkPath()
 }
 
 // failed describes err and its remedy, or returns nil if it is nil.
 func (s *fileStore) failed(action string, err error) error {
 	// bbolt passes some of the disk's errors on as mere text, so they cannot be told apart.
-	remedy := "; check the free space and permissions of the data folder"
+	remedy := "; " + atomicfile.Remedy(err, "check the free space and permissions of the data folder")
 	switch {
-	case err == nil:
-		return nil
+	case err == nil, errors.Is(err, ErrLost):
+		return err
 	case errors.Is(err, errDamagedFile):
-		remedy = " and is left as it is; restore the data folder from a backup, or move the file away to go on without its characters"
+		remedy = " and is left as it is; restore the data folder from a backup, or move the file away and serve once with --accept-loss to go on without its characters"
 	case errors.Is(err, context.DeadlineExceeded):
 		remedy = "; check that the disk keeps up"
 	case errors.Is(err, context.Canceled), errors.Is(err, bolterrors.ErrDatabaseNotOpen):

@@ -20,10 +20,18 @@ const (
 	lockWait = 500 * time.Millisecond
 )
 
-// OpenFile opens the embedded store in dir, creating both if need be. One
-// process at a time can have it open. A context can stop a call from starting,
-// but cannot interrupt the disk.
+// OpenFile opens the embedded store in dir, creating both if need be, without the
+// checks of [Open]. One process at a time can have it open. A context can stop a
+// call from starting, but cannot interrupt the disk.
 func OpenFile(dir string) (Store, error) {
+	s, err := openFile(dir)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func openFile(dir string) (*fileStore, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot create the data folder: %w; choose another with --data", err)
 	}
@@ -36,7 +44,7 @@ func OpenFile(dir string) (Store, error) {
 	}
 	err := guarded(func() error { return checkDatabase(s.path) })
 	if err == nil {
-		s.db, err = bolt.Open(s.path, 0o600, &bolt.Options{Timeout: lockWait})
+		s.db, err = bolt.Open(s.path, 0o600, &bolt.Options{Timeout: lockWait, OpenFile: s.health.open})
 	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("the data folder %s is in use by another process; stop it, or choose another folder with --data", dir)
@@ -52,5 +60,5 @@ func createDatabase(draft *os.File) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(db.Update(createBuckets), db.Close())
+	return errors.Join(db.Update(createBuckets), db.Update(func(tx *bolt.Tx) error { return putWorldRecord(tx, pairingKey, pairing{}) }), db.Close())
 }

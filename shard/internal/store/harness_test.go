@@ -84,7 +84,11 @@ func redisBackend(t *testing.T, url string) *backend {
 				end
 				return 1`, nil, d.Milliseconds()).Err())
 		},
-		wipe: func() { must(t, errors.Join(s.client.FlushAll(ctx).Err(), s.client.ScriptFlush(ctx).Err())) },
+		// The history stays, as when Redis loses only writes that it has not confirmed.
+		wipe: func() {
+			keys := slices.DeleteFunc(s.client.Keys(ctx, "*").Val(), func(key string) bool { return key == s.historyKey() })
+			must(t, errors.Join(s.client.Del(ctx, keys...).Err(), s.client.ScriptFlush(ctx).Err()))
+		},
 		record: func(name string) []byte {
 			record, err := s.client.HGet(ctx, s.keys(name)[0], "record").Bytes()
 			must(t, err)

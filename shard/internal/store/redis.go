@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -20,38 +19,56 @@ import (
 const (
 	// pipelineLength keeps each round trip well inside the socket's timeouts.
 	pipelineLength = 512
-	// replicaWait is how long a save waits for a replica before it is tried again.
-	replicaWait = 200 * time.Millisecond
 	// receiptTTL outlasts go-redis's retries and TCP's retransmissions.
 	receiptTTL = 5 * time.Minute
 )
 
 type redisStore struct {
+	*redisConnection
+	// world, unless it is zero, is the lease that players' writes are made under.
+	world WorldLease
+}
+
+// redisConnection is what the eras of one process share.
+type redisConnection struct {
 	client *redis.Client
 	prefix string
 	server redisServer
 	log    *slog.Logger
-	// failsOver is set if sentinels may put a replica in the master's place.
-	failsOver bool
-	// node last claimed the world here. A renewal needs it after a wipe.
+	// node last claimed the world here. A renewal needs it if Redis has lost the claim.
 	node atomic.Pointer[string]
-	// world, unless it is zero, is the lease that players' writes are made under.
-	world WorldLease
 	// secrets are those that have been shared, by key.
 	secrets sync.Map
+
+	stamps stamps
+	// confirming is held from reading stamps to noting the new one, which could otherwise vouch
+	// for a write that was confirmed, and lost, in between.
+	confirming chan struct{}
+	// replicatedUntil is until when, in Unix nanoseconds, Redis is taken to have a replica.
+	replicatedUntil atomic.Int64
+	// mayEvict is set unless Redis is known not to evict keys.
+	mayEvict atomic.Bool
+	// labelled is set once this process serves the world.
+	labelled atomic.Bool
+
+	// What follows is not written once the store is open. folder may be empty.
+	folder                 string
+	hidesInfo, allowUnsafe bool
 }
 
-func (s *redisStore) Under(lease WorldLease) Store {
-	return &redisStore{client: s.client, prefix: s.prefix, server: s.server, log: s.log, failsOver: s.failsOver, world: lease}
-}
+func (s *redisStore) Under(lease WorldLease) Store { return &redisStore{s.redisConnection, lease} }
 
 // fenced adds what luaFenced takes to a script's keys and arguments.
 func (s *redisStore) fenced(keys []string, args ...any) ([]string, []any) {
+	return s.fencedWith(s.stamps.String(), keys, args)
+}
+
+func (s *redisStore) fencedWith(stamps string, keys []string, args []any) ([]string, []any) {
 	fence := ""
 	if s.world != (WorldLease{}) {
 		fence = strconv.FormatUint(s.world.Generation, 10)
 	}
-	return append(keys, s.worldKeys()[0]), append(args, fence, s.world.Holder)
+	return append(keys, s.worldKeys()[0], s.historyKey()), append(args, fence, s.world.Holder, stamps)
 }
 
 // keys returns a player's key and session key. Escaping leaves no separator,
@@ -86,23 +103,28 @@ func (s *redisStore) claimAs(ctx context.Context, claim Claim, holder string) (L
 		return Lease{}, nil, unreadable(claim.Name, envelope.ErrDamaged)
 	}
 	lease := Lease{Name: claim.Name, Fence: fence, Holder: holder}
+	var data []byte
 	if len(reply) < 3 {
-		return lease, nil, nil
+		err = s.checkNotEvicted(ctx, claim.Name)
+	} else if data, err = envelope.Unseal([]byte(reply[2])); err != nil {
+		err = unreadable(claim.Name, err)
 	}
-	data, err := envelope.Unseal([]byte(reply[2]))
 	if err != nil {
 		// If this fails, the session expires: nobody has its lease or token.
 		_ = s.Release(ctx, lease)
-		return Lease{}, nil, unreadable(claim.Name, err)
+		return Lease{}, nil, err
 	}
 	return lease, data, nil
 }
 
 func (s *redisStore) Save(ctx context.Context, writes []Write) ([]error, error) {
-	results, err := s.runBatch(ctx, saveSource, s.failsOver, len(writes), func(i int) (string, []any) {
+	results, err := s.runBatch(ctx, saveSource, true, len(writes), func(i int) (string, []any) {
 		w := writes[i]
 		return w.Lease.Name, []any{w.Lease.Fence, w.Lease.Holder, w.Seq, envelope.Seal(w.Data)}
 	})
+	if err == nil {
+		err = s.listSaved(ctx, writes, results)
+	}
 	return results, s.server.failed("save characters", err)
 }
 
@@ -118,30 +140,33 @@ func (s *redisStore) Renew(ctx context.Context, renewals []Renewal, ttl time.Dur
 }
 
 // runBatch runs a script count times, for the players and arguments that call gives. With
-// replicate it waits for a replica too.
+// confirm, losing them afterwards gives ErrLost.
 func (s *redisStore) runBatch(
-	ctx context.Context, source string, replicate bool, count int, call func(i int) (name string, args []any),
+	ctx context.Context, source string, confirm bool, count int, call func(i int) (name string, args []any),
 ) ([]error, error) {
 	sha := redis.NewScript(source).Hash()
 	results := make([]error, count)
 	for start := 0; start < count; start += pipelineLength {
-		pipe := s.client.Pipeline()
-		// A restarted Redis has forgotten the script, and a pipeline cannot
-		// fall back to sending it as a single command does.
-		pipe.ScriptLoad(ctx, source)
 		replies := make([]*redis.Cmd, min(pipelineLength, count-start))
-		for i := range replies {
-			name, args := call(start + i)
-			keys, args := s.fenced(s.keys(name), args...)
-			replies[i] = pipe.EvalSha(ctx, sha, keys, args...)
+		fill := func(pipe redis.Pipeliner) {
+			// A restarted Redis has forgotten the script, and a pipeline cannot
+			// fall back to sending it as a single command does.
+			pipe.ScriptLoad(ctx, source)
+			// The stamps are compared once for all. A loss leaves a mark that stops the rest.
+			verifyScript.Eval(ctx, pipe, []string{s.historyKey()}, s.stamps.String())
+			for i := range replies {
+				name, args := call(start + i)
+				keys, args := s.fencedWith("", s.keys(name), args)
+				replies[i] = pipe.EvalSha(ctx, sha, keys, args...)
+			}
 		}
-		replicated := func() error { return nil }
-		if replicate && start+len(replies) == count { // a replica gets all writes in order
-			replicated = awaitReplica(ctx, pipe)
+		var err error
+		if confirm {
+			err = s.confirmed(ctx, true, fill)
+		} else {
+			_, err = s.client.Pipelined(ctx, func(pipe redis.Pipeliner) error { fill(pipe); return nil })
 		}
-		if _, err := pipe.Exec(ctx); err != nil {
-			return nil, err
-		} else if err := replicated(); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		for i, reply := range replies {
@@ -157,32 +182,26 @@ func (s *redisStore) runBatch(
 	return results, nil
 }
 
-// awaitReplica ends a pipeline with a wait for one replica, and returns how to learn the outcome.
-// Without that, a failover could undo a logout's save while the world runs on. A master that has
-// no replica cannot fail over, so its own answer is enough.
-func awaitReplica(ctx context.Context, pipe redis.Pipeliner) func() error {
-	acknowledged, role := pipe.Do(ctx, "WAIT", 1, replicaWait.Milliseconds()), pipe.Do(ctx, "ROLE")
-	return func() error {
-		const replicasAt = 2
-		if reply, _ := role.Slice(); acknowledged.Val() == int64(0) && len(reply) > replicasAt {
-			if replicas, _ := reply[replicasAt].([]any); len(replicas) > 0 {
-				return errors.New("no replica has taken the write")
-			}
-		}
-		return nil
-	}
-}
-
 func (s *redisStore) Release(ctx context.Context, lease Lease) error {
 	keys, args := s.fenced(s.keys(lease.Name), lease.Fence, lease.Holder)
 	err := releaseScript.Run(ctx, s.client, keys, args...).Err()
 	return s.server.failed("end a session", err)
 }
 
+// pingScript writes, since a Redis that is full, read-only or short of replicas still answers PING.
+var pingScript = redis.NewScript(luaVerified + `return redis.call('HSET', history, 'ping', '')`)
+
 func (s *redisStore) Ping(ctx context.Context) error {
-	return s.server.failed("connect", s.client.Ping(ctx).Err())
+	return s.server.failed("write", pingScript.Run(ctx, s.client, []string{s.historyKey()}, s.stamps.String()).Err())
+}
+
+func (s *redisStore) Place() string {
+	return fmt.Sprintf("Redis at %s under %s*", s.server.addr, s.prefix)
 }
 
 func (s *redisStore) Close() error {
+	if s.labelled.Load() {
+		s.writeNote()
+	}
 	return s.server.failed("close the connection", s.client.Close())
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"strconv"
@@ -19,10 +18,16 @@ import (
 type Shared interface {
 	Store
 	cluster.Store
+	cluster.Stamps
 	// LoadCheckpoint returns the last complete checkpoint, or nil, unless the lease is stale.
 	LoadCheckpoint(ctx context.Context, lease WorldLease) ([]byte, error)
-	// Secret returns the secret of that name, which the first to ask for it generates.
+
+	// Secret returns the secret of that name, or nil.
 	Secret(ctx context.Context, name string) ([]byte, error)
+	// OfferSecret stores a secret unless there is one of that name, and returns the one that stands.
+	OfferSecret(ctx context.Context, name string, secret []byte) ([]byte, error)
+	// SetSecret stores a secret in place of any other.
+	SetSecret(ctx context.Context, name string, secret []byte) error
 }
 
 // LeaseOf returns an era's lease as the store's other methods take it.
@@ -112,13 +117,26 @@ func (s *redisStore) LoadCheckpoint(ctx context.Context, lease WorldLease) ([]by
 	return data, nil
 }
 
+func (s *redisStore) secretKey(name string) string { return s.prefix + "secret:" + name }
+
 func (s *redisStore) Secret(ctx context.Context, name string) ([]byte, error) {
-	key := s.prefix + "secret:" + name
-	secret, err := secretScript.Run(ctx, s.client, []string{key}, rand.Text()+rand.Text()).Text()
-	if err == nil && len(secret) < 32 {
-		err = errors.New("the stored one is too short; delete it")
-	} else if err == nil {
-		s.secrets.Store(key, secret)
+	secret, err := s.client.Get(ctx, s.secretKey(name)).Bytes()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
 	}
-	return []byte(secret), s.server.failed("share the "+name+" secret", err)
+	return secret, s.server.failed("read the "+name+" secret", err)
+}
+
+func (s *redisStore) OfferSecret(ctx context.Context, name string, secret []byte) ([]byte, error) {
+	stored, err := secretScript.Run(ctx, s.client, []string{s.secretKey(name)}, secret).Text()
+	if err == nil && len(stored) < 32 {
+		err = fmt.Errorf("the stored one is too short; delete %s", s.secretKey(name))
+	} else if err == nil {
+		s.secrets.Store(s.secretKey(name), stored)
+	}
+	return []byte(stored), s.server.failed("share the "+name+" secret", err)
+}
+
+func (s *redisStore) SetSecret(ctx context.Context, name string, secret []byte) error {
+	return s.server.failed("share the "+name+" secret", s.client.Set(ctx, s.secretKey(name), secret, 0).Err())
 }

@@ -7,16 +7,17 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
+	"github.com/worldmesh/worldmesh/internal/atomicfile"
 	"github.com/worldmesh/worldmesh/internal/config"
 )
 
@@ -24,17 +25,26 @@ import (
 var errRedisURL = errors.New("the Redis URL is not valid; write it as redis://[USER:PASSWORD@]HOST:PORT[/DB], " +
 	"with any / ? # or % in the password percent-encoded")
 
-// OpenRedis connects to the Redis at url, or to the master that its sentinels name, and warns
-// about settings that can lose characters. Every key starts with keyPrefix exactly as given.
+// OpenRedis connects to the Redis at url, or to the master that its sentinels name, without the
+// checks of [Open]. Every key starts with keyPrefix exactly as given.
 //
 // go-redis has one logger for the process; its messages go, at debug level, to
 // the log of the store opened last.
 func OpenRedis(ctx context.Context, url, keyPrefix string, log *slog.Logger) (Store, error) {
+	s, err := openRedis(ctx, url, keyPrefix, log)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func openRedis(ctx context.Context, url, keyPrefix string, log *slog.Logger) (*redisStore, error) {
 	sentinel, err := config.ParseSentinelURL(url)
 	if err != nil {
 		return nil, fmt.Errorf("the Redis URL %w", err)
 	}
-	s := &redisStore{prefix: keyPrefix, failsOver: sentinel != nil}
+	s := &redisStore{redisConnection: &redisConnection{prefix: keyPrefix, confirming: make(chan struct{}, 1)}}
+	s.stamps.own = rand.Uint64()
 	if sentinel != nil {
 		s.client, s.server = followSentinels(sentinel)
 	} else if s.client, s.server, err = connectDirectly(url); err != nil {
@@ -49,14 +59,11 @@ func OpenRedis(ctx context.Context, url, keyPrefix string, log *slog.Logger) (St
 		_ = s.Close()
 		return nil, s.server.explain(err, sentinel)
 	}
-	info := s.client.InfoMap(ctx).Val() // a Redis that hides it gets no warnings from it
-	if info["Server"]["redis_mode"] == "sentinel" {
-		_ = s.Close()
-		return nil, fmt.Errorf("%s is a sentinel; write redis+sentinel://%[1]s/MASTER, with the name that it knows the master by", s.server.addr)
-	}
 	s.log = log.With("redis", s.server.addr)
-	s.warnOfRiskySettings(ctx, s.log)
-	warnOfReplication(s.log, info["Replication"], sentinel != nil)
+	if err := s.meetServer(ctx, sentinel != nil); err != nil {
+		_ = s.Close()
+		return nil, err
+	}
 	return s, nil
 }
 
@@ -65,13 +72,12 @@ func connectDirectly(url string) (*redis.Client, redisServer, error) {
 	if err != nil {
 		return nil, redisServer{}, err
 	}
-	options.ContextTimeoutEnabled = true
+	// Naming the library would take one more command in an ACL.
+	options.ContextTimeoutEnabled, options.DisableIdentity = true, true
 	// Commands are retried already; retrying each dial too delays every refusal.
 	options.DialerRetries = 1
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	return redis.NewClient(options), redisServer{
-		addr: options.Addr, passwords: []string{options.Password}, remote: options.Network != "unix" && !config.IsLoopback(options.Addr),
-	}, nil
+	return redis.NewClient(options), redisServer{addr: options.Addr, passwords: []string{options.Password}}, nil
 }
 
 func parseRedisURL(raw string) (*redis.Options, error) {
@@ -110,55 +116,12 @@ func followSentinels(sentinel *config.Sentinel) (*redis.Client, redisServer) {
 	client := redis.NewFailoverClient(&redis.FailoverOptions{
 		MasterName: sentinel.Master, SentinelAddrs: sentinel.Addresses, DB: sentinel.Database,
 		SentinelUsername: sentinel.SentinelUsername, SentinelPassword: sentinel.SentinelPassword,
-		Username: sentinel.Username, Password: sentinel.Password,
+		Username: sentinel.Username, Password: sentinel.Password, DisableIdentity: true,
 		Dialer: dial, DialTimeout: searchTimeout, DialerRetries: 1, ReadTimeout: sentinelTimeout, ContextTimeoutEnabled: true,
 	})
 	return client.WithTimeout(masterTimeout), redisServer{
 		addr:      strings.Join(sentinel.Addresses, ",") + "/" + sentinel.Master,
 		passwords: []string{sentinel.Password, sentinel.SentinelPassword},
-		remote:    slices.ContainsFunc(sentinel.Addresses, func(address string) bool { return !config.IsLoopback(address) }),
-	}
-}
-
-func (s *redisStore) warnOfRiskySettings(ctx context.Context, log *slog.Logger) {
-	settings := map[string]string{}
-	for _, name := range []string{"appendonly", "appendfsync", "maxmemory", "maxmemory-policy"} {
-		reply, err := s.client.ConfigGet(ctx, name).Result()
-		if err != nil {
-			log.Info("Redis does not show its settings; make sure that it has appendonly yes and maxmemory-policy noeviction")
-			return
-		}
-		settings[name] = reply[name]
-	}
-	switch {
-	case settings["appendonly"] == "no":
-		log.Warn("a crash of Redis can lose minutes of saved characters, or all of them; set appendonly yes")
-	case settings["appendfsync"] == "no":
-		log.Warn("a power cut can lose the last 30 s or so of saved characters; set appendfsync everysec, or better always")
-	case settings["appendfsync"] == "everysec" && s.server.remote:
-		// On this machine the world would stop too, and go back together with the saves.
-		log.Warn("a power cut on Redis's machine can undo a logout's save while the world runs on, " +
-			"which can duplicate or lose that player's items; set appendfsync always")
-	}
-	if policy := settings["maxmemory-policy"]; policy != "" && policy != "noeviction" && settings["maxmemory"] != "0" {
-		log.Warn("Redis may evict sessions or characters when it is full; set maxmemory-policy noeviction", "policy", policy)
-	}
-}
-
-// warnOfReplication takes that section of INFO, which counts good replicas only if some are required.
-func warnOfReplication(log *slog.Logger, info map[string]string, sentinels bool) {
-	replicas, err := strconv.Atoi(info["connected_slaves"])
-	_, required := info["min_slaves_good_slaves"]
-	switch {
-	case info["role"] == "slave":
-		log.Warn("this Redis is a replica, which takes no saves; give its master's URL, or a redis+sentinel:// one")
-	case !sentinels || err != nil:
-	case replicas == 0:
-		log.Warn("the master has no replica, so its sentinels cannot fail over; start one")
-	case replicas > 1 && !required:
-		// With a single replica that setting would leave the new master refusing every write.
-		log.Warn("a master that is cut off from its replicas goes on taking saves, which a failover undoes; " +
-			"set min-replicas-to-write 1 and min-replicas-max-lag 2 on all of them")
 	}
 }
 
@@ -166,8 +129,6 @@ func warnOfReplication(log *slog.Logger, info map[string]string, sentinels bool)
 type redisServer struct {
 	addr      string
 	passwords []string
-	// remote is whether it seems to be on another machine.
-	remote bool
 }
 
 // redact is needed because Redis quotes the arguments of a command that it does
@@ -187,6 +148,14 @@ func (r redisServer) failed(action string, err error) error {
 	var remedy string
 	network, ofNetwork := errors.AsType[net.Error](err)
 	switch {
+	case redis.HasErrorPrefix(err, "LOST"):
+		return r.lost(err)
+	case redis.HasErrorPrefix(err, "READONLY"):
+		remedy = "it is a replica: make it the master, or give the master's URL"
+	case redis.HasErrorPrefix(err, "NOREPLICAS"):
+		remedy = "bring its replicas back"
+	case redis.HasErrorPrefix(err, "NOPERM"), redis.HasErrorPrefix(err, "The user executing the script"), redis.HasErrorPrefix(err, "ACL failure"):
+		remedy = "give its user the ACL in docs/operations.md"
 	case redis.HasErrorPrefix(err, "OOM"):
 		remedy = "raise its maxmemory"
 	case redis.HasErrorPrefix(err, "MISCONF"):
@@ -194,7 +163,7 @@ func (r redisServer) failed(action string, err error) error {
 	case ofNetwork && network.Timeout():
 		remedy = "it is slow or cut off: check its load and the network"
 	case ofNetwork || errors.Is(err, io.EOF):
-		remedy = "check that it is running"
+		remedy = atomicfile.Remedy(err, "check that it is running")
 	default:
 		return r.describe(action, err)
 	}

@@ -5,8 +5,8 @@ import "github.com/redis/go-redis/v9"
 // go-redis resends a command whose reply is late, so every script must be safe
 // to run again, even after other scripts have run in between.
 //
-// In each, KEYS[1] is the player, a hash of fence, holder, node, seq, released,
-// regranted and record that never expires, and KEYS[2] is the session, a resume
+// In each, KEYS[1] is the player, a hash of fence, holder, node, seq, released
+// and record that never expires, and KEYS[2] is the session, a resume
 // hash with a TTL.
 
 const luaPrelude = `
@@ -27,7 +27,7 @@ end
 
 local function grant(fence, holder)
   redis.call('HSET', player, 'fence', fence, 'holder', holder, 'seq', '0')
-  redis.call('HDEL', player, 'released', 'node', 'regranted')
+  redis.call('HDEL', player, 'released', 'node')
   redis.call('DEL', session)
 end
 
@@ -38,16 +38,15 @@ local function hold(fence, holder)
   if not lease then return nil end
   if below(lease.fence, fence) then
     grant(fence, holder)
-    redis.call('HSET', player, 'regranted', '1')
     return {seq = '0'}
   end
   if lease.fence == fence and lease.holder == holder then return lease end
 end
 `
 
-// luaFenced is luaPrelude for a player's scripts. Their last key is the world's lease, and their
-// last two arguments are the caller's, or empty. One of an era that has ended can write nothing.
-const luaFenced = luaPrelude + `
+// luaFenced is luaPrelude for a player's scripts, which must take their keys and arguments from
+// fenced. A caller whose era has ended, or whose confirmed writes are gone, can write nothing.
+const luaFenced = luaVerified + luaPrelude + `
 local worldHolder, worldFence = table.remove(ARGV), table.remove(ARGV)
 if worldFence ~= '' then
   local v = redis.call('HMGET', KEYS[#KEYS], 'fence', 'holder')
@@ -79,8 +78,7 @@ end
 return {'claimed', fence, redis.call('HGET', player, 'record') or nil}
 `)
 
-// saveSource and renewSource answer 1, or 0 for stale. The first renewal of a lease that Redis
-// had lost answers renewedAfterLoss.
+// saveSource and renewSource answer 1, or 0 for stale.
 const saveSource = luaFenced + `
 local fence, holder, seq, record = unpack(ARGV)
 local lease = hold(fence, holder)
@@ -89,21 +87,23 @@ redis.call('HSET', player, 'seq', seq, 'record', record)
 return 1
 `
 
-const renewSource = luaFenced + `
+const renewSource = luaFenced + luaRenew
+
+const luaRenew = `
 local fence, holder, resumeHash, ttlMillis = unpack(ARGV)
 local lease = hold(fence, holder)
 if not lease or lease.released then return 0 end
 redis.call('SET', session, resumeHash, 'PX', ttlMillis)
-return 1 + redis.call('HDEL', player, 'regranted')
+return 1
 `
 
-const renewedAfterLoss = 2
+var releaseScript = redis.NewScript(luaFenced + luaRelease)
 
-// releaseScript leaves a mark, so that a late renewal cannot revive the session.
-var releaseScript = redis.NewScript(luaFenced + `
+// luaRelease leaves a mark, so that a late renewal cannot revive the session.
+const luaRelease = `
 if hold(ARGV[1], ARGV[2]) then
   redis.call('DEL', session)
   redis.call('HSET', player, 'released', '1')
 end
 return 1
-`)
+`

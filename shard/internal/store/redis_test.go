@@ -132,26 +132,6 @@ func TestRedisKeysArePrefixedAndPlain(t *testing.T) {
 	}
 }
 
-func TestRiskyRedisSettingsAreReported(t *testing.T) {
-	for _, c := range []struct {
-		settings []string
-		want     string
-	}{
-		{nil, `^$`},
-		{[]string{"--appendonly", "no"}, `WARN.*set appendonly yes`},
-		{[]string{"--appendfsync", "no"}, `WARN.*set appendfsync everysec`},
-		{[]string{"--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"}, `WARN.*noeviction.*allkeys-lru`},
-		{[]string{"--rename-command", "CONFIG", ""}, `INFO.*does not show its settings`},
-	} {
-		log, err := tryRedis(t, redistest.Start(t, c.settings...).URL)
-		// Dials left over from other tests can log here too.
-		log = regexp.MustCompile(`.*level=DEBUG.*\n`).ReplaceAllString(log, "")
-		if err != nil || !regexp.MustCompile(c.want).MatchString(log) {
-			t.Errorf("%q: got %v and the log %q", c.settings, err, log)
-		}
-	}
-}
-
 func TestRedisPasswordIsNeverShown(t *testing.T) {
 	withPassword := func(s *redistest.Server, password string) string {
 		return strings.Replace(s.URL, "//", "//:"+password+"@", 1)

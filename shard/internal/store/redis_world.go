@@ -42,12 +42,22 @@ grant(fence, holder)
 redis.call('SET', session, node, 'PX', ttlMillis)
 return {'claimed', fence}
 `)
-	renewWorldScript = redis.NewScript(renewSource)
+	renewWorldScript   = redis.NewScript(luaPrelude + luaRenew)
+	releaseWorldScript = redis.NewScript(luaPrelude + luaRelease)
 
 	// commitScript moves the upload, KEYS[4], to the checkpoint, KEYS[3].
-	commitScript = redis.NewScript(luaPrelude + `
+	//
+	// After a loss the older checkpoint is the only one that fits the characters, so it stays.
+	// An emptied Redis has none to keep, and gets the world, which is all that is left.
+	commitScript = redis.NewScript(luaHistory + luaPrelude + `
 local fence, holder, tick, chunks = unpack(ARGV)
 local checkpoint, upload = KEYS[3], KEYS[4]
+local refusal = loss()
+if refusal then
+  local v = redis.call('HMGET', history, 'lost', 'refilled')
+  if not v[1] or not v[2] and redis.call('EXISTS', checkpoint) == 1 then return refusal end
+  redis.call('HSET', history, 'refilled', '1')
+end
 local lease = hold(fence, holder)
 if not lease or below(tick, lease.seq) then
   redis.call('UNLINK', upload)
@@ -59,6 +69,7 @@ redis.call('HSET', player, 'seq', tick, 'upload', upload)
 redis.call('UNLINK', checkpoint)
 redis.call('RENAME', upload, checkpoint)
 redis.call('PERSIST', checkpoint)
+redis.call('HSET', history, 'checkpoint', '1')
 return 'stored'
 `)
 )
@@ -118,6 +129,10 @@ func (s *redisStore) claimWorldAs(ctx context.Context, node string, ttl time.Dur
 
 // download returns nil if there is no checkpoint. It leaves damage for the checksum to find.
 func (s *redisStore) download(ctx context.Context) ([]byte, error) {
+	// The world is about to rest on all that Redis has now, whoever wrote it.
+	if err := s.confirmed(ctx, false, func(redis.Pipeliner) {}); err != nil {
+		return nil, err
+	}
 	chunks, err := s.client.HLen(ctx, s.checkpointKey()).Result()
 	if redis.HasErrorPrefix(err, "WRONGTYPE") {
 		return []byte{}, nil
@@ -143,12 +158,9 @@ func (s *redisStore) RenewWorld(ctx context.Context, lease WorldLease, ttl time.
 	if claimed := s.node.Load(); claimed != nil {
 		node = *claimed
 	}
-	outcome, err := renewWorldScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder, node, ttl.Milliseconds(), "", "").Int()
+	outcome, err := renewWorldScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder, node, ttl.Milliseconds()).Int()
 	if err == nil && outcome == 0 {
 		return ErrStale
-	} else if outcome == renewedAfterLoss {
-		s.log.Error("Redis has been emptied or has gone back in time: the world and those who play are saved again, " +
-			"but other characters may be lost; if so, stop the server and restore Redis from a backup")
 	}
 	return s.server.failed("renew the world's lease", err)
 }
@@ -183,24 +195,22 @@ func (s *redisStore) upload(ctx context.Context, key string, record []byte) (chu
 }
 
 func (s *redisStore) commit(ctx context.Context, lease WorldLease, tick uint64, uploadKey string, chunks int) error {
-	keys := append(s.worldKeys(), s.checkpointKey(), uploadKey)
-	pipe := s.client.Pipeline()
-	committed := commitScript.Eval(ctx, pipe, keys, lease.Generation, lease.Holder, tick, chunks)
-	replicated := func() error { return nil }
-	if s.failsOver { // characters are written on the strength of this, perhaps to the next master
-		replicated = awaitReplica(ctx, pipe)
-	}
-	_, err := pipe.Exec(ctx)
-	switch committed.Val() {
-	case "stale":
+	keys := append(s.worldKeys(), s.checkpointKey(), uploadKey, s.historyKey())
+	var outcome *redis.Cmd
+	err := s.confirmed(ctx, true, func(pipe redis.Pipeliner) {
+		outcome = commitScript.Eval(ctx, pipe, keys, lease.Generation, lease.Holder, tick, chunks, s.stamps.String())
+	})
+	switch {
+	case outcome == nil:
+	case outcome.Val() == "stale":
 		return ErrStale
-	case "incomplete":
+	case outcome.Val() == "incomplete":
 		return errors.New("part of the upload was lost")
 	}
-	return cmp.Or(err, replicated())
+	return err
 }
 
 func (s *redisStore) ReleaseWorld(ctx context.Context, lease WorldLease) error {
-	err := releaseScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder, "", "").Err()
+	err := releaseWorldScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Holder).Err()
 	return s.server.failed("release the world", err)
 }

@@ -92,7 +92,7 @@ func TestWhatIsWrongWithASentinelURLIsNamed(t *testing.T) {
 	}
 }
 
-func TestRisksOfReplicationAreReported(t *testing.T) {
+func TestSentinelsWithoutAReplicaAreReported(t *testing.T) {
 	master := redistest.Start(t, "--repl-diskless-sync-delay", "0")
 	port := strings.TrimPrefix(master.URL, "redis://127.0.0.1:")
 	sentinel := redistest.StartSentinel(t, "sentinel monitor world 127.0.0.1 "+port+" 1")
@@ -107,23 +107,8 @@ func TestRisksOfReplicationAreReported(t *testing.T) {
 		})
 	}
 	expect(url, "WARN.*has no replica")
-	expect(redistest.Start(t, "--replicaof", "127.0.0.1", port).URL, "WARN.*is a replica")
-	expect(url, "^$")
 	redistest.Start(t, "--replicaof", "127.0.0.1", port)
-	expect(url, "WARN.*set min-replicas-to-write 1")
-
-	s := redisBackend(t, master.URL).Store.(*redisStore)
-	must(t, s.client.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
 	expect(url, "^$")
-
-	s.server.remote = true
-	for setting, warned := range map[string]bool{"everysec": true, "always": false} {
-		var log logBuffer
-		must(t, s.client.ConfigSet(t.Context(), "appendfsync", setting).Err())
-		if s.warnOfRiskySettings(t.Context(), slog.New(slog.NewTextHandler(&log, nil))); strings.Contains(log.String(), "set appendfsync always") != warned {
-			t.Errorf("appendfsync %s on another machine: the log is %q", setting, log.String())
-		}
-	}
 }
 
 func TestSentinelsAndMasterOverTLS(t *testing.T) {

@@ -6,6 +6,10 @@
 // arrives late can never replace a newer one. A session expires unless it is
 // renewed; the character and the fence stay for good. A [WorldLease] guards the
 // checkpoint in the same way.
+//
+// Characters and the checkpoint are only right together. [Open] refuses a store
+// that has lost one of them, and an open store that loses a confirmed write
+// takes no more: see [ErrLost].
 package store
 
 import (
@@ -24,6 +28,9 @@ var (
 	ErrUnreadable = errors.New("the saved data cannot be read")
 	// ErrWorldBusy refuses a claim of the world while another lease is live.
 	ErrWorldBusy = errors.New("another process is running this world")
+	// ErrLost marks a store that no longer has a write which it had confirmed. The running world
+	// is then ahead of its characters, so it must stop: saving on would double and lose items.
+	ErrLost = errors.New("the store has lost confirmed saves")
 )
 
 // Lease is the right to save one player's character. It is a plain value that
@@ -73,10 +80,19 @@ type Renewal struct {
 	ResumeHash string
 }
 
+// Label is what a world was last served with. A field that is not known is empty. It is a plain
+// value that any goroutine may copy.
+type Label struct {
+	World string `json:"world"`
+	// Secret is the fingerprint of the login secret.
+	Secret string `json:"secret"`
+}
+
 // Store is safe for use by many goroutines. Every method waits on a disk or a
 // network, so a tick must call none of them.
 type Store interface {
 	Accounts
+	Characters
 
 	// Claim starts a session, replacing any other for that name, raises the
 	// fence and returns the saved character (nil if none), which the caller owns.
@@ -129,8 +145,18 @@ type Store interface {
 	// been granted, Claim, Save, Renew and Release fail. Closing either closes both.
 	Under(lease WorldLease) Store
 
-	// Ping reports whether the store answers.
+	// Label returns what SetLabel has stored.
+	Label(ctx context.Context) (Label, error)
+	// SetLabel is called once, by a process that has begun to serve the world.
+	SetLabel(ctx context.Context, label Label) error
+
+	// Verify returns ErrLost if the store has lost a confirmed write, and another error if it
+	// cannot tell or has become unsafe. A running server calls it about twice a second.
+	Verify(ctx context.Context) error
+	// Ping reports whether the store can take writes.
 	Ping(ctx context.Context) error
+	// Place says where the store is, without any password.
+	Place() string
 	Close() error
 }
 

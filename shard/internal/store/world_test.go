@@ -193,8 +193,8 @@ func TestRedisCommitsOnlyWholeUploadsAndKeepsNoOthers(t *testing.T) {
 	}
 	b.advance(2 * testTTL)
 	b.wantCheckpoint(lease, 0, "late", ErrStale)
-	if keys, err := s.client.Keys(ctx, "*").Result(); err != nil || len(keys) != 2 {
-		t.Fatalf("got %q, %v, want the lease and the checkpoint", keys, err)
+	if keys, err := s.client.Keys(ctx, "*").Result(); err != nil || len(keys) != 3 {
+		t.Fatalf("got %q, %v, want the lease, the history and the checkpoint", keys, err)
 	}
 	server.Restart()
 	waitUntil(t, "Redis answers", func() bool { return s.client.Exists(ctx, "any").Err() == nil })
