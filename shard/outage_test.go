@@ -32,7 +32,7 @@ func TestSlowRedisRefusesLoginsAndLosesNothing(t *testing.T) {
 	s.awaitLog("it is slow or cut off: check its load")
 
 	redis.Resume()
-	s.awaitReady()
+	s.awaitCheckpoint() // until then newcomers are refused
 	s.guest("bob")
 	s.stop()
 	start(t, cfg).guest("ann").wantCharacter(away, 3)
