@@ -2,8 +2,8 @@ package region
 
 import (
 	"bytes"
-	"fmt"
 
+	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -12,24 +12,23 @@ import (
 // commit turns an entity's draft into its row, and sends the row where it must go.
 func (r *region) commit(h frame.Handle) {
 	kind, row, draft := r.frame.Kind(h), r.frame.Row(h), r.frame.Draft(h)
-	old, head, size := row.Head(), draft.Head(), kind.State.Size
-	changed := !bytes.Equal(draft.State()[:size], row.State()[:size])
-	err := checkBody(&head.Body)
-	if err == nil && changed {
-		err = checkChanges(kind, row, draft)
+	old, head, scratch := row.Head(), draft.Head(), draft.Scratch()
+	if !scratch.Checked && !scratch.Faulted {
+		if r.check(h); scratch.Faulted {
+			r.countLateFault(h)
+		}
 	}
-	if err != nil {
-		r.fault(h, draft, err.Error(), nil)
-	} else if changed {
+	if scratch.Changed {
 		r.commitState(kind, row, draft)
 	}
 
 	head.Pos = r.rules.Grid.Bounds.Clamp(head.Pos)
-	from, oldYaw, fate := old.Pos, old.Yaw, draft.Scratch().Fate
+	from, oldYaw, fate := old.Pos, old.Yaw, scratch.Fate
 	if move := head.Pos.Sub(from); fate == 0 && move.Dot(move) > r.rules.MaxStep*r.rules.MaxStep {
 		fate = world.Teleported
+		r.warnOfLongStep(kind, head.ID, move.Len())
 	}
-	*old, *draft.Scratch() = *head, world.Scratch{}
+	*old, *scratch = *head, world.Scratch{}
 	if fate != 0 {
 		r.depart(h, row, from, fate)
 		return
@@ -41,16 +40,12 @@ func (r *region) commit(h frame.Handle) {
 	r.share(h, row)
 }
 
-func checkChanges(kind *world.Kind, row world.Row, draft world.Draft) error {
-	for i := range kind.State.Fields {
-		f := &kind.State.Fields[i]
-		if mem := f.In(draft.State()); !bytes.Equal(mem, f.In(row.State())) {
-			if err := f.Check(mem); err != nil {
-				return fmt.Errorf("field %s: %w", f.Name, err)
-			}
-		}
+// warnOfLongStep tells the driver of a kind's first.
+func (r *region) warnOfLongStep(kind *world.Kind, id ID, distance float64) {
+	if !r.warned[kind.Index] {
+		r.warned[kind.Index] = true
+		r.outcome.LongSteps = append(r.outcome.LongSteps, core.LongStep{Entity: id, Kind: kind, Distance: distance, MaxStep: r.rules.MaxStep})
 	}
-	return nil
 }
 
 func (r *region) commitState(kind *world.Kind, row world.Row, draft world.Draft) {
@@ -99,19 +94,24 @@ func (r *region) depart(h frame.Handle, row world.Row, from Vec3, fate world.Rea
 	}
 	r.ledger.Died++
 	if fate == world.LoggedOut {
-		r.outcome.Left = append(r.outcome.Left, bytes.Clone(row))
+		r.far.Logouts, r.outcome.Left = append(r.far.Logouts, head.ID), append(r.outcome.Left, bytes.Clone(row))
 	}
 }
 
-// report tells distant players about their entities, as of the last frame. It starts well inside
+// report tells distant players who are online about their entities, as of the last frame. It starts well inside
 // the view distance, so that reports are flowing by the time an entity is out of it.
 func (r *region) report() {
 	f, near := r.frame, r.rules.ViewDistance
 	var rows []byte
-	for h := range f.Possessed() {
+	for h := range f.Attended() {
 		row := f.Row(h)
 		head := row.Head()
 		if (r.tick+Tick(head.Owner))%world.ReportEvery != 0 || f.Place[h] == 0 {
+			continue
+		}
+		// The news of a login takes FarTicks, so a new entity's owner may be there unheard of.
+		if !f.IsOnline(head.Owner) && r.tick >= row.Trail().Arrived+r.rules.FarTicks {
+			f.Unattend(h)
 			continue
 		}
 		owner, within := f.Spots[f.Place[f.Lookup(head.Owner)]].Pos, min(near, f.Kind(h).ViewDistance)/2

@@ -1,8 +1,11 @@
 package region
 
 import (
+	"bytes"
 	"fmt"
-	"runtime/debug"
+	"reflect"
+	"runtime"
+	"strings"
 
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/frame"
@@ -36,7 +39,7 @@ func (r *region) runAlone(id ID, at Vec3, fn func(*Ctx)) {
 func (r *region) enter(h frame.Handle, draft world.Draft, anchor Vec3, fn func(*Ctx)) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			r.fault(h, draft, fmt.Sprint("panic: ", cause), debug.Stack())
+			r.fault(h, draft, core.Fault{Phase: r.phase.Name(r.rules), Cause: fmt.Sprint("panic: ", cause), Stack: gameStack()})
 		}
 	}()
 	r.activity.Step(draft.Head().ID)
@@ -45,20 +48,88 @@ func (r *region) enter(h frame.Handle, draft world.Draft, anchor Vec3, fn func(*
 	fn(c)
 }
 
-// fault undoes an entity's whole tick: its state goes back to what was published, what it sent is
-// withheld, and the events that it took are returned. So a fault neither makes nor loses an item.
-func (r *region) fault(h frame.Handle, draft world.Draft, cause string, stack []byte) {
-	fault := core.Fault{Entity: draft.Head().ID, Tick: r.tick, Cause: cause, Stack: stack}
+// fault undoes an entity's whole tick: its state goes back to what was published, and what it sent
+// is withheld. So a fault neither makes nor loses an item. retry.go then runs what it can again.
+func (r *region) fault(h frame.Handle, draft world.Draft, fault core.Fault) {
+	scratch := draft.Scratch()
+	scratch.Faulted, scratch.Changed, scratch.Fate = true, false, 0
 	if h != 0 {
-		fault.Kind = r.frame.Kind(h).Name
 		draft.Revert(r.frame.Row(h))
 	}
-	scratch := draft.Scratch()
-	if scratch.Faulted = true; scratch.Fate != world.LoggedOut {
-		scratch.Fate = 0
+	if r.retrying {
+		return
+	}
+	if fault.Entity, fault.Tick = draft.Head().ID, r.tick; h != 0 {
+		fault.Kind = r.frame.Kind(h).Name
+		r.failed = append(r.failed, failure{h, len(r.outcome.Faults)})
 	}
 	r.faulted[fault.Entity] = true
 	r.outcome.Faults = append(r.outcome.Faults, fault)
+}
+
+// failure is an entity that has had a fault on this tick, and the index of that in the outcome.
+type failure struct {
+	handle frame.Handle
+	index  int
+}
+
+// maxStack is how many calls of a panic are looked at.
+const maxStack = 32
+
+// gameStack returns the game's own calls that have led to the panic which is being recovered.
+func gameStack() (stack core.Stack) {
+	var callers [maxStack]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers[:])])
+	ours := reflect.TypeFor[region]().PkgPath() + "."
+	for more := true; more; {
+		var f runtime.Frame
+		if f, more = frames.Next(); f.Function == ours+"(*region).enter" {
+			break
+		}
+		if !strings.HasPrefix(f.Function, ours) && !strings.HasPrefix(f.Function, "runtime.") {
+			stack = append(stack, core.StackFrame{Function: f.Function, Source: fmt.Sprint(f.File, ":", f.Line)})
+		}
+	}
+	return stack
+}
+
+// checkEarly checks those whose tick may have to be run again, which is too late at commit.
+func (r *region) checkEarly() {
+	for h := range r.frame.Owned(r.rules.Avatar) {
+		r.check(h)
+	}
+	for i := range r.inbox {
+		r.check(r.frame.Lookup(r.inbox[i].Target))
+	}
+}
+
+// check makes a bad number in an entity's draft its fault, and notes whether its state has changed.
+func (r *region) check(h frame.Handle) {
+	kind, row, draft := r.frame.Kind(h), r.frame.Row(h), r.frame.Draft(h)
+	scratch, size := draft.Scratch(), kind.State.Size
+	if scratch.Checked || scratch.Faulted {
+		return
+	}
+	scratch.Checked, scratch.Changed = true, !bytes.Equal(draft.State()[:size], row.State()[:size])
+	err := checkBody(&draft.Head().Body)
+	if err == nil && scratch.Changed {
+		err = checkChanges(kind, row, draft)
+	}
+	if err != nil {
+		r.fault(h, draft, core.Fault{Cause: err.Error()})
+	}
+}
+
+func checkChanges(kind *world.Kind, row world.Row, draft world.Draft) error {
+	for i := range kind.State.Fields {
+		f := &kind.State.Fields[i]
+		if mem := f.In(draft.State()); !bytes.Equal(mem, f.In(row.State())) {
+			if err := f.Check(mem); err != nil {
+				return fmt.Errorf("field %s: %w", f.Name, err)
+			}
+		}
+	}
+	return nil
 }
 
 // mustBeValid makes a bad argument the fault of the entity that passed it.

@@ -45,7 +45,8 @@ func (c *Ctx) Tick() Tick { return c.region.tick }
 func (c *Ctx) Rand() *rand.Rand { return c.random }
 
 // Teleport moves the entity anywhere. It leaves the world at the end of this tick, and is back
-// exactly world.far_ticks later. Events that come for it meanwhile go back to their senders.
+// exactly world.far_ticks later. Events that others send it meanwhile go back to them. Replies,
+// its own returned events, broadcasts and inputs wait for it.
 func (c *Ctx) Teleport(to Vec3) {
 	c.Pos = to
 	if scratch := c.draft.Scratch(); scratch.Fate == 0 {

@@ -13,6 +13,7 @@ import (
 func (r *region) dispatch(in *core.Intake) {
 	r.withholdFaulted()
 	r.returnUntaken()
+	r.shareNewcomers()
 	r.placeSpawns()
 	r.keepOrders()
 
@@ -53,6 +54,7 @@ func (r *region) withholdFaulted() {
 	withhold(&r.tells, r.faulted)
 	withhold(&r.calls, r.faulted)
 	withhold(&r.spawns, r.faulted)
+	clear(r.faulted)
 }
 
 func withhold[T any](outputs *[]output[T], authors map[ID]bool) {
@@ -63,7 +65,7 @@ func withhold[T any](outputs *[]output[T], authors map[ID]bool) {
 func (r *region) returnUntaken() {
 	for i := range r.inbox {
 		e := &r.inbox[i]
-		if e.Broadcast || r.taken[i] && !r.faulted[e.Target] {
+		if e.Broadcast || r.taken[i] {
 			continue
 		}
 		e.Payload = r.keep(e.Payload)
@@ -84,6 +86,22 @@ func (r *region) returnUntaken() {
 	r.inbox = r.inbox[:0]
 }
 
+// shareNewcomers sends along the rows of those who multicast so soon after their arrival that views
+// may not have them yet. One that is gone again on its first tick is in no frame at all.
+func (r *region) shareNewcomers() {
+	clear(r.shared)
+	for _, n := range r.multicasts {
+		h := r.frame.Lookup(n.by.id)
+		row := r.frame.Row(h)
+		if r.tick-row.Trail().Arrived >= r.rules.NewcomerTicks(r.frame.Kind(h)) || r.shared[n.by.id] {
+			continue
+		}
+		row = r.keep(row)
+		row.Head().Pos, r.shared[n.by.id], r.newcomers = n.by.at, true, append(r.newcomers, row)
+		r.nearby(n.by.at, func(_ *neighbour, batch *exchange.Batch) { batch.Newcomers = append(batch.Newcomers, row...) })
+	}
+}
+
 func (r *region) placeSpawns() {
 	for _, s := range r.spawns {
 		if !s.value.near {
@@ -102,7 +120,7 @@ func (r *region) seal() {
 	for _, batch := range r.outcome.Batches {
 		batch.SentAt = sentAt
 	}
-	if f := &r.far; len(f.Travellers)+len(f.Events)+len(f.Receipts)+len(f.Reports) > 0 {
+	if f := &r.far; len(f.Travellers)+len(f.Events)+len(f.Receipts)+len(f.Reports)+len(f.Logins)+len(f.Logouts) > 0 {
 		f.SentAt = sentAt
 		r.outcome.Far = new(*f)
 	}

@@ -39,7 +39,7 @@ func (e *Event[T]) Send(c *Ctx, target ID, value T) {
 }
 
 // Broadcast sends the event by the far path to every entity whose kind handles it.
-// It is never returned.
+// One that is in transit then gets it on landing. It is never returned.
 func (e *Event[T]) Broadcast(c *Ctx, value T) {
 	c.region.farEvents = append(c.region.farEvents, e.seal(c, 0, &value))
 }
@@ -62,7 +62,7 @@ func OnEvent[S, T any](kind *Kind[S], event *Event[T], fn func(c *Ctx, state *S,
 }
 
 // OnReturn says what entities of a kind do when an event of theirs comes back, because its
-// target is gone, is teleporting, does not handle it or panicked on that tick.
+// target is gone, is teleporting, does not handle it or had a fault.
 func OnReturn[S, T any](kind *Kind[S], event *Event[T], fn func(c *Ctx, state *S, target ID, value T)) {
 	handle(kind, event, true, fn)
 }

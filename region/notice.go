@@ -16,6 +16,7 @@ type Notice[T any] struct {
 }
 
 // NewNotice declares a notice whose multicasts ride in snapshots, and may be lost with them.
+// Those that a snapshot has no room for go on the stream, unless the client is a second behind.
 func NewNotice[T any](g *Game, name string) *Notice[T] {
 	return newNotice[T](g, name, false, world.MaxRecordBytes)
 }
@@ -32,7 +33,7 @@ func newNotice[T any](g *Game, name string, reliable bool, maxSize int) *Notice[
 }
 
 // Multicast sends the notice to the entity's viewer group: the clients that saw it when the tick
-// began, and its owner.
+// began, and its owner. If the entity has only just appeared, those in range hear it too.
 func (n *Notice[T]) Multicast(c *Ctx, value T) {
 	if c.handle == 0 {
 		return

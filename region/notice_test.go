@@ -3,6 +3,7 @@ package region_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/regiontest"
@@ -98,4 +99,63 @@ func TestRelaysAreThrottledPerReceiverAndLeaveRoomForTheGame(t *testing.T) {
 	}
 	equal(t, "relayed messages, at 600 bytes a snapshot", len(listener.Relays), 20*5)
 	equal(t, "the game's notices", len(listener.Notices), 20)
+}
+
+func TestAnExplosionIsHeardAtAnySpawnDistance(t *testing.T) {
+	for name, declare := range map[string]func(*region.Game, string) *region.Notice[word]{
+		"unreliable": region.NewNotice[word], "reliable": region.NewReliableNotice[word],
+	} {
+		for _, refresh := range []time.Duration{0, time.Second} {
+			t.Run(fmt.Sprint(name, " ", refresh), func(t *testing.T) {
+				inEachLayout(t, nil, func(t *testing.T, options regiontest.Options) {
+					var blasts *region.Kind[thing]
+					s := newStage(t, options, func(s *stage, g *region.Game) {
+						boom := declare(g, "boom")
+						blasts = region.NewKind[thing](g, "blast", region.KindOptions{Refresh: refresh})
+						blasts.Filter(func(viewer, _ region.Other) bool { return viewer.ID != region.PlayerID("blind") })
+						blasts.Each(s.phase, func(c *region.Ctx, self *thing) {
+							if boom.Multicast(c, word{self.N}); self.Secret == 0 {
+								c.Despawn()
+							}
+							self.N, self.Secret = self.N+1, 0
+						})
+					})
+					owner, across := s.JoinAt("owner", vec{X: -200}), s.JoinAt("across", vec{X: 900, Y: -900})
+					blind, distant := s.JoinAt("blind", vec{}), s.JoinAt("distant", vec{Y: 3100})
+					s.Step(1)
+					for _, distance := range []float64{90, 110, 2000} {
+						for lingers, want := range [][]int64{{1}, {1, 2}} {
+							s.do(owner.ID, func(c *region.Ctx, _ *thing) {
+								blasts.SpawnFor(c, c.ID(), region.Body{Pos: c.Pos.Add(vec{X: distance})}, thing{N: 1, Secret: int32(lingers)})
+							})
+							s.Step(2 * farTicks)
+							sameList(t, fmt.Sprint("heard in range, at ", distance), heard(across), want...)
+							sameList(t, "heard by the owner", heard(owner), want...)
+							sameList(t, "heard through the filter or out of range", append(heard(blind), heard(distant)...))
+						}
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestATellDoesNotOvertakeAMulticast(t *testing.T) {
+	inEachLayout(t, nil, func(t *testing.T, options regiontest.Options) {
+		var notice *region.Notice[word]
+		s := newStage(t, options, func(_ *stage, g *region.Game) { notice = region.NewReliableNotice[word](g, "news") })
+		viewer, owner := s.JoinAt("viewer", vec{X: 500}), s.JoinAt("owner", vec{X: 9000})
+		id := s.place("prop", owner.ID, vec{X: -500}, thing{})
+		s.Step(1)
+		s.do(id, func(c *region.Ctx, _ *thing) {
+			notice.Multicast(c, word{1})
+			notice.Tell(c, viewer.ID, word{2})
+			notice.Tell(c, owner.ID, word{2})
+			notice.Multicast(c, word{3})
+			notice.Announce(c, word{4})
+			notice.Multicast(c, word{5})
+		})
+		sameList(t, "heard by a viewer", heard(viewer), 1, 2, 3, 4, 5)
+		sameList(t, "heard by the owner", heard(owner), 1, 2, 3, 4, 5)
+	})
 }

@@ -82,7 +82,7 @@ func TestHazardGridAroundTheOriginEqualsEveryPair(t *testing.T) {
 		for range rapid.IntRange(1, 20).Draw(rt, "props") {
 			s.place("prop", 0, point(), thing{Drift: point().Limit(99)})
 		}
-		seen := map[[2]region.ID]bool{}
+		seen, lost := map[[2]region.ID]bool{}, map[[2]region.ID]int{}
 		for tick := range 8 {
 			s.Step(1)
 			all = append(regiontest.All[thing](s.World, "player"), regiontest.All[thing](s.World, "prop")...)
@@ -92,7 +92,13 @@ func TestHazardGridAroundTheOriginEqualsEveryPair(t *testing.T) {
 					if seen[pair] {
 						factor = 1.1
 					}
-					seen[pair] = rule.inRange(s.get(p.ID).Pos, e.Pos, 300, factor)
+					was, is := seen[pair], rule.inRange(s.get(p.ID).Pos, e.Pos, 300, factor)
+					if was && !is {
+						lost[pair] = tick
+					}
+					// One that has just left cannot come back before the client has confirmed that.
+					unconfirmed := lost[pair] > 0 && tick <= lost[pair]+3 && !sees(p, e.ID)
+					seen[pair] = is && (was || !unconfirmed)
 					if got := p.View.Entity(e.ID); (got != nil) != seen[pair] || got != nil && got.Pos().Dist(e.Pos) > 10.2 {
 						t.Fatalf("from %v, an entity at %v is seen as %v", s.get(p.ID).Pos, e.Pos, got)
 					}

@@ -17,8 +17,14 @@ func (r *region) Publish(batches []*exchange.Batch) {
 	for _, batch := range batches {
 		r.takeEntities(batch)
 		r.notices = append(r.notices, batch.Notices...)
+		for rows := batch.Newcomers; len(rows) > 0; {
+			var row world.Row
+			row, rows = r.rules.CutRow(rows)
+			r.newcomers = append(r.newcomers, row)
+		}
 	}
 	r.frame.Publish(r.notices)
+	r.frame.Newcomers = r.newcomers
 
 	for i := range r.nearEvents {
 		r.sortEvent(&r.nearEvents[i].value, true)
@@ -80,8 +86,20 @@ func (r *region) sortEvent(e *world.Event, sentHere bool) {
 			r.inbox = append(r.inbox, e.Back())
 		}
 	} else if sentHere {
-		r.dead = append(r.dead, *e)
+		r.dead = append(r.dead, r.undeliverable(*e))
 	}
+}
+
+// undeliverable returns a near event that neither end is there to take, as core.Backlog.DeadLetters
+// holds it: Returned unless its first sender has only teleported, and is to have it back.
+func (r *region) undeliverable(e world.Event) world.Event {
+	if !e.Returned {
+		e = e.Back()
+	}
+	if r.frame.Tombstone(r.frame.Lookup(e.Target)) == world.Teleported {
+		e.Target, e.Sender, e.Returned = e.Sender, e.Target, false
+	}
+	return e
 }
 
 func (r *region) record(h frame.Handle, from exchange.Stamp, cause handoff.Cause) handoff.Record {

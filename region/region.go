@@ -11,9 +11,9 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// region implements core.Region. A tick reads in this order: simulate.go runs the game,
-// commit.go settles each entity, dispatch.go sends what they said, and publish.go takes in what
-// the neighbours sent.
+// region implements core.Region. A tick reads in this order: far.go takes what is due from afar,
+// simulate.go runs the game, retry.go runs again what failed, commit.go settles each entity,
+// dispatch.go sends what they said, and publish.go takes in what the neighbours sent.
 type region struct {
 	*program
 	rules  *world.Rules
@@ -40,6 +40,8 @@ type region struct {
 	// posted is a ring of the last 2*FarTicks far posts, which await their receipts.
 	posted []*exchange.Far
 	ledger core.Ledger
+	// warned tells by kind whether a long step has been reported.
+	warned [256]bool
 
 	workspace
 	outcome core.Outcome
@@ -63,7 +65,13 @@ type workspace struct {
 	tells                 []output[core.Tell]
 	calls                 []output[core.Call]
 	spawns                []output[spawn]
-	faulted               map[ID]bool
+	// faulted are the authors whose outputs are yet to be withheld.
+	faulted  map[ID]bool
+	failed   []failure
+	retrying bool
+	// newcomers are for the next frame, and shared has the ids of the region's own among them.
+	newcomers []world.Row
+	shared    map[ID]bool
 	// tellers have told others something, and map to whether they have multicast reliably too.
 	tellers map[ID]bool
 	// taken tells for each event of the inbox whether a handler had it.
@@ -106,7 +114,7 @@ func (p *program) NewRegion(layout space.Layout, index int, first Tick, now func
 		r.largestRadius = max(r.largestRadius, kind.Radius)
 	}
 	r.ctx = Ctx{region: r, random: rand.New(entropy{&r.ctx})}
-	r.faulted, r.tellers = map[ID]bool{}, map[ID]bool{}
+	r.faulted, r.tellers, r.shared = map[ID]bool{}, map[ID]bool{}, map[ID]bool{}
 	r.Rewire(layout, index)
 	r.outcome.PhaseNanos = make([]int64, len(rules.Phases))
 	return r

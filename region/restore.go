@@ -26,6 +26,9 @@ func (r *region) Rewire(layout space.Layout, index int) {
 func (r *region) Restore(share *core.Share) {
 	f, halo := r.frame, r.rules.Grid.Box(r.block.Rect).Grow(r.rules.Halo())
 	f.Tick--
+	for _, id := range share.Online {
+		f.SetOnline(id, true)
+	}
 	for _, row := range share.Owned {
 		h := f.Store(0, row)
 		f.Own(h)

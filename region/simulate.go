@@ -1,16 +1,19 @@
 package region
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/ident"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
+
+// builtInPhases is how many of Rules.Phases come before the game's.
+const builtInPhases = 2
 
 // Simulate implements core.Region. Game code reads only the last frame and writes only its own
 // draft, so the order in which entities are stepped cannot matter.
@@ -41,6 +44,8 @@ func (r *region) Simulate(in *core.Intake) *core.Outcome {
 		endPhase()
 	}
 
+	r.checkEarly()
+	r.retryFailed(in)
 	r.report()
 	for h := range r.frame.AllOwned() {
 		r.commit(h)
@@ -54,7 +59,7 @@ func (r *region) begin() {
 	r.arenas[r.tick%2] = r.arenas[r.tick%2][:0]
 	r.nearEvents, r.farEvents, r.multicasts = r.nearEvents[:0], r.farEvents[:0], r.multicasts[:0]
 	r.tells, r.calls, r.spawns = r.tells[:0], r.calls[:0], r.spawns[:0]
-	clear(r.faulted)
+	r.failed, r.newcomers = r.failed[:0], r.newcomers[:0]
 	r.far = exchange.Far{Stamp: exchange.Stamp{Tick: r.tick, From: r.block.ID, Layout: r.layout.Version}}
 
 	o := &r.outcome
@@ -94,6 +99,11 @@ func (r *region) admit(in *core.Intake) {
 	for _, far := range in.Far {
 		r.takeTravellers(far)
 	}
+	if len(in.Missed) > 0 {
+		r.takeMissed(in.Missed)
+		r.forgetMissed(in.Far)
+	}
+	r.takePresence(in.Far)
 	for i := range in.Joins {
 		r.admitJoin(&in.Joins[i])
 	}
@@ -104,7 +114,13 @@ func (r *region) admit(in *core.Intake) {
 
 	r.inputs = in.Inputs
 	for i := range in.Inputs {
-		scratch := r.frame.Draft(in.Inputs[i].Avatar).Scratch()
+		h := in.Inputs[i].Avatar
+		if h == 0 {
+			if h = r.frame.Lookup(in.Inputs[i].Landing); !r.frame.Owns(h) {
+				continue
+			}
+		}
+		scratch := r.frame.Draft(h).Scratch()
 		if scratch.EndInput == 0 {
 			scratch.FirstInput = int32(i)
 		}
@@ -112,8 +128,7 @@ func (r *region) admit(in *core.Intake) {
 	}
 	for _, visit := range in.Visits {
 		if h := r.frame.Lookup(visit.Entity); r.frame.Owns(h) {
-			r.announce(core.TestCode, r.frame.Kind(h))
-			r.run(h, func(c *Ctx) { visit.Run(c, c.draft.State()) })
+			r.runVisit(h, visit)
 		}
 	}
 	if in.Genesis {
@@ -124,28 +139,10 @@ func (r *region) admit(in *core.Intake) {
 	}
 }
 
-func (r *region) takeTravellers(far *exchange.Far) {
-	for i := range far.Travellers {
-		traveller := &far.Travellers[i]
-		if !r.block.Contains(r.rules.Grid.CellOf(traveller.Row.Head().Pos)) {
-			continue
-		}
-		h := r.land(traveller.Row)
-		if h == 0 {
-			continue
-		}
-		arrival := core.Arrival{Handle: h, Transfer: traveller}
-		// A far spawn has had no owner before, and a teleport may end where it began.
-		if traveller.Row.Trail().Epoch > 0 && far.From != r.block.ID {
-			arrival.Handoff = r.record(h, far.Stamp, handoff.Teleported)
-		}
-		r.outcome.Arrivals = append(r.outcome.Arrivals, arrival)
-	}
-}
-
 func (r *region) admitJoin(join *core.Join) {
 	kind := r.rules.KindOf(join.Row)
 	row := world.Row(r.keep(join.Row))
+	row.Head().FaultPoints, row.Head().FaultTick = 0, 0
 	kind.State.StartTimers(row.State(), r.tick)
 	h := r.land(row)
 	if h == 0 {
@@ -153,9 +150,9 @@ func (r *region) admitJoin(join *core.Join) {
 	}
 	r.ledger.Born++
 	r.outcome.Arrivals = append(r.outcome.Arrivals, core.Arrival{Handle: h})
-	if kind == r.rules.Avatar && r.join != nil {
-		r.announce(core.JoinHook, kind)
-		r.run(h, func(c *Ctx) { r.join(c, Login{Name: join.Name, New: join.New}) })
+	if kind == r.rules.Avatar {
+		r.far.Logins = append(r.far.Logins, row.Head().ID)
+		r.runJoin(h, join)
 	}
 }
 
@@ -172,80 +169,66 @@ func (r *region) land(row world.Row) frame.Handle {
 	return h
 }
 
-func (r *region) takeFarEvents(far *exchange.Far) {
-	for _, e := range far.Events {
-		if e.Target != 0 {
-			if r.frame.Owns(r.frame.Lookup(e.Target)) {
-				r.inbox = append(r.inbox, e)
-				r.far.Receipts = append(r.far.Receipts, e.EventKey)
-			}
-			continue
-		}
-		e.Broadcast = true
-		for _, kind := range r.rules.Kinds {
-			if r.handlers[handlerKey{kind.Index, false, e.Type}] != nil {
-				for h := range r.frame.Owned(kind) {
-					e.Target = r.frame.Row(h).Head().ID
-					r.inbox = append(r.inbox, e)
-				}
-			}
-		}
-	}
-}
-
-// returnUnclaimed sends back this region's far events whose receipts are due and missing.
-func (r *region) returnUnclaimed(due []*exchange.Far) {
-	old := r.posted[r.tick%Tick(len(r.posted))]
-	if old == nil || len(old.Events) == 0 {
-		return
-	}
-	claimed := map[world.EventKey]bool{}
-	for _, far := range due {
-		for _, key := range far.Receipts {
-			claimed[key] = true
-		}
-	}
-	for _, e := range old.Events {
-		switch {
-		case e.Target == 0 || claimed[e.EventKey]:
-		case e.Returned:
-			r.dead = append(r.dead, e)
-		default:
-			r.far.Events = append(r.far.Events, e.Back())
-		}
-	}
-}
-
 func (r *region) handleEvents() {
 	for i := range r.dead {
 		e := &r.dead[i]
+		if !e.Returned { // its sender is in transit: see sortEvent
+			back := e.Back()
+			back.Payload = bytes.Clone(e.Payload)
+			r.far.Events = append(r.far.Events, back)
+			continue
+		}
+		r.outcome.DeadLetters++
 		if hook := r.deadLetters[e.Type]; hook != nil {
 			id := ident.OfSpawn(r.rules.Seed^uint64(e.Sender), e.Target, e.Sent, e.Seq)
 			r.announce(core.DeadLetterHook, nil)
 			r.runAlone(id, e.Origin, func(c *Ctx) { hook(c, e) })
 		}
 	}
-	r.outcome.DeadLetters, r.dead = len(r.dead), r.dead[:0]
+	r.dead = r.dead[:0]
 
 	slices.SortFunc(r.inbox, func(a, b world.Event) int { return a.Compare(&b.EventKey) })
 	r.taken = r.taken[:0]
 	for i := range r.inbox {
-		e := &r.inbox[i]
-		h := r.frame.Lookup(e.Target)
-		handle := r.handlers[handlerKey{r.frame.Kind(h).Index, e.Returned, e.Type}]
-		r.announce(core.EventHandler, r.frame.Kind(h))
-		r.taken = append(r.taken, handle != nil && r.run(h, func(c *Ctx) { handle(c, e) }))
+		r.taken = append(r.taken, r.runHandler(r.frame.Lookup(r.inbox[i].Target), &r.inbox[i]))
 	}
 }
 
 func (r *region) dismiss(avatars []ID) {
 	for _, id := range avatars {
 		if h := r.frame.Lookup(id); r.frame.Owns(h) {
-			if r.leave != nil {
-				r.announce(core.LeaveHook, r.rules.Avatar)
-				r.run(h, r.leave)
-			}
+			r.runLeave(h)
 			r.frame.Draft(h).Scratch().Fate = world.LoggedOut
 		}
+	}
+}
+
+func (r *region) runJoin(h frame.Handle, join *core.Join) {
+	if r.join != nil {
+		r.announce(core.JoinHook, r.rules.Avatar)
+		r.run(h, func(c *Ctx) { r.join(c, Login{Name: join.Name, New: join.New}) })
+	}
+}
+
+func (r *region) runVisit(h frame.Handle, visit core.Visit) {
+	r.announce(core.TestCode, r.frame.Kind(h))
+	r.run(h, func(c *Ctx) { visit.Run(c, c.draft.State()) })
+}
+
+// runHandler reports whether the entity has taken the event.
+func (r *region) runHandler(h frame.Handle, e *world.Event) bool {
+	kind := r.frame.Kind(h)
+	handle := r.handlers[handlerKey{kind.Index, e.Returned, e.Type}]
+	if handle == nil {
+		return false
+	}
+	r.announce(core.EventHandler, kind)
+	return r.run(h, func(c *Ctx) { handle(c, e) })
+}
+
+func (r *region) runLeave(h frame.Handle) {
+	if r.leave != nil {
+		r.announce(core.LeaveHook, r.rules.Avatar)
+		r.run(h, r.leave)
 	}
 }

@@ -3,6 +3,8 @@ package shard
 import (
 	"context"
 	"log/slog"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,38 +13,102 @@ import (
 	"github.com/worldmesh/worldmesh/internal/core"
 )
 
-// faultBurst is how many faults are logged at once. After that it is one a second, since a bug
-// may strike every entity on every tick.
-const faultBurst = 16
+const (
+	// faultBurst is how many faults are logged at once. After that it is one a second, since a bug
+	// may strike every entity on every tick.
+	faultBurst = 16
+	// maxCause is how many bytes of a panic's message are logged.
+	maxCause = 1000
+)
 
-// faultLog logs the faults of game code, off the tick.
+var faultMessages = map[core.Effect]string{
+	core.TickUndone:    "game code failed, and the entity's tick was undone",
+	core.CauseSkipped:  "game code failed, and the entity's tick was run again without the input, event or Leave hook that caused it",
+	core.KeepsFailing:  "an entity's game code keeps failing, and it stands still but for its events: fix the code",
+	core.AvatarRemoved: "a player's game code keeps failing, so they were logged out and saved: fix the code",
+	core.JoinRefused:   "game code failed as a player joined, so the login was refused and nothing saved: fix the code",
+}
+
+// faultLog logs the faults of game code, off the tick. Any goroutine may use it.
 type faultLog struct {
+	// severe are kept apart, so that a flood of the others cannot hide them.
+	minor, severe faultQueue
+	longSteps     chan core.LongStep
+	// writing keeps the records of one fault together.
+	writing sync.Mutex
+	log     *slog.Logger
+}
+
+type faultQueue struct {
 	faults   chan core.Fault
 	unlogged atomic.Int64
-	log      *slog.Logger
 }
 
 func newFaultLog(log *slog.Logger) *faultLog {
-	return &faultLog{faults: make(chan core.Fault, faultBurst), log: log}
-}
-
-func (f *faultLog) queue(fault core.Fault) {
-	select {
-	case f.faults <- fault:
-	default:
-		f.unlogged.Add(1)
+	return &faultLog{
+		minor: faultQueue{faults: make(chan core.Fault, faultBurst)}, severe: faultQueue{faults: make(chan core.Fault, faultBurst)},
+		longSteps: make(chan core.LongStep, 256), log: log,
 	}
 }
 
+func (f *faultLog) queue(fault core.Fault) {
+	q := &f.severe
+	if fault.Effect == core.TickUndone || fault.Effect == core.CauseSkipped {
+		q = &f.minor
+	}
+	select {
+	case q.faults <- fault:
+	default:
+		q.unlogged.Add(1)
+	}
+}
+
+// longStep does not block, since there is room for one of every kind.
+func (f *faultLog) longStep(step core.LongStep) { f.longSteps <- step }
+
 func (f *faultLog) run(ctx context.Context) {
+	var group sync.WaitGroup
+	defer group.Wait()
+	for _, q := range []*faultQueue{&f.minor, &f.severe} {
+		group.Go(func() { f.drain(ctx, q) })
+	}
+	for {
+		select {
+		case step := <-f.longSteps:
+			f.log.Warn(core.LongStepAdvice, "kind", step.Kind.Name, "entity", step.Entity, "distance", step.Distance, "max_step", step.MaxStep)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (f *faultLog) drain(ctx context.Context, q *faultQueue) {
 	limiter := rate.NewLimiter(rate.Every(time.Second), faultBurst)
 	for limiter.Wait(ctx) == nil {
 		select {
 		case <-ctx.Done():
-		case fault := <-f.faults:
-			f.log.Error("game code failed, and the entity's tick was undone",
-				"entity", fault.Entity, "kind", fault.Kind, "tick", fault.Tick, "cause", fault.Cause,
-				"unlogged_faults", f.unlogged.Swap(0), "stack", string(fault.Stack))
+		case fault := <-q.faults:
+			f.write(&fault, q.unlogged.Swap(0))
 		}
+	}
+}
+
+// write gives each call of the stack a record of its own, which every log format keeps readable.
+func (f *faultLog) write(fault *core.Fault, unlogged int64) {
+	attrs := []any{"entity", fault.Entity, "kind", fault.Kind}
+	if fault.Player != "" {
+		attrs = append(attrs, "player", fault.Player)
+	}
+	if fault.Phase != "" {
+		attrs = append(attrs, "phase", fault.Phase)
+	}
+	cause := strings.ToValidUTF8(fault.Cause[:min(len(fault.Cause), maxCause)], "")
+	attrs = append(attrs, "tick", fault.Tick, "cause", cause, "lost_inputs", fault.LostInputs, "lost_events", fault.LostEvents, "unlogged_faults", unlogged)
+
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	f.log.Error(faultMessages[fault.Effect], attrs...)
+	for _, frame := range fault.Stack {
+		f.log.Error("stack", "at", frame.Source, "function", frame.Function, "entity", fault.Entity)
 	}
 }

@@ -49,9 +49,12 @@ type Intake struct {
 	Genesis bool
 	// Far are the posts that are due.
 	Far []*exchange.Far
+	// Missed are those that fell due while the travellers of Far were in transit, if there are any.
+	// Only their Events may be read.
+	Missed []*exchange.Far
 	// Joins must stand in the region's block, and must not have been in the world for FarTicks.
 	Joins []Join
-	// Leaves name avatars that the region owns.
+	// Leaves name avatars that the region owns, or that land in it on this tick.
 	Leaves []world.ID
 	// Inputs are grouped by avatar.
 	Inputs []Input
@@ -74,8 +77,10 @@ type Join struct {
 
 // Input is one message from a player to their avatar.
 type Input struct {
-	Avatar frame.Handle
-	Type   uint8
+	// Avatar is zero for one that comes out of a teleport on this tick. Landing then names it.
+	Landing world.ID
+	Avatar  frame.Handle
+	Type    uint8
 	// Lag is how many ticks the player's screen was behind the last published frame.
 	Lag uint8
 	// Payload is the value's bytes in memory.
@@ -99,10 +104,14 @@ type Outcome struct {
 	Saves []byte
 	// Left are the last rows of the avatars that left.
 	Left []world.Row
+	// Refused are the avatars among Arrivals that failed as they joined, and are gone again.
+	Refused []world.ID
 	// Tells go to one player each, wherever they are.
 	Tells  []Tell
 	Calls  []Call
 	Faults []Fault
+	// LongSteps has each kind once in a region's life.
+	LongSteps []LongStep
 	// PhaseNanos is the time that each of Rules.Phases took.
 	PhaseNanos []int64
 	// DeadLetters counts events that neither their target nor their sender could take.
@@ -135,18 +144,10 @@ type Call struct {
 	Reply world.Event
 }
 
-// Fault is a failure of game code. The entity's tick was undone.
-type Fault struct {
-	Entity world.ID
-	Kind   string
-	Tick   world.Tick
-	Cause  string
-	Stack  []byte
-}
-
 // Backlog is borrowed from the region until its next Simulate.
 type Backlog struct {
-	// Events will be delivered on the next tick, and DeadLetters handed to their hooks.
+	// Events will be delivered on the next tick, and DeadLetters handed to their hooks. A dead
+	// letter that is not Returned goes back by the far path instead, since its sender is in transit.
 	Events, DeadLetters []world.Event
 	// Posted are the region's far posts of the last 2*FarTicks ticks. Some are nil.
 	Posted []*exchange.Far

@@ -81,6 +81,8 @@ type Share struct {
 	Buried []Buried
 	// Events are for Owned, and will be delivered on the next tick.
 	Events []world.Event
+	// Online are the avatars of the whole world.
+	Online []world.ID
 }
 
 // Buried is an entity with the reason why it is gone.

@@ -91,7 +91,7 @@ type Collector struct {
 func (c *Collector) Reset() {
 	clear(c.Joins)
 	*c = Collector{payloads: c.payloads[:0], Intake: core.Intake{
-		Far: c.Far[:0], Joins: c.Joins[:0], Leaves: c.Leaves[:0], Inputs: c.Inputs[:0], Relays: c.Relays[:0],
+		Far: c.Far[:0], Missed: c.Missed[:0], Joins: c.Joins[:0], Leaves: c.Leaves[:0], Inputs: c.Inputs[:0], Relays: c.Relays[:0],
 	}}
 }
 
@@ -111,6 +111,16 @@ func (c *Collector) Collect(s *Seat, avatar frame.Handle, tick world.Tick) {
 		if line.extras.Load() {
 			c.collectExtras(s, line, avatar, tick)
 		}
+	}
+}
+
+// CollectLanding is Collect for an avatar that comes out of a teleport on tick, and so has no handle
+// yet. Without it one that teleports again at once would never hear from its player.
+func (c *Collector) CollectLanding(s *Seat, tick world.Tick) {
+	first := len(c.Inputs)
+	c.Collect(s, 0, tick)
+	for i := first; i < len(c.Inputs); i++ {
+		c.Inputs[i].Landing = s.Avatar()
 	}
 }
 
@@ -205,6 +215,7 @@ func (s *Seat) Replicate(w *view.Worker, f *frame.Frame, snapshot bool, slowdown
 	}
 	if len(f.Notices) > 0 {
 		w.Listen(&s.view, f, line)
+		w.ListenToNewcomers(&s.view, f, line)
 	}
 	if snapshot {
 		ack := line.ack.Load()

@@ -32,6 +32,8 @@ type Batch struct {
 	// Events and Notices go wherever the ghost of their sender goes.
 	Events  []world.Event
 	Notices []world.Notice
+	// Newcomers are the rows, back to back, of the sources of Notices that have lately arrived.
+	Newcomers []byte
 }
 
 // Transfer is an entity on its way to a new owner. Its row has the new ownership epoch.
@@ -64,10 +66,12 @@ type Far struct {
 	// Receipts name the far events that the sender took. One that nobody took is returned.
 	Receipts []world.EventKey
 	Reports  []world.Report
+	// Logins and Logouts name avatars, so that only those who are online get Reports.
+	Logins, Logouts []world.ID
 }
 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset(stamp Stamp) {
 	clear(b.Transfers)
-	*b = Batch{stamp, b.Ghosts[:0], b.Transfers[:0], b.Tombstones[:0], b.Events[:0], b.Notices[:0]}
+	*b = Batch{stamp, b.Ghosts[:0], b.Transfers[:0], b.Tombstones[:0], b.Events[:0], b.Notices[:0], b.Newcomers[:0]}
 }

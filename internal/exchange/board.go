@@ -13,12 +13,12 @@ type Board struct {
 	first, delay world.Tick
 	regions      uint64
 	days         []day
-	// earlier are the posts from before first that have yet to arrive.
+	// earlier are the posts from before first that have yet to arrive, or arrived less than delay ago.
 	earlier []*Far
 }
 
-// day holds the posts of one tick. The ring has 2*delay of them: when a region posts for tick T,
-// all have posted for T-delay, and so have done reading T-2*delay.
+// day holds the posts of one tick. The ring has 3*delay of them: when a region posts for tick T,
+// all have posted for T-delay, and so have done reading T-2*delay and what AppendMissed adds to it.
 type day struct {
 	posted atomic.Uint64
 	posts  []atomic.Pointer[Far]
@@ -27,7 +27,7 @@ type day struct {
 // NewBoard returns the board of a world whose regions start with tick first. earlier are posts
 // that were made before that, under another layout or by another process.
 func NewBoard(regions int, first, delay world.Tick, earlier ...*Far) *Board {
-	b := &Board{first: first, delay: delay, regions: uint64(regions), days: make([]day, 2*delay), earlier: earlier}
+	b := &Board{first: first, delay: delay, regions: uint64(regions), days: make([]day, 3*delay), earlier: earlier}
 	for i := range b.days {
 		b.days[i].posts = make([]atomic.Pointer[Far], regions)
 	}
@@ -68,6 +68,15 @@ func (b *Board) AppendDue(due []*Far, tick world.Tick) []*Far {
 		}
 	}
 	return due
+}
+
+// AppendMissed appends the posts that fell due while those that are due on tick were under way.
+// The board must be Open for the tick before.
+func (b *Board) AppendMissed(missed []*Far, tick world.Tick) []*Far {
+	for t := max(tick, b.delay) - b.delay + 1; t < tick; t++ {
+		missed = b.AppendDue(missed, t)
+	}
+	return missed
 }
 
 // day returns a tick's place in the ring, and its count of posts once that tick is complete.

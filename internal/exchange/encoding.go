@@ -16,7 +16,7 @@ import (
 
 // AppendBinary appends the batch in the form that DecodeBatch reads.
 func (b *Batch) AppendBinary(data []byte) ([]byte, error) {
-	data = codec.AppendBytes(appendStamp(data, b.Stamp), b.Ghosts)
+	data = codec.AppendBytes(codec.AppendBytes(appendStamp(data, b.Stamp), b.Ghosts), b.Newcomers)
 	data, err := appendTransfers(data, b.Transfers)
 	data = codec.AppendList(data, b.Tombstones, func(data []byte, t *Tombstone) []byte {
 		return append(codec.AppendU64(data, t.ID), byte(t.Reason))
@@ -33,6 +33,7 @@ func DecodeBatch(data []byte, rules *world.Rules) (*Batch, error) {
 	r, d := codec.NewReader(data), decoder{rules}
 	b := &Batch{Stamp: readStamp(&r)}
 	b.Ghosts, _ = d.rows(&r)
+	b.Newcomers, _ = d.rows(&r)
 	b.Transfers = codec.ReadList(&r, d.transfer)
 	b.Tombstones = codec.ReadList(&r, func(r *codec.Reader) Tombstone {
 		return Tombstone{ID: world.ID(r.U64()), Reason: world.Reason(r.U8())}
@@ -54,6 +55,7 @@ func (f *Far) AppendBinary(data []byte) ([]byte, error) {
 	data, err := appendTransfers(appendStamp(data, f.Stamp), f.Travellers)
 	data = codec.AppendList(data, f.Events, appendEvent)
 	data = codec.AppendList(data, f.Receipts, func(data []byte, key *world.EventKey) []byte { return key.Append(data) })
+	data = codec.AppendList(codec.AppendList(data, f.Logins, appendID), f.Logouts, appendID)
 	return codec.AppendList(data, f.Reports, func(data []byte, r *world.Report) []byte {
 		data = codec.AppendU64(codec.AppendU64(codec.AppendU64(data, r.Owner), r.Entity), r.AsOf)
 		if data = append(data, byte(r.Gone)); r.Gone != 0 {
@@ -71,6 +73,8 @@ func DecodeFar(data []byte, rules *world.Rules) (*Far, error) {
 		Travellers: codec.ReadList(&r, d.transfer),
 		Events:     codec.ReadList(&r, d.event),
 		Receipts:   codec.ReadList(&r, world.ReadEventKey),
+		Logins:     codec.ReadList(&r, readID),
+		Logouts:    codec.ReadList(&r, readID),
 		Reports:    codec.ReadList(&r, d.report),
 	}
 	if err := r.Finish(); err != nil {
@@ -78,6 +82,10 @@ func DecodeFar(data []byte, rules *world.Rules) (*Far, error) {
 	}
 	return f, nil
 }
+
+func appendID(data []byte, id *world.ID) []byte { return codec.AppendU64(data, *id) }
+
+func readID(r *codec.Reader) world.ID { return world.ID(r.U64()) }
 
 func appendStamp(data []byte, s Stamp) []byte {
 	data = codec.AppendU32(codec.AppendU64(data, s.Tick), uint32(s.From))

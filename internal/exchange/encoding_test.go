@@ -26,11 +26,11 @@ func samples() (*world.Rules, *exchange.Batch, *exchange.Far) {
 	events := []world.Event{{EventKey: key, Type: 1, Broadcast: true, Origin: geom.Vec3{X: 1, Y: 2, Z: 3}, Payload: []byte{1, 2, 3}}}
 	transfers := []exchange.Transfer{{Row: a, Rider: exchange.EncodedRider("seat")}, {Row: b}}
 	return rules, &exchange.Batch{
-			Stamp: stamp, Ghosts: slices.Concat(a, b, a), Transfers: transfers, Events: events,
+			Stamp: stamp, Ghosts: slices.Concat(a, b, a), Newcomers: slices.Concat(b, a), Transfers: transfers, Events: events,
 			Tombstones: []exchange.Tombstone{{ID: 9, Reason: world.LoggedOut}},
 			Notices:    []world.Notice{{Source: 1, Type: 2, Reliable: true, Order: 300, Payload: []byte("hi")}},
 		}, &exchange.Far{
-			Stamp: stamp, Travellers: transfers, Events: events, Receipts: []world.EventKey{key},
+			Stamp: stamp, Travellers: transfers, Events: events, Receipts: []world.EventKey{key}, Logins: []world.ID{7, 8}, Logouts: []world.ID{9},
 			Reports: []world.Report{{Owner: 1, Entity: 2, AsOf: 3, Row: b}, {Owner: 1, Entity: 2, AsOf: 4, Gone: world.Despawned}},
 		}
 }

@@ -28,6 +28,9 @@ type Frame struct {
 	Notices []world.Notice
 	// Noisy tells by handle whether an entity has any Notices.
 	Noisy []bool
+	// Newcomers are the sources of Notices that have lately arrived, whether or not they are in the
+	// frame. Each stands where it began the tick.
+	Newcomers []world.Row
 
 	staged       []staged
 	order, spare []placed

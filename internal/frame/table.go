@@ -31,8 +31,8 @@ type page struct {
 	// The sizes are the kind's, repeated here to be one load nearer.
 	rowSize, draftSize int
 	rows, drafts       []byte
-	// A bit for each entity: that this region writes; that also belongs to a player.
-	owned, possessed uint64
+	// A bit for each entity: that this region writes; that also belongs to a player; who also may be online.
+	owned, possessed, attended uint64
 }
 
 // tombstone is why and when an entity was last missing from the frame.
@@ -57,6 +57,7 @@ type table struct {
 	// departures are in order of tick.
 	departures []departure
 	ownedCount int
+	owners     owners
 }
 
 func newTable(rules *world.Rules) table {
@@ -67,6 +68,7 @@ func newTable(rules *world.Rules) table {
 		free:       make([][]Handle, len(rules.Kinds)),
 		byID:       map[world.ID]Handle{},
 		tombstones: make([]tombstone, pageSize),
+		owners:     owners{online: map[world.ID]struct{}{}, counts: map[world.ID]int{}},
 	}
 }
 
@@ -114,7 +116,8 @@ func (t *table) Own(h Handle) {
 	draft.Revert(row)
 	p.owned |= 1 << i
 	if head := row.Head(); head.Owner != 0 && !head.IsAvatar() {
-		p.possessed |= 1 << i
+		p.possessed, p.attended = p.possessed|1<<i, p.attended|1<<i
+		t.owners.counts[head.Owner]++
 	}
 	t.ownedCount++
 }
@@ -123,7 +126,10 @@ func (t *table) Own(h Handle) {
 func (t *table) Disown(h Handle) {
 	p, i := t.pageOf(h)
 	p.owned &^= 1 << i
-	p.possessed &^= 1 << i
+	if p.possessed>>i&1 != 0 {
+		p.possessed, p.attended = p.possessed&^(1<<i), p.attended&^(1<<i)
+		t.owners.release(t.Row(h).Head().Owner)
+	}
 	t.ownedCount--
 }
 
@@ -136,11 +142,6 @@ func (t *table) Owned(kind *world.Kind) iter.Seq[Handle] {
 // AllOwned is Owned for every kind.
 func (t *table) AllOwned() iter.Seq[Handle] {
 	return handles(t.pages, func(p *page) uint64 { return p.owned })
-}
-
-// Possessed yields the owned entities that belong to a player and are not avatars.
-func (t *table) Possessed() iter.Seq[Handle] {
-	return handles(t.pages, func(p *page) uint64 { return p.possessed })
 }
 
 func handles(pages []*page, maskOf func(*page) uint64) iter.Seq[Handle] {

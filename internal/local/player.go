@@ -30,11 +30,14 @@ type Player struct {
 	// StreamDelay is how many ticks after its own a reliable notice is delivered. With more than FarTicks,
 	// neither the layout nor the order in which regions run can change when.
 	StreamDelay world.Tick
-	// Left is the avatar's last row once it is out of the world, and LeftAt the tick of that.
+	// LeftAt is the tick on which the avatar left the world, or zero. Left is its last row, or nil
+	// if it was refused as it joined.
 	Left   world.Row
 	LeftAt world.Tick
 	// Refused counts the inputs that the server would not take.
 	Refused int
+	// Overtaken counts the reliable notices that came after one which their source sent on a later tick.
+	Overtaken int
 
 	mesh *mesh.Mesh
 	line *door.Line
@@ -42,6 +45,8 @@ type Player struct {
 	mu       sync.Mutex
 	sent     [][]byte
 	messages [][]byte
+	// newest has, by source, the tick of the last reliable notice.
+	newest   map[world.ID]uint16
 	down, up []flight
 	requests [][]byte
 }
@@ -72,8 +77,13 @@ func (p *Player) TakeOver(m *mesh.Mesh, name string) {
 }
 
 func (p *Player) open(m *mesh.Mesh, name string) {
-	p.mesh, p.line = m, nil
-	p.Session = door.NewSession(m.Rules(), ident.OfPlayer(name), func(row world.Row, tick world.Tick) { p.Left, p.LeftAt = row, tick })
+	var session *door.Session
+	session = door.NewSession(m.Rules(), ident.OfPlayer(name), func(row world.Row, tick world.Tick) {
+		if p.Session == session { // a home that has given the player up passes the news on
+			p.Left, p.LeftAt = row, tick
+		}
+	})
+	p.mesh, p.line, p.Session, p.Left, p.LeftAt = m, nil, session, nil, 0
 }
 
 // Connect replaces the player's connection, and with it the replica.
@@ -84,6 +94,7 @@ func (p *Player) Connect(name string, handlers client.Handlers) error {
 	c, err := NewClient(welcome.Message(), handlers)
 	p.Replica, p.Feed = c.Replica, c.Feed
 	p.sent, p.messages, p.down, p.up, p.requests = nil, nil, nil, nil, nil
+	p.newest = map[world.ID]uint16{}
 	p.line = p.Session.Connect(p)
 	return err
 }
@@ -107,6 +118,12 @@ func (p *Player) SendMessage(message []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.messages = append(p.messages, bytes.Clone(message))
+	if tick, notice, err := wire.ReadNotice(message[1:]); err == nil && notice.Source != 0 {
+		if newest, heard := p.newest[notice.Source]; heard && wire.After(newest, tick) {
+			p.Overtaken++
+		}
+		p.newest[notice.Source] = tick
+	}
 }
 
 // Time returns the moment at which a tick ends, on a clock that only ticks.

@@ -64,6 +64,8 @@ type Hooks struct {
 	Fault   func(fault core.Fault)
 	Handoff func(record handoff.Record)
 	Tick    func(report *Report)
+	// LongStep gets the first of each kind on this node.
+	LongStep func(step core.LongStep)
 	// Intake gets all that enters a region from outside on a tick, and the frame that its handles
 	// refer to, just before the region simulates it.
 	Intake func(in *core.Intake, f *frame.Frame)
@@ -102,6 +104,8 @@ type Mesh struct {
 	// keep is how many eighths of the snapshots are sent, and slowdown what clients are told.
 	keep, slowdown atomic.Uint32
 	crew           chan *Station
+	// warned tells by kind whether Hooks.LongStep has had it.
+	warned [256]atomic.Bool
 }
 
 // New returns a world that has not ticked yet.
@@ -135,7 +139,7 @@ func New(program core.Program, options Options) *Mesh {
 		top.stations = append(top.stations, s)
 	}
 	if options.State != nil {
-		m.install(top, options.State.UnderWay(rules))
+		m.install(top, options.State.Posted)
 		m.restore(top, options.State)
 		return m
 	}

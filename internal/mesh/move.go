@@ -21,8 +21,8 @@ type move struct {
 	shares []core.Share
 	common core.Share
 	legacy core.Backlog
-	// underWay are the posts that have yet to arrive, if this node was not there to hear them.
-	underWay []*exchange.Far
+	// posts are those that the next board starts with.
+	posts []*exchange.Far
 
 	owners   map[world.ID]int
 	seats    map[world.ID]encoding.BinaryAppender
@@ -43,9 +43,15 @@ func (m *Mesh) restore(top *topology, state *core.State) {
 		move.give(row, m.rules.Grid.Cells)
 	}
 	move.common.Around = state.Rows
+	entities := state.Entities(m.rules)
+	for _, row := range entities {
+		if head := row.Head(); head.IsAvatar() {
+			move.common.Online = append(move.common.Online, head.ID)
+		}
+	}
 	move.takeBacklog(core.Backlog{
 		Events: state.Events, DeadLetters: state.DeadLetters, Posted: state.Posted,
-		Ledger: core.Ledger{Born: uint64(len(state.Entities(m.rules)))},
+		Ledger: core.Ledger{Born: uint64(len(entities))},
 	})
 	for _, s := range top.stations {
 		move.fill(s, s.index)
@@ -108,7 +114,7 @@ func (v *move) takeBacklog(backlog core.Backlog) {
 // fill gives a station's new region, that of block index, its share.
 func (v *move) fill(s *Station, index int) {
 	share := &v.shares[index]
-	share.Around, share.Buried = v.common.Around, v.common.Buried
+	share.Around, share.Buried, share.Online = v.common.Around, v.common.Buried, v.common.Online
 	s.region.Restore(share)
 	s.growSeats()
 	for _, row := range share.Owned {

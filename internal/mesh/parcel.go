@@ -18,9 +18,11 @@ type parcel struct {
 	shares map[int]*exchange.Batch
 	// around has the Ghosts that those may need, and buried a Tombstone for each of its Ghosts.
 	around, buried *exchange.Batch
-	// legacy is that of a node that leaves, and underWay are the posts that one that joins has missed.
-	legacy   core.Backlog
-	underWay []*exchange.Far
+	// legacy is that of a node that leaves. One that joins gets the posts that it has not heard but
+	// needs, and who is online.
+	legacy core.Backlog
+	posts  []*exchange.Far
+	online []world.ID
 }
 
 // pack sends every other node its parcel.
@@ -40,14 +42,26 @@ func (p *port) pack(old *topology, v *move) {
 		if node == next.Leader() && !next.Has(p.mesh.Node()) {
 			legacy, v.legacy = v.legacy, core.Backlog{}
 		}
-		missed := underWay
-		if old.layout.Has(node) {
-			missed = nil
+		var missed [][]byte
+		var online []world.ID
+		if !old.layout.Has(node) {
+			if missed = underWay; old.leads {
+				missed, online = slices.Concat(missed, encodeEvents(v.posts)), v.common.Online
+			}
 		}
 		b := appendLegacy(v.appendShares(nil, old, node), legacy)
 		b = codec.AppendList(b, missed, func(b []byte, post *[]byte) []byte { return codec.AppendBytes(b, *post) })
+		b = codec.AppendList(b, online, func(b []byte, id *world.ID) []byte { return codec.AppendU64(b, *id) })
 		p.send(p.peer(node), parcelMessage, b, true)
 	}
+}
+
+// encodeEvents encodes posts that have arrived, of which only the events are still of use.
+func encodeEvents(posts []*exchange.Far) (encoded [][]byte) {
+	for _, far := range posts {
+		encoded = append(encoded, mustEncode((&exchange.Far{Stamp: far.Stamp, Events: far.Events}).AppendBinary(nil)))
+	}
+	return encoded
 }
 
 func (v *move) appendShares(b []byte, old *topology, node space.NodeID) []byte {
@@ -108,7 +122,8 @@ func (p *port) takeParcel(from space.NodeID, r *codec.Reader) error {
 	}
 	got.around, got.buried = readBatch(r), readBatch(r)
 	got.legacy = core.Backlog{Ledger: core.Ledger{Born: r.U64(), Died: r.U64()}, DeadLetters: readBatch(r).Events, Posted: codec.ReadList(r, readFar)}
-	got.underWay = codec.ReadList(r, readFar)
+	got.posts = codec.ReadList(r, readFar)
+	got.online = codec.ReadList(r, func(r *codec.Reader) world.ID { return world.ID(r.U64()) })
 	if n, _ := rules.CountRows(got.buried.Ghosts); n != len(got.buried.Tombstones) {
 		r.Fail(errors.New("an entity is gone without a reason"))
 	}
@@ -167,5 +182,5 @@ func (v *move) takeParcel(got *parcel) {
 		v.common.Buried = append(v.common.Buried, core.Buried{Row: row, Reason: stone.Reason})
 	}
 	v.takeBacklog(got.legacy)
-	v.underWay = append(v.underWay, got.underWay...)
+	v.posts, v.common.Online = append(v.posts, got.posts...), append(v.common.Online, got.online...)
 }

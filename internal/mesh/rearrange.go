@@ -85,7 +85,7 @@ func (m *Mesh) Rearrange() bool {
 	move, top := m.moving, m.moving.top
 	m.moving = nil
 	for tick := top.first; tick < top.first+m.rules.FarTicks && old.layout.Has(m.Node()); tick++ {
-		move.underWay = old.board.AppendDue(move.underWay, tick)
+		move.posts = old.board.AppendDue(move.posts, tick)
 	}
 	for _, i := range top.local {
 		block := top.whole.Blocks[i]
@@ -102,7 +102,7 @@ func (m *Mesh) Rearrange() bool {
 		top.stations = append(top.stations, s)
 	}
 	top.stations[0].region.Inherit(move.legacy)
-	m.install(top, move.underWay)
+	m.install(top, move.posts)
 	m.change.Store(nil)
 	m.reroute(old, top)
 	if m.options.Rearranged != nil {
@@ -123,6 +123,9 @@ func (m *Mesh) dissolve(old, next *topology) *move {
 		s.commands.run(s, m.options.Now())
 	}
 	move := m.newMove(next)
+	if old.layout.Has(m.Node()) {
+		move.posts, move.common.Online = old.board.AppendMissed(nil, next.first), old.stations[0].frame.Online()
+	}
 	for _, s := range old.stations {
 		if !next.keeps(s.Block()) {
 			move.takeRegion(s)

@@ -23,8 +23,29 @@ func (s *Station) seatArrivals(tick world.Tick) {
 			if arrival.Transfer != nil {
 				rider = arrival.Transfer.Rider
 			}
+			if seat := s.landing[head.ID]; seat != nil {
+				rider = seat
+			}
 			s.seat(arrival.Handle, s.mesh.seatOf(head.ID, rider, tick))
 		}
+	}
+	clear(s.landing)
+}
+
+// collectLandings adds to the intake what has waited for those who come out of a teleport on tick.
+func (s *Station) collectLandings(tick world.Tick) {
+	travellers := 0
+	for _, far := range s.intake.Far {
+		travellers += len(far.Travellers)
+		for i := range far.Travellers {
+			if head := far.Travellers[i].Row.Head(); head.IsAvatar() && s.Block().Contains(s.mesh.rules.Grid.CellOf(head.Pos)) {
+				s.landing[head.ID] = s.mesh.seatOf(head.ID, far.Travellers[i].Rider, tick)
+				s.intake.CollectLanding(s.landing[head.ID], tick)
+			}
+		}
+	}
+	if travellers > 0 {
+		s.intake.Missed = s.top.board.AppendMissed(s.intake.Missed, tick)
 	}
 }
 
@@ -61,13 +82,13 @@ func (m *Mesh) seatOf(avatar world.ID, rider encoding.BinaryAppender, tick world
 func (s *Station) board(transfers []exchange.Transfer) {
 	for i := range transfers {
 		if transfers[i].Row.Head().IsAvatar() {
-			transfers[i].Rider = s.unseat(transfers[i].Row)
+			transfers[i].Rider = s.unseat(transfers[i].Row.Head().ID)
 		}
 	}
 }
 
-func (s *Station) unseat(avatar world.Row) *door.Seat {
-	h := s.frame.Lookup(avatar.Head().ID)
+func (s *Station) unseat(avatar world.ID) *door.Seat {
+	h := s.frame.Lookup(avatar)
 	seat := s.seats[h]
 	s.seats[h] = nil
 	s.players--

@@ -42,6 +42,8 @@ type Station struct {
 	// seats are indexed by the avatar's handle.
 	seats   []*door.Seat
 	players int
+	// landing has the seats of the avatars that come out of a teleport on this tick, until they have handles.
+	landing map[world.ID]*door.Seat
 	intake  door.Collector
 	// outcome is set between Begin and Finish.
 	outcome  *core.Outcome
@@ -55,7 +57,7 @@ type Station struct {
 }
 
 func newStation(m *Mesh) *Station {
-	s := &Station{mesh: m, bell: make(chan struct{}, 1)}
+	s := &Station{mesh: m, bell: make(chan struct{}, 1), landing: map[world.ID]*door.Seat{}}
 	s.commands.mailbox = handoff.NewMailbox[queued](m.options.CommandQueue)
 	s.replication.workers = []*view.Worker{s.newWorker()}
 	s.report.Views.KindBytes = make([]int, len(m.rules.Kinds))
@@ -121,6 +123,7 @@ func (s *Station) Begin() {
 			s.intake.Collect(seat, frame.Handle(h), tick)
 		}
 	}
+	s.collectLandings(tick)
 
 	if m.options.Intake != nil {
 		m.options.Intake(&s.intake.Intake, s.frame)
@@ -177,11 +180,22 @@ func (s *Station) passOn(tick world.Tick) {
 		m.directory.Tell(o.Tells[i].To, s.message, tick, o.Tells[i].Order)
 	}
 	m.directory.Save(o.Saves, tick-1)
+	for i := range o.Faults {
+		o.Faults[i].Player = m.directory.Name(o.Faults[i].Entity)
+	}
+	callEach(m.options.Fault, o.Faults)
 	for _, row := range o.Left {
-		s.unseat(row).Session().Left(row, tick)
+		s.unseat(row.Head().ID).Session().Left(row, tick)
+	}
+	for _, id := range o.Refused {
+		s.unseat(id).Session().Left(nil, tick)
 	}
 	callEach(m.options.Call, o.Calls)
-	callEach(m.options.Fault, o.Faults)
+	for _, step := range o.LongSteps {
+		if !m.warned[step.Kind.Index].Swap(true) && m.options.LongStep != nil {
+			m.options.LongStep(step)
+		}
+	}
 }
 
 func callEach[T any](hook func(T), items []T) {

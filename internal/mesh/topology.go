@@ -67,7 +67,7 @@ func (t *topology) station(id space.RegionID) *Station {
 }
 
 // install connects the stations of a topology and puts it in force.
-func (m *Mesh) install(top *topology, underWay []*exchange.Far) {
+func (m *Mesh) install(top *topology, earlier []*exchange.Far) {
 	top.at, top.owed = make([]*Station, len(top.whole.Blocks)), map[space.NodeID]int{}
 	top.inboxes = map[border]*handoff.Mailbox[*exchange.Batch]{}
 	for place, s := range top.stations {
@@ -89,7 +89,7 @@ func (m *Mesh) install(top *topology, underWay []*exchange.Far) {
 			}
 		}
 	}
-	top.board = exchange.NewBoard(top.posters, top.first, m.rules.FarTicks, underWay...)
+	top.board = exchange.NewBoard(top.posters, top.first, m.rules.FarTicks, earlier...)
 	top.nodes, top.finishedStations, top.finishedNodes = len(top.layout.Members()), newFinishers(m.rules), newFinishers(m.rules)
 	m.directory.Finished(top.first - 1)
 	if m.port != nil {

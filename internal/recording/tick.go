@@ -55,7 +55,11 @@ func appendIntake(b []byte, in *core.Intake, f *frame.Frame) []byte {
 	}
 	for i := range in.Inputs {
 		input := &in.Inputs[i]
-		b = append(codec.AppendU64(append(b, inputEntry), f.Row(input.Avatar).Head().ID), input.Type, input.Lag)
+		avatar := input.Landing
+		if input.Avatar != 0 {
+			avatar = f.Row(input.Avatar).Head().ID
+		}
+		b = append(codec.AppendU64(append(b, inputEntry), avatar), input.Type, input.Lag)
 		b = rules.Inputs[input.Type].Type.AppendExact(b, input.Payload)
 	}
 	for i := range in.Replies {

@@ -2,15 +2,12 @@ package view
 
 import (
 	"slices"
-	"time"
 
 	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 const (
-	// reselectEvery is how often a full view looks for nearer entities.
-	reselectEvery = 200 * time.Millisecond
 	// incumbency counts an entity that is in view as a fifth nearer than it is, so that two at the
 	// cap's edge do not keep changing places. It applies to squared distances.
 	incumbency = 0.8 * 0.8
@@ -26,7 +23,7 @@ type ranked struct {
 	slot uint16
 }
 
-func (w *Worker) reselectTicks() int { return max(int(reselectEvery/w.rules.Period), 1) }
+func (w *Worker) reselectTicks() int { return max(int(world.ReselectEvery/w.rules.Period), 1) }
 
 func (w *Worker) rank(v *View, f *frame.Frame, spot *frame.Spot) float32 {
 	if spot.Favoured && f.Row(spot.Handle).Head().Focus == v.avatar {

@@ -2,6 +2,7 @@ package world
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -104,6 +105,15 @@ type Notice struct {
 	Order uint32
 	// Payload is in wire form.
 	Payload []byte
+}
+
+// ReselectEvery is how often a full view looks for nearer entities.
+const ReselectEvery = 200 * time.Millisecond
+
+// NewcomerTicks returns for how long after its arrival a view may not have decided on an entity of
+// a kind. Under overload a view gets as few as two turns in eight.
+func (r *Rules) NewcomerTicks(kind *Kind) Tick {
+	return Tick(kind.RefreshTicks+8*r.SnapshotEvery) + Tick(ReselectEvery/r.Period)
 }
 
 // ReportEvery is how many ticks lie between reports on an entity.

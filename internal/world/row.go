@@ -54,7 +54,9 @@ type Scratch struct {
 	// Fate is why the entity leaves the region at the end of the tick, if it does.
 	Fate    Reason
 	Faulted bool
-	_       [6]byte
+	// Checked is set once the draft's numbers have been checked. Changed then tells whether its state has.
+	Checked, Changed bool
+	_                [4]byte
 }
 
 const (

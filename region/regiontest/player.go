@@ -51,7 +51,7 @@ func (w *World) join(name string, pos *region.Vec3) *Player {
 	if i := slices.IndexFunc(w.players, func(p *Player) bool { return p.name == name }); i >= 0 {
 		old := w.players[i].local
 		old.Session.Leave()
-		w.Until(3*int(rules.FarTicks), func() bool { return old.Left != nil && w.Tick() >= old.LeftAt+rules.FarTicks })
+		w.Until(3*int(rules.FarTicks), func() bool { return old.LeftAt != 0 && w.Tick() >= old.LeftAt+rules.FarTicks })
 		w.players = slices.Delete(w.players, i, i+1)
 	}
 	join := core.Join{Name: name, Row: rules.NewAvatar(name), New: w.saves[name] == nil}
@@ -67,6 +67,7 @@ func (w *World) join(name string, pos *region.Vec3) *Player {
 	p.local, err = local.Join(w.mesh, join, client.Handlers{
 		Notice:    func(n client.Notice) { p.Notices = append(p.Notices, n) },
 		Relay:     func(_ *client.Entity, data []byte) { p.Relays = append(p.Relays, slices.Clone(data)) },
+		Mistake:   func(err error) { w.t.Errorf("%s's client: %v", name, err) },
 		ViewError: func(err error) { w.t.Errorf("%s's view: %v", name, err) },
 	})
 	w.must(err)
@@ -101,6 +102,10 @@ func (p *Player) Release() { p.held, p.pilot = nil, nil }
 // Leave logs the player out on the next tick, and saves their character.
 func (p *Player) Leave() { p.local.Session.Leave() }
 
+// Gone reports that the avatar is out of the world: the player has left, or a fault in game code
+// has refused or ended their login.
+func (p *Player) Gone() bool { return p.local.LeftAt != 0 }
+
 // Told returns the notices of that name that the player has had.
 func (p *Player) Told(name string) []client.Notice {
 	return slices.DeleteFunc(slices.Clone(p.Notices), func(n client.Notice) bool { return n.Name != name })
@@ -111,7 +116,7 @@ func (p *Player) Told(name string) []client.Notice {
 func (w *World) Saves() map[string][]byte { return maps.Clone(w.saves) }
 
 func (p *Player) transmit() {
-	if p.local.Left != nil {
+	if p.local.LeftAt != 0 {
 		return
 	}
 	if p.held != nil {

@@ -1,7 +1,8 @@
 // Package regiontest steps a game in a test, without a network, a clock or goroutines.
 //
 // Everything else is real: the regions, their borders, and the replica that each player holds.
-// After every tick the world is audited, and a fault in game code or a view error fails the test.
+// After every tick the world is audited, and a fault in game code, a view error or a misspelt field
+// fails the test.
 //
 //   - To begin, call [New], and then advance with [World.Step] or [World.Until].
 //   - To play, [World.Join], and then [Player.Send], [Player.Hold] or, with a bot, [Player.Play].
@@ -13,10 +14,13 @@ package regiontest
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/character"
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/core"
 	"github.com/worldmesh/worldmesh/internal/mesh"
@@ -33,6 +37,7 @@ type Options struct {
 	// Scenario is what the game finds in its World.
 	Scenario *region.Scenario
 	// Saves are the saved characters, by name, that the world starts with. See World.Saves.
+	// One that the game would lose data of fails the test, as it stops a server's start.
 	Saves map[string][]byte
 	// OnFault, if set, gets the faults of game code, which otherwise fail the test.
 	OnFault func(entity region.ID, tick region.Tick, cause string)
@@ -66,6 +71,11 @@ func New(t testing.TB, define func(*region.Game) error, options Options) *World 
 	settings.Scenario = (*world.Scenario)(options.Scenario)
 	program, err := region.Compile("test", settings, define)
 	w.must(err)
+	for _, name := range slices.Sorted(maps.Keys(w.saves)) {
+		if _, err := character.Decode(program.Rules(), name, w.saves[name]); err != nil {
+			t.Fatalf("this build cannot load the character of %q: %v", name, err)
+		}
+	}
 	columns, rows, err := config.ParseRegions(cmp.Or(cfg.World.Regions, "2x2"))
 	w.must(err)
 	layout, err := space.Even(settings.Grid.Cells, columns, rows)
@@ -73,6 +83,9 @@ func New(t testing.TB, define func(*region.Game) error, options Options) *World 
 	w.mesh = mesh.New(program, mesh.Options{Layout: layout, CommandQueue: 8192, Hooks: mesh.Hooks{
 		Call:    func(call core.Call) { w.calls = append(w.calls, call) },
 		Handoff: func(record handoff.Record) { w.handoffs[record.Entity]++ },
+		LongStep: func(s core.LongStep) {
+			t.Logf("warning: %s (kind %q, %g units with MaxStep %g)", core.LongStepAdvice, s.Kind.Name, s.Distance, s.MaxStep)
+		},
 		Fault: func(f core.Fault) {
 			if options.OnFault == nil {
 				t.Fatalf("tick %d: %s %s: %s\n%s", f.Tick, f.Kind, f.Entity, f.Cause, f.Stack)

@@ -79,8 +79,17 @@ func (s *stage) feed(in *core.Intake, f *frame.Frame) {
 	if f == s.mesh.Stations()[0].Region().Frame() {
 		in.Genesis, in.Replies = s.tick.Genesis, s.tick.Replies
 	}
+	landing := map[world.ID]bool{}
+	for _, far := range in.Far {
+		for _, traveller := range far.Travellers {
+			landing[traveller.Row.Head().ID] = true
+		}
+	}
 	for _, input := range s.tick.Inputs {
 		if input.Avatar = f.Lookup(input.ID); f.Owns(input.Avatar) {
+			in.Inputs = append(in.Inputs, input.Input)
+		} else if landing[input.ID] { // every region but the one where it lands ignores this
+			input.Avatar, input.Landing = 0, input.ID
 			in.Inputs = append(in.Inputs, input.Input)
 		}
 	}

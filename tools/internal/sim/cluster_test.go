@@ -33,7 +33,7 @@ func TestEveryNumberOfNodesGivesOneHash(t *testing.T) {
 		rebalance bool
 		ticks     int
 	}{
-		{2, Shape{2, 2}, false, 100}, {5, Shape{2, 1}, false, 50}, {4, Shape{3, 2}, true, 120}, {64, Shape{8, 8}, false, 10},
+		{2, Shape{2, 2}, false, 100}, {5, Shape{2, 1}, false, 50}, {4, Shape{3, 2}, true, 160}, {64, Shape{8, 8}, false, 10},
 	} {
 		t.Run(fmt.Sprintf("%d nodes on %s", c.nodes, c.regions), func(t *testing.T) {
 			game, options := meadow{}.game(uint64(seed)), onNodes(1)

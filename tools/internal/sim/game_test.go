@@ -41,13 +41,17 @@ type (
 type meadow struct {
 	// mischief, if set, runs for every moth on every tick.
 	mischief func(c *region.Ctx, m *moth, game *meadow)
+	// buggyUntil is the step before which all sorts of its code fail now and then.
+	buggyUntil int
 
 	walkers *region.Kind[walker]
 	pets    *region.Kind[pet]
 	moths   *region.Kind[moth]
+	sparks  *region.Kind[bite]
 	walks   *region.Input[walk]
 	jumps   *region.Input[jump]
 	bites   *region.Event[bite]
+	gong    *region.Event[bite]
 	bank    *region.Service[bite, int32]
 	ouch    *region.Notice[bite]
 	paid    *region.Notice[bite]
@@ -57,8 +61,9 @@ func (m meadow) define(g *region.Game) error {
 	m.walkers = region.NewKind[walker](g, "walker", region.KindOptions{Rewind: true})
 	m.pets = region.NewKind[pet](g, "pet", region.KindOptions{})
 	m.moths = region.NewKind[moth](g, "moth", region.KindOptions{ViewDistance: 2000, Refresh: 7 * 33 * time.Millisecond})
+	m.sparks = region.NewKind[bite](g, "spark", region.KindOptions{})
 	m.walks, m.jumps = region.NewInput[walk](g, "walk"), region.NewReliableInput[jump](g, "jump")
-	m.bites = region.NewEvent[bite](g, "bite")
+	m.bites, m.gong = region.NewEvent[bite](g, "bite"), region.NewEvent[bite](g, "gong")
 	m.ouch, m.paid = region.NewNotice[bite](g, "ouch"), region.NewReliableNotice[bite](g, "paid")
 	var serial int32
 	m.bank = region.NewService(g, "bank", func(context.Context, bite) (int32, error) {
@@ -70,7 +75,8 @@ func (m meadow) define(g *region.Game) error {
 		for i := range w.Pets {
 			w.Pets[i] = m.pets.SpawnFor(c, c.ID(), region.Body{Pos: c.Pos}, pet{Secret: 7})
 		}
-	}})
+		m.bug(c, 5)
+	}, Leave: func(c *region.Ctx, _ *walker) { m.bug(c, 2) }})
 	m.walkers.Filter(func(_, target region.Other) bool {
 		w, _ := m.walkers.Read(target)
 		return !w.Invisible
@@ -80,7 +86,11 @@ func (m meadow) define(g *region.Game) error {
 		m.ouch.Multicast(c, b)
 		m.bites.Send(c, sender, b)
 		m.bank.Call(c, b)
+		m.bug(c, 4)
 	})
+	region.OnReturn(m.walkers, m.bites, func(_ *region.Ctx, w *walker, _ region.ID, _ bite) { w.Gold++ })
+	region.OnEvent(m.walkers, m.gong, func(_ *region.Ctx, w *walker, _ region.ID, _ bite) { w.Gold++ })
+	region.OnEvent(m.pets, m.gong, func(_ *region.Ctx, p *pet, _ region.ID, _ bite) { p.Age++ })
 	region.OnReply(m.walkers, m.bank, func(c *region.Ctx, w *walker, serial int32, _ error) {
 		w.Gold = w.Gold%1000*31 + serial
 		m.paid.Multicast(c, bite{serial})
@@ -91,6 +101,10 @@ func (m meadow) define(g *region.Game) error {
 	m.walkers.Each(phase, m.stepWalker)
 	m.pets.Each(phase, stepPet)
 	m.moths.Each(phase, m.stepMoth)
+	m.sparks.Each(phase, func(c *region.Ctx, b *bite) {
+		m.paid.Multicast(c, *b)
+		c.Despawn()
+	})
 	g.OnStart(func(c *region.Ctx) {
 		scenario := g.World().Scenario
 		for i := range scenario.Monsters {
@@ -98,6 +112,13 @@ func (m meadow) define(g *region.Game) error {
 		}
 	})
 	return nil
+}
+
+// bug panics once in so many calls.
+func (m *meadow) bug(c *region.Ctx, oneIn int) {
+	if stepOf(c.Tick()) < m.buggyUntil && c.Rand().IntN(oneIn) == 0 {
+		panic("a bug")
+	}
 }
 
 func around(c *region.Ctx, centre region.Vec3, radius float64) region.Vec3 {
@@ -115,6 +136,7 @@ func wander(c *region.Ctx, speed float64) {
 func (m *meadow) stepWalker(c *region.Ctx, w *walker) {
 	for in := range m.walks.Received(c) {
 		c.Yaw, c.Pos = in.Yaw, c.Pos.Add(geom.Heading(in.Yaw).Scale(30))
+		m.bug(c, 50)
 	}
 	for in := range m.jumps.Received(c) {
 		c.Teleport(in.To)
@@ -143,11 +165,18 @@ func (m *meadow) stepMoth(c *region.Ctx, state *moth) {
 		if victim, ok := c.Nearest(c.Pos, 1500, nil, m.walkers); ok {
 			c.Engage(victim.ID)
 			m.bites.Send(c, victim.ID, bite{1})
+			m.paid.Multicast(c, bite{1})
+			m.paid.Tell(c, victim.ID, bite{2})
 		}
+	} else if roll := c.Rand().IntN(300); roll == 0 {
+		m.gong.Broadcast(c, bite{})
+	} else if roll < 4 {
+		m.sparks.Spawn(c, region.Body{Pos: around(c, c.Pos, 500)}, bite{3})
 	} else if c.Rand().IntN(200) == 0 {
 		m.moths.Spawn(c, *c.Body, moth{})
 		c.Despawn()
 	}
+	m.bug(c, 30)
 	if m.mischief != nil {
 		m.mischief(c, state, m)
 	}

@@ -140,7 +140,10 @@ func (e *era) loggedOut(p *player) {
 }
 
 func (e *era) left(p *player, tick world.Tick) {
-	e.gone = append(e.gone, &departure{e.guests[p], p.session.Session, tick})
+	// One who was taken out may have been on their way to another node, or have just asked to leave.
+	g := e.guests[p]
+	g.attempt, g.bound, g.leaving = g.attempt+1, nil, false
+	e.gone = append(e.gone, &departure{g, p.session.Session, tick})
 }
 
 func (e *era) forgetGone() { e.forget(func(d *departure) bool { return d.tick <= e.judged }) }

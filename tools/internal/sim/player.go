@@ -2,7 +2,9 @@ package sim
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/character"
 	"github.com/worldmesh/worldmesh/internal/core"
@@ -54,6 +56,8 @@ type player struct {
 	played, changes world.Tick
 	// evicted is set if they must connect to another node.
 	evicted bool
+	// join is their last, which they try again if the game refuses it.
+	join core.Join
 }
 
 // addPlayer makes the nth player, who is not logged in. Each life of a world has other whims.
@@ -80,6 +84,7 @@ func (p *player) planArrival(n int) {
 
 func (p *player) planJoin(join core.Join, tick world.Tick) {
 	s := p.sim
+	p.join = join
 	cell := s.rules.Grid.CellOf(s.rules.Grid.Bounds.Clamp(join.Row.Head().Pos))
 	enter := func(home *mesh.Mesh) (err error) {
 		c := newConnection(p, tick)
@@ -136,6 +141,10 @@ func (p *player) play(m *moment, owner *mesh.Mesh) error {
 			}
 			p.session.Transmit(tick)
 		}
+		if p.session.Overtaken > 0 {
+			p.sim.result.violate(m.tick, "order", "%s got a reliable notice after a later one of the same entity", p.name)
+			p.session.Overtaken = 0
+		}
 	}
 	switch p.played = m.tick; {
 	case p.evicted:
@@ -177,26 +186,38 @@ func (p *player) change() error {
 	return nil
 }
 
+// throwOut follows a fault for which a region has taken the avatar out on a tick, or not let it in.
+func (p *player) throwOut(tick world.Tick) {
+	s, m := p.sim, p.sim.moment(tick)
+	if m.left, p.changes = append(m.left, p.id), math.MaxUint64; !slices.Contains(s.leaving, p) {
+		s.leaving = append(s.leaving, p)
+	}
+}
+
 // planReturn reports whether the avatar has left. If so, it saves and loads the character as a
 // server would, and plans the next login: half of the time on the first tick that is allowed.
 func (p *player) planReturn() bool {
 	s, row, leftAt := p.sim, p.session.Left, p.session.LeftAt
-	if row == nil {
+	if leftAt == 0 {
 		return false
 	}
 	s.lobby.left(p, leftAt)
-	p.session = nil
-	s.result.Logouts++
-	record, err := character.Encode(s.rules, row, leftAt)
-	if err == nil {
-		row, err = character.Decode(s.rules, p.name, record)
-	}
-	if err != nil {
-		s.result.violate(leftAt, "save", "the character of %s: %v", p.name, err)
-		return true
+	p.session, p.connection, p.evicted = nil, nil, false
+	join := p.join
+	if row != nil {
+		s.result.Logouts++
+		record, err := character.Encode(s.rules, row, leftAt)
+		if err == nil {
+			row, err = character.Decode(s.rules, p.name, record)
+		}
+		if err != nil {
+			s.result.violate(leftAt, "save", "the character of %s: %v", p.name, err)
+			return true
+		}
+		join = core.Join{Row: row, Name: p.name}
 	}
 	absence := world.Tick(max(p.random.IntN(2*longestAbsence)-longestAbsence, 0))
 	// The news is late only if a link between nodes has held it up.
-	p.planJoin(core.Join{Row: row, Name: p.name}, max(leftAt+s.rules.FarTicks+absence, s.begun+1))
+	p.planJoin(join, max(leftAt+s.rules.FarTicks+absence, s.begun+1))
 	return true
 }

@@ -62,7 +62,9 @@ type Options struct {
 	// tamper, connected and rig let tests plant faults in batches, in clients' links and in a cluster.
 	tamper    func(batch *exchange.Batch)
 	connected func(p *local.Player)
-	rig       func(f *fleet)
+	// faulted, if set, gets the faults of game code, which are then no violations.
+	faulted func(core.Fault)
+	rig     func(f *fleet)
 }
 
 // stormy reports whether nodes fail.

@@ -28,7 +28,7 @@ type simulation struct {
 	// people are the players in their order.
 	people  []*player
 	players map[world.ID]*player
-	// leaving are the players who have asked to leave and whose avatars are still in the world.
+	// leaving are the players who have asked to leave or been taken out, and have yet to hear that they are gone.
 	leaving []*player
 	// errands are what is handed to a station just before it begins a tick.
 	errands map[world.Tick][]errand
@@ -98,7 +98,14 @@ func (s *simulation) hooks() mesh.Hooks {
 			}
 		},
 		Fault: func(f core.Fault) {
-			s.result.violate(f.Tick, "game fault", "%s %s: %s", f.Kind, f.Entity, f.Cause)
+			if s.options.faulted != nil {
+				s.options.faulted(f)
+			} else {
+				s.result.violate(f.Tick, "game fault", "%s %s: %s", f.Kind, f.Entity, f.Cause)
+			}
+			if p := s.players[f.Entity]; p != nil && (f.Effect == core.AvatarRemoved || f.Effect == core.JoinRefused) {
+				p.throwOut(f.Tick)
+			}
 		},
 		Tick: func(r *mesh.Report) {
 			if r.Conflicts > 0 {

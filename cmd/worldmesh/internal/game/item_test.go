@@ -142,10 +142,10 @@ func TestAGiftIsNeverLost(t *testing.T) {
 		"the receiver logs out":  {func(_ *world, _, r *regiontest.Player) { r.Leave() }, "ann"},
 		"the receiver teleports": {func(_ *world, _, r *regiontest.Player) { teleport(r) }, "ann"},
 		"the giver drops it too": {func(_ *world, g, _ *regiontest.Player) { g.Send(game.InputDrop, game.Drop{Serial: sword}) }, "ground"},
-		"both go": {func(w *world, g, r *regiontest.Player) {
+		"the receiver logs out and the giver teleports": {func(w *world, g, r *regiontest.Player) {
 			r.Leave()
 			regiontest.As(w.World, g.ID, func(c *region.Ctx, _ *game.Player) { c.Teleport(c.Pos) })
-		}, "ground"},
+		}, "ann"},
 		"the inventory fills": {func(w *world, _, r *regiontest.Player) {
 			regiontest.As(w.World, r.ID, func(_ *region.Ctx, p *game.Player) { p.Inventory = fullInventory })
 		}, "ground"},

@@ -1,0 +1,133 @@
+package region
+
+import (
+	"slices"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/exchange"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// This file takes what is the region's own from the far posts that are due.
+
+func (r *region) takeTravellers(far *exchange.Far) {
+	for i := range far.Travellers {
+		traveller := &far.Travellers[i]
+		if !r.block.Contains(r.rules.Grid.CellOf(traveller.Row.Head().Pos)) {
+			continue
+		}
+		h := r.land(traveller.Row)
+		if h == 0 {
+			continue
+		}
+		arrival := core.Arrival{Handle: h, Transfer: traveller}
+		// A far spawn has had no owner before, and a teleport may end where it began.
+		if traveller.Row.Trail().Epoch > 0 && far.From != r.block.ID {
+			arrival.Handoff = r.record(h, far.Stamp, handoff.Teleported)
+		}
+		r.outcome.Arrivals = append(r.outcome.Arrivals, arrival)
+	}
+}
+
+// takeMissed gives those who have just landed what came for them in transit and cannot go back: broadcasts,
+// replies and their own returned events. Sending those after them would never catch one that keeps teleporting.
+func (r *region) takeMissed(missed []*exchange.Far) {
+	for i := 0; len(r.outcome.Arrivals) > 0 && i < len(missed); i++ {
+		for _, e := range missed[i].Events {
+			if e.Target == 0 {
+				for _, arrival := range r.outcome.Arrivals {
+					if r.handlers[handlerKey{r.frame.Kind(arrival.Handle).Index, false, e.Type}] != nil {
+						e.Target, e.Broadcast = r.frame.Row(arrival.Handle).Head().ID, true
+						r.inbox = append(r.inbox, e)
+					}
+				}
+			} else if h := r.frame.Lookup(e.Target); e.Returned && r.frame.Owns(h) && r.frame.Row(h).Trail().Arrived == r.tick {
+				r.inbox = append(r.inbox, e)
+			}
+		}
+	}
+}
+
+// forgetMissed stops waiting for the receipts of this region's events that takeMissed delivers,
+// here or elsewhere. A receipt would come too late, but every region sees every landing.
+func (r *region) forgetMissed(due []*exchange.Far) {
+	var landed map[ID]bool
+	delivered := func(e world.Event) bool {
+		if e.Returned && landed == nil {
+			landed = map[ID]bool{}
+			for _, far := range due {
+				for i := range far.Travellers {
+					landed[far.Travellers[i].Row.Head().ID] = true
+				}
+			}
+		}
+		return e.Returned && landed[e.Target]
+	}
+	for i, far := range r.posted {
+		if far == nil || far.Tick+r.rules.FarTicks >= r.tick || far.Tick+2*r.rules.FarTicks <= r.tick {
+			continue
+		}
+		if slices.ContainsFunc(far.Events, delivered) {
+			rest := *far // a post is immutable, since others may be reading it
+			rest.Events = slices.DeleteFunc(slices.Clone(far.Events), delivered)
+			r.posted[i] = &rest
+		}
+	}
+}
+
+// takePresence notes who has come and gone. Logins go first, since a refused one is both.
+func (r *region) takePresence(due []*exchange.Far) {
+	for _, far := range due {
+		for _, id := range far.Logins {
+			r.frame.SetOnline(id, true)
+		}
+		for _, id := range far.Logouts {
+			r.frame.SetOnline(id, false)
+		}
+	}
+}
+
+func (r *region) takeFarEvents(far *exchange.Far) {
+	for _, e := range far.Events {
+		if e.Target != 0 {
+			if r.frame.Owns(r.frame.Lookup(e.Target)) {
+				r.inbox = append(r.inbox, e)
+				r.far.Receipts = append(r.far.Receipts, e.EventKey)
+			}
+			continue
+		}
+		e.Broadcast = true
+		for _, kind := range r.rules.Kinds {
+			if r.handlers[handlerKey{kind.Index, false, e.Type}] != nil {
+				for h := range r.frame.Owned(kind) {
+					e.Target = r.frame.Row(h).Head().ID
+					r.inbox = append(r.inbox, e)
+				}
+			}
+		}
+	}
+}
+
+// returnUnclaimed sends back this region's far events whose receipts are due and missing.
+func (r *region) returnUnclaimed(due []*exchange.Far) {
+	old := r.posted[r.tick%Tick(len(r.posted))]
+	if old == nil || len(old.Events) == 0 {
+		return
+	}
+	claimed := map[world.EventKey]bool{}
+	for _, far := range due {
+		for _, key := range far.Receipts {
+			claimed[key] = true
+		}
+	}
+	for _, e := range old.Events {
+		switch {
+		case e.Target == 0 || claimed[e.EventKey]:
+		case e.Returned:
+			r.dead = append(r.dead, e)
+		default:
+			r.far.Events = append(r.far.Events, e.Back())
+		}
+	}
+}
