@@ -218,8 +218,9 @@ func (c *connection) hangsUp() bool {
 			return true
 		case <-time.After(farewell):
 		}
-		// Only a client of a later revision is sure to hang up, once QUIC has got the message to it.
-		if c.quic.ConnectionStats().PacketsReceived == heard || waiting == 0 && (!c.welcomed.Load() || c.revision == 0) {
+		// QUIC may still be at work on what it has taken, but only a later revision is sure to hang up after that.
+		awaited := c.welcomed.Load() && c.revision > 0 && c.quic.ConnectionStats().PacketsReceived != heard
+		if waiting == 0 && !awaited {
 			break
 		}
 	}

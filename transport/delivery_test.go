@@ -4,11 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
+	"github.com/worldmesh/worldmesh/internal/edge"
 	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -110,4 +114,53 @@ func TestTheCallerIsToldWhichInputsMayHaveRunAndWhichHaveNot(t *testing.T) {
 	if len(inDoubt) != queued || !slices.IsSorted(inDoubt) || fmt.Sprint(unsent) != "[16 17 18 19]" {
 		t.Errorf("%v may have run, and %v have not", inDoubt, unsent)
 	}
+}
+
+// warnings keeps what a server logs.
+type warnings struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (w *warnings) Write(line []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.text.Write(line)
+}
+
+func (w *warnings) has(text string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return strings.Contains(w.text.String(), text)
+}
+
+func TestNoLoginFailsWithNothingInTheLog(t *testing.T) {
+	t.Parallel()
+	s, log := newStage(t), &warnings{}
+	s.rules.Shared["atlas"] = json.RawMessage(`"` + strings.Repeat("7", 5_200_000) + `"`)
+	n := s.node("a", func(o *edge.ServerOptions) {
+		o.Log, o.Limits.LoginTimeout = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn})), 3*time.Second
+	})
+	dial := func(opening []byte) *raw {
+		r := dialRaw(t, n.Addr().String(), true)
+		r.write(opening)
+		return r
+	}
+	want := func(text string) {
+		eventually(t, "the log has "+text, func() bool { return log.has(text) })
+	}
+	dial([]byte{0})
+
+	impatient := dial(wire.AppendFrame(nil, (&wire.Hello{Version: wire.Version, Revision: 1, Guest: "ann"}).Message()))
+	s.nextGuest()
+	must(t, impatient.CloseWithError(0, ""))
+	want("code=lost")
+
+	dial(hello(wire.Version, "ann")).endsWith(nil, wire.CodeVersion, "this client takes 4194304: update the client")
+	want(`code=version reason="the game's welcome has 520`)
+
+	n.refusal.Store(wire.Refuse(wire.CodeDenied, "the token has expired"))
+	dial(hello(wire.Version, "ann"))
+	want(`code=denied reason="the token has expired"`)
+	want("code=too_slow")
 }

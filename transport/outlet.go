@@ -109,6 +109,9 @@ func (o *outlet) beat(quiet bool) *wire.Refusal {
 func (o *outlet) progress() (written, waiting uint64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.closed {
+		return o.written, 0
+	}
 	return o.written, o.queued - o.written
 }
 

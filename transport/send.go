@@ -94,11 +94,12 @@ func (w *window) prove(ack wire.Ack, era uint32) bool {
 // SendMessage implements view.Sink.
 func (c *connection) SendMessage(message []byte) {
 	traffic := c.server.options.Traffic
-	if message[0]&wire.Droppable == 0 {
+	switch {
+	case message[0]&wire.Droppable == 0:
 		c.announce(message)
-	} else if c.out.offer(append([]byte{wire.NoticeMessage}, message[1:]...)) {
+	case c.out.offer(append([]byte{wire.NoticeMessage}, message[1:]...)):
 		traffic.MessageBytes.Add(uint64(len(message)))
-	} else {
+	default:
 		traffic.DroppedNotices.Add(1)
 	}
 }

@@ -93,12 +93,15 @@ func TestAnInputOfAnotherBuildRunsAsItselfOrIsRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			refused := 0
+			var replica local.Client
 			replica, err := local.NewClient(build(t, func(g *region.Game) { region.NewReliableInput[purse](g, "earn") }), client.Handlers{
 				Undelivered: func(in client.Input, why error) {
 					if refused++; !errors.Is(why, client.ErrInputChanged) || in.Name != "earn" || in.Int("Gold") != 300 {
 						t.Errorf("%s of %d was refused with %v", in.Name, in.Int("Gold"), why)
 					}
+					replica.SendInput(in) // it is refused again, and must not loop
 				},
+				Mistake: func(error) {},
 			})
 			must(t, err)
 			kept, err := replica.Encode("earn", purse{300, 1})

@@ -21,6 +21,8 @@ type reliableQueue struct {
 	bytes  int
 	// ended is why the client has, if so.
 	ended error
+	// reporting is set while Handlers.Undelivered runs.
+	reporting bool
 }
 
 // queuedInput leaves out the decoded fields, which can be far larger than the item.
@@ -133,7 +135,10 @@ func (r *Replica) adaptReliable() {
 
 func (r *Replica) undelivered(in Input, why error) {
 	r.stats.Undelivered++
-	if r.handlers.Undelivered != nil {
+	// A handler that sends a refused input again would otherwise be called without end.
+	if r.handlers.Undelivered != nil && !r.reliable.reporting {
+		r.reliable.reporting = true
+		defer func() { r.reliable.reporting = false }()
 		r.handlers.Undelivered(in, why)
 	} else if errors.Is(why, ErrInputChanged) || errors.Is(why, ErrBacklog) {
 		r.game.report(why) // no other handler tells of these

@@ -33,6 +33,7 @@ export class ReliableQueue {
   private bytes = 0;
   /** Set from when the server reads no more on a connection until the next one. */
   private closed = false;
+  private ended = false;
   private welcome: Welcome | undefined;
 
   constructor(private readonly giveUp: (input: Input, why: Undelivered, message: string) => void = () => undefined) {}
@@ -54,6 +55,7 @@ export class ReliableQueue {
     const [inDoubt, waiting] = [this.endConnection(), this.take(this.inputs.length)];
     this.report(inDoubt, "in_doubt");
     this.report(waiting, "closed");
+    this.ended = true;
   }
 
   add(world: World, input: Encoded, seen: number): void {
@@ -61,6 +63,9 @@ export class ReliableQueue {
       throw new RangeError("reliable inputs are being sent faster than the server takes them: send this one later");
     }
     this.enqueue({ ...input, world, seen })?.();
+    if (!this.ended) return;
+    this.ended = false; // or a handler that sends it again would be called without end
+    this.end();
   }
 
   flush(sink: Sink): void {

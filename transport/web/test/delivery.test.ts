@@ -75,7 +75,8 @@ test("an input that may have run is not sent again, and the game is told", async
   assert.deepEqual(received(net.last, shop), ['tip {"Gold":3}']);
   client.replica.send("tip", { Gold: 4 });
   client.close();
-  assert.deepEqual(undelivered, ["tip 2 in_doubt", "tip 3 in_doubt", "tip 4 closed"]);
+  client.replica.send("tip", { Gold: 5 });
+  assert.deepEqual(undelivered, ["tip 2 in_doubt", "tip 3 in_doubt", "tip 4 closed", "tip 5 closed"]);
 });
 
 test("an input that outlives a deploy runs as itself or is refused", async (t) => {
