@@ -17,7 +17,7 @@ import (
 	"github.com/worldmesh/worldmesh/shard/internal/store"
 )
 
-// reportEvery is how many characters take about a second.
+// reportEvery is how many characters take a second or two.
 const reportEvery = 50_000
 
 // trial is the loading of every character that is not in the world, before a changed build runs.

@@ -152,7 +152,7 @@ func TestMigrationFindsARenamedFieldUnderEitherName(t *testing.T) {
 		Coins int64 `mesh:"saved,was=Gold"`
 	}
 	gold := newBuild[miser](t).save(miser{Gold: 5})
-	before, after := func(f fields) { f["Gold"] = json.Number("1" + f["Gold"].(json.Number)) }, func(f fields) { f["Coins"] = 2 * number(f["Coins"]) }
+	before, after := func(f fields) { f["Gold"] = "1" + f["Gold"].(json.Number) }, func(f fields) { f["Coins"] = 2 * number(f["Coins"]) }
 	migrating[next](t, before, after).loads(gold, next{30})
 	migrating[next](t, func(f fields) { f["Coins"] = f["Gold"]; delete(f, "Gold") }).loads(gold, next{5})
 	migrating[next](t, func(f fields) { delete(f, "Coins") }).loads(gold, next{})

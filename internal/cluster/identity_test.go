@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -92,7 +93,7 @@ func vary(v reflect.Value) {
 // eachField calls try for every exported field within a struct that nodes must have in common.
 func eachField(t reflect.Type, within []int, try func(name string, index []int)) {
 	for field := range t.Fields() {
-		name, index := t.Name()+"."+field.Name, append(within[:len(within):len(within)], field.Index...)
+		name, index := t.Name()+"."+field.Name, slices.Concat(within, field.Index)
 		switch {
 		case !field.IsExported() || mayDiffer[name] != "":
 		case field.Type.Kind() == reflect.Struct:
