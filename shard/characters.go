@@ -14,7 +14,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/patch"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
-	"github.com/worldmesh/worldmesh/shard/internal/store"
 )
 
 // reportEvery is how many characters take a second or two.
@@ -82,7 +81,7 @@ func (s *Shard) tryCharacters(ctx context.Context, t *trial, last *checkpoint.Ch
 		if tried += len(names); tried%reportEvery < len(names) {
 			s.log.Info("the start waits while this build is tried on the stored characters", "so_far", tried)
 		}
-		records, err := s.store.(store.Characters).ReadCharacters(ctx, names)
+		records, err := s.store.ReadCharacters(ctx, names)
 		for i := 0; err == nil && i < len(names); i++ {
 			if replaced, inCheckpoint := newer[names[i]]; records[i] != nil && !replaced {
 				t.try(names[i], records[i], !inCheckpoint)

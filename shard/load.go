@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/cluster"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/patch"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -41,9 +44,7 @@ func (s *Shard) resume(ctx context.Context, data []byte, err error, cold bool, o
 		return nil, err
 	}
 	options.State = last.State
-	if options.Layout.Blocks != nil {
-		s.resumeLayout(&last.Layout, cold, options)
-	}
+	s.resumeLayout(&last.Layout, cold, options)
 	return last, nil
 }
 
@@ -69,7 +70,21 @@ func (s *Shard) decode(data []byte) (*checkpoint.Checkpoint, error) {
 	return last, nil
 }
 
-// load is resume for a caller that chooses the layout.
-func (s *Shard) load(data []byte, err error, fresh bool) (*checkpoint.Checkpoint, error) {
-	return s.resume(context.Background(), data, err, fresh || s.member == nil || !s.config.Store.Fresh && !s.member.joined.Load(), &mesh.Options{})
+// holdLease keeps a starting world's lease live until release is called. The node renews it only
+// between polls, and a start that tries every character can outlast it: two nodes that start together
+// would then take the world from each other for ever.
+func (m *member) holdLease(ctx context.Context, lease cluster.Lease) (release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(m.node.Interval()):
+				_ = m.store.RenewLease(ctx, lease, m.shard.config.Cluster.FailureTimeout) // the next poll acts on a failure
+			}
+		}
+	})
+	return func() { cancel(); renewing.Wait() }
 }
