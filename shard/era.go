@@ -83,10 +83,11 @@ func (s *Shard) newEra(lease store.WorldLease, options mesh.Options) *era {
 func (e *era) hooks() mesh.Hooks {
 	metrics := e.shard.metrics
 	return mesh.Hooks{
-		Saves:   func(rows []byte, tick world.Tick) { e.lobby.QueueSaves(rows, tick) },
-		Call:    func(call core.Call) { e.services.queue(call) },
-		Fault:   func(fault core.Fault) { metrics.Fault(fault); e.faults.queue(fault) },
-		Handoff: func(record handoff.Record) { metrics.Handoff(record); e.monitor.Handoff(record) },
+		Saves:    func(rows []byte, tick world.Tick) { e.lobby.QueueSaves(rows, tick) },
+		Call:     func(call core.Call) { e.services.queue(call) },
+		Fault:    func(fault core.Fault) { metrics.Fault(fault); e.faults.queue(fault) },
+		Handoff:  func(record handoff.Record) { metrics.Handoff(record); e.monitor.Handoff(record) },
+		LongStep: e.faults.longStep,
 		Tick: func(report *mesh.Report) {
 			metrics.Tick(report)
 			e.monitor.Tick(report)
