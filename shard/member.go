@@ -193,6 +193,9 @@ func (m *member) awaitDeserted(ctx context.Context, timeout time.Duration) error
 func (m *member) Begin(ctx context.Context, start cluster.Start) (prepared cluster.Prepared, err error) {
 	s, lease, last := m.shard, store.LeaseOf(start.Lease), &checkpoint.Checkpoint{}
 	if m.founded.Store(start.Cold); start.Mesh.Ticket == nil {
+		if start.Cold {
+			defer m.holdLease(ctx, start.Lease)()
+		}
 		bounded, cancel := context.WithTimeout(ctx, checkpointTimeout)
 		defer cancel()
 		data, err := m.store.LoadCheckpoint(bounded, lease)
