@@ -1,10 +1,13 @@
 package shard_test
 
 import (
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/shard/internal/store"
 )
 
 func TestDeclaredRenameKeepsTheGoldBothWays(t *testing.T) {
@@ -53,4 +56,27 @@ func TestUnchangedBuildStartsWithoutReadingTheCharacters(t *testing.T) {
 			t.Errorf("the characters were not read %d times: %q", want, s.log.with(""))
 		}
 	}
+}
+
+func TestNodeHoldsTheWorldThroughALongTrialOfCharacters(t *testing.T) {
+	cfg := newFleet(t).settings("a")
+	play(t, cfg, build(withGold{1}), "Gold", 1, false)
+	cfg.Cluster.FailureTimeout = 500 * time.Millisecond
+	db := openStore(t, cfg)
+	defer func() { must(t, db.Close()) }()
+	var once sync.Once
+	startBuild(t, cfg, build(withGold{}, func(_ *region.Game, heroes *region.Kind[withGold]) {
+		heroes.Migrate(func(map[string]any) error {
+			once.Do(func() {
+				time.Sleep(2 * cfg.Cluster.FailureTimeout)
+				for ctx, live := bounded(t), false; !live && !t.Failed(); time.Sleep(10 * time.Millisecond) {
+					var err error
+					if _, live, err = db.(store.Shared).ReadRoll(ctx); err != nil {
+						t.Errorf("the lease has run out, so another node would take the world: %v", err)
+					}
+				}
+			})
+			return nil
+		})
+	}))
 }
