@@ -149,7 +149,9 @@ type market struct {
 }
 
 func newMarket(t *testing.T, redisURL string, env ...string) *market {
-	program, err := region.Compile("worldmesh", config.Default().Settings(), func(g *region.Game) error { return game.Define(g, game.Defaults()) })
+	rules := game.Defaults() // with the types that the server's checkpoints name
+	rules.Monsters, rules.SpawnPoints = []game.MonsterType{{Fighter: game.Fighter{Name: "crate"}}}, nil
+	program, err := region.Compile("worldmesh", config.Default().Settings(), func(g *region.Game) error { return game.Define(g, rules) })
 	must(t, err)
 	m := &market{t: t, shell: newShell(t, env...), rules: program.Rules()}
 	if redisURL != "" {

@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/recording"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -44,7 +45,7 @@ func unpackRecording(t *testing.T, data []byte) (contents [][]byte) {
 	must(t, err)
 	for data = data[8:]; len(data) > 26; {
 		end := 26 + binary.LittleEndian.Uint32(data[10:])
-		content, err := unpacker.DecodeAll(bytes.TrimPrefix(data[26:end], []byte("WMCP\x01")), nil)
+		content, err := unpacker.DecodeAll(bytes.TrimPrefix(data[26:end], append([]byte("WMCP"), checkpoint.Format)), nil)
 		must(t, err)
 		contents, data = append(contents, content), data[end:]
 	}
