@@ -95,8 +95,10 @@ func gameStack() (stack core.Stack) {
 
 // checkEarly checks those whose tick may have to be run again, which is too late at commit.
 func (r *region) checkEarly() {
-	for h := range r.frame.Owned(r.rules.Avatar) {
-		r.check(h)
+	if r.lastAvatarStep == nil {
+		for h := range r.frame.Owned(r.rules.Avatar) {
+			r.check(h)
+		}
 	}
 	for i := range r.inbox {
 		r.check(r.frame.Lookup(r.inbox[i].Target))

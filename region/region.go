@@ -25,6 +25,8 @@ type region struct {
 	home, interior geom.Box
 	neighbours     []neighbour
 	largestRadius  float64
+	// lastAvatarStep is nil if no phase has work for avatars.
+	lastAvatarStep *step
 
 	frame *frame.Frame
 	tick  Tick
@@ -112,6 +114,13 @@ func (p *program) NewRegion(layout space.Layout, index int, first Tick, now func
 	}
 	for _, kind := range rules.Kinds {
 		r.largestRadius = max(r.largestRadius, kind.Radius)
+	}
+	for _, phase := range p.phases {
+		for i := range phase.steps {
+			if phase.steps[i].kind == rules.Avatar {
+				r.lastAvatarStep = &phase.steps[i]
+			}
+		}
 	}
 	r.ctx = Ctx{region: r, random: rand.New(entropy{&r.ctx})}
 	r.faulted, r.tellers, r.shared = map[ID]bool{}, map[ID]bool{}, map[ID]bool{}

@@ -35,10 +35,13 @@ func (r *region) Simulate(in *core.Intake) *core.Outcome {
 	endPhase()
 
 	for _, p := range r.phases {
-		for _, s := range p.steps {
+		for i := range p.steps {
+			s := &p.steps[i]
 			r.announce(core.Phase(phase), s.kind)
 			for h := range r.frame.Owned(s.kind) {
-				r.run(h, s.run)
+				if r.run(h, s.run); s == r.lastAvatarStep {
+					r.check(h) // for checkEarly, while it is in the cache
+				}
 			}
 		}
 		endPhase()
