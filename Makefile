@@ -29,7 +29,7 @@ cluster: build
 
 # The driver comes first: if it has to be fetched, the Chromium that fits it comes too.
 test: test-web
-	WORLDMESH_CHROMEDRIVER="$$(.ci/ensure-browser chromedriver)" WORLDMESH_CHROMIUM="$$(.ci/ensure-browser chromium)" \
+	WORLDMESH_TEST_CHROMEDRIVER="$$(.ci/ensure-browser chromedriver)" WORLDMESH_CHROMIUM="$$(.ci/ensure-browser chromium)" \
 	WORLDMESH_FIREFOX="$$(.ci/ensure-browser firefox)" WORLDMESH_REDIS_SERVER="$$(.ci/ensure-redis)" go test -race ./...
 
 ifneq ($(shell command -v npm),)

@@ -2,7 +2,9 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -36,32 +38,63 @@ func pageSaysWhyItCannotPlay(t *testing.T, page playPage) {
 	page.UntilText("#gate", "This browser has no WebTransport")
 }
 
-func pageBehindAnAdminToken(t *testing.T, page playPage) {
-	const secret = "open-sesame-open-sesame"
-	page.AllowErrors("401")
-	sh := newShell(t, "WORLDMESH_ADMIN_TOKEN="+secret, "WORLDMESH_LOGIN_GUESTS=never")
-	s := sh.serveGlade()
+func (sh *shell) loginToken(name string) string {
+	sh.t.Helper()
+	var minted adminapi.TokenResponse
+	must(sh.t, json.Unmarshal([]byte(sh.succeeds("token", name, "--json")), &minted))
+	return minted.Token
+}
 
+func pageNeedsNoAdminTokenForAGuest(t *testing.T, page playPage) {
+	sh := newShell(t, "WORLDMESH_ADMIN_TOKEN=open-sesame-open-sesame-open-sesame")
+	s := sh.serveGlade()
 	page.Open(s.playURL())
-	page.UntilText("#gate", "The admin token is needed")
+	page.entered()
+
+	// The server's own words say why a token holder's name is not for a guest.
+	_, err := s.dial(client.Options{Token: sh.loginToken("grace")})
+	must(t, err)
+	_, err = s.dial(client.Options{Guest: "grace"})
+	refusal, ok := errors.AsType[*client.CloseError](err)
+	if !ok {
+		t.Fatalf("a guest with a token holder's name got %v", err)
+	}
+	page.rename("grace")
+	page.UntilText("#gate", refusal.Reason[1:]) // the page begins it with a capital
+	page.answer("ada")
+	page.UntilText("#name", "ada")
+
+	page.AllowErrors("status of 401")
+	page.Press("KeyB")
+	page.UntilText("#region", "needs admin token")
+}
+
+func pageSaysHowToGetInWithoutGuests(t *testing.T, page playPage) {
+	page.AllowErrors("status of 401")
+	sh := newShell(t, "WORLDMESH_LOGIN_SECRET="+strings.Repeat("secret", 8), "WORLDMESH_STORE_DATA=data")
+	s := sh.serveGlade()
+	page.Open(s.playURL())
+	page.UntilText("#gate", "This server admits no guests")
+	page.UntilText("#gate", ".token in the server's data folder")
 	page.Screenshot("play-token")
 	page.answer("wrong")
 	page.UntilText("#gate", "not this server's admin token")
-	page.answer(secret)
+	page.answer(generatedToken(t, filepath.Join(sh.dir, "data")))
 	page.entered()
 
-	// A player's link needs nothing of the admin address but the page.
+	// A player's link needs no admin token, and resumes nobody else's session.
 	var status adminapi.Status
-	page.Eval(fmt.Sprintf(`sessionStorage.clear(), fetch(%q, {headers: {Authorization: "Bearer %s"}}).then(r => r.json())`, adminapi.PathStatus, secret), &status)
-	var minted adminapi.TokenResponse
-	must(t, json.Unmarshal([]byte(sh.succeeds("token", "grace", "--json")), &minted))
-	page.Open("about:blank")
-	page.Open(fmt.Sprintf("%s#address=%s&hash=%s&token=%s", s.playURL(), s.Address, strings.Join(status.BrowserSHA256, ","), minted.Token))
-	if name := page.entered(); name != "grace" {
-		t.Errorf("the link logged in %q", name)
+	must(t, json.Unmarshal([]byte(s.get(adminapi.PathStatus)), &status))
+	page.Eval(`sessionStorage.removeItem("worldmesh.admin-token")`, nil)
+	for name, server := range map[string]string{
+		"grace": "", "ada": fmt.Sprintf("&address=%s&hash=%s", s.Address, strings.Join(status.BrowserSHA256, ",")),
+	} {
+		page.Open("about:blank")
+		page.Open(s.playURL() + "#token=" + sh.loginToken(name) + server)
+		if entered := page.entered(); entered != name {
+			t.Errorf("the link for %s logged in %q", name, entered)
+		}
 	}
-	page.Press("KeyB")
-	page.UntilText("#region", "needs admin token")
 }
 
 func pageReconnectsToARestartedServer(t *testing.T, page playPage) {

@@ -17,7 +17,8 @@ func TestBrowser(t *testing.T) {
 		"GivesEveryOrder":               onPlayPage(pageGivesEveryOrder),
 		"PlayerFightsDiesAndRespawns":   onPlayPage(pagePlayerFightsDiesAndRespawns),
 		"SaysWhyItCannotPlay":           onPlayPage(pageSaysWhyItCannotPlay),
-		"BehindAnAdminToken":            onPlayPage(pageBehindAnAdminToken),
+		"NeedsNoAdminTokenForAGuest":    onPlayPage(pageNeedsNoAdminTokenForAGuest),
+		"SaysHowToGetInWithoutGuests":   onPlayPage(pageSaysHowToGetInWithoutGuests),
 		"ReconnectsToARestartedServer":  onPlayPage(pageReconnectsToARestartedServer),
 		"OutlivesTheNodesOfACluster":    onPlayPage(pageOutlivesTheNodesOfACluster),
 	})

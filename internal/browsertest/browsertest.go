@@ -1,7 +1,7 @@
 // Package browsertest runs tests in real, headless browsers, Chromium and Firefox, through
 // WebDriver BiDi.
 //
-// The programs are $WORLDMESH_CHROMIUM with $WORLDMESH_CHROMEDRIVER, and $WORLDMESH_FIREFOX, or
+// The programs are $WORLDMESH_CHROMIUM with $WORLDMESH_TEST_CHROMEDRIVER, and $WORLDMESH_FIREFOX, or
 // else those on the PATH. Without one its tests are skipped, or fail if CI=true.
 package browsertest
 

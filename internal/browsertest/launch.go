@@ -31,7 +31,7 @@ func launchChromium(t *testing.T, home string) (string, object) {
 		args = append(args, "--no-sandbox") // root cannot have it
 	}
 	browser := find(t, "WORLDMESH_CHROMIUM", "chromium", "chromium-browser", "google-chrome")
-	driver := exec.Command(find(t, "WORLDMESH_CHROMEDRIVER", "chromedriver"), "--port=0")
+	driver := exec.Command(find(t, "WORLDMESH_TEST_CHROMEDRIVER", "chromedriver"), "--port=0")
 	return start(t, driver, home, `started successfully on port (\d+)`), object{"goog:chromeOptions": object{"binary": browser, "args": args}}
 }
 

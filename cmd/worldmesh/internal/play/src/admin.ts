@@ -8,7 +8,7 @@ export const adminToken = new Kept("worldmesh.admin-token");
 
 export class NeedsToken extends Error {}
 
-export interface Status extends Server {
+export interface Join extends Server {
   guests: boolean;
 }
 
@@ -49,8 +49,9 @@ async function ask<T>(path: string, body?: object): Promise<T> {
   throw new Error(failure.error ?? `the admin address answered ${response.status} to /v1/${path}`);
 }
 
-export async function status(): Promise<Status> {
-  const answer = await ask<Status>("status");
+/** It needs no token if guests are admitted. */
+export async function join(): Promise<Join> {
+  const answer = await ask<Join>("join");
   // A server that listens on every interface is where this page came from.
   return { ...answer, address: answer.address.replace(/^(0\.0\.0\.0|\[::\])?(?=:\d+$)/, location.hostname) };
 }

@@ -3,13 +3,13 @@ import { type Code, ConnectionError, type Login, type Server } from "@worldmesh/
 import * as admin from "./admin.js";
 import { Kept, element, part, sentence } from "./dom.js";
 
-/** A link can name the server, for a player who has no admin token: #address=HOST:PORT&hash=HEX,HEX&token=JWT. */
+/** A link can bring a login token and name the server: #token=JWT&address=HOST:PORT&hash=HEX,HEX. */
 const link = new URLSearchParams(location.hash.slice(1));
-const linked = link.get("address");
+const [linked, linkedToken] = [link.get("address"), link.get("token")];
 
 const name = new Kept("worldmesh.name");
-/** It is kept by server, so that no link can send it to another. */
-export const resumeToken = new Kept(`worldmesh.resume.${linked ?? ""}`);
+/** It is kept by server and login, so that no link sends it to another server or resumes another player. */
+export const resumeToken = new Kept(`worldmesh.resume.${linked ?? ""}.${linkedToken?.slice(-16) ?? ""}`);
 
 function inventName(): string {
   const pick = (words: string): string | undefined => words.split(" ").at(Math.random() * 8);
@@ -26,10 +26,11 @@ export async function findLogin(): Promise<Login> {
       await admin.checkRunning();
       return { address: linked, browser_sha256: link.get("hash")?.split(",") };
     };
-    return { server, resume, token: link.get("token") ?? undefined, guest: player };
+    return { server, resume, token: linkedToken ?? undefined, guest: player };
   }
-  const { guests } = await admin.status();
-  return { server: admin.status, resume, ...(guests ? { guest: player } : { token: () => admin.mintToken(player) }) };
+  const login = { server: admin.join, resume };
+  if (linkedToken !== null) return { ...login, token: linkedToken };
+  return (await admin.join()).guests ? { ...login, guest: player } : { ...login, token: () => admin.mintToken(player) };
 }
 
 interface Prompt {
@@ -43,7 +44,7 @@ interface Prompt {
 const TITLES: Partial<Record<Code, string>> = {
   unsupported: "This browser cannot connect",
   unreachable: "Cannot reach the world",
-  denied: "The login was refused",
+  denied: "The server has turned you away",
   replaced: "You are playing somewhere else",
   full: "The world is full",
   limit: "Too many connections",
@@ -56,9 +57,9 @@ function explain(error: unknown): Prompt {
   if (error instanceof admin.NeedsToken) {
     const text = admin.adminToken.get()
       ? "That is not this server's admin token. Try again."
-      : "The page learns where to connect from the admin address, which needs its token (admin.token). " +
-        "Enter it, or ask the operator for a player's link.";
-    return { title: "The admin token is needed", text, action: "Play", asks: "token" };
+      : "Ask the operator for a player's link. If you are the operator, enter the admin token: " +
+        "admin.token, or without that the file admin-HOST-PORT.token in the server's data folder.";
+    return { title: "This server admits no guests", text, action: "Play", asks: "token" };
   }
   const text = sentence(error instanceof Error ? error.message : String(error));
   const code = error instanceof ConnectionError ? error.code : "unreachable";
@@ -75,7 +76,7 @@ function show({ title, text, action, asks }: Prompt): HTMLInputElement {
   part("gate").hidden = false;
   part("gate-title").textContent = title;
   part("gate-text").textContent = text;
-  part("gate-field").hidden = input.disabled = !asks || (asks === "name" && link.has("token"));
+  part("gate-field").hidden = input.disabled = !asks || (asks === "name" && linkedToken !== null);
   part("gate-label").textContent = asks === "token" ? "Admin token" : "Name";
   input.type = asks === "token" ? "password" : "text";
   input.value = asks === "name" ? (name.get() ?? "") : "";

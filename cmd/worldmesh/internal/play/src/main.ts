@@ -116,7 +116,9 @@ async function play(): Promise<never> {
     try {
       showConnecting();
       client = await connect({ ...(await findLogin()), handlers });
-      reason = await client.closed;
+      const ended = (reason = await client.closed);
+      // After minutes of trying the session is over, and to find that out would cost a dial that the browser delays.
+      if (ended.retry) resumeToken.set(undefined);
     } catch (error) {
       reason = error;
     }
