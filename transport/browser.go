@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -51,7 +52,8 @@ func (s *server) upgrade(w http.ResponseWriter, r *http.Request) {
 	}
 	if origin := r.Header.Get("Origin"); !s.allowsOrigin(origin, r.Host) {
 		s.options.Refused("origin")
-		s.options.Log.Debug("refused a page whose origin is not in server.origins", "origin", origin)
+		client, _ := r.Context().Value(http3.RemoteAddrContextKey).(net.Addr)
+		s.roster.failures.note(s, "refused a page", client, wire.Refuse(wire.CodeDenied, "its origin %.100q is not in server.origins", origin))
 		http.Error(w, "the page's origin is not in server.origins", http.StatusForbidden)
 		return
 	}
@@ -92,9 +94,11 @@ func (s *server) serveBrowser(conn *quic.Conn) {
 	if keep(); err != nil {
 		if refusal != nil {
 			s.options.Refused(refusal.Limit)
+			err = wire.Refuse(wire.CodeLimit, "%s", refusal.Reason)
 		} else if errors.Is(err, context.DeadlineExceeded) {
 			s.options.Refused(wire.CodeTooSlow.String())
 		}
+		s.loginFailed(conn.RemoteAddr(), err)
 		return
 	}
 

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -194,5 +195,29 @@ func TestOnlyPagesOfAllowedOriginsConnect(t *testing.T) {
 		if _, status := visit(t, "https://"+n.Addr().String()+"/", "http://localhost"); status != http.StatusNotFound {
 			t.Errorf("another path got %d", status)
 		}
+	}
+}
+
+// logLines passes on a server's log, a line at a time.
+type logLines chan string
+
+func (l logLines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+// A browser tells its page nothing, so the log is the only place to learn the cause.
+func TestAPageThatIsRefusedIsInTheLog(t *testing.T) {
+	t.Parallel()
+	lines := make(logLines, 16)
+	n := newStage(t).node("a", func(o *edge.ServerOptions) { o.Log = slog.New(slog.NewTextHandler(lines, nil)) })
+	visit(t, "https://"+n.Addr().String()+wire.WebPath, "https://example.com")
+	select {
+	case line := <-lines:
+		if !strings.Contains(line, `https://example.com\" is not in server.origins`) || !strings.Contains(line, "client=127.0.0.1:") {
+			t.Errorf("the log says %s", line)
+		}
+	case <-bounded(t).Done():
+		t.Error("nothing was logged")
 	}
 }

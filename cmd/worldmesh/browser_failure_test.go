@@ -27,6 +27,7 @@ func pageSaysWhyItCannotPlay(t *testing.T, page playPage) {
 	_, err := s.dial(client.Options{Guest: "<b>Ada</b>"})
 	must(t, err)
 	page.UntilText("#gate", "You are playing somewhere else")
+	page.UntilText("#gate", "The player has logged in somewhere else") // the server's words, as for any session that it ends
 
 	page.Open(s.playURL() + "index.html#address=" + s.Address + "&hash=" + strings.Repeat("00", 32))
 	page.UntilText("#gate", "Cannot reach the server at "+s.Address)

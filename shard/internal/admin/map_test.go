@@ -126,7 +126,7 @@ func theMapOfManyEntitiesCostsNothingUnwatched(t *testing.T, page *browsertest.P
 	awaitQuiet()
 }
 
-// otherSite tries each way that a page has to read or drive TARGET, and reports what worked.
+// otherSite's tryAll tries each way that a page has to read or drive TARGET, and reports what worked.
 const otherSite = `<!doctype html><link rel="icon" href="data:,"><iframe name="sink"></iframe>
 <form method="post" enctype="text/plain" target="sink" action="TARGET/v1/regions/split"><input name='{"region":0}' value=""></form>
 <script>
@@ -143,7 +143,7 @@ const ways = {
 	frame: async () => (await loads("iframe", "TARGET/")).contentWindow.document,
 	form: () => new Promise((_, reject) => { document.querySelector("iframe").onload = reject; document.forms[0].submit() }),
 };
-window.worked = Promise.all(Object.entries(ways).map(([name, way]) => way().then(() => name, () => []))).then(all => all.flat());
+window.tryAll = () => Promise.all(Object.entries(ways).map(([name, way]) => way().then(() => name, () => []))).then(all => all.flat());
 </script><a href="TARGET/">the map</a>`
 
 func anotherSitesPageGetsNothing(t *testing.T, page *browsertest.Page) {
@@ -158,7 +158,7 @@ func anotherSitesPageGetsNothing(t *testing.T, page *browsertest.Page) {
 		for _, url := range []string{other.URL, strings.Replace(other.URL, "127.0.0.1", "localhost", 1)} {
 			page.Open(url)
 			var worked []string
-			if page.Eval("window.worked", &worked); len(worked) > 0 {
+			if page.Eval("tryAll()", &worked); len(worked) > 0 {
 				t.Errorf("from %s these worked: %v", url, worked)
 			}
 		}
