@@ -29,6 +29,7 @@ func pageSaysWhyItCannotPlay(t *testing.T, page playPage) {
 	page.UntilText("#gate", "You are playing somewhere else")
 	page.UntilText("#gate", "The player has logged in somewhere else") // the server's words, as for any session that it ends
 
+	page.AllowErrors(browsertest.RequestFailed)
 	page.Open(s.playURL() + "index.html#address=" + s.Address + "&hash=" + strings.Repeat("00", 32))
 	page.UntilText("#gate", "Cannot reach the server at "+s.Address)
 	page.Screenshot("play-unreachable")

@@ -52,11 +52,7 @@ type playPage struct {
 }
 
 func onPlayPage(test func(*testing.T, playPage)) func(*testing.T, *browsertest.Page) {
-	return func(t *testing.T, page *browsertest.Page) {
-		// Drawing sixty frames a second without a graphics card would starve the other tests.
-		page.BeforeLoad(`const next = requestAnimationFrame; requestAnimationFrame = draw => setTimeout(next, 100, draw)`)
-		test(t, playPage{page, t})
-	}
+	return func(t *testing.T, page *browsertest.Page) { test(t, playPage{page, t}) }
 }
 
 func (p playPage) text(selector string) (text string) {
@@ -140,9 +136,11 @@ func (p playPage) unitsAre(guard, otherGuard, archer string) {
 	p.Until(fmt.Sprintf(`[...document.querySelectorAll(".unit .doing")].map(e => e.textContent).join() === "%s,%s,%s"`, guard, otherGuard, archer))
 }
 
-// callUnits brings the units over after a teleport, since they wait for a leader who is out of reach.
+// callUnits brings the units over after a teleport. A login does that sooner than they can walk.
 func (p playPage) callUnits(to browsertest.Point) {
 	p.t.Helper()
+	p.rename(p.text("#name"))
+	p.entered()
 	p.unitsAre("following", "following", "following")
 	p.RightClickAt(to)
 	p.unitsAre("idle", "idle", "idle")

@@ -135,6 +135,10 @@ func pageGivesEveryOrder(t *testing.T, page playPage) {
 	page.keepToasts()
 	page.teleport(region.Vec3{X: 900, Y: 1500})
 	page.callUnits(beside(middle, -100, 0))
+	var rows int
+	if page.Eval(`new Set([...document.querySelectorAll(".unit, .command")].map(e => e.offsetTop)).size`, &rows); rows != 2 {
+		t.Errorf("the units and their commands take %d rows, and hide the world", rows)
+	}
 	page.Press("Escape")
 	page.hasSelected(0)
 	page.Press("KeyH")

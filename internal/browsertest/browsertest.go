@@ -89,5 +89,7 @@ func (b *browser) newPage(t testing.TB) *Page {
 	b.mu.Unlock()
 	p.watch()
 	p.Resize(1280, 800, 1)
+	// Drawing sixty frames a second without a graphics card would starve the other tests.
+	p.BeforeLoad(`const next = requestAnimationFrame; requestAnimationFrame = draw => setTimeout(next, 150, draw)`)
 	return p
 }

@@ -35,12 +35,14 @@ func launchChromium(t *testing.T, home string) (string, object) {
 	return start(t, driver, home, `started successfully on port (\d+)`), object{"goog:chromeOptions": object{"binary": browser, "args": args}}
 }
 
-// firefoxSettings add to those that Firefox takes on by itself when it is driven.
+// firefoxSettings add to those that Firefox takes on by itself when it is driven. The last
+// two save CPU time.
 const firefoxSettings = `
 user_pref("network.dns.disabled", true);
 user_pref("network.proxy.type", 0);
 user_pref("network.trr.mode", 5);
 user_pref("dom.ipc.processPrelaunch.enabled", false);
+user_pref("layout.frame_rate", 20);
 `
 
 func launchFirefox(t *testing.T, home string) (string, object) {
