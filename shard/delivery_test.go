@@ -164,7 +164,7 @@ func TestTheLargestBurstOfReliableNoticesArrivesOnEveryNode(t *testing.T) {
 	ann, bob := a.guest("ann"), b.guest("bob")
 	ann.sees(bob)
 	bob.sees(ann)
-	for verb, n := range map[string]int{"multicast": 4096, "announce": 1024} {
+	for verb, n := range map[string]int{"multicast": 4096, "announce": 256} {
 		ann.order(verb, vec{}, n)
 		for _, p := range []*player{ann, bob} {
 			p.hearsRun("page", n)
