@@ -79,7 +79,7 @@ func TestEditedListsGiveNoMonsterAnothersRules(t *testing.T) {
 // The folder is of the default world, with the units of two bots in it.
 func TestReleasedWorldOpensWholeAndOnlyAtItsSize(t *testing.T) {
 	t.Parallel()
-	sh := newShell(t)
+	sh := newShell(t, "WORLDMESH_LOG_LEVEL=warn") // the first start says that it makes the copy private
 	must(t, os.CopyFS(filepath.Join(sh.dir, "data"), os.DirFS("testdata/released/v1-data")))
 	usual := sh.env
 	narrow := append(slices.Clone(usual), "WORLDMESH_WORLD_WIDTH=4800")
