@@ -39,6 +39,7 @@
 //
 // # Faults
 //
-// If game code panics, or leaves a NaN in an entity, that entity's tick is undone and logged.
+// If game code panics, or leaves a NaN in an entity, that entity's tick is undone and logged, and run
+// again without the input or event that caused it. A player whose code keeps failing is logged out.
 // The world goes on.
 package region
