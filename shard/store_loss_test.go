@@ -30,10 +30,10 @@ func (s *server) stopsItself(parts ...string) {
 	wantError(s.t, s.close(), parts...)
 }
 
-// visit has a player come, count and log out.
-func (s *server) visit(name string, from, to int) {
+// visit has Ann come, count and log out.
+func (s *server) visit(from, to int) {
 	s.t.Helper()
-	p := s.guest(name)
+	p := s.guest("ann")
 	p.count(from, to)
 	p.logout()
 }
@@ -61,10 +61,10 @@ func TestRedisThatGoesBackStopsTheWorldAndKeepsItsOlderCheckpoint(t *testing.T) 
 			first, last := nodes[0], nodes[len(nodes)-1]
 			bob := first.guest("bob")
 			bob.count(1, 1)
-			last.visit("ann", 1, 1)
+			last.visit(1, 1)
 			restore := f.redis.Backup()
 			bob.count(2, 2)
-			last.visit("ann", 2, 2)
+			last.visit(2, 2)
 
 			restore()
 			if _, err := first.dial(client.Options{Guest: "ann"}); err == nil {
@@ -92,9 +92,9 @@ func TestFailoverToAStaleReplicaStopsTheWorld(t *testing.T) {
 	redis, cfg := redistest.StartGroup(t, redistest.Passwords{}), settings(t)
 	cfg.Store.Redis, cfg.Store.CheckpointEvery = redis.URL, 100*time.Millisecond
 	s := start(t, cfg)
-	s.visit("ann", 1, 1)
+	s.visit(1, 1)
 	redis.CutOffReplica()
-	s.visit("ann", 2, 2)
+	s.visit(2, 2)
 	redis.Master.Kill()
 	redis.Replica.Resume()
 	redis.AwaitFailover()
@@ -108,7 +108,7 @@ func TestLostWriteOfAnotherNodeStopsTheWorld(t *testing.T) {
 	operator, leader := f.client(), f.start("a")[0]
 	before := operator.HKeys(t.Context(), history).Val()
 	other := f.start("b")[0]
-	other.visit("ann", 1, 1)
+	other.visit(1, 1)
 	other.stop()
 	for _, field := range operator.HKeys(t.Context(), history).Val() {
 		if strings.HasPrefix(field, "writer:") && !slices.Contains(before, field) {
@@ -141,7 +141,7 @@ func TestEmptiedRedisStopsTheWorldAndGetsWhatIsLeft(t *testing.T) {
 func TestRestartedRedisStopsNothing(t *testing.T) {
 	cfg, redis, _ := onRedis(t)
 	s := start(t, cfg)
-	s.visit("ann", 1, 3)
+	s.visit(1, 3)
 	redis.Kill()
 	redis.Restart()
 	s.awaitCheckpoint()
@@ -151,11 +151,11 @@ func TestRestartedRedisStopsNothing(t *testing.T) {
 func TestRedisThatWentBackBetweenTwoRunsIsRefused(t *testing.T) {
 	cfg, redis, operator := onRedis(t)
 	s := start(t, cfg)
-	s.visit("ann", 1, 1)
+	s.visit(1, 1)
 	s.stop()
 	restore := redis.Backup()
 	s = start(t, cfg)
-	s.visit("ann", 2, 2)
+	s.visit(2, 2)
 	s.stop()
 
 	restore()

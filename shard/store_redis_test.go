@@ -83,7 +83,7 @@ func TestClusterRunsUnderTheDocumentedACL(t *testing.T) {
 	alone.Cluster.Peer, alone.Store.Redis, first.Store.Redis, second.Store.Redis = "", url, url, url
 	playOnce(t, alone, 1)
 	nodes := []*server{start(t, first), start(t, second)}
-	nodes[1].visit("ann", 2, 2)
+	nodes[1].visit(2, 2)
 	nodes[1].stop()
 	if status, body := nodes[0].get("/readyz"); status != http.StatusOK {
 		t.Errorf("/readyz says %s", body)
@@ -105,7 +105,7 @@ func TestWithoutInfoAnEvictedCharacterDoesNotStartAnew(t *testing.T) {
 	cfg.Store.Redis = asUser(t, server, undangerous)
 	s := start(t, cfg)
 	s.awaitLog("add +info")
-	s.visit("ann", 1, 3)
+	s.visit(1, 3)
 	must(t, operator.Del(t.Context(), "worldmesh:player:ann").Err())
 	s.refuses(client.Options{Guest: "ann"}, client.CodeUnreadable, "ask the operator")
 	s.awaitLog("remove the name from the set worldmesh:world:characters")

@@ -38,7 +38,7 @@ func readFolder(t *testing.T, dir string) map[string]string {
 func playOnce(t *testing.T, cfg config.Config, count int) {
 	t.Helper()
 	s := start(t, cfg)
-	s.visit("ann", count, count)
+	s.visit(count, count)
 	s.stop()
 }
 

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -96,37 +95,4 @@ func (s *fileStore) checkPairing(o Options) error {
 	return o.refuse(fmt.Sprintf("in %s, %s and %s are from different moments, since the characters do not belong with this checkpoint but with %s",
 		s.Place(), fileName, checkpointName, expected),
 		"restore both from one backup; --accept-loss goes on with these two, which can double and lose items")
-}
-
-func (s *fileStore) Label(context.Context) (label Label, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
-		_, err := readWorldRecord(tx, labelKey, &label)
-		return err
-	})
-	return label, s.failed("read the world's name", err)
-}
-
-func (s *fileStore) SetLabel(ctx context.Context, label Label) error {
-	return s.failed("store the world's name", s.write(ctx, s.db.Update, func(t tables) error {
-		return putWorldRecord(t.leases.Tx(), labelKey, label)
-	}))
-}
-
-func readWorldRecord(tx *bolt.Tx, key string, value any) (found bool, err error) {
-	bucket := tx.Bucket(worldBucket)
-	if bucket == nil || bucket.Get([]byte(key)) == nil {
-		return false, nil
-	}
-	if err := decodeJSON(bucket.Get([]byte(key)), value); err != nil {
-		return true, damagedFile("its record of the world's " + key)
-	}
-	return true, nil
-}
-
-func putWorldRecord(tx *bolt.Tx, key string, value any) error {
-	bucket, err := tx.CreateBucketIfNotExists(worldBucket)
-	if err != nil {
-		return err
-	}
-	return putJSON(bucket, key, value)
 }

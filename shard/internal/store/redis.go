@@ -60,16 +60,20 @@ func (s *redisStore) Under(lease WorldLease) Store { return &redisStore{s.redisC
 
 // fenced adds what luaFenced takes to a script's keys and arguments.
 func (s *redisStore) fenced(keys []string, args ...any) ([]string, []any) {
-	return s.fencedWith(s.stamps.String(), keys, args)
+	keys, args = s.batched(keys, args)
+	return append(keys, s.historyKey()), append(args, s.stamps.String())
 }
 
-func (s *redisStore) fencedWith(stamps string, keys []string, args []any) ([]string, []any) {
+// batched adds what luaBatched takes.
+func (s *redisStore) batched(keys []string, args []any) ([]string, []any) {
 	fence := ""
 	if s.world != (WorldLease{}) {
 		fence = strconv.FormatUint(s.world.Generation, 10)
 	}
-	return append(keys, s.worldKeys()[0], s.historyKey()), append(args, fence, s.world.Holder, stamps)
+	return append(keys, s.worldKeys()[0]), append(args, fence, s.world.Holder, s.refusedField())
 }
+
+func (s *redisStore) refusedField() string { return "refused:" + strconv.FormatUint(s.stamps.own, 16) }
 
 // keys returns a player's key and session key. Escaping leaves no separator,
 // glob or control character in the name.
@@ -152,11 +156,10 @@ func (s *redisStore) runBatch(
 			// A restarted Redis has forgotten the script, and a pipeline cannot
 			// fall back to sending it as a single command does.
 			pipe.ScriptLoad(ctx, source)
-			// The stamps are compared once for all. A loss leaves a mark that stops the rest.
-			verifyScript.Eval(ctx, pipe, []string{s.historyKey()}, s.stamps.String())
+			batchScript.Eval(ctx, pipe, []string{s.worldKeys()[0], s.historyKey()}, s.refusedField(), s.stamps.String())
 			for i := range replies {
 				name, args := call(start + i)
-				keys, args := s.fencedWith("", s.keys(name), args)
+				keys, args := s.batched(s.keys(name), args)
 				replies[i] = pipe.EvalSha(ctx, sha, keys, args...)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 )
 
@@ -85,12 +86,10 @@ func (s *redisStore) survey(ctx context.Context) (history map[string]string, has
 	return history, hasCheckpoint, played, err
 }
 
-func (s *redisStore) hasCharacter(ctx context.Context) (bool, error) {
-	keys := s.client.Scan(ctx, 0, globSyntax.ReplaceAllString(s.prefix, `\$0`)+"player:*", namesAtOnce).Iterator()
-	for keys.Next(ctx) {
-		if s.client.HExists(ctx, keys.Val(), "record").Val() {
-			return true, nil
-		}
-	}
-	return false, keys.Err()
+func (s *redisStore) hasCharacter(ctx context.Context) (found bool, err error) {
+	err = s.EachName(ctx, func(names []string) error {
+		found = found || slices.ContainsFunc(names, func(name string) bool { return s.client.HExists(ctx, s.keys(name)[0], "record").Val() })
+		return nil
+	})
+	return found, err
 }

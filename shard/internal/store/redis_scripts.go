@@ -46,15 +46,26 @@ end
 
 // luaFenced is luaPrelude for a player's scripts, which must take their keys and arguments from
 // fenced. A caller whose era has ended, or whose confirmed writes are gone, can write nothing.
-const luaFenced = luaVerified + luaPrelude + `
-local worldHolder, worldFence = table.remove(ARGV), table.remove(ARGV)
-if worldFence ~= '' then
-  local v = redis.call('HMGET', KEYS[#KEYS], 'fence', 'holder')
-  if v[1] and not below(v[1], worldFence) and v[2] ~= worldHolder then
-    return redis.error_reply('FENCED the world has gone on without this process')
-  end
+const luaFenced = luaVerified + luaBatched
+
+// luaBatched is luaFenced for the scripts that follow a batchScript. Their last key is the world's
+// lease. Their last arguments are the caller's lease, or empty, and the field that batchScript sets.
+const luaBatched = luaPrelude + `
+local refused, worldHolder, worldFence = table.remove(ARGV), table.remove(ARGV), table.remove(ARGV)
+local world = redis.call('HMGET', KEYS[#KEYS], 'fence', 'holder', refused)
+if world[3] then return redis.error_reply(world[3]) end
+if worldFence ~= '' and world[1] and not below(world[1], worldFence) and world[2] ~= worldHolder then
+  return redis.error_reply('FENCED the world has gone on without this process')
 end
 `
+
+// batchScript compares the stamps once for a whole pipeline. It leaves a loss in the world's lease,
+// which the scripts after it read anyway.
+var batchScript = redis.NewScript(luaHistory + `
+local refusal = loss()
+if refusal then redis.call('HSET', KEYS[1], ARGV[1], refusal.err) end
+return refusal or 1
+`)
 
 // claimScript answers {outcome} or {'claimed', fence[, record]}. KEYS[3] is the
 // claim's receipt, which stops a resent claim from displacing a later one.
@@ -79,7 +90,7 @@ return {'claimed', fence, redis.call('HGET', player, 'record') or nil}
 `)
 
 // saveSource and renewSource answer 1, or 0 for stale.
-const saveSource = luaFenced + `
+const saveSource = luaBatched + `
 local fence, holder, seq, record = unpack(ARGV)
 local lease = hold(fence, holder)
 if not lease or below(seq, lease.seq) then return 0 end
@@ -87,7 +98,7 @@ redis.call('HSET', player, 'seq', seq, 'record', record)
 return 1
 `
 
-const renewSource = luaFenced + luaRenew
+const renewSource = luaBatched + luaRenew
 
 const luaRenew = `
 local fence, holder, resumeHash, ttlMillis = unpack(ARGV)
