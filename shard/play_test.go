@@ -158,10 +158,11 @@ func TestGamePanicIsLoggedAndPlayGoesOn(t *testing.T) {
 	s.passTicks(1)
 
 	line := s.log.with("nobody can fly")[0]
-	match := regexp.MustCompile(`level=ERROR .* entity=` + ann.id.String() + ` kind=hero tick=(\d+) .*obey`).FindStringSubmatch(line)
+	match := regexp.MustCompile(`level=ERROR .* entity=` + ann.id.String() + ` kind=hero player=ann phase=act tick=(\d+) `).FindStringSubmatch(line)
 	if match == nil {
-		t.Fatalf("the line lacks the entity, kind, tick or stack: %s", line)
+		t.Fatalf("the line lacks the entity, kind, player, phase or tick: %s", line)
 	}
+	s.awaitLine("obey entity=" + ann.id.String())
 	if tick, _ := strconv.ParseUint(match[1], 10, 64); client.Tick(tick) <= before || client.Tick(tick) > s.Status().Tick {
 		t.Errorf("the panic is logged at tick %d, and was between %d and %d", tick, before, s.Status().Tick)
 	}
