@@ -3,6 +3,9 @@ package main
 import (
 	"slices"
 	"testing"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/worldmesh/worldmesh/internal/browsertest"
 	"github.com/worldmesh/worldmesh/internal/redistest"
@@ -43,10 +46,12 @@ func pageOutlivesTheNodesOfACluster(t *testing.T, page playPage) {
 	last.interrupt()
 }
 
-// obeys keeps asking for a teleport, since inputs can be lost while the page reconnects.
+// obeys keeps asking for a teleport, since an input can be lost with its connection. It leaves each
+// time to land: a client gets no snapshot while its avatar is in transit.
 func (p playPage) obeys(to region.Vec3) func() bool {
+	clicks := rate.Sometimes{Interval: 2 * time.Second}
 	return func() bool {
-		p.ClickAt(p.onMap(to))
+		clicks.Do(func() { p.ClickAt(p.onMap(to)) })
 		return p.position().Dist(to) < 70
 	}
 }
