@@ -10,43 +10,52 @@ import (
 )
 
 func (s *redisStore) ReadEntries(ctx context.Context, keys ...string) ([][]byte, error) {
-	values, err := s.entriesAfter(ctx, s.client.Pipeline(), keys)
-	return values, s.server.failed("read accounts", err)
-}
-
-func (s *redisStore) AddEntries(ctx context.Context, entries ...Entry) ([][]byte, error) {
-	pipe, keys := s.client.Pipeline(), make([]string, len(entries))
-	for i, entry := range entries {
-		keys[i] = entry.Key
-		pipe.SetNX(ctx, s.prefix+entry.Key, entry.Value, 0)
-	}
-	values, err := s.entriesAfter(ctx, pipe, keys)
-	return values, s.server.failed("save accounts", err)
-}
-
-// entriesAfter runs a pipeline, and reads keys at its end.
-func (s *redisStore) entriesAfter(ctx context.Context, pipe redis.Pipeliner, keys []string) ([][]byte, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	prefixed, values := make([]string, len(keys)), make([][]byte, len(keys))
+	prefixed := make([]string, len(keys))
 	for i, key := range keys {
 		prefixed[i] = s.prefix + key
 	}
-	read := pipe.MGet(ctx, prefixed...)
-	if _, err := pipe.Exec(ctx); err != nil {
-		return nil, err
+	replies, err := s.client.MGet(ctx, prefixed...).Result()
+	return entryValues(replies), s.server.failed("read accounts", err)
+}
+
+// AddEntries is confirmed as a save is. Otherwise a failover could drop an account unnoticed, and
+// its character would be saved without it.
+func (s *redisStore) AddEntries(ctx context.Context, entries ...Entry) ([][]byte, error) {
+	if len(entries) == 0 {
+		return nil, nil
 	}
-	for i, reply := range read.Val() {
+	var read *redis.SliceCmd
+	err := s.confirmed(ctx, true, func(pipe redis.Pipeliner) {
+		keys := make([]string, len(entries))
+		for i, entry := range entries {
+			keys[i] = s.prefix + entry.Key
+			pipe.SetNX(ctx, keys[i], entry.Value, 0)
+		}
+		read = pipe.MGet(ctx, keys...)
+	})
+	if err != nil {
+		return nil, s.server.failed("save accounts", err)
+	}
+	return entryValues(read.Val()), nil
+}
+
+func (s *redisStore) ReplaceEntry(ctx context.Context, entry Entry) error {
+	err := s.confirmed(ctx, true, func(pipe redis.Pipeliner) { pipe.Set(ctx, s.prefix+entry.Key, entry.Value, 0) })
+	return s.server.failed("save accounts", err)
+}
+
+// entryValues takes the replies to MGET.
+func entryValues(replies []any) [][]byte {
+	values := make([][]byte, len(replies))
+	for i, reply := range replies {
 		if text, found := reply.(string); found {
 			values[i] = []byte(text)
 		}
 	}
-	return values, nil
-}
-
-func (s *redisStore) ReplaceEntry(ctx context.Context, entry Entry) error {
-	return s.server.failed("save accounts", s.client.Set(ctx, s.prefix+entry.Key, entry.Value, 0).Err())
+	return values
 }
 
 var globSyntax = regexp.MustCompile(`[][*?\\]`)

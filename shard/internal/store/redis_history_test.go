@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"strings"
@@ -38,6 +39,27 @@ func TestNothingIsReadOrWrittenAfterALoss(t *testing.T) {
 			!strings.Contains(saved, "before") {
 			t.Errorf("after a %s the store has %q and %q", what, record, saved)
 		}
+	}
+}
+
+func TestNoCharacterIsSavedAfterItsAccountIsLost(t *testing.T) {
+	entry := Entry{Key: "account:ann", Value: []byte("has a token")}
+	for name, write := range map[string]func(context.Context, Store) error{
+		"added":    func(ctx context.Context, s Store) error { _, err := s.AddEntries(ctx, entry); return err },
+		"replaced": func(ctx context.Context, s Store) error { return s.ReplaceEntry(ctx, entry) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := redistest.Start(t)
+			b := redisBackend(t, server.URL)
+			ann, _ := b.login("ann", "a")
+			restore := server.Backup()
+			must(t, write(t.Context(), b.Store))
+			restore()
+			if _, err := b.Save(t.Context(), []Write{{Lease: ann, Seq: 1, Data: []byte("hero")}}); !errors.Is(err, ErrLost) {
+				t.Errorf("the save gave %v", err)
+			}
+		})
 	}
 }
 
