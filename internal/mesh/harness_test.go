@@ -46,15 +46,22 @@ func wander(g *region.Game) error {
 	return nil
 }
 
-// newMesh returns a world of 12x2 cells, in which only regions that touch are neighbours.
-func newMesh(t *testing.T, columns, rows int, options mesh.Options) *mesh.Mesh {
+// wanderProgram has a world of 12x2 cells, in which only regions that touch are neighbours.
+func wanderProgram(t *testing.T) core.Program {
 	t.Helper()
 	cfg := config.Default()
 	cfg.World.Width, cfg.World.Depth, cfg.World.CellSize, cfg.Interest.ViewDistance = 12000, 2000, 1000, 300
 	program, err := region.Compile("wander", cfg.Settings(), wander)
 	must(t, err)
-	options.Layout, err = space.Even(program.Rules().Grid.Cells, columns, rows)
+	return program
+}
+
+func newMesh(t *testing.T, columns, rows int, options mesh.Options) *mesh.Mesh {
+	t.Helper()
+	program := wanderProgram(t)
+	layout, err := space.Even(program.Rules().Grid.Cells, columns, rows)
 	must(t, err)
+	options.Layout = layout
 	return mesh.New(program, options)
 }
 

@@ -93,7 +93,8 @@ func (m *Mesh) Rearrange() bool {
 		if s == nil {
 			s = newStation(m)
 		}
-		if s.region != nil && s.Block() == block && top.keeps(block) {
+		// A node that joins starts anew even in a vacant block, to learn who is online.
+		if s.region != nil && s.Block() == block && top.keeps(block) && old.layout.Has(m.Node()) {
 			s.region.Rewire(top.whole, i)
 		} else {
 			s.host(m.program.NewRegion(top.whole, i, top.first, m.options.Now))
