@@ -21,7 +21,9 @@ type (
 	Body = geom.Body
 )
 
-// PlayerID returns the id of a player's avatar, whether or not they are in the world.
+// PlayerID returns the id of a player's avatar, whether or not they are in the world. The name
+// must be in Unicode's form NFC. A name that was computed to match an id already in use has
+// another id, so prefer the avatar's own where it is at hand.
 func PlayerID(name string) ID { return ident.OfPlayer(name) }
 
 // Text is up to 64 bytes of UTF-8 as plain data, for use where a string would be.

@@ -41,7 +41,7 @@ func TestNoLinkInTheManualDangles(t *testing.T) {
 	if must(t, err); len(pages) == 0 {
 		t.Fatal("there are no pages")
 	}
-	for _, page := range append(pages, filepath.Join(checkout, "README.md")) {
+	for _, page := range append(pages, filepath.Join(checkout, "README.md"), filepath.Join(checkout, "CHANGELOG.md")) {
 		for _, match := range linkTarget.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose(t, page), ""), -1) {
 			path, anchor, _ := strings.Cut(match[1], "#")
 			if strings.Contains(path, ":") {
