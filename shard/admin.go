@@ -15,6 +15,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/internal/usage"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/admin"
 )
 
@@ -79,39 +80,38 @@ func (s *Shard) mintToken(name string, bot bool) (string, error) {
 func (s *Shard) metricsHandler() http.Handler {
 	metrics := s.metrics.Handler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if e := s.era.Load(); e != nil {
-			s.metrics.SetSessions(e.lobby.Count())
+		if r := s.runtime(); r != nil {
+			s.metrics.SetSessions(r.world.Logins.Count())
 		}
 		metrics.ServeHTTP(w, r)
 	})
 }
 
 func (s *Shard) adminEra() (current *admin.Era) {
-	if e := s.era.Load(); e != nil {
-		current = e.admin
+	if r := s.runtime(); r != nil {
+		current = r.admin
 	}
 	return current
 }
 
 // adminHandler is called before the era's first tick, so it may define questions on its desk.
-func (s *Shard) adminHandler(e *era) *admin.Era {
-	current := admin.NewEra(admin.EraOptions{
-		Mesh: e.mesh, Desk: e.desk, Monitor: e.monitor, Balancer: e.balancer, PlayerName: e.lobby.Name,
-		Avatar: e.lobby.Avatar, Stuck: func() error { return loadError(&e.watchdog.here) },
-		World: s.config.World.Name, Process: func() adminapi.Process { return s.process(e) },
+func (s *Shard) adminHandler(r *worldRuntime) *admin.Era {
+	return admin.NewEra(admin.EraOptions{
+		Mesh: r.mesh, Desk: r.desk, Monitor: r.monitor, Balancer: r.balancer, PlayerName: r.mesh.Directory().Name,
+		Avatar: func(ctx context.Context, name string) (world.ID, bool) { return r.world.Logins.Avatar(ctx, name) },
+		Stuck:  func() error { return loadError(&r.watchdog.here) },
+		World:  s.config.World.Name, Process: func() adminapi.Process { return s.process(r) },
 	})
-	e.onClose(func() error { current.Close(); return nil })
-	return current
 }
 
-func (s *Shard) process(e *era) adminapi.Process {
+func (s *Shard) process(r *worldRuntime) adminapi.Process {
 	p := adminapi.Process{
 		Address: s.transport.Endpoint().Address, Admin: s.admin.Addr().String(),
 		Cores: runtime.GOMAXPROCS(0), UptimeSeconds: time.Since(s.admin.opened).Seconds(),
 	}
-	if p.Connections, _ = e.lobby.Count(); s.member != nil {
-		links := s.member.links.Stats()
-		p.Peer, p.LinkBytesOut, p.LinkBytesIn = s.member.peer, links.CompressedOut, links.CompressedIn
+	if p.Connections, _ = r.world.Logins.Count(); s.links != nil {
+		links := s.links.Stats()
+		p.Peer, p.LinkBytesOut, p.LinkBytesIn = s.peer, links.CompressedOut, links.CompressedIn
 	}
 	return p
 }
@@ -123,16 +123,16 @@ func (s *Shard) AdminAddr() net.Addr { return s.admin.Addr() }
 func (s *Shard) Status() adminapi.Status {
 	endpoint := s.transport.Endpoint()
 	status := adminapi.Status{
-		Game: s.rules.Game, World: s.config.World.Name, Node: s.node,
+		Game: s.rules.Game, World: s.config.World.Name, Node: s.name,
 		Address: endpoint.Address, CertificateSHA256: endpoint.CertificateSHA256, Guests: s.admitsGuests(),
 		BrowserSHA256: append([]string{}, endpoint.BrowserSHA256...),
 		CPUSeconds:    usage.CPU().Seconds(), RSSBytes: usage.ResidentBytes(),
 		PacketsIn: s.traffic.PacketsIn.Load(), PacketsOut: s.traffic.PacketsOut.Load(),
 		Workload: s.rules.Scenario != nil, Page: s.extras.Page != nil,
 	}
-	if e := s.era.Load(); e != nil {
-		connected, waiting := e.lobby.Count()
-		status.Tick, status.Players, status.Connected = e.mesh.Tick(), connected+waiting, connected
+	if r := s.runtime(); r != nil {
+		connected, waiting := r.world.Logins.Count()
+		status.Tick, status.Players, status.Connected = r.mesh.Tick(), connected+waiting, connected
 	}
 	return status
 }

@@ -166,10 +166,8 @@ func TestUnloadableCheckpointIsKeptUntilFresh(t *testing.T) {
 		spoil := func() (was string) {
 			db := openStore(t, cfg)
 			defer func() { must(t, db.Close()) }()
-			lease, data, err := db.ClaimWorld(bounded(t), "operator", time.Minute)
-			must(t, err)
+			lease, data := takeWorld(t, db)
 			must(t, db.SaveCheckpoint(bounded(t), lease, 0, []byte("rubbish")))
-			must(t, db.ReleaseWorld(bounded(t), lease))
 			return string(data)
 		}
 		spoil()

@@ -12,30 +12,32 @@ import (
 // spareConnections is room in a full world for those who resume, or are to be told that it is full.
 const spareConnections = 1000
 
-// listen opens the players' address. It lasts through every era.
+// listen opens the players' address. It lasts through every generation of the world.
 func (s *Shard) listen() (err error) {
 	server, limits := s.config.Server, s.config.Limits
 	limits.Connections = cmp.Or(limits.Connections, server.MaxPlayers+spareConnections)
 	name := "" // players have no use for the name of a machine that runs alone
 	if s.config.Cluster.Peer != "" {
-		name = s.node
+		name = s.name
 	}
 	s.transport, err = transport.Listen(edge.ServerOptions{
 		Address: server.Listen, CertFile: server.CertFile, KeyFile: server.KeyFile, DataDir: s.config.Store.Data,
 		Sockets: server.Sockets, PlainSocket: server.PlainSocket, NextTick: s.nextTick,
 		PublicAddress: s.config.PublicAddress(), Node: name, Patience: s.config.Cluster.FailureTimeout,
 		Origins: server.Origins, AdminAddress: s.config.Admin.Listen, Limits: limits, Tick: s.rules.Period,
-		Secret: s.secret, Lobby: s.porch, Traffic: &s.traffic, Refused: s.metrics.Refused, Log: s.log,
+		Secret: s.secret, Lobby: gateway{s}, Traffic: &s.traffic, Refused: s.metrics.Refused, Log: s.log,
 	})
 	if err == nil {
 		s.metrics.WatchCertificate(s.transport.CertificateExpiry)
+		// It closes after the node has saved, since slow clients can take seconds to read what they have been sent.
+		s.onClose(s.transport.Close)
 	}
 	return err
 }
 
 func (s *Shard) nextTick(after time.Time) time.Time {
-	if e := s.era.Load(); e != nil {
-		return e.clock.NextTick(after)
+	if r := s.runtime(); r != nil {
+		return r.clock.NextTick(after)
 	}
 	return after.Add(s.rules.Period)
 }

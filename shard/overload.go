@@ -12,7 +12,7 @@ import (
 const overloadPatience = 3 * time.Second
 
 // watchLoad logs one line when overload begins to slow the game down, and one when that is over.
-func (e *era) watchLoad(ctx context.Context) {
+func (r *worldRuntime) watchLoad(ctx context.Context) {
 	ticker := time.NewTicker(overloadPatience / 6)
 	defer ticker.Stop()
 	for logged, agreed := false, time.Now(); ; {
@@ -21,24 +21,24 @@ func (e *era) watchLoad(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		switch load := e.clock.Load(); {
+		switch load := r.clock.Load(); {
 		case load.Slowed() == logged:
 			agreed = time.Now()
 		case time.Since(agreed) < overloadPatience:
 		case logged:
 			logged, agreed = false, time.Now()
-			e.shard.log.Info("the server is no longer overloaded")
+			r.shard.log.Info("the server is no longer overloaded")
 		default:
 			logged, agreed = true, time.Now()
-			e.shard.log.Warn("the server is overloaded: its ticks take too long, so snapshots are thinned, the game runs slow and logins wait; "+
+			r.shard.log.Warn("the server is overloaded: its ticks take too long, so snapshots are thinned, the game runs slow and logins wait; "+
 				"\"regions\" shows where the time goes", "game_speed", fmt.Sprintf("%.2f", load.GameSpeed))
 		}
 	}
 }
 
-// explain does not let the store take the blame for a timeout while this process is short of CPU.
-func (e *era) explain(err error) error {
-	if (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)) && e.clock.Load().Slowed() {
+// Explain does not let the store take the blame for a timeout while this process is short of CPU.
+func (r *worldRuntime) Explain(err error) error {
+	if (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)) && r.clock.Load().Slowed() {
 		return errors.New("the server is overloaded, and a request to the store timed out: add cores, or lower server.max_players")
 	}
 	return err

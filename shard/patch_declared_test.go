@@ -7,7 +7,6 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/shard/internal/store"
 )
 
 func TestDeclaredRenameKeepsTheGoldBothWays(t *testing.T) {
@@ -71,7 +70,7 @@ func TestNodeHoldsTheWorldThroughALongTrialOfCharacters(t *testing.T) {
 				time.Sleep(2 * cfg.Cluster.FailureTimeout)
 				for ctx, live := bounded(t), false; !live && !t.Failed(); time.Sleep(10 * time.Millisecond) {
 					var err error
-					if _, live, err = db.(store.Shared).ReadRoll(ctx); err != nil {
+					if _, live, err = db.ReadMembership(ctx); err != nil {
 						t.Errorf("the lease has run out, so another node would take the world: %v", err)
 					}
 				}

@@ -18,9 +18,9 @@ import (
 	"github.com/worldmesh/worldmesh/internal/launch"
 	"github.com/worldmesh/worldmesh/internal/recording"
 	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/internal/store/backend"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/shard/internal/store"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -149,7 +149,7 @@ func museumRules(t *testing.T, settings world.Settings) *world.Rules {
 func sharedSecret(t *testing.T, cfg config.Config) []byte {
 	db := openStore(t, cfg)
 	defer func() { must(t, db.Close()) }()
-	secret, err := db.(store.Shared).Secret(bounded(t), "login")
+	secret, err := db.(backend.Shared).Secret(bounded(t), "login")
 	must(t, err)
 	return secret
 }
@@ -157,8 +157,7 @@ func sharedSecret(t *testing.T, cfg config.Config) []byte {
 func describeCheckpoint(t *testing.T, cfg config.Config) string {
 	db := openStore(t, cfg)
 	defer func() { must(t, db.Close()) }()
-	lease, data, err := db.ClaimWorld(bounded(t), "reader", time.Minute)
-	must(t, errors.Join(err, db.ReleaseWorld(bounded(t), lease)))
+	_, data := takeWorld(t, db)
 	rules := museumRules(t, cfg.Settings())
 	c, notes, err := checkpoint.Decode(rules, data)
 	must(t, err)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/worldmesh/worldmesh/internal/store/backend"
 	"github.com/worldmesh/worldmesh/internal/token"
-	"github.com/worldmesh/worldmesh/shard/internal/store"
 )
 
 // A world has one login secret, whose fingerprint is in its store. Unless login.secret is set, the
@@ -31,7 +31,7 @@ func (s *Shard) loadSecret(ctx context.Context, fingerprint string) error {
 	if secret == nil {
 		secret = token.NewSecret()
 	}
-	switch shared, _ := s.store.(store.Shared); {
+	switch shared, _ := s.store.(backend.Shared); {
 	case s.config.Login.Secret != "":
 		s.secret, err = token.LoadSecret(s.config.Login.Secret, "")
 	case s.config.Cluster.Peer != "":
@@ -48,7 +48,7 @@ func (s *Shard) findSecret(ctx context.Context) (secret []byte, source string, e
 		return []byte(configured), "the setting login.secret", nil
 	}
 	var inRedis []byte
-	if shared, ok := s.store.(store.Shared); ok {
+	if shared, ok := s.store.(backend.Shared); ok {
 		if inRedis, err = shared.Secret(ctx, loginSecret); err != nil {
 			return nil, "", err
 		}
@@ -63,7 +63,7 @@ func (s *Shard) findSecret(ctx context.Context) (secret []byte, source string, e
 
 // publishSecret leaves a lone server's generated secret in Redis, for whichever node starts first.
 func (s *Shard) publishSecret(ctx context.Context) error {
-	if shared, ok := s.store.(store.Shared); ok && s.config.Login.Secret == "" && s.config.Cluster.Peer == "" {
+	if shared, ok := s.store.(backend.Shared); ok && s.config.Login.Secret == "" && s.config.Cluster.Peer == "" {
 		return shared.SetSecret(ctx, loginSecret, s.secret)
 	}
 	return nil

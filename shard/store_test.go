@@ -2,6 +2,7 @@ package shard_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -10,17 +11,28 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/redistest"
-	"github.com/worldmesh/worldmesh/shard/internal/store"
+	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/store/backend"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
-func openStore(t *testing.T, cfg config.Config) (db store.Store) {
+// takeWorld takes the lease of a world that nobody runs, and loads its checkpoint.
+func takeWorld(t *testing.T, db store.Store) (store.WorldLease, []byte) {
+	old, _, err := db.ReadMembership(bounded(t))
+	lease := store.WorldLease{Generation: old.Generation + 1, Token: "operator"}
+	must(t, errors.Join(err, db.SwapMembership(bounded(t), old, store.Membership{WorldLease: lease})))
+	data, err := db.LoadCheckpoint(bounded(t), lease)
+	must(t, err)
+	return lease, data
+}
+
+func openStore(t *testing.T, cfg config.Config) (db backend.Store) {
 	t.Helper()
 	var err error
 	if cfg.Store.Redis != "" {
-		db, err = store.OpenRedis(bounded(t), cfg.Store.Redis, cfg.Store.Prefix+":", slog.New(slog.DiscardHandler))
+		db, err = backend.OpenRedis(bounded(t), cfg.Store.Redis, cfg.Store.Prefix+":", slog.New(slog.DiscardHandler))
 	} else {
-		db, err = store.OpenFile(cfg.Store.Data)
+		db, err = backend.OpenFile(cfg.Store.Data)
 	}
 	must(t, err)
 	return db

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime/pprof"
 	"slices"
 	"strconv"
@@ -25,15 +26,19 @@ const (
 // watchdog reports game code that does not return. Go cannot interrupt it, so all that the server
 // can do is to say where it is, and not to wait for it.
 type watchdog struct {
-	*era
+	engine *mesh.Mesh
+	rpc    *ask.Desk
+	log    *slog.Logger
+	// unstopped is why the regions were still running when they were to stop, or nil.
+	unstopped error
 	// here and elsewhere describe the call that is stuck on this node or on another, or are nil.
 	here, elsewhere atomic.Pointer[error]
 	question        *ask.Question[ask.None, ask.None]
 }
 
-func newWatchdog(e *era) *watchdog {
-	w := &watchdog{era: e}
-	w.question = ask.Define(e.desk, "stuck", func(context.Context, ask.None) (ask.None, error) { return false, loadError(&w.here) })
+func newWatchdog(engine *mesh.Mesh, rpc *ask.Desk, log *slog.Logger) *watchdog {
+	w := &watchdog{engine: engine, rpc: rpc, log: log}
+	w.question = ask.Define(rpc, "stuck", func(context.Context, ask.None) (ask.None, error) { return false, loadError(&w.here) })
 	return w
 }
 
@@ -44,15 +49,15 @@ func loadError(err *atomic.Pointer[error]) error {
 	return nil
 }
 
-// stuck returns why the world stands still, if game code on any node is the cause.
-func (w *watchdog) stuck() error { return errors.Join(loadError(&w.here), loadError(&w.elsewhere)) }
+// Stuck returns why the world stands still, if game code on any node is the cause.
+func (w *watchdog) Stuck() error { return errors.Join(loadError(&w.here), loadError(&w.elsewhere)) }
 
-func (w *watchdog) run(ctx context.Context) {
+func (w *watchdog) watch(ctx context.Context) {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
 	// It counts looks and not time, so that a pause of the whole process is blamed on nobody.
 	const patience = int(stuckAfter / watchEvery)
-	seen, tick, stillFor := map[core.Running]int{}, w.mesh.Tick(), 0
+	seen, tick, stillFor := map[core.Running]int{}, w.engine.Tick(), 0
 	for {
 		select {
 		case <-ctx.Done():
@@ -61,17 +66,17 @@ func (w *watchdog) run(ctx context.Context) {
 		}
 		before, stuck := seen, false
 		seen = map[core.Running]int{}
-		for _, call := range w.mesh.Running() {
+		for _, call := range w.engine.Running() {
 			if seen[call] = before[call] + 1; seen[call] == patience {
 				w.report(call)
 			}
 			stuck = stuck || seen[call] >= patience
 		}
 		if !stuck && w.here.Swap(nil) != nil {
-			w.shard.log.Info("the game code that was stuck has returned")
+			w.log.Info("the game code that was stuck has returned")
 		}
-		if stillFor++; tick != w.mesh.Tick() {
-			tick, stillFor = w.mesh.Tick(), 0
+		if stillFor++; tick != w.engine.Tick() {
+			tick, stillFor = w.engine.Tick(), 0
 			w.elsewhere.Store(nil)
 		} else if stillFor >= patience {
 			w.askOthers(ctx)
@@ -81,7 +86,7 @@ func (w *watchdog) run(ctx context.Context) {
 
 func (w *watchdog) report(call core.Running) {
 	at := gameLine(mesh.RegionLabel, strconv.Itoa(int(call.Region)))
-	w.shard.log.Error("game code has not returned for 3 s, and the world stands still until it does",
+	w.log.Error("game code has not returned for 3 s, and the world stands still until it does",
 		"kind", call.Kind, "entity", call.Entity, "phase", call.Phase, "at", at, "tick", call.Tick)
 	w.here.Store(new(fmt.Errorf("game code does not return, in the phase %q of the %s %s, at %s", call.Phase, call.Kind, call.Entity, at)))
 }
@@ -89,41 +94,29 @@ func (w *watchdog) report(call core.Running) {
 func (w *watchdog) askOthers(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, watchEvery)
 	defer cancel()
-	answers, _ := w.question.Some(ctx, w.others(), false) // a node that is silent is not this one's to report
+	answers, _ := w.question.Some(ctx, w.rpc.Others(), false) // a node that is silent is not this one's to report
 	if i := slices.IndexFunc(answers, func(a ask.Answer[ask.None]) bool { return a.Err != nil && !errors.Is(a.Err, ask.ErrGone) }); i >= 0 {
-		w.elsewhere.Store(new(fmt.Errorf("on node %q, %w", w.desk.Name(answers[i].Node), answers[i].Err)))
+		w.elsewhere.Store(new(fmt.Errorf("on node %q, %w", w.rpc.Name(answers[i].Node), answers[i].Err)))
 	}
 }
 
-// whenStuck returns a context that ends with ctx, or once game code is stuck on any node.
-func (w *watchdog) whenStuck(ctx context.Context) context.Context {
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		for ctx.Err() == nil && w.stuck() == nil {
-			select {
-			case <-ctx.Done():
-			case <-time.After(watchEvery):
-			}
+// runRegions returns once ctx has ended and the regions have stopped, or cannot.
+func (w *watchdog) runRegions(ctx context.Context, clock *mesh.Clock) {
+	stopped := make(chan struct{})
+	go func() { w.engine.Run(ctx, clock); close(stopped) }()
+	for <-ctx.Done(); w.unstopped == nil; {
+		select {
+		case <-stopped:
+			return
+		case <-time.After(watchEvery):
+			w.unstopped = w.Stuck()
 		}
-		cancel(w.stuck())
-	}()
-	return ctx
-}
-
-// runMesh returns once ctx has ended and the regions have stopped, or cannot.
-func (w *watchdog) runMesh(ctx context.Context) {
-	running, stopped := context.WithCancel(context.Background())
-	go func() { w.mesh.Run(ctx, w.clock); stopped() }()
-	<-ctx.Done()
-	waiting := w.whenStuck(running)
-	if <-waiting.Done(); running.Err() == nil {
-		w.mesh.Abandon()
-		w.unstopped = context.Cause(waiting)
 	}
+	w.engine.Abandon()
 }
 
-// supervise runs game code for a login. If that does not return, the login fails without it.
-func (w *watchdog) supervise(hook string, avatar world.ID, call func() error) error {
+// Supervise runs game code for a login. If that does not return, the login fails without it.
+func (w *watchdog) Supervise(hook string, avatar world.ID, call func() error) error {
 	const label = "login"
 	done := make(chan error, 1)
 	go pprof.Do(context.Background(), pprof.Labels(label, avatar.String()), func(context.Context) { done <- call() })
@@ -134,5 +127,5 @@ func (w *watchdog) supervise(hook string, avatar world.ID, call func() error) er
 		case <-time.After(watchEvery):
 		}
 	}
-	return fmt.Errorf("game code does not return, in %s of the %s %s, at %s", hook, w.shard.rules.Avatar.Name, avatar, gameLine(label, avatar.String()))
+	return fmt.Errorf("game code does not return, in %s of the %s %s, at %s", hook, w.engine.Rules().Avatar.Name, avatar, gameLine(label, avatar.String()))
 }

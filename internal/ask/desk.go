@@ -27,8 +27,6 @@ type Options struct {
 	Name func(space.NodeID) string
 	// Send queues a message for another node's Receive. It does not block.
 	Send func(to space.NodeID, message []byte)
-	// Go runs the making of an answer. Nil means on a new goroutine.
-	Go func(task func())
 }
 
 // Desk is where one node asks and answers, for as long as its mesh lasts. Every node must define
@@ -71,9 +69,6 @@ type inquiry struct {
 
 // NewDesk returns a desk without topics.
 func NewDesk(options Options) *Desk {
-	if options.Go == nil {
-		options.Go = func(task func()) { go task() }
-	}
 	d := &Desk{options: options, topics: map[string]func(letter){}, pending: map[uint64]*inquiry{}}
 	d.ctx, d.cancel = context.WithCancelCause(context.Background())
 	return d
@@ -87,6 +82,11 @@ func (d *Desk) Self() space.NodeID { return d.options.Mesh.Node() }
 
 // Nodes returns the nodes that tick, the leader first.
 func (d *Desk) Nodes() []space.NodeID { return d.options.Mesh.Layout().Members() }
+
+// Others returns those nodes without this one.
+func (d *Desk) Others() []space.NodeID {
+	return slices.DeleteFunc(slices.Clone(d.Nodes()), func(node space.NodeID) bool { return node == d.Self() })
+}
 
 // Name returns what people call a node.
 func (d *Desk) Name(node space.NodeID) string { return d.options.Name(node) }
@@ -155,7 +155,7 @@ func (d *Desk) deliver(l letter) {
 	if l.Topic == "" {
 		d.settle(l)
 	} else if answer := d.topics[l.Topic]; answer != nil {
-		d.options.Go(func() { answer(l) })
+		answer(l)
 	} else {
 		d.post(l.From, letter{Serial: l.Serial, err: fmt.Errorf("it does not know the question %q: run one build on every node", l.Topic)})
 	}

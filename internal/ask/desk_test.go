@@ -60,11 +60,11 @@ func newNode(t *testing.T, id space.NodeID) *node {
 		Letter:     func(letter []byte) error { return desk.Receive(letter) },
 		Rearranged: func(layout space.Layout, _ world.Tick) { desk.Rearranged(layout) },
 	}})
-	desk = ask.NewDesk(ask.Options{
-		Mesh: n.mesh, Name: func(space.NodeID) string { return "other" }, Send: n.mesh.Mail,
-		Go: func(task func()) { n.tasks = append(n.tasks, task) },
-	})
-	n.survey = ask.DefineSurvey(desk, "look", func(ask.None, *mesh.Station) bool { return true }, ask.Each)
+	desk = ask.NewDesk(ask.Options{Mesh: n.mesh, Name: func(space.NodeID) string { return "other" }, Send: n.mesh.Mail})
+	n.survey = ask.HandleSurvey(desk, "look", func(ask.None, *mesh.Station) bool { return true },
+		func(_ ask.None, seen []bool, reply func([]bool, error)) {
+			n.tasks = append(n.tasks, func() { reply(seen, nil) })
+		})
 	return n
 }
 

@@ -23,17 +23,24 @@ type Question[Q, A any] struct {
 	topic string
 }
 
-// Define makes a topic. answer may block: its context ends when the desk closes.
-func Define[Q, A any](d *Desk, topic string, answer func(context.Context, Q) (A, error)) *Question[Q, A] {
+// Handle makes a topic. handle must not block, and must have reply called once, on any goroutine.
+func Handle[Q, A any](d *Desk, topic string, handle func(question Q, reply func(A, error))) *Question[Q, A] {
 	d.topics[topic] = func(l letter) {
-		var value A
-		question, err := unbox[Q](l)
-		if err == nil {
-			value, err = answer(d.ctx, question)
+		reply := func(value A, err error) {
+			d.post(l.From, letter{Serial: l.Serial, value: boxed[A]{Value: value}, err: err})
 		}
-		d.post(l.From, letter{Serial: l.Serial, value: boxed[A]{Value: value}, err: err})
+		if question, err := unbox[Q](l); err != nil {
+			reply(*new(A), err)
+		} else {
+			handle(question, reply)
+		}
 	}
 	return &Question[Q, A]{d, topic}
+}
+
+// Define is Handle for an answer that may block. Its context ends when the desk closes.
+func Define[Q, A any](d *Desk, topic string, answer func(context.Context, Q) (A, error)) *Question[Q, A] {
+	return Handle(d, topic, func(question Q, reply func(A, error)) { go func() { reply(answer(d.ctx, question)) }() })
 }
 
 // One asks one node.
@@ -62,20 +69,25 @@ func (q *Question[Q, A]) Some(ctx context.Context, nodes []space.NodeID, questio
 	if len(nodes) == 0 {
 		return nil, nil
 	}
-	answered := make(chan []letter, 1)
-	serial := q.desk.open(nodes, func(letters []letter) { answered <- letters })
+	answered := make(chan []Answer[A], 1)
+	defer q.Start(nodes, question, func(answers []Answer[A]) { answered <- answers })()
+	return await(ctx, q.desk, answered)
+}
+
+// Start is Some that does not wait, for at least one node. done is called at most once, and must not block.
+func (q *Question[Q, A]) Start(nodes []space.NodeID, question Q, done func([]Answer[A])) (cancel func()) {
+	serial := q.desk.open(nodes, func(letters []letter) { done(answersOf[A](letters)) })
 	for _, node := range nodes {
 		q.desk.post(node, letter{Topic: q.topic, Serial: serial, value: boxed[Q]{Value: question}})
 	}
 	q.desk.writeOffGone()
-	return await[A](ctx, q.desk, serial, answered)
+	return func() { q.desk.abandon(serial) }
 }
 
-func await[A any](ctx context.Context, d *Desk, serial uint64, answered <-chan []letter) ([]Answer[A], error) {
-	defer d.abandon(serial)
+func await[A any](ctx context.Context, d *Desk, answered <-chan []Answer[A]) ([]Answer[A], error) {
 	select {
-	case letters := <-answered:
-		return answersOf[A](letters), nil
+	case answers := <-answered:
+		return answers, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	case <-d.ctx.Done():

@@ -15,11 +15,11 @@ type Survey[Q, A any] struct {
 	topic string
 }
 
-// DefineSurvey makes such a topic. look runs on each station's goroutine, so it must not block,
+// HandleSurvey makes such a topic. look runs on each station's goroutine, so it must not block,
 // and what it returns must share no memory with the region. A node without regions has one station,
-// whose block is Vacant. sum then makes the node's answer, off the tick.
-func DefineSurvey[Q, S, A any](
-	d *Desk, topic string, look func(Q, *mesh.Station) S, sum func(context.Context, Q, []S) (A, error),
+// whose block is Vacant. sum must not block either, and must have the node's answer replied once.
+func HandleSurvey[Q, S, A any](
+	d *Desk, topic string, look func(Q, *mesh.Station) S, sum func(question Q, seen []S, reply func(A, error)),
 ) *Survey[Q, A] {
 	d.options.Mesh.OnSurvey(topic, func(message []byte, layout space.Layout, stations int) (mesh.Command, func(), error) {
 		var l letter
@@ -29,8 +29,7 @@ func DefineSurvey[Q, S, A any](
 		question, err := unbox[Q](l)
 		sights := make([]S, stations)
 		return func(s *mesh.Station) { sights[s.Place()] = look(question, s) }, func() {
-			d.options.Go(func() {
-				value, err := sum(d.ctx, question, sights)
+			sum(question, sights, func(value A, err error) {
 				d.post(l.From, letter{Serial: l.Serial, Expect: layout.Members(), value: boxed[A]{Value: value}, err: err})
 			})
 		}, err
@@ -38,17 +37,27 @@ func DefineSurvey[Q, S, A any](
 	return &Survey[Q, A]{d, topic}
 }
 
+// DefineSurvey is HandleSurvey for a sum that may block.
+func DefineSurvey[Q, S, A any](
+	d *Desk, topic string, look func(Q, *mesh.Station) S, sum func(context.Context, Q, []S) (A, error),
+) *Survey[Q, A] {
+	return HandleSurvey(d, topic, look, func(question Q, seen []S, reply func(A, error)) {
+		go func() { reply(sum(d.ctx, question, seen)) }()
+	})
+}
+
 // Each is the sum that passes on what every station saw.
 func Each[Q, S any](_ context.Context, _ Q, sights []S) ([]S, error) { return sights, nil }
 
 // Take returns an answer from each node, and fails if any does.
 func (s *Survey[Q, A]) Take(ctx context.Context, question Q) ([]Answer[A], error) {
-	answered := make(chan []letter, 1)
-	serial, err := s.start(question, func(letters []letter) { answered <- letters })
+	answered := make(chan []Answer[A], 1)
+	serial, err := s.start(question, func(letters []letter) { answered <- answersOf[A](letters) })
 	if err != nil {
 		return nil, err
 	}
-	answers, err := await[A](ctx, s.desk, serial, answered)
+	defer s.desk.abandon(serial)
+	answers, err := await(ctx, s.desk, answered)
 	return answers, firstFailure(s.desk, answers, err)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/store"
 )
 
 // A frame is its sender and receiver, its era, a count of the era's frames between the two, one of
@@ -34,7 +35,9 @@ const (
 // eraID is a lease as frames name it.
 type eraID struct{ generation, token uint64 }
 
-func idOf(lease Lease) eraID { return eraID{lease.Generation, xxhash.Sum64String(lease.Token)} }
+func idOf(lease store.WorldLease) eraID {
+	return eraID{lease.Generation, xxhash.Sum64String(lease.Token)}
+}
 
 // era is a node's links for one era. It implements mesh.Link.
 type era struct {
@@ -52,6 +55,8 @@ type era struct {
 	// mesh is nil until the era has begun here, and origin is set before it.
 	mesh   atomic.Pointer[mesh.Mesh]
 	origin uint64
+	// begun is set once the host has made the mesh. It belongs to Poll.
+	begun bool
 	// delivering is held to give the mesh a frame, so that ending the era can wait for that.
 	delivering sync.RWMutex
 	over       bool
@@ -63,7 +68,7 @@ type channel struct {
 	sent   uint64
 	buffer []byte
 	// stamp is the last that the other node has been told of.
-	stamp Stamp
+	stamp store.Stamp
 
 	in        sync.Mutex
 	received  uint64
@@ -176,7 +181,7 @@ func (n *Node) Receive(frame []byte) {
 	case kind == beatFrame:
 	case kind == stampFrame && n.options.Stamps != nil:
 		stamp := codec.NewReader(body)
-		n.options.Stamps.Expect(Stamp{stamp.U64(), stamp.U64()})
+		n.options.Stamps.Expect(store.Stamp{Writer: stamp.U64(), Micros: stamp.U64()})
 	case kind == ticketFrame:
 		e.ticket.Store(&body)
 		n.options.Wake()

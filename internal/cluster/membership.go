@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/store"
 )
 
 // Refusal is why a node cannot join as things stand. It may pass, if its cause is a process that
@@ -25,8 +26,10 @@ func (n *Node) deserted() bool {
 }
 
 // apply puts this node on the roll, or starts the world if nobody runs it.
-func (n *Node) apply(ctx context.Context, record Record, stored *roll, live bool) error {
-	if !live && (stored.Ended || len(stored.Members) == 0 && n.deserted()) {
+func (n *Node) apply(ctx context.Context, record store.Membership, stored *roll, live bool) error {
+	// Nodes may be running on without the store, and need a moment to show it. A lone server waits for no other.
+	linked := n.self.Peer != "" || slices.ContainsFunc(stored.Members, func(m Member) bool { return m.Peer != "" })
+	if !live && (stored.Ended || !linked || len(stored.Members) == 0 && n.deserted()) {
 		return n.found(ctx, record)
 	}
 	// A process of this name that has let the lease run out is taken for dead. The rest may not be.
@@ -43,12 +46,16 @@ func (n *Node) apply(ctx context.Context, record Record, stored *roll, live bool
 	return n.swap(ctx, record, stored.with(append(others, n.self)))
 }
 
+const twoProcesses = "stop that, give this world its own store.prefix, or give every process --peer"
+
 func (n *Node) unfit(stored *roll, others []Member, live bool) error {
-	if len(stored.Members) == 0 {
-		if live {
-			return refuse("another process is running this world alone: stop it or give it --peer, or give this world its own store.prefix")
-		}
+	switch {
+	case len(stored.Members) == 0 && !live:
 		return nil
+	case len(stored.Members) == 0 || stored.Members[0].Peer == "":
+		return refuse("another process is running this world alone: %s", twoProcesses)
+	case n.self.Peer == "":
+		return refuse("a cluster is running this world: %s", twoProcesses)
 	}
 	if differences := n.options.World.differences(stored.World); differences != "" {
 		return refuse("the cluster refuses this node, since %s: run the same build and settings on every node", differences)
@@ -63,7 +70,7 @@ func (n *Node) unfit(stored *roll, others []Member, live bool) error {
 
 // wait is for a member that has yet to be invited. It removes nobody, since the fault may be its
 // own, and starts the world only if neither the store nor any member shows a sign of one.
-func (n *Node) wait(ctx context.Context, record Record, live bool) error {
+func (n *Node) wait(ctx context.Context, record store.Membership, live bool) error {
 	// What was lost may be its invitation, and then the world waits for as long as it is on the roll.
 	if broken := n.era.Load().broken.Load(); broken != nil {
 		n.options.Log.Warn("the node leaves the roll, to join again", "error", *broken)
@@ -95,7 +102,7 @@ func (n *Node) wait(ctx context.Context, record Record, live bool) error {
 }
 
 // found starts an era of this node alone. The members that it hears stay on the roll, to be invited.
-func (n *Node) found(ctx context.Context, record Record) error {
+func (n *Node) found(ctx context.Context, record store.Membership) error {
 	members := []Member{n.self}
 	n.mu.Lock()
 	for i := 0; n.roll != nil && i < len(n.roll.Members); i++ {
@@ -117,14 +124,14 @@ func Found(ctx context.Context, nodes []*Node) error {
 	for _, n := range nodes {
 		members, founders = append(members, n.self), append(founders, n.self.ID)
 	}
-	return nodes[0].swap(ctx, Record{}, nodes[0].nextEra(Record{}, members, founders))
+	return nodes[0].swap(ctx, store.Membership{}, nodes[0].nextEra(store.Membership{}, members, founders))
 }
 
-func (n *Node) nextEra(old Record, members []Member, founders []space.NodeID) *roll {
+func (n *Node) nextEra(old store.Membership, members []Member, founders []space.NodeID) *roll {
 	next := &roll{
 		Format: RollFormat, Version: 1, World: n.options.World, Members: members, Founders: founders, First: n.options.FirstTick(),
 		// A counter alone would start again in an emptied store, below the leases still in use.
-		Lease: Lease{max(old.Generation+1, uint64(n.options.Now().UnixMicro())), strconv.FormatUint(n.options.Random(), 36)},
+		WorldLease: store.WorldLease{Generation: max(old.Generation+1, uint64(n.options.Now().UnixMicro())), Token: strconv.FormatUint(n.options.Random(), 36)},
 	}
 	cores := 0
 	for _, id := range founders {
@@ -137,7 +144,7 @@ func (n *Node) nextEra(old Record, members []Member, founders []space.NodeID) *r
 
 // judge removes the members that have fallen silent. If the world needs one of them, or a link has
 // failed, that takes a new era. It reports whether it has tried to change the roll.
-func (n *Node) judge(ctx context.Context, record Record, e *era) (changed bool, err error) {
+func (n *Node) judge(ctx context.Context, record store.Membership, e *era) (changed bool, err error) {
 	ticking, silent := e.ticking(), n.silent(n.options.Timeout)
 	if !slices.Contains(ticking, n.self.ID) {
 		return false, nil // it has left the layout, and the world is no longer its concern
@@ -179,12 +186,12 @@ func (n *Node) Leave(ctx context.Context, last bool) error {
 			return err
 		}
 		next := stored.with(stored.without(n.self.ID))
-		next.Ended = last && n.roll != nil && stored.Lease == n.roll.Lease
-		err = n.options.Store.SwapRoll(ctx, record, next.record())
+		next.Ended = last && n.roll != nil && stored.WorldLease == n.roll.WorldLease
+		err = n.options.Store.SwapMembership(ctx, record, next.record())
 		if err == nil && next.Ended {
-			err = n.options.Store.RenewLease(ctx, next.Lease, 0)
+			err = n.options.Store.RenewLease(ctx, next.WorldLease, 0)
 		}
-		if !errors.Is(err, ErrOutdated) {
+		if !errors.Is(err, store.ErrStale) {
 			return err
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -49,13 +50,14 @@ type Prepared struct {
 	Mesh *mesh.Mesh
 	// Origin is a hash of the checkpoint that a founder has loaded.
 	Origin uint64
-	// Start sets it going. The mesh must send nothing before.
-	Start func()
+	// Start sets it going, now or soon, and then calls open, which gives it the frames that have come.
+	// The mesh must send nothing before.
+	Start func(open func())
 }
 
 // Start is a node's way into an era. It belongs to the host.
 type Start struct {
-	Lease Lease
+	Lease store.WorldLease
 	// Mesh has Node and Link, and either a Ticket or a founder's Layout and First.
 	Mesh mesh.Options
 	// Cold is set if no other node was running the world.
@@ -75,8 +77,8 @@ type Options struct {
 	// FirstTick returns that of a new world.
 	FirstTick func() world.Tick
 
-	Store   Store
-	Stamps  Stamps
+	Store   store.Memberships
+	Stamps  store.Stamps
 	Network Network
 	Host    Host
 	Now     func() time.Time
@@ -114,9 +116,9 @@ type Node struct {
 
 	// What follows belongs to Poll. quiet is since when quietLease has been seen not to be live.
 	quiet, renewed time.Time
-	quietLease     Lease
+	quietLease     store.WorldLease
 	// stored is what lastRead decodes to.
-	lastRead Record
+	lastRead store.Membership
 	stored   *roll
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/codec"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/store"
 )
 
 // Poll does what the roll and the heartbeats call for: it joins, begins and ends eras, and removes
@@ -35,8 +36,11 @@ func (n *Node) Poll(ctx context.Context) error {
 	case stored.has(n.self.ID):
 		n.adopt(stored)
 	case n.roll != nil:
-		n.options.Log.Warn("the other nodes have removed this one, which drops what it holds and joins again")
 		n.resign()
+		if n.self.Peer == "" {
+			return nil // joining again would take the world back from whoever has it now
+		}
+		n.options.Log.Warn("the other nodes have removed this one, which drops what it holds and joins again")
 	}
 	if n.roll == nil {
 		return n.apply(ctx, record, stored, live)
@@ -52,8 +56,8 @@ func (n *Node) Poll(ctx context.Context) error {
 }
 
 // decode is rollOf, for a record that is nearly always the same as the last.
-func (n *Node) decode(record Record) *roll {
-	if n.stored == nil || record.Lease != n.lastRead.Lease || !bytes.Equal(record.Data, n.lastRead.Data) {
+func (n *Node) decode(record store.Membership) *roll {
+	if n.stored == nil || record.WorldLease != n.lastRead.WorldLease || !bytes.Equal(record.Data, n.lastRead.Data) {
 		n.lastRead, n.stored = record, rollOf(record)
 	}
 	return n.stored
@@ -63,15 +67,15 @@ func (n *Node) bounded(ctx context.Context) (context.Context, context.CancelFunc
 	return context.WithTimeout(ctx, n.options.Timeout)
 }
 
-func (n *Node) read(ctx context.Context) (Record, bool, error) {
+func (n *Node) read(ctx context.Context) (store.Membership, bool, error) {
 	ctx, cancel := n.bounded(ctx)
 	defer cancel()
-	record, live, err := n.options.Store.ReadRoll(ctx)
+	record, live, err := n.options.Store.ReadMembership(ctx)
 	now := n.options.Now()
 	if err != nil || live {
 		n.quiet = time.Time{}
-	} else if n.quiet.IsZero() || record.Lease != n.quietLease {
-		n.quiet, n.quietLease = now, record.Lease
+	} else if n.quiet.IsZero() || record.WorldLease != n.quietLease {
+		n.quiet, n.quietLease = now, record.WorldLease
 	}
 	if err == nil {
 		n.mu.Lock()
@@ -82,11 +86,11 @@ func (n *Node) read(ctx context.Context) (Record, bool, error) {
 }
 
 // swap stores a roll. Whether or not another came first, the next Poll acts on what is there.
-func (n *Node) swap(ctx context.Context, old Record, next *roll) error {
+func (n *Node) swap(ctx context.Context, old store.Membership, next *roll) error {
 	ctx, cancel := n.bounded(ctx)
 	defer cancel()
-	err := n.options.Store.SwapRoll(ctx, old, next.record())
-	if err != nil && !errors.Is(err, ErrOutdated) {
+	err := n.options.Store.SwapMembership(ctx, old, next.record())
+	if err != nil && !errors.Is(err, store.ErrStale) {
 		return err
 	}
 	n.options.Wake()
@@ -100,8 +104,8 @@ func (n *Node) renew(ctx context.Context) error {
 	}
 	ctx, cancel := n.bounded(ctx)
 	defer cancel()
-	err := n.options.Store.RenewLease(ctx, n.roll.Lease, n.options.Timeout)
-	if errors.Is(err, ErrOutdated) {
+	err := n.options.Store.RenewLease(ctx, n.roll.WorldLease, n.options.Timeout)
+	if errors.Is(err, store.ErrStale) {
 		n.options.Wake()
 		return nil
 	} else if err == nil {
@@ -116,15 +120,15 @@ func (n *Node) adopt(next *roll) {
 		return
 	}
 	old := n.era.Load()
-	fresh := old == nil || old.eraID != idOf(next.Lease)
+	fresh := old == nil || old.eraID != idOf(next.WorldLease)
 	n.mu.Lock()
 	now := n.options.Now()
 	n.roll = next
 	n.keepPeers(next.without(n.self.ID), now)
 	if fresh {
-		e := n.early[idOf(next.Lease)]
+		e := n.early[idOf(next.WorldLease)]
 		if e == nil {
-			e = &era{eraID: idOf(next.Lease), node: n, self: n.self.ID}
+			e = &era{eraID: idOf(next.WorldLease), node: n, self: n.self.ID}
 		}
 		e.founders, e.founder = next.Founders, slices.Contains(next.Founders, n.self.ID)
 		for id := range n.early {
@@ -179,7 +183,7 @@ func (n *Node) resign() {
 
 // begin has the host start an era, unless it has.
 func (n *Node) begin(ctx context.Context, e *era) (err error) {
-	if e.mesh.Load() != nil {
+	if e.begun {
 		return nil
 	}
 	defer func() {
@@ -191,7 +195,7 @@ func (n *Node) begin(ctx context.Context, e *era) (err error) {
 			n.stuck = n.options.Now()
 		}
 	}()
-	start := Start{Lease: n.roll.Lease, Mesh: mesh.Options{Node: e.self, Link: e, First: n.roll.First}, Cold: e.founder && n.roll.Cold}
+	start := Start{Lease: n.roll.WorldLease, Mesh: mesh.Options{Node: e.self, Link: e, First: n.roll.First}, Cold: e.founder && n.roll.Cold}
 	if e.founder {
 		start.Mesh.Layout, err = space.Even(n.options.Rules.Grid.Cells, n.roll.Columns, n.roll.Rows)
 		start.Mesh.Layout = balance.Spread(start.Mesh.Layout, n.Nodes(e.founders))
@@ -212,7 +216,7 @@ func (n *Node) begin(ctx context.Context, e *era) (err error) {
 			e.send(id, originFrame, codec.AppendU64(nil, e.origin))
 		}
 	}
-	prepared.Start()
-	e.open(prepared.Mesh)
+	e.begun = true
+	prepared.Start(func() { e.open(prepared.Mesh) })
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/worldmesh/worldmesh/internal/store"
 )
 
 func TestReleasedRollReads(t *testing.T) {
@@ -27,7 +29,7 @@ func TestReleasedRollReads(t *testing.T) {
 			}
 		}
 		generation, _ := strconv.ParseUint(lease["fence"], 10, 64)
-		r := rollOf(Record{Lease{generation, lease["holder"]}, []byte(lease["roll"])})
+		r := rollOf(store.Membership{WorldLease: store.WorldLease{Generation: generation, Token: lease["holder"]}, Data: []byte(lease["roll"])})
 		if len(r.Members) != 2 || r.Members[0].Name != "a" || r.Members[1].Name != "b" || r.Members[1].Peer == "" || r.Members[1].Cores == 0 ||
 			len(r.Founders) != 1 || !r.has(r.Founders[0]) || r.Version != 2 || r.Columns != 2 || r.Rows != 2 || r.First == 0 || !r.Cold {
 			t.Errorf("%s is read as %+v", path, r)

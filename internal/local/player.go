@@ -24,6 +24,8 @@ type Player struct {
 	Replica *client.Replica
 	Feed    wire.Feed
 	Session *door.Session
+	// Line is where its inputs go.
+	Line *door.Line
 	// Down and Up, if set, are the network. Each is given a datagram and the tick, and returns the
 	// ticks on which it arrives: none for loss, several for duplication.
 	Down, Up func(datagram []byte, tick world.Tick) []world.Tick
@@ -40,7 +42,6 @@ type Player struct {
 	Overtaken int
 
 	mesh *mesh.Mesh
-	line *door.Line
 	// mu guards what regions have sent.
 	mu       sync.Mutex
 	sent     [][]byte
@@ -83,7 +84,7 @@ func (p *Player) open(m *mesh.Mesh, name string) {
 			p.Left, p.LeftAt = row, tick
 		}
 	})
-	p.mesh, p.line, p.Session, p.Left, p.LeftAt = m, nil, session, nil, 0
+	p.mesh, p.Line, p.Session, p.Left, p.LeftAt = m, nil, session, nil, 0
 }
 
 // Connect replaces the player's connection, and with it the replica.
@@ -91,18 +92,24 @@ func (p *Player) Connect(name string, handlers client.Handlers) error {
 	welcome := wire.Welcome{
 		Version: wire.Version, Player: name, Avatar: p.Session.Avatar(), Tick: p.mesh.Tick(), World: wire.Describe(p.mesh.Rules()),
 	}
+	err := p.Welcome(p.mesh, &welcome, handlers)
+	p.Line = p.Session.Connect(p)
+	return err
+}
+
+// Welcome starts the player's replica afresh, for a session that a node has made.
+func (p *Player) Welcome(m *mesh.Mesh, welcome *wire.Welcome, handlers client.Handlers) error {
 	c, err := NewClient(welcome.Message(), handlers)
 	p.Replica, p.Feed = c.Replica, c.Feed
 	p.sent, p.messages, p.down, p.up, p.requests = nil, nil, nil, nil, nil
-	p.newest = map[world.ID]uint16{}
-	p.line = p.Session.Connect(p)
+	p.mesh, p.newest = m, map[world.ID]uint16{}
 	return err
 }
 
 // Disconnect drops the connection, if there is one. The avatar stays in the world.
 func (p *Player) Disconnect() {
-	if p.line != nil {
-		p.Session.Disconnect(p.line)
+	if p.Line != nil {
+		p.Session.Disconnect(p.Line)
 	}
 }
 
@@ -175,7 +182,7 @@ func (p *Player) Transmit(tick world.Tick) {
 	for ; len(p.requests) > 0; p.requests = p.requests[1:] {
 		seen, item, err := wire.ReadInputMessage(p.requests[0][1:])
 		if err == nil {
-			err = p.line.ReceiveRequest(seen, item)
+			err = p.Line.ReceiveRequest(seen, item)
 		}
 		if errors.Is(err, door.ErrQueueFull) {
 			break
@@ -187,13 +194,13 @@ func (p *Player) Transmit(tick world.Tick) {
 // Deliver gives the server a datagram at once.
 func (p *Player) Deliver(datagram []byte) {
 	if datagram[0] == wire.RelayDatagram {
-		p.count(p.line.ReceiveRelay(datagram[1:]))
+		p.count(p.Line.ReceiveRelay(datagram[1:]))
 		return
 	}
 	var inputs wire.Inputs
 	err := inputs.Read(datagram[1:])
 	if err == nil {
-		err = p.line.ReceiveInputs(&inputs)
+		err = p.Line.ReceiveInputs(&inputs)
 	}
 	p.count(err)
 }

@@ -64,6 +64,8 @@ type Hooks struct {
 	Fault   func(fault core.Fault)
 	Handoff func(record handoff.Record)
 	Tick    func(report *Report)
+	// Left gets the last row of each avatar that leaves one of this node's regions.
+	Left func(row world.Row, tick world.Tick)
 	// LongStep gets the first of each kind on this node.
 	LongStep func(step core.LongStep)
 	// Intake gets all that enters a region from outside on a tick, and the frame that its handles

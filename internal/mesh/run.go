@@ -42,6 +42,9 @@ func (m *Mesh) Abandon() {
 	}
 }
 
+// Abandoned reports that Abandon has been called.
+func (m *Mesh) Abandoned() bool { return m.abandoned.Load() }
+
 // RunTicks is Run without a clock for that many ticks, after which the world can go on.
 func (m *Mesh) RunTicks(ticks int) {
 	for until := m.Tick() + world.Tick(ticks); m.Tick() < until; {

@@ -185,6 +185,9 @@ func (s *Station) passOn(tick world.Tick) {
 	}
 	callEach(m.options.Fault, o.Faults)
 	for _, row := range o.Left {
+		if m.options.Left != nil {
+			m.options.Left(row, tick)
+		}
 		s.unseat(row.Head().ID).Session().Left(row, tick)
 	}
 	for _, id := range o.Refused {

@@ -140,7 +140,7 @@ func TestAWorldDoesNotWaitForANodeWhoseInvitationWasLost(t *testing.T) {
 		s.drain(target{victim: newcomer})
 		var watch func()
 		watch = func() {
-			if len(leader.process.node.Candidates()) > 0 {
+			if len(leader.process.node.Membership().Candidates()) > 0 {
 				leader.cables[newcomer.index].brokenUntil = s.lasts(s.timeout * 3 / 4)
 			} else {
 				s.schedule(s.lasts(s.period/8), nil, watch)
@@ -156,10 +156,10 @@ func TestAWorldDoesNotWaitForANodeWhoseInvitationWasLost(t *testing.T) {
 // pauseInAWrite stops the leader between the making of a checkpoint and its storing, until it has been removed.
 func pauseInAWrite(s *storm) {
 	s.lasts(8 * s.timeout)
-	s.forge = func(shares [][]byte) []byte {
+	s.forge = func(data []byte) []byte {
 		s.forge = nil
 		s.pause(s.leader(nil), 3*s.timeout)
-		return checkpoint.Join(shares)
+		return data
 	}
 }
 
@@ -175,18 +175,21 @@ func TestTheClustersCheckersCanFail(t *testing.T) {
 		"fence: n1 has written":     script(3, true, func(s *storm) { s.store.unfenced = true; pauseInAWrite(s) }),
 		"needless recovery":         script(3, false, func(s *storm) { s.pause(s.machines[1], 2*s.timeout) }),
 		"does not tick on every":    script(3, true, func(s *storm) { s.machines[2].process.dead = true }),
-		"no checkpoint has been":    script(3, false, func(s *storm) { s.machines[0].process.part.asked = math.MaxInt64 }),
-		"still waits for the one":   script(3, false, func(s *storm) { loseShares(s) }),
+		"no checkpoint has been":    script(3, false, func(s *storm) { s.store.tick = math.MaxInt64 }),
 		"is not back with an exact": script(3, false, func(s *storm) { strand(s) }),
 		"the recovered world has the hash": script(3, true, func(s *storm) {
-			s.forge = func(shares [][]byte) []byte { return checkpoint.Join(shares[:1]) }
+			s.forge = func(data []byte) []byte {
+				c, _, _ := checkpoint.Decode(s.rules, data)
+				c.State.Rows[0].Head().Yaw++
+				data, _ = checkpoint.Encode(s.rules, c)
+				return data
+			}
 			s.schedule(s.lasts(2*s.timeout), nil, func() { crash(s) })
 		}),
 		// A node that never polls again learns of no later era.
 		"can reach the store, and runs on": script(2, true, func(s *storm) {
 			s.drain(target{victim: s.machines[1]})
-			s.machines[0].process.poller.alarm = -1
-			s.machines[0].process.idle = false
+			s.machines[0].storeDelay = time.Hour
 			s.schedule(s.lasts(4*s.timeout), nil, func() { s.cut(s.machines, s.machines, 8*s.timeout) })
 		}),
 	} {
@@ -197,14 +200,6 @@ func TestTheClustersCheckersCanFail(t *testing.T) {
 			}
 		})
 	}
-}
-
-// loseShares has the leader believe that it has asked for a checkpoint.
-func loseShares(s *storm) {
-	s.lasts(time.Minute)
-	t := s.machines[0].process.part
-	s.schedule(s.now+s.timeout, nil, func() { t.asked, t.surveying = t.tick, true })
-	t.asked = math.MaxInt64
 }
 
 func TestASeedRepeatsAClustersRun(t *testing.T) {
@@ -236,7 +231,7 @@ func TestASweepStopsAtTheFirstSeedThatFails(t *testing.T) {
 
 // strand takes away the players' connections for good.
 func strand(s *storm) {
-	for _, p := range s.eras[0].people {
-		p.connection, p.changes = nil, math.MaxUint64
+	for _, connection := range slices.Clone(s.sockets) {
+		connection.end(time.Hour)
 	}
 }

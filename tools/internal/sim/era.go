@@ -6,9 +6,10 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -17,7 +18,7 @@ import (
 type era struct {
 	*simulation
 	fleet *fleet
-	lease cluster.Lease
+	lease store.WorldLease
 	// origin is a hash of the checkpoint. Founders that load different ones are in different eras here.
 	origin uint64
 	// parts has every node that has begun it, and order the same by time.
@@ -36,42 +37,37 @@ type era struct {
 	restored uint64
 	founders int
 
-	guests map[*player]*guest
-	// gone are the sessions of avatars that have left, until no region can ask for them.
-	gone []*departure
-	// letters has what is to happen when each is read, and written counts them.
-	letters map[uint64]func()
-	written uint64
+	logouts logouts
+	gone    []departure
 }
 
 func originOf(checkpoint []byte) uint64 { return xxhash.Sum64(checkpoint) }
 
 // found returns the era that a founder begins.
-func (f *fleet) found(start cluster.Start, data []byte, loaded *checkpoint.Checkpoint) *era {
-	origin := originOf(data)
+func (f *fleet) found(w *node.World, options *mesh.Options) *era {
 	for _, e := range f.eras {
-		if e.lease == start.Lease && e.origin == origin {
+		if e.lease == w.Lease && e.origin == w.Origin {
 			return e
 		}
 	}
+	loaded, saved := options.State, f.witness.saved[w.Origin]
 	life, first := len(f.eras), firstTick
 	e := &era{
-		fleet: f, lease: start.Lease, origin: origin, parts: map[space.NodeID]*part{}, hashes: map[world.Tick]uint64{},
-		guests: map[*player]*guest{}, letters: map[uint64]func(){},
-		shuffler: newShuffler(newRandom(f.rules.Seed, layoutStream, uint64(life)), start.Mesh.Layout),
+		fleet: f, lease: w.Lease, origin: w.Origin, parts: map[space.NodeID]*part{}, hashes: map[world.Tick]uint64{},
+		logouts:  saved.logouts.until(math.MaxUint64),
+		shuffler: newShuffler(newRandom(f.rules.Seed, layoutStream, uint64(life)), options.Layout),
 	}
-	if loaded.State != nil {
-		first = loaded.State.Tick + 1
+	if loaded != nil {
+		first = loaded.Tick + 1
 	}
 	if e.simulation = newSimulation(f.setup, f.result, e, first); f.options.Faults {
 		e.healed = math.MaxUint64
 	}
-	if loaded.State != nil {
-		e.checkers.inherit(loaded.State)
+	if loaded != nil {
+		e.checkers.inherit(loaded)
 	}
 	for n := range f.options.Players {
-		p := e.addPlayer(n, life)
-		if e.guests[p] = (&guest{}); !e.checkers.roster[p.id] {
+		if p := e.addPlayer(n, life); !f.options.stormy() {
 			p.planArrival(n)
 		}
 	}
@@ -80,7 +76,7 @@ func (f *fleet) found(start cluster.Start, data []byte, loaded *checkpoint.Check
 }
 
 // eraOf returns the era that a node has been invited to.
-func (f *fleet) eraOf(lease cluster.Lease) (found *era) {
+func (f *fleet) eraOf(lease store.WorldLease) (found *era) {
 	for _, e := range f.eras {
 		if e.lease == lease && (found == nil || e.last != nil) {
 			found = e
@@ -108,6 +104,6 @@ func (e *era) judgeFinished() {
 		e.judge(m)
 		e.last, e.lastAt, e.hashes[m.tick] = m, f.now, m.hash
 		f.latest, f.judged = m.tick, append(f.judged, m)
-		e.forgetGone()
+		e.forget(func(d departure) bool { return d.tick <= e.judged })
 	}
 }

@@ -7,12 +7,15 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/config"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 const (
 	// timeoutTicks is the failure timeout. It is short, so that a run of few ticks has many failures.
 	timeoutTicks = 16
+	// checkpointTicks is how often the world is saved.
+	checkpointTicks = 20
 	// drainTicks is about how often a node drains while the layout keeps changing.
 	drainTicks = 30
 )
@@ -53,17 +56,18 @@ type fleet struct {
 	result          *Result
 	counts          *Cluster
 	log             *slog.Logger
+	config          config.Config
 	identity        cluster.Identity
 	period, timeout time.Duration
 
 	machines []*machine
-	store    store
+	store    database
 	eras     []*era
 	storm    storm
 	trap     trap
 	witness  witness
-	// opened is what the letters that have been read call for.
-	opened []func()
+	// sockets are the connections that have not ended.
+	sockets []*socket
 
 	// judged are the moments that advance has yet to return, and latest the tick of the newest.
 	judged []*moment
@@ -71,9 +75,9 @@ type fleet struct {
 	over   bool
 	err    error
 
-	// tap sees each frame just before a process does, and forge replaces checkpoint.Join. Tests set them.
+	// tap sees each frame just before a process does, and forge each checkpoint before the store does. Tests set them.
 	tap   func(to *process, frame []byte)
-	forge func(shares [][]byte) []byte
+	forge func(checkpoint []byte) []byte
 }
 
 func newFleet(s *setup, result *Result) *fleet {
@@ -83,6 +87,8 @@ func newFleet(s *setup, result *Result) *fleet {
 		period: s.rules.Period, timeout: timeoutTicks * s.rules.Period,
 	}
 	f.random, f.log = newRandom(s.rules.Seed, clusterStream, 0), f.newLog()
+	f.tasks, f.store.players, f.store.accounts = map[*task]bool{}, map[string]*storedPlayer{}, map[string][]byte{}
+	f.config.World.Regions, f.config.Store.CheckpointEvery = s.options.Regions.String(), checkpointTicks*f.period
 	f.storm.fleet, f.trap.fleet, f.witness = f, f, newWitness(f)
 	for i := range s.options.Nodes {
 		f.machines = append(f.machines, &machine{index: i, name: fmt.Sprint("n", i+1), skew: f.upTo(4 * f.timeout)})
@@ -92,10 +98,13 @@ func newFleet(s *setup, result *Result) *fleet {
 		for _, to := range f.machines {
 			m.cables = append(m.cables, &cable{fleet: f, from: m, to: to})
 		}
-		nodes = append(nodes, f.start(m, f.period).node)
+		nodes = append(nodes, f.start(m, f.period).node.Membership())
 	}
-	f.spawn(f.machines[0].process, 0, func(ctx context.Context) { f.fail(cluster.Found(ctx, nodes)) })
+	f.spawn(context.Background(), f.machines[0].process, 0, func(ctx context.Context) { f.fail(cluster.Found(ctx, nodes)) })
 	f.schedule(0, nil, f.supervise)
+	if s.options.stormy() {
+		f.addClients()
+	}
 	if s.options.rig != nil {
 		s.options.rig(f)
 	}
@@ -106,7 +115,7 @@ func (f *fleet) newLog() *slog.Logger {
 	if f.options.Trace == nil {
 		return slog.New(slog.DiscardHandler)
 	}
-	return slog.New(slog.NewTextHandler(f.options.Trace, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+	return slog.New(slog.NewTextHandler(f.options.Trace, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 		if a.Key == slog.TimeKey {
 			a.Value = slog.StringValue(fmt.Sprintf("%.3fs", f.now.Seconds()))
 		}
@@ -116,7 +125,7 @@ func (f *fleet) newLog() *slog.Logger {
 
 // advance runs until one more tick has been judged, in any era. It returns nil once the run is over.
 func (f *fleet) advance(ctx context.Context) (*moment, error) {
-	for f.ctx = ctx; len(f.judged) == 0; f.actOnLetters() {
+	for f.ctx = ctx; len(f.judged) == 0; {
 		if ctx.Err() != nil {
 			return nil, interrupted(ctx, f.result)
 		} else if f.over || f.err != nil || !f.options.stormy() && f.latest == f.lastTick() {
@@ -152,13 +161,13 @@ func (f *fleet) supervise() {
 		return
 	}
 	f.witness.expectProgress()
-	if m := pick(&f.timeline, f.machines); f.options.Rebalance && !f.takesPlayers(m) && f.oneIn(drainTicks/2) {
-		m.process.draining = m.process.draining || m.process.part != nil && m.process.part.inside()
+	if m := pick(&f.timeline, f.machines); f.options.Rebalance && !f.takesPlayers(m) && f.oneIn(drainTicks/2) && m.process.node.World() != nil {
+		m.process.node.Stop()
 	}
 }
 
 // takesPlayers reports whether clients connect to a machine. A drain makes them reconnect, which
 // would change the hash, so without faults half of the machines have players and the rest drain.
 func (f *fleet) takesPlayers(m *machine) bool {
-	return f.options.Faults || !f.options.Rebalance || 2*m.index+1 >= len(f.machines)
+	return !f.options.Rebalance || 2*m.index+1 >= len(f.machines)
 }

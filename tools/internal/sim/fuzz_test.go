@@ -11,6 +11,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cluster"
 	"github.com/worldmesh/worldmesh/internal/mesh"
 	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -24,7 +25,7 @@ const (
 type capture struct {
 	*setup
 	frames, tickets [][]byte
-	record          cluster.Record
+	record          store.Membership
 	layout          space.Layout
 }
 
@@ -65,10 +66,10 @@ func (c *capture) sample() (frames [][]byte) {
 func (c *capture) newMesh(options mesh.Options) *mesh.Mesh {
 	var desk *ask.Desk
 	options.CommandQueue = 4
-	options.Letter = func(letter []byte) error { return desk.Receive(letter[min(len(letter), 1):]) }
+	options.Letter = func(letter []byte) error { return desk.Receive(letter) }
 	m := mesh.New(c.program, options)
-	desk = ask.NewDesk(ask.Options{Mesh: m, Name: func(space.NodeID) string { return "" }, Send: m.Mail, Go: func(task func()) { task() }})
-	ask.DefineSurvey(desk, "checkpoint", func(ask.None, *mesh.Station) bool { return true }, ask.Each)
+	desk = ask.NewDesk(ask.Options{Mesh: m, Name: func(space.NodeID) string { return "" }, Send: m.Mail})
+	ask.HandleSurvey(desk, "checkpoint.part", func(ask.None, *mesh.Station) bool { return true }, func(_ ask.None, _ []bool, reply func(bool, error)) { reply(true, nil) })
 	return m
 }
 
@@ -112,17 +113,19 @@ func FuzzTicket(f *testing.F) {
 // hermit is the store, the network and the host of a node that is told nothing but frames.
 type hermit struct{ *capture }
 
-func (h hermit) ReadRoll(context.Context) (cluster.Record, bool, error)       { return h.record, true, nil }
-func (hermit) SwapRoll(context.Context, cluster.Record, cluster.Record) error { return nil }
-func (hermit) RenewLease(context.Context, cluster.Lease, time.Duration) error { return nil }
-func (hermit) Open(uint64, string)                                            {}
-func (hermit) Send(uint64, []byte)                                            {}
-func (hermit) Drop(uint64)                                                    {}
-func (hermit) Failure(uint64) error                                           { return nil }
-func (hermit) End(bool)                                                       {}
+func (h hermit) ReadMembership(context.Context) (store.Membership, bool, error) {
+	return h.record, true, nil
+}
+func (hermit) SwapMembership(context.Context, store.Membership, store.Membership) error { return nil }
+func (hermit) RenewLease(context.Context, store.WorldLease, time.Duration) error        { return nil }
+func (hermit) Open(uint64, string)                                                      {}
+func (hermit) Send(uint64, []byte)                                                      {}
+func (hermit) Drop(uint64)                                                              {}
+func (hermit) Failure(uint64) error                                                     { return nil }
+func (hermit) End(bool)                                                                 {}
 
 func (h hermit) Begin(_ context.Context, start cluster.Start) (cluster.Prepared, error) {
-	return cluster.Prepared{Mesh: h.newMesh(start.Mesh), Origin: originOf(nil), Start: func() {}}, nil
+	return cluster.Prepared{Mesh: h.newMesh(start.Mesh), Origin: originOf(nil), Start: func(open func()) { open() }}, nil
 }
 
 func FuzzNodeReceive(f *testing.F) {

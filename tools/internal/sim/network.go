@@ -46,7 +46,7 @@ func (p *process) Send(id uint64, frame []byte) {
 	}
 	c.sent++
 	next := packet{frame: bytes.Clone(frame), serial: c.sent, to: id, arrives: f.now + f.upTo(longest)}
-	if p.part != nil {
+	if p.part != nil && p.part.current() {
 		next.tick = uint64(p.part.tick)
 	}
 	c.queue = append(c.queue, next)
@@ -105,10 +105,10 @@ func (c *cable) deliver() {
 	if tap := c.fleet.tap; tap != nil {
 		tap(p, next.frame)
 	}
-	fenced := p.node.Fenced()
-	p.node.Receive(next.frame)
+	fenced := p.node.Membership().Fenced()
+	p.node.Membership().Receive(next.frame)
 	c.fleet.counts.Frames++
-	c.fleet.counts.FencedFrames += int(p.node.Fenced() - fenced)
+	c.fleet.counts.FencedFrames += int(p.node.Membership().Fenced() - fenced)
 	if p.part != nil {
 		p.part.wake(0)
 	}

@@ -1,30 +1,34 @@
 package sim
 
 import (
+	"context"
 	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/cluster"
 	"github.com/worldmesh/worldmesh/internal/exchange"
 	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // One half of a tick in stallEvery is followed by a stall of its station, so that nodes drift apart.
 const stallEvery = 60
 
-// part is one process's mesh in one era. It steps the stations on the simulated clock.
+// part is one process's mesh in one era. It implements node.Runtime, and steps the stations on the simulated clock.
 type part struct {
 	*process
-	era  *era
-	mesh *mesh.Mesh
-	desk *ask.Desk
-	// loaded is the checkpoint that a founder starts from, and nil on a node that joins.
-	loaded *checkpoint.Checkpoint
-	duties
+	era   *era
+	mesh  *mesh.Mesh
+	desk  *ask.Desk
+	world *node.World
+	// founder is set unless the node has joined a running world.
+	founder bool
+	// reassigning counts the requests for a layout that wait their turn.
+	reassigning int
+	// last, unless it is zero, is the tick on which the stations stop.
+	last world.Tick
 
 	// tick is the last that all its stations have finished, and begun the last that any has begun.
 	tick, begun world.Tick
@@ -41,64 +45,65 @@ type part struct {
 
 const never = time.Duration(1<<63 - 1)
 
-func newPart(p *process, start cluster.Start, data []byte) (*part, error) {
-	f, options := p.fleet, start.Mesh
-	t := &part{process: p, alarm: never}
-	if options.Ticket != nil {
-		t.era = f.eraOf(start.Lease)
-	} else {
-		t.loaded = &checkpoint.Checkpoint{}
-		if data != nil {
-			var err error
-			if t.loaded, _, err = checkpoint.Decode(f.rules, data); err != nil {
-				return nil, err
-			}
-		}
-		t.era, options.State = f.found(start, data, t.loaded), t.loaded.State
+// NewRuntime implements node.Host.
+func (p *process) NewRuntime(w *node.World, options mesh.Options) node.Runtime {
+	f := p.fleet
+	t := &part{process: p, world: w, founder: options.Ticket == nil, alarm: never}
+	if t.era = f.eraOf(w.Lease); t.founder {
+		t.era = f.found(w, &options)
 	}
-	options.CommandQueue, options.Serialise, options.Hooks = f.commandQueue(1), f.options.Serialise, t.era.hooks()
-	options.Intake, options.Letter = t.era.noteIntake, t.read
-	options.Rearranged = func(layout space.Layout, _ world.Tick) { t.desk.Rearranged(layout) }
+	if !f.options.stormy() {
+		t.last = f.lastTick()
+	}
+	options.CommandQueue, options.Serialise = f.commandQueue(1), f.options.Serialise
+	options.Hooks = t.era.addHooks(options.Hooks)
+	options.Intake, options.Left = t.era.noteIntake, t.era.noteLeft
 	options.Tamper = func(batch *exchange.Batch) {
 		if f.trap.sending(t, batch); f.options.tamper != nil {
 			f.options.tamper(batch)
 		}
 	}
 	t.mesh = mesh.New(f.program, options)
-	t.desk = ask.NewDesk(ask.Options{
-		Mesh: t.mesh, Name: p.node.Name,
-		Send: func(to space.NodeID, message []byte) { t.mesh.Mail(to, append([]byte{deskLetter}, message...)) },
-		Go:   func(task func()) { t.soon(f.upTo(2*f.period), task) },
-	})
-	t.defineCheckpoints()
+	t.desk = ask.NewDesk(ask.Options{Mesh: t.mesh, Name: p.node.Membership().Name, Send: t.mesh.Mail})
 	t.tick, t.begun = t.mesh.Tick(), t.mesh.Tick()
-	return t, nil
+	return t
 }
 
-func (t *part) start() {
+func (t *part) Engine() *mesh.Mesh                                      { return t.mesh }
+func (t *part) RPC() *ask.Desk                                          { return t.desk }
+func (t *part) Stuck() error                                            { return nil }
+func (t *part) Explain(err error) error                                 { return err }
+func (t *part) Supervise(_ string, _ world.ID, call func() error) error { return call() }
+func (t *part) Finish(context.Context)                                  {}
+
+func (t *part) Run(last *checkpoint.Checkpoint) {
 	f := t.fleet
 	t.part, t.era.parts[t.mesh.Node()], t.era.order = t, t, append(t.era.order, t)
-	t.log.Info("the node begins an era", "generation", t.era.lease.Generation, "step", stepOf(t.tick), "founder", t.loaded != nil)
+	t.log.Info("the node begins an era", "generation", t.era.lease.Generation, "step", stepOf(t.tick), "founder", t.founder)
 	t.wake(0)
-	if t.loaded == nil {
+	if !t.founder {
 		f.counts.Joins++
 		f.trap.reached(duringJoin, t.machine, nil)
 		return
 	}
-	f.witness.recovered(t)
-	t.era.keepPlayers(t)
+	f.witness.recovered(t, last)
 	f.trap.reached(duringRecovery, t.machine, nil)
 }
 
+func (t *part) Stop(ctx context.Context) error {
+	t.last = t.begun
+	return t.await(ctx, func() bool { return t.tick == t.last || !t.current() })
+}
+
 // current reports that the process is alive and has not ended this era.
-func (t *part) current() bool { return !t.dead && t.part == t }
+func (t *part) current() bool { return !t.dead && t.part == t && !t.mesh.Abandoned() }
 
 // inside reports that the node is in the layout that it has in force.
 func (t *part) inside() bool { return t.mesh.Layout().Has(t.mesh.Node()) }
 
 // soon runs something on the node, unless the era has ended there by then.
 func (t *part) soon(delay time.Duration, run func()) {
-	t.after(delay, func() {
+	t.After(delay, func() {
 		if t.current() {
 			run()
 		}
@@ -132,7 +137,7 @@ func (t *part) step() {
 	t.ready = t.ready[:0]
 	for _, s := range stations {
 		switch {
-		case !s.Ready() || !f.options.stormy() && s.Tick() == f.lastTick():
+		case !s.Ready() || s.Tick() == t.last:
 		case s == t.stalled && f.now < t.stalledUntil:
 			t.wake(t.stalledUntil - f.now)
 		case !s.Begun() && s.Tick() == t.begun && f.now < t.due:
@@ -173,7 +178,9 @@ func (t *part) begin(s *mesh.Station) error {
 
 func (t *part) finish(s *mesh.Station) error {
 	s.Finish()
-	t.tick = t.mesh.Tick()
+	if t.tick = t.mesh.Tick(); s.Place() == 0 {
+		t.world.Ticked(mesh.Load{SnapshotShare: 1, GameSpeed: 1})
+	}
 	t.fleet.trap.published(t, s)
 	t.era.moment(s.Tick()).layout = t.mesh.Layout()
 	if err := t.era.finished(t.mesh, s); err != nil {
@@ -183,7 +190,7 @@ func (t *part) finish(s *mesh.Station) error {
 		t.era.gatherInputs(t, s) // the seats may be about to leave in a parcel
 	}
 	t.era.judgeFinished()
-	return nil
+	return t.shuffle()
 }
 
 // rearrange takes the steps towards a new layout that it can.

@@ -22,8 +22,6 @@ const (
 	// between shortestStay and longestStay ticks, and are away for up to longestAbsence.
 	restlessEvery                             = 5
 	shortestStay, longestStay, longestAbsence = 10, 170, 40
-	// While nodes fail, more of them do, and sooner, so that logins meet faults.
-	stormyRestlessEvery, stormyHaste = 2, 3
 )
 
 // lobby is the way into a world. On several nodes its steps take time, unless the links are settled.
@@ -54,20 +52,20 @@ type player struct {
 	connection *connection
 	// played is the last tick that they have acted on, and changes the tick of their next whim.
 	played, changes world.Tick
-	// evicted is set if they must connect to another node.
-	evicted bool
+	// On several nodes home has their session, and while nodes fail socket is their connection.
+	home   *part
+	socket *socket
 	// join is their last, which they try again if the game refuses it.
 	join core.Join
 }
 
+func playerName(n int) string { return fmt.Sprint("sim-", n) }
+
 // addPlayer makes the nth player, who is not logged in. Each life of a world has other whims.
 func (s *simulation) addPlayer(n, life int) *player {
-	name, every := fmt.Sprint("sim-", n), restlessEvery
-	if s.options.stormy() {
-		every = stormyRestlessEvery
-	}
+	name := playerName(n)
 	p := &player{
-		sim: s, name: name, id: ident.OfPlayer(name), restless: n%every == every-1,
+		sim: s, name: name, id: ident.OfPlayer(name), restless: n%restlessEvery == restlessEvery-1,
 		random: newRandom(s.rules.Seed, playerStream, uint64(life)<<32|uint64(n)),
 	}
 	s.people, s.players[p.id] = append(s.people, p), p
@@ -110,11 +108,7 @@ func (p *player) use(c *connection) {
 	if hook := p.sim.options.connected; hook != nil {
 		hook(p.session)
 	}
-	stay := shortestStay + p.random.IntN(longestStay-shortestStay)
-	if p.sim.options.stormy() {
-		stay /= stormyHaste
-	}
-	p.changes = p.played + world.Tick(stay)
+	p.changes = p.played + world.Tick(shortestStay+p.random.IntN(longestStay-shortestStay))
 }
 
 // play is called when the region that owns the avatar has finished a tick, and before it begins
@@ -123,6 +117,9 @@ func (p *player) use(c *connection) {
 func (p *player) play(m *moment, owner *mesh.Mesh) error {
 	if p.session == nil || p.played >= m.tick {
 		return nil // the avatar should not be here, which the checkers report
+	}
+	if p.played == 0 { // a real login ends on whichever tick it does
+		p.played = m.tick - 1
 	}
 	if !p.sim.lobby.reach(p, owner) {
 		p.played = m.tick
@@ -146,17 +143,14 @@ func (p *player) play(m *moment, owner *mesh.Mesh) error {
 			p.session.Overtaken = 0
 		}
 	}
-	switch p.played = m.tick; {
-	case p.evicted:
-		return p.reconnect()
-	case p.played >= p.changes && (p.connection == nil || p.restless && !p.sim.settled):
+	if p.played = m.tick; !p.sim.options.stormy() && p.played >= p.changes && (p.connection == nil || p.restless) {
 		return p.change()
 	}
 	return nil
 }
 
 func (p *player) reconnect() error {
-	p.connection, p.evicted = nil, false
+	p.connection = nil
 	return p.sim.lobby.resume(p, func() error {
 		c := newConnection(p, p.played)
 		if err := p.session.Connect(p.name, c.handlers()); err != nil {
@@ -189,7 +183,7 @@ func (p *player) change() error {
 // throwOut follows a fault for which a region has taken the avatar out on a tick, or not let it in.
 func (p *player) throwOut(tick world.Tick) {
 	s, m := p.sim, p.sim.moment(tick)
-	if m.left, p.changes = append(m.left, p.id), math.MaxUint64; !slices.Contains(s.leaving, p) {
+	if m.left, p.changes = append(m.left, p.id), math.MaxUint64; !s.options.stormy() && !slices.Contains(s.leaving, p) {
 		s.leaving = append(s.leaving, p)
 	}
 }
@@ -202,7 +196,7 @@ func (p *player) planReturn() bool {
 		return false
 	}
 	s.lobby.left(p, leftAt)
-	p.session, p.connection, p.evicted = nil, nil, false
+	p.session, p.connection = nil, nil
 	join := p.join
 	if row != nil {
 		s.result.Logouts++

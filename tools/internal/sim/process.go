@@ -3,9 +3,13 @@ package sim
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/node"
+	"github.com/worldmesh/worldmesh/internal/node/login"
+	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -20,97 +24,99 @@ type machine struct {
 	// skew is how far its calendar is off.
 	skew                             time.Duration
 	storeDownUntil, answersLostUntil time.Duration
+	// storeDelay is added to each request to the store. Tests set it.
+	storeDelay time.Duration
 }
 
-// process drives a cluster.Node as a server does. It is the node's Host, Network and Store.
+// process runs the server's own node. It is that node's event loop, host and network.
 type process struct {
 	fleet   *fleet
 	machine *machine
-	node    *cluster.Node
+	node    *node.Node
 	log     *slog.Logger
 	links   map[uint64]*cable
 	// sent counts the frames.
 	sent int
-	// part is nil between eras.
+	// posted are the loop's events, which keep their order through a pause.
+	posted []func()
+	// part is the newest world that has run here.
 	part *part
-
-	poller *task
-	// poked asks for another poll at once, and idle is set between two.
-	poked, idle bool
 
 	dead        bool
 	pausedUntil time.Duration
-	// draining asks it to leave without loss, and drained is set once nothing holds it any more.
-	draining, drained bool
 }
 
 // start runs a new process on a machine, after a delay.
 func (f *fleet) start(m *machine, delay time.Duration) *process {
 	p := &process{fleet: f, machine: m, log: f.log.With("on", m.name), links: map[uint64]*cable{}}
-	calendar := time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC).Add(m.skew)
-	p.node = cluster.New(cluster.Options{
-		Self: cluster.Member{Name: m.name, Peer: m.name, Cores: 1 + m.index%2}, Rules: f.rules, World: f.identity, Timeout: f.timeout,
-		Shape:     func(int, int) (int, int) { return f.options.Regions.Columns, f.options.Regions.Rows },
-		FirstTick: func() world.Tick { return firstTick },
-		Store:     p, Network: p, Host: p, Random: f.random.Uint64, Wake: p.poke, Log: p.log,
-		Now: func() time.Time { return calendar.Add(f.now) },
+	self := cluster.Member{Name: m.name, Cores: 1 + m.index%2}
+	if len(f.machines) > 1 {
+		self.Peer = m.name
+	}
+	p.node = node.New(node.Options{
+		Config: f.config, Loop: p, Host: p, Store: &storeClient{process: p}, Metrics: noMetrics{}, Log: p.log,
+		Membership: cluster.Options{
+			Self: self, Rules: f.rules, World: f.identity, Timeout: f.timeout, Network: p,
+			Shape:     func(int, int) (int, int) { return f.options.Regions.Columns, f.options.Regions.Rows },
+			FirstTick: func() world.Tick { return firstTick },
+		},
+		Login: login.Settings{
+			Node: m.name, Guests: true, MaxPlayers: maxPlayers, Grace: graceTicks * f.period, TTL: 4 * graceTicks * f.period, DelegateAfter: f.timeout,
+		},
 	})
 	m.process = p
-	p.after(delay+f.upTo(p.node.Interval()), p.beat)
-	p.poller = f.spawn(p, delay+f.upTo(p.node.Interval()), p.poll)
+	p.After(delay+f.upTo(p.node.Membership().Interval()), p.node.Start)
 	return p
 }
 
 func (p *process) running() bool { return !p.dead && p.pausedUntil <= p.fleet.now }
 
-func (p *process) after(delay time.Duration, run func()) { p.fleet.schedule(p.fleet.now+delay, p, run) }
+var calendar = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-func (p *process) beat() {
-	p.node.Beat()
-	switch {
-	case p.part != nil:
-		p.part.doDuties()
-	case p.draining && !p.node.Needed():
-		p.drained = true
-	}
-	p.after(p.node.Interval(), p.beat)
+// Now implements loop.Driver, as do the next four.
+func (p *process) Now() time.Time { return calendar.Add(p.machine.skew + p.fleet.now) }
+func (p *process) Random() uint64 { return p.fleet.random.Uint64() }
+
+func (p *process) After(delay time.Duration, event func()) {
+	p.fleet.schedule(p.fleet.now+delay, p, event)
 }
 
-func (p *process) poll(ctx context.Context) {
-	for obstacle := ""; !p.drained; {
-		p.poked = false
-		if err := p.node.Poll(ctx); err != nil && err.Error() != obstacle && !p.dead {
-			obstacle = err.Error()
-			p.log.Info("a poll has failed", "error", err)
-		}
-		wait := p.node.Interval()
-		if p.poked {
-			wait = 0
-		}
-		p.idle = true
-		if !p.poller.sleep(wait) {
-			return
-		}
-		p.idle = false
-	}
-	_ = p.node.Leave(ctx, false) // otherwise the others remove it
-	if !p.dead {
-		p.log.Info("the node has drained")
-		p.fleet.counts.Drains++
-		p.exit(p.fleet.upTo(p.fleet.timeout/2), func(c *cable) int {
-			if c.heldUntil() > p.fleet.now+p.fleet.timeout/2 {
-				return 0
-			}
-			return len(c.queue)
-		})
-	}
+func (p *process) Post(event func()) {
+	p.posted = append(p.posted, event)
+	p.After(0, func() {
+		next := p.posted[0]
+		p.posted = p.posted[1:]
+		next()
+	})
 }
 
-func (p *process) poke() {
-	if p.idle && !p.poked {
-		p.poller.resumeIn(p.fleet.upTo(p.fleet.period / 16))
+// Go mostly starts work at once, and now and then a tick or so later, as on a busy machine.
+func (p *process) Go(ctx context.Context, _ time.Duration, work func(context.Context) error, done func(error)) {
+	f, longest := p.fleet, p.fleet.period/16
+	if f.oneIn(16) {
+		longest = f.period
 	}
-	p.poked = true
+	f.spawn(ctx, p, f.upTo(longest), func(ctx context.Context) {
+		err := work(ctx)
+		p.Post(func() { done(err) })
+	})
+}
+
+// Endpoint implements node.Host, as do the next three. Simulated clients know every machine.
+func (p *process) Endpoint() wire.Endpoint   { return wire.Endpoint{} }
+func (p *process) Advertise([]wire.Endpoint) {}
+func (p *process) Joined()                   {}
+
+func (p *process) Stopped(err error) {
+	f := p.fleet
+	p.log.Info("the node has stopped", "error", err)
+	f.witness.stopped(p, err)
+	p.exit(f.upTo(f.timeout/2), func(c *cable) int {
+		if c.heldUntil() > f.now+f.timeout/2 {
+			return 0
+		}
+		return len(c.queue)
+	})
 }
 
 // exit ends the process, and starts the next after a while. arriving says how many of the frames
@@ -121,35 +127,18 @@ func (p *process) exit(down time.Duration, arriving func(*cable) int) {
 		c.queue, f.machines[i].cables[p.machine.index].queue = c.queue[:arriving(c)], nil
 	}
 	p.dead, p.pausedUntil = true, 0
+	for _, s := range slices.Clone(f.sockets) {
+		if s.process == p {
+			s.end(f.upTo(f.timeout))
+		}
+	}
 	f.storm.lasts(down)
 	f.schedule(f.now+down, nil, func() { f.start(p.machine, 0).log.Info("the node starts") })
 }
 
-// Begin implements cluster.Host.
-func (p *process) Begin(ctx context.Context, start cluster.Start) (cluster.Prepared, error) {
-	f := p.fleet
-	var data []byte
-	if start.Mesh.Ticket == nil {
-		var err error
-		if data, err = p.loadCheckpoint(ctx, start.Lease); err != nil {
-			return cluster.Prepared{}, err
-		}
-	} else if !taskOf(ctx).sleep(f.upTo(f.period)) {
-		return cluster.Prepared{}, context.Canceled
-	}
-	t, err := newPart(p, start, data)
-	if err != nil {
-		f.abort(f.latest, "recovery", "%s cannot load the checkpoint: %v", p.machine.name, err)
-		return cluster.Prepared{}, err
-	}
-	return cluster.Prepared{Mesh: t.mesh, Origin: t.era.origin, Start: t.start}, nil
-}
+type noMetrics struct{}
 
-// End implements cluster.Host.
-func (p *process) End(bool) {
-	if t := p.part; t != nil {
-		p.part = nil
-		t.mesh.Abandon()
-		t.desk.Close()
-	}
-}
+func (noMetrics) Store(string, time.Duration, error) {}
+func (noMetrics) Refused(string)                     {}
+func (noMetrics) Dropped(string)                     {}
+func (noMetrics) Recovered()                         {}

@@ -33,8 +33,15 @@ type shuffler struct {
 }
 
 func newShuffler(random *rand.Rand, layout space.Layout) *shuffler {
-	n := len(layout.Blocks)
-	return &shuffler{random: random, most: n + spareRegions, nextID: space.RegionID(n)}
+	h := &shuffler{random: random, most: len(layout.Blocks) + spareRegions}
+	h.reserveIDs(layout)
+	return h
+}
+
+func (h *shuffler) reserveIDs(layout space.Layout) {
+	for _, block := range layout.Blocks {
+		h.nextID = max(h.nextID, block.ID+1)
+	}
 }
 
 // ready reports whether a layout is due after a tick.
@@ -56,9 +63,7 @@ func (h *shuffler) next(old space.Layout, m *moment, grid *space.Grid) space.Lay
 
 // propose asks the leader's mesh for a layout, which is pending until it has landed.
 func (h *shuffler) propose(s *simulation, leader *mesh.Mesh, layout space.Layout) error {
-	for _, block := range layout.Blocks {
-		h.nextID = max(h.nextID, block.ID+1)
-	}
+	h.reserveIDs(layout)
 	h.pending = true
 	return leader.Propose(layout, func(_ world.Tick, err error) {
 		if err != nil {

@@ -59,6 +59,8 @@ type Options struct {
 	// Trace, if set, gets a line for each fault of a cluster and for all that its nodes log.
 	Trace io.Writer
 
+	// lone runs one node as a cluster of one, whose process and store fail.
+	lone bool
 	// tamper, connected and rig let tests plant faults in batches, in clients' links and in a cluster.
 	tamper    func(batch *exchange.Batch)
 	connected func(p *local.Player)
@@ -68,7 +70,7 @@ type Options struct {
 }
 
 // stormy reports whether nodes fail.
-func (o *Options) stormy() bool { return o.Faults && o.Nodes > 1 }
+func (o *Options) stormy() bool { return o.Faults && (o.Nodes > 1 || o.lone) }
 
 // These only keep a slip of the finger from exhausting the machine's memory.
 const maxPlayers, maxMonsters, maxNodes = 100_000, 1_000_000, 256
@@ -167,7 +169,7 @@ func Run(ctx context.Context, game Game, options Options) (*Result, error) {
 		rival, result.Comparison = newSolo(other, newResult()), &Comparison{Regions: options.Compare.String()}
 	}
 	var advance func(context.Context) (*moment, error)
-	if options.Nodes > 1 {
+	if options.Nodes > 1 || options.lone {
 		f := newFleet(s, result)
 		defer f.close()
 		advance = f.advance
@@ -191,7 +193,25 @@ func Run(ctx context.Context, game Game, options Options) (*Result, error) {
 	if rival != nil {
 		s.concludeComparison(result, rival)
 	}
+	if options.Faults && !options.stormy() {
+		return result, runLoneNode(ctx, game, options, result)
+	}
 	return result, nil
+}
+
+// runLoneNode adds to a result what a second run finds, in which the one node crashes and restarts.
+// The first cannot have that, since its hash must not depend on how long a login takes.
+func runLoneNode(ctx context.Context, game Game, options Options, result *Result) error {
+	options.lone, options.Nodes, options.Compare, options.Progress = true, 1, Shape{}, nil
+	lone, err := Run(ctx, game, options)
+	if err == nil {
+		result.Cluster = lone.Cluster
+		result.add(lone.Violations)
+		for _, problem := range lone.Problems {
+			result.add(0, "with crashes, "+problem)
+		}
+	}
+	return err
 }
 
 func interrupted(ctx context.Context, result *Result) error {

@@ -22,9 +22,6 @@ type simulation struct {
 	lobby  lobby
 	// healed is the first tick on which clients' datagrams are left alone.
 	healed world.Tick
-	// settled is set once players are to come in and stay.
-	settled bool
-
 	// people are the players in their order.
 	people  []*player
 	players map[world.ID]*player
@@ -88,34 +85,33 @@ func newSimulation(setup *setup, result *Result, lobby lobby, first world.Tick) 
 	}
 }
 
-func (s *simulation) hooks() mesh.Hooks {
-	return mesh.Hooks{
-		Call: func(call core.Call) { s.calls[call.Reply.Sent] = append(s.calls[call.Reply.Sent], call) },
-		Handoff: func(record handoff.Record) {
-			if record.Tick > s.judged { // a node that has left may be later than that: see moment.untraced
-				m := s.moment(record.Tick)
-				m.handoffs = append(m.handoffs, record)
-			}
-		},
-		Fault: func(f core.Fault) {
-			if s.options.faulted != nil {
-				s.options.faulted(f)
-			} else {
-				s.result.violate(f.Tick, "game fault", "%s %s: %s", f.Kind, f.Entity, f.Cause)
-			}
-			if p := s.players[f.Entity]; p != nil && (f.Effect == core.AvatarRemoved || f.Effect == core.JoinRefused) {
-				p.throwOut(f.Tick)
-			}
-		},
-		Tick: func(r *mesh.Report) {
-			if r.Conflicts > 0 {
-				s.result.violate(r.Tick, "conflict", "region %d refused %d entities that it already had", r.Region, r.Conflicts)
-			}
-			if r.Views.FilterPanics > 0 {
-				s.result.violate(r.Tick, "game fault", "a filter panicked in region %d", r.Region)
-			}
-		},
+func (s *simulation) addHooks(hooks mesh.Hooks) mesh.Hooks {
+	hooks.Call = func(call core.Call) { s.calls[call.Reply.Sent] = append(s.calls[call.Reply.Sent], call) }
+	hooks.Handoff = func(record handoff.Record) {
+		if record.Tick > s.judged { // a node that has left may be later than that: see moment.untraced
+			m := s.moment(record.Tick)
+			m.handoffs = append(m.handoffs, record)
+		}
 	}
+	hooks.Fault = func(f core.Fault) {
+		if s.options.faulted != nil {
+			s.options.faulted(f)
+		} else {
+			s.result.violate(f.Tick, "game fault", "%s %s: %s", f.Kind, f.Entity, f.Cause)
+		}
+		if p := s.players[f.Entity]; p != nil && (f.Effect == core.AvatarRemoved || f.Effect == core.JoinRefused) {
+			p.throwOut(f.Tick)
+		}
+	}
+	hooks.Tick = func(r *mesh.Report) {
+		if r.Conflicts > 0 {
+			s.result.violate(r.Tick, "conflict", "region %d refused %d entities that it already had", r.Region, r.Conflicts)
+		}
+		if r.Views.FilterPanics > 0 {
+			s.result.violate(r.Tick, "game fault", "a filter panicked in region %d", r.Region)
+		}
+	}
+	return hooks
 }
 
 func (s *simulation) moment(tick world.Tick) *moment {

@@ -28,7 +28,7 @@ func newSolo(setup *setup, result *Result) *solo {
 	}
 	s.mesh = mesh.New(s.program, mesh.Options{
 		Layout: s.layout, First: firstTick, CommandQueue: s.commandQueue(fewest), Serialise: options.Serialise, Tamper: options.tamper,
-		Hooks: s.hooks(),
+		Hooks: s.addHooks(mesh.Hooks{}),
 	})
 	s.scheduler = scheduler{
 		stations: s.mesh.Stations(), last: s.lastTick(), faults: options.Faults,

@@ -6,152 +6,169 @@ import (
 	"errors"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 var errNoAnswer = errors.New("the store does not answer")
 
-// store does in memory what the server's scripts do in Redis.
-type store struct {
-	contents
-	// past has what it held before each recent write, for a failover to go back to.
-	past []contents
+// database does in memory what the server's scripts do in Redis.
+type database struct {
+	leaseState
+	// past has that before each write since the last save, for a failover to go back to. A store
+	// that loses a save stops the world for an operator, which is tested on a real Redis.
+	past []leaseState
+
+	// checkpoint is of the tick saved.
+	checkpoint []byte
+	saved      world.Tick
+	players    map[string]*storedPlayer
+	accounts   map[string][]byte
 	// unfenced makes it take any lease, to show that the checkers notice.
 	unfenced bool
 }
 
-type contents struct {
+type leaseState struct {
 	written time.Duration
-	record  cluster.Record
+	record  store.Membership
 	// liveUntil is when the lease runs out.
 	liveUntil time.Duration
 	// tick is that of the newest checkpoint under this lease.
-	tick       world.Tick
-	checkpoint []byte
+	tick world.Tick
 }
 
 // hold reports whether a lease may write. One above the stored one has been lost, and is granted again.
-func (s *store) hold(lease cluster.Lease) bool {
-	if s.record.Generation < lease.Generation {
-		s.record.Lease, s.tick, s.liveUntil = lease, 0, 0
+func (d *database) hold(lease store.WorldLease) bool {
+	if d.record.Generation < lease.Generation {
+		d.record.WorldLease, d.tick, d.liveUntil = lease, 0, 0
 	}
-	return s.record.Lease == lease || s.unfenced
+	return d.record.WorldLease == lease || d.unfenced
 }
 
-// rollBack loses the writes since a time.
-func (s *store) rollBack(to time.Duration) {
-	for last := len(s.past) - 1; last >= 0 && s.written > to; last-- {
-		s.contents, s.past = s.past[last], s.past[:last]
+// rollBack loses the changes to the lease since a time.
+func (d *database) rollBack(to time.Duration) {
+	for last := len(d.past) - 1; last >= 0 && d.written > to; last-- {
+		d.leaseState, d.past = d.past[last], d.past[:last]
 	}
+}
+
+// storeClient implements store.Store for one process. lease is that of Under.
+type storeClient struct {
+	*process
+	lease store.WorldLease
 }
 
 // call takes a request to the store and its answer back.
-func (p *process) call(ctx context.Context, request func(*store) error) error {
-	f, k := p.fleet, taskOf(ctx)
-	if !k.sleep(f.upTo(f.period / 8)) {
-		return errNoAnswer
+func (c *storeClient) call(ctx context.Context, request func(*database) error) error {
+	f := c.fleet
+	if err := sleep(ctx, c.machine.storeDelay+f.upTo(f.period/8)); err != nil {
+		return err
 	}
-	if f.now < p.machine.storeDownUntil {
-		return p.giveUp(k)
+	if f.now < c.machine.storeDownUntil {
+		return c.giveUp(ctx)
 	}
 	err := request(&f.store)
-	if !k.sleep(f.upTo(f.period / 8)) {
-		return errNoAnswer
-	}
-	return err
+	return errors.Join(err, sleep(ctx, f.upTo(f.period/8)))
 }
 
 // giveUp fails a call at once, as on a closed port, or after the longest that a node waits.
-func (p *process) giveUp(k *task) error {
-	if f := p.fleet; f.oneIn(2) {
+func (c *storeClient) giveUp(ctx context.Context) error {
+	if f := c.fleet; f.oneIn(2) {
 		f.storm.lasts(f.timeout)
-		k.sleep(f.timeout)
+		_ = sleep(ctx, f.timeout) // it fails either way
 	}
 	return errNoAnswer
 }
 
-// write is call for a request that changes the store under a lease, unless it reports false.
-func (p *process) write(ctx context.Context, lease cluster.Lease, change func(*store) bool) error {
-	const kept = 256
-	f := p.fleet
-	err := p.call(ctx, func(s *store) error {
-		before := s.contents
-		if !change(s) {
-			return cluster.ErrOutdated
-		}
-		s.written, s.past = f.now, append(s.past[max(len(s.past)-kept, 0):], before)
-		f.witness.wrote(p, lease)
-		return nil
-	})
-	if err == nil && f.now < p.machine.answersLostUntil && f.oneIn(2) {
+// write is call for a request that changes the store, and whose answer can be lost.
+func (c *storeClient) write(ctx context.Context, change func(*database) error) error {
+	err := c.call(ctx, change)
+	if f := c.fleet; err == nil && f.now < c.machine.answersLostUntil && f.oneIn(2) {
 		f.counts.LostAnswers++
-		return p.giveUp(taskOf(ctx))
+		return c.giveUp(ctx)
 	}
 	return err
 }
 
-// fencedWrite is write for the holder of the lease alone.
-func (p *process) fencedWrite(ctx context.Context, lease cluster.Lease, change func(*store) bool) error {
-	return p.write(ctx, lease, func(s *store) bool {
-		if !s.hold(lease) {
-			p.fleet.counts.FencedWrites++
-			return false
+// fenced is write for the holder of the lease alone.
+func (c *storeClient) fenced(ctx context.Context, lease store.WorldLease, change func(*database) error) error {
+	return c.write(ctx, func(d *database) error {
+		if !d.hold(lease) {
+			c.fleet.counts.FencedWrites++
+			return store.ErrStale
 		}
-		return change(s)
+		c.fleet.witness.wrote(c.process, lease)
+		return change(d)
 	})
 }
 
-// ReadRoll implements cluster.Store.
-func (p *process) ReadRoll(ctx context.Context) (record cluster.Record, live bool, err error) {
-	err = p.call(ctx, func(s *store) error {
-		record, live = s.record, p.fleet.now < s.liveUntil
+func (c *storeClient) changeLease(d *database, change func()) {
+	const kept = 256
+	d.past = append(d.past[max(len(d.past)-kept, 0):], d.leaseState)
+	change()
+	d.written = c.fleet.now
+}
+
+func (c *storeClient) Under(lease store.WorldLease) store.Store {
+	return &storeClient{c.process, lease}
+}
+func (c *storeClient) Verify(context.Context) error { return nil }
+func (c *storeClient) Place() string                { return "memory" }
+
+func (c *storeClient) ReadMembership(ctx context.Context) (record store.Membership, live bool, err error) {
+	err = c.call(ctx, func(d *database) error {
+		record, live = d.record, c.fleet.now < d.liveUntil
 		return nil
 	})
 	return record, live, err
 }
 
-// SwapRoll implements cluster.Store.
-func (p *process) SwapRoll(ctx context.Context, old, next cluster.Record) error {
-	return p.write(ctx, next.Lease, func(s *store) bool {
-		is := func(r cluster.Record) bool { return s.record.Lease == r.Lease && bytes.Equal(s.record.Data, r.Data) }
+func (c *storeClient) SwapMembership(ctx context.Context, old, next store.Membership) error {
+	return c.write(ctx, func(d *database) error {
+		is := func(m store.Membership) bool {
+			return d.record.WorldLease == m.WorldLease && bytes.Equal(d.record.Data, m.Data)
+		}
 		if !is(old) && !is(next) {
-			return false
+			return store.ErrStale
 		}
-		if s.record.Token != next.Token {
-			s.tick = 0
-		}
-		s.record = next
-		return true
+		c.changeLease(d, func() {
+			if d.record.Token != next.Token {
+				d.tick = 0
+			}
+			d.record = next
+		})
+		c.fleet.witness.wrote(c.process, next.WorldLease)
+		return nil
 	})
 }
 
-// RenewLease implements cluster.Store.
-func (p *process) RenewLease(ctx context.Context, lease cluster.Lease, ttl time.Duration) error {
-	return p.fencedWrite(ctx, lease, func(s *store) bool {
-		s.liveUntil = p.fleet.now + ttl
-		return true
+func (c *storeClient) RenewLease(ctx context.Context, lease store.WorldLease, ttl time.Duration) error {
+	return c.fenced(ctx, lease, func(d *database) error {
+		c.changeLease(d, func() { d.liveUntil = c.fleet.now + ttl })
+		return nil
 	})
 }
 
-func (p *process) saveCheckpoint(ctx context.Context, lease cluster.Lease, tick world.Tick, data []byte) error {
-	return p.fencedWrite(ctx, lease, func(s *store) bool {
-		if tick < s.tick {
-			return false
-		}
-		s.tick, s.checkpoint = tick, data
-		p.fleet.counts.Checkpoints++
-		return true
-	})
-}
-
-func (p *process) loadCheckpoint(ctx context.Context, lease cluster.Lease) (data []byte, err error) {
-	if err := p.call(ctx, func(s *store) error { data = s.checkpoint; return nil }); err != nil {
-		return nil, err
+func (c *storeClient) SaveCheckpoint(ctx context.Context, lease store.WorldLease, tick uint64, data []byte) error {
+	if f := c.fleet; f.forge != nil {
+		data = f.forge(data)
 	}
-	record, _, err := p.ReadRoll(ctx)
-	if err == nil && record.Lease != lease {
-		err = cluster.ErrOutdated
-	}
+	return c.fenced(ctx, lease, func(d *database) error {
+		if world.Tick(tick) < d.tick {
+			return store.ErrStale
+		}
+		d.tick, d.saved, d.checkpoint, d.past = world.Tick(tick), world.Tick(tick), data, nil
+		c.fleet.witness.stored(c.fleet.eraOf(lease), data)
+		return nil
+	})
+}
+
+func (c *storeClient) LoadCheckpoint(ctx context.Context, lease store.WorldLease) (data []byte, err error) {
+	err = c.call(ctx, func(d *database) error {
+		if data = d.checkpoint; d.record.WorldLease != lease {
+			return store.ErrStale
+		}
+		return nil
+	})
 	return data, err
 }

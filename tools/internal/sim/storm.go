@@ -36,7 +36,6 @@ var mildFaults = []fault{
 	{"store outage for one", func(s *storm, at target) { s.cutStore([]*machine{at.victim}, s.long()) }},
 	{"lost answers", (*storm).loseAnswers},
 	{"store rolled back", func(s *storm, _ target) { s.store.rollBack(s.now - s.upTo(s.timeout)); s.witness.storeForgot() }},
-	{"store emptied", func(s *storm, _ target) { s.store.contents, s.store.past = contents{}, nil; s.witness.storeForgot() }},
 }
 
 var harshFaults = []fault{
@@ -71,7 +70,7 @@ func (s *storm) proceed() {
 	case s.result.Ticks >= s.options.Ticks:
 		s.calm, s.harsh = true, false
 		s.lasts(0)
-		e.healed, e.settled = e.begun+1, true
+		e.healed = e.begun + 1
 	case s.oneIn(3):
 		s.brew()
 	default:
@@ -118,7 +117,7 @@ func (s *storm) aim(aim aim, strike func(target)) {
 func (s *storm) anywhere() target { return target{victim: pick(&s.timeline, s.machines)} }
 
 func (s *storm) strike(f fault, at target) {
-	for at.other == nil || at.other == at.victim {
+	for at.other == nil || at.other == at.victim && len(s.machines) > 1 {
 		at.other = pick(&s.timeline, s.machines)
 	}
 	s.counts.Faults[f.name]++
@@ -136,7 +135,7 @@ func (s *storm) leader(otherwise *machine) *machine {
 	return otherwise
 }
 
-func (s *storm) drain(at target) { at.victim.process.draining = true }
+func (s *storm) drain(at target) { at.victim.process.node.Stop() }
 
 func (s *storm) crash(at target) {
 	if p := at.victim.process; !p.dead {
@@ -207,10 +206,10 @@ func (s *storm) isolate(at target) {
 	s.cutStore(alone, d)
 }
 
-// breakConnection loses what is under way, and what is sent in the next moments.
+// breakConnection loses what is under way, and what is sent for longer than a region can stall.
 func (s *storm) breakConnection(at target) {
 	c := at.victim.cables[at.other.index]
-	c.queue, c.brokenUntil = nil, s.lasts(s.between(s.period, 2*s.period))
+	c.queue, c.brokenUntil = nil, s.lasts(s.between(s.timeout*5/8, s.timeout*3/4))
 }
 
 // lag slows about half of the links by some ticks, so that frames overtake those on others.

@@ -14,7 +14,7 @@ type timeline struct {
 	random *rand.Rand
 	events events
 	serial uint64
-	tasks  []*task
+	tasks  map[*task]bool
 }
 
 type event struct {
@@ -69,52 +69,43 @@ func (t *timeline) oneIn(n int) bool { return t.random.IntN(n) == 0 }
 
 func pick[T any](t *timeline, items []T) T { return items[t.random.IntN(len(items))] }
 
-// task is a coroutine, for code that blocks on the store. Other things happen, and its process may
-// pause or die, between any two of its calls.
+// task is a coroutine, for work that blocks. Other things happen, and its process may pause or die,
+// whenever it sleeps.
 type task struct {
 	owner *process
 	next  func() (struct{}, bool)
 	stop  func()
 	yield func(struct{}) bool
-	// alarm numbers the times at which it was to resume. Only the last counts.
-	alarm int
 }
 
 type taskKey struct{}
 
-func taskOf(ctx context.Context) *task { return ctx.Value(taskKey{}).(*task) }
-
 // spawn starts work after a delay. Its context leads to the task.
-func (t *timeline) spawn(owner *process, delay time.Duration, work func(ctx context.Context)) *task {
+func (t *timeline) spawn(ctx context.Context, owner *process, delay time.Duration, work func(ctx context.Context)) {
 	k := &task{owner: owner}
 	k.next, k.stop = iter.Pull(func(yield func(struct{}) bool) {
+		defer delete(t.tasks, k)
 		k.yield = yield
-		work(context.WithValue(context.Background(), taskKey{}, k))
+		work(context.WithValue(ctx, taskKey{}, k))
 	})
-	t.tasks = append(t.tasks, k)
+	t.tasks[k] = true
 	k.resumeIn(delay)
-	return k
 }
 
-func (k *task) resumeIn(delay time.Duration) {
-	k.alarm++
-	alarm := k.alarm
-	k.owner.after(delay, func() {
-		if alarm == k.alarm {
-			k.next()
-		}
-	})
-}
+func (k *task) resumeIn(delay time.Duration) { k.owner.After(delay, func() { k.next() }) }
 
-// sleep reports false if the run is over, and the task must end.
-func (k *task) sleep(d time.Duration) bool {
-	k.resumeIn(d)
-	return k.yield(struct{}{})
+// sleep fails if the task's context has ended, or the run has.
+func sleep(ctx context.Context, d time.Duration) error {
+	k := ctx.Value(taskKey{}).(*task)
+	if k.resumeIn(d); !k.yield(struct{}{}) {
+		return context.Canceled
+	}
+	return ctx.Err()
 }
 
 // close ends the tasks.
 func (t *timeline) close() {
-	for _, k := range t.tasks {
+	for k := range t.tasks {
 		k.owner.dead = true
 		k.stop()
 	}

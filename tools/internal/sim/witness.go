@@ -2,13 +2,11 @@ package sim
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/audit"
 	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -19,11 +17,13 @@ const healTimeouts = 12
 type witness struct {
 	*fleet
 	// newest is the highest lease that has written to the store, since the time granted.
-	newest  cluster.Lease
+	newest  store.WorldLease
 	granted time.Duration
-	leases  map[cluster.Lease]bool
-	// saved has the world's hash for each checkpoint that was sent to the store, by the hash of that.
-	saved map[uint64]uint64
+	leases  map[store.WorldLease]bool
+	// saved has what the world was like at each checkpoint that the store has taken, by the hash of that.
+	saved map[uint64]savedWorld
+	// ended is set from the stop of a world's last node until the next era begins, and whole if it saved all.
+	ended, whole bool
 	// frontier is the last tick of the newest era that has ticked, and progressed the time of any's.
 	frontier   world.Tick
 	progressed time.Duration
@@ -31,16 +31,21 @@ type witness struct {
 	lastHealed time.Duration
 }
 
-func newWitness(f *fleet) witness {
-	return witness{fleet: f, leases: map[cluster.Lease]bool{}, saved: map[uint64]uint64{}}
+type savedWorld struct {
+	hash    uint64
+	logouts logouts
 }
 
-func (w *witness) overtaken(lease cluster.Lease) bool {
+func newWitness(f *fleet) witness {
+	return witness{fleet: f, leases: map[store.WorldLease]bool{}, saved: map[uint64]savedWorld{}}
+}
+
+func (w *witness) overtaken(lease store.WorldLease) bool {
 	return lease != w.newest && lease.Generation <= w.newest.Generation
 }
 
 // wrote sees each write that the store takes.
-func (w *witness) wrote(p *process, lease cluster.Lease) {
+func (w *witness) wrote(p *process, lease store.WorldLease) {
 	switch {
 	case w.overtaken(lease):
 		w.result.violate(w.latest, "fence", "%s has written to the store for an era that has ended", p.machine.name)
@@ -49,14 +54,14 @@ func (w *witness) wrote(p *process, lease cluster.Lease) {
 	}
 	if !w.leases[lease] {
 		p.log.Info("the store has a new era", "generation", lease.Generation)
-		if w.leases[lease] = true; len(w.leases) > 1 && !w.storm.harsh {
+		if w.leases[lease] = true; len(w.leases) > 1 && !w.storm.harsh && !w.ended {
 			w.abort(w.latest, "needless recovery", "%s has started a new era, though no node has failed", p.machine.name)
 		}
 	}
 }
 
 // storeForgot notes a failover. The store cannot fence what it no longer knows to have ended.
-func (w *witness) storeForgot() { w.newest, w.granted = w.store.record.Lease, w.now }
+func (w *witness) storeForgot() { w.newest, w.granted = w.store.record.WorldLease, w.now }
 
 // begins sees each station begin a tick.
 func (w *witness) begins(t *part, tick world.Tick) {
@@ -73,7 +78,14 @@ func (w *witness) begins(t *part, tick world.Tick) {
 
 // advanced sees each tick that a whole era has finished.
 func (w *witness) advanced(e *era, m *moment) {
-	if e.last == nil && e != w.eras[0] {
+	switch {
+	case e.last != nil || e == w.eras[0]:
+	case w.whole && e.judged != w.frontier:
+		w.abort(e.judged, "drain", "the last node has stopped cleanly on %s, and the world goes on from here", describeTick(w.frontier))
+	case w.whole:
+		w.ended, w.whole = false, false
+	default:
+		w.ended = false
 		w.counts.Recoveries++
 		w.counts.RolledBack += int(max(w.frontier, e.judged) - e.judged)
 	}
@@ -84,38 +96,44 @@ func (w *witness) advanced(e *era, m *moment) {
 	}
 }
 
-// captured sees each node's part of a checkpoint.
-func (w *witness) captured(t *part, c *checkpoint.Checkpoint) {
-	for _, id := range slices.Sorted(maps.Keys(c.Names)) {
-		if p := t.era.players[id]; p == nil || p.name != c.Names[id] {
-			w.result.violate(c.State.Tick, "checkpoint", "%s has saved the avatar %s under the name %q", t.machine.name, id, c.Names[id])
-		}
+// stored sees each checkpoint that the store takes.
+func (w *witness) stored(e *era, data []byte) {
+	c, _, err := checkpoint.Decode(w.rules, data)
+	if w.counts.Checkpoints++; err != nil {
+		w.abort(w.latest, "checkpoint", "it cannot be loaded: %v", err)
+		return
 	}
-}
-
-// awaits sees the leader between its ticks. Only a node that has left can fail to answer while the world goes on.
-func (w *witness) awaits(t *part) {
-	if t.surveying && t.tick > t.asked+8*w.rules.FarTicks+4*timeoutTicks {
-		w.abort(t.tick, "checkpoint", "%s still waits for the one that it asked for on %s", t.machine.name, describeTick(t.asked))
-	}
-}
-
-// saves sees each checkpoint before the store does.
-func (w *witness) saves(e *era, tick world.Tick, data []byte) {
+	tick := c.State.Tick
 	hash, finished := e.hashes[tick]
-	if w.saved[originOf(data)] = hash; !finished {
+	if e.last == nil && e.judged == tick { // it has stopped before its first tick
+		hash, finished = e.restored, true
+	}
+	if w.saved[originOf(data)] = (savedWorld{hash, e.logouts.until(tick)}); !finished {
 		w.result.violate(tick, "checkpoint", "it is of a tick that some region has not finished")
+	}
+	e.checkCharacters(c)
+}
+
+// stopped sees a node end its process.
+func (w *witness) stopped(p *process, err error) {
+	w.counts.Drains++
+	if t := p.part; t != nil && t.last != 0 && len(t.mesh.Needs()) == 1 && t.leads() {
+		w.ended, w.whole = true, w.whole || err == nil && t.era.last != nil && t.era.lease == w.newest
+	}
+	if err != nil && !w.storm.harsh && p.part != nil && len(w.machines) > 1 {
+		w.abort(w.latest, "drain", "%s could not leave without loss: %v", p.machine.name, err)
 	}
 }
 
 // recovered sees each founder before its first tick.
-func (w *witness) recovered(t *part) {
+func (w *witness) recovered(t *part, loaded *checkpoint.Checkpoint) {
 	e := t.era
 	for _, s := range t.mesh.Stations() {
 		e.restored += audit.Hash(s.Region())
 	}
-	if e.founders++; e.founders == len(t.mesh.Layout().Nodes) && t.loaded.State != nil && e.restored != w.saved[e.origin] {
-		w.result.violate(t.tick, "recovery", "the recovered world has the hash %016x, and had %016x when it was saved", e.restored, w.saved[e.origin])
+	saved := w.saved[e.origin].hash
+	if e.founders++; e.founders == len(t.mesh.Layout().Nodes) && loaded.State != nil && e.restored != saved {
+		w.result.violate(t.tick, "recovery", "the recovered world has the hash %016x, and had %016x when it was saved", e.restored, saved)
 	}
 }
 
@@ -147,9 +165,9 @@ func (w *witness) wound(quiet time.Duration) string {
 		switch t := m.process.part; {
 		case t == nil || !t.current() || !t.inside():
 			return m.name + " is not in the layout"
-		case t.draining:
+		case t.node.Leaving():
 			return m.name + " has not drained"
-		case t.era.lease != w.store.record.Lease || w.now >= w.store.liveUntil:
+		case t.era.lease != w.store.record.WorldLease || w.now >= w.store.liveUntil:
 			return m.name + " does not hold the store's lease"
 		case t.era.lastAt < max(quiet, w.now-w.timeout) || len(t.era.last.layout.Nodes) < len(w.machines):
 			return "the world does not tick on every node"
@@ -163,7 +181,7 @@ func (w *witness) wound(quiet time.Duration) string {
 // has been on their avatar with an exact view.
 func (w *witness) settled(e *era) bool {
 	lacking := ""
-	if w.store.tick < e.healed {
+	if w.store.saved < e.healed {
 		lacking = "no checkpoint has been stored"
 	}
 	for _, p := range e.people {

@@ -1,0 +1,170 @@
+package login
+
+import (
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/node/account"
+	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Each player is kept by one node: the one that they last connected to. This file moves them.
+
+// methods are the calls that managers make to each other.
+type methods struct {
+	presence loop.Method[string, presence]
+	yield    loop.Method[yielding, bool]
+	adopt    loop.Method[Identity, bool]
+	inherit  loop.Method[departure, bool]
+	ids      loop.Barrier[[]world.ID, []world.ID]
+}
+
+func (m *Manager) defineMethods() {
+	m.methods = methods{
+		presence: loop.NewMethod(m.Loop, m.RPC, "login.presence", m.presenceOf),
+		yield:    loop.NewMethod(m.Loop, m.RPC, "login.yield", m.yield),
+		adopt:    loop.NewMethod(m.Loop, m.RPC, "login.adopt", m.adopt),
+		inherit:  loop.NewMethod(m.Loop, m.RPC, "login.inherit", m.inherit),
+		ids: loop.NewBarrier(m.Loop, m.RPC, "login.ids", idsIn, func(found [][]world.ID, reply func([]world.ID, error)) {
+			reply(slices.Concat(found...), nil)
+		}),
+	}
+}
+
+// presence is what a node has of a name.
+type presence uint8
+
+const (
+	absent presence = iota
+	present
+	busy
+)
+
+func (m *Manager) presenceOf(name string, reply func(presence, error)) {
+	switch p := m.players[name]; {
+	case p == nil:
+		reply(absent, nil)
+	case p.busy || !p.inWorld():
+		reply(busy, nil)
+	default:
+		reply(present, nil)
+	}
+}
+
+// yielding asks a node to give up a player. Moved says that it is no login that wants them.
+type yielding struct {
+	Name  string
+	Moved bool
+}
+
+// yield gives a player up to another node, and leaves their avatar in the world. What is not yet
+// saved of it, that node will save.
+func (m *Manager) yield(request yielding, reply func(bool, error)) {
+	p, why := m.players[request.Name], errReplaced
+	if request.Moved {
+		why = ErrMoved
+	}
+	// A name that is only reserved here waits for the asking node, so it cannot be waited for.
+	m.Loop.When(retryEvery, func() bool { return p == nil || !p.busy || !p.inWorld() }, func() {
+		yielded := p != nil && p.inWorld()
+		if yielded {
+			m.disconnect(p, why)
+			m.become(p, gone)
+		}
+		reply(yielded, nil)
+	})
+}
+
+// handOvers is how many players a node that drains passes on at a time.
+const handOvers = 32
+
+// HandOver offers the players of a closed manager to the other nodes, which tells the connected ones
+// to resume there. done hears whether none is left, in which case the manager takes none again.
+func (m *Manager) HandOver(done func(empty bool)) {
+	players, others, running := inOrder(m.players), m.RPC.Others(), handOvers
+	if len(others) == 0 { // the last one has just left
+		done(false)
+		return
+	}
+	var offerNext func()
+	offerNext = func() {
+		for len(players) > 0 {
+			p := players[0]
+			if players = players[1:]; p.inWorld() || m.stuckSaving(p) {
+				first := len(players) % len(others)
+				m.offer(p, slices.Concat(others[first:], others[:first]), offerNext)
+				return
+			}
+		}
+		if running--; running == 0 {
+			m.sealed = !slices.ContainsFunc(inOrder(m.players), func(p *player) bool { return p.state != delegated })
+			done(m.sealed)
+		}
+	}
+	for range handOvers {
+		offerNext()
+	}
+}
+
+func (m *Manager) stuckSaving(p *player) bool {
+	return p.state == saving && !p.busy && m.Loop.Now().Sub(p.since) > m.DelegateAfter
+}
+
+// offer asks one node after another to take a player.
+func (m *Manager) offer(p *player, nodes []space.NodeID, done func()) {
+	next := func(taken bool) {
+		if taken || len(nodes) == 1 {
+			done()
+		} else {
+			m.offer(p, nodes[1:], done)
+		}
+	}
+	switch {
+	case p.inWorld():
+		m.methods.adopt.CallOne(nodes[0], p.Identity, next)
+	case p.state == saving && !p.busy:
+		// This node keeps its copy for as long as it takes part in checkpoints, since their parts are
+		// not encoded at one moment. That also keeps the name busy, so the copy cannot grow stale.
+		m.become(p, delegated)
+		m.methods.inherit.CallOne(nodes[0], departure{p.Name, p.data, p.asOf}, func(taken bool) {
+			if !taken && p.state == delegated {
+				m.become(p, saving)
+			}
+			next(taken)
+		})
+	default:
+		done()
+	}
+}
+
+// adopts reports whether this node takes players from one that drains. If all are leaving, the
+// leader takes everyone, and is the last to stop.
+func (m *Manager) adopts() bool { return !m.sealed && (!m.closed || m.RPC.Nodes()[0] == m.RPC.Self()) }
+
+// adopt takes a player whose avatar is in the world, and replies whether it has.
+func (m *Manager) adopt(who Identity, reply func(bool, error)) {
+	a := &attempt{Manager: m, account: account.Account{Name: who.Name, ID: who.ID}, done: func(err error) { reply(err == nil, nil) }}
+	a.begin(reserve, storeTimeout)
+}
+
+// departure is a player who has left the world, and whose last record the store has yet to take.
+type departure struct {
+	Name   string
+	Record []byte
+	AsOf   world.Tick
+}
+
+// inherit takes a logout to store, and replies whether it has.
+func (m *Manager) inherit(last departure, reply func(bool, error)) {
+	m.Loop.When(retryEvery, func() bool { p := m.players[last.Name]; return p == nil || p.state != arriving }, func() {
+		switch p := m.players[last.Name]; {
+		case !m.adopts():
+		case p == nil:
+			m.keepDeparture(last)
+		case p.state == delegated: // it has come straight back from a node that is leaving too
+			m.become(p, saving)
+		}
+		reply(m.adopts(), nil)
+	})
+}

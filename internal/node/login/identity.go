@@ -1,0 +1,141 @@
+package login
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/node/account"
+	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/token"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// credential is what a hello shows: a proof, or else the hash of a resume token that it presents.
+type credential struct {
+	stated, presented string
+	proof             account.Proof
+}
+
+func (m *Manager) readCredential(hello wire.Hello) (c credential, err error) {
+	switch {
+	case hello.Resume != "":
+		c.stated, c.presented, err = token.ParseResume(hello.Resume)
+	case hello.Token != "":
+		var login token.Login
+		login, err = token.Verify(m.Secret, m.Audience, hello.Token)
+		if c.stated, c.proof = login.Name, account.Token; login.Bot {
+			c.proof = account.Bot
+		}
+	case hello.Guest == "":
+		err = errors.New("the hello has no token, resume token or guest name")
+	case !m.Guests:
+		err = errors.New("this server admits no guests: log in with a token")
+	default:
+		c.stated, c.proof, err = hello.Guest, account.Guest, token.CheckName(hello.Guest)
+	}
+	if err != nil {
+		return c, wire.Refuse(wire.CodeDenied, "%v", err)
+	}
+	return c, nil
+}
+
+func (a *attempt) name() string { return cmp.Or(a.account.Name, a.stated) }
+
+func (a *attempt) findAccount(ctx context.Context) (err error) {
+	a.account, a.registered, err = a.accounts.Find(ctx, a.name())
+	return err
+}
+
+func (a *attempt) identify() {
+	a.request("account", a.findAccount, func(err error) {
+		a.newcomer = !a.registered || a.Name(a.account.ID) == ""
+		switch {
+		case errors.Is(err, account.ErrNotIndexed):
+			a.index()
+			a.retry()
+		case err != nil:
+			a.end(a.refusalFor(a.stated, err))
+		case !a.registered && a.presented != "":
+			a.end(a.refusalFor(a.stated, store.ErrNoSession))
+		case a.registered && a.denial() != nil:
+			a.end(a.denial())
+		case a.newcomer:
+			a.next(queue)
+		default:
+			a.next(reserve)
+		}
+	})
+}
+
+// denial returns why the credential is not good enough for the account, or nil.
+func (a *attempt) denial() error {
+	switch {
+	case a.proof == "" || a.account.Admits(a.proof, a.LoginService):
+		return nil
+	case a.proof == account.Bot:
+		return wire.Refuse(wire.CodeDenied, "%v", token.ErrNotABot)
+	}
+	return errTokenHolders
+}
+
+func (a *attempt) register() {
+	added := a.account
+	a.ask("account", func(ctx context.Context) (err error) {
+		added, err = a.accounts.Add(ctx, added)
+		return err
+	}, func() {
+		if a.account = added; added.ID != ident.OfPlayer(added.Name) {
+			a.Log.Warn("a new player's name hashes to an id that is taken, so the player has got another: "+
+				"one of the two names was computed for that", "player", added.Name, "taken", ident.OfPlayer(added.Name), "avatar", added.ID)
+		}
+		a.next(reserve)
+	})
+}
+
+// authorise runs while the name is reserved, so that no guest comes in between a token holder's
+// mark on the account and their claim of the session.
+func (a *attempt) authorise() {
+	switch {
+	case a.proof == "" || a.proof == account.Token && a.account.Proof == account.Token:
+		a.next(claim)
+	case a.proof == account.Token:
+		a.account.Proof = account.Token
+		a.ask("account", func(ctx context.Context) error { return a.accounts.Update(ctx, a.account) }, func() { a.next(claim) })
+	default:
+		a.ask("account", a.findAccount, func() {
+			if err := a.denial(); err != nil {
+				a.end(err)
+			} else {
+				a.next(claim)
+			}
+		})
+	}
+}
+
+// index gives accounts to the characters that lack one, unless that is under way.
+func (m *Manager) index() {
+	if m.indexing {
+		return
+	}
+	playing := maps.Clone(m.recovered)
+	for name, p := range m.players {
+		playing[name] = p.ID
+	}
+	m.indexing = true
+	// If it fails, the next login starts it again.
+	m.Loop.Do(0, func(ctx context.Context) error { return m.accounts.Index(ctx, playing) }, func(error) { m.indexing = false })
+}
+
+// Avatar returns the id that a player's avatar has whenever it is in the world. It may ask the
+// store, so it is for any goroutine but the loop.
+func (m *Manager) Avatar(ctx context.Context, name string) (world.ID, bool) {
+	if id := ident.OfPlayer(name); m.Name(id) == name && name != "" {
+		return id, true
+	}
+	a, found, _ := m.accounts.Find(ctx, name)
+	return a.ID, found
+}

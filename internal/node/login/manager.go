@@ -1,0 +1,141 @@
+// Package login keeps the players of one world on one node: it logs them in, holds their avatars
+// while they reconnect, saves their characters and logs them out.
+//
+// It is two state machines. A player (player.go) lasts from the first login of a name until its
+// logout is stored. An attempt (attempt.go) is one login, resume or takeover of a player. saver.go
+// writes characters, and cluster.go passes players between nodes.
+package login
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/ask"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/node/account"
+	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Settings are the same for every world of a node. They are a plain value.
+type Settings struct {
+	// Node names this process in the store.
+	Node string
+	// Secret and Audience are what login tokens are checked against.
+	Secret   []byte
+	Audience string
+	// Guests admits players without a token. LoginService says that a studio's own service makes tokens.
+	Guests, LoginService bool
+	MaxPlayers           int
+	// Grace is how long an avatar waits for its player. TTL is how long a session outlives this process.
+	Grace, TTL time.Duration
+	// DelegateAfter is how long a node that drains tries to store a logout itself, which lets it tell the player.
+	DelegateAfter time.Duration
+}
+
+// Metrics counts what a manager does. Any goroutine may use it.
+type Metrics interface {
+	Store(operation string, took time.Duration, err error)
+	Refused(reason string)
+	Dropped(queue string)
+}
+
+// Host is what a manager asks of whoever runs its world. Any goroutine may use it.
+type Host interface {
+	// Explain returns the real cause of a store's error.
+	Explain(err error) error
+	// Supervise runs game code that a login needs, and gives up on it if it does not return.
+	Supervise(hook string, avatar world.ID, call func() error) error
+}
+
+// Options configure a manager. All are required.
+type Options struct {
+	Settings
+	Loop    *loop.Scope
+	Engine  *mesh.Mesh
+	RPC     *ask.Desk
+	Store   store.Store
+	Host    Host
+	Metrics Metrics
+	Log     *slog.Logger
+	// Saving returns why checkpoints fail, or nil.
+	Saving func() error
+}
+
+// Manager keeps the players of one world. Only the loop may use it, but where a method says otherwise.
+type Manager struct {
+	Options
+	rules       *world.Rules
+	description *wire.World
+	accounts    account.Registry
+	methods     methods
+
+	players map[string]*player
+	// departing are the players who are on their way out, and unsaved those with a record that the store lacks.
+	departing, unsaved map[string]*player
+	// connected and waiting count players for other goroutines.
+	connected, waiting atomic.Int64
+
+	newcomers newcomers
+	// recovered has the ids of all players of the checkpoint, whichever node keeps them.
+	recovered map[string]world.ID
+	indexing  bool
+	// complained is when a failing login was last logged.
+	complained time.Time
+
+	// rows brings avatars from the regions to the saver.
+	rows *handoff.Mailbox[savedRows]
+	// durable is the tick up to which the world would survive a crash. No character is stored ahead of it.
+	durable world.Tick
+	// closed refuses logins, and sealed even the players of another node that drains.
+	closed, sealed bool
+}
+
+// New returns a manager whose world has yet to tick. Any goroutine may call it.
+func New(options Options) *Manager {
+	rules := options.Engine.Rules()
+	m := &Manager{
+		Options: options, rules: rules, description: wire.Describe(rules), accounts: account.Registry{Store: options.Store},
+		players: map[string]*player{}, departing: map[string]*player{}, unsaved: map[string]*player{},
+		recovered: map[string]world.ID{}, rows: handoff.NewMailbox[savedRows](rowsQueue),
+	}
+	m.defineMethods()
+	return m
+}
+
+// Name returns the name of an avatar's player, on whichever node, or nothing. Any goroutine may call it.
+func (m *Manager) Name(avatar world.ID) string { return m.Engine.Directory().Name(avatar) }
+
+// Count returns how many players are connected, and how many avatars wait for theirs. Any goroutine may call it.
+func (m *Manager) Count() (connected, waiting int) {
+	return int(m.connected.Load()), int(m.waiting.Load())
+}
+
+// Close refuses further logins, and lets no more avatars leave for want of a connection. They stay
+// in the world, and their sessions in the store, so that players can resume elsewhere or later.
+func (m *Manager) Close() { m.closed = true }
+
+// storeTimeout bounds one request to the store.
+const storeTimeout = 5 * time.Second
+
+// request makes one to the store, and times it.
+func (m *Manager) request(operation string, work func(context.Context) error, done func(error)) {
+	started := m.Loop.Now()
+	m.Loop.Do(storeTimeout, work, func(err error) {
+		m.Metrics.Store(operation, m.Loop.Now().Sub(started), failureOf(err))
+		done(err)
+	})
+}
+
+// inOrder returns players by name, so that a simulated run repeats.
+func inOrder(players map[string]*player) []*player {
+	return slices.SortedFunc(maps.Values(players), func(a, b *player) int { return cmp.Compare(a.Name, b.Name) })
+}

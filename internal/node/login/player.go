@@ -1,0 +1,154 @@
+package login
+
+import (
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/door"
+	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+type playerState string
+
+const (
+	// arriving has no avatar here yet. An attempt holds the name.
+	arriving playerState = "arriving"
+	// playing has a connection, and waiting has the grace period to make one.
+	playing playerState = "playing"
+	waiting playerState = "waiting"
+	// leaving has asked the avatar's region to take it out of the world.
+	leaving playerState = "leaving"
+	// saving has the avatar's last record, which needs a checkpoint and then the store.
+	saving playerState = "saving"
+	// delegated has given that record to another node to store.
+	delegated playerState = "delegated"
+	// saved keeps the name until every region has seen the avatar go.
+	saved playerState = "saved"
+	gone  playerState = "gone"
+)
+
+var playerStates = loop.States[playerState]{
+	arriving:  {playing, waiting, saving, gone},
+	playing:   {playing, waiting, leaving, gone},
+	waiting:   {playing, leaving, gone},
+	leaving:   {saving},
+	saving:    {delegated, saved},
+	delegated: {saving},
+	saved:     {gone},
+}
+
+// Identity is a character's name, as it is stored, and its avatar's id. It is a plain value.
+type Identity struct {
+	Name string
+	ID   world.ID
+}
+
+// player is a name's presence on this node. Its ID is zero if the avatar had left the world before
+// this node heard of it.
+type player struct {
+	Identity
+	state playerState
+	// since is when the state began.
+	since time.Time
+	// busy is set while the store or another node is asked about the name, so that those requests
+	// happen one at a time.
+	busy bool
+
+	// session is nil until the avatar has been sent to the world.
+	session *door.Session
+	// binding is the connection, until it is dropped or replaced.
+	binding *Binding
+	// lease has no Holder while the store has to be asked for one: after a restart, for example.
+	lease      store.Lease
+	resumeHash string
+
+	record
+}
+
+func (p *player) inWorld() bool { return p.state == playing || p.state == waiting }
+
+func (m *Manager) add(who Identity) *player {
+	p := &player{Identity: who, state: arriving}
+	m.players[p.Name] = p
+	return p
+}
+
+// become is the only change of a player's state. It keeps the manager's lists and counts in step.
+func (m *Manager) become(p *player, next playerState) {
+	count := func(by int64) {
+		if p.state == playing {
+			m.connected.Add(by)
+		} else if p.state == waiting {
+			m.waiting.Add(by)
+		}
+	}
+	count(-1)
+	playerStates.Move(&p.state, next, m.Log, "player", "name", p.Name)
+	count(+1)
+	switch p.since = m.Loop.Now(); next {
+	case waiting:
+		m.awaitReturn(p)
+	case leaving, saving:
+		m.departing[p.Name] = p
+	case gone:
+		delete(m.players, p.Name)
+		delete(m.departing, p.Name)
+		delete(m.unsaved, p.Name)
+	}
+}
+
+// awaitReturn logs a player out who has not connected within the grace period.
+func (m *Manager) awaitReturn(p *player) {
+	since := p.since
+	m.Loop.After(m.Grace, func() {
+		m.whenFree(p, func() { // a login that is under way goes first
+			if p.state == waiting && p.since.Equal(since) && !m.closed {
+				m.leave(p)
+			}
+		})
+	})
+}
+
+// retryEvery is about how soon something is tried again that has found its name busy.
+const retryEvery = 40 * time.Millisecond
+
+func (m *Manager) whenFree(p *player, event func()) {
+	m.Loop.When(retryEvery, func() bool { return !p.busy }, event)
+}
+
+// keep gives a session to a player whose avatar is in the world already.
+func (m *Manager) keep(p *player) {
+	p.session = m.newSession(p)
+	m.Engine.Directory().Host(p.session, p.Name)
+	m.become(p, waiting)
+}
+
+func (m *Manager) newSession(p *player) *door.Session {
+	return door.NewSession(m.rules, p.ID, func(row world.Row, tick world.Tick) {
+		// Events keep their order, so this one comes before the checkpoint of its tick asks who has left.
+		m.Loop.Post(func() { m.left(p, row, tick) })
+	})
+}
+
+// leave starts a logout. The avatar's region answers with left, and the saver does the rest.
+func (m *Manager) leave(p *player) {
+	m.become(p, leaving)
+	p.session.Leave()
+}
+
+// left takes an avatar's last row. Unasked, it means that the avatar's code has failed, and without
+// a row, that it has done so in joining.
+func (m *Manager) left(p *player, row world.Row, tick world.Tick) {
+	if p.inWorld() {
+		m.disconnect(p, errFaulted)
+		m.leave(p)
+	}
+	if p.state != leaving {
+		return // another node has just taken the player over, and the directory tells that one
+	}
+	if p.asOf = tick; row != nil {
+		m.encode(p, row, tick)
+	}
+	m.become(p, saving)
+}

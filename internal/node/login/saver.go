@@ -1,0 +1,208 @@
+package login
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/character"
+	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/token"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+const (
+	// rowsQueue is how many buckets may wait for the saver. One that finds no room is dropped: it
+	// comes round again a second later.
+	rowsQueue = 1024
+	// saveEvery is how often the saver looks for work.
+	saveEvery = 50 * time.Millisecond
+	// refreshEvery is how often an unchanged character is written again, in case the store has lost it.
+	refreshEvery = time.Minute
+	// maxBatch bounds one request to the store, and maxClaims the leases that one round asks for.
+	maxBatch, maxClaims = 2000, 64
+	// unreadableRetry is how often a damaged record is looked at again.
+	unreadableRetry = 5 * time.Second
+)
+
+// savedRows are avatars, back to back, as they were on a tick.
+type savedRows struct {
+	rows []byte
+	tick world.Tick
+}
+
+// record is a character on its way to the store. It is written only once the world is durable up
+// to its tick. Otherwise a crash could leave an item both in a character and in the world.
+type record struct {
+	// data is the character as of a tick, and seq numbers it.
+	data       []byte
+	asOf       world.Tick
+	seq        uint64
+	recordedAt time.Time
+	// unreadable is set while the stored record is damaged, and so must not be replaced. The store
+	// is asked again at claimAfter.
+	unreadable bool
+	claimAfter time.Time
+}
+
+// QueueSaves takes a bucket of avatars from a region. Any goroutine may call it, and it does not block.
+func (m *Manager) QueueSaves(rows []byte, tick world.Tick) {
+	if !m.rows.Push(savedRows{bytes.Clone(rows), tick}) {
+		m.Metrics.Dropped("saves")
+	}
+}
+
+// save is one round of the saver: it encodes avatars, gets the leases that are missing, writes what
+// is durable, and ends the logouts that this completes.
+func (m *Manager) save(done func(error)) {
+	for range m.rows.Len() {
+		bucket, _ := m.rows.Pop()
+		for len(bucket.rows) > 0 {
+			var row world.Row
+			row, bucket.rows = m.rules.CutRow(bucket.rows)
+			// A record that awaits its checkpoint stays, or each might be replaced just before its turn.
+			if p := m.players[m.Name(row.Head().ID)]; p != nil && p.inWorld() && bucket.tick >= p.asOf && (m.unsaved[p.Name] == nil || p.asOf <= m.durable) {
+				m.encode(p, row, bucket.tick)
+			}
+		}
+	}
+	m.reclaim(m.leaseless(), func(err error) {
+		m.write(func(failed error) {
+			m.finishLogouts()
+			done(cmp.Or(err, failed))
+		})
+	})
+}
+
+// encode queues an avatar for the store if it has changed, or is leaving.
+func (m *Manager) encode(p *player, row world.Row, tick world.Tick) {
+	data, err := character.Encode(m.rules, row, tick)
+	if p.asOf = tick; err != nil {
+		m.Metrics.Refused("invalid_save")
+		m.Log.Error("a character cannot be saved; its last save stands", "player", p.Name, "error", err)
+	} else if p.state == leaving || !bytes.Equal(data, p.data) || m.Loop.Now().Sub(p.recordedAt) > refreshEvery {
+		m.setRecord(p, data)
+	}
+}
+
+func (m *Manager) setRecord(p *player, data []byte) {
+	p.data, p.recordedAt, p.seq, m.unsaved[p.Name] = data, m.Loop.Now(), p.seq+1, p
+}
+
+// due returns the players whose records may be written now and who pass a test.
+func (m *Manager) due(test func(*player) bool) []*player {
+	players := map[string]*player{}
+	for name, p := range m.unsaved {
+		if p.asOf <= m.durable && p.state != delegated && test(p) {
+			players[name] = p
+		}
+	}
+	return inOrder(players)
+}
+
+// leaseless leaves out a player who may yet resume, since a claim would void their token, and the
+// checkpoint has their avatar meanwhile.
+func (m *Manager) leaseless() []*player {
+	players := m.due(func(p *player) bool {
+		return p.lease.Holder == "" && p.state != waiting && m.Loop.Now().After(p.claimAfter)
+	})
+	return players[:min(len(players), maxClaims)]
+}
+
+// reclaim gets leases, one after another until the store fails.
+func (m *Manager) reclaim(players []*player, done func(error)) {
+	if len(players) == 0 {
+		done(nil)
+		return
+	}
+	p, lease := players[0], store.Lease{}
+	if p.busy || p.lease.Holder != "" || p.state != playing && p.state != saving { // a login brings a lease of its own
+		m.reclaim(players[1:], done)
+		return
+	}
+	request := store.Claim{Name: p.Name, Node: m.Node, TTL: m.TTL}
+	_, request.ResumeHash = token.NewResume(p.Name)
+	p.busy = true
+	m.request("claim", func(ctx context.Context) (err error) {
+		lease, _, err = m.Store.Claim(ctx, request)
+		return err
+	}, func(err error) {
+		p.lease, p.resumeHash, p.busy, p.unreadable = lease, request.ResumeHash, false, errors.Is(err, store.ErrUnreadable)
+		if p.unreadable {
+			p.claimAfter, _ = m.Loop.Now().Add(unreadableRetry), m.unreadable(p.Name, err)
+		} else if err != nil {
+			done(m.Host.Explain(err))
+			return
+		}
+		m.reclaim(players[1:], done)
+	})
+}
+
+// write stores the records that are durable and have a lease.
+func (m *Manager) write(done func(error)) {
+	players := m.due(func(p *player) bool { return p.lease.Holder != "" })
+	writes := make([]store.Write, len(players))
+	for i, p := range players {
+		writes[i] = store.Write{Lease: p.lease, Seq: p.seq, Data: p.data}
+	}
+	inBatches(m, "save", writes, 0, m.Store.Save, func(i int, refused error) {
+		if p := players[i]; refused != nil {
+			m.Metrics.Refused("stale_write")
+			p.loseLease(writes[i].Lease)
+		} else if p.seq == writes[i].Seq && m.unsaved[p.Name] == p {
+			delete(m.unsaved, p.Name)
+		}
+	}, done)
+}
+
+// loseLease notes that the store has refused a lease, as it does after a login whose answer was lost.
+func (p *player) loseLease(refused store.Lease) {
+	if p.lease == refused {
+		p.lease = store.Lease{}
+	}
+}
+
+// renew keeps the sessions of those in the world alive.
+func (m *Manager) renew(done func(error)) {
+	players := slices.DeleteFunc(inOrder(m.players), func(p *player) bool { return !p.inWorld() || p.lease.Holder == "" })
+	renewals := make([]store.Renewal, len(players))
+	for i, p := range players {
+		renewals[i] = store.Renewal{Lease: p.lease, ResumeHash: p.resumeHash}
+	}
+	send := func(ctx context.Context, batch []store.Renewal) ([]error, error) {
+		return m.Store.Renew(ctx, batch, m.TTL)
+	}
+	inBatches(m, "renew", renewals, 0, send, func(i int, refused error) {
+		if refused != nil {
+			players[i].loseLease(renewals[i].Lease)
+		}
+	}, done)
+}
+
+// inBatches sends the items from start on to the store, and calls each with the result of each.
+func inBatches[T any](
+	m *Manager, operation string, items []T, start int,
+	send func(context.Context, []T) ([]error, error), each func(i int, refused error), done func(error),
+) {
+	if start >= len(items) {
+		done(nil)
+		return
+	}
+	var results []error
+	m.request(operation, func(ctx context.Context) (err error) {
+		results, err = send(ctx, items[start:min(start+maxBatch, len(items))])
+		return err
+	}, func(err error) {
+		if err != nil {
+			done(m.Host.Explain(err))
+			return
+		}
+		for i, refused := range results {
+			each(start+i, refused)
+		}
+		inBatches(m, operation, items, start+maxBatch, send, each, done)
+	})
+}

@@ -1,0 +1,71 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/worldmesh/worldmesh/internal/ask"
+	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/node/login"
+	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/wire"
+)
+
+// Options are all that a node has of the outside. All are required.
+type Options struct {
+	Config config.Config
+	Login  login.Settings
+	// Membership is completed by the node: it needs no Store, Host, Now, Random, Wake or Log.
+	Membership cluster.Options
+
+	Loop    loop.Driver
+	Store   store.Store
+	Host    Host
+	Metrics Metrics
+	Log     *slog.Logger
+}
+
+// Metrics counts what a node does. Any goroutine may use it.
+type Metrics interface {
+	login.Metrics
+	Recovered()
+}
+
+// Host is the process around a node. No method may block, and but for NewRuntime the loop calls them.
+type Host interface {
+	// NewRuntime makes the regions of a world. It adds its own settings and hooks to options.
+	NewRuntime(w *World, options mesh.Options) Runtime
+	// Endpoint is where clients reach this node, and Advertise tells them where else they can go.
+	Endpoint() wire.Endpoint
+	Advertise(others []wire.Endpoint)
+	// Joined is called when the node first ticks, and Stopped when it is done, with what went wrong.
+	Joined()
+	Stopped(err error)
+}
+
+// Runtime runs the regions of one world, and decides on their layout. The methods that take a
+// context block, and are called off the loop.
+type Runtime interface {
+	login.Host
+	Engine() *mesh.Mesh
+	RPC() *ask.Desk
+	// Run sets the regions going. last is the checkpoint that they were made from, which may be empty.
+	Run(last *checkpoint.Checkpoint)
+	// Stop returns once they have all stopped on one tick, or wherever they are if the engine has
+	// been abandoned. It may be called again, and without Run.
+	Stop(ctx context.Context) error
+	// Stuck returns why the world stands still, if game code on any node is the cause.
+	Stuck() error
+
+	// Reassign shares the regions among the nodes that edit returns, given those that tick now.
+	Reassign(ctx context.Context, edit func(nodes []space.NodeID) []space.NodeID) error
+	// Layout returns what a checkpoint keeps of the layout.
+	Layout() checkpoint.Layout
+	// Finish passes on what a node that has left the layout still has, such as open calls to services.
+	Finish(ctx context.Context)
+}

@@ -1,0 +1,140 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/store"
+)
+
+// recovery is the node as the membership sees it: a cluster.Host. The membership decides that a
+// generation begins or ends, off the loop, and this turns that into events:
+//
+//	Begin ─▶ start ─▶ enter (running) ─▶ End ─▶ end (recovering) ─▶ Begin …
+//
+// A node that joins a running world enters only once the leader has given it regions.
+type recovery Node
+
+// Begin implements cluster.Host. A founder loads the checkpoint, and one that is invited starts empty.
+func (r *recovery) Begin(ctx context.Context, start cluster.Start) (prepared cluster.Prepared, err error) {
+	n, last := (*Node)(r), &checkpoint.Checkpoint{}
+	if n.poll.founded.Store(start.Cold); start.Mesh.Ticket == nil {
+		if start.Cold {
+			defer n.holdLease(start.Lease)()
+		}
+		data, err := n.options.Store.LoadCheckpoint(ctx, start.Lease)
+		if err != nil && !errors.Is(err, store.ErrUnreadable) {
+			return prepared, err
+		}
+		if last, err = n.load(ctx, data, err, start.Cold && !n.poll.joined.Load(), &start.Mesh); err != nil {
+			return prepared, err
+		}
+		prepared.Origin = xxhash.Sum64(data)
+	}
+	if n.alone() {
+		start.Mesh.Link = nil // so that the regions encode nothing for other nodes
+	}
+	w := n.newWorld(start.Lease, prepared.Origin, start.Mesh)
+	n.poll.begun, prepared.Mesh = w, w.Engine()
+	prepared.Start = func(open func()) {
+		w.loop.Post(func() {
+			// The last world's regions could still be sending to clients.
+			w.loop.When(time.Millisecond, func() bool { return n.stopping == 0 }, func() { n.start(w, last, start); open() })
+		})
+	}
+	return prepared, nil
+}
+
+// holdLease renews a starting world's lease until release is called. The membership renews it only
+// between polls, and a start that tries every character can outlast it: two nodes that start together
+// would then take the world from each other for ever.
+func (n *Node) holdLease(lease store.WorldLease) (release func()) {
+	holding, timeout := loop.NewScope(n.options.Loop), n.options.Membership.Timeout
+	holding.Post(func() {
+		holding.Every(n.membership.Interval(), n.log, "holding the world's lease", func(done func(error)) {
+			renew := func(ctx context.Context) error { return n.options.Store.RenewLease(ctx, lease, timeout) }
+			holding.Do(timeout, renew, func(error) { done(nil) }) // the next poll acts on a failure
+		})
+	})
+	return func() { holding.Post(holding.Close) }
+}
+
+// alone reports that the node has no address for others, so that none can join it.
+func (n *Node) alone() bool { return n.options.Membership.Self.Peer == "" }
+
+func (n *Node) start(w *World, last *checkpoint.Checkpoint, start cluster.Start) {
+	log := n.log.With("world", n.options.Config.World.Name, "store", n.options.Store.Place())
+	switch {
+	case start.Mesh.Ticket != nil && n.state == joining:
+		log.Info("the node joins the running world")
+	case start.Cold && last.State == nil:
+		log.Info("a new world starts")
+	case start.Cold:
+		log.Info("the world is loaded", "tick", last.State.Tick, "players", len(last.Names))
+	}
+	// A process that was killed cannot count its own recovery, so the next one does.
+	if n.hadWorld || last.Running {
+		n.options.Metrics.Recovered()
+		n.log.Warn("the world goes on from its last checkpoint", "tick", w.Engine().Tick(), "nodes", len(w.RPC().Nodes()))
+	}
+	n.world, n.hadWorld = w, true
+	w.Logins.Start(last)
+	w.checkpoints.start()
+	w.keepCluster()
+	w.Run(last)
+	w.rearranged()
+}
+
+// enter opens a world to players and operators, the first time that this node is in its layout.
+func (n *Node) enter(w *World) {
+	if n.entered.Swap(w) == w {
+		return
+	}
+	if n.Leaving() {
+		w.Logins.Close()
+	}
+	n.become(running)
+	n.readmit(w)
+	if !n.poll.joined.Swap(true) {
+		n.options.Host.Joined()
+	}
+}
+
+var errOvertaken = errors.New("another process has taken over this world in the store, so this one has stopped: " +
+	"run one process for each store.prefix, or make them a cluster with --peer")
+
+// End implements cluster.Host. Nothing of the world is saved.
+func (r *recovery) End(removed bool) {
+	n, w := (*Node)(r), r.poll.begun
+	n.poll.begun = nil
+	n.loop.Post(func() {
+		if n.end(w); removed && n.alone() {
+			n.poll.over = true
+			n.fail(errOvertaken)
+		} else if removed {
+			n.sendAway()
+		}
+		n.drainAfresh()
+	})
+}
+
+// end drops a world, if there is one. Its clients keep their connections for the next.
+func (n *Node) end(w *World) {
+	if w == nil {
+		return
+	}
+	w.Engine().Abandon()
+	w.loop.Close()
+	n.detach()
+	if n.world = nil; n.entered.Swap(nil) != nil {
+		n.become(recovering)
+	}
+	n.stopping++
+	n.loop.Do(0, w.Stop, func(error) { n.stopping-- })
+}

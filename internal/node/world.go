@@ -1,0 +1,137 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/ask"
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/node/login"
+	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// World is one generation of the world on this node: from one loading of a checkpoint to the next.
+// Its exported fields are set before it runs. Any goroutine may call its exported methods.
+type World struct {
+	Runtime
+	Lease store.WorldLease
+	// Origin is a hash of the checkpoint that a founder has loaded.
+	Origin uint64
+	Logins *login.Manager
+
+	node *Node
+	// loop ends with the world, and with it all that its state machines were waiting for.
+	loop        *loop.Scope
+	checkpoints checkpoints
+	endpoint    loop.Method[ask.None, wire.Endpoint]
+	dismiss     loop.Method[space.NodeID, ask.None]
+	// inputsSettled is set once a drain has stopped the clients' inputs.
+	inputsSettled bool
+}
+
+func (n *Node) newWorld(lease store.WorldLease, origin uint64, options mesh.Options) *World {
+	w := &World{Lease: lease, Origin: origin, node: n, loop: loop.NewScope(n.options.Loop)}
+	options.Hooks = mesh.Hooks{
+		Saves:  func(rows []byte, tick world.Tick) { w.Logins.QueueSaves(rows, tick) },
+		Letter: func(message []byte) error { return w.RPC().Receive(message) },
+		Rearranged: func(layout space.Layout, _ world.Tick) {
+			w.RPC().Rearranged(layout)
+			w.loop.Post(w.rearranged)
+		},
+	}
+	w.Runtime = n.options.Host.NewRuntime(w, options)
+	w.Logins = login.New(login.Options{
+		Settings: n.options.Login, Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: n.options.Store.Under(lease),
+		Host: w.Runtime, Metrics: n.options.Metrics, Log: n.log, Saving: w.Saving,
+	})
+	w.checkpoints.define(w)
+	w.endpoint = loop.NewMethod(w.loop, w.RPC(), "node.endpoint", w.tellEndpoint)
+	w.dismiss = loop.NewMethod(w.loop, w.RPC(), "node.dismiss", w.dismissNode)
+	return w
+}
+
+// Ticked is called by the runtime after each tick.
+func (w *World) Ticked(load mesh.Load) { w.loop.Post(func() { w.Logins.Ticked(load) }) }
+
+func (w *World) self() space.NodeID { return w.Engine().Node() }
+func (w *World) leads() bool        { return w.Engine().Layout().Leader() == w.self() }
+func (w *World) inLayout() bool     { return w.Engine().Layout().Has(w.self()) }
+
+// alone reports that no other node ticks, or has been told that it will.
+func (w *World) alone() bool { return len(w.Engine().Needs()) == 1 && w.leads() }
+
+func (w *World) rearranged() {
+	if w.inLayout() {
+		w.node.enter(w)
+		w.advertise(func() {})
+	}
+}
+
+// advertiseEvery is how often clients are told of the other nodes anyway, whose certificates change.
+const advertiseEvery = 5 * time.Second
+
+// keepCluster starts what a world does about other nodes.
+func (w *World) keepCluster() {
+	n := w.node
+	w.loop.Every(advertiseEvery, n.log, "advertising nodes", func(done func(error)) { w.advertise(func() { done(nil) }) })
+	w.loop.Every(n.membership.Interval(), n.log, "admitting nodes", func(done func(error)) {
+		if !w.leads() || n.Leaving() || len(n.membership.Candidates()) == 0 {
+			done(nil)
+			return
+		}
+		w.reassign(func(nodes []space.NodeID) []space.NodeID {
+			if n.Leaving() {
+				return nodes
+			}
+			return append(nodes, n.membership.Candidates()...)
+		}, func(error) { done(nil) }) // it is tried again
+	})
+}
+
+func (w *World) reassign(edit func([]space.NodeID) []space.NodeID, done func(error)) {
+	w.loop.Do(0, func(ctx context.Context) error { return w.Reassign(ctx, edit) }, done)
+}
+
+// dismissNode takes a node that drains out of the layout, unless it is the last.
+func (w *World) dismissNode(node space.NodeID, reply func(ask.None, error)) {
+	w.reassign(func(nodes []space.NodeID) []space.NodeID {
+		if len(nodes) == 1 {
+			return nodes
+		}
+		return slices.DeleteFunc(nodes, func(other space.NodeID) bool { return other == node })
+	}, func(err error) { reply(false, err) })
+}
+
+// ErrDraining is why a node that has been told to stop takes no players.
+var ErrDraining = errors.New("the node is draining")
+
+func (w *World) tellEndpoint(_ ask.None, reply func(wire.Endpoint, error)) {
+	if w.node.Leaving() {
+		reply(wire.Endpoint{}, ErrDraining)
+	} else {
+		reply(w.node.options.Host.Endpoint(), nil)
+	}
+}
+
+// advertise tells this node's clients where else they can go. A node that does not answer in time
+// has left or failed, and the clients keep the list that they have.
+func (w *World) advertise(done func()) {
+	w.endpoint.Call(w.RPC().Others(), false, w.node.options.Membership.Timeout, func(answers []ask.Answer[wire.Endpoint], err error) {
+		var others []wire.Endpoint
+		for _, a := range answers {
+			if a.Err == nil {
+				others = append(others, a.Value)
+			}
+		}
+		if err == nil {
+			w.node.options.Host.Advertise(others)
+		}
+		done()
+	})
+}

@@ -1,0 +1,74 @@
+package backend
+
+import (
+	"context"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/worldmesh/worldmesh/internal/store"
+)
+
+func (s *redisStore) ReadEntries(ctx context.Context, keys ...string) ([][]byte, error) {
+	values, err := s.entriesAfter(ctx, s.client.Pipeline(), keys)
+	return values, s.server.failed("read accounts", err)
+}
+
+func (s *redisStore) AddEntries(ctx context.Context, entries ...store.Entry) ([][]byte, error) {
+	pipe, keys := s.client.Pipeline(), make([]string, len(entries))
+	for i, entry := range entries {
+		keys[i] = entry.Key
+		pipe.SetNX(ctx, s.prefix+entry.Key, entry.Value, 0)
+	}
+	values, err := s.entriesAfter(ctx, pipe, keys)
+	return values, s.server.failed("save accounts", err)
+}
+
+// entriesAfter runs a pipeline, and reads keys at its end.
+func (s *redisStore) entriesAfter(ctx context.Context, pipe redis.Pipeliner, keys []string) ([][]byte, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	prefixed, values := make([]string, len(keys)), make([][]byte, len(keys))
+	for i, key := range keys {
+		prefixed[i] = s.prefix + key
+	}
+	read := pipe.MGet(ctx, prefixed...)
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, err
+	}
+	for i, reply := range read.Val() {
+		if text, found := reply.(string); found {
+			values[i] = []byte(text)
+		}
+	}
+	return values, nil
+}
+
+func (s *redisStore) ReplaceEntry(ctx context.Context, entry store.Entry) error {
+	return s.server.failed("save accounts", s.client.Set(ctx, s.prefix+entry.Key, entry.Value, 0).Err())
+}
+
+var globSyntax = regexp.MustCompile(`[][*?\\]`)
+
+func (s *redisStore) EachName(ctx context.Context, visit func(names []string) error) error {
+	prefix := s.keys("")[0]
+	for cursor := uint64(0); ; {
+		keys, next, err := s.client.Scan(ctx, cursor, globSyntax.ReplaceAllString(prefix, `\$0`)+"*", namesAtOnce).Result()
+		if err != nil {
+			return s.server.failed("list characters", err)
+		}
+		var names []string
+		for _, key := range keys {
+			if name, err := url.QueryUnescape(strings.TrimPrefix(key, prefix)); err == nil {
+				names = append(names, name)
+			}
+		}
+		if err := visit(names); err != nil || next == 0 {
+			return err
+		}
+		cursor = next
+	}
+}

@@ -1,0 +1,71 @@
+package backend
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/worldmesh/worldmesh/internal/store"
+)
+
+var (
+	readMembershipScript = redis.NewScript(`
+local v = redis.call('HMGET', KEYS[1], 'fence', 'holder', 'roll')
+return {v[1] or '0', v[2] or '', v[3] or '', tostring(redis.call('EXISTS', KEYS[2]))}
+`)
+	swapMembershipScript = redis.NewScript(`
+local v = redis.call('HMGET', KEYS[1], 'fence', 'holder', 'roll')
+local function is(i) return (v[1] or '0') == ARGV[i] and (v[2] or '') == ARGV[i + 1] and (v[3] or '') == ARGV[i + 2] end
+if is(4) then return 1 end
+if not is(1) then return 0 end
+if v[2] ~= ARGV[5] then
+  redis.call('HSET', KEYS[1], 'seq', '0')
+  redis.call('HDEL', KEYS[1], 'released')
+end
+redis.call('HSET', KEYS[1], 'fence', ARGV[4], 'holder', ARGV[5], 'roll', ARGV[6])
+return 1
+`)
+	renewLeaseScript = redis.NewScript(luaPrelude + `
+if not hold(ARGV[1], ARGV[2]) then return 0 end
+if ARGV[3] == '0' then redis.call('DEL', session) else redis.call('SET', session, 'a cluster', 'PX', ARGV[3]) end
+return 1
+`)
+)
+
+func (s *redisStore) ReadMembership(ctx context.Context) (store.Membership, bool, error) {
+	reply, err := readMembershipScript.Run(ctx, s.client, s.worldKeys()).StringSlice()
+	if err != nil {
+		return store.Membership{}, false, s.server.failed("read the cluster's roll", err)
+	}
+	generation, err := strconv.ParseUint(reply[0], 10, 64)
+	if err != nil {
+		return store.Membership{}, false, s.server.failed("read the cluster's roll", s.damagedLease())
+	}
+	return store.Membership{WorldLease: store.WorldLease{Generation: generation, Token: reply[1]}, Data: []byte(reply[2])}, reply[3] == "1", nil
+}
+
+func (s *redisStore) SwapMembership(ctx context.Context, old, next store.Membership) error {
+	// A roll is put back if Redis has lost it, and nodes that come later need the secrets too.
+	for key, secret := range s.secrets.Range {
+		if err := s.client.SetNX(ctx, fmt.Sprint(key), secret, 0).Err(); err != nil {
+			return s.server.failed("change the cluster's roll", err)
+		}
+	}
+	swapped, err := swapMembershipScript.Run(ctx, s.client, s.worldKeys(),
+		old.Generation, old.Token, old.Data, next.Generation, next.Token, next.Data).Bool()
+	if err == nil && !swapped {
+		return store.ErrStale
+	}
+	return s.server.failed("change the cluster's roll", err)
+}
+
+func (s *redisStore) RenewLease(ctx context.Context, lease store.WorldLease, ttl time.Duration) error {
+	renewed, err := renewLeaseScript.Run(ctx, s.client, s.worldKeys(), lease.Generation, lease.Token, ttl.Milliseconds()).Bool()
+	if err == nil && !renewed {
+		return store.ErrStale
+	}
+	return s.server.failed("renew the world's lease", err)
+}

@@ -1,0 +1,161 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/node"
+	"github.com/worldmesh/worldmesh/internal/node/login"
+	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/store/backend"
+	"github.com/worldmesh/worldmesh/internal/token"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/transport"
+)
+
+// delegateAfter is longer than a logout waits for its checkpoint.
+const delegateAfter = 2 * time.Second
+
+// host implements node.Host.
+type host struct{ *Shard }
+
+func (h host) Advertise(others []wire.Endpoint) { h.transport.Advertise(others) }
+func (h host) Joined()                          { close(h.joined) }
+
+func (h host) Endpoint() wire.Endpoint {
+	endpoint := h.transport.Endpoint()
+	endpoint.Node = h.name
+	return endpoint
+}
+
+func (h host) Stopped(err error) {
+	h.outcome = err
+	close(h.stopped)
+}
+
+// makeNode makes the node and, in a cluster, its links. It does not join yet.
+func (s *Shard) makeNode(ctx context.Context) error {
+	identity, settings := cluster.Identify(s.config.World.Name, s.rules), s.config.Login
+	identity["the fingerprint of login.secret"] = token.Fingerprint(s.secret)
+	membership := cluster.Options{
+		Rules: s.rules, World: identity, Timeout: s.config.Cluster.FailureTimeout, Shape: s.shape, FirstTick: s.firstTick,
+	}
+	var receiver atomic.Pointer[cluster.Node]
+	if shared, ok := s.store.(backend.Shared); ok && s.config.Cluster.Peer != "" {
+		if err := s.openLinks(ctx, shared, &receiver); err != nil {
+			return err
+		}
+		membership.Network, membership.Stamps = s.links, shared
+	}
+	membership.Self = cluster.Member{Name: s.name, Peer: s.peer, Cores: runtime.GOMAXPROCS(0)}
+	s.node = node.New(node.Options{
+		Config: s.config, Membership: membership, Loop: s.loop, Store: s.store, Host: host{s}, Metrics: s.metrics, Log: s.log,
+		Login: login.Settings{
+			Node: s.name, Secret: s.secret, Audience: s.config.World.Name, Guests: s.admitsGuests(), LoginService: settings.Secret != "",
+			MaxPlayers: s.config.Server.MaxPlayers, Grace: settings.Grace, TTL: settings.SessionTTL, DelegateAfter: delegateAfter,
+		},
+	})
+	receiver.Store(s.node.Membership())
+	return nil
+}
+
+func (s *Shard) openLinks(ctx context.Context, shared backend.Shared, receiver *atomic.Pointer[cluster.Node]) (err error) {
+	cfg, secret := s.config.Cluster, []byte(s.config.Cluster.Secret)
+	if cfg.Secret == "" {
+		if secret, err = shared.OfferSecret(ctx, "cluster", token.NewSecret()); err != nil {
+			return err
+		}
+	}
+	s.links, err = transport.Link(edge.LinkOptions{Address: cfg.Peer, Secret: secret, Log: s.log, Receive: func(frame []byte) {
+		if members := receiver.Load(); members != nil {
+			members.Receive(frame)
+		}
+	}})
+	if err != nil {
+		return err
+	}
+	s.onClose(s.links.Close)
+	s.metrics.WatchLinks(s.links.Stats)
+	address, _, _ := net.SplitHostPort(cfg.Peer)
+	_, port, _ := net.SplitHostPort(s.links.Addr().String())
+	s.peer = net.JoinHostPort(address, port)
+	return nil
+}
+
+// join returns once this node ticks in the world, which it starts if nobody runs it.
+func (s *Shard) join(ctx context.Context) error {
+	if s.config.Store.Fresh {
+		if err := s.awaitDeserted(ctx); err != nil {
+			return err
+		}
+	}
+	s.node.Start()
+	s.onClose(func() error {
+		s.node.Stop()
+		<-s.stopped
+		return s.outcome
+	})
+	select {
+	case <-s.joined:
+		return s.labelStore(ctx)
+	case <-s.stopped:
+		return errStopped
+	case <-ctx.Done():
+		return fmt.Errorf("joining the world: %w", context.Cause(ctx))
+	}
+}
+
+// errStopped stands for the node's own error, which closing returns.
+var errStopped = errors.New("the node has stopped")
+
+// awaitDeserted waits out the lease of a process that may have just died.
+func (s *Shard) awaitDeserted(ctx context.Context) error {
+	timeout := s.config.Cluster.FailureTimeout
+	for deadline := time.Now().Add(2 * timeout); time.Now().Before(deadline); time.Sleep(timeout / 40) {
+		if _, live, err := s.store.ReadMembership(ctx); err != nil || !live {
+			return err
+		}
+	}
+	return errors.New("--fresh would replace a world that another process is running: stop that first, or leave it out")
+}
+
+// drain moves this node's players and regions to the other nodes. Once it has begun it goes on,
+// even if ctx ends.
+func (s *Shard) drain(ctx context.Context) error {
+	if !s.started.Load() {
+		return errStarting
+	}
+	if r := s.runtime(); r != nil && len(r.mesh.Needs()) == 1 {
+		return errors.New("this process runs the world alone, so there is nowhere to move it: stop it with Ctrl-C or SIGTERM")
+	}
+	s.node.Stop()
+	select {
+	case <-s.stopped:
+		return s.outcome
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// shape returns the configured layout's, or one with more regions than cores.
+func (s *Shard) shape(nodes, cores int) (columns, rows int) {
+	if columns, rows, err := config.ParseRegions(s.config.World.Regions); err == nil {
+		return columns, rows
+	}
+	return space.Shape(s.rules.Grid.Cells, max(2*cores, 4*nodes))
+}
+
+// firstTick takes a new world's first tick from the calendar, so that no tick comes twice. Ids and
+// randomness derive from it, and saved characters may hold some from an earlier world.
+func (s *Shard) firstTick() world.Tick {
+	return world.Tick(max(time.Since(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC))/s.rules.Period, 1))
+}

@@ -1,0 +1,180 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/local"
+	"github.com/worldmesh/worldmesh/internal/node/login"
+	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+const (
+	// graceTicks is shorter than the longest absence, so that some avatars leave for want of a player.
+	graceTicks = 30
+	// While nodes fail, every other player is restless, and stays this much shorter, so that logins meet faults.
+	stormyHaste = 3
+)
+
+// remoteClient is a person's client program while nodes fail. It knows only what a real one does:
+// it logs in on any machine, and comes back when it loses its connection.
+type remoteClient struct {
+	fleet    *fleet
+	name     string
+	restless bool
+	resume   string
+	// socket is the newest connection, or nil.
+	socket *socket
+}
+
+// socket is one connection. It implements door.Peer.
+type socket struct {
+	login.Binding
+	// Player has the replica of the last welcome.
+	*local.Player
+	client  *remoteClient
+	process *process
+	// player is whom it plays, in the world that has welcomed it, or nil.
+	player *player
+	ended  bool
+}
+
+// addClients has each log in soon, and new characters start in the clusters.
+func (f *fleet) addClients() {
+	starts := map[string]geom.Vec3{}
+	for n := range f.options.Players {
+		c := &remoteClient{fleet: f, name: playerName(n), restless: n%2 == 1}
+		starts[c.name] = f.rules.Grid.Bounds.Clamp(startOf(f.rules.Scenario, n, f.random))
+		c.later(f.between(f.period, joinTicks*f.period), c.connect)
+	}
+	f.rules.Start = func(name string) geom.Vec3 { return starts[name] }
+}
+
+func (c *remoteClient) later(delay time.Duration, run func()) {
+	was := c.socket
+	c.fleet.schedule(c.fleet.now+delay, nil, func() {
+		if c.socket == was {
+			run()
+		}
+	})
+}
+
+// connect leaves any connection open that the client has, for the server to replace.
+func (c *remoteClient) connect() {
+	f := c.fleet
+	s, hello := &socket{client: c, process: pick(&f.timeline, f.machines).process}, wire.Hello{Guest: c.name}
+	if s.Peer, c.socket = s, s; c.resume != "" && f.oneIn(2) {
+		hello = wire.Hello{Resume: c.resume}
+	}
+	if s.process.dead {
+		s.end(f.period)
+		return
+	}
+	f.sockets = append(f.sockets, s)
+	s.process.node.Admit(&s.Binding, hello, 4*f.timeout, s.Restart, func(err error) {
+		if why, refused := errors.AsType[*wire.Refusal](err); refused {
+			s.Close(why)
+		} else if err != nil {
+			s.end(f.period)
+		} else if c.restless {
+			c.later(f.period*time.Duration(shortestStay+f.random.IntN(longestStay-shortestStay))/stormyHaste, func() { c.change(s) })
+		}
+	})
+}
+
+// change logs out, drops the connection, or makes a new one over it.
+func (c *remoteClient) change(s *socket) {
+	f := c.fleet
+	absence := f.upTo(longestAbsence * f.period)
+	switch whim := f.random.IntN(5); {
+	case s.ended || c.socket != s || f.storm.calm:
+	case whim == 0:
+		c.connect()
+	case whim <= 2:
+		s.end(absence)
+	default:
+		p := s.player
+		s.leaveWorld()
+		s.process.node.Logout(&s.Binding, func(err error) {
+			if err == nil && p != nil {
+				f.witness.confirmed(p)
+			}
+			s.end(0)
+		})
+		if f.oneIn(2) { // as if on another device, which does not wait for the logout
+			c.later(absence, c.connect)
+		}
+	}
+}
+
+// end closes the connection, and has the client come back after a while unless it has a newer one.
+func (s *socket) end(absence time.Duration) {
+	if s.ended {
+		return
+	}
+	s.ended = true
+	s.leaveWorld()
+	s.process.node.Drop(&s.Binding)
+	f := s.client.fleet
+	f.sockets = slices.DeleteFunc(f.sockets, func(other *socket) bool { return other == s })
+	if s.client.socket == s {
+		s.client.later(absence, s.client.connect)
+	}
+}
+
+func (s *socket) leaveWorld() {
+	if p := s.player; p != nil && p.socket == s {
+		p.socket, p.connection = nil, nil
+	}
+	s.player = nil
+}
+
+// Close implements door.Peer, as do the next two.
+func (s *socket) Close(why *wire.Refusal) {
+	f := s.client.fleet
+	if why.Code == wire.CodeUnreadable || why.Code == wire.CodeDenied && f.options.faulted == nil {
+		f.result.violate(f.latest, "login", "%s is refused: %v", s.client.name, why)
+	}
+	s.end(f.between(f.period, 4*f.period))
+}
+
+func (s *socket) StopInputs(context.Context) {}
+
+func (s *socket) Restart(_ context.Context, welcome *wire.Welcome) error {
+	t := s.process.part
+	if s.leaveWorld(); s.ended || !t.current() {
+		return context.Canceled
+	}
+	p := t.era.players[welcome.Avatar]
+	c := newConnection(p, t.era.begun)
+	s.client.resume, s.player, s.Player = welcome.ResumeToken, p, &local.Player{}
+	if err := s.Welcome(t.mesh, welcome, c.handlers()); err != nil {
+		return err
+	}
+	// The node connects it in the event that is posted when this returns, or never.
+	s.process.Post(func() { s.process.Post(func() { s.play(t, c) }) })
+	return nil
+}
+
+func (s *socket) play(home *part, c *connection) {
+	p := s.player
+	if p != c.player || s.Queue() == nil {
+		return
+	}
+	if p.socket != nil && p.socket != s && p.home.current() {
+		home.era.result.violate(home.tick, "login", "%s has two connections, on %s and %s", p.name, p.home.machine.name, home.machine.name)
+	}
+	if home.era.checkers.roster[p.id] {
+		home.era.result.Reconnects++
+		if p.home != nil && p.home != home {
+			home.fleet.counts.Takeovers++
+		}
+	}
+	p.socket, p.home, p.session, p.played, s.Line = s, home, s.Player, world.Tick(0), s.Queue()
+	p.use(c)
+	home.era.announce(p)
+}

@@ -1,0 +1,109 @@
+package sim
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/character"
+	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// This file follows characters from outside the nodes: each must come back as it left, whatever
+// has failed in between.
+
+// logout is a character as a region let it go.
+type logout struct {
+	tick   world.Tick
+	record []byte
+}
+
+// logouts are those of one history of the world, by avatar and oldest first.
+type logouts map[world.ID][]logout
+
+// until returns the history as a checkpoint of that tick has it.
+func (l logouts) until(tick world.Tick) logouts {
+	past := logouts{}
+	for id, all := range l {
+		past[id] = slices.DeleteFunc(slices.Clone(all), func(o logout) bool { return o.tick > tick })
+	}
+	return past
+}
+
+// last has no record for a player who has never left.
+func (l logouts) last(id world.ID) (o logout) {
+	if all := l[id]; len(all) > 0 {
+		o = all[len(all)-1]
+	}
+	return o
+}
+
+func (e *era) noteLeft(row world.Row, tick world.Tick) {
+	id := row.Head().ID
+	record, err := character.Encode(e.rules, row, tick)
+	if e.logouts[id] = append(e.logouts[id], logout{tick, record}); err != nil {
+		e.result.violate(tick, "save", "the character of %s: %v", e.players[id].name, err)
+	}
+	if e.options.stormy() {
+		e.result.Logouts++
+	}
+}
+
+// noteIntake tells the roster who comes and goes, and checks that each has a right to.
+func (e *era) noteIntake(in *core.Intake, f *frame.Frame) {
+	m := e.moment(f.Tick + 1)
+	for _, join := range in.Joins {
+		p := e.players[join.Row.Head().ID]
+		if m.joined = append(m.joined, p.id); !e.options.stormy() {
+			continue
+		}
+		e.result.Logins++
+		if last := e.logouts.last(p.id); !e.comesBackAs(join, last.record) {
+			e.result.violate(m.tick, "save", "%s does not come back as the character that last left this world", p.name)
+		}
+	}
+	for _, id := range in.Leaves {
+		if m.left = append(m.left, id); e.players[id].connection != nil && e.players[id].home.current() {
+			e.result.violate(m.tick, "roster", "the avatar of %s leaves, though its player is connected", e.players[id].name)
+		}
+	}
+}
+
+func (e *era) comesBackAs(join core.Join, record []byte) bool {
+	if record == nil || join.New {
+		return record == nil && join.New
+	}
+	row, err := character.Decode(e.rules, join.Name, record)
+	if err != nil {
+		return false
+	}
+	size := e.rules.Avatar.State.Size
+	return bytes.Equal(row.State()[:size], join.Row.State()[:size]) && e.rules.Grid.Bounds.Clamp(row.Head().Pos) == join.Row.Head().Pos
+}
+
+// checkCharacters holds a checkpoint that has just been stored against the players.
+func (e *era) checkCharacters(c *checkpoint.Checkpoint) {
+	past := e.logouts.until(c.State.Tick)
+	for _, p := range e.people {
+		name, playing := c.Names[p.id]
+		record, departed := c.Departed[p.name]
+		if stored := e.fleet.store.players[p.name]; !departed && stored != nil {
+			record = stored.record
+		}
+		if playing && name != p.name {
+			e.result.violate(c.State.Tick, "checkpoint", "it has the avatar of %s under the name %q", p.name, name)
+		} else if !playing && e.options.stormy() && !bytes.Equal(record, past.last(p.id).record) {
+			e.result.violate(c.State.Tick, "checkpoint", "after a crash, %s would not get the character that has left", p.name)
+		}
+	}
+}
+
+// confirmed sees a player being told that their logout is stored.
+func (w *witness) confirmed(p *player) {
+	last := p.home.era.logouts.last(p.id)
+	if w.store.saved < last.tick || !bytes.Equal(w.store.players[p.name].record, last.record) {
+		w.result.violate(last.tick, "save", "the logout of %s is confirmed, and a crash would undo it", p.name)
+	}
+}

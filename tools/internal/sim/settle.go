@@ -1,0 +1,79 @@
+package sim
+
+import (
+	"math"
+
+	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// A player's snapshots and inputs cross between nodes within the tick, unless a fault is in the way.
+// So a view can be held against the truth of its own tick.
+
+// announce settles the links from a player's home, so that every node has the news of their session.
+func (e *era) announce(p *player) {
+	for _, t := range e.order {
+		if t.current() && t.inside() && !t.hear(p.home) && p.connection != nil {
+			p.connection.link.disturb(e.begun)
+		}
+	}
+}
+
+func (e *era) reach(p *player, owner *mesh.Mesh) bool {
+	home, t := p.home, e.parts[owner.Node()]
+	reached := home.hear(t)
+	// A notice is due just over FarTicks after its own. Any node may have sent it, and all must have finished that tick.
+	if due := t.tick + 1 - e.rules.FarTicks; reached && home.hearAll(max(due, p.played+2-e.rules.FarTicks)) {
+		home.heard = max(home.heard, due)
+	}
+	if !reached && p.connection != nil {
+		p.connection.link.disturb(e.begun)
+	}
+	return home.current() && home.running()
+}
+
+// gatherInputs settles the links between a station that is about to begin a tick and its players' homes.
+func (e *era) gatherInputs(t *part, station *mesh.Station) {
+	for _, p := range e.leaving {
+		if p.home.catchUp() {
+			p.home.hearAll(math.MaxUint64)
+		}
+	}
+	e.planReturns()
+	for p := range e.playersAt(station) {
+		if p.connection != nil && (!p.home.hear(t) || !t.hear(p.home)) {
+			p.connection.link.disturb(e.begun)
+		}
+	}
+}
+
+// hear settles the link from another node: this one reads all that it has sent. It reports whether
+// no fault was in the way.
+func (t *part) hear(from *part) bool {
+	return from == t || t.current() && from.current() && t.catchUp() && t.cableFrom(from).hurry(math.MaxUint64)
+}
+
+// hearAll settles the links from all nodes, as far as they were written before a tick was finished.
+func (t *part) hearAll(before world.Tick) (all bool) {
+	if all = true; before <= t.heard {
+		return true
+	}
+	for _, from := range t.era.order {
+		if from != t && from.current() && !t.cableFrom(from).hurry(uint64(before)) {
+			all = false
+		}
+	}
+	return all
+}
+
+func (t *part) cableFrom(from *part) *cable { return from.machine.cables[t.machine.index] }
+
+// catchUp puts in force a layout that another node has, since nothing that that sends can be read before.
+func (t *part) catchUp() bool {
+	behind := func() bool { return t.mesh.Layout().Version < t.era.version }
+	if behind() && t.current() && t.running() {
+		t.hearAll(math.MaxUint64)
+		t.rearrange()
+	}
+	return !behind()
+}
