@@ -25,7 +25,7 @@ linters:
           files:
             - "**/region/**"
             - "**/handoff/**"
-            - "**/internal/{codec,core,exchange,frame,ident,schema,sieve,space,view,world}/**"
+            - "**/internal/{base/codec,base/ident,base/schema,base/rangefilter,world,border,tickio,replication}/**"
             - "!**/region/regiontest/**"
             - "!$test"
           deny:
@@ -52,7 +52,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(region|handoff|cmd/worldmesh/internal/game|internal/(codec|core|door|exchange|frame|ident|schema|sieve|space|view|world))/
+        path-except: ^(region|handoff|cmd/worldmesh/internal/game|internal/(base/(codec|ident|schema|rangefilter)|world|border|tickio|session|replication))/
       - linters: [forbidigo]
         path: _test\.go$
 

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/transport"
 )
 
@@ -97,7 +97,7 @@ func checkServable(setup *cli.Setup) error {
 		return err
 	}
 	if columns, rows, err := config.ParseRegions(setup.Config.World.Regions); err == nil {
-		if _, err := space.Even(settings.Grid.Cells, columns, rows); err != nil {
+		if _, err := grid.Even(settings.Grid.Cells, columns, rows); err != nil {
 			return fmt.Errorf("world.regions: %w", err)
 		}
 	}

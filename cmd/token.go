@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/token"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
 )
 
 func tokenCommand(app *cli.App) *cobra.Command {

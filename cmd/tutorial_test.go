@@ -13,7 +13,7 @@ import (
 	"time"
 
 	_ "github.com/worldmesh/worldmesh/cmd" // so that a change to the product is not answered from the test cache
-	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	_ "github.com/worldmesh/worldmesh/region/regiontest" // likewise
 )
 

@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/worldmesh/worldmesh/internal/character"
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/base/envelope"
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/cluster"
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/envelope"
-	"github.com/worldmesh/worldmesh/internal/recording"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/persist/recording"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 const engineModule = "github.com/worldmesh/worldmesh"
@@ -79,8 +79,8 @@ func describeBuild(name string, info *debug.BuildInfo) build {
 		}
 	}
 	f := &b.Formats
-	f.Wire, f.Link, f.Character, f.Checkpoint = wire.Version, edge.LinkVersion, character.Format, checkpoint.Format
-	f.Store, f.Recording, f.Roll = envelope.Format, recording.Format, cluster.RollFormat
+	f.Wire, f.Link, f.Character, f.Checkpoint = protocol.Version, network.LinkVersion, character.Format, checkpoint.Format
+	f.Store, f.Recording, f.Roll = envelope.Format, recording.Format, membership.Format
 	return b
 }
 

@@ -1,12 +1,12 @@
 package handoff
 
 import (
-	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // Region names a region, as "regions" lists it.
-type Region = space.RegionID
+type Region = grid.RegionID
 
 // Cause is why an entity changed regions.
 type Cause string

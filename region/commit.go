@@ -3,10 +3,10 @@ package region
 import (
 	"bytes"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/exchange"
-	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
 )
 
 // commit turns an entity's draft into its row, and sends the row where it must go.
@@ -34,7 +34,7 @@ func (r *region) commit(h frame.Handle) {
 		return
 	}
 	before, after := world.PointOf(from), world.PointOf(head.Pos)
-	row.Trail().Motion.Follow(r.tick, before, after, world.AngleOf(oldYaw), world.AngleOf(head.Yaw),
+	row.Meta().Motion.Follow(r.tick, before, after, world.AngleOf(oldYaw), world.AngleOf(head.Yaw),
 		r.rules.Tolerance*world.Precision, head.IsAvatar())
 	kind.Remember(row, r.tick, after.Sub(before))
 	r.share(h, row)
@@ -44,14 +44,14 @@ func (r *region) commit(h frame.Handle) {
 func (r *region) warnOfLongStep(kind *world.Kind, id ID, distance float64) {
 	if !r.warned[kind.Index] {
 		r.warned[kind.Index] = true
-		r.outcome.LongSteps = append(r.outcome.LongSteps, core.LongStep{Entity: id, Kind: kind, Distance: distance, MaxStep: r.rules.MaxStep})
+		r.outcome.LongSteps = append(r.outcome.LongSteps, tickio.LongStep{Entity: id, Kind: kind, Distance: distance, MaxStep: r.rules.MaxStep})
 	}
 }
 
 func (r *region) commitState(kind *world.Kind, row world.Row, draft world.Draft) {
 	for i := range kind.Replicated.Fields {
 		if f := &kind.Replicated.Fields[i]; !f.Same(f.In(draft.State()), f.In(row.State())) {
-			*kind.Stamp(row, i), row.Trail().FieldsChanged = r.tick, r.tick
+			*kind.Stamp(row, i), row.Meta().FieldsChanged = r.tick, r.tick
 		}
 	}
 	copy(row.State()[:kind.State.Size], draft.State())
@@ -63,13 +63,13 @@ func (r *region) share(h frame.Handle, row world.Row) {
 	pos := row.Head().Pos
 	leaving := !r.home.Covers(pos)
 	if leaving {
-		row.Trail().Epoch++
+		row.Meta().Epoch++
 		r.frame.Disown(h)
 	}
 	r.frame.Show(h, row)
-	r.nearby(pos, func(n *neighbour, batch *exchange.Batch) {
+	r.nearby(pos, func(n *neighbour, batch *border.Batch) {
 		if leaving && n.block.Contains(r.rules.Grid.CellOf(pos)) {
-			batch.Transfers = append(batch.Transfers, exchange.Transfer{Row: r.keep(row)})
+			batch.Transfers = append(batch.Transfers, border.Transfer{Row: r.keep(row)})
 		} else {
 			batch.Ghosts = append(batch.Ghosts, row...)
 		}
@@ -81,15 +81,15 @@ func (r *region) depart(h frame.Handle, row world.Row, from Vec3, fate world.Rea
 	head := row.Head()
 	r.frame.Disown(h)
 	r.frame.Bury(h, fate, r.tick)
-	r.nearby(from, func(_ *neighbour, batch *exchange.Batch) {
-		batch.Tombstones = append(batch.Tombstones, exchange.Tombstone{ID: head.ID, Reason: fate})
+	r.nearby(from, func(_ *neighbour, batch *border.Batch) {
+		batch.Tombstones = append(batch.Tombstones, border.Tombstone{ID: head.ID, Reason: fate})
 	})
 	if head.Owner != 0 && !head.IsAvatar() {
 		r.far.Reports = append(r.far.Reports, world.Report{Owner: head.Owner, Entity: head.ID, AsOf: r.tick, Gone: fate})
 	}
 	if fate == world.Teleported {
-		row.Trail().Epoch++
-		r.far.Travellers = append(r.far.Travellers, exchange.Transfer{Row: bytes.Clone(row)})
+		row.Meta().Epoch++
+		r.far.Travellers = append(r.far.Travellers, border.Transfer{Row: bytes.Clone(row)})
 		return
 	}
 	r.ledger.Died++
@@ -110,11 +110,11 @@ func (r *region) report() {
 			continue
 		}
 		// The news of a login takes FarTicks, so a new entity's owner may be there unheard of.
-		if !f.IsOnline(head.Owner) && r.tick >= row.Trail().Arrived+r.rules.FarTicks {
+		if !f.IsOnline(head.Owner) && r.tick >= row.Meta().Arrived+r.rules.FarTicks {
 			f.Unattend(h)
 			continue
 		}
-		owner, within := f.Spots[f.Place[f.Lookup(head.Owner)]].Pos, min(near, f.Kind(h).ViewDistance)/2
+		owner, within := f.Index[f.Place[f.Lookup(head.Owner)]].Pos, min(near, f.Kind(h).ViewDistance)/2
 		if r.rules.ViewHeight > 0 {
 			within = min(within, r.rules.ViewHeight/2)
 		}

@@ -7,14 +7,14 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/frame"
-	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
 )
 
 // announce says which code the next calls of run or runAlone are for.
-func (r *region) announce(phase core.Phase, kind *world.Kind) {
+func (r *region) announce(phase tickio.Phase, kind *world.Kind) {
 	r.phase = phase
 	r.activity.Begin(r.tick, phase, kind)
 }
@@ -39,7 +39,7 @@ func (r *region) runAlone(id ID, at Vec3, fn func(*Ctx)) {
 func (r *region) enter(h frame.Handle, draft world.Draft, anchor Vec3, fn func(*Ctx)) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			r.fault(h, draft, core.Fault{Phase: r.phase.Name(r.rules), Cause: fmt.Sprint("panic: ", cause), Stack: gameStack()})
+			r.fault(h, draft, tickio.Fault{Phase: r.phase.Name(r.rules), Cause: fmt.Sprint("panic: ", cause), Stack: gameStack()})
 		}
 	}()
 	r.activity.Step(draft.Head().ID)
@@ -50,7 +50,7 @@ func (r *region) enter(h frame.Handle, draft world.Draft, anchor Vec3, fn func(*
 
 // fault undoes an entity's whole tick: its state goes back to what was published, and what it sent
 // is withheld. So a fault neither makes nor loses an item. retry.go then runs what it can again.
-func (r *region) fault(h frame.Handle, draft world.Draft, fault core.Fault) {
+func (r *region) fault(h frame.Handle, draft world.Draft, fault tickio.Fault) {
 	scratch := draft.Scratch()
 	scratch.Faulted, scratch.Changed, scratch.Fate = true, false, 0
 	if h != 0 {
@@ -77,7 +77,7 @@ type failure struct {
 const maxStack = 32
 
 // gameStack returns the game's own calls that have led to the panic which is being recovered.
-func gameStack() (stack core.Stack) {
+func gameStack() (stack tickio.Stack) {
 	var callers [maxStack]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers[:])])
 	ours := reflect.TypeFor[region]().PkgPath() + "."
@@ -87,7 +87,7 @@ func gameStack() (stack core.Stack) {
 			break
 		}
 		if !strings.HasPrefix(f.Function, ours) && !strings.HasPrefix(f.Function, "runtime.") {
-			stack = append(stack, core.StackFrame{Function: f.Function, Source: fmt.Sprint(f.File, ":", f.Line)})
+			stack = append(stack, tickio.StackFrame{Function: f.Function, Source: fmt.Sprint(f.File, ":", f.Line)})
 		}
 	}
 	return stack
@@ -118,7 +118,7 @@ func (r *region) check(h frame.Handle) {
 		err = checkChanges(kind, row, draft)
 	}
 	if err != nil {
-		r.fault(h, draft, core.Fault{Cause: err.Error()})
+		r.fault(h, draft, tickio.Fault{Cause: err.Error()})
 	}
 }
 

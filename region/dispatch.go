@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/exchange"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // dispatch sends out what game code produced on this tick.
-func (r *region) dispatch(in *core.Intake) {
+func (r *region) dispatch(in *tickio.Input) {
 	r.withholdFaulted()
 	r.returnUntaken()
 	r.shareNewcomers()
@@ -18,7 +18,7 @@ func (r *region) dispatch(in *core.Intake) {
 	r.keepOrders()
 
 	for _, e := range r.nearEvents {
-		r.nearby(e.by.at, func(_ *neighbour, batch *exchange.Batch) { batch.Events = append(batch.Events, e.value) })
+		r.nearby(e.by.at, func(_ *neighbour, batch *border.Batch) { batch.Events = append(batch.Events, e.value) })
 	}
 	for _, e := range r.farEvents {
 		e.value.Payload = bytes.Clone(e.value.Payload)
@@ -29,11 +29,11 @@ func (r *region) dispatch(in *core.Intake) {
 	for _, relay := range in.Relays {
 		if place := r.frame.Place[r.frame.Lookup(relay.Source)]; place != 0 {
 			relay.Payload = r.keep(relay.Payload)
-			r.multicasts = append(r.multicasts, output[world.Notice]{author{at: r.frame.Spots[place].Pos}, relay})
+			r.multicasts = append(r.multicasts, output[world.Notice]{author{at: r.frame.Index[place].Pos}, relay})
 		}
 	}
 	for _, n := range r.multicasts {
-		r.nearby(n.by.at, func(_ *neighbour, batch *exchange.Batch) { batch.Notices = append(batch.Notices, n.value) })
+		r.nearby(n.by.at, func(_ *neighbour, batch *border.Batch) { batch.Notices = append(batch.Notices, n.value) })
 	}
 	for _, tell := range r.tells {
 		r.outcome.Tells = append(r.outcome.Tells, tell.value)
@@ -75,7 +75,7 @@ func (r *region) returnUntaken() {
 		}
 		// The spots are still those of the last frame. A target that has only just arrived is
 		// nowhere in it, and so reaches nobody.
-		at := r.frame.Spots[r.frame.Place[r.frame.Lookup(e.Target)]].Pos
+		at := r.frame.Index[r.frame.Place[r.frame.Lookup(e.Target)]].Pos
 		back := output[world.Event]{author{e.Target, at}, e.Back()}
 		if r.findNear(e.Sender, at) != 0 {
 			r.nearEvents = append(r.nearEvents, back)
@@ -93,12 +93,12 @@ func (r *region) shareNewcomers() {
 	for _, n := range r.multicasts {
 		h := r.frame.Lookup(n.by.id)
 		row := r.frame.Row(h)
-		if r.tick-row.Trail().Arrived >= r.rules.NewcomerTicks(r.frame.Kind(h)) || r.shared[n.by.id] {
+		if r.tick-row.Meta().Arrived >= r.rules.NewcomerTicks(r.frame.Kind(h)) || r.shared[n.by.id] {
 			continue
 		}
 		row = r.keep(row)
 		row.Head().Pos, r.shared[n.by.id], r.newcomers = n.by.at, true, append(r.newcomers, row)
-		r.nearby(n.by.at, func(_ *neighbour, batch *exchange.Batch) { batch.Newcomers = append(batch.Newcomers, row...) })
+		r.nearby(n.by.at, func(_ *neighbour, batch *border.Batch) { batch.Newcomers = append(batch.Newcomers, row...) })
 	}
 }
 
@@ -106,7 +106,7 @@ func (r *region) placeSpawns() {
 	for _, s := range r.spawns {
 		if !s.value.near {
 			r.ledger.Born++
-			r.far.Travellers = append(r.far.Travellers, exchange.Transfer{Row: s.value.row})
+			r.far.Travellers = append(r.far.Travellers, border.Transfer{Row: s.value.row})
 		} else if h := r.land(s.value.row); h != 0 {
 			r.ledger.Born++
 			r.share(h, r.frame.Row(h))
@@ -124,5 +124,5 @@ func (r *region) seal() {
 		f.SentAt = sentAt
 		r.outcome.Far = new(*f)
 	}
-	r.posted[r.tick%Tick(len(r.posted))] = r.outcome.Far
+	r.published[r.tick%Tick(len(r.published))] = r.outcome.Far
 }

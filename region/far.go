@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/exchange"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // This file takes what is the region's own from the far posts that are due.
 
-func (r *region) takeTravellers(far *exchange.Far) {
+func (r *region) takeTravellers(far *border.Far) {
 	for i := range far.Travellers {
 		traveller := &far.Travellers[i]
 		if !r.block.Contains(r.rules.Grid.CellOf(traveller.Row.Head().Pos)) {
@@ -21,9 +21,9 @@ func (r *region) takeTravellers(far *exchange.Far) {
 		if h == 0 {
 			continue
 		}
-		arrival := core.Arrival{Handle: h, Transfer: traveller}
+		arrival := tickio.Arrival{Handle: h, Transfer: traveller}
 		// A far spawn has had no owner before, and a teleport may end where it began.
-		if traveller.Row.Trail().Epoch > 0 && far.From != r.block.ID {
+		if traveller.Row.Meta().Epoch > 0 && far.From != r.block.ID {
 			arrival.Handoff = r.record(h, far.Stamp, handoff.Teleported)
 		}
 		r.outcome.Arrivals = append(r.outcome.Arrivals, arrival)
@@ -32,7 +32,7 @@ func (r *region) takeTravellers(far *exchange.Far) {
 
 // takeMissed gives those who have just landed what came for them in transit and cannot go back: broadcasts,
 // replies and their own returned events. Sending those after them would never catch one that keeps teleporting.
-func (r *region) takeMissed(missed []*exchange.Far) {
+func (r *region) takeMissed(missed []*border.Far) {
 	for i := 0; len(r.outcome.Arrivals) > 0 && i < len(missed); i++ {
 		for _, e := range missed[i].Events {
 			if e.Target == 0 {
@@ -42,7 +42,7 @@ func (r *region) takeMissed(missed []*exchange.Far) {
 						r.inbox = append(r.inbox, e)
 					}
 				}
-			} else if h := r.frame.Lookup(e.Target); e.Returned && r.frame.Owns(h) && r.frame.Row(h).Trail().Arrived == r.tick {
+			} else if h := r.frame.Lookup(e.Target); e.Returned && r.frame.Owns(h) && r.frame.Row(h).Meta().Arrived == r.tick {
 				r.inbox = append(r.inbox, e)
 			}
 		}
@@ -51,7 +51,7 @@ func (r *region) takeMissed(missed []*exchange.Far) {
 
 // forgetMissed stops waiting for the receipts of this region's events that takeMissed delivers,
 // here or elsewhere. A receipt would come too late, but every region sees every landing.
-func (r *region) forgetMissed(due []*exchange.Far) {
+func (r *region) forgetMissed(due []*border.Far) {
 	var landed map[ID]bool
 	delivered := func(e world.Event) bool {
 		if e.Returned && landed == nil {
@@ -64,20 +64,20 @@ func (r *region) forgetMissed(due []*exchange.Far) {
 		}
 		return e.Returned && landed[e.Target]
 	}
-	for i, far := range r.posted {
+	for i, far := range r.published {
 		if far == nil || far.Tick+r.rules.FarTicks >= r.tick || far.Tick+2*r.rules.FarTicks <= r.tick {
 			continue
 		}
 		if slices.ContainsFunc(far.Events, delivered) {
 			rest := *far // a post is immutable, since others may be reading it
 			rest.Events = slices.DeleteFunc(slices.Clone(far.Events), delivered)
-			r.posted[i] = &rest
+			r.published[i] = &rest
 		}
 	}
 }
 
 // takePresence notes who has come and gone. Logins go first, since a refused one is both.
-func (r *region) takePresence(due []*exchange.Far) {
+func (r *region) takePresence(due []*border.Far) {
 	for _, far := range due {
 		for _, id := range far.Logins {
 			r.frame.SetOnline(id, true)
@@ -88,7 +88,7 @@ func (r *region) takePresence(due []*exchange.Far) {
 	}
 }
 
-func (r *region) takeFarEvents(far *exchange.Far) {
+func (r *region) takeFarEvents(far *border.Far) {
 	for _, e := range far.Events {
 		if e.Target != 0 {
 			if r.frame.Owns(r.frame.Lookup(e.Target)) {
@@ -110,8 +110,8 @@ func (r *region) takeFarEvents(far *exchange.Far) {
 }
 
 // returnUnclaimed sends back this region's far events whose receipts are due and missing.
-func (r *region) returnUnclaimed(due []*exchange.Far) {
-	old := r.posted[r.tick%Tick(len(r.posted))]
+func (r *region) returnUnclaimed(due []*border.Far) {
+	old := r.published[r.tick%Tick(len(r.published))]
 	if old == nil || len(old.Events) == 0 {
 		return
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/schema"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
@@ -102,7 +102,7 @@ func (g *Game) checkDescription() {
 	if len(g.errs) > 0 {
 		return
 	}
-	if err := wire.Describe(&g.program.rules).Check(); err != nil {
+	if err := protocol.Describe(&g.program.rules).Check(); err != nil {
 		g.failf("its description cannot be sent to clients: %w", err)
 	}
 }

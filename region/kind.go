@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 

@@ -1,8 +1,8 @@
 package region
 
 import (
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -69,7 +69,7 @@ func (n *Notice[T]) seal(c *Ctx, value *T) world.Notice {
 
 func (c *Ctx) tell(to ID, notice world.Notice) {
 	r := c.region
-	r.tells = append(r.tells, output[core.Tell]{c.author(), core.Tell{To: to, Notice: notice}})
+	r.tells = append(r.tells, output[tickio.Tell]{c.author(), tickio.Tell{To: to, Notice: notice}})
 	if to == 0 || to != c.Owner() { // an owner hears multicasts as tells, so has only one way
 		r.tellers[c.ID()] = false
 	}

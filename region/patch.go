@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/worldmesh/worldmesh/internal/patch"
-	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/patch"
 )
 
 // Was declares names that earlier builds gave the kind, so that what they stored loads as this one.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -40,7 +40,7 @@ const maxRewind = 400 * time.Millisecond
 // Compile runs a game's define function and checks the result. It is the server's way in, and
 // takes a type that only this module can name: a game calls cmd.Main, and its tests
 // regiontest.New.
-func Compile(name string, settings world.Settings, define func(*Game) error) (core.Program, error) {
+func Compile(name string, settings world.Settings, define func(*Game) error) (tickio.Program, error) {
 	p := &program{
 		rules: world.Rules{
 			Settings:  settings,

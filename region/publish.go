@@ -2,14 +2,14 @@ package region
 
 import (
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/exchange"
-	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
 )
 
 // Publish implements core.Region.
-func (r *region) Publish(batches []*exchange.Batch) {
+func (r *region) Publish(batches []*border.Batch) {
 	r.notices = r.notices[:0]
 	for _, n := range r.multicasts {
 		r.notices = append(r.notices, n.value)
@@ -36,7 +36,7 @@ func (r *region) Publish(batches []*exchange.Batch) {
 	}
 }
 
-func (r *region) takeEntities(batch *exchange.Batch) {
+func (r *region) takeEntities(batch *border.Batch) {
 	for ghosts := batch.Ghosts; len(ghosts) > 0; {
 		var row world.Row
 		row, ghosts = r.rules.CutRow(ghosts)
@@ -46,7 +46,7 @@ func (r *region) takeEntities(batch *exchange.Batch) {
 		transfer := &batch.Transfers[i]
 		if h := r.receive(transfer.Row, 1); h != 0 {
 			r.frame.Own(h)
-			r.outcome.Arrivals = append(r.outcome.Arrivals, core.Arrival{
+			r.outcome.Arrivals = append(r.outcome.Arrivals, tickio.Arrival{
 				Handle: h, Transfer: transfer, Handoff: r.record(h, batch.Stamp, handoff.Walked),
 			})
 		}
@@ -63,7 +63,7 @@ func (r *region) takeEntities(batch *exchange.Batch) {
 func (r *region) receive(row world.Row, rise uint64) frame.Handle {
 	f := r.frame
 	h := f.Lookup(row.Head().ID)
-	if f.Staged(h) || f.Place[h] != 0 && row.Trail().Epoch < f.Row(h).Trail().Epoch+rise {
+	if f.Staged(h) || f.Place[h] != 0 && row.Meta().Epoch < f.Row(h).Meta().Epoch+rise {
 		r.outcome.Conflicts++
 		return 0
 	}
@@ -102,12 +102,12 @@ func (r *region) undeliverable(e world.Event) world.Event {
 	return e
 }
 
-func (r *region) record(h frame.Handle, from exchange.Stamp, cause handoff.Cause) handoff.Record {
+func (r *region) record(h frame.Handle, from border.Stamp, cause handoff.Cause) handoff.Record {
 	row := r.frame.Row(h)
 	head := row.Head()
 	return handoff.Record{
 		Tick: r.tick, Entity: head.ID, Kind: r.frame.Kind(h).Name, From: from.From, To: r.block.ID,
-		Epoch: row.Trail().Epoch, Reason: cause, LatencyMicros: max(r.now()-from.SentAt, 0) / 1000,
+		Epoch: row.Meta().Epoch, Reason: cause, LatencyMicros: max(r.now()-from.SentAt, 0) / 1000,
 		X: head.Pos.X, Y: head.Pos.Y,
 	}
 }

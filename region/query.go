@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/frame"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -39,11 +39,11 @@ func (c *Ctx) Find(id ID) (Other, bool) {
 
 // findNear returns the handle of a published entity that is within reach of from, or else zero.
 func (r *region) findNear(id ID, from Vec3) frame.Handle {
-	spot := &r.frame.Spots[r.frame.Place[r.frame.Lookup(id)]]
-	if !r.reaches(from, spot.Pos) {
+	entry := &r.frame.Index[r.frame.Place[r.frame.Lookup(id)]]
+	if !r.reaches(from, entry.Pos) {
 		return 0
 	}
-	return spot.Handle
+	return entry.Handle
 }
 
 func (r *region) reaches(from, to Vec3) bool {
@@ -56,8 +56,8 @@ func (r *region) reaches(from, to Vec3) bool {
 // The slice is valid until the calling function returns.
 func (c *Ctx) Within(centre Vec3, radius float64, kinds ...AnyKind) []Other {
 	start := len(c.found)
-	c.scan(centre, radius, kinds, func(spot *frame.Spot) {
-		c.found = append(c.found, otherOf(c.region.frame.Row(spot.Handle)))
+	c.scan(centre, radius, kinds, func(entry *frame.IndexEntry) {
+		c.found = append(c.found, otherOf(c.region.frame.Row(entry.Handle)))
 	})
 	return slices.Clip(c.found[start:])
 }
@@ -95,8 +95,8 @@ func (c *Ctx) Sweep(capsule Capsule, kinds ...AnyKind) []Other {
 		return p.Sub(capsule.From).Dot(axis) / axis.Dot(axis)
 	}
 	widest := axis.Len()/2 + capsule.Radius + r.largestRadius + float64(rewind)*(r.rules.MaxStep+1)
-	c.scan(capsule.From.Lerp(capsule.To, 0.5), widest, kinds, func(spot *frame.Spot) {
-		kind, row := r.rules.Kinds[spot.Kind], r.frame.Row(spot.Handle)
+	c.scan(capsule.From.Lerp(capsule.To, 0.5), widest, kinds, func(entry *frame.IndexEntry) {
+		kind, row := r.rules.Kinds[entry.Kind], r.frame.Row(entry.Handle)
 		pos := kind.Rewind(row, r.frame.Tick, rewind)
 		if pos.Dist(capsule.From.Lerp(capsule.To, min(max(along(pos), 0), 1))) <= capsule.Radius+kind.Radius {
 			other := otherOf(row)
@@ -113,7 +113,7 @@ func (c *Ctx) Sweep(capsule Capsule, kinds ...AnyKind) []Other {
 
 // scan visits what a query can see. The reach applies in every layout, so that a region with the
 // whole world finds no more than one with only a halo.
-func (c *Ctx) scan(centre Vec3, radius float64, kinds []AnyKind, visit func(*frame.Spot)) {
+func (c *Ctx) scan(centre Vec3, radius float64, kinds []AnyKind, visit func(*frame.IndexEntry)) {
 	mustBeValid(checkVec3("the centre of a query", centre))
 	if c.handle == 0 || !(radius >= 0) {
 		return
@@ -126,13 +126,13 @@ func (c *Ctx) scan(centre Vec3, radius float64, kinds []AnyKind, visit func(*fra
 	reach, query := cube(c.anchor, r.rules.Reach), cube(centre, radius)
 	c.spans = r.frame.AppendSpans(c.spans[:0], geom.Box{Min: reach.Clamp(query.Min), Max: reach.Clamp(query.Max)})
 	for _, span := range c.spans {
-		spots := r.frame.Spots[span.Start:span.End]
-		for i := range spots {
-			spot := &spots[i]
-			if apart := spot.Pos.Sub(centre); apart.Dot(apart) <= radius*radius &&
-				(len(kinds) == 0 || wanted[spot.Kind/64]>>(spot.Kind%64)&1 != 0) &&
-				spot.Handle != c.handle && r.reaches(c.anchor, spot.Pos) {
-				visit(spot)
+		entries := r.frame.Index[span.Start:span.End]
+		for i := range entries {
+			entry := &entries[i]
+			if apart := entry.Pos.Sub(centre); apart.Dot(apart) <= radius*radius &&
+				(len(kinds) == 0 || wanted[entry.Kind/64]>>(entry.Kind%64)&1 != 0) &&
+				entry.Handle != c.handle && r.reaches(c.anchor, entry.Pos) {
+				visit(entry)
 			}
 		}
 	}

@@ -3,11 +3,11 @@ package region
 import (
 	"math/rand/v2"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/exchange"
-	"github.com/worldmesh/worldmesh/internal/frame"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -17,8 +17,8 @@ import (
 type region struct {
 	*program
 	rules  *world.Rules
-	layout space.Layout
-	block  space.Block
+	layout grid.Layout
+	block  grid.Block
 	now    func() int64
 
 	// An entity outside home is handed off. One inside interior is in no neighbour's halo.
@@ -34,38 +34,38 @@ type region struct {
 	// nobody is the draft of code that runs without an entity.
 	nobody world.Draft
 	// phase is the game code that runs, or ran last.
-	phase    core.Phase
-	activity core.Activity
+	phase    tickio.Phase
+	activity tickio.Activity
 
 	// inbox and dead hold the events for the next tick, and then those of the current one.
 	inbox, dead []world.Event
-	// posted is a ring of the last 2*FarTicks far posts, which await their receipts.
-	posted []*exchange.Far
-	ledger core.Ledger
+	// published is a ring of the last 2*FarTicks far posts, which await their receipts.
+	published []*border.Far
+	ledger    tickio.Ledger
 	// warned tells by kind whether a long step has been reported.
 	warned [256]bool
 
 	workspace
-	outcome core.Outcome
+	outcome tickio.Output
 }
 
 // neighbour is a region that batches are exchanged with.
 type neighbour struct {
 	index int
-	block space.Block
+	block grid.Block
 	halo  geom.Box
 	// batches alternate by tick, since the neighbour reads one while the next is written.
-	batches [2]exchange.Batch
+	batches [2]border.Batch
 }
 
 // workspace is what builds up during a tick. Its memory is reused.
 type workspace struct {
-	inputs []core.Input
+	inputs []tickio.PlayerInput
 	// What game code has produced. It is held until the tick's end, so a fault can undo it.
 	nearEvents, farEvents []output[world.Event]
 	multicasts            []output[world.Notice]
-	tells                 []output[core.Tell]
-	calls                 []output[core.Call]
+	tells                 []output[tickio.Tell]
+	calls                 []output[tickio.Call]
 	spawns                []output[spawn]
 	// faulted are the authors whose outputs are yet to be withheld.
 	faulted  map[ID]bool
@@ -78,7 +78,7 @@ type workspace struct {
 	tellers map[ID]bool
 	// taken tells for each event of the inbox whether a handler had it.
 	taken   []bool
-	far     exchange.Far
+	far     border.Far
 	notices []world.Notice
 	// arenas back payloads and transferred rows. They alternate as the batches do.
 	arenas  [2][]byte
@@ -102,15 +102,15 @@ type spawn struct {
 }
 
 // NewRegion implements core.Program.
-func (p *program) NewRegion(layout space.Layout, index int, first Tick, now func() int64) core.Region {
+func (p *program) NewRegion(layout grid.Layout, index int, first Tick, now func() int64) tickio.Region {
 	rules, block := &p.rules, layout.Blocks[index]
 	r := &region{
 		program: p, rules: rules, block: block, now: now,
-		home:     rules.Grid.Box(block.Rect).Grow(rules.Margin),
-		interior: rules.Grid.Box(block.Rect).Grow(-rules.Halo() - 1),
-		frame:    frame.New(rules, first-1),
-		nobody:   make(world.Draft, rules.Avatar.DraftSize),
-		posted:   make([]*exchange.Far, 2*rules.FarTicks),
+		home:      rules.Grid.Box(block.Rect).Grow(rules.Margin),
+		interior:  rules.Grid.Box(block.Rect).Grow(-rules.Halo() - 1),
+		frame:     frame.New(rules, first-1),
+		nobody:    make(world.Draft, rules.Avatar.DraftSize),
+		published: make([]*border.Far, 2*rules.FarTicks),
 	}
 	for _, kind := range rules.Kinds {
 		r.largestRadius = max(r.largestRadius, kind.Radius)
@@ -142,11 +142,11 @@ func (r *region) Neighbours() []int {
 func (r *region) Frame() *frame.Frame { return r.frame }
 
 // Activity implements core.Region.
-func (r *region) Activity() *core.Activity { return &r.activity }
+func (r *region) Activity() *tickio.Activity { return &r.activity }
 
 // Backlog implements core.Region.
-func (r *region) Backlog() core.Backlog {
-	return core.Backlog{Events: r.inbox, DeadLetters: r.dead, Posted: r.posted, Ledger: r.ledger}
+func (r *region) Backlog() tickio.Backlog {
+	return tickio.Backlog{Events: r.inbox, DeadLetters: r.dead, Published: r.published, Ledger: r.ledger}
 }
 
 // keep returns a copy of data that lasts until the end of the next tick.
@@ -160,7 +160,7 @@ func (r *region) keep(data []byte) []byte {
 }
 
 // nearby calls visit with the batch of each neighbour whose halo holds pos.
-func (r *region) nearby(pos Vec3, visit func(*neighbour, *exchange.Batch)) {
+func (r *region) nearby(pos Vec3, visit func(*neighbour, *border.Batch)) {
 	if r.interior.Covers(pos) {
 		return
 	}

@@ -3,27 +3,27 @@ package region
 import (
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/exchange"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // Rewire implements core.Region.
-func (r *region) Rewire(layout space.Layout, index int) {
+func (r *region) Rewire(layout grid.Layout, index int) {
 	rules := r.rules
 	r.layout, r.neighbours = layout, nil
 	for _, i := range layout.Neighbours(index, rules.NeighbourDistance(), rules.Grid.CellSize) {
 		other := layout.Blocks[i]
 		r.neighbours = append(r.neighbours, neighbour{index: i, block: other, halo: rules.Grid.Box(other.Rect).Grow(rules.Halo())})
 	}
-	r.outcome.Batches = make([]*exchange.Batch, len(r.neighbours))
+	r.outcome.Batches = make([]*border.Batch, len(r.neighbours))
 	// A payload lies in its sender's memory, and a sender that is no longer a neighbour will not
 	// wait before it reuses that.
-	r.inbox = core.CloneEvents(r.inbox)
+	r.inbox = tickio.CloneEvents(r.inbox)
 }
 
 // Restore implements core.Region. It publishes the frame of the tick before the region's first.
-func (r *region) Restore(share *core.Share) {
+func (r *region) Restore(share *tickio.Share) {
 	f, halo := r.frame, r.rules.Grid.Box(r.block.Rect).Grow(r.rules.Halo())
 	f.Tick--
 	for _, id := range share.Online {
@@ -39,22 +39,22 @@ func (r *region) Restore(share *core.Share) {
 			f.Show(f.Store(0, row), row)
 		}
 	}
-	for _, gone := range share.Buried {
+	for _, gone := range share.Removed {
 		if f.Lookup(gone.Row.Head().ID) == 0 {
 			f.Bury(f.Store(0, gone.Row), gone.Reason, f.Tick+1)
 		}
 	}
 	f.Publish(nil)
-	r.inbox = core.CloneEvents(share.Events)
+	r.inbox = tickio.CloneEvents(share.Events)
 }
 
 // Inherit implements core.Region.
-func (r *region) Inherit(backlog core.Backlog) {
-	r.dead = append(r.dead, core.CloneEvents(backlog.DeadLetters)...)
+func (r *region) Inherit(backlog tickio.Backlog) {
+	r.dead = append(r.dead, tickio.CloneEvents(backlog.DeadLetters)...)
 	r.ledger.Born, r.ledger.Died = r.ledger.Born+backlog.Ledger.Born, r.ledger.Died+backlog.Ledger.Died
-	for _, far := range backlog.Posted {
+	for _, far := range backlog.Published {
 		// A post is immutable, since others may be reading it.
-		slot, merged := &r.posted[far.Tick%Tick(len(r.posted))], exchange.Far{Stamp: far.Stamp}
+		slot, merged := &r.published[far.Tick%Tick(len(r.published))], border.Far{Stamp: far.Stamp}
 		if *slot != nil {
 			merged = **slot
 		}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
 )
 
 // Game code reads only the last frame and writes only its own draft, so an entity's tick can be run
@@ -27,19 +27,19 @@ const (
 // turn is the code that one entity runs on a tick.
 type turn struct {
 	handle frame.Handle
-	join   *core.Join
-	visits []core.Visit
+	join   *tickio.Join
+	visits []tickio.Visit
 	// events are indexes into the inbox.
 	events []int
 	// An avatar that is leaving runs no phases.
 	leaving, leaveHook, phases bool
-	inputs                     []core.Input
+	inputs                     []tickio.PlayerInput
 	// start is where its outputs begin.
 	start outputMark
 }
 
 // retryFailed settles the entities that have had a fault. It must come before any commit.
-func (r *region) retryFailed(in *core.Intake) {
+func (r *region) retryFailed(in *tickio.Input) {
 	if len(r.faulted) == 0 {
 		return
 	}
@@ -52,15 +52,15 @@ func (r *region) retryFailed(in *core.Intake) {
 	r.activity.End()
 }
 
-func (r *region) turnOf(h frame.Handle, in *core.Intake) turn {
+func (r *region) turnOf(h frame.Handle, in *tickio.Input) turn {
 	id, scratch := r.frame.Row(h).Head().ID, r.frame.Draft(h).Scratch()
 	leaving := slices.Contains(in.Leaves, id)
 	t := turn{
 		handle: h, leaving: leaving, leaveHook: leaving, phases: !leaving,
 		inputs: in.Inputs[scratch.FirstInput:scratch.EndInput], start: r.markOutputs(),
-		visits: slices.DeleteFunc(slices.Clone(in.Visits), func(v core.Visit) bool { return v.Entity != id }),
+		visits: slices.DeleteFunc(slices.Clone(in.Visits), func(v tickio.Visit) bool { return v.Entity != id }),
 	}
-	if i := slices.IndexFunc(in.Joins, func(j core.Join) bool { return j.Row.Head().ID == id }); i >= 0 && r.frame.Kind(h) == r.rules.Avatar {
+	if i := slices.IndexFunc(in.Joins, func(j tickio.Join) bool { return j.Row.Head().ID == id }); i >= 0 && r.frame.Kind(h) == r.rules.Avatar {
 		t.join = &in.Joins[i]
 	}
 	i, _ := slices.BinarySearchFunc(r.inbox, id, func(e world.Event, id ID) int { return cmp.Compare(e.Target, id) })
@@ -70,12 +70,12 @@ func (r *region) turnOf(h frame.Handle, in *core.Intake) turn {
 	return t
 }
 
-func (r *region) retry(whole turn, fault *core.Fault) {
+func (r *region) retry(whole turn, fault *tickio.Fault) {
 	h, head := whole.handle, r.frame.Draft(whole.handle).Head()
 	kept, ran := r.salvage(whole)
 	points := lightFault
 	if ran {
-		fault.Effect = core.CauseSkipped
+		fault.Effect = tickio.CauseSkipped
 	}
 	if !ran || r.turnedAway(whole, kept) {
 		points = heavyFault
@@ -84,16 +84,16 @@ func (r *region) retry(whole turn, fault *core.Fault) {
 
 	switch failing := total == failingPoints; {
 	case !ran && whole.join != nil:
-		fault.Effect = core.JoinRefused
+		fault.Effect = tickio.JoinRefused
 		r.refuse(h)
 	case failing && head.IsAvatar() && !whole.leaving:
-		fault.Effect = core.AvatarRemoved
+		fault.Effect = tickio.AvatarRemoved
 		whole.leaving, whole.leaveHook, whole.phases, whole.visits = true, true, false, nil
 		kept, _ = r.salvage(whole)
 		kept.inputs = nil
 	case failing && !head.IsAvatar():
 		if before < failingPoints {
-			fault.Effect = core.KeepsFailing
+			fault.Effect = tickio.KeepsFailing
 		}
 		if !ran { // or nothing could ever hurt it
 			whole.phases, whole.visits = false, nil
@@ -121,7 +121,7 @@ func (r *region) salvage(whole turn) (kept turn, ran bool) {
 	}
 	// Events come first, so that an input which fails only together with a hit is what gets lost.
 	t.events = sift(whole.events, func(events []int) bool { t.events = events; return r.try(t) })
-	t.inputs = sift(whole.inputs, func(inputs []core.Input) bool { t.inputs = inputs; return r.try(t) })
+	t.inputs = sift(whole.inputs, func(inputs []tickio.PlayerInput) bool { t.inputs = inputs; return r.try(t) })
 	if t.leaveHook = whole.leaveHook; t.leaveHook && r.try(t) {
 		return t, true
 	}
@@ -174,7 +174,7 @@ func (r *region) try(t turn) bool {
 	for i := 0; t.phases && i < len(r.phases); i++ {
 		for _, s := range r.phases[i].steps {
 			if s.kind == r.frame.Kind(h) {
-				r.announce(core.Phase(builtInPhases+i), s.kind)
+				r.announce(tickio.Phase(builtInPhases+i), s.kind)
 				r.run(h, s.run)
 			}
 		}
@@ -213,7 +213,7 @@ func (r *region) addPoints(h frame.Handle, points int) (total, before uint8) {
 func (r *region) countLateFault(h frame.Handle) {
 	total, before := r.addPoints(h, heavyFault)
 	if total == failingPoints && before < failingPoints {
-		r.outcome.Faults[len(r.outcome.Faults)-1].Effect = core.KeepsFailing
+		r.outcome.Faults[len(r.outcome.Faults)-1].Effect = tickio.KeepsFailing
 	}
 	head := r.frame.Draft(h).Head()
 	head.FaultPoints, head.FaultTick = total, uint32(r.tick)

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -66,7 +66,7 @@ func NewService[Request, Reply any](
 
 // Call asks the service. Exactly one reply or error comes back, unless the server stops first.
 func (s *Service[Request, Reply]) Call(c *Ctx, request Request) {
-	c.region.calls = append(c.region.calls, output[core.Call]{c.author(), core.Call{
+	c.region.calls = append(c.region.calls, output[tickio.Call]{c.author(), tickio.Call{
 		Service: s.service,
 		Request: bytes.Clone(world.BytesOf(&request)),
 		Reply: world.Event{

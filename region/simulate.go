@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/exchange"
-	"github.com/worldmesh/worldmesh/internal/frame"
-	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
 )
 
 // builtInPhases is how many of Rules.Phases come before the game's.
@@ -17,7 +17,7 @@ const builtInPhases = 2
 
 // Simulate implements core.Region. Game code reads only the last frame and writes only its own
 // draft, so the order in which entities are stepped cannot matter.
-func (r *region) Simulate(in *core.Intake) *core.Outcome {
+func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 	r.begin()
 	phase, started := 0, r.now()
 	endPhase := func() {
@@ -37,7 +37,7 @@ func (r *region) Simulate(in *core.Intake) *core.Outcome {
 	for _, p := range r.phases {
 		for i := range p.steps {
 			s := &p.steps[i]
-			r.announce(core.Phase(phase), s.kind)
+			r.announce(tickio.Phase(phase), s.kind)
 			for h := range r.frame.Owned(s.kind) {
 				if r.run(h, s.run); s == r.lastAvatarStep {
 					r.check(h) // for checkEarly, while it is in the cache
@@ -63,10 +63,10 @@ func (r *region) begin() {
 	r.nearEvents, r.farEvents, r.multicasts = r.nearEvents[:0], r.farEvents[:0], r.multicasts[:0]
 	r.tells, r.calls, r.spawns = r.tells[:0], r.calls[:0], r.spawns[:0]
 	r.failed, r.newcomers = r.failed[:0], r.newcomers[:0]
-	r.far = exchange.Far{Stamp: exchange.Stamp{Tick: r.tick, From: r.block.ID, Layout: r.layout.Version}}
+	r.far = border.Far{Stamp: border.Stamp{Tick: r.tick, From: r.block.ID, Layout: r.layout.Version}}
 
 	o := &r.outcome
-	*o = core.Outcome{
+	*o = tickio.Output{
 		Batches: o.Batches, PhaseNanos: o.PhaseNanos,
 		Arrivals: o.Arrivals[:0], Saves: o.Saves[:0], Tells: o.Tells[:0], Calls: o.Calls[:0],
 	}
@@ -98,7 +98,7 @@ func (r *region) collectSaves() {
 }
 
 // admit lets in everything that the intake brings.
-func (r *region) admit(in *core.Intake) {
+func (r *region) admit(in *tickio.Input) {
 	for _, far := range in.Far {
 		r.takeTravellers(far)
 	}
@@ -136,13 +136,13 @@ func (r *region) admit(in *core.Intake) {
 	}
 	if in.Genesis {
 		for i, start := range r.starts {
-			r.announce(core.StartHook, nil)
+			r.announce(tickio.StartHook, nil)
 			r.runAlone(ident.OfSpawn(r.rules.Seed, 0, 0, uint32(i)), Vec3{}, start)
 		}
 	}
 }
 
-func (r *region) admitJoin(join *core.Join) {
+func (r *region) admitJoin(join *tickio.Join) {
 	kind := r.rules.KindOf(join.Row)
 	row := world.Row(r.keep(join.Row))
 	row.Head().FaultPoints, row.Head().FaultTick = 0, 0
@@ -152,7 +152,7 @@ func (r *region) admitJoin(join *core.Join) {
 		return
 	}
 	r.ledger.Born++
-	r.outcome.Arrivals = append(r.outcome.Arrivals, core.Arrival{Handle: h})
+	r.outcome.Arrivals = append(r.outcome.Arrivals, tickio.Arrival{Handle: h})
 	if kind == r.rules.Avatar {
 		r.far.Logins = append(r.far.Logins, row.Head().ID)
 		r.runJoin(h, join)
@@ -184,7 +184,7 @@ func (r *region) handleEvents() {
 		r.outcome.DeadLetters++
 		if hook := r.deadLetters[e.Type]; hook != nil {
 			id := ident.OfSpawn(r.rules.Seed^uint64(e.Sender), e.Target, e.Sent, e.Seq)
-			r.announce(core.DeadLetterHook, nil)
+			r.announce(tickio.DeadLetterHook, nil)
 			r.runAlone(id, e.Origin, func(c *Ctx) { hook(c, e) })
 		}
 	}
@@ -206,15 +206,15 @@ func (r *region) dismiss(avatars []ID) {
 	}
 }
 
-func (r *region) runJoin(h frame.Handle, join *core.Join) {
+func (r *region) runJoin(h frame.Handle, join *tickio.Join) {
 	if r.join != nil {
-		r.announce(core.JoinHook, r.rules.Avatar)
+		r.announce(tickio.JoinHook, r.rules.Avatar)
 		r.run(h, func(c *Ctx) { r.join(c, Login{Name: join.Name, New: join.New}) })
 	}
 }
 
-func (r *region) runVisit(h frame.Handle, visit core.Visit) {
-	r.announce(core.TestCode, r.frame.Kind(h))
+func (r *region) runVisit(h frame.Handle, visit tickio.Visit) {
+	r.announce(tickio.TestCode, r.frame.Kind(h))
 	r.run(h, func(c *Ctx) { visit.Run(c, c.draft.State()) })
 }
 
@@ -225,13 +225,13 @@ func (r *region) runHandler(h frame.Handle, e *world.Event) bool {
 	if handle == nil {
 		return false
 	}
-	r.announce(core.EventHandler, kind)
+	r.announce(tickio.EventHandler, kind)
 	return r.run(h, func(c *Ctx) { handle(c, e) })
 }
 
 func (r *region) runLeave(h frame.Handle) {
 	if r.leave != nil {
-		r.announce(core.LeaveHook, r.rules.Avatar)
+		r.announce(tickio.LeaveHook, r.rules.Avatar)
 		r.run(h, r.leave)
 	}
 }

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/token"
-	"github.com/worldmesh/worldmesh/internal/usage"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/procstat"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/admin"
 )
@@ -38,7 +38,7 @@ func (s *Shard) startAdmin(ctx context.Context) error {
 	generated := s.generateAdminToken()
 	server := admin.NewServer(admin.Handler(admin.Options{
 		Token: cmp.Or(generated.Token, s.config.Admin.Token), OpenToWatch: generated.Token != "",
-		Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Era: s.adminEra,
+		Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Generation: s.adminGeneration,
 		Metrics: s.metricsHandler(), MintToken: s.mintToken,
 	}), s.log)
 	s.background(func(context.Context) {
@@ -87,7 +87,7 @@ func (s *Shard) metricsHandler() http.Handler {
 	})
 }
 
-func (s *Shard) adminEra() (current *admin.Era) {
+func (s *Shard) adminGeneration() (current *admin.Generation) {
 	if r := s.runtime(); r != nil {
 		current = r.admin
 	}
@@ -95,9 +95,9 @@ func (s *Shard) adminEra() (current *admin.Era) {
 }
 
 // adminHandler is called before the era's first tick, so it may define questions on its desk.
-func (s *Shard) adminHandler(r *worldRuntime) *admin.Era {
-	return admin.NewEra(admin.EraOptions{
-		Mesh: r.mesh, Desk: r.desk, Monitor: r.monitor, Balancer: r.balancer, PlayerName: r.mesh.Directory().Name,
+func (s *Shard) adminHandler(r *worldRuntime) *admin.Generation {
+	return admin.NewGeneration(admin.GenerationOptions{
+		Engine: r.engine, Endpoint: r.endpoint, Monitor: r.monitor, Balancer: r.balancer, PlayerName: r.engine.Directory().Name,
 		Avatar: func(ctx context.Context, name string) (world.ID, bool) { return r.world.Logins.Avatar(ctx, name) },
 		Stuck:  func() error { return loadError(&r.watchdog.here) },
 		World:  s.config.World.Name, Process: func() adminapi.Process { return s.process(r) },
@@ -126,13 +126,13 @@ func (s *Shard) Status() adminapi.Status {
 		Game: s.rules.Game, World: s.config.World.Name, Node: s.name,
 		Address: endpoint.Address, CertificateSHA256: endpoint.CertificateSHA256, Guests: s.admitsGuests(),
 		BrowserSHA256: append([]string{}, endpoint.BrowserSHA256...),
-		CPUSeconds:    usage.CPU().Seconds(), RSSBytes: usage.ResidentBytes(),
+		CPUSeconds:    procstat.CPU().Seconds(), RSSBytes: procstat.ResidentBytes(),
 		PacketsIn: s.traffic.PacketsIn.Load(), PacketsOut: s.traffic.PacketsOut.Load(),
 		Workload: s.rules.Scenario != nil, Page: s.extras.Page != nil,
 	}
 	if r := s.runtime(); r != nil {
 		connected, waiting := r.world.Logins.Count()
-		status.Tick, status.Players, status.Connected = r.mesh.Tick(), connected+waiting, connected
+		status.Tick, status.Players, status.Connected = r.engine.Tick(), connected+waiting, connected
 	}
 	return status
 }

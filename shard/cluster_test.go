@@ -11,10 +11,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/launch"
-	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/redistest"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/ops/launch"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -271,7 +271,7 @@ func TestNodeThatDoesNotFitIsToldWhy(t *testing.T) {
 		`has a node named "a" already`:                       func(c *config.Config) { c.Cluster.Node = "a" },
 		"secret":                                             func(c *config.Config) { c.Cluster.Secret = strings.Repeat("s", 32) },
 		"--fresh would replace a world":                      func(c *config.Config) { c.Store.Fresh = true },
-		"give both --peer":                                   func(c *config.Config) { c.Cluster.Peer = "" },
+		"every process --peer":                               func(c *config.Config) { c.Cluster.Peer = "" },
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()

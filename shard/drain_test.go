@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 

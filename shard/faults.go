@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 )
 
 const (
@@ -21,39 +21,39 @@ const (
 	maxCause = 1000
 )
 
-var faultMessages = map[core.Effect]string{
-	core.TickUndone:    "game code failed, and the entity's tick was undone",
-	core.CauseSkipped:  "game code failed, and the entity's tick was run again without the input, event or Leave hook that caused it",
-	core.KeepsFailing:  "an entity's game code keeps failing, and it stands still but for its events: fix the code",
-	core.AvatarRemoved: "a player's game code keeps failing, so they were logged out and saved: fix the code",
-	core.JoinRefused:   "game code failed as a player joined, so the login was refused and nothing saved: fix the code",
+var faultMessages = map[tickio.Effect]string{
+	tickio.TickUndone:    "game code failed, and the entity's tick was undone",
+	tickio.CauseSkipped:  "game code failed, and the entity's tick was run again without the input, event or Leave hook that caused it",
+	tickio.KeepsFailing:  "an entity's game code keeps failing, and it stands still but for its events: fix the code",
+	tickio.AvatarRemoved: "a player's game code keeps failing, so they were logged out and saved: fix the code",
+	tickio.JoinRefused:   "game code failed as a player joined, so the login was refused and nothing saved: fix the code",
 }
 
 // faultLog logs the faults of game code, off the tick. Any goroutine may use it.
 type faultLog struct {
 	// severe are kept apart, so that a flood of the others cannot hide them.
 	minor, severe faultQueue
-	longSteps     chan core.LongStep
+	longSteps     chan tickio.LongStep
 	// writing keeps the records of one fault together.
 	writing sync.Mutex
 	log     *slog.Logger
 }
 
 type faultQueue struct {
-	faults   chan core.Fault
+	faults   chan tickio.Fault
 	unlogged atomic.Int64
 }
 
 func newFaultLog(log *slog.Logger) *faultLog {
 	return &faultLog{
-		minor: faultQueue{faults: make(chan core.Fault, faultBurst)}, severe: faultQueue{faults: make(chan core.Fault, faultBurst)},
-		longSteps: make(chan core.LongStep, 256), log: log,
+		minor: faultQueue{faults: make(chan tickio.Fault, faultBurst)}, severe: faultQueue{faults: make(chan tickio.Fault, faultBurst)},
+		longSteps: make(chan tickio.LongStep, 256), log: log,
 	}
 }
 
-func (f *faultLog) queue(fault core.Fault) {
+func (f *faultLog) queue(fault tickio.Fault) {
 	q := &f.severe
-	if fault.Effect == core.TickUndone || fault.Effect == core.CauseSkipped {
+	if fault.Effect == tickio.TickUndone || fault.Effect == tickio.CauseSkipped {
 		q = &f.minor
 	}
 	select {
@@ -64,7 +64,7 @@ func (f *faultLog) queue(fault core.Fault) {
 }
 
 // longStep does not block, since there is room for one of every kind.
-func (f *faultLog) longStep(step core.LongStep) { f.longSteps <- step }
+func (f *faultLog) longStep(step tickio.LongStep) { f.longSteps <- step }
 
 func (f *faultLog) run(ctx context.Context) {
 	var group sync.WaitGroup
@@ -75,7 +75,7 @@ func (f *faultLog) run(ctx context.Context) {
 	for {
 		select {
 		case step := <-f.longSteps:
-			f.log.Warn(core.LongStepAdvice, "kind", step.Kind.Name, "entity", step.Entity, "distance", step.Distance, "max_step", step.MaxStep)
+			f.log.Warn(tickio.LongStepAdvice, "kind", step.Kind.Name, "entity", step.Entity, "distance", step.Distance, "max_step", step.MaxStep)
 		case <-ctx.Done():
 			return
 		}
@@ -94,7 +94,7 @@ func (f *faultLog) drain(ctx context.Context, q *faultQueue) {
 }
 
 // write gives each call of the stack a record of its own, which every log format keeps readable.
-func (f *faultLog) write(fault *core.Fault, unlogged int64) {
+func (f *faultLog) write(fault *tickio.Fault, unlogged int64) {
 	attrs := []any{"entity", fault.Entity, "kind", fault.Kind}
 	if fault.Player != "" {
 		attrs = append(attrs, "player", fault.Player)

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/node/login"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/session"
 )
 
 // gateway implements door.Lobby. It has a connection's goroutine wait for the node's answers.
@@ -20,12 +20,12 @@ type binding struct {
 }
 
 // Admit implements door.Lobby.
-func (g gateway) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, welcome func(*wire.Welcome) error) (door.Stay, error) {
+func (g gateway) Admit(ctx context.Context, hello protocol.Hello, peer session.Peer, welcome func(*protocol.Welcome) error) (session.Binding, error) {
 	b := &binding{Binding: login.Binding{Peer: peer}, node: g.shard.node}
 	// The node gives up first, since it can tell the client why.
 	deadline, _ := ctx.Deadline()
 	err := await(ctx, func(done func(error)) {
-		b.node.Admit(&b.Binding, hello, time.Until(deadline)*9/10, func(_ context.Context, w *wire.Welcome) error { return welcome(w) }, done)
+		b.node.Admit(&b.Binding, hello, time.Until(deadline)*9/10, func(_ context.Context, w *protocol.Welcome) error { return welcome(w) }, done)
 	})
 	if err != nil {
 		b.Drop()
@@ -34,8 +34,8 @@ func (g gateway) Admit(ctx context.Context, hello wire.Hello, peer door.Peer, we
 	return b, nil
 }
 
-func (b *binding) Line() *door.Line { return b.Queue() }
-func (b *binding) Drop()            { b.node.Drop(&b.Binding) }
+func (b *binding) InputQueue() *session.InputQueue { return b.Queue() }
+func (b *binding) Drop()                           { b.node.Drop(&b.Binding) }
 
 func (b *binding) Logout(ctx context.Context) error {
 	return await(ctx, func(done func(error)) { b.node.Logout(&b.Binding, done) })

@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/launch"
-	"github.com/worldmesh/worldmesh/internal/token"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/ops/launch"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/transport"
 )
 
@@ -20,7 +20,7 @@ func (s *Shard) listen() (err error) {
 	if s.config.Cluster.Peer != "" {
 		name = s.name
 	}
-	s.transport, err = transport.Listen(edge.ServerOptions{
+	s.transport, err = transport.Listen(network.ServerOptions{
 		Address: server.Listen, CertFile: server.CertFile, KeyFile: server.KeyFile, DataDir: s.config.Store.Data,
 		Sockets: server.Sockets, PlainSocket: server.PlainSocket, NextTick: s.nextTick,
 		PublicAddress: s.config.PublicAddress(), Node: name, Patience: s.config.Cluster.FailureTimeout,

@@ -9,16 +9,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/cluster"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/node/login"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store/backend"
-	"github.com/worldmesh/worldmesh/internal/token"
-	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/transport"
 )
 
@@ -28,10 +28,10 @@ const delegateAfter = 2 * time.Second
 // host implements node.Host.
 type host struct{ *Shard }
 
-func (h host) Advertise(others []wire.Endpoint) { h.transport.Advertise(others) }
-func (h host) Joined()                          { close(h.joined) }
+func (h host) Advertise(others []protocol.Endpoint) { h.transport.Advertise(others) }
+func (h host) Joined()                              { close(h.joined) }
 
-func (h host) Endpoint() wire.Endpoint {
+func (h host) Endpoint() protocol.Endpoint {
 	endpoint := h.transport.Endpoint()
 	endpoint.Node = h.name
 	return endpoint
@@ -44,21 +44,21 @@ func (h host) Stopped(err error) {
 
 // makeNode makes the node and, in a cluster, its links. It does not join yet.
 func (s *Shard) makeNode(ctx context.Context) error {
-	identity, settings := cluster.Identify(s.config.World.Name, s.rules), s.config.Login
+	identity, settings := membership.Identify(s.config.World.Name, s.rules), s.config.Login
 	identity["the fingerprint of login.secret"] = token.Fingerprint(s.secret)
-	membership := cluster.Options{
+	members := membership.Options{
 		Rules: s.rules, World: identity, Timeout: s.config.Cluster.FailureTimeout, Shape: s.shape, FirstTick: s.firstTick,
 	}
-	var receiver atomic.Pointer[cluster.Node]
+	var receiver atomic.Pointer[membership.Node]
 	if shared, ok := s.store.(backend.Shared); ok && s.config.Cluster.Peer != "" {
 		if err := s.openLinks(ctx, shared, &receiver); err != nil {
 			return err
 		}
-		membership.Network, membership.Stamps = s.links, shared
+		members.Network, members.Stamps = s.links, shared
 	}
-	membership.Self = cluster.Member{Name: s.name, Peer: s.peer, Cores: runtime.GOMAXPROCS(0)}
+	members.Self = membership.Member{Name: s.name, Peer: s.peer, Cores: runtime.GOMAXPROCS(0)}
 	s.node = node.New(node.Options{
-		Config: s.config, Membership: membership, Loop: s.loop, Store: s.store, Host: host{s}, Metrics: s.metrics, Log: s.log,
+		Config: s.config, Membership: members, Loop: s.loop, Store: s.store, Host: host{s}, Metrics: s.metrics, Log: s.log,
 		Login: login.Settings{
 			Node: s.name, Secret: s.secret, Audience: s.config.World.Name, Guests: s.admitsGuests(), LoginService: settings.Secret != "",
 			MaxPlayers: s.config.Server.MaxPlayers, Grace: settings.Grace, TTL: settings.SessionTTL, DelegateAfter: delegateAfter,
@@ -68,14 +68,14 @@ func (s *Shard) makeNode(ctx context.Context) error {
 	return nil
 }
 
-func (s *Shard) openLinks(ctx context.Context, shared backend.Shared, receiver *atomic.Pointer[cluster.Node]) (err error) {
+func (s *Shard) openLinks(ctx context.Context, shared backend.Shared, receiver *atomic.Pointer[membership.Node]) (err error) {
 	cfg, secret := s.config.Cluster, []byte(s.config.Cluster.Secret)
 	if cfg.Secret == "" {
 		if secret, err = shared.OfferSecret(ctx, "cluster", token.NewSecret()); err != nil {
 			return err
 		}
 	}
-	s.links, err = transport.Link(edge.LinkOptions{Address: cfg.Peer, Secret: secret, Log: s.log, Receive: func(frame []byte) {
+	s.links, err = transport.Link(network.LinkOptions{Address: cfg.Peer, Secret: secret, Log: s.log, Receive: func(frame []byte) {
 		if members := receiver.Load(); members != nil {
 			members.Receive(frame)
 		}
@@ -134,7 +134,7 @@ func (s *Shard) drain(ctx context.Context) error {
 	if !s.started.Load() {
 		return errStarting
 	}
-	if r := s.runtime(); r != nil && len(r.mesh.Needs()) == 1 {
+	if r := s.runtime(); r != nil && len(r.engine.Needs()) == 1 {
 		return errors.New("this process runs the world alone, so there is nowhere to move it: stop it with Ctrl-C or SIGTERM")
 	}
 	s.node.Stop()
@@ -151,7 +151,7 @@ func (s *Shard) shape(nodes, cores int) (columns, rows int) {
 	if columns, rows, err := config.ParseRegions(s.config.World.Regions); err == nil {
 		return columns, rows
 	}
-	return space.Shape(s.rules.Grid.Cells, max(2*cores, 4*nodes))
+	return grid.Shape(s.rules.Grid.Cells, max(2*cores, 4*nodes))
 }
 
 // firstTick takes a new world's first tick from the calendar, so that no tick comes twice. Ids and

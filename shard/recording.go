@@ -9,9 +9,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/recording"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/persist/recording"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 )
 
 // recordingTimeout is how long a shutdown waits for the end of a recording.
@@ -41,7 +41,7 @@ func (f recordingFile) Write(data []byte) (int, error) {
 
 // record returns the program for the world to run. It comes before the world's start, so that the
 // recording is closed after the last tick.
-func (s *Shard) record(program core.Program) (core.Program, error) {
+func (s *Shard) record(program tickio.Program) (tickio.Program, error) {
 	if s.extras.Record == "" {
 		return program, nil
 	}

@@ -11,14 +11,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/character"
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/launch"
-	"github.com/worldmesh/worldmesh/internal/recording"
-	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/redistest"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/ops/launch"
+	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/persist/recording"
 	"github.com/worldmesh/worldmesh/internal/store/backend"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -164,7 +164,7 @@ func describeCheckpoint(t *testing.T, cfg config.Config) string {
 	return fmt.Sprintf("players %v, departed %q, notes %q\n", c.Names, c.Departed, notes) + describeState(rules, c.State)
 }
 
-func describeState(rules *world.Rules, state *core.State) string {
+func describeState(rules *world.Rules, state *tickio.State) string {
 	var lines []string
 	for _, row := range state.Entities(rules) {
 		lines = append(lines, describeRow(rules, row, state.Tick))
@@ -176,7 +176,7 @@ func describeState(rules *world.Rules, state *core.State) string {
 		}
 	}
 	note("next:", state.Events)
-	for _, far := range state.Posted {
+	for _, far := range state.Published {
 		note(fmt.Sprintf("posted on %d:", far.Tick), far.Events)
 	}
 	slices.Sort(lines)

@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/balance"
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/shard/internal/admin"
 )
 
@@ -23,14 +23,14 @@ type worldRuntime struct {
 	shard *Shard
 	world *node.World
 
-	mesh     *mesh.Mesh
-	desk     *ask.Desk
-	clock    *mesh.Clock
+	engine   *engine.Engine
+	endpoint *rpc.Endpoint
+	clock    *engine.Clock
 	balancer *balance.Balancer
 	services *services
 	faults   *faultLog
 	monitor  *admin.Monitor
-	admin    *admin.Era
+	admin    *admin.Generation
 	*watchdog
 
 	lifetime
@@ -38,7 +38,7 @@ type worldRuntime struct {
 }
 
 // NewRuntime implements node.Host.
-func (h host) NewRuntime(w *node.World, options mesh.Options) node.Runtime {
+func (h host) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 	s := h.Shard
 	r := &worldRuntime{shard: s, world: w, faults: newFaultLog(s.log)}
 	epoch := time.Now()
@@ -46,19 +46,19 @@ func (h host) NewRuntime(w *node.World, options mesh.Options) node.Runtime {
 	options.Now = func() int64 { return epoch.UnixNano() + int64(time.Since(epoch)) }
 	options.CommandQueue = s.config.World.CommandQueue
 	r.addHooks(&options.Hooks)
-	r.mesh = mesh.New(s.program, options)
+	r.engine = engine.New(s.program, options)
 
 	members := s.node.Membership()
-	r.clock, r.services = mesh.NewClock(r.mesh), newServices(s.rules.Services, s.metrics, r.mesh.Reply)
-	r.desk = ask.NewDesk(ask.Options{Mesh: r.mesh, Name: members.Name, Send: r.mesh.Mail})
-	r.monitor = admin.NewMonitor(r.mesh.Layout(), s.rules.Period, func() { s.metrics.Dropped("trace") })
-	r.balancer = balance.New(r.mesh, balance.Options{
-		Automatic: s.config.World.Regions == "", Nodes: members.Nodes, MinCells: s.config.World.MinRegionCells, Desk: r.desk,
+	r.clock, r.services = engine.NewClock(r.engine), newServices(s.rules.Services, s.metrics, r.engine.Reply)
+	r.endpoint = rpc.NewEndpoint(rpc.Options{Engine: r.engine, Name: members.Name, Send: r.engine.SendRPC})
+	r.monitor = admin.NewMonitor(r.engine.Layout(), s.rules.Period, func() { s.metrics.Dropped("trace") })
+	r.balancer = balance.New(r.engine, balance.Options{
+		Automatic: s.config.World.Regions == "", Nodes: members.Nodes, MinCells: s.config.World.MinRegionCells, Endpoint: r.endpoint,
 	})
-	r.watchdog = newWatchdog(r.mesh, r.desk, s.log)
+	r.watchdog = newWatchdog(r.engine, r.endpoint, s.log)
 	r.admin = s.adminHandler(r)
 	r.stop = sync.OnceValue(func() error {
-		r.desk.Close()
+		r.endpoint.Close()
 		r.admin.Close()
 		_ = r.end() // its tasks cannot fail
 		return r.unstopped
@@ -66,21 +66,21 @@ func (h host) NewRuntime(w *node.World, options mesh.Options) node.Runtime {
 	return r
 }
 
-func (r *worldRuntime) addHooks(hooks *mesh.Hooks) {
+func (r *worldRuntime) addHooks(hooks *engine.Hooks) {
 	metrics, rearranged := r.shard.metrics, hooks.Rearranged
-	hooks.Call = func(call core.Call) { r.services.queue(call) }
-	hooks.Fault = func(fault core.Fault) { metrics.Fault(fault); r.faults.queue(fault) }
+	hooks.Call = func(call tickio.Call) { r.services.queue(call) }
+	hooks.Fault = func(fault tickio.Fault) { metrics.Fault(fault); r.faults.queue(fault) }
 	hooks.Handoff = func(record handoff.Record) { metrics.Handoff(record); r.monitor.Handoff(record) }
 	hooks.LongStep = r.faults.longStep
-	hooks.Tick = func(report *mesh.Report) {
+	hooks.Tick = func(report *engine.Report) {
 		metrics.Tick(report)
 		r.monitor.Tick(report)
 		if r.balancer.Tick(report); report.Index == 0 {
 			r.world.Ticked(r.clock.Load())
 		}
 	}
-	hooks.Rearranged = func(layout space.Layout, first world.Tick) {
-		metrics.Rearranged(r.mesh)
+	hooks.Rearranged = func(layout grid.Layout, first world.Tick) {
+		metrics.Rearranged(r.engine)
 		r.monitor.Rearranged(layout, first)
 		r.balancer.Rearranged(layout)
 		rearranged(layout, first)
@@ -96,14 +96,14 @@ func (s *Shard) runtime() *worldRuntime {
 	return nil
 }
 
-func (r *worldRuntime) Engine() *mesh.Mesh { return r.mesh }
-func (r *worldRuntime) RPC() *ask.Desk     { return r.desk }
+func (r *worldRuntime) Engine() *engine.Engine { return r.engine }
+func (r *worldRuntime) RPC() *rpc.Endpoint     { return r.endpoint }
 
 func (r *worldRuntime) Run(last *checkpoint.Checkpoint) {
-	if r.mesh.Layout().Leader() == r.mesh.Node() {
+	if r.engine.Layout().Leader() == r.engine.Node() {
 		r.balancer.Restore(last.Layout.Origin, last.Layout.Pins)
 	}
-	r.shard.metrics.Watch(r.mesh, r.clock)
+	r.shard.metrics.Watch(r.engine, r.clock)
 	r.background(r.monitor.Run)
 	r.background(r.faults.run)
 	r.background(r.watch)
@@ -115,14 +115,14 @@ func (r *worldRuntime) Run(last *checkpoint.Checkpoint) {
 
 func (r *worldRuntime) Stop(context.Context) error { return r.stop() }
 
-func (r *worldRuntime) Reassign(ctx context.Context, edit func([]space.NodeID) []space.NodeID) error {
+func (r *worldRuntime) Reassign(ctx context.Context, edit func([]grid.NodeID) []grid.NodeID) error {
 	_, err := r.balancer.Reassign(ctx, edit)
 	return err
 }
 
 func (r *worldRuntime) Layout() checkpoint.Layout {
 	return checkpoint.Layout{
-		Origin: r.balancer.Origin(), CellSize: r.shard.rules.Grid.CellSize, Blocks: r.mesh.Layout().Blocks, Pins: r.balancer.Pins(),
+		Origin: r.balancer.Origin(), CellSize: r.shard.rules.Grid.CellSize, Blocks: r.engine.Layout().Blocks, Pins: r.balancer.Pins(),
 	}
 }
 
@@ -131,5 +131,5 @@ func (r *worldRuntime) Finish(ctx context.Context) {
 	// A leader that does not answer has left too, or failed, and only pins and history are at stake.
 	ctx, cancel := context.WithTimeout(ctx, r.shard.config.Cluster.FailureTimeout)
 	defer cancel()
-	_ = r.balancer.Bequeath(ctx)
+	_ = r.balancer.HandOver(ctx)
 }

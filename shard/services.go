@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/metrics"
 )
@@ -29,17 +29,17 @@ type services struct {
 	queues  map[*world.Service]chan queuedCall
 	metrics *metrics.Metrics
 	// reply gives the world an answer.
-	reply func(call core.Call, payload []byte) error
+	reply func(call tickio.Call, payload []byte) error
 	// open counts the calls that await their answers.
 	open atomic.Int32
 }
 
 type queuedCall struct {
-	core.Call
+	tickio.Call
 	at time.Time
 }
 
-func newServices(declared []*world.Service, m *metrics.Metrics, reply func(core.Call, []byte) error) *services {
+func newServices(declared []*world.Service, m *metrics.Metrics, reply func(tickio.Call, []byte) error) *services {
 	s := &services{queues: map[*world.Service]chan queuedCall{}, metrics: m, reply: reply}
 	for _, service := range declared {
 		s.queues[service] = make(chan queuedCall, serviceQueue)
@@ -48,7 +48,7 @@ func newServices(declared []*world.Service, m *metrics.Metrics, reply func(core.
 }
 
 // queue does not block: a call that finds no room is answered with an error.
-func (s *services) queue(call core.Call) {
+func (s *services) queue(call tickio.Call) {
 	s.open.Add(1)
 	select {
 	case s.queues[call.Service] <- queuedCall{call, time.Now()}:
@@ -100,7 +100,7 @@ func (s *services) serve(ctx context.Context, call queuedCall) {
 func (s *services) answer(ctx context.Context, call queuedCall, payload []byte, err error) {
 	defer s.open.Add(-1)
 	s.metrics.Service(call.Service.Name, time.Since(call.at), err)
-	for errors.Is(s.reply(call.Call, payload), mesh.ErrQueueFull) && ctx.Err() == nil {
+	for errors.Is(s.reply(call.Call, payload), engine.ErrQueueFull) && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
 }

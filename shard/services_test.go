@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/metrics"
 )
@@ -21,7 +21,7 @@ func TestServiceThatHangsDelaysNoOtherAndEachOfItsCallsIsAnsweredOnce(t *testing
 		rules := &world.Rules{Services: []*world.Service{deaf, quick}}
 		var mu sync.Mutex
 		answers := map[string]int{}
-		s := newServices(rules.Services, metrics.New(rules, &wire.Traffic{}), func(_ core.Call, payload []byte) error {
+		s := newServices(rules.Services, metrics.New(rules, &protocol.Traffic{}), func(_ tickio.Call, payload []byte) error {
 			mu.Lock()
 			defer mu.Unlock()
 			answers[string(payload)]++
@@ -37,10 +37,10 @@ func TestServiceThatHangsDelaysNoOtherAndEachOfItsCallsIsAnsweredOnce(t *testing
 			}
 		}
 		for range 1000 {
-			s.queue(core.Call{Service: deaf})
+			s.queue(tickio.Call{Service: deaf})
 		}
 		synctest.Wait()
-		s.queue(core.Call{Service: quick})
+		s.queue(tickio.Call{Service: quick})
 		want("at once", 1, 0, 0)
 		time.Sleep(serviceTimeout + 2*time.Second)
 		want("after the timeout", 1, 1000-serviceWorkers, serviceWorkers)

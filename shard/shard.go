@@ -21,14 +21,14 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/launch"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/node"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/ops/launch"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store/backend"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/shard/internal/metrics"
 )
@@ -36,7 +36,7 @@ import (
 // Shard is a running server. Any goroutine may use it.
 type Shard struct {
 	config  config.Config
-	program core.Program
+	program tickio.Program
 	extras  launch.Extras
 	rules   *world.Rules
 	log     *slog.Logger
@@ -44,11 +44,11 @@ type Shard struct {
 	name, peer string
 	secret     []byte
 
-	traffic   wire.Traffic
+	traffic   protocol.Traffic
 	metrics   *metrics.Metrics
 	store     backend.Store
-	transport edge.Server
-	links     edge.Links
+	transport network.Server
+	links     network.Links
 	admin     adminAddress
 
 	loop *eventLoop
@@ -63,7 +63,7 @@ type Shard struct {
 }
 
 // Start returns a world that is ticking and taking players. ctx only bounds the start.
-func Start(ctx context.Context, cfg config.Config, program core.Program, log *slog.Logger, extras launch.Extras) (*Shard, error) {
+func Start(ctx context.Context, cfg config.Config, program tickio.Program, log *slog.Logger, extras launch.Extras) (*Shard, error) {
 	host, _ := os.Hostname()
 	s := &Shard{
 		config: cfg, program: program, extras: extras, rules: program.Rules(), log: log, name: cmp.Or(cfg.Cluster.Node, host, "local"),

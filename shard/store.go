@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/store/backend"
-	"github.com/worldmesh/worldmesh/internal/token"
 )
 
 // openStore sets the store and the login secret, unless either is not this world's.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/store/backend"
-	"github.com/worldmesh/worldmesh/internal/token"
 )
 
 // A world has one login secret, whose fingerprint is in its store. Unless login.secret is set, the

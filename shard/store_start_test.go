@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/redistest"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
 )
 
 func readFile(t *testing.T, path string) []byte {

@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -26,19 +26,19 @@ const (
 // watchdog reports game code that does not return. Go cannot interrupt it, so all that the server
 // can do is to say where it is, and not to wait for it.
 type watchdog struct {
-	engine *mesh.Mesh
-	rpc    *ask.Desk
+	engine *engine.Engine
+	rpc    *rpc.Endpoint
 	log    *slog.Logger
 	// unstopped is why the regions were still running when they were to stop, or nil.
 	unstopped error
 	// here and elsewhere describe the call that is stuck on this node or on another, or are nil.
 	here, elsewhere atomic.Pointer[error]
-	question        *ask.Question[ask.None, ask.None]
+	question        *rpc.Question[rpc.None, rpc.None]
 }
 
-func newWatchdog(engine *mesh.Mesh, rpc *ask.Desk, log *slog.Logger) *watchdog {
-	w := &watchdog{engine: engine, rpc: rpc, log: log}
-	w.question = ask.Define(rpc, "stuck", func(context.Context, ask.None) (ask.None, error) { return false, loadError(&w.here) })
+func newWatchdog(engine *engine.Engine, endpoint *rpc.Endpoint, log *slog.Logger) *watchdog {
+	w := &watchdog{engine: engine, rpc: endpoint, log: log}
+	w.question = rpc.Define(endpoint, "stuck", func(context.Context, rpc.None) (rpc.None, error) { return false, loadError(&w.here) })
 	return w
 }
 
@@ -57,7 +57,7 @@ func (w *watchdog) watch(ctx context.Context) {
 	defer ticker.Stop()
 	// It counts looks and not time, so that a pause of the whole process is blamed on nobody.
 	const patience = int(stuckAfter / watchEvery)
-	seen, tick, stillFor := map[core.Running]int{}, w.engine.Tick(), 0
+	seen, tick, stillFor := map[tickio.Running]int{}, w.engine.Tick(), 0
 	for {
 		select {
 		case <-ctx.Done():
@@ -65,7 +65,7 @@ func (w *watchdog) watch(ctx context.Context) {
 		case <-ticker.C:
 		}
 		before, stuck := seen, false
-		seen = map[core.Running]int{}
+		seen = map[tickio.Running]int{}
 		for _, call := range w.engine.Running() {
 			if seen[call] = before[call] + 1; seen[call] == patience {
 				w.report(call)
@@ -84,8 +84,8 @@ func (w *watchdog) watch(ctx context.Context) {
 	}
 }
 
-func (w *watchdog) report(call core.Running) {
-	at := gameLine(mesh.RegionLabel, strconv.Itoa(int(call.Region)))
+func (w *watchdog) report(call tickio.Running) {
+	at := gameLine(engine.RegionLabel, strconv.Itoa(int(call.Region)))
 	w.log.Error("game code has not returned for 3 s, and the world stands still until it does",
 		"kind", call.Kind, "entity", call.Entity, "phase", call.Phase, "at", at, "tick", call.Tick)
 	w.here.Store(new(fmt.Errorf("game code does not return, in the phase %q of the %s %s, at %s", call.Phase, call.Kind, call.Entity, at)))
@@ -95,13 +95,13 @@ func (w *watchdog) askOthers(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, watchEvery)
 	defer cancel()
 	answers, _ := w.question.Some(ctx, w.rpc.Others(), false) // a node that is silent is not this one's to report
-	if i := slices.IndexFunc(answers, func(a ask.Answer[ask.None]) bool { return a.Err != nil && !errors.Is(a.Err, ask.ErrGone) }); i >= 0 {
+	if i := slices.IndexFunc(answers, func(a rpc.Answer[rpc.None]) bool { return a.Err != nil && !errors.Is(a.Err, rpc.ErrGone) }); i >= 0 {
 		w.elsewhere.Store(new(fmt.Errorf("on node %q, %w", w.rpc.Name(answers[i].Node), answers[i].Err)))
 	}
 }
 
 // runRegions returns once ctx has ended and the regions have stopped, or cannot.
-func (w *watchdog) runRegions(ctx context.Context, clock *mesh.Clock) {
+func (w *watchdog) runRegions(ctx context.Context, clock *engine.Clock) {
 	stopped := make(chan struct{})
 	go func() { w.engine.Run(ctx, clock); close(stopped) }()
 	for <-ctx.Done(); w.unstopped == nil; {

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/recording"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/persist/recording"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/tools/internal/replay"
 )
@@ -89,7 +89,7 @@ func runReplay(c *cobra.Command, app *cli.App, flags *replayFlags, path string) 
 		return fmt.Errorf("%w: check the path of the recording", err)
 	}
 	defer func() { _ = file.Close() }()
-	result, err := replayFile(c, file, options, func(header *recording.Header) (core.Program, error) {
+	result, err := replayFile(c, file, options, func(header *recording.Header) (tickio.Program, error) {
 		if err := header.CheckGame(app.Name); err != nil {
 			return nil, err
 		}

@@ -3,7 +3,7 @@ package transport
 import (
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // backlog tells a client that is working through a burst from one that will never catch up. It
@@ -31,12 +31,12 @@ const (
 	behindAfter = time.Second
 )
 
-func beatsIn(d time.Duration) int { return int(d / wire.Heartbeat) }
+func beatsIn(d time.Duration) int { return int(d / protocol.Heartbeat) }
 
 func (b *backlog) isBehind() bool { return b.markBeats >= beatsIn(behindAfter) && b.written < b.mark }
 
 // judge takes a beat, and returns why the client is to be dropped, or nil.
-func (b *backlog) judge() *wire.Refusal {
+func (b *backlog) judge() *protocol.Refusal {
 	waiting := b.queued - b.written
 	if b.stalledBeats++; b.written != b.writtenAtBeat || waiting <= smallBacklog {
 		b.stalledBeats = 0
@@ -52,9 +52,9 @@ func (b *backlog) judge() *wire.Refusal {
 	b.writtenAtBeat, b.waitingAtBeat = b.written, waiting
 	switch {
 	case b.stalledBeats >= beatsIn(stallTimeout):
-		return wire.Refuse(wire.CodeTooSlow, "the client has stopped reading its stream: %d bytes have waited for %s", waiting, stallTimeout)
+		return protocol.Refuse(protocol.CodeTooSlow, "the client has stopped reading its stream: %d bytes have waited for %s", waiting, stallTimeout)
 	case b.growingBeats > beatsIn(behindAfter):
-		return wire.Refuse(wire.CodeTooSlow,
+		return protocol.Refuse(protocol.CodeTooSlow,
 			"the game keeps sending reliable notices faster than the client takes them, and %d bytes are waiting: send fewer", waiting)
 	}
 	return nil

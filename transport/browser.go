@@ -12,7 +12,7 @@ import (
 	"github.com/quic-go/quic-go/http3"
 	"github.com/quic-go/webtransport-go"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 const (
@@ -46,14 +46,14 @@ func (s *server) newWebServer() *webServer {
 }
 
 func (s *server) upgrade(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path != wire.WebPath {
-		http.Error(w, "players connect with WebTransport at "+wire.WebPath, http.StatusNotFound)
+	if r.URL.Path != protocol.WebPath {
+		http.Error(w, "players connect with WebTransport at "+protocol.WebPath, http.StatusNotFound)
 		return
 	}
 	if origin := r.Header.Get("Origin"); !s.allowsOrigin(origin, r.Host) {
 		s.options.Refused("origin")
 		client, _ := r.Context().Value(http3.RemoteAddrContextKey).(net.Addr)
-		s.roster.failures.note(s, "refused a page", client, wire.Refuse(wire.CodeDenied, "its origin %.100q is not in server.origins", origin))
+		s.roster.failures.note(s, "refused a page", client, protocol.Refuse(protocol.CodeDenied, "its origin %.100q is not in server.origins", origin))
 		http.Error(w, "the page's origin is not in server.origins", http.StatusForbidden)
 		return
 	}
@@ -66,7 +66,7 @@ func (s *server) upgrade(w http.ResponseWriter, r *http.Request) {
 	select {
 	case sessions <- session:
 	default:
-		_ = session.CloseWithError(webtransport.SessionErrorCode(wire.CodeProtocol), "a connection has one session")
+		_ = session.CloseWithError(webtransport.SessionErrorCode(protocol.CodeProtocol), "a connection has one session")
 	}
 }
 
@@ -94,9 +94,9 @@ func (s *server) serveBrowser(conn *quic.Conn) {
 	if keep(); err != nil {
 		if refusal != nil {
 			s.options.Refused(refusal.Limit)
-			err = wire.Refuse(wire.CodeLimit, "%s", refusal.Reason)
+			err = protocol.Refuse(protocol.CodeLimit, "%s", refusal.Reason)
 		} else if errors.Is(err, context.DeadlineExceeded) {
-			s.options.Refused(wire.CodeTooSlow.String())
+			s.options.Refused(protocol.CodeTooSlow.String())
 		}
 		s.loginFailed(conn.RemoteAddr(), err)
 		return
@@ -139,7 +139,7 @@ func (b *browser) hungUp(err error) bool {
 
 // dismissBrowser says why on the stream, since a session's own close can be cut off by the end of
 // its streams, and then a page sees only that the connection was lost.
-func (c *connection) dismissBrowser(why *wire.Refusal) {
+func (c *connection) dismissBrowser(why *protocol.Refusal) {
 	c.announce(why.Message())
 	_ = c.browser.stream.SetReadDeadline(time.Now()) // it cannot fail
 	if !c.hangsUp() {

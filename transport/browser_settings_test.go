@@ -8,7 +8,7 @@ import (
 	"github.com/quic-go/quic-go/http3"
 	"github.com/quic-go/webtransport-go"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // Safari refuses a server that allows several sessions and leaves out their flow control.
@@ -44,10 +44,10 @@ func TestABrowserWithFlowControlNeverRunsOutOfCredit(t *testing.T) {
 		QUICConfig:      &quic.Config{EnableDatagrams: true, EnableStreamResetPartialDelivery: true},
 		Config:          &webtransport.Config{MaxIncomingStreams: 1, MaxIncomingUniStreams: 1, MaxIncomingData: 256},
 	}
-	p, _ := visitWith(t, browser, "https://"+s.node("a").Addr().String()+wire.WebPath, "http://localhost")
-	p.send((&wire.Hello{Version: wire.Version, Guest: "ann"}).Message())
-	if welcome := p.expect(wire.WelcomeMessage); len(welcome) <= 256 {
+	p, _ := visitWith(t, browser, "https://"+s.node("a").Addr().String()+protocol.WebPath, "http://localhost")
+	p.send((&protocol.Hello{Version: protocol.Version, Guest: "ann"}).Message())
+	if welcome := p.expect(protocol.WelcomeMessage); len(welcome) <= 256 {
 		t.Fatalf("a welcome of %d bytes needs no more credit", len(welcome))
 	}
-	p.expect(wire.NodesMessage)
+	p.expect(protocol.NodesMessage)
 }

@@ -17,9 +17,9 @@ import (
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/webtransport-go"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -63,17 +63,17 @@ func visitWith(t *testing.T, browser *webtransport.Transport, url, origin string
 
 func greet(t *testing.T, address, name string) *page {
 	t.Helper()
-	p, status := visit(t, "https://"+address+wire.WebPath, "http://localhost:5173")
+	p, status := visit(t, "https://"+address+protocol.WebPath, "http://localhost:5173")
 	if p == nil {
 		t.Fatalf("the server answered %d", status)
 	}
-	p.send((&wire.Hello{Version: wire.Version, Guest: name}).Message())
+	p.send((&protocol.Hello{Version: protocol.Version, Guest: name}).Message())
 	return p
 }
 
 func (p *page) send(message []byte) {
 	p.t.Helper()
-	_, err := p.stream.Write(wire.AppendFrame(nil, message))
+	_, err := p.stream.Write(protocol.AppendFrame(nil, message))
 	must(p.t, err)
 }
 
@@ -81,16 +81,16 @@ func (p *page) send(message []byte) {
 func (p *page) expect(kind byte) []byte {
 	p.t.Helper()
 	for {
-		message, err := wire.ReadFrame(p.messages, wire.MaxServerMessage)
+		message, err := protocol.ReadFrame(p.messages, protocol.MaxServerMessage)
 		if must(p.t, err); message[0] == kind {
 			return message
 		}
 	}
 }
 
-func (p *page) endsWith(code wire.Code, reason string) {
+func (p *page) endsWith(code protocol.Code, reason string) {
 	p.t.Helper()
-	if message := p.expect(wire.CloseMessage); wire.Code(message[1]) != code || !strings.Contains(string(message[2:]), reason) {
+	if message := p.expect(protocol.CloseMessage); protocol.Code(message[1]) != code || !strings.Contains(string(message[2:]), reason) {
 		p.t.Errorf("the page was told %q, want the code %s and %q", message, code, reason)
 	}
 	if _, err := p.AcceptStream(bounded(p.t)); errors.Is(err, context.DeadlineExceeded) {
@@ -102,9 +102,9 @@ func TestABrowserPlaysBesideARawClient(t *testing.T) {
 	t.Parallel()
 	s := start(t, settings(t))
 	watcher, p := login(t, client.Dial, s.options("watcher")), greet(t, s.Status().Address, "ann")
-	replica, err := local.NewClient(p.expect(wire.WelcomeMessage), client.Handlers{ViewError: func(err error) { t.Error(err) }})
+	replica, err := local.NewClient(p.expect(protocol.WelcomeMessage), client.Handlers{ViewError: func(err error) { t.Error(err) }})
 	must(t, err)
-	nodes, err := wire.ReadNodes(p.expect(wire.NodesMessage)[1:])
+	nodes, err := protocol.ReadNodes(p.expect(protocol.NodesMessage)[1:])
 	if must(t, err); slices.Index(nodes.Self.BrowserSHA256, p.certificate) != 0 || p.certificate == s.Status().CertificateSHA256 {
 		t.Errorf("a browser was shown the certificate %s by %+v", p.certificate, nodes.Self)
 	}
@@ -122,11 +122,11 @@ func TestABrowserPlaysBesideARawClient(t *testing.T) {
 		total := r.Entity(region.PlayerID("ann")).Float("Total")
 		return total > 1 && total != float64(int(total))
 	})
-	p.send([]byte{wire.LogoutMessage})
-	p.endsWith(wire.CodeLoggedOut, "logged out")
+	p.send([]byte{protocol.LogoutMessage})
+	p.endsWith(protocol.CodeLoggedOut, "logged out")
 
 	p = greet(t, s.Status().Address, "bob")
-	p.expect(wire.WelcomeMessage)
+	p.expect(protocol.WelcomeMessage)
 	eventually(t, "the page is connected", func() bool { return s.Status().Connected == 2 })
 	must(t, p.CloseWithError(0, ""))
 	eventually(t, "the page is gone", func() bool { return s.Status().Connected == 1 })
@@ -134,11 +134,11 @@ func TestABrowserPlaysBesideARawClient(t *testing.T) {
 		t.Errorf("counted %v protocol errors for hanging up", n)
 	}
 
-	greet(t, s.Status().Address, "\x1b").endsWith(wire.CodeDenied, "control character")
+	greet(t, s.Status().Address, "\x1b").endsWith(protocol.CodeDenied, "control character")
 	p = greet(t, s.Status().Address, "cat")
-	p.expect(wire.WelcomeMessage)
+	p.expect(protocol.WelcomeMessage)
 	go s.stop()
-	p.endsWith(wire.CodeShutdown, "shutting down")
+	p.endsWith(protocol.CodeShutdown, "shutting down")
 }
 
 func TestABrowserIsRestartedReassuredAndNeverWaitedFor(t *testing.T) {
@@ -146,14 +146,14 @@ func TestABrowserIsRestartedReassuredAndNeverWaitedFor(t *testing.T) {
 	s := newStage(t)
 	p := greet(t, s.node("a").Addr().String(), "ann")
 	g := s.nextGuest()
-	p.expect(wire.NodesMessage)
+	p.expect(protocol.NodesMessage)
 	if beat, err := p.messages.ReadByte(); err != nil || beat != 0 {
 		t.Fatalf("in place of a heartbeat came %d, %v", beat, err)
 	}
 	done := make(chan error, 1)
 	go func() { done <- g.Restart(t.Context(), s.welcome(900)) }()
-	p.expect(wire.WelcomeMessage)
-	p.send([]byte{wire.ReadyMessage})
+	p.expect(protocol.WelcomeMessage)
+	p.send([]byte{protocol.ReadyMessage})
 	must(t, <-done)
 
 	// It reads no more, and this is far more than its window holds.
@@ -182,12 +182,12 @@ func TestOnlyPagesOfAllowedOriginsConnect(t *testing.T) {
 		},
 		{"127.0.0.1:0", []string{"*"}, "https://example.com null", ""},
 	} {
-		n := newStage(t).node("a", func(o *edge.ServerOptions) {
+		n := newStage(t).node("a", func(o *network.ServerOptions) {
 			o.AdminAddress, o.Origins, o.PublicAddress = test.admin, test.origins, "node.example.com:7777"
 		})
 		for want, origins := range map[int]string{http.StatusOK: test.allowed, http.StatusForbidden: test.refused} {
 			for origin := range strings.FieldsSeq(origins) {
-				if _, status := visit(t, "https://"+n.Addr().String()+wire.WebPath, origin); status != want {
+				if _, status := visit(t, "https://"+n.Addr().String()+protocol.WebPath, origin); status != want {
 					t.Errorf("with %+v, %s got %d, want %d", test.origins, origin, status, want)
 				}
 			}
@@ -201,21 +201,21 @@ func TestOnlyPagesOfAllowedOriginsConnect(t *testing.T) {
 // logLines passes on a server's log, a line at a time.
 type logLines chan string
 
-func (l logLines) Write(line []byte) (int, error) {
-	l <- string(line)
-	return len(line), nil
+func (l logLines) Write(inputQueue []byte) (int, error) {
+	l <- string(inputQueue)
+	return len(inputQueue), nil
 }
 
 // A browser tells its page nothing, so the log is the only place to learn the cause.
 func TestAPageThatIsRefusedIsInTheLog(t *testing.T) {
 	t.Parallel()
 	lines := make(logLines, 16)
-	n := newStage(t).node("a", func(o *edge.ServerOptions) { o.Log = slog.New(slog.NewTextHandler(lines, nil)) })
-	visit(t, "https://"+n.Addr().String()+wire.WebPath, "https://example.com")
+	n := newStage(t).node("a", func(o *network.ServerOptions) { o.Log = slog.New(slog.NewTextHandler(lines, nil)) })
+	visit(t, "https://"+n.Addr().String()+protocol.WebPath, "https://example.com")
 	select {
-	case line := <-lines:
-		if !strings.Contains(line, `https://example.com\" is not in server.origins`) || !strings.Contains(line, "client=127.0.0.1:") {
-			t.Errorf("the log says %s", line)
+	case inputQueue := <-lines:
+		if !strings.Contains(inputQueue, `https://example.com\" is not in server.origins`) || !strings.Contains(inputQueue, "client=127.0.0.1:") {
+			t.Errorf("the log says %s", inputQueue)
 		}
 	case <-bounded(t).Done():
 		t.Error("nothing was logged")

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 )
 
@@ -20,7 +20,7 @@ func CheckCertificate(certFile, keyFile string) error {
 }
 
 func (s *server) certificateFor(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-	if slices.Contains(hello.SupportedProtos, wire.ALPN) {
+	if slices.Contains(hello.SupportedProtos, protocol.ALPN) {
 		return s.certificates.Current().Raw, nil
 	}
 	return s.certificates.Current().Browser, nil

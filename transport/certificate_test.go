@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/transport/client"
 	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 )
@@ -83,12 +83,12 @@ func TestARenewedCertificateIsServedAndAnnouncedWithoutARestart(t *testing.T) {
 	}
 	renew()
 	s := newStage(t)
-	n := s.node("a", func(o *edge.ServerOptions) { o.CertFile, o.KeyFile = file, file })
+	n := s.node("a", func(o *network.ServerOptions) { o.CertFile, o.KeyFile = file, file })
 	ann, g := n.dial(client.Dial, client.Options{Guest: "ann"})
 	pinned := n.CertificateSHA256()
 	renew()
 	eventually(t, "the client knows the new hash", func() bool { return ann.Nodes()[0].CertificateSHA256 != pinned })
-	g.Close(wire.Refuse(wire.CodeUnavailable, "come again"))
+	g.Close(protocol.Refuse(protocol.CodeUnavailable, "come again"))
 	s.back(ann)
 	if shown := greet(t, n.Addr().String(), "bob").certificate; shown != n.CertificateSHA256() || len(n.Endpoint().BrowserSHA256) > 0 {
 		t.Errorf("a browser is shown %s by %+v", shown, n.Endpoint())

@@ -15,8 +15,8 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/session"
 )
 
 // connection is one client. It implements door.Peer. This file is its start and its end,
@@ -32,7 +32,7 @@ type connection struct {
 	quic *quic.Conn
 	// browser is nil for raw QUIC.
 	browser *browser
-	stay    door.Stay
+	stay    session.Binding
 	// welcomed is set once the login's messages are on the stream.
 	welcomed, closing atomic.Bool
 	// revision is the client's, and description the hash of the world that it was welcomed to.
@@ -82,7 +82,7 @@ func (s *server) serveRaw(conn *quic.Conn) {
 	c.end(err)
 }
 
-var errShutdown = wire.Refuse(wire.CodeShutdown, "the server is shutting down")
+var errShutdown = protocol.Refuse(protocol.CodeShutdown, "the server is shutting down")
 
 // play logs the client in before login ends, serves it, and returns why that is over.
 func (c *connection) play(login context.Context, opened stream) error {
@@ -94,12 +94,12 @@ func (c *connection) play(login context.Context, opened stream) error {
 		return err
 	}
 	_ = opened.SetReadDeadline(time.Time{})
-	hello, refusal := wire.ReadHello(message)
+	hello, refusal := protocol.ReadHello(message)
 	if refusal != nil {
 		return refusal
 	}
-	c.revision = min(max(hello.Revision, 0), wire.Revision)
-	stay, err := c.server.options.Lobby.Admit(login, hello, c, func(welcome *wire.Welcome) error {
+	c.revision = min(max(hello.Revision, 0), protocol.Revision)
+	stay, err := c.server.options.Lobby.Admit(login, hello, c, func(welcome *protocol.Welcome) error {
 		return c.greet(welcome, hello.WorldSHA256)
 	})
 	if err != nil {
@@ -123,9 +123,9 @@ func (c *connection) logout() error {
 	ctx, cancel := context.WithTimeout(c.quic.Context(), logoutTimeout)
 	defer cancel()
 	if c.stay.Logout(ctx) != nil {
-		return wire.Refuse(wire.CodeUnavailable, "logged out, but the store has yet to take the character")
+		return protocol.Refuse(protocol.CodeUnavailable, "logged out, but the store has yet to take the character")
 	}
-	return wire.Refuse(wire.CodeLoggedOut, "logged out")
+	return protocol.Refuse(protocol.CodeLoggedOut, "logged out")
 }
 
 // end closes the connection for the reason err, and waits until it is gone.
@@ -143,8 +143,8 @@ func (c *connection) end(err error) {
 }
 
 // refusalFor returns what to tell a client whose connection ends for the reason err, or nil if it is gone.
-func (s *server) refusalFor(err error) *wire.Refusal {
-	refusal, refused := errors.AsType[*wire.Refusal](err)
+func (s *server) refusalFor(err error) *protocol.Refusal {
+	refusal, refused := errors.AsType[*protocol.Refusal](err)
 	switch {
 	case refused:
 		return refusal
@@ -152,22 +152,22 @@ func (s *server) refusalFor(err error) *wire.Refusal {
 		// A stream fails a moment before its connection counts as closed, and hanging up is no offence.
 		return nil
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
-		return wire.Refuse(wire.CodeTooSlow, "the login took more than %s", s.options.Limits.LoginTimeout)
+		return protocol.Refuse(protocol.CodeTooSlow, "the login took more than %s", s.options.Limits.LoginTimeout)
 	case errors.Is(err, io.EOF):
-		return wire.Refuse(wire.CodeProtocol, "the stream must stay open")
+		return protocol.Refuse(protocol.CodeProtocol, "the stream must stay open")
 	}
-	return wire.Refuse(wire.CodeProtocol, "%v", err)
+	return protocol.Refuse(protocol.CodeProtocol, "%v", err)
 }
 
 // overLimit closes the connection of a client that is over the named limit, and returns why.
 func (c *connection) overLimit(limit, format string, args ...any) error {
-	why := wire.Refuse(wire.CodeLimit, format, args...)
+	why := protocol.Refuse(protocol.CodeLimit, format, args...)
 	c.close(why, limit)
 	return why
 }
 
 // Close implements door.Peer. Only the first reason counts.
-func (c *connection) Close(why *wire.Refusal) { c.close(why, why.Code.String()) }
+func (c *connection) Close(why *protocol.Refusal) { c.close(why, why.Code.String()) }
 
 const (
 	// maxReason keeps the reason for a close within one packet.
@@ -177,17 +177,17 @@ const (
 	farewell, longFarewell = time.Second, 8 * time.Second
 )
 
-func (c *connection) close(why *wire.Refusal, countAs string) {
+func (c *connection) close(why *protocol.Refusal, countAs string) {
 	if c.closing.Swap(true) || c.quic.Context().Err() != nil {
 		return
 	}
-	if why.Code != wire.CodeLoggedOut && why.Code != wire.CodeShutdown && why.Code != wire.CodeMoved {
+	if why.Code != protocol.CodeLoggedOut && why.Code != protocol.CodeShutdown && why.Code != protocol.CodeMoved {
 		c.server.options.Refused(countAs)
 	}
 	go func() {
 		c.closeInputs()
 		c.server.options.Log.Debug("closing a connection", "client", c.quic.RemoteAddr(), "code", why.Code, "reason", why.Reason)
-		brief := &wire.Refusal{Code: why.Code, Reason: strings.ToValidUTF8(why.Reason[:min(len(why.Reason), maxReason)], "")}
+		brief := &protocol.Refusal{Code: why.Code, Reason: strings.ToValidUTF8(why.Reason[:min(len(why.Reason), maxReason)], "")}
 		if c.browser != nil {
 			c.dismissBrowser(brief)
 		} else {
@@ -198,8 +198,8 @@ func (c *connection) close(why *wire.Refusal, countAs string) {
 
 // dismissRaw first tells a client that has done nothing wrong so on the stream, behind its notices.
 // QUIC's own close discards those, and is not repeated if it is lost.
-func (c *connection) dismissRaw(why *wire.Refusal) {
-	orderly := slices.Contains([]wire.Code{wire.CodeMoved, wire.CodeShutdown, wire.CodeUnavailable, wire.CodeLoggedOut}, why.Code)
+func (c *connection) dismissRaw(why *protocol.Refusal) {
+	orderly := slices.Contains([]protocol.Code{protocol.CodeMoved, protocol.CodeShutdown, protocol.CodeUnavailable, protocol.CodeLoggedOut}, why.Code)
 	if orderly && c.welcomed.Load() {
 		if c.announce(why.Message()); c.hangsUp() {
 			return

@@ -12,14 +12,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
 func largeNotice(n int) []byte {
-	return wire.AppendNotice(nil, world.Tick(n), &world.Notice{Type: 1, Payload: make([]byte, world.MaxMessageBytes)})
+	return protocol.AppendNotice(nil, world.Tick(n), &world.Notice{Type: 1, Payload: make([]byte, world.MaxMessageBytes)})
 }
 
 func TestAClientThatStopsReadingIsDropped(t *testing.T) {
@@ -30,7 +30,7 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	for n := range 1000 {
 		g.SendMessage(largeNotice(n))
 	}
-	r.endsWith(nil, wire.CodeTooSlow, "stopped reading")
+	r.endsWith(nil, protocol.CodeTooSlow, "stopped reading")
 }
 
 func liveBytes() int {
@@ -45,12 +45,12 @@ func TestWaitingClientsShareOneCopyOfTheWelcomeAndOfEachNotice(t *testing.T) {
 	const clients, size = 20, 8 << 20
 	s := newStage(t)
 	s.rules.Shared["atlas"] = json.RawMessage(`"` + strings.Repeat("7", size) + `"`)
-	s.world = wire.Describe(s.rules)
+	s.world = protocol.Describe(s.rules)
 	s.world.Encoded()
 	n := s.node("a")
 	before := liveBytes()
 	for range clients {
-		dialRaw(t, n.Addr().String(), true).write(wire.AppendFrame(nil, (&wire.Hello{Version: wire.Version, Revision: 1, Guest: "ann"}).Message()))
+		dialRaw(t, n.Addr().String(), true).write(protocol.AppendFrame(nil, (&protocol.Hello{Version: protocol.Version, Revision: 1, Guest: "ann"}).Message()))
 		g := s.nextGuest()
 		s.mu.Lock()
 		s.current = nil // or the next would replace it
@@ -72,7 +72,7 @@ func TestAClientIsNotSentTheDescriptionThatItHas(t *testing.T) {
 	ann, g := n.dial(client.Dial, client.Options{Guest: "ann"})
 	before := n.traffic.MessageBytes.Load()
 	must(t, g.Restart(bounded(t), s.welcome(900)))
-	g.Close(wire.Refuse(wire.CodeMoved, "draining"))
+	g.Close(protocol.Refuse(protocol.CodeMoved, "draining"))
 	s.back(ann)
 	var atlas string
 	ann.Do(func(r *client.Replica) { must(t, r.Shared("atlas", &atlas)) })
@@ -86,7 +86,7 @@ func TestAConnectionIsNotRestartedIntoAnotherGame(t *testing.T) {
 	s := newStage(t)
 	_, g := s.node("a").dial(client.Dial, client.Options{Guest: "ann"})
 	slices.Reverse(s.rules.Inputs)
-	if why, _ := errors.AsType[*wire.Refusal](g.Restart(bounded(t), s.welcome(900))); why == nil || !why.Code.Retry() {
+	if why, _ := errors.AsType[*protocol.Refusal](g.Restart(bounded(t), s.welcome(900))); why == nil || !why.Code.Retry() {
 		t.Errorf("the restart gave %v", why)
 	}
 }
@@ -108,8 +108,8 @@ func TestTheCallerIsToldWhichInputsMayHaveRunAndWhichHaveNot(t *testing.T) {
 	for n := range sent {
 		must(t, ann.Send("add reliably", addend{float64(n)}))
 	}
-	eventually(t, "the line is full", func() bool { return g.Line().WaitingRequests() == queued })
-	g.Close(wire.Refuse(wire.CodeMoved, "draining"))
+	eventually(t, "the line is full", func() bool { return g.InputQueue().WaitingRequests() == queued })
+	g.Close(protocol.Refuse(protocol.CodeMoved, "draining"))
 	endsWith(t, ann.Client, client.CodeMoved)
 	if len(inDoubt) != queued || !slices.IsSorted(inDoubt) || fmt.Sprint(unsent) != "[16 17 18 19]" {
 		t.Errorf("%v may have run, and %v have not", inDoubt, unsent)
@@ -122,10 +122,10 @@ type warnings struct {
 	text strings.Builder
 }
 
-func (w *warnings) Write(line []byte) (int, error) {
+func (w *warnings) Write(inputQueue []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.text.Write(line)
+	return w.text.Write(inputQueue)
 }
 
 func (w *warnings) has(text string) bool {
@@ -138,7 +138,7 @@ func TestNoLoginFailsWithNothingInTheLog(t *testing.T) {
 	t.Parallel()
 	s, log := newStage(t), &warnings{}
 	s.rules.Shared["atlas"] = json.RawMessage(`"` + strings.Repeat("7", 5_200_000) + `"`)
-	n := s.node("a", func(o *edge.ServerOptions) {
+	n := s.node("a", func(o *network.ServerOptions) {
 		o.Log, o.Limits.LoginTimeout = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn})), 3*time.Second
 	})
 	dial := func(opening []byte) *raw {
@@ -151,16 +151,16 @@ func TestNoLoginFailsWithNothingInTheLog(t *testing.T) {
 	}
 	dial([]byte{0})
 
-	impatient := dial(wire.AppendFrame(nil, (&wire.Hello{Version: wire.Version, Revision: 1, Guest: "ann"}).Message()))
+	impatient := dial(protocol.AppendFrame(nil, (&protocol.Hello{Version: protocol.Version, Revision: 1, Guest: "ann"}).Message()))
 	s.nextGuest()
 	must(t, impatient.CloseWithError(0, ""))
 	want("code=lost")
 
-	dial(hello(wire.Version, "ann")).endsWith(nil, wire.CodeVersion, "this client takes 4194304: update the client")
+	dial(hello(protocol.Version, "ann")).endsWith(nil, protocol.CodeVersion, "this client takes 4194304: update the client")
 	want(`code=version reason="the game's welcome has 520`)
 
-	n.refusal.Store(wire.Refuse(wire.CodeDenied, "the token has expired"))
-	dial(hello(wire.Version, "ann"))
+	n.refusal.Store(protocol.Refuse(protocol.CodeDenied, "the token has expired"))
+	dial(hello(protocol.Version, "ann"))
 	want(`code=denied reason="the token has expired"`)
 	want("code=too_slow")
 }

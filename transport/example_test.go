@@ -4,18 +4,18 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/node/network"
 	"github.com/worldmesh/worldmesh/transport"
 )
 
 // Two nodes that share a secret link up, as package shard has them do.
 func ExampleLink() {
 	frames := make(chan []byte, 1)
-	options := edge.LinkOptions{
+	options := network.LinkOptions{
 		Address: "127.0.0.1:0", Secret: []byte("the secret of the whole cluster"), Log: slog.New(slog.DiscardHandler),
 		Receive: func(frame []byte) { frames <- frame },
 	}
-	var nodes [2]edge.Links
+	var nodes [2]network.Links
 	for i := range nodes {
 		node, err := transport.Link(options)
 		if err != nil {

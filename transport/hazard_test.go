@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -91,7 +91,7 @@ func TestClientThatNeverAcknowledgesIsDroppedWithAReason(t *testing.T) {
 	cfg := settings(t)
 	cfg.World.Tick, cfg.World.Regions = 2*time.Millisecond, "1x1"
 	s := start(t, cfg)
-	s.loginRaw("mute").endsWith(nil, wire.CodeTooSlow, "stopped acknowledging")
+	s.loginRaw("mute").endsWith(nil, protocol.CodeTooSlow, "stopped acknowledging")
 	eventually(t, "the avatar waits for its player", func() bool {
 		status := s.Status()
 		return status.Players == 1 && status.Connected == 0

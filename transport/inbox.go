@@ -7,8 +7,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/session"
 )
 
 const (
@@ -38,9 +38,9 @@ func (in *inbox) read() error {
 		message, err := in.next()
 		switch {
 		case err != nil:
-		case message[0] == wire.ReadyMessage:
+		case message[0] == protocol.ReadyMessage:
 			err = in.answer()
-		case message[0] != wire.InputMessage && message[0] != wire.LogoutMessage:
+		case message[0] != protocol.InputMessage && message[0] != protocol.LogoutMessage:
 			err = errors.New("a message is of an unknown type")
 		case in.heldBytes > maxHeld:
 			err = in.overLimit("flood", "more than %d bytes of reliable inputs are waiting for a restart", maxHeld)
@@ -67,7 +67,7 @@ func (in *inbox) next() ([]byte, error) {
 		}
 		buffered, _ := in.stream.Peek(in.stream.Buffered())
 		if buffered[0] != 0 {
-			return wire.ReadFrame(in.stream, wire.MaxClientMessage)
+			return protocol.ReadFrame(in.stream, protocol.MaxClientMessage)
 		}
 		_, _ = in.stream.Discard(len(buffered) - len(bytes.TrimLeft(buffered, "\x00"))) // it is there
 	}
@@ -76,11 +76,11 @@ func (in *inbox) next() ([]byte, error) {
 // deliverHeld waits until all is delivered, or a restart needs the stream to be read on.
 func (in *inbox) deliverHeld() error {
 	for waited := false; len(in.held) > 0; {
-		line, message := in.stay.Line(), in.held[0]
+		inputQueue, message := in.stay.InputQueue(), in.held[0]
 		if in.restarting() {
 			return nil
 		}
-		done, err := in.deliver(line, message)
+		done, err := in.deliver(inputQueue, message)
 		if err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func (in *inbox) deliverHeld() error {
 			in.held, in.heldBytes = in.held[1:], in.heldBytes-len(message)
 			continue
 		}
-		if !waited && line != nil && message[0] == wire.InputMessage && line.HasRequests() {
+		if !waited && inputQueue != nil && message[0] == protocol.InputMessage && inputQueue.HasRequests() {
 			waited = true
 			in.server.options.Refused("request_queue_full")
 		}
@@ -102,22 +102,22 @@ func (in *inbox) deliverHeld() error {
 	return nil
 }
 
-func (in *inbox) deliver(line *door.Line, message []byte) (done bool, err error) {
-	if line == nil {
+func (in *inbox) deliver(inputQueue *session.InputQueue, message []byte) (done bool, err error) {
+	if inputQueue == nil {
 		return false, nil
 	}
-	if message[0] == wire.LogoutMessage {
+	if message[0] == protocol.LogoutMessage {
 		// An avatar that is leaving takes no more inputs, and these were sent before the logout.
-		if line.HasRequests() {
+		if inputQueue.HasRequests() {
 			return false, nil
 		}
 		return true, errLogout
 	}
-	seen, item, err := wire.ReadInputMessage(message[1:])
+	seen, item, err := protocol.ReadInputMessage(message[1:])
 	if err != nil {
 		return false, err
 	}
-	if err = in.inputs.pass(line, seen, item); errors.Is(err, door.ErrQueueFull) || errors.Is(err, errStopped) {
+	if err = in.inputs.pass(inputQueue, seen, item); errors.Is(err, session.ErrQueueFull) || errors.Is(err, errStopped) {
 		return false, nil
 	}
 	in.server.options.Traffic.RequestBytes.Add(uint64(len(message)))

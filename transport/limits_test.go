@@ -13,9 +13,9 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/quic-go/quic-go"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/token"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -53,7 +53,7 @@ func TestConnectionsAreLimited(t *testing.T) {
 	s := start(t, cfg)
 	ann, bob := login(t, client.Dial, s.options("ann")), login(t, client.Dial, s.options("bob"))
 	wantClosed(t, try(t, s.options("cat")), client.CodeLimit, "limits.connections")
-	greet(t, s.Status().Address, "dan").endsWith(wire.CodeLimit, "limits.connections")
+	greet(t, s.Status().Address, "dan").endsWith(protocol.CodeLimit, "limits.connections")
 	s.wantRefusals("connections", 2)
 	addUpTo(t, ann, 3)
 	bob.Close()
@@ -91,10 +91,10 @@ func TestTheTimeToLogInAndStreamsAreLimited(t *testing.T) {
 	cfg.Limits.LoginTimeout = time.Second
 	s := start(t, cfg)
 	idle, halfway := s.dialRaw(true), s.dialRaw(true)
-	halfway.write(hello(wire.Version, "ann")[:5])
-	p, _ := visit(t, "https://"+s.Status().Address+wire.WebPath, "")
-	idle.endsWith(nil, wire.CodeTooSlow, "took more than 1s")
-	halfway.endsWith(nil, wire.CodeTooSlow, "took more than 1s")
+	halfway.write(hello(protocol.Version, "ann")[:5])
+	p, _ := visit(t, "https://"+s.Status().Address+protocol.WebPath, "")
+	idle.endsWith(nil, protocol.CodeTooSlow, "took more than 1s")
+	halfway.endsWith(nil, protocol.CodeTooSlow, "took more than 1s")
 	eventually(t, "a page that says nothing is dropped", func() bool { return p.Context().Err() != nil })
 	s.wantRefusals("too_slow", 3)
 
@@ -112,10 +112,10 @@ func TestAFloodEndsOnlyItsOwnConnection(t *testing.T) {
 	cfg.World.Tick = 100 * time.Millisecond
 	s := start(t, cfg)
 	ann := login(t, client.Dial, s.options("ann"))
-	unknownInput := wire.AppendFrame(nil, wire.AppendInputMessage(nil, 0, []byte{200}))
+	unknownInput := protocol.AppendFrame(nil, protocol.AppendInputMessage(nil, 0, []byte{200}))
 	for name, send := range map[string]func(r *raw) error{
-		"inputs":   func(r *raw) error { return r.SendDatagram((&wire.Inputs{}).Append(nil)) },
-		"relays":   func(r *raw) error { return r.SendDatagram([]byte{wire.RelayDatagram, 1}) },
+		"inputs":   func(r *raw) error { return r.SendDatagram((&protocol.Inputs{}).Append(nil)) },
+		"relays":   func(r *raw) error { return r.SendDatagram([]byte{protocol.RelayDatagram, 1}) },
 		"messages": func(r *raw) error { _, err := r.stream.Write(unknownInput); return err },
 		"padding":  func(r *raw) error { _, err := r.stream.Write(make([]byte, 1000)); return err },
 	} {
@@ -123,7 +123,7 @@ func TestAFloodEndsOnlyItsOwnConnection(t *testing.T) {
 		for deadline := time.Now().Add(patience); send(r) == nil && time.Now().Before(deadline); {
 			continue
 		}
-		r.endsWith(nil, wire.CodeLimit, "more than 1000")
+		r.endsWith(nil, protocol.CodeLimit, "more than 1000")
 	}
 	s.wantRefusals("flood", 4)
 	addUpTo(t, ann, 3)
@@ -160,9 +160,9 @@ func TestOrdersThatWaitForARestartAreLimited(t *testing.T) {
 	g := s.nextGuest()
 	done := make(chan error, 1)
 	go func() { done <- g.Restart(t.Context(), s.welcome(900)) }()
-	r.expect(wire.WelcomeMessage)
-	_, _ = r.stream.Write(slices.Repeat(codec.AppendBytes(nil, slices.Repeat([]byte{wire.InputMessage}, 8000)), 30)) // it is cut off
-	if r.endsWith(nil, wire.CodeLimit, "waiting for a restart"); <-done == nil {
+	r.expect(protocol.WelcomeMessage)
+	_, _ = r.stream.Write(slices.Repeat(codec.AppendBytes(nil, slices.Repeat([]byte{protocol.InputMessage}, 8000)), 30)) // it is cut off
+	if r.endsWith(nil, protocol.CodeLimit, "waiting for a restart"); <-done == nil {
 		t.Error("the restart succeeded")
 	}
 }

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // greet sends the first welcome and the nodes. known is the hash of the description that the client has.
-func (c *connection) greet(welcome *wire.Welcome, known string) error {
+func (c *connection) greet(welcome *protocol.Welcome, known string) error {
 	if err := c.sendWelcome(welcome, known); err != nil {
 		return err
 	}
@@ -22,15 +22,15 @@ func (c *connection) greet(welcome *wire.Welcome, known string) error {
 }
 
 // sendWelcome does not wait, so a large welcome takes as long as the client's link needs.
-func (c *connection) sendWelcome(welcome *wire.Welcome, known string) error {
+func (c *connection) sendWelcome(welcome *protocol.Welcome, known string) error {
 	if c.revision == 0 {
 		known = ""
 	}
 	head, description, tail := welcome.Parts(known)
 	size := len(head) + len(description) + len(tail)
-	if c.revision == 0 && size > wire.MaxFirstRevisionMessage {
-		return wire.Refuse(wire.CodeVersion, "the game's welcome has %d bytes, and this client takes %d: update the client",
-			size, wire.MaxFirstRevisionMessage)
+	if c.revision == 0 && size > protocol.MaxFirstRevisionMessage {
+		return protocol.Refuse(protocol.CodeVersion, "the game's welcome has %d bytes, and this client takes %d: update the client",
+			size, protocol.MaxFirstRevisionMessage)
 	}
 	c.server.options.Traffic.MessageBytes.Add(uint64(size))
 	c.welcomeEnd.Store(c.out.postParts(head, description, tail))
@@ -51,12 +51,12 @@ func (s *server) loginFailed(client net.Addr, err error) {
 // failureLog writes at most a line a second for each message and code, since anyone can cause one.
 type failureLog struct {
 	mu   sync.Mutex
-	last map[failureKind]failureLine
+	last map[failureKind]failureInputQueue
 }
 
 type failureKind struct{ message, code string }
 
-type failureLine struct {
+type failureInputQueue struct {
 	at time.Time
 	// skipped counts the failures since then.
 	skipped int
@@ -76,13 +76,13 @@ func (f *failureLog) count(kind failureKind, now time.Time) (skipped int, due bo
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.last == nil {
-		f.last = map[failureKind]failureLine{}
+		f.last = map[failureKind]failureInputQueue{}
 	}
-	line := f.last[kind]
-	if now.Sub(line.at) < time.Second {
-		f.last[kind] = failureLine{line.at, line.skipped + 1}
+	inputQueue := f.last[kind]
+	if now.Sub(inputQueue.at) < time.Second {
+		f.last[kind] = failureInputQueue{inputQueue.at, inputQueue.skipped + 1}
 		return 0, false
 	}
-	f.last[kind] = failureLine{at: now}
-	return line.skipped, true
+	f.last[kind] = failureInputQueue{at: now}
+	return inputQueue.skipped, true
 }

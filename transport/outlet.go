@@ -8,7 +8,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // outlet writes to a client's stream without ever blocking. What the stream cannot take at once
@@ -52,7 +52,7 @@ var padding = []byte{0}
 func (o *outlet) post(message []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.isIdle() && o.directBytes+len(message) <= maxDirectBytes && o.direct.TryWriteAll(wire.AppendFrame(nil, message)) == nil {
+	if o.isIdle() && o.directBytes+len(message) <= maxDirectBytes && o.direct.TryWriteAll(protocol.AppendFrame(nil, message)) == nil {
 		o.directBytes += len(message)
 		return
 	}
@@ -92,7 +92,7 @@ func (o *outlet) pad() {
 
 // beat is called once in each wire.Heartbeat. It returns why the client is to be dropped, or nil.
 // If quiet is set, it makes sure that the client hears something.
-func (o *outlet) beat(quiet bool) *wire.Refusal {
+func (o *outlet) beat(quiet bool) *protocol.Refusal {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.directBytes = 0
@@ -124,7 +124,7 @@ func (o *outlet) abandon() { o.closed, o.queue = true, nil }
 
 func (o *outlet) enqueueMessage(message []byte) {
 	if len(message) < shareAbove {
-		o.enqueue(segment{own: wire.AppendFrame(nil, message)})
+		o.enqueue(segment{own: protocol.AppendFrame(nil, message)})
 		return
 	}
 	pin := unique.Make(string(message))

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // unread returns an outlet whose client reads only when the test does.
@@ -19,12 +19,12 @@ func unread(t *testing.T) (*outlet, *bufio.Reader) {
 }
 
 func numbered(n, size int) []byte {
-	return append(bytes.Repeat([]byte{wire.NoticeMessage}, size), byte(n), byte(n>>8))
+	return append(bytes.Repeat([]byte{protocol.NoticeMessage}, size), byte(n), byte(n>>8))
 }
 
 func read(t *testing.T, stream *bufio.Reader, want []byte) {
 	t.Helper()
-	if got, err := wire.ReadFrame(stream, wire.MaxServerMessage); err != nil || !bytes.Equal(got, want) {
+	if got, err := protocol.ReadFrame(stream, protocol.MaxServerMessage); err != nil || !bytes.Equal(got, want) {
 		t.Fatalf("got %d bytes and %v, want %d", len(got), err, len(want))
 	}
 }

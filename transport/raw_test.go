@@ -12,8 +12,8 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -32,7 +32,7 @@ func (s *server) loginRaw(name string) *raw   { return loginRaw(s.t, s.Status().
 func dialRaw(t *testing.T, address string, datagrams bool) *raw {
 	t.Helper()
 	conn, err := quic.DialAddr(bounded(t), address,
-		&tls.Config{NextProtos: []string{wire.ALPN}, InsecureSkipVerify: true}, &quic.Config{EnableDatagrams: datagrams})
+		&tls.Config{NextProtos: []string{protocol.ALPN}, InsecureSkipVerify: true}, &quic.Config{EnableDatagrams: datagrams})
 	must(t, err)
 	t.Cleanup(func() { must(t, conn.CloseWithError(0, "")) })
 	stream, err := conn.OpenStreamSync(bounded(t))
@@ -41,23 +41,23 @@ func dialRaw(t *testing.T, address string, datagrams bool) *raw {
 }
 
 func hello(version int, name string) []byte {
-	return wire.AppendFrame(nil, (&wire.Hello{Version: version, Guest: name}).Message())
+	return protocol.AppendFrame(nil, (&protocol.Hello{Version: version, Guest: name}).Message())
 }
 
 func loginRaw(t *testing.T, address, name string) *raw {
 	t.Helper()
 	r := dialRaw(t, address, true)
-	r.write(hello(wire.Version, name))
-	_, err := wire.ReadWelcome(r.expect(wire.WelcomeMessage))
+	r.write(hello(protocol.Version, name))
+	_, err := protocol.ReadWelcome(r.expect(protocol.WelcomeMessage))
 	must(t, err)
-	r.expect(wire.NodesMessage)
+	r.expect(protocol.NodesMessage)
 	return r
 }
 
 // expect returns the next message, which must be of that type.
 func (r *raw) expect(kind byte) []byte {
 	r.t.Helper()
-	message, err := wire.ReadFrame(r.messages, wire.MaxServerMessage)
+	message, err := protocol.ReadFrame(r.messages, protocol.MaxServerMessage)
 	if must(r.t, err); message[0] != kind {
 		r.t.Fatalf("got a message of type %d, want %d", message[0], kind)
 	}
@@ -70,7 +70,7 @@ func (r *raw) write(data []byte) {
 	must(r.t, err)
 }
 
-func (r *raw) snapshot() (header wire.Header) {
+func (r *raw) snapshot() (header protocol.Header) {
 	r.t.Helper()
 	datagram, err := r.ReceiveDatagram(bounded(r.t))
 	must(r.t, err)
@@ -81,7 +81,7 @@ func (r *raw) snapshot() (header wire.Header) {
 }
 
 // endsWith repeats a datagram, if there is one, until the server has closed the connection.
-func (r *raw) endsWith(datagram []byte, code wire.Code, reason string) {
+func (r *raw) endsWith(datagram []byte, code protocol.Code, reason string) {
 	r.t.Helper()
 	eventually(r.t, "the server closes the connection", func() bool {
 		if datagram != nil {
@@ -91,7 +91,7 @@ func (r *raw) endsWith(datagram []byte, code wire.Code, reason string) {
 	})
 	err := context.Cause(r.Context())
 	closed, ok := errors.AsType[*quic.ApplicationError](err)
-	if !ok || !closed.Remote || wire.Code(closed.ErrorCode) != code || !strings.Contains(closed.ErrorMessage, reason) {
+	if !ok || !closed.Remote || protocol.Code(closed.ErrorCode) != code || !strings.Contains(closed.ErrorMessage, reason) {
 		r.t.Errorf("the connection ended with %v, want the code %s and %q", err, code, reason)
 	}
 }
@@ -102,16 +102,16 @@ func TestBadOpeningsAreRefusedWithAReason(t *testing.T) {
 	for _, bad := range []struct {
 		name    string
 		opening []byte
-		code    wire.Code
+		code    protocol.Code
 		reason  string
 	}{
-		{"a later version", hello(wire.Version+1, "ann"), wire.CodeVersion, "update the older one"},
-		{"no version", hello(0, "ann"), wire.CodeVersion, "update the older one"},
-		{"a logout", wire.AppendFrame(nil, []byte{wire.LogoutMessage}), wire.CodeProtocol, "must be a hello"},
-		{"broken JSON", wire.AppendFrame(nil, []byte{wire.HelloMessage, '{'}), wire.CodeProtocol, "must be a hello"},
-		{"a huge length", binary.AppendUvarint(nil, 1<<40), wire.CodeProtocol, "too long"},
-		{"an unknown message", wire.AppendFrame(hello(wire.Version, "bob"), []byte{200}), wire.CodeProtocol, "unknown type"},
-		{"a cut input", wire.AppendFrame(hello(wire.Version, "cat"), []byte{wire.InputMessage, 0}), wire.CodeProtocol, ""},
+		{"a later version", hello(protocol.Version+1, "ann"), protocol.CodeVersion, "update the older one"},
+		{"no version", hello(0, "ann"), protocol.CodeVersion, "update the older one"},
+		{"a logout", protocol.AppendFrame(nil, []byte{protocol.LogoutMessage}), protocol.CodeProtocol, "must be a hello"},
+		{"broken JSON", protocol.AppendFrame(nil, []byte{protocol.HelloMessage, '{'}), protocol.CodeProtocol, "must be a hello"},
+		{"a huge length", binary.AppendUvarint(nil, 1<<40), protocol.CodeProtocol, "too long"},
+		{"an unknown message", protocol.AppendFrame(hello(protocol.Version, "bob"), []byte{200}), protocol.CodeProtocol, "unknown type"},
+		{"a cut input", protocol.AppendFrame(hello(protocol.Version, "cat"), []byte{protocol.InputMessage, 0}), protocol.CodeProtocol, ""},
 	} {
 		t.Log(bad.name)
 		r := s.dialRaw(true)
@@ -120,11 +120,11 @@ func TestBadOpeningsAreRefusedWithAReason(t *testing.T) {
 	}
 
 	r := s.dialRaw(false)
-	r.write(hello(wire.Version, "dan"))
-	r.endsWith(nil, wire.CodeProtocol, "enable QUIC datagrams")
+	r.write(hello(protocol.Version, "dan"))
+	r.endsWith(nil, protocol.CodeProtocol, "enable QUIC datagrams")
 	r = s.dialRaw(true)
 	must(t, r.stream.Close())
-	r.endsWith(nil, wire.CodeProtocol, "must stay open")
+	r.endsWith(nil, protocol.CodeProtocol, "must stay open")
 
 	if version, protocol := s.refusals("version"), s.refusals("protocol"); version != 2 || protocol != 7 {
 		t.Errorf("counted %v wrong versions and %v protocol errors, want 2 and 7", version, protocol)
@@ -148,8 +148,8 @@ func TestHazardInputsThatAreNoNumbersAreRefusedAndCounted(t *testing.T) {
 
 	bad := []float64{math.NaN(), math.Inf(1), math.Inf(-1), 1e38}
 	for i, v := range append(bad, 1) {
-		r.write(wire.AppendFrame(nil, wire.AppendInputMessage(nil, 0, item(addReliablyInput, v))))
-		inputs := wire.Inputs{Newest: uint16(i), Count: 1, Items: [wire.MaxRepeats][]byte{item(addInput, v)}}
+		r.write(protocol.AppendFrame(nil, protocol.AppendInputMessage(nil, 0, item(addReliablyInput, v))))
+		inputs := protocol.Inputs{Newest: uint16(i), Count: 1, Items: [protocol.MaxRepeats][]byte{item(addInput, v)}}
 		// A datagram may be lost, and a repeat counts for nothing.
 		until(t, watcher, "the input has been judged", func(replica *client.Replica) bool {
 			must(t, r.SendDatagram(inputs.Append(nil)))
@@ -168,11 +168,11 @@ func TestClientThatAcknowledgesWhatItHasNotReceivedIsDropped(t *testing.T) {
 	t.Parallel()
 	s := start(t, settings(t))
 	acknowledgement := func(seq uint16, receipt uint32) []byte {
-		return (&wire.Inputs{Ack: wire.Ack{Seq: seq, Receipt: receipt, Bits: 1}}).Append(nil)
+		return (&protocol.Inputs{Ack: protocol.Ack{Seq: seq, Receipt: receipt, Bits: 1}}).Append(nil)
 	}
-	for name, lie := range map[string]func(got wire.Header) []byte{
-		"unsent":  func(got wire.Header) []byte { return acknowledgement(got.Seq+20000, got.Receipt) },
-		"guessed": func(got wire.Header) []byte { return acknowledgement(got.Seq, got.Receipt+1) },
+	for name, lie := range map[string]func(got protocol.Header) []byte{
+		"unsent":  func(got protocol.Header) []byte { return acknowledgement(got.Seq+20000, got.Receipt) },
+		"guessed": func(got protocol.Header) []byte { return acknowledgement(got.Seq, got.Receipt+1) },
 	} {
 		r := s.loginRaw(name)
 		// Honest acknowledgements keep it connected, also across the wrap of their numbers.
@@ -180,6 +180,6 @@ func TestClientThatAcknowledgesWhatItHasNotReceivedIsDropped(t *testing.T) {
 			got := r.snapshot()
 			must(t, r.SendDatagram(acknowledgement(got.Seq, got.Receipt)))
 		}
-		r.endsWith(lie(r.snapshot()), wire.CodeProtocol, "did not receive")
+		r.endsWith(lie(r.snapshot()), protocol.CodeProtocol, "did not receive")
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/session"
 )
 
 func (c *connection) readDatagrams() {
@@ -24,30 +24,30 @@ func (c *connection) readDatagrams() {
 
 func (c *connection) receive(datagram []byte) {
 	if len(datagram) == 0 {
-		c.count(door.ErrInvalid, "")
+		c.count(session.ErrInvalid, "")
 		return
 	}
 	// In this order, a line of a new era cannot be paired with an old one.
-	line := c.stay.Line()
+	inputQueue := c.stay.InputQueue()
 	era := c.era.Load()
 	traffic := c.server.options.Traffic
-	switch kind, current := wire.Era(era).Open(datagram[0]); {
-	case kind != wire.InputsDatagram && kind != wire.RelayDatagram, !current && era == 0:
-		c.count(door.ErrInvalid, "")
+	switch kind, current := protocol.Era(era).Open(datagram[0]); {
+	case kind != protocol.InputsDatagram && kind != protocol.RelayDatagram, !current && era == 0:
+		c.count(session.ErrInvalid, "")
 	case !current:
-	case kind == wire.InputsDatagram:
+	case kind == protocol.InputsDatagram:
 		traffic.InputBytes.Add(uint64(len(datagram)))
-		var inputs wire.Inputs
+		var inputs protocol.Inputs
 		if err := inputs.Read(datagram[1:]); err != nil {
 			c.count(err, "")
 		} else if !c.prove(inputs.Ack, era) {
-			c.Close(wire.Refuse(wire.CodeProtocol, "the client acknowledged a snapshot that it did not receive"))
-		} else if line != nil {
-			c.count(line.ReceiveInputs(&inputs), "input_queue_full")
+			c.Close(protocol.Refuse(protocol.CodeProtocol, "the client acknowledged a snapshot that it did not receive"))
+		} else if inputQueue != nil {
+			c.count(inputQueue.ReceiveInputs(&inputs), "input_queue_full")
 		}
-	case line != nil:
+	case inputQueue != nil:
 		traffic.RelayBytes.Add(uint64(len(datagram)))
-		c.count(line.ReceiveRelay(datagram[1:]), "relay_queue_full")
+		c.count(inputQueue.ReceiveRelay(datagram[1:]), "relay_queue_full")
 	}
 }
 
@@ -55,7 +55,7 @@ func (c *connection) receive(datagram []byte) {
 func (c *connection) count(err error, full string) {
 	switch {
 	case err == nil:
-	case errors.Is(err, door.ErrQueueFull):
+	case errors.Is(err, session.ErrQueueFull):
 		c.server.options.Refused(full)
 	default:
 		c.server.options.Refused("invalid_input")

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -42,21 +42,21 @@ func endsWith(t *testing.T, c *client.Client, code client.Code) {
 
 func TestClientsAreToldOfNodesOnlyWhenThoseChange(t *testing.T) {
 	t.Parallel()
-	n := newStage(t).node("a", func(o *edge.ServerOptions) { o.PublicAddress = "play.example.com:0" })
+	n := newStage(t).node("a", func(o *network.ServerOptions) { o.PublicAddress = "play.example.com:0" })
 	if _, port, _ := strings.Cut(n.Addr().String(), ":"); n.Endpoint().Address != "play.example.com:"+port {
 		t.Errorf("a node on %s states the address %s", n.Addr(), n.Endpoint().Address)
 	}
-	b, c := wire.Endpoint{Node: "b", Address: "127.0.0.1:1"}, wire.Endpoint{Node: "c", Address: "127.0.0.1:2"}
-	n.Advertise([]wire.Endpoint{b})
+	b, c := protocol.Endpoint{Node: "b", Address: "127.0.0.1:1"}, protocol.Endpoint{Node: "c", Address: "127.0.0.1:2"}
+	n.Advertise([]protocol.Endpoint{b})
 	ann, _ := n.dial(client.Dial, client.Options{Guest: "ann", NoReconnect: true})
 	want := []client.Node{{Name: "a", Address: n.Addr().String(), CertificateSHA256: n.CertificateSHA256()}, {Name: "b", Address: b.Address}}
 	if got := ann.Nodes(); !slices.Equal(got, want) {
 		t.Errorf("at login the client knows %v, want %v", got, want)
 	}
-	n.Advertise([]wire.Endpoint{b, c})
+	n.Advertise([]protocol.Endpoint{b, c})
 	eventually(t, "the client knows the new node", func() bool { return len(ann.Nodes()) == 3 })
 	before := n.traffic.MessageBytes.Load()
-	if n.Advertise([]wire.Endpoint{c, b}); n.traffic.MessageBytes.Load() != before {
+	if n.Advertise([]protocol.Endpoint{c, b}); n.traffic.MessageBytes.Load() != before {
 		t.Error("the same nodes were sent again")
 	}
 }
@@ -68,10 +68,10 @@ func TestAMovedClientResumesOnANodeThatTakesIt(t *testing.T) {
 	ann, g := nodes[0].dial(client.Dial, client.Options{Guest: "ann"})
 	nodes[1].stop()
 	for _, n := range []*node{nodes[0], nodes[2]} {
-		n.refusal.Store(wire.Refuse(wire.CodeUnavailable, "draining"))
+		n.refusal.Store(protocol.Refuse(protocol.CodeUnavailable, "draining"))
 	}
 	token := ann.ResumeToken()
-	g.Close(wire.Refuse(wire.CodeMoved, "draining"))
+	g.Close(protocol.Refuse(protocol.CodeMoved, "draining"))
 	if g = s.back(ann); g.node != nodes[3] || g.hello.Resume != token || ann.Nodes()[0].Name != "n3" {
 		t.Errorf("the client said %+v to %s", g.hello, g.node.options.Node)
 	}
@@ -85,7 +85,7 @@ func TestAClientLearnsOfAMoveDespiteLoss(t *testing.T) {
 	path, dial := newPath(t)
 	ann, g := n.dial(dial, client.Options{Guest: "ann", NoReconnect: true})
 	path.toLose.Store(2)
-	g.Close(wire.Refuse(wire.CodeMoved, "draining"))
+	g.Close(protocol.Refuse(protocol.CodeMoved, "draining"))
 	n.stop()
 	eventually(t, "the client has ended", func() bool { return ann.Err() != nil })
 	if closed, ok := errors.AsType[*client.CloseError](ann.Err()); !ok || *closed != (client.CloseError{Code: client.CodeMoved, Reason: "draining"}) {
@@ -95,10 +95,10 @@ func TestAClientLearnsOfAMoveDespiteLoss(t *testing.T) {
 
 func TestAClientComesBackOnlyWhenItIsWelcome(t *testing.T) {
 	t.Parallel()
-	for code := wire.CodeLoggedOut; code.String() != "unknown"; code++ {
+	for code := protocol.CodeLoggedOut; code.String() != "unknown"; code++ {
 		s := newStage(t)
 		ann, g := s.node("a").dial(client.Dial, client.Options{Guest: "ann"})
-		if g.Close(wire.Refuse(code, "because")); code.Retry() || code == wire.CodeSessionEnded {
+		if g.Close(protocol.Refuse(code, "because")); code.Retry() || code == protocol.CodeSessionEnded {
 			s.back(ann)
 			ann.want(t, cameBack)
 		} else {
@@ -115,12 +115,12 @@ func TestAClientWhoseSessionHasEndedLogsInAfresh(t *testing.T) {
 	n := s.node("a")
 	expire := func(g *guest) {
 		s.welcome(0)
-		g.Close(wire.Refuse(wire.CodeShutdown, "stopping"))
+		g.Close(protocol.Refuse(protocol.CodeShutdown, "stopping"))
 	}
 	renew := func(context.Context) (string, error) { return "second", nil }
-	for want, options := range map[wire.Hello]client.Options{
-		{Version: wire.Version, Guest: "ann"}:    {Guest: "ann", Resume: "long over"},
-		{Version: wire.Version, Token: "second"}: {Token: "first", NewToken: renew},
+	for want, options := range map[protocol.Hello]client.Options{
+		{Version: protocol.Version, Guest: "ann"}:    {Guest: "ann", Resume: "long over"},
+		{Version: protocol.Version, Token: "second"}: {Token: "first", NewToken: renew},
 	} {
 		ann, g := n.dial(client.Dial, options)
 		expire(g)
@@ -139,11 +139,11 @@ func TestReconnectingCanBeBoundedOrTurnedOff(t *testing.T) {
 	s := newStage(t)
 	n := s.node("a")
 	ann, g := n.dial(client.Dial, client.Options{Guest: "ann", NoReconnect: true})
-	g.Close(wire.Refuse(wire.CodeMoved, "draining"))
+	g.Close(protocol.Refuse(protocol.CodeMoved, "draining"))
 	endsWith(t, ann.Client, client.CodeMoved)
 
 	ann, g = n.dial(client.Dial, client.Options{Guest: "ann", ReconnectFor: 2 * time.Second})
-	refusal := wire.Refuse(wire.CodeUnavailable, "no store")
+	refusal := protocol.Refuse(protocol.CodeUnavailable, "no store")
 	n.refusal.Store(refusal)
 	n.hellos.Store(0)
 	g.Close(refusal)
@@ -168,7 +168,7 @@ func TestAClientOutlastsItsOnlyServer(t *testing.T) {
 					t.Errorf("an order without a connection gave %v", err)
 				}
 			}
-			s.node("", func(o *edge.ServerOptions) { o.Address, o.DataDir = first.Addr().String(), first.options.DataDir })
+			s.node("", func(o *network.ServerOptions) { o.Address, o.DataDir = first.Addr().String(), first.options.DataDir })
 			socket.silenced.Store(false)
 			s.back(ann)
 			ann.want(t, cameBack)
@@ -179,7 +179,7 @@ func TestAClientOutlastsItsOnlyServer(t *testing.T) {
 func TestAClientLeavesASilentNodeButNotAPausedWorld(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
-	nodes := s.cluster(2, func(o *edge.ServerOptions) { o.Patience = 2 * time.Second })
+	nodes := s.cluster(2, func(o *network.ServerOptions) { o.Patience = 2 * time.Second })
 	socket, dial := newPath(t)
 	ann, _ := nodes[0].dial(dial, client.Options{Guest: "ann"})
 	if time.Sleep(3 * time.Second); nodes[1].hellos.Load() > 0 {
@@ -191,7 +191,7 @@ func TestAClientLeavesASilentNodeButNotAPausedWorld(t *testing.T) {
 	g := s.back(ann)
 	// The last heartbeat came before that, and QUIC alone would have taken 30 s.
 	took := time.Since(died)
-	if t.Log("back after", took); g.node != nodes[1] || took < 2*time.Second-3*wire.Heartbeat || took > 25*time.Second {
+	if t.Log("back after", took); g.node != nodes[1] || took < 2*time.Second-3*protocol.Heartbeat || took > 25*time.Second {
 		t.Errorf("the client was on %s after %s", g.node.options.Node, took)
 	}
 	ann.want(t, cameBack)
@@ -213,13 +213,13 @@ func TestAClientKeepsASilentConnectionWhileNoOtherWorks(t *testing.T) {
 	nodes := s.cluster(2)
 	socket, dial := newPath(t)
 	ann, g := nodes[0].dial(dial, client.Options{Guest: "ann"})
-	nodes[1].refusal.Store(wire.Refuse(wire.CodeUnavailable, "recovering"))
+	nodes[1].refusal.Store(protocol.Refuse(protocol.CodeUnavailable, "recovering"))
 	socket.dead.Store(new(nodes[0].Addr().String()))
 	must(t, ann.Send("add reliably", addend{1}))
 	eventually(t, "the other node has said no", func() bool { return nodes[1].hellos.Load() > 0 })
 
 	socket.dead.Store(nil)
-	eventually(t, "the order that was under way arrives", g.Line().HasRequests)
+	eventually(t, "the order that was under way arrives", g.InputQueue().HasRequests)
 	g.SendSnapshot(g.snapshot())
 	g.showTo(ann.Client)
 	ann.want(t, `["enter"]`)

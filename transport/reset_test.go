@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
 // resetToken returns what a node answers to a packet of one connection that it does not know.
@@ -32,14 +32,14 @@ func TestOneNodeCannotResetAnothersConnections(t *testing.T) {
 	// Servers that run alone have no name.
 	for _, names := range [][2]string{{"a", "b"}, {"", ""}} {
 		first := s.node(names[0])
-		second := s.node(names[1], func(o *edge.ServerOptions) { o.DataDir = first.options.DataDir })
+		second := s.node(names[1], func(o *network.ServerOptions) { o.DataDir = first.options.DataDir })
 		token := resetToken(t, first)
 		if bytes.Equal(token, resetToken(t, second)) {
 			t.Errorf("the nodes %q, with one secret and one data folder, give the same token", names)
 		}
 
 		first.stop()
-		restarted := s.node(names[0], func(o *edge.ServerOptions) { o.Address, o.Sockets = first.Addr().String(), 3 })
+		restarted := s.node(names[0], func(o *network.ServerOptions) { o.Address, o.Sockets = first.Addr().String(), 3 })
 		if !bytes.Equal(token, resetToken(t, restarted)) {
 			t.Errorf("after a restart the node %q cannot reset its own old connections", names[0])
 		}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // restarts matches a client's answers with the welcomes that followed its first.
@@ -23,13 +23,13 @@ type restarts struct {
 }
 
 // Restart implements door.Peer.
-func (c *connection) Restart(ctx context.Context, welcome *wire.Welcome) error {
+func (c *connection) Restart(ctx context.Context, welcome *protocol.Welcome) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
 	if _, hash := welcome.World.Encoded(); hash != c.description {
 		// The inputs that are under way would run as others.
-		return wire.Refuse(wire.CodeUnavailable, "the game has changed: connect again")
+		return protocol.Refuse(protocol.CodeUnavailable, "the game has changed: connect again")
 	}
 	answered := make(chan struct{})
 	c.mu.Lock()

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -22,14 +22,14 @@ func TestRestartTakesAClientBackOnTheSameConnection(t *testing.T) {
 	const restarts = 20
 	for i := range restarts {
 		tick, before := uint16(900-40*i), 0
-		g.line.Store(nil)
+		g.inputQueue.Store(nil)
 		must(t, g.Restart(bounded(t), s.welcome(client.Tick(tick))))
 		ann.Do(func(r *client.Replica) {
 			if before = ticks; r.Self() != nil || r.Tick() != client.Tick(tick) || r.Stats().Restarts != i+1 {
 				t.Fatalf("after restart %d the replica is at tick %d, with %+v", i+1, r.Tick(), r.Stats())
 			}
 		})
-		g.openLine(tick)
+		g.openInputQueue(tick)
 		g.showTo(ann.Client)
 		until(t, ann.Client, "inputs are paced again", func(*client.Replica) bool { return ticks > before })
 	}
@@ -49,22 +49,22 @@ func TestRestartAfterACancelledOneWaitsForItsOwnAnswerAndKeepsOrders(t *testing.
 	n := s.node("a")
 	r := loginRaw(t, n.Addr().String(), "ann")
 	g := s.nextGuest()
-	g.line.Store(nil)
+	g.inputQueue.Store(nil)
 	// These stand between the server and the answers.
-	order := wire.AppendFrame(nil, wire.AppendInputMessage(nil, 0, codec.AppendU64([]byte{addReliablyInput}, uint64(0))))
+	order := protocol.AppendFrame(nil, protocol.AppendInputMessage(nil, 0, codec.AppendU64([]byte{addReliablyInput}, uint64(0))))
 	r.write(slices.Repeat(order, 3))
 
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error, 1)
 	go func() { done <- g.Restart(ctx, s.welcome(900)) }()
-	r.expect(wire.WelcomeMessage)
+	r.expect(protocol.WelcomeMessage)
 	cancel()
 	if err := <-done; !errors.Is(err, context.Canceled) {
 		t.Fatalf("a cancelled restart returned %v", err)
 	}
 	go func() { done <- g.Restart(t.Context(), s.welcome(800)) }()
-	r.expect(wire.WelcomeMessage)
-	ready := wire.AppendFrame(nil, []byte{wire.ReadyMessage})
+	r.expect(protocol.WelcomeMessage)
+	ready := protocol.AppendFrame(nil, []byte{protocol.ReadyMessage})
 	r.write(ready)
 	select {
 	case err := <-done:
@@ -74,12 +74,12 @@ func TestRestartAfterACancelledOneWaitsForItsOwnAnswerAndKeepsOrders(t *testing.
 	r.write(ready)
 	must(t, <-done)
 
-	g.openLine(800)
+	g.openInputQueue(800)
 	eventually(t, "the orders reach the new line", func() bool {
-		return g.Line().HasRequests() && n.traffic.RequestBytes.Load() == uint64(3*(len(order)-1))
+		return g.InputQueue().HasRequests() && n.traffic.RequestBytes.Load() == uint64(3*(len(order)-1))
 	})
 	r.write(ready)
-	r.endsWith(nil, wire.CodeProtocol, "answers no welcome")
+	r.endsWith(nil, protocol.CodeProtocol, "answers no welcome")
 	if err := g.Restart(bounded(t), s.welcome(700)); err == nil {
 		t.Error("a connection that has ended was restarted")
 	}
@@ -91,7 +91,7 @@ func TestDatagramsFromBeforeARestartAreDropped(t *testing.T) {
 	n := s.node("a")
 	r := loginRaw(t, n.Addr().String(), "ann")
 	g := s.nextGuest()
-	var old wire.Ack
+	var old protocol.Ack
 	for range 10 {
 		g.SendSnapshot(g.snapshot())
 		header := r.snapshot()
@@ -99,15 +99,15 @@ func TestDatagramsFromBeforeARestartAreDropped(t *testing.T) {
 	}
 	done := make(chan error, 1)
 	go func() { done <- g.Restart(t.Context(), s.welcome(900)) }()
-	r.expect(wire.WelcomeMessage)
-	r.write(wire.AppendFrame(nil, []byte{wire.ReadyMessage}))
+	r.expect(protocol.WelcomeMessage)
+	r.write(protocol.AppendFrame(nil, []byte{protocol.ReadyMessage}))
 	must(t, <-done)
-	g.openLine(900)
+	g.openInputQueue(900)
 
-	relay := []byte{wire.RelayDatagram, 1}
-	wire.Era(1).Stamp(relay)
+	relay := []byte{protocol.RelayDatagram, 1}
+	protocol.Era(1).Stamp(relay)
 	eventually(t, "a datagram of the new era has come in behind the old ones", func() bool {
-		must(t, r.SendDatagram((&wire.Inputs{Ack: old}).Append(nil)))
+		must(t, r.SendDatagram((&protocol.Inputs{Ack: old}).Append(nil)))
 		must(t, r.SendDatagram(relay))
 		return n.traffic.RelayBytes.Load() > 0
 	})
@@ -154,7 +154,7 @@ func TestSendsNeverBlockOnAClientThatIsGoneAcrossRestarts(t *testing.T) {
 			t.Fatalf("a restart of a silent client returned %v", err)
 		}
 		cancel()
-		g.openLine(900)
+		g.openInputQueue(900)
 	}
 	if g.node.traffic.DroppedSnapshots.Load() == 0 {
 		t.Error("QUIC's queue was never full")

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // roster is the clients that are logged in, and what they are told of the nodes.
@@ -18,7 +18,7 @@ type roster struct {
 
 	mu      sync.Mutex
 	clients map[*connection]struct{}
-	others  []wire.Endpoint
+	others  []protocol.Endpoint
 
 	failures failureLog
 }
@@ -62,17 +62,17 @@ func (r *roster) beat() {
 
 // Endpoint describes this node, but for its name. The hashes change when a certificate is
 // renewed, so ask again from time to time.
-func (s *server) Endpoint() wire.Endpoint {
+func (s *server) Endpoint() protocol.Endpoint {
 	set := s.certificates.Current()
-	return wire.Endpoint{Address: s.address, CertificateSHA256: set.RawSHA256, BrowserSHA256: slices.Clone(set.BrowserSHA256)}
+	return protocol.Endpoint{Address: s.address, CertificateSHA256: set.RawSHA256, BrowserSHA256: slices.Clone(set.BrowserSHA256)}
 }
 
 // Advertise tells every client, present and future, where else it can go. It does not block, and
 // sends nothing if only the order has changed.
-func (s *server) Advertise(others []wire.Endpoint) {
+func (s *server) Advertise(others []protocol.Endpoint) {
 	s.roster.mu.Lock()
 	defer s.roster.mu.Unlock()
-	s.roster.others = slices.SortedFunc(slices.Values(others), func(a, b wire.Endpoint) int {
+	s.roster.others = slices.SortedFunc(slices.Values(others), func(a, b protocol.Endpoint) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Address, b.Address))
 	})
 	s.publish()
@@ -81,9 +81,9 @@ func (s *server) Advertise(others []wire.Endpoint) {
 // publish sends the list of nodes if it has changed. The roster's lock must be held.
 func (s *server) publish() {
 	r := &s.roster
-	nodes := wire.Nodes{
-		Self: s.Endpoint(), Others: append([]wire.Endpoint{}, r.others...),
-		PatienceMillis: max(s.options.Patience, wire.Silence).Milliseconds(),
+	nodes := protocol.Nodes{
+		Self: s.Endpoint(), Others: append([]protocol.Endpoint{}, r.others...),
+		PatienceMillis: max(s.options.Patience, protocol.Silence).Milliseconds(),
 	}
 	nodes.Self.Node = s.options.Node
 	if old, message := r.nodes.Load(), nodes.Message(); old == nil || !bytes.Equal(*old, message) {

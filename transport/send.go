@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // window keeps regions from ever blocking on a client.
@@ -23,7 +23,7 @@ type window struct {
 	// probing is set while a goroutine is sending a snapshot that may block.
 	probing atomic.Bool
 	// newest is the acknowledgement behind proven, and newestEra its era. The reader owns them.
-	newest    wire.Ack
+	newest    protocol.Ack
 	newestEra uint32
 	seals     [maxUnproven]atomic.Uint32
 }
@@ -49,13 +49,13 @@ func (c *connection) SendSnapshot(datagram []byte) {
 		return // the client cannot acknowledge anything before it has its welcome
 	}
 	if unproven >= maxUnproven {
-		c.Close(wire.Refuse(wire.CodeTooSlow, "the client has stopped acknowledging snapshots"))
+		c.Close(protocol.Refuse(protocol.CodeTooSlow, "the client has stopped acknowledging snapshots"))
 		return
 	}
 	receipt := random - random%maxUnproven + count%maxUnproven
-	wire.SetReceipt(datagram, receipt)
-	wire.Era(c.era.Load()).Stamp(datagram)
-	c.seals[count%maxUnproven].Store(seal(wire.SeqOf(datagram), receipt))
+	protocol.SetReceipt(datagram, receipt)
+	protocol.Era(c.era.Load()).Stamp(datagram)
+	c.seals[count%maxUnproven].Store(seal(protocol.SeqOf(datagram), receipt))
 	c.sent.Store(count)
 	switch {
 	case unproven <= safeUnproven:
@@ -77,8 +77,8 @@ func (c *connection) SendSnapshot(datagram []byte) {
 }
 
 // prove reports whether an acknowledgement is honest.
-func (w *window) prove(ack wire.Ack, era uint32) bool {
-	if ack.Bits == 0 || w.newest.Bits != 0 && w.newestEra == era && !wire.After(ack.Seq, w.newest.Seq) {
+func (w *window) prove(ack protocol.Ack, era uint32) bool {
+	if ack.Bits == 0 || w.newest.Bits != 0 && w.newestEra == era && !protocol.After(ack.Seq, w.newest.Seq) {
 		return true
 	}
 	proven := w.proven.Load()
@@ -95,9 +95,9 @@ func (w *window) prove(ack wire.Ack, era uint32) bool {
 func (c *connection) SendMessage(message []byte) {
 	traffic := c.server.options.Traffic
 	switch {
-	case message[0]&wire.Droppable == 0:
+	case message[0]&protocol.Droppable == 0:
 		c.announce(message)
-	case c.out.offer(append([]byte{wire.NoticeMessage}, message[1:]...)):
+	case c.out.offer(append([]byte{protocol.NoticeMessage}, message[1:]...)):
 		traffic.MessageBytes.Add(uint64(len(message)))
 	default:
 		traffic.DroppedNotices.Add(1)

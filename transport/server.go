@@ -15,8 +15,8 @@ import (
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/transport/internal/admission"
 	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 	"github.com/worldmesh/worldmesh/transport/internal/socket"
@@ -24,7 +24,7 @@ import (
 
 // server is the edge.Server.
 type server struct {
-	options      edge.ServerOptions
+	options      network.ServerOptions
 	address      string
 	certificates *certificate.Keeper
 	gate         *admission.Gate
@@ -50,7 +50,7 @@ const (
 )
 
 // Listen starts to accept clients.
-func Listen(options edge.ServerOptions) (edge.Server, error) {
+func Listen(options network.ServerOptions) (network.Server, error) {
 	certificates, err := certificate.Keep(options.CertFile, options.KeyFile, options.DataDir)
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func Listen(options edge.ServerOptions) (edge.Server, error) {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
-	s.every(wire.Heartbeat, s.roster.beat)
+	s.every(protocol.Heartbeat, s.roster.beat)
 	s.every(time.Second, s.refreshCertificates)
 	s.every(10*time.Second, s.gate.Sweep)
 	return s, nil
@@ -92,13 +92,13 @@ func (s *server) publicAddress() string {
 
 // serve starts QUIC on one of the sockets.
 func (s *server) serve(index int, resetKey *quic.StatelessResetKey) error {
-	porter := &porter{server: s}
+	acceptor := &acceptor{server: s}
 	transport := &quic.Transport{
 		Conn:                  s.sockets[index],
 		ConnectionIDGenerator: socket.IDs{Index: index, Count: len(s.sockets)},
 		StatelessResetKey:     resetKey,
 		VerifySourceAddress:   s.mustProveAddress,
-		ConnContext:           porter.allowHandshake,
+		ConnContext:           acceptor.allowHandshake,
 	}
 	settings := socket.Config()
 	settings.MaxIncomingStreams, settings.MaxIncomingUniStreams = maxStreams, maxOneWayStreams
@@ -107,14 +107,14 @@ func (s *server) serve(index int, resetKey *quic.StatelessResetKey) error {
 	// WebTransport needs both. Raw QUIC releases no credit, so it cannot open stream after stream.
 	settings.EnableStreamResetPartialDelivery, settings.RequireStreamCreditRelease = true, true
 	listener, err := transport.Listen(&tls.Config{
-		GetCertificate: s.certificateFor, NextProtos: []string{wire.ALPN, http3.NextProtoH3},
+		GetCertificate: s.certificateFor, NextProtos: []string{protocol.ALPN, http3.NextProtoH3},
 		MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true,
 	}, settings)
 	if err != nil {
 		return err
 	}
 	s.transports, s.listeners = append(s.transports, transport), append(s.listeners, listener)
-	porter.start(listener)
+	acceptor.start(listener)
 	return nil
 }
 

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/session"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport"
@@ -27,7 +27,7 @@ type stage struct {
 	rules  *world.Rules
 	guests chan *guest
 	// world, if not nil, is the description in every welcome.
-	world *wire.World
+	world *protocol.World
 
 	mu      sync.Mutex
 	issued  int
@@ -42,19 +42,19 @@ func newStage(t *testing.T) *stage {
 }
 
 type node struct {
-	edge.Server
+	network.Server
 	stage   *stage
-	options edge.ServerOptions
-	traffic wire.Traffic
+	options network.ServerOptions
+	traffic protocol.Traffic
 	// refusal, if not nil, is the answer to every hello.
-	refusal atomic.Pointer[wire.Refusal]
+	refusal atomic.Pointer[protocol.Refusal]
 	hellos  atomic.Int32
 	stop    func()
 }
 
-func (s *stage) node(name string, change ...func(*edge.ServerOptions)) *node {
+func (s *stage) node(name string, change ...func(*network.ServerOptions)) *node {
 	n := &node{stage: s}
-	n.options = edge.ServerOptions{
+	n.options = network.ServerOptions{
 		Address: "127.0.0.1:0", Node: name, DataDir: s.t.TempDir(), Secret: []byte("the same on every node"),
 		Limits: config.Default().Limits, Tick: s.rules.Period, Lobby: n, Traffic: &n.traffic,
 		Refused: func(string) {}, Log: slog.New(slog.NewTextHandler(s.t.Output(), nil)),
@@ -72,12 +72,12 @@ func (s *stage) node(name string, change ...func(*edge.ServerOptions)) *node {
 }
 
 // cluster returns nodes that know of each other.
-func (s *stage) cluster(size int, change ...func(*edge.ServerOptions)) (nodes []*node) {
+func (s *stage) cluster(size int, change ...func(*network.ServerOptions)) (nodes []*node) {
 	for i := range size {
 		nodes = append(nodes, s.node(fmt.Sprint("n", i), change...))
 	}
 	for _, n := range nodes {
-		var others []wire.Endpoint
+		var others []protocol.Endpoint
 		for _, other := range nodes {
 			if endpoint := other.Endpoint(); other != n {
 				endpoint.Node = other.options.Node
@@ -92,24 +92,24 @@ func (s *stage) cluster(size int, change ...func(*edge.ServerOptions)) (nodes []
 const avatar = world.ID(77)
 
 // welcome spends the last resume token.
-func (s *stage) welcome(tick world.Tick) *wire.Welcome {
+func (s *stage) welcome(tick world.Tick) *protocol.Welcome {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.issued++
 	s.resume = fmt.Sprint("resume", s.issued)
-	return &wire.Welcome{
-		Version: wire.Version, Player: "ann", Avatar: avatar, ResumeToken: s.resume, Tick: tick, World: cmp.Or(s.world, wire.Describe(s.rules)),
+	return &protocol.Welcome{
+		Version: protocol.Version, Player: "ann", Avatar: avatar, ResumeToken: s.resume, Tick: tick, World: cmp.Or(s.world, protocol.Describe(s.rules)),
 	}
 }
 
-func (n *node) Admit(_ context.Context, hello wire.Hello, peer door.Peer, welcome func(*wire.Welcome) error) (door.Stay, error) {
+func (n *node) Admit(_ context.Context, hello protocol.Hello, peer session.Peer, welcome func(*protocol.Welcome) error) (session.Binding, error) {
 	s := n.stage
 	n.hellos.Add(1)
 	if refusal := n.refusal.Load(); refusal != nil {
 		return nil, refusal
 	}
 	g := &guest{Peer: peer, node: n, hello: hello}
-	g.openLine(1000)
+	g.openInputQueue(1000)
 	s.mu.Lock()
 	old, valid := s.current, hello.Resume == "" || hello.Resume == s.resume
 	if valid {
@@ -117,10 +117,10 @@ func (n *node) Admit(_ context.Context, hello wire.Hello, peer door.Peer, welcom
 	}
 	s.mu.Unlock()
 	if !valid {
-		return nil, wire.Refuse(wire.CodeSessionEnded, "the session has ended")
+		return nil, protocol.Refuse(protocol.CodeSessionEnded, "the session has ended")
 	}
 	if old != nil {
-		old.Close(wire.Refuse(wire.CodeReplaced, "replaced"))
+		old.Close(protocol.Refuse(protocol.CodeReplaced, "replaced"))
 	}
 	err := welcome(s.welcome(1000))
 	s.guests <- g
@@ -129,11 +129,11 @@ func (n *node) Admit(_ context.Context, hello wire.Hello, peer door.Peer, welcom
 
 // guest is the server's side of one connection.
 type guest struct {
-	door.Peer
-	node   *node
-	hello  wire.Hello
-	line   atomic.Pointer[door.Line]
-	header wire.Header
+	session.Peer
+	node       *node
+	hello      protocol.Hello
+	inputQueue atomic.Pointer[session.InputQueue]
+	header     protocol.Header
 }
 
 func (s *stage) nextGuest() *guest {
@@ -147,21 +147,21 @@ func (s *stage) nextGuest() *guest {
 	}
 }
 
-func (g *guest) Line() *door.Line           { return g.line.Load() }
-func (*guest) Drop()                        {}
-func (*guest) Logout(context.Context) error { return nil }
+func (g *guest) InputQueue() *session.InputQueue { return g.inputQueue.Load() }
+func (*guest) Drop()                             {}
+func (*guest) Logout(context.Context) error      { return nil }
 
-// openLine starts a fresh view.
-func (g *guest) openLine(tick uint16) {
-	g.header = wire.Header{Seq: wire.FirstSeq - 1, Tick: tick}
-	g.line.Store(door.NewSession(g.node.stage.rules, avatar, nil).Connect(g.Peer))
+// openInputQueue starts a fresh view.
+func (g *guest) openInputQueue(tick uint16) {
+	g.header = protocol.Header{Seq: protocol.FirstSeq - 1, Tick: tick}
+	g.inputQueue.Store(session.NewSession(g.node.stage.rules, avatar, nil).Connect(g.Peer))
 }
 
 // snapshot returns the next, which spawns the avatar.
 func (g *guest) snapshot() []byte {
 	g.header.Seq++
 	g.header.Tick++
-	return append(codec.AppendU64(wire.AppendRecordStart(g.header.Append(nil), 0, wire.OpSpawn|wire.IsMine), avatar), 0)
+	return append(codec.AppendU64(protocol.AppendRecordStart(g.header.Append(nil), 0, protocol.OpSpawn|protocol.IsMine), avatar), 0)
 }
 
 // showTo sends snapshots until the client has the newest.

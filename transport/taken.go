@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/session"
 )
 
 // inputCounter counts a connection's reliable inputs. The client keeps each until it hears that the
@@ -16,26 +16,26 @@ type inputCounter struct {
 	mu sync.Mutex
 	// stopped is set once no more may go into a line.
 	stopped bool
-	counts  wire.Taken
-	// line is the newest. invalid counts the inputs that it has refused since it was last empty.
-	line    *door.Line
-	invalid uint64
+	counts  protocol.Taken
+	// inputQueue is the newest. invalid counts the inputs that it has refused since it was last empty.
+	inputQueue *session.InputQueue
+	invalid    uint64
 }
 
 var errStopped = errors.New("the connection takes no more inputs")
 
 // pass gives an input to a line.
-func (n *inputCounter) pass(line *door.Line, seen uint16, item []byte) error {
+func (n *inputCounter) pass(inputQueue *session.InputQueue, seen uint16, item []byte) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.stopped {
 		return errStopped
 	}
-	err := line.ReceiveRequest(seen, item)
-	if n.line = line; !errors.Is(err, door.ErrQueueFull) {
+	err := inputQueue.ReceiveRequest(seen, item)
+	if n.inputQueue = inputQueue; !errors.Is(err, session.ErrQueueFull) {
 		n.counts.Read++
 	}
-	if errors.Is(err, door.ErrInvalid) {
+	if errors.Is(err, session.ErrInvalid) {
 		n.invalid++
 	}
 	return err
@@ -43,12 +43,12 @@ func (n *inputCounter) pass(line *door.Line, seen uint16, item []byte) error {
 
 // update returns the counts. current is nil between two eras. What the line of an
 // earlier era still held has gone back with its world, like all that was taken since the checkpoint.
-func (n *inputCounter) update(current *door.Line) wire.Taken {
+func (n *inputCounter) update(current *session.InputQueue) protocol.Taken {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	taken := n.counts.Read
-	if n.line != nil && (current == nil || current == n.line) && n.line.HasRequests() {
-		taken -= min(taken, uint64(n.line.WaitingRequests())+n.invalid)
+	if n.inputQueue != nil && (current == nil || current == n.inputQueue) && n.inputQueue.HasRequests() {
+		taken -= min(taken, uint64(n.inputQueue.WaitingRequests())+n.invalid)
 	} else {
 		n.invalid = 0
 	}
@@ -64,7 +64,7 @@ func (n *inputCounter) stop() {
 
 // confirmInputs lets the client forget the inputs that have been taken since the last call.
 func (c *connection) confirmInputs() {
-	if counts := c.inputs.update(c.stay.Line()); counts.Count > c.confirmed && c.revision > 0 {
+	if counts := c.inputs.update(c.stay.InputQueue()); counts.Count > c.confirmed && c.revision > 0 {
 		c.confirmed = counts.Count
 		c.announce(counts.Message())
 	}

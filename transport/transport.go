@@ -15,13 +15,13 @@ import (
 	"context"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/node/network"
 	"github.com/worldmesh/worldmesh/transport/internal/echo"
 	"github.com/worldmesh/worldmesh/transport/internal/link"
 )
 
 // Link starts to accept links from other nodes.
-func Link(options edge.LinkOptions) (edge.Links, error) {
+func Link(options network.LinkOptions) (network.Links, error) {
 	links, err := link.Listen(options)
 	if err != nil {
 		return nil, err
@@ -31,11 +31,11 @@ func Link(options edge.LinkOptions) (edge.Links, error) {
 
 // ServeEcho runs untuned quic-go on loopback, reports its port, waits for the players, and returns
 // the CPU time that one tick of serving them takes, over that many ticks.
-func ServeEcho(ctx context.Context, load edge.Echo, ticks int, listening func(port int)) (time.Duration, error) {
+func ServeEcho(ctx context.Context, load network.Echo, ticks int, listening func(port int)) (time.Duration, error) {
 	return echo.Serve(ctx, load.Players, ticks, load.Period, listening)
 }
 
 // PlayEcho connects the players to ServeEcho's port, and sends their inputs until ctx ends.
-func PlayEcho(ctx context.Context, load edge.Echo, port int) error {
+func PlayEcho(ctx context.Context, load network.Echo, port int) error {
 	return echo.Play(ctx, load.Players, port, load.Period)
 }

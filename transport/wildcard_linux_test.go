@@ -4,7 +4,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/node/network"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -13,7 +13,7 @@ func TestAWildcardRepliesFromTheAddressThatWasDialled(t *testing.T) {
 	t.Parallel()
 	for name, sockets := range map[string]int{"one": 1, "five": 5, "plain": 0} {
 		t.Run(name, func(t *testing.T) {
-			n := newStage(t).node("a", func(o *edge.ServerOptions) {
+			n := newStage(t).node("a", func(o *network.ServerOptions) {
 				o.Address, o.Sockets, o.PlainSocket = ":0", sockets, sockets == 0
 			})
 			_, port, err := net.SplitHostPort(n.Addr().String())

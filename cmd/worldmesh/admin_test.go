@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 )
 
 // statusOf sends a request that would mint a token for alice, or pin region 0.

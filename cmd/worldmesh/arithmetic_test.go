@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/redistest"
 )
 
 // On amd64, math.Exp rounds differently if the processor has FMA, which GODEBUG can hide from it.

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/worldmesh/worldmesh/internal/browsertest"
-	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/browsertest"
+	"github.com/worldmesh/worldmesh/internal/harness/redistest"
 	"github.com/worldmesh/worldmesh/region"
 )
 

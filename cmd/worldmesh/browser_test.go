@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
-	"github.com/worldmesh/worldmesh/internal/browsertest"
+	"github.com/worldmesh/worldmesh/internal/harness/browsertest"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )

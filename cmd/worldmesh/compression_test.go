@@ -13,14 +13,14 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/exchange"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/pilot"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/botdriver"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/transport"
@@ -67,7 +67,7 @@ func BenchmarkLinkCompression(b *testing.B) {
 // sendBatches sends each batch once the last has arrived.
 func sendBatches(b *testing.B, batches [][]byte, ghosts int) {
 	arrived := make(chan []byte)
-	links, err := transport.Link(edge.LinkOptions{Address: "127.0.0.1:0", Secret: []byte("secret"), Receive: func(frame []byte) { arrived <- frame }})
+	links, err := transport.Link(network.LinkOptions{Address: "127.0.0.1:0", Secret: []byte("secret"), Receive: func(frame []byte) { arrived <- frame }})
 	feelMust(b, err)
 	defer func() { feelMust(b, links.Close()) }()
 	for id := uint64(0); b.Loop(); id++ {
@@ -91,9 +91,9 @@ func playBatches(t testing.TB, pattern bot.Pattern) (batches [][]byte, ghosts in
 	settings := cfg.Settings()
 	program, err := region.Compile("worldmesh", settings, func(g *region.Game) error { return game.Define(g, game.Defaults()) })
 	feelMust(t, err)
-	layout, err := space.Even(settings.Grid.Cells, 2, 1)
+	layout, err := grid.Even(settings.Grid.Cells, 2, 1)
 	feelMust(t, err)
-	world := mesh.New(program, mesh.Options{Layout: layout, CommandQueue: players, Tamper: func(batch *exchange.Batch) {
+	world := engine.New(program, engine.Options{Layout: layout, CommandQueue: players, Tamper: func(batch *border.Batch) {
 		if batch.From == 0 && batch.Tick > warmUp {
 			data, err := batch.AppendBinary(nil)
 			feelMust(t, err)
@@ -102,14 +102,14 @@ func playBatches(t testing.TB, pattern bot.Pattern) (batches [][]byte, ghosts in
 			batches, ghosts = append(batches, data), ghosts+count
 		}
 	}})
-	random, pilots := rand.New(rand.NewPCG(1, 1)), map[*local.Player]*pilot.Pilot{}
+	random, pilots := rand.New(rand.NewPCG(1, 1)), map[*local.Player]*botdriver.Driver{}
 	for i := range players {
 		name := fmt.Sprint("player", i)
 		row := program.Rules().NewAvatar(name)
 		row.Head().Pos.X, row.Head().Pos.Y = 12000*(random.Float64()-0.5), 20000*(random.Float64()-0.5)
-		p, err := local.Join(world, core.Join{Row: row, Name: name, New: true}, client.Handlers{})
+		p, err := local.Join(world, tickio.Join{Row: row, Name: name, New: true}, client.Handlers{})
 		feelMust(t, err)
-		pilots[p] = pilot.New(game.NewBot(game.Defaults()), pattern, uint64(i), p.Replica)
+		pilots[p] = botdriver.New(game.NewBot(game.Defaults()), pattern, uint64(i), p.Replica)
 	}
 	for range warmUp + ticks {
 		world.Step()

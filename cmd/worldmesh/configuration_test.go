@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
-	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
 )
 
 var update = flag.Bool("update", false, "rewrite the keys in docs/configuration.md")

@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -42,7 +42,7 @@ func feelInFakeTime(t *testing.T, rewind bool) feel {
 	trip := region.Tick(feelRoundTrip/world.Rules().Period + 1)
 	links := make([]*local.Player, len(players))
 	for i, p := range players {
-		link, err := local.Join(world, core.Join{Name: p.name}, client.Handlers{ViewError: func(err error) { t.Error(err) }})
+		link, err := local.Join(world, tickio.Join{Name: p.name}, client.Handlers{ViewError: func(err error) { t.Error(err) }})
 		feelMust(t, err)
 		link.Up, link.Down = feelNetwork(2*i, trip/2), feelNetwork(2*i+1, trip-trip/2)
 		links[i] = link
@@ -74,16 +74,16 @@ func feelInFakeTime(t *testing.T, rewind bool) feel {
 	return f
 }
 
-func newFeelMesh(t *testing.T, rewind bool) *mesh.Mesh {
+func newFeelMesh(t *testing.T, rewind bool) *engine.Engine {
 	rules := game.Defaults()
 	cfg, err := config.Load(config.Sources{File: writeFeelConfig(t, rewind)}, &rules)
 	feelMust(t, err)
 	settings := cfg.Settings()
 	program, err := region.Compile("worldmesh", settings, func(g *region.Game) error { return game.Define(g, rules) })
 	feelMust(t, err)
-	layout, err := space.Even(settings.Grid.Cells, 2, 2)
+	layout, err := grid.Even(settings.Grid.Cells, 2, 2)
 	feelMust(t, err)
-	return mesh.New(program, mesh.Options{Layout: layout, CommandQueue: 64})
+	return engine.New(program, engine.Options{Layout: layout, CommandQueue: 64})
 }
 
 func feelNetwork(seed int, delay region.Tick) func([]byte, region.Tick) []region.Tick {
@@ -96,12 +96,12 @@ func feelNetwork(seed int, delay region.Tick) func([]byte, region.Tick) []region
 	}
 }
 
-func feelOwnersIn(world *mesh.Mesh, players []*feelPlayer) map[string]feelOwner {
+func feelOwnersIn(world *engine.Engine, players []*feelPlayer) map[string]feelOwner {
 	owners := map[string]feelOwner{}
-	for index, station := range world.Stations() {
+	for index, station := range world.Runners() {
 		for _, p := range players {
 			if f := station.Region().Frame(); f.Owns(f.Lookup(p.id)) {
-				owners[p.name] = feelOwner{index, f.Row(f.Lookup(p.id)).Trail().Epoch}
+				owners[p.name] = feelOwner{index, f.Row(f.Lookup(p.id)).Meta().Epoch}
 			}
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/redistest"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
-	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/redistest"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/transport/client"
 )

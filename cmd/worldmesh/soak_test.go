@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 )
 
 var (

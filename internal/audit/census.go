@@ -5,18 +5,18 @@ package audit
 import (
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
 // Census is what one region holds at the end of a tick. It shares no memory with the region.
 type Census struct {
-	Block                     space.Block
+	Block                     grid.Block
 	Tick                      world.Tick
 	Owned, Ghosts, Travelling []Entry
-	Ledger                    core.Ledger
+	Ledger                    tickio.Ledger
 }
 
 // Entry is one copy of an entity.
@@ -29,18 +29,18 @@ type Entry struct {
 }
 
 // Take counts a region. It must be called between its ticks.
-func Take(region core.Region, block space.Block) Census {
+func Take(region tickio.Region, block grid.Block) Census {
 	f, backlog := region.Frame(), region.Backlog()
 	c := Census{Block: block, Tick: f.Tick, Ledger: backlog.Ledger}
 	for h := range f.AllOwned() {
 		c.Owned = append(c.Owned, entryOf(f.Row(h)))
 	}
-	for _, spot := range f.Spots[1:] {
+	for _, spot := range f.Index[1:] {
 		if !f.Owns(spot.Handle) {
 			c.Ghosts = append(c.Ghosts, entryOf(f.Row(spot.Handle)))
 		}
 	}
-	for _, far := range backlog.Posted {
+	for _, far := range backlog.Published {
 		if UnderWay(far, f.Tick, f.Rules()) {
 			for i := range far.Travellers {
 				c.Travelling = append(c.Travelling, entryOf(far.Travellers[i].Row))

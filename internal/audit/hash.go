@@ -3,16 +3,16 @@ package audit
 import (
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/exchange"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // Hash returns a region's share of the world hash, between ticks. The world hash is the sum of
 // the shares. It covers all that can affect the game: entities, their past positions, and
 // whatever is on its way. As a sum of one hash for each of those, it ignores who holds them.
-func Hash(region core.Region) uint64 {
+func Hash(region tickio.Region) uint64 {
 	f, backlog := region.Frame(), region.Backlog()
 	h := hasher{rules: f.Rules()}
 	for handle := range f.AllOwned() {
@@ -24,7 +24,7 @@ func Hash(region core.Region) uint64 {
 	for i := range backlog.DeadLetters {
 		h.add('d', f.Tick, h.event(&backlog.DeadLetters[i]))
 	}
-	for _, far := range backlog.Posted {
+	for _, far := range backlog.Published {
 		if far != nil {
 			h.addFar(far, UnderWay(far, f.Tick, h.rules))
 		}
@@ -33,7 +33,7 @@ func Hash(region core.Region) uint64 {
 }
 
 // UnderWay reports whether a far post has yet to arrive, at the end of tick.
-func UnderWay(far *exchange.Far, tick world.Tick, rules *world.Rules) bool {
+func UnderWay(far *border.Far, tick world.Tick, rules *world.Rules) bool {
 	return far != nil && far.Tick+rules.FarTicks > tick
 }
 
@@ -48,7 +48,7 @@ func (h *hasher) add(role byte, tick world.Tick, data []byte) {
 	h.sum += xxhash.Sum64(h.buffer)
 }
 
-func (h *hasher) addFar(far *exchange.Far, underWay bool) {
+func (h *hasher) addFar(far *border.Far, underWay bool) {
 	for i := range far.Events {
 		h.add('f', far.Tick, h.event(&far.Events[i]))
 	}

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -56,7 +56,7 @@ type Part struct {
 }
 
 // Condense judges the censuses of one node's regions. elsewhere are the other nodes' blocks.
-func Condense(rules *world.Rules, censuses []Census, elsewhere []space.Block) Part {
+func Condense(rules *world.Rules, censuses []Census, elsewhere []grid.Block) Part {
 	p := Part{Verdict: Result{Tick: censuses[0].Tick}}
 	r, owners := &p.Verdict, map[world.ID]*Entry{}
 	claim := func(c *Census, e *Entry, published *Entry) {
@@ -212,7 +212,7 @@ func (c crowd) reaches(b geom.Box) bool {
 }
 
 // near returns the entities that any of the blocks could have a ghost of.
-func (c crowd) near(rules *world.Rules, blocks []space.Block) (entries []Entry) {
+func (c crowd) near(rules *world.Rules, blocks []grid.Block) (entries []Entry) {
 	var boxes []geom.Box
 	for _, block := range blocks {
 		if box := rules.Grid.Box(block.Rect).Grow(rules.NeighbourDistance()); c.reaches(box) {

@@ -7,16 +7,16 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/worldmesh/worldmesh/internal/audit"
-	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-var rules = &world.Rules{Reach: 50, MaxStep: 5, Settings: world.Settings{Grid: space.NewGrid(1600, 1600, 0, 100, 100), Margin: 10}}
+var rules = &world.Rules{Reach: 50, MaxStep: 5, Settings: world.Settings{Grid: grid.NewGrid(1600, 1600, 0, 100, 100), Margin: 10}}
 
 // soundWorld has 16 regions, each a quarter of the world wide, and an entity at each place.
 func soundWorld(places []geom.Vec3) []audit.Census {
-	layout, _ := space.Even(rules.Grid.Cells, 4, 4)
+	layout, _ := grid.Even(rules.Grid.Cells, 4, 4)
 	censuses := make([]audit.Census, len(layout.Blocks))
 	for i, block := range layout.Blocks {
 		c := &censuses[i]
@@ -44,7 +44,7 @@ func lattice() (places []geom.Vec3) {
 func condense(censuses []audit.Census, nodeOf []int) (parts []audit.Part) {
 	for node := range slices.Max(nodeOf) + 1 {
 		var here []audit.Census
-		var elsewhere []space.Block
+		var elsewhere []grid.Block
 		for i, c := range censuses {
 			if nodeOf[i] == node {
 				here = append(here, c)

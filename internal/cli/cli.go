@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
@@ -104,7 +104,7 @@ func checkRedisURL(url string) error {
 }
 
 // Compile defines the game for a world. settings usually start from Config.Settings.
-func (s *Setup) Compile(settings world.Settings) (core.Program, error) {
+func (s *Setup) Compile(settings world.Settings) (tickio.Program, error) {
 	return region.Compile(s.app.Name, settings, func(g *region.Game) error { return s.app.Define(g, s.Game) })
 }
 

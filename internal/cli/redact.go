@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
 )
 
 const (

@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -52,9 +52,9 @@ type checkpoints struct {
 	// failure is why the last was not stored, or nil.
 	failure atomic.Pointer[error]
 
-	parts    loop.Barrier[ask.None, part]
-	awaited  loop.Method[ask.None, bool]
-	announce loop.Method[outcome, ask.None]
+	parts    loop.Barrier[rpc.None, part]
+	awaited  loop.Method[rpc.None, bool]
+	announce loop.Method[outcome, rpc.None]
 }
 
 // part is one node's share of a checkpoint, or all of them joined.
@@ -82,10 +82,10 @@ func (c *checkpoints) define(w *World) {
 	c.parts = loop.NewBarrier(w.loop, w.RPC(), "checkpoint.part", c.capture, func(regions []*checkpoint.Checkpoint, reply func(part, error)) {
 		c.encode(regions, true, func(_ *checkpoint.Checkpoint, encoded part, err error) { reply(encoded, err) })
 	})
-	c.awaited = loop.NewMethod(w.loop, w.RPC(), "checkpoint.awaited", func(_ ask.None, reply func(bool, error)) {
+	c.awaited = loop.NewMethod(w.loop, w.RPC(), "checkpoint.awaited", func(_ rpc.None, reply func(bool, error)) {
 		reply(w.Logins.AwaitsCheckpoint(), nil)
 	})
-	c.announce = loop.NewMethod(w.loop, w.RPC(), "checkpoint.outcome", func(o outcome, reply func(ask.None, error)) {
+	c.announce = loop.NewMethod(w.loop, w.RPC(), "checkpoint.outcome", func(o outcome, reply func(rpc.None, error)) {
 		if o.Failure != "" {
 			c.failure.Store(new(fmt.Errorf("checkpoints cannot be saved: %s", o.Failure)))
 		} else {
@@ -100,7 +100,7 @@ func (c *checkpoints) become(next checkpointState) {
 	checkpointStates.Move(&c.state, next, c.node.log, "checkpoint")
 }
 
-func (c *checkpoints) capture(_ ask.None, s *mesh.Station) *checkpoint.Checkpoint {
+func (c *checkpoints) capture(_ rpc.None, s *engine.Runner) *checkpoint.Checkpoint {
 	return checkpoint.Capture(s.Region(), c.Logins.Name)
 }
 
@@ -127,8 +127,8 @@ func (c *checkpoints) start() {
 		case c.waited >= every:
 			c.take(done)
 		default:
-			c.awaited.Call(c.RPC().Nodes(), false, 0, func(answers []ask.Answer[bool], _ error) {
-				if slices.ContainsFunc(answers, func(a ask.Answer[bool]) bool { return a.Value }) {
+			c.awaited.Call(c.RPC().Nodes(), false, 0, func(answers []rpc.Answer[bool], _ error) {
+				if slices.ContainsFunc(answers, func(a rpc.Answer[bool]) bool { return a.Value }) {
 					c.take(done)
 				} else {
 					done(loop.ErrSkipped)
@@ -143,10 +143,10 @@ func (c *checkpoints) take(done func(error)) {
 		return
 	}
 	c.become(capturing)
-	c.parts.Call(false, func(answers []ask.Answer[part], err error) {
+	c.parts.Call(false, func(answers []rpc.Answer[part], err error) {
 		switch {
 		case c.state == final:
-		case errors.Is(err, mesh.ErrStopped) || errors.Is(err, ask.ErrGone):
+		case errors.Is(err, engine.ErrStopped) || errors.Is(err, rpc.ErrGone):
 			c.become(idle)
 			done(loop.ErrSkipped)
 		case err != nil:
@@ -185,7 +185,7 @@ func (c *checkpoints) stored(tick world.Tick, err error, done func(error)) {
 		c.waited = 0
 	}
 	c.become(announcing)
-	c.announce.Call(c.RPC().Nodes(), told, 0, func([]ask.Answer[ask.None], error) {
+	c.announce.Call(c.RPC().Nodes(), told, 0, func([]rpc.Answer[rpc.None], error) {
 		if c.state != final {
 			c.become(idle)
 			done(err)
@@ -198,8 +198,8 @@ func (c *checkpoints) saveStopped(done func(error)) {
 	c.loop.When(time.Millisecond, func() bool { return c.state != storing }, func() {
 		c.become(final)
 		var regions []*checkpoint.Checkpoint
-		for _, station := range c.Engine().Stations() {
-			regions = append(regions, c.capture(false, station))
+		for _, runner := range c.Engine().Runners() {
+			regions = append(regions, c.capture(false, runner))
 		}
 		c.encode(regions, false, func(whole *checkpoint.Checkpoint, encoded part, err error) {
 			flush := func(err error) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/node/login"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // connections are the node's clients. They outlast a world, and are logged in to the next as if they were new.
@@ -23,11 +23,11 @@ func (c *connections) inOrder() []*login.Binding {
 	return slices.SortedFunc(maps.Keys(c.all), func(a, b *login.Binding) int { return cmp.Compare(c.all[a], c.all[b]) })
 }
 
-var errNoWorld = wire.Refuse(wire.CodeUnavailable, "the server is joining or recovering the world: try again shortly")
+var errNoWorld = protocol.Refuse(protocol.CodeUnavailable, "the server is joining or recovering the world: try again shortly")
 
 // Admit logs a new connection in: see login.Manager.Admit. Whatever comes of that, call Drop when
 // the connection is gone.
-func (n *Node) Admit(b *login.Binding, hello wire.Hello, timeout time.Duration, greet func(context.Context, *wire.Welcome) error, done func(error)) {
+func (n *Node) Admit(b *login.Binding, hello protocol.Hello, timeout time.Duration, greet func(context.Context, *protocol.Welcome) error, done func(error)) {
 	n.loop.Post(func() {
 		if w, c := n.World(), &n.connections; w == nil {
 			done(errNoWorld)
@@ -66,7 +66,7 @@ func (n *Node) readmit(w *World) {
 			continue
 		}
 		w.Logins.Readmit(b, readmitTimeout+2*n.options.Membership.Timeout, func(err error) {
-			if why, explained := errors.AsType[*wire.Refusal](err); err != nil && why != errNoWorld {
+			if why, explained := errors.AsType[*protocol.Refusal](err); err != nil && why != errNoWorld {
 				if !explained {
 					why = errNoWorld
 				}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ask"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 type drainState string
@@ -192,7 +192,7 @@ func (n *Node) handOver(w *World) {
 			}
 			then(func() {
 				then := n.move(dismissing)
-				w.dismiss.CallOne(w.RPC().Nodes()[0], w.self(), func(ask.None) { n.decideSoon(then) }) // the layout shows whether it has worked
+				w.dismiss.CallOne(w.RPC().Nodes()[0], w.self(), func(rpc.None) { n.decideSoon(then) }) // the layout shows whether it has worked
 			})
 		})
 	})
@@ -209,7 +209,7 @@ func (n *Node) finish(w *World) {
 
 func (n *Node) confirm(w *World) {
 	then := n.move(confirming)
-	w.reassign(func(nodes []space.NodeID) []space.NodeID { return nodes }, func(err error) {
+	w.reassign(func(nodes []grid.NodeID) []grid.NodeID { return nodes }, func(err error) {
 		if err == nil && w.alone() {
 			then(func() { n.save(w) })
 		} else {

@@ -3,23 +3,23 @@ package node
 import (
 	"fmt"
 
-	"github.com/worldmesh/worldmesh/internal/balance"
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const automaticLayout = "automatic"
 
 // resumeLayout puts the saved layout in place of the even one in options. If it no longer applies,
 // saved is left with nothing but the even one's origin.
-func (n *Node) resumeLayout(saved *checkpoint.Layout, cold bool, options *mesh.Options) {
+func (n *Node) resumeLayout(saved *checkpoint.Layout, cold bool, options *engine.Options) {
 	origin := automaticLayout
 	if columns, rows, err := config.ParseRegions(n.options.Config.World.Regions); err == nil {
 		origin = fmt.Sprintf("%dx%d", columns, rows)
 	}
-	layout := space.Layout{Version: options.Layout.Version, Blocks: saved.Blocks}
+	layout := grid.Layout{Version: options.Layout.Version, Blocks: saved.Blocks}
 	fits := saved.CellSize == n.rules.Grid.CellSize && layout.Check(n.rules.Grid.Cells) == nil
 	// Leaving out --regions asks for no layout in particular, so it undoes nobody's pins.
 	wanted := !cold || origin == saved.Origin || origin == automaticLayout && len(saved.Pins) > 0

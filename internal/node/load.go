@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/patch"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/patch"
 )
 
 var errUnloadable = errors.New("the world's checkpoint cannot be loaded, and is left as it is")
@@ -16,7 +16,7 @@ var errUnloadable = errors.New("the world's checkpoint cannot be loaded, and is 
 // load returns what to carry on from, given the stored checkpoint or why that is unreadable, and
 // makes options begin there. Without a State, it is a new world. cold is set if an operator has
 // started the world, and unset in a recovery, which all nodes must begin alike whatever their flags.
-func (n *Node) load(ctx context.Context, data []byte, err error, cold bool, options *mesh.Options) (*checkpoint.Checkpoint, error) {
+func (n *Node) load(ctx context.Context, data []byte, err error, cold bool, options *engine.Options) (*checkpoint.Checkpoint, error) {
 	last, fresh := &checkpoint.Checkpoint{}, cold && n.options.Config.Store.Fresh
 	switch {
 	case err != nil || data == nil:

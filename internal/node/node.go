@@ -20,7 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
 	"github.com/worldmesh/worldmesh/internal/store"
@@ -49,7 +49,7 @@ type Node struct {
 	loop       *loop.Scope
 	log        *slog.Logger
 	rules      *world.Rules
-	membership *cluster.Node
+	membership *membership.Node
 	// entered is the world, while this node is in its layout.
 	entered atomic.Pointer[World]
 	// leaving is set once the node has been told to stop.
@@ -93,12 +93,12 @@ func New(options Options) *Node {
 	m := options.Membership
 	m.Store, m.Host, m.Now, m.Random, m.Log = options.Store, (*recovery)(n), options.Loop.Now, options.Loop.Random, options.Log
 	m.Wake = func() { n.loop.Post(n.pollNow) }
-	n.membership = cluster.New(m)
+	n.membership = membership.New(m)
 	return n
 }
 
 // Membership returns the node's end of the cluster, which takes the frames that arrive.
-func (n *Node) Membership() *cluster.Node { return n.membership }
+func (n *Node) Membership() *membership.Node { return n.membership }
 
 // World returns the one that this node ticks in, or nil while it joins or recovers.
 func (n *Node) World() *World { return n.entered.Load() }

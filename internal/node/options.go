@@ -4,16 +4,16 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/cluster"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // Options are all that a node has of the outside. All are required.
@@ -21,7 +21,7 @@ type Options struct {
 	Config config.Config
 	Login  login.Settings
 	// Membership is completed by the node: it needs no Store, Host, Now, Random, Wake or Log.
-	Membership cluster.Options
+	Membership membership.Options
 
 	Loop    loop.Driver
 	Store   store.Store
@@ -39,10 +39,10 @@ type Metrics interface {
 // Host is the process around a node. No method may block, and but for NewRuntime the loop calls them.
 type Host interface {
 	// NewRuntime makes the regions of a world. It adds its own settings and hooks to options.
-	NewRuntime(w *World, options mesh.Options) Runtime
+	NewRuntime(w *World, options engine.Options) Runtime
 	// Endpoint is where clients reach this node, and Advertise tells them where else they can go.
-	Endpoint() wire.Endpoint
-	Advertise(others []wire.Endpoint)
+	Endpoint() protocol.Endpoint
+	Advertise(others []protocol.Endpoint)
 	// Joined is called when the node first ticks, and Stopped when it is done, with what went wrong.
 	Joined()
 	Stopped(err error)
@@ -52,8 +52,8 @@ type Host interface {
 // context block, and are called off the loop.
 type Runtime interface {
 	login.Host
-	Engine() *mesh.Mesh
-	RPC() *ask.Desk
+	Engine() *engine.Engine
+	RPC() *rpc.Endpoint
 	// Run sets the regions going. last is the checkpoint that they were made from, which may be empty.
 	Run(last *checkpoint.Checkpoint)
 	// Stop returns once they have all stopped on one tick, or wherever they are if the engine has
@@ -63,7 +63,7 @@ type Runtime interface {
 	Stuck() error
 
 	// Reassign shares the regions among the nodes that edit returns, given those that tick now.
-	Reassign(ctx context.Context, edit func(nodes []space.NodeID) []space.NodeID) error
+	Reassign(ctx context.Context, edit func(nodes []grid.NodeID) []grid.NodeID) error
 	// Layout returns what a checkpoint keeps of the layout.
 	Layout() checkpoint.Layout
 	// Finish passes on what a node that has left the layout still has, such as open calls to services.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
@@ -22,9 +22,9 @@ import (
 type recovery Node
 
 // Begin implements cluster.Host. A founder loads the checkpoint, and one that is invited starts empty.
-func (r *recovery) Begin(ctx context.Context, start cluster.Start) (prepared cluster.Prepared, err error) {
+func (r *recovery) Begin(ctx context.Context, start membership.Start) (prepared membership.Prepared, err error) {
 	n, last := (*Node)(r), &checkpoint.Checkpoint{}
-	if n.poll.founded.Store(start.Cold); start.Mesh.Ticket == nil {
+	if n.poll.founded.Store(start.Cold); start.Engine.JoinGrant == nil {
 		if start.Cold {
 			defer n.holdLease(start.Lease)()
 		}
@@ -32,16 +32,16 @@ func (r *recovery) Begin(ctx context.Context, start cluster.Start) (prepared clu
 		if err != nil && !errors.Is(err, store.ErrUnreadable) {
 			return prepared, err
 		}
-		if last, err = n.load(ctx, data, err, start.Cold && !n.poll.joined.Load(), &start.Mesh); err != nil {
+		if last, err = n.load(ctx, data, err, start.Cold && !n.poll.joined.Load(), &start.Engine); err != nil {
 			return prepared, err
 		}
 		prepared.Origin = xxhash.Sum64(data)
 	}
 	if n.alone() {
-		start.Mesh.Link = nil // so that the regions encode nothing for other nodes
+		start.Engine.Link = nil // so that the regions encode nothing for other nodes
 	}
-	w := n.newWorld(start.Lease, prepared.Origin, start.Mesh)
-	n.poll.begun, prepared.Mesh = w, w.Engine()
+	w := n.newWorld(start.Lease, prepared.Origin, start.Engine)
+	n.poll.begun, prepared.Engine = w, w.Engine()
 	prepared.Start = func(open func()) {
 		w.loop.Post(func() {
 			// The last world's regions could still be sending to clients.
@@ -68,10 +68,10 @@ func (n *Node) holdLease(lease store.WorldLease) (release func()) {
 // alone reports that the node has no address for others, so that none can join it.
 func (n *Node) alone() bool { return n.options.Membership.Self.Peer == "" }
 
-func (n *Node) start(w *World, last *checkpoint.Checkpoint, start cluster.Start) {
+func (n *Node) start(w *World, last *checkpoint.Checkpoint, start membership.Start) {
 	log := n.log.With("world", n.options.Config.World.Name, "store", n.options.Store.Place())
 	switch {
-	case start.Mesh.Ticket != nil && n.state == joining:
+	case start.Engine.JoinGrant != nil && n.state == joining:
 		log.Info("the node joins the running world")
 	case start.Cold && last.State == nil:
 		log.Info("a new world starts")

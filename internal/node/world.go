@@ -6,14 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
-	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // World is one generation of the world on this node: from one loading of a checkpoint to the next.
@@ -29,18 +29,18 @@ type World struct {
 	// loop ends with the world, and with it all that its state machines were waiting for.
 	loop        *loop.Scope
 	checkpoints checkpoints
-	endpoint    loop.Method[ask.None, wire.Endpoint]
-	dismiss     loop.Method[space.NodeID, ask.None]
+	endpoint    loop.Method[rpc.None, protocol.Endpoint]
+	dismiss     loop.Method[grid.NodeID, rpc.None]
 	// inputsSettled is set once a drain has stopped the clients' inputs.
 	inputsSettled bool
 }
 
-func (n *Node) newWorld(lease store.WorldLease, origin uint64, options mesh.Options) *World {
+func (n *Node) newWorld(lease store.WorldLease, origin uint64, options engine.Options) *World {
 	w := &World{Lease: lease, Origin: origin, node: n, loop: loop.NewScope(n.options.Loop)}
-	options.Hooks = mesh.Hooks{
-		Saves:  func(rows []byte, tick world.Tick) { w.Logins.QueueSaves(rows, tick) },
-		Letter: func(message []byte) error { return w.RPC().Receive(message) },
-		Rearranged: func(layout space.Layout, _ world.Tick) {
+	options.Hooks = engine.Hooks{
+		Saves: func(rows []byte, tick world.Tick) { w.Logins.QueueSaves(rows, tick) },
+		RPC:   func(message []byte) error { return w.RPC().Receive(message) },
+		Rearranged: func(layout grid.Layout, _ world.Tick) {
 			w.RPC().Rearranged(layout)
 			w.loop.Post(w.rearranged)
 		},
@@ -57,11 +57,11 @@ func (n *Node) newWorld(lease store.WorldLease, origin uint64, options mesh.Opti
 }
 
 // Ticked is called by the runtime after each tick.
-func (w *World) Ticked(load mesh.Load) { w.loop.Post(func() { w.Logins.Ticked(load) }) }
+func (w *World) Ticked(load engine.Load) { w.loop.Post(func() { w.Logins.Ticked(load) }) }
 
-func (w *World) self() space.NodeID { return w.Engine().Node() }
-func (w *World) leads() bool        { return w.Engine().Layout().Leader() == w.self() }
-func (w *World) inLayout() bool     { return w.Engine().Layout().Has(w.self()) }
+func (w *World) self() grid.NodeID { return w.Engine().Node() }
+func (w *World) leads() bool       { return w.Engine().Layout().Leader() == w.self() }
+func (w *World) inLayout() bool    { return w.Engine().Layout().Has(w.self()) }
 
 // alone reports that no other node ticks, or has been told that it will.
 func (w *World) alone() bool { return len(w.Engine().Needs()) == 1 && w.leads() }
@@ -85,7 +85,7 @@ func (w *World) keepCluster() {
 			done(nil)
 			return
 		}
-		w.reassign(func(nodes []space.NodeID) []space.NodeID {
+		w.reassign(func(nodes []grid.NodeID) []grid.NodeID {
 			if n.Leaving() {
 				return nodes
 			}
@@ -94,26 +94,26 @@ func (w *World) keepCluster() {
 	})
 }
 
-func (w *World) reassign(edit func([]space.NodeID) []space.NodeID, done func(error)) {
+func (w *World) reassign(edit func([]grid.NodeID) []grid.NodeID, done func(error)) {
 	w.loop.Do(0, func(ctx context.Context) error { return w.Reassign(ctx, edit) }, done)
 }
 
 // dismissNode takes a node that drains out of the layout, unless it is the last.
-func (w *World) dismissNode(node space.NodeID, reply func(ask.None, error)) {
-	w.reassign(func(nodes []space.NodeID) []space.NodeID {
+func (w *World) dismissNode(node grid.NodeID, reply func(rpc.None, error)) {
+	w.reassign(func(nodes []grid.NodeID) []grid.NodeID {
 		if len(nodes) == 1 {
 			return nodes
 		}
-		return slices.DeleteFunc(nodes, func(other space.NodeID) bool { return other == node })
+		return slices.DeleteFunc(nodes, func(other grid.NodeID) bool { return other == node })
 	}, func(err error) { reply(false, err) })
 }
 
 // ErrDraining is why a node that has been told to stop takes no players.
 var ErrDraining = errors.New("the node is draining")
 
-func (w *World) tellEndpoint(_ ask.None, reply func(wire.Endpoint, error)) {
+func (w *World) tellEndpoint(_ rpc.None, reply func(protocol.Endpoint, error)) {
 	if w.node.Leaving() {
-		reply(wire.Endpoint{}, ErrDraining)
+		reply(protocol.Endpoint{}, ErrDraining)
 	} else {
 		reply(w.node.options.Host.Endpoint(), nil)
 	}
@@ -122,8 +122,8 @@ func (w *World) tellEndpoint(_ ask.None, reply func(wire.Endpoint, error)) {
 // advertise tells this node's clients where else they can go. A node that does not answer in time
 // has left or failed, and the clients keep the list that they have.
 func (w *World) advertise(done func()) {
-	w.endpoint.Call(w.RPC().Others(), false, w.node.options.Membership.Timeout, func(answers []ask.Answer[wire.Endpoint], err error) {
-		var others []wire.Endpoint
+	w.endpoint.Call(w.RPC().Others(), false, w.node.options.Membership.Timeout, func(answers []rpc.Answer[protocol.Endpoint], err error) {
+		var others []protocol.Endpoint
 		for _, a := range answers {
 			if a.Err == nil {
 				others = append(others, a.Value)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 

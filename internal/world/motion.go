@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -152,8 +152,8 @@ func (k *Kind) ReadHistory(r *codec.Reader, row Row, tick Tick) {
 
 // Arrive starts an entity's motion afresh, as it enters the world or comes out of a teleport.
 func (k *Kind) Arrive(row Row, tick Tick) {
-	head, trail := row.Head(), row.Trail()
-	trail.Motion = Motion{Tick: tick, Pos: PointOf(head.Pos), Yaw: AngleOf(head.Yaw)}
-	trail.Arrived = tick
+	head, meta := row.Head(), row.Meta()
+	meta.Motion = Motion{Tick: tick, Pos: PointOf(head.Pos), Yaw: AngleOf(head.Yaw)}
+	meta.Arrived = tick
 	clear(k.History(row))
 }

@@ -30,9 +30,9 @@ type Head struct {
 // IsAvatar reports whether the entity is a player's own character.
 func (h *Head) IsAvatar() bool { return h.Owner == h.ID }
 
-// Trail is what travels with an entity for the sake of replication and handoffs.
+// Meta is what travels with an entity for the sake of replication and handoffs.
 // Game code cannot read it, and it is no part of the world hash.
-type Trail struct {
+type Meta struct {
 	Motion Motion
 	// FieldsChanged is the last tick on which a replicated field changed.
 	FieldsChanged Tick
@@ -43,7 +43,7 @@ type Trail struct {
 }
 
 // Changed returns the last tick on which there was something new to tell a client.
-func (t *Trail) Changed() Tick { return max(t.Motion.Tick, t.FieldsChanged) }
+func (t *Meta) Changed() Tick { return max(t.Motion.Tick, t.FieldsChanged) }
 
 // Scratch is what a region notes about an entity during one tick. It is zero between ticks.
 type Scratch struct {
@@ -61,7 +61,7 @@ type Scratch struct {
 
 const (
 	headSize     = int(unsafe.Sizeof(Head{}))
-	rowHeadAt    = int(unsafe.Sizeof(Trail{}))
+	rowHeadAt    = int(unsafe.Sizeof(Meta{}))
 	rowStateAt   = rowHeadAt + headSize
 	draftHeadAt  = int(unsafe.Sizeof(Scratch{}))
 	draftStateAt = draftHeadAt + headSize
@@ -75,8 +75,8 @@ type Row []byte
 // Draft is the copy of an entity that its owner writes during a tick.
 type Draft []byte
 
-// Trail returns the row's Trail.
-func (r Row) Trail() *Trail { return As[Trail](r) }
+// Meta returns the row's Trail.
+func (r Row) Meta() *Meta { return As[Meta](r) }
 
 // Head returns the row's Head.
 func (r Row) Head() *Head { return As[Head](r[rowHeadAt:]) }

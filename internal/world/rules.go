@@ -8,9 +8,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/schema"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -25,7 +25,7 @@ type (
 type Settings struct {
 	Seed   uint64
 	Period time.Duration
-	Grid   space.Grid
+	Grid   grid.Grid
 	// SpawnKey is set by a server once it has its secrets, before it makes a region.
 	SpawnKey ident.Key
 	// Margin is how far past a border an entity walks before it is handed off.

@@ -5,11 +5,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/frame"
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
 	"github.com/worldmesh/worldmesh/region"
 )
 
@@ -29,7 +29,7 @@ func Spawn[T any](w *World, kind string, e Entity[T]) region.ID {
 	w.spawned++
 	row := kindOf[T](w, kind).NewRow(ident.OfSpawn(0, 0, w.Tick(), w.spawned), e.Owner, e.Body)
 	copy(row.State(), world.BytesOf(&e.State))
-	w.must(w.mesh.Join(core.Join{Row: row}, nil))
+	w.must(w.engine.Join(tickio.Join{Row: row}, nil))
 	return row.Head().ID
 }
 
@@ -59,7 +59,7 @@ func All[T any](w *World, kind string) []Entity[T] {
 	w.t.Helper()
 	var all []Entity[T]
 	k := kindOf[T](w, kind)
-	for _, s := range w.mesh.Stations() {
+	for _, s := range w.engine.Runners() {
 		for h := range s.Region().Frame().Owned(k) {
 			all = append(all, copyOf[T](s, h))
 		}
@@ -73,16 +73,16 @@ func As[T any](w *World, id region.ID, fn func(c *region.Ctx, state *T)) {
 	w.t.Helper()
 	Get[T](w, id)
 	s, _ := w.owner(id)
-	w.must(s.Enqueue(func(s *mesh.Station) {
-		s.Visit(core.Visit{Entity: id, Run: func(ctx any, state []byte) {
+	w.must(s.Enqueue(func(s *engine.Runner) {
+		s.Visit(tickio.Visit{Entity: id, Run: func(ctx any, state []byte) {
 			c, _ := ctx.(*region.Ctx)
 			fn(c, world.As[T](state))
 		}})
 	}))
 }
 
-func (w *World) owner(id region.ID) (*mesh.Station, frame.Handle) {
-	for _, s := range w.mesh.Stations() {
+func (w *World) owner(id region.ID) (*engine.Runner, frame.Handle) {
+	for _, s := range w.engine.Runners() {
 		if f := s.Region().Frame(); f.Owns(f.Lookup(id)) {
 			return s, f.Lookup(id)
 		}
@@ -90,7 +90,7 @@ func (w *World) owner(id region.ID) (*mesh.Station, frame.Handle) {
 	return nil, 0
 }
 
-func copyOf[T any](s *mesh.Station, h frame.Handle) Entity[T] {
+func copyOf[T any](s *engine.Runner, h frame.Handle) Entity[T] {
 	row := s.Region().Frame().Row(h)
 	head := row.Head()
 	return Entity[T]{ID: head.ID, Owner: head.Owner, Body: head.Body, State: world.Load[T](row.State()), Region: int(s.Block().ID)}
@@ -99,7 +99,7 @@ func copyOf[T any](s *mesh.Station, h frame.Handle) Entity[T] {
 // kindOf returns the named kind, whose state must be a T.
 func kindOf[T any](w *World, name string) *world.Kind {
 	w.t.Helper()
-	for _, kind := range w.mesh.Rules().Kinds {
+	for _, kind := range w.engine.Rules().Kinds {
 		if kind.Name == name && kind.GoType == reflect.TypeFor[T]() {
 			return kind
 		}

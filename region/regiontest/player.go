@@ -4,10 +4,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/character"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/pilot"
+	"github.com/worldmesh/worldmesh/internal/harness/botdriver"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -25,11 +25,11 @@ type Player struct {
 	// Relays are the messages of other players that it has heard, oldest first.
 	Relays [][]byte
 
-	world *World
-	name  string
-	local *local.Player
-	held  *client.Input
-	pilot *pilot.Pilot
+	world  *World
+	name   string
+	local  *local.Player
+	held   *client.Input
+	driver *botdriver.Driver
 }
 
 // Join logs a player in on the next tick, with their saved character if they have one.
@@ -47,14 +47,14 @@ func (w *World) JoinAt(name string, pos region.Vec3) *Player {
 
 func (w *World) join(name string, pos *region.Vec3) *Player {
 	w.t.Helper()
-	rules := w.mesh.Rules()
+	rules := w.engine.Rules()
 	if i := slices.IndexFunc(w.players, func(p *Player) bool { return p.name == name }); i >= 0 {
 		old := w.players[i].local
 		old.Session.Leave()
 		w.Until(3*int(rules.FarTicks), func() bool { return old.LeftAt != 0 && w.Tick() >= old.LeftAt+rules.FarTicks })
 		w.players = slices.Delete(w.players, i, i+1)
 	}
-	join := core.Join{Name: name, Row: rules.NewAvatar(name), New: w.saves[name] == nil}
+	join := tickio.Join{Name: name, Row: rules.NewAvatar(name), New: w.saves[name] == nil}
 	var err error
 	if !join.New {
 		join.Row, err = character.Decode(rules, name, w.saves[name])
@@ -64,7 +64,7 @@ func (w *World) join(name string, pos *region.Vec3) *Player {
 		join.Row.Head().Pos = *pos
 	}
 	p := &Player{ID: region.PlayerID(name), world: w, name: name}
-	p.local, err = local.Join(w.mesh, join, client.Handlers{
+	p.local, err = local.Join(w.engine, join, client.Handlers{
 		Notice:    func(n client.Notice) { p.Notices = append(p.Notices, n) },
 		Relay:     func(_ *client.Entity, data []byte) { p.Relays = append(p.Relays, slices.Clone(data)) },
 		Mistake:   func(err error) { w.t.Errorf("%s's client: %v", name, err) },
@@ -87,17 +87,17 @@ func (p *Player) Hold(input string, value any) {
 	p.world.t.Helper()
 	in, err := p.View.Encode(input, value)
 	p.world.must(err)
-	p.held, p.pilot = &in, nil
+	p.held, p.driver = &in, nil
 }
 
 // Play lets a bot's brain send the player's inputs from now on, in place of the one that was held.
 // Its randomness depends only on the player's name.
 func (p *Player) Play(brain bot.Brain, pattern bot.Pattern) {
-	p.held, p.pilot = nil, pilot.New(brain, pattern, uint64(p.ID), p.View)
+	p.held, p.driver = nil, botdriver.New(brain, pattern, uint64(p.ID), p.View)
 }
 
 // Release stops sending the held input, or stops the brain.
-func (p *Player) Release() { p.held, p.pilot = nil, nil }
+func (p *Player) Release() { p.held, p.driver = nil, nil }
 
 // Leave logs the player out on the next tick, and saves their character.
 func (p *Player) Leave() { p.local.Session.Leave() }
@@ -122,8 +122,8 @@ func (p *Player) transmit() {
 	if p.held != nil {
 		p.View.SendInput(*p.held)
 	}
-	if p.pilot != nil {
-		p.world.must(p.pilot.Step())
+	if p.driver != nil {
+		p.world.must(p.driver.Step())
 	}
 	p.local.Transmit(p.world.Tick())
 }
@@ -133,7 +133,7 @@ func (w *World) receive() {
 	for _, p := range w.players {
 		w.must(p.local.Receive(w.Tick()))
 		if p.local.Left != nil && p.local.LeftAt == w.Tick() {
-			save, err := character.Encode(w.mesh.Rules(), p.local.Left, w.Tick())
+			save, err := character.Encode(w.engine.Rules(), p.local.Left, w.Tick())
 			w.must(err)
 			w.saves[p.name] = save
 		}

@@ -20,12 +20,12 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/audit"
-	"github.com/worldmesh/worldmesh/internal/character"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 )
 
@@ -46,10 +46,10 @@ type Options struct {
 // World is a game under test. It belongs to the test's goroutine.
 type World struct {
 	t        testing.TB
-	mesh     *mesh.Mesh
+	engine   *engine.Engine
 	players  []*Player
 	saves    map[string][]byte
-	calls    []core.Call
+	calls    []tickio.Call
 	handoffs map[region.ID]int
 	spawned  uint32
 }
@@ -78,15 +78,15 @@ func New(t testing.TB, define func(*region.Game) error, options Options) *World 
 	}
 	columns, rows, err := config.ParseRegions(cmp.Or(cfg.World.Regions, "2x2"))
 	w.must(err)
-	layout, err := space.Even(settings.Grid.Cells, columns, rows)
+	layout, err := grid.Even(settings.Grid.Cells, columns, rows)
 	w.must(err)
-	w.mesh = mesh.New(program, mesh.Options{Layout: layout, CommandQueue: 8192, Hooks: mesh.Hooks{
-		Call:    func(call core.Call) { w.calls = append(w.calls, call) },
+	w.engine = engine.New(program, engine.Options{Layout: layout, CommandQueue: 8192, Hooks: engine.Hooks{
+		Call:    func(call tickio.Call) { w.calls = append(w.calls, call) },
 		Handoff: func(record handoff.Record) { w.handoffs[record.Entity]++ },
-		LongStep: func(s core.LongStep) {
-			t.Logf("warning: %s (kind %q, %g units with MaxStep %g)", core.LongStepAdvice, s.Kind.Name, s.Distance, s.MaxStep)
+		LongStep: func(s tickio.LongStep) {
+			t.Logf("warning: %s (kind %q, %g units with MaxStep %g)", tickio.LongStepAdvice, s.Kind.Name, s.Distance, s.MaxStep)
 		},
-		Fault: func(f core.Fault) {
+		Fault: func(f tickio.Fault) {
 			if options.OnFault == nil {
 				t.Fatalf("tick %d: %s %s: %s\n%s", f.Tick, f.Kind, f.Entity, f.Cause, f.Stack)
 			}
@@ -104,7 +104,7 @@ func (w *World) must(err error) {
 }
 
 // Tick returns the last tick that was stepped.
-func (w *World) Tick() region.Tick { return w.mesh.Tick() }
+func (w *World) Tick() region.Tick { return w.engine.Tick() }
 
 // Step runs that many ticks. Calls to services are answered between one tick and the next.
 func (w *World) Step(ticks int) {
@@ -113,10 +113,10 @@ func (w *World) Step(ticks int) {
 		for _, p := range w.players {
 			p.transmit()
 		}
-		w.mesh.Step()
+		w.engine.Step()
 		for _, call := range w.calls {
 			payload, _ := call.Service.Serve(context.Background(), call.Request) // the payload carries the error
-			w.must(w.mesh.Reply(call, payload))
+			w.must(w.engine.Reply(call, payload))
 		}
 		w.calls = nil
 		w.audit()
@@ -141,10 +141,10 @@ func (w *World) Until(limit int, done func() bool) int {
 func (w *World) audit() {
 	w.t.Helper()
 	var censuses []audit.Census
-	for _, s := range w.mesh.Stations() {
+	for _, s := range w.engine.Runners() {
 		censuses = append(censuses, audit.Take(s.Region(), s.Block()))
 	}
-	if result := audit.Judge(w.mesh.Rules(), censuses); result.Violations() > 0 {
+	if result := audit.Judge(w.engine.Rules(), censuses); result.Violations() > 0 {
 		w.t.Fatalf("tick %d: %q", result.Tick, result.Problems)
 	}
 }
@@ -152,7 +152,7 @@ func (w *World) audit() {
 // Hash returns the world hash, which must be the same for every layout.
 func (w *World) Hash() uint64 {
 	var sum uint64
-	for _, s := range w.mesh.Stations() {
+	for _, s := range w.engine.Runners() {
 		sum += audit.Hash(s.Region())
 	}
 	return sum

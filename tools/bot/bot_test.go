@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/pilot"
+	"github.com/worldmesh/worldmesh/internal/harness/botdriver"
 	"github.com/worldmesh/worldmesh/region/regiontest"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
@@ -29,7 +29,7 @@ func TestMistakesAreReportedByName(t *testing.T) {
 	w := regiontest.New(t, stroll, regiontest.Options{})
 	player := w.Join("bot")
 	w.Step(1)
-	err := pilot.New(bot.Func(func(t *bot.Turn) { t.Send("fly", nil) }), bot.Roam, 1, player.View).Step()
+	err := botdriver.New(bot.Func(func(t *bot.Turn) { t.Send("fly", nil) }), bot.Roam, 1, player.View).Step()
 	if err == nil || !strings.Contains(err.Error(), `no input "fly"`) {
 		t.Errorf("an unknown input gave %v", err)
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -34,10 +34,10 @@ func (r *Replica) viewError(format string, args ...any) {
 	}
 }
 
-func (r *Replica) checkHeader(header *wire.Header, tick Tick, first, teleported bool) {
+func (r *Replica) checkHeader(header *protocol.Header, tick Tick, first, teleported bool) {
 	expected := r.ack.Seq + 1
 	if first {
-		expected = wire.FirstSeq
+		expected = protocol.FirstSeq
 	}
 	if r.audit.unsettled = max(r.audit.unsettled-1, 0); header.Seq != expected || header.Incomplete {
 		r.audit.unsettled = settleDatagrams

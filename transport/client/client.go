@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // Client is a player's presence in a world, through any number of connections. Any goroutine may
@@ -107,7 +107,7 @@ func (c *Client) Logout(ctx context.Context) (err error) {
 	var period time.Duration
 	c.Do(func(r *Replica) {
 		err, period, c.leaving = c.unusable(), r.Period(), true
-		c.link.queueMessage([]byte{wire.LogoutMessage})
+		c.link.queueMessage([]byte{protocol.LogoutMessage})
 	})
 	// The server repeats a close that was lost only in answer to a packet.
 	for nudge := time.Tick(period); err == nil; {

@@ -8,14 +8,14 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/worldmesh/worldmesh/internal/schema"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // description is the game as one build of the server describes it. Records and inputs point at it,
 // so any goroutine may use it.
 type description struct {
-	world *wire.World
+	world *protocol.World
 	// These are indexed as in world.
 	kinds, inputs, notices []recordType
 
@@ -33,12 +33,12 @@ type recordType struct {
 	siblings   []recordType
 }
 
-func describe(w *wire.World, onMistake func(error)) *description {
+func describe(w *protocol.World, onMistake func(error)) *description {
 	d := &description{world: w, onMistake: onMistake, kinds: make([]recordType, len(w.Kinds))}
 	for i, kind := range w.Kinds {
 		d.kinds[i] = recordType{kind.Type, d, "kind", kind.Name, d.kinds}
 	}
-	messages := func(sort string, list []wire.Message) []recordType {
+	messages := func(sort string, list []protocol.Message) []recordType {
 		types := make([]recordType, len(list))
 		for i, message := range list {
 			types[i] = recordType{message.Type, d, sort, message.Name, types}
@@ -90,7 +90,7 @@ func (t *recordType) checkMiss(getter, name string) {
 }
 
 func (t *recordType) isUnsent(name string) bool {
-	return t.sort == "kind" && slices.Contains(t.game.world.Unsent, wire.NameHash(name))
+	return t.sort == "kind" && slices.Contains(t.game.world.Unsent, protocol.NameHash(name))
 }
 
 func (t *recordType) fieldNames() []string {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/transport/internal/socket"
 )
 
@@ -73,7 +73,7 @@ func connect(ctx context.Context, options Options, dial dialFunc) (*Client, erro
 		return nil, err
 	}
 	c := &Client{options: options, dial: dial}
-	hello := wire.Hello{Resume: options.Resume}
+	hello := protocol.Hello{Resume: options.Resume}
 	if hello.Resume == "" {
 		hello = options.credentials()
 	}
@@ -97,7 +97,7 @@ func connect(ctx context.Context, options Options, dial dialFunc) (*Client, erro
 // as QUIC does when very many come at the same moment.
 const busyAttempts = 8
 
-func (c *Client) firstLogin(ctx context.Context, hello wire.Hello) (*link, error) {
+func (c *Client) firstLogin(ctx context.Context, hello protocol.Hello) (*link, error) {
 	for attempt := 1; ; attempt++ {
 		l, err := c.shakeHands(ctx, c.options.Address, []string{c.options.CertificateSHA256})
 		if err == nil {
@@ -119,7 +119,7 @@ func (c *Client) shakeHands(ctx context.Context, address string, pins []string) 
 }
 
 // login closes the link if it fails.
-func (l *link) login(ctx context.Context, hello wire.Hello) error {
+func (l *link) login(ctx context.Context, hello protocol.Hello) error {
 	keep := context.AfterFunc(ctx, l.hangUp)
 	err := l.greet(hello)
 	if !keep() {
@@ -134,39 +134,39 @@ func (l *link) login(ctx context.Context, hello wire.Hello) error {
 
 func (l *link) hangUp() { _ = l.conn.CloseWithError(0, "") } // it cannot fail
 
-func (l *link) greet(hello wire.Hello) (err error) {
+func (l *link) greet(hello protocol.Hello) (err error) {
 	if l.stream, err = l.conn.OpenStreamSync(l.conn.Context()); err != nil {
 		return err
 	}
-	l.messages, hello.Version = bufio.NewReaderSize(l, 256), wire.Version
-	if hello.Revision = wire.Revision; l.welcome != nil {
+	l.messages, hello.Version = bufio.NewReaderSize(l, 256), protocol.Version
+	if hello.Revision = protocol.Revision; l.welcome != nil {
 		hello.WorldSHA256 = l.welcome.WorldSHA256
 	}
-	if _, err = l.stream.Write(wire.AppendFrame(nil, hello.Message())); err != nil {
+	if _, err = l.stream.Write(protocol.AppendFrame(nil, hello.Message())); err != nil {
 		return err
 	}
-	message, err := wire.ReadFrame(l.messages, wire.MaxServerMessage)
+	message, err := protocol.ReadFrame(l.messages, protocol.MaxServerMessage)
 	if err != nil {
 		return err
 	}
-	if l.welcome, err = wire.ReadWelcomeAfter(message, l.welcome); err != nil {
+	if l.welcome, err = protocol.ReadWelcomeAfter(message, l.welcome); err != nil {
 		return err
 	}
-	if message, err = wire.ReadFrame(l.messages, wire.MaxServerMessage); err != nil {
+	if message, err = protocol.ReadFrame(l.messages, protocol.MaxServerMessage); err != nil {
 		return err
 	}
-	if message[0] != wire.NodesMessage {
+	if message[0] != protocol.NodesMessage {
 		return errors.New("the server's welcome is not followed by its nodes")
 	}
-	l.nodes, err = wire.ReadNodes(message[1:])
+	l.nodes, err = protocol.ReadNodes(message[1:])
 	return err
 }
 
 func (o *Options) hasCredentials() bool { return o.Token != "" || o.Guest != "" || o.NewToken != nil }
 
-func (o *Options) credentials() wire.Hello { return wire.Hello{Token: o.Token, Guest: o.Guest} }
+func (o *Options) credentials() protocol.Hello { return protocol.Hello{Token: o.Token, Guest: o.Guest} }
 
-func (o *Options) freshCredentials(ctx context.Context) (hello wire.Hello, err error) {
+func (o *Options) freshCredentials(ctx context.Context) (hello protocol.Hello, err error) {
 	if o.NewToken == nil {
 		return o.credentials(), nil
 	}

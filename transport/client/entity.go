@@ -3,7 +3,7 @@ package client
 import (
 	"math"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
@@ -18,7 +18,7 @@ type Entity struct {
 	Record
 
 	replica *Replica
-	kind    *wire.Kind
+	kind    *protocol.Kind
 	// count is how many keyframes there have been. The newest is motion, and earlier a ring of
 	// those before it, which only interpolation reads.
 	count   int

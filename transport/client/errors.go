@@ -5,7 +5,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // Code says why the server ended a connection. A later server may give one that has no name here.
@@ -13,23 +13,23 @@ type Code uint64
 
 // The codes. docs/protocol.md says when each is given.
 const (
-	CodeLoggedOut    = Code(wire.CodeLoggedOut)
-	CodeProtocol     = Code(wire.CodeProtocol)
-	CodeVersion      = Code(wire.CodeVersion)
-	CodeDenied       = Code(wire.CodeDenied)
-	CodeSessionEnded = Code(wire.CodeSessionEnded)
-	CodeReplaced     = Code(wire.CodeReplaced)
-	CodeFull         = Code(wire.CodeFull)
-	CodeUnavailable  = Code(wire.CodeUnavailable)
-	CodeShutdown     = Code(wire.CodeShutdown)
-	CodeTooSlow      = Code(wire.CodeTooSlow)
-	CodeUnreadable   = Code(wire.CodeUnreadable)
-	CodeMoved        = Code(wire.CodeMoved)
-	CodeLimit        = Code(wire.CodeLimit)
+	CodeLoggedOut    = Code(protocol.CodeLoggedOut)
+	CodeProtocol     = Code(protocol.CodeProtocol)
+	CodeVersion      = Code(protocol.CodeVersion)
+	CodeDenied       = Code(protocol.CodeDenied)
+	CodeSessionEnded = Code(protocol.CodeSessionEnded)
+	CodeReplaced     = Code(protocol.CodeReplaced)
+	CodeFull         = Code(protocol.CodeFull)
+	CodeUnavailable  = Code(protocol.CodeUnavailable)
+	CodeShutdown     = Code(protocol.CodeShutdown)
+	CodeTooSlow      = Code(protocol.CodeTooSlow)
+	CodeUnreadable   = Code(protocol.CodeUnreadable)
+	CodeMoved        = Code(protocol.CodeMoved)
+	CodeLimit        = Code(protocol.CodeLimit)
 )
 
 // String returns the code's name in the protocol, such as "denied".
-func (c Code) String() string { return wire.Code(c).String() }
+func (c Code) String() string { return protocol.Code(c).String() }
 
 var (
 	// ErrReconnecting means that the client is between two connections.
@@ -60,7 +60,7 @@ func (c *CloseError) Error() string { return c.Reason }
 
 // Retry reports whether connecting again may succeed and is welcome. It is false, for one, when a
 // second login has replaced this one.
-func (c *CloseError) Retry() bool { return wire.Code(c.Code).Retry() }
+func (c *CloseError) Retry() bool { return protocol.Code(c.Code).Retry() }
 
 func explain(err error) error {
 	if closed, ok := errors.AsType[*quic.ApplicationError](err); ok && closed.Remote {

@@ -3,13 +3,13 @@ package client
 import (
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // Offline returns a replica that has no Client, and the feed that stands in for one. It is the way
 // in for the simulator and regiontest, and takes a type that only this module can name: a client
 // calls [Dial].
-func Offline(welcome *wire.Welcome, handlers Handlers) (*Replica, wire.Feed) {
+func Offline(welcome *protocol.Welcome, handlers Handlers) (*Replica, protocol.Feed) {
 	r := newReplica(welcome, handlers, nil)
 	return r, feed{r}
 }
@@ -21,8 +21,8 @@ func (f feed) ReceiveDatagram(datagram []byte, now time.Time) error {
 }
 
 func (f feed) ReceiveMessage(message []byte) error {
-	if len(message) > 0 && message[0] == wire.NoticeMessage|wire.Droppable {
-		message = append([]byte{wire.NoticeMessage}, message[1:]...) // as the transport would
+	if len(message) > 0 && message[0] == protocol.NoticeMessage|protocol.Droppable {
+		message = append([]byte{protocol.NoticeMessage}, message[1:]...) // as the transport would
 	}
 	return f.replica.receiveMessage(message)
 }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/schema"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // Input is an encoded input, which can be sent any number of times. Its fields are as the server
@@ -38,7 +38,7 @@ func (r *Replica) Encode(name string, value any) (Input, error) {
 }
 
 func (d *description) inputIndex(name string) int {
-	return slices.IndexFunc(d.world.Inputs, func(m wire.Message) bool { return m.Name == name })
+	return slices.IndexFunc(d.world.Inputs, func(m protocol.Message) bool { return m.Name == name })
 }
 
 // decodeInput takes an item that Encode has made for this game.

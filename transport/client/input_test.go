@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -35,13 +35,13 @@ func build(t *testing.T, declare func(g *region.Game)) []byte {
 		return nil
 	})
 	must(t, err)
-	head, description, tail := (&wire.Welcome{Version: wire.Version, World: wire.Describe(program.Rules())}).Parts("")
+	head, description, tail := (&protocol.Welcome{Version: protocol.Version, World: protocol.Describe(program.Rules())}).Parts("")
 	return slices.Concat(head, []byte(description), tail)
 }
 
 // flushed returns the inputs that a replica sends, as the game of a welcome reads them.
 func flushed(t *testing.T, c local.Client, welcome []byte) (inputs []string) {
-	game, err := wire.ReadWelcome(welcome)
+	game, err := protocol.ReadWelcome(welcome)
 	must(t, err)
 	read := func(item []byte) {
 		input, in := game.World.Inputs[item[0]], codec.NewReader(item[1:])
@@ -50,13 +50,13 @@ func flushed(t *testing.T, c local.Client, welcome []byte) (inputs []string) {
 		inputs = append(inputs, fmt.Sprint(input.Name, " ", input.Type.Value(mem, 0)))
 	}
 	c.Flush(time.Time{}, func(datagram []byte) {
-		var in wire.Inputs
+		var in protocol.Inputs
 		must(t, in.Read(datagram[1:]))
 		for _, item := range in.Items[:in.Count] {
 			read(item)
 		}
 	}, func(message []byte) {
-		if message[0] == wire.InputMessage {
+		if message[0] == protocol.InputMessage {
 			read(message[3:])
 		}
 	})
@@ -161,9 +161,9 @@ func TestSendRefusesAnInputWhileTooManyAreUnconfirmed(t *testing.T) {
 	if flushed(t, replica, welcome); !errors.Is(say(), client.ErrBacklog) {
 		t.Error("an input beyond 1 MiB was accepted")
 	}
-	must(t, replica.ReceiveMessage(wire.Taken{Count: 1}.Message()))
+	must(t, replica.ReceiveMessage(protocol.Taken{Count: 1}.Message()))
 	must(t, say())
-	if replica.ReceiveMessage(wire.Taken{Count: 1 << 20}.Message()) == nil {
+	if replica.ReceiveMessage(protocol.Taken{Count: 1 << 20}.Message()) == nil {
 		t.Error("a count of more inputs than were sent was believed")
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // link is one of a client's connections.
@@ -22,13 +22,13 @@ type link struct {
 	patience time.Duration
 	// messages reads the stream, and welcome is what it began with. Until then it is the client's last.
 	messages *bufio.Reader
-	welcome  *wire.Welcome
+	welcome  *protocol.Welcome
 	tasks    sync.WaitGroup
 	// dismissal is the reason in the server's close message, if it has sent one.
 	dismissal atomic.Pointer[CloseError]
 
 	// The client's lock guards nodes.
-	nodes wire.Nodes
+	nodes protocol.Nodes
 	outgoing
 }
 
@@ -49,7 +49,7 @@ func (l *link) start() {
 		l.read(func() ([]byte, error) { return l.conn.ReceiveDatagram(context.Background()) }, l.receiveDatagram)
 	})
 	l.tasks.Go(func() {
-		l.read(func() ([]byte, error) { return wire.ReadFrame(l.messages, wire.MaxServerMessage) }, l.receiveMessage)
+		l.read(func() ([]byte, error) { return protocol.ReadFrame(l.messages, protocol.MaxServerMessage) }, l.receiveMessage)
 	})
 }
 
@@ -78,27 +78,27 @@ func (l *link) receiveDatagram(datagram []byte) error {
 
 func (l *link) receiveMessage(message []byte) error {
 	switch message[0] {
-	case wire.NodesMessage:
-		nodes, err := wire.ReadNodes(message[1:])
+	case protocol.NodesMessage:
+		nodes, err := protocol.ReadNodes(message[1:])
 		if err == nil {
 			l.nodes = nodes
 		}
 		return err
-	case wire.CloseMessage:
-		why, err := wire.ReadRefusal(message[1:])
+	case protocol.CloseMessage:
+		why, err := protocol.ReadRefusal(message[1:])
 		if err == nil {
 			l.dismissal.Store(&CloseError{Code: Code(why.Code), Reason: why.Reason})
 			l.tasks.Go(l.hangUp)
 		}
 		return err
-	case wire.WelcomeMessage:
+	case protocol.WelcomeMessage:
 		l.client.pacer.stop()
 	}
 	return l.client.replica.receiveMessage(message)
 }
 
 func (l *link) fail(err error) {
-	_ = l.conn.CloseWithError(quic.ApplicationErrorCode(wire.CodeProtocol), err.Error()) // it cannot fail
+	_ = l.conn.CloseWithError(quic.ApplicationErrorCode(protocol.CodeProtocol), err.Error()) // it cannot fail
 }
 
 // err returns why the link has ended, or nil.

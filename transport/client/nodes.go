@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // Node is a process of the world that takes players. It is a plain value.
@@ -127,7 +127,7 @@ func (o *Options) tlsConfig(address string, pins []string) *tls.Config {
 	if o.TLS != nil {
 		config = o.TLS.Clone()
 	}
-	config.NextProtos = []string{wire.ALPN}
+	config.NextProtos = []string{protocol.ALPN}
 	if host, _, err := net.SplitHostPort(address); err == nil && config.ServerName == "" {
 		config.ServerName = host
 	}

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -33,16 +33,16 @@ const holdTicks = 30
 // An error means that the server does not speak the protocol.
 func (r *Replica) receiveMessage(message []byte) error {
 	r.stats.Bytes += len(message)
-	if len(message) > 0 && message[0] == wire.WelcomeMessage {
+	if len(message) > 0 && message[0] == protocol.WelcomeMessage {
 		return r.restart(message)
 	}
-	if len(message) > 0 && message[0] == wire.TakenMessage {
+	if len(message) > 0 && message[0] == protocol.TakenMessage {
 		return r.confirmReliable(message[1:])
 	}
-	if len(message) == 0 || message[0] != wire.NoticeMessage {
+	if len(message) == 0 || message[0] != protocol.NoticeMessage {
 		return nil // of a later revision
 	}
-	tick, raw, err := wire.ReadNotice(message[1:])
+	tick, raw, err := protocol.ReadNotice(message[1:])
 	var notice Notice
 	if err == nil {
 		notice, err = r.decodeNotice(int(raw.Type), raw.Payload)
@@ -50,7 +50,7 @@ func (r *Replica) receiveMessage(message []byte) error {
 	if err != nil {
 		return fmt.Errorf("reading a notice: %w", err)
 	}
-	notice.Source, notice.Tick = raw.Source, wire.NearestTick(r.tick, tick)
+	notice.Source, notice.Tick = raw.Source, protocol.NearestTick(r.tick, tick)
 	r.notices.held = append(r.notices.held, notice)
 	r.releaseNotices()
 	return nil

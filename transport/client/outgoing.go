@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // outgoing stands between the caller and QUIC, which blocks a sender while the path is full.
@@ -41,7 +41,7 @@ func (l *link) queueMessage(message []byte) {
 		go l.fail(ErrBacklog)
 		return
 	}
-	l.frames = wire.AppendFrame(l.frames, message)
+	l.frames = protocol.AppendFrame(l.frames, message)
 }
 
 func (l *link) wakeWriter() {

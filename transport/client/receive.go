@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -19,14 +19,14 @@ import (
 func (r *Replica) receiveDatagram(datagram []byte, now time.Time) error {
 	r.stats.Bytes += len(datagram)
 	in := codec.NewReader(datagram)
-	if kind, current := r.era.Open(in.U8()); kind != wire.SnapshotDatagram || !current {
+	if kind, current := r.era.Open(in.U8()); kind != protocol.SnapshotDatagram || !current {
 		return nil // of a later revision, or from before a restart
 	}
-	var header wire.Header
+	var header protocol.Header
 	if header.Read(&in); in.Err() != nil {
 		return fmt.Errorf("reading a snapshot: %w", in.Err())
 	}
-	if r.ack.Bits != 0 && !wire.After(header.Seq, r.ack.Seq) {
+	if r.ack.Bits != 0 && !protocol.After(header.Seq, r.ack.Seq) {
 		r.stats.Stale++
 		return nil
 	}
@@ -49,8 +49,8 @@ func (r *Replica) receiveDatagram(datagram []byte, now time.Time) error {
 	return nil
 }
 
-func (r *Replica) applyHeader(header *wire.Header, now time.Time) (newTick bool) {
-	first, tick := r.ack.Bits == 0, wire.NearestTick(r.tick, header.Tick)
+func (r *Replica) applyHeader(header *protocol.Header, now time.Time) (newTick bool) {
+	first, tick := r.ack.Bits == 0, protocol.NearestTick(r.tick, header.Tick)
 	newTick, teleported := first || tick != r.tick, !first && header.Teleports != r.header.Teleports
 	r.checkHeader(header, tick, first, teleported)
 	r.ack.Add(header.Seq, header.Receipt)
@@ -75,7 +75,7 @@ func (r *Replica) ownMotion() world.Motion {
 }
 
 func (r *Replica) applyRecord(in *codec.Reader) {
-	number, op := in.Uvarint(), wire.Op(in.U8())
+	number, op := in.Uvarint(), protocol.Op(in.U8())
 	if number > math.MaxUint16 {
 		in.Fail(errors.New("a slot is out of range"))
 	}
@@ -87,10 +87,10 @@ func (r *Replica) applyRecord(in *codec.Reader) {
 		r.slots = append(r.slots, make([]*Entity, missing)...)
 	}
 	e := r.slots[slot]
-	switch op & wire.OpMask {
-	case wire.OpSpawn:
+	switch op & protocol.OpMask {
+	case protocol.OpSpawn:
 		r.spawn(in, slot, op)
-	case wire.OpUpdate:
+	case protocol.OpUpdate:
 		if e == nil {
 			// Without the kind its fields cannot be skipped, so the rest of the datagram is lost.
 			r.viewError("an update for slot %d, which holds nothing", slot)
@@ -98,13 +98,13 @@ func (r *Replica) applyRecord(in *codec.Reader) {
 		} else if r.update(in, e, op) && r.handlers.Change != nil {
 			r.handlers.Change(e)
 		}
-	case wire.OpDespawn:
+	case protocol.OpDespawn:
 		// An empty slot is no error: the spawn may have been lost, or this may be a repeat.
-		if reason := Reason(op >> wire.ReasonShift); e != nil {
+		if reason := Reason(op >> protocol.ReasonShift); e != nil {
 			r.checkDespawn(e, reason)
 			r.despawn(slot, reason)
 		}
-	case wire.OpNotice:
+	case protocol.OpNotice:
 		if number, payload := in.U8(), in.Bytes(); e != nil && in.Err() == nil {
 			r.hearNotice(in, e, number, payload)
 		}
@@ -113,7 +113,7 @@ func (r *Replica) applyRecord(in *codec.Reader) {
 
 // spawn applies a spawn. The server repeats one until it is acknowledged, and a repeat replaces
 // the entity's whole state.
-func (r *Replica) spawn(in *codec.Reader, slot int, op wire.Op) {
+func (r *Replica) spawn(in *codec.Reader, slot int, op protocol.Op) {
 	id, kind := ID(in.U64()), int(in.U8())
 	if kind >= len(r.world.Kinds) {
 		in.Fail(fmt.Errorf("there is no kind %d", kind))
@@ -140,7 +140,7 @@ func (r *Replica) spawn(in *codec.Reader, slot int, op wire.Op) {
 		}
 	}
 	k := &r.world.Kinds[kind]
-	e = &Entity{ID: id, Kind: k.Name, Mine: op&wire.IsMine != 0, Record: newRecord(&r.game.kinds[kind]), replica: r, kind: k}
+	e = &Entity{ID: id, Kind: k.Name, Mine: op&protocol.IsMine != 0, Record: newRecord(&r.game.kinds[kind]), replica: r, kind: k}
 	r.slots[slot], r.byID[id] = e, e
 	if slot == 0 {
 		e.move(r.ownMotion())
@@ -151,14 +151,14 @@ func (r *Replica) spawn(in *codec.Reader, slot int, op wire.Op) {
 }
 
 // update applies a record's motion and fields, and reports whether it had fields.
-func (r *Replica) update(in *codec.Reader, e *Entity, op wire.Op) bool {
-	if op&wire.HasMotion != 0 {
-		offset, vel, yaw := wire.ReadMotion(in, op)
+func (r *Replica) update(in *codec.Reader, e *Entity, op protocol.Op) bool {
+	if op&protocol.HasMotion != 0 {
+		offset, vel, yaw := protocol.ReadMotion(in, op)
 		motion := world.Motion{Tick: r.tick, Pos: r.header.Pos.Add(offset), Vel: vel, Yaw: yaw}
 		r.checkMove(e, &motion)
 		e.move(motion)
 	}
-	if op&wire.HasFields == 0 {
+	if op&protocol.HasFields == 0 {
 		return false
 	}
 	fields := in.Uvarint()

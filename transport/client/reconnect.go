@@ -8,7 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 const (
@@ -130,7 +130,7 @@ func (c *Client) resume(ctx context.Context, l *link) (err error) {
 	c.mu.Lock()
 	l.welcome, l.patience = c.replica.welcome, loginTimeout
 	c.mu.Unlock()
-	hello := wire.Hello{Resume: l.welcome.ResumeToken}
+	hello := protocol.Hello{Resume: l.welcome.ResumeToken}
 	if hello.Resume == c.spent && c.options.hasCredentials() {
 		if hello, err = c.options.freshCredentials(ctx); err != nil {
 			l.hangUp()

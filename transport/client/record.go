@@ -4,8 +4,8 @@ import (
 	"iter"
 	"reflect"
 
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 )
 
 type (

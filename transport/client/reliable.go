@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // reliableQueue keeps each reliable input until the server says that the world has taken it. It
@@ -60,7 +60,7 @@ func (r *Replica) flushReliable(message func([]byte)) {
 	q := &r.reliable
 	for ; q.sent < len(q.inputs) && !q.closed; q.sent++ {
 		in := &q.inputs[q.sent]
-		r.outbox.buffer = wire.AppendInputMessage(r.outbox.buffer[:0], in.seen, in.item)
+		r.outbox.buffer = protocol.AppendInputMessage(r.outbox.buffer[:0], in.seen, in.item)
 		message(r.outbox.buffer)
 	}
 	if r.welcome.Revision == 0 {
@@ -71,7 +71,7 @@ func (r *Replica) flushReliable(message func([]byte)) {
 // confirmReliable applies a taken message, after its first byte.
 func (r *Replica) confirmReliable(body []byte) error {
 	q := &r.reliable
-	taken, err := wire.ReadTaken(body)
+	taken, err := protocol.ReadTaken(body)
 	sent := q.confirmed + uint64(q.sent)
 	switch {
 	case err != nil:

@@ -6,7 +6,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -31,16 +31,16 @@ type Stats struct {
 // Replica is a player's view of the world. Its Client feeds it and sends what it has to say, so
 // use it, and its entities, only inside [Client.Do] or a handler.
 type Replica struct {
-	welcome  *wire.Welcome
-	world    *wire.World
+	welcome  *protocol.Welcome
+	world    *protocol.World
 	game     *description
 	handlers Handlers
 	stats    Stats
 
-	era    wire.Era
+	era    protocol.Era
 	tick   Tick
-	header wire.Header
-	ack    wire.Ack
+	header protocol.Header
+	ack    protocol.Ack
 	// slots are indexed as on the wire. Slot 0 is the avatar.
 	slots []*Entity
 	byID  map[ID]*Entity
@@ -53,12 +53,12 @@ type Replica struct {
 }
 
 // newReplica keeps game if that is not nil, and still describes the world.
-func newReplica(w *wire.Welcome, handlers Handlers, game *description) *Replica {
+func newReplica(w *protocol.Welcome, handlers Handlers, game *description) *Replica {
 	if game == nil || game.world != w.World {
 		game = describe(w.World, handlers.Mistake)
 	}
 	r := &Replica{welcome: w, world: w.World, game: game, handlers: handlers, tick: w.Tick, slots: []*Entity{nil}, byID: map[ID]*Entity{}}
-	r.outbox.next = wire.FirstSeq
+	r.outbox.next = protocol.FirstSeq
 	return r
 }
 

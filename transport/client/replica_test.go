@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -46,20 +46,20 @@ func golden(t testing.TB) (welcome []byte, sent [][]byte) {
 type forger struct {
 	local.Client
 	t      *testing.T
-	header wire.Header
+	header protocol.Header
 	errors []string
 }
 
 // newForger returns a replica on tick 65,534 with its avatar, and a chest in slot 1 at x = 100.
 func newForger(t *testing.T) *forger {
 	t.Helper()
-	f := &forger{t: t, header: wire.Header{Seq: wire.FirstSeq - 1, Tick: 65533}}
+	f := &forger{t: t, header: protocol.Header{Seq: protocol.FirstSeq - 1, Tick: 65533}}
 	welcome, _ := golden(t)
 	var err error
 	if f.Client, err = local.NewClient(welcome, client.Handlers{ViewError: func(err error) { f.errors = append(f.errors, err.Error()) }}); err != nil {
 		t.Fatal(err)
 	}
-	f.send(spawnRecord(0, f.Avatar(), 0, wire.IsMine, 0), spawnRecord(1, 7, 1, 0, 100))
+	f.send(spawnRecord(0, f.Avatar(), 0, protocol.IsMine, 0), spawnRecord(1, 7, 1, 0, 100))
 	return f
 }
 
@@ -73,21 +73,21 @@ func (f *forger) send(records ...[]byte) {
 }
 
 func withMotion(start []byte, x, speed int64, yaw world.Angle) []byte {
-	record, flags := wire.AppendMotion(start, world.Point{X: x * world.Precision}, world.Point{X: speed * world.Precision}, yaw)
+	record, flags := protocol.AppendMotion(start, world.Point{X: x * world.Precision}, world.Point{X: speed * world.Precision}, yaw)
 	record[1] |= byte(flags)
 	return record
 }
 
-func spawnRecord(slot int, id client.ID, kind byte, flags wire.Op, x int64) []byte {
-	return withMotion(append(codec.AppendU64(wire.AppendRecordStart(nil, slot, wire.OpSpawn|flags), id), kind), x, 0, 0)
+func spawnRecord(slot int, id client.ID, kind byte, flags protocol.Op, x int64) []byte {
+	return withMotion(append(codec.AppendU64(protocol.AppendRecordStart(nil, slot, protocol.OpSpawn|flags), id), kind), x, 0, 0)
 }
 
 func moveRecord(slot int, x, speed int64, yaw world.Angle) []byte {
-	return withMotion(wire.AppendRecordStart(nil, slot, wire.OpUpdate), x, speed, yaw)
+	return withMotion(protocol.AppendRecordStart(nil, slot, protocol.OpUpdate), x, speed, yaw)
 }
 
 func despawnRecord(slot int, reason client.Reason) []byte {
-	return wire.AppendRecordStart(nil, slot, wire.OpDespawn|wire.Op(reason)<<wire.ReasonShift)
+	return protocol.AppendRecordStart(nil, slot, protocol.OpDespawn|protocol.Op(reason)<<protocol.ReasonShift)
 }
 
 func TestEachViewErrorFiresOnAPlantedFault(t *testing.T) {
@@ -104,7 +104,7 @@ func TestEachViewErrorFiresOnAPlantedFault(t *testing.T) {
 		"filtered with no filter": {says(despawnRecord(1, client.ReasonFiltered)), `"filter"`},
 		"a chest logs out":        {says(despawnRecord(1, client.ReasonLoggedOut)), `"logout"`},
 		"a player despawns":       {says(spawnRecord(2, 8, 0, 0, 5), despawnRecord(2, client.ReasonDespawned)), `"despawn"`},
-		"one's own out of range":  {says(spawnRecord(2, 8, 1, wire.IsMine, 5000), despawnRecord(2, client.ReasonOutOfRange)), `"range"`},
+		"one's own out of range":  {says(spawnRecord(2, 8, 1, protocol.IsMine, 5000), despawnRecord(2, client.ReasonOutOfRange)), `"range"`},
 		"the avatar despawns":     {says(despawnRecord(0, client.ReasonTeleported)), `"teleport"`},
 		"no reason":               {says(despawnRecord(1, 9)), `"unknown"`},
 		"an entity jumps":         {says(moveRecord(1, 230, 0, 0)), "jumped 130"},

@@ -1,18 +1,18 @@
 package client
 
 import (
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // restart follows a world that has gone back to a checkpoint.
 func (r *Replica) restart(message []byte) error {
-	welcome, err := wire.ReadWelcomeAfter(message, r.welcome)
+	welcome, err := protocol.ReadWelcomeAfter(message, r.welcome)
 	if err != nil {
 		return err
 	}
 	r.reset(welcome)
 	r.era++
-	r.outbox.messages = append(r.outbox.messages, []byte{wire.ReadyMessage})
+	r.outbox.messages = append(r.outbox.messages, []byte{protocol.ReadyMessage})
 	if r.stats.Restarts++; r.handlers.Restart != nil {
 		r.handlers.Restart(r)
 	}
@@ -21,7 +21,7 @@ func (r *Replica) restart(message []byte) error {
 
 // reset empties the view, the avatar last, and forgets all that came of the last welcome, but
 // for the reliable inputs.
-func (r *Replica) reset(welcome *wire.Welcome) {
+func (r *Replica) reset(welcome *protocol.Welcome) {
 	r.notices = notices{}
 	for slot := len(r.slots) - 1; slot >= 0; slot-- {
 		if r.slots[slot] != nil {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -78,10 +78,10 @@ func (r *Replica) send(in Input) error {
 // Relay sends up to 400 bytes, such as an emote or a frame of voice, to the players who see the
 // avatar. They may be lost, and the server drops what is over 8 kB a second.
 func (r *Replica) Relay(data []byte) error {
-	if len(data) == 0 || len(data) > wire.MaxRelay {
-		return fmt.Errorf("a relayed message has %d bytes: it must have from 1 to %d", len(data), wire.MaxRelay)
+	if len(data) == 0 || len(data) > protocol.MaxRelay {
+		return fmt.Errorf("a relayed message has %d bytes: it must have from 1 to %d", len(data), protocol.MaxRelay)
 	}
-	r.outbox.datagrams = append(r.outbox.datagrams, append([]byte{wire.RelayDatagram}, data...))
+	r.outbox.datagrams = append(r.outbox.datagrams, append([]byte{protocol.RelayDatagram}, data...))
 	return nil
 }
 
@@ -106,7 +106,7 @@ func (r *Replica) flush(now time.Time, datagram, message func([]byte)) {
 	}
 	// More new inputs than a datagram holds go in several, oldest first.
 	for {
-		o.unsent = max(o.unsent-wire.MaxRepeats, 0)
+		o.unsent = max(o.unsent-protocol.MaxRepeats, 0)
 		datagram(r.inputsDatagram(o.unconfirmed[:len(o.unconfirmed)-o.unsent]))
 		if o.unsent == 0 {
 			break
@@ -117,7 +117,7 @@ func (r *Replica) flush(now time.Time, datagram, message func([]byte)) {
 
 func (r *Replica) inputsDatagram(inputs []sentInput) []byte {
 	o := &r.outbox
-	d := wire.Inputs{Ack: r.ack, Seen: o.seen, Count: min(len(inputs), wire.MaxRepeats)}
+	d := protocol.Inputs{Ack: r.ack, Seen: o.seen, Count: min(len(inputs), protocol.MaxRepeats)}
 	for age := range d.Count {
 		d.Items[age] = inputs[len(inputs)-1-age].item
 		d.Newest = inputs[len(inputs)-1].seq
@@ -130,7 +130,7 @@ func (r *Replica) inputsDatagram(inputs []sentInput) []byte {
 // confirmInputs lets go of the inputs that the newest snapshot says the avatar has had.
 func (r *Replica) confirmInputs(moved bool, now time.Time) {
 	o, n := &r.outbox, 0
-	for r.header.HasInput && n < len(o.unconfirmed)-o.unsent && !wire.After(o.unconfirmed[n].seq, r.header.Input) {
+	for r.header.HasInput && n < len(o.unconfirmed)-o.unsent && !protocol.After(o.unconfirmed[n].seq, r.header.Input) {
 		latency := now.Sub(o.unconfirmed[n].at)
 		if o.leastLatency == 0 || latency < o.leastLatency {
 			o.leastLatency = latency

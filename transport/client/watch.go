@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 const (
@@ -38,7 +38,7 @@ func (c *Client) watch(l *link) (next *link, why error) {
 			spare.abandon()
 			continue
 		}
-		if silent += listenEvery; silent < wire.Silence {
+		if silent += listenEvery; silent < protocol.Silence {
 			continue
 		}
 		patience, mayLeave := c.nudge()
@@ -50,7 +50,7 @@ func (c *Client) watch(l *link) (next *link, why error) {
 			if next = spare.take(); c.resume(c.life, next) == nil {
 				return next, ErrSilent
 			}
-		} else if silent+wire.Silence >= patience {
+		} else if silent+protocol.Silence >= patience {
 			spare.advance(c, silent >= sameNodeAfter)
 		}
 	}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/worldmesh/worldmesh/cmd/internal/inspect/chart"
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 type handoffFlags struct {
@@ -65,7 +65,7 @@ func (f *handoffFlags) run(c *cobra.Command, client *adminapi.Client, _ []string
 		return err
 	}
 	if c.Flags().Changed("region") {
-		f.query.Region = new(space.RegionID(f.region))
+		f.query.Region = new(grid.RegionID(f.region))
 	}
 	var err error
 	switch {

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/worldmesh/worldmesh/cmd/internal/top"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
 )
 
 // Commands returns the inspectors, top among them.

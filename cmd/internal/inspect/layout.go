@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/worldmesh/worldmesh/cmd/internal/inspect/chart"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 )
 
 const maxMapRows = 49

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldmesh/worldmesh/cmd/internal/inspect/chart"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 )
 
 const notAnswering = "not answering"

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/balance"
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 func splitCommand() *cobra.Command {
@@ -45,13 +45,13 @@ func orderCommand(use, short, example, path string, complete func(*cobra.Command
 			if wanted := strings.Count(use, " "); len(args) != wanted {
 				return fmt.Errorf("give %s, as in \"%s %s\"", count(wanted, "region's id", "regions' ids"), c.CommandPath(), strings.Split(example, "\n")[0])
 			}
-			var ids [2]*space.RegionID
+			var ids [2]*grid.RegionID
 			for i, arg := range args {
 				id, err := strconv.ParseUint(strings.TrimPrefix(arg, "#"), 10, 32)
 				if err != nil {
 					return fmt.Errorf(`%q is not a region's id; "regions" lists them`, arg)
 				}
-				ids[i] = new(space.RegionID(id))
+				ids[i] = new(grid.RegionID(id))
 			}
 			order := adminapi.Order{Region: ids[0], Other: ids[1]}
 			if complete != nil {
@@ -71,12 +71,12 @@ func orderCommand(use, short, example, path string, complete func(*cobra.Command
 	}
 }
 
-func (p *page) outcome(id space.RegionID, o *adminapi.Outcome) {
-	touched := []space.RegionID{id}
+func (p *page) outcome(id grid.RegionID, o *adminapi.Outcome) {
+	touched := []grid.RegionID{id}
 	if o.Change != nil {
 		for _, step := range o.Change.Steps {
 			p.line("Tick %d: %s.", o.Change.Tick, cli.Printable(step.What))
-			touched = slices.DeleteFunc(slices.Clone(step.Regions), func(id space.RegionID) bool { return !slices.Contains(o.Pins, id) })
+			touched = slices.DeleteFunc(slices.Clone(step.Regions), func(id grid.RegionID) bool { return !slices.Contains(o.Pins, id) })
 		}
 	}
 	for _, id := range touched {

@@ -11,9 +11,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/schema"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 func narrowPage() *page { return &page{screen: screen{columns: 80}} }
@@ -34,10 +34,10 @@ func checkFits(t *testing.T, p *page, rows int) {
 func TestAnUnevenLayoutIsDrawnToScale(t *testing.T) {
 	p := narrowPage()
 	p.layout([]adminapi.Region{
-		{ID: 0, Rect: space.Rect{MinX: -3, MinY: -1, MaxX: 1, MaxY: 1}, Load: 0.5, CellSize: 100},
-		{ID: 1, Rect: space.Rect{MinX: 1, MinY: -1, MaxX: 3, MaxY: 0}, Load: 1.25},
-		{ID: 7, Rect: space.Rect{MinX: 1, MinY: 0, MaxX: 2, MaxY: 1}, Load: 0.004},
-		{ID: 12, Rect: space.Rect{MinX: 2, MinY: 0, MaxX: 3, MaxY: 1}, Load: 0.1},
+		{ID: 0, Rect: grid.Rect{MinX: -3, MinY: -1, MaxX: 1, MaxY: 1}, Load: 0.5, CellSize: 100},
+		{ID: 1, Rect: grid.Rect{MinX: 1, MinY: -1, MaxX: 3, MaxY: 0}, Load: 1.25},
+		{ID: 7, Rect: grid.Rect{MinX: 1, MinY: 0, MaxX: 2, MaxY: 1}, Load: 0.004},
+		{ID: 12, Rect: grid.Rect{MinX: 2, MinY: 0, MaxX: 3, MaxY: 1}, Load: 0.1},
 	})
 	const want = `
 ┌───────────────────────┬───────────┐
@@ -57,9 +57,9 @@ x -300 → 300, y -100 ↓ 100; 6x2 cells of 100
 func TestBordersBetweenNodesAreHeavyAndASilentNodeShows(t *testing.T) {
 	p := narrowPage()
 	p.layout([]adminapi.Region{
-		{ID: 0, Node: "a", Rect: space.Rect{MaxX: 2, MaxY: 1}, Load: 0.5, CellSize: 100},
-		{ID: 1, Node: "a", Rect: space.Rect{MinY: 1, MaxX: 2, MaxY: 2}, Load: 0.25},
-		{ID: 2, Node: "b", Rect: space.Rect{MinX: 2, MaxX: 5, MaxY: 2}, Silent: true},
+		{ID: 0, Node: "a", Rect: grid.Rect{MaxX: 2, MaxY: 1}, Load: 0.5, CellSize: 100},
+		{ID: 1, Node: "a", Rect: grid.Rect{MinY: 1, MaxX: 2, MaxY: 2}, Load: 0.25},
+		{ID: 2, Node: "b", Rect: grid.Rect{MinX: 2, MaxX: 5, MaxY: 2}, Silent: true},
 	})
 	p.nodes([]adminapi.Node{
 		{Name: "a", Leader: true, Answering: true, Regions: 2, Entities: 30, Players: 4, Tick: 9, Load: 0.75, Process: adminapi.Process{
@@ -99,7 +99,7 @@ func TestEveryLayoutFitsEightyColumns(t *testing.T) {
 		{8, 8, 1, 1, 1}, {8, 8, 8, 8, 64}, {84, 84, 8, 8, 64}, {32, 32, 3, 5, 15}, {10, 10, 8, 8, 64}, {48, 12, 12, 3, 36},
 		{1e6, 2, 2, 1, 2}, {2, 1e6, 1, 2, 2}, {64, 64, 64, 64, 0},
 	} {
-		layout, err := space.Even(space.Rect{MaxX: int32(c.width), MaxY: int32(c.depth)}, c.columns, c.rows)
+		layout, err := grid.Even(grid.Rect{MaxX: int32(c.width), MaxY: int32(c.depth)}, c.columns, c.rows)
 		if err != nil {
 			t.Fatal(err)
 		}

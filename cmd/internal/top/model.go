@@ -6,8 +6,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const (
@@ -29,7 +29,7 @@ type model struct {
 	// order is the index of the column that sorts the table.
 	order    int
 	reversed bool
-	selected *space.RegionID
+	selected *grid.RegionID
 	// frozen is the feed as it was when it was paused.
 	frozen []adminapi.Handoff
 	paused bool

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/worldmesh/worldmesh/cmd/internal/inspect/chart"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 )
 
 type column struct {

@@ -18,16 +18,16 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 var styling = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 
-// grid is a world of side by side regions on two nodes, in which a higher id has more entities.
-func grid(t *testing.T, side int) adminapi.Overview {
+// worldGrid is a world of side by side regions on two nodes, in which a higher id has more entities.
+func worldGrid(t *testing.T, side int) adminapi.Overview {
 	t.Helper()
-	layout, err := space.Even(space.Rect{MaxX: 32, MaxY: 32}, side, side)
+	layout, err := grid.Even(grid.Rect{MaxX: 32, MaxY: 32}, side, side)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +42,7 @@ func grid(t *testing.T, side int) adminapi.Overview {
 	return world
 }
 
-func crossing(player string, from, to space.RegionID) adminapi.Handoff {
+func crossing(player string, from, to grid.RegionID) adminapi.Handoff {
 	return adminapi.Handoff{Player: player, Record: handoff.Record{From: from, To: to, Reason: handoff.Walked}}
 }
 
@@ -66,7 +66,7 @@ func want(t *testing.T, m *model, pattern string, present bool) {
 
 func TestEverySizeIsFilledAndNeverExceeded(t *testing.T) {
 	for _, side := range []int{1, 2, 16} {
-		m := newModel(grid(t, side), true)
+		m := newModel(worldGrid(t, side), true)
 		for range 100 {
 			m.send(arrivals{handoffs: []adminapi.Handoff{crossing(strings.Repeat("世界", 20), 0, 1)}})
 		}
@@ -81,7 +81,7 @@ func TestEverySizeIsFilledAndNeverExceeded(t *testing.T) {
 }
 
 func TestAllOfItIsThereAt80By24(t *testing.T) {
-	m := newModel(grid(t, 2), true)
+	m := newModel(worldGrid(t, 2), true)
 	m.send(arrivals{handoffs: []adminapi.Handoff{crossing("alice", 0, 1)}, flow: flow{fresh: 1, span: 200 * time.Millisecond}})
 	for _, part := range []string{`#0 +┃ +#1`, `▲ID +NODE +ENTITIES +PLAYERS +GHOSTS +P99 +LOAD`, `3 +a-nod\S*… +103 .* 100%`, `0 → 1 +walked .* alice`, `5.0 handoffs/s`, `space pause`} {
 		want(t, m, part, true)
@@ -89,7 +89,7 @@ func TestAllOfItIsThereAt80By24(t *testing.T) {
 }
 
 func TestSortingAndSelecting(t *testing.T) {
-	m := newModel(grid(t, 8), true)
+	m := newModel(worldGrid(t, 8), true)
 	m.send(arrivals{handoffs: []adminapi.Handoff{crossing("alice", 0, 1), crossing("bob", 62, 63)}})
 	want(t, m, `(?s) 100 .* 101 .*1 to 11 of 64 regions`, true)
 	m.send(tea.KeyRight, tea.KeyRight)
@@ -99,12 +99,12 @@ func TestSortingAndSelecting(t *testing.T) {
 	want(t, m, `alice`, false)
 	m.send('r')
 	want(t, m, `(?s)▲ENTITIES.* 162 .* 163 .*54 to 64 of 64 regions`, true)
-	m.send(fetched{world: grid(t, 2)}) // in which there is no region 63
+	m.send(fetched{world: worldGrid(t, 2)}) // in which there is no region 63
 	want(t, m, `(?s)bob.*alice`, true)
 }
 
 func TestPausingHoldsTheFeed(t *testing.T) {
-	m := newModel(grid(t, 2), true)
+	m := newModel(worldGrid(t, 2), true)
 	m.send(tea.KeySpace, arrivals{handoffs: []adminapi.Handoff{crossing("alice", 0, 1)}})
 	want(t, m, `alice`, false)
 	m.send(tea.KeySpace)
@@ -114,7 +114,7 @@ func TestPausingHoldsTheFeed(t *testing.T) {
 func TestNoColourAndNamesAsText(t *testing.T) {
 	coloured := regexp.MustCompile(`\x1b\[(\d+;)*[349]\d[;m]`)
 	for _, colour := range []bool{true, false} {
-		m := newModel(grid(t, 2), colour)
+		m := newModel(worldGrid(t, 2), colour)
 		m.send(tea.KeyDown, arrivals{handoffs: []adminapi.Handoff{crossing("\x1b[31meve\n", 0, 1)}}, fetched{err: errors.New("\x1b[2J")})
 		if coloured.MatchString(m.render()) != colour || strings.Contains(m.text(), "\x1b") {
 			t.Errorf("with colour %v: %q", colour, m.render())
@@ -124,7 +124,7 @@ func TestNoColourAndNamesAsText(t *testing.T) {
 }
 
 func TestASilentNodeIsNamed(t *testing.T) {
-	world := grid(t, 2)
+	world := worldGrid(t, 2)
 	world.Nodes[0].Answering, world.Regions[0].Silent = false, true
 	want(t, newModel(world, true), `(?s)waiting for a\b.* 0 +a +- +- +- +- +-`, true)
 }
@@ -138,7 +138,7 @@ type era struct {
 func TestItOutlastsTheServersRecovery(t *testing.T) {
 	var current atomic.Pointer[era]
 	current.Store(&era{"alice", make(chan struct{})})
-	world := grid(t, 2)
+	world := worldGrid(t, 2)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(adminapi.Header, adminapi.Version)
 		switch e, out := current.Load(), json.NewEncoder(w); {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/worldmesh/worldmesh/cmd/internal/inspect/chart"
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 

@@ -5,15 +5,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/character"
-	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/node/account"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
-	"github.com/worldmesh/worldmesh/internal/token"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 type step string
@@ -68,22 +68,22 @@ type attempt struct {
 
 	// binding is nil if no client waits: the attempt then adopts a player from a node that drains.
 	binding *Binding
-	greet   func(context.Context, *wire.Welcome) error
+	greet   func(context.Context, *protocol.Welcome) error
 	// done is nil once it has been called. The attempt then ends as soon as it safely can.
 	done func(error)
 
 	// player is set while the attempt holds it busy.
 	player *player
 	// keepers has the other node that has the player, if one does.
-	keepers     []space.NodeID
+	keepers     []grid.NodeID
 	resumeToken string
 	stored      []byte
-	join        core.Join
+	join        tickio.Join
 }
 
 // Admit logs a connection in. It calls greet off the loop, with the client's first message, and
 // then done. An error that is a *wire.Refusal is for the client.
-func (m *Manager) Admit(b *Binding, hello wire.Hello, timeout time.Duration, greet func(context.Context, *wire.Welcome) error, done func(error)) {
+func (m *Manager) Admit(b *Binding, hello protocol.Hello, timeout time.Duration, greet func(context.Context, *protocol.Welcome) error, done func(error)) {
 	c, err := m.readCredential(hello)
 	if err != nil {
 		done(err)
@@ -190,7 +190,7 @@ func (a *attempt) refusal() error {
 		return errShuttingDown
 	// The limit is on newcomers. Those whose node has gone must fit in on the others.
 	case a.newcomer && a.players[a.name()] == nil && len(a.players) >= a.MaxPlayers:
-		return wire.Refuse(wire.CodeFull, "the server is full, with %d players: try again later", a.MaxPlayers)
+		return protocol.Refuse(protocol.CodeFull, "the server is full, with %d players: try again later", a.MaxPlayers)
 	}
 	return nil
 }
@@ -213,18 +213,18 @@ func (a *attempt) reserve() {
 		return
 	}
 	p.busy, a.player, a.keepers = true, p, nil
-	var others []space.NodeID
+	var others []grid.NodeID
 	if p.state == arriving {
 		others = a.RPC.Others()
 	}
-	a.methods.presence.Call(others, p.Name, storeTimeout, func(answers []ask.Answer[presence], err error) {
+	a.methods.presence.Call(others, p.Name, storeTimeout, func(answers []rpc.Answer[presence], err error) {
 		for _, answer := range answers {
 			if answer.Value == present {
 				a.keepers = append(a.keepers, answer.Node)
 			}
 		}
 		switch {
-		case err != nil || slices.ContainsFunc(answers, func(a ask.Answer[presence]) bool { return a.Err != nil || a.Value == busy }):
+		case err != nil || slices.ContainsFunc(answers, func(a rpc.Answer[presence]) bool { return a.Err != nil || a.Value == busy }):
 			a.retry()
 		case a.binding != nil:
 			a.next(authorise)
@@ -269,7 +269,7 @@ func (a *attempt) takeOver() {
 }
 
 func (a *attempt) load() {
-	who, join := a.player.Identity, &core.Join{Name: a.player.Name, New: a.stored == nil}
+	who, join := a.player.Identity, &tickio.Join{Name: a.player.Name, New: a.stored == nil}
 	a.Loop.Do(0, func(context.Context) error {
 		if join.New {
 			return a.Host.Supervise("Start", who.ID, func() (err error) { join.Row, err = character.New(a.rules, who.Name); return err })
@@ -293,8 +293,8 @@ func (a *attempt) load() {
 const greetTimeout = 10 * time.Second
 
 func (a *attempt) welcome() {
-	message := &wire.Welcome{
-		Version: wire.Version, Player: a.player.Name, Avatar: a.player.ID, ResumeToken: a.resumeToken, Tick: a.Engine.Tick(), World: a.description,
+	message := &protocol.Welcome{
+		Version: protocol.Version, Player: a.player.Name, Avatar: a.player.ID, ResumeToken: a.resumeToken, Tick: a.Engine.Tick(), World: a.description,
 	}
 	a.Loop.Do(greetTimeout, func(ctx context.Context) error {
 		a.binding.greeting.Lock()
@@ -324,7 +324,7 @@ func (a *attempt) connect() error {
 	queue := session.Connect(b.Peer)
 	if p.state == arriving {
 		if err := a.Engine.Join(a.join, session); err != nil {
-			return wire.Refuse(wire.CodeUnavailable, "%v: try again shortly", err)
+			return protocol.Refuse(protocol.CodeUnavailable, "%v: try again shortly", err)
 		}
 	}
 	p.session, p.binding, b.player, b.Identity = session, b, p, p.Identity

@@ -4,18 +4,18 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/session"
 )
 
 // Binding ties one connection to its player, through any number of worlds. Any goroutine may call
 // Queue, and only the loop the rest.
 type Binding struct {
-	Peer door.Peer
+	Peer session.Peer
 	// Identity is set by the first login.
 	Identity
 
-	queue atomic.Pointer[door.Line]
+	queue atomic.Pointer[session.InputQueue]
 	// At most one of attempt and player is set, and manager is theirs.
 	manager *Manager
 	attempt *attempt
@@ -29,13 +29,13 @@ type Binding struct {
 }
 
 // Queue returns where the connection's inputs go, or nil while it has no player.
-func (b *Binding) Queue() *door.Line { return b.queue.Load() }
+func (b *Binding) Queue() *session.InputQueue { return b.queue.Load() }
 
 // Resumable reports that the connection has a player to be logged in to the next world.
 func (b *Binding) Resumable() bool { return b.Name != "" && !b.closed }
 
 // Close ends the connection, and tells the client why.
-func (b *Binding) Close(why *wire.Refusal) {
+func (b *Binding) Close(why *protocol.Refusal) {
 	b.closed = true
 	b.Peer.Close(why)
 }
@@ -74,7 +74,7 @@ func (b *Binding) Detach(why error) {
 }
 
 // disconnect parts a player from their connection, if they have one, and closes that with a reason.
-func (m *Manager) disconnect(p *player, why *wire.Refusal) {
+func (m *Manager) disconnect(p *player, why *protocol.Refusal) {
 	if b := p.binding; b != nil {
 		if why != nil {
 			b.Close(why)

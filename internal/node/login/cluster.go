@@ -5,8 +5,8 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/node/account"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
-	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // Each player is kept by one node: the one that they last connected to. This file moves them.
@@ -112,7 +112,7 @@ func (m *Manager) stuckSaving(p *player) bool {
 }
 
 // offer asks one node after another to take a player.
-func (m *Manager) offer(p *player, nodes []space.NodeID, done func()) {
+func (m *Manager) offer(p *player, nodes []grid.NodeID, done func()) {
 	next := func(taken bool) {
 		if taken || len(nodes) == 1 {
 			done()

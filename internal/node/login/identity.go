@@ -6,11 +6,11 @@ import (
 	"errors"
 	"maps"
 
-	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/node/account"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
-	"github.com/worldmesh/worldmesh/internal/token"
-	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -20,7 +20,7 @@ type credential struct {
 	proof             account.Proof
 }
 
-func (m *Manager) readCredential(hello wire.Hello) (c credential, err error) {
+func (m *Manager) readCredential(hello protocol.Hello) (c credential, err error) {
 	switch {
 	case hello.Resume != "":
 		c.stated, c.presented, err = token.ParseResume(hello.Resume)
@@ -38,7 +38,7 @@ func (m *Manager) readCredential(hello wire.Hello) (c credential, err error) {
 		c.stated, c.proof, err = hello.Guest, account.Guest, token.CheckName(hello.Guest)
 	}
 	if err != nil {
-		return c, wire.Refuse(wire.CodeDenied, "%v", err)
+		return c, protocol.Refuse(protocol.CodeDenied, "%v", err)
 	}
 	return c, nil
 }
@@ -77,7 +77,7 @@ func (a *attempt) denial() error {
 	case a.proof == "" || a.account.Admits(a.proof, a.LoginService):
 		return nil
 	case a.proof == account.Bot:
-		return wire.Refuse(wire.CodeDenied, "%v", token.ErrNotABot)
+		return protocol.Refuse(protocol.CodeDenied, "%v", token.ErrNotABot)
 	}
 	return errTokenHolders
 }

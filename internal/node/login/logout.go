@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/ident"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -104,7 +104,7 @@ func (m *Manager) keepDeparture(last departure) {
 }
 
 // Flush writes the characters of a world that has stopped, once its last checkpoint is stored.
-func (m *Manager) Flush(state *core.State, done func(error)) {
+func (m *Manager) Flush(state *tickio.State, done func(error)) {
 	for _, row := range state.Entities(m.rules) {
 		if p := m.players[m.Name(row.Head().ID)]; p != nil && p.session != nil {
 			m.encode(p, row, state.Tick)

@@ -16,12 +16,12 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/account"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
-	"github.com/worldmesh/worldmesh/internal/wire"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -60,8 +60,8 @@ type Host interface {
 type Options struct {
 	Settings
 	Loop    *loop.Scope
-	Engine  *mesh.Mesh
-	RPC     *ask.Desk
+	Engine  *engine.Engine
+	RPC     *rpc.Endpoint
 	Store   store.Store
 	Host    Host
 	Metrics Metrics
@@ -74,7 +74,7 @@ type Options struct {
 type Manager struct {
 	Options
 	rules       *world.Rules
-	description *wire.World
+	description *protocol.World
 	accounts    account.Registry
 	methods     methods
 
@@ -103,7 +103,7 @@ type Manager struct {
 func New(options Options) *Manager {
 	rules := options.Engine.Rules()
 	m := &Manager{
-		Options: options, rules: rules, description: wire.Describe(rules), accounts: account.Registry{Store: options.Store},
+		Options: options, rules: rules, description: protocol.Describe(rules), accounts: account.Registry{Store: options.Store},
 		players: map[string]*player{}, departing: map[string]*player{}, unsaved: map[string]*player{},
 		recovered: map[string]world.ID{}, rows: handoff.NewMailbox[savedRows](rowsQueue),
 	}

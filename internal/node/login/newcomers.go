@@ -3,12 +3,12 @@ package login
 import (
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/account"
-	"github.com/worldmesh/worldmesh/internal/token"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -29,7 +29,7 @@ type newcomers struct {
 }
 
 // Ticked lets the next newcomers in.
-func (m *Manager) Ticked(load mesh.Load) {
+func (m *Manager) Ticked(load engine.Load) {
 	n := &m.newcomers
 	if n.places = newcomersPerTick; load.Slowed() {
 		n.places = newcomersWhileSlowedDown
@@ -71,7 +71,7 @@ func (m *Manager) admitQueued() {
 func (a *attempt) search() {
 	name := account.Normal(a.stated)
 	if err := token.CheckName(name); err != nil { // that form can be the longer one
-		a.end(wire.Refuse(wire.CodeDenied, "%v", err))
+		a.end(protocol.Refuse(protocol.CodeDenied, "%v", err))
 		return
 	}
 	a.account = account.Account{Name: name, ID: ident.OfPlayer(name), Proof: a.proof}
@@ -86,7 +86,7 @@ func (m *Manager) searchIDs(attempts []*attempt) {
 		ids[i] = a.account.ID
 	}
 	slices.Sort(ids)
-	m.methods.ids.Call(ids, func(answers []ask.Answer[[]world.ID], err error) {
+	m.methods.ids.Call(ids, func(answers []rpc.Answer[[]world.ID], err error) {
 		for _, a := range attempts {
 			switch id := a.account.ID; {
 			case err != nil:
@@ -94,7 +94,7 @@ func (m *Manager) searchIDs(attempts []*attempt) {
 				continue
 			case m.Name(id) == a.account.Name: // the store has lost the account of someone who is playing
 				a.account.Proof = account.Unknown
-			case slices.ContainsFunc(answers, func(found ask.Answer[[]world.ID]) bool { return slices.Contains(found.Value, id) }):
+			case slices.ContainsFunc(answers, func(found rpc.Answer[[]world.ID]) bool { return slices.Contains(found.Value, id) }):
 				a.account.ID = 0
 			}
 			a.next(register)
@@ -103,14 +103,14 @@ func (m *Manager) searchIDs(attempts []*attempt) {
 }
 
 // idsIn returns those of the sorted ids that a region has, or has sent on the far path.
-func idsIn(ids []world.ID, s *mesh.Station) (found []world.ID) {
+func idsIn(ids []world.ID, s *engine.Runner) (found []world.ID) {
 	frame := s.Region().Frame()
 	for _, id := range ids {
 		if frame.Owns(frame.Lookup(id)) {
 			found = append(found, id)
 		}
 	}
-	for _, far := range s.Region().Backlog().Posted {
+	for _, far := range s.Region().Backlog().Published {
 		for i := 0; far != nil && i < len(far.Travellers); i++ {
 			if at, asked := slices.BinarySearch(ids, far.Travellers[i].Row.Head().ID); asked {
 				found = append(found, ids[at])

@@ -3,8 +3,8 @@ package login
 import (
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/door"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/session"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -56,7 +56,7 @@ type player struct {
 	busy bool
 
 	// session is nil until the avatar has been sent to the world.
-	session *door.Session
+	session *session.Session
 	// binding is the connection, until it is dropped or replaced.
 	binding *Binding
 	// lease has no Holder while the store has to be asked for one: after a restart, for example.
@@ -124,8 +124,8 @@ func (m *Manager) keep(p *player) {
 	m.become(p, waiting)
 }
 
-func (m *Manager) newSession(p *player) *door.Session {
-	return door.NewSession(m.rules, p.ID, func(row world.Row, tick world.Tick) {
+func (m *Manager) newSession(p *player) *session.Session {
+	return session.NewSession(m.rules, p.ID, func(row world.Row, tick world.Tick) {
 		// Events keep their order, so this one comes before the checkpoint of its tick asks who has left.
 		m.Loop.Post(func() { m.left(p, row, tick) })
 	})

@@ -5,26 +5,26 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/node/account"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
-	"github.com/worldmesh/worldmesh/internal/wire"
 )
 
 // What clients are told.
 var (
 	// ErrMoved is for the players of a node that drains.
-	ErrMoved = wire.Refuse(wire.CodeMoved, "this node is leaving the cluster: resume on another")
+	ErrMoved = protocol.Refuse(protocol.CodeMoved, "this node is leaving the cluster: resume on another")
 
-	errShuttingDown = wire.Refuse(wire.CodeShutdown, "the server is shutting down")
-	errReplaced     = wire.Refuse(wire.CodeReplaced, "the player has logged in somewhere else")
-	errSessionEnded = wire.Refuse(wire.CodeUnavailable, "the session ended during the login: try again")
-	errBusy         = wire.Refuse(wire.CodeUnavailable, "the server is busy or paused, or the player's last session is still being saved: try again shortly")
-	errNotSaving    = wire.Refuse(wire.CodeUnavailable, "the server cannot save at the moment: try again shortly")
-	errNoStore      = wire.Refuse(wire.CodeUnavailable, "the session store is not answering: try again shortly")
-	errNoCharacter  = wire.Refuse(wire.CodeUnavailable, "the game could not create the character")
-	errUnreadable   = wire.Refuse(wire.CodeUnreadable, "the saved character cannot be read: ask the operator to repair it")
-	errTokenHolders = wire.Refuse(wire.CodeDenied, "that name belongs to a player who logs in with a token: choose another")
+	errShuttingDown = protocol.Refuse(protocol.CodeShutdown, "the server is shutting down")
+	errReplaced     = protocol.Refuse(protocol.CodeReplaced, "the player has logged in somewhere else")
+	errSessionEnded = protocol.Refuse(protocol.CodeUnavailable, "the session ended during the login: try again")
+	errBusy         = protocol.Refuse(protocol.CodeUnavailable, "the server is busy or paused, or the player's last session is still being saved: try again shortly")
+	errNotSaving    = protocol.Refuse(protocol.CodeUnavailable, "the server cannot save at the moment: try again shortly")
+	errNoStore      = protocol.Refuse(protocol.CodeUnavailable, "the session store is not answering: try again shortly")
+	errNoCharacter  = protocol.Refuse(protocol.CodeUnavailable, "the game could not create the character")
+	errUnreadable   = protocol.Refuse(protocol.CodeUnreadable, "the saved character cannot be read: ask the operator to repair it")
+	errTokenHolders = protocol.Refuse(protocol.CodeDenied, "that name belongs to a player who logs in with a token: choose another")
 	// errFaulted is final, since a client that came straight back would meet the same fault.
-	errFaulted = wire.Refuse(wire.CodeDenied, "the game has failed for this character, which was taken out of the world: the server's log has the cause")
+	errFaulted = protocol.Refuse(protocol.CodeDenied, "the game has failed for this character, which was taken out of the world: the server's log has the cause")
 )
 
 // failureOf returns nil for an error that is the store's sound answer.
@@ -39,7 +39,7 @@ func failureOf(err error) error {
 func (m *Manager) refusalFor(name string, err error) error {
 	switch {
 	case errors.Is(err, store.ErrNoSession):
-		return wire.Refuse(wire.CodeSessionEnded, "%v", err)
+		return protocol.Refuse(protocol.CodeSessionEnded, "%v", err)
 	case errors.Is(err, store.ErrUnreadable):
 		return m.unreadable(name, err)
 	}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/character"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/store"
-	"github.com/worldmesh/worldmesh/internal/token"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/envelope"
+	"github.com/worldmesh/worldmesh/internal/base/envelope"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/worldmesh/worldmesh/internal/envelope"
+	"github.com/worldmesh/worldmesh/internal/base/envelope"
 )
 
 func (s *fileStore) ReadCharacters(ctx context.Context, names []string) ([][]byte, error) {

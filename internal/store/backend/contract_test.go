@@ -14,7 +14,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/worldmesh/worldmesh/internal/envelope"
+	"github.com/worldmesh/worldmesh/internal/base/envelope"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 

@@ -15,8 +15,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/worldmesh/worldmesh/internal/atomicfile"
-	"github.com/worldmesh/worldmesh/internal/envelope"
+	"github.com/worldmesh/worldmesh/internal/base/atomicfile"
+	"github.com/worldmesh/worldmesh/internal/base/envelope"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 

@@ -11,7 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/worldmesh/worldmesh/internal/atomicfile"
+	"github.com/worldmesh/worldmesh/internal/base/atomicfile"
 )
 
 const (

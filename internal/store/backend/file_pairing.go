@@ -7,7 +7,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/worldmesh/worldmesh/internal/envelope"
+	"github.com/worldmesh/worldmesh/internal/base/envelope"
 )
 
 // These are the keys of worldBucket.

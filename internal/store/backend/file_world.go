@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/atomicfile"
-	"github.com/worldmesh/worldmesh/internal/envelope"
+	"github.com/worldmesh/worldmesh/internal/base/atomicfile"
+	"github.com/worldmesh/worldmesh/internal/base/envelope"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/redistest"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 

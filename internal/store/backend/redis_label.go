@@ -5,7 +5,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 )
 
 // labelScript runs once for each process, so it also clears away the stamps of those long gone.
@@ -28,7 +28,7 @@ func (s *redisStore) Label(ctx context.Context) (Label, error) {
 		return Label{}, s.server.failed("read the world's name", err)
 	}
 	record, _, _ := s.ReadMembership(ctx) // whatever claims the world reports a damaged one
-	return Label{World: cluster.WorldName(record)}, nil
+	return Label{World: membership.WorldName(record)}, nil
 }
 
 func (s *redisStore) SetLabel(ctx context.Context, label Label) error {

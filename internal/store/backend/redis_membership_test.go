@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/redistest"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
@@ -32,7 +32,7 @@ func TestResentChangeOfMembershipSucceeds(t *testing.T) {
 	}
 }
 
-func TestEndedEraCanWriteNothing(t *testing.T) {
+func TestEndedGenerationCanWriteNothing(t *testing.T) {
 	t.Parallel()
 	all, s := sharedBackend(t, redistest.Start(t).URL)
 	ctx, old, next := t.Context(), record(5, "a", "old"), record(6, "b", "next")

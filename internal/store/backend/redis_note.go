@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/worldmesh/worldmesh/internal/atomicfile"
+	"github.com/worldmesh/worldmesh/internal/base/atomicfile"
 )
 
 const notePrefix, noteSuffix = "redis-", ".json"

@@ -17,8 +17,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"github.com/worldmesh/worldmesh/internal/atomicfile"
-	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/base/atomicfile"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
 )
 
 // errRedisURL quotes nothing: in a malformed URL any part may be the password.

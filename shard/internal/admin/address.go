@@ -15,8 +15,8 @@ import (
 	"net/http/pprof"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/token"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 )
 
 // Options are what the admin address shows of the process. All but Page are required,
@@ -35,8 +35,8 @@ type Options struct {
 	MintToken func(name string, bot bool) (string, error)
 	// Drain moves the node's regions and players away, and returns when that is done.
 	Drain func(context.Context) error
-	// Era returns nil while the node joins the world or recovers it.
-	Era func() *Era
+	// Generation returns nil while the node joins the world or recovers it.
+	Generation func() *Generation
 }
 
 const (
@@ -46,7 +46,7 @@ const (
 	readyTime = 3 * time.Second
 )
 
-var errBetweenEras = refuse(http.StatusServiceUnavailable, "the node is joining the world or recovering it; try again in a moment")
+var errBetweenGenerations = refuse(http.StatusServiceUnavailable, "the node is joining the world or recovering it; try again in a moment")
 
 type address struct {
 	Options
@@ -84,18 +84,18 @@ func Handler(options Options) http.Handler {
 }
 
 func (a *address) world(w http.ResponseWriter, r *http.Request) {
-	if era := a.Era(); era != nil {
-		era.ServeHTTP(w, r)
+	if generation := a.Generation(); generation != nil {
+		generation.ServeHTTP(w, r)
 	} else {
-		fail(w, errBetweenEras)
+		fail(w, errBetweenGenerations)
 	}
 }
 
 // health passes between eras: restarting a node that is recovering the world would only delay that.
 func (a *address) health(w http.ResponseWriter, _ *http.Request) {
-	if era := a.Era(); era == nil {
+	if generation := a.Generation(); generation == nil {
 		plain(w, http.StatusOK, "ok, but not in the world")
-	} else if err := era.hung(); err != nil {
+	} else if err := generation.hung(); err != nil {
 		plain(w, http.StatusServiceUnavailable, err.Error())
 	} else {
 		plain(w, http.StatusOK, "ok")
@@ -105,9 +105,9 @@ func (a *address) health(w http.ResponseWriter, _ *http.Request) {
 func (a *address) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readyTime)
 	defer cancel()
-	err := errBetweenEras
-	if era := a.Era(); era != nil {
-		err = cmp.Or(a.Ready(ctx), era.Monitor.ticking(longestTick))
+	err := errBetweenGenerations
+	if generation := a.Generation(); generation != nil {
+		err = cmp.Or(a.Ready(ctx), generation.Monitor.ticking(longestTick))
 	}
 	switch {
 	case err == nil:

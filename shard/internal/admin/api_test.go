@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/space"
-	"github.com/worldmesh/worldmesh/internal/token"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 )
 
@@ -47,9 +47,9 @@ func TestHandoffsAreFiltered(t *testing.T) {
 		t.Errorf("the teleport is %+v", h)
 	}
 	for want, q := range map[string]adminapi.Query{
-		pacer:  {Region: new(space.RegionID(0))},
+		pacer:  {Region: new(grid.RegionID(0))},
 		warper: {Entity: region.PlayerID(warper).String()},
-		"":     {Entity: pacer, Region: new(space.RegionID(3))},
+		"":     {Entity: pacer, Region: new(grid.RegionID(3))},
 	} {
 		handoffs, err := w.client.Handoffs(t.Context(), q)
 		must(t, err)
@@ -57,7 +57,7 @@ func TestHandoffsAreFiltered(t *testing.T) {
 			t.Errorf("want only those of %q, got %+v", want, handoffs)
 		}
 	}
-	_, err := w.client.Handoffs(t.Context(), adminapi.Query{Region: new(space.RegionID(4))})
+	_, err := w.client.Handoffs(t.Context(), adminapi.Query{Region: new(grid.RegionID(4))})
 	wantError(t, err, "no region 4")
 	expect(t, w, []string{
 		"GET /v1/handoffs?limit=-1", "GET /v1/handoffs?region=x", "GET /v1/handoffs/follow?entiti=a",
@@ -122,7 +122,7 @@ func TestEntityShowsStateGhostsAndViewers(t *testing.T) {
 	e, err := w.client.Entity(t.Context(), idler)
 	must(t, err)
 	if e.ID != region.PlayerID(idler) || e.Player != idler || *e.Owner != 1 || e.Transit != nil || e.Body.Pos != [3]float64{500, -6000, 0} ||
-		!slices.Equal(e.Ghosts, []space.RegionID{0}) {
+		!slices.Equal(e.Ghosts, []grid.RegionID{0}) {
 		t.Errorf("the idler is %+v", e)
 	}
 	var viewers []string
@@ -155,7 +155,7 @@ func TestAMovingEntityIsSeenWholeAtOneTick(t *testing.T) {
 		e, err := w.client.Entity(t.Context(), pacer)
 		must(t, err)
 		last := e.Handoffs[len(e.Handoffs)-1]
-		if last.To != *e.Owner || last.Epoch != e.Epoch || !slices.Equal(e.Ghosts, []space.RegionID{1 - *e.Owner}) {
+		if last.To != *e.Owner || last.Epoch != e.Epoch || !slices.Equal(e.Ghosts, []grid.RegionID{1 - *e.Owner}) {
 			t.Fatalf("owner %d, epoch %d and ghosts %v after %+v", *e.Owner, e.Epoch, e.Ghosts, last)
 		}
 	}
@@ -173,7 +173,7 @@ func TestEntityInTransit(t *testing.T) {
 	if e.Owner != nil || len(e.Ghosts) > 0 || e.Transit.Arrives <= e.Tick {
 		t.Errorf("in transit it is %+v", e)
 	}
-	until(t, "the arrival", func() bool { return w.mesh.Tick() >= e.Transit.Arrives })
+	until(t, "the arrival", func() bool { return w.engine.Tick() >= e.Transit.Arrives })
 	handoffs, err := w.client.Handoffs(t.Context(), adminapi.Query{Entity: warper, Limit: 10000})
 	must(t, err)
 	if h := handoffs[e.Epoch-1]; (adminapi.Transit{From: h.From, To: h.To, Arrives: h.Tick}) != *e.Transit {
@@ -181,9 +181,9 @@ func TestEntityInTransit(t *testing.T) {
 	}
 }
 
-func TestBetweenErasTheProcessStillAnswers(t *testing.T) {
+func TestBetweenGenerationsTheProcessStillAnswers(t *testing.T) {
 	w := startWorld(t, "sesame")
-	w.era.Store(nil)
+	w.generation.Store(nil)
 	token := []string{"Authorization", "Bearer sesame"}
 	expect(t, w, []string{"GET /healthz", "GET /metrics", "GET /debug/pprof/", "GET /v1/status", "GET /", "GET /play/"}, http.StatusOK, token...)
 	expect(t, w, []string{"GET /readyz", "GET /v1/regions", "GET /v1/handoffs/follow", "POST /v1/regions/pin"}, http.StatusServiceUnavailable, token...)
@@ -241,7 +241,7 @@ func TestAStoppedWorldAnswersAtOnce(t *testing.T) {
 	w.stopWorld()
 	_, err := w.client.Audit(t.Context())
 	wantError(t, err, "shutting down")
-	if _, body := w.request(t, "GET", "/metrics"); !strings.Contains(body, fmt.Sprintf("\nworldmesh_tick %d\n", w.mesh.Tick())) {
-		t.Errorf("the metrics lack the last tick, %d", w.mesh.Tick())
+	if _, body := w.request(t, "GET", "/metrics"); !strings.Contains(body, fmt.Sprintf("\nworldmesh_tick %d\n", w.engine.Tick())) {
+		t.Errorf("the metrics lack the last tick, %d", w.engine.Tick())
 	}
 }

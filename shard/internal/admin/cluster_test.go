@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/launch"
-	"github.com/worldmesh/worldmesh/internal/redistest"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/harness/redistest"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/ops/launch"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/shard"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -62,11 +62,11 @@ func TestAnyNodeAnswersForTheCluster(t *testing.T) {
 	if len(world.Regions) != 2 || world.Regions[0].Node == world.Regions[1].Node {
 		t.Fatalf("the regions are %+v", world.Regions)
 	}
-	nodeOf := func(id space.RegionID) string { return world.Regions[id].Node }
+	nodeOf := func(id grid.RegionID) string { return world.Regions[id].Node }
 
 	var epochs []uint64
 	enough := errors.New("enough")
-	err = c.client.Follow(ctx, adminapi.Query{Region: new(space.RegionID(0)), Limit: 2}, func() {}, func(e adminapi.Event) error {
+	err = c.client.Follow(ctx, adminapi.Query{Region: new(grid.RegionID(0)), Limit: 2}, func() {}, func(e adminapi.Event) error {
 		h := e.Handoff
 		if h.Player != pacer || h.Reason != handoff.Walked || h.FromNode != nodeOf(h.From) || h.ToNode != nodeOf(h.To) {
 			t.Errorf("a crossing is %+v", h)
@@ -82,7 +82,7 @@ func TestAnyNodeAnswersForTheCluster(t *testing.T) {
 	for _, w := range []*testWorld{a, b, c} {
 		e, err := w.client.Entity(ctx, pacer)
 		must(t, err)
-		if last := e.Handoffs[len(e.Handoffs)-1]; e.Node != nodeOf(*e.Owner) || last.Epoch != e.Epoch || !slices.Equal(e.Ghosts, []space.RegionID{1 - *e.Owner}) {
+		if last := e.Handoffs[len(e.Handoffs)-1]; e.Node != nodeOf(*e.Owner) || last.Epoch != e.Epoch || !slices.Equal(e.Ghosts, []grid.RegionID{1 - *e.Owner}) {
 			t.Errorf("the pacer is %+v", e)
 		}
 		if result, err := w.client.Audit(ctx); err != nil || result.Violations() > 0 || result.Players != 1 || result.Ghosts != 1 {

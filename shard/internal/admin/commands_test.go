@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/worldmesh/worldmesh/cmd"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 )
 
 const asCommand = "ADMIN_TEST_AS_COMMAND"

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/audit"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // entityHandoffs is how many of its handoffs come with an entity.
@@ -22,7 +22,7 @@ const entityHandoffs = 10
 const lookupTime = 2 * time.Second
 
 // meanings returns the entities that a person may mean, or zero. A player's name can look like an id.
-func (e *Era) meanings(ctx context.Context, idOrName string) (id, avatar world.ID) {
+func (e *Generation) meanings(ctx context.Context, idOrName string) (id, avatar world.ID) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
 	_ = id.UnmarshalText([]byte(idOrName)) // which leaves it zero if that is no id
@@ -39,7 +39,7 @@ func known(ids ...world.ID) []world.ID {
 // sighting is what one region knows of an entity. It shares no memory with the region.
 type sighting struct {
 	Entity world.ID
-	Block  space.Block
+	Block  grid.Block
 	Tick   world.Tick
 	// Row is set if the region owns the entity, or has sent it on a journey that ends on Arrives.
 	Row     world.Row
@@ -49,16 +49,16 @@ type sighting struct {
 }
 
 // sight returns a sighting for each of the entities that the region knows anything of.
-func sight(ids []world.ID, station *mesh.Station) (sightings []sighting) {
-	f := station.Region().Frame()
+func sight(ids []world.ID, runner *engine.Runner) (sightings []sighting) {
+	f := runner.Region().Frame()
 	for _, id := range ids {
-		s := sighting{Entity: id, Block: station.Block(), Tick: f.Tick, Viewers: station.Viewers(id)}
+		s := sighting{Entity: id, Block: runner.Block(), Tick: f.Tick, Viewers: runner.Viewers(id)}
 		if h := f.Find(id); h != 0 && f.Owns(h) {
 			s.Row = bytes.Clone(f.Row(h))
 		} else {
 			s.Ghost = h != 0
 		}
-		for _, far := range station.Region().Backlog().Posted {
+		for _, far := range runner.Region().Backlog().Published {
 			if !audit.UnderWay(far, f.Tick, f.Rules()) {
 				continue
 			}
@@ -75,18 +75,18 @@ func sight(ids []world.ID, station *mesh.Station) (sightings []sighting) {
 	return sightings
 }
 
-func joinSightings(_ context.Context, _ []world.ID, byStation [][]sighting) ([]sighting, error) {
-	return slices.Concat(byStation...), nil
+func joinSightings(_ context.Context, _ []world.ID, byRunner [][]sighting) ([]sighting, error) {
+	return slices.Concat(byRunner...), nil
 }
 
-func (e *Era) entity(r *http.Request) (adminapi.Entity, error) {
+func (e *Generation) entity(r *http.Request) (adminapi.Entity, error) {
 	name := r.URL.Query().Get("id")
 	if name == "" {
 		return adminapi.Entity{}, refuse(http.StatusBadRequest, "no entity was named; give an id or a player's name")
 	}
 	literal, avatar := e.meanings(r.Context(), name)
 	ids := known(literal, avatar)
-	byNode, err := survey(r.Context(), e, e.sightings, ids)
+	byNode, err := barrier(r.Context(), e, e.sightings, ids)
 	if err != nil {
 		return adminapi.Entity{}, err
 	}
@@ -105,11 +105,11 @@ func (e *Era) entity(r *http.Request) (adminapi.Entity, error) {
 		"%q is not in the world; give an entity's id, which is 16 hexadecimal digits, or the name of a player who is logged in", name)
 }
 
-func (e *Era) describe(seen *sighting) adminapi.Entity {
-	rules, head := e.Mesh.Rules(), seen.Row.Head()
+func (e *Generation) describe(seen *sighting) adminapi.Entity {
+	rules, head := e.Engine.Rules(), seen.Row.Head()
 	kind := rules.KindOf(seen.Row)
 	found := adminapi.Entity{
-		ID: head.ID, Kind: kind.Name, Tick: seen.Tick, Node: e.Desk.Name(seen.Block.Node), Epoch: seen.Row.Trail().Epoch,
+		ID: head.ID, Kind: kind.Name, Tick: seen.Tick, Node: e.Endpoint.Name(seen.Block.Node), Epoch: seen.Row.Meta().Epoch,
 		Body: adminapi.Body{
 			Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw,
 		},
@@ -128,7 +128,7 @@ func (e *Era) describe(seen *sighting) adminapi.Entity {
 		found.Owner = new(seen.Block.ID)
 		return found
 	}
-	layout := e.Mesh.Layout()
+	layout := e.Engine.Layout()
 	to := layout.Blocks[layout.IndexOf(rules.Grid.CellOf(head.Pos))].ID
 	found.Transit = &adminapi.Transit{From: seen.Block.ID, To: to, Arrives: seen.Arrives}
 	if seen.Block.Vacant() { // the region that sent it is gone
@@ -137,8 +137,8 @@ func (e *Era) describe(seen *sighting) adminapi.Entity {
 	return found
 }
 
-func (e *Era) addSurroundings(found *adminapi.Entity, sightings []sighting) {
-	found.Ghosts, found.Viewers = []space.RegionID{}, []adminapi.Player{}
+func (e *Generation) addSurroundings(found *adminapi.Entity, sightings []sighting) {
+	found.Ghosts, found.Viewers = []grid.RegionID{}, []adminapi.Player{}
 	for _, seen := range sightings {
 		if seen.Ghost {
 			found.Ghosts = append(found.Ghosts, seen.Block.ID)

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const (
@@ -31,13 +31,13 @@ type follower struct {
 
 // follow streams an adminapi.Event a line, until the era ends. Every handoff after its headers, or
 // after the position that it is given, is in the stream or is counted there as missed.
-func (e *Era) follow(w http.ResponseWriter, r *http.Request) {
+func (e *Generation) follow(w http.ResponseWriter, r *http.Request) {
 	defer e.followers.Add(-1)
 	if e.followers.Add(1) > maxFollowers {
 		fail(w, refuse(http.StatusServiceUnavailable, "%d others are following handoffs; stop one of them", maxFollowers))
 		return
 	}
-	ctx, f := r.Context(), follower{position: position{Cursors: map[space.NodeID]cursor{}}}
+	ctx, f := r.Context(), follower{position: position{Cursors: map[grid.NodeID]cursor{}}}
 	q, wanted, err := e.parseQuery(r)
 	var events []adminapi.Event
 	if err == nil {
@@ -70,15 +70,15 @@ func (e *Era) follow(w http.ResponseWriter, r *http.Request) {
 		pause(ctx, minStall)
 	}
 	for f.more = e.ctx.Err() != nil; f.more; {
-		last := e.Monitor.history.after(wanted, f.Cursors[e.Desk.Self()], endOfTime)
-		if last.Through = endOfTime; !send(f.take([]ask.Answer[excerpt]{{Node: e.Desk.Self(), Value: last}})) {
+		last := e.Monitor.history.after(wanted, f.Cursors[e.Endpoint.Self()], endOfTime)
+		if last.Through = endOfTime; !send(f.take([]rpc.Answer[excerpt]{{Node: e.Endpoint.Self(), Value: last}})) {
 			return
 		}
 	}
 }
 
 // begin returns a stream's first events.
-func (e *Era) begin(ctx context.Context, f *follower, q adminapi.Query, wanted filter) ([]adminapi.Event, error) {
+func (e *Generation) begin(ctx context.Context, f *follower, q adminapi.Query, wanted filter) ([]adminapi.Event, error) {
 	from, err := parsePosition(q.After)
 	if err != nil {
 		return nil, err
@@ -97,22 +97,22 @@ func (e *Era) begin(ctx context.Context, f *follower, q adminapi.Query, wanted f
 }
 
 // readOn returns nothing while a node is silent, when the world is paused anyway.
-func (e *Era) readOn(ctx context.Context, f *follower, wanted filter) ([]adminapi.Event, error) {
+func (e *Generation) readOn(ctx context.Context, f *follower, wanted filter) ([]adminapi.Event, error) {
 	patient, cancel := context.WithTimeout(ctx, minStall)
 	defer cancel()
 	// What is behind the cursors and has not been sent is held here.
 	after := position{Cursors: maps.Clone(f.Cursors), Through: endOfTime}
-	answers, err := e.traces.Some(patient, e.Desk.Nodes(), traceRequest{Filter: wanted, Following: true, After: after})
+	answers, err := e.traces.Some(patient, e.Endpoint.Nodes(), traceRequest{Filter: wanted, Following: true, After: after})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	return f.take(slices.DeleteFunc(answers, func(a ask.Answer[excerpt]) bool { return a.Err != nil })), nil
+	return f.take(slices.DeleteFunc(answers, func(a rpc.Answer[excerpt]) bool { return a.Err != nil })), nil
 }
 
 // take returns what can be told, now that the nodes have said this.
-func (f *follower) take(answers []ask.Answer[excerpt]) (events []adminapi.Event) {
+func (f *follower) take(answers []rpc.Answer[excerpt]) (events []adminapi.Event) {
 	through, missed := endOfTime, uint64(0)
 	f.more = false
 	for _, a := range answers {

@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
 )
 
 // guard decides who may use the admin address.

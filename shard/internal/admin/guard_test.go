@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 )
 
 var guarded = []string{

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // traceRequest asks a node for the handoffs into its regions: those After a position if Following,
@@ -24,7 +24,7 @@ type traceRequest struct {
 	Limit     int
 }
 
-func (e *Era) tellTrace(_ context.Context, q traceRequest) (found excerpt, _ error) {
+func (e *Generation) tellTrace(_ context.Context, q traceRequest) (found excerpt, _ error) {
 	// A region traces a tick's handoffs before it reports the tick, so this is read first.
 	m, through := e.Monitor, e.Monitor.roster.Load().tick()
 	switch {
@@ -41,12 +41,12 @@ func (e *Era) tellTrace(_ context.Context, q traceRequest) (found excerpt, _ err
 	return found, nil
 }
 
-func (e *Era) label(h *adminapi.Handoff) {
+func (e *Generation) label(h *adminapi.Handoff) {
 	h.Player = e.PlayerName(h.Entity)
-	h.FromNode, h.ToNode = e.Desk.Name(e.Monitor.roster.Load().sender(&h.Record)), e.Desk.Name(e.Desk.Self())
+	h.FromNode, h.ToNode = e.Endpoint.Name(e.Monitor.roster.Load().sender(&h.Record)), e.Endpoint.Name(e.Endpoint.Self())
 }
 
-func (e *Era) trace(ctx context.Context, q traceRequest) ([]ask.Answer[excerpt], error) {
+func (e *Generation) trace(ctx context.Context, q traceRequest) ([]rpc.Answer[excerpt], error) {
 	ctx, cancel := context.WithTimeout(ctx, minStall)
 	defer cancel()
 	answers, err := e.traces.All(ctx, q)
@@ -56,7 +56,7 @@ func (e *Era) trace(ctx context.Context, q traceRequest) ([]ask.Answer[excerpt],
 func byTick(a, b adminapi.Handoff) int { return cmp.Compare(a.Tick, b.Tick) }
 
 // recent returns the last handoffs of the whole world, oldest first.
-func (e *Era) recent(ctx context.Context, wanted filter, limit int) ([]adminapi.Handoff, error) {
+func (e *Generation) recent(ctx context.Context, wanted filter, limit int) ([]adminapi.Handoff, error) {
 	answers, err := e.trace(ctx, traceRequest{Filter: wanted, Limit: limit})
 	handoffs := []adminapi.Handoff{}
 	for _, a := range answers {
@@ -66,7 +66,7 @@ func (e *Era) recent(ctx context.Context, wanted filter, limit int) ([]adminapi.
 	return handoffs[max(len(handoffs)-limit, 0):], err
 }
 
-func (e *Era) parseQuery(r *http.Request) (q adminapi.Query, wanted filter, err error) {
+func (e *Generation) parseQuery(r *http.Request) (q adminapi.Query, wanted filter, err error) {
 	if q, err = adminapi.ParseQuery(r.URL.Query()); err != nil {
 		return q, wanted, refuse(http.StatusBadRequest, "%v", err)
 	}
@@ -74,7 +74,7 @@ func (e *Era) parseQuery(r *http.Request) (q adminapi.Query, wanted filter, err 
 		if *q.Region > e.Monitor.roster.Load().highest {
 			return q, wanted, refuse(http.StatusNotFound, `there is no region %d; "regions" lists them`, *q.Region)
 		}
-		wanted.Regions = []space.RegionID{*q.Region}
+		wanted.Regions = []grid.RegionID{*q.Region}
 	}
 	if q.Entity != "" {
 		id, avatar := e.meanings(r.Context(), q.Entity)
@@ -85,7 +85,7 @@ func (e *Era) parseQuery(r *http.Request) (q adminapi.Query, wanted filter, err 
 	return q, wanted, nil
 }
 
-func (e *Era) handoffs(r *http.Request) ([]adminapi.Handoff, error) {
+func (e *Generation) handoffs(r *http.Request) ([]adminapi.Handoff, error) {
 	q, wanted, err := e.parseQuery(r)
 	if err != nil {
 		return nil, err
@@ -93,7 +93,7 @@ func (e *Era) handoffs(r *http.Request) ([]adminapi.Handoff, error) {
 	return e.recent(r.Context(), wanted, cmp.Or(q.Limit, adminapi.DefaultLimit))
 }
 
-func (e *Era) summary(r *http.Request) (adminapi.Summary, error) {
+func (e *Generation) summary(r *http.Request) (adminapi.Summary, error) {
 	q, wanted, err := e.parseQuery(r)
 	if err != nil {
 		return adminapi.Summary{}, err

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // history remembers the last handoffs into this node. A follower is only a position in it, so a slow
@@ -86,7 +86,7 @@ type filter struct {
 	Entities []world.ID
 	// Player, in Unicode NFC, adds to Entities a player whose id is not known yet.
 	Player  string
-	Regions []space.RegionID
+	Regions []grid.RegionID
 	// Until, unless it is zero, is the last tick.
 	Until world.Tick
 }

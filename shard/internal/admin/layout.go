@@ -6,17 +6,17 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/balance"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-func (e *Era) tellLayout(context.Context, ask.None) (adminapi.Layout, error) {
+func (e *Generation) tellLayout(context.Context, rpc.None) (adminapi.Layout, error) {
 	return adminapi.Layout{Automatic: e.Balancer.Automatic(), Pins: e.Balancer.Pins(), Changes: e.Balancer.Changes()}, nil
 }
 
-func (e *Era) layout(r *http.Request) (adminapi.Layout, error) {
+func (e *Generation) layout(r *http.Request) (adminapi.Layout, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), minStall)
 	defer cancel()
 	layout, err := e.layouts.Leader(ctx, false)
@@ -25,7 +25,7 @@ func (e *Era) layout(r *http.Request) (adminapi.Layout, error) {
 
 // filled restores the empty lists that gob has made nil, which JSON would write as null.
 func filled(layout adminapi.Layout) adminapi.Layout {
-	layout.Pins, layout.Changes = append([]space.RegionID{}, layout.Pins...), append([]balance.Change{}, layout.Changes...)
+	layout.Pins, layout.Changes = append([]grid.RegionID{}, layout.Pins...), append([]balance.Change{}, layout.Changes...)
 	return layout
 }
 
@@ -45,7 +45,7 @@ type verdict struct {
 
 var errHeldUp = refuse(http.StatusServiceUnavailable, `the regions are held up, and the change may yet be made; "regions changes" will show it`)
 
-func (e *Era) order(r *http.Request) (adminapi.Outcome, error) {
+func (e *Generation) order(r *http.Request) (adminapi.Outcome, error) {
 	var o adminapi.Order
 	body := json.NewDecoder(http.MaxBytesReader(nil, r.Body, 4096))
 	if body.DisallowUnknownFields(); body.Decode(&o) != nil || o.Region == nil {
@@ -62,12 +62,12 @@ func (e *Era) order(r *http.Request) (adminapi.Outcome, error) {
 	case v.Status != 0:
 		return v.Outcome, refuse(v.Status, "%s", v.Refusal)
 	}
-	v.Outcome.Pins = append([]space.RegionID{}, v.Outcome.Pins...)
+	v.Outcome.Pins = append([]grid.RegionID{}, v.Outcome.Pins...)
 	return v.Outcome, unavailable(err)
 }
 
 // carryOut runs on the leader.
-func (e *Era) carryOut(ctx context.Context, o order) (verdict, error) {
+func (e *Generation) carryOut(ctx context.Context, o order) (verdict, error) {
 	// An order may first have to wait for a change that is under way.
 	ctx, cancel := context.WithTimeout(ctx, 2*e.patience())
 	defer cancel()
@@ -80,7 +80,7 @@ func (e *Era) carryOut(ctx context.Context, o order) (verdict, error) {
 	return verdict{Outcome: adminapi.Outcome{Change: change, Automatic: e.Balancer.Automatic(), Pins: e.Balancer.Pins()}}, err
 }
 
-func (e *Era) apply(ctx context.Context, sent order) (*balance.Change, error) {
+func (e *Generation) apply(ctx context.Context, sent order) (*balance.Change, error) {
 	var o adminapi.Order
 	if json.Unmarshal(sent.JSON, &o) != nil || o.Region == nil {
 		return nil, balance.Refusal("the leader cannot read the order; run one build on every node")

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/browsertest"
+	"github.com/worldmesh/worldmesh/internal/harness/browsertest"
 	"github.com/worldmesh/worldmesh/region"
 )
 
@@ -72,13 +72,13 @@ func theMapShowsTheWorld(t *testing.T, page *browsertest.Page) {
 	// The next era has no such player, and none of the handoffs so far.
 	page.AllowErrors("status of 503", "status of 404")
 	page.Click("#close")
-	w.era.Swap(nil).Close()
+	w.generation.Swap(nil).Close()
 	page.UntilText("#trouble", "recovering")
 	next := startWorldAt(t, "", watchedPeriod)
 	next.players[pacer].Session.Leave()
 	next.players[warper].Session.Leave()
 	next.run(t, 0, "regions", "split", "1", "--axis", "y", "--at=-2")
-	w.era.Store(next.era.Load())
+	w.generation.Store(next.generation.Load())
 	page.Until(`document.getElementById("trouble").hidden && ` + shows + ` === "3"`)
 	page.UntilText("#changes", "split 4 from 1")
 	page.MoveTo(browsertest.Point{})

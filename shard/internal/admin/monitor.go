@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 type Monitor struct {
 	period  time.Duration
 	started time.Time
-	node    space.NodeID
+	node    grid.NodeID
 	phases  int
 	roster  atomic.Pointer[roster]
 	history history
@@ -39,22 +39,22 @@ type Monitor struct {
 
 // roster is one layout, and the stations that this node has under it.
 type roster struct {
-	layout space.Layout
+	layout grid.Layout
 	// first is its first tick, and before the layout that it replaced.
 	first  world.Tick
-	before space.Layout
+	before grid.Layout
 	// blocks and pulses are in the order of the stations. A node without regions, in the layout or
 	// not, has a vacant block.
-	blocks []space.Block
+	blocks []grid.Block
 	pulses []*pulse
 	// highest is the highest id so far. The history may name a region that is gone.
-	highest space.RegionID
+	highest grid.RegionID
 }
 
 // NewMonitor returns a monitor for a layout. dropped, if not nil, is called on a region's
 // goroutine for each handoff that there is no room to trace. It must be given to NewEra before the
 // first tick.
-func NewMonitor(layout space.Layout, period time.Duration, dropped func()) *Monitor {
+func NewMonitor(layout grid.Layout, period time.Duration, dropped func()) *Monitor {
 	m := &Monitor{period: period, started: time.Now(), dropped: dropped}
 	m.roster.Store(&roster{layout: layout})
 	m.history.init(traceQueue, historySize)
@@ -62,22 +62,22 @@ func NewMonitor(layout space.Layout, period time.Duration, dropped func()) *Moni
 }
 
 // serve tells the monitor which node it is on, and how many phases the game has.
-func (m *Monitor) serve(node space.NodeID, phases int) {
+func (m *Monitor) serve(node grid.NodeID, phases int) {
 	m.node, m.phases = node, phases
 	m.Rearranged(m.roster.Load().layout, 1)
 }
 
 // Rearranged follows a change of layout, while no region runs. A region that has changed starts
 // its times afresh, and is empty until its first tick.
-func (m *Monitor) Rearranged(layout space.Layout, first world.Tick) {
+func (m *Monitor) Rearranged(layout grid.Layout, first world.Tick) {
 	old := m.roster.Load()
 	next := &roster{layout: layout, first: first, before: old.layout, highest: old.highest}
 	for _, block := range layout.Blocks {
 		next.highest = max(next.highest, block.ID)
 	}
-	own := slices.DeleteFunc(slices.Clone(layout.Blocks), func(b space.Block) bool { return b.Node != m.node })
+	own := slices.DeleteFunc(slices.Clone(layout.Blocks), func(b grid.Block) bool { return b.Node != m.node })
 	if len(own) == 0 {
-		own = []space.Block{{Node: m.node}}
+		own = []grid.Block{{Node: m.node}}
 	}
 	for _, block := range own {
 		var p *pulse
@@ -92,7 +92,7 @@ func (m *Monitor) Rearranged(layout space.Layout, first world.Tick) {
 }
 
 // Tick notes one tick of one region. It takes no lock.
-func (m *Monitor) Tick(report *mesh.Report) {
+func (m *Monitor) Tick(report *engine.Report) {
 	m.roster.Load().pulses[report.Index].note(report, time.Since(m.started))
 }
 
@@ -140,13 +140,13 @@ func (r *roster) tick() (tick world.Tick) {
 }
 
 // sender returns the node that a handoff came from.
-func (r *roster) sender(record *handoff.Record) space.NodeID {
-	layouts := [2]space.Layout{r.layout, r.before}
+func (r *roster) sender(record *handoff.Record) grid.NodeID {
+	layouts := [2]grid.Layout{r.layout, r.before}
 	if record.Tick < r.first || record.Reason == handoff.Rebalanced {
 		layouts[0], layouts[1] = r.before, r.layout
 	}
 	for _, layout := range layouts {
-		if i := slices.IndexFunc(layout.Blocks, func(b space.Block) bool { return b.ID == record.From }); i >= 0 {
+		if i := slices.IndexFunc(layout.Blocks, func(b grid.Block) bool { return b.ID == record.From }); i >= 0 {
 			return layout.Blocks[i].Node
 		}
 	}

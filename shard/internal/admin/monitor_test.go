@@ -12,20 +12,20 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/balance"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 )
 
 const period = 100 * time.Millisecond
 
-var twoRegions = space.Layout{Blocks: []space.Block{
-	{ID: 0, Rect: space.Rect{MinX: -4, MinY: -4, MaxY: 4}}, {ID: 1, Rect: space.Rect{MinY: -4, MaxX: 4, MaxY: 4}},
+var twoRegions = grid.Layout{Blocks: []grid.Block{
+	{ID: 0, Rect: grid.Rect{MinX: -4, MinY: -4, MaxY: 4}}, {ID: 1, Rect: grid.Rect{MinY: -4, MaxX: 4, MaxY: 4}},
 }}
 
 func newMonitor(dropped func()) *Monitor {
@@ -45,20 +45,20 @@ func handlerOf(t *testing.T, m *Monitor, stuck func() error) http.Handler {
 	if err != nil {
 		t.Fatal(err)
 	}
-	still := mesh.New(program, mesh.Options{Layout: m.roster.Load().layout, CommandQueue: 16, Link: lost{}})
-	desk := ask.NewDesk(ask.Options{Mesh: still, Name: func(space.NodeID) string { return "a" }, Send: lost{}.Send})
-	era := NewEra(EraOptions{
-		Mesh: still, Desk: desk, Monitor: m, Stuck: stuck, Balancer: balance.New(still, balance.Options{Desk: desk}),
+	still := engine.New(program, engine.Options{Layout: m.roster.Load().layout, CommandQueue: 16, Link: lost{}})
+	endpoint := rpc.NewEndpoint(rpc.Options{Engine: still, Name: func(grid.NodeID) string { return "a" }, Send: lost{}.Send})
+	generation := NewGeneration(GenerationOptions{
+		Engine: still, Endpoint: endpoint, Monitor: m, Stuck: stuck, Balancer: balance.New(still, balance.Options{Endpoint: endpoint}),
 		Process: func() adminapi.Process { return adminapi.Process{} }, PlayerName: func(world.ID) string { return "" },
 	})
 	return Handler(Options{
-		OpenToWatch: true, Era: func() *Era { return era }, Metrics: http.NotFoundHandler(), Ready: func(context.Context) error { return stuck() },
+		OpenToWatch: true, Generation: func() *Generation { return generation }, Metrics: http.NotFoundHandler(), Ready: func(context.Context) error { return stuck() },
 	})
 }
 
-type lost struct{ mesh.Link }
+type lost struct{ engine.Link }
 
-func (lost) Send(space.NodeID, []byte) {}
+func (lost) Send(grid.NodeID, []byte) {}
 
 func summaryOf(m *Monitor, window, bounce time.Duration) adminapi.Summary {
 	found := m.history.within(filter{}, window)
@@ -82,9 +82,9 @@ func TestProbesTellAnOverloadedWorldFromOneThatHangs(t *testing.T) {
 			{61 * time.Second, nil, 503, 503},
 			{0, nil, 200, 200},
 		} {
-			m.Tick(&mesh.Report{Index: 1})
+			m.Tick(&engine.Report{Index: 1})
 			time.Sleep(step.silence)
-			m.Tick(&mesh.Report{Index: 0})
+			m.Tick(&engine.Report{Index: 0})
 			stuck = step.stuck
 			for path, want := range map[string]int{healthPath: step.health, readyPath: step.readyz} {
 				w := httptest.NewRecorder()
@@ -100,11 +100,11 @@ func TestProbesTellAnOverloadedWorldFromOneThatHangs(t *testing.T) {
 func TestRegionTimesAreOfRecentTicks(t *testing.T) {
 	m := newMonitor(nil)
 	describe := func(i int) adminapi.Region {
-		return m.roster.Load().pulses[i].describe(space.Block{ID: space.RegionID(i)}, period, []string{"move"})
+		return m.roster.Load().pulses[i].describe(grid.Block{ID: grid.RegionID(i)}, period, []string{"move"})
 	}
-	m.Tick(&mesh.Report{Index: 1, Simulate: time.Hour})
+	m.Tick(&engine.Report{Index: 1, Simulate: time.Hour})
 	for i := range timedTicks {
-		m.Tick(&mesh.Report{Index: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, Publish: time.Duration(i+1) * time.Millisecond})
+		m.Tick(&engine.Report{Index: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, Publish: time.Duration(i+1) * time.Millisecond})
 	}
 	got := describe(1)
 	want := adminapi.Region{ID: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, TickMsMean: 128.5, TickMsP99: 254, Load: 1.285, Phases: got.Phases}
@@ -115,7 +115,7 @@ func TestRegionTimesAreOfRecentTicks(t *testing.T) {
 		t.Errorf("a region that has not ticked is %+v", got)
 	}
 	for _, scale := range []time.Duration{time.Millisecond, 3 * time.Millisecond} {
-		m.Tick(&mesh.Report{PhaseNanos: []int64{int64(scale)}, Simulate: 3 * scale, Publish: 3 * scale, Replicate: 4 * scale})
+		m.Tick(&engine.Report{PhaseNanos: []int64{int64(scale)}, Simulate: 3 * scale, Publish: 3 * scale, Replicate: 4 * scale})
 	}
 	phases := []adminapi.Phase{{Name: "move", Ms: 2}, {Name: stages[0], Ms: 4}, {Name: "publish", Ms: 6}, {Name: "replicate", Ms: 8}}
 	if got := describe(0).Phases; !reflect.DeepEqual(got, phases) {
@@ -126,9 +126,9 @@ func TestRegionTimesAreOfRecentTicks(t *testing.T) {
 func TestANodeWithoutRegionsTicksToo(t *testing.T) {
 	m := NewMonitor(twoRegions, period, nil)
 	m.serve(5, 0) // which has yet to join
-	m.Tick(&mesh.Report{Tick: 3})
-	m.Rearranged(space.Layout{Blocks: twoRegions.Blocks, Nodes: []space.NodeID{0, 5}}, 4)
-	m.Tick(&mesh.Report{Tick: 4})
+	m.Tick(&engine.Report{Tick: 3})
+	m.Rearranged(grid.Layout{Blocks: twoRegions.Blocks, Nodes: []grid.NodeID{0, 5}}, 4)
+	m.Tick(&engine.Report{Tick: 4})
 	if r := m.roster.Load(); r.tick() != 4 || len(r.blocks) != 1 || !r.blocks[0].Vacant() {
 		t.Errorf("it is at tick %d with %v", r.tick(), r.blocks)
 	}
@@ -138,7 +138,7 @@ func TestHooksDoNotAllocateOrWait(t *testing.T) {
 	m := newMonitor(func() {})
 	m.history.mu.Lock()
 	defer m.history.mu.Unlock()
-	report := &mesh.Report{Index: 1, PhaseNanos: []int64{1}}
+	report := &engine.Report{Index: 1, PhaseNanos: []int64{1}}
 	if n := testing.AllocsPerRun(2*traceQueue, func() { m.Tick(report); m.Handoff(handoff.Record{}) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
@@ -149,10 +149,10 @@ func TestAPositionKeepsWhatWasHeldBackForASlowerNode(t *testing.T) {
 	for tick := range world.Tick(4) {
 		m.Handoff(handoff.Record{Tick: tick})
 	}
-	f := follower{position: position{Cursors: map[space.NodeID]cursor{}}}
+	f := follower{position: position{Cursors: map[grid.NodeID]cursor{}}}
 	found := m.history.after(filter{}, cursor{}, endOfTime)
 	found.Through = 1
-	sent := f.take([]ask.Answer[excerpt]{{Value: found}})
+	sent := f.take([]rpc.Answer[excerpt]{{Value: found}})
 	m.Handoff(handoff.Record{Tick: 4})
 	from, err := parsePosition(f.encode())
 	if err != nil {
@@ -174,11 +174,11 @@ func TestASlowFollowerIsToldWhatItMissed(t *testing.T) {
 			m.history.drain()
 		}
 	}
-	f := follower{position: position{Cursors: map[space.NodeID]cursor{0: at}}}
+	f := follower{position: position{Cursors: map[grid.NodeID]cursor{0: at}}}
 	read := func() []adminapi.Event {
 		found := m.history.after(filter{}, f.Cursors[0], endOfTime)
 		found.Through = 15
-		return f.take([]ask.Answer[excerpt]{{Value: found}})
+		return f.take([]rpc.Answer[excerpt]{{Value: found}})
 	}
 	events := read()
 	if dropped != 3 || len(events) != 9 || events[0].Missed != 7 || events[1].Handoff.Tick != 5 || events[8].Handoff.Tick != 13 {

@@ -14,12 +14,12 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/ask"
 	"github.com/worldmesh/worldmesh/internal/audit"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // fillAll sets every part of a value, so that one that gob leaves out shows.
@@ -70,11 +70,11 @@ func TestWhatCrossesNodesSurvivesGob(t *testing.T) {
 
 func TestASilentNodeIsShownAsSuch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		layout := space.Layout{Blocks: slices.Clone(twoRegions.Blocks), Nodes: []space.NodeID{1, 0}}
+		layout := grid.Layout{Blocks: slices.Clone(twoRegions.Blocks), Nodes: []grid.NodeID{1, 0}}
 		layout.Blocks[1].Node = 1
 		m := NewMonitor(layout, period, nil)
 		handler := handlerOf(t, m, nil)
-		m.Tick(&mesh.Report{Entities: 3})
+		m.Tick(&engine.Report{Entities: 3})
 		get := func(path string) *httptest.ResponseRecorder {
 			w := httptest.NewRecorder()
 			handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), "GET", "http://localhost"+path, nil))
@@ -97,21 +97,21 @@ func TestASilentNodeIsShownAsSuch(t *testing.T) {
 }
 
 func TestAFollowerTellsHandoffsInOrderThoughANodeLags(t *testing.T) {
-	said := func(node space.NodeID, through world.Tick, ticks ...world.Tick) ask.Answer[excerpt] {
-		a := ask.Answer[excerpt]{Node: node, Value: excerpt{Through: through}}
+	said := func(node grid.NodeID, through world.Tick, ticks ...world.Tick) rpc.Answer[excerpt] {
+		a := rpc.Answer[excerpt]{Node: node, Value: excerpt{Through: through}}
 		for _, tick := range ticks {
 			a.Value.Handoffs = append(a.Value.Handoffs, adminapi.Handoff{Record: handoff.Record{Tick: tick}})
 		}
 		return a
 	}
-	f := follower{position: position{Cursors: map[space.NodeID]cursor{}}}
+	f := follower{position: position{Cursors: map[grid.NodeID]cursor{}}}
 	for _, round := range []struct {
-		answers []ask.Answer[excerpt]
+		answers []rpc.Answer[excerpt]
 		want    []world.Tick
 	}{
-		{[]ask.Answer[excerpt]{said(1, 12, 9, 12), said(2, 10, 8)}, []world.Tick{8, 9}},
-		{[]ask.Answer[excerpt]{said(1, 15, 15), said(2, 13, 11)}, []world.Tick{11, 12}},
-		{[]ask.Answer[excerpt]{said(1, 16)}, []world.Tick{15}}, // the other has left
+		{[]rpc.Answer[excerpt]{said(1, 12, 9, 12), said(2, 10, 8)}, []world.Tick{8, 9}},
+		{[]rpc.Answer[excerpt]{said(1, 15, 15), said(2, 13, 11)}, []world.Tick{11, 12}},
+		{[]rpc.Answer[excerpt]{said(1, 16)}, []world.Tick{15}}, // the other has left
 	} {
 		var got []world.Tick
 		for _, event := range f.take(round.answers) {

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/region"
 )
 
@@ -33,20 +33,20 @@ func TestFollowingShowsTheHandoffsOfAnOutageOnce(t *testing.T) {
 	readUntil(1)
 
 	// The connection is lost, and the world goes on.
-	era := w.era.Swap(nil)
+	generation := w.generation.Swap(nil)
 	w.dropConnections()
 	until(t, "a refusal", func() bool { return w.served[503].Load() > 0 })
-	away := w.mesh.Tick()
-	until(t, "some handoffs", func() bool { return w.mesh.Tick() > away+100 })
-	w.era.Store(era)
+	away := w.engine.Tick()
+	until(t, "some handoffs", func() bool { return w.engine.Tick() > away+100 })
+	w.generation.Store(generation)
 	readUntil(latest(w) + 1)
 
 	// The world ends, and another has been running for a while when it is found.
 	last := latest(w)
-	w.era.Store(nil)
+	w.generation.Store(nil)
 	w.stopWorld()
 	readUntil(last)
-	w.era.Store(next.era.Load())
+	w.generation.Store(next.generation.Load())
 	for lines.Scan() && decode[adminapi.Handoff](t, lines.Text()).Epoch == epoch+1 {
 		epoch++ // the very last of the old world
 	}

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const (
@@ -32,9 +32,9 @@ type nodeReport struct {
 	Layout adminapi.Layout
 }
 
-func (e *Era) report(ctx context.Context, _ ask.None) (nodeReport, error) {
-	r, rules := e.Monitor.roster.Load(), e.Mesh.Rules()
-	report := nodeReport{Process: e.Process(), Tick: e.Mesh.Tick()}
+func (e *Generation) report(ctx context.Context, _ rpc.None) (nodeReport, error) {
+	r, rules := e.Monitor.roster.Load(), e.Engine.Rules()
+	report := nodeReport{Process: e.Process(), Tick: e.Engine.Tick()}
 	for i, block := range r.blocks {
 		if region := r.pulses[i].describe(block, rules.Period, rules.Phases); !block.Vacant() && region.Phases != nil {
 			report.Regions = append(report.Regions, region)
@@ -46,13 +46,13 @@ func (e *Era) report(ctx context.Context, _ ask.None) (nodeReport, error) {
 }
 
 // collect asks each node apart, so that one that is silent leaves only a nil.
-func (e *Era) collect(ctx context.Context, nodes []space.NodeID) []*nodeReport {
+func (e *Generation) collect(ctx context.Context, nodes []grid.NodeID) []*nodeReport {
 	ctx, cancel := context.WithTimeout(ctx, silence)
 	defer cancel()
 	reports := make([]*nodeReport, len(nodes))
 	var asking sync.WaitGroup
 	for i, node := range nodes {
-		if node == e.Desk.Self() {
+		if node == e.Endpoint.Self() {
 			own, _ := e.report(ctx, false)
 			reports[i] = &own
 			continue
@@ -70,24 +70,24 @@ func (e *Era) collect(ctx context.Context, nodes []space.NodeID) []*nodeReport {
 
 // overview gives the regions of a new layout a moment for their first tick, so that they do not
 // show as empty. It does not wait for a world that is stuck.
-func (e *Era) overview(r *http.Request) (adminapi.Overview, error) {
-	for deadline := time.Now().Add(time.Second + e.Mesh.Rules().Period); ; {
-		layout := e.Mesh.Layout()
+func (e *Generation) overview(r *http.Request) (adminapi.Overview, error) {
+	for deadline := time.Now().Add(time.Second + e.Engine.Rules().Period); ; {
+		layout := e.Engine.Layout()
 		o, whole := e.assemble(layout, e.collect(r.Context(), layout.Members()))
 		if r.Context().Err() == nil && (whole || time.Now().After(deadline)) {
 			return o, nil
 		}
-		if !pause(r.Context(), min(e.Mesh.Rules().Period, 50*time.Millisecond)) {
-			return o, unavailable(mesh.ErrStopped)
+		if !pause(r.Context(), min(e.Engine.Rules().Period, 50*time.Millisecond)) {
+			return o, unavailable(engine.ErrStopped)
 		}
 	}
 }
 
 // assemble also reports whether each node that answered told of all its regions in this layout.
-func (e *Era) assemble(layout space.Layout, reports []*nodeReport) (o adminapi.Overview, whole bool) {
-	rules := e.Mesh.Rules()
+func (e *Generation) assemble(layout grid.Layout, reports []*nodeReport) (o adminapi.Overview, whole bool) {
+	rules := e.Engine.Rules()
 	o = adminapi.Overview{
-		Game: rules.Game, World: e.World, Node: e.Desk.Name(e.Desk.Self()), Tick: e.Mesh.Tick(),
+		Game: rules.Game, World: e.World, Node: e.Endpoint.Name(e.Endpoint.Self()), Tick: e.Engine.Tick(),
 		PeriodMs: float64(rules.Period) / 1e6, Halo: rules.Halo(),
 		Kinds: []string{}, Layout: filled(adminapi.Layout{Automatic: e.Balancer.Automatic()}),
 	}
@@ -122,8 +122,8 @@ func (e *Era) assemble(layout space.Layout, reports []*nodeReport) (o adminapi.O
 	return o, whole
 }
 
-func (e *Era) describeNode(id space.NodeID, leader bool, report *nodeReport) adminapi.Node {
-	node := adminapi.Node{Name: e.Desk.Name(id), Leader: leader, Answering: report != nil}
+func (e *Generation) describeNode(id grid.NodeID, leader bool, report *nodeReport) adminapi.Node {
+	node := adminapi.Node{Name: e.Endpoint.Name(id), Leader: leader, Answering: report != nil}
 	if report != nil {
 		node.Process, node.Tick = report.Process, report.Tick
 	} else if known, ok := e.addresses.Load(id); ok {
@@ -133,12 +133,12 @@ func (e *Era) describeNode(id space.NodeID, leader bool, report *nodeReport) adm
 	return node
 }
 
-func (e *Era) nodes(r *http.Request) ([]adminapi.Node, error) {
+func (e *Generation) nodes(r *http.Request) ([]adminapi.Node, error) {
 	o, err := e.overview(r)
 	return o.Nodes, err
 }
 
-func (e *Era) regions(r *http.Request) ([]adminapi.Region, error) {
+func (e *Generation) regions(r *http.Request) ([]adminapi.Region, error) {
 	o, err := e.overview(r)
 	return o.Regions, err
 }

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 )
 
 // mapFiles are built from map/src by "make web".

@@ -5,15 +5,15 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // position is how far a stream of handoffs has got. Its client keeps it, so that any node can go on from there.
 type position struct {
 	// Cursors lacks a node that has joined since, whose history is then read from its start.
-	Cursors map[space.NodeID]cursor
+	Cursors map[grid.NodeID]cursor
 	// Through is the last tick up to which the handoffs behind the cursors have been sent.
 	Through world.Tick
 }

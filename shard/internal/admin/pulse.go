@@ -5,10 +5,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const (
@@ -42,7 +42,7 @@ func newPulse(tick world.Tick, now time.Duration, phases int) *pulse {
 	return p
 }
 
-func (p *pulse) note(report *mesh.Report, now time.Duration) {
+func (p *pulse) note(report *engine.Report, now time.Duration) {
 	p.entities.Store(int64(report.Entities))
 	p.players.Store(int64(report.Players))
 	p.ghosts.Store(int64(report.Ghosts))
@@ -66,7 +66,7 @@ func (p *pulse) note(report *mesh.Report, now time.Duration) {
 }
 
 // describe leaves out the phases and times of a region that has not ticked yet.
-func (p *pulse) describe(block space.Block, period time.Duration, phases []string) adminapi.Region {
+func (p *pulse) describe(block grid.Block, period time.Duration, phases []string) adminapi.Region {
 	region := adminapi.Region{
 		ID: block.ID, Rect: block.Rect, Tick: world.Tick(p.tick.Load()),
 		Entities: int(p.entities.Load()), Players: int(p.players.Load()), Ghosts: int(p.ghosts.Load()),

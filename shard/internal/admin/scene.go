@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -68,7 +68,7 @@ type glimpse struct {
 }
 
 type regionDots struct {
-	Region space.RegionID
+	Region grid.RegionID
 	Owned  []dot
 	Ghosts []world.ID
 }
@@ -80,10 +80,10 @@ type dot struct {
 }
 
 // sketch reads the frame's index, and the entities themselves only if they are few.
-func sketch(v viewport, station *mesh.Station) glimpse {
-	f := station.Region().Frame()
+func sketch(v viewport, runner *engine.Runner) glimpse {
+	f := runner.Region().Frame()
 	g := glimpse{Tick: f.Tick}
-	for _, spot := range f.Spots[1:] {
+	for _, spot := range f.Index[1:] {
 		if bin, inside := v.bin(spot.Pos); inside && f.Owns(spot.Handle) {
 			g.Bins = append(g.Bins, bin)
 		}
@@ -91,8 +91,8 @@ func sketch(v viewport, station *mesh.Station) glimpse {
 	if len(g.Bins) > maxDots {
 		return g
 	}
-	dots := regionDots{Region: station.Block().ID, Owned: make([]dot, 0, len(g.Bins))}
-	for _, spot := range f.Spots[1:] {
+	dots := regionDots{Region: runner.Block().ID, Owned: make([]dot, 0, len(g.Bins))}
+	for _, spot := range f.Index[1:] {
 		if _, inside := v.bin(spot.Pos); inside && f.Owns(spot.Handle) {
 			dots.Owned = append(dots.Owned, dot{f.Row(spot.Handle).Head().ID, spot.Pos.X, spot.Pos.Y, spot.Kind})
 		} else if inside {
@@ -114,8 +114,8 @@ func joinSketches(_ context.Context, _ viewport, glimpses []glimpse) (all glimps
 	return all, nil
 }
 
-func (e *Era) scene(r *http.Request) (adminapi.Scene, error) {
-	v, err := parseViewport(r.URL.Query().Get("view"), e.Mesh.Rules().Grid.Bounds)
+func (e *Generation) scene(r *http.Request) (adminapi.Scene, error) {
+	v, err := parseViewport(r.URL.Query().Get("view"), e.Engine.Rules().Grid.Bounds)
 	if err == nil {
 		err = e.sketching.enter(r.Context())
 	}
@@ -123,7 +123,7 @@ func (e *Era) scene(r *http.Request) (adminapi.Scene, error) {
 		return adminapi.Scene{}, err
 	}
 	defer e.sketching.leave()
-	glimpses, err := survey(r.Context(), e, e.scenes, v)
+	glimpses, err := barrier(r.Context(), e, e.scenes, v)
 	if err != nil {
 		return adminapi.Scene{}, err
 	}
@@ -141,12 +141,12 @@ func (e *Era) scene(r *http.Request) (adminapi.Scene, error) {
 }
 
 // columns rounds positions to well under a pixel, which shortens their JSON.
-func (e *Era) columns(regions []regionDots, count int, binSize float64) *adminapi.Dots {
+func (e *Generation) columns(regions []regionDots, count int, binSize float64) *adminapi.Dots {
 	d := &adminapi.Dots{
 		IDs: make([]world.ID, 0, count), X: make([]float64, 0, count), Y: make([]float64, 0, count), Kinds: make([]int, 0, count),
-		Owners: make([]space.RegionID, 0, count), Names: map[int]string{}, Ghosts: map[space.RegionID][]int{},
+		Owners: make([]grid.RegionID, 0, count), Names: map[int]string{}, Ghosts: map[grid.RegionID][]int{},
 	}
-	rules, step, index := e.Mesh.Rules(), binSize/128, make(map[world.ID]int, count)
+	rules, step, index := e.Engine.Rules(), binSize/128, make(map[world.ID]int, count)
 	for _, region := range regions {
 		for _, dot := range region.Owned {
 			if index[dot.ID] = len(d.IDs); rules.Kinds[dot.Kind] == rules.Avatar {

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // maxBouncers is how many of the entities that bounce a summary names.
@@ -16,7 +16,7 @@ const maxBouncers = 10
 
 // borderKey keeps teleports and rebalancing apart from walks, whose latency they would swamp.
 type borderKey struct {
-	a, b   space.RegionID
+	a, b   grid.RegionID
 	reason handoff.Cause
 }
 

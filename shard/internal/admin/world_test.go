@@ -17,18 +17,18 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/balance"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/exchange"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
-	"github.com/worldmesh/worldmesh/internal/token"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/node/token"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/shard/internal/admin"
 	"github.com/worldmesh/worldmesh/shard/internal/metrics"
@@ -92,13 +92,13 @@ func defineGame(g *region.Game, _ struct{}) error {
 
 // testWorld is a running mesh behind the real handler, on loopback.
 type testWorld struct {
-	mesh    *mesh.Mesh
-	address string
-	client  *adminapi.Client
-	players map[string]*local.Player
-	names   sync.Map
-	era     atomic.Pointer[admin.Era]
-	drain   atomic.Pointer[func(context.Context) error]
+	engine     *engine.Engine
+	address    string
+	client     *adminapi.Client
+	players    map[string]*local.Player
+	names      sync.Map
+	generation atomic.Pointer[admin.Generation]
+	drain      atomic.Pointer[func(context.Context) error]
 	// commands counts those that regions have run, and served the answers by status.
 	commands atomic.Int64
 	served   [600]atomic.Int64
@@ -122,41 +122,41 @@ func startWorldAt(t *testing.T, adminToken string, period time.Duration) *testWo
 	settings.Period = period
 	program, err := region.Compile("test", settings, func(g *region.Game) error { return defineGame(g, struct{}{}) })
 	must(t, err)
-	layout, err := space.Even(settings.Grid.Cells, 2, 2)
+	layout, err := grid.Even(settings.Grid.Cells, 2, 2)
 	must(t, err)
 
 	w, began := &testWorld{players: map[string]*local.Player{}}, time.Now()
-	monitor, exported := admin.NewMonitor(layout, settings.Period, nil), metrics.New(program.Rules(), &wire.Traffic{})
+	monitor, exported := admin.NewMonitor(layout, settings.Period, nil), metrics.New(program.Rules(), &protocol.Traffic{})
 	var balancer *balance.Balancer
-	w.mesh = mesh.New(program, mesh.Options{
+	w.engine = engine.New(program, engine.Options{
 		Layout: layout, CommandQueue: 256, Now: func() int64 { return int64(time.Since(began)) },
-		Tamper: func(batch *exchange.Batch) {
+		Tamper: func(batch *border.Batch) {
 			if w.loseTransfers.Load() {
 				batch.Transfers = nil
 			}
 		},
-		Hooks: mesh.Hooks{
-			Tick: func(r *mesh.Report) {
+		Hooks: engine.Hooks{
+			Tick: func(r *engine.Report) {
 				monitor.Tick(r)
 				exported.Tick(r)
 				balancer.Tick(r)
 				w.commands.Add(int64(len(r.CommandWaits)))
 			},
 			Handoff: func(r handoff.Record) { monitor.Handoff(r); exported.Handoff(r) },
-			Rearranged: func(layout space.Layout, first world.Tick) {
+			Rearranged: func(layout grid.Layout, first world.Tick) {
 				monitor.Rearranged(layout, first)
-				exported.Rearranged(w.mesh)
+				exported.Rearranged(w.engine)
 				balancer.Rearranged(layout)
 			},
 		},
 	})
-	desk := ask.NewDesk(ask.Options{Mesh: w.mesh, Name: func(space.NodeID) string { return "node-a" }})
-	balancer = balance.New(w.mesh, balance.Options{MinCells: 2, Desk: desk})
+	endpoint := rpc.NewEndpoint(rpc.Options{Engine: w.engine, Name: func(grid.NodeID) string { return "node-a" }})
+	balancer = balance.New(w.engine, balance.Options{MinCells: 2, Endpoint: endpoint})
 	for name, start := range starts {
 		w.join(t, name, start)
 	}
-	era := admin.NewEra(admin.EraOptions{
-		Mesh: w.mesh, Desk: desk, Monitor: monitor, Balancer: balancer, World: "world",
+	generation := admin.NewGeneration(admin.GenerationOptions{
+		Engine: w.engine, Endpoint: endpoint, Monitor: monitor, Balancer: balancer, World: "world",
 		Process: func() adminapi.Process {
 			return adminapi.Process{Address: "127.0.0.1:7777", Connections: len(starts), Cores: 2}
 		},
@@ -171,13 +171,13 @@ func startWorldAt(t *testing.T, adminToken string, period time.Duration) *testWo
 		},
 		PlayerName: func(id world.ID) string { name, _ := w.names.Load(id); text, _ := name.(string); return text },
 	})
-	w.era.Store(era)
+	w.generation.Store(generation)
 	w.serve(t, admin.Options{
-		Era: w.era.Load, Drain: func(ctx context.Context) error { return (*w.drain.Load())(ctx) }, Metrics: exported.Handler(),
+		Generation: w.generation.Load, Drain: func(ctx context.Context) error { return (*w.drain.Load())(ctx) }, Metrics: exported.Handler(),
 		Token: cmp.Or(adminToken, "sesame"), OpenToWatch: adminToken == "",
 		Page: fstest.MapFS{"index.html": {Data: []byte("<title>play</title>")}},
 		Status: func() adminapi.Status {
-			return adminapi.Status{Game: "test", Node: "node-a", Tick: w.mesh.Tick(), Guests: w.guests.Load()}
+			return adminapi.Status{Game: "test", Node: "node-a", Tick: w.engine.Tick(), Guests: w.guests.Load()}
 		},
 		Ready: func(context.Context) error {
 			if err := w.notReady.Load(); err != nil {
@@ -190,20 +190,20 @@ func startWorldAt(t *testing.T, adminToken string, period time.Duration) *testWo
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { w.mesh.Run(ctx, mesh.NewClock(w.mesh)) })
+	running.Go(func() { w.engine.Run(ctx, engine.NewClock(w.engine)) })
 	running.Go(func() { monitor.Run(ctx) })
-	w.stopWorld = func() { cancel(); running.Wait(); desk.Close(); era.Close() }
+	w.stopWorld = func() { cancel(); running.Wait(); endpoint.Close(); generation.Close() }
 	t.Cleanup(w.stopWorld)
-	until(t, "the first ticks", func() bool { return w.mesh.Tick() > 3 })
+	until(t, "the first ticks", func() bool { return w.engine.Tick() > 3 })
 	return w
 }
 
 func (w *testWorld) join(t *testing.T, name string, at region.Vec3) {
 	t.Helper()
-	row := w.mesh.Rules().NewAvatar(name)
+	row := w.engine.Rules().NewAvatar(name)
 	row.Head().Pos = at
 	w.names.Store(row.Head().ID, name)
-	player, err := local.Join(w.mesh, core.Join{Name: name, Row: row, New: true}, client.Handlers{})
+	player, err := local.Join(w.engine, tickio.Join{Name: name, Row: row, New: true}, client.Handlers{})
 	must(t, err)
 	w.players[name] = player
 }
@@ -213,8 +213,8 @@ func (w *testWorld) graze(t *testing.T) {
 	t.Helper()
 	for i := range 10_000 {
 		at := region.Vec3{X: float64(6000 + i%100*50), Y: float64(6000 + i/100*50)}
-		join := core.Join{Row: w.mesh.Rules().Kinds[1].NewRow(world.ID(i+1), 0, region.Body{Pos: at})}
-		until(t, "room in the queue", func() bool { return !errors.Is(w.mesh.Join(join, nil), mesh.ErrQueueFull) })
+		join := tickio.Join{Row: w.engine.Rules().Kinds[1].NewRow(world.ID(i+1), 0, region.Body{Pos: at})}
+		until(t, "room in the queue", func() bool { return !errors.Is(w.engine.Join(join, nil), engine.ErrQueueFull) })
 	}
 	until(t, "the pets", func() bool {
 		regions, err := w.client.Regions(t.Context())

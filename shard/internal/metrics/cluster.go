@@ -4,19 +4,19 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
 // Watch exports the load and the nodes of an era's mesh from now on.
-func (m *Metrics) Watch(world *mesh.Mesh, clock *mesh.Clock) {
+func (m *Metrics) Watch(world *engine.Engine, clock *engine.Clock) {
 	m.clock.Store(clock)
 	m.nodes.Set(float64(len(world.Layout().Members())))
-	m.ticks.levels.restart(len(world.Stations()), world.Tick())
+	m.ticks.levels.restart(len(world.Runners()), world.Tick())
 }
 
 // WatchLinks exports the traffic between nodes from now on.
-func (m *Metrics) WatchLinks(stats func() edge.LinkStats) { m.links.Store(&stats) }
+func (m *Metrics) WatchLinks(stats func() network.LinkStats) { m.links.Store(&stats) }
 
 // Recovered counts a return to the last checkpoint.
 func (m *Metrics) Recovered() {
@@ -29,7 +29,7 @@ func (m *Metrics) exportCluster() {
 	m.nodes = promauto.With(r).NewGauge(prometheus.GaugeOpts{Name: prefix + "nodes", Help: "Nodes that tick in the world."})
 	m.recoveries = r.counter("recoveries_total", "Times that the world went back to its last checkpoint after a node or a lone server had failed.")
 	m.recoveredAt = promauto.With(r).NewGauge(prometheus.GaugeOpts{Name: prefix + "last_recovery_timestamp_seconds", Help: "When that last happened, or 0."})
-	read := func(of func(edge.LinkStats) uint64) func() uint64 {
+	read := func(of func(network.LinkStats) uint64) func() uint64 {
 		return func() uint64 {
 			if stats := m.links.Load(); stats != nil {
 				return of((*stats)())
@@ -37,8 +37,8 @@ func (m *Metrics) exportCluster() {
 			return 0
 		}
 	}
-	for direction, of := range map[string]func(edge.LinkStats) uint64{
-		"in": func(s edge.LinkStats) uint64 { return s.CompressedIn }, "out": func(s edge.LinkStats) uint64 { return s.CompressedOut },
+	for direction, of := range map[string]func(network.LinkStats) uint64{
+		"in": func(s network.LinkStats) uint64 { return s.CompressedIn }, "out": func(s network.LinkStats) uint64 { return s.CompressedOut },
 	} {
 		r.counterFunc("link_bytes_total", "Bytes exchanged with other nodes, after compression.", prometheus.Labels{"direction": direction}, read(of))
 	}

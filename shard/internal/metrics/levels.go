@@ -3,7 +3,7 @@ package metrics
 import (
 	"sync/atomic"
 
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -24,7 +24,7 @@ type level struct {
 	_                                           [24]byte
 }
 
-func (l *levels) record(r *mesh.Report) {
+func (l *levels) record(r *engine.Report) {
 	slot := r.Index
 	region := &l.regions[slot]
 	region.entities.Store(int64(r.Entities))
@@ -40,7 +40,7 @@ func (l *levels) record(r *mesh.Report) {
 // resize forgets the regions beyond a new layout's, and counts its new ones as empty until they report.
 func (l *levels) resize(regions int) {
 	for i := l.used.Load(); i < int64(regions); i++ {
-		l.record(&mesh.Report{Index: int(i), Tick: world.Tick(l.newest.Load())})
+		l.record(&engine.Report{Index: int(i), Tick: world.Tick(l.newest.Load())})
 	}
 	l.used.Store(int64(regions))
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -37,7 +37,7 @@ var (
 // takes a lock or allocates.
 type Metrics struct {
 	registry registry
-	clock    atomic.Pointer[mesh.Clock]
+	clock    atomic.Pointer[engine.Clock]
 	ticks    *ticks
 
 	handoffs, faults, refusals, dropped labelled[prometheus.Counter]
@@ -49,7 +49,7 @@ type Metrics struct {
 	nodes       prometheus.Gauge
 	recoveries  prometheus.Counter
 	recoveredAt prometheus.Gauge
-	links       atomic.Pointer[func() edge.LinkStats]
+	links       atomic.Pointer[func() network.LinkStats]
 
 	logDropped        atomic.Pointer[func() uint64]
 	certificateExpiry atomic.Pointer[func() time.Time]
@@ -59,7 +59,7 @@ type Metrics struct {
 }
 
 // New returns the metrics of a world, in a registry of their own.
-func New(rules *world.Rules, traffic *wire.Traffic) *Metrics {
+func New(rules *world.Rules, traffic *protocol.Traffic) *Metrics {
 	r := registry{prometheus.NewRegistry()}
 	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	var kinds, services []string
@@ -95,11 +95,11 @@ func New(rules *world.Rules, traffic *wire.Traffic) *Metrics {
 }
 
 func (m *Metrics) exportLoad(period time.Duration) {
-	load := func() mesh.Load {
+	load := func() engine.Load {
 		if clock := m.clock.Load(); clock != nil {
 			return clock.Load()
 		}
-		return mesh.Load{SnapshotShare: 1, GameSpeed: 1}
+		return engine.Load{SnapshotShare: 1, GameSpeed: 1}
 	}
 	r := m.registry
 	r.gaugeFunc("tick_period_seconds", "The time that one tick may take.", period.Seconds)
@@ -109,7 +109,7 @@ func (m *Metrics) exportLoad(period time.Duration) {
 }
 
 // Tick records one tick of one region.
-func (m *Metrics) Tick(report *mesh.Report) { m.ticks.record(report) }
+func (m *Metrics) Tick(report *engine.Report) { m.ticks.record(report) }
 
 // Handoff records a handoff.
 func (m *Metrics) Handoff(record handoff.Record) {
@@ -120,14 +120,14 @@ func (m *Metrics) Handoff(record handoff.Record) {
 }
 
 // Rearranged records a change of layout, while no region runs.
-func (m *Metrics) Rearranged(world *mesh.Mesh) {
+func (m *Metrics) Rearranged(world *engine.Engine) {
 	m.layoutChanges.Inc()
 	m.nodes.Set(float64(len(world.Layout().Members())))
-	m.ticks.levels.resize(len(world.Stations()))
+	m.ticks.levels.resize(len(world.Runners()))
 }
 
 // Fault counts a failure of game code.
-func (m *Metrics) Fault(fault core.Fault) { m.faults.of(fault.Kind).Inc() }
+func (m *Metrics) Fault(fault tickio.Fault) { m.faults.of(fault.Kind).Inc() }
 
 // Refused counts a refusal. A reason that is not in refusalReasons counts as "other".
 func (m *Metrics) Refused(reason string) { m.refusals.of(reason).Inc() }

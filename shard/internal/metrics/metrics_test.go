@@ -16,14 +16,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
-	"github.com/worldmesh/worldmesh/internal/view"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/replication"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -35,13 +35,13 @@ var testRules = &world.Rules{
 	Services: []*world.Service{{Name: "mail"}},
 }
 
-func fullReport(id space.RegionID, tick world.Tick) *mesh.Report {
-	return &mesh.Report{
+func fullReport(id grid.RegionID, tick world.Tick) *engine.Report {
+	return &engine.Report{
 		Index: int(id), Tick: tick, Late: 4 * time.Second, Simulate: time.Second, Publish: 2 * time.Second, Replicate: 3 * time.Second,
 		PhaseNanos: []int64{25e7, 5e8}, Entities: 5, Players: 6, Ghosts: 7,
 		CommandWaits: []time.Duration{time.Millisecond, 33 * time.Millisecond}, QueueDepth: 8, CommandsDropped: 9,
 		Inputs: 10, SkippedInputs: 11, DroppedRelays: 12, DeadLetters: 13, Conflicts: 14,
-		Views: view.Stats{
+		Views: replication.Stats{
 			Snapshots: 15, Visible: 16, Datagrams: 17, Bytes: 18, NoticeBytes: 19, KindBytes: []int{20, 21},
 			Postponed: 22, LongestWait: 1000, Stalled: 23, DroppedNotices: 24, FilterPanics: 25,
 		},
@@ -73,7 +73,7 @@ func expect(t *testing.T, m *Metrics, want map[string]float64) {
 }
 
 func TestEachPartOfAReportHasItsSeries(t *testing.T) {
-	m := New(testRules, &wire.Traffic{})
+	m := New(testRules, &protocol.Traffic{})
 	m.Tick(fullReport(3, 77))
 	expect(t, m, map[string]float64{
 		"tick": 77, "tick_seconds_sum": 6, "tick_lateness_seconds_sum": 4, "over_budget_ticks_total": 1, "tick_period_seconds": 0.033,
@@ -90,15 +90,15 @@ func TestEachPartOfAReportHasItsSeries(t *testing.T) {
 }
 
 func TestCallsAreCountedInSeriesThatAlreadyExist(t *testing.T) {
-	var traffic wire.Traffic
+	var traffic protocol.Traffic
 	m := New(testRules, &traffic)
 	before := scrape(t, m)
 	traffic.RequestBytes.Store(31)
 	traffic.WireBytesOut.Store(32)
 	m.Tick(fullReport(9, 1))
 	m.Handoff(handoff.Record{Reason: handoff.Teleported, LatencyMicros: 250_000})
-	m.Fault(core.Fault{Kind: "wolf"})
-	m.Fault(core.Fault{})
+	m.Fault(tickio.Fault{Kind: "wolf"})
+	m.Fault(tickio.Fault{})
 	m.Refused("full")
 	m.Refused("text from a client")
 	m.Dropped("trace")
@@ -123,10 +123,10 @@ func TestCallsAreCountedInSeriesThatAlreadyExist(t *testing.T) {
 }
 
 func TestLevelsAddUpTheRegionsThatStillTick(t *testing.T) {
-	m := New(testRules, &wire.Traffic{})
-	m.Tick(&mesh.Report{Index: 4000, Tick: 1, Entities: 1000, QueueDepth: 500})
+	m := New(testRules, &protocol.Traffic{})
+	m.Tick(&engine.Report{Index: 4000, Tick: 1, Entities: 1000, QueueDepth: 500})
 	var regions sync.WaitGroup
-	for id := range space.RegionID(8) {
+	for id := range grid.RegionID(8) {
 		regions.Go(func() {
 			for tick := range world.Tick(100) {
 				m.Tick(fullReport(id, tick+1))
@@ -139,7 +139,7 @@ func TestLevelsAddUpTheRegionsThatStillTick(t *testing.T) {
 }
 
 func TestHooksDoNotAllocate(t *testing.T) {
-	m, report := New(testRules, &wire.Traffic{}), fullReport(0, 1)
+	m, report := New(testRules, &protocol.Traffic{}), fullReport(0, 1)
 	if n := testing.AllocsPerRun(100, func() {
 		m.Tick(report)
 		m.Handoff(handoff.Record{Reason: handoff.Walked})
@@ -161,13 +161,13 @@ func TestAnOverloadedWorldShowsIt(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		layout, _ := space.Even(settings.Grid.Cells, 2, 2)
-		m := New(program.Rules(), &wire.Traffic{})
-		running := mesh.New(program, mesh.Options{Layout: layout, Now: func() int64 { return time.Now().UnixNano() }, Hooks: mesh.Hooks{Tick: m.Tick}})
-		if _, err := local.Join(running, core.Join{Name: "alice"}, client.Handlers{}); err != nil {
+		layout, _ := grid.Even(settings.Grid.Cells, 2, 2)
+		m := New(program.Rules(), &protocol.Traffic{})
+		running := engine.New(program, engine.Options{Layout: layout, Now: func() int64 { return time.Now().UnixNano() }, Hooks: engine.Hooks{Tick: m.Tick}})
+		if _, err := local.Join(running, tickio.Join{Name: "alice"}, client.Handlers{}); err != nil {
 			t.Fatal(err)
 		}
-		clock := mesh.NewClock(running)
+		clock := engine.NewClock(running)
 		m.Watch(running, clock)
 		expect(t, m, map[string]float64{"snapshot_share_ratio": 1, "game_speed_ratio": 1, "missed_ticks_total": 0})
 		ctx, cancel := context.WithCancel(t.Context())
@@ -191,7 +191,7 @@ func TestAnOverloadedWorldShowsIt(t *testing.T) {
 }
 
 func BenchmarkTick(b *testing.B) {
-	m, report := New(testRules, &wire.Traffic{}), fullReport(0, 1)
+	m, report := New(testRules, &protocol.Traffic{}), fullReport(0, 1)
 	for b.Loop() {
 		m.Tick(report)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 const (
@@ -60,7 +60,7 @@ func unknown(text string, exported map[string]float64) (problems []string) {
 }
 
 func TestEveryMetricThatIsNamedIsExported(t *testing.T) {
-	exported := scrape(t, New(testRules, &wire.Traffic{}))
+	exported := scrape(t, New(testRules, &protocol.Traffic{}))
 	for _, path := range []string{dashboard, alerts, manual} {
 		text := read(t, path)
 		if problems := unknown(text, exported); len(problems) > 0 || !mention.MatchString(text) {
@@ -77,7 +77,7 @@ func TestEveryMetricThatIsNamedIsExported(t *testing.T) {
 }
 
 func TestTheManualNamesEveryMetric(t *testing.T) {
-	families, err := New(testRules, &wire.Traffic{}).registry.Gather()
+	families, err := New(testRules, &protocol.Traffic{}).registry.Gather()
 	if err != nil {
 		t.Fatal(err)
 	}

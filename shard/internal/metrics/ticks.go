@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -45,7 +45,7 @@ func newTicks(r registry, rules *world.Rules, kinds []string, dropped labelled[p
 	return t
 }
 
-func (t *ticks) record(r *mesh.Report) {
+func (t *ticks) record(r *engine.Report) {
 	t.busy.Observe(r.Busy().Seconds())
 	t.late.Observe(r.Late.Seconds())
 	if r.Busy() > t.period {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/worldmesh/worldmesh/internal/view"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/replication"
 )
 
 // views exports what regions send to clients.
@@ -37,7 +37,7 @@ func (v *views) export(r registry, period time.Duration, kinds []string, dropped
 	v.filterPanics = r.counter("filter_panics_total", "Panics in the game's view filters, each of which hid an entity.")
 }
 
-func (v *views) record(s *view.Stats) {
+func (v *views) record(s *replication.Stats) {
 	if s.Snapshots > 0 {
 		v.longestWait.Observe((time.Duration(s.LongestWait) * v.period).Seconds())
 	}
@@ -57,7 +57,7 @@ func (v *views) record(s *view.Stats) {
 	}
 }
 
-func exportTraffic(r registry, t *wire.Traffic, v *views) {
+func exportTraffic(r registry, t *protocol.Traffic, v *views) {
 	v.unsent = &t.DroppedNotices
 	family := func(name, help, label string, series map[string]*atomic.Uint64) {
 		for value, count := range series {

@@ -15,9 +15,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/edge"
-	"github.com/worldmesh/worldmesh/internal/hugepage"
+	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/hugepage"
 	"github.com/worldmesh/worldmesh/tools/internal/swarm"
 	"github.com/worldmesh/worldmesh/transport"
 )
@@ -158,7 +158,7 @@ func measureYardstick(ctx context.Context, options *Options) (cpuMicros float64,
 	playing, stop := context.WithCancel(ctx)
 	played := make(chan error, 1)
 	go func(port int) {
-		played <- transport.PlayEcho(playing, edge.Echo{Players: players, Period: options.Period}, port)
+		played <- transport.PlayEcho(playing, network.Echo{Players: players, Period: options.Period}, port)
 		server.stop()
 	}(line.Port)
 	err = server.read(&line)

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
-	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -48,7 +48,7 @@ type being struct {
 	inTransit bool
 }
 
-func beings(rules *world.Rules, state *core.State) map[world.ID]being {
+func beings(rules *world.Rules, state *tickio.State) map[world.ID]being {
 	all := map[world.ID]being{}
 	for i, row := range state.Entities(rules) {
 		all[row.Head().ID] = being{row, i >= len(state.Rows)}
@@ -87,7 +87,7 @@ func bodyOf(head *world.Head) adminapi.Body {
 	return adminapi.Body{Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw}
 }
 
-func find(rules *world.Rules, state *core.State, wanted *subject) *Entity {
+func find(rules *world.Rules, state *tickio.State, wanted *subject) *Entity {
 	all := beings(rules, state)
 	for _, id := range wanted.ids() {
 		if b, ok := all[id]; ok {
@@ -107,7 +107,7 @@ func find(rules *world.Rules, state *core.State, wanted *subject) *Entity {
 }
 
 // compare describes the differing entity with the lowest id, or returns nil if there is none.
-func compare(rules *world.Rules, recorded, replayed *core.State) *Difference {
+func compare(rules *world.Rules, recorded, replayed *tickio.State) *Difference {
 	then, now := beings(rules, recorded), beings(rules, replayed)
 	either := maps.Clone(now)
 	maps.Copy(either, then)

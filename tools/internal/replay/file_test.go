@@ -16,7 +16,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/worldmesh/worldmesh/internal/recording"
+	"github.com/worldmesh/worldmesh/internal/persist/recording"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/tools/internal/replay"
 )
@@ -151,7 +151,7 @@ func TestAFailingDiskStopsTheRecordingAndNotTheWorld(t *testing.T) {
 			l := newLive(t, file, nil, recording.Options{QueueParts: 64, Stopped: func(err error) { stops <- err }})
 			for range 400 {
 				l.run(1)
-				time.Sleep(l.mesh.Rules().Period)
+				time.Sleep(l.engine.Rules().Period)
 			}
 			if len(stops) != 1 {
 				t.Fatalf("the recording stopped %d times", len(stops))

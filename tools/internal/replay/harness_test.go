@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/audit"
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/recording"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/persist/recording"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/tools/internal/replay"
@@ -110,7 +110,7 @@ func (f fair) define(g *region.Game) error {
 	return nil
 }
 
-func (f fair) compile(header *recording.Header) (core.Program, error) {
+func (f fair) compile(header *recording.Header) (tickio.Program, error) {
 	return region.Compile("fair", header.Settings, f.define)
 }
 
@@ -128,31 +128,31 @@ func (*buffer) Close() error { return nil }
 // live is a world that is being recorded, with real clients on lossy links.
 type live struct {
 	t        testing.TB
-	mesh     *mesh.Mesh
+	engine   *engine.Engine
 	recorder *recording.Recorder
 	random   *rand.Rand
 	players  map[string]*local.Player
-	calls    []core.Call
+	calls    []tickio.Call
 	// hashes has the world hash of every tick. The others count what has happened.
 	hashes                    map[world.Tick]uint64
 	jumps, relays, rearranged int
 }
 
-func newLive(t testing.TB, w io.WriteCloser, state *core.State, options recording.Options) *live {
+func newLive(t testing.TB, w io.WriteCloser, state *tickio.State, options recording.Options) *live {
 	cfg := config.Default()
 	cfg.World.Width, cfg.World.Depth, cfg.World.CellSize, cfg.Interest.ViewDistance = 4000, 4000, 500, 300
 	program, err := fair{}.compile(&recording.Header{Settings: cfg.Settings()})
 	must(t, err)
-	layout, err := space.Even(program.Rules().Grid.Cells, 2, 2)
+	layout, err := grid.Even(program.Rules().Grid.Cells, 2, 2)
 	must(t, err)
 	options.CheckpointEvery = checkpointTicks * cfg.World.Tick
 	l := &live{
 		t: t, recorder: recording.Start(w, program, options), random: rand.New(rand.NewPCG(1, 2)),
 		players: map[string]*local.Player{}, hashes: map[world.Tick]uint64{},
 	}
-	l.mesh = mesh.New(l.recorder, mesh.Options{Layout: layout, First: firstTick, State: state, CommandQueue: 64, Hooks: mesh.Hooks{
-		Call:       func(call core.Call) { l.calls = append(l.calls, call) },
-		Rearranged: func(space.Layout, world.Tick) { l.rearranged++ },
+	l.engine = engine.New(l.recorder, engine.Options{Layout: layout, First: firstTick, State: state, CommandQueue: 64, Hooks: engine.Hooks{
+		Call:       func(call tickio.Call) { l.calls = append(l.calls, call) },
+		Rearranged: func(grid.Layout, world.Tick) { l.rearranged++ },
 	}})
 	return l
 }
@@ -166,44 +166,44 @@ func (l *live) run(ticks int) {
 		}
 		if len(l.calls) > 0 && l.random.IntN(3) == 0 {
 			payload, _ := l.calls[0].Service.Serve(context.Background(), l.calls[0].Request)
-			must(l.t, l.mesh.Reply(l.calls[0], payload))
+			must(l.t, l.engine.Reply(l.calls[0], payload))
 			l.calls = l.calls[1:]
 		}
-		if l.mesh.Tick()%15 == 0 {
+		if l.engine.Tick()%15 == 0 {
 			l.rearrange()
 		}
-		l.mesh.Step()
-		for _, station := range l.mesh.Stations() {
-			l.hashes[l.mesh.Tick()] += audit.Hash(station.Region())
+		l.engine.Step()
+		for _, runner := range l.engine.Runners() {
+			l.hashes[l.engine.Tick()] += audit.Hash(runner.Region())
 		}
 	}
 }
 
 // rearrange alternates between an even layout and splitting one block, which leaves the others alone.
 func (l *live) rearrange() {
-	old := l.mesh.Layout()
-	next, err := space.Even(l.mesh.Rules().Grid.Cells, 1+l.random.IntN(3), 1+l.random.IntN(3))
+	old := l.engine.Layout()
+	next, err := grid.Even(l.engine.Rules().Grid.Cells, 1+l.random.IntN(3), 1+l.random.IntN(3))
 	must(l.t, err)
 	if l.rearranged%2 == 0 {
-		next.Blocks = append(append([]space.Block{}, old.Blocks...), old.Blocks[0])
+		next.Blocks = append(append([]grid.Block{}, old.Blocks...), old.Blocks[0])
 		left, right := &next.Blocks[0], &next.Blocks[len(old.Blocks)]
 		left.MaxX, right.MinX, right.ID = left.MinX+1, left.MinX+1, 99
 	}
 	next.Version = old.Version + 1
-	must(l.t, l.mesh.Propose(next, func(world.Tick, error) {}))
+	must(l.t, l.engine.Propose(next, func(world.Tick, error) {}))
 }
 
 // play takes one player through a tick. All but ann come and go.
 func (l *live) play(name string) {
-	p, tick := l.players[name], l.mesh.Tick()
-	if p == nil || p.Left != nil && tick > p.LeftAt+2*l.mesh.Rules().FarTicks {
-		join := core.Join{Name: name}
+	p, tick := l.players[name], l.engine.Tick()
+	if p == nil || p.Left != nil && tick > p.LeftAt+2*l.engine.Rules().FarTicks {
+		join := tickio.Join{Name: name}
 		if p != nil {
 			join.Row = p.Left
 			world.BytesOf(&world.As[trader](join.Row.State()).Rested)[0] = 20 // a timer with ticks left
 		}
 		var err error
-		p, err = local.Join(l.mesh, join, client.Handlers{})
+		p, err = local.Join(l.engine, join, client.Handlers{})
 		must(l.t, err)
 		p.Up = func(_ []byte, sent world.Tick) []world.Tick {
 			return []world.Tick{sent + world.Tick(l.random.IntN(4))}[:min(l.random.IntN(5), 1)]

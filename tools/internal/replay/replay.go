@@ -10,11 +10,11 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/recording"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/persist/recording"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // Options say what to replay, and how. The zero value replays all, on a region for each core.
@@ -56,7 +56,7 @@ type Result struct {
 }
 
 // Compile returns the game that a header describes.
-type Compile func(header *recording.Header) (core.Program, error)
+type Compile func(header *recording.Header) (tickio.Program, error)
 
 // Run replays a file. A tick that differs is no error.
 func Run(ctx context.Context, file *recording.File, compile Compile, options Options) (*Result, error) {
@@ -118,9 +118,9 @@ func (r *run) start(file *recording.File, compile Compile, from world.Tick) erro
 	}
 	columns, rows := r.options.Columns, r.options.Rows
 	if columns == 0 {
-		columns, rows = space.Shape(rules.Grid.Cells, runtime.GOMAXPROCS(0))
+		columns, rows = grid.Shape(rules.Grid.Cells, runtime.GOMAXPROCS(0))
 	}
-	layout, err := space.Even(rules.Grid.Cells, columns, rows)
+	layout, err := grid.Even(rules.Grid.Cells, columns, rows)
 	if err != nil {
 		return err
 	}

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/recording"
+	"github.com/worldmesh/worldmesh/internal/persist/recording"
+	"github.com/worldmesh/worldmesh/internal/session"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/internal/replay"
@@ -21,8 +21,8 @@ func TestARunReplaysOnAnyLayout(t *testing.T) {
 	hashes := map[string]bool{}
 	for _, layout := range [][2]int{{}, {1, 1}, {2, 2}, {3, 5}, {8, 8}} {
 		r := matches(t, data, replay.Options{Columns: layout[0], Rows: layout[1]})
-		if r.Ticks != 250 || r.FirstTick != firstTick || r.LastTick != l.mesh.Tick() || r.CutShort || r.WorldHash != l.hashOf(r.LastTick) {
-			t.Errorf("on %v: %+v, want the world hash %s", layout, r, l.hashOf(l.mesh.Tick()))
+		if r.Ticks != 250 || r.FirstTick != firstTick || r.LastTick != l.engine.Tick() || r.CutShort || r.WorldHash != l.hashOf(r.LastTick) {
+			t.Errorf("on %v: %+v, want the world hash %s", layout, r, l.hashOf(l.engine.Tick()))
 		}
 		if r.Joins < 10 || r.Leaves < 5 || r.Inputs < 500 || r.Replies < 20 || l.jumps < 5 || l.rearranged < 10 {
 			t.Fatalf("too little happened: %+v, %d teleports, %d layouts", r, l.jumps, l.rearranged)
@@ -46,27 +46,27 @@ func TestAReplayStartsAtAnyCheckpoint(t *testing.T) {
 
 func TestAWorldThatWasRestoredReplays(t *testing.T) {
 	_, before := record(t, 70)
-	var parts []core.State
-	for _, station := range before.mesh.Stations() {
-		parts = append(parts, core.Capture(station.Region()))
+	var parts []tickio.State
+	for _, runner := range before.engine.Runners() {
+		parts = append(parts, tickio.Capture(runner.Region()))
 	}
-	state := core.Merge(parts)
-	for _, far := range state.Posted {
+	state := tickio.Merge(parts)
+	for _, far := range state.Published {
 		for i := range far.Travellers {
-			far.Travellers[i].Rider = nil
+			far.Travellers[i].ClientState = nil
 		}
 	}
 	var file buffer
 	l, avatars := newLive(t, &file, state, recording.Options{}), 0
-	for _, row := range state.Entities(l.mesh.Rules()) {
+	for _, row := range state.Entities(l.engine.Rules()) {
 		if row.Head().IsAvatar() {
-			session := door.NewSession(l.mesh.Rules(), row.Head().ID, func(world.Row, world.Tick) {})
-			l.mesh.Adopt(session)
+			session := session.NewSession(l.engine.Rules(), row.Head().ID, func(world.Row, world.Tick) {})
+			l.engine.Adopt(session)
 			session.Leave()
 			avatars++
 		}
 	}
-	l.mesh.RunTicks(50) // on goroutines, as in a server
+	l.engine.RunTicks(50) // on goroutines, as in a server
 	l.close()
 	if r := matches(t, file.Bytes(), replay.Options{Columns: 4, Rows: 1}); r.FirstTick != *at(70) || r.Ticks != 50 || r.Leaves != avatars || avatars == 0 {
 		t.Errorf("%+v, want %d leaves", r, avatars)

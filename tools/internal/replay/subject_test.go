@@ -4,10 +4,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/recording"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/persist/recording"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 )
@@ -22,7 +22,7 @@ func TestAPlayerIsFoundByTheNameThatTheyJoinedWith(t *testing.T) {
 	}
 	var tick recording.Tick
 	for name, id := range map[string]world.ID{"alice": ident.OfPlayer("alice"), "moved": 7, "Zo\u00eb": 8, "0000000000000007": 9} {
-		tick.Joins = append(tick.Joins, core.Join{Name: name, Row: program.Rules().Avatar.NewRow(id, id, region.Body{})})
+		tick.Joins = append(tick.Joins, tickio.Join{Name: name, Row: program.Rules().Avatar.NewRow(id, id, region.Body{})})
 	}
 	for name, want := range map[string][]world.ID{
 		"moved": {7}, "Zoe\u0308": {8}, "0000000000000007": {7, 9},

@@ -10,14 +10,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/balance"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/course"
-	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
-	"github.com/worldmesh/worldmesh/internal/usage"
+	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/steering"
+	"github.com/worldmesh/worldmesh/internal/ops/procstat"
+	"github.com/worldmesh/worldmesh/internal/session"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
@@ -29,7 +29,7 @@ type bench struct {
 	rules         *world.Rules
 	cores         int
 	columns, rows int
-	mesh          *mesh.Mesh
+	engine        *engine.Engine
 	epoch         time.Time
 	failure       atomic.Pointer[error]
 	// stretch changes only while no region runs.
@@ -68,27 +68,27 @@ func newBench(options *Options, uneven *Uneven, cores, regions int) (*bench, err
 	}
 	rules := program.Rules()
 	b := &bench{options: options, rules: rules, cores: cores, epoch: time.Now()}
-	b.columns, b.rows = space.Shape(rules.Grid.Cells, regions)
-	layout, err := space.Even(rules.Grid.Cells, b.columns, b.rows)
+	b.columns, b.rows = grid.Shape(rules.Grid.Cells, regions)
+	layout, err := grid.Even(rules.Grid.Cells, b.columns, b.rows)
 	if err != nil {
 		return nil, err
 	}
-	b.mesh = mesh.New(program, mesh.Options{
+	b.engine = engine.New(program, engine.Options{
 		Layout: layout, CommandQueue: options.Players, Now: func() int64 { return int64(time.Since(b.epoch)) },
-		Hooks: mesh.Hooks{
+		Hooks: engine.Hooks{
 			Tick:       b.record,
 			Rearranged: b.rearranged,
-			Fault:      func(f core.Fault) { b.check(fmt.Errorf("tick %d: %s %s: %s", f.Tick, f.Kind, f.Entity, f.Cause)) },
+			Fault:      func(f tickio.Fault) { b.check(fmt.Errorf("tick %d: %s %s: %s", f.Tick, f.Kind, f.Entity, f.Cause)) },
 		},
 	})
-	var grounds []course.Map
+	var grounds []steering.Map
 	for _, town := range towns {
-		grounds = append(grounds, course.Map{Bounds: town, CellSize: rules.Grid.CellSize, ViewDistance: rules.Avatar.ViewDistance, Period: rules.Period})
+		grounds = append(grounds, steering.Map{Bounds: town, CellSize: rules.Grid.CellSize, ViewDistance: rules.Avatar.ViewDistance, Period: rules.Period})
 	}
 	return b, b.populate(grounds, uneven != nil)
 }
 
-func (b *bench) populate(grounds []course.Map, fenced bool) error {
+func (b *bench) populate(grounds []steering.Map, fenced bool) error {
 	random := rand.New(rand.NewPCG(b.rules.Seed, 0))
 	for i := range b.options.Players {
 		name := fmt.Sprint("player", i)
@@ -102,9 +102,9 @@ func (b *bench) populate(grounds []course.Map, fenced bool) error {
 			size := ground.Bounds.Size()
 			p.fence, row.Head().Pos = &ground.Bounds, ground.Bounds.Min.Add(geom.Vec3{X: size.X * random.Float64(), Y: size.Y * random.Float64()})
 		}
-		session := door.NewSession(b.rules, row.Head().ID, nil)
+		session := session.NewSession(b.rules, row.Head().ID, nil)
 		p.line = session.Connect(p)
-		if err := b.mesh.Join(core.Join{Row: row, Name: name, New: true}, session); err != nil {
+		if err := b.engine.Join(tickio.Join{Row: row, Name: name, New: true}, session); err != nil {
 			return err
 		}
 	}
@@ -119,13 +119,13 @@ func (b *bench) check(err error) {
 
 // run takes the world through that many more ticks.
 func (b *bench) run(ticks int) (*stretch, error) {
-	s := &stretch{first: b.mesh.Tick() + 1}
-	s.grow(len(b.mesh.Stations()), ticks)
+	s := &stretch{first: b.engine.Tick() + 1}
+	s.grow(len(b.engine.Runners()), ticks)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(b.cores))
 	s.allocs = b.mallocs()
-	b.stretch, s.started, s.cpu = s, time.Since(b.epoch), usage.CPU()
-	b.mesh.RunTicks(ticks)
-	s.cpu = usage.CPU() - s.cpu
+	b.stretch, s.started, s.cpu = s, time.Since(b.epoch), procstat.CPU()
+	b.engine.RunTicks(ticks)
+	s.cpu = procstat.CPU() - s.cpu
 	s.allocs = b.mallocs() - s.allocs
 	if err := b.failure.Load(); err != nil {
 		return nil, *err
@@ -146,7 +146,7 @@ func (s *stretch) grow(regions, ticks int) {
 }
 
 // record runs on the regions' goroutines.
-func (b *bench) record(r *mesh.Report) {
+func (b *bench) record(r *engine.Report) {
 	b.stretch.samples[r.Index][r.Tick-b.stretch.first] = sample{
 		ended: time.Since(b.epoch), serial: r.Simulate + r.Publish, shared: r.Replicate,
 		snapshots: r.Views.Snapshots, visible: r.Views.Visible, bytes: r.Views.Bytes, wait: r.Views.LongestWait,
@@ -159,7 +159,7 @@ func (b *bench) record(r *mesh.Report) {
 	}
 }
 
-func (b *bench) rearranged(layout space.Layout, _ world.Tick) {
+func (b *bench) rearranged(layout grid.Layout, _ world.Tick) {
 	b.stretch.grow(len(layout.Blocks), len(b.stretch.samples[0]))
 	b.balancer.Rearranged(layout)
 }

@@ -5,10 +5,10 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/course"
-	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/harness/steering"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/session"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/tools/bot"
@@ -18,14 +18,14 @@ import (
 // sends an input. It runs on whichever goroutine sends the snapshot, so its small cost is counted
 // as the server's.
 type player struct {
-	line *door.Line
-	ack  wire.Ack
+	line *session.InputQueue
+	ack  protocol.Ack
 	tick world.Tick
 	seq  uint16
 	// held is the input that is being sent, in room if it fits.
-	held   []byte
-	room   [16]byte
-	course course.Course
+	held  []byte
+	room  [16]byte
+	steer steering.Steering
 
 	bench *bench
 	// fence, if set, is where the player stays although the world goes on.
@@ -35,19 +35,19 @@ type player struct {
 	mem   []byte
 }
 
-func newPlayer(b *bench, id world.ID, ground *course.Map) *player {
-	p := &player{bench: b, brain: b.options.NewBrain(), seq: wire.FirstSeq, mem: make([]byte, 0, 32)}
-	p.course, p.held = course.New(string(b.options.Pattern), ground, uint64(id)), p.room[:0]
+func newPlayer(b *bench, id world.ID, ground *steering.Map) *player {
+	p := &player{bench: b, brain: b.options.NewBrain(), seq: protocol.FirstSeq, mem: make([]byte, 0, 32)}
+	p.steer, p.held = steering.New(string(b.options.Pattern), ground, uint64(id)), p.room[:0]
 	p.turn = bot.Turn{Pattern: b.options.Pattern, Rand: rand.New(rand.NewPCG(uint64(id), 1)), Hands: p}
 	return p
 }
 
 // SendSnapshot implements view.Sink.
 func (p *player) SendSnapshot(datagram []byte) {
-	p.ack.Add(wire.SeqOf(datagram), 0)
-	inputs := wire.Inputs{Ack: p.ack, Seen: wire.TickOf(datagram)}
-	if tick := wire.NearestTick(p.tick, inputs.Seen); tick != p.tick {
-		if p.tick = tick; p.course.Turns(tick) {
+	p.ack.Add(protocol.SeqOf(datagram), 0)
+	inputs := protocol.Inputs{Ack: p.ack, Seen: protocol.TickOf(datagram)}
+	if tick := protocol.NearestTick(p.tick, inputs.Seen); tick != p.tick {
+		if p.tick = tick; p.steer.Turns(tick) {
 			p.think(datagram)
 		}
 		if len(p.held) > 0 {
@@ -59,10 +59,10 @@ func (p *player) SendSnapshot(datagram []byte) {
 }
 
 func (p *player) think(datagram []byte) {
-	var header wire.Header
+	var header protocol.Header
 	header.Read(new(codec.NewReader(datagram[1:])))
 	body := geom.Body{Pos: header.Pos.Vec3(), Vel: header.Vel.Vec3(), Yaw: header.Yaw.Radians()}
-	p.turn.Tick, p.turn.Body, p.turn.Heading = p.tick, body, p.course.Steer(p.tick, body.Pos)
+	p.turn.Tick, p.turn.Body, p.turn.Heading = p.tick, body, p.steer.Steer(p.tick, body.Pos)
 	if p.fence != nil && !p.fence.Covers(body.Pos) {
 		p.turn.Heading = p.fence.Min.Lerp(p.fence.Max, 0.5).Sub(body.Pos).Yaw()
 	}

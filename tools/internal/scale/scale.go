@@ -11,15 +11,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/hugepage"
+	"github.com/worldmesh/worldmesh/internal/ops/hugepage"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
 
 // Options configure the benchmark.
 type Options struct {
 	// Program is the game, compiled for the standard workload of Players.
-	Program  core.Program
+	Program  tickio.Program
 	NewBrain func() bot.Brain
 	Players  int
 	Pattern  bot.Pattern
@@ -215,7 +215,7 @@ func (b *bench) summarise(stretches, base []*stretch) Run {
 	slices.Sort(times)
 	players, ticks := float64(b.options.Players), float64(len(times))
 	return Run{
-		Cores: b.cores, Players: b.options.Players, Regions: len(b.mesh.Stations()), Layout: fmt.Sprintf("%dx%d", b.columns, b.rows),
+		Cores: b.cores, Players: b.options.Players, Regions: len(b.engine.Runners()), Layout: fmt.Sprintf("%dx%d", b.columns, b.rows),
 		TickMs:    round(medianOf(stretches, (*stretch).meanMs)),
 		TickMsP99: round(ms(times[(len(times)*99-1)/100])),
 		CPUMicros: round(medianOf(stretches, func(s *stretch) float64 { return ms(s.cpu) * 1000 / players / float64(len(s.samples[0])) })),

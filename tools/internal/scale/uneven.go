@@ -6,17 +6,17 @@ import (
 	"math"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/balance"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
 // Uneven is a world that is mostly empty, for the automatic layout. It is a plain value.
 type Uneven struct {
 	// Program is the game, compiled for that world.
-	Program core.Program
+	Program tickio.Program
 	// Towns share the players equally, and keep them.
 	Towns    []geom.Box
 	MinCells int
@@ -40,7 +40,7 @@ const settleTime = 10 * time.Second
 // that has the size of the old one.
 func Corner(settings *world.Settings) []geom.Box {
 	size := settings.Grid.Bounds.Size()
-	settings.Grid = space.NewGrid(4*size.X, 4*size.Y, 0, settings.Grid.CellSize, settings.Grid.CellHeight)
+	settings.Grid = grid.NewGrid(4*size.X, 4*size.Y, 0, settings.Grid.CellSize, settings.Grid.CellHeight)
 	return []geom.Box{{Min: settings.Grid.Bounds.Min, Max: settings.Grid.Bounds.Min.Add(size)}}
 }
 
@@ -48,7 +48,7 @@ func Corner(settings *world.Settings) []geom.Box {
 // towns in it that together have the area of the old one.
 func Towns(settings *world.Settings) (towns []geom.Box) {
 	size, side := settings.Grid.Bounds.Size().Scale(1/math.Sqrt(3)), 1000*settings.Grid.CellSize
-	settings.Grid = space.NewGrid(side, side, 0, settings.Grid.CellSize, settings.Grid.CellHeight)
+	settings.Grid = grid.NewGrid(side, side, 0, settings.Grid.CellSize, settings.Grid.CellHeight)
 	for _, at := range []geom.Vec3{{X: -0.41, Y: -0.37}, {X: -0.17, Y: -0.23}, {X: 0.29, Y: 0.11}} {
 		towns = append(towns, geom.Box{Min: at.Scale(side), Max: at.Scale(side).Add(size)})
 	}
@@ -62,12 +62,12 @@ func settle(ctx context.Context, options *Options, cores int) (*bench, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.balancer = balance.New(b.mesh, balance.Options{Automatic: true, Cores: cores, MinCells: options.Uneven.MinCells})
+	b.balancer = balance.New(b.engine, balance.Options{Automatic: true, Cores: cores, MinCells: options.Uneven.MinCells})
 	balancing, stop := context.WithCancel(ctx)
 	b.stop = stop
 	b.running.Go(func() { b.balancer.Run(balancing) })
-	for end := world.Tick(b.rules.Ticks(settleTime)); err == nil && b.mesh.Tick() < end; {
-		_, err = b.run(min(options.warmUpTicks(), int(end-b.mesh.Tick())))
+	for end := world.Tick(b.rules.Ticks(settleTime)); err == nil && b.engine.Tick() < end; {
+		_, err = b.run(min(options.warmUpTicks(), int(end-b.engine.Tick())))
 		err = cmp.Or(err, ctx.Err())
 	}
 	if err != nil {

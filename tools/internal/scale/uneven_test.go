@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -15,7 +15,7 @@ import (
 
 type stride struct{ Yaw float64 }
 
-func compileWalkers(t *testing.T, settings world.Settings) core.Program {
+func compileWalkers(t *testing.T, settings world.Settings) tickio.Program {
 	t.Helper()
 	program, err := region.Compile("walkers", settings, func(g *region.Game) error {
 		kind := region.NewKind[struct{}](g, "walker", region.KindOptions{})

@@ -7,9 +7,9 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/audit"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // stepOf returns a tick's place in the run, from 1.
@@ -39,8 +39,8 @@ type checkers struct {
 // deed is who should own an entity, and at which epoch.
 type deed struct {
 	epoch  uint64
-	region space.RegionID
-	node   space.NodeID
+	region grid.RegionID
+	node   grid.NodeID
 	// placed is false until the entity has had an owner. untraced allows for one handoff without a record.
 	placed, untraced bool
 	seen             world.Tick
@@ -51,14 +51,14 @@ func newCheckers(rules *world.Rules, result *Result) checkers {
 }
 
 // inherit starts from the entities of a checkpoint.
-func (c *checkers) inherit(state *core.State) {
+func (c *checkers) inherit(state *tickio.State) {
 	saved := moment{tick: state.Tick}
 	for _, row := range state.Rows {
 		saved.owned = append(saved.owned, holding{row: row})
 	}
 	c.truth.update(&saved)
 	for _, row := range state.Entities(c.rules) {
-		if c.deed(row.Head().ID).epoch = row.Trail().Epoch; row.Head().IsAvatar() {
+		if c.deed(row.Head().ID).epoch = row.Meta().Epoch; row.Head().IsAvatar() {
 			c.roster[row.Head().ID] = true
 		}
 	}
@@ -130,7 +130,7 @@ func (c *checkers) checkEpochs(m *moment) {
 		}
 	}
 	for _, h := range m.travelling {
-		id, epoch := h.row.Head().ID, h.row.Trail().Epoch
+		id, epoch := h.row.Head().ID, h.row.Meta().Epoch
 		spawned := c.deeds[id] == nil && epoch == 0 && !h.row.Head().IsAvatar()
 		d := c.deed(id)
 		if d.seen = m.tick; h.since == m.tick && !spawned {
@@ -145,7 +145,7 @@ func (c *checkers) checkEpochs(m *moment) {
 			c.result.Cluster.Handoffs++
 		}
 		d.seen, d.node = m.tick, h.node
-		c.checkDeed(m.tick, h.row.Head().ID, d, h.region, h.row.Trail().Epoch)
+		c.checkDeed(m.tick, h.row.Head().ID, d, h.region, h.row.Meta().Epoch)
 	}
 	maps.DeleteFunc(c.deeds, func(_ world.ID, d *deed) bool { return d.seen != m.tick })
 }
@@ -159,7 +159,7 @@ func (c *checkers) deed(id world.ID) *deed {
 	return d
 }
 
-func (c *checkers) checkDeed(tick world.Tick, id world.ID, d *deed, region space.RegionID, epoch uint64) {
+func (c *checkers) checkDeed(tick world.Tick, id world.ID, d *deed, region grid.RegionID, epoch uint64) {
 	switch {
 	case d.untraced && epoch == d.epoch+1:
 	case epoch != d.epoch:

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/exchange"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 )
@@ -45,10 +45,10 @@ func expectCaught(t *testing.T, game Game, options Options, plant func(*solo), t
 const mothKind, walkerKind = 2, 0
 
 // onTransfer tampers with the first batch that hands over an entity of a kind.
-func onTransfer(kind uint8, tamper func(b *exchange.Batch, i int)) func(*exchange.Batch) {
+func onTransfer(kind uint8, tamper func(b *border.Batch, i int)) func(*border.Batch) {
 	done := false
-	return func(b *exchange.Batch) {
-		if i := slices.IndexFunc(b.Transfers, func(t exchange.Transfer) bool { return t.Row.Head().Kind == kind }); i >= 0 && !done {
+	return func(b *border.Batch) {
+		if i := slices.IndexFunc(b.Transfers, func(t border.Transfer) bool { return t.Row.Head().Kind == kind }); i >= 0 && !done {
 			tamper(b, i)
 			done = true
 		}
@@ -56,32 +56,32 @@ func onTransfer(kind uint8, tamper func(b *exchange.Batch, i int)) func(*exchang
 }
 
 func TestFaultsInBatchesAreCaught(t *testing.T) {
-	lose := func(b *exchange.Batch, i int) { b.Transfers = slices.Delete(b.Transfers, i, i+1) }
+	lose := func(b *border.Batch, i int) { b.Transfers = slices.Delete(b.Transfers, i, i+1) }
 	for _, c := range []struct {
 		name   string
-		tamper func(*exchange.Batch)
+		tamper func(*border.Batch)
 		want   string
 	}{
 		{"a lost monster", onTransfer(mothKind, lose), "audit: the ledger has"},
 		{"a lost avatar", onTransfer(walkerKind, lose), "is missing, and its player is logged in"},
-		{"a repeated transfer", onTransfer(mothKind, func(b *exchange.Batch, i int) {
+		{"a repeated transfer", onTransfer(mothKind, func(b *border.Batch, i int) {
 			b.Transfers = append(b.Transfers, b.Transfers[i])
 		}), "conflict: region"},
-		{"a skipped epoch", onTransfer(mothKind, func(b *exchange.Batch, i int) {
-			b.Transfers[i].Row.Trail().Epoch++
+		{"a skipped epoch", onTransfer(mothKind, func(b *border.Batch, i int) {
+			b.Transfers[i].Row.Meta().Epoch++
 		}), "has epoch 2, and its handoffs add up to 1"},
-		{"a handoff from the wrong region", onTransfer(mothKind, func(b *exchange.Batch, _ int) { b.From += 100 }), "without a handoff"},
-		{"a ghost that becomes an owner", func(b *exchange.Batch) {
+		{"a handoff from the wrong region", onTransfer(mothKind, func(b *border.Batch, _ int) { b.From += 100 }), "without a handoff"},
+		{"a ghost that becomes an owner", func(b *border.Batch) {
 			if ghost := world.Row(b.Ghosts); stepOf(b.Tick) == 9 && len(ghost) > 0 && ghost.Head().Kind == mothKind {
-				b.Transfers, b.Ghosts = append(b.Transfers, exchange.Transfer{Row: ghost}), nil
+				b.Transfers, b.Ghosts = append(b.Transfers, border.Transfer{Row: ghost}), nil
 			}
 		}, "has a second owner"},
-		{"a changed ghost", func(b *exchange.Batch) {
+		{"a changed ghost", func(b *border.Batch) {
 			if len(b.Ghosts) > 0 {
 				world.Row(b.Ghosts).Head().Vel.X++
 			}
 		}, "differs from its owner"},
-		{"a missing ghost", func(b *exchange.Batch) { b.Ghosts = nil }, "has no ghost of"},
+		{"a missing ghost", func(b *border.Batch) { b.Ghosts = nil }, "has no ghost of"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			options := smallRun(Shape{2, 2})
@@ -149,8 +149,8 @@ func silence(from int) func([]byte, int) []byte {
 	}
 }
 
-func headerOf(snapshot []byte) *wire.Header {
-	var header wire.Header
+func headerOf(snapshot []byte) *protocol.Header {
+	var header protocol.Header
 	reader := codec.NewReader(snapshot[1:])
 	header.Read(&reader)
 	return &header
@@ -176,7 +176,7 @@ func TestFaultsInSnapshotsAreCaught(t *testing.T) {
 			return header.Append(nil)
 		}, "convergence: "},
 		{"an update for nothing", false, func(snapshot []byte, _ int) []byte {
-			return wire.AppendRecordStart(bytes.Clone(snapshot), 999, wire.OpUpdate)
+			return protocol.AppendRecordStart(bytes.Clone(snapshot), 999, protocol.OpUpdate)
 		}, "view error: "},
 		{"a wrong yaw", false, func(snapshot []byte, _ int) []byte {
 			header := headerOf(snapshot)

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/local"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
 	"github.com/worldmesh/worldmesh/internal/node/login"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
@@ -66,9 +66,9 @@ func (c *remoteClient) later(delay time.Duration, run func()) {
 // connect leaves any connection open that the client has, for the server to replace.
 func (c *remoteClient) connect() {
 	f := c.fleet
-	s, hello := &socket{client: c, process: pick(&f.timeline, f.machines).process}, wire.Hello{Guest: c.name}
+	s, hello := &socket{client: c, process: pick(&f.timeline, f.machines).process}, protocol.Hello{Guest: c.name}
 	if s.Peer, c.socket = s, s; c.resume != "" && f.oneIn(2) {
-		hello = wire.Hello{Resume: c.resume}
+		hello = protocol.Hello{Resume: c.resume}
 	}
 	if s.process.dead {
 		s.end(f.period)
@@ -76,7 +76,7 @@ func (c *remoteClient) connect() {
 	}
 	f.sockets = append(f.sockets, s)
 	s.process.node.Admit(&s.Binding, hello, 4*f.timeout, s.Restart, func(err error) {
-		if why, refused := errors.AsType[*wire.Refusal](err); refused {
+		if why, refused := errors.AsType[*protocol.Refusal](err); refused {
 			s.Close(why)
 		} else if err != nil {
 			s.end(f.period)
@@ -134,9 +134,9 @@ func (s *socket) leaveWorld() {
 }
 
 // Close implements door.Peer, as do the next two.
-func (s *socket) Close(why *wire.Refusal) {
+func (s *socket) Close(why *protocol.Refusal) {
 	f := s.client.fleet
-	if why.Code == wire.CodeUnreadable || why.Code == wire.CodeDenied && f.options.faulted == nil {
+	if why.Code == protocol.CodeUnreadable || why.Code == protocol.CodeDenied && f.options.faulted == nil {
 		f.result.violate(f.latest, "login", "%s is refused: %v", s.client.name, why)
 	}
 	s.end(f.between(f.period, 4*f.period))
@@ -144,15 +144,15 @@ func (s *socket) Close(why *wire.Refusal) {
 
 func (s *socket) StopInputs(context.Context) {}
 
-func (s *socket) Restart(_ context.Context, welcome *wire.Welcome) error {
+func (s *socket) Restart(_ context.Context, welcome *protocol.Welcome) error {
 	t := s.process.part
 	if s.leaveWorld(); s.ended || !t.current() {
 		return context.Canceled
 	}
-	p := t.era.players[welcome.Avatar]
-	c := newConnection(p, t.era.begun)
+	p := t.generation.players[welcome.Avatar]
+	c := newConnection(p, t.generation.begun)
 	s.client.resume, s.player, s.Player = welcome.ResumeToken, p, &local.Player{}
-	if err := s.Welcome(t.mesh, welcome, c.handlers()); err != nil {
+	if err := s.Welcome(t.engine, welcome, c.handlers()); err != nil {
 		return err
 	}
 	// The node connects it in the event that is posted when this returns, or never.
@@ -166,15 +166,15 @@ func (s *socket) play(home *part, c *connection) {
 		return
 	}
 	if p.socket != nil && p.socket != s && p.home.current() {
-		home.era.result.violate(home.tick, "login", "%s has two connections, on %s and %s", p.name, p.home.machine.name, home.machine.name)
+		home.generation.result.violate(home.tick, "login", "%s has two connections, on %s and %s", p.name, p.home.machine.name, home.machine.name)
 	}
-	if home.era.checkers.roster[p.id] {
-		home.era.result.Reconnects++
+	if home.generation.checkers.roster[p.id] {
+		home.generation.result.Reconnects++
 		if p.home != nil && p.home != home {
 			home.fleet.counts.Takeovers++
 		}
 	}
-	p.socket, p.home, p.session, p.played, s.Line = s, home, s.Player, world.Tick(0), s.Queue()
+	p.socket, p.home, p.session, p.played, s.InputQueue = s, home, s.Player, world.Tick(0), s.Queue()
 	p.use(c)
-	home.era.announce(p)
+	home.generation.announce(p)
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
@@ -103,8 +103,8 @@ func TestACrashCanBeAimedAtEveryStep(t *testing.T) {
 	}
 	for _, aim := range aims {
 		kinds := []string{""}
-		if aim.parcel {
-			kinds = []string{byParcel}
+		if aim.migration {
+			kinds = []string{byMigration}
 		} else if aim.ofHandoff() {
 			kinds = []string{byFoot, byTeleport}
 		}
@@ -163,7 +163,7 @@ func pauseInAWrite(s *storm) {
 	}
 }
 
-func TestANodeThatWakesInAnotherEraIsFenced(t *testing.T) {
+func TestANodeThatWakesInAnotherGenerationIsFenced(t *testing.T) {
 	if c := runClean(t, meadow{}.game(1), script(3, true, pauseInAWrite)).Cluster; c.FencedWrites == 0 || c.FencedFrames == 0 || c.RolledBack == 0 {
 		t.Errorf("got %+v", c)
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 

@@ -3,8 +3,8 @@ package sim
 import (
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/pilot"
-	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/harness/botdriver"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -23,7 +23,7 @@ type connection struct {
 	player  *player
 	opened  world.Tick
 	replica *client.Replica
-	pilot   *pilot.Pilot
+	driver  *botdriver.Driver
 	link    link
 	viewer  viewer
 

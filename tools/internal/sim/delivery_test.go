@@ -5,7 +5,7 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
@@ -29,11 +29,11 @@ func wantOneWorld(t *testing.T, game Game, options Options) {
 }
 
 func TestFaultsInGameCodeGiveOneHash(t *testing.T) {
-	effects := map[core.Effect]bool{}
+	effects := map[tickio.Effect]bool{}
 	options := smallRun(Shape{1, 1})
-	options.Players, options.Monsters, options.faulted = 10, 20, func(f core.Fault) { effects[f.Effect] = true }
+	options.Players, options.Monsters, options.faulted = 10, 20, func(f tickio.Fault) { effects[f.Effect] = true }
 	wantOneWorld(t, meadow{buggyUntil: 150}.game(1), options)
-	if len(effects) != int(core.JoinRefused)+1 {
+	if len(effects) != int(tickio.JoinRefused)+1 {
 		t.Errorf("the runs have only the effects %v", effects)
 	}
 }
@@ -41,7 +41,7 @@ func TestFaultsInGameCodeGiveOneHash(t *testing.T) {
 func TestPlayersWhoAreTakenOutComeBackWhileNodesFail(t *testing.T) {
 	for seed := range uint64(2) {
 		options := stormOn(3)
-		options.Monsters, options.faulted = 20, func(core.Fault) {}
+		options.Monsters, options.faulted = 20, func(tickio.Fault) {}
 		runClean(t, meadow{buggyUntil: 150}.game(seed), options)
 	}
 }

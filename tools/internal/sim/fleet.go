@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/cluster"
-	"github.com/worldmesh/worldmesh/internal/config"
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -57,15 +57,15 @@ type fleet struct {
 	counts          *Cluster
 	log             *slog.Logger
 	config          config.Config
-	identity        cluster.Identity
+	identity        membership.Identity
 	period, timeout time.Duration
 
-	machines []*machine
-	store    database
-	eras     []*era
-	storm    storm
-	trap     trap
-	witness  witness
+	machines    []*machine
+	store       database
+	generations []*generation
+	storm       storm
+	trap        trap
+	witness     witness
 	// sockets are the connections that have not ended.
 	sockets []*socket
 
@@ -83,7 +83,7 @@ type fleet struct {
 func newFleet(s *setup, result *Result) *fleet {
 	result.Cluster = newCluster(s.options.Nodes)
 	f := &fleet{
-		setup: s, result: result, counts: result.Cluster, identity: cluster.Identify("sim", s.rules), latest: firstTick - 1,
+		setup: s, result: result, counts: result.Cluster, identity: membership.Identify("sim", s.rules), latest: firstTick - 1,
 		period: s.rules.Period, timeout: timeoutTicks * s.rules.Period,
 	}
 	f.random, f.log = newRandom(s.rules.Seed, clusterStream, 0), f.newLog()
@@ -93,14 +93,14 @@ func newFleet(s *setup, result *Result) *fleet {
 	for i := range s.options.Nodes {
 		f.machines = append(f.machines, &machine{index: i, name: fmt.Sprint("n", i+1), skew: f.upTo(4 * f.timeout)})
 	}
-	var nodes []*cluster.Node
+	var nodes []*membership.Node
 	for _, m := range f.machines {
 		for _, to := range f.machines {
 			m.cables = append(m.cables, &cable{fleet: f, from: m, to: to})
 		}
 		nodes = append(nodes, f.start(m, f.period).node.Membership())
 	}
-	f.spawn(context.Background(), f.machines[0].process, 0, func(ctx context.Context) { f.fail(cluster.Found(ctx, nodes)) })
+	f.spawn(context.Background(), f.machines[0].process, 0, func(ctx context.Context) { f.fail(membership.Bootstrap(ctx, nodes)) })
 	f.schedule(0, nil, f.supervise)
 	if s.options.stormy() {
 		f.addClients()

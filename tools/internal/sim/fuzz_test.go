@@ -7,26 +7,26 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/cluster"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // A node's frame is its sender, its receiver, its era and a count, and then a type and a body.
 const (
-	frameType              = 40
-	ticketFrame, meshFrame = 3, 4
+	frameType                   = 40
+	joinGrantFrame, engineFrame = 3, 4
 )
 
 // capture is what came to one node in a run with changes of layout, and how that run began.
 type capture struct {
 	*setup
-	frames, tickets [][]byte
-	record          store.Membership
-	layout          space.Layout
+	frames, joinGrants [][]byte
+	record             store.Membership
+	layout             grid.Layout
 }
 
 func newCapture(f *testing.F) *capture {
@@ -36,17 +36,17 @@ func newCapture(f *testing.F) *capture {
 		c.setup = run.setup
 		run.tap = func(to *process, frame []byte) {
 			if t := to.part; c.layout.Version == 0 && t != nil {
-				c.layout, c.record = t.mesh.Layout(), run.store.record
+				c.layout, c.record = t.engine.Layout(), run.store.record
 			}
-			if frame[frameType] == ticketFrame {
-				c.tickets = append(c.tickets, bytes.Clone(frame[frameType+1:]))
+			if frame[frameType] == joinGrantFrame {
+				c.joinGrants = append(c.joinGrants, bytes.Clone(frame[frameType+1:]))
 			} else if to.machine.index == 1 {
 				c.frames = append(c.frames, bytes.Clone(frame))
 			}
 		}
 	}
-	if _, err := Run(f.Context(), meadow{}.game(1), options); err != nil || len(c.tickets) == 0 {
-		f.Fatalf("the run had %d tickets: %v", len(c.tickets), err)
+	if _, err := Run(f.Context(), meadow{}.game(1), options); err != nil || len(c.joinGrants) == 0 {
+		f.Fatalf("the run had %d tickets: %v", len(c.joinGrants), err)
 	}
 	return c
 }
@@ -62,50 +62,50 @@ func (c *capture) sample() (frames [][]byte) {
 	return frames
 }
 
-// newMesh returns one that has a desk with a survey, as a server's has.
-func (c *capture) newMesh(options mesh.Options) *mesh.Mesh {
-	var desk *ask.Desk
+// newEngine returns one that has a desk with a survey, as a server's has.
+func (c *capture) newEngine(options engine.Options) *engine.Engine {
+	var endpoint *rpc.Endpoint
 	options.CommandQueue = 4
-	options.Letter = func(letter []byte) error { return desk.Receive(letter) }
-	m := mesh.New(c.program, options)
-	desk = ask.NewDesk(ask.Options{Mesh: m, Name: func(space.NodeID) string { return "" }, Send: m.Mail})
-	ask.HandleSurvey(desk, "checkpoint.part", func(ask.None, *mesh.Station) bool { return true }, func(_ ask.None, _ []bool, reply func(bool, error)) { reply(true, nil) })
+	options.RPC = func(letter []byte) error { return endpoint.Receive(letter) }
+	m := engine.New(c.program, options)
+	endpoint = rpc.NewEndpoint(rpc.Options{Engine: m, Name: func(grid.NodeID) string { return "" }, Send: m.SendRPC})
+	rpc.HandleBarrier(endpoint, "checkpoint.part", func(rpc.None, *engine.Runner) bool { return true }, func(_ rpc.None, _ []bool, reply func(bool, error)) { reply(true, nil) })
 	return m
 }
 
 // void is a link that leads nowhere.
 type void struct{}
 
-func (void) Send(space.NodeID, []byte)   {}
-func (void) Invite(space.NodeID, []byte) {}
-func (void) Broken(space.NodeID, error)  {}
-func (void) Enrolled(space.NodeID) bool  { return true }
+func (void) Send(grid.NodeID, []byte)   {}
+func (void) Invite(grid.NodeID, []byte) {}
+func (void) Broken(grid.NodeID, error)  {}
+func (void) Enrolled(grid.NodeID) bool  { return true }
 
-func FuzzMeshReceive(f *testing.F) {
+func FuzzEngineReceive(f *testing.F) {
 	c := newCapture(f)
 	var last []byte
 	for _, frame := range c.sample() {
-		if frame[frameType] == meshFrame {
+		if frame[frameType] == engineFrame {
 			frame[frameType+1] = 1 // the version of the layout, so that it is read at once
 			f.Add(last, frame[frameType+1:])
 			last = frame[frameType+1:]
 		}
 	}
 	f.Fuzz(func(_ *testing.T, first, second []byte) {
-		m := c.newMesh(mesh.Options{Layout: c.layout, First: firstTick, Node: c.layout.Nodes[1], Link: void{}})
+		m := c.newEngine(engine.Options{Layout: c.layout, First: firstTick, Node: c.layout.Nodes[1], Link: void{}})
 		m.Receive(c.layout.Leader(), first)
 		m.Receive(c.layout.Leader(), second)
 	})
 }
 
-func FuzzTicket(f *testing.F) {
+func FuzzJoinGrant(f *testing.F) {
 	c := newCapture(f)
-	for _, ticket := range c.tickets {
-		f.Add(ticket)
+	for _, joinGrant := range c.joinGrants {
+		f.Add(joinGrant)
 	}
 	f.Fuzz(func(_ *testing.T, data []byte) {
-		if ticket, err := mesh.ReadTicket(data, c.rules); err == nil {
-			c.newMesh(mesh.Options{Ticket: ticket, Node: 2, Link: void{}}).Rearrange()
+		if joinGrant, err := engine.ReadJoinGrant(data, c.rules); err == nil {
+			c.newEngine(engine.Options{JoinGrant: joinGrant, Node: 2, Link: void{}}).Rearrange()
 		}
 	})
 }
@@ -124,19 +124,19 @@ func (hermit) Drop(uint64)                                                      
 func (hermit) Failure(uint64) error                                                     { return nil }
 func (hermit) End(bool)                                                                 {}
 
-func (h hermit) Begin(_ context.Context, start cluster.Start) (cluster.Prepared, error) {
-	return cluster.Prepared{Mesh: h.newMesh(start.Mesh), Origin: originOf(nil), Start: func(open func()) { open() }}, nil
+func (h hermit) Begin(_ context.Context, start membership.Start) (membership.Prepared, error) {
+	return membership.Prepared{Engine: h.newEngine(start.Engine), Origin: originOf(nil), Start: func(open func()) { open() }}, nil
 }
 
 func FuzzNodeReceive(f *testing.F) {
 	c := newCapture(f)
-	frames, identity := c.sample(), cluster.Identify("sim", c.rules)
+	frames, identity := c.sample(), membership.Identify("sim", c.rules)
 	for i, frame := range frames[1:] {
 		f.Add(frames[i], frame)
 	}
 	f.Fuzz(func(t *testing.T, early, late []byte) {
 		h := hermit{c}
-		node := cluster.New(cluster.Options{
+		node := membership.New(membership.Options{
 			Rules: c.rules, World: identity, Timeout: time.Second, Store: h, Network: h, Host: h, Log: slog.New(slog.DiscardHandler),
 			Shape: func(int, int) (int, int) { return 2, 2 }, FirstTick: func() world.Tick { return firstTick },
 			Now: func() time.Time { return time.Unix(1, 0) }, Random: func() uint64 { return uint64(c.layout.Nodes[1]) },

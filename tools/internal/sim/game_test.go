@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/config"
-	"github.com/worldmesh/worldmesh/internal/core"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -168,9 +168,9 @@ func (m *meadow) stepMoth(c *region.Ctx, state *moth) {
 			m.paid.Multicast(c, bite{1})
 			m.paid.Tell(c, victim.ID, bite{2})
 		}
-	} else if roll := c.Rand().IntN(300); roll == 0 {
+	} else if membership := c.Rand().IntN(300); membership == 0 {
 		m.gong.Broadcast(c, bite{})
-	} else if roll < 4 {
+	} else if membership < 4 {
 		m.sparks.Spawn(c, region.Body{Pos: around(c, c.Pos, 500)}, bite{3})
 	} else if c.Rand().IntN(200) == 0 {
 		m.moths.Spawn(c, *c.Body, moth{})
@@ -198,7 +198,7 @@ func (m meadow) game(seed uint64) Game {
 	settings.Seed = seed
 	return Game{
 		Settings: settings,
-		Compile:  func(s world.Settings) (core.Program, error) { return region.Compile("meadow", s, m.define) },
+		Compile:  func(s world.Settings) (tickio.Program, error) { return region.Compile("meadow", s, m.define) },
 		NewBrain: func() bot.Brain { return bot.Func(think) },
 	}
 }

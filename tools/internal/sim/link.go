@@ -1,9 +1,9 @@
 package sim
 
 import (
-	"github.com/worldmesh/worldmesh/internal/codec"
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -69,10 +69,10 @@ func (l *link) disturb(tick world.Tick) {
 
 // down times a snapshot from its own tick, which is after now for a player who is catching up.
 func (l *link) down(datagram []byte, now world.Tick) []world.Tick {
-	var header wire.Header
+	var header protocol.Header
 	reader := codec.NewReader(datagram[1:])
 	header.Read(&reader)
-	tick := wire.NearestTick(now, header.Tick)
+	tick := protocol.NearestTick(now, header.Tick)
 	if tick != l.newest {
 		l.snapshots++
 		if tick > l.troubled {
@@ -97,18 +97,18 @@ func (l *link) carry(stream uint64, c *counter, tick world.Tick) []world.Tick {
 	seed, avatar := l.sim.rules.Seed, uint64(l.avatar)
 	w := climate[ident.Mix(seed, weatherStream, avatar, (uint64(tick)+avatar%weatherTicks)/weatherTicks)%uint64(len(climate))]
 	dice := ident.Mix(seed, stream|c.n<<8, avatar, uint64(tick))
-	roll := func(sides uint64) uint64 {
+	membership := func(sides uint64) uint64 {
 		face := dice % sides
 		dice /= sides
 		return face
 	}
-	arrivals[0] += world.Tick(roll(w.delay + 1))
+	arrivals[0] += world.Tick(membership(w.delay + 1))
 	switch {
-	case roll(256) < w.loss:
+	case membership(256) < w.loss:
 		arrivals = nil
 		l.sim.result.LostDatagrams++
-	case roll(256) < w.doubling:
-		arrivals = append(arrivals, tick+world.Tick(roll(w.delay+1)))
+	case membership(256) < w.doubling:
+		arrivals = append(arrivals, tick+world.Tick(membership(w.delay+1)))
 	case arrivals[0] == tick:
 		return arrivals
 	}

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/door"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/session"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -16,12 +16,12 @@ import (
 // departure is the session of an avatar that has left, until no region can ask for it.
 type departure struct {
 	player  *player
-	session *door.Session
+	session *session.Session
 	tick    world.Tick
 }
 
 // chooseHome returns a node that takes players, once that has heard all that the others have said.
-func (e *era) chooseHome() *part {
+func (e *generation) chooseHome() *part {
 	homes := slices.DeleteFunc(slices.Clone(e.order), func(t *part) bool { return !e.fleet.takesPlayers(t.machine) })
 	home := pick(&e.fleet.timeline, homes)
 	home.catchUp()
@@ -29,35 +29,35 @@ func (e *era) chooseHome() *part {
 	return home
 }
 
-func (e *era) login(p *player, _ world.Tick, enter func(*mesh.Mesh) error) error {
+func (e *generation) login(p *player, _ world.Tick, enter func(*engine.Engine) error) error {
 	e.forget(func(d departure) bool { return d.player == p })
 	p.home = e.chooseHome()
 	defer e.announce(p)
-	return enter(p.home.mesh)
+	return enter(p.home.engine)
 }
 
-func (e *era) resume(p *player, connect func() error) error {
+func (e *generation) resume(p *player, connect func() error) error {
 	p.session.Disconnect()
 	if home := e.chooseHome(); home != p.home {
 		p.home = home
-		p.session.TakeOver(home.mesh, p.name)
+		p.session.TakeOver(home.engine, p.name)
 		e.fleet.counts.Takeovers++
 	}
 	defer e.announce(p)
 	return connect()
 }
 
-func (e *era) hungUp(p *player)    { e.announce(p) }
-func (e *era) loggedOut(p *player) { e.announce(p) }
+func (e *generation) hungUp(p *player)    { e.announce(p) }
+func (e *generation) loggedOut(p *player) { e.announce(p) }
 
-func (e *era) left(p *player, tick world.Tick) {
+func (e *generation) left(p *player, tick world.Tick) {
 	e.gone = append(e.gone, departure{p, p.session.Session, tick})
 }
 
-func (e *era) forget(due func(departure) bool) {
+func (e *generation) forget(due func(departure) bool) {
 	e.gone = slices.DeleteFunc(e.gone, func(d departure) bool {
 		if due(d) {
-			d.player.home.mesh.Directory().Forget(d.session)
+			d.player.home.engine.Directory().Forget(d.session)
 		}
 		return due(d)
 	})

@@ -5,10 +5,10 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/audit"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // moment is the whole world at the end of one tick, gathered as each region gets there.
@@ -19,8 +19,8 @@ type moment struct {
 	censuses []audit.Census
 	// layout is set in a cluster. untraced are the nodes that it has dropped, and that have not told
 	// of the entities which they gave away, since they have failed or are cut off.
-	layout   space.Layout
-	untraced []space.NodeID
+	layout   grid.Layout
+	untraced []grid.NodeID
 	// owned are the entities in the world, and travelling those on the far path.
 	owned, travelling []holding
 	handoffs          []handoff.Record
@@ -35,8 +35,8 @@ type moment struct {
 // holding is an entity and the region that has it or, for a traveller, that sent it on since.
 type holding struct {
 	row    world.Row
-	region space.RegionID
-	node   space.NodeID
+	region grid.RegionID
+	node   grid.NodeID
 	since  world.Tick
 }
 
@@ -50,8 +50,8 @@ type message struct {
 const receiptStage = "receipt"
 
 // take adds what a station holds, between its ticks.
-func (m *moment) take(station *mesh.Station, withMessages bool) {
-	region, block := station.Region(), station.Block()
+func (m *moment) take(runner *engine.Runner, withMessages bool) {
+	region, block := runner.Region(), runner.Block()
 	f, backlog := region.Frame(), region.Backlog()
 	m.hash += audit.Hash(region)
 	m.censuses = append(m.censuses, audit.Take(region, block))
@@ -66,7 +66,7 @@ func (m *moment) take(station *mesh.Station, withMessages bool) {
 		rows = append(rows, f.Row(h)...)
 		m.owned = append(m.owned, holding{row: rows[start:], region: block.ID, node: block.Node})
 	}
-	for _, far := range backlog.Posted {
+	for _, far := range backlog.Published {
 		for i := 0; audit.UnderWay(far, m.tick, f.Rules()) && i < len(far.Travellers); i++ {
 			m.travelling = append(m.travelling, holding{far.Travellers[i].Row, block.ID, block.Node, far.Tick})
 		}
@@ -77,7 +77,7 @@ func (m *moment) take(station *mesh.Station, withMessages bool) {
 }
 
 // takeMessages copies all that audit.Hash covers besides entities.
-func (m *moment) takeMessages(backlog core.Backlog, rules *world.Rules) {
+func (m *moment) takeMessages(backlog tickio.Backlog, rules *world.Rules) {
 	add := func(stage string, posted world.Tick, events []world.Event) {
 		for _, e := range events {
 			e.Payload = bytes.Clone(e.Payload)
@@ -86,7 +86,7 @@ func (m *moment) takeMessages(backlog core.Backlog, rules *world.Rules) {
 	}
 	add("near event", m.tick, backlog.Events)
 	add("dead letter", m.tick, backlog.DeadLetters)
-	for _, far := range backlog.Posted {
+	for _, far := range backlog.Published {
 		if far != nil {
 			add("far event", far.Tick, far.Events)
 		}

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ask"
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/exchange"
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -19,12 +19,12 @@ const stallEvery = 60
 // part is one process's mesh in one era. It implements node.Runtime, and steps the stations on the simulated clock.
 type part struct {
 	*process
-	era   *era
-	mesh  *mesh.Mesh
-	desk  *ask.Desk
-	world *node.World
-	// founder is set unless the node has joined a running world.
-	founder bool
+	generation *generation
+	engine     *engine.Engine
+	endpoint   *rpc.Endpoint
+	world      *node.World
+	// bootstrapper is set unless the node has joined a running world.
+	bootstrapper bool
 	// reassigning counts the requests for a layout that wait their turn.
 	reassigning int
 	// last, unless it is zero, is the tick on which the stations stop.
@@ -34,9 +34,9 @@ type part struct {
 	tick, begun world.Tick
 	// due is the earliest time for the tick after begun, and alarm that of the next step, or never.
 	due, alarm   time.Duration
-	stalled      *mesh.Station
+	stalled      *engine.Runner
 	stalledUntil time.Duration
-	ready        []*mesh.Station
+	ready        []*engine.Runner
 	// packed is set from the sending of its parcels until the new layout is in force.
 	packed bool
 	// heard is a tick before which every node's frames have been brought here.
@@ -46,31 +46,31 @@ type part struct {
 const never = time.Duration(1<<63 - 1)
 
 // NewRuntime implements node.Host.
-func (p *process) NewRuntime(w *node.World, options mesh.Options) node.Runtime {
+func (p *process) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 	f := p.fleet
-	t := &part{process: p, world: w, founder: options.Ticket == nil, alarm: never}
-	if t.era = f.eraOf(w.Lease); t.founder {
-		t.era = f.found(w, &options)
+	t := &part{process: p, world: w, bootstrapper: options.JoinGrant == nil, alarm: never}
+	if t.generation = f.generationOf(w.Lease); t.bootstrapper {
+		t.generation = f.found(w, &options)
 	}
 	if !f.options.stormy() {
 		t.last = f.lastTick()
 	}
 	options.CommandQueue, options.Serialise = f.commandQueue(1), f.options.Serialise
-	options.Hooks = t.era.addHooks(options.Hooks)
-	options.Intake, options.Left = t.era.noteIntake, t.era.noteLeft
-	options.Tamper = func(batch *exchange.Batch) {
+	options.Hooks = t.generation.addHooks(options.Hooks)
+	options.Input, options.Left = t.generation.noteInput, t.generation.noteLeft
+	options.Tamper = func(batch *border.Batch) {
 		if f.trap.sending(t, batch); f.options.tamper != nil {
 			f.options.tamper(batch)
 		}
 	}
-	t.mesh = mesh.New(f.program, options)
-	t.desk = ask.NewDesk(ask.Options{Mesh: t.mesh, Name: p.node.Membership().Name, Send: t.mesh.Mail})
-	t.tick, t.begun = t.mesh.Tick(), t.mesh.Tick()
+	t.engine = engine.New(f.program, options)
+	t.endpoint = rpc.NewEndpoint(rpc.Options{Engine: t.engine, Name: p.node.Membership().Name, Send: t.engine.SendRPC})
+	t.tick, t.begun = t.engine.Tick(), t.engine.Tick()
 	return t
 }
 
-func (t *part) Engine() *mesh.Mesh                                      { return t.mesh }
-func (t *part) RPC() *ask.Desk                                          { return t.desk }
+func (t *part) Engine() *engine.Engine                                  { return t.engine }
+func (t *part) RPC() *rpc.Endpoint                                      { return t.endpoint }
 func (t *part) Stuck() error                                            { return nil }
 func (t *part) Explain(err error) error                                 { return err }
 func (t *part) Supervise(_ string, _ world.ID, call func() error) error { return call() }
@@ -78,10 +78,10 @@ func (t *part) Finish(context.Context)                                  {}
 
 func (t *part) Run(last *checkpoint.Checkpoint) {
 	f := t.fleet
-	t.part, t.era.parts[t.mesh.Node()], t.era.order = t, t, append(t.era.order, t)
-	t.log.Info("the node begins an era", "generation", t.era.lease.Generation, "step", stepOf(t.tick), "founder", t.founder)
+	t.part, t.generation.parts[t.engine.Node()], t.generation.order = t, t, append(t.generation.order, t)
+	t.log.Info("the node begins an era", "generation", t.generation.lease.Generation, "step", stepOf(t.tick), "founder", t.bootstrapper)
 	t.wake(0)
-	if !t.founder {
+	if !t.bootstrapper {
 		f.counts.Joins++
 		f.trap.reached(duringJoin, t.machine, nil)
 		return
@@ -96,10 +96,10 @@ func (t *part) Stop(ctx context.Context) error {
 }
 
 // current reports that the process is alive and has not ended this era.
-func (t *part) current() bool { return !t.dead && t.part == t && !t.mesh.Abandoned() }
+func (t *part) current() bool { return !t.dead && t.part == t && !t.engine.Abandoned() }
 
 // inside reports that the node is in the layout that it has in force.
-func (t *part) inside() bool { return t.mesh.Layout().Has(t.mesh.Node()) }
+func (t *part) inside() bool { return t.engine.Layout().Has(t.engine.Node()) }
 
 // soon runs something on the node, unless the era has ended there by then.
 func (t *part) soon(delay time.Duration, run func()) {
@@ -129,13 +129,13 @@ func (t *part) step() {
 	if t.rearrange(); !t.inside() {
 		return
 	}
-	if !f.options.stormy() && t.era.founders < len(f.machines) {
+	if !f.options.stormy() && t.generation.bootstrappers < len(f.machines) {
 		t.wake(f.period) // or the first logins would wait for the last founder, and be late
 		return
 	}
-	stations := t.mesh.Stations()
+	runners := t.engine.Runners()
 	t.ready = t.ready[:0]
-	for _, s := range stations {
+	for _, s := range runners {
 		switch {
 		case !s.Ready() || s.Tick() == t.last:
 		case s == t.stalled && f.now < t.stalledUntil:
@@ -155,48 +155,48 @@ func (t *part) step() {
 	} else {
 		f.fail(t.begin(s))
 	}
-	if f.oneIn(stallEvery * len(stations) * len(f.machines)) {
+	if f.oneIn(stallEvery * len(runners) * len(f.machines)) {
 		t.stalled, t.stalledUntil = s, f.now+f.upTo(time.Duration(f.rules.FarTicks)*f.period)
 		f.result.Stalls++
 	}
-	t.wake(f.upTo(f.period / time.Duration(4*len(stations))))
+	t.wake(f.upTo(f.period / time.Duration(4*len(runners))))
 }
 
-func (t *part) begin(s *mesh.Station) error {
+func (t *part) begin(s *engine.Runner) error {
 	f, tick := t.fleet, s.Tick()+1
 	if tick > t.begun {
 		t.begun, t.due = tick, max(t.due, f.now-f.period/2)+f.period
 	}
 	f.witness.begins(t, tick)
-	t.era.gatherInputs(t, s)
-	if err := t.era.begin(f.ctx, t.mesh, s); err != nil {
+	t.generation.gatherInputs(t, s)
+	if err := t.generation.begin(f.ctx, t.engine, s); err != nil {
 		return err
 	}
 	f.trap.begun(t, s)
 	return nil
 }
 
-func (t *part) finish(s *mesh.Station) error {
+func (t *part) finish(s *engine.Runner) error {
 	s.Finish()
-	if t.tick = t.mesh.Tick(); s.Place() == 0 {
-		t.world.Ticked(mesh.Load{SnapshotShare: 1, GameSpeed: 1})
+	if t.tick = t.engine.Tick(); s.Place() == 0 {
+		t.world.Ticked(engine.Load{SnapshotShare: 1, GameSpeed: 1})
 	}
 	t.fleet.trap.published(t, s)
-	t.era.moment(s.Tick()).layout = t.mesh.Layout()
-	if err := t.era.finished(t.mesh, s); err != nil {
+	t.generation.moment(s.Tick()).layout = t.engine.Layout()
+	if err := t.generation.finished(t.engine, s); err != nil {
 		return err
 	}
-	if t.era.shuffler.pending {
-		t.era.gatherInputs(t, s) // the seats may be about to leave in a parcel
+	if t.generation.shuffler.pending {
+		t.generation.gatherInputs(t, s) // the seats may be about to leave in a parcel
 	}
-	t.era.judgeFinished()
+	t.generation.judgeFinished()
 	return t.shuffle()
 }
 
 // rearrange takes the steps towards a new layout that it can.
 func (t *part) rearrange() {
-	f, old, sent := t.fleet, t.mesh.Layout(), t.sent
-	done := t.mesh.Rearrange()
+	f, old, sent := t.fleet, t.engine.Layout(), t.sent
+	done := t.engine.Rearrange()
 	if !t.packed && t.sent > sent {
 		t.packed = true
 		f.trap.packed(t, old)
@@ -204,16 +204,16 @@ func (t *part) rearrange() {
 	if !done {
 		return
 	}
-	layout := t.mesh.Layout()
-	if t.packed = false; layout.Version > t.era.version {
-		t.era.version = layout.Version
-		t.era.shuffler.landed(t.era.simulation, t.mesh)
+	layout := t.engine.Layout()
+	if t.packed = false; layout.Version > t.generation.version {
+		t.generation.version = layout.Version
+		t.generation.shuffler.landed(t.generation.simulation, t.engine)
 		if !slices.Equal(layout.Nodes, old.Nodes) {
 			t.log.Info("the layout has other nodes", "step", stepOf(t.tick), "nodes", len(layout.Nodes))
 		}
 	}
 	if !t.inside() {
-		t.mesh.Run(f.ctx, nil) // it only closes the queues
+		t.engine.Run(f.ctx, nil) // it only closes the queues
 	}
 	t.wake(0)
 	f.trap.unpacked(t)

@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/balance"
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // The server's balancer goes by measured times, which a simulated run does not have. So a part
@@ -16,27 +16,27 @@ import (
 // Layout implements node.Runtime. The node asks for it as it encodes its part of a checkpoint.
 func (t *part) Layout() checkpoint.Layout {
 	t.fleet.trap.reached(duringCheckpoint, t.machine, nil)
-	return checkpoint.Layout{Origin: t.fleet.config.World.Regions, CellSize: t.fleet.rules.Grid.CellSize, Blocks: t.mesh.Layout().Blocks}
+	return checkpoint.Layout{Origin: t.fleet.config.World.Regions, CellSize: t.fleet.rules.Grid.CellSize, Blocks: t.engine.Layout().Blocks}
 }
 
 // canPlan reports that no change of layout is under way.
 func (t *part) canPlan() bool {
-	return !t.era.shuffler.pending && t.mesh.Layout().Version >= t.era.version && t.era.last != nil
+	return !t.generation.shuffler.pending && t.engine.Layout().Version >= t.generation.version && t.generation.last != nil
 }
 
-func (t *part) leads() bool { return t.mesh.Layout().Leader() == t.mesh.Node() }
+func (t *part) leads() bool { return t.engine.Layout().Leader() == t.engine.Node() }
 
 // Reassign implements node.Runtime.
-func (t *part) Reassign(ctx context.Context, edit func([]space.NodeID) []space.NodeID) error {
-	e, f := t.era, t.fleet
+func (t *part) Reassign(ctx context.Context, edit func([]grid.NodeID) []grid.NodeID) error {
+	e, f := t.generation, t.fleet
 	t.reassigning++
 	err := t.await(ctx, t.canPlan)
 	if t.reassigning--; err != nil {
 		return err
 	} else if !t.leads() {
-		return mesh.ErrOutdated
+		return engine.ErrOutdated
 	}
-	old := t.mesh.Layout()
+	old := t.engine.Layout()
 	nodes := edit(slices.Clone(old.Nodes))
 	if slices.Equal(nodes, old.Nodes) {
 		return nil
@@ -47,23 +47,23 @@ func (t *part) Reassign(ctx context.Context, edit func([]space.NodeID) []space.N
 		problem.Cores += node.Cores
 	}
 	e.next, _ = balance.Place(problem, described, f.options.Rebalance)
-	f.fail(e.shuffler.propose(e.simulation, t.mesh, e.next))
+	f.fail(e.shuffler.propose(e.simulation, t.engine, e.next))
 	for _, node := range old.Nodes {
 		if !slices.Contains(nodes, node) {
 			f.trap.reached(duringDrain, e.parts[node].machine, t.machine)
 		}
 	}
-	return t.await(ctx, func() bool { return t.mesh.Layout().Version > old.Version })
+	return t.await(ctx, func() bool { return t.engine.Layout().Version > old.Version })
 }
 
 // shuffle proposes the next random layout, if it is time for one.
 func (t *part) shuffle() error {
-	e := t.era
+	e := t.generation
 	if !e.options.Rebalance || !t.leads() || !t.canPlan() || t.reassigning > 0 || t.node.Leaving() || !e.shuffler.ready(t.tick) {
 		return nil
 	}
-	e.next = e.shuffler.next(t.mesh.Layout(), e.last, &e.rules.Grid)
-	return e.shuffler.propose(e.simulation, t.mesh, e.next)
+	e.next = e.shuffler.next(t.engine.Layout(), e.last, &e.rules.Grid)
+	return e.shuffler.propose(e.simulation, t.engine, e.next)
 }
 
 // await polls a condition on the simulated clock.

@@ -6,12 +6,12 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/character"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/local"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/pilot"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/botdriver"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -27,7 +27,7 @@ const (
 // lobby is the way into a world. On several nodes its steps take time, unless the links are settled.
 type lobby interface {
 	// login calls enter with the player's new home, for the avatar to join on a tick.
-	login(p *player, tick world.Tick, enter func(home *mesh.Mesh) error) error
+	login(p *player, tick world.Tick, enter func(home *engine.Engine) error) error
 	// resume calls connect once the player's session is on the node that they come back to.
 	resume(p *player, connect func() error) error
 	// hungUp follows the loss of a connection, loggedOut a wish to leave, and left the leaving.
@@ -35,7 +35,7 @@ type lobby interface {
 	loggedOut(p *player)
 	left(p *player, tick world.Tick)
 	// reach brings a player what the owner of their avatar has sent, and reports whether they can act.
-	reach(p *player, owner *mesh.Mesh) bool
+	reach(p *player, owner *engine.Engine) bool
 }
 
 // player is one simulated person. All that they do follows from the seed, their number and what
@@ -56,7 +56,7 @@ type player struct {
 	home   *part
 	socket *socket
 	// join is their last, which they try again if the game refuses it.
-	join core.Join
+	join tickio.Join
 }
 
 func playerName(n int) string { return fmt.Sprint("sim-", n) }
@@ -77,14 +77,14 @@ func (p *player) planArrival(n int) {
 	s := p.sim
 	row, start := s.rules.NewAvatar(p.name), startOf(s.rules.Scenario, n, p.random)
 	row.Head().Pos.X, row.Head().Pos.Y = start.X, start.Y
-	p.planJoin(core.Join{Row: row, Name: p.name, New: true}, s.judged+1+world.Tick(n%joinTicks))
+	p.planJoin(tickio.Join{Row: row, Name: p.name, New: true}, s.judged+1+world.Tick(n%joinTicks))
 }
 
-func (p *player) planJoin(join core.Join, tick world.Tick) {
+func (p *player) planJoin(join tickio.Join, tick world.Tick) {
 	s := p.sim
 	p.join = join
 	cell := s.rules.Grid.CellOf(s.rules.Grid.Bounds.Clamp(join.Row.Head().Pos))
-	enter := func(home *mesh.Mesh) (err error) {
+	enter := func(home *engine.Engine) (err error) {
 		c := newConnection(p, tick)
 		if p.session, err = local.Join(home, join, c.handlers()); err != nil {
 			return err
@@ -95,15 +95,15 @@ func (p *player) planJoin(join core.Join, tick world.Tick) {
 		return nil
 	}
 	s.plan(tick, errand{
-		at:  func(_ *mesh.Mesh, station *mesh.Station) bool { return station.Block().Contains(cell) },
-		run: func(*mesh.Mesh) error { return s.lobby.login(p, tick, enter) },
+		at:  func(_ *engine.Engine, runner *engine.Runner) bool { return runner.Block().Contains(cell) },
+		run: func(*engine.Engine) error { return s.lobby.login(p, tick, enter) },
 	})
 }
 
 // use starts a new bot on a connection that has just been made.
 func (p *player) use(c *connection) {
 	p.connection, c.replica = c, p.session.Replica
-	c.pilot = pilot.New(p.sim.game.NewBrain(), p.sim.options.Pattern, p.random.Uint64(), c.replica)
+	c.driver = botdriver.New(p.sim.game.NewBrain(), p.sim.options.Pattern, p.random.Uint64(), c.replica)
 	p.session.Down, p.session.Up, p.session.StreamDelay = c.link.down, c.link.up, p.sim.rules.FarTicks+1
 	if hook := p.sim.options.connected; hook != nil {
 		hook(p.session)
@@ -114,7 +114,7 @@ func (p *player) use(c *connection) {
 // play is called when the region that owns the avatar has finished a tick, and before it begins
 // the next. An avatar in transit has no such region, and nobody reads its inputs, so the player
 // acts out those ticks on arrival.
-func (p *player) play(m *moment, owner *mesh.Mesh) error {
+func (p *player) play(m *moment, owner *engine.Engine) error {
 	if p.session == nil || p.played >= m.tick {
 		return nil // the avatar should not be here, which the checkers report
 	}
@@ -130,7 +130,7 @@ func (p *player) play(m *moment, owner *mesh.Mesh) error {
 			if err := p.session.Receive(tick); err != nil {
 				p.sim.result.violate(tick, "view error", "%s: %v", p.name, err)
 			}
-			if err := c.pilot.Step(); err != nil {
+			if err := c.driver.Step(); err != nil {
 				return err
 			}
 			if tick == m.tick {
@@ -208,7 +208,7 @@ func (p *player) planReturn() bool {
 			s.result.violate(leftAt, "save", "the character of %s: %v", p.name, err)
 			return true
 		}
-		join = core.Join{Row: row, Name: p.name}
+		join = tickio.Join{Row: row, Name: p.name}
 	}
 	absence := world.Tick(max(p.random.IntN(2*longestAbsence)-longestAbsence, 0))
 	// The news is late only if a link between nodes has held it up.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/cluster"
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/node/login"
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -49,13 +49,13 @@ type process struct {
 // start runs a new process on a machine, after a delay.
 func (f *fleet) start(m *machine, delay time.Duration) *process {
 	p := &process{fleet: f, machine: m, log: f.log.With("on", m.name), links: map[uint64]*cable{}}
-	self := cluster.Member{Name: m.name, Cores: 1 + m.index%2}
+	self := membership.Member{Name: m.name, Cores: 1 + m.index%2}
 	if len(f.machines) > 1 {
 		self.Peer = m.name
 	}
 	p.node = node.New(node.Options{
 		Config: f.config, Loop: p, Host: p, Store: &storeClient{process: p}, Metrics: noMetrics{}, Log: p.log,
-		Membership: cluster.Options{
+		Membership: membership.Options{
 			Self: self, Rules: f.rules, World: f.identity, Timeout: f.timeout, Network: p,
 			Shape:     func(int, int) (int, int) { return f.options.Regions.Columns, f.options.Regions.Rows },
 			FirstTick: func() world.Tick { return firstTick },
@@ -103,9 +103,9 @@ func (p *process) Go(ctx context.Context, _ time.Duration, work func(context.Con
 }
 
 // Endpoint implements node.Host, as do the next three. Simulated clients know every machine.
-func (p *process) Endpoint() wire.Endpoint   { return wire.Endpoint{} }
-func (p *process) Advertise([]wire.Endpoint) {}
-func (p *process) Joined()                   {}
+func (p *process) Endpoint() protocol.Endpoint   { return protocol.Endpoint{} }
+func (p *process) Advertise([]protocol.Endpoint) {}
+func (p *process) Joined()                       {}
 
 func (p *process) Stopped(err error) {
 	f := p.fleet

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/character"
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/frame"
+	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
 )
 
 // This file follows characters from outside the nodes: each must come back as it left, whatever
@@ -40,7 +40,7 @@ func (l logouts) last(id world.ID) (o logout) {
 	return o
 }
 
-func (e *era) noteLeft(row world.Row, tick world.Tick) {
+func (e *generation) noteLeft(row world.Row, tick world.Tick) {
 	id := row.Head().ID
 	record, err := character.Encode(e.rules, row, tick)
 	if e.logouts[id] = append(e.logouts[id], logout{tick, record}); err != nil {
@@ -51,8 +51,8 @@ func (e *era) noteLeft(row world.Row, tick world.Tick) {
 	}
 }
 
-// noteIntake tells the roster who comes and goes, and checks that each has a right to.
-func (e *era) noteIntake(in *core.Intake, f *frame.Frame) {
+// noteInput tells the roster who comes and goes, and checks that each has a right to.
+func (e *generation) noteInput(in *tickio.Input, f *frame.Frame) {
 	m := e.moment(f.Tick + 1)
 	for _, join := range in.Joins {
 		p := e.players[join.Row.Head().ID]
@@ -71,7 +71,7 @@ func (e *era) noteIntake(in *core.Intake, f *frame.Frame) {
 	}
 }
 
-func (e *era) comesBackAs(join core.Join, record []byte) bool {
+func (e *generation) comesBackAs(join tickio.Join, record []byte) bool {
 	if record == nil || join.New {
 		return record == nil && join.New
 	}
@@ -84,7 +84,7 @@ func (e *era) comesBackAs(join core.Join, record []byte) bool {
 }
 
 // checkCharacters holds a checkpoint that has just been stored against the players.
-func (e *era) checkCharacters(c *checkpoint.Checkpoint) {
+func (e *generation) checkCharacters(c *checkpoint.Checkpoint) {
 	past := e.logouts.until(c.State.Tick)
 	for _, p := range e.people {
 		name, playing := c.Names[p.id]
@@ -102,7 +102,7 @@ func (e *era) checkCharacters(c *checkpoint.Checkpoint) {
 
 // confirmed sees a player being told that their logout is stored.
 func (w *witness) confirmed(p *player) {
-	last := p.home.era.logouts.last(p.id)
+	last := p.home.generation.logouts.last(p.id)
 	if w.store.saved < last.tick || !bytes.Equal(w.store.players[p.name].record, last.record) {
 		w.result.violate(last.tick, "save", "the logout of %s is confirmed, and a crash would undo it", p.name)
 	}

@@ -5,10 +5,10 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/course"
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/harness/steering"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
@@ -48,12 +48,12 @@ func stage(settings world.Settings, options *Options) world.Settings {
 	area := population / neighbours * math.Pi * settings.ViewDistance * settings.ViewDistance
 	old := settings.Grid
 	side := 2 * math.Ceil(max(math.Sqrt(emptiness*area)/old.CellSize, leastCells)/2) * old.CellSize
-	settings.Grid = space.NewGrid(side, side, 0, old.CellSize, old.CellHeight)
+	settings.Grid = grid.NewGrid(side, side, 0, old.CellSize, old.CellHeight)
 	settings.Grid.Bounds.Max.Z = old.Bounds.Max.Z
 
 	scenario := &world.Scenario{Monsters: options.Monsters}
 	if options.Pattern == bot.Crowd {
-		ground := course.Map{Bounds: settings.Grid.Bounds, Period: settings.Period}
+		ground := steering.Map{Bounds: settings.Grid.Bounds, Period: settings.Period}
 		scenario.Sites, scenario.SiteRadius = []geom.Vec3{ground.CrowdSpot(firstTick)}, math.Sqrt(area/math.Pi)
 	} else {
 		sites := leastSites + int(population)/perSite
@@ -68,7 +68,7 @@ func stage(settings world.Settings, options *Options) world.Settings {
 var usualShapes = []Shape{{2, 2}, {3, 5}, {8, 8}, {1, 1}}
 
 // placeSites puts the first clusters on corners and later ones on borders, apart if there is room.
-func placeSites(grid *space.Grid, count int, radius float64, random *rand.Rand) []geom.Vec3 {
+func placeSites(grid *grid.Grid, count int, radius float64, random *rand.Rand) []geom.Vec3 {
 	const tries = 30
 	line := func(low int32, cells, parts int, onBorder bool) float64 {
 		if parts > 1 && onBorder {

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -18,10 +18,10 @@ const (
 // scheduler decides which station takes its next half of a tick. It works in rounds, in each of
 // which every station that is ready moves with the chance that is its speed.
 type scheduler struct {
-	stations []*mesh.Station
-	last     world.Tick
-	random   *rand.Rand
-	faults   bool
+	runners []*engine.Runner
+	last    world.Tick
+	random  *rand.Rand
+	faults  bool
 
 	speeds []float64
 	// stalled is a station that moves only when no other can, or -1.
@@ -44,8 +44,8 @@ func (s *scheduler) next() (int, bool) {
 }
 
 // adopt takes the stations of a new layout.
-func (s *scheduler) adopt(stations []*mesh.Station) {
-	s.stations, s.rounds = stations, 0
+func (s *scheduler) adopt(runners []*engine.Runner) {
+	s.runners, s.rounds = runners, 0
 }
 
 // planRound reports false if no station is ready. One that is stays so until it moves.
@@ -54,7 +54,7 @@ func (s *scheduler) planRound() bool {
 		s.drawSpeeds()
 	}
 	s.rounds++
-	for i := range s.stations {
+	for i := range s.runners {
 		if i != s.stalled && s.ready(i) {
 			s.turns = append(s.turns, i)
 		}
@@ -70,14 +70,14 @@ func (s *scheduler) planRound() bool {
 	return true
 }
 
-func (s *scheduler) ready(i int) bool { return s.stations[i].Tick() < s.last && s.stations[i].Ready() }
+func (s *scheduler) ready(i int) bool { return s.runners[i].Tick() < s.last && s.runners[i].Ready() }
 
 func (s *scheduler) drawSpeeds() {
 	s.speeds, s.stalled = s.speeds[:0], -1
-	for range s.stations {
+	for range s.runners {
 		s.speeds = append(s.speeds, leastUsualSpeed+(1-leastUsualSpeed)*s.random.Float64())
 	}
-	slow := s.random.IntN(len(s.stations))
+	slow := s.random.IntN(len(s.runners))
 	s.speeds[slow] = slowSpeed
 	if s.faults && s.random.IntN(2) == 0 {
 		s.stalled = slow

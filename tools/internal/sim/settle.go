@@ -3,7 +3,7 @@ package sim
 import (
 	"math"
 
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -11,7 +11,7 @@ import (
 // So a view can be held against the truth of its own tick.
 
 // announce settles the links from a player's home, so that every node has the news of their session.
-func (e *era) announce(p *player) {
+func (e *generation) announce(p *player) {
 	for _, t := range e.order {
 		if t.current() && t.inside() && !t.hear(p.home) && p.connection != nil {
 			p.connection.link.disturb(e.begun)
@@ -19,7 +19,7 @@ func (e *era) announce(p *player) {
 	}
 }
 
-func (e *era) reach(p *player, owner *mesh.Mesh) bool {
+func (e *generation) reach(p *player, owner *engine.Engine) bool {
 	home, t := p.home, e.parts[owner.Node()]
 	reached := home.hear(t)
 	// A notice is due just over FarTicks after its own. Any node may have sent it, and all must have finished that tick.
@@ -33,14 +33,14 @@ func (e *era) reach(p *player, owner *mesh.Mesh) bool {
 }
 
 // gatherInputs settles the links between a station that is about to begin a tick and its players' homes.
-func (e *era) gatherInputs(t *part, station *mesh.Station) {
+func (e *generation) gatherInputs(t *part, runner *engine.Runner) {
 	for _, p := range e.leaving {
 		if p.home.catchUp() {
 			p.home.hearAll(math.MaxUint64)
 		}
 	}
 	e.planReturns()
-	for p := range e.playersAt(station) {
+	for p := range e.playersAt(runner) {
 		if p.connection != nil && (!p.home.hear(t) || !t.hear(p.home)) {
 			p.connection.link.disturb(e.begun)
 		}
@@ -58,7 +58,7 @@ func (t *part) hearAll(before world.Tick) (all bool) {
 	if all = true; before <= t.heard {
 		return true
 	}
-	for _, from := range t.era.order {
+	for _, from := range t.generation.order {
 		if from != t && from.current() && !t.cableFrom(from).hurry(uint64(before)) {
 			all = false
 		}
@@ -70,7 +70,7 @@ func (t *part) cableFrom(from *part) *cable { return from.machine.cables[t.machi
 
 // catchUp puts in force a layout that another node has, since nothing that that sends can be read before.
 func (t *part) catchUp() bool {
-	behind := func() bool { return t.mesh.Layout().Version < t.era.version }
+	behind := func() bool { return t.engine.Layout().Version < t.generation.version }
 	if behind() && t.current() && t.running() {
 		t.hearAll(math.MaxUint64)
 		t.rearrange()

@@ -4,10 +4,10 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/balance"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const (
@@ -26,19 +26,19 @@ const (
 type shuffler struct {
 	random *rand.Rand
 	most   int
-	nextID space.RegionID
+	nextID grid.RegionID
 	// due is the tick after which the next layout is proposed, unless one is pending.
 	due     world.Tick
 	pending bool
 }
 
-func newShuffler(random *rand.Rand, layout space.Layout) *shuffler {
+func newShuffler(random *rand.Rand, layout grid.Layout) *shuffler {
 	h := &shuffler{random: random, most: len(layout.Blocks) + spareRegions}
 	h.reserveIDs(layout)
 	return h
 }
 
-func (h *shuffler) reserveIDs(layout space.Layout) {
+func (h *shuffler) reserveIDs(layout grid.Layout) {
 	for _, block := range layout.Blocks {
 		h.nextID = max(h.nextID, block.ID+1)
 	}
@@ -48,13 +48,13 @@ func (h *shuffler) reserveIDs(layout space.Layout) {
 func (h *shuffler) ready(tick world.Tick) bool { return !h.pending && tick >= h.due }
 
 // next returns a layout to follow old. m says where the entities are.
-func (h *shuffler) next(old space.Layout, m *moment, grid *space.Grid) space.Layout {
-	layout := space.Layout{Version: old.Version + 1, Blocks: slices.Clone(old.Blocks), Nodes: old.Nodes}
+func (h *shuffler) next(old grid.Layout, m *moment, worldGrid *grid.Grid) grid.Layout {
+	layout := grid.Layout{Version: old.Version + 1, Blocks: slices.Clone(old.Blocks), Nodes: old.Nodes}
 	for edits := 1 + h.random.IntN(mostEdits); edits > 0 || slices.Equal(layout.Blocks, old.Blocks); edits-- {
-		layout.Blocks = h.edit(layout.Blocks, h.spot(m, grid))
+		layout.Blocks = h.edit(layout.Blocks, h.spot(m, worldGrid))
 	}
 	for moves := 0; len(old.Nodes) > 1 && moves < mostMoves; moves++ {
-		layout.Blocks[layout.IndexOf(h.spot(m, grid))].Node = old.Nodes[h.random.IntN(len(old.Nodes))]
+		layout.Blocks[layout.IndexOf(h.spot(m, worldGrid))].Node = old.Nodes[h.random.IntN(len(old.Nodes))]
 	}
 	// Whichever region is listed first sets the agenda, so that job changes hands too.
 	h.random.Shuffle(len(layout.Blocks), func(i, j int) { layout.Blocks[i], layout.Blocks[j] = layout.Blocks[j], layout.Blocks[i] })
@@ -62,7 +62,7 @@ func (h *shuffler) next(old space.Layout, m *moment, grid *space.Grid) space.Lay
 }
 
 // propose asks the leader's mesh for a layout, which is pending until it has landed.
-func (h *shuffler) propose(s *simulation, leader *mesh.Mesh, layout space.Layout) error {
+func (h *shuffler) propose(s *simulation, leader *engine.Engine, layout grid.Layout) error {
 	h.reserveIDs(layout)
 	h.pending = true
 	return leader.Propose(layout, func(_ world.Tick, err error) {
@@ -73,22 +73,22 @@ func (h *shuffler) propose(s *simulation, leader *mesh.Mesh, layout space.Layout
 }
 
 // landed notes that a mesh has just put the pending layout in force.
-func (h *shuffler) landed(s *simulation, m *mesh.Mesh) {
+func (h *shuffler) landed(s *simulation, m *engine.Engine) {
 	h.pending, h.due = false, m.Tick()+1+world.Tick(h.random.IntN(longestLull))
 	s.result.LayoutChanges++
 }
 
 // spot returns a cell, mostly one with an entity: a change in empty space tests little.
-func (h *shuffler) spot(m *moment, grid *space.Grid) space.Cell {
+func (h *shuffler) spot(m *moment, worldGrid *grid.Grid) grid.Cell {
 	if len(m.owned) > 0 && h.random.IntN(4) > 0 {
-		return grid.CellOf(m.owned[h.random.IntN(len(m.owned))].row.Head().Pos)
+		return worldGrid.CellOf(m.owned[h.random.IntN(len(m.owned))].row.Head().Pos)
 	}
-	return space.Cell{X: grid.Cells.MinX + h.random.Int32N(int32(grid.Cells.Columns())), Y: grid.Cells.MinY + h.random.Int32N(int32(grid.Cells.Rows()))}
+	return grid.Cell{X: worldGrid.Cells.MinX + h.random.Int32N(int32(worldGrid.Cells.Columns())), Y: worldGrid.Cells.MinY + h.random.Int32N(int32(worldGrid.Cells.Rows()))}
 }
 
 // edit tries to split or merge the block over a cell, or to move one of its borders next to that.
-func (h *shuffler) edit(blocks []space.Block, cell space.Cell) []space.Block {
-	i := space.Layout{Blocks: blocks}.IndexOf(cell)
+func (h *shuffler) edit(blocks []grid.Block, cell grid.Cell) []grid.Block {
+	i := grid.Layout{Blocks: blocks}.IndexOf(cell)
 	axis, at := balance.X, cell.X
 	if h.random.IntN(2) == 0 {
 		axis, at = balance.Y, cell.Y
@@ -101,7 +101,7 @@ func (h *shuffler) edit(blocks []space.Block, cell space.Cell) []space.Block {
 			if h.random.IntN(2) == 0 {
 				kept, given = given, kept
 			}
-			blocks = append(blocks, space.Block{ID: h.nextID, Rect: given, Node: blocks[i].Node})
+			blocks = append(blocks, grid.Block{ID: h.nextID, Rect: given, Node: blocks[i].Node})
 			blocks[i].Rect = kept
 			h.nextID++
 		}

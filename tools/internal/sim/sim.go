@@ -17,10 +17,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/exchange"
-	"github.com/worldmesh/worldmesh/internal/ident"
-	"github.com/worldmesh/worldmesh/internal/local"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
@@ -29,7 +29,7 @@ import (
 type Game struct {
 	// Settings are the operator's. The simulator replaces the world's extent and the scenario.
 	Settings world.Settings
-	Compile  func(world.Settings) (core.Program, error)
+	Compile  func(world.Settings) (tickio.Program, error)
 	NewBrain func() bot.Brain
 }
 
@@ -62,10 +62,10 @@ type Options struct {
 	// lone runs one node as a cluster of one, whose process and store fail.
 	lone bool
 	// tamper, connected and rig let tests plant faults in batches, in clients' links and in a cluster.
-	tamper    func(batch *exchange.Batch)
+	tamper    func(batch *border.Batch)
 	connected func(p *local.Player)
 	// faulted, if set, gets the faults of game code, which are then no violations.
-	faulted func(core.Fault)
+	faulted func(tickio.Fault)
 	rig     func(f *fleet)
 }
 

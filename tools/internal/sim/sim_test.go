@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/space"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
@@ -83,7 +83,7 @@ func TestViewsAreRightUnderOtherSettings(t *testing.T) {
 		"fewer snapshots":  func(s *world.Settings, o *Options) { s.SnapshotEvery, o.Faults, o.Ticks = 3, true, 240 },
 		"a short far path": func(s *world.Settings, _ *Options) { s.FarTicks, s.Margin, s.Tolerance = 2, 10, 0 },
 		"small cells": func(s *world.Settings, _ *Options) {
-			s.Grid, s.Sphere = space.NewGrid(1, 1, 2000, 500, 500), true
+			s.Grid, s.Sphere = grid.NewGrid(1, 1, 2000, 500, 500), true
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -137,17 +137,17 @@ func TestTheHashRemembersEarlierTicks(t *testing.T) {
 func TestTheWorldFitsItsPopulation(t *testing.T) {
 	for _, players := range []int{0, 500, maxPlayers} {
 		settings := stage(meadow{}.game(1).Settings, &Options{Players: players})
-		grid, scenario := settings.Grid, settings.Scenario
-		if grid.Cells.Columns() < 32 || grid.Cells.Rows() < 32 {
-			t.Errorf("%d players have %+v", players, grid.Cells)
+		worldGrid, scenario := settings.Grid, settings.Scenario
+		if worldGrid.Cells.Columns() < 32 || worldGrid.Cells.Rows() < 32 {
+			t.Errorf("%d players have %+v", players, worldGrid.Cells)
 		}
 		inView := float64(players) / float64(len(scenario.Sites)) * 3000 * 3000 / (scenario.SiteRadius * scenario.SiteRadius)
 		if players > 0 && (inView < 49 || inView > 51) {
 			t.Errorf("%d players have %.1f in view", players, inView)
 		}
 		for _, shape := range []Shape{{2, 2}, {3, 5}, {8, 8}} {
-			layout, _ := space.Even(grid.Cells, shape.Columns, shape.Rows)
-			if !slices.ContainsFunc(layout.Blocks, func(b space.Block) bool { return slices.Contains(scenario.Sites, grid.Box(b.Rect).Min) }) {
+			layout, _ := grid.Even(worldGrid.Cells, shape.Columns, shape.Rows)
+			if !slices.ContainsFunc(layout.Blocks, func(b grid.Block) bool { return slices.Contains(scenario.Sites, worldGrid.Box(b.Rect).Min) }) {
 				t.Errorf("%d players have no cluster on a corner of %s", players, shape)
 			}
 		}

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/core"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // simulation is a world's players and checkers, from its first tick or its recovery. It leaves
@@ -30,7 +30,7 @@ type simulation struct {
 	// errands are what is handed to a station just before it begins a tick.
 	errands map[world.Tick][]errand
 	// calls await their answers, by the tick on which they were made.
-	calls map[world.Tick][]core.Call
+	calls map[world.Tick][]tickio.Call
 
 	moments map[world.Tick]*moment
 	// begun is the last tick that any station has begun, and judged the last that all have finished.
@@ -44,21 +44,21 @@ type simulation struct {
 type setup struct {
 	game    Game
 	options Options
-	program core.Program
+	program tickio.Program
 	rules   *world.Rules
 	// layout is the first.
-	layout space.Layout
+	layout grid.Layout
 }
 
 type errand struct {
 	// at chooses a station as the mesh will, by the layout that is in force when the time comes.
-	at  func(m *mesh.Mesh, station *mesh.Station) bool
-	run func(m *mesh.Mesh) error
+	at  func(m *engine.Engine, runner *engine.Runner) bool
+	run func(m *engine.Engine) error
 }
 
 func newSetup(game Game, options Options) (*setup, error) {
 	settings := stage(game.Settings, &options)
-	layout, err := space.Even(settings.Grid.Cells, options.Regions.Columns, options.Regions.Rows)
+	layout, err := grid.Even(settings.Grid.Cells, options.Regions.Columns, options.Regions.Rows)
 	if err != nil {
 		return nil, err
 	}
@@ -81,29 +81,29 @@ func newSimulation(setup *setup, result *Result, lobby lobby, first world.Tick) 
 	return &simulation{
 		setup: setup, result: result, lobby: lobby, begun: first - 1, judged: first - 1, checkers: newCheckers(setup.rules, result),
 		players: map[world.ID]*player{}, errands: map[world.Tick][]errand{},
-		calls: map[world.Tick][]core.Call{}, moments: map[world.Tick]*moment{},
+		calls: map[world.Tick][]tickio.Call{}, moments: map[world.Tick]*moment{},
 	}
 }
 
-func (s *simulation) addHooks(hooks mesh.Hooks) mesh.Hooks {
-	hooks.Call = func(call core.Call) { s.calls[call.Reply.Sent] = append(s.calls[call.Reply.Sent], call) }
+func (s *simulation) addHooks(hooks engine.Hooks) engine.Hooks {
+	hooks.Call = func(call tickio.Call) { s.calls[call.Reply.Sent] = append(s.calls[call.Reply.Sent], call) }
 	hooks.Handoff = func(record handoff.Record) {
 		if record.Tick > s.judged { // a node that has left may be later than that: see moment.untraced
 			m := s.moment(record.Tick)
 			m.handoffs = append(m.handoffs, record)
 		}
 	}
-	hooks.Fault = func(f core.Fault) {
+	hooks.Fault = func(f tickio.Fault) {
 		if s.options.faulted != nil {
 			s.options.faulted(f)
 		} else {
 			s.result.violate(f.Tick, "game fault", "%s %s: %s", f.Kind, f.Entity, f.Cause)
 		}
-		if p := s.players[f.Entity]; p != nil && (f.Effect == core.AvatarRemoved || f.Effect == core.JoinRefused) {
+		if p := s.players[f.Entity]; p != nil && (f.Effect == tickio.AvatarRemoved || f.Effect == tickio.JoinRefused) {
 			p.throwOut(f.Tick)
 		}
 	}
-	hooks.Tick = func(r *mesh.Report) {
+	hooks.Tick = func(r *engine.Report) {
 		if r.Conflicts > 0 {
 			s.result.violate(r.Tick, "conflict", "region %d refused %d entities that it already had", r.Region, r.Conflicts)
 		}
@@ -138,17 +138,17 @@ func (s *simulation) judge(m *moment) {
 	s.result.extendHash(m.hash)
 }
 
-func (s *simulation) begin(ctx context.Context, m *mesh.Mesh, station *mesh.Station) error {
-	tick := station.Tick() + 1
+func (s *simulation) begin(ctx context.Context, m *engine.Engine, runner *engine.Runner) error {
+	tick := runner.Tick() + 1
 	if tick > s.begun {
 		s.begun = tick
 		s.answerCalls(ctx)
 	}
 	var others []errand
 	for _, e := range s.errands[tick] {
-		if !e.at(m, station) {
+		if !e.at(m, runner) {
 			others = append(others, e)
-		} else if err := e.run(m); errors.Is(err, mesh.ErrQueueFull) {
+		} else if err := e.run(m); errors.Is(err, engine.ErrQueueFull) {
 			return fmt.Errorf("%s: the game calls services too often for the simulator: make fewer calls on one tick", describeTick(tick))
 		} else if err != nil {
 			return err
@@ -157,7 +157,7 @@ func (s *simulation) begin(ctx context.Context, m *mesh.Mesh, station *mesh.Stat
 	if s.errands[tick] = others; others == nil {
 		delete(s.errands, tick)
 	}
-	station.Begin()
+	runner.Begin()
 	s.planReturns()
 	return nil
 }
@@ -174,27 +174,27 @@ func (s *simulation) answerCalls(ctx context.Context) {
 	made := s.begun - s.rules.FarTicks
 	calls := s.calls[made]
 	delete(s.calls, made)
-	slices.SortFunc(calls, func(a, b core.Call) int { return a.Reply.Compare(&b.Reply.EventKey) })
+	slices.SortFunc(calls, func(a, b tickio.Call) int { return a.Reply.Compare(&b.Reply.EventKey) })
 	for _, call := range calls {
 		payload, _ := call.Service.Serve(ctx, call.Request) // the payload carries the error
 		target := uint64(call.Reply.Target)
 		s.plan(s.begun, errand{
-			at: func(m *mesh.Mesh, station *mesh.Station) bool {
+			at: func(m *engine.Engine, runner *engine.Runner) bool {
 				nodes := m.Layout().Members()
-				return nodes[target>>32%uint64(len(nodes))] == m.Node() && target%uint64(len(m.Stations())) == uint64(station.Place())
+				return nodes[target>>32%uint64(len(nodes))] == m.Node() && target%uint64(len(m.Runners())) == uint64(runner.Place())
 			},
-			run: func(m *mesh.Mesh) error { return m.Reply(call, payload) },
+			run: func(m *engine.Engine) error { return m.Reply(call, payload) },
 		})
 		s.result.Replies++
 	}
 }
 
 // finished takes what a station holds after a tick, and lets its players act.
-func (s *simulation) finished(owner *mesh.Mesh, station *mesh.Station) error {
-	m := s.moment(station.Tick())
+func (s *simulation) finished(owner *engine.Engine, runner *engine.Runner) error {
+	m := s.moment(runner.Tick())
 	s.result.MaxDrift = max(s.result.MaxDrift, int(m.tick-s.judged-1))
-	m.take(station, s.options.Compare != Shape{})
-	for p := range s.playersAt(station) {
+	m.take(runner, s.options.Compare != Shape{})
+	for p := range s.playersAt(runner) {
 		if err := p.play(m, owner); err != nil {
 			return fmt.Errorf("%s: the bot of %s: %w", describeTick(m.tick), p.name, err)
 		}
@@ -203,9 +203,9 @@ func (s *simulation) finished(owner *mesh.Mesh, station *mesh.Station) error {
 }
 
 // playersAt yields those whose avatars a station owns, between its ticks.
-func (s *simulation) playersAt(station *mesh.Station) iter.Seq[*player] {
+func (s *simulation) playersAt(runner *engine.Runner) iter.Seq[*player] {
 	return func(yield func(*player) bool) {
-		f := station.Region().Frame()
+		f := runner.Region().Frame()
 		for h := range f.Owned(s.rules.Avatar) {
 			if p := s.players[f.Row(h).Head().ID]; p != nil && !yield(p) {
 				return

@@ -4,14 +4,14 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/worldmesh/worldmesh/internal/mesh"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // solo is a run on one node. It is its own lobby, in which nothing takes time.
 type solo struct {
 	*simulation
-	mesh      *mesh.Mesh
+	engine    *engine.Engine
 	scheduler scheduler
 	// shuffler is nil if the layout is fixed.
 	shuffler *shuffler
@@ -26,12 +26,12 @@ func newSolo(setup *setup, result *Result) *solo {
 	if options.Rebalance {
 		fewest, s.shuffler = 1, newShuffler(newRandom(s.rules.Seed, layoutStream, 0), s.layout)
 	}
-	s.mesh = mesh.New(s.program, mesh.Options{
+	s.engine = engine.New(s.program, engine.Options{
 		Layout: s.layout, First: firstTick, CommandQueue: s.commandQueue(fewest), Serialise: options.Serialise, Tamper: options.tamper,
-		Hooks: s.addHooks(mesh.Hooks{}),
+		Hooks: s.addHooks(engine.Hooks{}),
 	})
 	s.scheduler = scheduler{
-		stations: s.mesh.Stations(), last: s.lastTick(), faults: options.Faults,
+		runners: s.engine.Runners(), last: s.lastTick(), faults: options.Faults,
 		random: newRandom(s.rules.Seed, scheduleStream, 0),
 	}
 	for n := range options.Players {
@@ -45,24 +45,24 @@ func (s *solo) advance(ctx context.Context) (*moment, error) {
 	if s.judged == s.lastTick() {
 		return nil, nil
 	}
-	m, stations := s.moment(s.judged+1), s.mesh.Stations()
-	for len(m.censuses) < len(stations) {
+	m, runners := s.moment(s.judged+1), s.engine.Runners()
+	for len(m.censuses) < len(runners) {
 		index, ok := s.scheduler.next()
 		var err error
 		switch {
 		case ctx.Err() != nil:
 			err = interrupted(ctx, s.result)
-		case !ok && s.mesh.Rearrange():
-			stations = s.mesh.Stations()
-			s.scheduler.adopt(stations)
-			s.shuffler.landed(s.simulation, s.mesh)
+		case !ok && s.engine.Rearrange():
+			runners = s.engine.Runners()
+			s.scheduler.adopt(runners)
+			s.shuffler.landed(s.simulation, s.engine)
 		case !ok:
 			err = fmt.Errorf("%s: every region waits for another, which is a bug in the server", describeTick(m.tick))
-		case stations[index].Begun():
-			stations[index].Finish()
-			err = s.finished(s.mesh, stations[index])
+		case runners[index].Begun():
+			runners[index].Finish()
+			err = s.finished(s.engine, runners[index])
 		default:
-			err = s.begin(ctx, s.mesh, stations[index])
+			err = s.begin(ctx, s.engine, runners[index])
 		}
 		if err != nil {
 			return nil, err
@@ -71,15 +71,15 @@ func (s *solo) advance(ctx context.Context) (*moment, error) {
 	s.judge(m)
 	s.result.Stalls = s.scheduler.stalls
 	if h := s.shuffler; h != nil && h.ready(m.tick) {
-		return m, h.propose(s.simulation, s.mesh, h.next(s.mesh.Layout(), m, &s.rules.Grid))
+		return m, h.propose(s.simulation, s.engine, h.next(s.engine.Layout(), m, &s.rules.Grid))
 	}
 	return m, nil
 }
 
-func (s *solo) login(p *player, tick world.Tick, enter func(*mesh.Mesh) error) error {
+func (s *solo) login(p *player, tick world.Tick, enter func(*engine.Engine) error) error {
 	m := s.moment(tick)
 	m.joined = append(m.joined, p.id)
-	return enter(s.mesh)
+	return enter(s.engine)
 }
 
 func (s *solo) loggedOut(p *player) {
@@ -90,4 +90,4 @@ func (s *solo) loggedOut(p *player) {
 func (s *solo) resume(_ *player, connect func() error) error { return connect() }
 func (s *solo) hungUp(*player)                               {}
 func (s *solo) left(*player, world.Tick)                     {}
-func (s *solo) reach(*player, *mesh.Mesh) bool               { return true }
+func (s *solo) reach(*player, *engine.Engine) bool           { return true }

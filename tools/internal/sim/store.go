@@ -158,7 +158,7 @@ func (c *storeClient) SaveCheckpoint(ctx context.Context, lease store.WorldLease
 			return store.ErrStale
 		}
 		d.tick, d.saved, d.checkpoint, d.past = world.Tick(tick), world.Tick(tick), data, nil
-		c.fleet.witness.stored(c.fleet.eraOf(lease), data)
+		c.fleet.witness.stored(c.fleet.generationOf(lease), data)
 		return nil
 	})
 }

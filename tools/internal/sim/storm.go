@@ -108,7 +108,7 @@ func (s *storm) aim(aim aim, strike func(target)) {
 		s.strike(harshFaults[0], s.anywhere())
 	case aim.step == duringRecovery:
 		aim.step = duringCheckpoint
-	case aim.step == duringJoin, aim.step == duringDrain, aim.parcel:
+	case aim.step == duringJoin, aim.step == duringDrain, aim.migration:
 		s.strike(fault{"drain", (*storm).drain}, s.anywhere())
 	}
 	s.trap.set(aim, strike)
@@ -128,7 +128,7 @@ func (s *storm) strike(f fault, at target) {
 
 func (s *storm) leader(otherwise *machine) *machine {
 	for _, m := range s.machines {
-		if t := m.process.part; t != nil && t.current() && t.mesh.Layout().Leader() == t.mesh.Node() {
+		if t := m.process.part; t != nil && t.current() && t.engine.Layout().Leader() == t.engine.Node() {
 			return m
 		}
 	}

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/exchange"
-	"github.com/worldmesh/worldmesh/internal/mesh"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // The steps that a fault can be aimed at. The first four are those of a handoff between nodes.
@@ -25,9 +25,9 @@ const (
 
 // What crosses in a handoff.
 const (
-	byFoot     = "walk"
-	byTeleport = "teleport"
-	byParcel   = "parcel"
+	byFoot      = "walk"
+	byTeleport  = "teleport"
+	byMigration = "parcel"
 )
 
 // trapTicks is how long a trap waits.
@@ -35,8 +35,8 @@ const trapTicks = 48
 
 // aim is a step. That of a handoff is a parcel's, or else an entity's.
 type aim struct {
-	step   string
-	parcel bool
+	step      string
+	migration bool
 }
 
 func (a aim) ofHandoff() bool {
@@ -57,7 +57,7 @@ type trap struct {
 	strike  func(target)
 	expires time.Duration
 	// walking is an entity for another node in the batches of the tick that is being begun.
-	walking *space.Cell
+	walking *grid.Cell
 	cargo   *cargo
 }
 
@@ -69,7 +69,7 @@ type cargo struct {
 	serial uint64
 	// An entity is published on tick, by the region over cell.
 	tick world.Tick
-	cell space.Cell
+	cell grid.Cell
 }
 
 func (t *trap) set(aim aim, strike func(target)) {
@@ -122,8 +122,8 @@ func (t *trap) passed(step string) {
 	t.spring(c.kind+" "+step, at)
 }
 
-func (t *trap) wants(parcel bool) bool {
-	return t.strike != nil && t.cargo == nil && t.parcel == parcel && t.ofHandoff()
+func (t *trap) wants(migration bool) bool {
+	return t.strike != nil && t.cargo == nil && t.migration == migration && t.ofHandoff()
 }
 
 // follow takes up a handoff whose frame has just been queued.
@@ -135,12 +135,12 @@ func (t *trap) follow(c *cargo) {
 	}
 }
 
-func (t *part) over(cell space.Cell) *part {
-	layout := t.mesh.Layout()
-	return t.era.parts[layout.Blocks[layout.IndexOf(cell)].Node]
+func (t *part) over(cell grid.Cell) *part {
+	layout := t.engine.Layout()
+	return t.generation.parts[layout.Blocks[layout.IndexOf(cell)].Node]
 }
 
-func (t *trap) sending(from *part, batch *exchange.Batch) {
+func (t *trap) sending(from *part, batch *border.Batch) {
 	for i := 0; i < len(batch.Transfers) && t.wants(false); i++ {
 		if cell := t.rules.Grid.CellOf(batch.Transfers[i].Row.Head().Pos); from.over(cell) != from {
 			t.walking = &cell
@@ -150,15 +150,15 @@ func (t *trap) sending(from *part, batch *exchange.Batch) {
 
 // begun looks for a handoff in what a station has just sent. Unless that was the node's last to
 // begin the tick, it may be held back for the others.
-func (t *trap) begun(from *part, s *mesh.Station) {
+func (t *trap) begun(from *part, s *engine.Runner) {
 	walking, tick := t.walking, s.Tick()+1
 	t.walking = nil
-	if !t.wants(false) || slices.ContainsFunc(from.mesh.Stations(), func(other *mesh.Station) bool {
+	if !t.wants(false) || slices.ContainsFunc(from.engine.Runners(), func(other *engine.Runner) bool {
 		return other.Tick() < tick-1 || other.Tick() < tick && !other.Begun()
 	}) {
 		return
 	}
-	for _, far := range s.Region().Backlog().Posted {
+	for _, far := range s.Region().Backlog().Published {
 		for i := 0; far != nil && far.Tick == tick && i < len(far.Travellers) && t.wants(false); i++ {
 			cell := t.rules.Grid.CellOf(far.Travellers[i].Row.Head().Pos)
 			t.follow(&cargo{kind: byTeleport, from: from, to: from.over(cell), tick: tick + t.rules.FarTicks, cell: cell})
@@ -170,11 +170,11 @@ func (t *trap) begun(from *part, s *mesh.Station) {
 }
 
 // packed looks for a region in the parcels that a node has just sent.
-func (t *trap) packed(from *part, old space.Layout) {
+func (t *trap) packed(from *part, old grid.Layout) {
 	for _, was := range old.Blocks {
-		for _, block := range from.era.next.Blocks {
-			if was.Node == from.mesh.Node() && was.Intersect(block.Rect).Area() > 0 && t.wants(true) {
-				t.follow(&cargo{kind: byParcel, from: from, to: from.era.parts[block.Node]})
+		for _, block := range from.generation.next.Blocks {
+			if was.Node == from.engine.Node() && was.Intersect(block.Rect).Area() > 0 && t.wants(true) {
+				t.follow(&cargo{kind: byMigration, from: from, to: from.generation.parts[block.Node]})
 			}
 		}
 	}
@@ -186,14 +186,14 @@ func (t *trap) delivered(via *cable, serial uint64) {
 	}
 }
 
-func (t *trap) published(on *part, s *mesh.Station) {
-	if c := t.cargo; c != nil && c.kind != byParcel && on == c.to && s.Tick() == c.tick && s.Block().Contains(c.cell) {
+func (t *trap) published(on *part, s *engine.Runner) {
+	if c := t.cargo; c != nil && c.kind != byMigration && on == c.to && s.Tick() == c.tick && s.Block().Contains(c.cell) {
 		t.passed(published)
 	}
 }
 
 func (t *trap) unpacked(on *part) {
-	if c := t.cargo; c != nil && c.kind == byParcel && on == c.to {
+	if c := t.cargo; c != nil && c.kind == byMigration && on == c.to {
 		t.passed(published)
 	}
 }

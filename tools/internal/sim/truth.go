@@ -8,7 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/worldmesh/worldmesh/internal/schema"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
@@ -22,9 +22,9 @@ type truth struct {
 	all   []*entity
 	// ground has the position of each of all, packed for the test of every pair.
 	ground [][2]float64
-	// belongings are by owner. past has their recent states, since distant owners hear late.
-	belongings map[world.ID][]*entity
-	past       map[world.ID][]state
+	// ownedEntities are by owner. past has their recent states, since distant owners hear late.
+	ownedEntities map[world.ID][]*entity
+	past          map[world.ID][]state
 	// looks counts the looks that were judged, to mark entities with.
 	looks uint64
 	zeros []byte
@@ -61,7 +61,7 @@ type fields struct {
 func fieldsOf(wire []byte) fields { return fields{xxhash.Sum64(wire), wire} }
 
 func newTruth(rules *world.Rules) truth {
-	t := truth{rules: rules, byID: map[world.ID]*entity{}, belongings: map[world.ID][]*entity{}, past: map[world.ID][]state{}}
+	t := truth{rules: rules, byID: map[world.ID]*entity{}, ownedEntities: map[world.ID][]*entity{}, past: map[world.ID][]state{}}
 	for _, kind := range rules.Kinds {
 		t.zeros = append(t.zeros, make([]byte, kind.State.Size)...)
 	}
@@ -72,7 +72,7 @@ func newTruth(rules *world.Rules) truth {
 // the far path, and one that comes while the owner teleports is missed. If that was the last,
 // the server finds out only by the silence.
 func (t *truth) reportTicks(owner *entity) world.Tick {
-	if owner.row.Trail().Arrived+t.silenceTicks() >= t.tick {
+	if owner.row.Meta().Arrived+t.silenceTicks() >= t.tick {
 		return t.silenceTicks()
 	}
 	return t.rules.FarTicks + world.ReportEvery + world.Tick(t.rules.SnapshotEvery)
@@ -84,7 +84,7 @@ func (t *truth) silenceTicks() world.Tick {
 
 func (t *truth) update(m *moment) {
 	t.tick, t.all, t.ground = m.tick, t.all[:0], t.ground[:0]
-	clear(t.belongings)
+	clear(t.ownedEntities)
 	for _, h := range m.owned {
 		head := h.row.Head()
 		e := t.byID[head.ID]
@@ -98,7 +98,7 @@ func (t *truth) update(m *moment) {
 		e.tick, e.pos, e.yaw, e.focus, e.row = m.tick, head.Pos, head.Yaw, head.Focus, h.row
 		t.all, t.ground = append(t.all, e), append(t.ground, [2]float64{e.pos.X, e.pos.Y})
 		if e.owner != 0 && !head.IsAvatar() {
-			t.belongings[e.owner] = append(t.belongings[e.owner], e)
+			t.ownedEntities[e.owner] = append(t.ownedEntities[e.owner], e)
 			t.past[e.id] = append(t.past[e.id], e.state)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/codec"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -210,7 +210,7 @@ func (t *trial) judgeMissing() {
 			}
 		}
 	}
-	for _, e := range t.truth.belongings[t.avatar] {
+	for _, e := range t.truth.ownedEntities[t.avatar] {
 		// It may first have to be despawned, if it has teleported, and that be acknowledged.
 		period := int(t.truth.reportTicks(t.self)) + ackSnapshots*t.truth.rules.SnapshotEvery
 		if e.shown != t.truth.looks && t.lasts(e, "unreported", period) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/audit"
-	"github.com/worldmesh/worldmesh/internal/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -65,7 +65,7 @@ func (w *witness) storeForgot() { w.newest, w.granted = w.store.record.WorldLeas
 
 // begins sees each station begin a tick.
 func (w *witness) begins(t *part, tick world.Tick) {
-	e := t.era
+	e := t.generation
 	if tick > e.judged+w.rules.FarTicks+1 {
 		w.abort(tick, "two worlds", "%s runs on, and another node has not got past %s", t.machine.name, describeTick(e.judged))
 	}
@@ -77,9 +77,9 @@ func (w *witness) begins(t *part, tick world.Tick) {
 }
 
 // advanced sees each tick that a whole era has finished.
-func (w *witness) advanced(e *era, m *moment) {
+func (w *witness) advanced(e *generation, m *moment) {
 	switch {
-	case e.last != nil || e == w.eras[0]:
+	case e.last != nil || e == w.generations[0]:
 	case w.whole && e.judged != w.frontier:
 		w.abort(e.judged, "drain", "the last node has stopped cleanly on %s, and the world goes on from here", describeTick(w.frontier))
 	case w.whole:
@@ -97,7 +97,7 @@ func (w *witness) advanced(e *era, m *moment) {
 }
 
 // stored sees each checkpoint that the store takes.
-func (w *witness) stored(e *era, data []byte) {
+func (w *witness) stored(e *generation, data []byte) {
 	c, _, err := checkpoint.Decode(w.rules, data)
 	if w.counts.Checkpoints++; err != nil {
 		w.abort(w.latest, "checkpoint", "it cannot be loaded: %v", err)
@@ -117,8 +117,8 @@ func (w *witness) stored(e *era, data []byte) {
 // stopped sees a node end its process.
 func (w *witness) stopped(p *process, err error) {
 	w.counts.Drains++
-	if t := p.part; t != nil && t.last != 0 && len(t.mesh.Needs()) == 1 && t.leads() {
-		w.ended, w.whole = true, w.whole || err == nil && t.era.last != nil && t.era.lease == w.newest
+	if t := p.part; t != nil && t.last != 0 && len(t.engine.Needs()) == 1 && t.leads() {
+		w.ended, w.whole = true, w.whole || err == nil && t.generation.last != nil && t.generation.lease == w.newest
 	}
 	if err != nil && !w.storm.harsh && p.part != nil && len(w.machines) > 1 {
 		w.abort(w.latest, "drain", "%s could not leave without loss: %v", p.machine.name, err)
@@ -127,12 +127,12 @@ func (w *witness) stopped(p *process, err error) {
 
 // recovered sees each founder before its first tick.
 func (w *witness) recovered(t *part, loaded *checkpoint.Checkpoint) {
-	e := t.era
-	for _, s := range t.mesh.Stations() {
+	e := t.generation
+	for _, s := range t.engine.Runners() {
 		e.restored += audit.Hash(s.Region())
 	}
 	saved := w.saved[e.origin].hash
-	if e.founders++; e.founders == len(t.mesh.Layout().Nodes) && loaded.State != nil && e.restored != saved {
+	if e.bootstrappers++; e.bootstrappers == len(t.engine.Layout().Nodes) && loaded.State != nil && e.restored != saved {
 		w.result.violate(t.tick, "recovery", "the recovered world has the hash %016x, and had %016x when it was saved", e.restored, saved)
 	}
 }
@@ -144,7 +144,7 @@ func (w *witness) expectProgress() {
 }
 
 // healed returns the era that has every machine and ticks, once the faults have ended. It returns nil before.
-func (w *witness) healed() *era {
+func (w *witness) healed() *generation {
 	// A lost frame is noticed by the next heartbeat, and acted on by the next poll.
 	quiet := w.storm.until + w.timeout/2
 	if w.trap.strike != nil || w.now < quiet {
@@ -152,7 +152,7 @@ func (w *witness) healed() *era {
 	}
 	wound := w.wound(quiet)
 	if wound == "" {
-		return w.machines[0].process.part.era
+		return w.machines[0].process.part.generation
 	}
 	if w.now > max(quiet, w.lastHealed)+healTimeouts*w.timeout {
 		w.abort(w.latest, "healing", "%d failure timeouts after the last fault, %s", healTimeouts, wound)
@@ -167,9 +167,9 @@ func (w *witness) wound(quiet time.Duration) string {
 			return m.name + " is not in the layout"
 		case t.node.Leaving():
 			return m.name + " has not drained"
-		case t.era.lease != w.store.record.WorldLease || w.now >= w.store.liveUntil:
+		case t.generation.lease != w.store.record.WorldLease || w.now >= w.store.liveUntil:
 			return m.name + " does not hold the store's lease"
-		case t.era.lastAt < max(quiet, w.now-w.timeout) || len(t.era.last.layout.Nodes) < len(w.machines):
+		case t.generation.lastAt < max(quiet, w.now-w.timeout) || len(t.generation.last.layout.Nodes) < len(w.machines):
 			return "the world does not tick on every node"
 		}
 	}
@@ -179,7 +179,7 @@ func (w *witness) wound(quiet time.Duration) string {
 
 // settled reports whether, since the end of all faults, the world has been saved and every player
 // has been on their avatar with an exact view.
-func (w *witness) settled(e *era) bool {
+func (w *witness) settled(e *generation) bool {
 	lacking := ""
 	if w.store.saved < e.healed {
 		lacking = "no checkpoint has been stored"

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/pilot"
+	"github.com/worldmesh/worldmesh/internal/harness/botdriver"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -17,7 +17,7 @@ type player struct {
 	name, token string
 	// client is set once the bot has joined. Its handlers use pilot and sample.
 	client *client.Client
-	pilot  *pilot.Pilot
+	driver *botdriver.Driver
 	// disconnects counts the connections that were lost other than by a planned move, and counted
 	// is set from one of those until the next login. The client's lock guards both.
 	disconnects int
@@ -72,17 +72,17 @@ func (p *player) countDisconnect(why error) {
 
 // startAfresh forgets a past that may have been rolled back.
 func (p *player) startAfresh(*client.Replica) {
-	p.pilot, p.sample, p.counted = nil, nil, false
+	p.driver, p.sample, p.counted = nil, nil, false
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	clear(p.trail[:])
 }
 
 func (p *player) step(r *client.Replica) {
-	if options := &p.swarm.options; p.pilot == nil {
-		p.pilot = pilot.New(options.NewBrain(), options.Pattern, uint64(r.Avatar()), r)
+	if options := &p.swarm.options; p.driver == nil {
+		p.driver = botdriver.New(options.NewBrain(), options.Pattern, uint64(r.Avatar()), r)
 	}
-	if err := p.pilot.Step(); err != nil {
+	if err := p.driver.Step(); err != nil {
 		p.swarm.note(p, err)
 	}
 }

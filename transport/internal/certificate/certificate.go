@@ -18,7 +18,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/atomicfile"
+	"github.com/worldmesh/worldmesh/internal/base/atomicfile"
 )
 
 // loadGenerated reads the lasting certificate in the data folder. It is made once and kept, so that

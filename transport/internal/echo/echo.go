@@ -12,7 +12,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/worldmesh/worldmesh/internal/usage"
+	"github.com/worldmesh/worldmesh/internal/ops/procstat"
 	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 )
 
@@ -57,12 +57,12 @@ func Serve(ctx context.Context, players, ticks int, period time.Duration, listen
 	snapshot, clock := make([]byte, snapshotBytes), time.Tick(period)
 	for tick := -warmUpTicks; tick < ticks && err == nil; tick++ {
 		if tick == 0 {
-			before = usage.CPU()
+			before = procstat.CPU()
 		}
 		<-clock
 		err = errors.Join(ctx.Err(), sendAll(conns, 0, 1, snapshot))
 	}
-	return (usage.CPU() - before) / time.Duration(ticks), err
+	return (procstat.CPU() - before) / time.Duration(ticks), err
 }
 
 // Play connects that many players to Serve's port, and sends their inputs until ctx ends.

@@ -14,7 +14,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -55,8 +55,8 @@ type node struct {
 	gate chan struct{}
 }
 
-func (n *node) options() edge.LinkOptions {
-	return edge.LinkOptions{Log: slog.New(slog.NewTextHandler(n, nil)), Receive: func(frame []byte) {
+func (n *node) options() network.LinkOptions {
+	return network.LinkOptions{Log: slog.New(slog.NewTextHandler(n, nil)), Receive: func(frame []byte) {
 		if n.gate != nil {
 			<-n.gate
 		}
@@ -107,8 +107,8 @@ func onLoopback(t *testing.T) *node {
 	return n
 }
 
-// network joins sockets in memory, for tests in fake time. A packet takes 200 µs.
-type network struct {
+// testNetwork joins sockets in memory, for tests in fake time. A packet takes 200 µs.
+type testNetwork struct {
 	mu      sync.Mutex
 	sockets map[int]*socket
 	lose    func(from, to int) bool
@@ -116,13 +116,13 @@ type network struct {
 	thaw time.Time
 }
 
-func (w *network) set(change func()) {
+func (w *testNetwork) set(change func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	change()
 }
 
-func (w *network) start(t *testing.T, port int, secret string, version int) *node {
+func (w *testNetwork) start(t *testing.T, port int, secret string, version int) *node {
 	s := &socket{network: w, port: port, inbox: make(chan packet, 2048), interrupt: make(chan struct{}, 1)}
 	w.set(func() {
 		if w.sockets == nil {
@@ -140,8 +140,8 @@ func (w *network) start(t *testing.T, port int, secret string, version int) *nod
 }
 
 // pair returns nodes on ports 1 and 2, which have each other open under those ids.
-func (w *network) pair(t *testing.T) (a, b *node) {
-	a, b = w.start(t, 1, secret, edge.LinkVersion), w.start(t, 2, secret, edge.LinkVersion)
+func (w *testNetwork) pair(t *testing.T) (a, b *node) {
+	a, b = w.start(t, 1, secret, network.LinkVersion), w.start(t, 2, secret, network.LinkVersion)
 	a.Open(2, b.Addr().String())
 	b.Open(1, a.Addr().String())
 	return a, b
@@ -155,7 +155,7 @@ type packet struct {
 
 type socket struct {
 	net.PacketConn
-	network   *network
+	network   *testNetwork
 	port      int
 	inbox     chan packet
 	interrupt chan struct{}

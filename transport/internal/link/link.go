@@ -24,7 +24,7 @@ import (
 	"github.com/quic-go/quic-go"
 	"golang.org/x/time/rate"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
 const (
@@ -37,7 +37,7 @@ type flow struct{ frames, bytes, compressed atomic.Uint64 }
 
 // Links are one node's links to and from the others. Any goroutine may use them.
 type Links struct {
-	options   edge.LinkOptions
+	options   network.LinkOptions
 	trust     *trust
 	socket    net.PacketConn
 	transport *quic.Transport
@@ -59,8 +59,8 @@ type Links struct {
 }
 
 // Listen starts to accept links.
-func Listen(options edge.LinkOptions) (*Links, error) {
-	trust, err := newTrust(options.Secret, edge.LinkVersion)
+func Listen(options network.LinkOptions) (*Links, error) {
+	trust, err := newTrust(options.Secret, network.LinkVersion)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func Listen(options edge.LinkOptions) (*Links, error) {
 	return listenOn(socket, trust, options)
 }
 
-func listenOn(socket net.PacketConn, trust *trust, options edge.LinkOptions) (*Links, error) {
+func listenOn(socket net.PacketConn, trust *trust, options network.LinkOptions) (*Links, error) {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
@@ -160,8 +160,8 @@ func (l *Links) Failure(id uint64) error {
 }
 
 // Stats returns the counts so far.
-func (l *Links) Stats() edge.LinkStats {
-	return edge.LinkStats{
+func (l *Links) Stats() network.LinkStats {
+	return network.LinkStats{
 		FramesOut: l.out.frames.Load(), BytesOut: l.out.bytes.Load(), CompressedOut: l.out.compressed.Load(),
 		FramesIn: l.in.frames.Load(), BytesIn: l.in.bytes.Load(), CompressedIn: l.in.compressed.Load(),
 		Overflows: l.overflows.Load(), Redials: l.redials.Load(),

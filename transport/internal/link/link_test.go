@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
 func TestFramesOfAllSizesArriveInOrderBothWays(t *testing.T) {
@@ -35,10 +35,10 @@ func TestFramesOfAllSizesArriveInOrderBothWays(t *testing.T) {
 }
 
 func TestListenSaysWhatIsWrong(t *testing.T) {
-	if _, err := Listen(edge.LinkOptions{Address: "127.0.0.1:0"}); err == nil || !strings.Contains(err.Error(), "cluster.secret") {
+	if _, err := Listen(network.LinkOptions{Address: "127.0.0.1:0"}); err == nil || !strings.Contains(err.Error(), "cluster.secret") {
 		t.Errorf("without a secret: %v", err)
 	}
-	_, err := Listen(edge.LinkOptions{Address: onLoopback(t).Addr().String(), Secret: []byte(secret)})
+	_, err := Listen(network.LinkOptions{Address: onLoopback(t).Addr().String(), Secret: []byte(secret)})
 	if err == nil || !strings.Contains(err.Error(), "--peer") {
 		t.Errorf("on a port in use: %v", err)
 	}
@@ -49,11 +49,11 @@ func TestAStrangerGetsNothingInOrOut(t *testing.T) {
 		secret  string
 		version int
 		want    error
-	}{"secret": {"another secret", edge.LinkVersion, errSecret}, "protocol": {secret, edge.LinkVersion + 1, errProtocol}} {
+	}{"secret": {"another secret", network.LinkVersion, errSecret}, "protocol": {secret, network.LinkVersion + 1, errProtocol}} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				var w network
-				a, b := w.start(t, 1, secret, edge.LinkVersion), w.start(t, 2, c.secret, c.version)
+				var w testNetwork
+				a, b := w.start(t, 1, secret, network.LinkVersion), w.start(t, 2, c.secret, c.version)
 				for _, pair := range [][2]*node{{a, b}, {b, a}} {
 					pair[0].Open(7, pair[1].Addr().String())
 					pair[0].Send(7, []byte("hello"))
@@ -74,8 +74,8 @@ func TestAStrangerGetsNothingInOrOut(t *testing.T) {
 
 func TestTheListenerChecksADiallerThatChecksNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var w network
-		a, b := w.start(t, 1, "another secret", edge.LinkVersion), w.start(t, 2, secret, edge.LinkVersion)
+		var w testNetwork
+		a, b := w.start(t, 1, "another secret", network.LinkVersion), w.start(t, 2, secret, network.LinkVersion)
 		a.trust.config.VerifyConnection = nil
 		a.Open(2, b.Addr().String())
 		a.Send(2, []byte("hello"))
@@ -88,8 +88,8 @@ func TestTheListenerChecksADiallerThatChecksNothing(t *testing.T) {
 
 func TestFramesWaitForAPeerThatStartsLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var w network
-		a := w.start(t, 1, secret, edge.LinkVersion)
+		var w testNetwork
+		a := w.start(t, 1, secret, network.LinkVersion)
 		a.Open(2, "127.0.0.1:2")
 		a.Open(3, "no port")
 		a.peer(2).queue.limit = 3500
@@ -103,7 +103,7 @@ func TestFramesWaitForAPeerThatStartsLate(t *testing.T) {
 		if err := a.Failure(3); err == nil || !strings.Contains(err.Error(), "cluster.peer") {
 			t.Errorf("a bad address fails with %v", err)
 		}
-		b := w.start(t, 2, secret, edge.LinkVersion)
+		b := w.start(t, 2, secret, network.LinkVersion)
 		b.expect(t, 3)
 		a.Send(2, numbered(3, 3000))
 		b.expect(t, 4)
@@ -113,7 +113,7 @@ func TestFramesWaitForAPeerThatStartsLate(t *testing.T) {
 
 func TestDropAndCloseSendWhatIsQueued(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var w network
+		var w testNetwork
 		a, b := w.pair(t)
 		a.Send(2, numbered(0, 1<<20))
 		a.Drop(2)

@@ -9,22 +9,22 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/edge"
+	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
 func TestAPauseLosesNothingAndEndsPromptly(t *testing.T) {
-	faults := map[string]func(w *network, end time.Time){
-		"cut": func(w *network, end time.Time) { w.lose = func(_, _ int) bool { return time.Now().Before(end) } },
-		"one way": func(w *network, end time.Time) {
+	faults := map[string]func(w *testNetwork, end time.Time){
+		"cut": func(w *testNetwork, end time.Time) { w.lose = func(_, _ int) bool { return time.Now().Before(end) } },
+		"one way": func(w *testNetwork, end time.Time) {
 			w.lose = func(from, _ int) bool { return from == 1 && time.Now().Before(end) }
 		},
-		"frozen": func(w *network, end time.Time) { w.thaw = end },
+		"frozen": func(w *testNetwork, end time.Time) { w.thaw = end },
 	}
 	for name, fault := range faults {
 		for _, ms := range []time.Duration{100, 200, 300, 450, 1500, 20_000} {
 			t.Run(fmt.Sprint(name, " for ", ms*time.Millisecond), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					var w network
+					var w testNetwork
 					a, b := w.pair(t)
 					sent := 0
 					send := func(size int) {
@@ -54,7 +54,7 @@ func TestAPauseLosesNothingAndEndsPromptly(t *testing.T) {
 
 func TestALinkThatKeepsBreakingLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var w network
+		var w testNetwork
 		a, b := w.pair(t)
 		losses, sizes, start := rand.New(rand.NewPCG(1, 1)), rand.New(rand.NewPCG(2, 2)), time.Now()
 		w.set(func() {
@@ -76,7 +76,7 @@ func TestALinkThatKeepsBreakingLosesNothing(t *testing.T) {
 
 func TestNeitherIdlenessNorASlowReceiverIsSilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var w network
+		var w testNetwork
 		a, b := w.pair(t)
 		b.gate = make(chan struct{})
 		time.Sleep(5 * time.Second)
@@ -94,7 +94,7 @@ func TestNeitherIdlenessNorASlowReceiverIsSilence(t *testing.T) {
 func TestAPeerThatHasForgottenGetsNoFrameTwiceOrInPart(t *testing.T) {
 	for _, restart := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
-			var w network
+			var w testNetwork
 			a, b := w.pair(t)
 			a.Send(2, numbered(0, 5000))
 			b.expect(t, 1)
@@ -103,7 +103,7 @@ func TestAPeerThatHasForgottenGetsNoFrameTwiceOrInPart(t *testing.T) {
 			had := 1
 			if restart {
 				must(t, b.Close())
-				b, had = w.start(t, 2, secret, edge.LinkVersion), 0
+				b, had = w.start(t, 2, secret, network.LinkVersion), 0
 			} else {
 				time.Sleep(2 * patience)
 			}

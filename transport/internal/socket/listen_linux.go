@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // Listen opens the sockets of an address. Socket i takes the connections of IDs{i, len(sockets)}.
@@ -57,7 +57,7 @@ func Adopt(conn net.PacketConn) net.PacketConn {
 	if err != nil {
 		return conn
 	}
-	s, err := newBatching(fd, plain.LocalAddr(), &Options{Traffic: new(wire.Traffic)})
+	s, err := newBatching(fd, plain.LocalAddr(), &Options{Traffic: new(protocol.Traffic)})
 	if err != nil {
 		return conn
 	}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/net/ipv4"
 	"golang.org/x/sys/unix"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // readBatch is as many packets as quic-go asks for at once.
@@ -24,7 +24,7 @@ type reader struct {
 	fd          int
 	epoll       *os.File
 	interrupted *atomic.Bool
-	traffic     *wire.Traffic
+	traffic     *protocol.Traffic
 	gate        gate
 	yielder     yielder
 

@@ -15,7 +15,7 @@ import (
 	"github.com/quic-go/quic-go"
 	"golang.org/x/net/ipv4"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 const (
@@ -31,7 +31,7 @@ type Options struct {
 	Count int
 	// Portable asks for the plain socket on any system.
 	Portable bool
-	Traffic  *wire.Traffic
+	Traffic  *protocol.Traffic
 	// NextTick, if not nil, returns when the first tick after a moment is due.
 	NextTick func(after time.Time) time.Time
 }
@@ -42,7 +42,7 @@ type Options struct {
 // and WriteMsgUDP. On Windows it uses ReadFrom and WriteTo.
 type counting struct {
 	*net.UDPConn
-	traffic *wire.Traffic
+	traffic *protocol.Traffic
 }
 
 func listenPortable(options Options) ([]net.PacketConn, error) {

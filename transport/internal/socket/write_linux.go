@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/worldmesh/worldmesh/internal/wire"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 // Any goroutine may use it.
 type writer struct {
 	socket, domain int
-	counts         *wire.Traffic
+	counts         *protocol.Traffic
 	// pending wakes the flusher. senders counts it and any goroutine that is sending a full batch.
 	pending chan struct{}
 	senders sync.WaitGroup
@@ -43,7 +43,7 @@ type batch struct {
 	data [writeBatch * (maxPacket + 4 + maxControl)]byte
 }
 
-func (w *writer) start(fd, domain int, traffic *wire.Traffic) {
+func (w *writer) start(fd, domain int, traffic *protocol.Traffic) {
 	w.socket, w.domain, w.counts, w.pending = fd, domain, traffic, make(chan struct{}, 1)
 	w.senders.Go(func() {
 		for range w.pending {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // The lines that leave a character, and their weights.
@@ -21,12 +21,12 @@ type character struct {
 }
 
 type canvas struct {
-	cells         space.Rect
+	cells         grid.Rect
 	width, height int
 	grid          [][]character
 }
 
-func newCanvas(cells space.Rect, scale float64) *canvas {
+func newCanvas(cells grid.Rect, scale float64) *canvas {
 	c := &canvas{
 		cells: cells,
 		// Only a world too thin to hold a label is stretched.
@@ -43,14 +43,14 @@ func newCanvas(cells space.Rect, scale float64) *canvas {
 func roundUp(characters float64) int { return int(math.Ceil(characters - 1e-6)) }
 
 // place returns the characters at a block's corners.
-func (c *canvas) place(r space.Rect) (x0, y0, x1, y1 int) {
+func (c *canvas) place(r grid.Rect) (x0, y0, x1, y1 int) {
 	x := func(cell int32) int { return int(cell-c.cells.MinX) * c.width / c.cells.Columns() }
 	y := func(cell int32) int { return int(cell-c.cells.MinY) * c.height / c.cells.Rows() }
 	return x(r.MinX), y(r.MinY), x(r.MaxX), y(r.MaxY)
 }
 
 // outline also draws a rectangle without area, as a line.
-func (c *canvas) outline(r space.Rect, weight uint8, style Style) {
+func (c *canvas) outline(r grid.Rect, weight uint8, style Style) {
 	stroke := func(x, y, direction int) {
 		at := &c.grid[y][x]
 		at.lines[direction], at.style = max(at.lines[direction], weight), style
@@ -77,7 +77,7 @@ type words struct {
 }
 
 // write centres lines in a block, and reports whether they fitted.
-func (c *canvas) write(r space.Rect, lines []words) bool {
+func (c *canvas) write(r grid.Rect, lines []words) bool {
 	x0, y0, x1, y1 := c.place(r)
 	width, height := x1-x0-1, y1-y0-1
 	for _, line := range lines {

@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/adminapi"
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/space"
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const (
@@ -61,10 +61,10 @@ type Map struct {
 }
 
 // Cells returns the whole world's.
-func (m Map) Cells() space.Rect {
+func (m Map) Cells() grid.Rect {
 	cells := m.Regions[0].Rect
 	for _, r := range m.Regions {
-		cells = space.Rect{
+		cells = grid.Rect{
 			MinX: min(cells.MinX, r.Rect.MinX), MinY: min(cells.MinY, r.Rect.MinY),
 			MaxX: max(cells.MaxX, r.Rect.MaxX), MaxY: max(cells.MaxY, r.Rect.MaxY),
 		}
@@ -101,8 +101,8 @@ func (m Map) Draw() (rows []string, unlabelled int) {
 	return c.rows(m.Paint), unlabelled
 }
 
-func sharedSide(a, b space.Rect) (side space.Rect, touches bool) {
-	side = space.Rect{MinX: max(a.MinX, b.MinX), MinY: max(a.MinY, b.MinY), MaxX: min(a.MaxX, b.MaxX), MaxY: min(a.MaxY, b.MaxY)}
+func sharedSide(a, b grid.Rect) (side grid.Rect, touches bool) {
+	side = grid.Rect{MinX: max(a.MinX, b.MinX), MinY: max(a.MinY, b.MinY), MaxX: min(a.MaxX, b.MaxX), MaxY: min(a.MaxY, b.MaxY)}
 	return side, side.MinX <= side.MaxX && side.MinY <= side.MaxY
 }
 

@@ -1,4 +1,4 @@
-// What the map reads of the admin API. internal/adminapi says what the fields mean.
+// What the map reads of the admin API. internal/ops/adminapi says what the fields mean.
 
 export interface Overview {
   game: string;

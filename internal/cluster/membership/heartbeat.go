@@ -1,0 +1,172 @@
+package membership
+
+import (
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
+)
+
+// peer is what a node has heard from another member.
+type peer struct {
+	// heard is the time of its last heartbeat, or at first when it was put on the roll.
+	heard time.Time
+	beat
+	// met is set once there has been a heartbeat.
+	met bool
+}
+
+// beat is what a heartbeat says.
+type beat struct {
+	// version is that of the sender's roll, and hearsAll whether it hears everyone on it.
+	version  uint64
+	hearsAll bool
+	// inside is set from the start of its part in an era, and stays so after it has left the layout.
+	inside bool
+	// going is set if the sender ticks in a world that has lost no node.
+	going bool
+	// withdrawn is set if the sender does not want to be invited.
+	withdrawn bool
+	// address is the sender's, until it is inside.
+	address string
+}
+
+func (b beat) append(data []byte) []byte {
+	data = codec.AppendBool(codec.AppendBool(codec.AppendU64(data, b.version), b.hearsAll), b.inside)
+	return codec.AppendBytes(codec.AppendBool(codec.AppendBool(data, b.going), b.withdrawn), b.address)
+}
+
+func readBeat(r *codec.Reader) beat {
+	return beat{r.U64(), r.Bool(), r.Bool(), r.Bool(), r.Bool(), string(r.Bytes())}
+}
+
+// Beat tells every member that this node is alive, whatever its regions and the store are doing.
+func (n *Node) Beat() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now, e := n.options.Now(), n.generation.Load()
+	if n.frozen(now) {
+		// It is this node that has been away, so the silence says nothing about the others.
+		for _, p := range n.peers {
+			p.heard = now
+		}
+	}
+	n.beaten = now
+	n.dropCallers(now)
+	// A node that cannot begin its era holds up the others, so it lets them remove it.
+	if e == nil || !n.stuck.IsZero() && now.Sub(n.stuck) > n.options.Timeout {
+		return
+	}
+	b := beat{version: n.list.Version, hearsAll: n.hearsAll(now), inside: e.bootstrapper || e.invited(), going: n.going(e, now)}
+	b.withdrawn = n.withdrawn.Load()
+	if !b.inside {
+		b.address = n.self.Peer
+	}
+	body := b.append(nil)
+	for _, c := range n.callers {
+		e.send(c.id, beatFrame, body)
+	}
+	for _, member := range n.list.Members {
+		if member.ID != n.self.ID {
+			e.send(member.ID, beatFrame, body)
+		}
+	}
+}
+
+// going needs the lock.
+func (n *Node) going(e *generation, now time.Time) bool {
+	ticking := e.ticking()
+	return e.broken.Load() == nil && slices.Contains(ticking, e.self) && !slices.ContainsFunc(ticking, func(id grid.NodeID) bool {
+		return id != e.self && (n.peers[id] == nil || now.Sub(n.peers[id].heard) > n.options.Timeout)
+	})
+}
+
+func (n *Node) frozen(now time.Time) bool { return now.Sub(n.beaten) > n.options.Timeout/2 }
+
+// hear notes a heartbeat. One of an earlier era does not count: its sender is of no use in this one.
+func (n *Node) hear(from grid.NodeID, in generationID, b beat) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	e := n.generation.Load()
+	if e == nil || in.generation < e.generation {
+		return
+	}
+	if p := n.peers[from]; p != nil {
+		p.heard, p.met, p.beat = n.options.Now(), true, b
+		if in != e.generationID {
+			p.beat = beat{inside: true, going: b.going}
+		}
+	} else {
+		n.noteCaller(from, b.address)
+	}
+	if in != e.generationID || b.version > n.list.Version {
+		n.options.Wake()
+	}
+}
+
+// audible reports that a peer's heartbeats are coming. The lock must be held.
+func (n *Node) audible(p *peer, now time.Time) bool {
+	return p.met && now.Sub(p.heard) < n.options.Timeout/2
+}
+
+func (n *Node) hearsAll(now time.Time) bool {
+	for _, p := range n.peers {
+		if !n.audible(p, now) {
+			return false
+		}
+	}
+	return true
+}
+
+// silent returns the members that have not been heard for longer than limit, in the roll's order.
+func (n *Node) silent(limit time.Duration) (ids []grid.NodeID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now := n.options.Now()
+	for i := 0; n.list != nil && !n.frozen(now) && i < len(n.list.Members); i++ {
+		if id := n.list.Members[i].ID; id != n.self.ID && now.Sub(n.peers[id].heard) > limit {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// Candidates returns the members that wait to be invited. It returns none unless every member
+// hears every other, since one that cannot would stop the world.
+func (n *Node) Candidates() (ids []grid.NodeID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	e := n.generation.Load()
+	if e == nil || !n.hearsAll(n.options.Now()) {
+		return nil
+	}
+	ticking := e.ticking()
+	for _, member := range n.list.Members {
+		switch p := n.peers[member.ID]; {
+		case p == nil:
+		case p.version != n.list.Version || !p.hearsAll:
+			return nil
+		case !p.inside && !p.withdrawn && !slices.Contains(ticking, member.ID):
+			ids = append(ids, member.ID)
+		}
+	}
+	return ids
+}
+
+// Withdraw asks, from the next heartbeat on, never to be invited.
+func (n *Node) Withdraw() { n.withdrawn.Store(true) }
+
+// Stranded reports that this node has lost both the store and half of the cluster or more, for so
+// long that the others must have gone on without it, if they can.
+func (n *Node) Stranded() bool {
+	e, limit := n.generation.Load(), 3*n.options.Timeout/2
+	if e == nil {
+		return false
+	}
+	ticking := e.ticking()
+	lost := slices.DeleteFunc(n.silent(limit), func(id grid.NodeID) bool { return !slices.Contains(ticking, id) })
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return 2*len(lost) >= len(ticking) && len(lost) > 0 && n.options.Now().Sub(n.polled) > limit
+}

@@ -1,0 +1,198 @@
+package membership
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
+)
+
+// Refusal is why a node cannot join as things stand. It may pass, if its cause is a process that
+// has only just died.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+
+// deserted reports that nobody has renewed the lease for so long that no running node can be just
+// about to, after an outage of the store for example.
+func (n *Node) deserted() bool {
+	return !n.quiet.IsZero() && n.options.Now().Sub(n.quiet) >= 10*n.Interval()
+}
+
+// apply puts this node on the roll, or starts the world if nobody runs it.
+func (n *Node) apply(ctx context.Context, record store.Membership, stored *list, live bool) error {
+	// Nodes may be running on without the store, and need a moment to show it. A lone server waits for no other.
+	linked := n.self.Peer != "" || slices.ContainsFunc(stored.Members, func(m Member) bool { return m.Peer != "" })
+	if !live && (stored.Ended || !linked || len(stored.Members) == 0 && n.deserted()) {
+		return n.bootstrap(ctx, record)
+	}
+	// A process of this name that has let the lease run out is taken for dead. The rest may not be.
+	others := slices.DeleteFunc(slices.Clone(stored.Members), func(m Member) bool {
+		return m.Name == n.self.Name && !live && (m.Peer == n.self.Peer || n.deserted())
+	})
+	refusal := n.unfit(stored, others, live)
+	switch {
+	case refusal != nil && n.deserted():
+		return n.bootstrap(ctx, record)
+	case refusal != nil || len(stored.Members) == 0:
+		return refusal
+	}
+	return n.swap(ctx, record, stored.with(append(others, n.self)))
+}
+
+const twoProcesses = "stop that, give this world its own store.prefix, or give every process --peer"
+
+func (n *Node) unfit(stored *list, others []Member, live bool) error {
+	switch {
+	case len(stored.Members) == 0 && !live:
+		return nil
+	case len(stored.Members) == 0 || stored.Members[0].Peer == "":
+		return refuse("another process is running this world alone: %s", twoProcesses)
+	case n.self.Peer == "":
+		return refuse("a cluster is running this world: %s", twoProcesses)
+	}
+	if differences := n.options.World.differences(stored.World); differences != "" {
+		return refuse("the cluster refuses this node, since %s: run the same build and settings on every node", differences)
+	}
+	for _, member := range others {
+		if member.Name == n.self.Name {
+			return refuse("the cluster has a node named %q already, at %s: give this one another name with --node", member.Name, member.Peer)
+		}
+	}
+	return nil
+}
+
+// wait is for a member that has yet to be invited. It removes nobody, since the fault may be its
+// own, and starts the world only if neither the store nor any member shows a sign of one.
+func (n *Node) wait(ctx context.Context, record store.Membership, live bool) error {
+	// What was lost may be its invitation, and then the world waits for as long as it is on the roll.
+	if broken := n.generation.Load().broken.Load(); broken != nil {
+		n.options.Log.Warn("the node leaves the roll, to join again", "error", *broken)
+		return n.swap(ctx, record, n.list.with(n.list.without(n.self.ID)))
+	}
+	n.mu.Lock()
+	now, running, awaited := n.options.Now(), false, false
+	var deaf *Member
+	for _, member := range n.list.without(n.self.ID) {
+		p := n.peers[member.ID]
+		if !n.audible(p, now) {
+			deaf = &member
+		}
+		running = running || p.going && now.Sub(p.heard) <= n.options.Timeout
+		awaited = awaited || !p.met && now.Sub(p.heard) < 10*n.Interval()
+	}
+	n.mu.Unlock()
+	switch {
+	case !running && !live && (n.deserted() && !awaited || n.list.Ended):
+		return n.bootstrap(ctx, record)
+	case deaf == nil:
+		return nil
+	}
+	cause := n.options.Network.Failure(uint64(deaf.ID))
+	if cause == nil {
+		cause = errors.New("check that UDP passes both ways between the nodes' --peer addresses")
+	}
+	return refuse("node %q at %s is not heard: %v", deaf.Name, deaf.Peer, cause)
+}
+
+// bootstrap starts an era of this node alone. The members that it hears stay on the roll, to be invited.
+func (n *Node) bootstrap(ctx context.Context, record store.Membership) error {
+	members := []Member{n.self}
+	n.mu.Lock()
+	for i := 0; n.list != nil && i < len(n.list.Members); i++ {
+		if p := n.peers[n.list.Members[i].ID]; p != nil && n.audible(p, n.options.Now()) {
+			members = append(members, n.list.Members[i])
+		}
+	}
+	n.mu.Unlock()
+	next := n.nextGeneration(record, members, []grid.NodeID{n.self.ID})
+	next.Cold = true
+	return n.swap(ctx, record, next)
+}
+
+// Bootstrap starts an era with all those nodes as its founders, in a store that has no roll. It is for
+// the simulator, whose world must have every node from its first tick: servers come one by one.
+func Bootstrap(ctx context.Context, nodes []*Node) error {
+	var members []Member
+	var bootstrappers []grid.NodeID
+	for _, n := range nodes {
+		members, bootstrappers = append(members, n.self), append(bootstrappers, n.self.ID)
+	}
+	return nodes[0].swap(ctx, store.Membership{}, nodes[0].nextGeneration(store.Membership{}, members, bootstrappers))
+}
+
+func (n *Node) nextGeneration(old store.Membership, members []Member, bootstrappers []grid.NodeID) *list {
+	next := &list{
+		Format: Format, Version: 1, World: n.options.World, Members: members, Bootstrappers: bootstrappers, First: n.options.FirstTick(),
+		// A counter alone would start again in an emptied store, below the leases still in use.
+		WorldLease: store.WorldLease{Generation: max(old.Generation+1, uint64(n.options.Now().UnixMicro())), Token: strconv.FormatUint(n.options.Random(), 36)},
+	}
+	cores := 0
+	for _, id := range bootstrappers {
+		member, _ := next.member(id)
+		cores += member.Cores
+	}
+	next.Columns, next.Rows = n.options.Shape(len(bootstrappers), cores)
+	return next
+}
+
+// judge removes the members that have fallen silent. If the world needs one of them, or a link has
+// failed, that takes a new era. It reports whether it has tried to change the roll.
+func (n *Node) judge(ctx context.Context, record store.Membership, e *generation) (changed bool, err error) {
+	ticking, silent := e.ticking(), n.silent(n.options.Timeout)
+	if !slices.Contains(ticking, n.self.ID) {
+		return false, nil // it has left the layout, and the world is no longer its concern
+	}
+	survivors := slices.DeleteFunc(slices.Clone(ticking), func(id grid.NodeID) bool {
+		return slices.Contains(silent, id) || !n.list.has(id)
+	})
+	// A node that has lost most of the others is likely the one at fault, so it lets them act first.
+	if 2*len(survivors) < len(ticking) && len(silent) > 0 && len(n.silent(3*n.options.Timeout/2)) == 0 {
+		return false, nil
+	}
+	for _, id := range silent {
+		n.options.Log.Warn("a node has fallen silent, and is removed", "node", n.Name(id), "timeout", n.options.Timeout)
+	}
+	switch broken := e.broken.Load(); {
+	case broken != nil:
+		n.options.Log.Error("the world goes back to its last checkpoint", "error", *broken)
+	case len(survivors) < len(ticking):
+		n.options.Log.Error("the world goes back to its last checkpoint, since a node has failed", "nodes_left", len(survivors))
+	case len(silent) > 0:
+		return true, n.swap(ctx, record, n.list.with(n.list.without(silent...)))
+	default:
+		return false, nil
+	}
+	return true, n.swap(ctx, record, n.nextGeneration(record, n.list.without(silent...), survivors))
+}
+
+// Leave takes this node off the roll, and must be its last act. If the world still needs it, the
+// others recover as after a failure, without waiting for the timeout. last says that it has stopped
+// the world and saved it, so that the next node can start at once.
+func (n *Node) Leave(ctx context.Context, last bool) error {
+	if e := n.generation.Swap(nil); e != nil {
+		e.close()
+	}
+	for {
+		record, _, err := n.read(ctx)
+		stored := listOf(record)
+		if err != nil || !stored.has(n.self.ID) {
+			return err
+		}
+		next := stored.with(stored.without(n.self.ID))
+		next.Ended = last && n.list != nil && stored.WorldLease == n.list.WorldLease
+		err = n.options.Store.SwapMembership(ctx, record, next.record())
+		if err == nil && next.Ended {
+			err = n.options.Store.RenewLease(ctx, next.WorldLease, 0)
+		}
+		if !errors.Is(err, store.ErrStale) {
+			return err
+		}
+	}
+}

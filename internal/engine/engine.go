@@ -1,0 +1,268 @@
+// Package engine wires regions into one world. Each region sits in a Station, which feeds it,
+// exchanges its batches and replicates its frame.
+//
+// In a cluster each node has a mesh with the stations of its own blocks, and a port through which
+// batches, posts and the agenda reach the others.
+//
+// Stations have no clock and never block, so the server gives each a goroutine (Run) and the
+// simulator steps the same ones in any order that it likes.
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/session"
+	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
+)
+
+// Why a command is not run.
+var (
+	ErrQueueFull = errors.New("the region's command queue is full")
+	ErrStopped   = errors.New("the world has stopped")
+)
+
+// Options configure a mesh. Only Layout is required.
+type Options struct {
+	Layout grid.Layout
+	// Node is the one whose blocks this mesh runs. In a cluster, Link reaches the others.
+	Node grid.NodeID
+	Link Link
+	// Ticket, if set, is a way into a world that is running. It takes the place of Layout and First.
+	JoinGrant *JoinGrant
+	// First is the first tick. Zero means 1.
+	First world.Tick
+	// State, if set, is a world to carry on from, whatever layout it had. It takes the place of
+	// First. Each node takes its part. See also Adopt.
+	State *tickio.State
+	// CommandQueue is how many commands may wait for each region. Zero means 65,536.
+	CommandQueue int
+	// Now times phases and handoffs, in nanoseconds. Without it all times are zero.
+	Now func() int64
+	// Serialise sends every batch through its encoding, as a link between machines does.
+	Serialise bool
+	// Tamper, if set, may change a batch on its way. It is for proving that checks can fail.
+	Tamper func(batch *border.Batch)
+	Hooks
+}
+
+// Hooks take what regions produce. Any may be nil. They are called concurrently from the regions'
+// goroutines, must not block, and must copy what they keep, except a Call and a Fault.
+type Hooks struct {
+	// Saves gets the rows, back to back, of avatars whose home is this node, as they were on tick.
+	Saves   func(rows []byte, tick world.Tick)
+	Call    func(call tickio.Call)
+	Fault   func(fault tickio.Fault)
+	Handoff func(record handoff.Record)
+	Tick    func(report *Report)
+	// Left gets the last row of each avatar that leaves one of this node's regions.
+	Left func(row world.Row, tick world.Tick)
+	// LongStep gets the first of each kind on this node.
+	LongStep func(step tickio.LongStep)
+	// Input gets all that enters a region from outside on a tick, and the frame that its handles
+	// refer to, just before the region simulates it.
+	Input func(in *tickio.Input, f *frame.Frame)
+	// Rearranged gets a new layout and its first tick. No region is running meanwhile.
+	Rearranged func(layout grid.Layout, first world.Tick)
+	// RPC gets what another node has sent with Mesh.Mail. An error breaks the link.
+	RPC func(message []byte) error
+}
+
+// Engine is a world of regions. Any goroutine may call its methods.
+type Engine struct {
+	program tickio.Program
+	rules   *world.Rules
+	options Options
+	// topology is replaced only while no station runs.
+	topology  atomic.Pointer[topology]
+	directory *session.Directory
+	// remote is nil if the process runs the world alone.
+	remote *remote
+
+	// proposals are commands for whichever station is the first, which sets the agenda.
+	proposals commands
+	// schedule holds, by tick, what every station is to do when it has finished that tick.
+	schedule []atomic.Pointer[[]Command]
+	callers  map[string]BarrierCaller
+	// barriers await their place on the agenda. They belong to the first station.
+	barriers []barrier
+	// abandoned makes Run return wherever the stations are.
+	abandoned atomic.Bool
+	// last is the tick on which the world stops, or zero.
+	last atomic.Uint64
+	// change is the layout that has been agreed and is not yet in force.
+	change atomic.Pointer[change]
+	// moving is set while the change waits for other nodes. It belongs to whoever calls Rearrange.
+	moving *move
+	// keep is how many eighths of the snapshots are sent, and slowdown what clients are told.
+	keep, slowdown atomic.Uint32
+	crew           chan *Runner
+	// warned tells by kind whether Hooks.LongStep has had it.
+	warned [256]atomic.Bool
+}
+
+// New returns a world that has not ticked yet.
+func New(program tickio.Program, options Options) *Engine {
+	options.First = max(options.First, 1)
+	if options.State != nil {
+		options.First = options.State.Tick + 1
+	}
+	if t := options.JoinGrant; t != nil {
+		options.Layout, options.First = t.old, t.after+1
+	}
+	options.CommandQueue = cmp.Or(options.CommandQueue, 1<<16)
+	if options.Now == nil {
+		options.Now = func() int64 { return 0 }
+	}
+	rules := program.Rules()
+	m := &Engine{program: program, rules: rules, options: options, schedule: make([]atomic.Pointer[[]Command], 2*rules.FarTicks+2)}
+	m.options.State, m.callers = nil, map[string]BarrierCaller{}
+	m.proposals.mailbox = handoff.NewMailbox[queued](proposalQueue)
+	m.keep.Store(keepAll)
+	m.directory = session.NewDirectory(rules, nil, options.Saves)
+	if options.Link != nil {
+		m.remote = newRemote(m)
+		m.directory = session.NewDirectory(rules, m.remote, options.Saves)
+	}
+
+	top := m.newTopology(options.Layout, options.First)
+	for _, i := range top.local {
+		s := newRunner(m)
+		s.host(program.NewRegion(top.whole, i, options.First, options.Now))
+		top.runners = append(top.runners, s)
+	}
+	if options.State != nil {
+		m.install(top, options.State.Published)
+		m.restore(top, options.State)
+		return m
+	}
+	m.install(top, nil)
+	if t := options.JoinGrant; t != nil {
+		m.agree(&change{layout: t.next, after: t.after})
+	} else if top.leads {
+		top.runners[0].input.Genesis = true
+	}
+	return m
+}
+
+// Rules returns the rules of the world.
+func (m *Engine) Rules() *world.Rules { return m.rules }
+
+// Node returns the node whose blocks the mesh runs.
+func (m *Engine) Node() grid.NodeID { return m.options.Node }
+
+// Layout returns the layout that is in force.
+func (m *Engine) Layout() grid.Layout { return m.topology.Load().layout }
+
+// Runners returns a station for each of this node's blocks in the layout that is in force, in the
+// same order. A node without blocks has one that is vacant.
+func (m *Engine) Runners() []*Runner { return m.topology.Load().runners }
+
+// Directory returns the sessions of the world's avatars.
+func (m *Engine) Directory() *session.Directory { return m.directory }
+
+// Tick returns the last tick that every region of this node has finished.
+func (m *Engine) Tick() world.Tick {
+	runners := m.Runners()
+	tick := runners[0].Tick()
+	for _, s := range runners[1:] {
+		tick = min(tick, s.Tick())
+	}
+	return tick
+}
+
+// Adopt gives a session to an avatar that is in the world.
+func (m *Engine) Adopt(session *session.Session) { m.directory.Host(session, "") }
+
+// Join queues an entity's arrival at the region under it. An avatar needs a session, and must not
+// have been in the world for FarTicks.
+func (m *Engine) Join(join tickio.Join, session *session.Session) error {
+	head := join.Row.Head()
+	for _, v := range []float64{head.Pos.X, head.Pos.Y, head.Pos.Z, head.Vel.X, head.Vel.Y, head.Vel.Z, head.Yaw} {
+		if !schema.InRange(v) {
+			return fmt.Errorf("the body %+v has a part that is not a number within ±%g: check where it was placed", head.Body, schema.Limit)
+		}
+	}
+	head.Pos = m.rules.Grid.Bounds.Clamp(head.Pos)
+	if session != nil {
+		m.directory.Host(session, join.Name)
+	}
+	err := m.route(join)
+	if err != nil && session != nil {
+		m.directory.Forget(session)
+	}
+	return err
+}
+
+// route takes a join to the station under it, or to the node that has that.
+func (m *Engine) route(join tickio.Join) error {
+	return m.enqueue(func(top *topology) (*Runner, func()) {
+		index := m.indexUnder(top, join.Row)
+		return top.at[index], func() { m.remote.sendJoin(top.whole.Blocks[index].Node, join) }
+	}, func(s *Runner) {
+		if s.Block().Contains(m.rules.Grid.CellOf(join.Row.Head().Pos)) {
+			s.input.Joins = append(s.input.Joins, join)
+		} else {
+			s.strays = append(s.strays, join)
+		}
+	})
+}
+
+func (m *Engine) indexUnder(top *topology, row world.Row) int {
+	return top.layout.IndexOf(m.rules.Grid.CellOf(row.Head().Pos))
+}
+
+// Reply queues a service's answer to a call.
+func (m *Engine) Reply(call tickio.Call, payload []byte) error {
+	call.Reply.Payload = payload
+	return m.reply(call.Reply)
+}
+
+// reply gives an answer to any station here, since it takes the far path from there.
+func (m *Engine) reply(reply world.Event) error {
+	return m.enqueue(func(top *topology) (*Runner, func()) {
+		if !top.layout.Has(m.Node()) {
+			// A node that has left sees no later layout, and others may have left since.
+			heir := max(slices.IndexFunc(top.layout.Nodes, m.options.Link.Enrolled), 0)
+			return nil, func() { m.remote.sendReply(top.layout.Nodes[heir], reply) }
+		}
+		return top.runners[uint64(reply.Target)%uint64(len(top.runners))], nil
+	}, func(s *Runner) { s.input.Replies = append(s.input.Replies, reply) })
+}
+
+// enqueue queues a command for the chosen station, and chooses again if that has been dissolved.
+// If the choice is no station of this node, it calls elsewhere.
+func (m *Engine) enqueue(choose func(*topology) (here *Runner, elsewhere func()), command Command) error {
+	for {
+		top := m.topology.Load()
+		here, elsewhere := choose(top)
+		if here == nil {
+			elsewhere()
+			return nil
+		}
+		if err := here.Enqueue(command); !errors.Is(err, ErrStopped) || top == m.topology.Load() {
+			return err
+		}
+	}
+}
+
+// Step takes the whole world through one tick on the calling goroutine. It must not be used
+// together with Run.
+func (m *Engine) Step() {
+	m.Rearrange()
+	for _, s := range m.Runners() {
+		s.Begin()
+	}
+	for _, s := range m.Runners() {
+		s.Finish()
+	}
+}

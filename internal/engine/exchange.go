@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// outbox leads to the neighbour with the block index. If that is on another node, it has no more.
+type outbox struct {
+	index   int
+	to      *Runner
+	mailbox *handoff.Mailbox[*border.Batch]
+}
+
+// exchange sends the batches and the far post. Each departing avatar takes its seat along.
+func (s *Runner) exchange(tick world.Tick) {
+	m, far := s.engine, s.output.Far
+	for i, batch := range s.output.Batches {
+		s.farLog(batch.Transfers)
+		if m.options.Serialise {
+			batch = throughEncoding(batch, m.rules, border.DecodeBatch)
+		}
+		if m.options.Tamper != nil {
+			m.options.Tamper(batch)
+		}
+		switch out := &s.outboxes[i]; {
+		case out.to == nil:
+			m.remote.sendBatch(s, out.index, batch)
+		case out.mailbox.Push(batch):
+			out.to.ring()
+		default:
+			panic("mesh: a region is two ticks ahead of its neighbour")
+		}
+	}
+	if far != nil {
+		s.farLog(far.Travellers)
+		if m.options.Serialise {
+			far = throughEncoding(far, m.rules, border.DecodeFar)
+		}
+	}
+	if m.remote != nil {
+		m.remote.sendFarEntry(s, tick, far)
+	}
+	m.publish(s.top, s.index, tick, far)
+}
+
+// publish puts a block's post on this node's board, and wakes those who waited for it.
+func (m *Engine) publish(top *topology, index int, tick world.Tick, far *border.Far) {
+	if !top.farLog.Publish(index, tick, far) {
+		return
+	}
+	for _, s := range top.runners {
+		s.ringIfAt(tick + m.rules.FarTicks - 1)
+	}
+	if m.remote != nil {
+		m.remote.settle()
+	}
+}
+
+func throughEncoding[T interface{ AppendBinary([]byte) ([]byte, error) }](
+	v T, rules *world.Rules, decode func([]byte, *world.Rules) (T, error),
+) T {
+	data, err := v.AppendBinary(nil)
+	if err == nil {
+		v, err = decode(data, rules)
+	}
+	if err != nil {
+		panic(fmt.Sprint("mesh: a batch did not survive its encoding: ", err))
+	}
+	return v
+}
+
+func (s *Runner) ring() {
+	select {
+	case s.bell <- struct{}{}:
+	default:
+	}
+}
+
+// ringIfAt wakes the station only if it has finished that tick, and so may be waiting.
+func (s *Runner) ringIfAt(tick world.Tick) {
+	if s.Tick() >= tick {
+		s.ring()
+	}
+}

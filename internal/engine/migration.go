@@ -1,0 +1,186 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
+)
+
+// migration is what one node has for another when the layout changes. Every node sends every other
+// one, if only an empty one, so its arrival also says that nothing more comes under the old layout.
+type migration struct {
+	// shares have the Transfers and Events of the receiver's new blocks.
+	shares map[int]*border.Batch
+	// around has the Ghosts that those may need, and buried a Tombstone for each of its Ghosts.
+	around, removed *border.Batch
+	// leftovers is that of a node that leaves. One that joins gets the posts that it has not heard but
+	// needs, and who is online.
+	leftovers  tickio.Backlog
+	farEntries []*border.Far
+	online     []world.ID
+}
+
+// pack sends every other node its parcel.
+func (p *remote) pack(old *topology, v *move) {
+	next := v.top.layout
+	p.mu.Lock()
+	var underWay [][]byte
+	for _, slot := range p.farEntries {
+		if slot.tick+p.engine.rules.FarTicks >= v.top.first {
+			underWay = append(underWay, slot.farEntries...)
+		}
+	}
+	p.mu.Unlock()
+
+	for _, node := range p.others(old.layout, next) {
+		var leftovers tickio.Backlog
+		if node == next.Leader() && !next.Has(p.engine.Node()) {
+			leftovers, v.leftovers = v.leftovers, tickio.Backlog{}
+		}
+		var missed [][]byte
+		var online []world.ID
+		if !old.layout.Has(node) {
+			if missed = underWay; old.leads {
+				missed, online = slices.Concat(missed, encodeEvents(v.farEntries)), v.common.Online
+			}
+		}
+		b := appendLeftovers(v.appendShares(nil, old, node), leftovers)
+		b = codec.AppendList(b, missed, func(b []byte, farEntry *[]byte) []byte { return codec.AppendBytes(b, *farEntry) })
+		b = codec.AppendList(b, online, func(b []byte, id *world.ID) []byte { return codec.AppendU64(b, *id) })
+		p.send(p.peer(node), migrationMessage, b, true)
+	}
+}
+
+// encodeEvents encodes posts that have arrived, of which only the events are still of use.
+func encodeEvents(farEntries []*border.Far) (encoded [][]byte) {
+	for _, far := range farEntries {
+		encoded = append(encoded, mustEncode((&border.Far{Stamp: far.Stamp, Events: far.Events}).AppendBinary(nil)))
+	}
+	return encoded
+}
+
+func (v *move) appendShares(b []byte, old *topology, node grid.NodeID) []byte {
+	var indexes []int
+	var around, removed border.Batch
+	for i, block := range v.top.layout.Blocks {
+		if block.Node == node && !old.keeps(block) {
+			indexes = append(indexes, i)
+		}
+	}
+	b = codec.AppendList(b, indexes, func(b []byte, i *int) []byte {
+		batch := border.Batch{Events: v.shares[*i].Events}
+		for _, row := range v.shares[*i].Owned {
+			batch.Transfers = append(batch.Transfers, border.Transfer{Row: row, ClientState: v.clientStates[row.Head().ID]})
+		}
+		return appendBatch(codec.AppendU16(b, uint16(*i)), &batch)
+	})
+
+	rules := v.engine.rules
+	for _, row := range v.common.Around {
+		if slices.ContainsFunc(indexes, func(i int) bool {
+			return rules.Grid.Box(v.top.layout.Blocks[i].Rect).Grow(rules.Halo()).Covers(row.Head().Pos)
+		}) {
+			around.Ghosts = append(around.Ghosts, row...)
+		}
+	}
+	for i := 0; len(indexes) > 0 && i < len(v.common.Removed); i++ {
+		gone := v.common.Removed[i]
+		removed.Ghosts, removed.Tombstones = append(removed.Ghosts, gone.Row...), append(removed.Tombstones, border.Tombstone{Reason: gone.Reason})
+	}
+	return appendBatch(appendBatch(b, &around), &removed)
+}
+
+func appendBatch(b []byte, batch *border.Batch) []byte {
+	return codec.AppendBytes(b, mustEncode(batch.AppendBinary(nil)))
+}
+
+func appendLeftovers(b []byte, leftovers tickio.Backlog) []byte {
+	b = appendBatch(codec.AppendU64(codec.AppendU64(b, leftovers.Ledger.Born), leftovers.Ledger.Died), &border.Batch{Events: leftovers.DeadLetters})
+	return codec.AppendList(b, leftovers.Published, func(b []byte, farEntry **border.Far) []byte {
+		far := **farEntry
+		far.Travellers = slices.Clone(far.Travellers)
+		for i := range far.Travellers {
+			far.Travellers[i].ClientState = nil // the board has those that are still needed
+		}
+		return codec.AppendBytes(b, mustEncode(far.AppendBinary(nil)))
+	})
+}
+
+func (p *remote) takeMigration(from grid.NodeID, r *codec.Reader) error {
+	rules := p.engine.rules
+	readBatch := func(r *codec.Reader) *border.Batch { return readWith(r, rules, border.DecodeBatch) }
+	readFar := func(r *codec.Reader) *border.Far { return readWith(r, rules, border.DecodeFar) }
+	got := &migration{shares: map[int]*border.Batch{}}
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		index := int(r.U16())
+		got.shares[index] = readBatch(r)
+	}
+	got.around, got.removed = readBatch(r), readBatch(r)
+	got.leftovers = tickio.Backlog{Ledger: tickio.Ledger{Born: r.U64(), Died: r.U64()}, DeadLetters: readBatch(r).Events, Published: codec.ReadList(r, readFar)}
+	got.farEntries = codec.ReadList(r, readFar)
+	got.online = codec.ReadList(r, func(r *codec.Reader) world.ID { return world.ID(r.U64()) })
+	if n, _ := rules.CountRows(got.removed.Ghosts); n != len(got.removed.Tombstones) {
+		r.Fail(errors.New("an entity is gone without a reason"))
+	}
+	if err := r.Finish(); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	p.migrations[from] = got
+	p.mu.Unlock()
+	p.engine.Runners()[0].ring()
+	return nil
+}
+
+// readWith returns an empty value after an error.
+func readWith[T any](r *codec.Reader, rules *world.Rules, decode func([]byte, *world.Rules) (*T, error)) *T {
+	v, err := decode(r.Bytes(), rules)
+	if err != nil {
+		r.Fail(err)
+		return new(T)
+	}
+	return v
+}
+
+// unpack adds the parcels to a move, and reports false if any is still to come.
+func (p *remote) unpack(v *move) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	senders := p.others(p.engine.Layout(), v.top.layout)
+	if slices.ContainsFunc(senders, func(node grid.NodeID) bool { return p.migrations[node] == nil }) {
+		return false
+	}
+	for _, node := range senders {
+		v.takeMigration(p.migrations[node])
+	}
+	clear(p.migrations)
+	return true
+}
+
+func (v *move) takeMigration(got *migration) {
+	for _, index := range v.top.local {
+		if batch, share := got.shares[index], &v.shares[index]; batch != nil {
+			for _, transfer := range batch.Transfers {
+				share.Owned, v.clientStates[transfer.Row.Head().ID] = append(share.Owned, transfer.Row), transfer.ClientState
+			}
+			share.Events = append(share.Events, batch.Events...)
+		}
+	}
+	var row world.Row
+	for rows := got.around.Ghosts; len(rows) > 0; {
+		row, rows = v.engine.rules.CutRow(rows)
+		v.common.Around = append(v.common.Around, row)
+	}
+	rows := got.removed.Ghosts
+	for _, stone := range got.removed.Tombstones {
+		row, rows = v.engine.rules.CutRow(rows)
+		v.common.Removed = append(v.common.Removed, tickio.Removed{Row: row, Reason: stone.Reason})
+	}
+	v.takeBacklog(got.leftovers)
+	v.farEntries, v.common.Online = append(v.farEntries, got.farEntries...), append(v.common.Online, got.online...)
+}

@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"sync/atomic"
+
+	"github.com/worldmesh/worldmesh/internal/base/prefetch"
+	"github.com/worldmesh/worldmesh/internal/replication"
+	"github.com/worldmesh/worldmesh/internal/session"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
+)
+
+const (
+	// jobEntries is how many spots make a job. Its viewers are neighbours, and read the same cells.
+	jobEntries = 128
+	// shareAbove is how many players make it worth waking another core.
+	shareAbove = 128
+	// keepAll is the share of snapshots, in eighths, that is sent when there is time for all.
+	keepAll = 8
+)
+
+// replicationRun splits the views of one frame into independent jobs, which idle cores may take.
+type replicationRun struct {
+	// workers[0] is the station's own. The rest belong to the crew.
+	workers []*replication.Worker
+	// unclaimed counts down through the jobs. Setting it is what lends the frame to the crew.
+	unclaimed, unfinished atomic.Int32
+	// spent is the time that the jobs took, in nanoseconds.
+	spent    atomic.Int64
+	keep     world.Tick
+	slowdown uint8
+}
+
+func (s *Runner) replicate() {
+	r := &s.replication
+	s.report.Views.Reset()
+	if s.players == 0 {
+		return
+	}
+	r.keep, r.slowdown = world.Tick(s.engine.keep.Load()), uint8(s.engine.slowdown.Load())
+	jobs := (len(s.frame.Index) + jobEntries - 1) / jobEntries
+	r.unfinished.Store(int32(jobs))
+	r.unclaimed.Store(int32(jobs))
+	for range min(s.players/shareAbove, len(r.workers)-1) {
+		select {
+		case s.engine.crew <- s:
+		default:
+		}
+	}
+	s.takeJobs(0)
+	for r.unfinished.Load() > 0 {
+		<-s.bell
+	}
+	for _, w := range r.workers {
+		if w != nil {
+			w.Stats.Drain(&s.report.Views)
+		}
+	}
+}
+
+// takeJobs works until no job is left. A member of the crew who comes late finds none.
+func (s *Runner) takeJobs(worker int) {
+	r := &s.replication
+	for job := r.unclaimed.Add(-1); job >= 0; job = r.unclaimed.Add(-1) {
+		if r.workers[worker] == nil {
+			r.workers[worker] = s.newWorker()
+		}
+		started := s.engine.options.Now()
+		s.replicateEntries(r.workers[worker], s.frame.Index[job*jobEntries:min(int(job+1)*jobEntries, len(s.frame.Index))])
+		r.spent.Add(s.engine.options.Now() - started)
+		if r.unfinished.Add(-1) == 0 && worker != 0 {
+			s.ring()
+		}
+	}
+}
+
+func (s *Runner) replicateEntries(w *replication.Worker, entries []frame.IndexEntry) {
+	var room [jobEntries]*session.ClientState
+	clientStates := room[:0]
+	for i := range entries {
+		if clientState := s.clientStates[entries[i].Handle]; clientState != nil {
+			clientStates = append(clientStates, clientState)
+			prefetch.Slice(s.frame.Row(entries[i].Handle).Fixed())
+		}
+	}
+	for i, clientState := range clientStates {
+		session.PrefetchViews(clientStates[i:])
+		clientState.Replicate(w, s.frame, s.snapshotDue(clientState.Avatar()), s.replication.slowdown)
+	}
+	w.Activity.End()
+}
+
+// snapshotDue spreads the snapshots that are left out evenly over ticks and players.
+func (s *Runner) snapshotDue(avatar world.ID) bool {
+	every, keep := world.Tick(s.engine.rules.SnapshotEvery), s.replication.keep
+	if every == 1 && keep == keepAll {
+		return true
+	}
+	turn := s.frame.Tick + world.Tick(uint32(avatar))
+	return turn%every == 0 && turn/every*keep%keepAll < keep
+}

@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"runtime/pprof"
+	"sync"
+
+	"github.com/worldmesh/worldmesh/internal/replication"
+	"github.com/worldmesh/worldmesh/internal/tickio"
+)
+
+// RegionLabel is the pprof label that has the region's id, in decimal, on every goroutine that
+// works for one.
+const RegionLabel = "region"
+
+// activities are where a station's goroutines say which game code they are in.
+type activities struct {
+	mu      sync.Mutex
+	region  *tickio.Activity
+	filters []*tickio.Activity
+}
+
+// Running returns an item for each region of this node that is in game code. Equal items from two
+// calls mean that the region has not finished that entity's turn in between.
+func (m *Engine) Running() []tickio.Running {
+	var all []tickio.Running
+	for _, s := range m.Runners() {
+		if running, ok := s.running(); ok {
+			running.Region = s.Block().ID
+			all = append(all, running)
+		}
+	}
+	return all
+}
+
+func (s *Runner) running() (tickio.Running, bool) {
+	a := &s.activities
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	running, ok := a.region.Read(s.engine.rules)
+	for i := 0; !ok && i < len(a.filters); i++ {
+		running, ok = a.filters[i].Read(s.engine.rules)
+	}
+	return running, ok
+}
+
+func (a *activities) setRegion(region tickio.Region) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.region = region.Activity()
+}
+
+// newWorker returns a worker whose filters Running knows of.
+func (s *Runner) newWorker() *replication.Worker {
+	w, a := replication.NewWorker(s.engine.rules), &s.activities
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.filters = append(a.filters, &w.Activity)
+	return w
+}
+
+func (s *Runner) label() context.Context {
+	return pprof.WithLabels(context.Background(), pprof.Labels(RegionLabel, fmt.Sprint(s.Block().ID)))
+}

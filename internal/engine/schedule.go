@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Regions agree on a tick without a barrier: the leader's first station names one that is FarTicks
+// ahead of its own, which no other can have reached.
+
+// AtOneTick runs a command on every station as each finishes one and the same tick, and waits for
+// them all. The calls are concurrent. It is for a process that runs the world alone: see Survey.
+func (m *Engine) AtOneTick(ctx context.Context, command Command) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var ran atomic.Int32
+	done := make(chan struct{})
+	err := m.propose(cancel, func(first *Runner) {
+		first.agreed = append(first.agreed, func(s *Runner) {
+			if command(s); int(ran.Add(1)) == len(m.Runners()) {
+				close(done)
+			}
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return await(ctx, done)
+}
+
+// Gather is AtOneTick for a question. It returns the answers in the order of that tick's layout.
+func Gather[T any](ctx context.Context, m *Engine, ask func(*Runner) T) ([]T, error) {
+	answers := sync.OnceValue(func() []T { return make([]T, len(m.Runners())) })
+	if err := m.AtOneTick(ctx, func(s *Runner) { answers()[s.place] = ask(s) }); err != nil {
+		return nil, err
+	}
+	return answers(), nil
+}
+
+// propose has the first station run a command, unless the world is stopping by then.
+func (m *Engine) propose(refused func(error), command Command) error {
+	return m.proposals.push(func(first *Runner) {
+		if m.last.Load() != 0 {
+			refused(ErrStopped)
+		} else {
+			command(first)
+		}
+	}, m.options.Now())
+}
+
+// horizon returns the earliest tick that no station can have begun. Between its ticks a station
+// knows it, since none can get FarTicks ahead of what it has posted.
+func (s *Runner) horizon() world.Tick { return s.Tick() + 1 + s.engine.rules.FarTicks }
+
+func (m *Engine) scheduleOf(tick world.Tick) *atomic.Pointer[[]Command] {
+	return &m.schedule[tick%world.Tick(len(m.schedule))]
+}
+
+// announce puts what has been agreed on the agenda. Only the first station calls it.
+func (s *Runner) announce() {
+	m := s.engine
+	if !s.top.leads {
+		m.forwardBarriers(s.top)
+		return
+	}
+	var barriers []barrier
+	var announced *change
+	c := m.change.Load()
+	if c != nil && c.after == s.horizon() {
+		announced = c
+	}
+	// The nodes that will be there after a change would not hear of a survey that is announced now.
+	if c == nil || announced != nil {
+		barriers, m.barriers = m.barriers, nil
+	}
+	if m.remote != nil {
+		m.remote.sendSchedule(s, barriers, announced)
+	}
+	_ = m.setSchedule(s.horizon(), s.agreed, barriers) // Survey has checked the topics
+	s.agreed = nil
+}
+
+func (m *Engine) setSchedule(tick world.Tick, commands []Command, barriers []barrier) error {
+	for _, s := range barriers {
+		command, err := m.prepare(s, tick)
+		if err != nil {
+			return err
+		}
+		commands = append(commands, command)
+	}
+	var schedule *[]Command
+	if commands != nil {
+		schedule = new(commands)
+	}
+	m.scheduleOf(tick).Store(schedule)
+	return nil
+}

@@ -1,0 +1,51 @@
+package network
+
+import (
+	"log/slog"
+	"net"
+)
+
+// LinkVersion is that of the link protocol. Nodes whose versions differ do not connect.
+const LinkVersion = 1
+
+// Links are one node's links to and from the others. Any goroutine may use them.
+type Links interface {
+	// Addr returns the address that the links listen on.
+	Addr() net.Addr
+	// Open starts a link to a peer in the background, unless one is open for that id.
+	Open(id uint64, address string)
+	// Send queues a copy of a frame, and never blocks. Frames are never reordered or repeated.
+	Send(id uint64, frame []byte)
+	// Failure returns why an open link is not connected, worded for an operator, or nil.
+	Failure(id uint64) error
+	// Drop closes a link.
+	Drop(id uint64)
+	Stats() LinkStats
+	// Close frees the socket. Once it has returned, Receive is not called again.
+	Close() error
+}
+
+// LinkOptions configure a node's links. They are a plain value.
+type LinkOptions struct {
+	// Address is the UDP HOST:PORT to listen on. Port 0 picks one.
+	Address string
+	// Secret is the cluster's.
+	Secret []byte
+	// Receive is called in order, from one goroutine per incoming link, and owns the frame.
+	// While it runs, that link delivers nothing else. It must not call Close.
+	Receive func(frame []byte)
+	Log     *slog.Logger
+}
+
+// LinkStats count from Listen on. They are a plain value.
+type LinkStats struct {
+	FramesOut, FramesIn uint64
+	// BytesOut and BytesIn are the frames' own.
+	BytesOut, BytesIn uint64
+	// CompressedOut and CompressedIn are what those came to, without QUIC's overhead.
+	CompressedOut, CompressedIn uint64
+	// Overflows counts the frames that were dropped because a peer's queue was full.
+	Overflows uint64
+	// Redials counts the connections that took the place of a silent or broken one.
+	Redials uint64
+}

@@ -1,0 +1,36 @@
+package adminapi
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+)
+
+// The server reads the same variables, so one environment serves both ends.
+const (
+	addressVariable = "WORLDMESH_ADMIN_LISTEN"
+	tokenVariable   = "WORLDMESH_ADMIN_TOKEN"
+	dataVariable    = "WORLDMESH_STORE_DATA"
+)
+
+// AddFlags adds --admin, --admin-token and --data, which FromFlags reads.
+func AddFlags(c *cobra.Command) {
+	c.Flags().String("admin", config.Default().Admin.Listen, "the server's admin address, as `HOST:PORT`; or set $"+addressVariable)
+	c.Flags().String("admin-token", "", "the server's admin `token`, if admin.token is set; or set $"+tokenVariable)
+	c.Flags().String("data", config.Default().Store.Data, "the server's data `folder`, to find its generated admin token if it runs as another user")
+}
+
+// FromFlags returns a client for the server that the flags or the environment name.
+func FromFlags(c *cobra.Command) *Client {
+	setting := func(name, variable string) string {
+		flag := c.Flags().Lookup(name)
+		if flag.Changed {
+			return flag.Value.String()
+		}
+		return cmp.Or(os.Getenv(variable), flag.DefValue)
+	}
+	return NewClient(setting("admin", addressVariable), setting("admin-token", tokenVariable)).WithData(setting("data", dataVariable))
+}

@@ -1,0 +1,127 @@
+// Package character turns an avatar into the record that is saved, and back.
+//
+// A record is JSON with fields by name, so that a later build of the game can load it, and an
+// operator can read it.
+package character
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/patch"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Format is the version of the record's layout. Format 1 does not say how long its ticks are, and
+// has bare indexes where later ones have the names of a list's entries.
+const Format = 2
+
+type record struct {
+	Format int    `json:"format"`
+	Game   string `json:"game"`
+	// Version is how many of the game's migrations the fields have been through.
+	Version int            `json:"version"`
+	Pos     [3]float64     `json:"pos"`
+	Yaw     float64        `json:"yaw"`
+	Fields  map[string]any `json:"fields"`
+	// Period is the length of the ticks that timers count.
+	Period time.Duration       `json:"tick_ns"`
+	Orders map[string][]string `json:"orders,omitempty"`
+}
+
+// New returns the avatar of a player who has no record, unless the game's start hook fails.
+func New(rules *world.Rules, name string) (row world.Row, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the start hook panicked: %v", cause)
+		}
+	}()
+	row = rules.NewAvatar(name)
+	pos := row.Head().Pos
+	return row, (&record{Pos: [3]float64{pos.X, pos.Y, pos.Z}}).checkBody()
+}
+
+// Encode returns the record of an avatar as it was on tick. Equal avatars give equal bytes.
+func Encode(rules *world.Rules, row world.Row, tick world.Tick) ([]byte, error) {
+	head, kind := row.Head(), rules.Avatar
+	r := record{
+		Format: Format, Game: rules.Game, Version: len(kind.Migrations),
+		Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Yaw: head.Yaw,
+		Fields: patch.Fields(kind.Saved, row.State(), tick, rules.Lists), Period: rules.Period, Orders: kind.Orders,
+	}
+	if err := r.checkBody(); err != nil {
+		return nil, err
+	}
+	if err := kind.Saved.Check(row.State()); err != nil {
+		return nil, err
+	}
+	return json.Marshal(r)
+}
+
+// Decode returns the avatar in a record. Its timers hold the ticks that they have left. The error
+// is a patch.Refusal if the record is sound, and this build of the game cannot load all of it.
+func Decode(rules *world.Rules, name string, data []byte) (world.Row, error) {
+	return decode(rules, name, data, patch.Source{})
+}
+
+// Try is Decode for the first start of a build, which knows what the build before it had. A record
+// that leaves that unsaid may now mean something else, and then renewed must replace it.
+func Try(rules *world.Rules, name string, data []byte, before patch.Source) (row world.Row, renewed []byte, err error) {
+	before.Version = len(rules.Avatar.Migrations)
+	if row, err = decode(rules, name, data, before); err != nil || patch.ForCharacter(rules).Unchanged(before) {
+		return row, nil, err
+	}
+	if later, err := Decode(rules, name, data); err != nil || !bytes.Equal(row, later) {
+		renewed, err = Encode(rules, row, 0)
+		return row, renewed, err
+	}
+	return row, nil, nil
+}
+
+// decode takes from source what the record does not say.
+func decode(rules *world.Rules, name string, data []byte, source patch.Source) (world.Row, error) {
+	var r record
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(&r); err != nil {
+		return nil, fmt.Errorf("it is not a character record: %w", err)
+	}
+	switch {
+	case r.Format < 1 || r.Format > Format:
+		return nil, fmt.Errorf("it has format %d, and this server reads formats 1 to %d", r.Format, Format)
+	case r.Game != rules.Game:
+		return nil, fmt.Errorf("it belongs to the game %q: give each game its own store", r.Game)
+	}
+	if err := r.checkBody(); err != nil {
+		return nil, err
+	}
+	if r.Fields == nil {
+		r.Fields = map[string]any{}
+	}
+	orders := map[string][]string{}
+	maps.Copy(orders, source.Orders)
+	maps.Copy(orders, r.Orders)
+	source.Version, source.Period, source.Orders = r.Version, cmp.Or(r.Period, source.Period), orders
+	id := ident.OfPlayer(name)
+	row := rules.Avatar.NewRow(id, id, geom.Body{Pos: geom.Vec3{X: r.Pos[0], Y: r.Pos[1], Z: r.Pos[2]}, Yaw: r.Yaw})
+	if err := patch.ForCharacter(rules).Load(row.State(), r.Fields, source); err != nil {
+		return nil, err
+	}
+	return row, nil
+}
+
+func (r *record) checkBody() error {
+	for _, v := range append(r.Pos[:], r.Yaw) {
+		if !schema.InRange(v) {
+			return fmt.Errorf("its position or facing holds %g, which is not a number within ±%g", v, schema.Limit)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,205 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/patch"
+)
+
+// decoder maps what a checkpoint declares to what the game now does.
+type decoder struct {
+	rules          *world.Rules
+	onlyCharacters bool
+	format         byte
+
+	// The header and the conversions are those of the part that is being read.
+	header
+	lists             map[string]*world.List
+	kinds, eventTypes []conversion
+
+	before Before
+	notes  []string
+}
+
+// conversion reads values of a declaration.
+type conversion struct {
+	declaration
+	decoder *decoder
+	// what is "kind", "event" or "service", and name is as the game's author knows it.
+	what, name string
+	// index is that of its successor in the game, or -1. If it has none, dropped says that it may go.
+	index   int
+	dropped bool
+	target  patch.Target
+	source  patch.Source
+	// same is set if the stored bytes mean what they did, and bare if they hold indexes of which the
+	// checkpoint does not name the entries.
+	same, bare bool
+	// unsaved is set if characters no longer keep a field that they did.
+	unsaved bool
+	noted   bool
+}
+
+// begin prepares for a part.
+func (d *decoder) begin(h header) error {
+	rules := d.rules
+	if h.Game != rules.Game {
+		return fmt.Errorf("it belongs to the game %q: give each game its own store", h.Game)
+	}
+	d.header, d.kinds, d.eventTypes, d.lists = h, nil, nil, map[string]*world.List{}
+	d.before.Size, d.before.Characters, d.before.Source = h.Size, h.Characters, patch.Source{Period: h.Period, Lists: h.Lists}
+	for name, entries := range h.Lists {
+		d.lists[name] = &world.List{Entries: entries}
+	}
+	if h.Period != 0 && h.Period != rules.Period {
+		d.note("world.tick has changed from %v to %v, and timers keep the time that they have left", h.Period, rules.Period)
+	}
+	var errs []error
+	for _, old := range h.Kinds {
+		c := conversion{declaration: old, decoder: d, what: "kind", name: old.Name, dropped: slices.Contains(rules.DroppedKinds, old.Name)}
+		c.index = slices.IndexFunc(rules.Kinds, func(k *world.Kind) bool { return k.Name == old.Name || slices.Contains(k.Was, old.Name) })
+		if c.index >= 0 {
+			c.target = patch.ForKind(rules, rules.Kinds[c.index])
+		}
+		if old.Avatar {
+			d.before.Source.Orders = old.Orders
+		}
+		errs = append(errs, c.compare())
+		d.kinds = append(d.kinds, c)
+	}
+	for _, old := range h.Events {
+		c := conversion{declaration: old, decoder: d, what: "event", name: old.Name, dropped: slices.Contains(rules.DroppedEvents, old.Name)}
+		if name, is := strings.CutSuffix(old.Name, patch.ReplySuffix); is && old.Type != nil && old.Type.Field(patch.ReplyField) != nil {
+			c.what, c.name = "service", name
+		}
+		c.index = slices.IndexFunc(rules.Events, func(m *world.Message) bool { return m.Name == old.Name || slices.Contains(m.Was, old.Name) })
+		if c.index >= 0 {
+			c.target = patch.ForEvent(rules, c.index)
+		}
+		errs = append(errs, c.compare())
+		d.eventTypes = append(d.eventTypes, c)
+	}
+	return errors.Join(errs...)
+}
+
+func (d *decoder) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(d.notes, note) {
+		d.notes = append(d.notes, note)
+	}
+}
+
+func (c *conversion) compare() error {
+	if c.Type == nil || c.Type.Base != schema.Struct {
+		return fmt.Errorf("the %s %q is not described", c.what, c.name)
+	}
+	was, err := json.Marshal(c.Type)
+	if err == nil {
+		err = c.Type.Arrange()
+	}
+	if err != nil {
+		return err
+	}
+	d, now := c.decoder, c.target.Type
+	c.source = patch.Source{Version: c.Version, Period: d.Period, Lists: d.Lists, Orders: c.Orders}
+	c.Type.Walk(func(path string, f *schema.Field) {
+		if item := f.Item(); item.Base == schema.Int || item.Base == schema.Uint {
+			item.List = c.Lists[path]
+		}
+	})
+	if c.index < 0 {
+		return nil
+	}
+	is, _ := json.Marshal(now) // a type holds nothing that JSON cannot
+	lists := patch.ListsOf(now)
+	c.bare = d.format == 1 && len(lists) > 0
+	c.same = bytes.Equal(was, is) && c.target.Unchanged(c.source) && (c.bare || maps.Equal(c.Lists, lists))
+	c.unsaved = slices.ContainsFunc(c.Saved, func(name string) bool { f := now.Successor(name); return f != nil && !f.Saved })
+	return nil
+}
+
+// skip passes over a value of something that the game no longer has, if that may go.
+func (c *conversion) skip(r *codec.Reader) {
+	switch r.Take(c.Type.Size); {
+	case c.decoder.onlyCharacters:
+	case !c.dropped:
+		r.Fail(patch.Refusef("it holds data of the %s %q, which this build lacks: if it was renamed, call Was(%[2]q) on the new %[1]s; if it is to go, call g.Drop%[3]s(%[2]q)",
+			c.what, c.name, strings.ToUpper(c.what[:1])+c.what[1:]))
+	case !c.noted:
+		c.noted = true
+		c.decoder.note("what is stored of the %s %q is dropped, as the game declares", c.what, c.name)
+	}
+}
+
+// read decodes one value into mem. One whose type has changed goes the way of a saved character.
+func (c *conversion) read(r *codec.Reader, mem []byte) {
+	if c.same && !c.unsaved {
+		c.target.Type.ReadExact(r, mem)
+		err := c.target.Type.Check(mem)
+		if err == nil && c.bare {
+			err = c.target.CheckIndexes(mem)
+		}
+		c.fail(r, err)
+		return
+	}
+	old := r.Take(c.Type.Size)
+	if r.Err() != nil {
+		return
+	}
+	if !c.noted {
+		c.noted = true
+		c.decoder.note("the %s %q has changed, and is converted by name", c.what, c.name)
+	}
+	c.fail(r, c.convert(c.Type, old, c.target, mem))
+	if c.unsaved { // it would be lost at the logout
+		character := patch.ForCharacter(c.decoder.rules)
+		c.fail(r, c.convert(c.savedPart(), old, character, make([]byte, character.Type.Size)))
+	}
+}
+
+// readCharacter decodes the saved fields of an avatar into mem.
+func (c *conversion) readCharacter(r *codec.Reader, mem []byte) {
+	rules := c.decoder.rules
+	switch old := r.Take(c.Type.Size); {
+	case r.Err() != nil:
+	case c.Avatar:
+		c.fail(r, c.convert(c.savedPart(), old, patch.ForCharacter(rules), mem))
+	default: // format 1 does not say which are saved, so all must load
+		c.fail(r, c.convert(c.Type, old, patch.ForKind(rules, rules.Avatar), mem))
+	}
+}
+
+func (c *conversion) savedPart() *schema.Type {
+	return c.Type.Select(func(f *schema.Field) bool { return slices.Contains(c.Saved, f.Name) })
+}
+
+func (c *conversion) fail(r *codec.Reader, err error) {
+	if err != nil {
+		r.Fail(fmt.Errorf("the %s %q: %w", c.what, c.name, err))
+	}
+}
+
+// convert goes through JSON, since that is what the game's migrations take.
+func (c *conversion) convert(from *schema.Type, old []byte, to patch.Target, mem []byte) error {
+	d := c.decoder
+	text, err := json.Marshal(patch.Fields(from, old, d.Tick, d.lists))
+	if err != nil {
+		return err
+	}
+	var fields map[string]any
+	reader := json.NewDecoder(bytes.NewReader(text))
+	reader.UseNumber()
+	if err = reader.Decode(&fields); err == nil {
+		err = to.Load(mem, fields, c.source)
+	}
+	to.Type.StartTimers(mem, d.Tick)
+	return err
+}

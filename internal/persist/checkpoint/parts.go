@@ -1,0 +1,53 @@
+package checkpoint
+
+import (
+	"cmp"
+	"maps"
+
+	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Capture copies one region, between its ticks. name returns the player of an avatar.
+func Capture(region tickio.Region, name func(world.ID) string) *Checkpoint {
+	state := tickio.Capture(region)
+	c := &Checkpoint{State: &state, Names: map[world.ID]string{}}
+	for _, row := range state.Entities(region.Frame().Rules()) {
+		if head := row.Head(); head.IsAvatar() {
+			c.Names[head.ID] = name(head.ID)
+		}
+	}
+	return c
+}
+
+// Merge returns the checkpoint of several parts of the world, all of one tick.
+func Merge(parts []*Checkpoint) *Checkpoint {
+	whole := &Checkpoint{Names: map[world.ID]string{}, Departed: map[string][]byte{}}
+	var states []tickio.State
+	for _, part := range parts {
+		states = append(states, *part.State)
+		maps.Copy(whole.Names, part.Names)
+		maps.Copy(whole.Departed, part.Departed)
+		whole.Running = whole.Running || part.Running
+		whole.Layout.merge(part.Layout)
+	}
+	whole.State = tickio.Merge(states)
+	return whole
+}
+
+// merge adds what another node knows. All have the blocks, and only the leader has the rest.
+func (l *Layout) merge(part Layout) {
+	if l.Blocks == nil {
+		l.CellSize, l.Blocks = part.CellSize, part.Blocks
+	}
+	l.Origin, l.Pins = cmp.Or(l.Origin, part.Origin), append(l.Pins, part.Pins...)
+}
+
+// Join is Merge for parts that have been encoded. It neither decodes nor compresses anything.
+func Join(parts [][]byte) []byte {
+	whole := parts[0]
+	for _, part := range parts[1:] {
+		whole = append(whole, part[min(len(magic)+1, len(part)):]...)
+	}
+	return whole
+}

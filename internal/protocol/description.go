@@ -1,0 +1,150 @@
+package protocol
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// World is all that a client must know to decode and check what it is sent. Nothing writes to it
+// once it is made, so any goroutine may use it.
+type World struct {
+	Game        string     `json:"game"`
+	TickMicros  int64      `json:"tick_us"`
+	Min         [3]float64 `json:"min"`
+	Max         [3]float64 `json:"max"`
+	CellSize    float64    `json:"cell_size"`
+	LeaveFactor float64    `json:"leave_factor"`
+	Sphere      bool       `json:"sphere"`
+	ViewHeight  float64    `json:"view_height"`
+	MaxVisible  int        `json:"max_visible"`
+	MaxStep     float64    `json:"max_step"`
+	Tolerance   float64    `json:"tolerance"`
+	FarTicks    int        `json:"far_ticks"`
+
+	Kinds   []Kind                     `json:"kinds"`
+	Inputs  []Message                  `json:"inputs"`
+	Notices []Message                  `json:"notices"`
+	Shared  map[string]json.RawMessage `json:"shared"`
+	// Unsent has the NameHash of each field that a kind keeps on the server, so that a client can
+	// tell those from misspelt ones.
+	Unsent []uint32 `json:"unsent,omitempty"`
+
+	encoding   sync.Once
+	text, hash string
+}
+
+// Kind describes a kind of entity, with only the fields that clients are sent.
+type Kind struct {
+	Name         string         `json:"name"`
+	Avatar       bool           `json:"avatar,omitempty"`
+	Filtered     bool           `json:"filtered,omitempty"`
+	ViewDistance float64        `json:"view_distance"`
+	Fields       []schema.Field `json:"fields"`
+	// Type is set by ReadWelcome.
+	Type *schema.Type `json:"-"`
+}
+
+// Message describes an input or a notice.
+type Message struct {
+	Name     string         `json:"name"`
+	Reliable bool           `json:"reliable,omitempty"`
+	Fields   []schema.Field `json:"fields"`
+	// Type is set by ReadWelcome.
+	Type *schema.Type `json:"-"`
+}
+
+// Describe returns what clients are told about a world.
+func Describe(rules *world.Rules) *World {
+	low, high := rules.Grid.Bounds.Min, rules.Grid.Bounds.Max
+	w := &World{
+		Game: rules.Game, TickMicros: rules.Period.Microseconds(),
+		Min: [3]float64{low.X, low.Y, low.Z}, Max: [3]float64{high.X, high.Y, high.Z}, CellSize: rules.Grid.CellSize,
+		LeaveFactor: rules.LeaveFactor, Sphere: rules.Sphere, ViewHeight: rules.ViewHeight, MaxVisible: rules.MaxVisible,
+		MaxStep: rules.MaxStep, Tolerance: rules.Tolerance, FarTicks: int(rules.FarTicks),
+		Inputs: describeMessages(rules.Inputs), Notices: describeMessages(rules.Notices), Shared: rules.Shared,
+	}
+	for _, kind := range rules.Kinds {
+		w.Kinds = append(w.Kinds, Kind{
+			Name: kind.Name, Avatar: kind == rules.Avatar, Filtered: kind.Filter != nil,
+			ViewDistance: kind.ViewDistance, Fields: append([]schema.Field{}, kind.Replicated.Fields...),
+		})
+		for i := range kind.State.Fields {
+			if field := &kind.State.Fields[i]; field.Audience == schema.Nobody {
+				w.Unsent = append(w.Unsent, NameHash(field.Name))
+			}
+		}
+	}
+	slices.Sort(w.Unsent)
+	w.Unsent = slices.Compact(w.Unsent)
+	return w
+}
+
+func describeMessages(messages []*world.Message) []Message {
+	described := make([]Message, len(messages))
+	for i, m := range messages {
+		described[i] = Message{Name: m.Name, Reliable: m.Reliable, Fields: append([]schema.Field{}, m.Type.Fields...)}
+	}
+	return described
+}
+
+// NameHash is the 32-bit FNV-1a of a field's name.
+func NameHash(name string) uint32 {
+	h := fnv.New32a()
+	_, _ = h.Write([]byte(name)) // it cannot fail
+	return h.Sum32()
+}
+
+// Encoded returns the description as JSON, and the SHA-256 of that. They are made once, and all
+// logins share them.
+func (w *World) Encoded() (text, hash string) {
+	w.encoding.Do(func() {
+		data := jsonMessage(0, w)[1:]
+		w.text, w.hash = string(data), fmt.Sprintf("%x", sha256.Sum256(data))
+	})
+	return w.text, w.hash
+}
+
+// Check returns why a client would refuse a welcome with this description, or nil.
+func (w *World) Check() error {
+	text, _ := w.Encoded()
+	if len(text) > MaxDescription {
+		shared := 0
+		for _, data := range w.Shared {
+			shared += len(data)
+		}
+		return fmt.Errorf("it takes %d bytes as JSON, of which Share has %d, and the most is %d: ship large data with the client",
+			len(text), shared, MaxDescription)
+	}
+	if !utf8.ValidString(text) {
+		return errors.New("a shared value is not UTF-8: mend its MarshalJSON")
+	}
+	_, err := ReadWelcome((&Welcome{Version: Version, World: w}).Message())
+	return err
+}
+
+func (w *World) arrange() error {
+	var errs []error
+	arrange := func(fields []schema.Field) *schema.Type {
+		t := &schema.Type{Base: schema.Struct, Fields: fields}
+		errs = append(errs, t.Arrange())
+		return t
+	}
+	for i := range w.Kinds {
+		w.Kinds[i].Type = arrange(w.Kinds[i].Fields)
+	}
+	for _, list := range [][]Message{w.Inputs, w.Notices} {
+		for i := range list {
+			list[i].Type = arrange(list[i].Fields)
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,97 @@
+package protocol
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Hello is a client's first message. It has one of Token, Guest and Resume.
+type Hello struct {
+	Version int    `json:"version"`
+	Token   string `json:"token,omitempty"`
+	Guest   string `json:"guest,omitempty"`
+	Resume  string `json:"resume,omitempty"`
+	// Revision is the client's, and WorldSHA256 that of its last welcome.
+	Revision    int    `json:"revision,omitempty"`
+	WorldSHA256 string `json:"world_sha256,omitempty"`
+}
+
+// Welcome is the server's first message, and comes again when the world has gone back to a checkpoint.
+type Welcome struct {
+	Version     int        `json:"version"`
+	Player      string     `json:"player"`
+	Avatar      world.ID   `json:"avatar"`
+	ResumeToken string     `json:"resume_token"`
+	Tick        world.Tick `json:"tick"`
+	// Revision and WorldSHA256 are filled in by Parts.
+	Revision    int    `json:"revision,omitempty"`
+	WorldSHA256 string `json:"world_sha256,omitempty"`
+	World       *World `json:"world,omitempty"`
+}
+
+// Message returns the hello as it is sent.
+func (h *Hello) Message() []byte { return jsonMessage(HelloMessage, h) }
+
+// Message returns the welcome for a client without a connection, to which no revision applies.
+func (w *Welcome) Message() []byte { return jsonMessage(WelcomeMessage, w) }
+
+// Parts returns the welcome as it is sent, cut around the description, so that logins need not copy
+// that. It is left out for a client that has the description with the hash known.
+func (w *Welcome) Parts(known string) (head []byte, description string, tail []byte) {
+	short := *w
+	description, short.WorldSHA256 = w.World.Encoded()
+	short.Revision, short.World = Revision, nil
+	if head = short.Message(); short.WorldSHA256 == known {
+		return head, "", nil
+	}
+	return append(head[:len(head)-1], `,"world":`...), description, []byte("}")
+}
+
+func jsonMessage(kind byte, v any) []byte {
+	body, err := json.Marshal(v)
+	if err != nil {
+		panic(err) // these types hold only finite numbers, text and checked JSON
+	}
+	return append([]byte{kind}, body...)
+}
+
+// ReadHello decodes a client's first message.
+func ReadHello(message []byte) (Hello, *Refusal) {
+	var h Hello
+	if len(message) == 0 || message[0] != HelloMessage || json.Unmarshal(message[1:], &h) != nil {
+		return h, Refuse(CodeProtocol, "the first message must be a hello")
+	}
+	if h.Version != Version {
+		return h, Refuse(CodeVersion, "the client speaks protocol %d and the server %d: update the older one", h.Version, Version)
+	}
+	return h, nil
+}
+
+// ReadWelcome decodes and checks the server's first message.
+func ReadWelcome(message []byte) (*Welcome, error) { return ReadWelcomeAfter(message, nil) }
+
+// ReadWelcomeAfter is ReadWelcome for a client that has had the welcome last, whose World the new
+// one shares if that has not changed.
+func ReadWelcomeAfter(message []byte, last *Welcome) (*Welcome, error) {
+	var w Welcome
+	if len(message) == 0 || message[0] != WelcomeMessage {
+		return nil, errors.New("the server's first message is not a welcome")
+	}
+	err := json.Unmarshal(message[1:], &w)
+	switch {
+	case err != nil:
+	case w.Version == Version && last != nil && w.WorldSHA256 != "" && w.WorldSHA256 == last.WorldSHA256:
+		w.World = last.World
+	case w.Version != Version || w.World == nil || w.World.TickMicros <= 0:
+		err = fmt.Errorf("it is not of protocol %d", Version)
+	default:
+		err = w.World.arrange()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the server's welcome: %w", err)
+	}
+	return &w, nil
+}

@@ -1,0 +1,168 @@
+package protocol
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Header starts every snapshot datagram, so that each decodes alone.
+type Header struct {
+	Seq     uint16
+	Receipt uint32
+	Tick    uint16
+	// Incomplete is set if the server had more to say about this tick than the datagram holds.
+	Incomplete bool
+	// Teleports counts the avatar's own teleports, modulo 8.
+	Teleports uint8
+	// Input is the last input that the avatar has had, if HasInput is set.
+	HasInput bool
+	Input    uint16
+	// Slowdown is how far game time is behind real time, in 256ths of the normal rate.
+	Slowdown uint8
+	// Pos, Vel (per second) and Yaw are the avatar's. Other positions are relative to Pos.
+	Pos, Vel world.Point
+	Yaw      world.Angle
+}
+
+const (
+	headerIncomplete = 1 << iota
+	headerInput
+	headerSlowdown
+	headerHeight
+	headerTeleportsShift = 5
+
+	seqAt, receiptAt, tickAt, flagsAt = 1, 3, 7, 9
+)
+
+// Append appends the header.
+func (h *Header) Append(b []byte) []byte {
+	start := len(b)
+	b = codec.AppendU16(codec.AppendU32(codec.AppendU16(append(b, SnapshotDatagram), h.Seq), h.Receipt), h.Tick)
+	b = append(b, 0)
+	flags := h.Teleports << headerTeleportsShift
+	if h.Incomplete {
+		flags |= headerIncomplete
+	}
+	if h.HasInput {
+		flags, b = flags|headerInput, codec.AppendU16(b, h.Input)
+	}
+	if h.Slowdown != 0 {
+		flags, b = flags|headerSlowdown, append(b, h.Slowdown)
+	}
+	b = appendPair(appendPair(b, h.Pos.X, h.Pos.Y), h.Vel.X, h.Vel.Y)
+	if h.Pos.Z != 0 || h.Vel.Z != 0 {
+		flags, b = flags|headerHeight, appendPair(b, h.Pos.Z, h.Vel.Z)
+	}
+	b[start+flagsAt] = flags
+	return codec.AppendU16(b, uint16(h.Yaw))
+}
+
+// Read decodes a header, after the datagram's first byte.
+func (h *Header) Read(r *codec.Reader) {
+	*h = Header{Seq: r.U16(), Receipt: r.U32(), Tick: r.U16()}
+	flags := r.U8()
+	h.Incomplete, h.Teleports = flags&headerIncomplete != 0, flags>>headerTeleportsShift
+	if h.HasInput = flags&headerInput != 0; h.HasInput {
+		h.Input = r.U16()
+	}
+	if flags&headerSlowdown != 0 {
+		h.Slowdown = r.U8()
+	}
+	h.Pos.X, h.Pos.Y, h.Vel.X, h.Vel.Y = r.Varint(), r.Varint(), r.Varint(), r.Varint()
+	if flags&headerHeight != 0 {
+		h.Pos.Z, h.Vel.Z = r.Varint(), r.Varint()
+	}
+	h.Yaw = world.Angle(r.U16())
+}
+
+// MarkIncomplete sets Header.Incomplete in an encoded snapshot.
+func MarkIncomplete(snapshot []byte) { snapshot[flagsAt] |= headerIncomplete }
+
+// SeqOf returns Header.Seq of an encoded snapshot.
+func SeqOf(snapshot []byte) uint16 { return binary.LittleEndian.Uint16(snapshot[seqAt:]) }
+
+// TickOf returns Header.Tick of an encoded snapshot.
+func TickOf(snapshot []byte) uint16 { return binary.LittleEndian.Uint16(snapshot[tickAt:]) }
+
+// SetReceipt sets Header.Receipt in an encoded snapshot.
+func SetReceipt(snapshot []byte, receipt uint32) {
+	binary.LittleEndian.PutUint32(snapshot[receiptAt:], receipt)
+}
+
+// Op is the second part of a record, after its slot: what it does, and which parts follow.
+type Op uint8
+
+// What a record does.
+const (
+	OpUpdate Op = iota
+	OpSpawn
+	OpDespawn
+	OpNotice
+	OpMask Op = 3
+)
+
+// The flags of an update or a spawn. A despawn has its reason in their place.
+const (
+	HasMotion Op = 4 << iota
+	IsMoving
+	HasHeight
+	HasFields
+	IsMine
+	ReasonShift = 2
+)
+
+// AppendRecordStart appends a record's slot and op. The op is the last byte.
+func AppendRecordStart(b []byte, slot int, op Op) []byte {
+	return append(binary.AppendUvarint(b, uint64(slot)), byte(op))
+}
+
+// AppendMotion appends where an entity is, relative to the avatar, its move per tick and its
+// yaw. It returns the flags that say which parts it wrote.
+func AppendMotion(b []byte, offset, vel world.Point, yaw world.Angle) ([]byte, Op) {
+	flags := HasMotion
+	b = appendPair(b, offset.X, offset.Y)
+	if vel.X != 0 || vel.Y != 0 {
+		flags, b = flags|IsMoving, appendPair(b, vel.X, vel.Y)
+	}
+	if offset.Z != 0 || vel.Z != 0 {
+		flags, b = flags|HasHeight, appendPair(b, offset.Z, vel.Z)
+	}
+	return codec.AppendU16(b, uint16(yaw)), flags
+}
+
+// ReadMotion reads what AppendMotion wrote.
+func ReadMotion(r *codec.Reader, op Op) (offset, vel world.Point, yaw world.Angle) {
+	offset.X, offset.Y = r.Varint(), r.Varint()
+	if op&IsMoving != 0 {
+		vel.X, vel.Y = r.Varint(), r.Varint()
+	}
+	if op&HasHeight != 0 {
+		offset.Z, vel.Z = r.Varint(), r.Varint()
+	}
+	return offset, vel, world.Angle(r.U16())
+}
+
+// appendPair appends two zigzag varints. Coordinates vary in length at random, which defeats the
+// branch predictor in the usual loop, so those of up to four bytes are made without branching.
+func appendPair(b []byte, x, y int64) []byte {
+	ux, uy := uint64(x<<1^x>>63), uint64(y<<1^y>>63)
+	if (ux|uy)>>28 != 0 {
+		return binary.AppendUvarint(binary.AppendUvarint(b, ux), uy)
+	}
+	wordX, sizeX := shortVarint(uint32(ux))
+	wordY, sizeY := shortVarint(uint32(uy))
+	end := len(b)
+	b = slices.Grow(b, 8)
+	binary.LittleEndian.PutUint64(b[end:end+8], uint64(wordX)|uint64(wordY)<<(8*sizeX&63))
+	return b[:end+int(sizeX+sizeY)]
+}
+
+func shortVarint(v uint32) (word uint32, size uint) {
+	size = uint(bits.Len32(v|1)+6) * 37 >> 8 // divided by 7
+	word = v&0x7f | v<<1&0x7f00 | v<<2&0x7f0000 | v<<3&0x7f000000
+	return word | 0x808080>>((32-8*size)&31), size
+}

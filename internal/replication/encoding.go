@@ -1,0 +1,86 @@
+package replication
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Append appends the whole view, so that it can follow its avatar to another process.
+// Handles are left out: they are looked up again by id.
+func (v *View) Append(b []byte) []byte {
+	b = codec.AppendU64(codec.AppendU64(codec.AppendU64(b, v.avatar), v.updated), v.arrived)
+	b = codec.AppendU16(codec.AppendU16(append(codec.AppendBool(b, v.full), v.teleports), v.nextSeq), v.unresolved)
+	b = codec.AppendList(b, v.entries, func(b []byte, e *entry) []byte { return append(b, byte(*e>>handleBits)) })
+	b = codec.AppendList(b, v.slots, func(b []byte, s *slot) []byte {
+		return append(codec.AppendU64(codec.AppendU64(b, s.id), s.since), byte(s.reason))
+	})
+	b = codec.AppendList(b, v.log, func(b []byte, l *logged) []byte {
+		return append(codec.AppendU16(codec.AppendU16(codec.AppendU64(b, l.since), l.seq), l.slot), byte(l.op))
+	})
+	b = codec.AppendList(b, v.ownedEntities, func(b []byte, o *ownedEntity) []byte {
+		b = codec.AppendU16(codec.AppendU64(codec.AppendU64(codec.AppendU64(b, o.id), o.asOf), o.arrived), o.slot)
+		return codec.AppendBytes(append(codec.AppendBool(b, o.near), byte(o.gone)), o.report)
+	})
+	for _, f := range v.budget.floats() {
+		b = codec.AppendU32(b, math.Float32bits(*f))
+	}
+	return codec.AppendBytes(codec.AppendU16(codec.AppendU64(b, v.budget.timedAt), v.budget.timedSeq), v.notices)
+}
+
+// Read makes v the view that Append wrote.
+func (v *View) Read(r *codec.Reader, rules *world.Rules) {
+	*v = View{
+		avatar: world.ID(r.U64()), updated: world.Tick(r.U64()), arrived: world.Tick(r.U64()),
+		full: r.Bool(), teleports: r.U8(), nextSeq: r.U16(), unresolved: r.U16(),
+		entries: codec.ReadList(r, func(r *codec.Reader) entry { return entry(r.U8()) << handleBits }),
+		slots: codec.ReadList(r, func(r *codec.Reader) slot {
+			return slot{id: world.ID(r.U64()), since: world.Tick(r.U64()), reason: world.Reason(r.U8())}
+		}),
+		log: codec.ReadList(r, func(r *codec.Reader) logged {
+			return logged{since: world.Tick(r.U64()), seq: r.U16(), slot: r.U16(), op: protocol.Op(r.U8())}
+		}),
+		ownedEntities: codec.ReadList(r, func(r *codec.Reader) ownedEntity { return readOwnedEntity(r, rules) }),
+	}
+	for _, f := range v.budget.floats() {
+		*f = math.Float32frombits(r.U32())
+	}
+	v.budget.timedAt, v.budget.timedSeq, v.notices = world.Tick(r.U64()), r.U16(), bytes.Clone(r.Bytes())
+
+	n := len(v.entries)
+	if n == 0 || n != len(v.slots) ||
+		slices.ContainsFunc(v.log, func(l logged) bool { return int(l.slot) >= n }) ||
+		slices.ContainsFunc(v.ownedEntities, func(b ownedEntity) bool { return int(b.slot) >= n }) {
+		r.Fail(errors.New("a view names a slot that it does not have"))
+		return
+	}
+	for i, e := range v.entries {
+		v.others += bit(i != 0 && e&tracked != 0)
+		if e&left != 0 {
+			v.leaving = append(v.leaving, uint16(i))
+		}
+	}
+}
+
+func readOwnedEntity(r *codec.Reader, rules *world.Rules) ownedEntity {
+	b := ownedEntity{
+		id: world.ID(r.U64()), asOf: world.Tick(r.U64()), arrived: world.Tick(r.U64()), slot: r.U16(),
+		near: r.Bool(), gone: world.Reason(r.U8()),
+	}
+	if row := r.Bytes(); len(row) > 0 {
+		b.report = bytes.Clone(row)
+		if n, _ := rules.CountRows(b.report); n != 1 {
+			r.Fail(errors.New("a view has a damaged report"))
+		}
+	}
+	return b
+}
+
+func (b *budget) floats() []*float32 {
+	return []*float32{&b.rate, &b.credit, &b.spent, &b.loss, &b.delay, &b.leastDelay}
+}

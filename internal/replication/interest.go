@@ -1,0 +1,242 @@
+package replication
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/base/rangefilter"
+	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// choose decides what is in view, and leaves in w.dirty the slots that have news.
+func (w *Worker) choose(v *View, f *frame.Frame) {
+	w.viewer = f.Index[f.Place[v.self]].Pos
+	arrived := f.Row(v.self).Meta().Arrived
+	teleported := arrived != v.arrived && v.updated != 0
+	if v.arrived = arrived; teleported {
+		v.teleports++
+	}
+	w.prepare(v, f)
+
+	w.review(v, f)
+	for _, i := range w.suspects {
+		if reason := w.judge(v, f, int(i)); reason != 0 {
+			if teleported || reason == world.OutOfRange && v.returned(f, int(i)) {
+				reason = world.Teleported
+			}
+			w.dismiss(v, int(i), reason)
+		}
+	}
+	if f.Tick-v.updated > 1 {
+		w.dismissReturned(v, f)
+	}
+	for _, i := range v.leaving {
+		w.marks[f.Place[f.Lookup(v.slots[i].id)]] = w.epoch
+	}
+	w.reviewOwnedEntities(v, f)
+
+	if !v.full || teleported || v.passed(f.Tick, w.reselectTicks()) {
+		if !v.full || !w.findRivals(v, f) {
+			w.findCandidates(v, f)
+		}
+		w.admit(v, f)
+	}
+}
+
+// passed reports whether a multiple of period lies between the last pass and this one.
+// Each view has its own phase, which spreads periodic work evenly over ticks.
+func (v *View) passed(tick world.Tick, period int) bool {
+	return tick-v.updated > (tick+world.Tick(uint32(v.avatar)))%world.Tick(period)
+}
+
+func (w *Worker) prepare(v *View, f *frame.Frame) {
+	if w.epoch++; len(w.marks) < len(f.Index) || w.epoch == 0 {
+		w.marks, w.epoch = make([]uint32, len(f.Index)*5/4, len(f.Index)*5/4+rangefilter.Padding), 1
+	}
+	flat := w.rules.Grid.Flat()
+	// A full view seldom looks for candidates, so when it does, every kind must take part.
+	reselects := v.full && v.passed(f.Tick, w.reselectTicks())
+	for i, kind := range w.rules.Kinds {
+		w.due[i] = kind.RefreshTicks == 1 || reselects || v.passed(f.Tick, kind.RefreshTicks)
+		w.recheck[i] = -1
+		if leave := kind.ViewDistance * w.rules.LeaveFactor; flat && kind.Filter == nil {
+			w.recheck[i] = leave * leave
+		}
+	}
+}
+
+// review is the pass over everything in view. It marks each spot, and lists the entries that have
+// changed and those that may have to go.
+func (w *Worker) review(v *View, f *frame.Frame) {
+	w.dirty, w.suspects = w.dirty[:0], w.suspects[:0]
+	elapsed := uint32(min(f.Tick-v.updated, frame.MaxAge+1))
+	for first := 0; first < len(v.entries); first += len(w.places) {
+		entries := v.entries[first:min(first+len(w.places), len(v.entries))]
+		changed, doubted := w.readEntries(entries, f, elapsed)
+		w.dirty, w.suspects = appendBits(w.dirty, first, changed), appendBits(w.suspects, first, doubted)
+		marks, epoch := w.marks, w.epoch
+		for _, at := range w.places[:len(entries)] {
+			marks[at] = epoch
+		}
+	}
+}
+
+// readEntries reads up to 64 entries, and answers with a bit for each. Both answers are rare and
+// random, so a branch on either would be mispredicted, and a store that depends on one would hold
+// up the loads behind it.
+func (w *Worker) readEntries(entries []entry, f *frame.Frame, elapsed uint32) (changed, doubted uint64) {
+	index, place, x, y := f.Index, f.Place, w.viewer.X, w.viewer.Y
+	for i := len(entries) - 1; i >= 0; i-- {
+		e := entries[i]
+		at := place[e&handleMask]
+		w.places[i&63] = at
+		entry := &index[at]
+		dx, dy := entry.Pos.X-x, entry.Pos.Y-y
+		doubted = 2*doubted + uint64(bit(dx*dx+dy*dy > w.recheck[entry.Kind]))
+		fresh := (uint32(entry.Age) - elapsed) >> 31
+		changed = 2*changed + uint64((fresh&uint32(e>>trackedBit)|uint32(e>>pendingBit))&1)
+	}
+	return changed, doubted
+}
+
+func appendBits(slots []uint16, first int, mask uint64) []uint16 {
+	for ; mask != 0; mask &= mask - 1 {
+		slots = append(slots, uint16(first+bits.TrailingZeros64(mask)))
+	}
+	return slots
+}
+
+func bit(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// judge returns why a tracked entity must leave the view, or zero if it stays.
+func (w *Worker) judge(v *View, f *frame.Frame, i int) world.Reason {
+	e := v.entries[i]
+	if i == 0 || e&tracked == 0 {
+		return 0
+	}
+	h := e.handle()
+	if f.Place[h] == 0 {
+		return f.Tombstone(h)
+	}
+	kind, slack := f.Kind(h), 0.0
+	if !w.due[kind.Index] {
+		slack = w.rules.MaxStep // any more would reach beyond the halo
+	}
+	if !w.rules.InRange(w.viewer, f.Index[f.Place[h]].Pos, kind, w.rules.LeaveFactor, slack) {
+		return world.OutOfRange
+	}
+	if !w.passesFilter(v, f, kind, h) {
+		return world.Filtered
+	}
+	return 0
+}
+
+// dismiss removes an entity from the view and lists its despawn.
+func (w *Worker) dismiss(v *View, i int, reason world.Reason) {
+	v.remove(i, reason)
+	at := slices.Index(w.dirty, uint16(i))
+	switch {
+	case v.entries[i].free() && at >= 0:
+		w.dirty = slices.Delete(w.dirty, at, at+1)
+	case !v.entries[i].free() && at < 0:
+		w.dirty = append(w.dirty, uint16(i))
+	}
+}
+
+// dismissReturned despawns those that left the world and came back between two passes, which the
+// client would otherwise see jump.
+func (w *Worker) dismissReturned(v *View, f *frame.Frame) {
+	for n := len(w.dirty) - 1; n >= 0; n-- {
+		i := int(w.dirty[n])
+		if i != 0 && v.entries[i]&tracked != 0 && v.returned(f, i) {
+			w.dismiss(v, i, world.Teleported)
+		}
+	}
+}
+
+// returned reports whether a tracked entity has come back into the world since the last pass.
+func (v *View) returned(f *frame.Frame, i int) bool {
+	h := v.entries[i].handle()
+	return h != 0 && f.Row(h).Meta().Arrived > v.updated
+}
+
+func (w *Worker) passesFilter(v *View, f *frame.Frame, kind *world.Kind, h frame.Handle) bool {
+	return kind.Filter == nil || w.runFilter(f.Tick, kind, f.Row(v.self), f.Row(h))
+}
+
+func (w *Worker) runFilter(tick world.Tick, kind *world.Kind, viewer, target world.Row) (visible bool) {
+	defer func() {
+		if recover() != nil {
+			w.Stats.FilterPanics++
+		}
+	}()
+	w.Activity.Begin(tick, tickio.ViewFilter, kind)
+	w.Activity.Step(target.Head().ID)
+	return kind.Filter(viewer, target)
+}
+
+// findCandidates scans the neighbouring cells for entities that are in range but not in view.
+func (w *Worker) findCandidates(v *View, f *frame.Frame) {
+	w.candidates = w.candidates[:0]
+	circle := rangefilter.Around(w.viewer.X, w.viewer.Y, w.scan)
+	for _, span := range w.spansAround(f) {
+		for first := span.Start; first < span.End; first += rangefilter.Run {
+			end := min(first+rangefilter.Run, span.End)
+			for found := circle.Unmarked(f.X[first:end], f.Y[first:end], w.marks[first:end], w.epoch); found != 0; found &= found - 1 {
+				w.consider(v, f, &f.Index[int(first)+bits.TrailingZeros64(found)])
+			}
+		}
+	}
+}
+
+func (w *Worker) spansAround(f *frame.Frame) []frame.Span {
+	// A little wider than the range, so that rounding cannot leave out a cell.
+	const guard = 0.01
+	grid, half := &w.rules.Grid, geom.Vec3{X: w.scan + guard, Y: w.scan + guard, Z: math.Inf(1)}
+	if w.rules.Sphere {
+		half.Z = half.X
+	} else if w.rules.ViewHeight > 0 {
+		half.Z = w.rules.ViewHeight + guard
+	}
+	low, high := grid.CellOf(grid.Bounds.Clamp(w.viewer.Sub(half))), grid.CellOf(grid.Bounds.Clamp(w.viewer.Add(half)))
+	if low != w.low || high != w.high || f.Tick != w.spansTick {
+		w.spans, w.low, w.high, w.spansTick = f.AppendCellSpans(w.spans[:0], low, high), low, high, f.Tick
+	}
+	return w.spans
+}
+
+func (w *Worker) consider(v *View, f *frame.Frame, entry *frame.IndexEntry) {
+	kind := w.rules.Kinds[entry.Kind]
+	if !w.rules.InRange(w.viewer, entry.Pos, kind, 1, 0) {
+		return
+	}
+	if entry.Favoured && f.Row(entry.Handle).Head().Owner == v.avatar {
+		w.reviewOwnedEntity(v, f, v.ownedEntity(f.Row(entry.Handle).Head().ID))
+	} else if w.due[entry.Kind] && w.passesFilter(v, f, kind, entry.Handle) {
+		w.candidates = append(w.candidates, ranked{rank: w.rank(v, f, entry), handle: entry.Handle})
+	}
+}
+
+// admit brings the candidates into view, or as many of the nearest as the cap allows.
+func (w *Worker) admit(v *View, f *frame.Frame) {
+	if v.full = v.others+len(w.candidates) > w.rules.MaxVisible; v.full {
+		w.applyCap(v, f)
+	}
+	i := 0
+	for _, c := range w.candidates {
+		if c.slot == 0 {
+			i = v.add(i, f.Row(c.handle).Head().ID, tracked|entry(c.handle), f.Tick)
+			v.others++
+			w.dirty = append(w.dirty, uint16(i))
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package replication
+
+import (
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
+)
+
+const (
+	// maxNoticeBytes is how much of a snapshot unreliable notices may take: with any header they
+	// fit its first datagram.
+	maxNoticeBytes = protocol.MaxDatagram - 100
+	// maxRelayBytes is the part of that open to other players' messages, so that the game's
+	// notices find room however much they talk.
+	maxRelayBytes = 600
+)
+
+// Listen passes on the multicasts of the entities that are in view. It must be called on every
+// tick whose frame has notices, and before Update, so that an entity's last words are heard.
+// The owner is left out here: the region tells them directly.
+func (w *Worker) Listen(v *View, f *frame.Frame, to Listener) {
+	v.bind(f)
+	if f.Row(v.self).Meta().Arrived != v.arrived {
+		return // the view is of the place that the avatar has left, which only some layouts have here
+	}
+	// Each tick starts at another slot, so that when there is too much talk, all get their turn.
+	i := int(f.Tick % world.Tick(len(v.entries)))
+	for range v.entries {
+		if i++; i == len(v.entries) {
+			i = 0
+		}
+		if e := v.entries[i]; !f.Noisy[e.handle()] || e&tracked == 0 || i == 0 {
+			continue
+		}
+		notices := f.NoticesOf(v.slots[i].id)
+		for n := range notices {
+			if notice := &notices[n]; notice.Reliable {
+				w.buffer = protocol.AppendNotice(w.buffer[:0], f.Tick, notice)
+				to.SendNotice(w.buffer, f.Tick, notice.Order)
+			} else if !w.holdNotice(v, i, notice) {
+				w.spillNotice(v, f, notice, to)
+			}
+		}
+	}
+}
+
+// holdNotice keeps a notice for the next snapshot, and reports whether that has room.
+func (w *Worker) holdNotice(v *View, slot int, notice *world.Notice) bool {
+	limit := maxNoticeBytes
+	if notice.Type == world.RelayNotice {
+		limit = maxRelayBytes
+	}
+	// Half of a short budget is left to the entities, or talk would freeze the view.
+	limit = min(limit, int(v.budget.credit+v.budget.rate)/2)
+	held := append(protocol.AppendRecordStart(v.notices, slot, protocol.OpNotice), uint8(notice.Type))
+	if held = codec.AppendBytes(held, notice.Payload); len(held) > limit {
+		v.notices = held[:len(v.notices)]
+		return false
+	}
+	v.notices = held
+	return true
+}
+
+// spillNotice sends a game's notice that its snapshot has no room for on the stream, unless the
+// client has stopped answering. The transport drops it if the stream is behind.
+func (w *Worker) spillNotice(v *View, f *frame.Frame, notice *world.Notice, to Listener) {
+	if notice.Type == world.RelayNotice || v.inFlight() >= window {
+		w.Stats.DroppedNotices++
+		return
+	}
+	w.buffer = protocol.AppendNotice(w.buffer[:0], f.Tick, notice)
+	w.buffer[0] |= protocol.Droppable
+	to.SendNotice(w.buffer, f.Tick, 0)
+}

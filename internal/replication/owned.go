@@ -1,0 +1,101 @@
+package replication
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
+)
+
+// ownedEntity is an entity that the player owns, and so sees at any distance. In range it is read
+// from the frame, and beyond from the reports that its region posts on the far path.
+type ownedEntity struct {
+	id world.ID
+	// slot is zero while it has none.
+	slot uint16
+	near bool
+	// gone is why it no longer exists. It is remembered until older reports have all come in.
+	gone world.Reason
+	// asOf is the tick of the freshest news, and arrived its Trail.Arrived when it got its slot.
+	asOf, arrived world.Tick
+	// report is the last one, unless the frame has had fresher news since.
+	report world.Row
+}
+
+// ownedEntity returns the record of one of the player's entities, new if need be. Records are in
+// order of id, since the order in which reports come depends on the layout.
+func (v *View) ownedEntity(id world.ID) *ownedEntity {
+	i, found := slices.BinarySearchFunc(v.ownedEntities, id, func(b ownedEntity, id world.ID) int { return cmp.Compare(b.id, id) })
+	if !found {
+		v.ownedEntities = slices.Insert(v.ownedEntities, i, ownedEntity{id: id})
+	}
+	return &v.ownedEntities[i]
+}
+
+// Hear takes a report on one of the player's entities. The view keeps its row.
+func (v *View) Hear(report *world.Report) {
+	if b := v.ownedEntity(report.Entity); report.AsOf > b.asOf {
+		b.asOf, b.report, b.gone = report.AsOf, report.Row, report.Gone
+	}
+}
+
+func (w *Worker) reviewOwnedEntities(v *View, f *frame.Frame) {
+	if len(v.ownedEntities) == 0 {
+		return
+	}
+	for i := range v.ownedEntities {
+		w.reviewOwnedEntity(v, f, &v.ownedEntities[i])
+	}
+	v.ownedEntities = slices.DeleteFunc(v.ownedEntities, func(b ownedEntity) bool { return w.silent(&b, f.Tick) })
+}
+
+// silent reports that no news can still be on its way, even with a teleport of the owner between.
+func (w *Worker) silent(b *ownedEntity, tick world.Tick) bool {
+	return tick-b.asOf > 3*w.rules.FarTicks+3*world.ReportEvery
+}
+
+func (w *Worker) reviewOwnedEntity(v *View, f *frame.Frame, b *ownedEntity) {
+	h := f.Lookup(b.id)
+	place, wasNear := f.Place[h], b.near
+	w.marks[place] = w.epoch
+	b.near = place != 0 && w.rules.InRange(w.viewer, f.Index[place].Pos, f.Kind(h), w.rules.LeaveFactor, 0)
+	switch {
+	case b.near:
+		b.asOf, b.report, b.gone = f.Tick, nil, 0
+	case wasNear && place == 0 && f.Tick-v.updated < w.rules.FarTicks && f.Tombstone(h) != world.OutOfRange:
+		b.asOf, b.report, b.gone = f.Tick, nil, f.Tombstone(h)
+	case w.silent(b, f.Tick):
+		b.report, b.gone = nil, world.Despawned
+	}
+
+	row, i := b.row(f), int(b.slot)
+	switch {
+	case i != 0 && b.gone != 0:
+		w.dismiss(v, i, b.gone)
+		b.slot = 0
+	case row == nil:
+	case i == 0:
+		if !slices.ContainsFunc(v.leaving, func(s uint16) bool { return v.slots[s].id == b.id }) {
+			b.slot, b.arrived = uint16(v.add(0, b.id, owned|entry(v.self), b.asOf)), row.Meta().Arrived
+			w.dirty = append(w.dirty, b.slot)
+		}
+	case row.Meta().Arrived != b.arrived:
+		w.dismiss(v, i, world.Teleported)
+		b.slot = 0
+	case v.entries[i]&pending == 0 && row.Meta().Changed() > v.slots[i].since:
+		w.dirty = append(w.dirty, b.slot)
+	}
+}
+
+// row returns the freshest copy of the entity, or nil while it waits for its first report.
+func (b *ownedEntity) row(f *frame.Frame) world.Row {
+	if b.near {
+		return f.Row(f.Lookup(b.id))
+	}
+	return b.report
+}
+
+func (v *View) ownedEntityIn(slot int) *ownedEntity {
+	return &v.ownedEntities[slices.IndexFunc(v.ownedEntities, func(b ownedEntity) bool { return int(b.slot) == slot })]
+}

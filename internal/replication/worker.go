@@ -1,0 +1,120 @@
+package replication
+
+import (
+	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Sink takes what is sent to one client. Neither method may block or keep its argument.
+type Sink interface {
+	// SendSnapshot is called by one goroutine at a time, and may change the datagram.
+	SendSnapshot(datagram []byte)
+	// SendMessage sends reliably. Any goroutine may call it.
+	SendMessage(message []byte)
+}
+
+// Listener takes the notices that go to one client apart from its snapshots. Any goroutine may use it.
+type Listener interface {
+	// SendNotice neither blocks nor keeps the message. order is the notice's Order.
+	SendNotice(message []byte, tick world.Tick, order uint32)
+}
+
+// Worker is the memory that updating views needs. One goroutine at a time may use it, on the
+// frames of one region.
+type Worker struct {
+	Stats Stats
+	// Activity names the last filter that was called, until the worker's user ends it.
+	Activity tickio.Activity
+
+	rules *world.Rules
+	// A candidate must be within scan of the viewer: the largest view distance.
+	scan float64
+	// due tells by kind whether this pass decides who is in range. A tracked entity needs a closer
+	// look if its squared distance on the ground is above recheck.
+	due     [256]bool
+	recheck [256]float64
+
+	// marks[place] is epoch for the spots that the current view has.
+	marks []uint32
+	epoch uint32
+	// places are those of the entries that survey last read.
+	places [64]int32
+	// spans are those from low to high on spansTick. Neighbouring viewers share them.
+	spans     []frame.Span
+	low, high grid.Cell
+	spansTick world.Tick
+
+	viewer     geom.Vec3
+	dirty      []uint16
+	suspects   []uint16
+	candidates []ranked
+	buffer     []byte
+}
+
+// Stats counts the work on views. Whoever reads it resets it.
+type Stats struct {
+	// Snapshots counts passes that sent something, and Visible the entities in view on those.
+	Snapshots, Visible int
+	Datagrams          int
+	// Bytes is all that the datagrams held. NoticeBytes and KindBytes are parts of it.
+	Bytes, NoticeBytes int
+	KindBytes          []int
+	// Postponed counts records that did not fit a budget, and LongestWait is in ticks.
+	Postponed   int
+	LongestWait int
+	// Stalled counts passes that sent nothing because too much was unconfirmed.
+	Stalled        int
+	DroppedNotices int
+	FilterPanics   int
+}
+
+// Drain adds s to total and resets it.
+func (s *Stats) Drain(total *Stats) {
+	total.Snapshots += s.Snapshots
+	total.Visible += s.Visible
+	total.Datagrams += s.Datagrams
+	total.Bytes += s.Bytes
+	total.NoticeBytes += s.NoticeBytes
+	total.Postponed += s.Postponed
+	total.LongestWait = max(total.LongestWait, s.LongestWait)
+	total.Stalled += s.Stalled
+	total.DroppedNotices += s.DroppedNotices
+	total.FilterPanics += s.FilterPanics
+	for kind, n := range s.KindBytes {
+		total.KindBytes[kind] += n
+	}
+	s.Reset()
+}
+
+// Reset zeroes the counts.
+func (s *Stats) Reset() {
+	clear(s.KindBytes)
+	*s = Stats{KindBytes: s.KindBytes}
+}
+
+// NewWorker returns a worker for a world with these rules.
+func NewWorker(rules *world.Rules) *Worker {
+	w := &Worker{rules: rules, Stats: Stats{KindBytes: make([]int, len(rules.Kinds))}}
+	for _, kind := range rules.Kinds {
+		w.scan = max(w.scan, kind.ViewDistance)
+	}
+	return w
+}
+
+// Status is what a snapshot tells a client besides its view.
+type Status struct {
+	HasInput bool
+	Input    uint16
+	Slowdown uint8
+}
+
+// Update brings a view up to date with f, in which its avatar must be, and sends the changes.
+func (w *Worker) Update(v *View, f *frame.Frame, status Status, sink Sink) {
+	v.bind(f)
+	w.choose(v, f)
+	w.send(v, f, status, sink)
+	v.updated = f.Tick
+}

@@ -1,0 +1,263 @@
+package session
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/replication"
+	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
+)
+
+const (
+	// Allowance is how many unused ticks a player can save up, to catch up after late inputs.
+	// It is all that a client can gain by sending too many.
+	Allowance = 8
+	// maxInputsPerTick keeps catching up within a game's longest step.
+	maxInputsPerTick = 3
+	// cushionTicks is how long one spare input is held after a late one. It hides the next
+	// hiccup from watchers, at the price of a tick of delay.
+	cushionTicks = 90
+
+	maxRequestsPerTick = 4
+	// relayBytesPerSecond, with an overhead for each message, throttles a sender. It is enough
+	// for a voice.
+	relayBytesPerSecond, relayOverhead = 8000, 16
+	relayBurst                         = 1000
+)
+
+// ClientState is a region's side of a session: the player's allowance and view. It travels with the
+// avatar, so a handoff refills nothing. Only the region that owns the avatar may use it.
+type ClientState struct {
+	session *Session
+	// inputQueue is the connection that view belongs to, and serial its number.
+	inputQueue *InputQueue
+	serial     uint64
+
+	collected world.Tick
+	credit    uint8
+	cushioned uint8
+	status    replication.Status
+	// relayDebt is the bytes of relayed messages that time has yet to pay for.
+	relayDebt uint16
+
+	view replication.View
+
+	// turn counts the times that the seat has taken up a line, and taken is how far it had read
+	// the last one when it let go of it.
+	turn  uint32
+	taken cursor
+	// pendingInputs is what that line still held, so that the first tick on another node has its input.
+	pendingInputs []byte
+}
+
+// NewClientState returns the seat of a session whose avatar joins on tick.
+func NewClientState(session *Session, tick world.Tick) *ClientState {
+	s := &ClientState{session: session, collected: tick}
+	s.view.Reset(session.avatar, session.rules)
+	return s
+}
+
+// Session returns the seat's session.
+func (s *ClientState) Session() *Session {
+	for next := s.session.successor.Load(); next != nil; next = next.successor.Load() {
+		s.session = next
+	}
+	return s.session
+}
+
+// Avatar returns the id of the seat's avatar.
+func (s *ClientState) Avatar() world.ID { return s.view.Avatar() }
+
+// Connected reports whether the player has a connection.
+func (s *ClientState) Connected() bool { return s.connection() != nil }
+
+// View returns what the player sees.
+func (s *ClientState) View() *replication.View { return &s.view }
+
+// Collector gathers a tick's intake from seats.
+type Collector struct {
+	tickio.Input
+	// SkippedInputs and DroppedRelays count what was over a player's allowance.
+	SkippedInputs, DroppedRelays int
+
+	payloads []byte
+}
+
+// Reset empties the collector and keeps its memory.
+func (c *Collector) Reset() {
+	clear(c.Joins)
+	*c = Collector{payloads: c.payloads[:0], Input: tickio.Input{
+		Far: c.Far[:0], Missed: c.Missed[:0], Joins: c.Joins[:0], Leaves: c.Leaves[:0], Inputs: c.Inputs[:0], Relays: c.Relays[:0],
+	}}
+}
+
+// Collect adds what a player has to say on tick. avatar is the seat's avatar.
+func (c *Collector) Collect(s *ClientState, avatar frame.Handle, tick world.Tick) {
+	if !s.current() && s.Session().leaving.Load() {
+		c.Leaves = append(c.Leaves, s.session.avatar)
+		return
+	}
+	elapsed := min(tick-s.collected, Allowance)
+	s.collected, s.credit = tick, min(s.credit+uint8(elapsed), Allowance)
+	if s.relayDebt > 0 {
+		s.relayDebt -= min(s.relayDebt, uint16(1+relayBytesPerSecond*s.session.rules.Period.Seconds()))
+	}
+	if inputQueue := s.connection(); inputQueue != nil {
+		c.collectInputs(s, inputQueue, avatar, tick)
+		if inputQueue.extras.Load() {
+			c.collectExtras(s, inputQueue, avatar, tick)
+		}
+	}
+}
+
+// CollectLanding is Collect for an avatar that comes out of a teleport on tick, and so has no handle
+// yet. Without it one that teleports again at once would never hear from its player.
+func (c *Collector) CollectLanding(s *ClientState, tick world.Tick) {
+	first := len(c.Inputs)
+	c.Collect(s, 0, tick)
+	for i := first; i < len(c.Inputs); i++ {
+		c.Inputs[i].Landing = s.Avatar()
+	}
+}
+
+// current reports that the seat's line is the session's, and that the player is staying.
+func (s *ClientState) current() bool { return s.inputQueue != nil && !s.inputQueue.outdated.Load() }
+
+// connection returns the session's line, and starts afresh if that is a new one.
+func (s *ClientState) connection() *InputQueue {
+	if s.current() {
+		return s.inputQueue
+	}
+	session := s.Session()
+	if s.inputQueue != nil && s.inputQueue == session.inputQueue.Load() {
+		return s.inputQueue
+	}
+	s.taken = s.progress()
+	if s.inputQueue = session.attach(s.serial, s.turn+1, s.taken, s.pendingInputs); s.inputQueue == nil {
+		return nil
+	}
+	s.turn, s.pendingInputs = s.turn+1, nil
+	if s.inputQueue.serial != s.serial {
+		s.serial, s.status = s.inputQueue.serial, replication.Status{}
+		s.view.Reset(session.avatar, session.rules)
+	}
+	return s.inputQueue
+}
+
+func (s *ClientState) progress() cursor {
+	if s.inputQueue == nil {
+		return s.taken
+	}
+	return s.inputQueue.taken()
+}
+
+func (c *Collector) collectInputs(s *ClientState, inputQueue *InputQueue, avatar frame.Handle, tick world.Tick) {
+	waiting := inputQueue.inputs.len()
+	keep := 0
+	if waiting < 2 {
+		s.cushioned = 0
+	} else if s.cushioned < cushionTicks {
+		s.cushioned++
+		keep = 1
+	}
+	// What the allowance can never pay for would only delay all that comes after.
+	skip := max(waiting-keep-int(s.credit), 0)
+	take := min(waiting-keep-skip, maxInputsPerTick)
+	c.SkippedInputs += skip
+	s.credit -= uint8(take)
+	for n := range skip + take {
+		start := len(c.payloads)
+		c.payloads = inputQueue.inputs.pop(c.payloads)
+		entry := c.payloads[start:]
+		s.status.HasInput, s.status.Input = true, binary.LittleEndian.Uint16(entry[2:])
+		if n >= skip {
+			c.addInput(inputQueue, avatar, tick, request{entry[1], binary.LittleEndian.Uint16(entry[4:]), entry[entryHeader:]})
+		}
+	}
+}
+
+func (c *Collector) addInput(inputQueue *InputQueue, avatar frame.Handle, tick world.Tick, r request) {
+	lag := min(max(int(int16(uint16(tick-1)-r.seen)), 0), inputQueue.rules.MaxRewind)
+	c.Inputs = append(c.Inputs, tickio.PlayerInput{Avatar: avatar, Type: r.index, Lag: uint8(lag), Payload: r.payload})
+}
+
+func (c *Collector) collectExtras(s *ClientState, inputQueue *InputQueue, avatar frame.Handle, tick world.Tick) {
+	inputQueue.extras.Store(false)
+	for range min(inputQueue.requests.len(), maxRequestsPerTick) {
+		c.addInput(inputQueue, avatar, tick, inputQueue.requests.pop())
+	}
+	if inputQueue.HasRequests() {
+		inputQueue.extras.Store(true)
+	}
+	for range relayQueue {
+		payload, ok := inputQueue.relays.Pop()
+		if !ok {
+			break
+		}
+		if debt := int(s.relayDebt) + len(payload) + relayOverhead; debt <= relayBurst {
+			s.relayDebt = uint16(debt)
+			c.Relays = append(c.Relays, world.Notice{Source: s.session.avatar, Type: world.RelayNotice, Payload: payload})
+		} else {
+			c.DroppedRelays++
+		}
+	}
+}
+
+// Replicate passes on the frame's notices and, if snapshot is set, sends the player their view.
+func (s *ClientState) Replicate(w *replication.Worker, f *frame.Frame, snapshot bool, slowdown uint8) {
+	inputQueue := s.connection()
+	if inputQueue == nil {
+		return
+	}
+	if len(f.Notices) > 0 {
+		w.Listen(&s.view, f, inputQueue)
+		w.ListenToNewcomers(&s.view, f, inputQueue)
+	}
+	if snapshot {
+		ack := inputQueue.ack.Load()
+		s.view.Acknowledge(uint16(ack>>32), uint32(ack), f.Tick)
+		s.status.Slowdown = slowdown
+		w.Update(&s.view, f, s.status, inputQueue.sink)
+	}
+	if inputQueue.proxy != nil {
+		inputQueue.proxy.report()
+	}
+}
+
+// AppendBinary appends the seat in the form that DecodeSeat reads.
+func (s *ClientState) AppendBinary(b []byte) ([]byte, error) {
+	b = append(codec.AppendU64(codec.AppendU64(b, s.serial), s.collected), s.credit, s.cushioned)
+	b = codec.AppendU16(codec.AppendBool(codec.AppendU16(b, s.relayDebt), s.status.HasInput), s.status.Input)
+	b = codec.AppendBytes(s.progress().append(codec.AppendU32(b, s.turn)), s.Session().Name())
+	b = codec.AppendU64(b, s.Session().stamp.Load())
+	pendingInputs := s.pendingInputs
+	if s.inputQueue != nil {
+		pendingInputs = s.inputQueue.appendBetween(nil, s.inputQueue.taken(), s.inputQueue.written())
+	}
+	return s.view.Append(codec.AppendBytes(b, pendingInputs)), nil
+}
+
+// DecodeClientState reads the seat of a session.
+func DecodeClientState(data []byte, session *Session) (*ClientState, error) {
+	r := codec.NewReader(data)
+	s := &ClientState{
+		session: session, serial: r.U64(), collected: world.Tick(r.U64()), credit: r.U8(), cushioned: r.U8(),
+		relayDebt: r.U16(), status: replication.Status{HasInput: r.Bool(), Input: r.U16()},
+		turn: r.U32(), taken: readCursor(&r),
+	}
+	session.learnName(string(r.Bytes()))
+	if stamp, d := r.U64(), session.directory.Load(); stamp > session.stamp.Load() && d != nil {
+		s.session = d.since(session.avatar, stamp)
+		s.session.learnName(session.Name())
+	}
+	s.pendingInputs = bytes.Clone(r.Bytes())
+	s.view.Read(&r, session.rules)
+	if err := r.Finish(); err != nil {
+		return nil, fmt.Errorf("reading a seat: %w", err)
+	}
+	return s, nil
+}

@@ -1,0 +1,57 @@
+package session_test
+
+import (
+	"testing"
+
+	"github.com/worldmesh/worldmesh/internal/session"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
+)
+
+// hostCounting returns a session, and the rows with which it is told that its avatar has left.
+func (w *town) hostCounting(gateway grid.NodeID) (*session.Session, *[]world.Row) {
+	var rows []world.Row
+	session := session.NewSession(w.rules, ann, func(row world.Row, _ world.Tick) { rows = append(rows, row) })
+	w.nodes[gateway].Host(session, "ann")
+	return session, &rows
+}
+
+func (w *town) deliverAll() {
+	for range 3 {
+		w.deliver(a, b, c)
+		w.deliver(b, a, c)
+		w.deliver(c, a, b)
+	}
+}
+
+func TestAnAvatarThatIsTakenOutDuringATakeoverLeavesNoSessionBehind(t *testing.T) {
+	for name, first := range map[string]grid.NodeID{"the old home hears of the avatar first": c, "it hears of the takeover first": b} {
+		t.Run(name, func(t *testing.T) {
+			w := newTown(t, compile(t).Rules(), a, b, c)
+			w.hostCounting(a)
+			w.deliverAll()
+			_, heard := w.hostCounting(b)
+			w.nodes[c].Session(ann).Left(w.rules.NewAvatar("ann"), 3)
+			w.deliver(first, a)
+			if w.deliverAll(); len(*heard) != 1 || (*heard)[0] == nil {
+				t.Errorf("the new home has heard %v", *heard)
+			}
+		})
+	}
+}
+
+func TestARefusedJoinThatOutrunsItsLoginEndsThatOneOnly(t *testing.T) {
+	w := newTown(t, compile(t).Rules(), a, b, c)
+	session, heard := w.hostCounting(a)
+	w.nodes[c].Session(ann).Left(nil, 3)
+	if w.deliverAll(); len(*heard) != 1 || (*heard)[0] != nil {
+		t.Errorf("its home has heard %v", *heard)
+	}
+	w.nodes[a].Forget(session)
+	w.deliver(a, b)
+	_, next := w.hostCounting(b)
+	w.deliver(b, a, c)
+	if w.deliverAll(); len(*next) > 0 {
+		t.Error("the next login has been ended too")
+	}
+}

@@ -1,0 +1,148 @@
+// Package session is the way from a player's connection into the tick.
+//
+// A connection fills its own Line, and whichever region owns the avatar empties it. So inputs
+// need no routing, cannot be lost or reordered by a handoff, and a flood fills only the flooder's
+// own queue. If that region is on another node, the line feeds a copy there: see remote.go.
+package session
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/replication"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Why a line refuses something. None of them ends the connection.
+var (
+	ErrInvalid   = errors.New("the input is invalid")
+	ErrQueueFull = errors.New("the player's queue is full")
+)
+
+// relayQueue is how many relayed messages may wait.
+const relayQueue = 4
+
+// InputQueue holds what one connection has sent and the tick has yet to take. Each of the Receive
+// methods may be called by one goroutine at a time.
+type InputQueue struct {
+	inputs ring
+	// ack is the newest wire.Ack: its Seq above its Bits.
+	ack atomic.Uint64
+	// extras is set if there may be requests or relays, so that the tick need not look at empty queues.
+	extras atomic.Bool
+	// newest is the last input that was queued or refused, once started is set.
+	newest  uint16
+	started bool
+	// outdated is set when the session has news, so that a seat need not look at it on every tick.
+	outdated atomic.Bool
+	// feeds is set while the seat is on another node. There, the line's copy has a proxy.
+	feeds atomic.Bool
+	proxy *proxy
+
+	sink replication.Sink
+	// sinkMemory is what sink points at, to be prefetched.
+	sinkMemory *byte
+	rules      *world.Rules
+	serial     uint64
+
+	session  *Session
+	route    route
+	requests *requests
+	relays   *handoff.Mailbox[[]byte]
+}
+
+func newInputQueue(session *Session, sink replication.Sink, serial uint64) *InputQueue {
+	inputQueue := &InputQueue{
+		session: session, sink: sink, rules: session.rules, serial: serial,
+		requests: &requests{}, relays: handoff.NewMailbox[[]byte](relayQueue),
+	}
+	inputQueue.inputs.buffer = ringBuffer(session.rules)
+	return inputQueue
+}
+
+// ReceiveInputs takes a client's acknowledgement and those of its inputs that are new.
+// It returns why it refused one, if it did.
+func (l *InputQueue) ReceiveInputs(in *protocol.Inputs) (err error) {
+	defer l.feed()
+	l.acknowledge(in.Seq, in.Bits)
+	for age := in.Count - 1; age >= 0; age-- {
+		seq := in.Newest - uint16(age)
+		if l.started && !protocol.After(seq, l.newest) {
+			continue
+		}
+		var entry [entryHeader + world.MaxInputBytes]byte
+		size, refused := l.decode(in.Items[age], false, entry[entryHeader:])
+		if refused != nil {
+			err = refused
+		} else {
+			entry[0], entry[1] = byte(size), in.Items[age][0]
+			binary.LittleEndian.PutUint16(entry[2:], seq)
+			binary.LittleEndian.PutUint16(entry[4:], in.Seen-uint16(age))
+			if !l.inputs.push(entry[:entryHeader+size]) {
+				return ErrQueueFull
+			}
+		}
+		l.newest, l.started = seq, true
+	}
+	return err
+}
+
+func (l *InputQueue) acknowledge(seq uint16, bits uint32) {
+	if old := l.ack.Load(); bits != 0 && (uint32(old) == 0 || protocol.After(seq, uint16(old>>32))) {
+		l.ack.Store(uint64(seq)<<32 | uint64(bits))
+	}
+}
+
+// ReceiveRequest takes a reliable input. On ErrQueueFull the caller should wait and try again.
+func (l *InputQueue) ReceiveRequest(seen uint16, item []byte) error {
+	var payload []byte
+	if int(item[0]) < len(l.rules.Inputs) {
+		payload = make([]byte, l.rules.Inputs[item[0]].Type.Size)
+	}
+	if _, err := l.decode(item, true, payload); err != nil {
+		return err
+	}
+	return l.queued(l.requests.push(request{item[0], seen, payload}))
+}
+
+// HasRequests reports whether the tick has yet to take a reliable input.
+func (l *InputQueue) HasRequests() bool { return l.requests.len() > 0 }
+
+// WaitingRequests returns how many. It can lag while the seat is on another node.
+func (l *InputQueue) WaitingRequests() int { return l.requests.len() }
+
+// ReceiveRelay takes a message for the avatar's viewers.
+func (l *InputQueue) ReceiveRelay(payload []byte) error {
+	if len(payload) == 0 || len(payload) > protocol.MaxRelay {
+		return fmt.Errorf("%w: a relayed message must have from 1 to %d bytes", ErrInvalid, protocol.MaxRelay)
+	}
+	return l.queued(l.relays.Push(bytes.Clone(payload)))
+}
+
+func (l *InputQueue) queued(ok bool) error {
+	if !ok {
+		return ErrQueueFull
+	}
+	l.extras.Store(true)
+	l.feed()
+	return nil
+}
+
+// decode checks an input, off the tick, and writes its value to mem.
+func (l *InputQueue) decode(item []byte, reliable bool, mem []byte) (size int, err error) {
+	if int(item[0]) >= len(l.rules.Inputs) || l.rules.Inputs[item[0]].Reliable != reliable {
+		return 0, fmt.Errorf("%w: there is no input %d that is sent this way", ErrInvalid, item[0])
+	}
+	message, r := l.rules.Inputs[item[0]], codec.NewReader(item[1:])
+	message.Type.Read(&r, mem)
+	if err := r.Finish(); err != nil {
+		return 0, fmt.Errorf("%w: %s: %w", ErrInvalid, message.Name, err)
+	}
+	return message.Type.Size, nil
+}

@@ -1,0 +1,153 @@
+package session
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
+)
+
+// The first byte of a message between directories. An avatar's id follows it.
+const (
+	// From a session's home.
+	announceKind = iota + 1
+	forgetKind
+	feedKind
+	// To it.
+	progressKind
+	tellKind
+	saveKind
+	leftKind
+	// Either way: see repeatTable.
+	clearKind
+)
+
+func begin(b []byte, kind byte, avatar world.ID) []byte {
+	return codec.AppendU64(append(b, kind), avatar)
+}
+
+func announceMessage(s *Session) []byte {
+	var serial uint64
+	if inputQueue := s.inputQueue.Load(); inputQueue != nil {
+		serial = inputQueue.serial
+	}
+	b := codec.AppendU64(codec.AppendU64(begin(nil, announceKind, s.avatar), s.stamp.Load()), serial)
+	return codec.AppendBytes(codec.AppendBool(b, s.leaving.Load()), s.Name())
+}
+
+func forgetMessage(avatar world.ID, stamp uint64) []byte {
+	return codec.AppendU64(begin(nil, forgetKind, avatar), stamp)
+}
+
+// tellHead is a tell without its notice.
+func tellHead(avatar world.ID, serial uint64, tick world.Tick, order uint32) []byte {
+	b := codec.AppendU64(codec.AppendU64(begin(nil, tellKind, avatar), serial), tick)
+	return codec.AppendU32(b, order)
+}
+
+func rowMessage(kind byte, avatar world.ID, row world.Row, tick world.Tick) []byte {
+	return codec.AppendBytes(codec.AppendU64(begin(nil, kind, avatar), tick), row)
+}
+
+// Receive takes a message from another node's directory, and keeps none of its memory.
+func (d *Directory) Receive(from grid.NodeID, message []byte) error {
+	r := codec.NewReader(message)
+	switch kind, avatar := r.U8(), world.ID(r.U64()); kind {
+	case announceKind:
+		d.takeAnnouncement(from, avatar, &r)
+	case forgetKind:
+		d.takeForget(avatar, r.U64())
+	case feedKind:
+		if inputQueue := d.inputQueue(avatar, r.U64()); inputQueue != nil && inputQueue.proxy != nil {
+			inputQueue.takeFeed(&r)
+		} else {
+			return r.Err() // the seat has moved on, and will ask again
+		}
+	case progressKind:
+		inputQueue, turn, taken, snapshot := d.inputQueue(avatar, r.U64()), r.U32(), readCursor(&r), r.Bytes()
+		if inputQueue != nil && inputQueue.proxy == nil && r.Finish() == nil {
+			return inputQueue.takeProgress(from, turn, taken, snapshot)
+		}
+	case tellKind:
+		d.takeTell(from, avatar, &r)
+	case clearKind:
+		d.repeats.takeClear(from)
+	case saveKind, leftKind:
+		d.takeRow(kind, avatar, &r)
+	default:
+		r.Fail(errors.New("it is of an unknown type"))
+	}
+	if err := r.Finish(); err != nil {
+		return fmt.Errorf("reading a message about a session: %w", err)
+	}
+	return nil
+}
+
+// inputQueue returns an avatar's line, if that has the serial.
+func (d *Directory) inputQueue(avatar world.ID, serial uint64) *InputQueue {
+	if session := d.find(avatar); session != nil {
+		if inputQueue := session.inputQueue.Load(); inputQueue != nil && inputQueue.serial == serial {
+			return inputQueue
+		}
+	}
+	return nil
+}
+
+func (d *Directory) takeAnnouncement(gateway grid.NodeID, avatar world.ID, r *codec.Reader) {
+	stamp := r.U64()
+	standIn := &Session{avatar: avatar, rules: d.rules, away: &whereabouts{gateway: gateway, serial: r.U64()}}
+	standIn.stamp.Store(stamp)
+	standIn.leaving.Store(r.Bool())
+	standIn.learnName(string(r.Bytes()))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if r.Err() == nil && d.supersedes(avatar, stamp) {
+		d.put(standIn)
+	}
+}
+
+func (d *Directory) takeForget(avatar world.ID, stamp uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.supersedes(avatar, stamp) {
+		d.sessions.Delete(avatar)
+	}
+}
+
+// supersedes reports whether news with that stamp is the newest about an avatar. A node that takes
+// a session over has heard all that its last home said, so it stamps higher. The lock must be held.
+func (d *Directory) supersedes(avatar world.ID, stamp uint64) bool {
+	d.stamp = max(d.stamp, stamp)
+	old := d.find(avatar)
+	return old == nil || old.stamp.Load() < stamp || old.stamp.Load() == stamp && !old.announced()
+}
+
+func (d *Directory) takeTell(from grid.NodeID, avatar world.ID, r *codec.Reader) {
+	serial, tick, order, message := r.U64(), world.Tick(r.U64()), r.U32(), d.repeats.read(from, r)
+	if len(message) == 0 {
+		return
+	}
+	if avatar == 0 {
+		d.eachAtGateway(func(session *Session) { session.Tell(message, tick, order) })
+	} else if inputQueue := d.inputQueue(avatar, serial); inputQueue != nil && inputQueue.proxy == nil {
+		inputQueue.SendNotice(message, tick, order)
+	}
+}
+
+func (d *Directory) takeRow(kind byte, avatar world.ID, r *codec.Reader) {
+	tick, row := world.Tick(r.U64()), world.Row(bytes.Clone(r.Bytes()))
+	if kind == leftKind && len(row) == 0 && r.Err() == nil {
+		row = nil
+	} else if n, _ := d.rules.CountRows(row); n != 1 || !row.Head().IsAvatar() || row.Head().ID != avatar {
+		r.Fail(errors.New("want exactly one avatar"))
+		return
+	}
+	if kind == leftKind {
+		d.Session(avatar).Left(row, tick)
+	} else if session := d.find(avatar); session != nil && session.away == nil && d.saves != nil {
+		d.saves(row, tick)
+	}
+}

@@ -1,7 +1,0 @@
-//go:build !amd64
-
-package sieve
-
-const vectorised = false
-
-func unmarkedByEights(_, _ *float32, _ *uint32, _ int, _, _, _ float32, _ uint32) uint64 { return 0 }

@@ -1,0 +1,211 @@
+package frame
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/base/rangefilter"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Frame is what a region knows of the world at the end of a tick.
+type Frame struct {
+	table
+	Tick world.Tick
+	// Index are the entities in order of cell, then id, which no layout changes.
+	// Spots[0] stands for whatever is missing, and is infinitely far away.
+	Index []IndexEntry
+	// X and Y are the spots' positions again, rounded and padded for package rangefilter.
+	X, Y []float32
+	// Place is each handle's index in Spots, or zero.
+	Place []int32
+	// Cells are those that hold an entity, in order.
+	Cells []Cell
+	// Notices are this tick's multicasts, in order of source.
+	Notices []world.Notice
+	// Noisy tells by handle whether an entity has any Notices.
+	Noisy []bool
+	// Newcomers are the sources of Notices that have lately arrived, whether or not they are in the
+	// frame. Each stands where it began the tick.
+	Newcomers []world.Row
+
+	staged       []staged
+	order, spare []placed
+	movers       []placed
+	noisy        []Handle
+}
+
+// IndexEntry is the part of an entity that a scan reads, packed into half a cache line.
+type IndexEntry struct {
+	Pos    geom.Vec3
+	Handle Handle
+	// Age is how many ticks ago there was last something to tell clients, up to MaxAge.
+	Age  uint16
+	Kind uint8
+	// Favoured is set if some viewer sees the entity whatever the view cap.
+	Favoured bool
+}
+
+// MaxAge is the Age of an entity that has not changed for that many ticks or more.
+const MaxAge = math.MaxUint16
+
+// Cell is a cell that is not empty.
+type Cell struct {
+	Key grid.Key
+	Span
+}
+
+// Span is the part of Frame.Spots from Start up to End.
+type Span struct{ Start, End int32 }
+
+// staged is an entity's entry in the coming frame.
+type staged struct {
+	entry IndexEntry
+	key   grid.Key
+	tick  world.Tick
+}
+
+type placed struct {
+	key    grid.Key
+	id     world.ID
+	handle Handle
+}
+
+func (a placed) compare(b placed) int {
+	return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.id, b.id))
+}
+
+var nowhere = IndexEntry{Pos: geom.Vec3{X: math.Inf(1)}, Age: MaxAge}
+
+// New returns the empty frame of tick.
+func New(rules *world.Rules, tick world.Tick) *Frame {
+	f := &Frame{table: newTable(rules), Tick: tick, Index: []IndexEntry{nowhere}, X: make([]float32, 1), Y: make([]float32, 1)}
+	f.grow()
+	return f
+}
+
+// Rules returns the rules of the frame's world.
+func (f *Frame) Rules() *world.Rules { return f.rules }
+
+// Find returns the handle of an entity that is in the frame, or else zero.
+func (f *Frame) Find(id world.ID) Handle {
+	if h := f.byID[id]; f.Place[h] != 0 {
+		return h
+	}
+	return 0
+}
+
+// Store copies a row into the table and returns its handle. h is what Lookup gave for it.
+func (f *Frame) Store(h Handle, row world.Row) Handle {
+	head := row.Head()
+	if h == 0 || f.Kind(h).Index != head.Kind {
+		h = f.allocate(head.ID, f.rules.Kinds[head.Kind])
+		f.grow()
+	}
+	f.tombstones[h] = tombstone{}
+	copy(f.Row(h), row)
+	return h
+}
+
+func (f *Frame) grow() {
+	if missing := len(f.pages)*pageSize - len(f.Place); missing > 0 {
+		f.Place = append(f.Place, make([]int32, missing)...)
+		f.Noisy = append(f.Noisy, make([]bool, missing)...)
+		f.staged = append(f.staged, make([]staged, missing)...)
+	}
+}
+
+// Show puts an entity into the next frame, as its row now is. It must be called once on every
+// tick for each entity that is to stay.
+func (f *Frame) Show(h Handle, row world.Row) {
+	head, s, tick := row.Head(), &f.staged[h], f.Tick+1
+	key := f.rules.Grid.CellOf(head.Pos).Key()
+	if key != s.key || f.Place[h] == 0 {
+		f.movers = append(f.movers, placed{key, head.ID, h})
+	}
+	s.key, s.tick = key, tick
+	s.entry = IndexEntry{
+		Pos:      head.Pos,
+		Handle:   h,
+		Age:      uint16(min(tick-row.Meta().Changed(), MaxAge)),
+		Kind:     head.Kind,
+		Favoured: head.Focus != 0 || head.Owner != 0 && !head.IsAvatar(),
+	}
+}
+
+// Staged reports whether an entity has been shown for the next frame.
+func (f *Frame) Staged(h Handle) bool { return f.staged[h].tick > f.Tick }
+
+// Publish makes the next frame out of what was shown, and keeps notices until the one after.
+// Few entities change cells on a tick, so it sorts only those and merges them with the rest.
+func (f *Frame) Publish(notices []world.Notice) {
+	f.Tick++
+	slices.SortFunc(f.movers, placed.compare)
+	old, movers := f.order, f.movers
+	f.order, f.Index, f.Cells = f.spare[:0], f.Index[:1], f.Cells[:0]
+	room := len(old) + len(movers) + rangefilter.Padding
+	f.X, f.Y = slices.Grow(f.X[:1], room), slices.Grow(f.Y[:1], room)
+	for _, p := range old {
+		if s := &f.staged[p.handle]; s.tick != f.Tick {
+			f.drop(p.handle)
+		} else if s.key == p.key {
+			for ; len(movers) > 0 && movers[0].key <= p.key && movers[0].compare(p) < 0; movers = movers[1:] {
+				f.add(movers[0])
+			}
+			f.add(p)
+		}
+	}
+	for _, p := range movers {
+		f.add(p)
+	}
+	f.spare, f.movers = old, f.movers[:0]
+	f.release(f.Tick)
+	f.setNotices(notices)
+}
+
+func (f *Frame) add(p placed) {
+	place := int32(len(f.Index))
+	if n := len(f.Cells); n == 0 || f.Cells[n-1].Key != p.key {
+		f.Cells = append(f.Cells, Cell{Key: p.key, Span: Span{Start: place}})
+	}
+	f.Cells[len(f.Cells)-1].End = place + 1
+	f.Place[p.handle] = place
+	entry := &f.staged[p.handle].entry
+	f.Index, f.X, f.Y = append(f.Index, *entry), append(f.X, float32(entry.Pos.X)), append(f.Y, float32(entry.Pos.Y))
+	f.order = append(f.order, p)
+}
+
+// drop removes an entity that was not shown. Unless it was buried, it has left the halo.
+func (f *Frame) drop(h Handle) {
+	f.Place[h] = 0
+	if f.tombstones[h].reason == 0 {
+		f.Bury(h, world.OutOfRange, f.Tick)
+	}
+}
+
+func (f *Frame) setNotices(notices []world.Notice) {
+	for _, h := range f.noisy {
+		f.Noisy[h] = false
+	}
+	f.Notices, f.noisy = notices, f.noisy[:0]
+	slices.SortStableFunc(notices, func(a, b world.Notice) int { return cmp.Compare(a.Source, b.Source) })
+	for i := range notices {
+		if h := f.byID[notices[i].Source]; h != 0 {
+			f.Noisy[h] = true
+			f.noisy = append(f.noisy, h)
+		}
+	}
+}
+
+// NoticesOf returns one entity's multicasts of this tick, in the order in which it sent them.
+func (f *Frame) NoticesOf(id world.ID) []world.Notice {
+	start, _ := slices.BinarySearchFunc(f.Notices, id, func(n world.Notice, id world.ID) int { return cmp.Compare(n.Source, id) })
+	end := start
+	for end < len(f.Notices) && f.Notices[end].Source == id {
+		end++
+	}
+	return f.Notices[start:end]
+}

@@ -1,0 +1,219 @@
+// Package frame holds a region's entities, owned and ghost alike, and indexes them by cell.
+//
+// The region's goroutine writes a Frame between the end of simulation and Publish. At all other
+// times it is immutable, apart from drafts and entities not yet shown, and any goroutine that
+// the region lends it to may read it.
+package frame
+
+import (
+	"iter"
+	"math/bits"
+
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// Handle finds an entity in one Frame without a map look-up. It stays the same while the entity
+// is there, and names no other until Quarantine ticks after that. Zero is never an entity.
+type Handle uint32
+
+// Quarantine is how many ticks a departed entity's handle and tombstone are kept.
+const Quarantine = 64
+
+const (
+	pageShift = 6
+	pageSize  = 1 << pageShift
+)
+
+// page holds 64 entities of one kind. Pages never move, so rows stay where they are.
+type page struct {
+	kind  *world.Kind
+	first Handle
+	// The sizes are the kind's, repeated here to be one load nearer.
+	rowSize, draftSize int
+	rows, drafts       []byte
+	// A bit for each entity: that this region writes; that also belongs to a player; who also may be online.
+	owned, possessed, attended uint64
+}
+
+// tombstone is why and when an entity was last missing from the frame.
+type tombstone struct {
+	reason world.Reason
+	tick   world.Tick
+}
+
+type departure struct {
+	handle Handle
+	tick   world.Tick
+}
+
+// table stores entities by handle.
+type table struct {
+	rules      *world.Rules
+	pages      []*page
+	pagesOf    [][]*page
+	free       [][]Handle
+	byID       map[world.ID]Handle
+	tombstones []tombstone
+	// departures are in order of tick.
+	departures []departure
+	ownedCount int
+	owners     owners
+}
+
+func newTable(rules *world.Rules) table {
+	return table{
+		rules:      rules,
+		pages:      []*page{{}},
+		pagesOf:    make([][]*page, len(rules.Kinds)),
+		free:       make([][]Handle, len(rules.Kinds)),
+		byID:       map[world.ID]Handle{},
+		tombstones: make([]tombstone, pageSize),
+		owners:     owners{online: map[world.ID]struct{}{}, counts: map[world.ID]int{}},
+	}
+}
+
+func (t *table) pageOf(h Handle) (p *page, index int) {
+	return t.pages[h>>pageShift], int(h % pageSize)
+}
+
+// Lookup returns the handle of an entity that is here or lately was, or else zero.
+func (t *table) Lookup(id world.ID) Handle { return t.byID[id] }
+
+// Kind returns an entity's kind.
+func (t *table) Kind(h Handle) *world.Kind { return t.pages[h>>pageShift].kind }
+
+// Row returns an entity as it was last published.
+func (t *table) Row(h Handle) world.Row {
+	p, i := t.pageOf(h)
+	size := p.rowSize
+	return p.rows[i*size : (i+1)*size]
+}
+
+// Draft returns the working copy of an owned entity.
+func (t *table) Draft(h Handle) world.Draft {
+	p, i := t.pageOf(h)
+	size := p.draftSize
+	return p.drafts[i*size : (i+1)*size]
+}
+
+// Owns reports whether this region is the entity's writer.
+func (t *table) Owns(h Handle) bool {
+	p, i := t.pageOf(h)
+	return p.owned>>i&1 != 0
+}
+
+// OwnedCount returns how many entities this region writes.
+func (t *table) OwnedCount() int { return t.ownedCount }
+
+// Own makes this region the writer of an entity whose row is stored.
+func (t *table) Own(h Handle) {
+	p, i := t.pageOf(h)
+	if p.drafts == nil {
+		p.drafts = make([]byte, pageSize*p.kind.DraftSize)
+	}
+	row, draft := t.Row(h), t.Draft(h)
+	*draft.Scratch() = world.Scratch{}
+	draft.Revert(row)
+	p.owned |= 1 << i
+	if head := row.Head(); head.Owner != 0 && !head.IsAvatar() {
+		p.possessed, p.attended = p.possessed|1<<i, p.attended|1<<i
+		t.owners.counts[head.Owner]++
+	}
+	t.ownedCount++
+}
+
+// Disown ends this region's right to write an entity.
+func (t *table) Disown(h Handle) {
+	p, i := t.pageOf(h)
+	p.owned &^= 1 << i
+	if p.possessed>>i&1 != 0 {
+		p.possessed, p.attended = p.possessed&^(1<<i), p.attended&^(1<<i)
+		t.owners.release(t.Row(h).Head().Owner)
+	}
+	t.ownedCount--
+}
+
+// Owned yields the entities of a kind that this region writes, in memory order.
+// The loop may disown the entity that it is at.
+func (t *table) Owned(kind *world.Kind) iter.Seq[Handle] {
+	return handles(t.pagesOf[kind.Index], func(p *page) uint64 { return p.owned })
+}
+
+// AllOwned is Owned for every kind.
+func (t *table) AllOwned() iter.Seq[Handle] {
+	return handles(t.pages, func(p *page) uint64 { return p.owned })
+}
+
+func handles(pages []*page, maskOf func(*page) uint64) iter.Seq[Handle] {
+	return func(yield func(Handle) bool) {
+		for _, p := range pages {
+			for mask := maskOf(p); mask != 0; mask &= mask - 1 {
+				if !yield(p.first + Handle(bits.TrailingZeros64(mask))) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// allocate returns a handle for an entity that has none.
+func (t *table) allocate(id world.ID, kind *world.Kind) Handle {
+	free := t.free[kind.Index]
+	if len(free) == 0 {
+		p := &page{
+			kind: kind, first: Handle(len(t.pages) * pageSize), rows: make([]byte, pageSize*kind.RowSize),
+			rowSize: kind.RowSize, draftSize: kind.DraftSize,
+		}
+		t.pages = append(t.pages, p)
+		t.pagesOf[kind.Index] = append(t.pagesOf[kind.Index], p)
+		t.tombstones = append(t.tombstones, make([]tombstone, pageSize)...)
+		for i := Handle(pageSize); i > 0; i-- {
+			free = append(free, p.first+i-1)
+		}
+	}
+	h := free[len(free)-1]
+	t.free[kind.Index] = free[:len(free)-1]
+	t.byID[id] = h
+	return h
+}
+
+// Bury records why an entity will be missing from the frame of tick.
+func (t *table) Bury(h Handle, reason world.Reason, tick world.Tick) {
+	t.tombstones[h] = tombstone{reason, tick}
+	t.departures = append(t.departures, departure{h, tick})
+}
+
+// Tombstone returns why an entity is missing from the frame.
+func (t *table) Tombstone(h Handle) world.Reason {
+	return max(t.tombstones[h].reason, world.OutOfRange)
+}
+
+// Removed yields the entities that have lately left the world, not just the halo, and why.
+func (t *table) Removed() iter.Seq2[Handle, world.Reason] {
+	return func(yield func(Handle, world.Reason) bool) {
+		for _, d := range t.departures {
+			if stone := t.tombstones[d.handle]; stone.tick == d.tick && stone.reason > world.OutOfRange && !yield(d.handle, stone.reason) {
+				return
+			}
+		}
+	}
+}
+
+// release frees the handles whose quarantine is over.
+func (t *table) release(tick world.Tick) {
+	n := 0
+	for ; n < len(t.departures) && t.departures[n].tick+Quarantine <= tick; n++ {
+		d := t.departures[n]
+		if stone := t.tombstones[d.handle]; stone.reason != 0 && stone.tick == d.tick {
+			t.tombstones[d.handle] = tombstone{}
+			if id := t.Row(d.handle).Head().ID; t.byID[id] == d.handle {
+				delete(t.byID, id)
+			}
+			kind := t.Kind(d.handle).Index
+			t.free[kind] = append(t.free[kind], d.handle)
+		}
+	}
+	if n > 0 {
+		t.departures = t.departures[:copy(t.departures, t.departures[n:])]
+	}
+}

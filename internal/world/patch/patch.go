@@ -1,0 +1,127 @@
+// Package patch loads what an earlier build of a game stored into the types that the game now has,
+// and refuses to lose any of it unless the game says so.
+//
+// A stored value is a tree of maps, slices, bools, strings and json.Numbers, as decoded from JSON.
+// Its values are not written once made, and any goroutine may use them.
+package patch
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// A service's replies are stored as an event, whose name is the service's with ReplySuffix, and
+// whose ReplyField holds the game's own type.
+const (
+	ReplySuffix = " reply"
+	ReplyField  = "Value"
+)
+
+// Refusal says that stored data is sound, and why this build cannot load it without loss.
+type Refusal struct{ error }
+
+// Refusef returns a Refusal, which should end with the remedy.
+func Refusef(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
+
+// Source is what a value was stored under. What is zero is taken to be as it is now.
+type Source struct {
+	// Version is how many of its kind's migrations the value has been through.
+	Version int
+	Period  time.Duration
+	// Lists have the entries that a bare index stood for.
+	Lists map[string][]string
+	// Orders are as in world.Kind.
+	Orders map[string][]string
+}
+
+// Target is what stored values of one kind or event are loaded into.
+type Target struct {
+	Type  *schema.Type
+	rules *world.Rules
+	// kind is nil for an event.
+	kind    *world.Kind
+	dropped []string
+	// reply is set for the event of a service.
+	reply bool
+}
+
+// ForKind returns the target of whole entities.
+func ForKind(rules *world.Rules, kind *world.Kind) Target {
+	return Target{Type: kind.State, rules: rules, kind: kind, dropped: kind.Dropped}
+}
+
+// ForCharacter returns the target of an avatar's saved fields.
+func ForCharacter(rules *world.Rules) Target {
+	t := ForKind(rules, rules.Avatar)
+	t.Type = rules.Avatar.Saved
+	return t
+}
+
+// ForEvent returns the target of the event with that index.
+func ForEvent(rules *world.Rules, index int) Target {
+	reply := slices.ContainsFunc(rules.Services, func(s *world.Service) bool { return int(s.Reply) == index })
+	return Target{Type: rules.Events[index].Type, rules: rules, dropped: rules.Events[index].Dropped, reply: reply}
+}
+
+// Load stores fields in mem, which must be zero, and may change them. Timers hold the ticks that
+// they have left. Every error is a Refusal.
+func (t Target) Load(mem []byte, fields map[string]any, from Source) error {
+	if err := t.checkOrders(from); err != nil {
+		return err
+	}
+	rename(t.Type, fields)
+	runs, err := t.migrate(fields, from.Version)
+	if err != nil {
+		return err
+	}
+	if err := t.checkLoss(fields, runs); err != nil {
+		return err
+	}
+	if _, err := t.resolve(t.Type, fields, from); err != nil {
+		return err
+	}
+	if err := t.Type.Set(mem, fields, false); err != nil {
+		remedy := "add a migration that converts it"
+		if t.kind == nil {
+			remedy = "give it a new name and pass the old one to DropFields"
+		}
+		return Refusef("%w: keep the field as it was, or %s", err, remedy)
+	}
+	if t.retimed(from) {
+		t.Type.ScaleTimers(mem, float64(from.Period)/float64(t.rules.Period))
+	}
+	return nil
+}
+
+func (t Target) retimed(from Source) bool { return from.Period > 0 && from.Period != t.rules.Period }
+
+// Unchanged reports whether bytes of the same type mean what they did when they were stored.
+func (t Target) Unchanged(from Source) bool {
+	same := from.Version == len(t.steps()) && t.checkOrders(from) == nil
+	t.Type.Walk(func(_ string, f *schema.Field) {
+		item := f.Item()
+		if entries, stored := from.Lists[item.List]; stored && item.List != "" {
+			same = same && slices.Equal(entries, t.rules.Lists[item.List].Entries)
+		}
+		same = same && (item.Base != schema.Timer || !t.retimed(from))
+	})
+	return same
+}
+
+// Fingerprint changes with whatever decides if a stored character loads, and as what.
+func Fingerprint(rules *world.Rules) string {
+	kind := rules.Avatar
+	parts := []any{kind.Saved, kind.Dropped, kind.Orders, len(kind.Migrations), rules.Period}
+	kind.Saved.Walk(func(_ string, f *schema.Field) {
+		parts = append(parts, f.Was, f.Item().List, rules.Lists[f.Item().List])
+	})
+	text, _ := json.Marshal(parts) // types, names and integers
+	return fmt.Sprintf("%016x", xxhash.Sum64(text))
+}

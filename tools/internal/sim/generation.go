@@ -1,0 +1,109 @@
+package sim
+
+import (
+	"math"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/node"
+	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
+)
+
+// generation is a world on several nodes, from one loading of a checkpoint. One that is cut off may go on
+// beside the next for a while, so each has all the players, as they were in its checkpoint.
+type generation struct {
+	*simulation
+	fleet *fleet
+	lease store.WorldLease
+	// origin is a hash of the checkpoint. Founders that load different ones are in different eras here.
+	origin uint64
+	// parts has every node that has begun it, and order the same by time.
+	parts map[grid.NodeID]*part
+	order []*part
+
+	shuffler *shuffler
+	// next is the last layout that was proposed, and version that of the newest in force on any node.
+	next    grid.Layout
+	version uint64
+	// last is the newest moment that has been judged, at the time lastAt. hashes has those of all.
+	last   *moment
+	lastAt time.Duration
+	hashes map[world.Tick]uint64
+	// restored adds up the hashes of the founders' regions, as each begins.
+	restored      uint64
+	bootstrappers int
+
+	logouts logouts
+	gone    []departure
+}
+
+func originOf(checkpoint []byte) uint64 { return xxhash.Sum64(checkpoint) }
+
+// found returns the era that a founder begins.
+func (f *fleet) found(w *node.World, options *engine.Options) *generation {
+	for _, e := range f.generations {
+		if e.lease == w.Lease && e.origin == w.Origin {
+			return e
+		}
+	}
+	loaded, saved := options.State, f.witness.saved[w.Origin]
+	life, first := len(f.generations), firstTick
+	e := &generation{
+		fleet: f, lease: w.Lease, origin: w.Origin, parts: map[grid.NodeID]*part{}, hashes: map[world.Tick]uint64{},
+		logouts:  saved.logouts.until(math.MaxUint64),
+		shuffler: newShuffler(newRandom(f.rules.Seed, layoutStream, uint64(life)), options.Layout),
+	}
+	if loaded != nil {
+		first = loaded.Tick + 1
+	}
+	if e.simulation = newSimulation(f.setup, f.result, e, first); f.options.Faults {
+		e.healed = math.MaxUint64
+	}
+	if loaded != nil {
+		e.checkers.inherit(loaded)
+	}
+	for n := range f.options.Players {
+		if p := e.addPlayer(n, life); !f.options.stormy() {
+			p.planArrival(n)
+		}
+	}
+	f.generations = append(f.generations, e)
+	return e
+}
+
+// generationOf returns the era that a node has been invited to.
+func (f *fleet) generationOf(lease store.WorldLease) (found *generation) {
+	for _, e := range f.generations {
+		if e.lease == lease && (found == nil || e.last != nil) {
+			found = e
+		}
+	}
+	return found
+}
+
+// judgeFinished judges the ticks that every station has finished.
+func (e *generation) judgeFinished() {
+	f := e.fleet
+	for {
+		m := e.moments[e.judged+1]
+		if m == nil || len(m.censuses) < max(len(m.layout.Blocks), 1) || len(m.censuses) < len(m.layout.WithVacancies().Blocks) {
+			return
+		}
+		if e.last != nil && e.last.layout.Version != m.layout.Version {
+			for _, node := range e.last.layout.Nodes {
+				if t := e.parts[node]; !m.layout.Has(node) && !t.catchUp() && t.inside() {
+					m.untraced = append(m.untraced, node)
+				}
+			}
+		}
+		f.witness.advanced(e, m)
+		e.judge(m)
+		e.last, e.lastAt, e.hashes[m.tick] = m, f.now, m.hash
+		f.latest, f.judged = m.tick, append(f.judged, m)
+		e.forget(func(d departure) bool { return d.tick <= e.judged })
+	}
+}
