@@ -132,7 +132,7 @@ func (n *Node) end(w *World) {
 	w.Engine().Abandon()
 	w.loop.Close()
 	n.detach()
-	if n.world = nil; n.entered.Swap(nil) != nil {
+	if n.world = nil; n.entered.Swap(nil) != nil && n.drain.state != resigning {
 		n.become(recovering)
 	}
 	n.stopping++

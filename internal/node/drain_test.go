@@ -1,0 +1,125 @@
+package node_test
+
+import (
+	"testing"
+
+	"github.com/worldmesh/worldmesh/internal/protocol"
+)
+
+// playingOnTwo returns a leader with the region, another node with one player, and an empty transcript.
+func playingOnTwo(t *testing.T) (a, b *process, ann *client) {
+	r := newRig(t)
+	a, b = r.start("a", true), r.start("b", true)
+	ann = b.guest("ann")
+	r.forget()
+	return a, b, ann
+}
+
+func TestLoneNodeSavesTheWorldAndThenItsCharacters(t *testing.T) {
+	a, ann := playingAlone(t)
+	a.stop()
+	a.want(`
+		a drain: deciding
+		a drain: settling inputs
+		a client: inputs stopped
+		a drain: deciding
+		a drain: saving
+		a checkpoint: final
+		a store: checkpoint
+		a store: character
+		a drain: resigning
+		a node: stopped
+		a exits: <nil>`)
+	a.start("a", false).dial(protocol.Hello{Resume: ann.resume}).wait()
+	a.want(`
+		a player: waiting
+		a node: running
+		a login: identify
+		a login: reserve
+		a login: authorise
+		a login: claim
+		a store: claim
+		a login: welcome
+		a client: welcome
+		a player: playing
+		a login: ended
+		a client: login done`)
+}
+
+func TestStopThatCannotSaveSaysSo(t *testing.T) {
+	a, _ := playingAlone(t)
+	a.failing = "checkpoint"
+	a.stop()
+	a.want(`
+		a drain: deciding
+		a drain: settling inputs
+		a client: inputs stopped
+		a drain: deciding
+		a drain: saving
+		a checkpoint: final
+		a store: checkpoint fails
+		a drain: resigning
+		a node: stopped
+		a exits: the world since its last checkpoint is not saved: the store is down`)
+}
+
+func TestDrainHandsPlayersOverBeforeRegions(t *testing.T) {
+	a, b, _ := playingOnTwo(t)
+	b.stop()
+	b.want(`
+		b drain: deciding
+		b drain: settling inputs
+		b client: inputs stopped
+		b drain: deciding
+		b drain: handing players over
+		a login: reserve
+		a login: take over
+		b client: closed, moved
+		b player: gone
+		a player: waiting
+		a login: ended
+		b drain: giving up regions
+		b drain: deciding
+		b drain: finishing
+		b drain: resigning
+		b node: stopped
+		b exits: <nil>`)
+	a.stop()
+	a.want(`
+		a drain: deciding
+		a drain: settling inputs
+		a drain: deciding
+		a drain: confirming that it is the last
+		a drain: saving
+		a checkpoint: final
+		a store: checkpoint
+		a drain: resigning
+		a node: stopped
+		a exits: <nil>`)
+}
+
+func TestSurvivorLogsItsClientsInToTheRecoveredWorld(t *testing.T) {
+	a, b, _ := playingOnTwo(t)
+	a.guest("bob").logout().wait() // for a checkpoint that has ann
+	a.forget()
+	a.dead = true
+	b.pass(3 * failureTimeout)
+	b.want(`
+		b node: recovering
+		b player: waiting
+		b player: saving
+		b node: running
+		b login: reserve
+		b login: authorise
+		b login: claim
+		b store: claim
+		b login: welcome
+		b client: welcome
+		b player: playing
+		b login: ended
+		b store: claim
+		b store: character
+		b player: saved
+		b store: release
+		b player: gone`)
+}
