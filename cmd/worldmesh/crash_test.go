@@ -109,7 +109,7 @@ func TestItemCountNoticesAWorldOlderThanItsCharacters(t *testing.T) {
 	m.start()
 	copied := exchange(lost)
 	must(t, os.WriteFile(m.checkpointFile(), older, 0o600))
-	m.start()
+	m.start("--accept-loss")
 	err = m.judge(m.locate())
 	for _, want := range []string{fmt.Sprint(lost, " is in 0 places"), fmt.Sprint(copied, " is in 2 places")} {
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -180,9 +180,9 @@ func newMarket(t *testing.T, redisURL string, env ...string) *market {
 	return m
 }
 
-func (m *market) start() {
+func (m *market) start(flags ...string) {
 	layouts := []string{"2x2", "1x1", "4x3", "1x4", "3x2"}
-	m.server = m.shell.serve("--config", "market.toml", "--regions", layouts[m.starts%len(layouts)])
+	m.server = m.shell.serve(append(flags, "--config", "market.toml", "--regions", layouts[m.starts%len(layouts)])...)
 	m.starts++
 }
 
