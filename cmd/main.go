@@ -12,7 +12,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/cmd/internal/inspect"
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/tools"
+	_ "github.com/worldmesh/worldmesh/tools" // sets cli.ToolCommands and cli.PlayBots
 )
 
 // Main runs the command that the program's arguments name. If that fails, it prints one line and
@@ -47,7 +47,7 @@ func newRoot(app *cli.App, summary string) *cobra.Command {
 	})
 	root.AddCommand(serveCommand(app), configCommand(app), tokenCommand(app))
 	root.AddCommand(inspect.Commands(app)...)
-	root.AddCommand(tools.Commands(app)...)
+	root.AddCommand(cli.ToolCommands(app)...)
 	root.AddCommand(versionCommand(app))
 	addCompletionCommand(root)
 	return withCompletions(root)

@@ -15,8 +15,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/hugepage"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
-	"github.com/worldmesh/worldmesh/shard"
-	"github.com/worldmesh/worldmesh/tools"
+	_ "github.com/worldmesh/worldmesh/shard" // sets launch.Start
 )
 
 func serveCommand(app *cli.App) *cobra.Command {
@@ -92,7 +91,7 @@ func serve(c *cobra.Command, setup *cli.Setup, page fs.FS, workload, bots int) e
 	ctx, stop := stopOnSignals(c.Context(), log, stderr)
 	defer stop()
 	record, _ := c.Flags().GetString("record")
-	world, err := shard.Start(ctx, setup.Config, program, log, launch.Extras{Page: page, Record: record, Game: setup.Game, LogDropped: stderr.Dropped})
+	world, err := launch.Start(ctx, setup.Config, program, log, launch.Extras{Page: page, Record: record, Game: setup.Game, LogDropped: stderr.Dropped})
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("the server was told to stop while it was starting: %w", err)
 	} else if err != nil {
@@ -115,7 +114,7 @@ func serve(c *cobra.Command, setup *cli.Setup, page fs.FS, workload, bots int) e
 		}
 	}()
 	if bots > 0 {
-		err := tools.Populate(ctx, setup, adminapi.NewClient(admin, setup.Config.Admin.Token).WithData(setup.Config.Store.Data), bots)
+		err := cli.PlayBots(ctx, setup, adminapi.NewClient(admin, setup.Config.Admin.Token).WithData(setup.Config.Store.Data), bots)
 		if err != nil && !errors.Is(err, context.Canceled) {
 			log.Error("the bots have stopped", "error", err)
 		}

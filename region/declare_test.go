@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/regiontest"
 )
@@ -61,7 +62,7 @@ func TestWrongDeclarationsAreRefusedWithTheirRemedy(t *testing.T) {
 			}
 		}},
 	} {
-		_, err := region.Compile("test", config.Default().Settings(), func(g *region.Game) error {
+		_, err := tickio.Compile("test", config.Default().Settings(), func(g *region.Game) error {
 			s := &stage{}
 			s.declare(g)
 			c.declare(s, g)
@@ -75,7 +76,7 @@ func TestWrongDeclarationsAreRefusedWithTheirRemedy(t *testing.T) {
 
 func TestAGameWithoutPlayersReportsThatBesideItsOwnError(t *testing.T) {
 	own := errors.New("no map")
-	_, err := region.Compile("test", config.Default().Settings(), func(*region.Game) error { return own })
+	_, err := tickio.Compile("test", config.Default().Settings(), func(*region.Game) error { return own })
 	if !errors.Is(err, own) || !strings.Contains(err.Error(), "call Avatar") {
 		t.Errorf("got %v", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
 )
 
@@ -55,7 +56,7 @@ func TestAmbiguousPatchIsRefusedWhenTheGameIsDefined(t *testing.T) {
 		`"a" of entry 2 is empty or taken`: declaring(func(g *region.Game, _ *k) { g.List("l", "a", "a") }),
 		`"b" cannot be replaced by "c"`:    declaring(func(g *region.Game, _ *k) { g.List("l", "a").Replace("b", "c") }),
 	} {
-		if _, err := region.Compile("test", config.Default().Settings(), define); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := tickio.Compile("test", config.Default().Settings(), define); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

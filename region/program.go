@@ -31,16 +31,16 @@ type handlerKey struct {
 	event    uint16
 }
 
-// Rules implements core.Program.
+// Rules implements tickio.Program.
 func (p *program) Rules() *world.Rules { return &p.rules }
 
 // maxRewind is how far back a player may have been looking when they aimed.
 const maxRewind = 400 * time.Millisecond
 
-// Compile runs a game's define function and checks the result. It is the server's way in, and
-// takes a type that only this module can name: a game calls cmd.Main, and its tests
-// regiontest.New.
-func Compile(name string, settings world.Settings, define func(*Game) error) (tickio.Program, error) {
+func init() { tickio.SetCompiler(compile) }
+
+// compile is tickio.Compile.
+func compile(name string, settings world.Settings, define func(*Game) error) (tickio.Program, error) {
 	p := &program{
 		rules: world.Rules{
 			Settings:  settings,

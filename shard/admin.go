@@ -29,7 +29,7 @@ type adminAddress struct {
 const lastAnswers = 500 * time.Millisecond
 
 // startAdmin opens the admin address. It lasts through every era, and answers for the current one.
-func (s *Shard) startAdmin(ctx context.Context) error {
+func (s *server) startAdmin(ctx context.Context) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.config.Admin.Listen)
 	if err != nil {
 		return fmt.Errorf("%w: stop what uses that address, or choose another with --admin", err)
@@ -58,7 +58,7 @@ func (s *Shard) startAdmin(ctx context.Context) error {
 }
 
 // generateAdminToken returns the zero value if the configuration has a token.
-func (s *Shard) generateAdminToken() (generated adminapi.GeneratedToken) {
+func (s *server) generateAdminToken() (generated adminapi.GeneratedToken) {
 	if strings.TrimSpace(s.config.Admin.Token) != "" {
 		return generated
 	}
@@ -69,7 +69,7 @@ func (s *Shard) generateAdminToken() (generated adminapi.GeneratedToken) {
 	return generated
 }
 
-func (s *Shard) mintToken(name string, bot bool) (string, error) {
+func (s *server) mintToken(name string, bot bool) (string, error) {
 	mint := token.Mint
 	if bot {
 		mint = token.MintBot
@@ -77,7 +77,7 @@ func (s *Shard) mintToken(name string, bot bool) (string, error) {
 	return mint(s.secret, s.config.World.Name, name, time.Hour)
 }
 
-func (s *Shard) metricsHandler() http.Handler {
+func (s *server) metricsHandler() http.Handler {
 	metrics := s.metrics.Handler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r := s.runtime(); r != nil {
@@ -87,7 +87,7 @@ func (s *Shard) metricsHandler() http.Handler {
 	})
 }
 
-func (s *Shard) adminGeneration() (current *admin.Generation) {
+func (s *server) adminGeneration() (current *admin.Generation) {
 	if r := s.runtime(); r != nil {
 		current = r.admin
 	}
@@ -95,7 +95,7 @@ func (s *Shard) adminGeneration() (current *admin.Generation) {
 }
 
 // adminHandler is called before the era's first tick, so it may define questions on its desk.
-func (s *Shard) adminHandler(r *worldRuntime) *admin.Generation {
+func (s *server) adminHandler(r *worldRuntime) *admin.Generation {
 	return admin.NewGeneration(admin.GenerationOptions{
 		Engine: r.engine, Endpoint: r.endpoint, Monitor: r.monitor, Balancer: r.balancer, PlayerName: r.engine.Directory().Name,
 		Avatar: func(ctx context.Context, name string) (world.ID, bool) { return r.world.Logins.Avatar(ctx, name) },
@@ -104,7 +104,7 @@ func (s *Shard) adminHandler(r *worldRuntime) *admin.Generation {
 	})
 }
 
-func (s *Shard) process(r *worldRuntime) adminapi.Process {
+func (s *server) process(r *worldRuntime) adminapi.Process {
 	p := adminapi.Process{
 		Address: s.transport.Endpoint().Address, Admin: s.admin.Addr().String(),
 		Cores: runtime.GOMAXPROCS(0), UptimeSeconds: time.Since(s.admin.opened).Seconds(),
@@ -117,10 +117,10 @@ func (s *Shard) process(r *worldRuntime) adminapi.Process {
 }
 
 // AdminAddr returns the address that the admin API listens on.
-func (s *Shard) AdminAddr() net.Addr { return s.admin.Addr() }
+func (s *server) AdminAddr() net.Addr { return s.admin.Addr() }
 
 // Status describes the server.
-func (s *Shard) Status() adminapi.Status {
+func (s *server) Status() adminapi.Status {
 	endpoint := s.transport.Endpoint()
 	status := adminapi.Status{
 		Game: s.rules.Game, World: s.config.World.Name, Node: s.name,

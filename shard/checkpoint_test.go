@@ -13,8 +13,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
-	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/shard"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -29,9 +28,9 @@ func wantError(t *testing.T, err error, parts ...string) {
 
 func wantNoStart(t *testing.T, cfg config.Config, parts ...string) {
 	t.Helper()
-	program, err := region.Compile("yard", cfg.Settings(), new(yard).define)
+	program, err := tickio.Compile("yard", cfg.Settings(), new(yard).define)
 	must(t, err)
-	s, err := shard.Start(bounded(t), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
+	s, err := launch.Start(bounded(t), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
 	if err == nil {
 		defer func() { _ = s.Close() }()
 	}
@@ -150,9 +149,9 @@ func TestFreshStartThatFailsKeepsTheWorld(t *testing.T) {
 	defer func() { _ = taken.Close() }()
 	failing := cfg
 	failing.Store.Fresh, failing.Store.CheckpointEvery, failing.Admin.Listen = true, time.Hour, taken.Addr().String()
-	program, err := region.Compile("yard", cfg.Settings(), (&yard{}).define)
+	program, err := tickio.Compile("yard", cfg.Settings(), (&yard{}).define)
 	must(t, err)
-	if _, err := shard.Start(bounded(t), failing, program, slog.New(slog.DiscardHandler), launch.Extras{}); err == nil {
+	if _, err := launch.Start(bounded(t), failing, program, slog.New(slog.DiscardHandler), launch.Extras{}); err == nil {
 		t.Fatal("the server started on an address that is taken")
 	}
 	start(t, cfg).wantAvatars(1)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -251,7 +252,7 @@ func TestAGameWith255LargeDeclarationsCanBePlayed(t *testing.T) {
 
 func TestADescriptionThatNoClientTakesIsRefusedAtDefinition(t *testing.T) {
 	t.Parallel()
-	_, err := region.Compile("yard", settings(t).Settings(), (&yard{atlas: strings.Repeat("7", 32<<20)}).define)
+	_, err := tickio.Compile("yard", settings(t).Settings(), (&yard{atlas: strings.Repeat("7", 32<<20)}).define)
 	if err == nil || !strings.Contains(err.Error(), "of which Share has 33554434, and the most is 33554432") {
 		t.Errorf("got %v", err)
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/shard"
 )
 
 // This is what "serve" does.
@@ -25,12 +25,12 @@ func Example() {
 
 	cfg := config.Default()
 	cfg.Server.Listen, cfg.Admin.Listen, cfg.Store.Data = "127.0.0.1:0", "127.0.0.1:0", data
-	program, err := region.Compile("stroll", cfg.Settings(), func(g *region.Game) error {
+	program, err := tickio.Compile("stroll", cfg.Settings(), func(g *region.Game) error {
 		region.NewKind[struct{}](g, "walker", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
 		return nil
 	})
 	check(err)
-	server, err := shard.Start(context.Background(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
+	server, err := launch.Start(context.Background(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
 	check(err)
 	fmt.Println(server.Status().Game, "is running")
 	check(server.Close())

@@ -11,7 +11,7 @@ import (
 )
 
 // gateway implements door.Lobby. It has a connection's goroutine wait for the node's answers.
-type gateway struct{ shard *Shard }
+type gateway struct{ shard *server }
 
 // binding implements door.Stay.
 type binding struct {

@@ -20,8 +20,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/shard"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -91,7 +91,7 @@ func (j *journal) with(text string) []string {
 }
 
 type server struct {
-	*shard.Shard
+	launch.Server
 	t      *testing.T
 	admin  *adminapi.Client
 	log    journal
@@ -114,11 +114,11 @@ func tryStart(t *testing.T, cfg config.Config, define func(*region.Game) error) 
 
 func tryStartWith(t *testing.T, cfg config.Config, define func(*region.Game) error, extras launch.Extras) (*server, error) {
 	t.Helper()
-	program, err := region.Compile("yard", cfg.Settings(), define)
+	program, err := tickio.Compile("yard", cfg.Settings(), define)
 	must(t, err)
 	s := &server{t: t}
 	log := slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	if s.Shard, err = shard.Start(bounded(t), cfg, program, log, extras); err != nil {
+	if s.Server, err = launch.Start(bounded(t), cfg, program, log, extras); err != nil {
 		return nil, err
 	}
 	s.admin = adminapi.NewClient(s.AdminAddr().String(), "")

@@ -6,21 +6,21 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/node/network"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
-	"github.com/worldmesh/worldmesh/transport"
+	_ "github.com/worldmesh/worldmesh/transport" // sets network.Listen and network.Link
 )
 
 // spareConnections is room in a full world for those who resume, or are to be told that it is full.
 const spareConnections = 1000
 
 // listen opens the players' address. It lasts through every generation of the world.
-func (s *Shard) listen() (err error) {
+func (s *server) listen() (err error) {
 	server, limits := s.config.Server, s.config.Limits
 	limits.Connections = cmp.Or(limits.Connections, server.MaxPlayers+spareConnections)
 	name := "" // players have no use for the name of a machine that runs alone
 	if s.config.Cluster.Peer != "" {
 		name = s.name
 	}
-	s.transport, err = transport.Listen(network.ServerOptions{
+	s.transport, err = network.Listen(network.ServerOptions{
 		Address: server.Listen, CertFile: server.CertFile, KeyFile: server.KeyFile, DataDir: s.config.Store.Data,
 		Sockets: server.Sockets, PlainSocket: server.PlainSocket, NextTick: s.nextTick,
 		PublicAddress: s.config.PublicAddress(), Node: name, Patience: s.config.Cluster.FailureTimeout,
@@ -35,7 +35,7 @@ func (s *Shard) listen() (err error) {
 	return err
 }
 
-func (s *Shard) nextTick(after time.Time) time.Time {
+func (s *server) nextTick(after time.Time) time.Time {
 	if r := s.runtime(); r != nil {
 		return r.clock.NextTick(after)
 	}
@@ -43,7 +43,7 @@ func (s *Shard) nextTick(after time.Time) time.Time {
 }
 
 // admitsGuests takes a login.secret for a sign of real players, whom a tunnel may bring to loopback.
-func (s *Shard) admitsGuests() bool {
+func (s *server) admitsGuests() bool {
 	guests := s.config.Login.Guests
 	return guests == "always" || guests == "loopback" && s.config.Login.Secret == "" && config.IsLoopback(s.config.Server.Listen)
 }

@@ -19,14 +19,13 @@ import (
 	"github.com/worldmesh/worldmesh/internal/store/backend"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
-	"github.com/worldmesh/worldmesh/transport"
 )
 
 // delegateAfter is longer than a logout waits for its checkpoint.
 const delegateAfter = 2 * time.Second
 
 // host implements node.Host.
-type host struct{ *Shard }
+type host struct{ *server }
 
 func (h host) Advertise(others []protocol.Endpoint) { h.transport.Advertise(others) }
 func (h host) Joined()                              { close(h.joined) }
@@ -43,7 +42,7 @@ func (h host) Stopped(err error) {
 }
 
 // makeNode makes the node and, in a cluster, its links. It does not join yet.
-func (s *Shard) makeNode(ctx context.Context) error {
+func (s *server) makeNode(ctx context.Context) error {
 	identity, settings := membership.Identify(s.config.World.Name, s.rules), s.config.Login
 	identity["the fingerprint of login.secret"] = token.Fingerprint(s.secret)
 	members := membership.Options{
@@ -68,14 +67,14 @@ func (s *Shard) makeNode(ctx context.Context) error {
 	return nil
 }
 
-func (s *Shard) openLinks(ctx context.Context, shared backend.Shared, receiver *atomic.Pointer[membership.Node]) (err error) {
+func (s *server) openLinks(ctx context.Context, shared backend.Shared, receiver *atomic.Pointer[membership.Node]) (err error) {
 	cfg, secret := s.config.Cluster, []byte(s.config.Cluster.Secret)
 	if cfg.Secret == "" {
 		if secret, err = shared.OfferSecret(ctx, "cluster", token.NewSecret()); err != nil {
 			return err
 		}
 	}
-	s.links, err = transport.Link(network.LinkOptions{Address: cfg.Peer, Secret: secret, Log: s.log, Receive: func(frame []byte) {
+	s.links, err = network.Link(network.LinkOptions{Address: cfg.Peer, Secret: secret, Log: s.log, Receive: func(frame []byte) {
 		if members := receiver.Load(); members != nil {
 			members.Receive(frame)
 		}
@@ -92,7 +91,7 @@ func (s *Shard) openLinks(ctx context.Context, shared backend.Shared, receiver *
 }
 
 // join returns once this node ticks in the world, which it starts if nobody runs it.
-func (s *Shard) join(ctx context.Context) error {
+func (s *server) join(ctx context.Context) error {
 	if s.config.Store.Fresh {
 		if err := s.awaitDeserted(ctx); err != nil {
 			return err
@@ -118,7 +117,7 @@ func (s *Shard) join(ctx context.Context) error {
 var errStopped = errors.New("the node has stopped")
 
 // awaitDeserted waits out the lease of a process that may have just died.
-func (s *Shard) awaitDeserted(ctx context.Context) error {
+func (s *server) awaitDeserted(ctx context.Context) error {
 	timeout := s.config.Cluster.FailureTimeout
 	for deadline := time.Now().Add(2 * timeout); time.Now().Before(deadline); time.Sleep(timeout / 40) {
 		if _, live, err := s.store.ReadMembership(ctx); err != nil || !live {
@@ -130,7 +129,7 @@ func (s *Shard) awaitDeserted(ctx context.Context) error {
 
 // drain moves this node's players and regions to the other nodes. Once it has begun it goes on,
 // even if ctx ends.
-func (s *Shard) drain(ctx context.Context) error {
+func (s *server) drain(ctx context.Context) error {
 	if !s.started.Load() {
 		return errStarting
 	}
@@ -147,7 +146,7 @@ func (s *Shard) drain(ctx context.Context) error {
 }
 
 // shape returns the configured layout's, or one with more regions than cores.
-func (s *Shard) shape(nodes, cores int) (columns, rows int) {
+func (s *server) shape(nodes, cores int) (columns, rows int) {
 	if columns, rows, err := config.ParseRegions(s.config.World.Regions); err == nil {
 		return columns, rows
 	}
@@ -156,6 +155,6 @@ func (s *Shard) shape(nodes, cores int) (columns, rows int) {
 
 // firstTick takes a new world's first tick from the calendar, so that no tick comes twice. Ids and
 // randomness derive from it, and saved characters may hold some from an earlier world.
-func (s *Shard) firstTick() world.Tick {
+func (s *server) firstTick() world.Tick {
 	return world.Tick(max(time.Since(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC))/s.rules.Period, 1))
 }

@@ -41,7 +41,7 @@ func (f recordingFile) Write(data []byte) (int, error) {
 
 // record returns the program for the world to run. It comes before the world's start, so that the
 // recording is closed after the last tick.
-func (s *Shard) record(program tickio.Program) (tickio.Program, error) {
+func (s *server) record(program tickio.Program) (tickio.Program, error) {
 	if s.extras.Record == "" {
 		return program, nil
 	}

@@ -13,8 +13,7 @@ import (
 	"testing"
 
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
-	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/shard"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 )
 
 type fillingDisk struct{ full atomic.Bool }
@@ -31,9 +30,9 @@ func (*fillingDisk) Close() error { return nil }
 func TestAFullDiskStopsOnlyTheRecording(t *testing.T) {
 	t.Parallel()
 	cfg, disk, s := settings(t), &fillingDisk{}, &server{t: t}
-	program, err := region.Compile("yard", cfg.Settings(), (&yard{}).define)
+	program, err := tickio.Compile("yard", cfg.Settings(), (&yard{}).define)
 	must(t, err)
-	s.Shard, err = shard.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(&s.log, nil)), launch.Extras{
+	s.Server, err = launch.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(&s.log, nil)), launch.Extras{
 		Record: "disk", CreateRecording: func(string) (io.WriteCloser, error) { return disk, nil },
 	})
 	must(t, err)
@@ -56,9 +55,9 @@ func TestAFailedStartLeavesNoRecording(t *testing.T) {
 	defer func() { _ = taken.Close() }()
 	cfg, path := settings(t), filepath.Join(t.TempDir(), "run.rec")
 	cfg.Admin.Listen = taken.Addr().String()
-	program, err := region.Compile("yard", cfg.Settings(), (&yard{}).define)
+	program, err := tickio.Compile("yard", cfg.Settings(), (&yard{}).define)
 	must(t, err)
-	if _, err = shard.Start(bounded(t), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{Record: path}); !errors.Is(err, syscall.EADDRINUSE) {
+	if _, err = launch.Start(bounded(t), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{Record: path}); !errors.Is(err, syscall.EADDRINUSE) {
 		t.Fatalf("the start ended with %v", err)
 	}
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {

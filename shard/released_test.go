@@ -141,7 +141,7 @@ func startMuseum(t *testing.T, cfg config.Config, extras launch.Extras) *server 
 }
 
 func museumRules(t *testing.T, settings world.Settings) *world.Rules {
-	program, err := region.Compile("yard", settings, museum)
+	program, err := tickio.Compile("yard", settings, museum)
 	must(t, err)
 	return program.Rules()
 }

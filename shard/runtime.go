@@ -20,7 +20,7 @@ import (
 // worldRuntime implements node.Runtime. It gives one world's regions their goroutines and their
 // clock, and runs what goes with them: the balancer, the game's services and the admin routes.
 type worldRuntime struct {
-	shard *Shard
+	shard *server
 	world *node.World
 
 	engine   *engine.Engine
@@ -39,7 +39,7 @@ type worldRuntime struct {
 
 // NewRuntime implements node.Host.
 func (h host) NewRuntime(w *node.World, options engine.Options) node.Runtime {
-	s := h.Shard
+	s := h.server
 	r := &worldRuntime{shard: s, world: w, faults: newFaultLog(s.log)}
 	epoch := time.Now()
 	// It starts from the calendar, so that a handoff between two machines can be timed.
@@ -88,7 +88,7 @@ func (r *worldRuntime) addHooks(hooks *engine.Hooks) {
 }
 
 // runtime returns that of the world which this node ticks in, or nil.
-func (s *Shard) runtime() *worldRuntime {
+func (s *server) runtime() *worldRuntime {
 	if w := s.node.World(); w != nil {
 		r, _ := w.Runtime.(*worldRuntime)
 		return r

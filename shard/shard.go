@@ -33,8 +33,10 @@ import (
 	"github.com/worldmesh/worldmesh/shard/internal/metrics"
 )
 
-// Shard is a running server. Any goroutine may use it.
-type Shard struct {
+func init() { launch.Start = start }
+
+// server is the launch.Server. Any goroutine may use it.
+type server struct {
 	config  config.Config
 	program tickio.Program
 	extras  launch.Extras
@@ -62,10 +64,10 @@ type Shard struct {
 	lifetime
 }
 
-// Start returns a world that is ticking and taking players. ctx only bounds the start.
-func Start(ctx context.Context, cfg config.Config, program tickio.Program, log *slog.Logger, extras launch.Extras) (*Shard, error) {
+// start is launch.Start.
+func start(ctx context.Context, cfg config.Config, program tickio.Program, log *slog.Logger, extras launch.Extras) (launch.Server, error) {
 	host, _ := os.Hostname()
-	s := &Shard{
+	s := &server{
 		config: cfg, program: program, extras: extras, rules: program.Rules(), log: log, name: cmp.Or(cfg.Cluster.Node, host, "local"),
 		loop: newEventLoop(), joined: make(chan struct{}), stopped: make(chan struct{}),
 	}
@@ -95,14 +97,14 @@ func Start(ctx context.Context, cfg config.Config, program tickio.Program, log *
 
 // Close sends the players away and stops. In a cluster it drains first. The last process of a
 // world stops it and saves it. Call it once.
-func (s *Shard) Close() error { return s.end() }
+func (s *server) Close() error { return s.end() }
 
 // Done is closed once the shard has no more part in the world, and must be closed: it has drained,
 // another process has taken the world, or the store has lost writes.
-func (s *Shard) Done() <-chan struct{} { return s.stopped }
+func (s *server) Done() <-chan struct{} { return s.stopped }
 
 // ready returns why players cannot join now, or nil.
-func (s *Shard) ready(ctx context.Context) error {
+func (s *server) ready(ctx context.Context) error {
 	if !s.started.Load() {
 		return errStarting
 	}
@@ -120,7 +122,7 @@ func (s *Shard) ready(ctx context.Context) error {
 var errStarting = errors.New("the server is still starting: try again once it is running")
 
 // deriveSpawnKey uses the login secret, which all nodes have and no player does.
-func (s *Shard) deriveSpawnKey() error {
+func (s *server) deriveSpawnKey() error {
 	key, err := hkdf.Key(sha256.New, s.secret, nil, "worldmesh spawn ids", 16)
 	if err == nil {
 		s.rules.SpawnKey = ident.Key{binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[8:])}

@@ -10,7 +10,7 @@ import (
 )
 
 // openStore sets the store and the login secret, unless either is not this world's.
-func (s *Shard) openStore(ctx context.Context) (err error) {
+func (s *server) openStore(ctx context.Context) (err error) {
 	cfg := s.config.Store
 	if err := backend.Protect(cfg.Data, s.log, filepath.Base(token.SecretPath(cfg.Data)), "certificate.pem"); err != nil {
 		return err
@@ -40,7 +40,7 @@ func (s *Shard) openStore(ctx context.Context) (err error) {
 
 // labelStore records what the world is served with. It comes last, so that a start which is
 // refused renames nothing.
-func (s *Shard) labelStore(ctx context.Context) error {
+func (s *server) labelStore(ctx context.Context) error {
 	if err := s.publishSecret(ctx); err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 const loginSecret = "login"
 
 // loadSecret refuses a secret that lacks the fingerprint, if there is one.
-func (s *Shard) loadSecret(ctx context.Context, fingerprint string) error {
+func (s *server) loadSecret(ctx context.Context, fingerprint string) error {
 	secret, source, err := s.findSecret(ctx)
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func (s *Shard) loadSecret(ctx context.Context, fingerprint string) error {
 }
 
 // findSecret returns the secret and where it is, or nil and where it should be. It makes none.
-func (s *Shard) findSecret(ctx context.Context) (secret []byte, source string, err error) {
+func (s *server) findSecret(ctx context.Context) (secret []byte, source string, err error) {
 	if configured := s.config.Login.Secret; configured != "" {
 		return []byte(configured), "the setting login.secret", nil
 	}
@@ -62,7 +62,7 @@ func (s *Shard) findSecret(ctx context.Context) (secret []byte, source string, e
 }
 
 // publishSecret leaves a lone server's generated secret in Redis, for whichever node starts first.
-func (s *Shard) publishSecret(ctx context.Context) error {
+func (s *server) publishSecret(ctx context.Context) error {
 	if shared, ok := s.store.(backend.Shared); ok && s.config.Login.Secret == "" && s.config.Cluster.Peer == "" {
 		return shared.SetSecret(ctx, loginSecret, s.secret)
 	}

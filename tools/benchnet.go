@@ -8,9 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/tools/internal/echo"
 	"github.com/worldmesh/worldmesh/tools/internal/netbench"
-	"github.com/worldmesh/worldmesh/transport"
 )
 
 func benchNetCommand(app *cli.App) *cobra.Command {
@@ -75,7 +74,7 @@ func benchEchoCommand() *cobra.Command {
 			if players < 1 || ticks < 1 || period <= 0 {
 				return errors.New(`this command is part of "bench net": run that`)
 			}
-			cost, err := transport.ServeEcho(c.Context(), network.Echo{Players: players, Period: period}, ticks, func(port int) {
+			cost, err := echo.Serve(c.Context(), players, ticks, period, func(port int) {
 				_ = cli.PrintJSON(c, netbench.Yardstick{Port: port}) // the parent notices a missing line
 			})
 			if err != nil {

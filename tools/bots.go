@@ -110,8 +110,8 @@ func problemOf(r *swarm.Result) error {
 	return fmt.Errorf("%d disconnects and %d view errors; the first problem was with %s", r.Disconnects, r.ViewErrors, r.Problem)
 }
 
-// Populate plays bots in a server until ctx ends. It is for "serve --bots".
-func Populate(ctx context.Context, setup *cli.Setup, admin *adminapi.Client, players int) error {
+// playBots is cli.PlayBots.
+func playBots(ctx context.Context, setup *cli.Setup, admin *adminapi.Client, players int) error {
 	bots, err := swarm.Start(ctx, swarm.Options{
 		Admin: admin, Players: players, Prefix: "local", Pattern: bot.Roam, NewBrain: setup.NewBrain,
 	})

@@ -4,12 +4,11 @@ import (
 	"fmt"
 
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/tools"
 )
 
 // This is how package cmd gets the tools for a game.
 func Example() {
-	for _, command := range tools.Commands(&cli.App{Name: "stroll"}) {
+	for _, command := range cli.ToolCommands(&cli.App{Name: "stroll"}) {
 		fmt.Println("stroll", command.Name())
 	}
 	// Output:

@@ -2,8 +2,6 @@
 //
 //   - To get them for a game, call cmd.Main.
 //   - To say what its bots do, use package bot.
-//
-// The functions here are for package cmd, and take types that only this module can name.
 package tools
 
 import (
@@ -12,8 +10,9 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cli"
 )
 
-// Commands returns the commands for a game. It is for package cmd.
-func Commands(app *cli.App) []*cobra.Command {
+func init() { cli.ToolCommands, cli.PlayBots = commands, playBots }
+
+func commands(app *cli.App) []*cobra.Command {
 	bench := &cobra.Command{
 		Use: "bench", Short: "Measure the server on the standard workload", Example: "  " + app.Name + " bench scale",
 		Args: cli.NoArguments, RunE: func(c *cobra.Command, _ []string) error { return c.Help() },

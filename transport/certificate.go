@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/ops/certificate"
 	"github.com/worldmesh/worldmesh/internal/protocol"
-	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 )
 
 // CheckCertificate returns why a server would not start with these PEM files, or nil.

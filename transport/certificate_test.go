@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/ops/certificate"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/transport/client"
-	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 )
 
 func wantRefused(t *testing.T, options client.Options, reason string) {

@@ -5,11 +5,10 @@ import (
 	"log/slog"
 
 	"github.com/worldmesh/worldmesh/internal/node/network"
-	"github.com/worldmesh/worldmesh/transport"
 )
 
 // Two nodes that share a secret link up, as package shard has them do.
-func ExampleLink() {
+func Example() {
 	frames := make(chan []byte, 1)
 	options := network.LinkOptions{
 		Address: "127.0.0.1:0", Secret: []byte("the secret of the whole cluster"), Log: slog.New(slog.DiscardHandler),
@@ -17,7 +16,7 @@ func ExampleLink() {
 	}
 	var nodes [2]network.Links
 	for i := range nodes {
-		node, err := transport.Link(options)
+		node, err := network.Link(options)
 		if err != nil {
 			panic(err)
 		}

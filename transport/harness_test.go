@@ -18,9 +18,10 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/geom"
-	"github.com/worldmesh/worldmesh/shard"
+	_ "github.com/worldmesh/worldmesh/shard" // sets launch.Start
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -105,16 +106,16 @@ func settings(t *testing.T) config.Config {
 }
 
 type server struct {
-	*shard.Shard
+	launch.Server
 	t    *testing.T
 	stop func()
 }
 
 func tryStart(t *testing.T, cfg config.Config, rocks ...geom.Vec3) (*server, error) {
-	program, err := region.Compile("quarry", cfg.Settings(), quarry(rocks))
+	program, err := tickio.Compile("quarry", cfg.Settings(), quarry(rocks))
 	must(t, err)
 	s := &server{t: t}
-	if s.Shard, err = shard.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(t.Output(), nil)), launch.Extras{}); err != nil {
+	if s.Server, err = launch.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(t.Output(), nil)), launch.Extras{}); err != nil {
 		return nil, err
 	}
 	s.stop = sync.OnceFunc(func() { must(t, s.Close()) })

@@ -16,13 +16,13 @@ import (
 	"github.com/quic-go/quic-go/http3"
 
 	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/ops/certificate"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/transport/internal/admission"
-	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 	"github.com/worldmesh/worldmesh/transport/internal/socket"
 )
 
-// server is the edge.Server.
+// server is the network.Server.
 type server struct {
 	options      network.ServerOptions
 	address      string
@@ -49,8 +49,8 @@ const (
 	maxStreams, maxOneWayStreams = 2, 3
 )
 
-// Listen starts to accept clients.
-func Listen(options network.ServerOptions) (network.Server, error) {
+// listen is network.Listen.
+func listen(options network.ServerOptions) (network.Server, error) {
 	certificates, err := certificate.Keep(options.CertFile, options.KeyFile, options.DataDir)
 	if err != nil {
 		return nil, err

@@ -15,9 +15,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/session"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
-	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/transport"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -36,7 +35,7 @@ type stage struct {
 }
 
 func newStage(t *testing.T) *stage {
-	program, err := region.Compile("quarry", config.Default().Settings(), quarry(nil))
+	program, err := tickio.Compile("quarry", config.Default().Settings(), quarry(nil))
 	must(t, err)
 	return &stage{t: t, rules: program.Rules(), guests: make(chan *guest, 64)}
 }
@@ -64,7 +63,7 @@ func (s *stage) node(name string, change ...func(*network.ServerOptions)) *node 
 		apply(&n.options)
 	}
 	var err error
-	n.Server, err = transport.Listen(n.options)
+	n.Server, err = network.Listen(n.options)
 	must(s.t, err)
 	n.stop = sync.OnceFunc(func() { must(s.t, n.Close()) })
 	s.t.Cleanup(n.stop)

@@ -23,7 +23,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
-	"github.com/worldmesh/worldmesh/transport"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -67,7 +66,7 @@ func BenchmarkLinkCompression(b *testing.B) {
 // sendBatches sends each batch once the last has arrived.
 func sendBatches(b *testing.B, batches [][]byte, ghosts int) {
 	arrived := make(chan []byte)
-	links, err := transport.Link(network.LinkOptions{Address: "127.0.0.1:0", Secret: []byte("secret"), Receive: func(frame []byte) { arrived <- frame }})
+	links, err := network.Link(network.LinkOptions{Address: "127.0.0.1:0", Secret: []byte("secret"), Receive: func(frame []byte) { arrived <- frame }})
 	feelMust(b, err)
 	defer func() { feelMust(b, links.Close()) }()
 	for id := uint64(0); b.Loop(); id++ {
@@ -89,7 +88,7 @@ func playBatches(t testing.TB, pattern bot.Pattern) (batches [][]byte, ghosts in
 	cfg := config.Default()
 	cfg.World.Width, cfg.World.Depth = 24000, 24000
 	settings := cfg.Settings()
-	program, err := region.Compile("worldmesh", settings, func(g *region.Game) error { return game.Define(g, game.Defaults()) })
+	program, err := tickio.Compile("worldmesh", settings, func(g *region.Game) error { return game.Define(g, game.Defaults()) })
 	feelMust(t, err)
 	layout, err := grid.Even(settings.Grid.Cells, 2, 1)
 	feelMust(t, err)

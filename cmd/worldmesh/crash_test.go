@@ -20,6 +20,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -151,7 +152,7 @@ type market struct {
 func newMarket(t *testing.T, redisURL string, env ...string) *market {
 	rules := game.Defaults() // with the types that the server's checkpoints name
 	rules.Monsters, rules.SpawnPoints = []game.MonsterType{{Fighter: game.Fighter{Name: "crate"}}}, nil
-	program, err := region.Compile("worldmesh", config.Default().Settings(), func(g *region.Game) error { return game.Define(g, rules) })
+	program, err := tickio.Compile("worldmesh", config.Default().Settings(), func(g *region.Game) error { return game.Define(g, rules) })
 	must(t, err)
 	m := &market{t: t, shell: newShell(t, env...), rules: program.Rules()}
 	if redisURL != "" {

@@ -79,7 +79,7 @@ func newFeelMesh(t *testing.T, rewind bool) *engine.Engine {
 	cfg, err := config.Load(config.Sources{File: writeFeelConfig(t, rewind)}, &rules)
 	feelMust(t, err)
 	settings := cfg.Settings()
-	program, err := region.Compile("worldmesh", settings, func(g *region.Game) error { return game.Define(g, rules) })
+	program, err := tickio.Compile("worldmesh", settings, func(g *region.Game) error { return game.Define(g, rules) })
 	feelMust(t, err)
 	layout, err := grid.Even(settings.Grid.Cells, 2, 2)
 	feelMust(t, err)

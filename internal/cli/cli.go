@@ -4,6 +4,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -14,11 +15,20 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
+)
+
+// Package tools sets these in its init, so that it exports nothing with internal types.
+var (
+	// ToolCommands returns "bots", "sim", "replay" and "bench". The code is in tools/tools.go.
+	ToolCommands func(app *App) []*cobra.Command
+	// PlayBots plays bots in a server until ctx ends, for "serve --bots". The code is in tools/bots.go.
+	PlayBots func(ctx context.Context, setup *Setup, admin *adminapi.Client, players int) error
 )
 
 // App is a cmd.App with the type of its configuration erased. Any goroutine may use it.
@@ -105,7 +115,7 @@ func checkRedisURL(url string) error {
 
 // Compile defines the game for a world. settings usually start from Config.Settings.
 func (s *Setup) Compile(settings world.Settings) (tickio.Program, error) {
-	return region.Compile(s.app.Name, settings, func(g *region.Game) error { return s.app.Define(g, s.Game) })
+	return tickio.Compile(s.app.Name, settings, func(g *region.Game) error { return s.app.Define(g, s.Game) })
 }
 
 // NewBrain returns the brain of one more bot.

@@ -22,7 +22,7 @@ import (
 
 func engineOf(t *testing.T, columns int, options engine.Options, define func(*region.Game) error) *engine.Engine {
 	t.Helper()
-	program, err := region.Compile("test", config.Default().Settings(), define)
+	program, err := tickio.Compile("test", config.Default().Settings(), define)
 	must(t, err)
 	options.CommandQueue = 1024
 	options.Layout, err = grid.Even(program.Rules().Grid.Cells, columns, 1)

@@ -51,7 +51,7 @@ func wanderProgram(t *testing.T) tickio.Program {
 	t.Helper()
 	cfg := config.Default()
 	cfg.World.Width, cfg.World.Depth, cfg.World.CellSize, cfg.Interest.ViewDistance = 12000, 2000, 1000, 300
-	program, err := region.Compile("wander", cfg.Settings(), wander)
+	program, err := tickio.Compile("wander", cfg.Settings(), wander)
 	must(t, err)
 	return program
 }

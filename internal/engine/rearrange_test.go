@@ -30,7 +30,7 @@ func compileOn12x2(t *testing.T, snapshotEvery int, define func(*region.Game) er
 	cfg := config.Default()
 	cfg.World.Width, cfg.World.Depth, cfg.World.CellSize, cfg.Interest.ViewDistance = 12000, 2000, 1000, 300
 	cfg.Replication.SnapshotEvery = snapshotEvery
-	program, err := region.Compile("wander", cfg.Settings(), define)
+	program, err := tickio.Compile("wander", cfg.Settings(), define)
 	must(t, err)
 	layout, err := grid.Even(program.Rules().Grid.Cells, 3, 1)
 	must(t, err)

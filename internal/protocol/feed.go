@@ -12,3 +12,18 @@ type Feed interface {
 	// Flush hands over all that is waiting to be sent. The functions must not keep their argument.
 	Flush(now time.Time, datagram, message func([]byte))
 }
+
+// offline is package client's. It is kept here so that client exports nothing with internal types.
+var offline any
+
+// SetOffline is called once, by package client's init.
+func SetOffline[Replica, Handlers any](newReplica func(*Welcome, Handlers) (*Replica, Feed)) {
+	offline = newReplica
+}
+
+// Offline returns a client.Replica that has no connection, and the feed that drives it, for the
+// simulator and regiontest. Handlers is client.Handlers. The code is in transport/client/feed.go.
+func Offline[Replica, Handlers any](welcome *Welcome, handlers Handlers) (*Replica, Feed) {
+	newReplica, _ := offline.(func(*Welcome, Handlers) (*Replica, Feed))
+	return newReplica(welcome, handlers)
+}

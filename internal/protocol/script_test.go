@@ -225,7 +225,7 @@ func play(t *testing.T) (welcome []byte, steps []step) {
 	t.Helper()
 	s, cfg := &script{t: t}, config.Default()
 	cfg.World.Height = 1000
-	program, err := region.Compile("vectors", cfg.Settings(), s.define)
+	program, err := tickio.Compile("vectors", cfg.Settings(), s.define)
 	must(t, err)
 	layout, err := grid.Even(program.Rules().Grid.Cells, 1, 1)
 	must(t, err)

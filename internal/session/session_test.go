@@ -32,7 +32,7 @@ type (
 // compile returns a game whose avatars spawn a unit each, and run east.
 func compile(t testing.TB) tickio.Program {
 	t.Helper()
-	program, err := region.Compile("test", config.Default().Settings(), func(g *region.Game) error {
+	program, err := tickio.Compile("test", config.Default().Settings(), func(g *region.Game) error {
 		players, units := region.NewKind[count](g, "player", region.KindOptions{}), region.NewKind[count](g, "unit", region.KindOptions{})
 		players.Avatar(region.AvatarHooks[count]{Join: func(c *region.Ctx, _ *count, _ region.Login) {
 			units.SpawnFor(c, c.ID(), region.Body{Pos: region.Vec3{Y: 9000}}, count{})

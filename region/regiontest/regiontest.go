@@ -69,7 +69,7 @@ func New(t testing.TB, define func(*region.Game) error, options Options) *World 
 	w.must(err)
 	settings := cfg.Settings()
 	settings.Scenario = (*world.Scenario)(options.Scenario)
-	program, err := region.Compile("test", settings, define)
+	program, err := tickio.Compile("test", settings, define)
 	w.must(err)
 	for _, name := range slices.Sorted(maps.Keys(w.saves)) {
 		if _, err := character.Decode(program.Rules(), name, w.saves[name]); err != nil {

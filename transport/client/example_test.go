@@ -9,8 +9,9 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/shard"
+	_ "github.com/worldmesh/worldmesh/shard" // sets launch.Start
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -86,9 +87,9 @@ func serveMine() (address, certificateHash string, stop func()) {
 	check(err)
 	cfg := config.Default()
 	cfg.Server.Listen, cfg.Admin.Listen, cfg.Store.Data = "127.0.0.1:0", "127.0.0.1:0", data
-	program, err := region.Compile("mine", cfg.Settings(), defineMine)
+	program, err := tickio.Compile("mine", cfg.Settings(), defineMine)
 	check(err)
-	world, err := shard.Start(context.Background(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
+	world, err := launch.Start(context.Background(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
 	check(err)
 	return world.Status().Address, world.Status().CertificateSHA256, func() {
 		check(world.Close())

@@ -6,10 +6,10 @@ import (
 	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
-// Offline returns a replica that has no Client, and the feed that stands in for one. It is the way
-// in for the simulator and regiontest, and takes a type that only this module can name: a client
-// calls [Dial].
-func Offline(welcome *protocol.Welcome, handlers Handlers) (*Replica, protocol.Feed) {
+func init() { protocol.SetOffline(offline) }
+
+// offline is protocol.Offline.
+func offline(welcome *protocol.Welcome, handlers Handlers) (*Replica, protocol.Feed) {
 	r := newReplica(welcome, handlers, nil)
 	return r, feed{r}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/harness/local"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -29,7 +30,7 @@ type purse struct{ Gold, Tax int32 }
 // build returns the welcome of a game with those declarations.
 func build(t *testing.T, declare func(g *region.Game)) []byte {
 	t.Helper()
-	program, err := region.Compile("shop", config.Default().Settings(), func(g *region.Game) error {
+	program, err := tickio.Compile("shop", config.Default().Settings(), func(g *region.Game) error {
 		region.NewKind[struct{}](g, "avatar", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
 		declare(g)
 		return nil

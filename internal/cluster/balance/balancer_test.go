@@ -32,7 +32,7 @@ func startCorner(t *testing.T, automatic bool) (*engine.Engine, *balance.Balance
 	t.Helper()
 	cfg := config.Default()
 	cfg.World.Width, cfg.World.Depth = 48000, 48000
-	program, err := region.Compile("still", cfg.Settings(), func(g *region.Game) error {
+	program, err := tickio.Compile("still", cfg.Settings(), func(g *region.Game) error {
 		region.NewKind[struct{}](g, "player", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 )
@@ -39,7 +40,7 @@ func identityRules(t *testing.T, cfg config.Config, options region.KindOptions) 
 	type state struct {
 		Class uint8 `mesh:"all,saved,list=classes"`
 	}
-	program, err := region.Compile("test", cfg.Settings(), func(g *region.Game) error {
+	program, err := tickio.Compile("test", cfg.Settings(), func(g *region.Game) error {
 		region.NewKind[state](g, "player", options).Avatar(region.AvatarHooks[state]{})
 		region.NewEvent[state](g, "event")
 		g.List("classes", "knight")

@@ -8,6 +8,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
@@ -46,7 +47,7 @@ func (n *node) step() {
 }
 
 func newNode(t *testing.T, id grid.NodeID) *node {
-	program, err := region.Compile("still", config.Default().Settings(), func(g *region.Game) error {
+	program, err := tickio.Compile("still", config.Default().Settings(), func(g *region.Game) error {
 		region.NewKind[struct{}](g, "avatar", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
 		return nil
 	})

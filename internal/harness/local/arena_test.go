@@ -122,7 +122,7 @@ func newArena(t failer, tune func(*config.Config, *engine.Options)) *arena {
 	if tune != nil {
 		tune(&cfg, &options)
 	}
-	program, err := region.Compile("arena", cfg.Settings(), a.define)
+	program, err := tickio.Compile("arena", cfg.Settings(), a.define)
 	a.must(err)
 	columns, rows, err := config.ParseRegions(cfg.World.Regions)
 	a.must(err)

@@ -15,7 +15,7 @@ type Client struct {
 func NewClient(welcome []byte, handlers client.Handlers) (c Client, err error) {
 	decoded, err := protocol.ReadWelcome(welcome)
 	if err == nil {
-		c.Replica, c.Feed = client.Offline(decoded, handlers)
+		c.Replica, c.Feed = protocol.Offline[client.Replica](decoded, handlers)
 	}
 	return c, err
 }

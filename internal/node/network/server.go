@@ -12,6 +12,14 @@ import (
 	"github.com/worldmesh/worldmesh/internal/session"
 )
 
+// Package transport sets these in its init, so that it exports nothing with internal types.
+var (
+	// Listen starts to accept clients. The code is in transport/server.go.
+	Listen func(ServerOptions) (Server, error)
+	// Link starts to accept links from other nodes. The code is in transport/internal/link.
+	Link func(LinkOptions) (Links, error)
+)
+
 // Server accepts clients. Any goroutine may use it.
 type Server interface {
 	// Addr returns the address that the server listens on.

@@ -2,9 +2,33 @@
 package launch
 
 import (
+	"context"
 	"io"
 	"io/fs"
+	"log/slog"
+	"net"
+
+	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 )
+
+// Start returns a server that is ticking and taking players. ctx only bounds the start. Package
+// shard sets it in its init, so that it exports nothing with internal types.
+var Start func(ctx context.Context, cfg config.Config, program tickio.Program, log *slog.Logger, extras Extras) (Server, error)
+
+// Server is one running process of a world. Any goroutine may use it.
+type Server interface {
+	Status() adminapi.Status
+	// AdminAddr returns the address that the admin API listens on.
+	AdminAddr() net.Addr
+	// Done is closed once the server has no more part in the world, and must be closed: it has
+	// drained, another process has taken the world, or the store has lost writes.
+	Done() <-chan struct{}
+	// Close sends the players away and stops. In a cluster it drains first. The last process of a
+	// world saves it. Call it once.
+	Close() error
+}
 
 // Extras may all be left out. They are a plain value.
 type Extras struct {

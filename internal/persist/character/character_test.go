@@ -10,6 +10,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 )
@@ -30,7 +31,7 @@ const good = `{"format":2,"game":"test","version":1,"pos":[1,2,0],"yaw":3,` +
 
 func compile(t testing.TB) *world.Rules {
 	t.Helper()
-	program, err := region.Compile("test", config.Default().Settings(), func(g *region.Game) error {
+	program, err := tickio.Compile("test", config.Default().Settings(), func(g *region.Game) error {
 		kind := region.NewKind[hero](g, "hero", region.KindOptions{})
 		kind.Avatar(region.AvatarHooks[hero]{Start: func(name string, _ *rand.Rand) region.Vec3 {
 			if name == "panic" {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/patch"
 	"github.com/worldmesh/worldmesh/region"
@@ -23,7 +24,7 @@ type build[T any] struct {
 
 func newBuild[T any](t *testing.T, declare ...func(*region.Game, *region.Kind[T])) build[T] {
 	t.Helper()
-	program, err := region.Compile("test", config.Default().Settings(), func(g *region.Game) error {
+	program, err := tickio.Compile("test", config.Default().Settings(), func(g *region.Game) error {
 		kind := region.NewKind[T](g, "hero", region.KindOptions{})
 		kind.Avatar(region.AvatarHooks[T]{})
 		for _, more := range declare {

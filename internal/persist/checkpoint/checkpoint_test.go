@@ -34,7 +34,7 @@ func sized(width, depth float64) world.Settings {
 
 func compile(t testing.TB, define func(*region.Game) error) tickio.Program {
 	t.Helper()
-	program, err := region.Compile("fair", settings(), define)
+	program, err := tickio.Compile("fair", settings(), define)
 	must(t, err)
 	return program
 }

@@ -189,13 +189,13 @@ func TestChangeThatWouldLoseDataIsRefused(t *testing.T) {
 		wantRefusal(t, compile(t, define), data, want)
 	}
 
-	other, err := region.Compile("chess", settings(), oldGame)
+	other, err := tickio.Compile("chess", settings(), oldGame)
 	must(t, err)
 	wantRefusal(t, other, data, `belongs to the game "fair"`)
 
 	slower := settings()
 	slower.FarTicks++
-	other, err = region.Compile("fair", slower, oldGame)
+	other, err = tickio.Compile("fair", slower, oldGame)
 	must(t, err)
 	wantRefusal(t, other, data, "world.far_ticks = 8")
 }
@@ -203,7 +203,7 @@ func TestChangeThatWouldLoseDataIsRefused(t *testing.T) {
 func TestSmallerWorldKeepsEveryEntity(t *testing.T) {
 	original := newWorld(t, compile(t, fair), 5).step(30)
 	before := original.capture()
-	program, err := region.Compile("fair", sized(1000, 1000), fair)
+	program, err := tickio.Compile("fair", sized(1000, 1000), fair)
 	must(t, err)
 	after, _, err := Decode(program.Rules(), original.encode(before))
 	must(t, err)

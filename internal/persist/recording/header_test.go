@@ -38,7 +38,7 @@ func FuzzHeader(f *testing.F) {
 		if err != nil {
 			return
 		}
-		program, err := api.Compile("walk", h.Settings, func(g *api.Game) error {
+		program, err := tickio.Compile("walk", h.Settings, func(g *api.Game) error {
 			type walker struct{ Steps int32 }
 			api.NewKind[walker](g, "walker", api.KindOptions{}).Avatar(api.AvatarHooks[walker]{})
 			dogs := api.NewKind[walker](g, "dog", api.KindOptions{})

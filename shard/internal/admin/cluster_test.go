@@ -13,15 +13,16 @@ import (
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/shard"
+	_ "github.com/worldmesh/worldmesh/shard" // sets launch.Start
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
 // startNode adds a node to a world of two regions, whose border the pacer crosses. Only the
 // requests and commands of what it returns are of use.
-func startNode(t *testing.T, redis *redistest.Server, name string) (*testWorld, *shard.Shard) {
+func startNode(t *testing.T, redis *redistest.Server, name string) (*testWorld, launch.Server) {
 	t.Helper()
 	cfg := config.Default()
 	cfg.Server.Listen, cfg.Admin.Listen, cfg.Admin.Token, cfg.World.Regions = "127.0.0.1:0", "127.0.0.1:0", "sesame", "2x1"
@@ -29,9 +30,9 @@ func startNode(t *testing.T, redis *redistest.Server, name string) (*testWorld, 
 	cfg.Cluster.Node, cfg.Cluster.Peer, cfg.Cluster.FailureTimeout = name, "127.0.0.1:0", 20*time.Second
 	settings := cfg.Settings()
 	settings.Period = 10 * time.Millisecond
-	program, err := region.Compile("test", settings, func(g *region.Game) error { return defineGame(g, struct{}{}) })
+	program, err := tickio.Compile("test", settings, func(g *region.Game) error { return defineGame(g, struct{}{}) })
 	must(t, err)
-	node, err := shard.Start(t.Context(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
+	node, err := launch.Start(t.Context(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
 	must(t, err)
 	w := &testWorld{address: node.AdminAddr().String(), stopWorld: sync.OnceFunc(func() { must(t, node.Close()) })}
 	w.client = adminapi.NewClient(w.address, "sesame")

@@ -17,6 +17,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
@@ -38,7 +39,7 @@ func newMonitor(dropped func()) *Monitor {
 // What it sends to other nodes is lost.
 func handlerOf(t *testing.T, m *Monitor, stuck func() error) http.Handler {
 	t.Helper()
-	program, err := region.Compile("test", config.Default().Settings(), func(g *region.Game) error {
+	program, err := tickio.Compile("test", config.Default().Settings(), func(g *region.Game) error {
 		region.NewKind[struct{}](g, "hero", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
 		return nil
 	})

@@ -120,7 +120,7 @@ func startWorldAt(t *testing.T, adminToken string, period time.Duration) *testWo
 	t.Helper()
 	settings := config.Default().Settings()
 	settings.Period = period
-	program, err := region.Compile("test", settings, func(g *region.Game) error { return defineGame(g, struct{}{}) })
+	program, err := tickio.Compile("test", settings, func(g *region.Game) error { return defineGame(g, struct{}{}) })
 	must(t, err)
 	layout, err := grid.Even(settings.Grid.Cells, 2, 2)
 	must(t, err)

@@ -152,7 +152,7 @@ func TestHooksDoNotAllocate(t *testing.T) {
 func TestAnOverloadedWorldShowsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		settings := config.Default().Settings()
-		program, err := region.Compile("test", settings, func(g *region.Game) error {
+		program, err := tickio.Compile("test", settings, func(g *region.Game) error {
 			players := region.NewKind[struct{}](g, "player", region.KindOptions{})
 			players.Avatar(region.AvatarHooks[struct{}]{})
 			players.Each(g.Phase("dawdle"), func(*region.Ctx, *struct{}) { time.Sleep(2 * settings.Period) })

@@ -15,11 +15,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/node/network"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/hugepage"
+	"github.com/worldmesh/worldmesh/tools/internal/echo"
 	"github.com/worldmesh/worldmesh/tools/internal/swarm"
-	"github.com/worldmesh/worldmesh/transport"
 )
 
 // Options configure the benchmark.
@@ -158,7 +157,7 @@ func measureYardstick(ctx context.Context, options *Options) (cpuMicros float64,
 	playing, stop := context.WithCancel(ctx)
 	played := make(chan error, 1)
 	go func(port int) {
-		played <- transport.PlayEcho(playing, network.Echo{Players: players, Period: options.Period}, port)
+		played <- echo.Play(playing, players, port, options.Period)
 		server.stop()
 	}(line.Port)
 	err = server.read(&line)

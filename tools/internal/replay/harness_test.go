@@ -111,7 +111,7 @@ func (f fair) define(g *region.Game) error {
 }
 
 func (f fair) compile(header *recording.Header) (tickio.Program, error) {
-	return region.Compile("fair", header.Settings, f.define)
+	return tickio.Compile("fair", header.Settings, f.define)
 }
 
 func must(t testing.TB, err error) {

@@ -13,7 +13,7 @@ import (
 )
 
 func TestAPlayerIsFoundByTheNameThatTheyJoinedWith(t *testing.T) {
-	program, err := region.Compile("test", config.Default().Settings(), func(g *region.Game) error {
+	program, err := tickio.Compile("test", config.Default().Settings(), func(g *region.Game) error {
 		region.NewKind[struct{}](g, "hero", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
 		return nil
 	})

@@ -17,7 +17,7 @@ type stride struct{ Yaw float64 }
 
 func compileWalkers(t *testing.T, settings world.Settings) tickio.Program {
 	t.Helper()
-	program, err := region.Compile("walkers", settings, func(g *region.Game) error {
+	program, err := tickio.Compile("walkers", settings, func(g *region.Game) error {
 		kind := region.NewKind[struct{}](g, "walker", region.KindOptions{})
 		kind.Avatar(region.AvatarHooks[struct{}]{})
 		walk := region.NewInput[stride](g, "walk")

@@ -198,7 +198,7 @@ func (m meadow) game(seed uint64) Game {
 	settings.Seed = seed
 	return Game{
 		Settings: settings,
-		Compile:  func(s world.Settings) (tickio.Program, error) { return region.Compile("meadow", s, m.define) },
+		Compile:  func(s world.Settings) (tickio.Program, error) { return tickio.Compile("meadow", s, m.define) },
 		NewBrain: func() bot.Brain { return bot.Func(think) },
 	}
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
-	"github.com/worldmesh/worldmesh/shard"
+	_ "github.com/worldmesh/worldmesh/shard" // sets launch.Start
 	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/tools/internal/swarm"
 )
@@ -24,8 +25,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func serve(t *testing.T, cfg config.Config) (world *shard.Shard, stop func()) {
-	program, err := region.Compile("meadow", cfg.Settings(), func(g *region.Game) error {
+func serve(t *testing.T, cfg config.Config) (world launch.Server, stop func()) {
+	program, err := tickio.Compile("meadow", cfg.Settings(), func(g *region.Game) error {
 		type idler struct{}
 		region.NewKind[idler](g, "idler", region.KindOptions{}).Avatar(region.AvatarHooks[idler]{
 			Start: func(string, *rand.Rand) region.Vec3 { return region.Vec3{} },
@@ -33,7 +34,7 @@ func serve(t *testing.T, cfg config.Config) (world *shard.Shard, stop func()) {
 		return nil
 	})
 	must(t, err)
-	world, err = shard.Start(t.Context(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
+	world, err = launch.Start(t.Context(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
 	must(t, err)
 	stop = sync.OnceFunc(func() { must(t, world.Close()) })
 	t.Cleanup(stop)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/quic-go/quic-go"
 
+	"github.com/worldmesh/worldmesh/internal/ops/certificate"
 	"github.com/worldmesh/worldmesh/internal/ops/procstat"
-	"github.com/worldmesh/worldmesh/transport/internal/certificate"
 )
 
 const (
