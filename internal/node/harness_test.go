@@ -65,7 +65,7 @@ func newRig(t *testing.T) *rig {
 	r.must(err)
 	t.Cleanup(func() { r.must(db.Close()) })
 	r.db = db
-	r.program, err = region.Compile("still", r.config.Settings(), func(g *region.Game) error {
+	r.program, err = tickio.Compile("still", r.config.Settings(), func(g *region.Game) error {
 		region.NewKind[struct{}](g, "avatar", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
 		return nil
 	})
