@@ -13,7 +13,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
-// recovery is the node as the membership sees it: a cluster.Host. The membership decides that a
+// recovery is the node as the membership sees it: a membership.Host. The membership decides that a
 // generation begins or ends, off the loop, and this turns that into events:
 //
 //	Begin ─▶ start ─▶ enter (running) ─▶ End ─▶ end (recovering) ─▶ Begin …
@@ -21,7 +21,7 @@ import (
 // A node that joins a running world enters only once the leader has given it regions.
 type recovery Node
 
-// Begin implements cluster.Host. A founder loads the checkpoint, and one that is invited starts empty.
+// Begin implements membership.Host. A bootstrapper loads the checkpoint, and one that is invited starts empty.
 func (r *recovery) Begin(ctx context.Context, start membership.Start) (prepared membership.Prepared, err error) {
 	n, last := (*Node)(r), &checkpoint.Checkpoint{}
 	if n.poll.founded.Store(start.Cold); start.Engine.JoinGrant == nil {
@@ -109,7 +109,7 @@ func (n *Node) enter(w *World) {
 var errOvertaken = errors.New("another process has taken over this world in the store, so this one has stopped: " +
 	"run one process for each store.prefix, or make them a cluster with --peer")
 
-// End implements cluster.Host. Nothing of the world is saved.
+// End implements membership.Host. Nothing of the world is saved.
 func (r *recovery) End(removed bool) {
 	n, w := (*Node)(r), r.poll.begun
 	n.poll.begun = nil

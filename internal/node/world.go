@@ -21,7 +21,7 @@ import (
 type World struct {
 	Runtime
 	Lease store.WorldLease
-	// Origin is a hash of the checkpoint that a founder has loaded.
+	// Origin is a hash of the checkpoint that a bootstrapper has loaded.
 	Origin uint64
 	Logins *login.Manager
 

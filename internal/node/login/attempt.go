@@ -82,7 +82,7 @@ type attempt struct {
 }
 
 // Admit logs a connection in. It calls greet off the loop, with the client's first message, and
-// then done. An error that is a *wire.Refusal is for the client.
+// then done. An error that is a *protocol.Refusal is for the client.
 func (m *Manager) Admit(b *Binding, hello protocol.Hello, timeout time.Duration, greet func(context.Context, *protocol.Welcome) error, done func(error)) {
 	c, err := m.readCredential(hello)
 	if err != nil {

@@ -38,20 +38,20 @@ return 1
 func (s *redisStore) ReadMembership(ctx context.Context) (store.Membership, bool, error) {
 	reply, err := readMembershipScript.Run(ctx, s.client, s.worldKeys()).StringSlice()
 	if err != nil {
-		return store.Membership{}, false, s.server.failed("read the cluster's roll", err)
+		return store.Membership{}, false, s.server.failed("read the cluster's membership", err)
 	}
 	generation, err := strconv.ParseUint(reply[0], 10, 64)
 	if err != nil {
-		return store.Membership{}, false, s.server.failed("read the cluster's roll", s.damagedLease())
+		return store.Membership{}, false, s.server.failed("read the cluster's membership", s.damagedLease())
 	}
 	return store.Membership{WorldLease: store.WorldLease{Generation: generation, Token: reply[1]}, Data: []byte(reply[2])}, reply[3] == "1", nil
 }
 
 func (s *redisStore) SwapMembership(ctx context.Context, old, next store.Membership) error {
-	// A roll is put back if Redis has lost it, and nodes that come later need the secrets too.
+	// A membership is put back if Redis has lost it, and nodes that come later need the secrets too.
 	for key, secret := range s.secrets.Range {
 		if err := s.client.SetNX(ctx, fmt.Sprint(key), secret, 0).Err(); err != nil {
-			return s.server.failed("change the cluster's roll", err)
+			return s.server.failed("change the cluster's membership", err)
 		}
 	}
 	swapped, err := swapMembershipScript.Run(ctx, s.client, s.worldKeys(),
@@ -59,7 +59,7 @@ func (s *redisStore) SwapMembership(ctx context.Context, old, next store.Members
 	if err == nil && !swapped {
 		return store.ErrStale
 	}
-	return s.server.failed("change the cluster's roll", err)
+	return s.server.failed("change the cluster's membership", err)
 }
 
 func (s *redisStore) RenewLease(ctx context.Context, lease store.WorldLease, ttl time.Duration) error {

@@ -48,17 +48,17 @@ func TestEndedGenerationCanWriteNothing(t *testing.T) {
 	_, renewed := zombie.Renew(ctx, []store.Renewal{{Lease: lease, ResumeHash: "other"}}, time.Hour)
 	for what, err := range map[string]error{"claim": claimed, "save": saved, "renewal": renewed, "release": zombie.Release(ctx, lease)} {
 		if err == nil || !strings.Contains(err.Error(), "gone on without this process") {
-			t.Errorf("a %s of the old era gave %v", what, err)
+			t.Errorf("a %s of the old generation gave %v", what, err)
 		}
 	}
 	if err := s.SaveCheckpoint(ctx, old.WorldLease, 200, []byte("late")); !errors.Is(err, store.ErrStale) {
-		t.Errorf("a checkpoint of the old era gave %v", err)
+		t.Errorf("a checkpoint of the old generation gave %v", err)
 	}
 	if _, err := s.LoadCheckpoint(ctx, old.WorldLease); !errors.Is(err, store.ErrStale) {
-		t.Errorf("loading in the old era gave %v", err)
+		t.Errorf("loading in the old generation gave %v", err)
 	}
 	if data, err := s.LoadCheckpoint(ctx, next.WorldLease); err != nil || string(data) != "world" {
-		t.Errorf("the new era loads %q (%v)", data, err)
+		t.Errorf("the new generation loads %q (%v)", data, err)
 	}
 	must(t, s.SaveCheckpoint(ctx, next.WorldLease, 90, []byte("its ticks start again")))
 	all.wantResume("ann", "resume", "again", nil)

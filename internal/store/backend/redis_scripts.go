@@ -45,7 +45,7 @@ end
 `
 
 // luaFenced is luaPrelude for a player's scripts, which must take their keys and arguments from
-// fenced. A caller whose era has ended, or whose confirmed writes are gone, can write nothing.
+// fenced. A caller whose generation has ended, or whose confirmed writes are gone, can write nothing.
 const luaFenced = luaVerified + luaBatched
 
 // luaBatched is luaFenced for the scripts that follow a batchScript. Their last key is the world's

@@ -31,7 +31,7 @@ type remoteClient struct {
 	socket *socket
 }
 
-// socket is one connection. It implements door.Peer.
+// socket is one connection. It implements session.Peer.
 type socket struct {
 	login.Binding
 	// Player has the replica of the last welcome.
@@ -133,7 +133,7 @@ func (s *socket) leaveWorld() {
 	s.player = nil
 }
 
-// Close implements door.Peer, as do the next two.
+// Close implements session.Peer, as do the next two.
 func (s *socket) Close(why *protocol.Refusal) {
 	f := s.client.fleet
 	if why.Code == protocol.CodeUnreadable || why.Code == protocol.CodeDenied && f.options.faulted == nil {
@@ -160,21 +160,21 @@ func (s *socket) Restart(_ context.Context, welcome *protocol.Welcome) error {
 	return nil
 }
 
-func (s *socket) play(home *part, c *connection) {
+func (s *socket) play(gateway *part, c *connection) {
 	p := s.player
 	if p != c.player || s.Queue() == nil {
 		return
 	}
-	if p.socket != nil && p.socket != s && p.home.current() {
-		home.generation.result.violate(home.tick, "login", "%s has two connections, on %s and %s", p.name, p.home.machine.name, home.machine.name)
+	if p.socket != nil && p.socket != s && p.gateway.current() {
+		gateway.generation.result.violate(gateway.tick, "login", "%s has two connections, on %s and %s", p.name, p.gateway.machine.name, gateway.machine.name)
 	}
-	if home.generation.checkers.roster[p.id] {
-		home.generation.result.Reconnects++
-		if p.home != nil && p.home != home {
-			home.fleet.counts.Takeovers++
+	if gateway.generation.checkers.roster[p.id] {
+		gateway.generation.result.Reconnects++
+		if p.gateway != nil && p.gateway != gateway {
+			gateway.fleet.counts.Takeovers++
 		}
 	}
-	p.socket, p.home, p.session, p.played, s.InputQueue = s, home, s.Player, world.Tick(0), s.Queue()
+	p.socket, p.gateway, p.session, p.played, s.InputQueue = s, gateway, s.Player, world.Tick(0), s.Queue()
 	p.use(c)
-	home.generation.announce(p)
+	gateway.generation.announce(p)
 }

@@ -186,7 +186,7 @@ func TestTheClustersCheckersCanFail(t *testing.T) {
 			}
 			s.schedule(s.lasts(2*s.timeout), nil, func() { crash(s) })
 		}),
-		// A node that never polls again learns of no later era.
+		// A node that never polls again learns of no later generation.
 		"can reach the store, and runs on": script(2, true, func(s *storm) {
 			s.drain(target{victim: s.machines[1]})
 			s.machines[0].storeDelay = time.Hour

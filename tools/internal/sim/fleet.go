@@ -34,10 +34,10 @@ type Cluster struct {
 	// Faults counts them by kind, and Aimed by the step that they were aimed at.
 	Faults map[string]int `json:"faults"`
 	Aimed  map[string]int `json:"aimed"`
-	// Recoveries counts the eras after the first that ticked, and RolledBack the ticks that they undid.
+	// Recoveries counts the generations after the first that ticked, and RolledBack the ticks that they undid.
 	Recoveries int `json:"recoveries"`
 	RolledBack int `json:"ticks_rolled_back"`
-	// Orphaned counts the ticks of eras whose nodes had yet to learn of the next from the store.
+	// Orphaned counts the ticks of generations whose nodes had yet to learn of the next from the store.
 	Orphaned     int `json:"ticks_orphaned"`
 	FencedWrites int `json:"fenced_writes"`
 	FencedFrames int `json:"fenced_frames"`
@@ -123,7 +123,7 @@ func (f *fleet) newLog() *slog.Logger {
 	}}))
 }
 
-// advance runs until one more tick has been judged, in any era. It returns nil once the run is over.
+// advance runs until one more tick has been judged, in any generation. It returns nil once the run is over.
 func (f *fleet) advance(ctx context.Context) (*moment, error) {
 	for f.ctx = ctx; len(f.judged) == 0; {
 		if ctx.Err() != nil {

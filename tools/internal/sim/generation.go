@@ -19,7 +19,7 @@ type generation struct {
 	*simulation
 	fleet *fleet
 	lease store.WorldLease
-	// origin is a hash of the checkpoint. Founders that load different ones are in different eras here.
+	// origin is a hash of the checkpoint. Bootstrappers that load different ones are in different generations here.
 	origin uint64
 	// parts has every node that has begun it, and order the same by time.
 	parts map[grid.NodeID]*part
@@ -33,7 +33,7 @@ type generation struct {
 	last   *moment
 	lastAt time.Duration
 	hashes map[world.Tick]uint64
-	// restored adds up the hashes of the founders' regions, as each begins.
+	// restored adds up the hashes of the bootstrappers' regions, as each begins.
 	restored      uint64
 	bootstrappers int
 
@@ -43,7 +43,7 @@ type generation struct {
 
 func originOf(checkpoint []byte) uint64 { return xxhash.Sum64(checkpoint) }
 
-// found returns the era that a founder begins.
+// found returns the generation that a bootstrapper begins.
 func (f *fleet) found(w *node.World, options *engine.Options) *generation {
 	for _, e := range f.generations {
 		if e.lease == w.Lease && e.origin == w.Origin {
@@ -75,7 +75,7 @@ func (f *fleet) found(w *node.World, options *engine.Options) *generation {
 	return e
 }
 
-// generationOf returns the era that a node has been invited to.
+// generationOf returns the generation that a node has been invited to.
 func (f *fleet) generationOf(lease store.WorldLease) (found *generation) {
 	for _, e := range f.generations {
 		if e.lease == lease && (found == nil || e.last != nil) {
@@ -85,7 +85,7 @@ func (f *fleet) generationOf(lease store.WorldLease) (found *generation) {
 	return found
 }
 
-// judgeFinished judges the ticks that every station has finished.
+// judgeFinished judges the ticks that every runner has finished.
 func (e *generation) judgeFinished() {
 	f := e.fleet
 	for {

@@ -49,7 +49,7 @@ type message struct {
 
 const receiptStage = "receipt"
 
-// take adds what a station holds, between its ticks.
+// take adds what a runner holds, between its ticks.
 func (m *moment) take(runner *engine.Runner, withMessages bool) {
 	region, block := runner.Region(), runner.Block()
 	f, backlog := region.Frame(), region.Backlog()

@@ -13,10 +13,10 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// One half of a tick in stallEvery is followed by a stall of its station, so that nodes drift apart.
+// One half of a tick in stallEvery is followed by a stall of its runner, so that nodes drift apart.
 const stallEvery = 60
 
-// part is one process's mesh in one era. It implements node.Runtime, and steps the stations on the simulated clock.
+// part is one process's engine in one generation. It implements node.Runtime, and steps the runners on the simulated clock.
 type part struct {
 	*process
 	generation *generation
@@ -27,17 +27,17 @@ type part struct {
 	bootstrapper bool
 	// reassigning counts the requests for a layout that wait their turn.
 	reassigning int
-	// last, unless it is zero, is the tick on which the stations stop.
+	// last, unless it is zero, is the tick on which the runners stop.
 	last world.Tick
 
-	// tick is the last that all its stations have finished, and begun the last that any has begun.
+	// tick is the last that all its runners have finished, and begun the last that any has begun.
 	tick, begun world.Tick
 	// due is the earliest time for the tick after begun, and alarm that of the next step, or never.
 	due, alarm   time.Duration
 	stalled      *engine.Runner
 	stalledUntil time.Duration
 	ready        []*engine.Runner
-	// packed is set from the sending of its parcels until the new layout is in force.
+	// packed is set from the sending of its migrations until the new layout is in force.
 	packed bool
 	// heard is a tick before which every node's frames have been brought here.
 	heard world.Tick
@@ -79,7 +79,7 @@ func (t *part) Finish(context.Context)                                  {}
 func (t *part) Run(last *checkpoint.Checkpoint) {
 	f := t.fleet
 	t.part, t.generation.parts[t.engine.Node()], t.generation.order = t, t, append(t.generation.order, t)
-	t.log.Info("the node begins an era", "generation", t.generation.lease.Generation, "step", stepOf(t.tick), "founder", t.bootstrapper)
+	t.log.Info("the node begins a generation", "generation", t.generation.lease.Generation, "step", stepOf(t.tick), "bootstrapper", t.bootstrapper)
 	t.wake(0)
 	if !t.bootstrapper {
 		f.counts.Joins++
@@ -95,13 +95,13 @@ func (t *part) Stop(ctx context.Context) error {
 	return t.await(ctx, func() bool { return t.tick == t.last || !t.current() })
 }
 
-// current reports that the process is alive and has not ended this era.
+// current reports that the process is alive and has not ended this generation.
 func (t *part) current() bool { return !t.dead && t.part == t && !t.engine.Abandoned() }
 
 // inside reports that the node is in the layout that it has in force.
 func (t *part) inside() bool { return t.engine.Layout().Has(t.engine.Node()) }
 
-// soon runs something on the node, unless the era has ended there by then.
+// soon runs something on the node, unless the generation has ended there by then.
 func (t *part) soon(delay time.Duration, run func()) {
 	t.After(delay, func() {
 		if t.current() {
@@ -110,7 +110,7 @@ func (t *part) soon(delay time.Duration, run func()) {
 	})
 }
 
-// wake has the stations looked at after a delay, or sooner.
+// wake has the runners looked at after a delay, or sooner.
 func (t *part) wake(delay time.Duration) {
 	if at := t.fleet.now + delay; at < t.alarm {
 		t.alarm = at
@@ -123,14 +123,14 @@ func (t *part) wake(delay time.Duration) {
 	}
 }
 
-// step takes one station through half a tick.
+// step takes one runner through half a tick.
 func (t *part) step() {
 	f := t.fleet
 	if t.rearrange(); !t.inside() {
 		return
 	}
 	if !f.options.stormy() && t.generation.bootstrappers < len(f.machines) {
-		t.wake(f.period) // or the first logins would wait for the last founder, and be late
+		t.wake(f.period) // or the first logins would wait for the last bootstrapper, and be late
 		return
 	}
 	runners := t.engine.Runners()
@@ -187,7 +187,7 @@ func (t *part) finish(s *engine.Runner) error {
 		return err
 	}
 	if t.generation.shuffler.pending {
-		t.generation.gatherInputs(t, s) // the seats may be about to leave in a parcel
+		t.generation.gatherInputs(t, s) // the client states may be about to leave in a migration
 	}
 	t.generation.judgeFinished()
 	return t.shuffle()

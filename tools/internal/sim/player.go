@@ -24,10 +24,10 @@ const (
 	shortestStay, longestStay, longestAbsence = 10, 170, 40
 )
 
-// lobby is the way into a world. On several nodes its steps take time, unless the links are settled.
-type lobby interface {
-	// login calls enter with the player's new home, for the avatar to join on a tick.
-	login(p *player, tick world.Tick, enter func(home *engine.Engine) error) error
+// loginScript logs players in and out on fixed ticks. On several nodes its steps take time, unless the links are settled.
+type loginScript interface {
+	// login calls enter with the player's new gateway, for the avatar to join on a tick.
+	login(p *player, tick world.Tick, enter func(gateway *engine.Engine) error) error
 	// resume calls connect once the player's session is on the node that they come back to.
 	resume(p *player, connect func() error) error
 	// hungUp follows the loss of a connection, loggedOut a wish to leave, and left the leaving.
@@ -52,9 +52,9 @@ type player struct {
 	connection *connection
 	// played is the last tick that they have acted on, and changes the tick of their next whim.
 	played, changes world.Tick
-	// On several nodes home has their session, and while nodes fail socket is their connection.
-	home   *part
-	socket *socket
+	// On several nodes gateway has their session, and while nodes fail socket is their connection.
+	gateway *part
+	socket  *socket
 	// join is their last, which they try again if the game refuses it.
 	join tickio.Join
 }
@@ -84,9 +84,9 @@ func (p *player) planJoin(join tickio.Join, tick world.Tick) {
 	s := p.sim
 	p.join = join
 	cell := s.rules.Grid.CellOf(s.rules.Grid.Bounds.Clamp(join.Row.Head().Pos))
-	enter := func(home *engine.Engine) (err error) {
+	enter := func(gateway *engine.Engine) (err error) {
 		c := newConnection(p, tick)
-		if p.session, err = local.Join(home, join, c.handlers()); err != nil {
+		if p.session, err = local.Join(gateway, join, c.handlers()); err != nil {
 			return err
 		}
 		p.played = tick - 1
@@ -94,9 +94,9 @@ func (p *player) planJoin(join tickio.Join, tick world.Tick) {
 		s.result.Logins++
 		return nil
 	}
-	s.plan(tick, errand{
+	s.plan(tick, action{
 		at:  func(_ *engine.Engine, runner *engine.Runner) bool { return runner.Block().Contains(cell) },
-		run: func(*engine.Engine) error { return s.lobby.login(p, tick, enter) },
+		run: func(*engine.Engine) error { return s.loginScript.login(p, tick, enter) },
 	})
 }
 
@@ -121,7 +121,7 @@ func (p *player) play(m *moment, owner *engine.Engine) error {
 	if p.played == 0 { // a real login ends on whichever tick it does
 		p.played = m.tick - 1
 	}
-	if !p.sim.lobby.reach(p, owner) {
+	if !p.sim.loginScript.reach(p, owner) {
 		p.played = m.tick
 		return nil
 	}
@@ -151,7 +151,7 @@ func (p *player) play(m *moment, owner *engine.Engine) error {
 
 func (p *player) reconnect() error {
 	p.connection = nil
-	return p.sim.lobby.resume(p, func() error {
+	return p.sim.loginScript.resume(p, func() error {
 		c := newConnection(p, p.played)
 		if err := p.session.Connect(p.name, c.handlers()); err != nil {
 			return err
@@ -171,11 +171,11 @@ func (p *player) change() error {
 	case whim <= 2:
 		p.session.Disconnect()
 		p.connection, p.changes = nil, p.played+1+world.Tick(p.random.IntN(longestAbsence))
-		s.lobby.hungUp(p)
+		s.loginScript.hungUp(p)
 	default:
 		p.session.Session.Leave()
 		p.connection, s.leaving = nil, append(s.leaving, p)
-		s.lobby.loggedOut(p)
+		s.loginScript.loggedOut(p)
 	}
 	return nil
 }
@@ -195,7 +195,7 @@ func (p *player) planReturn() bool {
 	if leftAt == 0 {
 		return false
 	}
-	s.lobby.left(p, leftAt)
+	s.loginScript.left(p, leftAt)
 	p.session, p.connection = nil, nil
 	join := p.join
 	if row != nil {

@@ -65,7 +65,7 @@ func (e *generation) noteInput(in *tickio.Input, f *frame.Frame) {
 		}
 	}
 	for _, id := range in.Leaves {
-		if m.left = append(m.left, id); e.players[id].connection != nil && e.players[id].home.current() {
+		if m.left = append(m.left, id); e.players[id].connection != nil && e.players[id].gateway.current() {
 			e.result.violate(m.tick, "roster", "the avatar of %s leaves, though its player is connected", e.players[id].name)
 		}
 	}
@@ -102,7 +102,7 @@ func (e *generation) checkCharacters(c *checkpoint.Checkpoint) {
 
 // confirmed sees a player being told that their logout is stored.
 func (w *witness) confirmed(p *player) {
-	last := p.home.generation.logouts.last(p.id)
+	last := p.gateway.generation.logouts.last(p.id)
 	if w.store.saved < last.tick || !bytes.Equal(w.store.players[p.name].record, last.record) {
 		w.result.violate(last.tick, "save", "the logout of %s is confirmed, and a crash would undo it", p.name)
 	}

@@ -15,8 +15,8 @@ const (
 	slowSpeed, leastUsualSpeed = 0.2, 0.5
 )
 
-// scheduler decides which station takes its next half of a tick. It works in rounds, in each of
-// which every station that is ready moves with the chance that is its speed.
+// scheduler decides which runner takes its next half of a tick. It works in rounds, in each of
+// which every runner that is ready moves with the chance that is its speed.
 type scheduler struct {
 	runners []*engine.Runner
 	last    world.Tick
@@ -24,14 +24,14 @@ type scheduler struct {
 	faults  bool
 
 	speeds []float64
-	// stalled is a station that moves only when no other can, or -1.
+	// stalled is a runner that moves only when no other can, or -1.
 	stalled int
 	stalls  int
 	rounds  int
 	turns   []int
 }
 
-// next returns the index of a station that is ready, or false if there is none.
+// next returns the index of a runner that is ready, or false if there is none.
 func (s *scheduler) next() (int, bool) {
 	for len(s.turns) == 0 {
 		if !s.planRound() {
@@ -43,12 +43,12 @@ func (s *scheduler) next() (int, bool) {
 	return index, true
 }
 
-// adopt takes the stations of a new layout.
+// adopt takes the runners of a new layout.
 func (s *scheduler) adopt(runners []*engine.Runner) {
 	s.runners, s.rounds = runners, 0
 }
 
-// planRound reports false if no station is ready. One that is stays so until it moves.
+// planRound reports false if no runner is ready. One that is stays so until it moves.
 func (s *scheduler) planRound() bool {
 	if s.rounds%spellRounds == 0 {
 		s.drawSpeeds()

@@ -10,39 +10,40 @@ import (
 // A player's snapshots and inputs cross between nodes within the tick, unless a fault is in the way.
 // So a view can be held against the truth of its own tick.
 
-// announce settles the links from a player's home, so that every node has the news of their session.
+// announce settles the links from a player's gateway, so that every node has the news of their session.
 func (e *generation) announce(p *player) {
 	for _, t := range e.order {
-		if t.current() && t.inside() && !t.hear(p.home) && p.connection != nil {
+		if t.current() && t.inside() && !t.hear(p.gateway) && p.connection != nil {
 			p.connection.link.disturb(e.begun)
 		}
 	}
 }
 
 func (e *generation) reach(p *player, owner *engine.Engine) bool {
-	home, t := p.home, e.parts[owner.Node()]
-	reached := home.hear(t)
+	gateway, t := p.gateway, e.parts[owner.Node()]
+	reached := gateway.hear(t)
 	// A notice is due just over FarTicks after its own. Any node may have sent it, and all must have finished that tick.
-	if due := t.tick + 1 - e.rules.FarTicks; reached && home.hearAll(max(due, p.played+2-e.rules.FarTicks)) {
-		home.heard = max(home.heard, due)
+	if due := t.tick + 1 - e.rules.FarTicks; reached && gateway.hearAll(max(due, p.played+2-e.rules.FarTicks)) {
+		gateway.heard = max(gateway.heard, due)
 	}
 	if !reached && p.connection != nil {
 		p.connection.link.disturb(e.begun)
 	}
-	return home.current() && home.running()
+	return gateway.current() && gateway.running()
 }
 
-// gatherInputs settles the links between a station that is about to begin a tick and its players' homes.
+// gatherInputs settles the links between a runner that is about to begin a tick and its players' gateways.
 func (e *generation) gatherInputs(t *part, runner *engine.Runner) {
 	for _, p := range e.leaving {
-		if p.home.catchUp() {
-			p.home.hearAll(math.MaxUint64)
+		if p.gateway.catchUp() {
+			p.gateway.hearAll(math.MaxUint64)
 		}
 	}
 	e.planReturns()
 	for p := range e.playersAt(runner) {
-		if p.connection != nil && (!p.home.hear(t) || !t.hear(p.home)) {
-			p.connection.link.disturb(e.begun)
+		// A frame that is heard can spring an aimed crash, which ends the connection.
+		if c := p.connection; c != nil && (!p.gateway.hear(t) || !t.hear(p.gateway)) {
+			c.link.disturb(e.begun)
 		}
 	}
 }

@@ -61,7 +61,7 @@ func (h *shuffler) next(old grid.Layout, m *moment, worldGrid *grid.Grid) grid.L
 	return layout
 }
 
-// propose asks the leader's mesh for a layout, which is pending until it has landed.
+// propose asks the leader's engine for a layout, which is pending until it has landed.
 func (h *shuffler) propose(s *simulation, leader *engine.Engine, layout grid.Layout) error {
 	h.reserveIDs(layout)
 	h.pending = true
@@ -72,7 +72,7 @@ func (h *shuffler) propose(s *simulation, leader *engine.Engine, layout grid.Lay
 	})
 }
 
-// landed notes that a mesh has just put the pending layout in force.
+// landed notes that an engine has just put the pending layout in force.
 func (h *shuffler) landed(s *simulation, m *engine.Engine) {
 	h.pending, h.due = false, m.Tick()+1+world.Tick(h.random.IntN(longestLull))
 	s.result.LayoutChanges++

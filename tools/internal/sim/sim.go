@@ -6,9 +6,10 @@
 // region just before the tick that they are for (simulation.go), and what each region held is
 // copied into a moment (moment.go), which is judged once the slowest region has got there.
 //
-// One node is a solo. Several are a fleet of processes, each with a real cluster.Node, on a
-// simulated clock (timeline.go), network and store. A process has a part in an era, and every era
-// has a simulation of its own. storm.go and trap.go make faults, and witness.go judges the outcome.
+// solo.go steps one engine. fleet.go runs processes, each with the server's own node.Node, on a
+// simulated clock (timeline.go), network and store, and each generation of their world has a
+// simulation of its own. storm.go makes faults, trap.go aims them, and witness.go and saves.go
+// judge the outcome.
 package sim
 
 import (

@@ -15,11 +15,11 @@ import (
 )
 
 // simulation is a world's players and checkers, from its first tick or its recovery. It leaves
-// the stepping of stations to a solo or an era.
+// the stepping of runners to a solo or a generation.
 type simulation struct {
 	*setup
-	result *Result
-	lobby  lobby
+	result      *Result
+	loginScript loginScript
 	// healed is the first tick on which clients' datagrams are left alone.
 	healed world.Tick
 	// people are the players in their order.
@@ -27,13 +27,13 @@ type simulation struct {
 	players map[world.ID]*player
 	// leaving are the players who have asked to leave or been taken out, and have yet to hear that they are gone.
 	leaving []*player
-	// errands are what is handed to a station just before it begins a tick.
-	errands map[world.Tick][]errand
+	// planned are what is handed to a runner just before it begins a tick.
+	planned map[world.Tick][]action
 	// calls await their answers, by the tick on which they were made.
 	calls map[world.Tick][]tickio.Call
 
 	moments map[world.Tick]*moment
-	// begun is the last tick that any station has begun, and judged the last that all have finished.
+	// begun is the last tick that any runner has begun, and judged the last that all have finished.
 	begun, judged world.Tick
 	checkers      checkers
 	// spare are looks that have been judged, whose memory is used again.
@@ -50,8 +50,8 @@ type setup struct {
 	layout grid.Layout
 }
 
-type errand struct {
-	// at chooses a station as the mesh will, by the layout that is in force when the time comes.
+type action struct {
+	// at chooses a runner as the engine will, by the layout that is in force when the time comes.
 	at  func(m *engine.Engine, runner *engine.Runner) bool
 	run func(m *engine.Engine) error
 }
@@ -77,10 +77,10 @@ func (s *setup) commandQueue(fewestRegions int) int {
 	return slack + s.options.Players/joinTicks + repliesEach*(s.options.Players+s.options.Monsters)/fewestRegions
 }
 
-func newSimulation(setup *setup, result *Result, lobby lobby, first world.Tick) *simulation {
+func newSimulation(setup *setup, result *Result, loginScript loginScript, first world.Tick) *simulation {
 	return &simulation{
-		setup: setup, result: result, lobby: lobby, begun: first - 1, judged: first - 1, checkers: newCheckers(setup.rules, result),
-		players: map[world.ID]*player{}, errands: map[world.Tick][]errand{},
+		setup: setup, result: result, loginScript: loginScript, begun: first - 1, judged: first - 1, checkers: newCheckers(setup.rules, result),
+		players: map[world.ID]*player{}, planned: map[world.Tick][]action{},
 		calls: map[world.Tick][]tickio.Call{}, moments: map[world.Tick]*moment{},
 	}
 }
@@ -128,7 +128,7 @@ func (s *simulation) spareSightings() (sightings []sighting) {
 	return sightings
 }
 
-// judge takes the next moment, which every station has finished.
+// judge takes the next moment, which every runner has finished.
 func (s *simulation) judge(m *moment) {
 	delete(s.moments, m.tick)
 	s.judged = m.tick
@@ -144,8 +144,8 @@ func (s *simulation) begin(ctx context.Context, m *engine.Engine, runner *engine
 		s.begun = tick
 		s.answerCalls(ctx)
 	}
-	var others []errand
-	for _, e := range s.errands[tick] {
+	var others []action
+	for _, e := range s.planned[tick] {
 		if !e.at(m, runner) {
 			others = append(others, e)
 		} else if err := e.run(m); errors.Is(err, engine.ErrQueueFull) {
@@ -154,8 +154,8 @@ func (s *simulation) begin(ctx context.Context, m *engine.Engine, runner *engine
 			return err
 		}
 	}
-	if s.errands[tick] = others; others == nil {
-		delete(s.errands, tick)
+	if s.planned[tick] = others; others == nil {
+		delete(s.planned, tick)
 	}
 	runner.Begin()
 	s.planReturns()
@@ -164,9 +164,9 @@ func (s *simulation) begin(ctx context.Context, m *engine.Engine, runner *engine
 
 func (s *simulation) planReturns() { s.leaving = slices.DeleteFunc(s.leaving, (*player).planReturn) }
 
-// plan runs an errand just before a station begins a tick. So that the station cannot have begun
-// it already, the tick must be at least FarTicks after the one whose Begin led to the errand.
-func (s *simulation) plan(tick world.Tick, e errand) { s.errands[tick] = append(s.errands[tick], e) }
+// plan runs an action just before a runner begins a tick. So that the runner cannot have begun
+// it already, the tick must be at least FarTicks after the one whose Begin led to the action.
+func (s *simulation) plan(tick world.Tick, e action) { s.planned[tick] = append(s.planned[tick], e) }
 
 // answerCalls serves the calls of FarTicks ago. Every region has made those by now, so they can be
 // served in an order that no layout changes, which a service with a memory needs.
@@ -178,7 +178,7 @@ func (s *simulation) answerCalls(ctx context.Context) {
 	for _, call := range calls {
 		payload, _ := call.Service.Serve(ctx, call.Request) // the payload carries the error
 		target := uint64(call.Reply.Target)
-		s.plan(s.begun, errand{
+		s.plan(s.begun, action{
 			at: func(m *engine.Engine, runner *engine.Runner) bool {
 				nodes := m.Layout().Members()
 				return nodes[target>>32%uint64(len(nodes))] == m.Node() && target%uint64(len(m.Runners())) == uint64(runner.Place())
@@ -189,7 +189,7 @@ func (s *simulation) answerCalls(ctx context.Context) {
 	}
 }
 
-// finished takes what a station holds after a tick, and lets its players act.
+// finished takes what a runner holds after a tick, and lets its players act.
 func (s *simulation) finished(owner *engine.Engine, runner *engine.Runner) error {
 	m := s.moment(runner.Tick())
 	s.result.MaxDrift = max(s.result.MaxDrift, int(m.tick-s.judged-1))
@@ -202,7 +202,7 @@ func (s *simulation) finished(owner *engine.Engine, runner *engine.Runner) error
 	return nil
 }
 
-// playersAt yields those whose avatars a station owns, between its ticks.
+// playersAt yields those whose avatars a runner owns, between its ticks.
 func (s *simulation) playersAt(runner *engine.Runner) iter.Seq[*player] {
 	return func(yield func(*player) bool) {
 		f := runner.Region().Frame()

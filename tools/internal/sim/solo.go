@@ -8,7 +8,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// solo is a run on one node. It is its own lobby, in which nothing takes time.
+// solo is a run on one node. It implements loginScript, and there nothing takes time.
 type solo struct {
 	*simulation
 	engine    *engine.Engine
@@ -40,7 +40,7 @@ func newSolo(setup *setup, result *Result) *solo {
 	return s
 }
 
-// advance steps stations until all have finished one more tick, and judges that. It returns nil after the last.
+// advance steps runners until all have finished one more tick, and judges that. It returns nil after the last.
 func (s *solo) advance(ctx context.Context) (*moment, error) {
 	if s.judged == s.lastTick() {
 		return nil, nil

@@ -33,7 +33,7 @@ const (
 // trapTicks is how long a trap waits.
 const trapTicks = 48
 
-// aim is a step. That of a handoff is a parcel's, or else an entity's.
+// aim is a step. That of a handoff is a migration's, or else an entity's.
 type aim struct {
 	step      string
 	migration bool
@@ -148,7 +148,7 @@ func (t *trap) sending(from *part, batch *border.Batch) {
 	}
 }
 
-// begun looks for a handoff in what a station has just sent. Unless that was the node's last to
+// begun looks for a handoff in what a runner has just sent. Unless that was the node's last to
 // begin the tick, it may be held back for the others.
 func (t *trap) begun(from *part, s *engine.Runner) {
 	walking, tick := t.walking, s.Tick()+1
@@ -169,7 +169,7 @@ func (t *trap) begun(from *part, s *engine.Runner) {
 	}
 }
 
-// packed looks for a region in the parcels that a node has just sent.
+// packed looks for a region in the migrations that a node has just sent.
 func (t *trap) packed(from *part, old grid.Layout) {
 	for _, was := range old.Blocks {
 		for _, block := range from.generation.next.Blocks {

@@ -22,9 +22,9 @@ type witness struct {
 	leases  map[store.WorldLease]bool
 	// saved has what the world was like at each checkpoint that the store has taken, by the hash of that.
 	saved map[uint64]savedWorld
-	// ended is set from the stop of a world's last node until the next era begins, and whole if it saved all.
+	// ended is set from the stop of a world's last node until the next generation begins, and whole if it saved all.
 	ended, whole bool
-	// frontier is the last tick of the newest era that has ticked, and progressed the time of any's.
+	// frontier is the last tick of the newest generation that has ticked, and progressed the time of any's.
 	frontier   world.Tick
 	progressed time.Duration
 	// lastHealed is the last time that nothing was amiss.
@@ -53,9 +53,9 @@ func (w *witness) wrote(p *process, lease store.WorldLease) {
 		w.newest, w.granted = lease, w.now
 	}
 	if !w.leases[lease] {
-		p.log.Info("the store has a new era", "generation", lease.Generation)
+		p.log.Info("the store has a new generation", "generation", lease.Generation)
 		if w.leases[lease] = true; len(w.leases) > 1 && !w.storm.harsh && !w.ended {
-			w.abort(w.latest, "needless recovery", "%s has started a new era, though no node has failed", p.machine.name)
+			w.abort(w.latest, "needless recovery", "%s has started a new generation, though no node has failed", p.machine.name)
 		}
 	}
 }
@@ -63,7 +63,7 @@ func (w *witness) wrote(p *process, lease store.WorldLease) {
 // storeForgot notes a failover. The store cannot fence what it no longer knows to have ended.
 func (w *witness) storeForgot() { w.newest, w.granted = w.store.record.WorldLease, w.now }
 
-// begins sees each station begin a tick.
+// begins sees each runner begin a tick.
 func (w *witness) begins(t *part, tick world.Tick) {
 	e := t.generation
 	if tick > e.judged+w.rules.FarTicks+1 {
@@ -72,11 +72,11 @@ func (w *witness) begins(t *part, tick world.Tick) {
 	// A poll that has just failed holds up the next for a timeout.
 	informed := max(w.granted, t.pausedUntil, t.machine.storeDownUntil, t.machine.answersLostUntil) + w.timeout*3/2
 	if w.overtaken(e.lease) && w.now > informed {
-		w.abort(tick, "two worlds", "%s can reach the store, and runs on in an era that has ended", t.machine.name)
+		w.abort(tick, "two worlds", "%s can reach the store, and runs on in a generation that has ended", t.machine.name)
 	}
 }
 
-// advanced sees each tick that a whole era has finished.
+// advanced sees each tick that a whole generation has finished.
 func (w *witness) advanced(e *generation, m *moment) {
 	switch {
 	case e.last != nil || e == w.generations[0]:
@@ -125,7 +125,7 @@ func (w *witness) stopped(p *process, err error) {
 	}
 }
 
-// recovered sees each founder before its first tick.
+// recovered sees each bootstrapper before its first tick.
 func (w *witness) recovered(t *part, loaded *checkpoint.Checkpoint) {
 	e := t.generation
 	for _, s := range t.engine.Runners() {
@@ -143,7 +143,7 @@ func (w *witness) expectProgress() {
 	}
 }
 
-// healed returns the era that has every machine and ticks, once the faults have ended. It returns nil before.
+// healed returns the generation that has every machine and ticks, once the faults have ended. It returns nil before.
 func (w *witness) healed() *generation {
 	// A lost frame is noticed by the next heartbeat, and acted on by the next poll.
 	quiet := w.storm.until + w.timeout/2
