@@ -338,3 +338,26 @@ func TestClusterPlaysOnWithoutRedis(t *testing.T) {
 	nodes[0].wantNodes("a", "b")
 	f.start("c")[0].wantAvatars(2)
 }
+
+func TestGraceThatEndsDuringALoginOnAnotherNodeRefusesNobody(t *testing.T) {
+	f := newFleet(t)
+	cfg := f.settings("a")
+	cfg.Login.Grace = time.Second
+	a, b, operator := start(t, cfg), f.start("b")[0], f.client()
+	ann := a.guest("ann")
+	ann.count(1, 2)
+
+	// The login finds the avatar on the other node, and then waits for the store until it has gone.
+	must(t, operator.Do(t.Context(), "CLIENT", "PAUSE", time.Minute.Milliseconds(), "WRITE").Err())
+	ann.Close()
+	var err error
+	var login sync.WaitGroup
+	login.Go(func() { ann, err = b.dial(client.Options{Guest: "ann"}) })
+	eventually(t, "the grace has ended", func() bool { return a.metric("players")+b.metric("players") == 0 })
+	must(t, operator.ClientUnpause(t.Context()).Err())
+	login.Wait()
+	must(t, err)
+	ann.until("the avatar is in view", func(r *client.Replica) bool { return r.Self() != nil })
+	ann.wantCharacter(home, 2)
+	b.wantAvatars(1)
+}

@@ -51,7 +51,7 @@ var steps = loop.States[step]{
 	reserve:   {reserve, authorise, takeOver, ended},
 	authorise: {claim, ended},
 	claim:     {takeOver, load, welcome, ended},
-	takeOver:  {welcome, ended},
+	takeOver:  {reserve, welcome, ended},
 	load:      {welcome, ended},
 	welcome:   {ended},
 }
@@ -137,9 +137,11 @@ func (a *attempt) next(next step) {
 }
 
 // retry takes the step again, after a pause that differs from that of any attempt in its way.
-func (a *attempt) retry() {
+func (a *attempt) retry() { a.retryFrom(a.step) }
+
+func (a *attempt) retryFrom(first step) {
 	a.letGo()
-	a.Loop.After(retryEvery/2+time.Duration(a.Loop.Random()%uint64(retryEvery)), func() { a.next(a.step) })
+	a.Loop.After(retryEvery/2+time.Duration(a.Loop.Random()%uint64(retryEvery)), func() { a.next(first) })
 }
 
 func (a *attempt) answer(err error) {
@@ -258,7 +260,9 @@ func (a *attempt) claim() {
 // takeOver has no timeout: a request that was given up on could still be acted on, and leave the avatar to nobody.
 func (a *attempt) takeOver() {
 	a.methods.yield.CallOne(a.keepers[0], yielding{a.player.Name, a.binding == nil}, func(yielded bool) {
-		if !yielded {
+		if !yielded && a.binding != nil { // the avatar has left meanwhile, as when its grace ends
+			a.retryFrom(reserve)
+		} else if !yielded {
 			a.end(errSessionEnded)
 		} else if a.keep(a.player); a.binding == nil {
 			a.end(nil)
