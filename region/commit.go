@@ -44,7 +44,7 @@ func (r *region) commit(h frame.Handle) {
 func (r *region) warnOfLongStep(kind *world.Kind, id ID, distance float64) {
 	if !r.warned[kind.Index] {
 		r.warned[kind.Index] = true
-		r.outcome.LongSteps = append(r.outcome.LongSteps, tickio.LongStep{Entity: id, Kind: kind, Distance: distance, MaxStep: r.rules.MaxStep})
+		r.output.LongSteps = append(r.output.LongSteps, tickio.LongStep{Entity: id, Kind: kind, Distance: distance, MaxStep: r.rules.MaxStep})
 	}
 }
 
@@ -94,7 +94,7 @@ func (r *region) depart(h frame.Handle, row world.Row, from Vec3, fate world.Rea
 	}
 	r.ledger.Died++
 	if fate == world.LoggedOut {
-		r.far.Logouts, r.outcome.Left = append(r.far.Logouts, head.ID), append(r.outcome.Left, bytes.Clone(row))
+		r.far.Logouts, r.output.Left = append(r.far.Logouts, head.ID), append(r.output.Left, bytes.Clone(row))
 	}
 }
 

@@ -61,13 +61,13 @@ func (r *region) fault(h frame.Handle, draft world.Draft, fault tickio.Fault) {
 	}
 	if fault.Entity, fault.Tick = draft.Head().ID, r.tick; h != 0 {
 		fault.Kind = r.frame.Kind(h).Name
-		r.failed = append(r.failed, failure{h, len(r.outcome.Faults)})
+		r.failed = append(r.failed, failure{h, len(r.output.Faults)})
 	}
 	r.faulted[fault.Entity] = true
-	r.outcome.Faults = append(r.outcome.Faults, fault)
+	r.output.Faults = append(r.output.Faults, fault)
 }
 
-// failure is an entity that has had a fault on this tick, and the index of that in the outcome.
+// failure is an entity that has had a fault on this tick, and the index of that in the output.
 type failure struct {
 	handle frame.Handle
 	index  int

@@ -36,10 +36,10 @@ func (r *region) dispatch(in *tickio.Input) {
 		r.nearby(n.by.at, func(_ *neighbour, batch *border.Batch) { batch.Notices = append(batch.Notices, n.value) })
 	}
 	for _, tell := range r.tells {
-		r.outcome.Tells = append(r.outcome.Tells, tell.value)
+		r.output.Tells = append(r.output.Tells, tell.value)
 	}
 	for _, call := range r.calls {
-		r.outcome.Calls = append(r.outcome.Calls, call.value)
+		r.output.Calls = append(r.output.Calls, call.value)
 	}
 	r.seal()
 }
@@ -73,7 +73,7 @@ func (r *region) returnUntaken() {
 			r.dead = append(r.dead, *e)
 			continue
 		}
-		// The spots are still those of the last frame. A target that has only just arrived is
+		// The index entries are still those of the last frame. A target that has only just arrived is
 		// nowhere in it, and so reaches nobody.
 		at := r.frame.Index[r.frame.Place[r.frame.Lookup(e.Target)]].Pos
 		back := output[world.Event]{author{e.Target, at}, e.Back()}
@@ -114,15 +114,15 @@ func (r *region) placeSpawns() {
 	}
 }
 
-// seal stamps the batches and the far post, and keeps the post until its receipts are due.
+// seal stamps the batches and the far-log entry, and keeps the entry until its receipts are due.
 func (r *region) seal() {
 	sentAt := r.now()
-	for _, batch := range r.outcome.Batches {
+	for _, batch := range r.output.Batches {
 		batch.SentAt = sentAt
 	}
 	if f := &r.far; len(f.Travellers)+len(f.Events)+len(f.Receipts)+len(f.Reports)+len(f.Logins)+len(f.Logouts) > 0 {
 		f.SentAt = sentAt
-		r.outcome.Far = new(*f)
+		r.output.Far = new(*f)
 	}
-	r.published[r.tick%Tick(len(r.published))] = r.outcome.Far
+	r.published[r.tick%Tick(len(r.published))] = r.output.Far
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// This file takes what is the region's own from the far posts that are due.
+// This file takes what is the region's own from the far-log entries that are due.
 
 func (r *region) takeTravellers(far *border.Far) {
 	for i := range far.Travellers {
@@ -26,17 +26,17 @@ func (r *region) takeTravellers(far *border.Far) {
 		if traveller.Row.Meta().Epoch > 0 && far.From != r.block.ID {
 			arrival.Handoff = r.record(h, far.Stamp, handoff.Teleported)
 		}
-		r.outcome.Arrivals = append(r.outcome.Arrivals, arrival)
+		r.output.Arrivals = append(r.output.Arrivals, arrival)
 	}
 }
 
 // takeMissed gives those who have just landed what came for them in transit and cannot go back: broadcasts,
 // replies and their own returned events. Sending those after them would never catch one that keeps teleporting.
 func (r *region) takeMissed(missed []*border.Far) {
-	for i := 0; len(r.outcome.Arrivals) > 0 && i < len(missed); i++ {
+	for i := 0; len(r.output.Arrivals) > 0 && i < len(missed); i++ {
 		for _, e := range missed[i].Events {
 			if e.Target == 0 {
-				for _, arrival := range r.outcome.Arrivals {
+				for _, arrival := range r.output.Arrivals {
 					if r.handlers[handlerKey{r.frame.Kind(arrival.Handle).Index, false, e.Type}] != nil {
 						e.Target, e.Broadcast = r.frame.Row(arrival.Handle).Head().ID, true
 						r.inbox = append(r.inbox, e)
@@ -69,7 +69,7 @@ func (r *region) forgetMissed(due []*border.Far) {
 			continue
 		}
 		if slices.ContainsFunc(far.Events, delivered) {
-			rest := *far // a post is immutable, since others may be reading it
+			rest := *far // an entry is immutable, since others may be reading it
 			rest.Events = slices.DeleteFunc(slices.Clone(far.Events), delivered)
 			r.published[i] = &rest
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/frame"
 )
 
-// Publish implements core.Region.
+// Publish implements tickio.Region.
 func (r *region) Publish(batches []*border.Batch) {
 	r.notices = r.notices[:0]
 	for _, n := range r.multicasts {
@@ -46,7 +46,7 @@ func (r *region) takeEntities(batch *border.Batch) {
 		transfer := &batch.Transfers[i]
 		if h := r.receive(transfer.Row, 1); h != 0 {
 			r.frame.Own(h)
-			r.outcome.Arrivals = append(r.outcome.Arrivals, tickio.Arrival{
+			r.output.Arrivals = append(r.output.Arrivals, tickio.Arrival{
 				Handle: h, Transfer: transfer, Handoff: r.record(h, batch.Stamp, handoff.Walked),
 			})
 		}
@@ -64,7 +64,7 @@ func (r *region) receive(row world.Row, rise uint64) frame.Handle {
 	f := r.frame
 	h := f.Lookup(row.Head().ID)
 	if f.Staged(h) || f.Place[h] != 0 && row.Meta().Epoch < f.Row(h).Meta().Epoch+rise {
-		r.outcome.Conflicts++
+		r.output.Conflicts++
 		return 0
 	}
 	h = f.Store(h, row)
@@ -90,7 +90,7 @@ func (r *region) sortEvent(e *world.Event, sentHere bool) {
 	}
 }
 
-// undeliverable returns a near event that neither end is there to take, as core.Backlog.DeadLetters
+// undeliverable returns a near event that neither end is there to take, as tickio.Backlog.DeadLetters
 // holds it: Returned unless its first sender has only teleported, and is to have it back.
 func (r *region) undeliverable(e world.Event) world.Event {
 	if !e.Returned {

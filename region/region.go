@@ -11,7 +11,7 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// region implements core.Region. A tick reads in this order: far.go takes what is due from afar,
+// region implements tickio.Region. A tick reads in this order: far.go takes what is due from afar,
 // simulate.go runs the game, retry.go runs again what failed, commit.go settles each entity,
 // dispatch.go sends what they said, and publish.go takes in what the neighbours sent.
 type region struct {
@@ -39,14 +39,14 @@ type region struct {
 
 	// inbox and dead hold the events for the next tick, and then those of the current one.
 	inbox, dead []world.Event
-	// published is a ring of the last 2*FarTicks far posts, which await their receipts.
+	// published is a ring of the last 2*FarTicks far-log entries, which await their receipts.
 	published []*border.Far
 	ledger    tickio.Ledger
 	// warned tells by kind whether a long step has been reported.
 	warned [256]bool
 
 	workspace
-	outcome tickio.Output
+	output tickio.Output
 }
 
 // neighbour is a region that batches are exchanged with.
@@ -101,7 +101,7 @@ type spawn struct {
 	near bool
 }
 
-// NewRegion implements core.Program.
+// NewRegion implements tickio.Program.
 func (p *program) NewRegion(layout grid.Layout, index int, first Tick, now func() int64) tickio.Region {
 	rules, block := &p.rules, layout.Blocks[index]
 	r := &region{
@@ -125,11 +125,11 @@ func (p *program) NewRegion(layout grid.Layout, index int, first Tick, now func(
 	r.ctx = Ctx{region: r, random: rand.New(entropy{&r.ctx})}
 	r.faulted, r.tellers, r.shared = map[ID]bool{}, map[ID]bool{}, map[ID]bool{}
 	r.Rewire(layout, index)
-	r.outcome.PhaseNanos = make([]int64, len(rules.Phases))
+	r.output.PhaseNanos = make([]int64, len(rules.Phases))
 	return r
 }
 
-// Neighbours implements core.Region.
+// Neighbours implements tickio.Region.
 func (r *region) Neighbours() []int {
 	indexes := make([]int, len(r.neighbours))
 	for i := range r.neighbours {
@@ -138,13 +138,13 @@ func (r *region) Neighbours() []int {
 	return indexes
 }
 
-// Frame implements core.Region.
+// Frame implements tickio.Region.
 func (r *region) Frame() *frame.Frame { return r.frame }
 
-// Activity implements core.Region.
+// Activity implements tickio.Region.
 func (r *region) Activity() *tickio.Activity { return &r.activity }
 
-// Backlog implements core.Region.
+// Backlog implements tickio.Region.
 func (r *region) Backlog() tickio.Backlog {
 	return tickio.Backlog{Events: r.inbox, DeadLetters: r.dead, Published: r.published, Ledger: r.ledger}
 }
@@ -166,7 +166,7 @@ func (r *region) nearby(pos Vec3, visit func(*neighbour, *border.Batch)) {
 	}
 	for i := range r.neighbours {
 		if n := &r.neighbours[i]; n.halo.Covers(pos) {
-			visit(n, r.outcome.Batches[i])
+			visit(n, r.output.Batches[i])
 		}
 	}
 }

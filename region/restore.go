@@ -8,7 +8,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// Rewire implements core.Region.
+// Rewire implements tickio.Region.
 func (r *region) Rewire(layout grid.Layout, index int) {
 	rules := r.rules
 	r.layout, r.neighbours = layout, nil
@@ -16,13 +16,13 @@ func (r *region) Rewire(layout grid.Layout, index int) {
 		other := layout.Blocks[i]
 		r.neighbours = append(r.neighbours, neighbour{index: i, block: other, halo: rules.Grid.Box(other.Rect).Grow(rules.Halo())})
 	}
-	r.outcome.Batches = make([]*border.Batch, len(r.neighbours))
+	r.output.Batches = make([]*border.Batch, len(r.neighbours))
 	// A payload lies in its sender's memory, and a sender that is no longer a neighbour will not
 	// wait before it reuses that.
 	r.inbox = tickio.CloneEvents(r.inbox)
 }
 
-// Restore implements core.Region. It publishes the frame of the tick before the region's first.
+// Restore implements tickio.Region. It publishes the frame of the tick before the region's first.
 func (r *region) Restore(share *tickio.Share) {
 	f, halo := r.frame, r.rules.Grid.Box(r.block.Rect).Grow(r.rules.Halo())
 	f.Tick--
@@ -48,12 +48,12 @@ func (r *region) Restore(share *tickio.Share) {
 	r.inbox = tickio.CloneEvents(share.Events)
 }
 
-// Inherit implements core.Region.
+// Inherit implements tickio.Region.
 func (r *region) Inherit(backlog tickio.Backlog) {
 	r.dead = append(r.dead, tickio.CloneEvents(backlog.DeadLetters)...)
 	r.ledger.Born, r.ledger.Died = r.ledger.Born+backlog.Ledger.Born, r.ledger.Died+backlog.Ledger.Died
 	for _, far := range backlog.Published {
-		// A post is immutable, since others may be reading it.
+		// An entry is immutable, since others may be reading it.
 		slot, merged := &r.published[far.Tick%Tick(len(r.published))], border.Far{Stamp: far.Stamp}
 		if *slot != nil {
 			merged = **slot

@@ -46,7 +46,7 @@ func (r *region) retryFailed(in *tickio.Input) {
 	r.withholdFaulted()
 	r.retrying = true
 	for _, f := range r.failed {
-		r.retry(r.turnOf(f.handle, in), &r.outcome.Faults[f.index])
+		r.retry(r.turnOf(f.handle, in), &r.output.Faults[f.index])
 	}
 	r.retrying = false
 	r.activity.End()
@@ -213,7 +213,7 @@ func (r *region) addPoints(h frame.Handle, points int) (total, before uint8) {
 func (r *region) countLateFault(h frame.Handle) {
 	total, before := r.addPoints(h, heavyFault)
 	if total == failingPoints && before < failingPoints {
-		r.outcome.Faults[len(r.outcome.Faults)-1].Effect = tickio.KeepsFailing
+		r.output.Faults[len(r.output.Faults)-1].Effect = tickio.KeepsFailing
 	}
 	head := r.frame.Draft(h).Head()
 	head.FaultPoints, head.FaultTick = total, uint32(r.tick)
@@ -226,7 +226,7 @@ func (r *region) refuse(h frame.Handle) {
 	r.frame.Disown(h)
 	r.frame.Bury(h, world.LoggedOut, r.tick)
 	r.ledger.Died++
-	r.far.Logouts, r.outcome.Refused = append(r.far.Logouts, id), append(r.outcome.Refused, id)
+	r.far.Logouts, r.output.Refused = append(r.far.Logouts, id), append(r.output.Refused, id)
 }
 
 // outputMark is how much game code had produced at some point of a tick.

@@ -11,7 +11,7 @@ import (
 )
 
 // Service is something outside the world, such as a shop's database, that entities can call. The
-// reply enters the world on a later tick, by the same door as players' inputs. Declare it in the
+// reply enters the world on a later tick, the same way as players' inputs. Declare it in the
 // define function. From then on all regions share it, and its methods copy the value.
 type Service[Request, Reply any] struct {
 	service *world.Service

@@ -15,7 +15,7 @@ import (
 // builtInPhases is how many of Rules.Phases come before the game's.
 const builtInPhases = 2
 
-// Simulate implements core.Region. Game code reads only the last frame and writes only its own
+// Simulate implements tickio.Region. Game code reads only the last frame and writes only its own
 // draft, so the order in which entities are stepped cannot matter.
 func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 	r.begin()
@@ -23,7 +23,7 @@ func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 	endPhase := func() {
 		r.activity.End()
 		ended := r.now()
-		r.outcome.PhaseNanos[phase], phase, started = ended-started, phase+1, ended
+		r.output.PhaseNanos[phase], phase, started = ended-started, phase+1, ended
 	}
 
 	r.collectSaves()
@@ -54,7 +54,7 @@ func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 		r.commit(h)
 	}
 	r.dispatch(in)
-	return &r.outcome
+	return &r.output
 }
 
 func (r *region) begin() {
@@ -65,7 +65,7 @@ func (r *region) begin() {
 	r.failed, r.newcomers = r.failed[:0], r.newcomers[:0]
 	r.far = border.Far{Stamp: border.Stamp{Tick: r.tick, From: r.block.ID, Layout: r.layout.Version}}
 
-	o := &r.outcome
+	o := &r.output
 	*o = tickio.Output{
 		Batches: o.Batches, PhaseNanos: o.PhaseNanos,
 		Arrivals: o.Arrivals[:0], Saves: o.Saves[:0], Tells: o.Tells[:0], Calls: o.Calls[:0],
@@ -92,12 +92,12 @@ func (r *region) collectSaves() {
 	}
 	for h := range r.frame.Owned(r.rules.Avatar) {
 		if row := r.frame.Row(h); due>>(row.Head().ID%saveBuckets)&1 != 0 {
-			r.outcome.Saves = append(r.outcome.Saves, row...)
+			r.output.Saves = append(r.output.Saves, row...)
 		}
 	}
 }
 
-// admit lets in everything that the intake brings.
+// admit lets in everything in the tick's input.
 func (r *region) admit(in *tickio.Input) {
 	for _, far := range in.Far {
 		r.takeTravellers(far)
@@ -152,7 +152,7 @@ func (r *region) admitJoin(join *tickio.Join) {
 		return
 	}
 	r.ledger.Born++
-	r.outcome.Arrivals = append(r.outcome.Arrivals, tickio.Arrival{Handle: h})
+	r.output.Arrivals = append(r.output.Arrivals, tickio.Arrival{Handle: h})
 	if kind == r.rules.Avatar {
 		r.far.Logins = append(r.far.Logins, row.Head().ID)
 		r.runJoin(h, join)
@@ -163,7 +163,7 @@ func (r *region) admitJoin(join *tickio.Join) {
 func (r *region) land(row world.Row) frame.Handle {
 	h := r.frame.Lookup(row.Head().ID)
 	if r.frame.Place[h] != 0 || r.frame.Owns(h) {
-		r.outcome.Conflicts++
+		r.output.Conflicts++
 		return 0
 	}
 	h = r.frame.Store(h, row)
@@ -181,7 +181,7 @@ func (r *region) handleEvents() {
 			r.far.Events = append(r.far.Events, back)
 			continue
 		}
-		r.outcome.DeadLetters++
+		r.output.DeadLetters++
 		if hook := r.deadLetters[e.Type]; hook != nil {
 			id := ident.OfSpawn(r.rules.Seed^uint64(e.Sender), e.Target, e.Sent, e.Seq)
 			r.announce(tickio.DeadLetterHook, nil)

@@ -28,7 +28,7 @@ type adminAddress struct {
 // lastAnswers is how long a shard that closes lets answers get out, such as that to a drain.
 const lastAnswers = 500 * time.Millisecond
 
-// startAdmin opens the admin address. It lasts through every era, and answers for the current one.
+// startAdmin opens the admin address. It lasts through every generation, and answers for the current one.
 func (s *server) startAdmin(ctx context.Context) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.config.Admin.Listen)
 	if err != nil {
@@ -94,7 +94,7 @@ func (s *server) adminGeneration() (current *admin.Generation) {
 	return current
 }
 
-// adminHandler is called before the era's first tick, so it may define questions on its desk.
+// adminHandler is called before the generation's first tick, so it may define topics on its RPC endpoint.
 func (s *server) adminHandler(r *worldRuntime) *admin.Generation {
 	return admin.NewGeneration(admin.GenerationOptions{
 		Engine: r.engine, Endpoint: r.endpoint, Monitor: r.monitor, Balancer: r.balancer, PlayerName: r.engine.Directory().Name,

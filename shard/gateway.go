@@ -10,16 +10,16 @@ import (
 	"github.com/worldmesh/worldmesh/internal/session"
 )
 
-// gateway implements door.Lobby. It has a connection's goroutine wait for the node's answers.
+// gateway implements session.Lobby. It has a connection's goroutine wait for the node's answers.
 type gateway struct{ shard *server }
 
-// binding implements door.Stay.
+// binding implements session.Binding.
 type binding struct {
 	login.Binding
 	node *node.Node
 }
 
-// Admit implements door.Lobby.
+// Admit implements session.Lobby.
 func (g gateway) Admit(ctx context.Context, hello protocol.Hello, peer session.Peer, welcome func(*protocol.Welcome) error) (session.Binding, error) {
 	b := &binding{Binding: login.Binding{Peer: peer}, node: g.shard.node}
 	// The node gives up first, since it can tell the client why.

@@ -19,7 +19,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/session"
 )
 
-// connection is one client. It implements door.Peer. This file is its start and its end,
+// connection is one client. It implements session.Peer. This file is its start and its end,
 // login.go its welcome, receive.go the way in, and send.go the way out.
 type connection struct {
 	server    *server
@@ -166,7 +166,7 @@ func (c *connection) overLimit(limit, format string, args ...any) error {
 	return why
 }
 
-// Close implements door.Peer. Only the first reason counts.
+// Close implements session.Peer. Only the first reason counts.
 func (c *connection) Close(why *protocol.Refusal) { c.close(why, why.Code.String()) }
 
 const (

@@ -90,7 +90,7 @@ func (o *outlet) pad() {
 	}
 }
 
-// beat is called once in each wire.Heartbeat. It returns why the client is to be dropped, or nil.
+// beat is called once in each protocol.Heartbeat. It returns why the client is to be dropped, or nil.
 // If quiet is set, it makes sure that the client hears something.
 func (o *outlet) beat(quiet bool) *protocol.Refusal {
 	o.mu.Lock()

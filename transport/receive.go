@@ -27,7 +27,7 @@ func (c *connection) receive(datagram []byte) {
 		c.count(session.ErrInvalid, "")
 		return
 	}
-	// In this order, a line of a new era cannot be paired with an old one.
+	// In this order, the input queue of a new era cannot be paired with an old one.
 	inputQueue := c.stay.InputQueue()
 	era := c.era.Load()
 	traffic := c.server.options.Traffic

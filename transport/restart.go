@@ -22,7 +22,7 @@ type restarts struct {
 	answered chan struct{}
 }
 
-// Restart implements door.Peer.
+// Restart implements session.Peer.
 func (c *connection) Restart(ctx context.Context, welcome *protocol.Welcome) error {
 	if err := context.Cause(ctx); err != nil {
 		return err

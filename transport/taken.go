@@ -14,7 +14,7 @@ import (
 // world has taken it, and on its next connection sends again those that were never read.
 type inputCounter struct {
 	mu sync.Mutex
-	// stopped is set once no more may go into a line.
+	// stopped is set once no more may go into an input queue.
 	stopped bool
 	counts  protocol.Taken
 	// inputQueue is the newest. invalid counts the inputs that it has refused since it was last empty.
@@ -24,7 +24,7 @@ type inputCounter struct {
 
 var errStopped = errors.New("the connection takes no more inputs")
 
-// pass gives an input to a line.
+// pass gives an input to the queue.
 func (n *inputCounter) pass(inputQueue *session.InputQueue, seen uint16, item []byte) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -41,7 +41,7 @@ func (n *inputCounter) pass(inputQueue *session.InputQueue, seen uint16, item []
 	return err
 }
 
-// update returns the counts. current is nil between two eras. What the line of an
+// update returns the counts. current is nil between two eras. What the input queue of an
 // earlier era still held has gone back with its world, like all that was taken since the checkpoint.
 func (n *inputCounter) update(current *session.InputQueue) protocol.Taken {
 	n.mu.Lock()
@@ -70,7 +70,7 @@ func (c *connection) confirmInputs() {
 	}
 }
 
-// StopInputs implements door.Peer.
+// StopInputs implements session.Peer.
 func (c *connection) StopInputs(ctx context.Context) {
 	// A client that cannot send inputs again loses fewest if they are read to the end.
 	if c.revision == 0 {

@@ -101,20 +101,20 @@ func playBatches(t testing.TB, pattern bot.Pattern) (batches [][]byte, ghosts in
 			batches, ghosts = append(batches, data), ghosts+count
 		}
 	}})
-	random, pilots := rand.New(rand.NewPCG(1, 1)), map[*local.Player]*botdriver.Driver{}
+	random, drivers := rand.New(rand.NewPCG(1, 1)), map[*local.Player]*botdriver.Driver{}
 	for i := range players {
 		name := fmt.Sprint("player", i)
 		row := program.Rules().NewAvatar(name)
 		row.Head().Pos.X, row.Head().Pos.Y = 12000*(random.Float64()-0.5), 20000*(random.Float64()-0.5)
 		p, err := local.Join(world, tickio.Join{Row: row, Name: name, New: true}, client.Handlers{})
 		feelMust(t, err)
-		pilots[p] = botdriver.New(game.NewBot(game.Defaults()), pattern, uint64(i), p.Replica)
+		drivers[p] = botdriver.New(game.NewBot(game.Defaults()), pattern, uint64(i), p.Replica)
 	}
 	for range warmUp + ticks {
 		world.Step()
-		for p, pilot := range pilots {
+		for p, driver := range drivers {
 			feelMust(t, p.Receive(world.Tick()))
-			feelMust(t, pilot.Step())
+			feelMust(t, driver.Step())
 			p.Transmit(world.Tick())
 		}
 	}

@@ -37,7 +37,7 @@ func TestFeelOnABadLink(t *testing.T) {
 }
 
 func feelInFakeTime(t *testing.T, rewind bool) feel {
-	world, players := newFeelMesh(t, rewind), newFeelPlayers()
+	world, players := newFeelEngine(t, rewind), newFeelPlayers()
 	// The round trip is rounded up to whole ticks.
 	trip := region.Tick(feelRoundTrip/world.Rules().Period + 1)
 	links := make([]*local.Player, len(players))
@@ -74,7 +74,7 @@ func feelInFakeTime(t *testing.T, rewind bool) feel {
 	return f
 }
 
-func newFeelMesh(t *testing.T, rewind bool) *engine.Engine {
+func newFeelEngine(t *testing.T, rewind bool) *engine.Engine {
 	rules := game.Defaults()
 	cfg, err := config.Load(config.Sources{File: writeFeelConfig(t, rewind)}, &rules)
 	feelMust(t, err)
@@ -98,9 +98,9 @@ func feelNetwork(seed int, delay region.Tick) func([]byte, region.Tick) []region
 
 func feelOwnersIn(world *engine.Engine, players []*feelPlayer) map[string]feelOwner {
 	owners := map[string]feelOwner{}
-	for index, station := range world.Runners() {
+	for index, runner := range world.Runners() {
 		for _, p := range players {
-			if f := station.Region().Frame(); f.Owns(f.Lookup(p.id)) {
+			if f := runner.Region().Frame(); f.Owns(f.Lookup(p.id)) {
 				owners[p.name] = feelOwner{index, f.Row(f.Lookup(p.id)).Meta().Epoch}
 			}
 		}

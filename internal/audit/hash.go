@@ -32,7 +32,7 @@ func Hash(region tickio.Region) uint64 {
 	return h.sum
 }
 
-// UnderWay reports whether a far post has yet to arrive, at the end of tick.
+// UnderWay reports whether a far-log entry has yet to arrive, at the end of tick.
 func UnderWay(far *border.Far, tick world.Tick, rules *world.Rules) bool {
 	return far != nil && far.Tick+rules.FarTicks > tick
 }

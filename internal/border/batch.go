@@ -43,10 +43,10 @@ type Transfer struct {
 	ClientState encoding.BinaryAppender
 }
 
-// EncodedClientState is a rider that has been through a decoder.
+// EncodedClientState is a client state that has been through a decoder.
 type EncodedClientState []byte
 
-// AppendBinary appends the rider as it was received.
+// AppendBinary appends the client state as it was received.
 func (r EncodedClientState) AppendBinary(b []byte) ([]byte, error) { return append(b, r...), nil }
 
 // Tombstone says why a ghost will not come again.
@@ -57,7 +57,7 @@ type Tombstone struct {
 
 // Far is all that a region tells the whole world about one tick. Every region reads it exactly
 // Rules.FarTicks later and takes what is its own, so nothing in it needs to be routed.
-// It is immutable once posted.
+// It is immutable once published.
 type Far struct {
 	Stamp
 	// Travellers have teleported, or were spawned at a distance.

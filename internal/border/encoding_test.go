@@ -13,7 +13,7 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// samples returns a batch and a far post in which every field is set, and their world's rules.
+// samples returns a batch and a far-log entry in which every field is set, and their world's rules.
 func samples() (*world.Rules, *border.Batch, *border.Far) {
 	small, large := &schema.Type{Base: schema.Struct, Size: 3}, &schema.Type{Base: schema.Struct, Size: 40}
 	rules := &world.Rules{
@@ -66,7 +66,7 @@ func roundTrip[T encoding.BinaryAppender](t *testing.T, want T, rules *world.Rul
 	}
 }
 
-func TestBatchesAndFarFarEntriesSurviveTheirEncoding(t *testing.T) {
+func TestBatchesAndFarEntriesSurviveTheirEncoding(t *testing.T) {
 	rules, batch, far := samples()
 	roundTrip(t, batch, rules, border.DecodeBatch)
 	roundTrip(t, far, rules, border.DecodeFar)

@@ -16,10 +16,10 @@ func TestFarLogOpensATickOnceAllHavePublishedWhatIsDue(t *testing.T) {
 	}
 	far := &border.Far{}
 	if b.Publish(1, 10, far) || b.Publish(1, 11, nil) || b.Open(13) {
-		t.Fatal("one region's posts completed a tick")
+		t.Fatal("one region's entries completed a tick")
 	}
 	if !b.Publish(0, 10, nil) || !b.Open(13) || b.Open(14) {
-		t.Fatal("the last post should open one tick")
+		t.Fatal("the last entry should open one tick")
 	}
 	if due := b.AppendDue(nil, 13); len(due) != 1 || due[0] != far {
 		t.Fatalf("due: %v", due)
@@ -39,11 +39,11 @@ func TestFarLogDeliversEveryFarEntryToEveryRegionAfterTheDelay(t *testing.T) {
 				due := b.AppendDue(nil, tick)
 				for _, far := range due {
 					if far.Tick != tick-delay {
-						t.Errorf("a post of tick %d was due on %d", far.Tick, tick)
+						t.Errorf("an entry of tick %d was due on %d", far.Tick, tick)
 					}
 				}
 				if tick >= first+delay && len(due) != regions*2/3 {
-					t.Errorf("%d posts were due on tick %d", len(due), tick)
+					t.Errorf("%d entries were due on tick %d", len(due), tick)
 				}
 				var far *border.Far
 				if (tick+world.Tick(region))%3 != 0 {

@@ -10,7 +10,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/frame"
 )
 
-// attachArrivals traces the arrivals that are new since the last call, and seats the avatars.
+// attachArrivals traces the arrivals that are new since the last call, and attaches each avatar's
+// client state.
 func (s *Runner) attachArrivals(tick world.Tick) {
 	s.growClientStates()
 	for ; s.attached < len(s.output.Arrivals); s.attached++ {
@@ -32,7 +33,7 @@ func (s *Runner) attachArrivals(tick world.Tick) {
 	clear(s.landing)
 }
 
-// collectLandings adds to the intake what has waited for those who come out of a teleport on tick.
+// collectLandings adds to the tick's input what is queued for avatars that come out of a teleport on tick.
 func (s *Runner) collectLandings(tick world.Tick) {
 	travellers := 0
 	for _, far := range s.input.Far {
@@ -49,7 +50,7 @@ func (s *Runner) collectLandings(tick world.Tick) {
 	}
 }
 
-// growClientStates gives every handle a place.
+// growClientStates gives every handle a slot.
 func (s *Runner) growClientStates() {
 	if missing := len(s.frame.Place) - len(s.clientStates); missing > 0 {
 		s.clientStates = append(s.clientStates, make([]*session.ClientState, missing)...)
@@ -62,7 +63,8 @@ func (s *Runner) attach(avatar frame.Handle, clientState *session.ClientState) {
 	s.players++
 }
 
-// clientStateOf returns an avatar's seat. It has no rider if it has just joined, or comes from a checkpoint.
+// clientStateOf returns an avatar's client state. An avatar that has just joined, or comes from a
+// checkpoint, gets a new one.
 func (m *Engine) clientStateOf(avatar world.ID, carried encoding.BinaryAppender, tick world.Tick) *session.ClientState {
 	if carried == nil {
 		return session.NewClientState(m.directory.Session(avatar), tick)
@@ -73,13 +75,13 @@ func (m *Engine) clientStateOf(avatar world.ID, carried encoding.BinaryAppender,
 	encoded, _ := carried.(border.EncodedClientState)
 	clientState, err := session.DecodeClientState(encoded, m.directory.Session(avatar))
 	if err != nil {
-		panic(fmt.Sprint("mesh: an avatar came without its seat: ", err))
+		panic(fmt.Sprint("engine: an avatar came without its client state: ", err))
 	}
 	return clientState
 }
 
-// farLog puts each avatar's seat on its transfer.
-func (s *Runner) farLog(transfers []border.Transfer) {
+// packClientStates puts each avatar's client state on its transfer.
+func (s *Runner) packClientStates(transfers []border.Transfer) {
 	for i := range transfers {
 		if transfers[i].Row.Head().IsAvatar() {
 			transfers[i].ClientState = s.detach(transfers[i].Row.Head().ID)

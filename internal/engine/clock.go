@@ -22,7 +22,7 @@ const (
 	crawl = 4
 )
 
-// Clock paces the ticks of one mesh, and decides what gives way under overload: first snapshots,
+// Clock paces the ticks of one engine, and decides what gives way under overload: first snapshots,
 // and only then game time. Any goroutine may use it.
 type Clock struct {
 	engine *Engine
@@ -39,12 +39,12 @@ type Clock struct {
 	// overruns has a bit for each tick of the window that ended after the next was due, and
 	// crowded one for each that used most of its time.
 	overruns, crowded atomic.Uint64
-	// ended is when the first station last finished a tick, since epoch. speed has the bits of the
+	// ended is when the first runner last finished a tick, since epoch. speed has the bits of the
 	// rate of game time that it last measured.
 	ended atomic.Int64
 	speed atomic.Uint64
 
-	// What follows belongs to the first station. unjudged counts ticks.
+	// What follows belongs to the first runner. unjudged counts ticks.
 	judgedSlip time.Duration
 	unjudged   int
 	crawled    bool
@@ -71,7 +71,7 @@ type Load struct {
 // Slowed reports that thinning snapshots has not been enough.
 func (l Load) Slowed() bool { return l.SnapshotShare < 1 && l.GameSpeed < 0.9 }
 
-// NewClock returns the clock of a mesh, whose first tick is due at once.
+// NewClock returns the clock of an engine, whose first tick is due at once.
 func NewClock(m *Engine) *Clock {
 	c := &Clock{engine: m, period: m.rules.Period, epoch: time.Now()}
 	c.speed.Store(math.Float64bits(1))
@@ -131,7 +131,7 @@ func (c *Clock) wait(tick world.Tick) time.Duration {
 	}
 }
 
-// finished notes how much of its time a station's tick took.
+// finished notes how much of its time a runner's tick took.
 func (c *Clock) finished(s *Runner) {
 	tick := s.Tick()
 	took := max(c.overdue(tick, c.slip.Load()), s.report.Late)

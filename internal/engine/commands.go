@@ -19,7 +19,7 @@ type queued struct {
 	at  int64
 }
 
-// commands is a queue of commands for one station at a time.
+// commands is a queue of commands for one runner at a time.
 type commands struct {
 	mailbox *handoff.Mailbox[queued]
 	// entering counts the pushes that are under way, so that closing loses none.
@@ -93,7 +93,7 @@ func await(ctx context.Context, done <-chan struct{}) error {
 func (s *Runner) Visit(visit tickio.Visit) { s.input.Visits = append(s.input.Visits, visit) }
 
 // Inject adds to what enters the region on the coming tick, as a replay does. It may only be
-// called between the station's ticks.
+// called between the runner's ticks.
 func (s *Runner) Inject(input tickio.PlayerInput) { s.input.Inputs = append(s.input.Inputs, input) }
 
 func (s *Runner) runCommands(now int64) {

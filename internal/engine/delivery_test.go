@@ -138,8 +138,8 @@ func TestEntitiesOfAbsentOwnersAreNotReported(t *testing.T) {
 		m.RunTicks(4 * far)
 		reports := 0
 		for _, s := range m.Runners() {
-			for _, farEntry := range tickio.Capture(s.Region()).Published {
-				reports += len(farEntry.Reports)
+			for _, far := range tickio.Capture(s.Region()).Published {
+				reports += len(far.Reports)
 			}
 		}
 		if got := reports * world.ReportEvery / (2 * far); got != want {

@@ -1,10 +1,10 @@
-// Package engine wires regions into one world. Each region sits in a Station, which feeds it,
+// Package engine wires regions into one world. Each region has a Runner, which feeds it inputs,
 // exchanges its batches and replicates its frame.
 //
-// In a cluster each node has a mesh with the stations of its own blocks, and a port through which
-// batches, posts and the agenda reach the others.
+// In a cluster each node has an Engine with the runners of its own blocks, and a remote through which
+// batches, far-log entries and the schedule reach the other nodes.
 //
-// Stations have no clock and never block, so the server gives each a goroutine (Run) and the
+// Runners have no clock and never block, so the server gives each a goroutine (Run) and the
 // simulator steps the same ones in any order that it likes.
 package engine
 
@@ -31,13 +31,13 @@ var (
 	ErrStopped   = errors.New("the world has stopped")
 )
 
-// Options configure a mesh. Only Layout is required.
+// Options configure an engine. Only Layout is required.
 type Options struct {
 	Layout grid.Layout
-	// Node is the one whose blocks this mesh runs. In a cluster, Link reaches the others.
+	// Node is the one whose blocks this engine runs. In a cluster, Link reaches the others.
 	Node grid.NodeID
 	Link Link
-	// Ticket, if set, is a way into a world that is running. It takes the place of Layout and First.
+	// JoinGrant, if set, joins a world that is running. It takes the place of Layout and First.
 	JoinGrant *JoinGrant
 	// First is the first tick. Zero means 1.
 	First world.Tick
@@ -58,7 +58,7 @@ type Options struct {
 // Hooks take what regions produce. Any may be nil. They are called concurrently from the regions'
 // goroutines, must not block, and must copy what they keep, except a Call and a Fault.
 type Hooks struct {
-	// Saves gets the rows, back to back, of avatars whose home is this node, as they were on tick.
+	// Saves gets the rows, back to back, of avatars whose gateway is this node, as they were on tick.
 	Saves   func(rows []byte, tick world.Tick)
 	Call    func(call tickio.Call)
 	Fault   func(fault tickio.Fault)
@@ -73,7 +73,7 @@ type Hooks struct {
 	Input func(in *tickio.Input, f *frame.Frame)
 	// Rearranged gets a new layout and its first tick. No region is running meanwhile.
 	Rearranged func(layout grid.Layout, first world.Tick)
-	// RPC gets what another node has sent with Mesh.Mail. An error breaks the link.
+	// RPC gets what another node has sent with Engine.SendRPC. An error breaks the link.
 	RPC func(message []byte) error
 }
 
@@ -82,20 +82,20 @@ type Engine struct {
 	program tickio.Program
 	rules   *world.Rules
 	options Options
-	// topology is replaced only while no station runs.
+	// topology is replaced only while no runner runs.
 	topology  atomic.Pointer[topology]
 	directory *session.Directory
 	// remote is nil if the process runs the world alone.
 	remote *remote
 
-	// proposals are commands for whichever station is the first, which sets the agenda.
+	// proposals are commands for whichever runner is the first, which sets the schedule.
 	proposals commands
-	// schedule holds, by tick, what every station is to do when it has finished that tick.
+	// schedule holds, by tick, what every runner is to do when it has finished that tick.
 	schedule []atomic.Pointer[[]Command]
 	callers  map[string]BarrierCaller
-	// barriers await their place on the agenda. They belong to the first station.
+	// barriers await their place in the schedule. They belong to the first runner.
 	barriers []barrier
-	// abandoned makes Run return wherever the stations are.
+	// abandoned makes Run return wherever the runners are.
 	abandoned atomic.Bool
 	// last is the tick on which the world stops, or zero.
 	last atomic.Uint64
@@ -105,7 +105,7 @@ type Engine struct {
 	moving *move
 	// keep is how many eighths of the snapshots are sent, and slowdown what clients are told.
 	keep, slowdown atomic.Uint32
-	crew           chan *Runner
+	pool           chan *Runner
 	// warned tells by kind whether Hooks.LongStep has had it.
 	warned [256]atomic.Bool
 }
@@ -157,13 +157,13 @@ func New(program tickio.Program, options Options) *Engine {
 // Rules returns the rules of the world.
 func (m *Engine) Rules() *world.Rules { return m.rules }
 
-// Node returns the node whose blocks the mesh runs.
+// Node returns the node whose blocks the engine runs.
 func (m *Engine) Node() grid.NodeID { return m.options.Node }
 
 // Layout returns the layout that is in force.
 func (m *Engine) Layout() grid.Layout { return m.topology.Load().layout }
 
-// Runners returns a station for each of this node's blocks in the layout that is in force, in the
+// Runners returns a runner for each of this node's blocks in the layout that is in force, in the
 // same order. A node without blocks has one that is vacant.
 func (m *Engine) Runners() []*Runner { return m.topology.Load().runners }
 
@@ -203,7 +203,7 @@ func (m *Engine) Join(join tickio.Join, session *session.Session) error {
 	return err
 }
 
-// route takes a join to the station under it, or to the node that has that.
+// route takes a join to the runner under it, or to the node that has that.
 func (m *Engine) route(join tickio.Join) error {
 	return m.enqueue(func(top *topology) (*Runner, func()) {
 		index := m.indexUnder(top, join.Row)
@@ -227,7 +227,7 @@ func (m *Engine) Reply(call tickio.Call, payload []byte) error {
 	return m.reply(call.Reply)
 }
 
-// reply gives an answer to any station here, since it takes the far path from there.
+// reply gives an answer to any runner here, since it takes the far path from there.
 func (m *Engine) reply(reply world.Event) error {
 	return m.enqueue(func(top *topology) (*Runner, func()) {
 		if !top.layout.Has(m.Node()) {
@@ -239,8 +239,8 @@ func (m *Engine) reply(reply world.Event) error {
 	}, func(s *Runner) { s.input.Replies = append(s.input.Replies, reply) })
 }
 
-// enqueue queues a command for the chosen station, and chooses again if that has been dissolved.
-// If the choice is no station of this node, it calls elsewhere.
+// enqueue queues a command for the chosen runner, and chooses again if that has been dissolved.
+// If the choice is no runner of this node, it calls elsewhere.
 func (m *Engine) enqueue(choose func(*topology) (here *Runner, elsewhere func()), command Command) error {
 	for {
 		top := m.topology.Load()

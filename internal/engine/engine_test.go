@@ -126,7 +126,7 @@ func TestRegionsDriftApartByTheFarDelayAndNoMore(t *testing.T) {
 }
 
 func TestRunGivesTheSameWorldAndSnapshotsAsStep(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4)) // so that there is a crew on any machine
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4)) // so that there is a worker pool on any machine
 	const players = 600
 	for _, columns := range []int{2, 12} {
 		reached := make(chan struct{})

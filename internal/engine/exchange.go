@@ -15,11 +15,11 @@ type outbox struct {
 	mailbox *handoff.Mailbox[*border.Batch]
 }
 
-// exchange sends the batches and the far post. Each departing avatar takes its seat along.
+// exchange sends the batches and the far-log entry. Each departing avatar takes its client state along.
 func (s *Runner) exchange(tick world.Tick) {
 	m, far := s.engine, s.output.Far
 	for i, batch := range s.output.Batches {
-		s.farLog(batch.Transfers)
+		s.packClientStates(batch.Transfers)
 		if m.options.Serialise {
 			batch = throughEncoding(batch, m.rules, border.DecodeBatch)
 		}
@@ -32,11 +32,11 @@ func (s *Runner) exchange(tick world.Tick) {
 		case out.mailbox.Push(batch):
 			out.to.ring()
 		default:
-			panic("mesh: a region is two ticks ahead of its neighbour")
+			panic("engine: a region is two ticks ahead of its neighbour")
 		}
 	}
 	if far != nil {
-		s.farLog(far.Travellers)
+		s.packClientStates(far.Travellers)
 		if m.options.Serialise {
 			far = throughEncoding(far, m.rules, border.DecodeFar)
 		}
@@ -47,13 +47,13 @@ func (s *Runner) exchange(tick world.Tick) {
 	m.publish(s.top, s.index, tick, far)
 }
 
-// publish puts a block's post on this node's board, and wakes those who waited for it.
+// publish puts a block's entry in this node's far log, and wakes those who waited for it.
 func (m *Engine) publish(top *topology, index int, tick world.Tick, far *border.Far) {
 	if !top.farLog.Publish(index, tick, far) {
 		return
 	}
 	for _, s := range top.runners {
-		s.ringIfAt(tick + m.rules.FarTicks - 1)
+		s.wakeIfAt(tick + m.rules.FarTicks - 1)
 	}
 	if m.remote != nil {
 		m.remote.settle()
@@ -68,20 +68,20 @@ func throughEncoding[T interface{ AppendBinary([]byte) ([]byte, error) }](
 		v, err = decode(data, rules)
 	}
 	if err != nil {
-		panic(fmt.Sprint("mesh: a batch did not survive its encoding: ", err))
+		panic(fmt.Sprint("engine: a batch did not survive its encoding: ", err))
 	}
 	return v
 }
 
 func (s *Runner) ring() {
 	select {
-	case s.bell <- struct{}{}:
+	case s.wakeup <- struct{}{}:
 	default:
 	}
 }
 
-// ringIfAt wakes the station only if it has finished that tick, and so may be waiting.
-func (s *Runner) ringIfAt(tick world.Tick) {
+// wakeIfAt wakes the runner only if it has finished that tick, and so may be waiting.
+func (s *Runner) wakeIfAt(tick world.Tick) {
 	if s.Tick() >= tick {
 		s.ring()
 	}

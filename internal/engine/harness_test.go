@@ -112,7 +112,7 @@ func populate(t *testing.T, m *engine.Engine, players int) []*sink {
 	return sinks
 }
 
-// start runs a mesh, and returns a function that stops it and waits.
+// start runs an engine, and returns a function that stops it and waits.
 func start(t *testing.T, m *engine.Engine, clock *engine.Clock) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan struct{})
@@ -125,7 +125,7 @@ func start(t *testing.T, m *engine.Engine, clock *engine.Clock) (stop func()) {
 	return stop
 }
 
-// audited returns the hash of a mesh that is not running, once it has passed an audit.
+// audited returns the hash of an engine that is not running, once it has passed an audit.
 func audited(t *testing.T, m *engine.Engine, players int) (hash uint64) {
 	t.Helper()
 	var censuses []audit.Census

@@ -10,18 +10,18 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// move deals out entities and their backlog among new regions: those of the regions that a new
+// move distributes entities and their backlog among new regions: those of the regions that a new
 // layout dissolves, or those of a checkpoint.
 type move struct {
 	engine  *Engine
 	top     *topology
 	started int64
-	// shares are by block. common goes to every new region, and legacy, which belongs to no
-	// entity, to any one.
+	// shares are by block. common goes to every new region, and leftovers, which belong to no entity,
+	// to any one.
 	shares    []tickio.Share
 	common    tickio.Share
 	leftovers tickio.Backlog
-	// farEntries are those that the next board starts with.
+	// farEntries are those that the next far log starts with.
 	farEntries []*border.Far
 
 	owners       map[world.ID]int
@@ -36,7 +36,7 @@ func (m *Engine) newMove(top *topology) *move {
 	}
 }
 
-// restore fills the regions of a new mesh from a state.
+// restore fills the regions of a new engine from a state.
 func (m *Engine) restore(top *topology, state *tickio.State) {
 	move := m.newMove(top)
 	for _, row := range state.Rows {
@@ -69,7 +69,7 @@ func (v *move) give(row world.Row, within grid.Rect) grid.Block {
 	return v.top.layout.Blocks[i]
 }
 
-// takeRegion takes all that a station's region holds. The rows stay where they are until fill.
+// takeRegion takes all that a runner's region holds. The rows stay where they are until fill.
 func (v *move) takeRegion(s *Runner) {
 	f, from := s.frame, s.Block()
 	for h := range f.AllOwned() {
@@ -111,7 +111,7 @@ func (v *move) takeBacklog(backlog tickio.Backlog) {
 	v.leftovers.Ledger.Died += backlog.Ledger.Died
 }
 
-// fill gives a station's new region, that of block index, its share.
+// fill gives a runner's new region, that of block index, its share.
 func (v *move) fill(s *Runner, index int) {
 	share := &v.shares[index]
 	share.Around, share.Removed, share.Online = v.common.Around, v.common.Removed, v.common.Online

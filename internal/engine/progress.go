@@ -22,7 +22,7 @@ func (f finishers) add(tick world.Tick, all int) bool {
 	return int(count.Add(1)) == all && count.Swap(0) != 0
 }
 
-// reportFinished follows all that the station has sent to players on its tick.
+// reportFinished follows all that the runner has sent to players on its tick.
 func (s *Runner) reportFinished() {
 	m, top, tick := s.engine, s.top, s.frame.Tick
 	if !top.finishedRunners.add(tick, len(top.runners)) {

@@ -21,9 +21,9 @@ type change struct {
 	done func(first world.Tick, err error)
 }
 
-// Propose asks for a new layout, whose version must be the next. A region whose block stays the
-// same is left alone. Only the leader may ask. Unless Propose fails, done is called once, with the layout's first tick or
-// why there is none. It is called by whoever drives the mesh, and must not block.
+// Propose asks for a new layout, whose version must be the next. A region whose block stays the same is
+// left alone. Only the leader may ask. Unless Propose fails, done is called once, with the layout's
+// first tick or why there is none. It is called by whoever drives the engine, and must not block.
 func (m *Engine) Propose(layout grid.Layout, done func(first world.Tick, err error)) error {
 	if err := layout.Check(m.rules.Grid.Cells); err != nil {
 		return err
@@ -62,14 +62,14 @@ func (m *Engine) SetLayout(ctx context.Context, layout grid.Layout) (first world
 	}
 }
 
-// halted reports whether the station has finished its last tick under this layout.
+// halted reports whether the runner has finished its last tick under this layout.
 func (s *Runner) halted() bool {
 	c := s.engine.change.Load()
 	return c != nil && s.frame.Tick == c.after
 }
 
-// Rearrange puts the agreed layout in force, if every station is waiting for it, and reports
-// whether it did. Run and Step call it; so must anyone who drives stations, when none is Ready.
+// Rearrange puts the agreed layout in force, if every runner is waiting for it, and reports
+// whether it did. Run and Step call it; so must anyone who drives runners, when none is Ready.
 // In a cluster it first trades regions with the other nodes, and reports false until all have come.
 func (m *Engine) Rearrange() bool {
 	c, old := m.change.Load(), m.topology.Load()
@@ -138,7 +138,7 @@ func (m *Engine) dissolve(old, next *topology) *move {
 	return move
 }
 
-// reroute closes the stations that are left over, and takes what was waiting to enter the world
+// reroute closes the runners that are left over, and takes what was waiting to enter the world
 // to where it now belongs.
 func (m *Engine) reroute(old, top *topology) {
 	var waiting tickio.Input

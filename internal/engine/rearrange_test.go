@@ -172,7 +172,7 @@ func TestNothingFromOutsideIsLostWhileLayoutsChange(t *testing.T) {
 	})
 	keep(func() error {
 		for _, s := range m.Runners() {
-			// A station that has been dissolved refuses.
+			// A runner that has been dissolved refuses.
 			if accepted.Load()-ran.Load() < 64 && s.Enqueue(func(*engine.Runner) { ran.Add(1) }) == nil {
 				accepted.Add(1)
 			}

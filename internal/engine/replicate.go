@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// jobEntries is how many spots make a job. Its viewers are neighbours, and read the same cells.
+	// jobEntries is how many index entries make a job. Its viewers are neighbours, and read the same cells.
 	jobEntries = 128
 	// shareAbove is how many players make it worth waking another core.
 	shareAbove = 128
@@ -21,9 +21,9 @@ const (
 
 // replicationRun splits the views of one frame into independent jobs, which idle cores may take.
 type replicationRun struct {
-	// workers[0] is the station's own. The rest belong to the crew.
+	// workers[0] is the runner's own. The rest belong to the worker pool.
 	workers []*replication.Worker
-	// unclaimed counts down through the jobs. Setting it is what lends the frame to the crew.
+	// unclaimed counts down through the jobs. Setting it is what lends the frame to the pool.
 	unclaimed, unfinished atomic.Int32
 	// spent is the time that the jobs took, in nanoseconds.
 	spent    atomic.Int64
@@ -43,13 +43,13 @@ func (s *Runner) replicate() {
 	r.unclaimed.Store(int32(jobs))
 	for range min(s.players/shareAbove, len(r.workers)-1) {
 		select {
-		case s.engine.crew <- s:
+		case s.engine.pool <- s:
 		default:
 		}
 	}
 	s.takeJobs(0)
 	for r.unfinished.Load() > 0 {
-		<-s.bell
+		<-s.wakeup
 	}
 	for _, w := range r.workers {
 		if w != nil {
@@ -58,7 +58,7 @@ func (s *Runner) replicate() {
 	}
 }
 
-// takeJobs works until no job is left. A member of the crew who comes late finds none.
+// takeJobs works until no job is left. A pool worker that comes late finds none.
 func (s *Runner) takeJobs(worker int) {
 	r := &s.replication
 	for job := r.unclaimed.Add(-1); job >= 0; job = r.unclaimed.Add(-1) {

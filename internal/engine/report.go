@@ -11,7 +11,7 @@ import (
 // Report describes one tick of one region.
 type Report struct {
 	Region grid.RegionID
-	// Index is the station's place among this node's.
+	// Index is the runner's place among this node's.
 	Index int
 	Tick  world.Tick
 	// Late is how long after its time the tick began. It is zero without a clock.

@@ -12,7 +12,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// Run gives each station a goroutine, paced by clock or as fast as they go if that is nil.
+// Run gives each runner a goroutine, paced by clock or as fast as they go if that is nil.
 // When ctx ends they all stop on one tick, run the commands that are still queued, and Run returns.
 // After that the regions can still be read. While the layout has other nodes, only leaving it or
 // Abandon stops them.
@@ -55,15 +55,15 @@ func (m *Engine) RunTicks(ticks int) {
 // runRunners runs one layout until it changes, the world stops, or the tick until is done.
 func (m *Engine) runRunners(ctx context.Context, clock *Clock, until world.Tick) {
 	helpers := runtime.GOMAXPROCS(0) - 1
-	m.crew = make(chan *Runner, helpers)
+	m.pool = make(chan *Runner, helpers)
 	labels := map[*Runner]context.Context{}
 	for _, s := range m.Runners() {
 		labels[s] = s.label()
 	}
-	var runners, crew sync.WaitGroup
+	var runners, pool sync.WaitGroup
 	for worker := 1; worker <= helpers; worker++ {
-		crew.Go(func() {
-			for s := range m.crew {
+		pool.Go(func() {
+			for s := range m.pool {
 				pprof.SetGoroutineLabels(labels[s])
 				s.takeJobs(worker)
 			}
@@ -79,11 +79,11 @@ func (m *Engine) runRunners(ctx context.Context, clock *Clock, until world.Tick)
 		})
 	}
 	runners.Wait()
-	close(m.crew)
-	crew.Wait()
-	m.crew = nil
+	close(m.pool)
+	pool.Wait()
+	m.pool = nil
 	for !m.abandoned.Load() && !m.Rearrange() && m.moving != nil {
-		<-m.Runners()[0].bell
+		<-m.Runners()[0].wakeup
 	}
 }
 
@@ -126,13 +126,13 @@ func (m *Engine) Needs() []grid.NodeID {
 	return nodes
 }
 
-// waitUntilReady reports false if the mesh has been abandoned.
+// waitUntilReady reports false if the engine has been abandoned.
 func (s *Runner) waitUntilReady() bool {
 	for !s.engine.abandoned.Load() {
 		if s.Ready() {
 			return true
 		}
-		<-s.bell
+		<-s.wakeup
 	}
 	return false
 }

@@ -19,8 +19,8 @@ import (
 // One goroutine at a time may use it, except where a method says otherwise.
 type Runner struct {
 	engine *Engine
-	// top is the topology in force. index is the station's block in it, and place its own index
-	// among this node's stations.
+	// top is the topology in force. index is the runner's block in it, and place its own index
+	// among this node's runners.
 	top          *topology
 	index, place int
 	block        atomic.Pointer[grid.Block]
@@ -36,13 +36,14 @@ type Runner struct {
 	outboxes []outbox
 	// encoded holds a message for another node while it is made.
 	encoded []byte
-	// bell wakes the station's goroutine, if it has one. It carries no data.
-	bell chan struct{}
+	// wakeup wakes the runner's goroutine, if it has one. It carries no data.
+	wakeup chan struct{}
 
 	// clientStates are indexed by the avatar's handle.
 	clientStates []*session.ClientState
 	players      int
-	// landing has the seats of the avatars that come out of a teleport on this tick, until they have handles.
+	// landing has the client states of the avatars that come out of a teleport on this tick, until they
+	// have handles.
 	landing map[world.ID]*session.ClientState
 	input   session.Collector
 	// output is set between Begin and Finish.
@@ -57,14 +58,14 @@ type Runner struct {
 }
 
 func newRunner(m *Engine) *Runner {
-	s := &Runner{engine: m, bell: make(chan struct{}, 1), landing: map[world.ID]*session.ClientState{}}
+	s := &Runner{engine: m, wakeup: make(chan struct{}, 1), landing: map[world.ID]*session.ClientState{}}
 	s.commands.mailbox = handoff.NewMailbox[queued](m.options.CommandQueue)
 	s.replication.workers = []*replication.Worker{s.newWorker()}
 	s.report.Views.KindBytes = make([]int, len(m.rules.Kinds))
 	return s
 }
 
-// host makes the station that of a new region, with nobody seated.
+// host makes the runner that of a new region, with no clients attached.
 func (s *Runner) host(region tickio.Region) {
 	s.region, s.frame, s.clientStates, s.players = region, region.Frame(), nil, 0
 	s.finished.Store(uint64(s.frame.Tick))
@@ -74,13 +75,13 @@ func (s *Runner) host(region tickio.Region) {
 // Block returns the region's part of the world. Any goroutine may call it.
 func (s *Runner) Block() grid.Block { return *s.block.Load() }
 
-// Place returns the station's index in Mesh.Stations. It may only be called between its ticks.
+// Place returns the runner's index in Engine.Runners. It may only be called between its ticks.
 func (s *Runner) Place() int { return s.place }
 
 // Tick returns the last finished tick. Any goroutine may call it.
 func (s *Runner) Tick() world.Tick { return world.Tick(s.finished.Load()) }
 
-// Region returns the station's region, to be read between ticks.
+// Region returns the runner's region, to be read between ticks.
 func (s *Runner) Region() tickio.Region { return s.region }
 
 // Viewers returns the avatars in this region that see an entity.
@@ -142,7 +143,7 @@ func (s *Runner) Begin() {
 // Finish takes the neighbours' batches, publishes the frame and replicates it.
 func (s *Runner) Finish() {
 	if !s.Ready() {
-		panic("mesh: Finish was called before every neighbour had begun the tick")
+		panic("engine: Finish was called before every neighbour had begun the tick")
 	}
 	m, r := s.engine, &s.report
 	started := m.options.Now()

@@ -8,11 +8,11 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// Regions agree on a tick without a barrier: the leader's first station names one that is FarTicks
+// Regions agree on a tick without stopping: the leader's first runner names one that is FarTicks
 // ahead of its own, which no other can have reached.
 
-// AtOneTick runs a command on every station as each finishes one and the same tick, and waits for
-// them all. The calls are concurrent. It is for a process that runs the world alone: see Survey.
+// AtOneTick runs a command on every runner as each finishes one and the same tick, and waits for
+// them all. The calls are concurrent. It is for a process that runs the world alone: see Barrier.
 func (m *Engine) AtOneTick(ctx context.Context, command Command) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -31,7 +31,7 @@ func (m *Engine) AtOneTick(ctx context.Context, command Command) error {
 	return await(ctx, done)
 }
 
-// Gather is AtOneTick for a question. It returns the answers in the order of that tick's layout.
+// Gather is AtOneTick for a query. It returns the answers in the order of that tick's layout.
 func Gather[T any](ctx context.Context, m *Engine, ask func(*Runner) T) ([]T, error) {
 	answers := sync.OnceValue(func() []T { return make([]T, len(m.Runners())) })
 	if err := m.AtOneTick(ctx, func(s *Runner) { answers()[s.place] = ask(s) }); err != nil {
@@ -40,7 +40,7 @@ func Gather[T any](ctx context.Context, m *Engine, ask func(*Runner) T) ([]T, er
 	return answers(), nil
 }
 
-// propose has the first station run a command, unless the world is stopping by then.
+// propose has the first runner run a command, unless the world is stopping by then.
 func (m *Engine) propose(refused func(error), command Command) error {
 	return m.proposals.push(func(first *Runner) {
 		if m.last.Load() != 0 {
@@ -51,15 +51,15 @@ func (m *Engine) propose(refused func(error), command Command) error {
 	}, m.options.Now())
 }
 
-// horizon returns the earliest tick that no station can have begun. Between its ticks a station
-// knows it, since none can get FarTicks ahead of what it has posted.
+// horizon returns the earliest tick that no runner can have begun. Between its ticks a runner
+// knows it, since none can get FarTicks ahead of what it has published to the far log.
 func (s *Runner) horizon() world.Tick { return s.Tick() + 1 + s.engine.rules.FarTicks }
 
 func (m *Engine) scheduleOf(tick world.Tick) *atomic.Pointer[[]Command] {
 	return &m.schedule[tick%world.Tick(len(m.schedule))]
 }
 
-// announce puts what has been agreed on the agenda. Only the first station calls it.
+// announce adds what has been agreed to the schedule. Only the first runner calls it.
 func (s *Runner) announce() {
 	m := s.engine
 	if !s.top.leads {
@@ -72,14 +72,14 @@ func (s *Runner) announce() {
 	if c != nil && c.after == s.horizon() {
 		announced = c
 	}
-	// The nodes that will be there after a change would not hear of a survey that is announced now.
+	// The nodes that will be there after a change would not hear of a barrier query that is announced now.
 	if c == nil || announced != nil {
 		barriers, m.barriers = m.barriers, nil
 	}
 	if m.remote != nil {
 		m.remote.sendSchedule(s, barriers, announced)
 	}
-	_ = m.setSchedule(s.horizon(), s.agreed, barriers) // Survey has checked the topics
+	_ = m.setSchedule(s.horizon(), s.agreed, barriers) // Barrier has checked the topics
 	s.agreed = nil
 }
 

@@ -13,17 +13,17 @@ import (
 type topology struct {
 	layout grid.Layout
 	first  world.Tick
-	// leads is set on the node that sets the agenda.
+	// leads is set on the node that sets the schedule.
 	leads bool
 	// whole is the layout with its vacant blocks. An index is into those, unless it says otherwise.
 	whole grid.Layout
-	// publishers is how many of them post on the board: all but that of a node outside the layout.
+	// publishers is how many of them write to the far log: all but that of a node outside the layout.
 	publishers int
 
-	// local are the indexes of this node's blocks, and stations theirs, in the same order.
+	// local are the indexes of this node's blocks, and runners theirs, in the same order.
 	local   []int
 	runners []*Runner
-	// at has the stations by index, and nil for another node's.
+	// at has the runners by index, and nil for another node's.
 	at []*Runner
 	// inboxes has the mailbox for each border that a batch from another node can cross.
 	inboxes map[borderKey]*handoff.Mailbox[*border.Batch]
@@ -38,7 +38,7 @@ type topology struct {
 
 type borderKey struct{ from, to int }
 
-// newTopology returns one without stations. A node that is about to join, or has left, has a
+// newTopology returns one without runners. A node that is about to join, or has left, has a
 // vacant block that nobody else knows of.
 func (m *Engine) newTopology(layout grid.Layout, first world.Tick) *topology {
 	top := &topology{layout: layout, first: first, leads: layout.Leader() == m.Node(), whole: layout.WithVacancies()}
@@ -66,7 +66,7 @@ func (t *topology) runner(id grid.RegionID) *Runner {
 	return nil
 }
 
-// install connects the stations of a topology and puts it in force.
+// install connects the runners of a topology and puts it in force.
 func (m *Engine) install(top *topology, earlier []*border.Far) {
 	top.at, top.owed = make([]*Runner, len(top.whole.Blocks)), map[grid.NodeID]int{}
 	top.inboxes = map[borderKey]*handoff.Mailbox[*border.Batch]{}

@@ -69,7 +69,7 @@ func (w *Worker) prepare(v *View, f *frame.Frame) {
 	}
 }
 
-// review is the pass over everything in view. It marks each spot, and lists the entries that have
+// review is the pass over everything in view. It marks each index entry, and lists the entries that have
 // changed and those that may have to go.
 func (w *Worker) review(v *View, f *frame.Frame) {
 	w.dirty, w.suspects = w.dirty[:0], w.suspects[:0]

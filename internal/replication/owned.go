@@ -9,7 +9,7 @@ import (
 )
 
 // ownedEntity is an entity that the player owns, and so sees at any distance. In range it is read
-// from the frame, and beyond from the reports that its region posts on the far path.
+// from the frame, and beyond from the reports that its region publishes on the far path.
 type ownedEntity struct {
 	id world.ID
 	// slot is zero while it has none.
@@ -17,7 +17,7 @@ type ownedEntity struct {
 	near bool
 	// gone is why it no longer exists. It is remembered until older reports have all come in.
 	gone world.Reason
-	// asOf is the tick of the freshest news, and arrived its Trail.Arrived when it got its slot.
+	// asOf is the tick of the freshest news, and arrived its Meta.Arrived when it got its slot.
 	asOf, arrived world.Tick
 	// report is the last one, unless the frame has had fresher news since.
 	report world.Row

@@ -74,7 +74,7 @@ const (
 	tracked entry = 1 << trackedBit
 	// pending: something since slot.since has been lost or put off.
 	pending entry = 1 << pendingBit
-	// owned: the entity is in view because it is the player's. See belonging.
+	// owned: the entity is in view because it is the player's. See ownedEntity.
 	owned entry = pending << 1
 	// left: the entity is out of view, and the client has yet to confirm that.
 	left entry = pending << 2

@@ -37,10 +37,10 @@ type Worker struct {
 	due     [256]bool
 	recheck [256]float64
 
-	// marks[place] is epoch for the spots that the current view has.
+	// marks[place] is epoch for the index entries that the current view has.
 	marks []uint32
 	epoch uint32
-	// places are those of the entries that survey last read.
+	// places are those of the entries that scan last read.
 	places [64]int32
 	// spans are those from low to high on spansTick. Neighbouring viewers share them.
 	spans     []frame.Span

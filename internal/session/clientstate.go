@@ -46,22 +46,22 @@ type ClientState struct {
 
 	view replication.View
 
-	// turn counts the times that the seat has taken up a line, and taken is how far it had read
-	// the last one when it let go of it.
+	// turn counts the times that this state has attached to an input queue, and taken is how far it had
+	// read the last one when it detached.
 	turn  uint32
 	taken cursor
-	// pendingInputs is what that line still held, so that the first tick on another node has its input.
+	// pendingInputs is what that queue still held, so that the first tick on another node has its input.
 	pendingInputs []byte
 }
 
-// NewClientState returns the seat of a session whose avatar joins on tick.
+// NewClientState returns the client state of a session whose avatar joins on tick.
 func NewClientState(session *Session, tick world.Tick) *ClientState {
 	s := &ClientState{session: session, collected: tick}
 	s.view.Reset(session.avatar, session.rules)
 	return s
 }
 
-// Session returns the seat's session.
+// Session returns the client state's session.
 func (s *ClientState) Session() *Session {
 	for next := s.session.successor.Load(); next != nil; next = next.successor.Load() {
 		s.session = next
@@ -69,7 +69,7 @@ func (s *ClientState) Session() *Session {
 	return s.session
 }
 
-// Avatar returns the id of the seat's avatar.
+// Avatar returns the id of the client state's avatar.
 func (s *ClientState) Avatar() world.ID { return s.view.Avatar() }
 
 // Connected reports whether the player has a connection.
@@ -78,7 +78,7 @@ func (s *ClientState) Connected() bool { return s.connection() != nil }
 // View returns what the player sees.
 func (s *ClientState) View() *replication.View { return &s.view }
 
-// Collector gathers a tick's intake from seats.
+// Collector gathers a tick's input from client states.
 type Collector struct {
 	tickio.Input
 	// SkippedInputs and DroppedRelays count what was over a player's allowance.
@@ -95,7 +95,7 @@ func (c *Collector) Reset() {
 	}}
 }
 
-// Collect adds what a player has to say on tick. avatar is the seat's avatar.
+// Collect adds a player's inputs for tick. avatar is the client state's avatar.
 func (c *Collector) Collect(s *ClientState, avatar frame.Handle, tick world.Tick) {
 	if !s.current() && s.Session().leaving.Load() {
 		c.Leaves = append(c.Leaves, s.session.avatar)
@@ -124,10 +124,10 @@ func (c *Collector) CollectLanding(s *ClientState, tick world.Tick) {
 	}
 }
 
-// current reports that the seat's line is the session's, and that the player is staying.
+// current reports that the client state's queue is the session's, and that the player is staying.
 func (s *ClientState) current() bool { return s.inputQueue != nil && !s.inputQueue.outdated.Load() }
 
-// connection returns the session's line, and starts afresh if that is a new one.
+// connection returns the session's queue, and starts afresh if that is a new one.
 func (s *ClientState) connection() *InputQueue {
 	if s.current() {
 		return s.inputQueue
@@ -228,7 +228,7 @@ func (s *ClientState) Replicate(w *replication.Worker, f *frame.Frame, snapshot 
 	}
 }
 
-// AppendBinary appends the seat in the form that DecodeSeat reads.
+// AppendBinary appends the client state in the form that DecodeClientState reads.
 func (s *ClientState) AppendBinary(b []byte) ([]byte, error) {
 	b = append(codec.AppendU64(codec.AppendU64(b, s.serial), s.collected), s.credit, s.cushioned)
 	b = codec.AppendU16(codec.AppendBool(codec.AppendU16(b, s.relayDebt), s.status.HasInput), s.status.Input)
@@ -241,7 +241,7 @@ func (s *ClientState) AppendBinary(b []byte) ([]byte, error) {
 	return s.view.Append(codec.AppendBytes(b, pendingInputs)), nil
 }
 
-// DecodeClientState reads the seat of a session.
+// DecodeClientState reads the client state of a session.
 func DecodeClientState(data []byte, session *Session) (*ClientState, error) {
 	r := codec.NewReader(data)
 	s := &ClientState{
@@ -257,7 +257,7 @@ func DecodeClientState(data []byte, session *Session) (*ClientState, error) {
 	s.pendingInputs = bytes.Clone(r.Bytes())
 	s.view.Read(&r, session.rules)
 	if err := r.Finish(); err != nil {
-		return nil, fmt.Errorf("reading a seat: %w", err)
+		return nil, fmt.Errorf("reading a client state: %w", err)
 	}
 	return s, nil
 }

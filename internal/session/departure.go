@@ -4,8 +4,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// A region may take an avatar out unasked, so the news can cross that of a login or of a takeover.
-// It then follows the session to its new home, or the player would stay logged in with no avatar.
+// A region may remove an avatar on its own, and the report of that can cross a login or a takeover on the way.
+// The report then follows the session to its new gateway, or the player would stay logged in with no avatar.
 
 // departure is how an avatar left the world. It has no row if the avatar never got in.
 type departure struct {
@@ -41,11 +41,11 @@ func (d *Directory) gatewayFor(s *Session, news departure) *Session {
 	return nil
 }
 
-// forward sends a departure to a stand-in's home, once that is known. The lock must be held.
-func (d *Directory) forward(standIn *Session, news departure) {
-	if standIn.announced() {
-		d.courier.Rush(standIn.away.gateway, rowMessage(leftKind, standIn.avatar, news.row, news.tick))
+// forward sends a departure to a proxy's gateway, once that is known. The lock must be held.
+func (d *Directory) forward(proxySession *Session, news departure) {
+	if proxySession.announced() {
+		d.courier.Rush(proxySession.away.gateway, rowMessage(leftKind, proxySession.avatar, news.row, news.tick))
 	} else {
-		standIn.departed = &news
+		proxySession.departed = &news
 	}
 }

@@ -16,8 +16,8 @@ type Courier interface {
 	Rush(to grid.NodeID, message []byte)
 }
 
-// Directory has a session for every avatar in the world: the real one if its home is this node,
-// and otherwise a stand-in. Any goroutine may use it, and looking a session up takes no lock.
+// Directory has a session for every avatar in the world: the real one if its gateway is this node,
+// and otherwise a proxy. Any goroutine may use it, and looking a session up takes no lock.
 type Directory struct {
 	rules   *world.Rules
 	courier Courier
@@ -35,7 +35,7 @@ type Directory struct {
 }
 
 // NewDirectory returns an empty directory. courier is nil if the process runs the world alone.
-// saves, if not nil, gets the rows of the avatars whose home is here.
+// saves, if not nil, gets the rows of the avatars whose gateway is here.
 func NewDirectory(rules *world.Rules, courier Courier, saves func(rows []byte, tick world.Tick)) *Directory {
 	return &Directory{rules: rules, courier: courier, saves: saves}
 }
@@ -46,8 +46,8 @@ func (d *Directory) find(avatar world.ID) *Session {
 	return session
 }
 
-// Session returns an avatar's session. An avatar can arrive before the news of its session, and
-// then gets a stand-in without a connection.
+// Session returns an avatar's session. An avatar can arrive before its session's announcement, and
+// then gets a proxy without a connection.
 func (d *Directory) Session(avatar world.ID) *Session {
 	if session := d.find(avatar); session != nil {
 		return session
@@ -55,7 +55,7 @@ func (d *Directory) Session(avatar world.ID) *Session {
 	return d.since(avatar, 0)
 }
 
-// since is Session for a seat that has seen the announcement with that stamp. If it has come faster
+// since is Session for a client state that has seen the announcement with that stamp. If it has come faster
 // than that, what is known here may be of the player's last login, and must not be acted on.
 func (d *Directory) since(avatar world.ID, stamp uint64) *Session {
 	d.mu.Lock()
@@ -97,7 +97,7 @@ func (d *Directory) put(session *Session) {
 	d.sessions.Store(session.avatar, session)
 }
 
-// Host makes this node the home of a session, in place of any other of that avatar.
+// Host makes this node the gateway of a session, in place of any other of that avatar.
 func (d *Directory) Host(session *Session, name string) {
 	session.learnName(name)
 	d.mu.Lock()
@@ -107,7 +107,7 @@ func (d *Directory) Host(session *Session, name string) {
 	d.announceLocked(session)
 }
 
-// Forget ends a session whose home is here, once no region can have its avatar.
+// Forget ends a session whose gateway is here, once no region can have its avatar.
 func (d *Directory) Forget(session *Session) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -145,7 +145,7 @@ func (d *Directory) broadcast(message []byte) {
 	}
 }
 
-// Meet sets the other nodes, and tells the new ones of the sessions whose home is here. Each keeps
+// Meet sets the other nodes, and tells the new ones of the sessions whose gateway is here. Each keeps
 // its stamp, since another node may have just taken it over.
 func (d *Directory) Meet(peers []grid.NodeID) {
 	d.mu.Lock()
@@ -179,7 +179,7 @@ func (d *Directory) Tell(to world.ID, message []byte, tick world.Tick, order uin
 	}
 }
 
-// Save takes avatars' rows, back to back, to their homes.
+// Save takes avatars' rows, back to back, to their gateways.
 func (d *Directory) Save(rows []byte, tick world.Tick) {
 	if d.courier != nil {
 		rows = d.sendAwayRows(rows, tick)
@@ -189,7 +189,7 @@ func (d *Directory) Save(rows []byte, tick world.Tick) {
 	}
 }
 
-// sendAwayRows returns the rows whose home is here.
+// sendAwayRows returns the rows whose gateway is here.
 func (d *Directory) sendAwayRows(rows []byte, tick world.Tick) (kept []byte) {
 	for len(rows) > 0 {
 		var row world.Row

@@ -110,7 +110,7 @@ func TestANodeThatJoinsDuringATakeoverFindsTheNewGateway(t *testing.T) {
 	last.Disconnect(inputQueue)
 	w.deliver(a, b)
 	w.host(b)
-	for range 5 { // the old home has other players, and has not heard yet
+	for range 5 { // the old gateway has other players, and has not heard yet
 		w.nodes[a].Host(session.NewSession(w.rules, ann+1, nil), "bob")
 	}
 	w.meet(a, b, c)
@@ -121,7 +121,7 @@ func TestANodeThatJoinsDuringATakeoverFindsTheNewGateway(t *testing.T) {
 	}
 }
 
-// converse has a seat on c take inputs from a home on a, and send back all that it can.
+// converse has a client state on c take inputs from a gateway on a, and send back all that it can.
 func converse(w *town) {
 	_, inputQueue := w.host(a)
 	w.deliver(a, c)

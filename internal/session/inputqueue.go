@@ -1,8 +1,8 @@
 // Package session is the way from a player's connection into the tick.
 //
-// A connection fills its own Line, and whichever region owns the avatar empties it. So inputs
+// A connection fills its own InputQueue, and whichever region owns the avatar empties it. So inputs
 // need no routing, cannot be lost or reordered by a handoff, and a flood fills only the flooder's
-// own queue. If that region is on another node, the line feeds a copy there: see remote.go.
+// own queue. If that region is on another node, the queue feeds a copy there: see remote.go.
 package session
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// Why a line refuses something. None of them ends the connection.
+// Why a queue refuses something. None of them ends the connection.
 var (
 	ErrInvalid   = errors.New("the input is invalid")
 	ErrQueueFull = errors.New("the player's queue is full")
@@ -32,16 +32,16 @@ const relayQueue = 4
 // methods may be called by one goroutine at a time.
 type InputQueue struct {
 	inputs ring
-	// ack is the newest wire.Ack: its Seq above its Bits.
+	// ack is the newest protocol.Ack: its Seq above its Bits.
 	ack atomic.Uint64
 	// extras is set if there may be requests or relays, so that the tick need not look at empty queues.
 	extras atomic.Bool
 	// newest is the last input that was queued or refused, once started is set.
 	newest  uint16
 	started bool
-	// outdated is set when the session has news, so that a seat need not look at it on every tick.
+	// outdated is set when the session has changed, so that a client state need not look at it on every tick.
 	outdated atomic.Bool
-	// feeds is set while the seat is on another node. There, the line's copy has a proxy.
+	// feeds is set while the client state is on another node. There, the queue's copy has a proxy.
 	feeds atomic.Bool
 	proxy *proxy
 
@@ -114,7 +114,7 @@ func (l *InputQueue) ReceiveRequest(seen uint16, item []byte) error {
 // HasRequests reports whether the tick has yet to take a reliable input.
 func (l *InputQueue) HasRequests() bool { return l.requests.len() > 0 }
 
-// WaitingRequests returns how many. It can lag while the seat is on another node.
+// WaitingRequests returns how many. It can lag while the client state is on another node.
 func (l *InputQueue) WaitingRequests() int { return l.requests.len() }
 
 // ReceiveRelay takes a message for the avatar's viewers.

@@ -10,8 +10,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// One entity's notices reach a player's home by several ways: a tell from the sender's region, a
-// multicast from the viewer's, and either of those may change nodes. So the home holds a notice
+// One entity's notices reach a player's gateway by several ways: a tell from the sender's region, a
+// multicast from the viewer's, and either of those may change nodes. So the gateway holds a notice
 // until nothing that was sent before it can still come. That is when every region has finished the
 // tick before, which a world that keeps time has long done, or the notice's own tick if it has an Order.
 
@@ -36,7 +36,7 @@ func (n *heldNotice) due(finished uint64) bool {
 	return uint64(n.tick) <= finished || n.order == 0 && uint64(n.tick) == finished+1
 }
 
-// SendNotice implements view.Listener. Any goroutine may call it.
+// SendNotice implements replication.Listener. Any goroutine may call it.
 func (l *InputQueue) SendNotice(message []byte, tick world.Tick, order uint32) {
 	if l.proxy != nil {
 		l.session.Tell(message, tick, order)

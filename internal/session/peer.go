@@ -16,7 +16,7 @@ type Peer interface {
 	// it has answered, the connection has ended or ctx has. It may be called again in any case.
 	//
 	// Nothing may be sent to the sink meanwhile, and afterwards a fresh view numbers its snapshots
-	// from wire.FirstSeq. Binding.Line must not return that view's line before Restart has returned,
+	// from protocol.FirstSeq. Binding.InputQueue must not return that view's queue before Restart has returned,
 	// or it would be handed acknowledgements and inputs that were meant for the old one.
 	Restart(ctx context.Context, welcome *protocol.Welcome) error
 	// StopInputs reads no more reliable inputs, for good, and returns once the world has taken those
@@ -24,16 +24,17 @@ type Peer interface {
 	StopInputs(ctx context.Context)
 }
 
-// Lobby decides who comes in. Any goroutine may use it.
+// Lobby decides which clients are admitted. Any goroutine may use it.
 type Lobby interface {
 	// Admit logs a client in. It calls welcome with the first message for the client, before
-	// anything else can be sent to peer. An error that is a *wire.Refusal is for the client.
+	// anything else can be sent to peer. An error that is a *protocol.Refusal is for the client.
 	Admit(ctx context.Context, hello protocol.Hello, peer Peer, welcome func(*protocol.Welcome) error) (Binding, error)
 }
 
 // Binding is one connection's part of a session.
 type Binding interface {
-	// InputQueue returns the line of the current era, or nil between two. It is called on every use.
+	// InputQueue returns the queue for the world's current generation, or nil during a recovery. It is
+	// called on every use.
 	InputQueue() *InputQueue
 	// Drop notes that the connection is gone. The avatar waits for its player to come back.
 	Drop()

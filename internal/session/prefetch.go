@@ -13,8 +13,9 @@ const (
 	sinkHotBytes         = 128
 )
 
-// PrefetchInputs readies the seats that Collect will be given next, in order. A seat leads to its
-// line and that to its inputs, so each is fetched in three stages, as its turn comes closer.
+// PrefetchInputs readies the client states that Collect will be given next, in order. A client state
+// leads to its queue and that to its inputs, so each is fetched in three stages, as its turn comes
+// closer.
 func PrefetchInputs(next []*ClientState) {
 	const stage = 6
 	if s := ahead(next, 3*stage); s != nil {

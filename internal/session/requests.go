@@ -12,7 +12,7 @@ type request struct {
 }
 
 // requests is a lock-free queue of reliable inputs from one producer to one consumer. Unlike a
-// mailbox it can be read without being emptied, which a line that feeds another node needs.
+// mailbox it can be read without being emptied, which a queue that feeds another node needs.
 type requests struct {
 	written, read atomic.Uint32
 	slots         [requestQueue]request

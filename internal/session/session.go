@@ -12,8 +12,8 @@ import (
 // Session is a player's presence in the world, from join to leave, through any number of
 // connections. It is named by its avatar's id. Any goroutine may use it.
 //
-// A session is made on the node that has the player's connection: its home. Every other node has
-// a stand-in for it, which its Directory keeps.
+// A session is made on the node that has the player's connection: its gateway. Every other node has
+// a proxy for it, which its Directory keeps.
 type Session struct {
 	inputQueue atomic.Pointer[InputQueue]
 	leaving    atomic.Bool
@@ -31,17 +31,17 @@ type Session struct {
 	// stamp is that of its last announcement. Stamps order those about an avatar, whichever nodes
 	// make them. Only the holder of the directory's lock writes it.
 	stamp atomic.Uint64
-	// away is nil at home.
+	// away is nil on the gateway.
 	away *whereabouts
-	// departed is what the avatar's next home must hear, if one is announced before the session is
+	// departed is what the avatar's next gateway must hear, if one is announced before the session is
 	// forgotten. The directory's lock guards it.
 	departed *departure
 }
 
-// whereabouts is what a stand-in knows of its session. It is zero until that has been announced.
+// whereabouts is what a proxy knows of its session. It is zero until that has been announced.
 type whereabouts struct {
 	gateway grid.NodeID
-	// serial is that of the session's line, or zero without a connection.
+	// serial is that of the session's queue, or zero without a connection.
 	serial uint64
 }
 
@@ -111,7 +111,7 @@ func (s *Session) Leave() {
 	s.announce()
 }
 
-// outdate has the seat look at the session again.
+// outdate has the client state look at the session again.
 func (s *Session) outdate() {
 	if inputQueue := s.inputQueue.Load(); inputQueue != nil {
 		inputQueue.outdated.Store(true)
@@ -135,7 +135,7 @@ func (s *Session) Tell(message []byte, tick world.Tick, order uint32) {
 	}
 }
 
-// announced is false for a stand-in that awaits the news of its session.
+// announced is false for a proxy that awaits its session's announcement.
 func (s *Session) announced() bool { return s.away == nil || s.away.gateway != 0 }
 
 func (s *Session) sendGateway(message []byte) {

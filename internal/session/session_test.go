@@ -54,7 +54,7 @@ type nowhere struct{}
 func (nowhere) SendSnapshot([]byte) {}
 func (nowhere) SendMessage([]byte)  {}
 
-// endpoint has both ends of a line.
+// endpoint has both ends of a queue.
 type endpoint struct {
 	*session.InputQueue
 	clientState *session.ClientState
@@ -159,7 +159,7 @@ func FuzzInputQueue(f *testing.F) {
 	})
 }
 
-// crossingClientState returns the bytes of a seat that has something in each of its lists.
+// crossingClientState returns the bytes of a client state that has something in each of its lists.
 func crossingClientState(f *testing.F, program tickio.Program, session *session.Session) (clientState []byte) {
 	layout, err := grid.Even(program.Rules().Grid.Cells, 2, 1)
 	m := engine.New(program, engine.Options{Layout: layout, CommandQueue: 1, Tamper: func(batch *border.Batch) {

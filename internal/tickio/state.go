@@ -13,7 +13,7 @@ import (
 type State struct {
 	Tick world.Tick
 	Rows []world.Row
-	// Events, DeadLetters and Posted are as in Backlog, but no post is nil.
+	// Events, DeadLetters and Published are as in Backlog, but no entry is nil.
 	Events, DeadLetters []world.Event
 	Published           []*border.Far
 }
@@ -46,7 +46,7 @@ func Merge(parts []State) *State {
 	return whole
 }
 
-// UnderWay returns the posts that have yet to arrive.
+// UnderWay returns the entries that have yet to arrive.
 func (s *State) UnderWay(rules *world.Rules) []*border.Far {
 	return slices.DeleteFunc(slices.Clone(s.Published), func(far *border.Far) bool { return far.Tick+rules.FarTicks <= s.Tick })
 }

@@ -24,10 +24,10 @@ type Program interface {
 type Region interface {
 	// Neighbours returns the indexes of the blocks that it exchanges batches with.
 	Neighbours() []int
-	// Simulate runs the game for one tick. The outcome is valid until the next call.
+	// Simulate runs the game for one tick. The output is valid until the next call.
 	Simulate(in *Input) *Output
 	// Publish takes one batch from each neighbour, makes the tick's frame, and adds the entities
-	// that walked in to the outcome's Arrivals.
+	// that walked in to the output's Arrivals.
 	Publish(batches []*border.Batch)
 	// Frame returns the last published frame. The pointer never changes.
 	Frame() *frame.Frame
@@ -43,11 +43,11 @@ type Region interface {
 	Rewire(layout grid.Layout, index int)
 }
 
-// Input is the one door into the simulation: nothing else from outside can affect it.
+// Input is the only way into the simulation: nothing else from outside can affect it.
 type Input struct {
 	// Genesis runs the game's start hooks. It is set once in a world's life, for one region.
 	Genesis bool
-	// Far are the posts that are due.
+	// Far are the entries that are due.
 	Far []*border.Far
 	// Missed are those that fell due while the travellers of Far were in transit, if there are any.
 	// Only their Events may be read.
@@ -95,7 +95,7 @@ type Visit struct {
 
 // Output is the work that a tick leaves for the driver.
 type Output struct {
-	// Batches are for the neighbours, in their order. Far is for the board, and may be nil.
+	// Batches are for the neighbours, in their order. Far is for the far log, and may be nil.
 	Batches []*border.Batch
 	Far     *border.Far
 	// Arrivals are the entities that joined or were handed to the region.
@@ -149,7 +149,7 @@ type Backlog struct {
 	// Events will be delivered on the next tick, and DeadLetters handed to their hooks. A dead
 	// letter that is not Returned goes back by the far path instead, since its sender is in transit.
 	Events, DeadLetters []world.Event
-	// Published are the region's far posts of the last 2*FarTicks ticks. Some are nil.
+	// Published are the region's far-log entries of the last 2*FarTicks ticks. Some are nil.
 	Published []*border.Far
 	Ledger    Ledger
 }

@@ -41,7 +41,7 @@ type Change struct {
 	Steps   []Step `json:"steps"`
 }
 
-// Balancer makes every change to the layout of one mesh, whose Tick and Rearranged hooks must
+// Balancer makes every change to the layout of one engine, whose Tick and Rearranged hooks must
 // call its methods of those names. In a cluster every node has one, which measures its regions,
 // and the leader's makes the changes. Any goroutine may use the rest.
 type Balancer struct {
@@ -68,7 +68,7 @@ type Balancer struct {
 	history []Change
 }
 
-// New returns the balancer of a mesh that is not running yet.
+// New returns the balancer of an engine that is not running yet.
 func New(m *engine.Engine, options Options) *Balancer {
 	rules := m.Rules()
 	b := &Balancer{

@@ -1,6 +1,6 @@
 // Package balance makes regions follow the load. The policy is two pure functions from loads to a
 // layout: Place shares the world among nodes, and Plan cuts each node's area into regions.
-// A Balancer measures a running mesh, applies the plans, and takes operators' orders.
+// A Balancer measures a running engine, applies the plans, and takes operators' orders.
 package balance
 
 import (

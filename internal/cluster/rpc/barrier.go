@@ -15,8 +15,8 @@ type Barrier[Q, A any] struct {
 	topic    string
 }
 
-// HandleBarrier makes such a topic. look runs on each station's goroutine, so it must not block,
-// and what it returns must share no memory with the region. A node without regions has one station,
+// HandleBarrier makes such a topic. look runs on each runner's goroutine, so it must not block,
+// and what it returns must share no memory with the region. A node without regions has one runner,
 // whose block is Vacant. sum must not block either, and must have the node's answer replied once.
 func HandleBarrier[Q, S, A any](
 	d *Endpoint, topic string, look func(Q, *engine.Runner) S, sum func(question Q, seen []S, reply func(A, error)),
@@ -24,7 +24,7 @@ func HandleBarrier[Q, S, A any](
 	d.options.Engine.OnBarrier(topic, func(message []byte, layout grid.Layout, runners int) (engine.Command, func(), error) {
 		var l rpcMessage
 		if err := decode(message, &l); err != nil {
-			return nil, nil, fmt.Errorf("reading a survey: %w", err)
+			return nil, nil, fmt.Errorf("reading a barrier query: %w", err)
 		}
 		question, err := unbox[Q](l)
 		sights := make([]S, runners)
@@ -46,7 +46,7 @@ func DefineBarrier[Q, S, A any](
 	})
 }
 
-// Each is the sum that passes on what every station saw.
+// Each is the sum that passes on what every runner saw.
 func Each[Q, S any](_ context.Context, _ Q, sights []S) ([]S, error) { return sights, nil }
 
 // Take returns an answer from each node, and fails if any does.
@@ -77,7 +77,7 @@ func (s *Barrier[Q, A]) start(question Q, done func([]rpcMessage)) (uint64, erro
 		return 0, err
 	}
 	serial := d.open(nil, done)
-	message, _ := encode(rpcMessage{From: d.Self(), Serial: serial, Body: body}) // a letter is made of types that gob knows
+	message, _ := encode(rpcMessage{From: d.Self(), Serial: serial, Body: body}) // an rpcMessage is made of types that gob knows
 	if err = d.options.Engine.Barrier(s.topic, message); err != nil {
 		d.abandon(serial)
 	}

@@ -69,7 +69,7 @@ func newNode(t *testing.T, id grid.NodeID) *node {
 	return n
 }
 
-func TestASurveyDoesNotWaitForANodeThatLeftBeforeTheFirstAnswer(t *testing.T) {
+func TestABarrierQueryDoesNotWaitForANodeThatLeftBeforeTheFirstAnswer(t *testing.T) {
 	stays, leaves := newNode(t, 1), newNode(t, 2)
 	stays.other, leaves.other = leaves, stays
 	alone := stays.engine.Layout()
@@ -86,6 +86,6 @@ func TestASurveyDoesNotWaitForANodeThatLeftBeforeTheFirstAnswer(t *testing.T) {
 		t.Fatalf("there are %d answers to make, under %+v: %v", len(stays.tasks), stays.engine.Layout(), err)
 	}
 	if stays.tasks[0](); !errors.Is(outcome, rpc.ErrGone) {
-		t.Errorf("the survey has ended with %v", outcome)
+		t.Errorf("the barrier query has ended with %v", outcome)
 	}
 }

@@ -38,7 +38,7 @@ func Handle[Q, A any](d *Endpoint, topic string, handle func(question Q, reply f
 	return &Question[Q, A]{d, topic}
 }
 
-// Define is Handle for an answer that may block. Its context ends when the desk closes.
+// Define is Handle for an answer that may block. Its context ends when the endpoint closes.
 func Define[Q, A any](d *Endpoint, topic string, answer func(context.Context, Q) (A, error)) *Question[Q, A] {
 	return Handle(d, topic, func(question Q, reply func(A, error)) { go func() { reply(answer(d.ctx, question)) }() })
 }
@@ -64,7 +64,7 @@ func (q *Question[Q, A]) All(ctx context.Context, question Q) ([]Answer[A], erro
 }
 
 // Some asks those nodes, and returns their answers in that order. It fails only if ctx ends or the
-// desk closes before all have answered.
+// endpoint closes before all have answered.
 func (q *Question[Q, A]) Some(ctx context.Context, nodes []grid.NodeID, question Q) ([]Answer[A], error) {
 	if len(nodes) == 0 {
 		return nil, nil

@@ -18,7 +18,7 @@ type Driver struct {
 	hands hands
 }
 
-// New returns a pilot whose choices depend only on seed and on what it sees.
+// New returns a driver whose choices depend only on seed and on what it sees.
 func New(brain bot.Brain, pattern bot.Pattern, seed uint64, view *client.Replica) *Driver {
 	p := &Driver{brain: brain, hands: hands{view: view}}
 	p.turn = bot.Turn{Pattern: pattern, View: view, Rand: rand.New(rand.NewPCG(seed, 1)), Hands: &p.hands}

@@ -187,7 +187,7 @@ func (a *arena) spawnFor(owner region.ID, pos vec, state being) region.ID {
 	return row.Head().ID
 }
 
-// owner returns the station that writes an entity, and its row, or nil for both.
+// owner returns the runner that writes an entity, and its row, or nil for both.
 func (a *arena) owner(id region.ID) (*engine.Runner, world.Row) {
 	for _, s := range a.engine.Runners() {
 		if f := s.Region().Frame(); f.Owns(f.Lookup(id)) {

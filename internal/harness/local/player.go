@@ -1,4 +1,4 @@
-// Package local plays in a mesh without a network: a real client replica at one end, the server's
+// Package local plays in an engine without a network: a real client replica at one end, the server's
 // real queues and encoders at the other, and slices in place of sockets.
 package local
 
@@ -19,7 +19,7 @@ import (
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
-// Player is a logged-in client. It belongs to the goroutine that steps the mesh.
+// Player is a logged-in client. It belongs to the goroutine that steps the engine.
 type Player struct {
 	Replica *client.Replica
 	Feed    protocol.Feed
@@ -70,7 +70,7 @@ func Join(m *engine.Engine, join tickio.Join, handlers client.Handlers) (*Player
 	return p, m.Join(join, p.Session)
 }
 
-// TakeOver makes a node's mesh the home of a player whose avatar is in the world, without a
+// TakeOver makes a node the gateway of a player whose avatar is in the world, without a
 // connection. p may be the zero value.
 func (p *Player) TakeOver(m *engine.Engine, name string) {
 	p.open(m, name)
@@ -80,7 +80,7 @@ func (p *Player) TakeOver(m *engine.Engine, name string) {
 func (p *Player) open(m *engine.Engine, name string) {
 	var playerSession *session.Session
 	playerSession = session.NewSession(m.Rules(), ident.OfPlayer(name), func(row world.Row, tick world.Tick) {
-		if p.Session == playerSession { // a home that has given the player up passes the news on
+		if p.Session == playerSession { // a former gateway forwards the departure
 			p.Left, p.LeftAt = row, tick
 		}
 	})
@@ -113,14 +113,14 @@ func (p *Player) Disconnect() {
 	}
 }
 
-// SendSnapshot implements view.Sink.
+// SendSnapshot implements replication.Sink.
 func (p *Player) SendSnapshot(datagram []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.sent = append(p.sent, bytes.Clone(datagram))
 }
 
-// SendMessage implements view.Sink.
+// SendMessage implements replication.Sink.
 func (p *Player) SendMessage(message []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -10,7 +10,7 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// Map is what a course needs to know of the world.
+// Map is what steering needs to know of the world.
 type Map struct {
 	Bounds                 geom.Box
 	CellSize, ViewDistance float64
@@ -36,7 +36,7 @@ const (
 	driftSpeed = 100
 )
 
-// New returns a course that follows the pattern roam, border or crowd.
+// New returns a Steering that follows the pattern roam, border or crowd.
 func New(pattern string, world *Map, seed uint64) Steering {
 	return Steering{pattern: pattern, world: world, random: *rand.NewPCG(seed, 0)}
 }

@@ -39,7 +39,7 @@ func compile(t testing.TB, define func(*region.Game) error) tickio.Program {
 	return program
 }
 
-// testWorld is a mesh that is stepped by the test. A fault in game code fails it.
+// testWorld is an engine that is stepped by the test. A fault in game code fails it.
 type testWorld struct {
 	*engine.Engine
 	t     testing.TB

@@ -42,7 +42,7 @@ type Options struct {
 }
 
 // Recorder is a game whose regions record themselves, whatever their layout is or becomes. One
-// mesh may run it. Any goroutine may use it.
+// engine may run it. Any goroutine may use it.
 type Recorder struct {
 	tickio.Program
 	options Options
@@ -117,7 +117,7 @@ func (r *Recorder) stop(cause error) {
 	}
 }
 
-// NewRegion implements core.Program.
+// NewRegion implements tickio.Program.
 func (r *Recorder) NewRegion(layout grid.Layout, index int, first world.Tick, now func() int64) tickio.Region {
 	if r.first == 0 {
 		r.first = first
@@ -125,7 +125,7 @@ func (r *Recorder) NewRegion(layout grid.Layout, index int, first world.Tick, no
 	return &region{Region: r.Program.NewRegion(layout, index, first, now), recorder: r, regions: len(layout.Blocks)}
 }
 
-// region notes what enters a core.Region and what comes of it.
+// region notes what enters a tickio.Region and what comes of it.
 type region struct {
 	tickio.Region
 	recorder *Recorder

@@ -24,7 +24,7 @@ type Tick struct {
 	Replies []world.Event
 }
 
-// Input is a core.Input whose avatar is named by id, since a handle means something to one region
+// Input is a tickio.PlayerInput whose avatar is named by id, since a handle means something to one region
 // only. It belongs to its Tick.
 type Input struct {
 	ID world.ID
@@ -40,7 +40,7 @@ const (
 	replyEntry   = 'R'
 )
 
-// appendInput appends a region's entries. Far posts come from inside the world, and relayed
+// appendInput appends a region's entries. Far-log entries come from inside the world, and relayed
 // messages do not change it.
 func appendInput(b []byte, in *tickio.Input, f *frame.Frame) []byte {
 	rules := f.Rules()
@@ -99,7 +99,7 @@ func readTick(r *codec.Reader, rules *world.Rules) *Tick {
 	return t
 }
 
-// appendJoin leaves out the row's trail and past moves, which start afresh on arrival.
+// appendJoin leaves out the row's Meta and past moves, which start afresh on arrival.
 func appendJoin(b []byte, join *tickio.Join, rules *world.Rules) []byte {
 	head := join.Row.Head()
 	b = append(codec.AppendBool(codec.AppendBytes(b, join.Name), join.New), head.Kind)

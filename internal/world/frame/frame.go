@@ -16,11 +16,11 @@ type Frame struct {
 	table
 	Tick world.Tick
 	// Index are the entities in order of cell, then id, which no layout changes.
-	// Spots[0] stands for whatever is missing, and is infinitely far away.
+	// Index[0] stands for whatever is missing, and is infinitely far away.
 	Index []IndexEntry
-	// X and Y are the spots' positions again, rounded and padded for package rangefilter.
+	// X and Y are the index entries' positions again, rounded and padded for package rangefilter.
 	X, Y []float32
-	// Place is each handle's index in Spots, or zero.
+	// Place is each handle's index in Index, or zero.
 	Place []int32
 	// Cells are those that hold an entity, in order.
 	Cells []Cell
@@ -58,7 +58,7 @@ type Cell struct {
 	Span
 }
 
-// Span is the part of Frame.Spots from Start up to End.
+// Span is the part of Frame.Index from Start up to End.
 type Span struct{ Start, End int32 }
 
 // staged is an entity's entry in the coming frame.

@@ -7,13 +7,13 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// AppendSpans appends, in order, the spots of every cell that box touches.
+// AppendSpans appends, in order, the index entries of every cell that box touches.
 func (f *Frame) AppendSpans(spans []Span, box geom.Box) []Span {
 	grid := &f.rules.Grid
 	return f.AppendCellSpans(spans, grid.CellOf(grid.Bounds.Clamp(box.Min)), grid.CellOf(grid.Bounds.Clamp(box.Max)))
 }
 
-// AppendCellSpans appends, in order, the spots of the cells from low to high, both included.
+// AppendCellSpans appends, in order, the index entries of the cells from low to high, both included.
 // It jumps from one occupied row to the next, so empty space costs nothing.
 func (f *Frame) AppendCellSpans(spans []Span, low, high grid.Cell) []Span {
 	cells, row := f.Cells, low

@@ -7,7 +7,7 @@ import "slices"
 type NodeID uint64
 
 // Members returns the nodes that tick under the layout. The first is the leader: it sets the
-// agenda and plans the next layout.
+// schedule and plans the next layout.
 func (l Layout) Members() []NodeID {
 	if len(l.Nodes) == 0 {
 		return []NodeID{0}
@@ -21,7 +21,7 @@ func (l Layout) Has(node NodeID) bool { return slices.Contains(l.Members(), node
 // Leader returns the first of Members.
 func (l Layout) Leader() NodeID { return l.Members()[0] }
 
-// Vacant reports whether the block is only a stand-in, by which a node without regions keeps step.
+// Vacant reports whether the block is only a placeholder, by which a node without regions keeps step.
 func (b Block) Vacant() bool { return b.Area() == 0 }
 
 // WithVacancies returns the layout with a vacant block added for each node that has no other.

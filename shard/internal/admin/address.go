@@ -1,8 +1,8 @@
 // Package admin serves a server's admin address: health, metrics, profiles, the web pages, and the
 // JSON interface that package adminapi describes.
 //
-// Handler lasts as long as the process. What it says of the world comes from an Era, which lasts
-// as long as one mesh.
+// Handler lasts as long as the process. What it says of the world comes from a Generation, which lasts
+// as long as one engine.
 package admin
 
 import (
@@ -91,7 +91,7 @@ func (a *address) world(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// health passes between eras: restarting a node that is recovering the world would only delay that.
+// health passes between generations: restarting a node that is recovering the world would only delay that.
 func (a *address) health(w http.ResponseWriter, _ *http.Request) {
 	if generation := a.Generation(); generation == nil {
 		plain(w, http.StatusOK, "ok, but not in the world")

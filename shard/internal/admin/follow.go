@@ -29,7 +29,7 @@ type follower struct {
 	more bool
 }
 
-// follow streams an adminapi.Event a line, until the era ends. Every handoff after its headers, or
+// follow streams an adminapi.Event a line, until the generation ends. Every handoff after its headers, or
 // after the position that it is given, is in the stream or is counted there as missed.
 func (e *Generation) follow(w http.ResponseWriter, r *http.Request) {
 	defer e.followers.Add(-1)
@@ -65,7 +65,7 @@ func (e *Generation) follow(w http.ResponseWriter, r *http.Request) {
 	for err == nil && send(events) && (f.more || pause(ctx, followEvery)) {
 		events, err = e.readOn(ctx, &f, wanted)
 	}
-	// The history ends with the era, so what it still has cannot wait for another stream.
+	// The history ends with the generation, so what it still has cannot wait for another stream.
 	if err != nil {
 		pause(ctx, minStall)
 	}

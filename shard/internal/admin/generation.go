@@ -16,7 +16,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// GenerationOptions are one mesh and what goes with it. All are required, and the functions are called
+// GenerationOptions are one engine and what goes with it. All are required, and the functions are called
 // concurrently.
 type GenerationOptions struct {
 	Engine   *engine.Engine
@@ -34,12 +34,12 @@ type GenerationOptions struct {
 	Avatar func(ctx context.Context, name string) (world.ID, bool)
 }
 
-// Generation answers for the whole world, by asking its nodes, for as long as one mesh lasts. It does
+// Generation answers for the whole world, by asking its nodes, for as long as one engine lasts. It does
 // nothing while nobody asks. Any goroutine may use it.
 type Generation struct {
 	GenerationOptions
 	routes http.ServeMux
-	ctx    context.Context //nolint:containedctx // it is the era's own lifetime
+	ctx    context.Context //nolint:containedctx // it is the generation's own lifetime
 	end    context.CancelCauseFunc
 
 	reports   *rpc.Question[rpc.None, nodeReport]
@@ -57,7 +57,7 @@ type Generation struct {
 	auditing, sketching turnstile
 }
 
-// NewGeneration must be called before the mesh's first tick.
+// NewGeneration must be called before the engine's first tick.
 func NewGeneration(options GenerationOptions) *Generation {
 	e := &Generation{GenerationOptions: options, auditing: make(turnstile, 1), sketching: make(turnstile, maxScenes)}
 	e.ctx, e.end = context.WithCancelCause(context.Background())
@@ -133,7 +133,7 @@ func valuesOf[A any](answers []rpc.Answer[A]) []A {
 	return values
 }
 
-// unavailable explains why the mesh or a node did not do something.
+// unavailable explains why the engine or a node did not do something.
 func unavailable(err error) error {
 	switch {
 	case err == nil:

@@ -37,13 +37,13 @@ type Monitor struct {
 	dropped func()
 }
 
-// roster is one layout, and the stations that this node has under it.
+// roster is one layout, and the runners that this node has under it.
 type roster struct {
 	layout grid.Layout
 	// first is its first tick, and before the layout that it replaced.
 	first  world.Tick
 	before grid.Layout
-	// blocks and pulses are in the order of the stations. A node without regions, in the layout or
+	// blocks and pulses are in the order of the runners. A node without regions, in the layout or
 	// not, has a vacant block.
 	blocks []grid.Block
 	pulses []*pulse
@@ -129,7 +129,7 @@ func (m *Monitor) ticking(within time.Duration) error {
 	return nil
 }
 
-// tick returns the last tick that every station of this node has reported.
+// tick returns the last tick that every runner of this node has reported.
 func (r *roster) tick() (tick world.Tick) {
 	for i, p := range r.pulses {
 		if t := world.Tick(p.tick.Load()); i == 0 || t < tick {

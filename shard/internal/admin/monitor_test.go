@@ -35,7 +35,7 @@ func newMonitor(dropped func()) *Monitor {
 	return m
 }
 
-// handlerOf serves a mesh that never ticks, so that the test is all that reports to the monitor.
+// handlerOf serves an engine that never ticks, so that the test is all that reports to the monitor.
 // What it sends to other nodes is lost.
 func handlerOf(t *testing.T, m *Monitor, stuck func() error) http.Handler {
 	t.Helper()

@@ -90,7 +90,7 @@ func defineGame(g *region.Game, _ struct{}) error {
 	return nil
 }
 
-// testWorld is a running mesh behind the real handler, on loopback.
+// testWorld is a running engine behind the real handler, on loopback.
 type testWorld struct {
 	engine     *engine.Engine
 	address    string

@@ -8,7 +8,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
-// Watch exports the load and the nodes of an era's mesh from now on.
+// Watch exports the load and the nodes of a generation's engine from now on.
 func (m *Metrics) Watch(world *engine.Engine, clock *engine.Clock) {
 	m.clock.Store(clock)
 	m.nodes.Set(float64(len(world.Layout().Members())))

@@ -45,7 +45,7 @@ func (l *levels) resize(regions int) {
 	l.used.Store(int64(regions))
 }
 
-// restart forgets an era, whose ticks may be ahead of the next one's.
+// restart forgets a generation, whose ticks may be ahead of the next one's.
 func (l *levels) restart(regions int, tick world.Tick) {
 	l.used.Store(0)
 	l.newest.Store(int64(tick))

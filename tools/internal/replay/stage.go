@@ -17,7 +17,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// stage is a mesh that a recording feeds. Its players have sessions but no connections, and calls
+// stage is an engine that a recording feeds. Its players have sessions but no connections, and calls
 // to services go nowhere.
 type stage struct {
 	engine   *engine.Engine
@@ -95,7 +95,7 @@ func (s *stage) feed(in *tickio.Input, f *frame.Frame) {
 	}
 }
 
-// each shares the stations among the cores. A file can hold what no server would have let in, so
+// each shares the runners among the cores. A file can hold what no server would have let in, so
 // a panic is an error.
 func (s *stage) each(do func(*engine.Runner)) error {
 	runners := s.engine.Runners()

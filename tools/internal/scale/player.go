@@ -42,7 +42,7 @@ func newPlayer(b *bench, id world.ID, ground *steering.Map) *player {
 	return p
 }
 
-// SendSnapshot implements view.Sink.
+// SendSnapshot implements replication.Sink.
 func (p *player) SendSnapshot(datagram []byte) {
 	p.ack.Add(protocol.SeqOf(datagram), 0)
 	inputs := protocol.Inputs{Ack: p.ack, Seen: protocol.TickOf(datagram)}
@@ -69,7 +69,7 @@ func (p *player) think(datagram []byte) {
 	p.brain.Think(&p.turn)
 }
 
-// SendMessage implements view.Sink.
+// SendMessage implements replication.Sink.
 func (p *player) SendMessage([]byte) {}
 
 // Hold implements bot.Hands.

@@ -15,7 +15,7 @@ import (
 type player struct {
 	swarm       *Swarm
 	name, token string
-	// client is set once the bot has joined. Its handlers use pilot and sample.
+	// client is set once the bot has joined. Its handlers use driver and sample.
 	client *client.Client
 	driver *botdriver.Driver
 	// disconnects counts the connections that were lost other than by a planned move, and counted
@@ -29,9 +29,9 @@ type player struct {
 	// sample is where this bot saw other bots on sampledAt.
 	sample    []sighting
 	sampledAt client.Tick
-	// trail is where the server said that this bot was. Other bots read it under mu.
-	mu    sync.Mutex
-	trail [2 * sampleEvery]waypoint
+	// history is where the server said that this bot was. Other bots read it under mu.
+	mu      sync.Mutex
+	history [2 * sampleEvery]waypoint
 }
 
 type sighting struct {
@@ -75,7 +75,7 @@ func (p *player) startAfresh(*client.Replica) {
 	p.driver, p.sample, p.counted = nil, nil, false
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	clear(p.trail[:])
+	clear(p.history[:])
 }
 
 func (p *player) step(r *client.Replica) {
@@ -92,14 +92,14 @@ func (p *player) step(r *client.Replica) {
 func (p *player) measure(r *client.Replica) {
 	tick := r.Tick()
 	p.mu.Lock()
-	p.trail[int(tick)%len(p.trail)] = waypoint{tick, r.Body().Pos}
+	p.history[int(tick)%len(p.history)] = waypoint{tick, r.Body().Pos}
 	p.mu.Unlock()
 	if tick == p.sampledAt || (tick+client.Tick(r.Avatar()))%sampleEvery != 0 {
 		return
 	}
 	for _, seen := range p.sample {
 		seen.of.mu.Lock()
-		truth := seen.of.trail[int(p.sampledAt)%len(p.trail)]
+		truth := seen.of.history[int(p.sampledAt)%len(p.history)]
 		seen.of.mu.Unlock()
 		if truth.tick == p.sampledAt {
 			p.swarm.positionError.add(truth.pos.Dist(seen.pos))
