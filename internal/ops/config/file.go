@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -11,11 +10,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const maxFileBytes = 4 << 20
@@ -43,8 +43,8 @@ func (l *loader) readFile(path string) (*document, error) {
 		}
 		return nil, fmt.Errorf("%s: cannot read the config file: %w; check the path, or make a file with \"config print\"", path, err)
 	}
-	data = withoutByteOrderMark(data)
-	if bytes.IndexByte(data, 0) >= 0 {
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || bytes.IndexByte(data, 0) >= 0 {
 		return nil, fmt.Errorf("%s: not a text file in a known encoding; save it as UTF-8", path)
 	}
 	data = lineEnd.ReplaceAll(data, []byte("\n"))
@@ -72,20 +72,6 @@ func readLimited(path string) ([]byte, error) {
 		return nil, fmt.Errorf("it is over %d MiB", maxFileBytes>>20)
 	}
 	return data, err
-}
-
-// withoutByteOrderMark returns data as UTF-8 if a mark names its encoding.
-func withoutByteOrderMark(data []byte) []byte {
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if len(data) >= 2 && len(data)%2 == 0 && order.Uint16(data) == 0xFEFF {
-			units := make([]uint16, len(data)/2)
-			for i := range units {
-				units[i] = order.Uint16(data[2*i:])
-			}
-			data = []byte(string(utf16.Decode(units)))
-		}
-	}
-	return bytes.TrimPrefix(data, []byte("\uFEFF"))
 }
 
 // findLines notes where each key is, as far as the text parses. go-toml's

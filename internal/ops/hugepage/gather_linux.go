@@ -2,11 +2,11 @@ package hugepage
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"sync"
 	"unsafe"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -52,10 +52,14 @@ func isDense(at uintptr, resident []byte) bool {
 
 // mappingAround returns the bounds of the mapping that holds an address, or zeros.
 func mappingAround(address uintptr) (start, end uintptr) {
-	maps, _ := os.ReadFile("/proc/self/maps") // without it nothing is found
-	for line := range bytes.Lines(maps) {
-		if _, err := fmt.Sscanf(string(line), "%x-%x", &start, &end); err == nil && start <= address && address < end {
-			return start, end
+	self, err := procfs.Self()
+	if err != nil {
+		return 0, 0
+	}
+	mappings, _ := self.ProcMaps() // without them nothing is found
+	for _, m := range mappings {
+		if m.StartAddr <= address && address < m.EndAddr {
+			return m.StartAddr, m.EndAddr
 		}
 	}
 	return 0, 0
