@@ -31,9 +31,7 @@ func (b *Batch) AppendBinary(data []byte) ([]byte, error) {
 // DecodeBatch reads a batch of a world with these rules. The result shares no memory with data.
 func DecodeBatch(data []byte, rules *world.Rules) (*Batch, error) {
 	r, d := codec.NewReader(data), decoder{rules}
-	b := &Batch{Stamp: readStamp(&r)}
-	b.Ghosts, _ = d.rows(&r)
-	b.Newcomers, _ = d.rows(&r)
+	b := &Batch{Stamp: readStamp(&r), Ghosts: rules.ReadRows(&r), Newcomers: rules.ReadRows(&r)}
 	b.Transfers = codec.ReadList(&r, d.transfer)
 	b.Tombstones = codec.ReadList(&r, func(r *codec.Reader) Tombstone {
 		return Tombstone{ID: world.ID(r.U64()), Reason: world.Reason(r.U8())}
@@ -117,26 +115,8 @@ func appendEvent(data []byte, e *world.Event) []byte {
 // decoder reads the parts whose validity depends on the game.
 type decoder struct{ rules *world.Rules }
 
-// rows copies, which also puts the rows back on an 8-byte boundary.
-func (d decoder) rows(r *codec.Reader) (rows []byte, count int) {
-	rows = bytes.Clone(r.Bytes())
-	count, err := d.rules.CountRows(rows)
-	if err != nil {
-		r.Fail(err)
-	}
-	return rows, count
-}
-
-func (d decoder) row(r *codec.Reader) world.Row {
-	row, count := d.rows(r)
-	if count != 1 {
-		r.Fail(errors.New("want exactly one entity"))
-	}
-	return row
-}
-
 func (d decoder) transfer(r *codec.Reader) Transfer {
-	t := Transfer{Row: d.row(r)}
+	t := Transfer{Row: d.rules.ReadRow(r)}
 	if clientState := r.Bytes(); len(clientState) > 0 {
 		t.ClientState = EncodedClientState(bytes.Clone(clientState))
 	}
@@ -159,7 +139,7 @@ func (d decoder) report(r *codec.Reader) world.Report {
 		Owner: world.ID(r.U64()), Entity: world.ID(r.U64()), AsOf: world.Tick(r.U64()), Gone: world.Reason(r.U8()),
 	}
 	if report.Gone == 0 {
-		report.Row = d.row(r)
+		report.Row = d.rules.ReadRow(r)
 	}
 	return report
 }

@@ -68,17 +68,10 @@ func (v *View) Read(r *codec.Reader, rules *world.Rules) {
 }
 
 func readOwnedEntity(r *codec.Reader, rules *world.Rules) ownedEntity {
-	b := ownedEntity{
+	return ownedEntity{
 		id: world.ID(r.U64()), asOf: world.Tick(r.U64()), arrived: world.Tick(r.U64()), slot: r.U16(),
-		near: r.Bool(), gone: world.Reason(r.U8()),
+		near: r.Bool(), gone: world.Reason(r.U8()), report: rules.ReadOptionalRow(r),
 	}
-	if row := r.Bytes(); len(row) > 0 {
-		b.report = bytes.Clone(row)
-		if n, _ := rules.CountRows(b.report); n != 1 {
-			r.Fail(errors.New("a view has a damaged report"))
-		}
-	}
-	return b
 }
 
 func (b *budget) floats() []*float32 {

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 
@@ -138,10 +137,8 @@ func (d *Directory) takeTell(from grid.NodeID, avatar world.ID, r *codec.Reader)
 }
 
 func (d *Directory) takeRow(kind byte, avatar world.ID, r *codec.Reader) {
-	tick, row := world.Tick(r.U64()), world.Row(bytes.Clone(r.Bytes()))
-	if kind == leftKind && len(row) == 0 && r.Err() == nil {
-		row = nil
-	} else if n, _ := d.rules.CountRows(row); n != 1 || !row.Head().IsAvatar() || row.Head().ID != avatar {
+	tick, row := world.Tick(r.U64()), d.rules.ReadOptionalRow(r)
+	if r.Err() != nil || row == nil && kind != leftKind || row != nil && (!row.Head().IsAvatar() || row.Head().ID != avatar) {
 		r.Fail(errors.New("want exactly one avatar"))
 		return
 	}

@@ -1,7 +1,6 @@
 package world
 
 import (
-	"errors"
 	"unsafe"
 
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -68,20 +67,20 @@ const (
 	strideSize   = int(unsafe.Sizeof(stride{}))
 )
 
-// Row is a published entity, whole: its Trail, its Head, the game's state, the tick on which
+// Row is a published entity, whole: its Meta, its Head, the game's state, the tick on which
 // each replicated field last changed, and its recent moves. Copying the bytes copies the entity.
 type Row []byte
 
 // Draft is the copy of an entity that its owner writes during a tick.
 type Draft []byte
 
-// Meta returns the row's Trail.
+// Meta returns the row's Meta.
 func (r Row) Meta() *Meta { return As[Meta](r) }
 
 // Head returns the row's Head.
 func (r Row) Head() *Head { return As[Head](r[rowHeadAt:]) }
 
-// Fixed returns the part that is the same for every kind: the Trail and the Head.
+// Fixed returns the part that is the same for every kind: the Meta and the Head.
 func (r Row) Fixed() []byte { return r[:rowStateAt] }
 
 // State returns the game's state, and the bytes that follow it.
@@ -115,24 +114,6 @@ func (k *Kind) stride(row Row, tick Tick) *stride {
 
 // KindOf returns the kind of a row.
 func (r *Rules) KindOf(row Row) *Kind { return r.Kinds[row.Head().Kind] }
-
-// CutRow splits the first row off rows that lie back to back.
-func (r *Rules) CutRow(rows []byte) (first Row, rest []byte) {
-	size := r.KindOf(rows).RowSize
-	return rows[:size:size], rows[size:]
-}
-
-// CountRows returns how many rows lie back to back in data that came from outside the process.
-func (r *Rules) CountRows(rows []byte) (int, error) {
-	n := 0
-	for ; len(rows) > 0; n++ {
-		if len(rows) < rowStateAt || int(Row(rows).Head().Kind) >= len(r.Kinds) || len(rows) < r.KindOf(rows).RowSize {
-			return 0, errors.New("an entity is cut short or of an unknown kind")
-		}
-		_, rows = r.CutRow(rows)
-	}
-	return n, nil
-}
 
 // As returns the plain data at the start of mem, which must be aligned for T.
 func As[T any](mem []byte) *T {
