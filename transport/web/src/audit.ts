@@ -1,8 +1,7 @@
 import type { Keyframe, Tracked } from "./entity.js";
 import { distance, length, sub } from "./geometry.js";
-import type { Reason } from "./types.js";
-import type { View } from "./view.js";
-import { FIRST_SEQ, type Header } from "./wire.js";
+import type { ViewState } from "./viewstate.js";
+import { FIRST_SEQ, type Header, type Reason } from "./wire.js";
 
 /** More than the server sends without hearing back. After that many it has made up for a loss. */
 const SETTLE_DATAGRAMS = 32;
@@ -18,7 +17,7 @@ export class Audit {
   /** Set from a despawn for the view cap until the end of its snapshot. */
   private evicted = false;
 
-  constructor(private readonly view: View) {}
+  constructor(private readonly view: ViewState) {}
 
   /** Whether the view is sure to have all that the server knows of it. */
   get calm(): boolean {

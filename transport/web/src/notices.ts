@@ -2,7 +2,7 @@ import { type Id, NO_ID, ProtocolError, Reader } from "./codec.js";
 import type { Tracked } from "./entity.js";
 import type { Notice } from "./types.js";
 import { readFields } from "./values.js";
-import type { View } from "./view.js";
+import type { ViewState } from "./viewstate.js";
 import { nearestTick } from "./wire.js";
 
 /** The longest that a notice waits for the spawn of its source. */
@@ -13,7 +13,7 @@ const RELAY_NOTICE = 0;
 export class Notices {
   private readonly held: Notice[] = [];
 
-  constructor(private readonly view: View) {}
+  constructor(private readonly view: ViewState) {}
 
   /** Takes a notice message, after its first byte. */
   fromStream(from: Reader): void {

@@ -2,7 +2,7 @@
 import type { Id } from "./codec.js";
 import type { Body, Pose, Vec3 } from "./geometry.js";
 import type { Fields } from "./values.js";
-import type { World } from "./wire.js";
+import type { Reason, World } from "./wire.js";
 
 /**
  * Describes a game to the type checker: the fields of its kinds, inputs and notices, and its shared data, each by
@@ -58,9 +58,6 @@ export type Notice<G extends Game = AnyGame> = {
 export type Input<G extends Game = AnyGame> = {
   [K in keyof G["inputs"]]: { readonly name: K; readonly fields: Readonly<G["inputs"][K]> };
 }[keyof G["inputs"]];
-
-/** Why an entity left the view. "reset" is the client's own: a welcome has replaced the whole view. */
-export type Reason = "range" | "cap" | "filter" | "despawn" | "teleport" | "logout" | "reset" | "unknown";
 
 /** A player's view of the world, from one welcome on. `now` is as from `performance.now()`, which is its default. */
 export interface Replica<G extends Game = AnyGame> {

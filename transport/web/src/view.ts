@@ -3,9 +3,11 @@ import { type Id, type Integer, ProtocolError, type Reader } from "./codec.js";
 import { type Keyframe, Tracked } from "./entity.js";
 import { add, scale, vec } from "./geometry.js";
 import { Notices } from "./notices.js";
-import type { Reason, Stats, ViewHandlers } from "./types.js";
+import type { Stats, ViewHandlers } from "./types.js";
 import { type Fields, readValue, sameValue, watched, zeroFields } from "./values.js";
-import { type Ack, Has, type Header, Op, REASONS, type World, acknowledge, nearestTick, readMotion } from "./wire.js";
+import type { ViewState } from "./viewstate.js";
+import type { Ack, Header, Reason, World } from "./wire.js";
+import { Has, Op, REASONS, acknowledge, nearestTick, readMotion } from "./wire.js";
 
 const NO_HEADER: Header = {
   ...{ seq: 0, receipt: 0, tick: 0, incomplete: false, teleports: 0, input: null, slowdown: 0 },
@@ -13,7 +15,7 @@ const NO_HEADER: Header = {
 };
 
 /** The entities in view, and how snapshots change them. */
-export class View {
+export class View implements ViewState {
   readonly periodMs: number;
   /** The ticks between the last two snapshots. */
   gap = 1;
@@ -22,8 +24,8 @@ export class View {
   /** Indexed as on the wire. Slot 0 is the avatar. */
   readonly slots: (Tracked | undefined)[] = [];
   readonly byId = new Map<Id, Tracked>();
-  readonly audit = new Audit(this);
-  readonly notices = new Notices(this);
+  readonly audit: Audit = new Audit(this);
+  readonly notices: Notices = new Notices(this);
 
   constructor(
     readonly world: World,

@@ -1,7 +1,6 @@
 // The protocol's messages and datagrams, but for the records of a snapshot.
 import { type Id, ProtocolError, Reader, Writer, sameBytes } from "./codec.js";
 import { type Body, type Vec3, vec } from "./geometry.js";
-import type { Reason } from "./types.js";
 import { type Field, decodeText } from "./values.js";
 
 export const VERSION = 1;
@@ -25,6 +24,9 @@ export const MessageType = {
 export const DatagramType = { snapshot: 1, inputs: 2, relay: 3 } as const;
 export const Op = { mask: 3, update: 0, spawn: 1, despawn: 2, notice: 3 } as const;
 export const Has = { motion: 0x04, velocity: 0x08, height: 0x10, fields: 0x20, mine: 0x40 } as const;
+/** Why an entity left the view. "reset" is the client's own: a welcome has replaced the whole view. */
+export type Reason = "range" | "cap" | "filter" | "despawn" | "teleport" | "logout" | "reset" | "unknown";
+
 export const REASONS: readonly Reason[] = ["unknown", "range", "cap", "filter", "despawn", "teleport", "logout"];
 
 export interface KindDescription {

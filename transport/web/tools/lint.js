@@ -5,6 +5,7 @@ import path from "node:path";
 import { ESLint } from "eslint";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
+import { circlesFrom } from "./circles.js";
 import { root, trees, tsc } from "./trees.js";
 
 const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe"];
@@ -35,5 +36,10 @@ const eslint = new ESLint({ cwd: root, overrideConfigFile: true, overrideConfig:
 const results = await eslint.lintFiles(within("src", "test"));
 if (results.some((result) => result.messages.length > 0)) {
   console.error(await (await eslint.loadFormatter()).format(results));
+  process.exitCode = 1;
+}
+for (const circle of circlesFrom(results.map((result) => result.filePath))) {
+  const files = circle.map((file) => path.relative(root, file)).join(" -> ");
+  console.error(`an import circle: ${files}; move what they share into a file of its own`);
   process.exitCode = 1;
 }
