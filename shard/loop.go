@@ -46,6 +46,14 @@ func (l *eventLoop) Go(ctx context.Context, timeout time.Duration, work func(con
 	}()
 }
 
+func (l *eventLoop) Repeat(ctx context.Context, interval time.Duration, work func()) {
+	go func() {
+		for ticks := time.Tick(interval); ctx.Err() == nil; <-ticks {
+			work()
+		}
+	}()
+}
+
 // run runs the events until ctx ends.
 func (l *eventLoop) run(ctx context.Context) {
 	var due []func()

@@ -244,6 +244,7 @@ func (n *Node) resign(last bool) {
 			n.end(n.poll.begun) // if leaving has failed, the others remove this node
 			n.loop.When(time.Millisecond, func() bool { return n.stopping == 0 }, func() {
 				n.become(stopped)
+				n.stopBeating()
 				n.options.Host.Stopped(errors.Join(n.drain.cause, n.drain.loss))
 			})
 		})

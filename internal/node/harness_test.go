@@ -176,6 +176,13 @@ func (p *process) After(delay time.Duration, run func()) {
 	}})
 }
 
+func (p *process) Repeat(ctx context.Context, interval time.Duration, work func()) {
+	if ctx.Err() == nil {
+		work()
+		p.After(interval, func() { p.Repeat(ctx, interval, work) })
+	}
+}
+
 func (p *process) Go(ctx context.Context, _ time.Duration, work func(context.Context) error, done func(error)) {
 	p.After(time.Millisecond, func() {
 		err := work(ctx)

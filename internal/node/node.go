@@ -61,6 +61,8 @@ type Node struct {
 	world    *World
 	stopping int
 	hadWorld bool
+	// stopBeating ends the heartbeats.
+	stopBeating func()
 
 	connections connections
 	poll        poll
@@ -116,7 +118,11 @@ const (
 // Start joins the cluster, or starts it if there is none.
 func (n *Node) Start() {
 	n.loop.Post(func() {
-		n.beat(false)
+		// Heartbeats are not sent from the loop, or a node that loads a large world would seem dead.
+		beating, stop := context.WithCancel(context.Background())
+		n.stopBeating = stop
+		n.loop.Repeat(beating, n.membership.Interval(), n.membership.Beat)
+		n.watchStranded(false)
 		n.pollNow()
 		n.loop.Every(verifyEvery, n.log, "checking the store", func(done func(error)) {
 			if n.drain.state != resigning {
@@ -128,17 +134,16 @@ func (n *Node) Start() {
 
 func (n *Node) become(next nodeState) { nodeStates.Move(&n.state, next, n.log, "node") }
 
-func (n *Node) beat(wasStranded bool) {
+func (n *Node) watchStranded(wasStranded bool) {
 	if n.state == stopped {
 		return
 	}
-	n.membership.Beat()
 	stranded := n.membership.Stranded()
 	if stranded && !wasStranded {
 		n.log.Error("this node is cut off from the store and from the cluster, so its players are sent to other nodes")
 		n.sendAway()
 	}
-	n.loop.After(n.membership.Interval(), func() { n.beat(stranded) })
+	n.loop.After(n.membership.Interval(), func() { n.watchStranded(stranded) })
 }
 
 // pollNow has the membership act on the store and the heartbeats. That may begin or end a world.

@@ -23,6 +23,8 @@ type Driver interface {
 	// Go runs work off the loop, and then done on it. The context of work ends with ctx, or after
 	// the timeout unless that is zero.
 	Go(ctx context.Context, timeout time.Duration, work func(context.Context) error, done func(error))
+	// Repeat calls work now and at that interval until ctx ends, however busy the loop is. work must not block.
+	Repeat(ctx context.Context, interval time.Duration, work func())
 }
 
 // Scope is a part of a loop that can end. After Close none of its events run, so a state machine

@@ -73,7 +73,7 @@ func (p *process) running() bool { return !p.dead && p.pausedUntil <= p.fleet.no
 
 var calendar = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// Now implements loop.Driver, as do the next four.
+// Now implements loop.Driver, as do the next five.
 func (p *process) Now() time.Time { return calendar.Add(p.machine.skew + p.fleet.now) }
 func (p *process) Random() uint64 { return p.fleet.random.Uint64() }
 
@@ -88,6 +88,13 @@ func (p *process) Post(event func()) {
 		p.posted = p.posted[1:]
 		next()
 	})
+}
+
+func (p *process) Repeat(ctx context.Context, interval time.Duration, work func()) {
+	if ctx.Err() == nil {
+		work()
+		p.After(interval, func() { p.Repeat(ctx, interval, work) })
+	}
 }
 
 // Go mostly starts work at once, and now and then a tick or so later, as on a busy machine.
