@@ -21,13 +21,13 @@ func ExampleRecord() {
 
 func ExampleMailbox() {
 	box := handoff.NewMailbox[string](2)
-	for _, letter := range []string{"first", "second", "third"} {
-		if !box.Push(letter) {
-			fmt.Println("no room for the", letter)
+	for _, message := range []string{"first", "second", "third"} {
+		if !box.Push(message) {
+			fmt.Println("no room for the", message)
 		}
 	}
-	for letter, ok := box.Pop(); ok; letter, ok = box.Pop() {
-		fmt.Println(letter)
+	for message, ok := box.Pop(); ok; message, ok = box.Pop() {
+		fmt.Println(message)
 	}
 	// Output:
 	// no room for the third

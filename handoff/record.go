@@ -1,9 +1,15 @@
 package handoff
 
 import (
-	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
+
+// ID names an entity. It is region.ID.
+type ID = ident.ID
+
+// Tick numbers the steps of a world. It is region.Tick.
+type Tick = ident.Tick
 
 // Region names a region, as "regions" lists it.
 type Region = grid.RegionID
@@ -21,11 +27,11 @@ const (
 // Record describes one handoff. It is a plain value.
 type Record struct {
 	// Tick is the first whose frame has the entity under its new owner.
-	Tick   world.Tick `json:"tick"`
-	Entity world.ID   `json:"entity"`
-	Kind   string     `json:"kind"`
-	From   Region     `json:"from"`
-	To     Region     `json:"to"`
+	Tick   Tick   `json:"tick"`
+	Entity ID     `json:"entity"`
+	Kind   string `json:"kind"`
+	From   Region `json:"from"`
+	To     Region `json:"to"`
 	// Epoch is the entity's ownership epoch, which every handoff raises by one.
 	Epoch  uint64 `json:"epoch"`
 	Reason Cause  `json:"reason"`

@@ -3,6 +3,7 @@ package region
 import (
 	"bytes"
 
+	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/border"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -61,9 +62,9 @@ func (r *region) commitState(kind *world.Kind, row world.Row, draft world.Draft)
 // if it has gone past the margin. The old owner then keeps it as a ghost, so no view has a gap.
 func (r *region) share(h frame.Handle, row world.Row) {
 	pos := row.Head().Pos
-	leaving := !r.home.Covers(pos)
+	leaving := !r.territory.Keeps(pos)
 	if leaving {
-		row.Meta().Epoch++
+		row.Meta().Epoch = handoff.NextEpoch(row.Meta().Epoch)
 		r.frame.Disown(h)
 	}
 	r.frame.Show(h, row)
@@ -88,7 +89,7 @@ func (r *region) depart(h frame.Handle, row world.Row, from Vec3, fate world.Rea
 		r.far.Reports = append(r.far.Reports, world.Report{Owner: head.Owner, Entity: head.ID, AsOf: r.tick, Gone: fate})
 	}
 	if fate == world.Teleported {
-		row.Meta().Epoch++
+		row.Meta().Epoch = handoff.NextEpoch(row.Meta().Epoch)
 		r.far.Travellers = append(r.far.Travellers, border.Transfer{Row: bytes.Clone(row)})
 		return
 	}

@@ -40,11 +40,11 @@ func (r *region) takeEntities(batch *border.Batch) {
 	for ghosts := batch.Ghosts; len(ghosts) > 0; {
 		var row world.Row
 		row, ghosts = r.rules.CutRow(ghosts)
-		r.receive(row, 0)
+		r.receive(row, false)
 	}
 	for i := range batch.Transfers {
 		transfer := &batch.Transfers[i]
-		if h := r.receive(transfer.Row, 1); h != 0 {
+		if h := r.receive(transfer.Row, true); h != 0 {
 			r.frame.Own(h)
 			r.output.Arrivals = append(r.output.Arrivals, tickio.Arrival{
 				Handle: h, Transfer: transfer, Handoff: r.record(h, batch.Stamp, handoff.Walked),
@@ -59,11 +59,11 @@ func (r *region) takeEntities(batch *border.Batch) {
 }
 
 // receive shows a neighbour's entity in the next frame. It returns zero instead if somebody has
-// already spoken for the entity on this tick, or its epoch has not risen by at least rise.
-func (r *region) receive(row world.Row, rise uint64) frame.Handle {
+// already spoken for the entity on this tick, or its epoch is stale.
+func (r *region) receive(row world.Row, transfer bool) frame.Handle {
 	f := r.frame
 	h := f.Lookup(row.Head().ID)
-	if f.Staged(h) || f.Place[h] != 0 && row.Meta().Epoch < f.Row(h).Meta().Epoch+rise {
+	if f.Staged(h) || f.Place[h] != 0 && handoff.Stale(f.Row(h).Meta().Epoch, row.Meta().Epoch, transfer) {
 		r.output.Conflicts++
 		return 0
 	}

@@ -3,6 +3,7 @@ package region
 import (
 	"math/rand/v2"
 
+	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/border"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -21,10 +22,11 @@ type region struct {
 	block  grid.Block
 	now    func() int64
 
-	// An entity outside home is handed off. One inside interior is in no neighbour's halo.
-	home, interior geom.Box
-	neighbours     []neighbour
-	largestRadius  float64
+	// An entity outside territory is handed off. One inside interior is in no neighbour's halo.
+	territory     handoff.Territory
+	interior      geom.Box
+	neighbours    []neighbour
+	largestRadius float64
 	// lastAvatarStep is nil if no phase has work for avatars.
 	lastAvatarStep *step
 
@@ -106,7 +108,7 @@ func (p *program) NewRegion(layout grid.Layout, index int, first Tick, now func(
 	rules, block := &p.rules, layout.Blocks[index]
 	r := &region{
 		program: p, rules: rules, block: block, now: now,
-		home:      rules.Grid.Box(block.Rect).Grow(rules.Margin),
+		territory: handoff.NewTerritory(rules.Grid.Box(block.Rect), rules.Margin),
 		interior:  rules.Grid.Box(block.Rect).Grow(-rules.Halo() - 1),
 		frame:     frame.New(rules, first-1),
 		nobody:    make(world.Draft, rules.Avatar.DraftSize),

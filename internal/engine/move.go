@@ -79,7 +79,7 @@ func (v *move) takeRegion(s *Runner) {
 			v.clientStates[head.ID] = s.clientStates[h]
 		}
 		if to := v.give(row, from.Rect); to.ID != from.ID {
-			row.Meta().Epoch++
+			row.Meta().Epoch = handoff.NextEpoch(row.Meta().Epoch)
 			v.handoffs = append(v.handoffs, handoff.Record{
 				Tick: f.Tick + 1, Entity: head.ID, Kind: f.Kind(h).Name, From: from.ID, To: to.ID,
 				Epoch: row.Meta().Epoch, Reason: handoff.Rebalanced, X: head.Pos.X, Y: head.Pos.Y,

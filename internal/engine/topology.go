@@ -29,7 +29,7 @@ type topology struct {
 	inboxes map[borderKey]*handoff.Mailbox[*border.Batch]
 	// owed is how many batches each other node is sent on a tick.
 	owed   map[grid.NodeID]int
-	farLog *border.FarLog
+	farLog *handoff.FarLog[border.Far]
 
 	// nodes is how many the layout has.
 	nodes                          int
@@ -89,7 +89,10 @@ func (m *Engine) install(top *topology, earlier []*border.Far) {
 			}
 		}
 	}
-	top.farLog = border.NewFarLog(top.publishers, top.first, m.rules.FarTicks, earlier...)
+	top.farLog = handoff.NewFarLog[border.Far](top.publishers, top.first, m.rules.FarTicks)
+	for _, far := range earlier {
+		top.farLog.Restore(far.Tick, far)
+	}
 	top.nodes, top.finishedRunners, top.finishedNodes = len(top.layout.Members()), newFinishers(m.rules), newFinishers(m.rules)
 	m.directory.Finished(top.first - 1)
 	if m.remote != nil {

@@ -1,20 +1,32 @@
-package border_test
+package handoff_test
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
-	"github.com/worldmesh/worldmesh/internal/border"
-	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/handoff"
 )
 
+type entry struct{ Tick handoff.Tick }
+
+func TestFarLogDeliversRestoredEntriesOnTheirOwnTick(t *testing.T) {
+	log, restored := handoff.NewFarLog[entry](1, 10, 3), &entry{8}
+	log.Restore(8, restored)
+	for tick, want := range map[handoff.Tick][]*entry{10: nil, 11: {restored}, 12: nil} {
+		if due := log.AppendDue(nil, tick); !slices.Equal(due, want) {
+			t.Errorf("due on tick %d: %v", tick, due)
+		}
+	}
+}
+
 func TestFarLogOpensATickOnceAllHavePublishedWhatIsDue(t *testing.T) {
-	b := border.NewFarLog(2, 10, 3)
+	b := handoff.NewFarLog[entry](2, 10, 3)
 	if !b.Open(12) || b.Open(13) || len(b.AppendDue(nil, 12)) != 0 {
 		t.Fatal("only the first three ticks should be open, with nothing due")
 	}
-	far := &border.Far{}
+	far := &entry{}
 	if b.Publish(1, 10, far) || b.Publish(1, 11, nil) || b.Open(13) {
 		t.Fatal("one region's entries completed a tick")
 	}
@@ -28,11 +40,11 @@ func TestFarLogOpensATickOnceAllHavePublishedWhatIsDue(t *testing.T) {
 
 func TestFarLogDeliversEveryFarEntryToEveryRegionAfterTheDelay(t *testing.T) {
 	const regions, first, delay, ticks = 6, 1<<32 - 5, 2, 2000
-	b := border.NewFarLog(regions, first, delay)
+	b := handoff.NewFarLog[entry](regions, first, delay)
 	var group sync.WaitGroup
 	for region := range regions {
 		group.Go(func() {
-			for tick := world.Tick(first); tick < first+ticks; tick++ {
+			for tick := handoff.Tick(first); tick < first+ticks; tick++ {
 				for !b.Open(tick) {
 					runtime.Gosched()
 				}
@@ -45,9 +57,9 @@ func TestFarLogDeliversEveryFarEntryToEveryRegionAfterTheDelay(t *testing.T) {
 				if tick >= first+delay && len(due) != regions*2/3 {
 					t.Errorf("%d entries were due on tick %d", len(due), tick)
 				}
-				var far *border.Far
-				if (tick+world.Tick(region))%3 != 0 {
-					far = &border.Far{Stamp: border.Stamp{Tick: tick}}
+				var far *entry
+				if (tick+handoff.Tick(region))%3 != 0 {
+					far = &entry{tick}
 				}
 				b.Publish(region, tick, far)
 			}
