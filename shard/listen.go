@@ -14,7 +14,7 @@ const spareConnections = 1000
 
 // listen opens the players' address. It lasts through every generation of the world.
 func (s *server) listen() (err error) {
-	server, limits := s.config.Server, s.config.Limits
+	server, limits := s.config.Server, network.Limits(s.config.Limits)
 	limits.Connections = cmp.Or(limits.Connections, server.MaxPlayers+spareConnections)
 	name := "" // players have no use for the name of a machine that runs alone
 	if s.config.Cluster.Peer != "" {

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/cluster/balance"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
@@ -19,7 +18,7 @@ func splitCommand() *cobra.Command {
 	var at int32
 	c := orderCommand("split ID", "Cut a region in two, and pin both parts", "3\n3 --axis x --at=-2", adminapi.PathSplit,
 		func(c *cobra.Command, order *adminapi.Order) {
-			if order.Axis = balance.Axis(axis); c.Flags().Changed("at") {
+			if order.Axis = axis; c.Flags().Changed("at") {
 				order.At = &at
 			}
 		})

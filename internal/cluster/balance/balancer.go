@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -27,18 +28,6 @@ type Options struct {
 	Endpoint *rpc.Endpoint
 	// MinCells is the shortest side that a split or a move leaves a region.
 	MinCells int
-}
-
-// Change is one new layout. It is never written once it has been made.
-type Change struct {
-	// Tick is the layout's first.
-	Tick    world.Tick `json:"tick"`
-	Time    time.Time  `json:"time"`
-	Version uint64     `json:"version"`
-	// Regions is how many there were afterwards.
-	Regions int    `json:"regions"`
-	Manual  bool   `json:"manual"`
-	Steps   []Step `json:"steps"`
 }
 
 // Balancer makes every change to the layout of one engine, whose Tick and Rearranged hooks must
@@ -65,7 +54,7 @@ type Balancer struct {
 	mu      sync.Mutex
 	origin  string
 	pins    []grid.RegionID
-	history []Change
+	history []layoutlog.Change
 }
 
 // New returns the balancer of an engine that is not running yet.
@@ -132,7 +121,7 @@ func (b *Balancer) rebalance(ctx context.Context) error {
 	if err != nil || ticks < leastTicks {
 		return err
 	}
-	_, err = b.change(ctx, false, func(old grid.Layout) (grid.Layout, []Step, error) {
+	_, err = b.change(ctx, false, func(old grid.Layout) (grid.Layout, []layoutlog.Step, error) {
 		problem := b.problem(old, old.Members(), loads)
 		layout, steps := Plan(problem)
 		if len(steps) == 0 && len(old.Nodes) > 1 {
@@ -168,12 +157,12 @@ func (b *Balancer) endTurn() { <-b.turn }
 
 // change puts in force what edit makes of the layout, if that has any steps. Once it has been
 // proposed it takes effect and is recorded, even if ctx ends first.
-func (b *Balancer) change(ctx context.Context, manual bool, edit func(grid.Layout) (grid.Layout, []Step, error)) (Change, error) {
+func (b *Balancer) change(ctx context.Context, manual bool, edit func(grid.Layout) (grid.Layout, []layoutlog.Step, error)) (layoutlog.Change, error) {
 	if err := b.takeTurn(ctx); err != nil {
-		return Change{}, err
+		return layoutlog.Change{}, err
 	}
 	layout, steps, err := edit(b.engine.Layout())
-	change, done := Change{Version: layout.Version, Regions: len(layout.Blocks), Manual: manual, Steps: steps}, make(chan error, 1)
+	change, done := layoutlog.Change{Version: layout.Version, Regions: len(layout.Blocks), Manual: manual, Steps: steps}, make(chan error, 1)
 	if err == nil && len(steps) > 0 {
 		err = b.engine.Propose(layout, func(first world.Tick, err error) {
 			if err == nil {
@@ -186,13 +175,13 @@ func (b *Balancer) change(ctx context.Context, manual bool, edit func(grid.Layou
 	}
 	if err != nil || len(steps) == 0 {
 		b.endTurn()
-		return Change{}, err
+		return layoutlog.Change{}, err
 	}
 	select {
 	case err := <-done:
 		return change, err
 	case <-ctx.Done():
-		return Change{}, context.Cause(ctx)
+		return layoutlog.Change{}, context.Cause(ctx)
 	}
 }
 
@@ -201,7 +190,7 @@ func (b *Balancer) nextID() grid.RegionID { return grid.RegionID(b.unused.Load()
 // reserve is called only while no region runs.
 func (b *Balancer) reserve(id grid.RegionID) { b.unused.Store(max(b.unused.Load(), uint32(id)+1)) }
 
-func (b *Balancer) record(change Change, layout grid.Layout) {
+func (b *Balancer) record(change layoutlog.Change, layout grid.Layout) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.history = append(b.history[max(len(b.history)+1-historySize, 0):], change)
@@ -232,10 +221,10 @@ func (b *Balancer) Origin() string {
 }
 
 // Changes returns the recent changes, oldest first.
-func (b *Balancer) Changes() []Change {
+func (b *Balancer) Changes() []layoutlog.Change {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return append([]Change{}, b.history...)
+	return append([]layoutlog.Change{}, b.history...)
 }
 
 // Pins returns the regions that the policy leaves alone, in order.

@@ -5,18 +5,19 @@ import (
 	"context"
 	"slices"
 
+	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // Reassign shares the regions among the nodes that edit returns, given those that tick now, and
 // returns once that is in force. Only the leader can. No other change is under way while edit runs.
-func (b *Balancer) Reassign(ctx context.Context, edit func(nodes []grid.NodeID) []grid.NodeID) (Change, error) {
+func (b *Balancer) Reassign(ctx context.Context, edit func(nodes []grid.NodeID) []grid.NodeID) (layoutlog.Change, error) {
 	loads, _, err := b.measure(ctx)
 	if err != nil {
-		return Change{}, err
+		return layoutlog.Change{}, err
 	}
-	return b.change(ctx, false, func(old grid.Layout) (grid.Layout, []Step, error) {
+	return b.change(ctx, false, func(old grid.Layout) (grid.Layout, []layoutlog.Step, error) {
 		nodes := edit(slices.Clone(old.Members()))
 		if slices.Equal(nodes, old.Members()) {
 			return old, nil, nil
@@ -30,7 +31,7 @@ func (b *Balancer) Reassign(ctx context.Context, edit func(nodes []grid.NodeID) 
 type records struct {
 	Origin  string
 	Pins    []grid.RegionID
-	History []Change
+	History []layoutlog.Change
 }
 
 // HandOver gives the leader the pins and the history, if this node has led and has left the layout.

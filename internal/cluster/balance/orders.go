@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -27,8 +28,8 @@ func find(layout grid.Layout, id grid.RegionID) (int, error) {
 
 // Split cuts a region in two and pins both parts, of which the larger keeps the id. Without an
 // axis it cuts the longer side, and without at, in the middle.
-func (b *Balancer) Split(ctx context.Context, id grid.RegionID, axis Axis, at *int32) (Change, error) {
-	return b.change(ctx, true, func(old grid.Layout) (grid.Layout, []Step, error) {
+func (b *Balancer) Split(ctx context.Context, id grid.RegionID, axis Axis, at *int32) (layoutlog.Change, error) {
+	return b.change(ctx, true, func(old grid.Layout) (grid.Layout, []layoutlog.Step, error) {
 		i, err := find(old, id)
 		if err != nil {
 			return old, nil, err
@@ -48,7 +49,7 @@ func (b *Balancer) Split(ctx context.Context, id grid.RegionID, axis Axis, at *i
 		blocks[i].Rect = kept
 		step := splitStep(id, b.nextID(), axis, at)
 		step.Why = byHand
-		return successor(old, blocks), []Step{step}, nil
+		return successor(old, blocks), []layoutlog.Step{step}, nil
 	})
 }
 
@@ -77,8 +78,8 @@ func chooseCut(block grid.Block, axis Axis, at *int32, least int32) (Axis, int32
 }
 
 // Merge makes one pinned region of two, which has the id of the first.
-func (b *Balancer) Merge(ctx context.Context, kept, gone grid.RegionID) (Change, error) {
-	return b.change(ctx, true, func(old grid.Layout) (grid.Layout, []Step, error) {
+func (b *Balancer) Merge(ctx context.Context, kept, gone grid.RegionID) (layoutlog.Change, error) {
+	return b.change(ctx, true, func(old grid.Layout) (grid.Layout, []layoutlog.Step, error) {
 		i, err := find(old, kept)
 		if err != nil {
 			return old, nil, err
@@ -98,7 +99,7 @@ func (b *Balancer) Merge(ctx context.Context, kept, gone grid.RegionID) (Change,
 		blocks[i].Rect = union
 		step := mergeStep(gone, kept)
 		step.Why = byHand
-		return successor(old, slices.Delete(blocks, j, j+1)), []Step{step}, nil
+		return successor(old, slices.Delete(blocks, j, j+1)), []layoutlog.Step{step}, nil
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -52,7 +53,7 @@ func Spread(layout grid.Layout, nodes []Node) grid.Layout {
 // regions stay on their node while it stays. While the nodes are the same, every change lowers one
 // score that depends on their areas alone. Plan leaves those as they are, so under a steady load
 // the two together come to rest.
-func Place(problem Problem, nodes []Node, split bool) (grid.Layout, []Step) {
+func Place(problem Problem, nodes []Node, split bool) (grid.Layout, []layoutlog.Step) {
 	if len(nodes) == 0 {
 		return problem.Layout, nil
 	}
@@ -89,7 +90,7 @@ type placer struct {
 	blocks []grid.Block
 	// given are the regions that change nodes.
 	given []gift
-	steps []Step
+	steps []layoutlog.Step
 }
 
 type gift struct {
@@ -166,7 +167,7 @@ func (p *placer) cut(piece *piece, id grid.RegionID) {
 // describe adds the steps for regions that change nodes, and for nodes that come or go without any.
 func (p *placer) describe() {
 	assign := func(regions []grid.RegionID, what, why string) {
-		p.steps = append(p.steps, Step{Action: "assign", Regions: append([]grid.RegionID{}, regions...), What: what, Why: why})
+		p.steps = append(p.steps, layoutlog.Step{Action: "assign", Regions: append([]grid.RegionID{}, regions...), What: what, Why: why})
 	}
 	for _, g := range p.given {
 		slices.Sort(g.regions)

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -24,7 +25,7 @@ func cluster(cores ...int) (nodes []balance.Node) {
 func alike(count, cores int) []balance.Node { return cluster(slices.Repeat([]int{cores}, count)...) }
 
 // place takes a problem to its next placement, as a Balancer does.
-func place(p *balance.Problem, nodes []balance.Node, split bool) (steps []balance.Step) {
+func place(p *balance.Problem, nodes []balance.Node, split bool) (steps []layoutlog.Step) {
 	p.Cores = 0
 	for _, n := range nodes {
 		p.Cores += n.Cores
@@ -205,7 +206,7 @@ func blockOf(layout grid.Layout, id grid.RegionID) grid.Block {
 	return layout.Blocks[slices.IndexFunc(layout.Blocks, func(b grid.Block) bool { return b.ID == id })]
 }
 
-func checkSteps(t *rapid.T, before balance.Problem, after grid.Layout, steps []balance.Step) {
+func checkSteps(t *rapid.T, before balance.Problem, after grid.Layout, steps []layoutlog.Step) {
 	if same := reflect.DeepEqual(before.Layout, after); same != (steps == nil) || !same && after.Version != before.Layout.Version+1 {
 		t.Fatalf("%+v led from %v to %v", steps, before.Layout, after)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -53,16 +54,6 @@ type Problem struct {
 	MinCells int
 }
 
-// Step is one split, merge, border move or assignment to a node. It is a plain value.
-type Step struct {
-	// Action is "split", "merge", "move" or "assign".
-	Action string `json:"action"`
-	// Regions are all that the step touched, whether they were there before it or after.
-	Regions []grid.RegionID `json:"regions"`
-	What    string          `json:"what"`
-	Why     string          `json:"why"`
-}
-
 // planner is a layout on its way to a better one.
 type planner struct {
 	Problem
@@ -71,7 +62,7 @@ type planner struct {
 	// costs are by block, and total is their tally.
 	costs []float64
 	total tally
-	steps []Step
+	steps []layoutlog.Step
 }
 
 // tally adds up the costs of regions.
@@ -87,7 +78,7 @@ func tallyOf(costs ...float64) (t tally) {
 // Plan returns the next layout and the steps that lead to it, or the same layout and none.
 // Each step lowers one score of the whole layout, so under a steady load none is ever undone.
 // Every cell stays on its node.
-func Plan(problem Problem) (grid.Layout, []Step) {
+func Plan(problem Problem) (grid.Layout, []layoutlog.Step) {
 	p := planner{Problem: problem, terrain: newTerrain(problem.Loads, problem.Halo), blocks: slices.Clone(problem.Layout.Blocks)}
 	for _, b := range p.blocks {
 		p.costs = append(p.costs, p.terrain.cost(b.Rect))
@@ -144,7 +135,7 @@ func (p *planner) bar(old tally, share, least float64) float64 {
 	return bar
 }
 
-func (p *planner) took(step Step) {
+func (p *planner) took(step layoutlog.Step) {
 	p.steps, p.total = append(p.steps, step), tallyOf(p.costs...)
 }
 
@@ -183,12 +174,12 @@ func (p *planner) split(i int) {
 	p.took(step)
 }
 
-func splitStep(id, newID grid.RegionID, axis Axis, at int32) Step {
-	return Step{Action: "split", Regions: []grid.RegionID{id, newID}, What: fmt.Sprintf("split %d from %d at %s=%d", newID, id, axis, at)}
+func splitStep(id, newID grid.RegionID, axis Axis, at int32) layoutlog.Step {
+	return layoutlog.Step{Action: "split", Regions: []grid.RegionID{id, newID}, What: fmt.Sprintf("split %d from %d at %s=%d", newID, id, axis, at)}
 }
 
-func mergeStep(gone grid.RegionID, heirs ...grid.RegionID) Step {
-	return Step{Action: "merge", Regions: append(slices.Clone(heirs), gone), What: fmt.Sprintf("merged %d into %s", gone, list(heirs))}
+func mergeStep(gone grid.RegionID, heirs ...grid.RegionID) layoutlog.Step {
+	return layoutlog.Step{Action: "merge", Regions: append(slices.Clone(heirs), gone), What: fmt.Sprintf("merged %d into %s", gone, list(heirs))}
 }
 
 // border returns the border after block i if it may change, and only for the first block before it.
@@ -274,7 +265,7 @@ func (p *planner) moveBorder(b Border) {
 	if to == b.At {
 		return
 	}
-	step, costs := Step{Action: "move"}, costsAt(to)
+	step, costs := layoutlog.Step{Action: "move"}, costsAt(to)
 	for n, i := range members {
 		step.Regions, p.costs[i] = append(step.Regions, p.blocks[i].ID), costs[n]
 	}

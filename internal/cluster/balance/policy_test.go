@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -40,7 +41,7 @@ func extent(layout grid.Layout) grid.Rect {
 }
 
 // apply takes a problem to its next layout, as a Balancer does.
-func apply(p *balance.Problem) (steps []balance.Step) {
+func apply(p *balance.Problem) (steps []layoutlog.Step) {
 	p.Layout, steps = balance.Plan(*p)
 	for _, step := range steps {
 		p.NextID = max(p.NextID, slices.Max(step.Regions)+1)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -24,7 +25,7 @@ func TestANewNodeTakesItsShareAndLittleElseMoves(t *testing.T) {
 				if share := moved(before, p.Layout); share > 2.2/float64(count) {
 					t.Errorf("%.2f of the world moved for node %d", share, count)
 				}
-				if !slices.ContainsFunc(steps, func(s balance.Step) bool { return s.Why == nodes[count-1].String()+" has joined" }) {
+				if !slices.ContainsFunc(steps, func(s layoutlog.Step) bool { return s.Why == nodes[count-1].String()+" has joined" }) {
 					t.Errorf("the steps are %+v", steps)
 				}
 				rest(t, &p, nodes[:count], true)

@@ -7,7 +7,6 @@ import (
 	"net"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/session"
 )
@@ -52,7 +51,7 @@ type ServerOptions struct {
 	Origins      []string
 	AdminAddress string
 	// Limits must all be above zero, and so must Tick, which is the length of one.
-	Limits config.Limits
+	Limits Limits
 	Tick   time.Duration
 	// Sockets is how many sockets share the address, each with a reader of its own.
 	// Zero means one for every four cores. PlainSocket does without the fast paths of Linux.
@@ -71,4 +70,11 @@ type ServerOptions struct {
 	// Refused counts something that was turned away.
 	Refused func(reason string)
 	Log     *slog.Logger
+}
+
+// Limits are the [limits] section of the configuration. They are a plain value.
+type Limits struct {
+	Connections, ConnectionsPerAddress   int
+	HandshakesPerSecond, LoginsPerSecond int
+	LoginTimeout                         time.Duration
 }

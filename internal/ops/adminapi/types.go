@@ -8,7 +8,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/base/schema"
-	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
@@ -116,7 +116,7 @@ type Layout struct {
 	Automatic bool            `json:"automatic"`
 	Pins      []grid.RegionID `json:"pins"`
 	// Changes are the recent ones, oldest first.
-	Changes []balance.Change `json:"changes"`
+	Changes []layoutlog.Change `json:"changes"`
 }
 
 // Order is the body of a request to split, merge, pin or unpin. Region is required.
@@ -125,16 +125,16 @@ type Order struct {
 	// Other is the region that a merge dissolves.
 	Other *grid.RegionID `json:"other,omitempty"`
 	// Axis and At place a split. At is the first cell after the cut.
-	Axis balance.Axis `json:"axis,omitempty"`
-	At   *int32       `json:"at,omitempty"`
+	Axis string `json:"axis,omitempty"`
+	At   *int32 `json:"at,omitempty"`
 }
 
 // Outcome is the answer to an Order.
 type Outcome struct {
 	// Change is set after a split or a merge.
-	Change    *balance.Change `json:"change,omitempty"`
-	Automatic bool            `json:"automatic"`
-	Pins      []grid.RegionID `json:"pins"`
+	Change    *layoutlog.Change `json:"change,omitempty"`
+	Automatic bool              `json:"automatic"`
+	Pins      []grid.RegionID   `json:"pins"`
 }
 
 // Handoff is a handoff as the server traced it.

@@ -2,10 +2,11 @@ package backend
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/store"
 )
 
 // labelScript runs once for each process, so it also clears away the stamps of those long gone.
@@ -28,7 +29,14 @@ func (s *redisStore) Label(ctx context.Context) (Label, error) {
 		return Label{}, s.server.failed("read the world's name", err)
 	}
 	record, _, _ := s.ReadMembership(ctx) // whatever claims the world reports a damaged one
-	return Label{World: membership.WorldName(record)}, nil
+	var cluster struct {
+		store.WorldLease
+		World map[string]string `json:"world"`
+	}
+	if json.Unmarshal(record.Data, &cluster) == nil && cluster.WorldLease == record.WorldLease {
+		return Label{World: cluster.World["world.name"]}, nil
+	}
+	return Label{}, nil
 }
 
 func (s *redisStore) SetLabel(ctx context.Context, label Label) error {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
@@ -25,7 +26,7 @@ func (e *Generation) layout(r *http.Request) (adminapi.Layout, error) {
 
 // filled restores the empty lists that gob has made nil, which JSON would write as null.
 func filled(layout adminapi.Layout) adminapi.Layout {
-	layout.Pins, layout.Changes = append([]grid.RegionID{}, layout.Pins...), append([]balance.Change{}, layout.Changes...)
+	layout.Pins, layout.Changes = append([]grid.RegionID{}, layout.Pins...), append([]layoutlog.Change{}, layout.Changes...)
 	return layout
 }
 
@@ -80,14 +81,14 @@ func (e *Generation) carryOut(ctx context.Context, o order) (verdict, error) {
 	return verdict{Outcome: adminapi.Outcome{Change: change, Automatic: e.Balancer.Automatic(), Pins: e.Balancer.Pins()}}, err
 }
 
-func (e *Generation) apply(ctx context.Context, sent order) (*balance.Change, error) {
+func (e *Generation) apply(ctx context.Context, sent order) (*layoutlog.Change, error) {
 	var o adminapi.Order
 	if json.Unmarshal(sent.JSON, &o) != nil || o.Region == nil {
 		return nil, balance.Refusal("the leader cannot read the order; run one build on every node")
 	}
 	switch sent.Path {
 	case adminapi.PathSplit:
-		change, err := e.Balancer.Split(ctx, *o.Region, o.Axis, o.At)
+		change, err := e.Balancer.Split(ctx, *o.Region, balance.Axis(o.Axis), o.At)
 		return &change, err
 	case adminapi.PathMerge:
 		if o.Other == nil {
