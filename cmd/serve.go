@@ -13,7 +13,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cli"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
-	"github.com/worldmesh/worldmesh/internal/ops/hugepage"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
 	_ "github.com/worldmesh/worldmesh/shard" // sets launch.Start
 )
@@ -91,35 +90,19 @@ func serve(c *cobra.Command, setup *cli.Setup, page fs.FS, workload, bots int) e
 	ctx, stop := stopOnSignals(c.Context(), log, stderr)
 	defer stop()
 	record, _ := c.Flags().GetString("record")
-	world, err := launch.Start(ctx, setup.Config, program, log, launch.Extras{Page: page, Record: record, Game: setup.Game, LogDropped: stderr.Dropped})
-	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("the server was told to stop while it was starting: %w", err)
-	} else if err != nil {
-		return err
-	}
-	status, admin := world.Status(), world.AdminAddr().String()
-	go func() { // since nobody may be reading
-		if err := announce(c, status, admin); err != nil {
-			log.Warn("the server runs, but cannot say so on standard output", "admin", admin, "error", err)
+	extras := launch.Extras{Page: page, Record: record, Game: setup.Game, LogDropped: stderr.Dropped}
+	return launch.Run(ctx, setup.Config, program, log, extras, func(ctx context.Context, server launch.Server) {
+		status, admin := server.Status(), server.AdminAddr().String()
+		go func() { // since nobody may be reading
+			if err := announce(c, status, admin); err != nil {
+				log.Warn("the server runs, but cannot say so on standard output", "admin", admin, "error", err)
+			}
+		}()
+		if bots > 0 {
+			err := cli.PlayBots(ctx, setup, adminapi.NewClient(admin, setup.Config.Admin.Token).WithData(setup.Config.Store.Data), bots)
+			if err != nil && !errors.Is(err, context.Canceled) {
+				log.Error("the bots have stopped", "error", err)
+			}
 		}
-	}()
-	if setup.Config.Server.HugePages {
-		go hugepage.Keep(ctx)
-	}
-	go func() {
-		select {
-		case <-world.Done():
-			stop()
-		case <-ctx.Done():
-		}
-	}()
-	if bots > 0 {
-		err := cli.PlayBots(ctx, setup, adminapi.NewClient(admin, setup.Config.Admin.Token).WithData(setup.Config.Store.Data), bots)
-		if err != nil && !errors.Is(err, context.Canceled) {
-			log.Error("the bots have stopped", "error", err)
-		}
-	}
-	<-ctx.Done()
-	log.Info("saving the world and stopping")
-	return world.Close()
+	})
 }

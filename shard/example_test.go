@@ -6,33 +6,33 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/worldmesh/worldmesh/internal/ops/config"
-	"github.com/worldmesh/worldmesh/internal/ops/launch"
-	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/shard"
 )
 
-// This is what "serve" does.
-func Example() {
-	check := func(err error) {
-		if err != nil {
-			panic(err)
-		}
+// This program serves a game on free ports, and stops as soon as it is ready. A real one would take
+// its context from signal.NotifyContext.
+func ExampleRun() {
+	data, err := os.MkdirTemp("", "stroll-")
+	if err != nil {
+		panic(err)
 	}
-	data, err := os.MkdirTemp("", "worldmesh-example-")
-	check(err)
-	defer func() { check(os.RemoveAll(data)) }()
+	defer func() { _ = os.RemoveAll(data) }()
 
-	cfg := config.Default()
-	cfg.Server.Listen, cfg.Admin.Listen, cfg.Store.Data = "127.0.0.1:0", "127.0.0.1:0", data
-	program, err := tickio.Compile("stroll", cfg.Settings(), func(g *region.Game) error {
-		region.NewKind[struct{}](g, "walker", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
-		return nil
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	err = shard.Run(ctx, shard.Options{
+		Name: "stroll",
+		Define: func(g *region.Game) error {
+			region.NewKind[struct{}](g, "walker", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
+			return nil
+		},
+		Settings: map[string]string{"server.listen": "127.0.0.1:0", "admin.listen": "127.0.0.1:0", "store.data": data},
+		Ready: func(at shard.Addresses) {
+			slog.Info("ready", "players", at.Players, "admin", at.Admin)
+			stop()
+		},
 	})
-	check(err)
-	server, err := launch.Start(context.Background(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
-	check(err)
-	fmt.Println(server.Status().Game, "is running")
-	check(server.Close())
-	// Output: stroll is running
+	fmt.Println("saved and stopped, with error", err)
+	// Output: saved and stopped, with error <nil>
 }

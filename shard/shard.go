@@ -1,13 +1,8 @@
-// Package shard is one process of a world. It wires the regions to the clock, the transport, the
-// lobby, the store, the metrics and the admin address.
+// Package shard is one process of a world. It gives a node its clock, sockets, store, metrics and
+// admin address.
 //
-// A game never needs this package: cmd.Main runs it as "serve". Start takes types that only this
-// module can name.
-//
-//   - To run a world, call [Start].
-//   - To find it, use [Shard.Status] and [Shard.AdminAddr].
-//   - To learn that it has left its cluster, wait for [Shard.Done].
-//   - To stop and save, call [Shard.Close].
+// Most games call cmd.Main, whose "serve" command runs a shard. To run one inside a program of your
+// own, call [Run].
 package shard
 
 import (

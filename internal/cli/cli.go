@@ -3,7 +3,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,12 +10,12 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/ops/launch"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
@@ -89,28 +88,12 @@ func (a *App) Load(c *cobra.Command) (*Setup, error) {
 // LoadFrom reads the configuration from sources.
 func (a *App) LoadFrom(sources config.Sources) (*Setup, error) {
 	s := &Setup{Game: a.Defaults(), app: a}
-	sources.Defaults = new(config.Default())
-	w, size := &sources.Defaults.World, a.WorldSize
-	w.Width, w.Depth, w.Height = cmp.Or(size.X, w.Width), cmp.Or(size.Y, w.Depth), size.Z
 	var err error
-	if s.Config, err = config.Load(sources, s.Game); err != nil {
+	if s.Config, err = launch.LoadConfig(sources, a.WorldSize, s.Game); err != nil {
 		return nil, err
 	}
 	a.loaded.Store(s)
-	return s, checkRedisURL(s.Config.Store.Redis)
-}
-
-// checkRedisURL asks the parser that the store uses. Package config does not, since clients link it.
-// The parser's error is left out, as it may quote the password.
-func checkRedisURL(url string) error {
-	if sentinel, _ := config.ParseSentinelURL(url); url == "" || sentinel != nil {
-		return nil
-	}
-	if _, err := redis.ParseURL(url); err != nil {
-		return errors.New("store.redis: the URL has an option or a database number that the Redis client does not take; " +
-			"write redis://[USER:PASSWORD@]HOST:PORT[/DB] or unix://[USER:PASSWORD@]/PATH, with the password before the @")
-	}
-	return nil
+	return s, nil
 }
 
 // Compile defines the game for a world. settings usually start from Config.Settings.

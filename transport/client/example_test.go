@@ -6,12 +6,10 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
+	"sync"
 
-	"github.com/worldmesh/worldmesh/internal/ops/config"
-	"github.com/worldmesh/worldmesh/internal/ops/launch"
-	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
-	_ "github.com/worldmesh/worldmesh/shard" // sets launch.Start
+	"github.com/worldmesh/worldmesh/shard"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -85,14 +83,19 @@ func serveMine() (address, certificateHash string, stop func()) {
 	}
 	data, err := os.MkdirTemp("", "worldmesh-example-")
 	check(err)
-	cfg := config.Default()
-	cfg.Server.Listen, cfg.Admin.Listen, cfg.Store.Data = "127.0.0.1:0", "127.0.0.1:0", data
-	program, err := tickio.Compile("mine", cfg.Settings(), defineMine)
-	check(err)
-	world, err := launch.Start(context.Background(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
-	check(err)
-	return world.Status().Address, world.Status().CertificateSHA256, func() {
-		check(world.Close())
+	ctx, cancel := context.WithCancel(context.Background())
+	ready := make(chan shard.Addresses)
+	var running sync.WaitGroup
+	running.Go(func() {
+		check(shard.Run(ctx, shard.Options{
+			Name: "mine", Define: defineMine, Log: slog.New(slog.DiscardHandler), Ready: func(at shard.Addresses) { ready <- at },
+			Settings: map[string]string{"server.listen": "127.0.0.1:0", "admin.listen": "127.0.0.1:0", "store.data": data},
+		}))
+	})
+	at := <-ready
+	return at.Players, at.CertificateSHA256, func() {
+		cancel()
+		running.Wait()
 		check(os.RemoveAll(data))
 	}
 }

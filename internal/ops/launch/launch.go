@@ -1,8 +1,9 @@
-// Package launch is what "serve" gives a shard beside the game and the configuration.
+// Package launch configures and runs a server, for both "serve" and shard.Run.
 package launch
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -10,12 +11,34 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/ops/hugepage"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 )
 
 // Start returns a server that is ticking and taking players. ctx only bounds the start. Package
 // shard sets it in its init, so that it exports nothing with internal types.
 var Start func(ctx context.Context, cfg config.Config, program tickio.Program, log *slog.Logger, extras Extras) (Server, error)
+
+// Run starts a server, and closes it when ctx ends or the server is done. In between it calls ready,
+// which must return once its own context has ended.
+func Run(ctx context.Context, cfg config.Config, program tickio.Program, log *slog.Logger, extras Extras, ready func(context.Context, Server)) error {
+	server, err := Start(ctx, cfg, program, log, extras)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("the server was told to stop while it was starting: %w", err)
+	} else if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() { <-server.Done(); stop() }()
+	if cfg.Server.HugePages {
+		go hugepage.Keep(ctx)
+	}
+	ready(ctx, server)
+	<-ctx.Done()
+	log.Info("saving the world and stopping")
+	return server.Close()
+}
 
 // Server is one running process of a world. Any goroutine may use it.
 type Server interface {
