@@ -122,10 +122,10 @@ type warnings struct {
 	text strings.Builder
 }
 
-func (w *warnings) Write(inputQueue []byte) (int, error) {
+func (w *warnings) Write(line []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.text.Write(inputQueue)
+	return w.text.Write(line)
 }
 
 func (w *warnings) has(text string) bool {

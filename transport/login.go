@@ -51,12 +51,12 @@ func (s *server) loginFailed(client net.Addr, err error) {
 // failureLog writes at most a line a second for each message and code, since anyone can cause one.
 type failureLog struct {
 	mu   sync.Mutex
-	last map[failureKind]failureInputQueue
+	last map[failureKind]lastFailure
 }
 
 type failureKind struct{ message, code string }
 
-type failureInputQueue struct {
+type lastFailure struct {
 	at time.Time
 	// skipped counts the failures since then.
 	skipped int
@@ -76,13 +76,13 @@ func (f *failureLog) count(kind failureKind, now time.Time) (skipped int, due bo
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.last == nil {
-		f.last = map[failureKind]failureInputQueue{}
+		f.last = map[failureKind]lastFailure{}
 	}
-	inputQueue := f.last[kind]
-	if now.Sub(inputQueue.at) < time.Second {
-		f.last[kind] = failureInputQueue{inputQueue.at, inputQueue.skipped + 1}
+	last := f.last[kind]
+	if now.Sub(last.at) < time.Second {
+		f.last[kind] = lastFailure{last.at, last.skipped + 1}
 		return 0, false
 	}
-	f.last[kind] = failureInputQueue{at: now}
-	return inputQueue.skipped, true
+	f.last[kind] = lastFailure{at: now}
+	return last.skipped, true
 }

@@ -80,10 +80,10 @@ func Condense(rules *world.Rules, censuses []Census, elsewhere []grid.Block) Par
 		r.InTransit, r.Ghosts = r.InTransit+len(c.Travelling), r.Ghosts+len(c.Ghosts)
 		p.Expected += int(c.Ledger.Born - c.Ledger.Died)
 	}
-	crowds := crowdsOf(censuses)
+	ownedSets := ownedSetsOf(censuses)
 	for i := range censuses {
 		c := &censuses[i]
-		edge := Census{Block: c.Block, Owned: crowds[i].near(rules, elsewhere)}
+		edge := Census{Block: c.Block, Owned: ownedSets[i].near(rules, elsewhere)}
 		for _, ghost := range c.Ghosts {
 			if owner, here := owners[ghost.ID]; here {
 				r.checkGhost(c, ghost, owner)
@@ -91,7 +91,7 @@ func Condense(rules *world.Rules, censuses []Census, elsewhere []grid.Block) Par
 				edge.Ghosts = append(edge.Ghosts, ghost)
 			}
 		}
-		r.checkHalo(rules, c, crowds[:i], crowds[i+1:])
+		r.checkHalo(rules, c, ownedSets[:i], ownedSets[i+1:])
 		p.Edges = append(p.Edges, edge)
 	}
 	return p
@@ -143,7 +143,7 @@ func (r *Result) checkEdges(rules *world.Rules, parts []Part) {
 	for i := range parts {
 		edges = append(edges, parts[i].Edges...)
 	}
-	crowds, owners := crowdsOf(edges), map[world.ID]*Entry{}
+	ownedSets, owners := ownedSetsOf(edges), map[world.ID]*Entry{}
 	for _, edge := range edges {
 		for i := range edge.Owned {
 			owners[edge.Owned[i].ID] = &edge.Owned[i]
@@ -156,7 +156,7 @@ func (r *Result) checkEdges(rules *world.Rules, parts []Part) {
 			for _, ghost := range edge.Ghosts {
 				r.checkGhost(edge, ghost, owners[ghost.ID])
 			}
-			r.checkHalo(rules, edge, crowds[:first], crowds[first+len(part.Edges):])
+			r.checkHalo(rules, edge, ownedSets[:first], ownedSets[first+len(part.Edges):])
 		}
 		first += len(part.Edges)
 	}
@@ -169,14 +169,14 @@ func (r *Result) checkGhost(holder *Census, ghost Entry, owner *Entry) {
 }
 
 // checkHalo looks for the entities of others that a region should have a ghost of, and has not.
-func (r *Result) checkHalo(rules *world.Rules, c *Census, others ...[]crowd) {
+func (r *Result) checkHalo(rules *world.Rules, c *Census, others ...[]ownedSet) {
 	ghosts := make(map[world.ID]bool, len(c.Ghosts))
 	for _, ghost := range c.Ghosts {
 		ghosts[ghost.ID] = true
 	}
 	halo := rules.Grid.Box(c.Block.Rect).Grow(rules.Halo())
-	for _, crowds := range others {
-		for _, other := range crowds {
+	for _, ownedSets := range others {
+		for _, other := range ownedSets {
 			if !other.reaches(halo) {
 				continue
 			}
@@ -189,30 +189,30 @@ func (r *Result) checkHalo(rules *world.Rules, c *Census, others ...[]crowd) {
 	}
 }
 
-// crowd is a region's own entities and the box around them, by which distant regions skip them all.
-type crowd struct {
+// ownedSet is a region's own entities and the box around them, by which distant regions skip them all.
+type ownedSet struct {
 	entries []Entry
 	box     geom.Box
 }
 
-func crowdsOf(censuses []Census) []crowd {
-	crowds := make([]crowd, len(censuses))
+func ownedSetsOf(censuses []Census) []ownedSet {
+	ownedSets := make([]ownedSet, len(censuses))
 	for i := range censuses {
 		low, high := geom.Vec3{X: math.Inf(1), Y: math.Inf(1)}, geom.Vec3{X: math.Inf(-1), Y: math.Inf(-1)}
 		for _, e := range censuses[i].Owned {
 			low.X, low.Y, high.X, high.Y = min(low.X, e.Pos.X), min(low.Y, e.Pos.Y), max(high.X, e.Pos.X), max(high.Y, e.Pos.Y)
 		}
-		crowds[i] = crowd{censuses[i].Owned, geom.Box{Min: low, Max: high}}
+		ownedSets[i] = ownedSet{censuses[i].Owned, geom.Box{Min: low, Max: high}}
 	}
-	return crowds
+	return ownedSets
 }
 
-func (c crowd) reaches(b geom.Box) bool {
+func (c ownedSet) reaches(b geom.Box) bool {
 	return c.box.Min.X <= b.Max.X && c.box.Max.X >= b.Min.X && c.box.Min.Y <= b.Max.Y && c.box.Max.Y >= b.Min.Y
 }
 
 // near returns the entities that any of the blocks could have a ghost of.
-func (c crowd) near(rules *world.Rules, blocks []grid.Block) (entries []Entry) {
+func (c ownedSet) near(rules *world.Rules, blocks []grid.Block) (entries []Entry) {
 	var boxes []geom.Box
 	for _, block := range blocks {
 		if box := rules.Grid.Box(block.Rect).Grow(rules.NeighbourDistance()); c.reaches(box) {

@@ -39,7 +39,7 @@ type Batch struct {
 // Transfer is an entity on its way to a new owner. Its row has the new ownership epoch.
 type Transfer struct {
 	Row world.Row
-	// ClientState is the client's state that goes with an avatar. After decoding it is an EncodedRider.
+	// ClientState is the client's state that goes with an avatar. After decoding it is an EncodedClientState.
 	ClientState encoding.BinaryAppender
 }
 

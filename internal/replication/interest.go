@@ -12,7 +12,7 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// choose decides what is in view, and leaves in w.dirty the slots that have news.
+// choose decides what is in view, and leaves in w.dirty the slots that have changes to send.
 func (w *Worker) choose(v *View, f *frame.Frame) {
 	w.viewer = f.Index[f.Place[v.self]].Pos
 	arrived := f.Row(v.self).Meta().Arrived

@@ -12,19 +12,19 @@ const (
 	// fit its first datagram.
 	maxNoticeBytes = protocol.MaxDatagram - 100
 	// maxRelayBytes is the part of that open to other players' messages, so that the game's
-	// notices find room however much they talk.
+	// notices find room however many there are.
 	maxRelayBytes = 600
 )
 
-// Listen passes on the multicasts of the entities that are in view. It must be called on every
-// tick whose frame has notices, and before Update, so that an entity's last words are heard.
-// The owner is left out here: the region tells them directly.
+// Listen passes on the multicasts of the entities that are in view. It must be called on every tick
+// whose frame has notices, and before Update, so that the notices of an entity that despawns are still
+// delivered. The owner is left out here: the region tells them directly.
 func (w *Worker) Listen(v *View, f *frame.Frame, to Listener) {
 	v.bind(f)
 	if f.Row(v.self).Meta().Arrived != v.arrived {
 		return // the view is of the place that the avatar has left, which only some layouts have here
 	}
-	// Each tick starts at another slot, so that when there is too much talk, all get their turn.
+	// Each tick starts at another slot, so that when there are too many notices, every sender gets a turn.
 	i := int(f.Tick % world.Tick(len(v.entries)))
 	for range v.entries {
 		if i++; i == len(v.entries) {
@@ -51,7 +51,7 @@ func (w *Worker) holdNotice(v *View, slot int, notice *world.Notice) bool {
 	if notice.Type == world.RelayNotice {
 		limit = maxRelayBytes
 	}
-	// Half of a short budget is left to the entities, or talk would freeze the view.
+	// Half of a short budget is left to the entities, or notices would freeze the view.
 	limit = min(limit, int(v.budget.credit+v.budget.rate)/2)
 	held := append(protocol.AppendRecordStart(v.notices, slot, protocol.OpNotice), uint8(notice.Type))
 	if held = codec.AppendBytes(held, notice.Payload); len(held) > limit {

@@ -17,9 +17,9 @@ type ownedEntity struct {
 	near bool
 	// gone is why it no longer exists. It is remembered until older reports have all come in.
 	gone world.Reason
-	// asOf is the tick of the freshest news, and arrived its Meta.Arrived when it got its slot.
+	// asOf is the tick of the freshest update, and arrived its Meta.Arrived when it got its slot.
 	asOf, arrived world.Tick
-	// report is the last one, unless the frame has had fresher news since.
+	// report is the last one, unless the frame has had a fresher update since.
 	report world.Row
 }
 
@@ -50,7 +50,7 @@ func (w *Worker) reviewOwnedEntities(v *View, f *frame.Frame) {
 	v.ownedEntities = slices.DeleteFunc(v.ownedEntities, func(b ownedEntity) bool { return w.silent(&b, f.Tick) })
 }
 
-// silent reports that no news can still be on its way, even with a teleport of the owner between.
+// silent reports that no report can still be on its way, even with a teleport of the owner between.
 func (w *Worker) silent(b *ownedEntity, tick world.Tick) bool {
 	return tick-b.asOf > 3*w.rules.FarTicks+3*world.ReportEvery
 }

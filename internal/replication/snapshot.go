@@ -111,7 +111,7 @@ func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool 
 		b = protocol.AppendRecordStart(b, i, protocol.OpDespawn|protocol.Op(v.slots[i].reason)<<protocol.ReasonShift)
 	}
 	if row != nil {
-		// Until a spawn is confirmed, all news is a spawn, so no update can arrive without one.
+		// Until a spawn is confirmed, every change is sent as a spawn, so no update can arrive without one.
 		record.op = protocol.OpUpdate
 		if e&confirmed == 0 {
 			record.op = protocol.OpSpawn
@@ -137,7 +137,7 @@ func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool 
 }
 
 // appendEntity appends a spawn, or an update with what has changed since record.since.
-// It appends nothing if no change is this client's business.
+// It appends nothing if no change is visible to this client.
 func (w *Worker) appendEntity(b []byte, row world.Row, record *logged, tick world.Tick, origin world.Point, mine bool) []byte {
 	head, meta, spawn := row.Head(), row.Meta(), record.op == protocol.OpSpawn
 	kind := w.rules.Kinds[head.Kind]

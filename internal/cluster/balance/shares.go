@@ -177,9 +177,9 @@ func (s *shares) islands(node int, starts []*piece, without *piece) (islands [][
 	return islands
 }
 
-// migration returns a piece with all that its loss would cut off from the rest of its node's area,
+// withDependents returns a piece with all that its loss would cut off from the rest of its node's area,
 // or nil if the node cannot spare that.
-func (s *shares) migration(p *piece) []*piece {
+func (s *shares) withDependents(p *piece) []*piece {
 	if p.pinned || s.counts[p.node] == 1 {
 		return nil
 	}
@@ -187,16 +187,16 @@ func (s *shares) migration(p *piece) []*piece {
 	for _, seam := range p.seams {
 		neighbours = append(neighbours, seam.other)
 	}
-	migration := []*piece{p}
+	group := []*piece{p}
 	for i, island := range s.islands(p.node, neighbours, p) {
 		if i > 0 {
-			migration = append(migration, island...)
+			group = append(group, island...)
 		}
 	}
-	if anyPinned(migration) {
+	if anyPinned(group) {
 		return nil
 	}
-	return migration
+	return group
 }
 
 func anyPinned(pieces []*piece) bool {

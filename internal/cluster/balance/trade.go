@@ -79,8 +79,8 @@ func (s *shares) takeOne(node int, limit float64) bool {
 	offers := slices.DeleteFunc(s.around(node), func(p *piece) bool { return !evens(p.node, p.weight) })
 	slices.SortStableFunc(offers, func(a, b *piece) int { return cmp.Compare(s.gain(b, node), s.gain(a, node)) })
 	for _, p := range offers {
-		if migration := s.migration(p); migration != nil && evens(p.node, weightOf(migration)) {
-			s.give(node, migration...)
+		if group := s.withDependents(p); group != nil && evens(p.node, weightOf(group)) {
+			s.give(node, group...)
 			return true
 		}
 	}
@@ -119,7 +119,7 @@ func (s *shares) seeds(node int) (seeds []*piece) {
 		pieces, before := s.of(donor), len(seeds)
 		pick := func(count int) {
 			for _, p := range pieces {
-				if len(seeds) < before+count && !slices.Contains(seeds, p) && len(s.migration(p)) == 1 {
+				if len(seeds) < before+count && !slices.Contains(seeds, p) && len(s.withDependents(p)) == 1 {
 					seeds = append(seeds, p)
 				}
 			}
@@ -218,7 +218,7 @@ func (s *shares) divide(first, end int) {
 		return cmp.Or(cmp.Compare(bEnd, aEnd), cmp.Compare(b.MaxX+b.MaxY, a.MaxX+a.MaxY))
 	})
 	next := func(p *piece) bool {
-		return p.node == first && (s.counts[middle] == 0 || p.touches(middle)) && len(s.migration(p)) == 1
+		return p.node == first && (s.counts[middle] == 0 || p.touches(middle)) && len(s.withDependents(p)) == 1
 	}
 	for s.counts[middle] == 0 || s.counts[first] > middle-first {
 		i := slices.IndexFunc(area, next)

@@ -37,7 +37,7 @@ func HandleBarrier[Q, S, A any](
 	return &Barrier[Q, A]{d, topic}
 }
 
-// DefineBarrier is HandleSurvey for a sum that may block.
+// DefineBarrier is HandleBarrier for a sum that may block.
 func DefineBarrier[Q, S, A any](
 	d *Endpoint, topic string, look func(Q, *engine.Runner) S, sum func(context.Context, Q, []S) (A, error),
 ) *Barrier[Q, A] {

@@ -12,17 +12,17 @@ import (
 // Driver drives one replica with a brain, and steers it by a pattern. It belongs to whoever may
 // use the replica.
 type Driver struct {
-	brain bot.Brain
-	steer steering.Steering
-	turn  bot.Turn
-	hands hands
+	brain    bot.Brain
+	steering steering.Steering
+	turn     bot.Turn
+	hands    hands
 }
 
 // New returns a driver whose choices depend only on seed and on what it sees.
 func New(brain bot.Brain, pattern bot.Pattern, seed uint64, view *client.Replica) *Driver {
 	p := &Driver{brain: brain, hands: hands{view: view}}
 	p.turn = bot.Turn{Pattern: pattern, View: view, Rand: rand.New(rand.NewPCG(seed, 1)), Hands: &p.hands}
-	p.steer = steering.New(string(pattern), &steering.Map{
+	p.steering = steering.New(string(pattern), &steering.Map{
 		Bounds: view.Bounds(), CellSize: view.CellSize(), ViewDistance: view.ViewDistance(), Period: view.Period(),
 	}, seed)
 	return p
@@ -36,7 +36,7 @@ func (p *Driver) Step() error {
 		return nil
 	}
 	p.turn.Tick, p.turn.Body = view.Tick(), view.Body()
-	p.turn.Heading = p.steer.Steer(p.turn.Tick, p.turn.Body.Pos)
+	p.turn.Heading = p.steering.Steer(p.turn.Tick, p.turn.Body.Pos)
 	p.brain.Think(&p.turn)
 	if p.hands.holding {
 		view.SendInput(p.hands.held)

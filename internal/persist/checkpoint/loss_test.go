@@ -10,7 +10,7 @@ import (
 )
 
 type (
-	migration struct{ Items [2]struct{ Gold, Gems int32 } }
+	parcel struct{ Items [2]struct{ Gold, Gems int32 } }
 	// lighter has lost a field, and renamed has renamed it.
 	lighter struct{ Items [2]struct{ Gold int32 } }
 	renamed struct {
@@ -38,14 +38,14 @@ func shop[K, E, R any](kind, event, service string, more func(*region.Game, *reg
 	}
 }
 
-var stocked = migration{Items: [2]struct{ Gold, Gems int32 }{1: {5, 7}}}
+var stocked = parcel{Items: [2]struct{ Gold, Gems int32 }{1: {5, 7}}}
 
 // shopCheckpoint has one of each, with the kind in a teleport.
 func shopCheckpoint(t *testing.T) []byte {
-	w := newWorld(t, compile(t, shop[migration, migration, migration]("crate", "mail", "bank", nil)), 1).step(1)
+	w := newWorld(t, compile(t, shop[parcel, parcel, parcel]("crate", "mail", "bank", nil)), 1).step(1)
 	c, rules := w.capture(), w.Rules()
 	crate := rules.Kinds[1].NewRow(9, 0, region.Body{})
-	*world.As[migration](crate.State()) = stocked
+	*world.As[parcel](crate.State()) = stocked
 	reply, err := rules.Services[0].Serve(t.Context(), make([]byte, 4))
 	must(t, err)
 	c.State.Published = append(c.State.Published, &border.Far{
@@ -58,13 +58,13 @@ func shopCheckpoint(t *testing.T) []byte {
 func TestUndeclaredLossOfAKindEventOrReplyIsRefused(t *testing.T) {
 	data := shopCheckpoint(t)
 	for want, define := range map[string]func(*region.Game) error{
-		`g.DropKind("crate")`:                        shop[migration, migration, migration]("box", "mail", "bank", nil),
-		`g.DropEvent("mail")`:                        shop[migration, migration, migration]("crate", "post", "bank", nil),
-		`g.DropService("bank")`:                      shop[migration, migration, migration]("crate", "mail", "vault", nil),
-		`DropFields("Items.Gems") on the kind`:       shop[lighter, migration, migration]("crate", "mail", "bank", nil),
-		`DropFields("Items.Gems") on the event`:      shop[migration, lighter, migration]("crate", "mail", "bank", nil),
-		`DropFields("Items.Gems") on the service`:    shop[migration, migration, lighter]("crate", "mail", "bank", nil),
-		`"mail": field Items: 2 items do not fit in`: shop[migration, struct{ Items [1]struct{ Gold, Gems int32 } }, migration]("crate", "mail", "bank", nil),
+		`g.DropKind("crate")`:                        shop[parcel, parcel, parcel]("box", "mail", "bank", nil),
+		`g.DropEvent("mail")`:                        shop[parcel, parcel, parcel]("crate", "post", "bank", nil),
+		`g.DropService("bank")`:                      shop[parcel, parcel, parcel]("crate", "mail", "vault", nil),
+		`DropFields("Items.Gems") on the kind`:       shop[lighter, parcel, parcel]("crate", "mail", "bank", nil),
+		`DropFields("Items.Gems") on the event`:      shop[parcel, lighter, parcel]("crate", "mail", "bank", nil),
+		`DropFields("Items.Gems") on the service`:    shop[parcel, parcel, lighter]("crate", "mail", "bank", nil),
+		`"mail": field Items: 2 items do not fit in`: shop[parcel, struct{ Items [1]struct{ Gold, Gems int32 } }, parcel]("crate", "mail", "bank", nil),
 	} {
 		wantRefusal(t, compile(t, define), data, want)
 	}
@@ -87,7 +87,7 @@ func TestDeclaredChangesLoad(t *testing.T) {
 		s.Was("bank")
 	}))
 	for _, mem := range [][]byte{far.Travellers[0].Row.State(), far.Events[0].Payload, far.Events[1].Payload} {
-		if got := world.Load[migration](mem); got != stocked {
+		if got := world.Load[parcel](mem); got != stocked {
 			t.Errorf("after the renames there is %+v", got)
 		}
 	}
@@ -113,6 +113,6 @@ func TestDeclaredChangesLoad(t *testing.T) {
 	}
 
 	// What nothing is stored of needs no declaration.
-	empty := newWorld(t, compile(t, shop[migration, migration, migration]("crate", "mail", "bank", nil)), 1).step(1)
+	empty := newWorld(t, compile(t, shop[parcel, parcel, parcel]("crate", "mail", "bank", nil)), 1).step(1)
 	load(empty.encode(empty.capture()), shop[chest, chest, chest]("a", "b", "c", nil))
 }

@@ -11,17 +11,17 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// headcount is a region's census, and the layout of that tick, which may be gone when it is judged.
-type headcount struct {
+// regionCensus is a region's census, and the layout of that tick, which may be gone when it is judged.
+type regionCensus struct {
 	census audit.Census
 	layout grid.Layout
 }
 
-func (e *Generation) count(_ rpc.None, runner *engine.Runner) headcount {
-	return headcount{audit.Take(runner.Region(), runner.Block()), e.Engine.Layout()}
+func (e *Generation) count(_ rpc.None, runner *engine.Runner) regionCensus {
+	return regionCensus{audit.Take(runner.Region(), runner.Block()), e.Engine.Layout()}
 }
 
-func (e *Generation) condense(_ context.Context, _ rpc.None, counts []headcount) (audit.Part, error) {
+func (e *Generation) condense(_ context.Context, _ rpc.None, counts []regionCensus) (audit.Part, error) {
 	censuses := make([]audit.Census, len(counts))
 	for i := range counts {
 		censuses[i] = counts[i].census

@@ -48,18 +48,18 @@ type Generation struct {
 	traces    *rpc.Question[traceRequest, excerpt]
 	audits    *rpc.Barrier[rpc.None, audit.Part]
 	sightings *rpc.Barrier[[]world.ID, []sighting]
-	scenes    *rpc.Barrier[viewport, glimpse]
+	scenes    *rpc.Barrier[viewport, scenePart]
 
 	// addresses maps a node to the adminapi.Process that it last reported.
 	addresses sync.Map
 	followers atomic.Int32
 	// An audit or a scene costs every region part of a tick, so only so many run at a time.
-	auditing, sketching turnstile
+	auditing, sketching semaphore
 }
 
 // NewGeneration must be called before the engine's first tick.
 func NewGeneration(options GenerationOptions) *Generation {
-	e := &Generation{GenerationOptions: options, auditing: make(turnstile, 1), sketching: make(turnstile, maxScenes)}
+	e := &Generation{GenerationOptions: options, auditing: make(semaphore, 1), sketching: make(semaphore, maxScenes)}
 	e.ctx, e.end = context.WithCancelCause(context.Background())
 	e.Monitor.serve(e.Endpoint.Self(), len(e.Engine.Rules().Phases))
 	e.Monitor.history.labelWith(e.label)
@@ -146,10 +146,10 @@ func unavailable(err error) error {
 	return refuse(http.StatusServiceUnavailable, "%v; try again", err)
 }
 
-// turnstile lets in as many at a time as its capacity.
-type turnstile chan struct{}
+// semaphore lets in as many at a time as its capacity.
+type semaphore chan struct{}
 
-func (t turnstile) enter(ctx context.Context) error {
+func (t semaphore) enter(ctx context.Context) error {
 	select {
 	case t <- struct{}{}:
 		return nil
@@ -158,7 +158,7 @@ func (t turnstile) enter(ctx context.Context) error {
 	}
 }
 
-func (t turnstile) leave() { <-t }
+func (t semaphore) leave() { <-t }
 
 // pause reports whether ctx has lasted that long.
 func pause(ctx context.Context, d time.Duration) bool {

@@ -52,7 +52,7 @@ type roster struct {
 }
 
 // NewMonitor returns a monitor for a layout. dropped, if not nil, is called on a region's
-// goroutine for each handoff that there is no room to trace. It must be given to NewEra before the
+// goroutine for each handoff that there is no room to trace. It must be given to NewGeneration before the
 // first tick.
 func NewMonitor(layout grid.Layout, period time.Duration, dropped func()) *Monitor {
 	m := &Monitor{period: period, started: time.Now(), dropped: dropped}

@@ -55,7 +55,7 @@ func fillAll(t *testing.T, v reflect.Value) {
 
 func TestWhatCrossesNodesSurvivesGob(t *testing.T) {
 	for _, example := range []any{
-		nodeReport{}, adminapi.Layout{}, order{}, verdict{}, traceRequest{}, excerpt{}, audit.Part{}, []world.ID{}, []sighting{}, viewport{}, glimpse{},
+		nodeReport{}, adminapi.Layout{}, order{}, verdict{}, traceRequest{}, excerpt{}, audit.Part{}, []world.ID{}, []sighting{}, viewport{}, scenePart{},
 	} {
 		sent, received := reflect.New(reflect.TypeOf(example)), reflect.New(reflect.TypeOf(example))
 		fillAll(t, sent.Elem())

@@ -59,8 +59,8 @@ func (v viewport) bin(p geom.Vec3) (index uint16, inside bool) {
 	return uint16(int(row)*v.Columns + int(column)), true
 }
 
-// glimpse is what some regions have in a viewport.
-type glimpse struct {
+// scenePart is what some regions have in a viewport.
+type scenePart struct {
 	Tick world.Tick
 	// Bins has an item for each owned entity. If there are more than maxDots, Regions lacks some or all.
 	Bins    []uint16
@@ -80,9 +80,9 @@ type dot struct {
 }
 
 // sketch reads the frame's index, and the entities themselves only if they are few.
-func sketch(v viewport, runner *engine.Runner) glimpse {
+func sketch(v viewport, runner *engine.Runner) scenePart {
 	f := runner.Region().Frame()
-	g := glimpse{Tick: f.Tick}
+	g := scenePart{Tick: f.Tick}
 	for _, spot := range f.Index[1:] {
 		if bin, inside := v.bin(spot.Pos); inside && f.Owns(spot.Handle) {
 			g.Bins = append(g.Bins, bin)
@@ -104,8 +104,8 @@ func sketch(v viewport, runner *engine.Runner) glimpse {
 }
 
 // joinSketches serves a node for its regions, and the asker for the nodes.
-func joinSketches(_ context.Context, _ viewport, glimpses []glimpse) (all glimpse, _ error) {
-	for _, g := range glimpses {
+func joinSketches(_ context.Context, _ viewport, parts []scenePart) (all scenePart, _ error) {
+	for _, g := range parts {
 		all.Tick, all.Bins, all.Regions = g.Tick, append(all.Bins, g.Bins...), append(all.Regions, g.Regions...)
 	}
 	if len(all.Bins) > maxDots {
@@ -123,11 +123,11 @@ func (e *Generation) scene(r *http.Request) (adminapi.Scene, error) {
 		return adminapi.Scene{}, err
 	}
 	defer e.sketching.leave()
-	glimpses, err := barrier(r.Context(), e, e.scenes, v)
+	parts, err := barrier(r.Context(), e, e.scenes, v)
 	if err != nil {
 		return adminapi.Scene{}, err
 	}
-	all, _ := joinSketches(r.Context(), v, glimpses)
+	all, _ := joinSketches(r.Context(), v, parts)
 	scene := adminapi.Scene{Tick: all.Tick, Count: len(all.Bins)}
 	if scene.Count <= maxDots {
 		scene.Dots = e.columns(all.Regions, scene.Count, v.Size)

@@ -23,9 +23,9 @@ type player struct {
 	tick world.Tick
 	seq  uint16
 	// held is the input that is being sent, in room if it fits.
-	held  []byte
-	room  [16]byte
-	steer steering.Steering
+	held     []byte
+	room     [16]byte
+	steering steering.Steering
 
 	bench *bench
 	// fence, if set, is where the player stays although the world goes on.
@@ -37,7 +37,7 @@ type player struct {
 
 func newPlayer(b *bench, id world.ID, ground *steering.Map) *player {
 	p := &player{bench: b, brain: b.options.NewBrain(), seq: protocol.FirstSeq, mem: make([]byte, 0, 32)}
-	p.steer, p.held = steering.New(string(b.options.Pattern), ground, uint64(id)), p.room[:0]
+	p.steering, p.held = steering.New(string(b.options.Pattern), ground, uint64(id)), p.room[:0]
 	p.turn = bot.Turn{Pattern: b.options.Pattern, Rand: rand.New(rand.NewPCG(uint64(id), 1)), Hands: p}
 	return p
 }
@@ -47,7 +47,7 @@ func (p *player) SendSnapshot(datagram []byte) {
 	p.ack.Add(protocol.SeqOf(datagram), 0)
 	inputs := protocol.Inputs{Ack: p.ack, Seen: protocol.TickOf(datagram)}
 	if tick := protocol.NearestTick(p.tick, inputs.Seen); tick != p.tick {
-		if p.tick = tick; p.steer.Turns(tick) {
+		if p.tick = tick; p.steering.Turns(tick) {
 			p.think(datagram)
 		}
 		if len(p.held) > 0 {
@@ -62,7 +62,7 @@ func (p *player) think(datagram []byte) {
 	var header protocol.Header
 	header.Read(new(codec.NewReader(datagram[1:])))
 	body := geom.Body{Pos: header.Pos.Vec3(), Vel: header.Vel.Vec3(), Yaw: header.Yaw.Radians()}
-	p.turn.Tick, p.turn.Body, p.turn.Heading = p.tick, body, p.steer.Steer(p.tick, body.Pos)
+	p.turn.Tick, p.turn.Body, p.turn.Heading = p.tick, body, p.steering.Steer(p.tick, body.Pos)
 	if p.fence != nil && !p.fence.Covers(body.Pos) {
 		p.turn.Heading = p.fence.Min.Lerp(p.fence.Max, 0.5).Sub(body.Pos).Yaw()
 	}
