@@ -81,7 +81,7 @@ func (r *region) share(h frame.Handle, row world.Row) {
 func (r *region) depart(h frame.Handle, row world.Row, from Vec3, fate world.Reason) {
 	head := row.Head()
 	r.frame.Disown(h)
-	r.frame.Bury(h, fate, r.tick)
+	r.frame.MarkRemoved(h, fate, r.tick)
 	r.nearby(from, func(_ *neighbour, batch *border.Batch) {
 		batch.Tombstones = append(batch.Tombstones, border.Tombstone{ID: head.ID, Reason: fate})
 	})

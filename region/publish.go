@@ -53,7 +53,7 @@ func (r *region) takeEntities(batch *border.Batch) {
 	}
 	for _, stone := range batch.Tombstones {
 		if h := r.frame.Find(stone.ID); h != 0 {
-			r.frame.Bury(h, stone.Reason, r.tick)
+			r.frame.MarkRemoved(h, stone.Reason, r.tick)
 		}
 	}
 }

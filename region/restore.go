@@ -41,7 +41,7 @@ func (r *region) Restore(share *tickio.Share) {
 	}
 	for _, gone := range share.Removed {
 		if f.Lookup(gone.Row.Head().ID) == 0 {
-			f.Bury(f.Store(0, gone.Row), gone.Reason, f.Tick+1)
+			f.MarkRemoved(f.Store(0, gone.Row), gone.Reason, f.Tick+1)
 		}
 	}
 	f.Publish(nil)

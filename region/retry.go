@@ -224,7 +224,7 @@ func (r *region) countLateFault(h frame.Handle) {
 func (r *region) refuse(h frame.Handle) {
 	id := r.frame.Row(h).Head().ID
 	r.frame.Disown(h)
-	r.frame.Bury(h, world.LoggedOut, r.tick)
+	r.frame.MarkRemoved(h, world.LoggedOut, r.tick)
 	r.ledger.Died++
 	r.far.Logouts, r.output.Refused = append(r.far.Logouts, id), append(r.output.Refused, id)
 }

@@ -31,7 +31,7 @@ var faultMessages = map[tickio.Effect]string{
 
 // faultLog logs the faults of game code, off the tick. Any goroutine may use it.
 type faultLog struct {
-	// severe are kept apart, so that a flood of the others cannot hide them.
+	// severe are kept apart, so that a flood of lesser faults cannot hide them.
 	minor, severe faultQueue
 	longSteps     chan tickio.LongStep
 	// writing keeps the records of one fault together.

@@ -93,7 +93,7 @@ func (s *server) openLinks(ctx context.Context, shared backend.Shared, receiver 
 // join returns once this node ticks in the world, which it starts if nobody runs it.
 func (s *server) join(ctx context.Context) error {
 	if s.config.Store.Fresh {
-		if err := s.awaitDeserted(ctx); err != nil {
+		if err := s.awaitLeaseExpiry(ctx); err != nil {
 			return err
 		}
 	}
@@ -113,11 +113,11 @@ func (s *server) join(ctx context.Context) error {
 	}
 }
 
-// errStopped stands for the node's own error, which closing returns.
+// errStopped is a placeholder: closing the server returns the node's real error.
 var errStopped = errors.New("the node has stopped")
 
-// awaitDeserted waits out the lease of a process that may have just died.
-func (s *server) awaitDeserted(ctx context.Context) error {
+// awaitLeaseExpiry waits out the lease of a process that may have just died.
+func (s *server) awaitLeaseExpiry(ctx context.Context) error {
 	timeout := s.config.Cluster.FailureTimeout
 	for deadline := time.Now().Add(2 * timeout); time.Now().Before(deadline); time.Sleep(timeout / 40) {
 		if _, live, err := s.store.ReadMembership(ctx); err != nil || !live {
@@ -153,7 +153,7 @@ func (s *server) shape(nodes, cores int) (columns, rows int) {
 	return grid.Shape(s.rules.Grid.Cells, max(2*cores, 4*nodes))
 }
 
-// firstTick takes a new world's first tick from the calendar, so that no tick comes twice. Ids and
+// firstTick derives a new world's first tick from the wall clock, so that no tick comes twice. Ids and
 // randomness derive from it, and saved characters may hold some from an earlier world.
 func (s *server) firstTick() world.Tick {
 	return world.Tick(max(time.Since(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC))/s.rules.Period, 1))

@@ -36,7 +36,7 @@ func (r *worldRuntime) watchLoad(ctx context.Context) {
 	}
 }
 
-// Explain does not let the store take the blame for a timeout while this process is short of CPU.
+// Explain attributes a store timeout to overload while this process is short of CPU.
 func (r *worldRuntime) Explain(err error) error {
 	if (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)) && r.clock.Load().Slowed() {
 		return errors.New("the server is overloaded, and a request to the store timed out: add cores, or lower server.max_players")

@@ -42,7 +42,7 @@ func (h host) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 	s := h.server
 	r := &worldRuntime{shard: s, world: w, faults: newFaultLog(s.log)}
 	epoch := time.Now()
-	// It starts from the calendar, so that a handoff between two machines can be timed.
+	// It starts from the wall clock, so that a handoff between two machines can be timed.
 	options.Now = func() int64 { return epoch.UnixNano() + int64(time.Since(epoch)) }
 	options.CommandQueue = s.config.World.CommandQueue
 	r.addHooks(&options.Hooks)

@@ -6,8 +6,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
-// backlog tells a client that is working through a burst from one that will never catch up. It
-// counts time in beats, so a server that was stalled itself blames nobody.
+// backlog distinguishes a client that is working through a burst from one that will never catch up. It
+// counts time in heartbeats, so a stall of the server itself drops no client.
 type backlog struct {
 	// queued and written count bytes since the connection began.
 	queued, written uint64

@@ -76,7 +76,7 @@ type browser struct {
 	stream  *webtransport.Stream
 }
 
-// serveBrowser sees a client of WebTransport through from its handshake to its end.
+// serveBrowser serves a WebTransport client from its handshake to its end.
 func (s *server) serveBrowser(conn *quic.Conn) {
 	hangUp := func() { _ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "") }
 	defer hangUp()
@@ -102,7 +102,7 @@ func (s *server) serveBrowser(conn *quic.Conn) {
 		return
 	}
 
-	c := &connection{server: s, quic: conn, datagrams: b.session, browser: b, out: outlet{stream: b.stream}}
+	c := &connection{server: s, quic: conn, datagrams: b.session, browser: b, out: sendQueue{stream: b.stream}}
 	defer context.AfterFunc(b.session.Context(), hangUp)()
 	defer context.AfterFunc(s.ctx, func() { c.Close(errShutdown) })()
 	if refusal != nil {

@@ -24,7 +24,7 @@ import (
 type connection struct {
 	server    *server
 	datagrams datagrams
-	out       outlet
+	out       sendQueue
 	restarts
 	window
 	inputs inputCounter
@@ -32,14 +32,14 @@ type connection struct {
 	quic *quic.Conn
 	// browser is nil for raw QUIC.
 	browser *browser
-	stay    session.Binding
+	binding session.Binding
 	// welcomed is set once the login's messages are on the stream.
 	welcomed, closing atomic.Bool
 	// revision is the client's, and description the hash of the world that it was welcomed to.
 	// Neither changes after the login.
 	revision    int
 	description string
-	// welcomeEnd is where in the outlet's queue the last welcome ends.
+	// welcomeEnd is where in the sendQueue's queue the last welcome ends.
 	welcomeEnd atomic.Uint64
 	// told, sentAtBeat and confirmed belong to the server's roster.
 	told       *[]byte
@@ -59,7 +59,7 @@ type (
 	}
 )
 
-// serveRaw sees a client of raw QUIC through from its handshake to its end.
+// serveRaw serves a raw QUIC client from its handshake to its end.
 func (s *server) serveRaw(conn *quic.Conn) {
 	c := &connection{server: s, quic: conn, datagrams: conn}
 	defer context.AfterFunc(s.ctx, func() { c.Close(errShutdown) })()
@@ -99,14 +99,14 @@ func (c *connection) play(login context.Context, opened stream) error {
 		return refusal
 	}
 	c.revision = min(max(hello.Revision, 0), protocol.Revision)
-	stay, err := c.server.options.Lobby.Admit(login, hello, c, func(welcome *protocol.Welcome) error {
+	binding, err := c.server.options.Lobby.Admit(login, hello, c, func(welcome *protocol.Welcome) error {
 		return c.greet(welcome, hello.WorldSHA256)
 	})
 	if err != nil {
 		return err
 	}
-	c.stay = stay
-	defer c.stay.Drop()
+	c.binding = binding
+	defer c.binding.Drop()
 	c.server.roster.add(c)
 	defer c.server.roster.remove(c)
 	c.server.tasks.Go(c.readDatagrams)
@@ -122,7 +122,7 @@ const logoutTimeout = 10 * time.Second
 func (c *connection) logout() error {
 	ctx, cancel := context.WithTimeout(c.quic.Context(), logoutTimeout)
 	defer cancel()
-	if c.stay.Logout(ctx) != nil {
+	if c.binding.Logout(ctx) != nil {
 		return protocol.Refuse(protocol.CodeUnavailable, "logged out, but the store has yet to take the character")
 	}
 	return protocol.Refuse(protocol.CodeLoggedOut, "logged out")
@@ -133,7 +133,7 @@ func (c *connection) end(err error) {
 	if c.browser != nil && c.browser.hungUp(err) {
 		err = fmt.Errorf("%w: %w", net.ErrClosed, err)
 	}
-	if c.stay == nil || c.proven.Load() == 0 && c.isDownloading() {
+	if c.binding == nil || c.proven.Load() == 0 && c.isDownloading() {
 		c.server.loginFailed(c.quic.RemoteAddr(), err)
 	}
 	if why := c.server.refusalFor(err); why != nil {
@@ -149,7 +149,8 @@ func (s *server) refusalFor(err error) *protocol.Refusal {
 	case refused:
 		return refusal
 	case errors.Is(err, net.ErrClosed):
-		// A stream fails a moment before its connection counts as closed, and hanging up is no offence.
+		// A stream fails a moment before its connection counts as closed, and a client that hangs up
+		// has broken no rule.
 		return nil
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
 		return protocol.Refuse(protocol.CodeTooSlow, "the login took more than %s", s.options.Limits.LoginTimeout)
@@ -196,7 +197,7 @@ func (c *connection) close(why *protocol.Refusal, countAs string) {
 	}()
 }
 
-// dismissRaw first tells a client that has done nothing wrong so on the stream, behind its notices.
+// dismissRaw sends a client that has broken no rule a close message first, on the stream behind its notices.
 // QUIC's own close discards those, and is not repeated if it is lost.
 func (c *connection) dismissRaw(why *protocol.Refusal) {
 	orderly := slices.Contains([]protocol.Code{protocol.CodeMoved, protocol.CodeShutdown, protocol.CodeUnavailable, protocol.CodeLoggedOut}, why.Code)

@@ -76,7 +76,7 @@ func (in *inbox) next() ([]byte, error) {
 // deliverHeld waits until all is delivered, or a restart needs the stream to be read on.
 func (in *inbox) deliverHeld() error {
 	for waited := false; len(in.held) > 0; {
-		inputQueue, message := in.stay.InputQueue(), in.held[0]
+		inputQueue, message := in.binding.InputQueue(), in.held[0]
 		if in.restarting() {
 			return nil
 		}

@@ -4,7 +4,7 @@ import (
 	"time"
 )
 
-// meter tells a flood. It reads the clock only once for each second's allowance, so it costs an
+// meter detects a flood. It reads the clock only once for each second's allowance, so it costs an
 // honest client nothing. One goroutine may use it.
 type meter struct {
 	perSecond, count int

@@ -28,7 +28,7 @@ func (c *connection) receive(datagram []byte) {
 		return
 	}
 	// In this order, the input queue of a new era cannot be paired with an old one.
-	inputQueue := c.stay.InputQueue()
+	inputQueue := c.binding.InputQueue()
 	era := c.era.Load()
 	traffic := c.server.options.Traffic
 	switch kind, current := protocol.Era(era).Open(datagram[0]); {

@@ -28,7 +28,7 @@ func (c *connection) Restart(ctx context.Context, welcome *protocol.Welcome) err
 		return err
 	}
 	if _, hash := welcome.World.Encoded(); hash != c.description {
-		// The inputs that are under way would run as others.
+		// The inputs that are under way would be decoded as different inputs.
 		return protocol.Refuse(protocol.CodeUnavailable, "the game has changed: connect again")
 	}
 	answered := make(chan struct{})

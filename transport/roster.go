@@ -43,7 +43,7 @@ func (r *roster) tell(c *connection) {
 	}
 }
 
-// beat reassures the clients that have had no snapshot since the last beat, confirms their inputs,
+// beat sends a heartbeat to the clients that have had no snapshot since the last beat, confirms their inputs,
 // and drops those that do not read.
 func (r *roster) beat() {
 	r.mu.Lock()

@@ -64,7 +64,7 @@ func (n *inputCounter) stop() {
 
 // confirmInputs lets the client forget the inputs that have been taken since the last call.
 func (c *connection) confirmInputs() {
-	if counts := c.inputs.update(c.stay.InputQueue()); counts.Count > c.confirmed && c.revision > 0 {
+	if counts := c.inputs.update(c.binding.InputQueue()); counts.Count > c.confirmed && c.revision > 0 {
 		c.confirmed = counts.Count
 		c.announce(counts.Message())
 	}

@@ -97,7 +97,7 @@ func (s *Runner) detach(avatar world.ID) *session.ClientState {
 	return clientState
 }
 
-// hearReports tells the players here about their distant entities.
+// hearReports passes the far log's reports on distant entities to their owners' views.
 func (s *Runner) hearReports() {
 	for _, far := range s.input.Far {
 		for i := range far.Reports {

@@ -22,7 +22,7 @@ const (
 	crawl = 4
 )
 
-// Clock paces the ticks of one engine, and decides what gives way under overload: first snapshots,
+// Clock paces the ticks of one engine, and decides what is cut under overload: first snapshots,
 // and only then game time. Any goroutine may use it.
 type Clock struct {
 	engine *Engine

@@ -10,8 +10,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// finishers counts who has finished each of the ticks that can be under way, so that the directory
-// can put notices in order. Any goroutine may use it.
+// finishers counts the runners and nodes that have finished each of the ticks that can be under way, so
+// that the directory can put notices in order. Any goroutine may use it.
 type finishers []atomic.Int32
 
 func newFinishers(rules *world.Rules) finishers { return make(finishers, 2*rules.FarTicks+2) }
@@ -22,7 +22,7 @@ func (f finishers) add(tick world.Tick, all int) bool {
 	return int(count.Add(1)) == all && count.Swap(0) != 0
 }
 
-// reportFinished follows all that the runner has sent to players on its tick.
+// reportFinished is called after all that the runner has sent to players on its tick.
 func (s *Runner) reportFinished() {
 	m, top, tick := s.engine, s.top, s.frame.Tick
 	if !top.finishedRunners.add(tick, len(top.runners)) {

@@ -172,7 +172,7 @@ func (m *Engine) reroute(old, top *topology) {
 	}
 }
 
-// handOver passes on what a node that has left the layout will not get to.
+// handOver forwards the pending work of a node that has left the layout.
 func (m *Engine) handOver(top *topology, replies []world.Event) {
 	for _, reply := range replies {
 		m.remote.sendReply(top.layout.Leader(), reply)

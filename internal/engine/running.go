@@ -14,7 +14,7 @@ import (
 // works for one.
 const RegionLabel = "region"
 
-// activities are where a runner's goroutines say which game code they are in.
+// activities are where a runner's goroutines record which game code they are in.
 type activities struct {
 	mu      sync.Mutex
 	region  *tickio.Activity

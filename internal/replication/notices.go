@@ -30,7 +30,7 @@ func (w *Worker) Listen(v *View, f *frame.Frame, to Listener) {
 		if i++; i == len(v.entries) {
 			i = 0
 		}
-		if e := v.entries[i]; !f.Noisy[e.handle()] || e&tracked == 0 || i == 0 {
+		if e := v.entries[i]; !f.HasNotices[e.handle()] || e&tracked == 0 || i == 0 {
 			continue
 		}
 		notices := f.NoticesOf(v.slots[i].id)

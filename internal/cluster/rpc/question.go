@@ -7,7 +7,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// None is the question or answer that says nothing.
+// None is an empty question or answer.
 type None bool
 
 // Answer is what one node said. An error from another node keeps only its text.

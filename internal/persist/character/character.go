@@ -71,8 +71,8 @@ func Decode(rules *world.Rules, name string, data []byte) (world.Row, error) {
 	return decode(rules, name, data, patch.Source{})
 }
 
-// Try is Decode for the first start of a build, which knows what the build before it had. A record
-// that leaves that unsaid may now mean something else, and then renewed must replace it.
+// Try is Decode for the first start of a build, which knows what the build before it had. A record that
+// omits its tick length or lists may now mean something else, and must then be replaced by renewed.
 func Try(rules *world.Rules, name string, data []byte, before patch.Source) (row world.Row, renewed []byte, err error) {
 	before.Version = len(rules.Avatar.Migrations)
 	if row, err = decode(rules, name, data, before); err != nil || patch.ForCharacter(rules).Unchanged(before) {

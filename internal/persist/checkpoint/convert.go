@@ -139,7 +139,7 @@ func (c *conversion) skip(r *codec.Reader) {
 	}
 }
 
-// read decodes one value into mem. One whose type has changed goes the way of a saved character.
+// read decodes one value into mem. A value whose type has changed is converted like a saved character.
 func (c *conversion) read(r *codec.Reader, mem []byte) {
 	if c.same && !c.unsaved {
 		c.target.Type.ReadExact(r, mem)

@@ -26,8 +26,8 @@ type Frame struct {
 	Cells []Cell
 	// Notices are this tick's multicasts, in order of source.
 	Notices []world.Notice
-	// Noisy tells by handle whether an entity has any Notices.
-	Noisy []bool
+	// HasNotices tells by handle whether an entity has any Notices.
+	HasNotices []bool
 	// Newcomers are the sources of Notices that have lately arrived, whether or not they are in the
 	// frame. Each stands where it began the tick.
 	Newcomers []world.Row
@@ -113,7 +113,7 @@ func (f *Frame) Store(h Handle, row world.Row) Handle {
 func (f *Frame) grow() {
 	if missing := len(f.pages)*pageSize - len(f.Place); missing > 0 {
 		f.Place = append(f.Place, make([]int32, missing)...)
-		f.Noisy = append(f.Noisy, make([]bool, missing)...)
+		f.HasNotices = append(f.HasNotices, make([]bool, missing)...)
 		f.staged = append(f.staged, make([]staged, missing)...)
 	}
 }
@@ -178,23 +178,23 @@ func (f *Frame) add(p placed) {
 	f.order = append(f.order, p)
 }
 
-// drop removes an entity that was not shown. Unless it was buried, it has left the halo.
+// drop removes an entity that was not shown. Unless it was marked as removed, it has left the halo.
 func (f *Frame) drop(h Handle) {
 	f.Place[h] = 0
 	if f.tombstones[h].reason == 0 {
-		f.Bury(h, world.OutOfRange, f.Tick)
+		f.MarkRemoved(h, world.OutOfRange, f.Tick)
 	}
 }
 
 func (f *Frame) setNotices(notices []world.Notice) {
 	for _, h := range f.noisy {
-		f.Noisy[h] = false
+		f.HasNotices[h] = false
 	}
 	f.Notices, f.noisy = notices, f.noisy[:0]
 	slices.SortStableFunc(notices, func(a, b world.Notice) int { return cmp.Compare(a.Source, b.Source) })
 	for i := range notices {
 		if h := f.byID[notices[i].Source]; h != 0 {
-			f.Noisy[h] = true
+			f.HasNotices[h] = true
 			f.noisy = append(f.noisy, h)
 		}
 	}

@@ -177,8 +177,8 @@ func (t *table) allocate(id world.ID, kind *world.Kind) Handle {
 	return h
 }
 
-// Bury records why an entity will be missing from the frame of tick.
-func (t *table) Bury(h Handle, reason world.Reason, tick world.Tick) {
+// MarkRemoved records why an entity will be missing from the frame of tick.
+func (t *table) MarkRemoved(h Handle, reason world.Reason, tick world.Tick) {
 	t.tombstones[h] = tombstone{reason, tick}
 	t.departures = append(t.departures, departure{h, tick})
 }

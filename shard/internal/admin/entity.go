@@ -41,7 +41,7 @@ type sighting struct {
 	Entity world.ID
 	Block  grid.Block
 	Tick   world.Tick
-	// Row is set if the region owns the entity, or has sent it on a journey that ends on Arrives.
+	// Row is set if the region owns the entity, or has teleported it, to land on Arrives.
 	Row     world.Row
 	Arrives world.Tick
 	Ghost   bool

@@ -42,23 +42,23 @@ type Difference struct {
 	Replayed string     `json:"replayed"`
 }
 
-// being is an entity's row and where it is. The zero value is one that does not exist.
-type being struct {
+// located is an entity's row and where it is. The zero value is one that does not exist.
+type located struct {
 	row       world.Row
 	inTransit bool
 }
 
-func beings(rules *world.Rules, state *tickio.State) map[world.ID]being {
-	all := map[world.ID]being{}
+func locateAll(rules *world.Rules, state *tickio.State) map[world.ID]located {
+	all := map[world.ID]located{}
 	for i, row := range state.Entities(rules) {
-		all[row.Head().ID] = being{row, i >= len(state.Rows)}
+		all[row.Head().ID] = located{row, i >= len(state.Rows)}
 	}
 	return all
 }
 
-// fields describes a being, with timers counted from epoch. The first two fields say where and
-// what it is, so beings that agree on those have the same fields.
-func (b being) fields(rules *world.Rules, epoch world.Tick) []Field {
+// fields describes an entity, with timers counted from epoch. The first two fields say where and
+// what it is, so entities that agree on those have the same fields.
+func (b located) fields(rules *world.Rules, epoch world.Tick) []Field {
 	if b.row == nil {
 		return []Field{{"place", "absent"}}
 	}
@@ -88,7 +88,7 @@ func bodyOf(head *world.Head) adminapi.Body {
 }
 
 func find(rules *world.Rules, state *tickio.State, wanted *subject) *Entity {
-	all := beings(rules, state)
+	all := locateAll(rules, state)
 	for _, id := range wanted.ids() {
 		if b, ok := all[id]; ok {
 			kind, head := rules.KindOf(b.row), b.row.Head()
@@ -108,7 +108,7 @@ func find(rules *world.Rules, state *tickio.State, wanted *subject) *Entity {
 
 // compare describes the differing entity with the lowest id, or returns nil if there is none.
 func compare(rules *world.Rules, recorded, replayed *tickio.State) *Difference {
-	then, now := beings(rules, recorded), beings(rules, replayed)
+	then, now := locateAll(rules, recorded), locateAll(rules, replayed)
 	either := maps.Clone(now)
 	maps.Copy(either, then)
 	var d *Difference

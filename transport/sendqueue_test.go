@@ -11,11 +11,11 @@ import (
 	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
-// unread returns an outlet whose client reads only when the test does.
-func unread(t *testing.T) (*outlet, *bufio.Reader) {
+// unread returns a sendQueue whose client reads only when the test does.
+func unread(t *testing.T) (*sendQueue, *bufio.Reader) {
 	reader, writer := io.Pipe()
 	t.Cleanup(func() { _ = reader.Close() })
-	return &outlet{stream: writer}, bufio.NewReader(reader)
+	return &sendQueue{stream: writer}, bufio.NewReader(reader)
 }
 
 func numbered(n, size int) []byte {

@@ -11,11 +11,11 @@ import (
 	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
-// outlet writes to a client's stream without ever blocking. What the stream cannot take at once
+// sendQueue writes to a client's stream without ever blocking. What the stream cannot take at once
 // waits for a goroutine that lasts only until it is written. Any goroutine may use it.
 //
-// It takes a burst of any size, and judges the client by what becomes of it: see backlog.
-type outlet struct {
+// It takes a burst of any size, and drops the client only if the backlog does not shrink: see backlog.
+type sendQueue struct {
 	// mu is held only across calls that do not block.
 	mu sync.Mutex
 	// direct is nil for a browser, whose stream has only a write that blocks.
@@ -28,11 +28,11 @@ type outlet struct {
 	backlog
 }
 
-// segment is a part of the queue: some bytes of its own, and then some that other outlets share.
+// segment is a part of the queue: some bytes of its own, and then some that other sendQueues share.
 type segment struct {
 	own    []byte
 	shared string
-	// pin lets other outlets find shared, if that is a notice.
+	// pin lets other sendQueues find shared, if that is a notice.
 	pin unique.Handle[string]
 }
 
@@ -49,7 +49,7 @@ const (
 var padding = []byte{0}
 
 // post queues a message.
-func (o *outlet) post(message []byte) {
+func (o *sendQueue) post(message []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.isIdle() && o.directBytes+len(message) <= maxDirectBytes && o.direct.TryWriteAll(protocol.AppendFrame(nil, message)) == nil {
@@ -61,7 +61,7 @@ func (o *outlet) post(message []byte) {
 
 // offer queues a message unless the client is behind, and reports whether it has. It never writes
 // directly, since what waits inside QUIC cannot be seen.
-func (o *outlet) offer(message []byte) bool {
+func (o *sendQueue) offer(message []byte) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.isBehind() {
@@ -72,7 +72,7 @@ func (o *outlet) offer(message []byte) bool {
 }
 
 // postParts queues a message whose middle is not copied, and returns where in the queue it ends.
-func (o *outlet) postParts(head []byte, middle string, tail []byte) (end uint64) {
+func (o *sendQueue) postParts(head []byte, middle string, tail []byte) (end uint64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	size := binary.AppendUvarint(nil, uint64(len(head)+len(middle)+len(tail)))
@@ -82,7 +82,7 @@ func (o *outlet) postParts(head []byte, middle string, tail []byte) (end uint64)
 }
 
 // pad writes padding, if that takes no goroutine.
-func (o *outlet) pad() {
+func (o *sendQueue) pad() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.isIdle() {
@@ -92,7 +92,7 @@ func (o *outlet) pad() {
 
 // beat is called once in each protocol.Heartbeat. It returns why the client is to be dropped, or nil.
 // If quiet is set, it makes sure that the client hears something.
-func (o *outlet) beat(quiet bool) *protocol.Refusal {
+func (o *sendQueue) beat(quiet bool) *protocol.Refusal {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.directBytes = 0
@@ -106,7 +106,7 @@ func (o *outlet) beat(quiet bool) *protocol.Refusal {
 }
 
 // progress returns how many bytes have been through the queue, and how many wait in it.
-func (o *outlet) progress() (written, waiting uint64) {
+func (o *sendQueue) progress() (written, waiting uint64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.closed {
@@ -117,12 +117,12 @@ func (o *outlet) progress() (written, waiting uint64) {
 
 // The methods from here to drain need the lock.
 
-func (o *outlet) isIdle() bool { return o.direct != nil && !o.draining && !o.closed }
+func (o *sendQueue) isIdle() bool { return o.direct != nil && !o.draining && !o.closed }
 
 // abandon frees the queue. A message may have been cut, so nothing can follow.
-func (o *outlet) abandon() { o.closed, o.queue = true, nil }
+func (o *sendQueue) abandon() { o.closed, o.queue = true, nil }
 
-func (o *outlet) enqueueMessage(message []byte) {
+func (o *sendQueue) enqueueMessage(message []byte) {
 	if len(message) < shareAbove {
 		o.enqueue(segment{own: protocol.AppendFrame(nil, message)})
 		return
@@ -132,7 +132,7 @@ func (o *outlet) enqueueMessage(message []byte) {
 }
 
 // enqueue copies next.own.
-func (o *outlet) enqueue(next segment) {
+func (o *sendQueue) enqueue(next segment) {
 	if o.closed {
 		return
 	}
@@ -149,7 +149,7 @@ func (o *outlet) enqueue(next segment) {
 }
 
 // dequeue moves the start of the queue to chunk.
-func (o *outlet) dequeue(chunk []byte) []byte {
+func (o *sendQueue) dequeue(chunk []byte) []byte {
 	for len(o.queue) > 0 && len(chunk) < chunkBytes {
 		first := &o.queue[0]
 		chunk, first.own = append(chunk, first.own...), nil
@@ -161,7 +161,7 @@ func (o *outlet) dequeue(chunk []byte) []byte {
 	return chunk
 }
 
-func (o *outlet) drain() {
+func (o *sendQueue) drain() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for chunk := o.dequeue(nil); len(chunk) > 0; chunk = o.dequeue(chunk[:0]) {
