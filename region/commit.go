@@ -41,7 +41,7 @@ func (r *region) commit(h frame.Handle) {
 	r.share(h, row)
 }
 
-// warnOfLongStep tells the driver of a kind's first.
+// warnOfLongStep reports the first long step of each kind to the driver.
 func (r *region) warnOfLongStep(kind *world.Kind, id ID, distance float64) {
 	if !r.warned[kind.Index] {
 		r.warned[kind.Index] = true
@@ -110,7 +110,7 @@ func (r *region) report() {
 		if (r.tick+Tick(head.Owner))%world.ReportEvery != 0 || f.Place[h] == 0 {
 			continue
 		}
-		// The news of a login takes FarTicks, so a new entity's owner may be there unheard of.
+		// A login takes FarTicks to reach this region, so a new entity's owner may be online already.
 		if !f.IsOnline(head.Owner) && r.tick >= row.Meta().Arrived+r.rules.FarTicks {
 			f.Unattend(h)
 			continue

@@ -93,7 +93,7 @@ func gameStack() (stack tickio.Stack) {
 	return stack
 }
 
-// checkEarly checks those whose tick may have to be run again, which is too late at commit.
+// checkEarly checks the entities whose tick may have to be run again, since at commit it is too late for that.
 func (r *region) checkEarly() {
 	if r.lastAvatarStep == nil {
 		for h := range r.frame.Owned(r.rules.Avatar) {

@@ -9,7 +9,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/frame"
 )
 
-// Ctx is game code's hold on the entity that is being stepped, and its only way to the rest of
+// Ctx is game code's handle to the entity that is being stepped, and its only way to the rest of
 // the world. It is valid until the function that received it returns.
 //
 // Start hooks and dead-letter hooks have no entity: their queries find nothing, and all that they

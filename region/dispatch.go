@@ -61,7 +61,7 @@ func withhold[T any](outputs *[]output[T], authors map[ID]bool) {
 	*outputs = slices.DeleteFunc(*outputs, func(o output[T]) bool { return authors[o.by.id] })
 }
 
-// returnUntaken sends back the events of this tick that no handler had, or had in vain.
+// returnUntaken sends back the events of this tick that had no handler, or whose handler failed.
 func (r *region) returnUntaken() {
 	for i := range r.inbox {
 		e := &r.inbox[i]

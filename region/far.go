@@ -30,8 +30,9 @@ func (r *region) takeTravellers(far *border.Far) {
 	}
 }
 
-// takeMissed gives those who have just landed what came for them in transit and cannot go back: broadcasts,
-// replies and their own returned events. Sending those after them would never catch one that keeps teleporting.
+// takeMissed gives entities that have just landed what was sent to them in transit and cannot be
+// returned: broadcasts, replies and their own returned events. Forwarding those would never reach an
+// entity that keeps teleporting.
 func (r *region) takeMissed(missed []*border.Far) {
 	for i := 0; len(r.output.Arrivals) > 0 && i < len(missed); i++ {
 		for _, e := range missed[i].Events {
@@ -76,7 +77,7 @@ func (r *region) forgetMissed(due []*border.Far) {
 	}
 }
 
-// takePresence notes who has come and gone. Logins go first, since a refused one is both.
+// takePresence notes who has logged in and out. Logins go first, since a refused login appears as both.
 func (r *region) takePresence(due []*border.Far) {
 	for _, far := range due {
 		for _, id := range far.Logins {

@@ -14,9 +14,9 @@ type Input[T any] struct{ index uint8 }
 // NewInput declares an input that a client sends on every tick, such as the state of its
 // controls. It travels in datagrams, each of which repeats the last few.
 //
-// An avatar gets one such input a tick, none if the next is late, and a few when late ones catch
-// up, but never more in all than ticks have passed. So let each input stand for one tick of
-// movement: then a client can predict exactly, and gains nothing by sending more.
+// An avatar gets one such input a tick, none if the next is late, and a few when late ones catch up,
+// but never more in all than ticks have passed. So move the avatar by one tick's distance for each
+// input: then a client can predict exactly, and gains nothing by sending more.
 func NewInput[T any](g *Game, name string) *Input[T] {
 	_, index := declare[T](g, &g.program.rules.Inputs, "input", name, false, world.MaxInputBytes)
 	return &Input[T]{uint8(index)}

@@ -6,16 +6,16 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// Notice is a message of type T from an entity to clients. It tells of something that happened;
-// what is so belongs in a field, which players who come later see too. Declare it in the define
-// function. From then on all regions share it, and its methods copy the value.
+// Notice is a message of type T from an entity to clients. It tells of something that happened, such as
+// a hit. Lasting state belongs in a field, which players who come later see too. Declare it in the
+// define function. From then on all regions share it, and its methods copy the value.
 type Notice[T any] struct {
 	number   uint16
 	reliable bool
 	schema   *schema.Type
 }
 
-// NewNotice declares a notice whose multicasts ride in snapshots, and may be lost with them.
+// NewNotice declares a notice whose multicasts are sent inside snapshots, and may be lost with them.
 // Those that a snapshot has no room for go on the stream, unless the client is a second behind.
 func NewNotice[T any](g *Game, name string) *Notice[T] {
 	return newNotice[T](g, name, false, world.MaxRecordBytes)

@@ -27,7 +27,7 @@ func (s *Service[Request, Reply]) Was(names ...string) {
 	}
 }
 
-// DropFields lets go of what is stored in fields that the kind no longer has, or no longer saves.
+// DropFields discards what is stored in fields that the kind no longer has, or no longer saves.
 // Without it, a build that would lose such data does not start. A path such as "Bag.Colour" names a
 // field of a nested struct, or of the structs in an array.
 func (k *Kind[T]) DropFields(paths ...string) { k.kind.Dropped = append(k.kind.Dropped, paths...) }
@@ -45,18 +45,18 @@ func (s *Service[Request, Reply]) DropFields(paths ...string) {
 	}
 }
 
-// DropKind lets go of the stored entities of a kind that the game no longer has. Events for them go
+// DropKind discards the stored entities of a kind that the game no longer has. Events for them go
 // back to their senders.
 func (g *Game) DropKind(name string) {
 	g.program.rules.DroppedKinds = append(g.program.rules.DroppedKinds, name)
 }
 
-// DropEvent lets go of the events under way of a type that the game no longer has.
+// DropEvent discards the events under way of a type that the game no longer has.
 func (g *Game) DropEvent(name string) {
 	g.program.rules.DroppedEvents = append(g.program.rules.DroppedEvents, name)
 }
 
-// DropService lets go of the replies under way from a service that the game no longer has.
+// DropService discards the replies under way from a service that the game no longer has.
 func (g *Game) DropService(name string) { g.DropEvent(name + patch.ReplySuffix) }
 
 // List is a list of the game's own, such as its types of monster. Only the define function may use it.
@@ -131,7 +131,8 @@ func (g *Game) checkPatches() {
 	}
 }
 
-// checkChanges refuses what contradicts the present declarations. owners has who answers to each name.
+// checkChanges refuses what contradicts the present declarations. owners maps each name to the
+// declaration that has it.
 func (g *Game) checkChanges(what, name string, changes world.Changes, kept *schema.Type, owners map[string]string) {
 	for _, old := range changes.Was {
 		if owner, taken := owners[old]; taken {

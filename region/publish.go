@@ -58,8 +58,8 @@ func (r *region) takeEntities(batch *border.Batch) {
 	}
 }
 
-// receive shows a neighbour's entity in the next frame. It returns zero instead if somebody has
-// already spoken for the entity on this tick, or its epoch is stale.
+// receive shows a neighbour's entity in the next frame. It returns zero instead if the entity has
+// already been shown on this tick, or its epoch is stale.
 func (r *region) receive(row world.Row, transfer bool) frame.Handle {
 	f := r.frame
 	h := f.Lookup(row.Head().ID)

@@ -14,7 +14,7 @@ import (
 
 // region implements tickio.Region. A tick reads in this order: far.go takes what is due from afar,
 // simulate.go runs the game, retry.go runs again what failed, commit.go settles each entity,
-// dispatch.go sends what they said, and publish.go takes in what the neighbours sent.
+// dispatch.go sends what the entities produced, and publish.go takes in what the neighbours sent.
 type region struct {
 	*program
 	rules  *world.Rules

@@ -11,8 +11,8 @@ import (
 )
 
 // Game code reads only the last frame and writes only its own draft, so an entity's tick can be run
-// again until commit. After a fault that finds the inputs and events which cause it, and only they
-// are lost. A tick without a fault does none of this.
+// again until commit. After a fault, running it again finds the inputs and events that cause it, and
+// only those are lost. A tick without a fault does none of this.
 
 const (
 	// An entity counts as failing once its faults have this many points, with no faultMemory between two.
@@ -131,7 +131,7 @@ func (r *region) salvage(whole turn) (kept turn, ran bool) {
 	return bare, false // the code does not do the same thing twice
 }
 
-// sift returns the candidates that pass together, in order. Of two that fail only together it
+// sift returns the candidates that run together without a fault, in order. Of two that fail only together it
 // keeps the first.
 func sift[T any](candidates []T, pass func([]T) bool) (kept []T) {
 	tries := 0

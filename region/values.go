@@ -57,7 +57,7 @@ func (t *Text) UnmarshalText(text []byte) error {
 }
 
 // Timer counts ticks. As a field of an entity's state it crosses borders with the entity; if it is
-// saved, it stands still while the player is away. The zero value is stopped. It is plain data,
+// saved, it is paused while the player is logged out. The zero value is stopped. It is plain data,
 // which belongs to the entity that holds it.
 type Timer struct {
 	due Tick `mesh:"timer"`

@@ -108,7 +108,7 @@ func TestTheCallerIsToldWhichInputsMayHaveRunAndWhichHaveNot(t *testing.T) {
 	for n := range sent {
 		must(t, ann.Send("add reliably", addend{float64(n)}))
 	}
-	eventually(t, "the line is full", func() bool { return g.InputQueue().WaitingRequests() == queued })
+	eventually(t, "the input queue is full", func() bool { return g.InputQueue().WaitingRequests() == queued })
 	g.Close(protocol.Refuse(protocol.CodeMoved, "draining"))
 	endsWith(t, ann.Client, client.CodeMoved)
 	if len(inDoubt) != queued || !slices.IsSorted(inDoubt) || fmt.Sprint(unsent) != "[16 17 18 19]" {

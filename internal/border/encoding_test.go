@@ -24,7 +24,7 @@ func samples() (*world.Rules, *border.Batch, *border.Far) {
 	stamp := border.Stamp{Tick: 1 << 40, From: 3, Layout: 4, SentAt: -5}
 	key := world.EventKey{Target: 1, Sender: 2, Sent: 3, Seq: 4, Returned: true}
 	events := []world.Event{{EventKey: key, Type: 1, Broadcast: true, Origin: geom.Vec3{X: 1, Y: 2, Z: 3}, Payload: []byte{1, 2, 3}}}
-	transfers := []border.Transfer{{Row: a, ClientState: border.EncodedClientState("seat")}, {Row: b}}
+	transfers := []border.Transfer{{Row: a, ClientState: border.EncodedClientState("state")}, {Row: b}}
 	return rules, &border.Batch{
 			Stamp: stamp, Ghosts: slices.Concat(a, b, a), Newcomers: slices.Concat(b, a), Transfers: transfers, Events: events,
 			Tombstones: []border.Tombstone{{ID: 9, Reason: world.LoggedOut}},

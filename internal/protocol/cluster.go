@@ -10,7 +10,7 @@ const (
 	// Heartbeat is how often a server looks for clients that it has sent nothing, and pads their
 	// streams. So no gap is longer than two of these.
 	Heartbeat = 200 * time.Millisecond
-	// Silence is how long a client hears nothing before it doubts its node.
+	// Silence is how long a client hears nothing before it suspects that its node has failed.
 	Silence = time.Second
 )
 

@@ -1,4 +1,4 @@
-// Package protocol is the protocol between clients and the server, as docs/protocol.md lays it down.
+// Package protocol is the protocol between clients and the server, as docs/protocol.md specifies it.
 package protocol
 
 import (
@@ -15,7 +15,8 @@ import (
 const (
 	// Version is the protocol's version. A client states it in its hello.
 	Version = 1
-	// Revision counts the additions to that version. Each side states its own, or 0 by saying nothing.
+	// Revision counts the additions to that version. Each side states its own, and one that states none
+	// has revision 0.
 	Revision = 1
 	// ALPN names the protocol in the TLS handshake.
 	ALPN = "worldmesh"

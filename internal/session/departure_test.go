@@ -25,7 +25,7 @@ func (w *town) deliverAll() {
 }
 
 func TestAnAvatarThatIsTakenOutDuringATakeoverLeavesNoSessionBehind(t *testing.T) {
-	for name, first := range map[string]grid.NodeID{"the old home hears of the avatar first": c, "it hears of the takeover first": b} {
+	for name, first := range map[string]grid.NodeID{"the old gateway hears of the avatar first": c, "it hears of the takeover first": b} {
 		t.Run(name, func(t *testing.T) {
 			w := newTown(t, compile(t).Rules(), a, b, c)
 			w.hostCounting(a)
@@ -34,7 +34,7 @@ func TestAnAvatarThatIsTakenOutDuringATakeoverLeavesNoSessionBehind(t *testing.T
 			w.nodes[c].Session(ann).Left(w.rules.NewAvatar("ann"), 3)
 			w.deliver(first, a)
 			if w.deliverAll(); len(*heard) != 1 || (*heard)[0] == nil {
-				t.Errorf("the new home has heard %v", *heard)
+				t.Errorf("the new gateway has heard %v", *heard)
 			}
 		})
 	}
@@ -45,7 +45,7 @@ func TestARefusedJoinThatOutrunsItsLoginEndsThatOneOnly(t *testing.T) {
 	session, heard := w.hostCounting(a)
 	w.nodes[c].Session(ann).Left(nil, 3)
 	if w.deliverAll(); len(*heard) != 1 || (*heard)[0] != nil {
-		t.Errorf("its home has heard %v", *heard)
+		t.Errorf("its gateway has heard %v", *heard)
 	}
 	w.nodes[a].Forget(session)
 	w.deliver(a, b)

@@ -100,7 +100,7 @@ func TestAnAvatarThatOutrunsTheNewsOfItsLoginIsNotLoggedOut(t *testing.T) {
 		t.Error("the end of its last session has erased its name")
 	}
 	if w.deliver(b, c); !clientState.Connected() {
-		t.Error("its seat has not found the connection")
+		t.Error("its client state has not found the connection")
 	}
 }
 
@@ -131,7 +131,7 @@ func converse(w *town) {
 	inputs := protocol.Inputs{Newest: 1, Count: 1}
 	inputs.Items[0] = []byte{0, 7}
 	if inputQueue.ReceiveInputs(&inputs) != nil || inputQueue.ReceiveRelay([]byte("hello")) != nil {
-		w.Fatal("the line refuses what is valid")
+		w.Fatal("the input queue refuses what is valid")
 	}
 	w.nodes[c].Tell(ann, []byte("news"), 1, 0)
 	w.nodes[c].Save(w.rules.NewAvatar("ann"), 2)

@@ -173,7 +173,7 @@ func crossingClientState(f *testing.F, program tickio.Program, session *session.
 		m.Step()
 	}
 	if err != nil || clientState == nil {
-		f.Fatal("no seat crossed: ", err)
+		f.Fatal("no client state crossed: ", err)
 	}
 	return clientState
 }

@@ -102,7 +102,7 @@ func (t *recordType) fieldNames() []string {
 }
 
 // checkTarget looks for misspelt fields in the target of Decode. A struct may have fields of its
-// own, so only one that is a slip away from a field that the struct lacks counts.
+// own, so only one that is a typo away from a field that the struct lacks counts.
 func (t *recordType) checkTarget(target reflect.Type) {
 	type decode struct {
 		from *recordType
@@ -125,7 +125,7 @@ func (t *recordType) checkFields(from *schema.Type, into reflect.Type) {
 			continue
 		}
 		for _, field := range reflect.VisibleFields(into) {
-			if field.IsExported() && from.Field(field.Name) == nil && isSlip(field.Name, name) && !t.isKnown(field.Name) {
+			if field.IsExported() && from.Field(field.Name) == nil && isTypo(field.Name, name) && !t.isKnown(field.Name) {
 				t.game.report(fmt.Errorf("decoding the %s %q into %s: there is no field %q, but there is %q", t.sort, t.name, into, field.Name, name))
 			}
 		}
@@ -136,9 +136,9 @@ func (t *recordType) isKnown(name string) bool {
 	return t.isUnsent(name) || slices.ContainsFunc(t.siblings, func(other recordType) bool { return other.Field(name) != nil })
 }
 
-// isSlip reports whether two names differ only in case or, unless they are as short as X and Y, by
+// isTypo reports whether two names differ only in case or, unless they are as short as X and Y, by
 // one wrong or missing letter or two swapped ones.
-func isSlip(a, b string) bool {
+func isTypo(a, b string) bool {
 	a, b = strings.ToLower(a), strings.ToLower(b)
 	if min(len(a), len(b)) < 4 {
 		return a == b

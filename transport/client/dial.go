@@ -65,7 +65,7 @@ func (d *Dialer) Dial(ctx context.Context, options Options) (*Client, error) {
 	})
 }
 
-// Close ends the dialer's clients without a word to the server, and closes its socket.
+// Close ends the dialer's clients without telling the server, and closes its socket.
 func (d *Dialer) Close() error { return errors.Join(d.transport.Close(), d.transport.Conn.Close()) }
 
 func connect(ctx context.Context, options Options, dial dialFunc) (*Client, error) {
@@ -93,7 +93,7 @@ func connect(ctx context.Context, options Options, dial dialFunc) (*Client, erro
 	return c, nil
 }
 
-// busyAttempts is how often a first handshake is tried with a server that turns it away unheard,
+// busyAttempts is how often a first handshake is tried with a server that refuses it before reading it,
 // as QUIC does when very many come at the same moment.
 const busyAttempts = 8
 

@@ -13,7 +13,7 @@ import (
 // a handler may keep it or pass it to another goroutine.
 type Notice struct {
 	Name string
-	// Source is zero if the world itself spoke. A reliable notice is delivered even if its
+	// Source is zero if code without an entity sent it. A reliable notice is delivered even if its
 	// source is not in view.
 	Source ID
 	Tick   Tick
@@ -96,7 +96,7 @@ func (r *Replica) releaseNotices() {
 	r.release(n)
 }
 
-// releaseNoticesOf delivers an entity's last words while it is still in view.
+// releaseNoticesOf delivers the notices of a despawning entity while it is still in view.
 func (r *Replica) releaseNoticesOf(e *Entity) {
 	n := len(r.notices.held)
 	for n > 0 && (r.notices.held[n-1].Source != e.ID || r.notices.held[n-1].Tick > r.tick) {
