@@ -7,7 +7,7 @@ SOAK ?= 15m
 PEERS_MODULES := tools/peers/node_modules/.package-lock.json
 WEB_MODULES := transport/web/node_modules/.package-lock.json
 
-.PHONY: build run cluster web test test-web lint soak bench-peers bench-feel
+.PHONY: build run cluster web check test test-web lint soak bench-peers bench-feel
 
 build:
 	go build -o bin/worldmesh ./cmd/worldmesh
@@ -26,6 +26,17 @@ web: $(WEB_MODULES)
 
 cluster: build
 	tools/cluster
+
+# The packages whose tests take seconds, and need neither Redis nor a browser.
+QUICK := . ./handoff ./region/geom ./region/terrain ./region/regiontest ./cmd/internal/... ./internal/audit \
+	./internal/base/... ./internal/border ./internal/cluster/rpc ./internal/engine ./internal/node/... ./internal/ops/... \
+	./internal/persist/... ./internal/protocol ./internal/replication ./internal/session ./internal/world/... ./transport/client
+
+# For each edit. `make lint test` adds the other systems, the race detector and the slow tests.
+check: $(GOLANGCI_LINT) $(WEB_MODULES)
+	$(GOLANGCI_LINT) run
+	cd transport/web && npm run --silent lint
+	go test $(QUICK)
 
 # The driver comes first: if it has to be fetched, the Chromium that fits it comes too.
 test: test-web
