@@ -49,7 +49,7 @@ func onRedis(t *testing.T) (config.Config, *redistest.Server, *redis.Client) {
 func (s *server) awaitCheckpoint() {
 	s.t.Helper()
 	stored := func() float64 {
-		return s.metric(`store_seconds_count{operation="checkpoint"}`) - s.metric(`store_errors_total{operation="checkpoint"}`)
+		return s.Metric(`store_seconds_count{operation="checkpoint"}`) - s.Metric(`store_errors_total{operation="checkpoint"}`)
 	}
 	want := stored() + 2
 	eventually(s.t, "a checkpoint is stored", func() bool { return stored() >= want })
@@ -79,7 +79,7 @@ func TestCleanRestartLosesNothingOnAnyLayout(t *testing.T) {
 			ann.sendCounts(i+1, i+1)
 			ann.until("the count is shown", func(r *client.Replica) bool { return r.Self().Int("Count") == int64(i+1) })
 			stopped := s.Status().Tick
-			s.stop()
+			s.Stop()
 
 			cfg.World.Regions = layout
 			s = start(t, cfg)
@@ -105,7 +105,7 @@ func TestRecoveredAvatarLeavesAfterTheGraceAndIsSaved(t *testing.T) {
 	onBothStores(t, func(t *testing.T, cfg config.Config) {
 		s := start(t, cfg)
 		s.guest("ann").count(1, 3)
-		s.stop()
+		s.Stop()
 		// As after a crash, the character's own record is behind.
 		exchange(t, cfg, "ann", `{"format":1,"game":"yard","fields":{"Count":1}}`)
 
@@ -123,7 +123,7 @@ func TestFreshWorldKeepsOnlyTheCharacters(t *testing.T) {
 		ann.walk(away)
 		ann.count(1, 3)
 		ann.stray()
-		s.stop()
+		s.Stop()
 		exchange(t, cfg, "ann", `{"format":1,"game":"yard","fields":{"Count":1}}`)
 
 		// The new world then stays, without the flag.
@@ -131,7 +131,7 @@ func TestFreshWorldKeepsOnlyTheCharacters(t *testing.T) {
 			s = start(t, cfg)
 			s.wantAvatars(0)
 			if cfg.Store.Fresh {
-				s.stop()
+				s.Stop()
 			}
 		}
 		s.guest("ann").wantCharacter(away, 3)
@@ -142,7 +142,7 @@ func TestFreshStartThatFailsKeepsTheWorld(t *testing.T) {
 	cfg := settings(t)
 	s := start(t, cfg)
 	s.guest("ann")
-	s.stop()
+	s.Stop()
 
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -161,7 +161,7 @@ func TestUnloadableCheckpointIsKeptUntilFresh(t *testing.T) {
 	onBothStores(t, func(t *testing.T, cfg config.Config) {
 		s := start(t, cfg)
 		s.guest("ann").count(1, 3)
-		s.stop()
+		s.Stop()
 		spoil := func() (was string) {
 			db := openStore(t, cfg)
 			defer func() { must(t, db.Close()) }()
@@ -191,7 +191,7 @@ func TestHazardCharacterIsNeverAheadOfTheCheckpoint(t *testing.T) {
 		t.Errorf("characters were written %v times without a checkpoint", n)
 	}
 	bob.logout()
-	if s.metric(`store_seconds_count{operation="checkpoint"}`) == 0 || s.saves() == 0 {
+	if s.Metric(`store_seconds_count{operation="checkpoint"}`) == 0 || s.saves() == 0 {
 		t.Error("a logout was confirmed before the world and the character were stored")
 	}
 }
@@ -206,11 +206,11 @@ func TestCharacterThatCannotBeStoredRidesInTheCheckpoint(t *testing.T) {
 	ann.count(1, 3)
 	ann.Close()
 	s.awaitPlayers(0, 0)
-	s.stop()
+	s.Stop()
 	// Still without a place to go, it rides on through another life of the server.
 	s = start(t, cfg)
 	s.wantAvatars(0)
-	s.stop()
+	s.Stop()
 
 	must(t, operator.Del(t.Context(), "worldmesh:player:ann").Err())
 	start(t, cfg).guest("ann").wantCharacter(away, 3)
@@ -224,7 +224,7 @@ func TestSecondProcessIsRefusedUntilTheFirstStops(t *testing.T) {
 		cfg.Store.Fresh = true // which must not let it touch anything either
 		wantNoStart(t, cfg, "another process", "stop")
 		ann.count(2, 3)
-		first.stop()
+		first.Stop()
 
 		cfg.Store.Fresh = false
 		start(t, cfg).resume(ann).wantCharacter(home, 3)
@@ -265,9 +265,9 @@ func TestOvertakenProcessSavesNothingMore(t *testing.T) {
 	case <-bounded(t).Done():
 		t.Fatal("the first process has not noticed")
 	}
-	wantError(t, first.close(), "another process has taken over")
+	wantError(t, first.Close(), "another process has taken over")
 
-	second.stop()
+	second.Stop()
 	third := start(t, cfg)
 	third.wantAvatars(0)
 	third.guest("ann").wantCharacter(away, 1)
@@ -281,7 +281,7 @@ func TestStopWithoutTheStoreSaysSoAndKeepsTheLastCheckpoint(t *testing.T) {
 	s.awaitCheckpoint()
 	server.Stop()
 	ann.count(3, 4)
-	wantError(t, s.close(), "since its last checkpoint is not saved")
+	wantError(t, s.Close(), "since its last checkpoint is not saved")
 
 	server.Restart()
 	start(t, cfg).resume(ann).wantCharacter(home, 2)

@@ -57,8 +57,8 @@ func (s *server) wantNodes(names ...string) {
 	for _, node := range nodes {
 		got = append(got, node.Name)
 	}
-	if slices.Sort(got); !slices.Equal(got, names) || s.metric("recoveries_total") != 0 {
-		s.t.Fatalf("the nodes are %q after %v recoveries, want %q and none", got, s.metric("recoveries_total"), names)
+	if slices.Sort(got); !slices.Equal(got, names) || s.Metric("recoveries_total") != 0 {
+		s.t.Fatalf("the nodes are %q after %v recoveries, want %q and none", got, s.Metric("recoveries_total"), names)
 	}
 }
 
@@ -168,7 +168,7 @@ func TestRestartingEveryNodeInTurnRollsNothingBack(t *testing.T) {
 			must(t, err)
 			<-nodes[i].Done()
 		}
-		nodes[i].stop()
+		nodes[i].Stop()
 		nodes[i] = f.start(name)[0]
 		eventually(t, "the client is back", ann.Connected)
 		ann.sees(ann)
@@ -199,7 +199,7 @@ func TestNodeWithoutRegionsServesPlayers(t *testing.T) {
 	}
 	ann := nodes[1].guest("ann")
 	ann.count(1, 20)
-	nodes[0].stop()
+	nodes[0].Stop()
 	ann.count(21, 40)
 	ann.wantCharacter(home, 40)
 	nodes[1].wantNodes("b")
@@ -212,7 +212,7 @@ func TestNodeWithoutRegionsServesPlayers(t *testing.T) {
 func stopAll(nodes []*server) {
 	var stopping sync.WaitGroup
 	for _, node := range nodes {
-		stopping.Go(node.stop)
+		stopping.Go(node.Stop)
 	}
 	stopping.Wait()
 }
@@ -298,7 +298,7 @@ func TestNodeIsRefusedByAProcessThatRunsAlone(t *testing.T) {
 	if _, err := tryStart(t, node, (&yard{}).define); err == nil || !strings.Contains(err.Error(), "running this world alone") {
 		t.Fatalf("got %v", err)
 	}
-	s.stop()
+	s.Stop()
 	f.start("b")[0].guest("ann").wantCharacter(home, 4)
 }
 
@@ -306,7 +306,7 @@ func TestClusterKeepsAnUnloadableCheckpointUntilFresh(t *testing.T) {
 	f := newFleet(t)
 	first := f.start("a")[0]
 	first.guest("ann").count(1, 4)
-	first.stop()
+	first.Stop()
 	must(t, f.client().HSet(t.Context(), "worldmesh:world:checkpoint", "0", "damaged").Err())
 
 	cfg := f.settings("a")
@@ -353,7 +353,7 @@ func TestGraceThatEndsDuringALoginOnAnotherNodeRefusesNobody(t *testing.T) {
 	var err error
 	var login sync.WaitGroup
 	login.Go(func() { ann, err = b.dial(client.Options{Guest: "ann"}) })
-	eventually(t, "the grace has ended", func() bool { return a.metric("players")+b.metric("players") == 0 })
+	eventually(t, "the grace has ended", func() bool { return a.Metric("players")+b.Metric("players") == 0 })
 	must(t, operator.ClientUnpause(t.Context()).Err())
 	login.Wait()
 	must(t, err)

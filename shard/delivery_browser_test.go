@@ -57,7 +57,7 @@ func TestBrowserGetsALargeShareAndABurstAndKeepsItsInputsThroughADrain(t *testin
 
 		page.Eval(`(Array.from({length: 800}, count), window.timer = setInterval(count, 20))`, nil)
 		page.Until(`heard.receipt > 0`)
-		drains.stop()
+		drains.Stop()
 		page.Until(`client.stats.reconnects === 1 && !clearInterval(timer)`)
 		page.Until(`problems.length > 0 || heard.receipt === sent && client.replica.self?.fields.Count === sent`)
 		var got struct{ Problems, Mistakes []string }

@@ -120,8 +120,8 @@ func TestDrainLosesNoReliableInputAndNoAnswer(t *testing.T) {
 	ann := nodes[2].login(client.Options{Guest: "ann", ReconnectFor: patience})
 	// Whichever node she moves to, her avatar is once on her own node and once on another.
 	ann.keepsCounting(func() {
-		nodes[2].stop()
-		nodes[0].stop()
+		nodes[2].Stop()
+		nodes[0].Stop()
 	})
 	nodes[1].wantNodes("b")
 }
@@ -132,7 +132,7 @@ func TestCleanRestartLosesNoReliableInputAndNoAnswer(t *testing.T) {
 	first := startDefined(t, cfg, press)
 	cfg.Server.Listen = first.Status().Address
 	first.login(client.Options{Guest: "ann", ReconnectFor: patience}).keepsCounting(func() {
-		first.stop()
+		first.Stop()
 		if _, err := tryStart(t, cfg, press); err != nil {
 			t.Error(err)
 		}
@@ -150,7 +150,7 @@ func TestNoticesUnderWayArriveThoughTheServerStops(t *testing.T) {
 	// While the replica is held, the client reads no more.
 	stopped := make(chan struct{})
 	ann.Do(func(*client.Replica) {
-		go func() { defer close(stopped); s.stop() }()
+		go func() { defer close(stopped); s.Stop() }()
 		time.Sleep(500 * time.Millisecond)
 	})
 	<-stopped
@@ -285,7 +285,7 @@ func TestAnInputKeptThroughADeployRunsAsItself(t *testing.T) {
 		must(t, err)
 	})
 	cfg.Server.Listen = first.Status().Address
-	first.stop()
+	first.Stop()
 	startDefined(t, cfg, shop("spend", "earn"))
 	ann.until("the client is back", func(r *client.Replica) bool { return r.Stats().Reconnects > 0 && r.Self() != nil })
 	ann.Do(func(r *client.Replica) { r.SendInput(kept) })

@@ -29,7 +29,7 @@ func stuckLogout(t *testing.T, f *fleet, names ...string) (nodes []*server) {
 func TestDrainPassesOnALogoutThatCannotBeStored(t *testing.T) {
 	f := newFleet(t)
 	nodes := stuckLogout(t, f, "a", "b")
-	nodes[1].stop()
+	nodes[1].Stop()
 	nodes[0].wantNodes("a")
 
 	must(t, f.client().Del(t.Context(), "worldmesh:player:ann").Err())
@@ -64,7 +64,7 @@ func TestDrainWithoutRedisRollsNothingBack(t *testing.T) {
 	must(t, err)
 
 	f.redis.Restart()
-	drains.stop()
+	drains.Stop()
 	stays.awaitReady()
 	stays.guest("ann").wantCharacter(home, 3)
 	stays.wantNodes("a")

@@ -70,8 +70,8 @@ func (p *player) hasGold(gold int64) {
 
 func (s *server) awaitLine(text string) string {
 	s.t.Helper()
-	eventually(s.t, "the log has "+text, func() bool { return len(s.log.with(text)) > 0 })
-	return s.log.with(text)[0]
+	eventually(s.t, "the log has "+text, func() bool { return len(s.Log.With(text)) > 0 })
+	return s.Log.With(text)[0]
 }
 
 func TestAPlayerWhoseCodeKeepsFailingIsLoggedOutWithTheLastGoodState(t *testing.T) {

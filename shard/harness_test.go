@@ -3,60 +3,33 @@ package shard_test
 import (
 	"context"
 	"errors"
-	"io"
-	"log/slog"
 	"net"
-	"net/http"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/servertest"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
-	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience only bounds a hang, so it is generous to a loaded machine.
-const patience = time.Minute
+const patience = testkit.Patience
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must, eventually, bounded = testkit.Must, testkit.Eventually, testkit.Bounded
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-// settings are those of a quick world whose four regions meet on the axes.
+// settings keep a player who hangs up in the world.
 func settings(t *testing.T) config.Config {
-	cfg := config.Default()
-	cfg.World.Tick, cfg.World.Regions, cfg.World.CommandQueue = 10*time.Millisecond, "2x2", 1024
-	cfg.Server.Listen, cfg.Admin.Listen, cfg.Store.Data = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
+	cfg := servertest.Config(t)
 	cfg.Login.Grace, cfg.Login.SessionTTL = time.Hour, time.Hour
 	return cfg
 }
@@ -71,31 +44,10 @@ func onBothStores(t *testing.T, test func(t *testing.T, cfg config.Config)) {
 	})
 }
 
-// journal keeps a server's log.
-type journal struct {
-	mu    sync.Mutex
-	lines []string
-}
-
-func (j *journal) Write(line []byte) (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.lines = append(j.lines, string(line))
-	return len(line), nil
-}
-
-func (j *journal) with(text string) []string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(j.lines), func(line string) bool { return !strings.Contains(line, text) })
-}
-
 type server struct {
-	launch.Server
-	t      *testing.T
-	admin  *adminapi.Client
-	log    journal
-	closed sync.Once
+	*servertest.Server
+	t     *testing.T
+	admin *adminapi.Client
 }
 
 func start(t *testing.T, cfg config.Config) *server { return startGame(t, cfg, &yard{}) }
@@ -114,58 +66,14 @@ func tryStart(t *testing.T, cfg config.Config, define func(*region.Game) error) 
 
 func tryStartWith(t *testing.T, cfg config.Config, define func(*region.Game) error, extras launch.Extras) (*server, error) {
 	t.Helper()
-	program, err := tickio.Compile("yard", cfg.Settings(), define)
-	must(t, err)
-	s := &server{t: t}
-	log := slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	if s.Server, err = launch.Start(bounded(t), cfg, program, log, extras); err != nil {
+	s, err := servertest.Start(t, cfg, "yard", define, extras)
+	if err != nil {
 		return nil, err
 	}
-	s.admin = adminapi.NewClient(s.AdminAddr().String(), "")
-	t.Cleanup(s.stop)
-	return s, nil
+	return &server{s, t, adminapi.NewClient(s.AdminAddr().String(), "")}, nil
 }
 
-// close stops the server the first time that it is called, and returns how that went.
-func (s *server) close() (err error) {
-	s.closed.Do(func() { err = s.Close() })
-	return err
-}
-
-func (s *server) stop() {
-	if err := s.close(); err != nil {
-		s.t.Errorf("closing the server: %v", err)
-	}
-}
-
-func (s *server) get(path string) (status int, body string) {
-	s.t.Helper()
-	response, err := http.Get("http://" + s.AdminAddr().String() + path)
-	must(s.t, err)
-	defer func() { _ = response.Body.Close() }()
-	data, err := io.ReadAll(response.Body)
-	must(s.t, err)
-	return response.StatusCode, string(data)
-}
-
-func (s *server) metric(series string) float64 {
-	s.t.Helper()
-	_, body := s.get("/metrics")
-	_, rest, _ := strings.Cut(body, "\nworldmesh_"+series+" ")
-	text, _, _ := strings.Cut(rest, "\n")
-	value, err := strconv.ParseFloat(text, 64)
-	if err != nil {
-		s.t.Fatalf("/metrics has no %s", series)
-	}
-	return value
-}
-
-func (s *server) refusals(reason string) float64 {
-	s.t.Helper()
-	return s.metric(`refusals_total{reason="` + reason + `"}`)
-}
-
-func (s *server) saves() float64 { return s.metric(`store_seconds_count{operation="save"}`) }
+func (s *server) saves() float64 { return s.Metric(`store_seconds_count{operation="save"}`) }
 
 func (s *server) passTicks(n client.Tick) {
 	s.t.Helper()
@@ -267,14 +175,7 @@ func wantClosed(t *testing.T, err error, code client.Code, reason string) (retry
 
 func (p *player) until(what string, done func(r *client.Replica) bool) {
 	p.t.Helper()
-	eventually(p.t, what, func() (ok bool) {
-		p.t.Helper()
-		p.Do(func(r *client.Replica) { ok = done(r) })
-		if err := p.Err(); !ok && err != nil {
-			p.t.Fatalf("disconnected while waiting until %s: %v", what, err)
-		}
-		return ok
-	})
+	servertest.Until(p.t, p.Client, what, done)
 }
 
 func (p *player) endsWith(code client.Code, reason string) (retry bool) {

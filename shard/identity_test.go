@@ -55,7 +55,7 @@ func TestNameThatHashesLikeAnotherTakesNeitherItsIDNorItsPlace(t *testing.T) {
 		if late.id == alice.id || bob.id == early.id {
 			t.Fatalf("two names share an id: %s and %s, %s and %s", late.id, alice.id, bob.id, early.id)
 		}
-		s.stop()
+		s.Stop()
 
 		s = start(t, cfg)
 		for name, was := range map[string]*player{"alice": alice, "bob": bob} {
@@ -97,7 +97,7 @@ func TestNameCannotTakeTheIDOfAnEntity(t *testing.T) {
 			t.Errorf("a player has the id of the ogre %s", ogre)
 		}
 	}
-	s.stop()
+	s.Stop()
 	s, err = tryStart(t, cfg, define)
 	must(t, err)
 	s.wantAvatars(2)
@@ -125,7 +125,7 @@ func TestGuestsAndBotsNeverGetATokenHoldersCharacter(t *testing.T) {
 			if holder.Err() == nil {
 				holder.count(1, 1) // the refusals have done nothing to the session
 				holder.logout()
-				s.stop()
+				s.Stop()
 				s = start(t, cfg)
 			}
 		}

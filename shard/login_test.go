@@ -44,12 +44,12 @@ func TestLoginTokens(t *testing.T) {
 			t.Errorf("a client is told to retry after %q", bad.reason)
 		}
 	}
-	if n := s.refusals("denied"); n != float64(len(refused)) {
+	if n := s.Refusals("denied"); n != float64(len(refused)) {
 		t.Errorf("counted %v refusals, want %d", n, len(refused))
 	}
 	ann.count(1, 1)
 	for _, private := range []string{secret, valid, ann.ResumeToken(), refused[0].token} {
-		if lines := s.log.with(private); len(lines) > 0 {
+		if lines := s.Log.With(private); len(lines) > 0 {
 			t.Errorf("a secret is in the log: %q", lines)
 		}
 	}
@@ -106,7 +106,7 @@ func TestClientsThatHangUpAreNoProtocolErrors(t *testing.T) {
 		s.guest(fmt.Sprint("guest", n)).Close()
 	}
 	s.awaitPlayers(players, 0)
-	if n := s.refusals("protocol"); n > 0 {
-		t.Errorf("counted %v protocol errors: %q", n, s.log.with("closing a connection"))
+	if n := s.Refusals("protocol"); n > 0 {
+		t.Errorf("counted %v protocol errors: %q", n, s.Log.With("closing a connection"))
 	}
 }

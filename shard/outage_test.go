@@ -10,12 +10,12 @@ import (
 
 func (s *server) awaitLog(text string) {
 	s.t.Helper()
-	eventually(s.t, "the log says "+text, func() bool { return len(s.log.with(text)) > 0 })
+	eventually(s.t, "the log says "+text, func() bool { return len(s.Log.With(text)) > 0 })
 }
 
 func (s *server) awaitReady() {
 	s.t.Helper()
-	eventually(s.t, "the server is ready", func() bool { status, _ := s.get("/readyz"); return status == http.StatusOK })
+	eventually(s.t, "the server is ready", func() bool { status, _ := s.Get("/readyz"); return status == http.StatusOK })
 }
 
 func TestSlowRedisRefusesLoginsAndLosesNothing(t *testing.T) {
@@ -34,7 +34,7 @@ func TestSlowRedisRefusesLoginsAndLosesNothing(t *testing.T) {
 	redis.Resume()
 	s.awaitCheckpoint() // until then newcomers are refused
 	s.guest("bob")
-	s.stop()
+	s.Stop()
 	start(t, cfg).guest("ann").wantCharacter(away, 3)
 }
 

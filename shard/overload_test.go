@@ -25,7 +25,7 @@ func TestOverloadedWorldStaysReadySaysSoOnceAndMakesLoginsWait(t *testing.T) {
 		return nil
 	})
 	must(t, err)
-	eventually(t, "the log names the overload", func() bool { return len(s.log.with("the server is overloaded")) > 0 })
+	eventually(t, "the log names the overload", func() bool { return len(s.Log.With("the server is overloaded")) > 0 })
 	const players = 30
 	before := s.Status().Tick
 	var logins sync.WaitGroup
@@ -40,10 +40,10 @@ func TestOverloadedWorldStaysReadySaysSoOnceAndMakesLoginsWait(t *testing.T) {
 	if ticks := s.Status().Tick - before; ticks < players-1 {
 		t.Errorf("%d players came in within %d ticks", players, ticks)
 	}
-	if status, body := s.get("/readyz"); status != http.StatusOK || s.metric("game_speed_ratio") > 0.25 {
-		t.Errorf("/readyz gives %d %s at a speed of %v", status, body, s.metric("game_speed_ratio"))
+	if status, body := s.Get("/readyz"); status != http.StatusOK || s.Metric("game_speed_ratio") > 0.25 {
+		t.Errorf("/readyz gives %d %s at a speed of %v", status, body, s.Metric("game_speed_ratio"))
 	}
-	if lines := s.log.with("level=WARN"); len(lines) != 1 {
+	if lines := s.Log.With("level=WARN"); len(lines) != 1 {
 		t.Errorf("the warnings are %q", lines)
 	}
 }
@@ -60,6 +60,6 @@ func TestNobodyNewComesInWhileCheckpointsFail(t *testing.T) {
 	s.resume(ann)
 
 	must(t, os.RemoveAll(filepath.Dir(obstacle)))
-	eventually(t, "the server is ready", func() bool { status, _ := s.get("/readyz"); return status == http.StatusOK })
+	eventually(t, "the server is ready", func() bool { status, _ := s.Get("/readyz"); return status == http.StatusOK })
 	s.guest("bob")
 }

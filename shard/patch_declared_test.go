@@ -38,9 +38,9 @@ func TestOfflineCharacterKeepsItsClassThroughEditsOfTheList(t *testing.T) {
 	cfg := settings(t)
 	play(t, cfg, build(bare{1}), "Class", 1, false)
 	wantRefusedBuild(t, cfg, with("knight"), `entry number 2 of the list "classes"`)
-	startBuild(t, cfg, with("knight", "wizard")).stop()
+	startBuild(t, cfg, with("knight", "wizard")).Stop()
 	wantRefusedBuild(t, cfg, with("knight", "thief"), `"ann"`, `"wizard"`)
-	startBuild(t, cfg, with("bard", "knight", "wizard")).stop()
+	startBuild(t, cfg, with("bard", "knight", "wizard")).Stop()
 	play(t, cfg, with("bard", "monk", "knight", "wizard"), "Class", 3, false)
 }
 
@@ -51,8 +51,8 @@ func TestUnchangedBuildStartsWithoutReadingTheCharacters(t *testing.T) {
 	drop := func(_ *region.Game, heroes *region.Kind[withCoins]) { heroes.DropFields("Gold") }
 	for _, want := range []int{1, 0} {
 		s := startBuild(t, cfg, build(withCoins{}, drop))
-		if s.stop(); len(s.log.with("every stored character")) != want {
-			t.Errorf("the characters were not read %d times: %q", want, s.log.with(""))
+		if s.Stop(); len(s.Log.With("every stored character")) != want {
+			t.Errorf("the characters were not read %d times: %q", want, s.Log.With(""))
 		}
 	}
 }

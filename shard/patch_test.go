@@ -52,7 +52,7 @@ func wantRefusedBuild(t *testing.T, cfg config.Config, define func(*region.Game)
 	t.Helper()
 	s, err := tryStart(t, cfg, define)
 	if err == nil {
-		s.stop()
+		s.Stop()
 	}
 	wantError(t, err, parts...)
 }
@@ -73,7 +73,7 @@ func play(t *testing.T, cfg config.Config, define func(*region.Game) error, fiel
 		ann.logout()
 		s.awaitCheckpoint()
 	}
-	s.stop()
+	s.Stop()
 }
 
 func TestForgottenRenameLosesNoGold(t *testing.T) {
@@ -142,20 +142,20 @@ func TestSmallerWorldMovesNoOfflineCharacterUnasked(t *testing.T) {
 	cfg, game := settings(t), build(withGold{1})
 	play(t, cfg, game, "Gold", 1, false)
 	cfg.World.Width = 20000 // which still holds her
-	startBuild(t, cfg, game).stop()
+	startBuild(t, cfg, game).Stop()
 	cfg.World.Width = 6000
 	for _, cfg.Store.Fresh = range []bool{true, false} {
 		wantRefusedBuild(t, cfg, game, "20000 x 24000", "6000 x 24000", "1 offline characters", "--resize")
 	}
 	for _, cfg.Store.Resize = range []bool{true, false} {
-		startBuild(t, cfg, game).stop()
+		startBuild(t, cfg, game).Stop()
 	}
 }
 
 func TestAnotherSeedIsRefusedUntilFresh(t *testing.T) {
 	t.Parallel()
 	cfg := settings(t)
-	start(t, cfg).stop()
+	start(t, cfg).Stop()
 	cfg.World.Seed = 7
 	wantNoStart(t, cfg, "world.seed = 1, not 7")
 	cfg.Store.Fresh = true
@@ -181,10 +181,10 @@ func TestTimersKeepTheirTimeWhenTheTickChanges(t *testing.T) {
 	s := startBuild(t, cfg, game)
 	s.guest("online")
 	s.guest("offline").logout()
-	s.stop()
+	s.Stop()
 	// Twice, since the record of format 1 does not say which tick it counts.
 	cfg.World.Tick *= 2
-	startBuild(t, cfg, game).stop()
+	startBuild(t, cfg, game).Stop()
 	cfg.World.Tick *= 2
 	s = startBuild(t, cfg, game)
 	for _, name := range []string{"online", "offline", "released"} {

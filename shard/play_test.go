@@ -58,7 +58,7 @@ func TestReliableInputsArriveOnceAndInOrder(t *testing.T) {
 	ann.count(1, inputs)
 	ann.walk(home)
 	ann.wantCharacter(home, inputs)
-	if handoffs := s.metric(`handoffs_total{reason="walked"}`); handoffs < 50 {
+	if handoffs := s.Metric(`handoffs_total{reason="walked"}`); handoffs < 50 {
 		t.Errorf("the avatar crossed a border %v times, too few for a test", handoffs)
 	}
 }
@@ -141,7 +141,7 @@ func TestServiceCallComesBack(t *testing.T) {
 	if answer := ann.hears("answer", 2)[1]; answer.Text("Text") != "it is odd" {
 		t.Errorf("half of 7 is %d, %q", answer.Int("N"), answer.Text("Text"))
 	}
-	calls, failures := s.metric(`service_seconds_count{service="halve"}`), s.metric(`service_errors_total{service="halve"}`)
+	calls, failures := s.Metric(`service_seconds_count{service="halve"}`), s.Metric(`service_errors_total{service="halve"}`)
 	if calls != 2 || failures != 1 {
 		t.Errorf("counted %v calls and %v failures, want 2 and 1", calls, failures)
 	}
@@ -153,11 +153,11 @@ func TestGamePanicIsLoggedAndPlayGoesOn(t *testing.T) {
 	ann := s.guest("ann")
 	before := s.Status().Tick
 	ann.order("fly", vec{}, 0)
-	eventually(t, "the panic is logged", func() bool { return len(s.log.with("nobody can fly")) == 1 })
+	eventually(t, "the panic is logged", func() bool { return len(s.Log.With("nobody can fly")) == 1 })
 	ann.walk(vec{X: -400, Y: 500})
 	s.passTicks(1)
 
-	line := s.log.with("nobody can fly")[0]
+	line := s.Log.With("nobody can fly")[0]
 	match := regexp.MustCompile(`level=ERROR .* entity=` + ann.id.String() + ` kind=hero player=ann phase=act tick=(\d+) `).FindStringSubmatch(line)
 	if match == nil {
 		t.Fatalf("the line lacks the entity, kind, player, phase or tick: %s", line)
@@ -166,7 +166,7 @@ func TestGamePanicIsLoggedAndPlayGoesOn(t *testing.T) {
 	if tick, _ := strconv.ParseUint(match[1], 10, 64); client.Tick(tick) <= before || client.Tick(tick) > s.Status().Tick {
 		t.Errorf("the panic is logged at tick %d, and was between %d and %d", tick, before, s.Status().Tick)
 	}
-	if faults := s.metric(`faults_total{kind="hero"}`); faults != 1 {
+	if faults := s.Metric(`faults_total{kind="hero"}`); faults != 1 {
 		t.Errorf("counted %v faults, want 1", faults)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
-	"github.com/worldmesh/worldmesh/internal/tickio"
 )
 
 type fillingDisk struct{ full atomic.Bool }
@@ -29,22 +27,19 @@ func (*fillingDisk) Close() error { return nil }
 
 func TestAFullDiskStopsOnlyTheRecording(t *testing.T) {
 	t.Parallel()
-	cfg, disk, s := settings(t), &fillingDisk{}, &server{t: t}
-	program, err := tickio.Compile("yard", cfg.Settings(), (&yard{}).define)
-	must(t, err)
-	s.Server, err = launch.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(&s.log, nil)), launch.Extras{
+	disk := &fillingDisk{}
+	s, err := tryStartWith(t, settings(t), (&yard{}).define, launch.Extras{
 		Record: "disk", CreateRecording: func(string) (io.WriteCloser, error) { return disk, nil },
 	})
 	must(t, err)
-	defer func() { must(t, s.Close()) }()
-	if s.metric("recording") != 1 || s.metric("recording_failures_total") != 0 {
+	if s.Metric("recording") != 1 || s.Metric("recording_failures_total") != 0 {
 		t.Error("the metrics do not show a recording")
 	}
 	disk.full.Store(true)
-	eventually(t, "the recording has failed", func() bool { return s.metric("recording_failures_total") == 1 })
+	eventually(t, "the recording has failed", func() bool { return s.Metric("recording_failures_total") == 1 })
 	s.passTicks(20)
-	if lines := s.log.with(syscall.ENOSPC.Error()); len(lines) != 1 || s.metric("recording") != 0 {
-		t.Errorf("the log has %q, and the gauge is %g", lines, s.metric("recording"))
+	if lines := s.Log.With(syscall.ENOSPC.Error()); len(lines) != 1 || s.Metric("recording") != 0 {
+		t.Errorf("the log has %q, and the gauge is %g", lines, s.Metric("recording"))
 	}
 }
 
@@ -55,9 +50,7 @@ func TestAFailedStartLeavesNoRecording(t *testing.T) {
 	defer func() { _ = taken.Close() }()
 	cfg, path := settings(t), filepath.Join(t.TempDir(), "run.rec")
 	cfg.Admin.Listen = taken.Addr().String()
-	program, err := tickio.Compile("yard", cfg.Settings(), (&yard{}).define)
-	must(t, err)
-	if _, err = launch.Start(bounded(t), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{Record: path}); !errors.Is(err, syscall.EADDRINUSE) {
+	if _, err = tryStartWith(t, cfg, (&yard{}).define, launch.Extras{Record: path}); !errors.Is(err, syscall.EADDRINUSE) {
 		t.Fatalf("the start ended with %v", err)
 	}
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {

@@ -38,7 +38,7 @@ func TestWriteRelease(t *testing.T) {
 	secret, err := token.LoadSecret("", cfg.Store.Data)
 	must(t, err)
 	r.write("data.tokens", visit(s, s, secret))
-	s.stop()
+	s.Stop()
 	must(t, os.Mkdir(filepath.Join(r.dir, "data"), 0o750))
 	for _, name := range []string{"store.db", "world.checkpoint", "login.secret"} {
 		data, err := os.ReadFile(filepath.Join(cfg.Store.Data, name))

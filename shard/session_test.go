@@ -78,7 +78,7 @@ func TestShutdownSavesAndSessionsOutliveIt(t *testing.T) {
 		dropped.count(1, 2)
 		dropped.Close()
 		connected.count(1, 3)
-		s.stop()
+		s.Stop()
 		if !connected.endsWith(client.CodeShutdown, "shutting down") {
 			t.Error("a client is told not to retry after a shutdown")
 		}
@@ -113,7 +113,7 @@ func TestHazardSecondLoginDuringAHandoffLeavesOneAvatar(t *testing.T) {
 		ann, watcher := s.guest("ann"), s.guest("watcher")
 		watcher.sees(ann)
 		ann.order("pace", vec{X: -40, Y: 500}, 0)
-		eventually(t, "the avatar is pacing", func() bool { return s.metric(`handoffs_total{reason="walked"}`) > 2 })
+		eventually(t, "the avatar is pacing", func() bool { return s.Metric(`handoffs_total{reason="walked"}`) > 2 })
 
 		const logins = 5
 		for n := 1; n <= logins; n++ {

@@ -24,10 +24,10 @@ func (s *server) stopsItself(parts ...string) {
 	case <-bounded(s.t).Done():
 		s.t.Fatal("the world plays on")
 	}
-	if status, _ := s.get("/readyz"); status == http.StatusOK {
+	if status, _ := s.Get("/readyz"); status == http.StatusOK {
 		s.t.Error("the server says that it is ready")
 	}
-	wantError(s.t, s.close(), parts...)
+	wantError(s.t, s.Close(), parts...)
 }
 
 // visit has Ann come, count and log out.
@@ -81,7 +81,7 @@ func TestRedisThatGoesBackStopsTheWorldAndKeepsItsOlderCheckpoint(t *testing.T) 
 			}
 			first.guest("ann").wantCharacter(home, 1)
 			first.guest("bob").wantCharacter(home, 1)
-			first.stop()
+			first.Stop()
 			start(t, configs[0])
 		})
 	}
@@ -109,7 +109,7 @@ func TestLostWriteOfAnotherNodeStopsTheWorld(t *testing.T) {
 	before := operator.HKeys(t.Context(), history).Val()
 	other := f.start("b")[0]
 	other.visit(1, 1)
-	other.stop()
+	other.Stop()
 	for _, field := range operator.HKeys(t.Context(), history).Val() {
 		if strings.HasPrefix(field, "writer:") && !slices.Contains(before, field) {
 			must(t, operator.HDel(t.Context(), history, field).Err())
@@ -152,23 +152,23 @@ func TestRedisThatWentBackBetweenTwoRunsIsRefused(t *testing.T) {
 	cfg, redis, operator := onRedis(t)
 	s := start(t, cfg)
 	s.visit(1, 1)
-	s.stop()
+	s.Stop()
 	restore := redis.Backup()
 	s = start(t, cfg)
 	s.visit(2, 2)
-	s.stop()
+	s.Stop()
 
 	restore()
 	wantNoStart(t, cfg, "has gone back to", cfg.Store.Data, "--accept-loss")
 	s = start(t, acceptingLoss(cfg))
 	s.guest("ann").wantCharacter(home, 1)
-	s.stop()
+	s.Stop()
 
 	must(t, operator.FlushAll(t.Context()).Err())
 	wantNoStart(t, cfg, "has been emptied")
 	stranger := cfg
 	stranger.Store.Data = t.TempDir()
-	start(t, stranger).stop()
+	start(t, stranger).Stop()
 	wantNoStart(t, cfg, "has begun another world")
 }
 
@@ -215,7 +215,7 @@ func TestServerWhoseFolderHasMovedLeavesItsSuccessorAlone(t *testing.T) {
 	first := start(t, cfg)
 	first.guest("ann")
 	must(t, os.Rename(cfg.Store.Data, cfg.Store.Data+".moved"))
-	start(t, cfg).stop()
+	start(t, cfg).Stop()
 	before := readFolder(t, cfg.Store.Data)
 	first.stopsItself("under the running server")
 	if !maps.Equal(before, readFolder(t, cfg.Store.Data)) {

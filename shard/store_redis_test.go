@@ -84,13 +84,13 @@ func TestClusterRunsUnderTheDocumentedACL(t *testing.T) {
 	playOnce(t, alone, 1)
 	nodes := []*server{start(t, first), start(t, second)}
 	nodes[1].visit(2, 2)
-	nodes[1].stop()
-	if status, body := nodes[0].get("/readyz"); status != http.StatusOK {
+	nodes[1].Stop()
+	if status, body := nodes[0].Get("/readyz"); status != http.StatusOK {
 		t.Errorf("/readyz says %s", body)
 	}
 	must(t, operator.FlushAll(t.Context()).Err())
 	nodes[0].stopsItself("has been emptied")
-	start(t, acceptingLoss(first)).stop()
+	start(t, acceptingLoss(first)).Stop()
 
 	denied, err := operator.ACLLog(t.Context(), 100).Result()
 	must(t, err)
@@ -122,7 +122,7 @@ func TestRedisThatTakesNoWritesIsNotReady(t *testing.T) {
 		"it is a replica":         {{"REPLICAOF", "127.0.0.1", silentPort(t)}, {"REPLICAOF", "NO", "ONE"}},
 	} {
 		must(t, operator.Do(t.Context(), commands[0]...).Err())
-		if status, body := s.get("/readyz"); status == http.StatusOK || !strings.Contains(body, remedy) {
+		if status, body := s.Get("/readyz"); status == http.StatusOK || !strings.Contains(body, remedy) {
 			t.Errorf("after %v, /readyz gives %d: %s", commands[0], status, body)
 		}
 		must(t, operator.Do(t.Context(), commands[1]...).Err())

@@ -33,14 +33,14 @@ func TestTokensOutlastAChangeBetweenOneServerAndACluster(t *testing.T) {
 	for _, cfg := range []config.Config{alone, f.settings("with a new folder"), node, other} {
 		s := start(t, cfg)
 		s.login(ann)
-		s.stop()
+		s.Stop()
 	}
 	start(t, other).login(mintOffline(t, other, "bob"))
 }
 
 func TestChangedLoginSecretIsRefusedUntilItIsAskedFor(t *testing.T) {
 	onBothStores(t, func(t *testing.T, cfg config.Config) {
-		start(t, cfg).stop()
+		start(t, cfg).Stop()
 		old, path := mintOffline(t, cfg, "ann"), filepath.Join(cfg.Store.Data, "login.secret")
 		configured := cfg
 		configured.Login.Secret = strings.Repeat("another", 5)
@@ -49,7 +49,7 @@ func TestChangedLoginSecretIsRefusedUntilItIsAskedFor(t *testing.T) {
 		wantNoStart(t, cfg, path+" differs", "--new-secret")
 
 		cfg.Store.NewSecret = true
-		start(t, cfg).stop()
+		start(t, cfg).Stop()
 		cfg.Store.NewSecret = false
 		s := start(t, cfg)
 		s.refuses(old, client.CodeDenied, "")
@@ -60,7 +60,7 @@ func TestChangedLoginSecretIsRefusedUntilItIsAskedFor(t *testing.T) {
 func TestForgottenLoginSecretIsNotReplacedByAGeneratedOne(t *testing.T) {
 	onBothStores(t, func(t *testing.T, cfg config.Config) {
 		cfg.Login.Secret = strings.Repeat("configured", 4)
-		start(t, cfg).stop()
+		start(t, cfg).Stop()
 		cfg.Login.Secret = ""
 		wantNoStart(t, cfg, "neither in login.secret nor in", "--new-secret")
 		if _, err := os.Stat(filepath.Join(cfg.Store.Data, "login.secret")); err == nil {

@@ -39,7 +39,7 @@ func playOnce(t *testing.T, cfg config.Config, count int) {
 	t.Helper()
 	s := start(t, cfg)
 	s.visit(count, count)
-	s.stop()
+	s.Stop()
 }
 
 func TestWorldOfAnotherNameIsRefusedUntilItIsRenamed(t *testing.T) {
@@ -88,7 +88,7 @@ func TestHalfADataFolderIsRefusedAndLeftAlone(t *testing.T) {
 			if !maps.Equal(readFolder(t, cfg.Store.Data), c.files) {
 				t.Error("the files were changed")
 			}
-			start(t, acceptingLoss(cfg)).stop()
+			start(t, acceptingLoss(cfg)).Stop()
 			if s := start(t, cfg); name != "an older checkpoint" { // which may have Ann on her way out
 				s.guest("ann").wantCharacter(home, c.count)
 			}
@@ -134,12 +134,12 @@ func TestChangeOfStoreLeavesNoWorldBehind(t *testing.T) {
 	serve := func(cfg config.Config, want, place string) {
 		t.Helper()
 		s := start(t, cfg)
-		s.stop()
-		if lines := s.log.with(want); len(lines) != 1 || !strings.Contains(lines[0], place) || len(s.log.with("hunter2")) > 0 {
-			t.Errorf("the log is %q, want %q and %q", s.log.with(""), want, place)
+		s.Stop()
+		if lines := s.Log.With(want); len(lines) != 1 || !strings.Contains(lines[0], place) || len(s.Log.With("hunter2")) > 0 {
+			t.Errorf("the log is %q, want %q and %q", s.Log.With(""), want, place)
 		}
 	}
-	start(t, onDisk).stop()
+	start(t, onDisk).Stop()
 	wantNoStart(t, inRedis, "holds a world", "leave out --redis")
 	serve(onDisk, "the world is loaded", "the data folder")
 
@@ -161,7 +161,7 @@ func TestOpenDataFolderIsMadePrivate(t *testing.T) {
 	}
 	t.Parallel()
 	cfg := settings(t)
-	start(t, cfg).stop()
+	start(t, cfg).Stop()
 	mode := func(name string) fs.FileMode {
 		info, err := os.Stat(filepath.Join(cfg.Store.Data, name))
 		must(t, err)
@@ -171,7 +171,7 @@ func TestOpenDataFolderIsMadePrivate(t *testing.T) {
 	for _, name := range names {
 		must(t, os.Chmod(filepath.Join(cfg.Store.Data, name), mode(name)|0o066))
 	}
-	start(t, cfg).stop()
+	start(t, cfg).Stop()
 	for _, name := range names {
 		if mode(name)&0o077 != 0 {
 			t.Errorf("%s has the mode %v", name, mode(name))
@@ -180,7 +180,7 @@ func TestOpenDataFolderIsMadePrivate(t *testing.T) {
 
 	// A folder that others use too is not the server's to close.
 	must(t, errors.Join(os.Mkdir(filepath.Join(cfg.Store.Data, "photos"), 0o700), os.Chmod(cfg.Store.Data, 0o755)))
-	if start(t, cfg).stop(); mode(".") != 0o755 {
+	if start(t, cfg).Stop(); mode(".") != 0o755 {
 		t.Errorf("a shared folder now has the mode %v", mode("."))
 	}
 	must(t, os.Chmod(cfg.Store.Data, 0o777))

@@ -70,16 +70,16 @@ func TestHazardUnreadableCharacterIsRefusedAndLeftAlone(t *testing.T) {
 			if s.refuses(client.Options{Guest: name}, client.CodeUnreadable, "ask the operator") {
 				t.Errorf("%s is told to retry", name)
 			}
-			if len(s.log.with(`cannot be read; it is left as it is" player=`+name)) != 1 {
+			if len(s.Log.With(`cannot be read; it is left as it is" player=`+name)) != 1 {
 				t.Errorf("the log does not name %s once", name)
 			}
 		}
 		s.guest("sound").wantCharacter(away, 5)
 		s.wantAvatars(1)
-		if n := s.refusals("unreadable"); n != float64(len(records)) {
+		if n := s.Refusals("unreadable"); n != float64(len(records)) {
 			t.Errorf("counted %v refusals, want %d", n, len(records))
 		}
-		s.stop()
+		s.Stop()
 		for name, record := range records {
 			if now := exchange(t, cfg, name, ""); now != record {
 				t.Errorf("the record of %s has become %s", name, now)
@@ -113,7 +113,7 @@ func TestRefusedLeaseIsClaimedAgain(t *testing.T) {
 	ann.walk(away)
 	ann.count(1, 3)
 	ann.logout()
-	if s.refusals("stale_write") == 0 {
+	if s.Refusals("stale_write") == 0 {
 		t.Error("no save was refused")
 	}
 	s.guest("ann").wantCharacter(away, 3)
@@ -126,12 +126,12 @@ func TestPlayGoesOnWhileTheStoreIsAway(t *testing.T) {
 	cfg.Store.Redis = redis.URL
 	s := start(t, cfg)
 	ann, bob := s.guest("ann"), s.guest("bob")
-	ready := func() bool { status, _ := s.get("/readyz"); return status == http.StatusOK }
+	ready := func() bool { status, _ := s.Get("/readyz"); return status == http.StatusOK }
 
 	redis.Stop()
 	ann.walk(away)
 	bob.seesAt(ann, away)
-	eventually(t, "a checkpoint has failed", func() bool { return s.metric(`store_errors_total{operation="checkpoint"}`) > 0 })
+	eventually(t, "a checkpoint has failed", func() bool { return s.Metric(`store_errors_total{operation="checkpoint"}`) > 0 })
 	if !s.refuses(client.Options{Guest: "cat"}, client.CodeUnavailable, "try again") {
 		t.Error("a client is told not to retry")
 	}
@@ -148,7 +148,7 @@ func TestPlayGoesOnWhileTheStoreIsAway(t *testing.T) {
 	if err := <-loggedOut; err != nil {
 		wantClosed(t, err, client.CodeUnavailable, "yet to take the character")
 	}
-	eventually(t, "saving works again", func() bool { return len(s.log.with("saving checkpoints works again")) > 0 && ready() })
+	eventually(t, "saving works again", func() bool { return len(s.Log.With("saving checkpoints works again")) > 0 && ready() })
 	s.guest("ann").wantCharacter(away, 3)
 	s.resume(bob).count(1, 1)
 	s.wantAvatars(2)

@@ -54,7 +54,7 @@ func (p trap) start(cfg config.Config) *server {
 func (s *server) awaitUnready(cause string) {
 	s.t.Helper()
 	eventually(s.t, "/readyz fails with "+cause, func() bool {
-		status, body := s.get("/readyz")
+		status, body := s.Get("/readyz")
 		return status == http.StatusServiceUnavailable && strings.Contains(body, cause)
 	})
 }
@@ -65,25 +65,25 @@ func TestGameCodeThatNeverReturnsIsNamedAndDoesNotBlockTheStop(t *testing.T) {
 	s := game.start(cfg)
 	ann := s.guest("ann")
 	ann.count(1, 2)
-	saves := s.metric(`store_seconds_count{operation="checkpoint"}`)
-	eventually(t, "the count is in a checkpoint", func() bool { return s.metric(`store_seconds_count{operation="checkpoint"}`) > saves+1 })
+	saves := s.Metric(`store_seconds_count{operation="checkpoint"}`)
+	eventually(t, "the count is in a checkpoint", func() bool { return s.Metric(`store_seconds_count{operation="checkpoint"}`) > saves+1 })
 	ann.sendCounts(3, 3)
 	line := <-game.line
 	s.awaitUnready(line)
-	if want := fmt.Sprintf("kind=hero entity=%s phase=ponder at=%s", ann.id, line); len(s.log.with(want)) != 1 {
-		t.Errorf("the log has %q, want one line with %q", s.log.with("level=ERROR"), want)
+	if want := fmt.Sprintf("kind=hero entity=%s phase=ponder at=%s", ann.id, line); len(s.Log.With(want)) != 1 {
+		t.Errorf("the log has %q, want one line with %q", s.Log.With("level=ERROR"), want)
 	}
-	if err := s.close(); err == nil || !strings.Contains(err.Error(), "the last checkpoint stands") {
+	if err := s.Close(); err == nil || !strings.Contains(err.Error(), "the last checkpoint stands") {
 		t.Errorf("the stop gave %v", err)
 	}
 
 	s = game.start(cfg)
 	s.guest("ann").wantCharacter(home, 2)
-	if s.metric("recoveries_total") != 1 || s.metric("last_recovery_timestamp_seconds") == 0 {
+	if s.Metric("recoveries_total") != 1 || s.Metric("last_recovery_timestamp_seconds") == 0 {
 		t.Error("the metrics do not show that the world has gone back")
 	}
-	s.stop()
-	if s = game.start(cfg); s.metric("recoveries_total")+s.metric("last_recovery_timestamp_seconds") != 0 {
+	s.Stop()
+	if s = game.start(cfg); s.Metric("recoveries_total")+s.Metric("last_recovery_timestamp_seconds") != 0 {
 		t.Error("the metrics take a clean restart for a recovery")
 	}
 }
@@ -103,7 +103,7 @@ func TestGameCodeThatIsStuckOnOneNodeBlocksTheStopOfNone(t *testing.T) {
 		s.awaitUnready(line)
 	}
 	for _, s := range nodes {
-		go func() { stopped <- s.close() }()
+		go func() { stopped <- s.Close() }()
 	}
 	for range nodes {
 		if err := <-stopped; err == nil || !strings.Contains(err.Error(), line) {
@@ -117,8 +117,8 @@ func TestStartHookThatNeverReturnsCostsOnlyThatLogin(t *testing.T) {
 	game := trap{t, make(chan string, 1)}
 	s := game.start(settings(t))
 	s.refuses(client.Options{Guest: "lost"}, client.CodeUnavailable, "could not create the character")
-	if line := <-game.line; len(s.log.with(line)) != 1 {
-		t.Errorf("the log has %q, want one line with %s", s.log.with("level=ERROR"), line)
+	if line := <-game.line; len(s.Log.With(line)) != 1 {
+		t.Errorf("the log has %q, want one line with %s", s.Log.With("level=ERROR"), line)
 	}
 	s.guest("ann").count(1, 1)
 }

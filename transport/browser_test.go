@@ -130,14 +130,14 @@ func TestABrowserPlaysBesideARawClient(t *testing.T) {
 	eventually(t, "the page is connected", func() bool { return s.Status().Connected == 2 })
 	must(t, p.CloseWithError(0, ""))
 	eventually(t, "the page is gone", func() bool { return s.Status().Connected == 1 })
-	if n := s.refusals("protocol"); n > 0 {
+	if n := s.Refusals("protocol"); n > 0 {
 		t.Errorf("counted %v protocol errors for hanging up", n)
 	}
 
 	greet(t, s.Status().Address, "\x1b").endsWith(protocol.CodeDenied, "control character")
 	p = greet(t, s.Status().Address, "cat")
 	p.expect(protocol.WelcomeMessage)
-	go s.stop()
+	go s.Stop()
 	p.endsWith(protocol.CodeShutdown, "shutting down")
 }
 

@@ -34,7 +34,7 @@ func TestGeneratedCertificateIsPinnedAndKept(t *testing.T) {
 	s := start(t, cfg)
 	options := s.options("ann")
 	login(t, client.Dial, options)
-	s.stop()
+	s.Stop()
 
 	s = start(t, cfg)
 	options.Address = s.Status().Address

@@ -2,55 +2,28 @@ package transport_test
 
 import (
 	"context"
-	"io"
-	"log/slog"
 	"math/rand/v2"
 	"net"
-	"net/http"
-	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
+	"github.com/worldmesh/worldmesh/internal/harness/servertest"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
-	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/geom"
-	_ "github.com/worldmesh/worldmesh/shard" // sets launch.Start
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience only bounds a hang, so it is generous to a loaded machine.
-const patience = time.Minute
+const patience = testkit.Patience
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
+var must, eventually, bounded, until = testkit.Must, testkit.Eventually, testkit.Bounded, servertest.Until
 
 type hero struct {
 	// Total sums the inputs, and Pulse is the tick, so that there is always something to send.
@@ -98,29 +71,16 @@ func quarry(rocks []geom.Vec3) func(*region.Game) error {
 	}
 }
 
-func settings(t *testing.T) config.Config {
-	cfg := config.Default()
-	cfg.World.Tick, cfg.World.Regions, cfg.World.CommandQueue = 10*time.Millisecond, "2x2", 1024
-	cfg.Server.Listen, cfg.Admin.Listen, cfg.Store.Data = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
-	return cfg
-}
+var settings = servertest.Config
 
 type server struct {
-	launch.Server
-	t    *testing.T
-	stop func()
+	*servertest.Server
+	t *testing.T
 }
 
 func tryStart(t *testing.T, cfg config.Config, rocks ...geom.Vec3) (*server, error) {
-	program, err := tickio.Compile("quarry", cfg.Settings(), quarry(rocks))
-	must(t, err)
-	s := &server{t: t}
-	if s.Server, err = launch.Start(bounded(t), cfg, program, slog.New(slog.NewTextHandler(t.Output(), nil)), launch.Extras{}); err != nil {
-		return nil, err
-	}
-	s.stop = sync.OnceFunc(func() { must(t, s.Close()) })
-	t.Cleanup(s.stop)
-	return s, nil
+	s, err := servertest.Start(t, cfg, "quarry", quarry(rocks), launch.Extras{})
+	return &server{s, t}, err
 }
 
 func start(t *testing.T, cfg config.Config, rocks ...geom.Vec3) *server {
@@ -128,27 +88,6 @@ func start(t *testing.T, cfg config.Config, rocks ...geom.Vec3) *server {
 	s, err := tryStart(t, cfg, rocks...)
 	must(t, err)
 	return s
-}
-
-func (s *server) metric(series string) float64 {
-	s.t.Helper()
-	response, err := http.Get("http://" + s.AdminAddr().String() + "/metrics")
-	must(s.t, err)
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	must(s.t, err)
-	_, rest, _ := strings.Cut(string(body), "\nworldmesh_"+series+" ")
-	text, _, _ := strings.Cut(rest, "\n")
-	value, err := strconv.ParseFloat(text, 64)
-	if err != nil {
-		s.t.Fatalf("/metrics has no %s", series)
-	}
-	return value
-}
-
-func (s *server) refusals(reason string) float64 {
-	s.t.Helper()
-	return s.metric(`refusals_total{reason="` + reason + `"}`)
 }
 
 // options are those of a guest whose view errors fail the test.
@@ -170,17 +109,6 @@ func login(t *testing.T, dial dialFunc, options client.Options) *client.Client {
 	t.Cleanup(c.Close)
 	until(t, c, "the avatar is in view", func(r *client.Replica) bool { return r.Self() != nil })
 	return c
-}
-
-func until(t *testing.T, c *client.Client, what string, done func(r *client.Replica) bool) {
-	t.Helper()
-	eventually(t, what, func() (ok bool) {
-		c.Do(func(r *client.Replica) { ok = done(r) })
-		if err := c.Err(); !ok && err != nil {
-			t.Fatalf("disconnected while waiting until %s: %v", what, err)
-		}
-		return ok
-	})
 }
 
 // path is a client's socket. It loses packets that are too large, and all while it is silenced.

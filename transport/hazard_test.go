@@ -39,7 +39,7 @@ func TestHazardStuckClientsHoldNobodyUp(t *testing.T) {
 		}
 	}()
 	// On a busy machine the server thins out everyone's snapshots, which is not the stuck clients' doing.
-	share := s.metric("snapshot_share_ratio")
+	share := s.Metric("snapshot_share_ratio")
 	type progress struct{ heard, tick int }
 	before := make([]progress, len(others))
 	for i, c := range others {
@@ -54,7 +54,7 @@ func TestHazardStuckClientsHoldNobodyUp(t *testing.T) {
 	first := s.Status().Tick
 	for passed := client.Tick(10); passed <= stuckTicks; passed += 10 {
 		eventually(t, "the world has ticked", func() bool { return s.Status().Tick >= first+passed })
-		share = min(share, s.metric("snapshot_share_ratio"))
+		share = min(share, s.Metric("snapshot_share_ratio"))
 		// A region that waited for a client would get no further until that had timed out.
 		if connected := s.Status().Connected; passed <= stuckTicks/2 && connected != players {
 			t.Fatalf("after %d ticks, %d clients are connected", passed, connected)

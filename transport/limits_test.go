@@ -41,7 +41,7 @@ func wantClosed(t *testing.T, got *client.CloseError, code client.Code, reason s
 
 func (s *server) wantRefusals(reason string, want float64) {
 	s.t.Helper()
-	if got := s.refusals(reason); got != want {
+	if got := s.Refusals(reason); got != want {
 		s.t.Errorf("counted %v refusals for %s, want %v", got, reason, want)
 	}
 }
@@ -77,8 +77,8 @@ func TestLoginsAndHandshakesAreLimited(t *testing.T) {
 			return refusal != nil
 		})
 		wantClosed(t, refusal, client.CodeLimit, reason)
-		if retries := s.refusals("unproven_address"); s.refusals(limit) == 0 || (retries > 0) != (limit == "handshakes") {
-			t.Errorf("counted %v refusals for %s, and %v retries", s.refusals(limit), limit, retries)
+		if retries := s.Refusals("unproven_address"); s.Refusals(limit) == 0 || (retries > 0) != (limit == "handshakes") {
+			t.Errorf("counted %v refusals for %s, and %v retries", s.Refusals(limit), limit, retries)
 		}
 		addUpTo(t, ann, 3)
 		eventually(t, "clients get in again", func() bool { return try(t, s.options("bob")) == nil })
@@ -148,7 +148,7 @@ func TestOrdersBeyondTheAllowanceWaitAndNoneIsLost(t *testing.T) {
 		}
 		return total == orders
 	})
-	if s.refusals("request_queue_full") == 0 {
+	if s.Refusals("request_queue_full") == 0 {
 		t.Error("no order was counted as waiting")
 	}
 }

@@ -126,7 +126,7 @@ func TestBadOpeningsAreRefusedWithAReason(t *testing.T) {
 	must(t, r.stream.Close())
 	r.endsWith(nil, protocol.CodeProtocol, "must stay open")
 
-	if version, protocol := s.refusals("version"), s.refusals("protocol"); version != 2 || protocol != 7 {
+	if version, protocol := s.Refusals("version"), s.Refusals("protocol"); version != 2 || protocol != 7 {
 		t.Errorf("counted %v wrong versions and %v protocol errors, want 2 and 7", version, protocol)
 	}
 	login(t, client.Dial, s.options("ann"))
@@ -153,13 +153,13 @@ func TestHazardInputsThatAreNoNumbersAreRefusedAndCounted(t *testing.T) {
 		// A datagram may be lost, and a repeat counts for nothing.
 		until(t, watcher, "the input has been judged", func(replica *client.Replica) bool {
 			must(t, r.SendDatagram(inputs.Append(nil)))
-			return total(replica) == 2 || s.refusals("invalid_input") == float64(2*(i+1))
+			return total(replica) == 2 || s.Refusals("invalid_input") == float64(2*(i+1))
 		})
 	}
-	if n := s.refusals("invalid_input"); n != float64(2*len(bad)) {
+	if n := s.Refusals("invalid_input"); n != float64(2*len(bad)) {
 		t.Errorf("counted %v invalid inputs, want %d", n, 2*len(bad))
 	}
-	if faults := s.metric(`faults_total{kind="hero"}`); faults > 0 {
+	if faults := s.Metric(`faults_total{kind="hero"}`); faults > 0 {
 		t.Errorf("%v bad inputs reached the game", faults)
 	}
 }

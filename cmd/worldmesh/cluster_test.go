@@ -13,6 +13,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -67,11 +68,12 @@ func (s *server) recoveries() float64 { return s.metric("worldmesh_recoveries_to
 type witness struct {
 	*client.Client
 	t                     *testing.T
+	random                *rand.Rand
 	restarts, disconnects atomic.Int32
 }
 
 func (s *server) witness(name string) *witness {
-	w := &witness{t: s.t}
+	w := &witness{t: s.t, random: testkit.Rand(s.t)}
 	var err error
 	w.Client, err = s.dial(client.Options{Guest: name, ReconnectFor: patience, Handlers: client.Handlers{
 		Restart:    func(*client.Replica) { w.restarts.Add(1) },
@@ -87,7 +89,7 @@ func (s *server) witness(name string) *witness {
 // plays waits until an input has had its effect.
 func (w *witness) plays() {
 	w.t.Helper()
-	yaw := rand.Float64()*6 - 3
+	yaw := w.random.Float64()*6 - 3
 	until(w.t, w.Client, "the avatar has turned", func(r *client.Replica) bool {
 		_ = r.Send(game.InputControl, game.NewControl(region.Vec3{}, yaw, false)) // it fails between connections
 		return r.Self() != nil && max(r.Self().Yaw()-yaw, yaw-r.Self().Yaw()) < 0.01

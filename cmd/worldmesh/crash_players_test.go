@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -31,8 +30,8 @@ func (m *market) trade(servers ...*server) *trade {
 	for _, name := range m.names {
 		servers := slices.Clone(servers)
 		players.Go(func() {
-			for pause(ctx, 3*time.Second) {
-				s := servers[rand.N(len(servers))]
+			for tr.pause(ctx, 3*time.Second) {
+				s := servers[tr.random.IntN(len(servers))]
 				tr.visit(ctx, client.Options{Guest: name, Address: s.Address, CertificateSHA256: s.CertificateSHA256, NoReconnect: true})
 			}
 		})
@@ -40,10 +39,15 @@ func (m *market) trade(servers ...*server) *trade {
 	return tr
 }
 
+// below returns a random time.
+func (m *market) below(most time.Duration) time.Duration {
+	return time.Duration(m.random.Int64N(int64(most)))
+}
+
 // pause waits for a random time below most, and reports whether to go on.
-func pause(ctx context.Context, most time.Duration) bool {
+func (m *market) pause(ctx context.Context, most time.Duration) bool {
 	select {
-	case <-time.After(rand.N(most)):
+	case <-time.After(m.below(most)):
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
@@ -67,7 +71,7 @@ func (tr *trade) visit(ctx context.Context, options client.Options) {
 		}
 		tr.mu.Unlock()
 		had, seen = has, true
-		act(r, has)
+		tr.act(r, has)
 	}
 	c, err := client.Dial(ctx, options)
 	if err != nil {
@@ -75,7 +79,7 @@ func (tr *trade) visit(ctx context.Context, options client.Options) {
 	}
 	defer c.Close()
 	// Some hang up, and their avatars leave after the grace.
-	if pause(ctx, 2*time.Second) && rand.N(5) > 0 {
+	if tr.pause(ctx, 2*time.Second) && tr.random.IntN(5) > 0 {
 		tr.mu.Lock()
 		tr.logouts = append(tr.logouts, tr.lastTick)
 		tr.mu.Unlock()
@@ -83,24 +87,24 @@ func (tr *trade) visit(ctx context.Context, options client.Options) {
 	}
 }
 
-func act(r *client.Replica, has []game.Serial) {
+func (tr *trade) act(r *client.Replica, has []game.Serial) {
 	items, players := othersOf(r, game.KindItem), othersOf(r, game.KindPlayer)
-	switch roll := rand.N(100); {
+	switch roll := tr.random.IntN(100); {
 	case roll < 2:
-		_ = r.Send(game.InputTeleport, game.Teleport{To: region.Vec3{X: rand.Float64()*1000 - 500, Y: rand.Float64()*1000 - 500}})
+		_ = r.Send(game.InputTeleport, game.Teleport{To: region.Vec3{X: tr.random.Float64()*1000 - 500, Y: tr.random.Float64()*1000 - 500}})
 	case roll < 10 && len(has) > 0:
 		_ = r.Send(game.InputDrop, game.Drop{Serial: has[0]})
 	case roll < 40 && len(has) > 0 && len(players) > 0:
-		_ = r.Send(game.InputGive, game.Give{Serial: has[rand.N(len(has))], To: players[rand.N(len(players))].ID})
+		_ = r.Send(game.InputGive, game.Give{Serial: has[tr.random.IntN(len(has))], To: players[tr.random.IntN(len(players))].ID})
 	case roll >= 80 && len(items) > 0:
-		_ = r.Send(game.InputPickUp, game.PickUp{Item: items[rand.N(len(items))].ID})
+		_ = r.Send(game.InputPickUp, game.PickUp{Item: items[tr.random.IntN(len(items))].ID})
 	}
 }
 
 // awaitBusyMoment returns the transfers and logouts of the last second, once there are some of each.
 func (tr *trade) awaitBusyMoment() (transfers, logouts int) {
 	for ctx := bounded(tr.t); transfers == 0 || logouts == 0; {
-		if !pause(ctx, 20*time.Millisecond) {
+		if !tr.pause(ctx, 20*time.Millisecond) {
 			tr.t.Fatal("the players have stopped trading or logging out")
 		}
 		tr.mu.Lock()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -49,7 +50,7 @@ func killWhileTrading(t *testing.T, redisURL string) {
 			t.Fatalf("the kills hit only %v", hit)
 		}
 		trade := m.trade(m.server)
-		time.Sleep(time.Second + rand.N(2*time.Second))
+		time.Sleep(time.Second + m.below(2*time.Second))
 		transfers, logouts := trade.awaitBusyMoment()
 		m.server.kill()
 		trade.stop()
@@ -67,7 +68,7 @@ func killWhileTrading(t *testing.T, redisURL string) {
 
 		if kill%3 == 0 {
 			m.start()
-			time.Sleep(rand.N(1500 * time.Millisecond))
+			time.Sleep(m.below(1500 * time.Millisecond))
 			m.server.kill()
 			hit["further kills during recovery"]++
 		}
@@ -140,6 +141,7 @@ spawn_points = [{monster = "crate", count = %d, radius = 300}]
 // market is a server with a known set of items, across restarts. It belongs to the test's goroutine.
 type market struct {
 	t       *testing.T
+	random  *rand.Rand
 	shell   *shell
 	redis   *redis.Client
 	rules   *world.Rules
@@ -154,7 +156,7 @@ func newMarket(t *testing.T, redisURL string, env ...string) *market {
 	rules.Monsters, rules.SpawnPoints = []game.MonsterType{{Fighter: game.Fighter{Name: "crate"}}}, nil
 	program, err := tickio.Compile("worldmesh", config.Default().Settings(), func(g *region.Game) error { return game.Define(g, rules) })
 	must(t, err)
-	m := &market{t: t, shell: newShell(t, env...), rules: program.Rules()}
+	m := &market{t: t, random: testkit.Rand(t), shell: newShell(t, env...), rules: program.Rules()}
 	if redisURL != "" {
 		options, err := redis.ParseURL(redisURL)
 		must(t, err)

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -82,7 +83,7 @@ func runFeelClients(
 		group.Go(func() (err error) {
 			var period time.Duration
 			c.Do(func(view *client.Replica) { period = view.Period() })
-			time.Sleep(rand.N(period))
+			time.Sleep(time.Duration(players[i].random.Int64N(int64(period))))
 			ticker := time.NewTicker(period)
 			defer ticker.Stop()
 			for counted, done := false, false; err == nil && int(finished.Load()) < len(players); {
@@ -144,6 +145,7 @@ type feelSocket struct {
 	net.PacketConn
 	socket  *net.UDPConn
 	arrived chan feelPacket
+	random  *rand.Rand
 }
 
 type feelPacket struct {
@@ -155,7 +157,7 @@ type feelPacket struct {
 func newFeelSocket(b *testing.B) *feelSocket {
 	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	feelMust(b, err)
-	s := &feelSocket{PacketConn: socket, socket: socket, arrived: make(chan feelPacket, 1<<14)}
+	s := &feelSocket{random: testkit.Rand(b), PacketConn: socket, socket: socket, arrived: make(chan feelPacket, 1<<14)}
 	go func() {
 		defer close(s.arrived)
 		for buffer := make([]byte, 1500); ; {
@@ -163,7 +165,7 @@ func newFeelSocket(b *testing.B) *feelSocket {
 			if err != nil {
 				return
 			}
-			if rand.Float64() >= feelLoss {
+			if s.random.Float64() >= feelLoss {
 				s.arrived <- feelPacket{bytes.Clone(buffer[:n]), from, time.Now().Add(feelRoundTrip / 2)}
 			}
 		}
@@ -181,7 +183,7 @@ func (s *feelSocket) ReadFrom(buffer []byte) (int, net.Addr, error) {
 }
 
 func (s *feelSocket) WriteTo(data []byte, to net.Addr) (int, error) {
-	if rand.Float64() >= feelLoss {
+	if s.random.Float64() >= feelLoss {
 		packet := bytes.Clone(data)
 		time.AfterFunc(feelRoundTrip/2, func() { _, _ = s.socket.WriteTo(packet, to) }) // a failure is one more loss
 	}

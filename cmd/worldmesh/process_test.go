@@ -6,19 +6,18 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
 
+	"github.com/worldmesh/worldmesh/internal/harness/servertest"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -43,30 +42,9 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) { _ = os.RemoveAll(cache); os.Exit(status) }))
 }
 
-// patience only bounds a hang, so it is generous to a loaded machine.
-const patience = 2 * time.Minute
+const patience = testkit.Patience
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
+var must, eventually, bounded, until = testkit.Must, testkit.Eventually, testkit.Bounded, servertest.Until
 
 // shell runs the command in a folder of its own, with no settings but env.
 type shell struct {
@@ -130,25 +108,7 @@ type server struct {
 	adminapi.Started
 	*exec.Cmd
 	t   *testing.T
-	log journal
-}
-
-// journal keeps what a server logs.
-type journal struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (j *journal) Write(data []byte) (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.Write(data)
-}
-
-func (j *journal) String() string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.String()
+	log testkit.Log
 }
 
 func (sh *shell) serve(args ...string) *server {
@@ -181,24 +141,14 @@ func (s *server) interrupt() {
 
 func (s *server) get(path string) string {
 	s.t.Helper()
-	request, err := http.NewRequestWithContext(bounded(s.t), http.MethodGet, "http://"+s.Admin+path, nil)
-	must(s.t, err)
-	request.Close = true
-	request.Header.Set("Authorization", "Bearer "+adminToken) // a server without admin.token does not look
-	response, err := http.DefaultClient.Do(request)
-	must(s.t, err)
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	must(s.t, err)
-	return string(body)
+	_, body := servertest.Get(s.t, s.Admin, adminToken, path) // a server without admin.token does not look
+	return body
 }
 
 // metric returns zero for a series that the system does not have.
 func (s *server) metric(series string) float64 {
 	s.t.Helper()
-	_, rest, _ := strings.Cut(s.get("/metrics"), "\n"+series+" ")
-	text, _, _ := strings.Cut(rest, "\n")
-	value, _ := strconv.ParseFloat(text, 64)
+	value, _ := servertest.Metric(s.get("/metrics"), series)
 	return value
 }
 
@@ -218,16 +168,4 @@ func (s *server) dial(options client.Options) (*client.Client, error) {
 		s.t.Cleanup(c.Close)
 	}
 	return c, err
-}
-
-func until(t *testing.T, c *client.Client, what string, done func(r *client.Replica) bool) {
-	t.Helper()
-	for deadline, ok := time.Now().Add(patience), false; ; time.Sleep(10 * time.Millisecond) {
-		if c.Do(func(r *client.Replica) { ok = done(r) }); ok {
-			return
-		}
-		if c.Err() != nil || time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s: %v", what, c.Err())
-		}
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -92,7 +93,7 @@ func TestSignalsDuringTheStartEndItInOrder(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer func() { _ = silent.Close() }()
-	var log journal
+	var log testkit.Log
 	command := newShell(t).command("serve", "--redis", "redis://"+silent.Addr().String())
 	command.Stderr = &log
 	must(t, command.Start())

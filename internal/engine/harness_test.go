@@ -11,6 +11,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/audit"
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/session"
@@ -65,12 +66,7 @@ func newEngine(t *testing.T, columns, rows int, options engine.Options) *engine.
 	return engine.New(program, options)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 // sink counts and hashes a client's snapshots, and acknowledges each at once.
 type sink struct {

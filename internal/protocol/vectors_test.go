@@ -14,6 +14,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
@@ -103,12 +104,7 @@ var invalidSnapshots = []invalid{
 	{"a slot above 65535", bareHeader + "80800412"},
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func unhex(t *testing.T, text string) []byte {
 	t.Helper()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
 	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/session"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -19,12 +20,7 @@ import (
 	"github.com/worldmesh/worldmesh/region"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 // startCorner runs 2x2 regions on fake time, with a player in each cell of region 0. Work is
 // reported as 100 µs an entity, and as a second on every fifth tick of the empty region 3.

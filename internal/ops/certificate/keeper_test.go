@@ -8,14 +8,11 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func TestTheCertificateForBrowsersRenewsItselfWithAnOverlap(t *testing.T) {
 	data := t.TempDir()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/audit"
 	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/session"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -17,12 +18,7 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func settings() world.Settings { return sized(6000, 3000) }
 

@@ -2,7 +2,6 @@ package admin_test
 
 import (
 	"errors"
-	"log/slog"
 	"slices"
 	"sync"
 	"testing"
@@ -10,13 +9,11 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/servertest"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
-	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
-	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
-	_ "github.com/worldmesh/worldmesh/shard" // sets launch.Start
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -24,19 +21,13 @@ import (
 // requests and commands of what it returns are of use.
 func startNode(t *testing.T, redis *redistest.Server, name string) (*testWorld, launch.Server) {
 	t.Helper()
-	cfg := config.Default()
-	cfg.Server.Listen, cfg.Admin.Listen, cfg.Admin.Token, cfg.World.Regions = "127.0.0.1:0", "127.0.0.1:0", "sesame", "2x1"
-	cfg.Store.Data, cfg.Store.Redis = t.TempDir(), redis.URL
+	cfg := servertest.Config(t)
+	cfg.Admin.Token, cfg.World.Regions, cfg.Store.Redis = "sesame", "2x1", redis.URL
 	cfg.Cluster.Node, cfg.Cluster.Peer, cfg.Cluster.FailureTimeout = name, "127.0.0.1:0", 20*time.Second
-	settings := cfg.Settings()
-	settings.Period = 10 * time.Millisecond
-	program, err := tickio.Compile("test", settings, func(g *region.Game) error { return defineGame(g, struct{}{}) })
+	node, err := servertest.Start(t, cfg, "test", func(g *region.Game) error { return defineGame(g, struct{}{}) }, launch.Extras{})
 	must(t, err)
-	node, err := launch.Start(t.Context(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
-	must(t, err)
-	w := &testWorld{address: node.AdminAddr().String(), stopWorld: sync.OnceFunc(func() { must(t, node.Close()) })}
+	w := &testWorld{address: node.AdminAddr().String(), stopWorld: node.Stop}
 	w.client = adminapi.NewClient(w.address, "sesame")
-	t.Cleanup(w.stopWorld)
 	t.Cleanup(w.client.Close)
 	return w, node
 }

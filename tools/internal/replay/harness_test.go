@@ -13,6 +13,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/audit"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/recording"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -68,7 +69,7 @@ func (f fair) define(g *region.Game) error {
 		if o.Price%3 == 0 {
 			return 0, errors.New("closed")
 		}
-		return rand.Int64N(1 << 40), nil
+		return time.Now().UnixNano() % (1 << 40), nil
 	})
 	if f.extra {
 		region.NewEvent[struct{}](g, "wave")
@@ -114,12 +115,7 @@ func (f fair) compile(header *recording.Header) (tickio.Program, error) {
 	return tickio.Compile("fair", header.Settings, f.define)
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 type buffer struct{ bytes.Buffer }
 

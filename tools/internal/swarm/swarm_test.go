@@ -1,44 +1,33 @@
 package swarm_test
 
 import (
-	"log/slog"
 	"math/rand/v2"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/harness/servertest"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
-	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
-	_ "github.com/worldmesh/worldmesh/shard" // sets launch.Start
 	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/tools/internal/swarm"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func serve(t *testing.T, cfg config.Config) (world launch.Server, stop func()) {
-	program, err := tickio.Compile("meadow", cfg.Settings(), func(g *region.Game) error {
+	s, err := servertest.Start(t, cfg, "meadow", func(g *region.Game) error {
 		type idler struct{}
 		region.NewKind[idler](g, "idler", region.KindOptions{}).Avatar(region.AvatarHooks[idler]{
 			Start: func(string, *rand.Rand) region.Vec3 { return region.Vec3{} },
 		})
 		return nil
-	})
+	}, launch.Extras{})
 	must(t, err)
-	world, err = launch.Start(t.Context(), cfg, program, slog.New(slog.DiscardHandler), launch.Extras{})
-	must(t, err)
-	stop = sync.OnceFunc(func() { must(t, world.Close()) })
-	t.Cleanup(stop)
-	return world, stop
+	return s, s.Stop
 }
 
 func TestBotsComeBackWithoutTheirAdminAddressAndCountEachLossOnce(t *testing.T) {
