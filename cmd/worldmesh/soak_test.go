@@ -13,7 +13,12 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/worldmesh/worldmesh/internal/harness/servertest"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/transport/client"
 )
 
 var (
@@ -24,20 +29,26 @@ var (
 const (
 	soakSamples = 30
 	soakRegions = 6
-	// A shorter run has no steady state to judge.
+	// A connection or a player that is never freed keeps several times leakedBytes.
+	loginsPerBatch, loginBatches, leakedBytes = 32, 3, 8 << 10
+	// lingering is how long the timeouts of a login keep its connection in memory.
+	lingering = 11 * time.Second
+	// A shorter run has no steady state in which to judge a trend.
 	shortestTrend = 3 * time.Minute
 	// flat is how much the last third of a run may be above the first.
 	flat = 1.1
 )
 
-// TestSoak is "make soak". Without its flags it only shows that the soak can run.
+// TestSoak is "make soak". At any length it wants the server to let go of players who have left. A
+// long run also wants memory and goroutines to stay flat under load.
 func TestSoak(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t, "WORLDMESH_LOG_LEVEL=warn", "WORLDMESH_ADMIN_TOKEN="+adminToken)
-	sh.patience += *soakFor
+	sh.patience += *soakFor + (loginBatches+1)*lingering
 	s := sh.serve()
 	admin := adminapi.NewClient(s.Admin, adminToken)
 	defer admin.Close()
+	random, idle := testkit.Rand(t), s.otherGoroutines()
 
 	// The crowd drifts, so that the layout has a load to follow.
 	var bots sync.WaitGroup
@@ -57,13 +68,12 @@ func TestSoak(t *testing.T) {
 		if must(t, err); result.Violations() > 0 {
 			t.Errorf("the audit found %+v", result)
 		}
-		s.get("/debug/pprof/heap?gc=1") // so that the heap is what is live
-		goroutines, heap = append(goroutines, s.metric("go_goroutines")), append(heap, s.metric("go_memstats_heap_alloc_bytes")/1e6)
+		goroutines, heap = append(goroutines, s.metric("go_goroutines")), append(heap, s.liveHeap()/1e6)
 		t.Logf("%4.0f s: %d players, %d entities, %.0f goroutines, %.1f MB live, %.0f MB resident, %.0f regions, %.0f layouts, %.0f handoffs",
 			time.Since(started).Seconds(), result.Players, result.Entities, goroutines[len(goroutines)-1], heap[len(heap)-1],
 			s.metric("process_resident_memory_bytes")/1e6, s.metric("worldmesh_regions"),
 			s.metric("worldmesh_layout_changes_total"), s.metric(`worldmesh_handoffs_total{reason="walked"}`))
-		disturbLayout(t, admin)
+		disturbLayout(t, admin, random)
 	}
 	if s.metric("worldmesh_layout_changes_total") == 0 {
 		t.Error("the layout never changed")
@@ -72,6 +82,56 @@ func TestSoak(t *testing.T) {
 		wantFlat(t, "goroutines", goroutines)
 		wantFlat(t, "MB of live heap", heap)
 	}
+	bots.Wait()
+	admin.Close()
+	wantLoginsFreed(t, s)
+	for deadline := time.Now().Add(patience / 4); s.otherGoroutines() > idle; time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%.0f goroutines outlive the players:\n%s", s.otherGoroutines()-idle, s.get("/debug/pprof/goroutine?debug=1"))
+		}
+	}
+}
+
+func (s *server) liveHeap() float64 {
+	for range 2 { // a sync.Pool takes two collections to empty
+		s.get("/debug/pprof/heap?gc=1")
+	}
+	return s.metric("go_memstats_heap_alloc_bytes")
+}
+
+// otherGoroutines leaves out the one that each region has.
+func (s *server) otherGoroutines() float64 {
+	page := s.get("/metrics")
+	all, _ := servertest.Metric(page, "go_goroutines")
+	regions, _ := servertest.Metric(page, "worldmesh_regions")
+	return all - regions
+}
+
+// wantLoginsFreed logs batches of players in and out. A leak makes the heap grow with every batch,
+// and a table that doubles does so with only one.
+func wantLoginsFreed(t *testing.T, s *server) {
+	time.Sleep(lingering)
+	var growth []float64
+	for len(growth) < loginBatches {
+		before, regions := s.liveHeap(), s.metric("worldmesh_regions")
+		var players errgroup.Group
+		for i := range loginsPerBatch {
+			c, err := s.dial(client.Options{Guest: fmt.Sprint("visitor", i)})
+			must(t, err)
+			players.Go(func() error { return c.Logout(bounded(t)) })
+		}
+		must(t, players.Wait())
+		time.Sleep(lingering)
+		each := (s.liveHeap() - before) / loginsPerBatch
+		if s.metric("worldmesh_regions") != regions {
+			continue // a region that is merged away frees more than a leak would keep
+		}
+		if t.Logf("the heap has grown by %.0f bytes for each login", each); each < leakedBytes {
+			return
+		}
+		growth = append(growth, each)
+	}
+	t.Errorf("each login leaves bytes on the heap, in every batch: %.0f", growth)
 }
 
 func wantHappyBots(t *testing.T, command *exec.Cmd, pattern string) {
@@ -90,7 +150,7 @@ func wantHappyBots(t *testing.T, command *exec.Cmd, pattern string) {
 
 // disturbLayout splits a region, and merges others while there are too many. The policy keeps a
 // needless region that costs little time, and each has a megabyte or two of queues.
-func disturbLayout(t *testing.T, admin *adminapi.Client) {
+func disturbLayout(t *testing.T, admin *adminapi.Client, random *rand.Rand) {
 	// An order is refused if its regions do not suit it, or the policy has just changed them.
 	order := func(path string, order adminapi.Order) bool {
 		outcome, refusal := admin.Order(bounded(t), path, order)
@@ -102,9 +162,9 @@ func disturbLayout(t *testing.T, admin *adminapi.Client) {
 	}
 	regions, err := admin.Regions(bounded(t))
 	must(t, err)
-	order(adminapi.PathSplit, adminapi.Order{Region: &regions[rand.N(len(regions))].ID})
+	order(adminapi.PathSplit, adminapi.Order{Region: &regions[random.IntN(len(regions))].ID})
 	count := len(regions)
-	for _, pair := range rand.Perm(count * count) {
+	for _, pair := range random.Perm(count * count) {
 		one, other := regions[pair/len(regions)].ID, regions[pair%len(regions)].ID
 		if count >= soakRegions && one != other && order(adminapi.PathMerge, adminapi.Order{Region: &one, Other: &other}) {
 			count--
