@@ -208,7 +208,8 @@ func TestTokensAndNamesAreHandledAsDocumented(t *testing.T) {
 	wantClosed(t, try(t, resume(again.ResumeToken())), client.CodeSessionEnded, "")
 	must(t, resumed.Logout(bounded(t)))
 	wantClosed(t, try(t, resume(resumed.ResumeToken())), client.CodeSessionEnded, "")
-	s.wantRefusals("denied", 6)
+	s.wantRefusals("denied", 5)
+	other.wantRefusals("denied", 1)
 	s.wantRefusals("session_ended", 5)
 }
 
