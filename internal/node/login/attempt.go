@@ -111,7 +111,7 @@ func (a *attempt) next(next step) {
 		a.end(nil)
 		return
 	}
-	steps.Move(&a.step, next, a.Log, "login", "name", a.name())
+	steps.Move(&a.step, next, a.Log, "login", "player", a.name())
 	switch next {
 	case identify:
 		a.identify()
@@ -154,7 +154,7 @@ func (a *attempt) answer(err error) {
 }
 
 func (a *attempt) end(err error) {
-	steps.Move(&a.step, ended, a.Log, "login", "name", a.name())
+	steps.Move(&a.step, ended, a.Log, "login", "player", a.name())
 	a.answer(err)
 	if p := a.player; p != nil && p.state == arriving && p.lease.Holder != "" && len(a.keepers) == 0 {
 		a.release(p, a.letGo)

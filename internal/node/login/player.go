@@ -84,7 +84,7 @@ func (m *Manager) become(p *player, next playerState) {
 		}
 	}
 	count(-1)
-	playerStates.Move(&p.state, next, m.Log, "player", "name", p.Name)
+	playerStates.Move(&p.state, next, m.Log, "player", "player", p.Name)
 	count(+1)
 	switch p.since = m.Loop.Now(); next {
 	case waiting:
