@@ -192,7 +192,8 @@ func (n *Node) handOver(w *World) {
 			}
 			then(func() {
 				then := n.move(dismissing)
-				w.dismiss.CallOne(w.RPC().Nodes()[0], w.self(), func(rpc.None) { n.decideSoon(then) }) // the layout shows whether it has worked
+				// The layout shows whether it has worked. The answer can be lost, since no node minds a broken link to one that has left.
+				w.dismiss.Call(w.RPC().Nodes()[:1], w.self(), n.options.Membership.Timeout, func([]rpc.Answer[rpc.None], error) { n.decideSoon(then) })
 			})
 		})
 	})
