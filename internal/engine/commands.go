@@ -92,10 +92,6 @@ func await(ctx context.Context, done <-chan struct{}) error {
 // Visit runs code as an entity on the coming tick. It may only be called from a command.
 func (s *Runner) Visit(visit tickio.Visit) { s.input.Visits = append(s.input.Visits, visit) }
 
-// Inject adds to what enters the region on the coming tick, as a replay does. It may only be
-// called between the runner's ticks.
-func (s *Runner) Inject(input tickio.PlayerInput) { s.input.Inputs = append(s.input.Inputs, input) }
-
 func (s *Runner) runCommands(now int64) {
 	s.report.CommandWaits, s.report.QueueDepth, s.report.CommandsDropped = s.report.CommandWaits[:0], 0, 0
 	s.commands.run(s, now)
