@@ -99,7 +99,7 @@ func (s *server) adminHandler(r *worldRuntime) *admin.Generation {
 	return admin.NewGeneration(admin.GenerationOptions{
 		Engine: r.engine, Endpoint: r.endpoint, Monitor: r.monitor, Balancer: r.balancer, PlayerName: r.engine.Directory().Name,
 		Avatar: func(ctx context.Context, name string) (world.ID, bool) { return r.world.Logins.Avatar(ctx, name) },
-		Stuck:  func() error { return loadError(&r.watchdog.here) },
+		Stuck:  func() error { return loadError(&r.here) },
 		World:  s.config.World.Name, Process: func() adminapi.Process { return s.process(r) },
 	})
 }
