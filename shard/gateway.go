@@ -10,7 +10,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/session"
 )
 
-// gateway implements session.Lobby. It has a connection's goroutine wait for the node's answers.
+// gateway implements session.Login. It has a connection's goroutine wait for the node's answers.
 type gateway struct{ shard *server }
 
 // binding implements session.Binding.
@@ -19,7 +19,7 @@ type binding struct {
 	node *node.Node
 }
 
-// Admit implements session.Lobby.
+// Admit implements session.Login.
 func (g gateway) Admit(ctx context.Context, hello protocol.Hello, peer session.Peer, welcome func(*protocol.Welcome) error) (session.Binding, error) {
 	b := &binding{Binding: login.Binding{Peer: peer}, node: g.shard.node}
 	// The node gives up first, since it can tell the client why.

@@ -25,7 +25,7 @@ func (s *server) listen() (err error) {
 		Sockets: server.Sockets, PlainSocket: server.PlainSocket, NextTick: s.nextTick,
 		PublicAddress: s.config.PublicAddress(), Node: name, Patience: s.config.Cluster.FailureTimeout,
 		Origins: server.Origins, AdminAddress: s.config.Admin.Listen, Limits: limits, Tick: s.rules.Period,
-		Secret: s.secret, Lobby: gateway{s}, Traffic: &s.traffic, Refused: s.metrics.Refused, Log: s.log,
+		Secret: s.secret, Login: gateway{s}, Traffic: &s.traffic, Refused: s.metrics.Refused, Log: s.log,
 	})
 	if err == nil {
 		s.metrics.WatchCertificate(s.transport.CertificateExpiry)

@@ -201,9 +201,9 @@ func TestOnlyPagesOfAllowedOriginsConnect(t *testing.T) {
 // logLines passes on a server's log, a line at a time.
 type logLines chan string
 
-func (l logLines) Write(inputQueue []byte) (int, error) {
-	l <- string(inputQueue)
-	return len(inputQueue), nil
+func (l logLines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
 }
 
 // A browser tells its page nothing, so the log is the only place to learn the cause.
@@ -213,9 +213,9 @@ func TestAPageThatIsRefusedIsInTheLog(t *testing.T) {
 	n := newStage(t).node("a", func(o *network.ServerOptions) { o.Log = slog.New(slog.NewTextHandler(lines, nil)) })
 	visit(t, "https://"+n.Addr().String()+protocol.WebPath, "https://example.com")
 	select {
-	case inputQueue := <-lines:
-		if !strings.Contains(inputQueue, `https://example.com\" is not in server.origins`) || !strings.Contains(inputQueue, "client=127.0.0.1:") {
-			t.Errorf("the log says %s", inputQueue)
+	case line := <-lines:
+		if !strings.Contains(line, `https://example.com\" is not in server.origins`) || !strings.Contains(line, "client=127.0.0.1:") {
+			t.Errorf("the log says %s", line)
 		}
 	case <-bounded(t).Done():
 		t.Error("nothing was logged")

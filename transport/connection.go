@@ -99,7 +99,7 @@ func (c *connection) play(login context.Context, opened stream) error {
 		return refusal
 	}
 	c.revision = min(max(hello.Revision, 0), protocol.Revision)
-	binding, err := c.server.options.Lobby.Admit(login, hello, c, func(welcome *protocol.Welcome) error {
+	binding, err := c.server.options.Login.Admit(login, hello, c, func(welcome *protocol.Welcome) error {
 		return c.greet(welcome, hello.WorldSHA256)
 	})
 	if err != nil {

@@ -55,7 +55,7 @@ func (s *stage) node(name string, change ...func(*network.ServerOptions)) *node 
 	n := &node{stage: s}
 	n.options = network.ServerOptions{
 		Address: "127.0.0.1:0", Node: name, DataDir: s.t.TempDir(), Secret: []byte("the same on every node"),
-		Limits: network.Limits(config.Default().Limits), Tick: s.rules.Period, Lobby: n, Traffic: &n.traffic,
+		Limits: network.Limits(config.Default().Limits), Tick: s.rules.Period, Login: n, Traffic: &n.traffic,
 		Refused: func(string) {}, Log: slog.New(slog.NewTextHandler(s.t.Output(), nil)),
 	}
 	n.options.Limits.Connections = 100

@@ -48,7 +48,7 @@ func DecodeBatch(data []byte, rules *world.Rules) (*Batch, error) {
 	return b, nil
 }
 
-// AppendBinary appends the post in the form that DecodeFar reads.
+// AppendBinary appends the entry in the form that DecodeFar reads.
 func (f *Far) AppendBinary(data []byte) ([]byte, error) {
 	data, err := appendTransfers(appendStamp(data, f.Stamp), f.Travellers)
 	data = codec.AppendList(data, f.Events, appendEvent)
@@ -63,7 +63,7 @@ func (f *Far) AppendBinary(data []byte) ([]byte, error) {
 	}), err
 }
 
-// DecodeFar reads a far post of a world with these rules. The result shares no memory with data.
+// DecodeFar reads a far-log entry of a world with these rules. The result shares no memory with data.
 func DecodeFar(data []byte, rules *world.Rules) (*Far, error) {
 	r, d := codec.NewReader(data), decoder{rules}
 	f := &Far{
@@ -76,7 +76,7 @@ func DecodeFar(data []byte, rules *world.Rules) (*Far, error) {
 		Reports:    codec.ReadList(&r, d.report),
 	}
 	if err := r.Finish(); err != nil {
-		return nil, fmt.Errorf("reading a far post: %w", err)
+		return nil, fmt.Errorf("reading a far-log entry: %w", err)
 	}
 	return f, nil
 }

@@ -61,7 +61,7 @@ func (d *Directory) since(avatar world.ID, stamp uint64) *Session {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if old := d.find(avatar); old == nil || old.away != nil && old.stamp.Load() < stamp {
-		blank := &Session{avatar: avatar, rules: d.rules, away: &whereabouts{}}
+		blank := &Session{avatar: avatar, rules: d.rules, away: &remoteSession{}}
 		blank.stamp.Store(stamp)
 		d.put(blank)
 	}

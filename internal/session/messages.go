@@ -11,7 +11,7 @@ import (
 
 // The first byte of a message between directories. An avatar's id follows it.
 const (
-	// From a session's home.
+	// From a session's gateway.
 	announceKind = iota + 1
 	forgetKind
 	feedKind
@@ -63,7 +63,7 @@ func (d *Directory) Receive(from grid.NodeID, message []byte) error {
 		if inputQueue := d.inputQueue(avatar, r.U64()); inputQueue != nil && inputQueue.proxy != nil {
 			inputQueue.takeFeed(&r)
 		} else {
-			return r.Err() // the seat has moved on, and will ask again
+			return r.Err() // the client state has moved on, and will ask again
 		}
 	case progressKind:
 		inputQueue, turn, taken, snapshot := d.inputQueue(avatar, r.U64()), r.U32(), readCursor(&r), r.Bytes()
@@ -85,7 +85,7 @@ func (d *Directory) Receive(from grid.NodeID, message []byte) error {
 	return nil
 }
 
-// inputQueue returns an avatar's line, if that has the serial.
+// inputQueue returns an avatar's queue, if that has the serial.
 func (d *Directory) inputQueue(avatar world.ID, serial uint64) *InputQueue {
 	if session := d.find(avatar); session != nil {
 		if inputQueue := session.inputQueue.Load(); inputQueue != nil && inputQueue.serial == serial {
@@ -97,14 +97,14 @@ func (d *Directory) inputQueue(avatar world.ID, serial uint64) *InputQueue {
 
 func (d *Directory) takeAnnouncement(gateway grid.NodeID, avatar world.ID, r *codec.Reader) {
 	stamp := r.U64()
-	standIn := &Session{avatar: avatar, rules: d.rules, away: &whereabouts{gateway: gateway, serial: r.U64()}}
-	standIn.stamp.Store(stamp)
-	standIn.leaving.Store(r.Bool())
-	standIn.learnName(string(r.Bytes()))
+	proxySession := &Session{avatar: avatar, rules: d.rules, away: &remoteSession{gateway: gateway, serial: r.U64()}}
+	proxySession.stamp.Store(stamp)
+	proxySession.leaving.Store(r.Bool())
+	proxySession.learnName(string(r.Bytes()))
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if r.Err() == nil && d.supersedes(avatar, stamp) {
-		d.put(standIn)
+		d.put(proxySession)
 	}
 }
 
@@ -116,8 +116,8 @@ func (d *Directory) takeForget(avatar world.ID, stamp uint64) {
 	}
 }
 
-// supersedes reports whether news with that stamp is the newest about an avatar. A node that takes
-// a session over has heard all that its last home said, so it stamps higher. The lock must be held.
+// supersedes reports whether a message with that stamp is the newest about an avatar. A node that takes
+// a session over has heard all that its last gateway said, so it stamps higher. The lock must be held.
 func (d *Directory) supersedes(avatar world.ID, stamp uint64) bool {
 	d.stamp = max(d.stamp, stamp)
 	old := d.find(avatar)

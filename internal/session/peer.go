@@ -24,8 +24,8 @@ type Peer interface {
 	StopInputs(ctx context.Context)
 }
 
-// Lobby decides which clients are admitted. Any goroutine may use it.
-type Lobby interface {
+// Login decides which clients are admitted. Any goroutine may use it.
+type Login interface {
 	// Admit logs a client in. It calls welcome with the first message for the client, before
 	// anything else can be sent to peer. An error that is a *protocol.Refusal is for the client.
 	Admit(ctx context.Context, hello protocol.Hello, peer Peer, welcome func(*protocol.Welcome) error) (Binding, error)

@@ -32,14 +32,14 @@ type Session struct {
 	// make them. Only the holder of the directory's lock writes it.
 	stamp atomic.Uint64
 	// away is nil on the gateway.
-	away *whereabouts
+	away *remoteSession
 	// departed is what the avatar's next gateway must hear, if one is announced before the session is
 	// forgotten. The directory's lock guards it.
 	departed *departure
 }
 
-// whereabouts is what a proxy knows of its session. It is zero until that has been announced.
-type whereabouts struct {
+// remoteSession is what a proxy knows of its session. It is zero until that has been announced.
+type remoteSession struct {
 	gateway grid.NodeID
 	// serial is that of the session's queue, or zero without a connection.
 	serial uint64

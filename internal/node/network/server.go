@@ -65,7 +65,7 @@ type ServerOptions struct {
 	// connections are gone. Nodes may share it.
 	Secret []byte
 
-	Lobby   session.Lobby
+	Login   session.Login
 	Traffic *protocol.Traffic
 	// Refused counts something that was turned away.
 	Refused func(reason string)

@@ -109,7 +109,7 @@ func unpack(data []byte) ([]byte, error) {
 	return body.Bytes(), nil
 }
 
-// reconcile makes sure that a mesh can start from the checkpoint.
+// reconcile makes sure that an engine can start from the checkpoint.
 func (c *Checkpoint) reconcile(rules *world.Rules, farTicks world.Tick) error {
 	state, present := c.State, map[world.ID]bool{}
 	for _, far := range state.Published {
