@@ -44,7 +44,7 @@ func Start(t testing.TB, cfg config.Config, game string, define func(*region.Gam
 	t.Helper()
 	program, err := tickio.Compile(game, cfg.Settings(), define)
 	testkit.Must(t, err)
-	s := &Server{t: t, token: string(cfg.Admin.Token)}
+	s := &Server{t: t, token: cfg.Admin.Token}
 	log := slog.New(slog.NewTextHandler(&s.Log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	if s.Server, err = launch.Start(testkit.Bounded(t), cfg, program, log, extras); err != nil {
 		return nil, err
