@@ -203,11 +203,12 @@ func (c *checkpoints) saveStopped(done func(error)) {
 		}
 		c.encode(regions, false, func(whole *checkpoint.Checkpoint, encoded part, err error) {
 			flush := func(err error) {
-				if errors.Is(err, store.ErrStale) {
+				switch {
+				case errors.Is(err, store.ErrStale):
 					done(errOvertaken)
-				} else if err != nil {
+				case err != nil:
 					done(fmt.Errorf("the world since its last checkpoint is not saved: %w", err))
-				} else {
+				default:
 					c.Logins.SetDurable(encoded.Tick)
 					c.Logins.Flush(whole.State, done)
 				}

@@ -7,12 +7,12 @@ import (
 )
 
 // playingOnTwo returns a leader with the region, another node with one player, and an empty transcript.
-func playingOnTwo(t *testing.T) (a, b *process, ann *client) {
+func playingOnTwo(t *testing.T) (a, b *process) {
 	r := newRig(t)
 	a, b = r.start("a", true), r.start("b", true)
-	ann = b.guest("ann")
+	b.guest("ann")
 	r.forget()
-	return a, b, ann
+	return a, b
 }
 
 func TestLoneNodeSavesTheWorldAndThenItsCharacters(t *testing.T) {
@@ -64,7 +64,7 @@ func TestStopThatCannotSaveSaysSo(t *testing.T) {
 }
 
 func TestDrainHandsPlayersOverBeforeRegions(t *testing.T) {
-	a, b, _ := playingOnTwo(t)
+	a, b := playingOnTwo(t)
 	b.stop()
 	b.want(`
 		b drain: deciding
@@ -99,7 +99,7 @@ func TestDrainHandsPlayersOverBeforeRegions(t *testing.T) {
 }
 
 func TestSurvivorLogsItsClientsInToTheRecoveredWorld(t *testing.T) {
-	a, b, _ := playingOnTwo(t)
+	a, b := playingOnTwo(t)
 	a.guest("bob").logout().wait() // for a checkpoint that has ann
 	a.forget()
 	a.dead = true

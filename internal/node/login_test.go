@@ -168,7 +168,7 @@ func TestLogoutIsNotStoredAheadOfACheckpoint(t *testing.T) {
 }
 
 func TestLoginOnAnotherNodeTakesThePlayerOver(t *testing.T) {
-	a, b, _ := playingOnTwo(t)
+	a, b := playingOnTwo(t)
 	a.guest("ann")
 	b.want(`
 		a login: identify

@@ -77,9 +77,10 @@ func (m *Manager) add(who Identity) *player {
 // become is the only change of a player's state. It keeps the manager's lists and counts in step.
 func (m *Manager) become(p *player, next playerState) {
 	count := func(by int64) {
-		if p.state == playing {
+		switch p.state {
+		case playing:
 			m.connected.Add(by)
-		} else if p.state == waiting {
+		case waiting:
 			m.waiting.Add(by)
 		}
 	}
