@@ -41,16 +41,34 @@ const (
 // seal ties a receipt to its snapshot's number.
 func seal(seq uint16, receipt uint32) uint32 { return receipt ^ uint32(seq)<<16 }
 
-// SendSnapshot implements view.Sink.
+// SendSnapshot implements replication.Sink.
 func (c *connection) SendSnapshot(datagram []byte) {
+	if c.admitSnapshot(datagram) {
+		c.transmit(datagram)
+	}
+}
+
+func (c *connection) transmit(datagram []byte) {
+	// quic-go adds an ACK that is not yet due only to a packet with stream data in it, so one
+	// byte of padding saves a packet of its own on every tick.
+	c.out.pad()
+	_ = c.datagrams.SendDatagram(datagram) // the readers notice a closed connection
+	if rand.Uint32()%sendGroup == 0 {
+		runtime.Gosched()
+	}
+}
+
+// admitSnapshot numbers a snapshot, and reports whether QUIC's queue has room for it. If not, it is
+// dropped or sent as a probe.
+func (c *connection) admitSnapshot(datagram []byte) bool {
 	count, random := c.sent.Load()+1, rand.Uint32()
 	unproven := count - c.proven.Load()
 	if unproven > safeUnproven && c.isDownloading() {
-		return // the client cannot acknowledge anything before it has its welcome
+		return false // the client cannot acknowledge anything before it has its welcome
 	}
 	if unproven >= maxUnproven {
 		c.Close(protocol.Refuse(protocol.CodeTooSlow, "the client has stopped acknowledging snapshots"))
-		return
+		return false
 	}
 	receipt := random - random%maxUnproven + count%maxUnproven
 	protocol.SetReceipt(datagram, receipt)
@@ -59,13 +77,7 @@ func (c *connection) SendSnapshot(datagram []byte) {
 	c.sent.Store(count)
 	switch {
 	case unproven <= safeUnproven:
-		// quic-go adds an ACK that is not yet due only to a packet with stream data in it, so one
-		// byte of padding saves a packet of its own on every tick.
-		c.out.pad()
-		_ = c.datagrams.SendDatagram(datagram) // the readers notice a closed connection
-		if random%sendGroup == 0 {
-			runtime.Gosched()
-		}
+		return true
 	case c.probing.CompareAndSwap(false, true):
 		go func(probe []byte) {
 			_ = c.datagrams.SendDatagram(probe)
@@ -74,6 +86,7 @@ func (c *connection) SendSnapshot(datagram []byte) {
 	default:
 		c.server.options.Traffic.DroppedSnapshots.Add(1)
 	}
+	return false
 }
 
 // prove reports whether an acknowledgement is honest.
@@ -91,7 +104,7 @@ func (w *window) prove(ack protocol.Ack, era uint32) bool {
 	return true
 }
 
-// SendMessage implements view.Sink.
+// SendMessage implements replication.Sink.
 func (c *connection) SendMessage(message []byte) {
 	traffic := c.server.options.Traffic
 	switch {

@@ -30,6 +30,7 @@ type server struct {
 	gate         *admission.Gate
 	web          *webServer
 	roster       roster
+	forwarded    chan forwarded
 	sockets      []net.PacketConn
 	// Each socket has a transport, which is its one reader, and a listener.
 	transports []*quic.Transport
@@ -70,6 +71,8 @@ func listen(options network.ServerOptions) (network.Server, error) {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.address, s.web, s.roster.clients = s.publicAddress(), s.newWebServer(), map[*connection]struct{}{}
 	s.Advertise(nil)
+	s.forwarded = make(chan forwarded, maxForwarded)
+	s.tasks.Go(s.forward)
 	resetKey := s.resetKey()
 	for i := range s.sockets {
 		if err := s.serve(i, resetKey); err != nil {

@@ -12,20 +12,20 @@ import (
 )
 
 // migration is what one node has for another when the layout changes. Every node sends every other
-// one, if only an empty one, so its arrival also says that nothing more comes under the old layout.
+// one, if only an empty one, so its arrival also says that all the ticks of the old layout have come.
 type migration struct {
 	// shares have the Transfers and Events of the receiver's new blocks.
 	shares map[int]*border.Batch
-	// around has the Ghosts that those may need, and buried a Tombstone for each of its Ghosts.
+	// around has the Ghosts that those may need, and removed a Tombstone for each of its Ghosts.
 	around, removed *border.Batch
-	// leftovers is that of a node that leaves. One that joins gets the posts that it has not heard but
+	// leftovers is that of a node that leaves. One that joins gets the far log entries that it has not heard but
 	// needs, and who is online.
 	leftovers  tickio.Backlog
 	farEntries []*border.Far
 	online     []world.ID
 }
 
-// pack sends every other node its parcel.
+// pack sends every other node its migration.
 func (p *remote) pack(old *topology, v *move) {
 	next := v.top.layout
 	p.mu.Lock()
@@ -52,11 +52,11 @@ func (p *remote) pack(old *topology, v *move) {
 		b := appendLeftovers(v.appendShares(nil, old, node), leftovers)
 		b = codec.AppendList(b, missed, func(b []byte, farEntry *[]byte) []byte { return codec.AppendBytes(b, *farEntry) })
 		b = codec.AppendList(b, online, func(b []byte, id *world.ID) []byte { return codec.AppendU64(b, *id) })
-		p.send(p.peer(node), migrationMessage, b, true)
+		p.sendBulk(p.peer(node), migrationMessage, b)
 	}
 }
 
-// encodeEvents encodes posts that have arrived, of which only the events are still of use.
+// encodeEvents encodes far log entries that have arrived, of which only the events are still of use.
 func encodeEvents(farEntries []*border.Far) (encoded [][]byte) {
 	for _, far := range farEntries {
 		encoded = append(encoded, mustEncode((&border.Far{Stamp: far.Stamp, Events: far.Events}).AppendBinary(nil)))
@@ -105,7 +105,7 @@ func appendLeftovers(b []byte, leftovers tickio.Backlog) []byte {
 		far := **farEntry
 		far.Travellers = slices.Clone(far.Travellers)
 		for i := range far.Travellers {
-			far.Travellers[i].ClientState = nil // the board has those that are still needed
+			far.Travellers[i].ClientState = nil // the far log has those that are still needed
 		}
 		return codec.AppendBytes(b, mustEncode(far.AppendBinary(nil)))
 	})
@@ -147,7 +147,7 @@ func readWith[T any](r *codec.Reader, rules *world.Rules, decode func([]byte, *w
 	return v
 }
 
-// unpack adds the parcels to a move, and reports false if any is still to come.
+// unpack adds the migrations to a move, and reports false if any is still to come.
 func (p *remote) unpack(v *move) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,14 +13,24 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// Receive takes a frame that another node's mesh has sent, and may keep it. One goroutine at a
+// Receive takes a frame that another node's engine has sent, and may keep it. One goroutine at a
 // time may call it for each node. A frame that makes no sense is reported to Link.Broken.
 func (m *Engine) Receive(node grid.NodeID, frame []byte) {
 	from := m.remote.peer(node)
 	from.reading.Lock()
 	defer from.reading.Unlock()
-	from.held = append(from.held, frame)
+	// Frames of the next layout may have overtaken the migration that they wait for.
+	at := len(from.held)
+	for at > 0 && versionOf(from.held[at-1]) > versionOf(frame) {
+		at--
+	}
+	from.held = slices.Insert(from.held, at, frame)
 	m.remote.readHeld(from)
+}
+
+func versionOf(frame []byte) uint64 {
+	r := codec.NewReader(frame)
+	return r.Uvarint()
 }
 
 // readHeld reads a peer's frames, up to one of a layout that is not yet in force here.
@@ -77,8 +86,8 @@ func (p *remote) take(from grid.NodeID, kind byte, body []byte) error {
 			p.offer(func() error { return m.Barrier(s.topic, s.question) })
 		}
 	case joinMessage:
-		join := tickio.Join{Row: bytes.Clone(r.Bytes()), Name: string(r.Bytes()), New: r.Bool()}
-		if n, _ := m.rules.CountRows(join.Row); n != 1 || r.Finish() != nil || m.indexUnder(m.topology.Load(), join.Row) < 0 {
+		join := tickio.Join{Row: m.rules.ReadRow(&r), Name: string(r.Bytes()), New: r.Bool()}
+		if r.Finish() != nil || m.indexUnder(m.topology.Load(), join.Row) < 0 {
 			return errors.New("a join is damaged")
 		}
 		if join.Row.Head().IsAvatar() {
@@ -93,7 +102,7 @@ func (p *remote) take(from grid.NodeID, kind byte, body []byte) error {
 		return err
 	case sessionMessage:
 		return m.directory.Receive(from, body)
-	case rpcMessage:
+	case rpcMessage, bulkRPCMessage:
 		return m.options.RPC(body)
 	default:
 		return errors.New("a message is of an unknown type")
@@ -143,7 +152,7 @@ func (p *remote) takeFarEntry(from grid.NodeID, r *codec.Reader) (err error) {
 	top := p.engine.topology.Load()
 	index, tick := int(r.U16()), top.first+world.Tick(r.Uvarint())
 	if r.Err() != nil || !top.runs(from, index) {
-		return errors.New("a post is from a region that its node lacks")
+		return errors.New("a far log entry is from a region that its node lacks")
 	}
 	var far *border.Far
 	if r.Len() > 0 {
@@ -166,7 +175,7 @@ func (p *remote) takeSchedule(from grid.NodeID, r *codec.Reader) error {
 		return err
 	}
 	if from != top.layout.Leader() {
-		return errors.New("an agenda is from a node that does not lead")
+		return errors.New("a schedule is from a node that does not lead")
 	}
 	if c != nil {
 		m.agree(c)
@@ -177,7 +186,7 @@ func (p *remote) takeSchedule(from grid.NodeID, r *codec.Reader) error {
 	return m.setSchedule(tick+m.rules.FarTicks, nil, barriers)
 }
 
-// whenSettled runs a function once every node's post for a tick has come, and so all that they
+// whenSettled runs a function once every node's far log entry for a tick has come, and so all that they
 // sent before it.
 func (p *remote) whenSettled(top *topology, tick world.Tick, run func()) {
 	p.mu.Lock()

@@ -14,11 +14,12 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// Link carries frames to the meshes of other nodes: whole, in order and once. Any goroutine may
-// use it. It copies, and does not block.
+// Link carries frames to the engines of other nodes: whole, once and in order, except that one for
+// which IsBulk holds may be overtaken by any later one for which it does not. Any goroutine may use
+// it. It copies, and does not block.
 type Link interface {
 	Send(to grid.NodeID, frame []byte)
-	// Invite gives a node that is about to join the bytes of its Ticket.
+	// Invite gives a node that is about to join the bytes of its JoinGrant.
 	Invite(node grid.NodeID, joinGrant []byte)
 	// Enrolled reports that another node has not left the cluster, as far as this one knows.
 	Enrolled(node grid.NodeID) bool
@@ -38,9 +39,18 @@ const (
 	sessionMessage
 	rpcMessage
 	finishedMessage
+	bulkRPCMessage
 )
 
-// remote is a mesh's end of its links. This file is the way out, and receive.go the way in.
+// IsBulk reports that a frame may be as large as the world, so that later ones should not wait for it.
+func IsBulk(frame []byte) bool {
+	r := codec.NewReader(frame)
+	r.Uvarint()
+	kind := r.U8()
+	return kind == migrationMessage || kind == bulkRPCMessage
+}
+
+// remote is an engine's end of its links. This file is the way out, and receive.go the way in.
 type remote struct {
 	engine *Engine
 	clock  atomic.Pointer[Clock]
@@ -56,12 +66,12 @@ type remote struct {
 	farEntries []slotOut
 	// migrations are what other nodes have sent for the coming layout.
 	migrations map[grid.NodeID]*migration
-	// overflow is what found a command queue full, and unsettled what waits for a tick's last post.
+	// overflow is what found a command queue full, and unsettled what waits for a tick's last far log entry.
 	overflow  []func() error
 	unsettled []unsettled
 }
 
-// slotOut is what this node's stations have posted on one tick.
+// slotOut is what this node's runners have added to the far log on one tick.
 type slotOut struct {
 	tick       world.Tick
 	count      int
@@ -170,6 +180,15 @@ func (p *remote) send(to *peer, kind byte, body []byte, now bool) {
 	}
 }
 
+// sendBulk sends a message in a frame of its own, which is copied outside the peer's lock.
+func (p *remote) sendBulk(to *peer, kind byte, body []byte) {
+	to.mu.Lock()
+	p.flush(to)
+	frame := binary.AppendUvarint(nil, to.version)
+	to.mu.Unlock()
+	p.engine.options.Link.Send(to.id, codec.AppendBytes(append(frame, kind), body))
+}
+
 func (p *remote) flushAll() {
 	for _, to := range *p.members.Load() {
 		to.mu.Lock()
@@ -178,19 +197,24 @@ func (p *remote) flushAll() {
 	}
 }
 
-// Post implements door.Courier.
+// Post implements session.Courier.
 func (p *remote) Post(to grid.NodeID, message []byte) {
 	p.send(p.peer(to), sessionMessage, message, false)
 }
 
-// Rush implements door.Courier.
+// Rush implements session.Courier.
 func (p *remote) Rush(to grid.NodeID, message []byte) {
 	p.send(p.peer(to), sessionMessage, message, true)
 }
 
-// SendRPC sends a letter to another node's Letter hook, after all that has been sent there so far.
+// SendRPC sends a message to another node's RPC hook, after all that has been sent there so far.
 func (m *Engine) SendRPC(to grid.NodeID, message []byte) {
 	m.remote.send(m.remote.peer(to), rpcMessage, message, true)
+}
+
+// SendBulkRPC is SendRPC for a message that may be large, and that later ones may overtake.
+func (m *Engine) SendBulkRPC(to grid.NodeID, message []byte) {
+	m.remote.sendBulk(m.remote.peer(to), bulkRPCMessage, message)
 }
 
 // sendBatch holds a batch back until the node's last of that tick, so that they go as one.
@@ -207,7 +231,7 @@ func (p *remote) sendBatch(s *Runner, index int, batch *border.Batch) {
 	}
 }
 
-// sendFarEntry tells every node of a station's post. The node's last of a tick sends them all.
+// sendFarEntry tells every node of a runner's far log entry. The node's last of a tick sends them all.
 func (p *remote) sendFarEntry(s *Runner, tick world.Tick, far *border.Far) {
 	s.encoded = binary.AppendUvarint(codec.AppendU16(s.encoded[:0], uint16(s.index)), uint64(tick-s.top.first))
 	header := len(s.encoded)
@@ -232,7 +256,7 @@ func (p *remote) sendFarEntry(s *Runner, tick world.Tick, far *border.Far) {
 	}
 }
 
-// sendSchedule goes before the leader's post, which no station can get FarTicks ahead of.
+// sendSchedule goes before the leader's far log entry, which no runner can get FarTicks ahead of.
 func (p *remote) sendSchedule(s *Runner, barriers []barrier, c *change) {
 	var overdue int64
 	if clock := p.clock.Load(); clock != nil {
@@ -270,7 +294,7 @@ func (p *remote) sendReply(to grid.NodeID, reply world.Event) {
 
 func mustEncode(data []byte, err error) []byte {
 	if err != nil {
-		panic("mesh: a seat cannot be encoded: " + err.Error())
+		panic("engine: a client state cannot be encoded: " + err.Error())
 	}
 	return data
 }

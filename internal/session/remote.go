@@ -9,12 +9,12 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// A seat on another node than its player's connection reads a copy of the line. The line at home
-// feeds the copy, and keeps each input until it hears that the seat has taken it. A seat that
-// arrives anywhere says how far it has got and is fed from there, so a handoff between nodes
-// loses, repeats and reorders nothing.
+// A player's gateway is the node that has the connection. A ClientState on another node reads a copy
+// of the input queue. The gateway feeds the copy, and keeps each input until it hears that it has been
+// taken. A ClientState that arrives anywhere says how far it has read and is fed from there, so a
+// handoff between nodes loses, repeats and reorders nothing.
 
-// cursor is how far a line's queues have been read or written.
+// cursor is how far an input queue has been read or written.
 type cursor struct {
 	inputs   uint64
 	requests uint32
@@ -36,10 +36,10 @@ func (l *InputQueue) setTaken(c cursor) {
 	l.requests.read.Store(c.requests)
 }
 
-// route is where a line at home has its seat. A copy uses only its lock, to be fed by one at a time.
+// route is where a queue on the gateway has its client state. A copy uses only its lock, to be fed by one at a time.
 type route struct {
 	mu sync.Mutex
-	// turn counts the seat's arrivals, so that the news of an earlier one can be told from a later.
+	// turn counts the client state's arrivals, so that the news of an earlier one can be told from a later.
 	turn uint32
 	node grid.NodeID
 	fed  cursor
@@ -47,7 +47,7 @@ type route struct {
 	buffer []byte
 }
 
-// proxy is the sink of a line's copy. Only the region that has the seat uses it.
+// proxy is the sink of a queue's copy. Only the region that has the client state uses it.
 type proxy struct {
 	inputQueue *InputQueue
 	turn       uint32
@@ -55,8 +55,8 @@ type proxy struct {
 	buffer     []byte
 }
 
-// attach returns the line that a seat is to read from now on, or nil without a connection. luggage
-// is what its last line still held, if that was on another node.
+// attach returns the queue that a client state is to read from now on, or nil without a connection. pendingInputs
+// is what its last queue still held, if that was on another node.
 func (s *Session) attach(serial uint64, turn uint32, taken cursor, pendingInputs []byte) *InputQueue {
 	inputQueue := s.inputQueue.Load()
 	if s.away == nil {
@@ -65,7 +65,7 @@ func (s *Session) attach(serial uint64, turn uint32, taken cursor, pendingInputs
 		}
 		return inputQueue
 	}
-	if s.away.serial == 0 || s.away.serial < serial { // the seat may have come faster than the news
+	if s.away.serial == 0 || s.away.serial < serial { // the client state may have come faster than the news
 		return nil
 	}
 	if serial != s.away.serial {
@@ -85,8 +85,8 @@ func (s *Session) attach(serial uint64, turn uint32, taken cursor, pendingInputs
 	return inputQueue
 }
 
-// resume readies a copy for its seat. What it has been fed since the seat was last here stays, so
-// that even one which changes nodes faster than an answer can come from home gets its inputs.
+// resume readies a copy for its client state. What it has been fed since the client state was last here stays, so
+// that even one which changes nodes faster than an answer can come from the gateway gets its inputs.
 func (l *InputQueue) resume(turn uint32, taken cursor, pendingInputs []byte) {
 	l.route.mu.Lock()
 	l.proxy.turn = turn
@@ -101,11 +101,11 @@ func (l *InputQueue) resume(turn uint32, taken cursor, pendingInputs []byte) {
 	l.extras.Store(true)
 	l.route.mu.Unlock()
 	if r := codec.NewReader(pendingInputs); r.Len() > 0 {
-		l.takeFeed(&r) // home sends the same again, so nothing is lost if this is damaged
+		l.takeFeed(&r) // the gateway sends the same again, so nothing is lost if this is damaged
 	}
 }
 
-// comeGateway lets a seat on this node read the line itself.
+// comeGateway lets a client state on this node read the queue itself.
 func (l *InputQueue) comeGateway(serial uint64, turn uint32, taken cursor) {
 	l.route.mu.Lock()
 	defer l.route.mu.Unlock()
@@ -124,20 +124,27 @@ func (p *proxy) progress(snapshot []byte) []byte {
 	return p.buffer
 }
 
-// SendSnapshot implements view.Sink.
+// SendSnapshot implements replication.Sink.
 func (p *proxy) SendSnapshot(datagram []byte) { p.inputQueue.session.sendGateway(p.progress(datagram)) }
 
-// SendMessage implements view.Sink, for a message that belongs to no tick.
+// SendMessage implements replication.Sink, for a message that belongs to no tick.
 func (p *proxy) SendMessage(message []byte) { p.inputQueue.session.Tell(message, 0, 0) }
 
-// report frees what the seat has taken, on a tick without a snapshot to say so.
+// report frees what the client state has taken, on a tick without a snapshot to say so.
 func (p *proxy) report() {
 	if p.reported != p.inputQueue.taken() {
 		p.SendSnapshot(nil)
 	}
 }
 
-// takeProgress hears from the node that has the seat. The first news of a turn starts feeding it.
+// Forwarder is a sink that does I/O. Snapshots from other nodes come on the goroutine that reads the
+// link, and under its locks, where sending them would hold up the ghosts behind them.
+type Forwarder interface {
+	// ForwardSnapshot is SendSnapshot that keeps the datagram, and leaves sending it to another goroutine.
+	ForwardSnapshot(datagram []byte)
+}
+
+// takeProgress hears from the node that has the client state. The first news of a turn starts feeding it.
 func (l *InputQueue) takeProgress(from grid.NodeID, turn uint32, taken cursor, snapshot []byte) error {
 	l.route.mu.Lock()
 	defer l.route.mu.Unlock()
@@ -146,20 +153,22 @@ func (l *InputQueue) takeProgress(from grid.NodeID, turn uint32, taken cursor, s
 	}
 	written := l.written()
 	if int(uint32(written.inputs-taken.inputs)) > len(l.inputs.buffer) || written.requests-taken.requests > requestQueue {
-		return errors.New("a seat has taken inputs that were never sent")
+		return errors.New("a region has taken inputs that were never sent")
 	}
 	if l.setTaken(taken); turn != l.route.turn {
 		l.route.turn, l.route.node, l.route.fed = turn, from, taken
 		l.feeds.Store(true)
 		l.feedLocked()
 	}
-	if len(snapshot) > 0 {
+	if forwarder, ok := l.sink.(Forwarder); ok && len(snapshot) > 0 {
+		forwarder.ForwardSnapshot(snapshot)
+	} else if len(snapshot) > 0 {
 		l.sink.SendSnapshot(snapshot)
 	}
 	return nil
 }
 
-// feed sends what is new in the line to its copy, if it has one.
+// feed sends what is new in the queue to its copy, if it has one.
 func (l *InputQueue) feed() {
 	if !l.feeds.Load() {
 		return
@@ -223,12 +232,12 @@ func (l *InputQueue) takeFeed(r *codec.Reader) {
 			return
 		}
 		if at.requests == l.requests.written.Load() {
-			_ = l.queued(l.requests.push(next)) // the line at home is no longer than its copy
+			_ = l.queued(l.requests.push(next)) // the queue on the gateway is no longer than its copy
 		}
 		at.requests++
 	}
 	for r.Len() > 0 {
-		_ = l.ReceiveRelay(r.Bytes()) // one that finds no room is dropped, as at home
+		_ = l.ReceiveRelay(r.Bytes()) // one that finds no room is dropped, as on the gateway
 	}
 }
 

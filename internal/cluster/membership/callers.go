@@ -13,7 +13,7 @@ import (
 // maxCallers bounds the strangers that are answered at a time.
 const maxCallers = 256
 
-// caller is a process that sends heartbeats and is not on this node's roll.
+// caller is a process that sends heartbeats and is not in this node's member list.
 type caller struct {
 	id      grid.NodeID
 	address string

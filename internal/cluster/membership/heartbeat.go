@@ -10,7 +10,7 @@ import (
 
 // peer is what a node has heard from another member.
 type peer struct {
-	// heard is the time of its last heartbeat, or at first when it was put on the roll.
+	// heard is the time of its last heartbeat, or at first when it was put in the member list.
 	heard time.Time
 	beat
 	// met is set once there has been a heartbeat.
@@ -19,10 +19,10 @@ type peer struct {
 
 // beat is what a heartbeat says.
 type beat struct {
-	// version is that of the sender's roll, and hearsAll whether it hears everyone on it.
+	// version is that of the sender's member list, and hearsAll whether it hears everyone on it.
 	version  uint64
 	hearsAll bool
-	// inside is set from the start of its part in an era, and stays so after it has left the layout.
+	// inside is set from the start of its part in a generation, and stays so after it has left the layout.
 	inside bool
 	// going is set if the sender ticks in a world that has lost no node.
 	going bool
@@ -54,7 +54,7 @@ func (n *Node) Beat() {
 	}
 	n.beaten = now
 	n.dropCallers(now)
-	// A node that cannot begin its era holds up the others, so it lets them remove it.
+	// A node that cannot begin its generation holds up the others, so it lets them remove it.
 	if e == nil || !n.stuck.IsZero() && now.Sub(n.stuck) > n.options.Timeout {
 		return
 	}
@@ -65,11 +65,11 @@ func (n *Node) Beat() {
 	}
 	body := b.append(nil)
 	for _, c := range n.callers {
-		e.send(c.id, beatFrame, body)
+		e.beat(c.id, body)
 	}
 	for _, member := range n.list.Members {
 		if member.ID != n.self.ID {
-			e.send(member.ID, beatFrame, body)
+			e.beat(member.ID, body)
 		}
 	}
 }
@@ -84,7 +84,7 @@ func (n *Node) going(e *generation, now time.Time) bool {
 
 func (n *Node) frozen(now time.Time) bool { return now.Sub(n.beaten) > n.options.Timeout/2 }
 
-// hear notes a heartbeat. One of an earlier era does not count: its sender is of no use in this one.
+// hear notes a heartbeat. One of an earlier generation does not count: its sender is of no use in this one.
 func (n *Node) hear(from grid.NodeID, in generationID, b beat) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -119,7 +119,7 @@ func (n *Node) hearsAll(now time.Time) bool {
 	return true
 }
 
-// silent returns the members that have not been heard for longer than limit, in the roll's order.
+// silent returns the members that have not been heard for longer than limit, in the member list's order.
 func (n *Node) silent(limit time.Duration) (ids []grid.NodeID) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -15,7 +15,7 @@ import (
 )
 
 // Protocol is the version of all that nodes say to each other.
-const Protocol = 2
+const Protocol = 3
 
 // Identity is what the nodes of a cluster must have in common, by the name that an operator knows
 // it by. It is not written once it has been made.

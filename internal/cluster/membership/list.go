@@ -9,7 +9,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// Member is one process on the roll. It is a plain value.
+// Member is one process in the member list. It is a plain value.
 type Member struct {
 	ID    grid.NodeID `json:"id"`
 	Name  string      `json:"name"`
@@ -17,7 +17,7 @@ type Member struct {
 	Cores int         `json:"cores"`
 }
 
-// Format is the version of a roll's encoding. Raise Protocol with it, since that is what keeps
+// Format is the version of a member list's encoding. Raise Protocol with it, since that is what keeps
 // an earlier release out of the cluster.
 const Format = 1
 
@@ -25,23 +25,23 @@ const Format = 1
 type list struct {
 	Format int `json:"format"`
 	store.WorldLease
-	// Version counts the changes within an era: nodes that come, and nodes that go without loss.
+	// Version counts the changes within a generation: nodes that come, and nodes that go without loss.
 	Version uint64   `json:"version"`
 	World   Identity `json:"world"`
 	Members []Member `json:"members"`
 
-	// Bootstrappers load the checkpoint and start the era, on a layout of that shape. Others are invited later.
+	// Bootstrappers load the checkpoint and start the generation, on a layout of that shape. Others are invited later.
 	Bootstrappers []grid.NodeID `json:"founders"`
 	Columns       int           `json:"columns"`
 	Rows          int           `json:"rows"`
 	// First is the first tick if there is no checkpoint.
 	First world.Tick `json:"first"`
-	// Cold is set if no node was running the world before the era, and Ended once the last has saved it.
+	// Cold is set if no node was running the world before the generation, and Ended once the last has saved it.
 	Cold  bool `json:"cold"`
 	Ended bool `json:"ended"`
 }
 
-// listOf returns a roll without members for a lease that has none of its own: that of a process
+// listOf returns a member list without members for a lease that has none of its own: that of a process
 // which runs the world alone, or one that the store has lost.
 func listOf(record store.Membership) *list {
 	var r list
@@ -59,7 +59,7 @@ func (r *list) record() store.Membership {
 	return store.Membership{WorldLease: r.WorldLease, Data: data}
 }
 
-// before reports that the roll is an earlier one than other.
+// before reports that the member list is an earlier one than other.
 func (r *list) before(other *list) bool {
 	return r.Generation < other.Generation || r.WorldLease == other.WorldLease && r.Version < other.Version
 }
@@ -77,7 +77,7 @@ func (r *list) has(id grid.NodeID) bool {
 	return found
 }
 
-// with returns the next roll of the same era.
+// with returns the next member list of the same generation.
 func (r *list) with(members []Member) *list {
 	next := *r
 	next.Version, next.Members = r.Version+1, members

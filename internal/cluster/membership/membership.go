@@ -25,7 +25,7 @@ func (n *Node) deserted() bool {
 	return !n.quiet.IsZero() && n.options.Now().Sub(n.quiet) >= 10*n.Interval()
 }
 
-// apply puts this node on the roll, or starts the world if nobody runs it.
+// apply puts this node in the member list, or starts the world if nobody runs it.
 func (n *Node) apply(ctx context.Context, record store.Membership, stored *list, live bool) error {
 	// Nodes may be running on without the store, and need a moment to show it. A lone server waits for no other.
 	linked := n.self.Peer != "" || slices.ContainsFunc(stored.Members, func(m Member) bool { return m.Peer != "" })
@@ -71,9 +71,9 @@ func (n *Node) unfit(stored *list, others []Member, live bool) error {
 // wait is for a member that has yet to be invited. It removes nobody, since the fault may be its
 // own, and starts the world only if neither the store nor any member shows a sign of one.
 func (n *Node) wait(ctx context.Context, record store.Membership, live bool) error {
-	// What was lost may be its invitation, and then the world waits for as long as it is on the roll.
+	// What was lost may be its invitation, and then the world waits for as long as it is in the member list.
 	if broken := n.generation.Load().broken.Load(); broken != nil {
-		n.options.Log.Warn("the node leaves the roll, to join again", "error", *broken)
+		n.options.Log.Warn("the node leaves the cluster, to join again", "error", *broken)
 		return n.swap(ctx, record, n.list.with(n.list.without(n.self.ID)))
 	}
 	n.mu.Lock()
@@ -101,7 +101,7 @@ func (n *Node) wait(ctx context.Context, record store.Membership, live bool) err
 	return refuse("node %q at %s is not heard: %v", deaf.Name, deaf.Peer, cause)
 }
 
-// bootstrap starts an era of this node alone. The members that it hears stay on the roll, to be invited.
+// bootstrap starts a generation of this node alone. The members that it hears stay in the member list, to be invited.
 func (n *Node) bootstrap(ctx context.Context, record store.Membership) error {
 	members := []Member{n.self}
 	n.mu.Lock()
@@ -116,7 +116,7 @@ func (n *Node) bootstrap(ctx context.Context, record store.Membership) error {
 	return n.swap(ctx, record, next)
 }
 
-// Bootstrap starts an era with all those nodes as its founders, in a store that has no roll. It is for
+// Bootstrap starts a generation with all those nodes as its bootstrappers, in a store that has no member list. It is for
 // the simulator, whose world must have every node from its first tick: servers come one by one.
 func Bootstrap(ctx context.Context, nodes []*Node) error {
 	var members []Member
@@ -143,7 +143,7 @@ func (n *Node) nextGeneration(old store.Membership, members []Member, bootstrapp
 }
 
 // judge removes the members that have fallen silent. If the world needs one of them, or a link has
-// failed, that takes a new era. It reports whether it has tried to change the roll.
+// failed, that takes a new generation. It reports whether it has tried to change the member list.
 func (n *Node) judge(ctx context.Context, record store.Membership, e *generation) (changed bool, err error) {
 	ticking, silent := e.ticking(), n.silent(n.options.Timeout)
 	if !slices.Contains(ticking, n.self.ID) {
@@ -172,7 +172,7 @@ func (n *Node) judge(ctx context.Context, record store.Membership, e *generation
 	return true, n.swap(ctx, record, n.nextGeneration(record, n.list.without(silent...), survivors))
 }
 
-// Leave takes this node off the roll, and must be its last act. If the world still needs it, the
+// Leave takes this node out of the member list, and must be its last act. If the world still needs it, the
 // others recover as after a failure, without waiting for the timeout. last says that it has stopped
 // the world and saved it, so that the next node can start at once.
 func (n *Node) Leave(ctx context.Context, last bool) error {

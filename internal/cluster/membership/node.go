@@ -1,9 +1,10 @@
 // Package membership makes one world of several processes.
 //
-// The store keeps a roll of the members, which changes only by compare-and-set. The world runs in
-// eras: each begins when its founders load the last checkpoint, and ends when one of the nodes
-// that tick fails. Every frame and every write to the store names its era, which is what fences a
-// node that has been removed. Within an era nodes come and go without loss, by changes of layout.
+// The store keeps a list of the members, which changes only by compare-and-set. The world runs in
+// generations: each begins when its first nodes, the bootstrappers, load the last checkpoint, and
+// ends when one of the nodes that tick fails. Every frame and every write to the store names its
+// generation, which fences a node that has been removed. Within a generation nodes come and go
+// without loss, by changes of layout.
 //
 // A Node has no goroutine, clock or socket of its own, so the simulator runs the same code as the
 // server. Its driver calls Beat and Poll regularly, and Receive with whatever arrives.
@@ -24,11 +25,26 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// Network carries frames to other nodes, in order. It may lose some if a connection breaks. Any
-// goroutine may use it, and nothing blocks.
+// Class is a kind of traffic between two nodes. Frames of one class arrive in order, and never wait
+// for those of another. When the network is full, the lower class goes first.
+type Class uint8
+
+const (
+	// Control is the heartbeats.
+	Control Class = iota
+	// Ticks is all that is not in another class: ghosts, handoffs, inputs, snapshots and requests.
+	Ticks
+	// Bulk is what grows with the world: migrations, and the answers to barrier queries, such as checkpoints.
+	Bulk
+	// Classes is how many there are.
+	Classes
+)
+
+// Network carries frames to other nodes. It may lose some if a connection breaks. Any goroutine may
+// use it, and nothing blocks.
 type Network interface {
 	Open(id uint64, address string)
-	// Send copies the frame.
+	// Send copies the frame, whose class is ClassOf it.
 	Send(id uint64, frame []byte)
 	Drop(id uint64)
 	// Failure returns why a node cannot be reached, if that is known.
@@ -37,28 +53,28 @@ type Network interface {
 
 // Host runs the world on a node. Poll calls it.
 type Host interface {
-	// Begin makes the mesh of an era, for which a founder loads the checkpoint. After an error it
+	// Begin makes the engine of a generation, for which a bootstrapper loads the checkpoint. After an error it
 	// is called again.
 	Begin(ctx context.Context, start Start) (Prepared, error)
-	// End abandons the mesh, if there is one, which is given nothing more. removed is set if the
-	// node has no part in the next era as yet.
+	// End abandons the engine, if there is one, which is given nothing more. removed is set if the
+	// node has no part in the next generation as yet.
 	End(removed bool)
 }
 
-// Prepared is an era that has not started.
+// Prepared is a generation that has not started.
 type Prepared struct {
 	Engine *engine.Engine
-	// Origin is a hash of the checkpoint that a founder has loaded.
+	// Origin is a hash of the checkpoint that a bootstrapper has loaded.
 	Origin uint64
 	// Start sets it going, now or soon, and then calls open, which gives it the frames that have come.
-	// The mesh must send nothing before.
+	// The engine must send nothing before.
 	Start func(open func())
 }
 
-// Start is a node's way into an era. It belongs to the host.
+// Start is a node's way into a generation. It belongs to the host.
 type Start struct {
 	Lease store.WorldLease
-	// Engine has Node and Link, and either a Ticket or a founder's Layout and First.
+	// Engine has Node and Link, and either a JoinGrant or a bootstrapper's Layout and First.
 	Engine engine.Options
 	// Cold is set if no other node was running the world.
 	Cold bool
@@ -72,7 +88,7 @@ type Options struct {
 	World Identity
 	// Timeout is how long a node may be silent before it is removed.
 	Timeout time.Duration
-	// Shape returns how to cut up the world at the start of an era, for that many nodes and cores.
+	// Shape returns how to cut up the world at the start of a generation, for that many nodes and cores.
 	Shape func(nodes, cores int) (columns, rows int)
 	// FirstTick returns that of a new world.
 	FirstTick func() world.Tick
@@ -94,7 +110,7 @@ type Node struct {
 	options Options
 	// generation is the newest that this node is a member in, or nil.
 	generation atomic.Pointer[generation]
-	// fenced counts the frames that were dropped for their era or their receiver.
+	// fenced counts the frames that were dropped for their generation or their receiver.
 	fenced    atomic.Uint64
 	withdrawn atomic.Bool
 
@@ -105,13 +121,13 @@ type Node struct {
 	list    *list
 	peers   map[grid.NodeID]*peer
 	callers []caller
-	// early are the eras that frames have come for before the store told of them.
+	// early are the generations that frames have come for before the store told of them.
 	early map[generationID]*generation
 	// names has everyone who has been a member, since histories mention them.
 	names map[grid.NodeID]string
 	// beaten is the time of the last heartbeat, and polled of the store's last answer.
 	beaten, polled time.Time
-	// stuck is since when the era could not be begun, if it could not.
+	// stuck is since when the generation could not be begun, if it could not.
 	stuck time.Time
 
 	// What follows belongs to Poll. quiet is since when quietLease has been seen not to be live.
@@ -122,7 +138,7 @@ type Node struct {
 	stored   *list
 }
 
-// New returns a node that is not on the roll yet.
+// New returns a node that is not in the member list yet.
 func New(options Options) *Node {
 	if options.Wake == nil {
 		options.Wake = func() {}
@@ -149,7 +165,7 @@ func (n *Node) Needed() bool {
 	return e != nil && (slices.Contains(e.ticking(), e.self) || e.invited() && e.engine.Load() == nil)
 }
 
-// Fenced returns how many frames have come from an era that has ended, or for an earlier member.
+// Fenced returns how many frames have come from a generation that has ended, or for an earlier member.
 func (n *Node) Fenced() uint64 { return n.fenced.Load() }
 
 // Name returns what people call a node that is or has been a member.

@@ -15,7 +15,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// Poll does what the roll and the heartbeats call for: it joins, begins and ends eras, and removes
+// Poll does what the member list and the heartbeats call for: it joins, begins and ends generations, and removes
 // silent members. It returns why this node is not playing its part, if it is not and knows why.
 func (n *Node) Poll(ctx context.Context) error {
 	// An invitation cannot wait for the store, since the world is about to wait for this node.
@@ -31,7 +31,7 @@ func (n *Node) Poll(ctx context.Context) error {
 	stored := n.decode(record)
 	switch {
 	case n.list != nil && stored.before(n.list):
-		n.options.Log.Warn("the store has lost the newest roll of the cluster, which is put back")
+		n.options.Log.Warn("the store has lost the newest list of the cluster's members, which is put back")
 		return n.swap(ctx, record, n.list)
 	case stored.has(n.self.ID):
 		n.adopt(stored)
@@ -55,7 +55,7 @@ func (n *Node) Poll(ctx context.Context) error {
 	return errors.Join(n.renew(ctx), n.begin(ctx, e))
 }
 
-// decode is rollOf, for a record that is nearly always the same as the last.
+// decode is listOf, for a record that is nearly always the same as the last.
 func (n *Node) decode(record store.Membership) *list {
 	if n.stored == nil || record.WorldLease != n.lastRead.WorldLease || !bytes.Equal(record.Data, n.lastRead.Data) {
 		n.lastRead, n.stored = record, listOf(record)
@@ -85,7 +85,7 @@ func (n *Node) read(ctx context.Context) (store.Membership, bool, error) {
 	return record, live, err
 }
 
-// swap stores a roll. Whether or not another came first, the next Poll acts on what is there.
+// swap stores a member list. Whether or not another came first, the next Poll acts on what is there.
 func (n *Node) swap(ctx context.Context, old store.Membership, next *list) error {
 	ctx, cancel := n.bounded(ctx)
 	defer cancel()
@@ -114,7 +114,7 @@ func (n *Node) renew(ctx context.Context) error {
 	return err
 }
 
-// adopt takes a roll that has this node. If that is of a new era, it ends the old one.
+// adopt takes a member list that has this node. If that is of a new generation, it ends the old one.
 func (n *Node) adopt(next *list) {
 	if next == n.list {
 		return
@@ -181,7 +181,7 @@ func (n *Node) resign() {
 	n.end(e, true)
 }
 
-// begin has the host start an era, unless it has.
+// begin has the host start a generation, unless it has.
 func (n *Node) begin(ctx context.Context, e *generation) (err error) {
 	if e.begun {
 		return nil
@@ -209,7 +209,7 @@ func (n *Node) begin(ctx context.Context, e *generation) (err error) {
 	if err != nil {
 		return fmt.Errorf("starting the world: %w", err)
 	}
-	// A failover of the store between two loads could give founders different checkpoints.
+	// A failover of the store between two loads could give bootstrappers different checkpoints.
 	e.origin = prepared.Origin
 	for _, id := range e.bootstrappers {
 		if e.bootstrapper && id != e.self {

@@ -1,7 +1,7 @@
 // Package rpc puts questions to the nodes of a world: to one, to all, or to all at one tick.
 //
 // Questions and answers cross a link in gob, so their types export every field. Within a node
-// they are passed as they are. A world of one process has a desk too, so callers need one path.
+// they are passed as they are. A world of one process has an endpoint too, so callers need one path.
 package rpc
 
 import (
@@ -20,7 +20,7 @@ import (
 // ErrGone reports that a node left the world before it answered.
 var ErrGone = errors.New("the node has left the cluster")
 
-// Options configure a desk. Only Mesh and Name are required.
+// Options configure an endpoint. Only Engine and Name are required.
 type Options struct {
 	Engine *engine.Engine
 	// Name returns what people call a node.
@@ -29,13 +29,13 @@ type Options struct {
 	Send func(to grid.NodeID, message []byte)
 }
 
-// Endpoint is where one node asks and answers, for as long as its mesh lasts. Every node must define
-// the same topics before its mesh runs. After that any goroutine may use it.
+// Endpoint is where one node asks and answers, for as long as its engine lasts. Every node must define
+// the same topics before its engine runs. After that any goroutine may use it.
 type Endpoint struct {
 	options Options
 	topics  map[string]func(rpcMessage)
 
-	ctx    context.Context //nolint:containedctx // it is the desk's own lifetime
+	ctx    context.Context //nolint:containedctx // it is the endpoint's own lifetime
 	cancel context.CancelCauseFunc
 
 	mu      sync.Mutex
@@ -51,7 +51,7 @@ type rpcMessage struct {
 	Body   []byte
 	// Failure is set in place of an answer.
 	Failure string
-	// Expect is, in the answer to a survey, all the nodes that took part.
+	// Expect is, in the answer to a barrier query, all the nodes that took part.
 	Expect []grid.NodeID
 
 	// value and err take the place of Body and Failure within a node.
@@ -67,14 +67,14 @@ type inquiry struct {
 	done    func([]rpcMessage)
 }
 
-// NewEndpoint returns a desk without topics.
+// NewEndpoint returns an endpoint without topics.
 func NewEndpoint(options Options) *Endpoint {
 	d := &Endpoint{options: options, topics: map[string]func(rpcMessage){}, pending: map[uint64]*inquiry{}}
 	d.ctx, d.cancel = context.WithCancelCause(context.Background())
 	return d
 }
 
-// Close fails the questions that are open, and all later ones, with mesh.ErrStopped.
+// Close fails the questions that are open, and all later ones, with engine.ErrStopped.
 func (d *Endpoint) Close() { d.cancel(engine.ErrStopped) }
 
 // Self returns this node.
@@ -91,7 +91,7 @@ func (d *Endpoint) Others() []grid.NodeID {
 // Name returns what people call a node.
 func (d *Endpoint) Name(node grid.NodeID) string { return d.options.Name(node) }
 
-// Receive takes a message that another desk sent.
+// Receive takes a message that another endpoint sent.
 func (d *Endpoint) Receive(message []byte) error {
 	var l rpcMessage
 	if err := decode(message, &l); err != nil {
@@ -147,8 +147,13 @@ func (d *Endpoint) post(to grid.NodeID, l rpcMessage) {
 	if l.err != nil {
 		l.Failure = l.err.Error()
 	}
-	message, _ := encode(l) // a letter is made of types that gob knows
-	d.options.Send(to, message)
+	message, _ := encode(l) // a message is made of types that gob knows
+	// An answer to a barrier query can hold all of this node's entities.
+	if l.Expect != nil {
+		d.options.Engine.SendBulkRPC(to, message)
+	} else {
+		d.options.Send(to, message)
+	}
 }
 
 func (d *Endpoint) deliver(l rpcMessage) {

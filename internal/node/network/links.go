@@ -6,7 +6,7 @@ import (
 )
 
 // LinkVersion is that of the link protocol. Nodes whose versions differ do not connect.
-const LinkVersion = 1
+const LinkVersion = 2
 
 // Links are one node's links to and from the others. Any goroutine may use them.
 type Links interface {
@@ -14,7 +14,7 @@ type Links interface {
 	Addr() net.Addr
 	// Open starts a link to a peer in the background, unless one is open for that id.
 	Open(id uint64, address string)
-	// Send queues a copy of a frame, and never blocks. Frames are never reordered or repeated.
+	// Send queues a copy of a frame, and never blocks. Those of one membership.Class are never reordered or repeated.
 	Send(id uint64, frame []byte)
 	// Failure returns why an open link is not connected, worded for an operator, or nil.
 	Failure(id uint64) error
@@ -31,8 +31,8 @@ type LinkOptions struct {
 	Address string
 	// Secret is the cluster's.
 	Secret []byte
-	// Receive is called in order, from one goroutine per incoming link, and owns the frame.
-	// While it runs, that link delivers nothing else. It must not call Close.
+	// Receive is called from one goroutine for each class of each incoming link, and owns the frame.
+	// While it runs, that link delivers nothing else of that class. It must not call Close.
 	Receive func(frame []byte)
 	Log     *slog.Logger
 }
@@ -46,6 +46,4 @@ type LinkStats struct {
 	CompressedOut, CompressedIn uint64
 	// Overflows counts the frames that were dropped because a peer's queue was full.
 	Overflows uint64
-	// Redials counts the connections that took the place of a silent or broken one.
-	Redials uint64
 }

@@ -4,22 +4,27 @@ import (
 	"bytes"
 	"slices"
 	"time"
+
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 )
 
-// cable carries frames from one machine to another, in order.
+// cable carries frames from one machine to another. Each class is in order, and may overtake the others.
 type cable struct {
 	fleet    *fleet
 	from, to *machine
-	queue    []packet
-	// sent counts the packets, and ringing is set while an event is going to deliver the first.
+	// queue is in the order of arrival.
+	queue []packet
+	// sent counts the packets. An event is going to deliver the first at ringsAt, if ringing is set.
 	sent    uint64
 	ringing bool
+	ringsAt time.Duration
 	// Until those times it holds all frames, delays them by ticks, or loses them.
 	cutUntil, laggingUntil, brokenUntil time.Duration
 }
 
 type packet struct {
 	frame  []byte
+	class  membership.Class
 	serial uint64
 	// to is the id that it was sent to, and arrives the earliest that it can.
 	to      uint64
@@ -28,32 +33,38 @@ type packet struct {
 	tick uint64
 }
 
-// Open implements cluster.Network.
+// Open implements membership.Network.
 func (p *process) Open(id uint64, address string) {
 	to := slices.IndexFunc(p.fleet.machines, func(m *machine) bool { return m.name == address })
 	p.links[id] = p.machine.cables[to]
 }
 
-// Send implements cluster.Network.
+// Send implements membership.Network.
 func (p *process) Send(id uint64, frame []byte) {
-	f, c := p.fleet, p.links[id]
+	f, c, class := p.fleet, p.links[id], membership.ClassOf(frame)
 	if p.sent++; p.dead || c == nil || c.to.process.dead || f.now < c.brokenUntil {
 		return
 	}
 	longest := f.period / 8
 	if f.now < c.laggingUntil {
 		longest = f.timeout / 4
+	} else if class == membership.Bulk && c.sent%2 == 0 {
+		longest = f.period
 	}
 	c.sent++
-	next := packet{frame: bytes.Clone(frame), serial: c.sent, to: id, arrives: f.now + f.upTo(longest)}
+	next := packet{frame: bytes.Clone(frame), class: class, serial: c.sent, to: id, arrives: f.now + f.upTo(longest)}
 	if p.part != nil && p.part.current() {
 		next.tick = uint64(p.part.tick)
 	}
-	c.queue = append(c.queue, next)
+	at := len(c.queue)
+	for at > 0 && c.queue[at-1].class != class && c.queue[at-1].arrives > next.arrives {
+		at--
+	}
+	c.queue = slices.Insert(c.queue, at, next)
 	c.ring()
 }
 
-// Drop implements cluster.Network. What is queued may be lost if it cannot be sent now.
+// Drop implements membership.Network. What is queued may be lost if it cannot be sent now.
 func (p *process) Drop(id uint64) {
 	if c := p.links[id]; c != nil && !p.dead && c.heldUntil() > p.fleet.now && id&2 == 0 {
 		c.queue = slices.DeleteFunc(c.queue, func(k packet) bool { return k.to == id })
@@ -61,7 +72,7 @@ func (p *process) Drop(id uint64) {
 	delete(p.links, id)
 }
 
-// Failure implements cluster.Network.
+// Failure implements membership.Network.
 func (p *process) Failure(uint64) error { return nil }
 
 func (c *cable) heldUntil() time.Duration {
@@ -69,9 +80,16 @@ func (c *cable) heldUntil() time.Duration {
 }
 
 func (c *cable) ring() {
-	if !c.ringing && len(c.queue) > 0 {
-		c.ringing = true
-		c.fleet.schedule(max(c.queue[0].arrives, c.heldUntil()), nil, c.pump)
+	if len(c.queue) == 0 {
+		return
+	}
+	if at := max(c.queue[0].arrives, c.heldUntil()); !c.ringing || at < c.ringsAt {
+		c.ringing, c.ringsAt = true, at
+		c.fleet.schedule(at, nil, func() {
+			if c.ringing && c.ringsAt == at {
+				c.pump()
+			}
+		})
 	}
 }
 
@@ -91,7 +109,7 @@ func (c *cable) clear() bool {
 // hurry delivers now what was sent before the sender had finished a tick, and reports whether it could.
 func (c *cable) hurry(before uint64) bool {
 	for c.clear() {
-		if len(c.queue) == 0 || c.queue[0].tick >= before {
+		if !slices.ContainsFunc(c.queue, func(k packet) bool { return k.tick < before }) {
 			return true
 		}
 		c.deliver()

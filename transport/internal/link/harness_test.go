@@ -14,12 +14,16 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const secret = "what every node of the cluster knows"
+const (
+	secret               = "what every node of the cluster knows"
+	control, ticks, bulk = membership.Control, membership.Ticks, membership.Bulk
+)
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -51,13 +55,13 @@ type node struct {
 	mu     sync.Mutex
 	frames [][]byte
 	log    strings.Builder
-	// gate holds up Receive while it is not closed.
+	// gate holds up Receive of a large frame while it is not closed.
 	gate chan struct{}
 }
 
 func (n *node) options() network.LinkOptions {
 	return network.LinkOptions{Log: slog.New(slog.NewTextHandler(n, nil)), Receive: func(frame []byte) {
-		if n.gate != nil {
+		if n.gate != nil && len(frame) > maxBlock {
 			<-n.gate
 		}
 		n.mu.Lock()
@@ -122,7 +126,8 @@ func (w *testNetwork) set(change func()) {
 	change()
 }
 
-func (w *testNetwork) start(t *testing.T, port int, secret string, version int) *node {
+// listen returns a socket. A node dials from the one whose port is 100 above its own.
+func (w *testNetwork) listen(port int) *socket {
 	s := &socket{network: w, port: port, inbox: make(chan packet, 2048), interrupt: make(chan struct{}, 1)}
 	w.set(func() {
 		if w.sockets == nil {
@@ -130,10 +135,14 @@ func (w *testNetwork) start(t *testing.T, port int, secret string, version int) 
 		}
 		w.sockets[port] = s
 	})
+	return s
+}
+
+func (w *testNetwork) start(t *testing.T, port int, secret string, version int) *node {
 	trust, err := newTrust([]byte(secret), version)
 	must(t, err)
 	n := &node{}
-	n.Links, err = listenOn(s, trust, n.options())
+	n.Links, err = listenOn(w.listen(port), w.listen(100+port), trust, n.options())
 	must(t, err)
 	t.Cleanup(func() { must(t, n.Close()) })
 	return n
@@ -162,7 +171,7 @@ type socket struct {
 }
 
 func (s *socket) frozen() (left time.Duration) {
-	if s.port == 2 {
+	if s.port%100 == 2 {
 		s.network.set(func() { left = time.Until(s.network.thaw) })
 	}
 	return left
@@ -181,7 +190,7 @@ func (s *socket) ReadFrom(buffer []byte) (int, net.Addr, error) {
 func (s *socket) WriteTo(data []byte, address net.Addr) (int, error) {
 	w, port, frozen := s.network, address.(*net.UDPAddr).Port, s.frozen() > 0
 	w.set(func() {
-		if to := w.sockets[port]; to != nil && !frozen && (w.lose == nil || !w.lose(s.port, port)) {
+		if to := w.sockets[port]; to != nil && !frozen && (w.lose == nil || !w.lose(s.port%100, port%100)) {
 			select {
 			case to.inbox <- packet{bytes.Clone(data), s.LocalAddr(), time.Now().Add(200 * time.Microsecond)}:
 			default:

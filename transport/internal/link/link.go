@@ -1,14 +1,10 @@
 // Package link carries frames between the nodes of a cluster, over QUIC.
 //
 // Each direction is a connection of its own, dialled by the sender, and both ends prove that they
-// know the cluster's secret (trust.go). Frames wait in a queue (queue.go), are cut into blocks and
-// compressed (block.go), and go out as one run of bytes that outlives any connection (outgoing.go,
-// incoming.go).
-//
-// That last part is what makes a link prompt after a pause. QUIC doubles its wait after every lost
-// probe, so it would stay silent for about as long again as the pause lasted. A link instead gives
-// up a silent connection, knocks until the peer answers (knock.go), dials anew and carries on from
-// the byte that the peer has reached.
+// know the cluster's secret (trust.go). Each class of frames has a queue (queue.go) and a stream of
+// its own, on which frames are cut into blocks and compressed (block.go). peer.go is the sending end
+// and incoming.go the receiving end. A connection outlasts a pause, so QUIC itself sees to it that
+// nothing is lost.
 package link
 
 import (
@@ -24,6 +20,7 @@ import (
 	"github.com/quic-go/quic-go"
 	"golang.org/x/time/rate"
 
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
@@ -37,21 +34,20 @@ type flow struct{ frames, bytes, compressed atomic.Uint64 }
 
 // Links are one node's links to and from the others. Any goroutine may use them.
 type Links struct {
-	options   network.LinkOptions
-	trust     *trust
-	socket    net.PacketConn
-	transport *quic.Transport
-	listener  *quic.Listener
+	options network.LinkOptions
+	trust   *trust
+	// transport is on the peer address. Connections are dialled from another port and then move there.
+	transport, dialler *quic.Transport
+	listener           *quic.Listener
 
 	mu sync.RWMutex
 	// open are the peers that take frames, and leaving those that were dropped and still flush.
 	open, leaving map[uint64]*peer
-	sessions      map[uint64]*incoming
 	closed        bool
 
-	out, in            flow
-	overflows, redials atomic.Uint64
-	complaints         rate.Sometimes
+	out, in    flow
+	overflows  atomic.Uint64
+	complaints rate.Sometimes
 
 	ctx            context.Context //nolint:containedctx // it is the links' own lifetime
 	cancel         context.CancelFunc
@@ -68,41 +64,45 @@ func Listen(options network.LinkOptions) (*Links, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: stop what uses that address, or choose another with --peer", err)
 	}
-	return listenOn(socket, trust, options)
+	host, _, _ := net.SplitHostPort(socket.LocalAddr().String())
+	dialling, err := net.ListenPacket("udp", net.JoinHostPort(host, "0"))
+	if err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	return listenOn(socket, dialling, trust, options)
 }
 
-func listenOn(socket net.PacketConn, trust *trust, options network.LinkOptions) (*Links, error) {
+func listenOn(socket, dialling net.PacketConn, trust *trust, options network.LinkOptions) (*Links, error) {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
 	l := &Links{
-		options: options, trust: trust, socket: socket, complaints: rate.Sometimes{Interval: time.Minute},
-		open: map[uint64]*peer{}, leaving: map[uint64]*peer{}, sessions: map[uint64]*incoming{},
+		options: options, trust: trust, complaints: rate.Sometimes{Interval: time.Minute},
+		open: map[uint64]*peer{}, leaving: map[uint64]*peer{},
 	}
-	l.transport = &quic.Transport{Conn: socket, ConnContext: l.watchHandshake}
+	l.transport, l.dialler = &quic.Transport{Conn: socket, ConnContext: l.watchHandshake}, &quic.Transport{Conn: dialling}
 	var err error
 	if l.listener, err = l.transport.Listen(trust.config, listenConfig()); err != nil {
-		return nil, errors.Join(err, l.transport.Close(), socket.Close())
+		return nil, errors.Join(err, l.closeSockets())
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.tasks.Go(l.accept)
-	l.tasks.Go(l.answerKnocks)
 	return l, nil
 }
 
 // Addr returns the address that the links listen on.
-func (l *Links) Addr() net.Addr { return l.socket.LocalAddr() }
+func (l *Links) Addr() net.Addr { return l.transport.Conn.LocalAddr() }
 
 // Open starts a link to a peer, unless one is open for that id. It dials in the background, and
 // again whenever it has to. Frames are lost only if the peer has started anew meanwhile or was out
-// of reach for over a minute, and are never reordered or repeated.
+// of reach for over a minute. Within a class they are never reordered or repeated.
 func (l *Links) Open(id uint64, address string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed || l.open[id] != nil {
 		return
 	}
-	p, before := newPeer(l, id, address), l.leaving[id]
+	p, before := newPeer(l, address), l.leaving[id]
 	l.open[id] = p
 	l.senders.Go(func() {
 		if before != nil {
@@ -124,11 +124,13 @@ func (l *Links) peer(id uint64) *peer {
 }
 
 // Send queues a copy of a frame, and never blocks. The frame is dropped if the id is not open, or
-// if 1 GiB would then be waiting for that peer.
-func (l *Links) Send(id uint64, frame []byte) {
+// if 1 GiB would then be waiting for that peer in that class.
+func (l *Links) Send(id uint64, frame []byte) { l.send(id, membership.ClassOf(frame), frame) }
+
+func (l *Links) send(id uint64, class membership.Class, frame []byte) {
 	switch p := l.peer(id); {
 	case p == nil:
-	case p.queue.push(frame):
+	case p.queues[class].push(frame):
 		l.out.frames.Add(1)
 		l.out.bytes.Add(uint64(len(frame)))
 	default:
@@ -143,7 +145,7 @@ func (l *Links) Drop(id uint64) {
 	if p := l.open[id]; p != nil {
 		delete(l.open, id)
 		l.leaving[id] = p
-		p.queue.close()
+		p.close()
 		time.AfterFunc(dropFlush, p.cancel)
 	}
 }
@@ -164,7 +166,7 @@ func (l *Links) Stats() network.LinkStats {
 	return network.LinkStats{
 		FramesOut: l.out.frames.Load(), BytesOut: l.out.bytes.Load(), CompressedOut: l.out.compressed.Load(),
 		FramesIn: l.in.frames.Load(), BytesIn: l.in.bytes.Load(), CompressedIn: l.in.compressed.Load(),
-		Overflows: l.overflows.Load(), Redials: l.redials.Load(),
+		Overflows: l.overflows.Load(),
 	}
 }
 
@@ -175,7 +177,7 @@ func (l *Links) Close() error {
 	again := l.closed
 	l.closed = true
 	for _, p := range l.open {
-		p.queue.close()
+		p.close()
 	}
 	l.mu.Unlock()
 	if again {
@@ -187,5 +189,9 @@ func (l *Links) Close() error {
 	l.cancel()
 	err := l.listener.Close()
 	l.tasks.Wait()
-	return errors.Join(err, l.transport.Close(), l.socket.Close())
+	return errors.Join(err, l.closeSockets())
+}
+
+func (l *Links) closeSockets() error {
+	return errors.Join(l.transport.Close(), l.dialler.Close(), l.transport.Conn.Close(), l.dialler.Conn.Close())
 }

@@ -7,12 +7,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
 func TestFramesOfAllSizesArriveInOrderBothWays(t *testing.T) {
 	a, b := onLoopback(t), onLoopback(t)
-	a.Send(2, []byte("for an id that is not open"))
+	a.send(2, ticks, []byte("for an id that is not open"))
 	a.Open(2, b.Addr().String())
 	a.Open(2, b.Addr().String())
 	b.Open(1, a.Addr().String())
@@ -20,8 +21,8 @@ func TestFramesOfAllSizesArriveInOrderBothWays(t *testing.T) {
 	var total uint64
 	for i, size := range sizes {
 		frame := numbered(i, size)
-		a.Send(2, frame)
-		b.Send(1, frame)
+		a.send(2, ticks, frame)
+		b.send(1, ticks, frame)
 		clear(frame)
 		total += uint64(len(frame))
 	}
@@ -32,6 +33,28 @@ func TestFramesOfAllSizesArriveInOrderBothWays(t *testing.T) {
 		in.CompressedIn != out.CompressedOut || out.CompressedOut < total/2 || out.CompressedOut > total*6/10 {
 		t.Errorf("%d bytes were counted as %+v and %+v", total, out, in)
 	}
+}
+
+func TestHeartbeatsAndTicksDoNotWaitBehindBulk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var w testNetwork
+		a, b := w.pair(t)
+		b.gate = make(chan struct{})
+		// The second fills its stream's window while the receiver is busy with the first.
+		a.send(2, bulk, numbered(4, 2*maxBlock))
+		a.send(2, bulk, numbered(5, 3*streamWindow))
+		for i, class := range []membership.Class{control, ticks, control, ticks} {
+			a.send(2, class, numbered(i, 2000))
+			time.Sleep(10 * time.Millisecond)
+			if got := len(b.received()); got != i+1 {
+				t.Errorf("%d of %d frames have come", got, i+1)
+			}
+			time.Sleep(time.Duration(i/2) * 5 * time.Second)
+		}
+		must(t, a.Failure(2))
+		close(b.gate)
+		b.expect(t, 6)
+	})
 }
 
 func TestListenSaysWhatIsWrong(t *testing.T) {
@@ -56,7 +79,7 @@ func TestAStrangerGetsNothingInOrOut(t *testing.T) {
 				a, b := w.start(t, 1, secret, network.LinkVersion), w.start(t, 2, c.secret, c.version)
 				for _, pair := range [][2]*node{{a, b}, {b, a}} {
 					pair[0].Open(7, pair[1].Addr().String())
-					pair[0].Send(7, []byte("hello"))
+					pair[0].send(7, ticks, []byte("hello"))
 				}
 				time.Sleep(20 * time.Second)
 				for _, n := range []*node{a, b} {
@@ -78,7 +101,7 @@ func TestTheListenerChecksADiallerThatChecksNothing(t *testing.T) {
 		a, b := w.start(t, 1, "another secret", network.LinkVersion), w.start(t, 2, secret, network.LinkVersion)
 		a.trust.config.VerifyConnection = nil
 		a.Open(2, b.Addr().String())
-		a.Send(2, []byte("hello"))
+		a.send(2, ticks, []byte("hello"))
 		time.Sleep(3 * time.Second)
 		if err := a.Failure(2); !errors.Is(err, errSecret) || len(b.received()) > 0 {
 			t.Errorf("%d frames arrived, and the failure is %v", len(b.received()), err)
@@ -92,11 +115,11 @@ func TestFramesWaitForAPeerThatStartsLate(t *testing.T) {
 		a := w.start(t, 1, secret, network.LinkVersion)
 		a.Open(2, "127.0.0.1:2")
 		a.Open(3, "no port")
-		a.peer(2).queue.limit = 3500
+		a.peer(2).queues[ticks].limit = 3500
 		for i := range 5 {
-			a.Send(2, numbered(i, 1000))
+			a.send(2, ticks, numbered(i, 1000))
 		}
-		time.Sleep(time.Second)
+		time.Sleep(dialTimeout + time.Second)
 		if err := a.Failure(2); !errors.Is(err, errSilence) || a.Stats().Overflows != 2 {
 			t.Errorf("the failure is %v, with %d overflows", err, a.Stats().Overflows)
 		}
@@ -105,7 +128,7 @@ func TestFramesWaitForAPeerThatStartsLate(t *testing.T) {
 		}
 		b := w.start(t, 2, secret, network.LinkVersion)
 		b.expect(t, 3)
-		a.Send(2, numbered(3, 3000))
+		a.send(2, ticks, numbered(3, 3000))
 		b.expect(t, 4)
 		must(t, a.Failure(2))
 	})
@@ -115,24 +138,24 @@ func TestDropAndCloseSendWhatIsQueued(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var w testNetwork
 		a, b := w.pair(t)
-		a.Send(2, numbered(0, 1<<20))
+		a.send(2, ticks, numbered(0, 1<<20))
 		a.Drop(2)
-		a.Send(2, []byte("too late"))
+		a.send(2, ticks, []byte("too late"))
 		a.Open(2, b.Addr().String())
-		a.Send(2, numbered(1, 10))
+		a.send(2, ticks, numbered(1, 10))
 		must(t, a.Close())
 		if len(b.received()) != 2 {
 			t.Errorf("%d frames had arrived when Close returned", len(b.received()))
 		}
 		b.expect(t, 2)
 
-		b.Send(1, []byte("for a node that has gone"))
+		b.send(1, ticks, []byte("for a node that has gone"))
 		b.Drop(1)
 		time.Sleep(dropFlush + time.Millisecond)
 		b.Links.mu.RLock()
 		defer b.Links.mu.RUnlock()
-		if len(b.leaving)+len(b.sessions) > 0 {
-			t.Errorf("%d senders and %d sessions are left", len(b.leaving), len(b.sessions))
+		if len(b.leaving) > 0 {
+			t.Errorf("%d senders are left", len(b.leaving))
 		}
 	})
 }

@@ -28,8 +28,8 @@ func TestAPauseLosesNothingAndEndsPromptly(t *testing.T) {
 					a, b := w.pair(t)
 					sent := 0
 					send := func(size int) {
-						a.Send(2, numbered(sent, size))
-						b.Send(1, numbered(sent, size))
+						a.send(2, ticks, numbered(sent, size))
+						b.send(1, ticks, numbered(sent, size))
 						sent++
 					}
 					send(5000)
@@ -52,10 +52,12 @@ func TestAPauseLosesNothingAndEndsPromptly(t *testing.T) {
 	}
 }
 
-func TestALinkThatKeepsBreakingLosesNothing(t *testing.T) {
+func TestALinkThatKeepsPausingLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var w testNetwork
 		a, b := w.pair(t)
+		// Connect first. After a lost path probe quic-go may spin until a timer, which fake time never reaches.
+		time.Sleep(time.Second)
 		losses, sizes, start := rand.New(rand.NewPCG(1, 1)), rand.New(rand.NewPCG(2, 2)), time.Now()
 		w.set(func() {
 			w.lose = func(_, _ int) bool {
@@ -64,30 +66,10 @@ func TestALinkThatKeepsBreakingLosesNothing(t *testing.T) {
 		})
 		const count = 400
 		for i := range count {
-			a.Send(2, numbered(i, sizes.IntN(1<<sizes.IntN(18))))
+			a.send(2, ticks, numbered(i, sizes.IntN(1<<sizes.IntN(18))))
 			time.Sleep(33 * time.Millisecond)
 		}
 		b.expect(t, count)
-		if a.Stats().Redials < 5 {
-			t.Errorf("only %d connections broke", a.Stats().Redials)
-		}
-	})
-}
-
-func TestNeitherIdlenessNorASlowReceiverIsSilence(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var w testNetwork
-		a, b := w.pair(t)
-		b.gate = make(chan struct{})
-		time.Sleep(5 * time.Second)
-		a.Send(2, numbered(0, 10))
-		a.Send(2, numbered(1, 10<<20))
-		time.Sleep(5 * time.Second)
-		close(b.gate)
-		b.expect(t, 2)
-		if redials := a.Stats().Redials + b.Stats().Redials; redials > 0 {
-			t.Errorf("%d connections were given up", redials)
-		}
 	})
 }
 
@@ -96,21 +78,22 @@ func TestAPeerThatHasForgottenGetsNoFrameTwiceOrInPart(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var w testNetwork
 			a, b := w.pair(t)
-			a.Send(2, numbered(0, 5000))
+			a.send(2, ticks, numbered(0, 5000))
 			b.expect(t, 1)
 			w.set(func() { w.lose = func(_, _ int) bool { return true } })
-			a.Send(2, numbered(1, 4*maxBlock))
+			a.send(2, ticks, numbered(1, 4*maxBlock))
 			had := 1
 			if restart {
+				w.set(func() { w.lose = func(from, _ int) bool { return from == 1 } })
 				must(t, b.Close())
 				b, had = w.start(t, 2, secret, network.LinkVersion), 0
 			} else {
-				time.Sleep(2 * patience)
+				time.Sleep(2 * idleTimeout)
 			}
 			time.Sleep(time.Second)
-			a.Send(2, numbered(2, 5000))
+			a.send(2, ticks, numbered(2, 5000))
 			w.set(func() { w.lose = nil })
-			time.Sleep(time.Second)
+			time.Sleep(dialTimeout)
 			frames := b.received()[had:]
 			if len(frames) != 1 || !bytes.Equal(frames[0], numbered(2, 5000)) {
 				for _, frame := range frames {

@@ -4,182 +4,219 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"net"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/quic-go/quic-go"
+
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 )
 
-// retryRefused is the pause before a peer that turned a link away is asked again.
-const retryRefused = time.Second
+const (
+	dialTimeout = 2 * time.Second
+	// redialPause follows an attempt to connect that failed before its timeout.
+	redialPause = time.Second
+	// keepAlive is how often an idle connection asks for a sign of life.
+	keepAlive = 100 * time.Millisecond
+	// silence is how long a connection may give none. Up to here, QUIC's own probes are prompt.
+	silence = 250 * time.Millisecond
+	// watchPeriod is how often that is checked, and how often a silent connection sends again.
+	watchPeriod = 50 * time.Millisecond
+	// idleTimeout is the longest pause that loses nothing.
+	idleTimeout = time.Minute
+)
 
-// peer is the sending end of a link. Other goroutines use only its queue, echo, failure, cancel and done.
+// peer is the sending end of a link. Any goroutine may use all but run.
 type peer struct {
 	links   *Links
-	id      uint64
 	address string
-	queue   *queue
-	echo    chan struct{}
+	queues  [membership.Classes]*queue
 	failure atomic.Pointer[error]
 	ctx     context.Context //nolint:containedctx // it is the link's own lifetime
 	cancel  context.CancelFunc
 	done    chan struct{}
-
-	session session
-	packer  packer
-	// connection is nil while there is none.
-	connection *outgoing
-	dialled    bool
-	// refused is what was last logged.
-	refused error
 }
 
-// session is one run of blocks, which may take many connections.
-type session struct {
-	id uint64
-	// known is whether the receiver has been seen to have it.
-	known bool
-	// backlog is what the receiver has not confirmed. It starts at that offset of the run.
-	backlog []byte
-	offset  uint64
-}
-
-// confirm forgets the bytes before an offset, and reports whether that is one within the backlog.
-func (s *session) confirm(offset uint64) bool {
-	if offset < s.offset || offset-s.offset > uint64(len(s.backlog)) {
-		return false
-	}
-	if offset > s.offset {
-		s.backlog, s.offset = s.backlog[:copy(s.backlog, s.backlog[offset-s.offset:])], offset
-	}
-	return true
-}
-
-func newPeer(l *Links, id uint64, address string) *peer {
-	p := &peer{
-		links: l, id: id, address: address, queue: newQueue(maxQueued), session: session{id: rand.Uint64()},
-		echo: make(chan struct{}, 1), done: make(chan struct{}),
+func newPeer(l *Links, address string) *peer {
+	p := &peer{links: l, address: address, done: make(chan struct{})}
+	for class := range p.queues {
+		p.queues[class] = newQueue(maxQueued)
 	}
 	p.ctx, p.cancel = context.WithCancel(l.ctx)
 	return p
 }
 
-// run sends until the queue is closed and all of it has arrived, or until it is cancelled.
+// close has run return once what is queued has been delivered.
+func (p *peer) close() {
+	for _, q := range p.queues {
+		q.close()
+	}
+}
+
+// run sends until the queues are closed and empty, or until it is cancelled.
 func (p *peer) run() {
 	defer close(p.done)
 	defer p.cancel()
-	defer p.hangUp()
-	var chunks [][]byte
-	for p.connect() {
-		var last bool
-		chunks, last = p.queue.take(chunks[:0])
-		p.send(chunks)
-		p.queue.done(chunks)
-		switch {
-		case p.connection == nil:
-		case last && p.connection.finish():
-			return
-		case last:
-			p.hangUp()
-		default:
-			select {
-			case <-p.queue.wake:
-			case <-p.connection.conn.Context().Done():
-				p.hangUp()
-			}
-		}
-	}
-}
-
-// send gives up the rest of the chunks if the session ends, since they may start inside a frame.
-func (p *peer) send(chunks [][]byte) {
-	s, id := &p.session, p.session.id
-	for _, chunk := range chunks {
-		for len(chunk) > 0 {
-			s.confirm(p.connection.confirmed.Load())
-			size, start := min(len(chunk), maxBlock), len(s.backlog)
-			var err error
-			if s.backlog, err = p.packer.appendBlock(s.backlog, chunk[:size]); err != nil {
-				panic(fmt.Sprint("link: compressing into memory: ", err))
-			}
-			chunk = chunk[size:]
-			p.links.out.compressed.Add(uint64(len(s.backlog) - start))
-			if _, err := p.connection.stream.Write(s.backlog[start:]); err != nil {
-				if p.hangUp(); !p.connect() || s.id != id {
-					return
-				}
-			}
-		}
-	}
-}
-
-// connect reports whether there is a connection that has been given the whole backlog. It fails
-// only if the link is cancelled or has nothing left to do.
-func (p *peer) connect() bool {
-	for p.connection == nil {
-		if p.ctx.Err() != nil || p.queue.spent() && len(p.session.backlog) == 0 {
-			return false
-		}
-		err := p.resume()
+	var logged error
+	for p.ctx.Err() == nil && slices.ContainsFunc(p.queues[:], func(q *queue) bool { return !q.spent() }) {
+		conn, path, err := p.dial()
 		if err == nil {
-			p.failure.Store(nil)
-			p.refused = nil
-		} else if p.ctx.Err() == nil {
-			p.fail(err)
+			logged = nil
+			p.send(conn, path)
+			continue
 		}
-	}
-	return true
-}
-
-func (p *peer) resume() error {
-	address, err := p.knock()
-	if err != nil {
-		return err
-	}
-	s := &p.session
-	connection, offset, err := dial(p.ctx, p.links, address, hello{Session: s.id, Known: s.known})
-	if err != nil {
-		return err
-	}
-	if p.connection = connection; !s.confirm(offset) {
-		// The peer has started anew or given up waiting, so there is no telling what it has had.
-		p.session, p.packer = session{id: rand.Uint64()}, packer{}
-		p.hangUp()
-		return nil
-	}
-	if p.dialled {
-		p.links.redials.Add(1)
-	}
-	s.known, p.dialled = true, true
-	p.failure.Store(nil)
-	if _, err := connection.stream.Write(s.backlog); err != nil {
-		p.hangUp()
-	}
-	return nil
-}
-
-// fail notes why an attempt failed, and waits until the next is worth making.
-func (p *peer) fail(err error) {
-	pause := knockPeriod
-	if why := refusal(err); why != nil {
-		if err, pause = why, retryRefused; !errors.Is(p.refused, why) {
-			p.refused = why
-			p.links.options.Log.Warn("cannot link to another node", "address", p.address, "error", why)
+		if why := refusal(err); why != nil {
+			if err = why; !errors.Is(logged, why) {
+				logged = why
+				p.links.options.Log.Warn("cannot link to another node", "address", p.address, "error", why)
+			}
+		} else if errors.Is(err, context.DeadlineExceeded) {
+			p.fail(errSilence)
+			continue
 		}
-	} else if errors.Is(err, context.DeadlineExceeded) {
-		err = errSilence
-	}
-	p.failure.Store(new(fmt.Errorf("no link to %s: %w", p.address, err)))
-	if !errors.Is(err, errSilence) {
+		p.fail(err)
 		select {
 		case <-p.ctx.Done():
-		case <-time.After(pause):
+		case <-time.After(redialPause):
 		}
 	}
 }
 
-func (p *peer) hangUp() {
-	if p.connection != nil {
-		p.connection.close()
-		p.connection = nil
+func (p *peer) fail(err error) { p.failure.Store(new(fmt.Errorf("no link to %s: %w", p.address, err))) }
+
+// dial returns a connection that has moved to the node's peer address, and that path, which watch
+// needs: QUIC gives a handle only on a path other than the first. The path's probe is answered only
+// once the peer has accepted this node's key, so no frame is spent on a connection that is refused.
+func (p *peer) dial() (*quic.Conn, *quic.Path, error) {
+	address, err := net.ResolveUDPAddr("udp", p.address)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: check that node's cluster.peer", err)
+	}
+	ctx, cancel := context.WithTimeout(p.ctx, dialTimeout)
+	defer cancel()
+	conn, err := p.links.dialler.Dial(ctx, address, p.links.trust.config, dialConfig())
+	if err != nil {
+		return nil, nil, err
+	}
+	defer context.AfterFunc(conn.Context(), cancel)()
+	path, err := conn.AddPath(p.links.transport)
+	if err == nil {
+		err = path.Probe(ctx)
+	}
+	if err == nil {
+		err = p.switchTo(conn, path)
+	}
+	if err != nil {
+		if closed := context.Cause(conn.Context()); closed != nil {
+			err = closed
+		}
+		hangUp(conn)
+		return nil, nil, err
+	}
+	return conn, path, nil
+}
+
+func (p *peer) switchTo(conn *quic.Conn, path *quic.Path) error {
+	if err := path.Switch(); err != nil {
+		return err
+	}
+	// A switch waits until the connection next wakes. Closing a path wakes it.
+	unused, err := conn.AddPath(p.links.transport)
+	if err != nil {
+		return err
+	}
+	return unused.Close()
+}
+
+// send gives each class a stream, and returns when the connection has ended.
+func (p *peer) send(conn *quic.Conn, path *quic.Path) {
+	p.failure.Store(nil)
+	var writers sync.WaitGroup
+	for class, q := range p.queues {
+		stream, err := conn.OpenUniStream()
+		if err != nil {
+			hangUp(conn)
+			break
+		}
+		stream.SetPriority(int8(class), true)
+		writers.Go(func() { p.write(stream, q) })
+	}
+	p.watch(conn, path)
+	writers.Wait()
+}
+
+// write sends a queue's frames until it is closed or the stream breaks. It takes only whole frames,
+// so the next stream starts at one.
+func (p *peer) write(stream *quic.SendStream, q *queue) {
+	var (
+		packer packer
+		chunks [][]byte
+		block  []byte
+		last   bool
+		err    error
+	)
+	for {
+		chunks, last = q.take(chunks[:0])
+		for _, chunk := range chunks {
+			for content := range slices.Chunk(chunk, maxBlock) {
+				if err != nil {
+					break
+				}
+				if block, err = packer.appendBlock(block[:0], content); err != nil {
+					panic(fmt.Sprint("link: compressing into memory: ", err))
+				}
+				p.links.out.compressed.Add(uint64(len(block)))
+				_, err = stream.Write(block)
+			}
+		}
+		if q.done(chunks); last || err != nil {
+			_ = stream.Close() // a failure shows as the end of the connection
+			return
+		}
+		select {
+		case <-q.wake:
+		case <-stream.Context().Done():
+			return
+		}
+	}
+}
+
+// watch makes a pause end promptly, and returns when the connection has ended.
+//
+// QUIC doubles its wait after every lost probe, so it would stay silent for about as long again as
+// the pause lasted. Switching paths, even to the same one, has it forget that and send again all
+// that is unacknowledged. It also forgets the round-trip time, which is wrong after this process has
+// been frozen and would slow the connection for long after.
+func (p *peer) watch(conn *quic.Conn, path *quic.Path) {
+	defer hangUp(conn)
+	ticker := time.NewTicker(watchPeriod)
+	defer ticker.Stop()
+	var packets uint64
+	silent := false
+	for heard, checked := time.Now(), time.Now(); ; {
+		select {
+		case <-p.ctx.Done():
+			return
+		case <-conn.Context().Done():
+			return
+		case <-ticker.C:
+		}
+		stats, now := conn.ConnectionStats(), time.Now()
+		if stats.PacketsReceived != packets {
+			packets, heard = stats.PacketsReceived, now
+			p.failure.Store(nil)
+		}
+		// Once more when a silence has ended, since what was sent just before that is lost too.
+		stale := silent || now.Sub(checked) > silence
+		silent = now.Sub(heard) >= silence
+		if silent {
+			p.fail(errSilence)
+		}
+		if checked = now; (silent || stale) && p.switchTo(conn, path) != nil {
+			return
+		}
 	}
 }

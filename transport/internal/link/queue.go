@@ -6,11 +6,11 @@ import (
 	"sync"
 )
 
-// maxQueued bounds the bytes that wait for one peer, and so the size of a frame. The world stops
+// maxQueued bounds the bytes that wait for one peer in one class, and so the size of a frame. The world stops
 // for a silent peer, so only checkpoints come anywhere near it.
 const maxQueued = 1 << 30
 
-// queue holds frames for one peer, each after its length. Any goroutine may push, and one takes.
+// queue holds frames for one stream, each after its length. Any goroutine may push, and one takes.
 type queue struct {
 	limit int
 	wake  chan struct{}
@@ -85,4 +85,12 @@ func (q *queue) spent() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.closed && q.size == 0
+}
+
+// signal wakes whoever waits on a channel with room for one, now or next.
+func signal(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
 }

@@ -10,9 +10,10 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/quic-go/quic-go"
+
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 )
 
 // QUIC carries a TLS alert as an error code from 0x100 on.
@@ -60,16 +61,22 @@ func newTrust(secret []byte, version int) (*trust, error) {
 	}}, nil
 }
 
+// streamWindow takes memory only while it is full. The connection's window has room for every
+// stream's, so that a class which is not being read cannot block the others.
+const streamWindow = 4 << 20
+
 func listenConfig() *quic.Config {
 	return &quic.Config{
-		HandshakeIdleTimeout: dialTimeout, MaxIdleTimeout: 10 * time.Second, MaxIncomingStreams: 1, MaxIncomingUniStreams: -1,
-		// A window takes memory only while it is full.
-		InitialStreamReceiveWindow: 4 << 20, InitialConnectionReceiveWindow: 4 << 20,
+		HandshakeIdleTimeout: dialTimeout, MaxIdleTimeout: idleTimeout,
+		MaxIncomingStreams: -1, MaxIncomingUniStreams: int64(membership.Classes),
+		InitialStreamReceiveWindow: streamWindow, MaxStreamReceiveWindow: streamWindow,
+		InitialConnectionReceiveWindow: 2 * uint64(membership.Classes) * streamWindow,
+		MaxConnectionReceiveWindow:     2 * uint64(membership.Classes) * streamWindow,
 	}
 }
 
 func dialConfig() *quic.Config {
-	return &quic.Config{KeepAlivePeriod: pulse, MaxIncomingStreams: -1, MaxIncomingUniStreams: -1}
+	return &quic.Config{MaxIdleTimeout: idleTimeout, KeepAlivePeriod: keepAlive, MaxIncomingStreams: -1, MaxIncomingUniStreams: -1}
 }
 
 // refusal returns the reason if either end turned the other away, and otherwise nil.
