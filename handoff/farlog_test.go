@@ -38,7 +38,7 @@ func TestFarLogOpensATickOnceAllHavePublishedWhatIsDue(t *testing.T) {
 	}
 }
 
-func TestFarLogDeliversEveryFarEntryToEveryRegionAfterTheDelay(t *testing.T) {
+func TestFarLogDeliversEveryEntryToEveryRegionAfterTheDelay(t *testing.T) {
 	const regions, first, delay, ticks = 6, 1<<32 - 5, 2, 2000
 	b := handoff.NewFarLog[entry](regions, first, delay)
 	var group sync.WaitGroup

@@ -30,7 +30,7 @@ func (s *Runner) exchange(tick world.Tick) {
 		case out.to == nil:
 			m.remote.sendBatch(s, out.index, batch)
 		case out.mailbox.Push(batch):
-			out.to.ring()
+			out.to.wake()
 		default:
 			panic("engine: a region is two ticks ahead of its neighbour")
 		}
@@ -73,7 +73,7 @@ func throughEncoding[T interface{ AppendBinary([]byte) ([]byte, error) }](
 	return v
 }
 
-func (s *Runner) ring() {
+func (s *Runner) wake() {
 	select {
 	case s.wakeup <- struct{}{}:
 	default:
@@ -83,6 +83,6 @@ func (s *Runner) ring() {
 // wakeIfAt wakes the runner only if it has finished that tick, and so may be waiting.
 func (s *Runner) wakeIfAt(tick world.Tick) {
 	if s.Tick() >= tick {
-		s.ring()
+		s.wake()
 	}
 }

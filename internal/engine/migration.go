@@ -133,7 +133,7 @@ func (p *remote) takeMigration(from grid.NodeID, r *codec.Reader) error {
 	p.mu.Lock()
 	p.migrations[from] = got
 	p.mu.Unlock()
-	p.engine.Runners()[0].ring()
+	p.engine.Runners()[0].wake()
 	return nil
 }
 

@@ -144,7 +144,7 @@ func (p *remote) takeBatch(from grid.NodeID, r *codec.Reader) error {
 	case batch.Tick <= top.at[crossing.to].Tick() || !inbox.Push(batch):
 		return fmt.Errorf("a batch of tick %d is out of step", batch.Tick)
 	}
-	top.at[crossing.to].ring()
+	top.at[crossing.to].wake()
 	return nil
 }
 

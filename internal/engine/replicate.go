@@ -69,7 +69,7 @@ func (s *Runner) takeJobs(worker int) {
 		s.replicateEntries(r.workers[worker], s.frame.Index[job*jobEntries:min(int(job+1)*jobEntries, len(s.frame.Index))])
 		r.spent.Add(s.engine.options.Now() - started)
 		if r.unfinished.Add(-1) == 0 && worker != 0 {
-			s.ring()
+			s.wake()
 		}
 	}
 }

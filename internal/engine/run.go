@@ -38,7 +38,7 @@ func (m *Engine) over() bool {
 func (m *Engine) Abandon() {
 	m.abandoned.Store(true)
 	for _, s := range m.Runners() {
-		s.ring()
+		s.wake()
 	}
 }
 

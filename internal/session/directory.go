@@ -197,7 +197,7 @@ func (d *Directory) sendAwayRows(rows []byte, tick world.Tick) (kept []byte) {
 		if session := d.Session(row.Head().ID); session.away == nil {
 			kept = append(kept, row...)
 		} else if session.announced() {
-			session.sendGateway(rowMessage(saveKind, session.avatar, row, tick))
+			session.sendToGateway(rowMessage(saveKind, session.avatar, row, tick))
 		}
 	}
 	return kept

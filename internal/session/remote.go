@@ -61,7 +61,7 @@ func (s *Session) attach(serial uint64, turn uint32, taken cursor, pendingInputs
 	inputQueue := s.inputQueue.Load()
 	if s.away == nil {
 		if inputQueue != nil {
-			inputQueue.comeGateway(serial, turn, taken)
+			inputQueue.attachLocal(serial, turn, taken)
 		}
 		return inputQueue
 	}
@@ -105,8 +105,8 @@ func (l *InputQueue) resume(turn uint32, taken cursor, pendingInputs []byte) {
 	}
 }
 
-// comeGateway lets a client state on this node read the queue itself.
-func (l *InputQueue) comeGateway(serial uint64, turn uint32, taken cursor) {
+// attachLocal lets a client state on this node read the queue itself.
+func (l *InputQueue) attachLocal(serial uint64, turn uint32, taken cursor) {
 	l.route.mu.Lock()
 	defer l.route.mu.Unlock()
 	l.route.turn = turn
@@ -125,7 +125,9 @@ func (p *proxy) progress(snapshot []byte) []byte {
 }
 
 // SendSnapshot implements replication.Sink.
-func (p *proxy) SendSnapshot(datagram []byte) { p.inputQueue.session.sendGateway(p.progress(datagram)) }
+func (p *proxy) SendSnapshot(datagram []byte) {
+	p.inputQueue.session.sendToGateway(p.progress(datagram))
+}
 
 // SendMessage implements replication.Sink, for a message that belongs to no tick.
 func (p *proxy) SendMessage(message []byte) { p.inputQueue.session.Tell(message, 0, 0) }

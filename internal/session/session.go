@@ -138,6 +138,6 @@ func (s *Session) Tell(message []byte, tick world.Tick, order uint32) {
 // announced is false for a proxy that awaits its session's announcement.
 func (s *Session) announced() bool { return s.away == nil || s.away.gateway != 0 }
 
-func (s *Session) sendGateway(message []byte) {
+func (s *Session) sendToGateway(message []byte) {
 	s.directory.Load().courier.Post(s.away.gateway, message)
 }
