@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/worldmesh/worldmesh/internal/protocol"
@@ -122,4 +123,13 @@ func TestSurvivorLogsItsClientsInToTheRecoveredWorld(t *testing.T) {
 		b player: saved
 		b store: release
 		b player: gone`)
+}
+
+func TestNodeThatIsRemovedWhileItDrainsExitsWithAnError(t *testing.T) {
+	_, b := playingOnTwo(t)
+	clear(b.addresses) // it still hears the leader, which no longer hears it
+	b.stop()
+	if last := b.transcript[len(b.transcript)-1]; !strings.HasPrefix(last, "b exits: the other nodes took this one for dead") {
+		t.Errorf("the transcript ends with %q", last)
+	}
 }

@@ -109,11 +109,16 @@ func (n *Node) enter(w *World) {
 var errOvertaken = errors.New("another process has taken over this world in the store, so this one has stopped: " +
 	"run one process for each store.prefix, or make them a cluster with --peer")
 
+var errRemoved = errors.New("the other nodes took this one for dead while it drained, so the world has gone back to its last checkpoint")
+
 // End implements membership.Host. Nothing of the world is saved.
 func (r *recovery) End(removed bool) {
 	n, w := (*Node)(r), r.poll.begun
 	n.poll.begun = nil
 	n.loop.Post(func() {
+		if removed && n.Leaving() && !n.alone() && w != nil && w.inLayout() {
+			n.drain.loss = errRemoved
+		}
 		if n.end(w); removed && n.alone() {
 			n.poll.over = true
 			n.fail(errOvertaken)
