@@ -31,7 +31,7 @@ type capture struct {
 
 func newCapture(f *testing.F) *capture {
 	options, c := onNodes(2), &capture{}
-	options.Rebalance, options.Ticks = true, 80
+	options.Rebalance, options.Ticks = true, 200
 	options.rig = func(run *fleet) {
 		c.setup = run.setup
 		run.tap = func(to *process, frame []byte) {
