@@ -38,7 +38,8 @@ linters:
             - { pkg: github.com/worldmesh/worldmesh/shard, desc: the shard drives the tick }
             - { pkg: github.com/worldmesh/worldmesh/transport, desc: the tick does no I/O }
         quic:
-          files: ["!**/transport/**"]
+          # echo is the yardstick of "bench net": quic-go with none of the transport.
+          files: ["!**/transport/**", "!**/tools/internal/echo/**"]
           deny:
             - { pkg: github.com/quic-go, desc: only transport speaks QUIC }
         game:

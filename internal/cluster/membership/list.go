@@ -51,9 +51,6 @@ func listOf(record store.Membership) *list {
 	return &r
 }
 
-// WorldName returns that of the cluster which last held the lease, or nothing.
-func WorldName(m store.Membership) string { return listOf(m).World["world.name"] }
-
 func (r *list) record() store.Membership {
 	data, _ := json.Marshal(r) // it holds only numbers and text
 	return store.Membership{WorldLease: r.WorldLease, Data: data}

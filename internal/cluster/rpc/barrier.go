@@ -46,9 +46,6 @@ func DefineBarrier[Q, S, A any](
 	})
 }
 
-// Each is the sum that passes on what every runner saw.
-func Each[Q, S any](_ context.Context, _ Q, sights []S) ([]S, error) { return sights, nil }
-
 // Take returns an answer from each node, and fails if any does.
 func (s *Barrier[Q, A]) Take(ctx context.Context, question Q) ([]Answer[A], error) {
 	answered := make(chan []Answer[A], 1)
