@@ -28,9 +28,9 @@ const (
 	// search and register make the account of a name that has none.
 	search   step = "search"
 	register step = "register"
-	// reserve holds the name against all other attempts, on every node.
+	// reserve locks the name against all other attempts, on every node.
 	reserve step = "reserve"
-	// authorise holds the credential against the account.
+	// authorise checks the credential against the account.
 	authorise step = "authorise"
 	// claim starts the session in the store, and reads the character.
 	claim step = "claim"
@@ -161,6 +161,7 @@ func (a *attempt) end(err error) {
 	} else {
 		a.letGo()
 	}
+	a.binding, a.greet, a.stored = nil, nil, nil // or the timeout's timer would keep a closed connection in memory
 }
 
 // letGo frees the name, and forgets a player who has not got in.
@@ -183,7 +184,7 @@ func (a *attempt) ask(operation string, work func(context.Context) error, then f
 	})
 }
 
-// refusal returns why this node takes the player from nobody, or nil.
+// refusal returns why this node cannot take the player, or nil.
 func (a *attempt) refusal() error {
 	switch {
 	case a.binding == nil && a.adopts():
