@@ -13,7 +13,7 @@ import (
 func (r *region) dispatch(in *tickio.Input) {
 	r.withholdFaulted()
 	r.returnUntaken()
-	r.shareNewcomers()
+	r.shareArrivals()
 	r.placeSpawns()
 	r.keepOrders()
 
@@ -86,9 +86,9 @@ func (r *region) returnUntaken() {
 	r.inbox = r.inbox[:0]
 }
 
-// shareNewcomers sends along the rows of those who multicast so soon after their arrival that views
+// shareArrivals sends along the rows of those who multicast so soon after their arrival that views
 // may not have them yet. One that is gone again on its first tick is in no frame at all.
-func (r *region) shareNewcomers() {
+func (r *region) shareArrivals() {
 	clear(r.shared)
 	for _, n := range r.multicasts {
 		h := r.frame.Lookup(n.by.id)

@@ -27,7 +27,7 @@ func (c *connection) receive(datagram []byte) {
 		c.count(session.ErrInvalid, "")
 		return
 	}
-	// In this order, the input queue of a new era cannot be paired with an old one.
+	// The era counts the restarts of the connection. Reading in this order keeps a datagram from before one out of the queue from after it.
 	inputQueue := c.binding.InputQueue()
 	era := c.era.Load()
 	traffic := c.server.options.Traffic

@@ -8,7 +8,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// outbox leads to the neighbour with the block index. If that is on another node, it has no more.
+// outbox leads to the neighbour with the block index. For a neighbour on another node, only index is set.
 type outbox struct {
 	index   int
 	to      *Runner

@@ -23,7 +23,7 @@ const (
 	// capturing waits for every node's part of one tick. Only copying that is done on the tick.
 	capturing checkpointState = "capturing"
 	storing   checkpointState = "storing"
-	// announcing tells every node how that went, which frees the characters up to that tick.
+	// announcing tells every node how that went, which lets characters up to that tick be saved.
 	announcing checkpointState = "announcing"
 	// final is the checkpoint of a world that has stopped. No other follows.
 	final checkpointState = "final"

@@ -65,7 +65,7 @@ func (m *Manager) AwaitsCheckpoint() bool {
 	return false
 }
 
-// SetDurable notes that the world up to a tick would survive a crash, which frees the records up to it.
+// SetDurable notes that the world up to a tick would survive a crash, which lets records up to it be stored.
 func (m *Manager) SetDurable(tick world.Tick) { m.durable = max(m.durable, tick) }
 
 // Start takes this node's share of the players of the checkpoint that the world was made from, and

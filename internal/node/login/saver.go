@@ -63,7 +63,7 @@ func (m *Manager) save(done func(error)) {
 		for len(bucket.rows) > 0 {
 			var row world.Row
 			row, bucket.rows = m.rules.CutRow(bucket.rows)
-			// A record that awaits its checkpoint stays, or each might be replaced just before its turn.
+			// A record that awaits its checkpoint is not replaced: a newer one would wait for the next, and so for ever.
 			if p := m.players[m.Name(row.Head().ID)]; p != nil && p.inWorld() && bucket.tick >= p.asOf && (m.unsaved[p.Name] == nil || p.asOf <= m.durable) {
 				m.encode(p, row, bucket.tick)
 			}

@@ -10,7 +10,7 @@ import (
 
 // checkContents refuses a Redis that has lost data, or that lacks the world which the data folder knows.
 func (s *redisStore) checkContents(ctx context.Context, o Options) error {
-	history, hasCheckpoint, played, err := s.survey(ctx)
+	history, hasCheckpoint, played, err := s.readContents(ctx)
 	if err != nil {
 		return s.server.failed("check the store", err)
 	}
@@ -65,8 +65,8 @@ func (s *redisStore) checkNothingLeftBehind(o Options, notes map[string]note, be
 	return nil
 }
 
-// survey reads the history, and whether there is a checkpoint and should be one.
-func (s *redisStore) survey(ctx context.Context) (history map[string]string, hasCheckpoint, played bool, err error) {
+// readContents reads the history, and whether there is a checkpoint and should be one.
+func (s *redisStore) readContents(ctx context.Context) (history map[string]string, hasCheckpoint, played bool, err error) {
 	if history, err = s.client.HGetAll(ctx, s.historyKey()).Result(); err != nil {
 		return nil, false, false, err
 	}

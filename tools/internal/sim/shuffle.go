@@ -56,7 +56,7 @@ func (h *shuffler) next(old grid.Layout, m *moment, worldGrid *grid.Grid) grid.L
 	for moves := 0; len(old.Nodes) > 1 && moves < mostMoves; moves++ {
 		layout.Blocks[layout.IndexOf(h.spot(m, worldGrid))].Node = old.Nodes[h.random.IntN(len(old.Nodes))]
 	}
-	// Whichever region is listed first sets the agenda, so that job changes hands too.
+	// Whichever region is listed first schedules barriers and layouts, so that job changes hands too.
 	h.random.Shuffle(len(layout.Blocks), func(i, j int) { layout.Blocks[i], layout.Blocks[j] = layout.Blocks[j], layout.Blocks[i] })
 	return layout
 }

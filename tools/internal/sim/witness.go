@@ -48,7 +48,7 @@ func (w *witness) overtaken(lease store.WorldLease) bool {
 func (w *witness) wrote(p *process, lease store.WorldLease) {
 	switch {
 	case w.overtaken(lease):
-		w.result.violate(w.latest, "fence", "%s has written to the store for an era that has ended", p.machine.name)
+		w.result.violate(w.latest, "fence", "%s has written to the store for a generation that has ended", p.machine.name)
 	case lease != w.newest:
 		w.newest, w.granted = lease, w.now
 	}
