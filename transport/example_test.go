@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
@@ -25,7 +26,7 @@ func Example() {
 	}
 
 	nodes[0].Open(1, nodes[1].Addr().String())
-	nodes[0].Send(1, []byte("a batch"))
+	nodes[0].Send(1, stream.Ticks, []byte("a batch"))
 	fmt.Printf("received %s\n", <-frames)
 	// Output: received a batch
 }

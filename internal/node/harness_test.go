@@ -15,6 +15,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/node/login"
@@ -203,7 +204,7 @@ func (p *process) Open(id uint64, address string) { p.addresses[id] = address }
 func (p *process) Drop(id uint64)                 { delete(p.addresses, id) }
 func (p *process) Failure(uint64) error           { return nil }
 
-func (p *process) Send(id uint64, frame []byte) {
+func (p *process) Send(id uint64, _ stream.Class, frame []byte) {
 	for _, to := range p.processes {
 		if frame := bytes.Clone(frame); to.name == p.addresses[id] {
 			to.Post(func() { to.node.Membership().Receive(frame) })

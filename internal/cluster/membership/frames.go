@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
@@ -43,7 +44,7 @@ type channel struct {
 	stamp store.Stamp
 
 	in       sync.Mutex
-	received [Classes]uint64
+	received [stream.Classes]uint64
 	// waiting are the bulk frames that have overtaken ticks, and held is what waits for the engine.
 	waiting, held []delivery
 	heldBytes     int
@@ -63,23 +64,14 @@ type delivery struct {
 	after uint64
 }
 
-// ClassOf returns the class of a frame that a node gives to its Network.
-func ClassOf(frame []byte) Class {
-	const kindAt = 5 * 8
-	if len(frame) <= kindAt {
-		return Ticks
-	}
-	return classOf(frame[kindAt])
-}
-
-func classOf(kind byte) Class {
+func classOf(kind byte) stream.Class {
 	switch kind {
 	case beatFrame:
-		return Control
+		return stream.Control
 	case bulkFrame, bulkCountFrame:
-		return Bulk
+		return stream.Bulk
 	}
-	return Ticks
+	return stream.Ticks
 }
 
 func (e *generation) channel(id grid.NodeID) *channel {
@@ -147,7 +139,7 @@ func (e *generation) write(s *sender, to grid.NodeID, kind byte, body ...[]byte)
 	for _, part := range body {
 		b = append(b, part...)
 	}
-	if e.node.options.Network.Send(uint64(to), b); cap(b) <= keptBuffer {
+	if e.node.options.Network.Send(uint64(to), classOf(kind), b); cap(b) <= keptBuffer {
 		s.buffer = b
 	}
 }
@@ -202,7 +194,7 @@ func (e *generation) receive(from grid.NodeID, count uint64, d delivery) {
 	default:
 		c.hold(d)
 	}
-	for len(c.waiting) > 0 && c.waiting[0].after <= c.received[Ticks] {
+	for len(c.waiting) > 0 && c.waiting[0].after <= c.received[stream.Ticks] {
 		c.hold(c.waiting[0])
 		c.waiting = slices.Delete(c.waiting, 0, 1)
 	}

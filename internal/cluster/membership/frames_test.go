@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/store"
@@ -23,22 +24,21 @@ type testNode struct {
 	*Node
 	Network
 	engine *engine.Engine
-	sent   [Classes][][]byte
+	sent   [stream.Classes][][]byte
 	// onSend and onRPC, if set, are called with each frame's class and each request.
-	onSend func(Class)
+	onSend func(stream.Class)
 	onRPC  func(message []byte)
 }
 
 func (*testNode) Open(uint64, string) {}
 
-func (n *testNode) Send(_ uint64, frame []byte) {
-	class := ClassOf(frame)
+func (n *testNode) Send(_ uint64, class stream.Class, frame []byte) {
 	if n.sent[class] = append(n.sent[class], bytes.Clone(frame)); n.onSend != nil {
 		n.onSend(class)
 	}
 }
 
-func (n *testNode) deliver(class Class, to *testNode) {
+func (n *testNode) deliver(class stream.Class, to *testNode) {
 	frames := n.sent[class]
 	n.sent[class] = nil
 	for _, frame := range frames {
@@ -74,10 +74,10 @@ func TestABusyNodeIsNotTakenForDead(t *testing.T) {
 		// b never finishes reading one large frame, and a never finishes sending the next.
 		b.onRPC = func([]byte) { <-busy }
 		a.engine.SendBulkRPC(3, []byte("half a world"))
-		go a.deliver(Bulk, b)
+		go a.deliver(stream.Bulk, b)
 		synctest.Wait()
-		a.onSend = func(class Class) {
-			if class == Bulk {
+		a.onSend = func(class stream.Class) {
+			if class == stream.Bulk {
 				<-busy
 			}
 		}
@@ -87,8 +87,8 @@ func TestABusyNodeIsNotTakenForDead(t *testing.T) {
 			time.Sleep(a.Interval())
 			a.Beat()
 			b.Beat()
-			a.deliver(Control, b)
-			b.deliver(Control, a)
+			a.deliver(stream.Control, b)
+			b.deliver(stream.Control, a)
 			if silent := slices.Concat(a.silent(testTimeout), b.silent(testTimeout)); len(silent) > 0 {
 				t.Fatalf("nodes %v count as silent", silent)
 			}
@@ -97,14 +97,14 @@ func TestABusyNodeIsNotTakenForDead(t *testing.T) {
 }
 
 func TestTicksOvertakeBulkButBulkDoesNotOvertakeTicks(t *testing.T) {
-	for first, want := range map[Class]string{Ticks: "acb", Bulk: "abc"} {
+	for first, want := range map[stream.Class]string{stream.Ticks: "acb", stream.Bulk: "abc"} {
 		a, b, got := newTestNode(t, 1), newTestNode(t, 3), ""
 		b.onRPC = func(message []byte) { got += string(message) }
 		a.engine.SendRPC(3, []byte("a"))
 		a.engine.SendBulkRPC(3, []byte("b"))
 		a.engine.SendRPC(3, []byte("c"))
 		a.Beat()
-		for _, class := range []Class{Control, first, Ticks, Bulk} {
+		for _, class := range []stream.Class{stream.Control, first, stream.Ticks, stream.Bulk} {
 			a.deliver(class, b)
 		}
 		if broken := b.generation.Load().broken.Load(); got != want || broken != nil {
@@ -114,7 +114,7 @@ func TestTicksOvertakeBulkButBulkDoesNotOvertakeTicks(t *testing.T) {
 }
 
 func TestTheLossOfAClassesLastFrameIsNoticed(t *testing.T) {
-	for _, class := range []Class{Ticks, Bulk} {
+	for _, class := range []stream.Class{stream.Ticks, stream.Bulk} {
 		a, b := newTestNode(t, 1), newTestNode(t, 3)
 		a.engine.SendRPC(3, nil)
 		a.engine.SendBulkRPC(3, nil)

@@ -19,33 +19,19 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// Class is a kind of traffic between two nodes. Frames of one class arrive in order, and never wait
-// for those of another. When the network is full, the lower class goes first.
-type Class uint8
-
-const (
-	// Control is the heartbeats.
-	Control Class = iota
-	// Ticks is all that is not in another class: ghosts, handoffs, inputs, snapshots and requests.
-	Ticks
-	// Bulk is what grows with the world: migrations, and the answers to barrier queries, such as checkpoints.
-	Bulk
-	// Classes is how many there are.
-	Classes
-)
-
 // Network carries frames to other nodes. It may lose some if a connection breaks. Any goroutine may
 // use it, and nothing blocks.
 type Network interface {
 	Open(id uint64, address string)
-	// Send copies the frame, whose class is ClassOf it.
-	Send(id uint64, frame []byte)
+	// Send copies the frame.
+	Send(id uint64, class stream.Class, frame []byte)
 	Drop(id uint64)
 	// Failure returns why a node cannot be reached, if that is known.
 	Failure(id uint64) error

@@ -3,6 +3,8 @@ package network
 import (
 	"log/slog"
 	"net"
+
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 )
 
 // LinkVersion is that of the link protocol. Nodes whose versions differ do not connect.
@@ -14,8 +16,8 @@ type Links interface {
 	Addr() net.Addr
 	// Open starts a link to a peer in the background, unless one is open for that id.
 	Open(id uint64, address string)
-	// Send queues a copy of a frame, and never blocks. Those of one membership.Class are never reordered or repeated.
-	Send(id uint64, frame []byte)
+	// Send queues a copy of a frame, and never blocks. Those of one class are never reordered or repeated.
+	Send(id uint64, class stream.Class, frame []byte)
 	// Failure returns why an open link is not connected, worded for an operator, or nil.
 	Failure(id uint64) error
 	// Drop closes a link.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -119,7 +120,7 @@ func (h hermit) ReadMembership(context.Context) (store.Membership, bool, error) 
 func (hermit) SwapMembership(context.Context, store.Membership, store.Membership) error { return nil }
 func (hermit) RenewLease(context.Context, store.WorldLease, time.Duration) error        { return nil }
 func (hermit) Open(uint64, string)                                                      {}
-func (hermit) Send(uint64, []byte)                                                      {}
+func (hermit) Send(uint64, stream.Class, []byte)                                        {}
 func (hermit) Drop(uint64)                                                              {}
 func (hermit) Failure(uint64) error                                                     { return nil }
 func (hermit) End(bool)                                                                 {}

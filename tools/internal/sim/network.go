@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 )
 
 // cable carries frames from one machine to another. Each class is in order, and may overtake the others.
@@ -24,7 +24,7 @@ type cable struct {
 
 type packet struct {
 	frame  []byte
-	class  membership.Class
+	class  stream.Class
 	serial uint64
 	// to is the id that it was sent to, and arrives the earliest that it can.
 	to      uint64
@@ -40,15 +40,15 @@ func (p *process) Open(id uint64, address string) {
 }
 
 // Send implements membership.Network.
-func (p *process) Send(id uint64, frame []byte) {
-	f, c, class := p.fleet, p.links[id], membership.ClassOf(frame)
+func (p *process) Send(id uint64, class stream.Class, frame []byte) {
+	f, c := p.fleet, p.links[id]
 	if p.sent++; p.dead || c == nil || c.to.process.dead || f.now < c.brokenUntil {
 		return
 	}
 	longest := f.period / 8
 	if f.now < c.laggingUntil {
 		longest = f.timeout / 4
-	} else if class == membership.Bulk && c.sent%2 == 0 {
+	} else if class == stream.Bulk && c.sent%2 == 0 {
 		longest = f.period
 	}
 	c.sent++

@@ -14,7 +14,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
 	secret               = "what every node of the cluster knows"
-	control, ticks, bulk = membership.Control, membership.Ticks, membership.Bulk
+	control, ticks, bulk = stream.Control, stream.Ticks, stream.Bulk
 )
 
 func must(t testing.TB, err error) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 )
 
 func (l *Links) accept() {
@@ -25,7 +25,7 @@ func (l *Links) accept() {
 func (l *Links) serve(conn *quic.Conn) {
 	defer context.AfterFunc(l.ctx, func() { hangUp(conn) })()
 	var readers sync.WaitGroup
-	for range membership.Classes {
+	for range stream.Classes {
 		if stream, err := conn.AcceptUniStream(l.ctx); err == nil {
 			readers.Go(func() { l.read(conn, stream) })
 		}

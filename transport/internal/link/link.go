@@ -20,7 +20,7 @@ import (
 	"github.com/quic-go/quic-go"
 	"golang.org/x/time/rate"
 
-	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
@@ -125,9 +125,7 @@ func (l *Links) peer(id uint64) *peer {
 
 // Send queues a copy of a frame, and never blocks. The frame is dropped if the id is not open, or
 // if 1 GiB would then be waiting for that peer in that class.
-func (l *Links) Send(id uint64, frame []byte) { l.send(id, membership.ClassOf(frame), frame) }
-
-func (l *Links) send(id uint64, class membership.Class, frame []byte) {
+func (l *Links) Send(id uint64, class stream.Class, frame []byte) {
 	switch p := l.peer(id); {
 	case p == nil:
 	case p.queues[class].push(frame):

@@ -7,13 +7,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
 func TestFramesOfAllSizesArriveInOrderBothWays(t *testing.T) {
 	a, b := onLoopback(t), onLoopback(t)
-	a.send(2, ticks, []byte("for an id that is not open"))
+	a.Send(2, ticks, []byte("for an id that is not open"))
 	a.Open(2, b.Addr().String())
 	a.Open(2, b.Addr().String())
 	b.Open(1, a.Addr().String())
@@ -21,8 +21,8 @@ func TestFramesOfAllSizesArriveInOrderBothWays(t *testing.T) {
 	var total uint64
 	for i, size := range sizes {
 		frame := numbered(i, size)
-		a.send(2, ticks, frame)
-		b.send(1, ticks, frame)
+		a.Send(2, ticks, frame)
+		b.Send(1, ticks, frame)
 		clear(frame)
 		total += uint64(len(frame))
 	}
@@ -41,10 +41,10 @@ func TestHeartbeatsAndTicksDoNotWaitBehindBulk(t *testing.T) {
 		a, b := w.pair(t)
 		b.gate = make(chan struct{})
 		// The second fills its stream's window while the receiver is busy with the first.
-		a.send(2, bulk, numbered(4, 2*maxBlock))
-		a.send(2, bulk, numbered(5, 3*streamWindow))
-		for i, class := range []membership.Class{control, ticks, control, ticks} {
-			a.send(2, class, numbered(i, 2000))
+		a.Send(2, bulk, numbered(4, 2*maxBlock))
+		a.Send(2, bulk, numbered(5, 3*streamWindow))
+		for i, class := range []stream.Class{control, ticks, control, ticks} {
+			a.Send(2, class, numbered(i, 2000))
 			time.Sleep(10 * time.Millisecond)
 			if got := len(b.received()); got != i+1 {
 				t.Errorf("%d of %d frames have come", got, i+1)
@@ -79,7 +79,7 @@ func TestAStrangerGetsNothingInOrOut(t *testing.T) {
 				a, b := w.start(t, 1, secret, network.LinkVersion), w.start(t, 2, c.secret, c.version)
 				for _, pair := range [][2]*node{{a, b}, {b, a}} {
 					pair[0].Open(7, pair[1].Addr().String())
-					pair[0].send(7, ticks, []byte("hello"))
+					pair[0].Send(7, ticks, []byte("hello"))
 				}
 				time.Sleep(20 * time.Second)
 				for _, n := range []*node{a, b} {
@@ -101,7 +101,7 @@ func TestTheListenerChecksADiallerThatChecksNothing(t *testing.T) {
 		a, b := w.start(t, 1, "another secret", network.LinkVersion), w.start(t, 2, secret, network.LinkVersion)
 		a.trust.config.VerifyConnection = nil
 		a.Open(2, b.Addr().String())
-		a.send(2, ticks, []byte("hello"))
+		a.Send(2, ticks, []byte("hello"))
 		time.Sleep(3 * time.Second)
 		if err := a.Failure(2); !errors.Is(err, errSecret) || len(b.received()) > 0 {
 			t.Errorf("%d frames arrived, and the failure is %v", len(b.received()), err)
@@ -117,7 +117,7 @@ func TestFramesWaitForAPeerThatStartsLate(t *testing.T) {
 		a.Open(3, "no port")
 		a.peer(2).queues[ticks].limit = 3500
 		for i := range 5 {
-			a.send(2, ticks, numbered(i, 1000))
+			a.Send(2, ticks, numbered(i, 1000))
 		}
 		time.Sleep(dialTimeout + time.Second)
 		if err := a.Failure(2); !errors.Is(err, errSilence) || a.Stats().Overflows != 2 {
@@ -128,7 +128,7 @@ func TestFramesWaitForAPeerThatStartsLate(t *testing.T) {
 		}
 		b := w.start(t, 2, secret, network.LinkVersion)
 		b.expect(t, 3)
-		a.send(2, ticks, numbered(3, 3000))
+		a.Send(2, ticks, numbered(3, 3000))
 		b.expect(t, 4)
 		must(t, a.Failure(2))
 	})
@@ -138,18 +138,18 @@ func TestDropAndCloseSendWhatIsQueued(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var w testNetwork
 		a, b := w.pair(t)
-		a.send(2, ticks, numbered(0, 1<<20))
+		a.Send(2, ticks, numbered(0, 1<<20))
 		a.Drop(2)
-		a.send(2, ticks, []byte("too late"))
+		a.Send(2, ticks, []byte("too late"))
 		a.Open(2, b.Addr().String())
-		a.send(2, ticks, numbered(1, 10))
+		a.Send(2, ticks, numbered(1, 10))
 		must(t, a.Close())
 		if len(b.received()) != 2 {
 			t.Errorf("%d frames had arrived when Close returned", len(b.received()))
 		}
 		b.expect(t, 2)
 
-		b.send(1, ticks, []byte("for a node that has gone"))
+		b.Send(1, ticks, []byte("for a node that has gone"))
 		b.Drop(1)
 		time.Sleep(dropFlush + time.Millisecond)
 		b.Links.mu.RLock()

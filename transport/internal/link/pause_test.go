@@ -28,8 +28,8 @@ func TestAPauseLosesNothingAndEndsPromptly(t *testing.T) {
 					a, b := w.pair(t)
 					sent := 0
 					send := func(size int) {
-						a.send(2, ticks, numbered(sent, size))
-						b.send(1, ticks, numbered(sent, size))
+						a.Send(2, ticks, numbered(sent, size))
+						b.Send(1, ticks, numbered(sent, size))
 						sent++
 					}
 					send(5000)
@@ -66,7 +66,7 @@ func TestALinkThatKeepsPausingLosesNothing(t *testing.T) {
 		})
 		const count = 400
 		for i := range count {
-			a.send(2, ticks, numbered(i, sizes.IntN(1<<sizes.IntN(18))))
+			a.Send(2, ticks, numbered(i, sizes.IntN(1<<sizes.IntN(18))))
 			time.Sleep(33 * time.Millisecond)
 		}
 		b.expect(t, count)
@@ -78,10 +78,10 @@ func TestAPeerThatHasForgottenGetsNoFrameTwiceOrInPart(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var w testNetwork
 			a, b := w.pair(t)
-			a.send(2, ticks, numbered(0, 5000))
+			a.Send(2, ticks, numbered(0, 5000))
 			b.expect(t, 1)
 			w.set(func() { w.lose = func(_, _ int) bool { return true } })
-			a.send(2, ticks, numbered(1, 4*maxBlock))
+			a.Send(2, ticks, numbered(1, 4*maxBlock))
 			had := 1
 			if restart {
 				w.set(func() { w.lose = func(from, _ int) bool { return from == 1 } })
@@ -91,7 +91,7 @@ func TestAPeerThatHasForgottenGetsNoFrameTwiceOrInPart(t *testing.T) {
 				time.Sleep(2 * idleTimeout)
 			}
 			time.Sleep(time.Second)
-			a.send(2, ticks, numbered(2, 5000))
+			a.Send(2, ticks, numbered(2, 5000))
 			w.set(func() { w.lose = nil })
 			time.Sleep(dialTimeout)
 			frames := b.received()[had:]

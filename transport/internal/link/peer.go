@@ -12,7 +12,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 )
 
 const (
@@ -33,7 +33,7 @@ const (
 type peer struct {
 	links   *Links
 	address string
-	queues  [membership.Classes]*queue
+	queues  [stream.Classes]*queue
 	failure atomic.Pointer[error]
 	ctx     context.Context //nolint:containedctx // it is the link's own lifetime
 	cancel  context.CancelFunc

@@ -13,7 +13,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 
-	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 )
 
 // QUIC carries a TLS alert as an error code from 0x100 on.
@@ -68,10 +68,10 @@ const streamWindow = 4 << 20
 func listenConfig() *quic.Config {
 	return &quic.Config{
 		HandshakeIdleTimeout: dialTimeout, MaxIdleTimeout: idleTimeout,
-		MaxIncomingStreams: -1, MaxIncomingUniStreams: int64(membership.Classes),
+		MaxIncomingStreams: -1, MaxIncomingUniStreams: int64(stream.Classes),
 		InitialStreamReceiveWindow: streamWindow, MaxStreamReceiveWindow: streamWindow,
-		InitialConnectionReceiveWindow: 2 * uint64(membership.Classes) * streamWindow,
-		MaxConnectionReceiveWindow:     2 * uint64(membership.Classes) * streamWindow,
+		InitialConnectionReceiveWindow: 2 * uint64(stream.Classes) * streamWindow,
+		MaxConnectionReceiveWindow:     2 * uint64(stream.Classes) * streamWindow,
 	}
 }
 
