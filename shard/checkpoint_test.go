@@ -254,12 +254,12 @@ func TestOvertakenProcessSavesNothingMore(t *testing.T) {
 	second := start(t, cfg)
 	close(started)
 	expiring.Wait()
+	old.sendCounts(2, 5) // the first may have noticed by now, and then shows none of them
 
 	ann := second.guest("ann")
 	ann.wantCharacter(home, 1)
 	ann.walk(away)
 	ann.logout()
-	old.count(2, 5)
 	select {
 	case <-first.Done():
 	case <-bounded(t).Done():
