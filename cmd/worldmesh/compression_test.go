@@ -14,6 +14,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
 	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/harness/botdriver"
 	"github.com/worldmesh/worldmesh/internal/harness/local"
@@ -72,7 +73,7 @@ func sendBatches(b *testing.B, batches [][]byte, ghosts int) {
 	for id := uint64(0); b.Loop(); id++ {
 		links.Open(id, links.Addr().String())
 		for _, batch := range batches {
-			links.Send(id, batch)
+			links.Send(id, stream.Ticks, batch)
 			<-arrived
 		}
 		links.Drop(id)
