@@ -53,8 +53,8 @@ The exit status is 1 if there is a violation.`,
 	flags.IntVar(&f.options.Monsters, "monsters", 200, "number of monsters that the game is asked for")
 	flags.IntVar(&f.options.Ticks, "ticks", 300, "number of ticks to run")
 	addPatternFlag(c, &f.options.Pattern)
-	flags.BoolVar(&f.options.Faults, "faults", false, "stall regions and disturb clients' datagrams; with --nodes, also fail nodes, links and the store")
-	flags.BoolVar(&f.trace, "trace", false, "with --nodes, write each fault and what the nodes log to standard error")
+	flags.BoolVar(&f.options.Faults, "faults", false, "disturb clients' datagrams, and fail nodes, their links and the store")
+	flags.BoolVar(&f.trace, "trace", false, "write each fault and what the nodes log to standard error")
 	flags.BoolVar(&f.options.Rebalance, "rebalance", false, "keep splitting and merging regions and moving their borders, at random")
 	flags.BoolVar(&f.options.Serialise, "serialise", false, "send every batch and view through its encoding")
 	return c
@@ -153,9 +153,9 @@ func printSim(w io.Writer, r *sim.Result, seeds int) error {
 	}
 	t.Row("teleports", r.Teleports)
 	t.Row("players", fmt.Sprintf("%d logins, %d logouts, %d reconnects", r.Logins, r.Logouts, r.Reconnects))
-	t.Row("drift", fmt.Sprintf("up to %d ticks", r.MaxDrift))
-	if r.Stalls+r.LostDatagrams > 0 {
-		t.Row("faults", fmt.Sprintf("%d stalls, %d datagrams lost", r.Stalls, r.LostDatagrams))
+	t.Row("drift", fmt.Sprintf("up to %d ticks, with %d stalls", r.MaxDrift, r.Stalls))
+	if r.LostDatagrams > 0 {
+		t.Row("faults", fmt.Sprintf("%d datagrams lost", r.LostDatagrams))
 	}
 	t.Row("views", fmt.Sprintf("%d checked, %d skipped, %d short of bandwidth", r.ViewsChecked, r.ViewsSkipped, r.StarvedViews))
 	printCounts(t, "notices", r.Notices)

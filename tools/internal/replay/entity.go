@@ -3,12 +3,11 @@ package replay
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/tools/internal/diff"
 )
 
 // Entity is one entity at the end of a tick. It belongs to its Result.
@@ -42,38 +41,15 @@ type Difference struct {
 	Replayed string     `json:"replayed"`
 }
 
-// located is an entity's row and where it is. The zero value is one that does not exist.
-type located struct {
-	row       world.Row
-	inTransit bool
-}
-
-func locateAll(rules *world.Rules, state *tickio.State) map[world.ID]located {
-	all := map[world.ID]located{}
+func entitiesOf(rules *world.Rules, state *tickio.State) diff.World {
+	all, place := diff.World{}, diff.InWorld
 	for i, row := range state.Entities(rules) {
-		all[row.Head().ID] = located{row, i >= len(state.Rows)}
+		if i == len(state.Rows) {
+			place = "in transit"
+		}
+		all[row.Head().ID] = diff.Entity{Row: row, Place: place}
 	}
 	return all
-}
-
-// fields describes an entity, with timers counted from epoch. The first two fields say where and
-// what it is, so entities that agree on those have the same fields.
-func (b located) fields(rules *world.Rules, epoch world.Tick) []Field {
-	if b.row == nil {
-		return []Field{{"place", "absent"}}
-	}
-	kind, head := rules.KindOf(b.row), b.row.Head()
-	fields := []Field{{"place", "in the world"}, {"kind", kind.Name}}
-	if b.inTransit {
-		fields[0].Value = "in transit"
-	}
-	for i := range kind.State.Fields {
-		f := &kind.State.Fields[i]
-		fields = append(fields, Field{f.Name, text(f.Value(f.In(b.row.State()), epoch))})
-	}
-	body := bodyOf(head)
-	return append(fields, Field{"position", text(body.Pos)}, Field{"velocity", text(body.Vel)}, Field{"yaw", text(body.Yaw)},
-		Field{"belongs to", head.Owner.String()}, Field{"engaged with", head.Focus.String()})
 }
 
 func text(value any) string {
@@ -83,20 +59,11 @@ func text(value any) string {
 	return fmt.Sprint(value)
 }
 
-func bodyOf(head *world.Head) adminapi.Body {
-	return adminapi.Body{Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw}
-}
-
 func find(rules *world.Rules, state *tickio.State, wanted *subject) *Entity {
-	all := locateAll(rules, state)
+	all := entitiesOf(rules, state)
 	for _, id := range wanted.ids() {
-		if b, ok := all[id]; ok {
-			kind, head := rules.KindOf(b.row), b.row.Head()
-			e := &Entity{
-				ID: id, Kind: kind.Name, Tick: state.Tick, BelongsTo: head.Owner, InTransit: b.inTransit,
-				Body: bodyOf(head), Fields: b.fields(rules, state.Tick),
-			}
-			e.State, _ = kind.State.Value(b.row.State(), state.Tick).(map[string]any)
+		if found, ok := all[id]; ok {
+			e := describe(rules, found, state.Tick)
 			if _, both := all[wanted.avatar]; both && id != wanted.avatar {
 				e.Namesake = wanted.avatar
 			}
@@ -106,28 +73,27 @@ func find(rules *world.Rules, state *tickio.State, wanted *subject) *Entity {
 	return nil
 }
 
+func describe(rules *world.Rules, found diff.Entity, tick world.Tick) *Entity {
+	kind, head := rules.KindOf(found.Row), found.Row.Head()
+	e := &Entity{
+		ID: head.ID, Kind: kind.Name, Tick: tick, BelongsTo: head.Owner, InTransit: found.Place != diff.InWorld,
+		Body:   adminapi.Body{Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw},
+		Fields: []Field{{"place", found.Place}, {"kind", kind.Name}},
+	}
+	e.State, _ = kind.State.Value(found.Row.State(), tick).(map[string]any)
+	for _, f := range kind.State.Fields {
+		e.Fields = append(e.Fields, Field{f.Name, text(e.State[f.Name])})
+	}
+	e.Fields = append(e.Fields, Field{"position", text(e.Body.Pos)}, Field{"velocity", text(e.Body.Vel)}, Field{"yaw", text(head.Yaw)},
+		Field{"belongs to", head.Owner.String()}, Field{"engaged with", head.Focus.String()})
+	return e
+}
+
 // compare describes the differing entity with the lowest id, or returns nil if there is none.
 func compare(rules *world.Rules, recorded, replayed *tickio.State) *Difference {
-	then, now := locateAll(rules, recorded), locateAll(rules, replayed)
-	either := maps.Clone(now)
-	maps.Copy(either, then)
-	var d *Difference
-	for _, id := range slices.Sorted(maps.Keys(either)) {
-		a, b := then[id].fields(rules, 0), now[id].fields(rules, 0)
-		if slices.Equal(a, b) {
-			continue
-		}
-		if d == nil {
-			i := 0
-			for a[i] == b[i] {
-				i++
-			}
-			d = &Difference{
-				Tick: recorded.Tick, Entity: id, Kind: rules.KindOf(either[id].row).Name,
-				Field: a[i].Name, Recorded: a[i].Value, Replayed: b[i].Value,
-			}
-		}
-		d.Entities++
+	d, count := diff.Worlds(rules, entitiesOf(rules, recorded), entitiesOf(rules, replayed))
+	if count == 0 {
+		return nil
 	}
-	return d
+	return &Difference{recorded.Tick, count, d.Entity, d.Kind, d.Field, d.Values[0], d.Values[1]}
 }

@@ -15,16 +15,19 @@ import (
 )
 
 // expectCaught runs a world with a planted fault until a problem holds all of the texts.
-// plant may change the simulation before its first tick.
-func expectCaught(t *testing.T, game Game, options Options, plant func(*solo), texts ...string) {
+// plant may change the world before its first tick.
+func expectCaught(t *testing.T, game Game, options Options, plant func(*generation), texts ...string) {
 	t.Helper()
-	setup, err := newSetup(game, options)
+	s, err := newFleet(game, options, newResult())
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := newSolo(setup, newResult())
+	defer s.close()
+	for s.ctx = t.Context(); len(s.generations) == 0; {
+		s.next()
+	}
 	if plant != nil {
-		plant(s)
+		plant(s.generations[0])
 	}
 	var last []string
 	for range options.Ticks {
@@ -94,7 +97,7 @@ func TestFaultsInBatchesAreCaught(t *testing.T) {
 }
 
 func TestAnAvatarThatStaysAfterLogoutIsCaught(t *testing.T) {
-	expectCaught(t, meadow{}.game(1), smallRun(Shape{2, 2}), func(s *solo) {
+	expectCaught(t, meadow{}.game(1), smallRun(Shape{2, 2}), func(s *generation) {
 		s.moment(firstTick + 3).left = []world.ID{region.PlayerID("sim-0")}
 	}, "its player is not logged in")
 }
@@ -102,7 +105,7 @@ func TestAnAvatarThatStaysAfterLogoutIsCaught(t *testing.T) {
 func TestFaultsInGameCodeAreViolations(t *testing.T) {
 	panicky := meadow{mischief: func(*region.Ctx, *moth, *meadow) { panic("no wings") }}
 	expectCaught(t, panicky.game(1), smallRun(Shape{2, 2}), nil, "game fault: moth", "no wings")
-	expectCaught(t, meadow{}.game(1), smallRun(Shape{2, 2}), func(s *solo) {
+	expectCaught(t, meadow{}.game(1), smallRun(Shape{2, 2}), func(s *generation) {
 		s.rules.Avatar.Filter = func(_, _ world.Row) bool { panic("blind") }
 	}, "a filter panicked")
 }
@@ -130,7 +133,7 @@ func TestAServerThatBreaksTheRulesOfViewsIsCaught(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			game := meadow{}.game(1)
 			game.Settings.MaxVisible = c.maxVisible
-			expectCaught(t, game, smallRun(Shape{1, 1}), func(s *solo) {
+			expectCaught(t, game, smallRun(Shape{1, 1}), func(s *generation) {
 				honest, _ := game.Compile(s.rules.Settings)
 				s.checkers = newCheckers(honest.Rules(), s.result)
 				c.change(s.rules)
@@ -212,7 +215,7 @@ func TestFaultsInSnapshotsAreCaught(t *testing.T) {
 func TestAFullViewOfTheWrongEntitiesIsCaught(t *testing.T) {
 	game := meadow{}.game(1)
 	game.Settings.MaxVisible = 2
-	expectCaught(t, game, smallRun(Shape{1, 1}), func(s *solo) {
+	expectCaught(t, game, smallRun(Shape{1, 1}), func(s *generation) {
 		honest, _ := game.Compile(s.rules.Settings)
 		s.checkers = newCheckers(honest.Rules(), s.result)
 		for _, kind := range s.rules.Kinds {

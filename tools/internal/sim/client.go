@@ -176,5 +176,4 @@ func (s *socket) play(gateway *part, c *connection) {
 	}
 	p.socket, p.gateway, p.session, p.played, s.InputQueue = s, gateway, s.Player, world.Tick(0), s.Queue()
 	p.use(c)
-	gateway.generation.announce(p)
 }

@@ -56,11 +56,9 @@ func TestClustersHealAfterFaults(t *testing.T) {
 	for nodes := 2; nodes <= 5; nodes++ {
 		options := stormOn(nodes)
 		options.Rebalance = nodes == 3
-		sweep, err := RunSeeds(t.Context(), meadow{}.game(uint64(100*nodes)), options, 1, func(int) {})
-		if err != nil || sweep.Failed != nil {
-			t.Fatalf("on %d nodes: %v %+v", nodes, err, sweep.Result)
+		if _, err := total.run(t.Context(), meadow{}.game(uint64(100*nodes)), options); err != nil || total.Violations > 0 {
+			t.Fatalf("on %d nodes: %v %+v", nodes, err, total)
 		}
-		total.include(sweep.Result)
 	}
 	if c := total.Cluster; slices.Contains([]int{c.Recoveries, c.RolledBack, c.FencedFrames, c.Takeovers, c.Drains, len(c.Aimed)}, 0) {
 		t.Errorf("the runs lack something that they should contain: %+v", c)

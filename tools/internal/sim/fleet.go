@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -44,11 +45,7 @@ type Cluster struct {
 	LostAnswers  int `json:"lost_answers"`
 }
 
-func newCluster(nodes int) *Cluster {
-	return &Cluster{Nodes: nodes, Faults: map[string]int{}, Aimed: map[string]int{}}
-}
-
-// fleet is a run on several nodes.
+// fleet is one run: its nodes, what connects them, and its checkers.
 type fleet struct {
 	*setup
 	timeline
@@ -72,25 +69,37 @@ type fleet struct {
 	// judged are the moments that advance has yet to return, and latest the tick of the newest.
 	judged []*moment
 	latest world.Tick
-	over   bool
-	err    error
+	// ticks counts the ticks that have been judged in all generations, and hash covers them.
+	ticks int
+	hash  uint64
+	over  bool
+	err   error
 
 	// tap sees each frame just before a process does, and forge each checkpoint before the store does. Tests set them.
 	tap   func(to *process, frame []byte)
 	forge func(checkpoint []byte) []byte
 }
 
-func newFleet(s *setup, result *Result) *fleet {
-	result.Cluster = newCluster(s.options.Nodes)
+// newFleet starts a run that adds its counts and problems to result.
+func newFleet(game Game, options Options, result *Result) (*fleet, error) {
+	s, err := newSetup(game, options)
+	if err != nil {
+		return nil, err
+	}
 	f := &fleet{
-		setup: s, result: result, counts: result.Cluster, identity: membership.Identify("sim", s.rules), latest: firstTick - 1,
+		setup: s, result: result, identity: membership.Identify("sim", s.rules), latest: firstTick - 1,
+		counts: &Cluster{Nodes: options.Nodes, Faults: map[string]int{}, Aimed: map[string]int{}},
 		period: s.rules.Period, timeout: timeoutTicks * s.rules.Period,
+	}
+	if !options.plain() {
+		result.Cluster = cmp.Or(result.Cluster, f.counts)
+		f.counts = result.Cluster
 	}
 	f.random, f.log = newRandom(s.rules.Seed, clusterStream, 0), f.newLog()
 	f.tasks, f.store.players, f.store.accounts = map[*task]bool{}, map[string]*storedPlayer{}, map[string][]byte{}
 	f.config.World.Regions, f.config.Store.CheckpointEvery = s.options.Regions.String(), checkpointTicks*f.period
 	f.storm.fleet, f.trap.fleet, f.witness = f, f, newWitness(f)
-	for i := range s.options.Nodes {
+	for i := range max(options.Nodes, 1) {
 		f.machines = append(f.machines, &machine{index: i, name: fmt.Sprint("n", i+1), skew: f.upTo(4 * f.timeout)})
 	}
 	var nodes []*membership.Node
@@ -108,7 +117,7 @@ func newFleet(s *setup, result *Result) *fleet {
 	if s.options.rig != nil {
 		s.options.rig(f)
 	}
-	return f
+	return f, nil
 }
 
 func (f *fleet) newLog() *slog.Logger {
@@ -127,7 +136,7 @@ func (f *fleet) newLog() *slog.Logger {
 func (f *fleet) advance(ctx context.Context) (*moment, error) {
 	for f.ctx = ctx; len(f.judged) == 0; {
 		if ctx.Err() != nil {
-			return nil, interrupted(ctx, f.result)
+			return nil, fmt.Errorf("stopped after %d ticks: %w", f.ticks, context.Cause(ctx))
 		} else if f.over || f.err != nil || !f.options.stormy() && f.latest == f.lastTick() {
 			return nil, f.err
 		}

@@ -6,24 +6,46 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// generation is a world on several nodes, from one loading of a checkpoint. One that is cut off may go on
+// generation is a world with its players and checkers, from one loading of a checkpoint. One that is cut off may go on
 // beside the next for a while, so each has all the players, as they were in its checkpoint.
 type generation struct {
-	*simulation
-	fleet *fleet
-	lease store.WorldLease
+	*setup
+	fleet  *fleet
+	result *Result
+	lease  store.WorldLease
 	// origin is a hash of the checkpoint. Bootstrappers that load different ones are in different generations here.
 	origin uint64
 	// parts has every node that has begun it, and order the same by time.
 	parts map[grid.NodeID]*part
 	order []*part
+
+	// people are the players in their order.
+	people  []*player
+	players map[world.ID]*player
+	// leaving are the players who have asked to leave or been taken out, and have yet to hear that they are gone.
+	leaving []*player
+	// healed is the first tick on which clients' datagrams are left alone.
+	healed world.Tick
+	// planned are what is handed to a runner just before it begins a tick.
+	planned map[world.Tick][]action
+	// calls await their answers, by the tick on which they were made.
+	calls map[world.Tick][]tickio.Call
+
+	moments map[world.Tick]*moment
+	// begun is the last tick that any runner has begun, and judged the last that all have finished.
+	begun, judged world.Tick
+	checkers      checkers
+	// spare are looks that have been judged, whose memory is used again.
+	spare []look
 
 	shuffler *shuffler
 	// next is the last layout that was proposed, and version that of the newest in force on any node.
@@ -51,19 +73,21 @@ func (f *fleet) found(w *node.World, options *engine.Options) *generation {
 		}
 	}
 	loaded, saved := options.State, f.witness.saved[w.Origin]
-	life, first := len(f.generations), firstTick
+	life := len(f.generations)
 	e := &generation{
-		fleet: f, lease: w.Lease, origin: w.Origin, parts: map[grid.NodeID]*part{}, hashes: map[world.Tick]uint64{},
-		logouts:  saved.logouts.until(math.MaxUint64),
+		setup: f.setup, fleet: f, result: f.result, lease: w.Lease, origin: w.Origin, begun: firstTick - 1, judged: firstTick - 1,
+		parts: map[grid.NodeID]*part{}, players: map[world.ID]*player{}, planned: map[world.Tick][]action{},
+		calls: map[world.Tick][]tickio.Call{}, moments: map[world.Tick]*moment{}, hashes: map[world.Tick]uint64{},
+		checkers: newCheckers(f.rules, f.result), logouts: saved.logouts.until(math.MaxUint64),
 		shuffler: newShuffler(newRandom(f.rules.Seed, layoutStream, uint64(life)), options.Layout),
 	}
-	if loaded != nil {
-		first = loaded.Tick + 1
-	}
-	if e.simulation = newSimulation(f.setup, f.result, e, first); f.options.Faults {
+	if f.options.stormy() {
 		e.healed = math.MaxUint64
+	} else if f.options.Faults {
+		e.healed = f.lastTick() - world.Tick(healTicks(&f.rules.Settings))
 	}
 	if loaded != nil {
+		e.begun, e.judged = loaded.Tick, loaded.Tick
 		e.checkers.inherit(loaded)
 	}
 	for n := range f.options.Players {
@@ -101,9 +125,11 @@ func (e *generation) judgeFinished() {
 			}
 		}
 		f.witness.advanced(e, m)
-		e.judge(m)
-		e.last, e.lastAt, e.hashes[m.tick] = m, f.now, m.hash
-		f.latest, f.judged = m.tick, append(f.judged, m)
+		delete(e.moments, m.tick)
+		e.checkers.judge(m)
+		e.judged, e.last, e.lastAt, e.hashes[m.tick], e.spare = m.tick, m, f.now, m.hash, append(e.spare, m.looks...)
+		f.latest, f.judged, f.ticks, f.hash = m.tick, append(f.judged, m), f.ticks+1, ident.Mix(f.hash, m.hash, 0, 0)
+		f.result.Ticks++
 		e.forget(func(d departure) bool { return d.tick <= e.judged })
 	}
 }

@@ -41,7 +41,7 @@ func healTicks(settings *world.Settings) int {
 // link is the network of one connection. A datagram's fate depends on the seed, the player and
 // the tick alone.
 type link struct {
-	sim    *simulation
+	sim    *generation
 	avatar world.ID
 
 	// snapshots counts the ticks on which the server sent something. The last was newest.

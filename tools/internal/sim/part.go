@@ -55,7 +55,7 @@ func (p *process) NewRuntime(w *node.World, options engine.Options) node.Runtime
 	if !f.options.stormy() {
 		t.last = f.lastTick()
 	}
-	options.CommandQueue, options.Serialise = f.commandQueue(1), f.options.Serialise
+	options.CommandQueue, options.Serialise = f.commandQueue(), f.options.Serialise
 	options.Hooks = t.generation.addHooks(options.Hooks)
 	options.Input, options.Left = t.generation.noteInput, t.generation.noteLeft
 	options.Tamper = func(batch *border.Batch) {
@@ -140,7 +140,7 @@ func (t *part) step() {
 		case !s.Ready() || s.Tick() == t.last:
 		case s == t.stalled && f.now < t.stalledUntil:
 			t.wake(t.stalledUntil - f.now)
-		case !s.Begun() && s.Tick() == t.begun && f.now < t.due:
+		case !s.Begun() && s.Tick() == t.begun && f.now < t.due && !f.options.plain(): // with no timeout to meet, regions drift freely
 			t.wake(t.due - f.now)
 		default:
 			t.ready = append(t.ready, s)
@@ -207,7 +207,8 @@ func (t *part) rearrange() {
 	layout := t.engine.Layout()
 	if t.packed = false; layout.Version > t.generation.version {
 		t.generation.version = layout.Version
-		t.generation.shuffler.landed(t.generation.simulation, t.engine)
+		t.generation.shuffler.landed(t.engine.Tick())
+		f.result.LayoutChanges++
 		if !slices.Equal(layout.Nodes, old.Nodes) {
 			t.log.Info("the layout has other nodes", "step", stepOf(t.tick), "nodes", len(layout.Nodes))
 		}

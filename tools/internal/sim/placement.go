@@ -7,6 +7,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -46,8 +47,8 @@ func (t *part) Reassign(ctx context.Context, edit func([]grid.NodeID) []grid.Nod
 	for _, node := range described {
 		problem.Cores += node.Cores
 	}
-	e.next, _ = balance.Place(problem, described, f.options.Rebalance)
-	f.fail(e.shuffler.propose(e.simulation, t.engine, e.next))
+	next, _ := balance.Place(problem, described, f.options.Rebalance)
+	f.fail(t.propose(next))
 	for _, node := range old.Nodes {
 		if !slices.Contains(nodes, node) {
 			f.trap.reached(duringDrain, e.parts[node].machine, t.machine)
@@ -62,8 +63,19 @@ func (t *part) shuffle() error {
 	if !e.options.Rebalance || !t.leads() || !t.canPlan() || t.reassigning > 0 || t.node.Leaving() || !e.shuffler.ready(t.tick) {
 		return nil
 	}
-	e.next = e.shuffler.next(t.engine.Layout(), e.last, &e.rules.Grid)
-	return e.shuffler.propose(e.simulation, t.engine, e.next)
+	return t.propose(e.shuffler.next(t.engine.Layout(), e.last, &e.rules.Grid))
+}
+
+// propose asks the leader's engine for a layout, which is pending until it has landed.
+func (t *part) propose(layout grid.Layout) error {
+	e := t.generation
+	e.shuffler.reserveIDs(layout)
+	e.next, e.shuffler.pending = layout, true
+	return t.engine.Propose(layout, func(_ world.Tick, err error) {
+		if err != nil {
+			e.result.violate(e.judged, "layout", "version %d was refused: %v", layout.Version, err)
+		}
+	})
 }
 
 // await polls a condition on the simulated clock.

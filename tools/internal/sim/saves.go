@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"slices"
+	"sort"
 
 	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
@@ -27,7 +28,7 @@ type logouts map[world.ID][]logout
 func (l logouts) until(tick world.Tick) logouts {
 	past := logouts{}
 	for id, all := range l {
-		past[id] = slices.DeleteFunc(slices.Clone(all), func(o logout) bool { return o.tick > tick })
+		past[id] = slices.Clip(all[:sort.Search(len(all), func(i int) bool { return all[i].tick > tick })])
 	}
 	return past
 }
@@ -51,14 +52,15 @@ func (e *generation) noteLeft(row world.Row, tick world.Tick) {
 	}
 }
 
-// noteInput tells the roster who comes and goes, and checks that each has a right to.
+// noteInput tells the roster whom the nodes' logins let in and out, and checks that each has a right to.
 func (e *generation) noteInput(in *tickio.Input, f *frame.Frame) {
+	if !e.options.stormy() {
+		return
+	}
 	m := e.moment(f.Tick + 1)
 	for _, join := range in.Joins {
 		p := e.players[join.Row.Head().ID]
-		if m.joined = append(m.joined, p.id); !e.options.stormy() {
-			continue
-		}
+		m.joined = append(m.joined, p.id)
 		e.result.Logins++
 		if last := e.logouts.last(p.id); !e.comesBackAs(join, last.record) {
 			e.result.violate(m.tick, "save", "%s does not come back as the character that last left this world", p.name)

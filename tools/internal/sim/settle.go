@@ -19,6 +19,7 @@ func (e *generation) announce(p *player) {
 	}
 }
 
+// reach brings a player what the owner of their avatar has sent, and reports whether they can act.
 func (e *generation) reach(p *player, owner *engine.Engine) bool {
 	gateway, t := p.gateway, e.parts[owner.Node()]
 	reached := gateway.hear(t)

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
-	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
@@ -61,21 +60,9 @@ func (h *shuffler) next(old grid.Layout, m *moment, worldGrid *grid.Grid) grid.L
 	return layout
 }
 
-// propose asks the leader's engine for a layout, which is pending until it has landed.
-func (h *shuffler) propose(s *simulation, leader *engine.Engine, layout grid.Layout) error {
-	h.reserveIDs(layout)
-	h.pending = true
-	return leader.Propose(layout, func(_ world.Tick, err error) {
-		if err != nil {
-			s.result.violate(s.judged, "layout", "version %d was refused: %v", layout.Version, err)
-		}
-	})
-}
-
-// landed notes that an engine has just put the pending layout in force.
-func (h *shuffler) landed(s *simulation, m *engine.Engine) {
-	h.pending, h.due = false, m.Tick()+1+world.Tick(h.random.IntN(longestLull))
-	s.result.LayoutChanges++
+// landed notes that the pending layout is in force after a tick.
+func (h *shuffler) landed(tick world.Tick) {
+	h.pending, h.due = false, tick+1+world.Tick(h.random.IntN(longestLull))
 }
 
 // spot returns a cell, mostly one with an entity: a change in empty space tests little.

@@ -3,12 +3,12 @@
 //
 // Regions drift apart, so nothing here waits for a tick of the whole world. A player acts between
 // two ticks of the region that owns their avatar (player.go), joins and replies are handed to a
-// region just before the tick that they are for (simulation.go), and what each region held is
+// region just before the tick that they are for (tick.go), and what each region held is
 // copied into a moment (moment.go), which is judged once the slowest region has got there.
 //
-// solo.go steps one engine. fleet.go runs processes, each with the server's own node.Node, on a
-// simulated clock (timeline.go), network and store, and each generation of their world has a
-// simulation of its own. storm.go makes faults, trap.go aims them, and witness.go and saves.go
+// fleet.go runs one process or several, each with the server's own node.Node, on a simulated clock
+// (timeline.go), network and store. Each generation of their world has players and checkers of its
+// own (generation.go). storm.go makes faults, trap.go aims them, and witness.go and saves.go
 // judge the outcome.
 package sim
 
@@ -18,7 +18,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/border"
 	"github.com/worldmesh/worldmesh/internal/harness/local"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -49,7 +48,7 @@ type Options struct {
 	Compare                  Shape
 	Players, Monsters, Ticks int
 	Pattern                  bot.Pattern
-	// Faults stalls regions and disturbs clients' datagrams. It also has nodes, their links and the store fail.
+	// Faults disturbs clients' datagrams. It also has nodes, their links and the store fail.
 	Faults bool
 	// Rebalance keeps changing the layout, which starts as Regions. That of Compare stays fixed.
 	Rebalance bool
@@ -60,7 +59,7 @@ type Options struct {
 	// Trace, if set, gets a line for each fault of a cluster and for all that its nodes log.
 	Trace io.Writer
 
-	// lone runs one node as a cluster of one, whose process and store fail.
+	// lone has the process and the store fail although there is only one node.
 	lone bool
 	// tamper, connected and rig let tests plant faults in batches, in clients' links and in a cluster.
 	tamper    func(batch *border.Batch)
@@ -72,6 +71,9 @@ type Options struct {
 
 // stormy reports whether nodes fail.
 func (o *Options) stormy() bool { return o.Faults && (o.Nodes > 1 || o.lone) }
+
+// plain reports whether there is one node, which never fails.
+func (o *Options) plain() bool { return o.Nodes <= 1 && !o.lone }
 
 // These only keep a slip of the finger from exhausting the machine's memory.
 const maxPlayers, maxMonsters, maxNodes = 100_000, 1_000_000, 256
@@ -128,19 +130,11 @@ type Result struct {
 	StarvedViews int `json:"starved_views"`
 
 	Comparison *Comparison `json:"compare,omitempty"`
-	// Cluster is nil for one node.
+	// Cluster is nil for one node without faults.
 	Cluster *Cluster `json:"cluster,omitempty"`
-
-	// chain is Hash as a number.
-	chain uint64
 }
 
 func newResult() *Result { return &Result{Problems: []string{}, Notices: map[string]int{}} }
-
-func (r *Result) extendHash(hash uint64) {
-	r.chain = ident.Mix(r.chain, hash, 0, 0)
-	r.Hash = fmt.Sprintf("%016x", r.chain)
-}
 
 const maxProblems = 10
 
@@ -149,72 +143,72 @@ func (r *Result) add(violations int, problems ...string) {
 	r.Problems = append(r.Problems, problems[:min(len(problems), maxProblems-len(r.Problems))]...)
 }
 
+// include adds the violations of a second run, which a prefix names.
+func (r *Result) include(prefix string, other *Result) {
+	r.add(other.Violations)
+	for _, problem := range other.Problems {
+		r.add(0, prefix+", "+problem)
+	}
+}
+
+func hashText(hash uint64) string { return fmt.Sprintf("%016x", hash) }
+
 // Run simulates a game. A violation is in the result; an error means that there is no result.
 func Run(ctx context.Context, game Game, options Options) (*Result, error) {
 	if err := options.check(&game.Settings); err != nil {
 		return nil, err
 	}
-	s, err := newSetup(game, options)
+	result := newResult()
+	hash, err := result.run(ctx, game, options)
 	if err != nil {
 		return nil, err
 	}
-	result := newResult()
-	var rival *solo
+	result.Hash = hashText(hash)
+	return result, nil
+}
+
+// run adds the counts and problems of one seed to r, and returns its hash.
+func (r *Result) run(ctx context.Context, game Game, options Options) (uint64, error) {
+	f, err := newFleet(game, options, r)
+	if err != nil {
+		return 0, err
+	}
+	defer f.close()
+	var rival *fleet
 	if options.Compare != (Shape{}) {
 		fixed := options
-		fixed.Regions, fixed.Rebalance, fixed.Nodes = options.Compare, false, 1
-		other, err := newSetup(game, fixed)
-		if err != nil {
-			return nil, err
+		fixed.Regions, fixed.Rebalance, fixed.Nodes, fixed.Trace = options.Compare, false, 1, nil
+		if rival, err = newFleet(game, fixed, newResult()); err != nil {
+			return 0, err
 		}
-		rival, result.Comparison = newSolo(other, newResult()), &Comparison{Regions: options.Compare.String()}
-	}
-	var advance func(context.Context) (*moment, error)
-	if options.Nodes > 1 || options.lone {
-		f := newFleet(s, result)
-		defer f.close()
-		advance = f.advance
-	} else {
-		advance = newSolo(s, result).advance
+		defer rival.close()
+		r.Comparison = &Comparison{Regions: options.Compare.String()}
 	}
 	for {
-		m, err := advance(ctx)
+		m, err := f.advance(ctx)
 		if err == nil && m != nil && rival != nil {
-			err = s.compare(ctx, m, result, rival)
+			err = f.compare(ctx, m, rival)
 		}
 		if err != nil {
-			return nil, err
+			return 0, err
 		} else if m == nil {
 			break
 		}
 		if options.Progress != nil {
-			options.Progress(result.Ticks)
+			options.Progress(f.ticks)
 		}
 	}
 	if rival != nil {
-		s.concludeComparison(result, rival)
+		r.Comparison.Hash = hashText(rival.hash)
+		r.include("on "+r.Comparison.Regions, rival.result)
 	}
-	if options.Faults && !options.stormy() {
-		return result, runLoneNode(ctx, game, options, result)
+	if options.Faults && options.plain() {
+		// The node crashes only in a second run, since the hash must not depend on how long a login takes.
+		lone := newResult()
+		options.lone, options.Nodes, options.Compare, options.Progress, lone.Cluster = true, 1, Shape{}, nil, r.Cluster
+		_, err = lone.run(ctx, game, options)
+		r.Cluster = lone.Cluster
+		r.include("with crashes", lone)
 	}
-	return result, nil
-}
-
-// runLoneNode adds to a result what a second run finds, in which the one node crashes and restarts.
-// The first cannot have that, since its hash must not depend on how long a login takes.
-func runLoneNode(ctx context.Context, game Game, options Options, result *Result) error {
-	options.lone, options.Nodes, options.Compare, options.Progress = true, 1, Shape{}, nil
-	lone, err := Run(ctx, game, options)
-	if err == nil {
-		result.Cluster = lone.Cluster
-		result.add(lone.Violations)
-		for _, problem := range lone.Problems {
-			result.add(0, "with crashes, "+problem)
-		}
-	}
-	return err
-}
-
-func interrupted(ctx context.Context, result *Result) error {
-	return fmt.Errorf("stopped after %d ticks: %w", result.Ticks, context.Cause(ctx))
+	return f.hash, err
 }

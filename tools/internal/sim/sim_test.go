@@ -38,7 +38,7 @@ func TestEveryLayoutGivesOneHash(t *testing.T) {
 				if many.Hash != one.Hash || !maps.Equal(many.Notices, one.Notices) {
 					t.Errorf("%s gives %s and %v, and 1x1 %s and %v", shape, many.Hash, many.Notices, one.Hash, one.Notices)
 				}
-				if many.Handoffs == 0 || many.MaxDrift < drift || faults != (many.Stalls > 0) {
+				if many.Handoffs == 0 || many.MaxDrift < drift || many.Stalls == 0 {
 					t.Errorf("%s had %d handoffs, %d stalls and a drift of %d", shape, many.Handoffs, many.Stalls, many.MaxDrift)
 				}
 			}

@@ -67,7 +67,7 @@ func (s *storm) proceed() {
 	case e == nil:
 	case s.calm:
 		s.over = s.witness.settled(e)
-	case s.result.Ticks >= s.options.Ticks:
+	case s.ticks >= s.options.Ticks:
 		s.calm, s.harsh = true, false
 		s.lasts(0)
 		e.healed = e.begun + 1
@@ -128,7 +128,7 @@ func (s *storm) strike(f fault, at target) {
 
 func (s *storm) leader(otherwise *machine) *machine {
 	for _, m := range s.machines {
-		if t := m.process.part; t != nil && t.current() && t.engine.Layout().Leader() == t.engine.Node() {
+		if t := m.process.part; t != nil && t.current() && t.leads() {
 			return m
 		}
 	}

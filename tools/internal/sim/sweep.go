@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+
+	"github.com/worldmesh/worldmesh/internal/base/ident"
 )
 
 // Sweep is what the runs of several seeds found. It belongs to the caller of RunSeeds.
@@ -24,12 +26,13 @@ func RunSeeds(ctx context.Context, game Game, options Options, seeds int, progre
 		return nil, err
 	}
 	sweep := &Sweep{Result: newResult()}
-	for ; sweep.Seeds < seeds && sweep.Failed == nil; game.Settings.Seed++ {
-		result, err := runNamingPanics(ctx, game, options)
+	for chain := uint64(0); sweep.Seeds < seeds && sweep.Failed == nil; game.Settings.Seed++ {
+		hash, err := sweep.runNamingPanics(ctx, game, options)
 		if err != nil {
 			return nil, fmt.Errorf("seed %d: %w", game.Settings.Seed, err)
 		}
-		if sweep.include(result); result.Violations > 0 {
+		chain = ident.Mix(chain, hash, 0, 0)
+		if sweep.Hash = hashText(chain); sweep.Violations > 0 {
 			sweep.Failed = new(game.Settings.Seed)
 		}
 		sweep.Seeds++
@@ -39,53 +42,11 @@ func RunSeeds(ctx context.Context, game Game, options Options, seeds int, progre
 }
 
 // runNamingPanics keeps a bug in the server from ending a sweep without naming its seed.
-func runNamingPanics(ctx context.Context, game Game, options Options) (result *Result, err error) {
+func (s *Sweep) runNamingPanics(ctx context.Context, game Game, options Options) (hash uint64, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	return Run(ctx, game, options)
-}
-
-func (r *Result) include(run *Result) {
-	r.extendHash(run.chain)
-	r.add(run.Violations, run.Problems...)
-	r.Entities, r.Comparison, r.MaxDrift = run.Entities, run.Comparison, max(r.MaxDrift, run.MaxDrift)
-	addCounts(r.counts(), run.counts())
-	addNamed(r.Notices, run.Notices)
-	if c := run.Cluster; c != nil {
-		if r.Cluster == nil {
-			r.Cluster = newCluster(c.Nodes)
-		}
-		addCounts(r.Cluster.counts(), c.counts())
-		addNamed(r.Cluster.Faults, c.Faults)
-		addNamed(r.Cluster.Aimed, c.Aimed)
-	}
-}
-
-func (r *Result) counts() []*int {
-	return []*int{
-		&r.Ticks, &r.Handoffs, &r.LayoutChanges, &r.Rebalanced, &r.Teleports, &r.Logins, &r.Logouts, &r.Reconnects, &r.Replies,
-		&r.Stalls, &r.LostDatagrams, &r.ViewsChecked, &r.ViewsSkipped, &r.StarvedViews,
-	}
-}
-
-func (c *Cluster) counts() []*int {
-	return []*int{
-		&c.Handoffs, &c.Takeovers, &c.Frames, &c.Checkpoints, &c.Joins, &c.Drains,
-		&c.Recoveries, &c.RolledBack, &c.Orphaned, &c.FencedWrites, &c.FencedFrames, &c.LostAnswers,
-	}
-}
-
-func addCounts(sums, counts []*int) {
-	for i, count := range counts {
-		*sums[i] += *count
-	}
-}
-
-func addNamed(sums, counts map[string]int) {
-	for name, count := range counts {
-		sums[name] += count
-	}
+	return s.run(ctx, game, options)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/tools/internal/diff"
 )
 
 // What the server promises of a view. They are stated again here, so that a change there is noticed.
@@ -161,7 +162,7 @@ func (t *trial) judgeState(s *sighting, e *entity, want fields) {
 			e.kind.Replicated.Read(&reader, mem)
 			return mem
 		}
-		field, has, wants := differingPart(e.kind.Replicated, "", decode(s.fields.wire), decode(want.wire))
+		field, has, wants := diff.Values(e.kind.Replicated, "", decode(s.fields.wire), decode(want.wire))
 		t.violate("has the field %s of %s, as %s in place of %s", field, t.describe(e), has, wants)
 	}
 }
