@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -69,24 +68,6 @@ func (c *commands) close(s *Runner) {
 // if the world is stopping. Any goroutine may call it.
 func (s *Runner) Enqueue(command Command) error {
 	return s.commands.push(command, s.engine.options.Now())
-}
-
-// Do queues a command and waits until it has run. If ctx ends first, it may still run later.
-func (s *Runner) Do(ctx context.Context, command Command) error {
-	done := make(chan struct{})
-	if err := s.Enqueue(func(s *Runner) { command(s); close(done) }); err != nil {
-		return err
-	}
-	return await(ctx, done)
-}
-
-func await(ctx context.Context, done <-chan struct{}) error {
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 // Visit runs code as an entity on the coming tick. It may only be called from a command.

@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"context"
 	"errors"
 	"runtime"
 	"sync"
@@ -25,7 +24,7 @@ func TestEnqueueReportsAFullQueueAndRunsTheRestInOrder(t *testing.T) {
 			}
 		}))
 	}
-	if err := s.Do(t.Context(), func(*engine.Runner) { t.Error("a refused command ran") }); !errors.Is(err, engine.ErrQueueFull) {
+	if err := s.Enqueue(func(*engine.Runner) { t.Error("a refused command ran") }); !errors.Is(err, engine.ErrQueueFull) {
 		t.Fatalf("one more gave %v", err)
 	}
 	m.Step()
@@ -35,17 +34,14 @@ func TestEnqueueReportsAFullQueueAndRunsTheRestInOrder(t *testing.T) {
 	must(t, s.Enqueue(func(*engine.Runner) {}))
 }
 
-func TestDoWaitsForItsCommandOrItsContext(t *testing.T) {
+func TestACommandRunsBetweenTwoTicks(t *testing.T) {
 	m := newEngine(t, 2, 1, engine.Options{})
 	s := m.Runners()[1]
-	ended, cancel := context.WithCancel(t.Context())
-	cancel()
-	if err := s.Do(ended, func(*engine.Runner) {}); !errors.Is(err, context.Canceled) {
-		t.Fatalf("with nothing running, Do gave %v", err)
-	}
 	start(t, m, nil)
 	var between bool
-	must(t, s.Do(t.Context(), func(s *engine.Runner) { between = !s.Begun() }))
+	done := make(chan struct{})
+	must(t, s.Enqueue(func(s *engine.Runner) { between = !s.Begun(); close(done) }))
+	<-done
 	if !between {
 		t.Error("the command did not run between two ticks")
 	}
@@ -70,6 +66,7 @@ func TestStoppingRunsEveryCommandThatWasAccepted(t *testing.T) {
 				}
 			})
 		}
+		takeCensus := censusTaker(m)
 		stop := start(t, m, nil)
 		for accepted.Load() < 200 {
 			runtime.Gosched()
@@ -78,19 +75,20 @@ func TestStoppingRunsEveryCommandThatWasAccepted(t *testing.T) {
 		if producers.Wait(); ran.Load() != accepted.Load() {
 			t.Fatalf("%d commands were accepted and %d ran", accepted.Load(), ran.Load())
 		}
-		if err := m.AtOneTick(t.Context(), func(*engine.Runner) {}); !errors.Is(err, engine.ErrStopped) {
-			t.Fatalf("after the stop, AtOneTick gave %v", err)
+		if _, err := takeCensus(t.Context()); !errors.Is(err, engine.ErrStopped) {
+			t.Fatalf("after the stop, a barrier query gave %v", err)
 		}
 	}
 }
 
-func TestAtOneTickSeesAConsistentWorldWhileItRuns(t *testing.T) {
+func TestABarrierQuerySeesAConsistentWorldWhileItRuns(t *testing.T) {
 	m := newEngine(t, 12, 1, engine.Options{CommandQueue: 64})
 	populate(t, m, 40)
+	takeCensus := censusTaker(m)
 	start(t, m, nil)
 	for range 10 {
-		censuses := make([]audit.Census, len(m.Runners()))
-		must(t, m.AtOneTick(t.Context(), func(s *engine.Runner) { censuses[s.Block().ID] = audit.Take(s.Region(), s.Block()) }))
+		censuses, err := takeCensus(t.Context())
+		must(t, err)
 		for _, c := range censuses {
 			if c.Tick != censuses[0].Tick {
 				t.Fatalf("the ticks %d and %d are mixed", c.Tick, censuses[0].Tick)

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -64,6 +65,30 @@ func newEngine(t *testing.T, columns, rows int, options engine.Options) *engine.
 	must(t, err)
 	options.Layout = layout
 	return engine.New(program, options)
+}
+
+// censusTaker returns what asks every region for a census at one tick. m must not have ticked.
+func censusTaker(m *engine.Engine) func(context.Context) ([]audit.Census, error) {
+	var waiting sync.Map
+	m.OnBarrier("census", func(question []byte, _ grid.Layout, runners int) (engine.Command, func(), error) {
+		censuses := make([]audit.Census, runners)
+		answer, _ := waiting.LoadAndDelete(string(question))
+		return func(s *engine.Runner) { censuses[s.Place()] = audit.Take(s.Region(), s.Block()) },
+			func() { answer.(chan []audit.Census) <- censuses }, nil
+	})
+	return func(ctx context.Context) ([]audit.Census, error) {
+		answer := make(chan []audit.Census, 1)
+		waiting.Store(fmt.Sprint(answer), answer)
+		if err := m.Barrier("census", fmt.Append(nil, answer)); err != nil {
+			return nil, err
+		}
+		select {
+		case censuses := <-answer:
+			return censuses, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 }
 
 var must = testkit.Must

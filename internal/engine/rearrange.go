@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"slices"
 
@@ -42,24 +41,6 @@ func (m *Engine) agree(c *change) {
 		m.remote.meet(m.Layout(), c.layout)
 	}
 	m.change.Store(c)
-}
-
-// SetLayout is Propose that waits.
-func (m *Engine) SetLayout(ctx context.Context, layout grid.Layout) (first world.Tick, err error) {
-	type answer struct {
-		first world.Tick
-		err   error
-	}
-	answered := make(chan answer, 1)
-	if err := m.Propose(layout, func(first world.Tick, err error) { answered <- answer{first, err} }); err != nil {
-		return 0, err
-	}
-	select {
-	case a := <-answered:
-		return a.first, a.err
-	case <-ctx.Done():
-		return 0, context.Cause(ctx)
-	}
 }
 
 // halted reports whether the runner has finished its last tick under this layout.

@@ -54,7 +54,7 @@ func rearrange(t *testing.T, m *engine.Engine, times int) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, 1))
 	for range times {
-		_, err := m.SetLayout(t.Context(), nextLayout(m, random))
+		err := setLayout(m, nextLayout(m, random))
 		must(t, err)
 	}
 }
@@ -137,6 +137,7 @@ func TestNothingFromOutsideIsLostWhileLayoutsChange(t *testing.T) {
 	program, layout := compileOn12x2(t, 1, asking(&answered))
 	calls := make(chan tickio.Call, mostPlayers)
 	m := engine.New(program, engine.Options{Layout: layout, CommandQueue: 1024, Hooks: engine.Hooks{Call: func(call tickio.Call) { calls <- call }}})
+	takeCensus := censusTaker(m)
 	stop := start(t, m, nil)
 
 	ctx, finish := context.WithCancel(t.Context())
@@ -180,7 +181,7 @@ func TestNothingFromOutsideIsLostWhileLayoutsChange(t *testing.T) {
 		return nil
 	})
 	keep(func() error {
-		censuses, err := engine.Gather(ctx, m, func(s *engine.Runner) audit.Census { return audit.Take(s.Region(), s.Block()) })
+		censuses, err := takeCensus(ctx)
 		if err != nil {
 			return err
 		}
@@ -201,7 +202,8 @@ func TestNothingFromOutsideIsLostWhileLayoutsChange(t *testing.T) {
 	finish()
 	outside.Wait()
 	for range 2 { // each takes longer than the far path, by which a reply travels
-		must(t, m.AtOneTick(t.Context(), func(*engine.Runner) {}))
+		_, err := takeCensus(t.Context())
+		must(t, err)
 	}
 	stop()
 	audited(t, m, int(joined.Load()))
@@ -233,7 +235,7 @@ func TestEveryProposalIsAnsweredThoughTheWorldStops(t *testing.T) {
 		go func() {
 			var err error
 			for err == nil {
-				_, err = m.SetLayout(t.Context(), nextLayout(m, random))
+				err = setLayout(m, nextLayout(m, random))
 			}
 			refused <- err
 		}()
@@ -246,4 +248,13 @@ func TestEveryProposalIsAnsweredThoughTheWorldStops(t *testing.T) {
 		}
 		audited(t, m, 0)
 	}
+}
+
+// setLayout is Propose that waits.
+func setLayout(m *engine.Engine, layout grid.Layout) error {
+	answered := make(chan error, 1)
+	if err := m.Propose(layout, func(_ world.Tick, err error) { answered <- err }); err != nil {
+		return err
+	}
+	return <-answered
 }

@@ -183,7 +183,7 @@ func (p *remote) takeSchedule(from grid.NodeID, r *codec.Reader) error {
 	if clock := p.clock.Load(); clock != nil {
 		clock.follow(tick, overdue)
 	}
-	return m.setSchedule(tick+m.rules.FarTicks, nil, barriers)
+	return m.setSchedule(tick+m.rules.FarTicks, barriers)
 }
 
 // whenSettled runs a function once every node's far log entry for a tick has come, and so all that they

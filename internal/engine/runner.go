@@ -30,7 +30,6 @@ type Runner struct {
 	finished atomic.Uint64
 
 	commands commands
-	agreed   []Command
 	strays   []tickio.Join
 	inboxes  []*handoff.Mailbox[*border.Batch]
 	outboxes []outbox

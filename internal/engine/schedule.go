@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"context"
-	"sync"
 	"sync/atomic"
 
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -10,35 +8,6 @@ import (
 
 // Regions agree on a tick without stopping: the leader's first runner names one that is FarTicks
 // ahead of its own, which no other can have reached.
-
-// AtOneTick runs a command on every runner as each finishes one and the same tick, and waits for
-// them all. The calls are concurrent. It is for a process that runs the world alone: see Barrier.
-func (m *Engine) AtOneTick(ctx context.Context, command Command) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	var ran atomic.Int32
-	done := make(chan struct{})
-	err := m.propose(cancel, func(first *Runner) {
-		first.agreed = append(first.agreed, func(s *Runner) {
-			if command(s); int(ran.Add(1)) == len(m.Runners()) {
-				close(done)
-			}
-		})
-	})
-	if err != nil {
-		return err
-	}
-	return await(ctx, done)
-}
-
-// Gather is AtOneTick for a query. It returns the answers in the order of that tick's layout.
-func Gather[T any](ctx context.Context, m *Engine, ask func(*Runner) T) ([]T, error) {
-	answers := sync.OnceValue(func() []T { return make([]T, len(m.Runners())) })
-	if err := m.AtOneTick(ctx, func(s *Runner) { answers()[s.place] = ask(s) }); err != nil {
-		return nil, err
-	}
-	return answers(), nil
-}
 
 // propose has the first runner run a command, unless the world is stopping by then.
 func (m *Engine) propose(refused func(error), command Command) error {
@@ -59,7 +28,7 @@ func (m *Engine) scheduleOf(tick world.Tick) *atomic.Pointer[[]Command] {
 	return &m.schedule[tick%world.Tick(len(m.schedule))]
 }
 
-// announce adds what has been agreed to the schedule. Only the first runner calls it.
+// announce adds the waiting barrier queries to the schedule. Only the first runner calls it.
 func (s *Runner) announce() {
 	m := s.engine
 	if !s.top.leads {
@@ -79,11 +48,11 @@ func (s *Runner) announce() {
 	if m.remote != nil {
 		m.remote.sendSchedule(s, barriers, announced)
 	}
-	_ = m.setSchedule(s.horizon(), s.agreed, barriers) // Barrier has checked the topics
-	s.agreed = nil
+	_ = m.setSchedule(s.horizon(), barriers) // Barrier has checked the topics
 }
 
-func (m *Engine) setSchedule(tick world.Tick, commands []Command, barriers []barrier) error {
+func (m *Engine) setSchedule(tick world.Tick, barriers []barrier) error {
+	var commands []Command
 	for _, s := range barriers {
 		command, err := m.prepare(s, tick)
 		if err != nil {

@@ -61,8 +61,12 @@ func startCorner(t *testing.T, automatic bool) (*engine.Engine, *balance.Balance
 
 func mostEntities(t *testing.T, m *engine.Engine) int {
 	t.Helper()
-	counts, err := engine.Gather(t.Context(), m, func(s *engine.Runner) int { return s.Region().Frame().OwnedCount() })
-	must(t, err)
+	var counts []int
+	for _, s := range m.Runners() {
+		count := make(chan int, 1)
+		must(t, s.Enqueue(func(s *engine.Runner) { count <- s.Region().Frame().OwnedCount() }))
+		counts = append(counts, <-count)
+	}
 	return slices.Max(counts)
 }
 
