@@ -4,10 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
+
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 )
 
 // object is a JSON object.
@@ -15,22 +16,18 @@ type object = map[string]any
 
 // message is an answer or an event.
 type message struct {
-	ID             int
 	Type, Method   string
 	Error, Message string
 	Result, Params json.RawMessage
 }
 
-// connection speaks WebDriver BiDi. Any goroutine may use it.
+// connection speaks WebDriver BiDi. One goroutine at a time may use it.
 type connection struct {
 	socket *websocket.Conn
-	// ended is closed once the reader has set err.
-	ended chan struct{}
-	err   error
-
-	mu      sync.Mutex
-	lastID  int
-	waiting map[int]chan message
+	lastID int
+	// answers is closed once the reader has set err.
+	answers chan message
+	err     error
 }
 
 // dial connects. onEvent is called in order from one goroutine, and must not call the browser.
@@ -40,9 +37,9 @@ func dial(ctx context.Context, url string, onEvent func(method string, params js
 		return nil, err
 	}
 	socket.SetReadLimit(-1) // for screenshots
-	c := &connection{socket: socket, ended: make(chan struct{}), waiting: map[int]chan message{}}
+	c := &connection{socket: socket, answers: make(chan message)}
 	go func() {
-		defer close(c.ended)
+		defer close(c.answers)
 		for {
 			var m message
 			if c.err = wsjson.Read(context.WithoutCancel(ctx), socket, &m); c.err != nil {
@@ -50,14 +47,9 @@ func dial(ctx context.Context, url string, onEvent func(method string, params js
 			}
 			if m.Type == "event" {
 				onEvent(m.Method, m.Params)
-				continue
+			} else {
+				c.answers <- m
 			}
-			c.mu.Lock()
-			if answer, ok := c.waiting[m.ID]; ok {
-				answer <- m
-				delete(c.waiting, m.ID)
-			}
-			c.mu.Unlock()
 		}
 	}()
 	return c, nil
@@ -65,34 +57,25 @@ func dial(ctx context.Context, url string, onEvent func(method string, params js
 
 // call sends a command, and decodes its result unless that is nil.
 func (c *connection) call(method string, params object, result any) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
 	defer cancel()
-	answer := make(chan message, 1)
-	c.mu.Lock()
+	defer context.AfterFunc(ctx, func() { _ = c.socket.CloseNow() })() // a browser that hangs is of no more use
 	c.lastID++
-	id := c.lastID
-	c.waiting[id] = answer
-	c.mu.Unlock()
-	if err := wsjson.Write(ctx, c.socket, object{"id": id, "method": method, "params": params}); err != nil {
+	if err := wsjson.Write(ctx, c.socket, object{"id": c.lastID, "method": method, "params": params}); err != nil {
 		return fmt.Errorf("%s: %w", method, err)
 	}
-	select {
-	case m := <-answer:
-		if m.Type == "error" {
-			return fmt.Errorf("%s: %s: %s", method, m.Error, m.Message)
-		}
-		if result == nil {
-			return nil
-		}
+	switch m, ok := <-c.answers; {
+	case !ok:
+		return fmt.Errorf("%s: the browser has gone, or hangs: %w", method, c.err)
+	case m.Type == "error":
+		return fmt.Errorf("%s: %s: %s", method, m.Error, m.Message)
+	case result != nil:
 		return json.Unmarshal(m.Result, result)
-	case <-c.ended:
-		return fmt.Errorf("%s: the browser has gone: %w", method, c.err)
-	case <-ctx.Done():
-		return fmt.Errorf("%s: no answer in %s", method, patience)
 	}
+	return nil
 }
 
 func (c *connection) close() {
 	_ = c.socket.CloseNow() // the browser may have been first
-	<-c.ended
+	<-c.answers
 }

@@ -6,17 +6,14 @@
 package browsertest
 
 import (
-	"context"
 	"maps"
 	"os"
 	"slices"
 	"sync"
 	"testing"
-	"time"
-)
 
-// patience only bounds a hang, so it is generous to a loaded machine.
-const patience = 90 * time.Second
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
+)
 
 // Tests are tests by their names. They are a plain value.
 type Tests map[string]func(t *testing.T, page *Page)
@@ -53,15 +50,11 @@ func launch(t *testing.T, name string) *browser {
 	t.Helper()
 	// Chromium puts a socket in there, for whose address the path of t.TempDir can be too long.
 	home, err := os.MkdirTemp("", name) //nolint:usetesting // see above
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(home) }) // a dying process may still write to it
 	port, capabilities := launchers[name](t, home)
 	b := &browser{name: name, pages: map[string]*Page{}}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	if b.connection, err = dial(ctx, "ws://127.0.0.1:"+port+"/session", b.onEvent); err != nil {
+	if b.connection, err = dial(testkit.Bounded(t), "ws://127.0.0.1:"+port+"/session", b.onEvent); err != nil {
 		t.Fatalf("cannot drive %s: %v", name, err)
 	}
 	t.Cleanup(b.close)

@@ -1,17 +1,12 @@
 package browsertest
 
 import (
-	"bufio"
-	"cmp"
-	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
-	"time"
+
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 )
 
 // launchers start a browser that cannot reach another machine. They return the port of its
@@ -30,8 +25,8 @@ func launchChromium(t *testing.T, home string) (string, object) {
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox") // root cannot have it
 	}
-	browser := find(t, "WORLDMESH_CHROMIUM", "chromium", "chromium-browser", "google-chrome")
-	driver := exec.Command(find(t, "WORLDMESH_TEST_CHROMEDRIVER", "chromedriver"), "--port=0")
+	browser := testkit.Program(t, "WORLDMESH_CHROMIUM", "chromium", "chromium-browser", "google-chrome")
+	driver := exec.Command(testkit.Program(t, "WORLDMESH_TEST_CHROMEDRIVER", "chromedriver"), "--port=0")
 	return start(t, driver, home, `started successfully on port (\d+)`), object{"goog:chromeOptions": object{"binary": browser, "args": args}}
 }
 
@@ -46,58 +41,19 @@ user_pref("layout.frame_rate", 20);
 `
 
 func launchFirefox(t *testing.T, home string) (string, object) {
-	binary := find(t, "WORLDMESH_FIREFOX", "firefox-esr", "firefox")
-	if err := os.WriteFile(filepath.Join(home, "user.js"), []byte(firefoxSettings), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	binary := testkit.Program(t, "WORLDMESH_FIREFOX", "firefox-esr", "firefox")
+	testkit.Must(t, os.WriteFile(filepath.Join(home, "user.js"), []byte(firefoxSettings), 0o600))
 	browser := exec.Command(binary, "--headless", "--no-remote", "--profile", home, "--remote-debugging-port", "0", "about:blank")
 	return start(t, browser, home, `WebDriver BiDi listening on ws://127\.0\.0\.1:(\d+)`), object{}
-}
-
-// find returns the program that a variable names, or else the first of these on the PATH.
-func find(t *testing.T, variable string, names ...string) string {
-	t.Helper()
-	if path := os.Getenv(variable); path != "" {
-		return path
-	}
-	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	missing := fmt.Sprintf("%s needs %s: run `make test`, install it, or set %s", t.Name(), names[0], variable)
-	if os.Getenv("CI") == "true" {
-		t.Fatalf("%s; CI=true allows no skip", missing)
-	}
-	t.Skip(missing)
-	return ""
 }
 
 // start runs a program until the test ends, and returns the port that it prints.
 func start(t *testing.T, program *exec.Cmd, home, portPattern string) string {
 	t.Helper()
-	output, input, err := os.Pipe()
+	program.Env = append(os.Environ(), "HOME="+home, "TMPDIR="+home)
+	p, err := testkit.Start(t, program, portPattern+`\D`)
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("cannot start %s: %v", program.Path, err)
 	}
-	program.Stdout, program.Stderr, program.Env = input, input, append(os.Environ(), "HOME="+home, "TMPDIR="+home)
-	kill := isolate(program)
-	if err := cmp.Or(program.Start(), input.Close()); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		kill()
-		_, _ = program.Wait(), output.Close() // it was killed
-	})
-	defer time.AfterFunc(patience, kill).Stop()
-	var said strings.Builder
-	pattern := regexp.MustCompile(portPattern)
-	for lines := bufio.NewScanner(output); lines.Scan(); said.WriteString(lines.Text() + "\n") {
-		if match := pattern.FindStringSubmatch(lines.Text()); match != nil {
-			go func() { _, _ = io.Copy(io.Discard, output) }()
-			return match[1]
-		}
-	}
-	t.Fatalf("%s did not start:\n%s", program.Path, &said)
-	return ""
+	return p.Ready[1]
 }

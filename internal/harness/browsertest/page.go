@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 )
 
 // screenshotsVariable names the folder in which Screenshot saves.
@@ -93,7 +95,7 @@ func (p *Page) UntilText(selector, text string) {
 // UntilFunc calls done until it returns true. If it never does, the failure quotes the page.
 func (p *Page) UntilFunc(what string, done func() bool) {
 	p.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(testkit.Patience); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			var text string
 			p.Eval("document.body.innerText", &text)

@@ -3,7 +3,8 @@ package redistest
 import (
 	"os"
 	"strings"
-	"time"
+
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 )
 
 // Backup copies what Redis has persisted so far. restore kills Redis and starts it on that copy, as
@@ -11,16 +12,12 @@ import (
 func (s *Server) Backup() (restore func()) {
 	s.t.Helper()
 	backup := s.t.TempDir()
-	if err := os.CopyFS(backup, os.DirFS(s.dir)); err != nil {
-		s.t.Fatal(err)
-	}
+	testkit.Must(s.t, os.CopyFS(backup, os.DirFS(s.dir)))
 	return func() {
 		s.t.Helper()
 		s.Kill()
 		s.dir = s.t.TempDir()
-		if err := os.CopyFS(s.dir, os.DirFS(backup)); err != nil {
-			s.t.Fatal(err)
-		}
+		testkit.Must(s.t, os.CopyFS(s.dir, os.DirFS(backup)))
 		s.Restart()
 	}
 }
@@ -29,15 +26,9 @@ func (s *Server) Backup() (restore func()) {
 func (s *Server) StartReplica() *Server {
 	s.t.Helper()
 	ctx, master := s.t.Context(), s.client("")
-	if err := master.ConfigSet(ctx, "repl-diskless-sync-delay", "0").Err(); err != nil {
-		s.t.Fatal(err)
-	}
+	testkit.Must(s.t, master.ConfigSet(ctx, "repl-diskless-sync-delay", "0").Err())
 	replica := Start(s.t, "--replicaof", "127.0.0.1", s.port)
-	for deadline := time.Now().Add(patience); !strings.Contains(master.Info(ctx, "replication").Val(), "state=online"); {
-		if time.Sleep(10 * time.Millisecond); time.Now().After(deadline) {
-			s.t.Fatal("still waiting for the replica")
-		}
-	}
+	testkit.Eventually(s.t, "the replica follows", func() bool { return strings.Contains(master.Info(ctx, "replication").Val(), "state=online") })
 	return replica
 }
 
@@ -45,7 +36,5 @@ func (s *Server) StartReplica() *Server {
 func (g *Group) CutOffReplica() {
 	g.t.Helper()
 	g.Replica.Pause()
-	if err := g.Master.client(g.passwords.Redis).ClientKillByFilter(g.t.Context(), "TYPE", "replica").Err(); err != nil {
-		g.t.Fatal(err)
-	}
+	testkit.Must(g.t, g.Master.client(g.passwords.Redis).ClientKillByFilter(g.t.Context(), "TYPE", "replica").Err())
 }

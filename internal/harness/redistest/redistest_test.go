@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 )
 
 func TestRestartKeepsTheAddressAndTheData(t *testing.T) {
@@ -41,7 +43,7 @@ func TestAPausedServerAnswersOnlyOnceResumed(t *testing.T) {
 	client := server.client("").WithTimeout(20 * time.Millisecond)
 	server.Pause()
 	// The signal may take a moment, so only the last answer counts.
-	for deadline := time.Now().Add(patience); client.Ping(t.Context()).Err() == nil; {
+	for deadline := time.Now().Add(testkit.Patience); client.Ping(t.Context()).Err() == nil; {
 		if time.Now().After(deadline) {
 			t.Fatal("a paused server answers")
 		}

@@ -8,9 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 )
 
 // MasterName is what the sentinels of a Group call its master.
@@ -38,7 +39,7 @@ func StartGroup(t testing.TB, passwords Passwords) *Group {
 	settings := []string{"--requirepass", passwords.Redis, "--masterauth", passwords.Redis, "--repl-diskless-sync-delay", "0"}
 	g.Master = Start(t, settings...)
 	g.Replica = Start(t, append(settings, "--replicaof", "127.0.0.1", g.Master.port)...)
-	g.await("the replica to follow", func() bool {
+	testkit.Eventually(g.t, "the replica follows", func() bool {
 		return strings.Contains(g.Replica.client(passwords.Redis).Info(t.Context(), "replication").Val(), "master_link_status:up")
 	})
 
@@ -64,18 +65,16 @@ func StartGroup(t testing.TB, passwords Passwords) *Group {
 	if passwords.Redis != "" {
 		g.URL += "?password=" + strings.ReplaceAll(url.QueryEscape(passwords.Redis), "+", "%20")
 	}
-	g.awaitSentinels("the sentinels to know each other", func(master map[string]string) bool { return master["num-other-sentinels"] == "2" })
+	g.awaitSentinels("the sentinels know each other", func(master map[string]string) bool { return master["num-other-sentinels"] == "2" })
 	return g
 }
 
 // StartSentinel runs one sentinel with those lines of configuration until the test ends.
 func StartSentinel(t testing.TB, config string) *Server {
 	t.Helper()
-	s := &Server{t: t, binary: findBinary(t), dir: t.TempDir()}
+	s := &Server{t: t, dir: t.TempDir()}
 	s.sentinel = filepath.Join(s.dir, "sentinel.conf")
-	if err := os.WriteFile(s.sentinel, []byte(config+"\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, os.WriteFile(s.sentinel, []byte(config+"\n"), 0o600))
 	return s.start()
 }
 
@@ -84,7 +83,7 @@ func (g *Group) Sync() {
 	g.t.Helper()
 	ctx, mark := g.t.Context(), rand.Text()
 	master, replica := g.Master.client(g.passwords.Redis), g.Replica.client(g.passwords.Redis)
-	g.await("the replica to catch up", func() bool {
+	testkit.Eventually(g.t, "the replica has caught up", func() bool {
 		return master.Set(ctx, "redistest:mark", mark, 0).Err() == nil && replica.Get(ctx, "redistest:mark").Val() == mark
 	})
 }
@@ -100,7 +99,7 @@ func (g *Group) Failover() {
 // AwaitFailover waits until the replica has taken the place of a master that is stopped or paused.
 func (g *Group) AwaitFailover() {
 	g.t.Helper()
-	g.awaitSentinels("the failover", func(master map[string]string) bool { return master["port"] == g.Replica.port })
+	g.awaitSentinels("the replica is the master", func(master map[string]string) bool { return master["port"] == g.Replica.port })
 	g.Master, g.Replica = g.Replica, g.Master
 }
 
@@ -112,20 +111,10 @@ func (g *Group) awaitSentinels(what string, holds func(master map[string]string)
 			continue
 		}
 		client := s.client(g.passwords.Sentinel)
-		g.await(what, func() bool {
+		testkit.Eventually(g.t, what, func() bool {
 			master := redis.NewMapStringStringCmd(g.t.Context(), "sentinel", "master", MasterName)
 			return client.Process(g.t.Context(), master) == nil && holds(master.Val())
 		})
-	}
-}
-
-func (g *Group) await(what string, holds func() bool) {
-	g.t.Helper()
-	// A sentinel that has been starved of CPU distrusts its clock, and does nothing for 30 s.
-	for deadline := time.Now().Add(3 * patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			g.t.Fatalf("still waiting for %s", what)
-		}
 	}
 }
 

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package browsertest
+package testkit
 
 import "os/exec"
 
