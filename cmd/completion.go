@@ -35,14 +35,9 @@ func withCompletions(c *cobra.Command) *cobra.Command {
 }
 
 func flagCompletion(f *pflag.Flag) cobra.CompletionFunc {
-	choice := func(values ...string) cobra.CompletionFunc {
-		return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
-	}
 	switch value, _ := pflag.UnquoteUsage(f); {
 	case strings.Contains(value, "|"):
-		return choice(strings.Split(value, "|")...)
-	case f.Name == "pattern":
-		return choice("roam", "border", "crowd")
+		return cobra.FixedCompletions(strings.Split(value, "|"), cobra.ShellCompDirectiveNoFileComp)
 	case value == "file":
 		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	case value == "folder":

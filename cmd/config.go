@@ -18,13 +18,7 @@ func configCommand(app *cli.App) *cobra.Command {
 		Short:   "Print a configuration file, or check one",
 		Example: fmt.Sprintf("  %[1]s config print > world.toml\n  %[1]s config check world.toml", app.Name),
 		// Without these, cobra answers a mistyped subcommand with the help and success.
-		Args: cobra.ArbitraryArgs,
-		RunE: func(c *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("there is no command \"config %s\"; use \"config print\" or \"config check FILE\"", args[0])
-			}
-			return c.Help()
-		},
+		Args: cli.NoArguments, RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
 	}
 	c.AddCommand(configPrintCommand(app), configCheckCommand(app))
 	return c
@@ -66,12 +60,7 @@ func configCheckCommand(app *cli.App) *cobra.Command {
 			"and values, the game's own rules, the layout, and the certificate and its key.\n" +
 			"It writes nothing and connects to nothing.",
 		Example: fmt.Sprintf("  %s config check world.toml", app.Name),
-		Args: func(c *cobra.Command, args []string) error {
-			if len(args) != 1 || args[0] == "" {
-				return fmt.Errorf("give one file, as in \"%s world.toml\"", c.CommandPath())
-			}
-			return nil
-		},
+		Args:    cli.OneArgument("one file", "world.toml"),
 		RunE: func(c *cobra.Command, args []string) error {
 			file := args[0]
 			setup, err := app.LoadFrom(config.Sources{File: file, Env: os.Environ()})

@@ -23,13 +23,8 @@ func tokenCommand(app *cli.App) *cobra.Command {
 			"It needs no running server. It signs with login.secret, or else with the secret\n" +
 			"in the data folder, so give it the same --config and --data as \"serve\".",
 		Example: fmt.Sprintf("  %[1]s token alice\n  %[1]s token alice --config world.toml --ttl 24h", app.Name),
-		Args: func(c *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("give one player's name, as in \"%s alice\"; quote a name that has spaces", c.CommandPath())
-			}
-			return token.CheckName(args[0])
-		},
-		RunE: func(c *cobra.Command, args []string) error { return printLoginToken(c, app, args[0], ttl) },
+		Args:    cli.OneArgument("one player's name", "alice"),
+		RunE:    func(c *cobra.Command, args []string) error { return printLoginToken(c, app, args[0], ttl) },
 	}
 	cli.AddConfigFlag(c)
 	cli.AddKeyFlag(c, "data", "store.data", config.Default().Store.Data, "the server's data `folder`")
@@ -38,7 +33,9 @@ func tokenCommand(app *cli.App) *cobra.Command {
 }
 
 func printLoginToken(c *cobra.Command, app *cli.App, name string, ttl time.Duration) error {
-	if ttl < time.Second {
+	if err := token.CheckName(name); err != nil {
+		return err
+	} else if ttl < time.Second {
 		return fmt.Errorf("--ttl is %s, too short to log in; give a lifetime such as 1h", ttl)
 	}
 	setup, err := app.Load(c)

@@ -51,10 +51,7 @@ func versionCommand(app *cli.App) *cobra.Command {
 		RunE: func(c *cobra.Command, _ []string) error {
 			info, _ := debug.ReadBuildInfo()
 			b := describeBuild(app.Name, cmp.Or(info, &debug.BuildInfo{}))
-			if cli.JSON(c) {
-				return cli.PrintJSON(c, b)
-			}
-			return b.print(cli.NewTable(c.OutOrStdout()))
+			return cli.Report(c, b, b.addRows)
 		},
 	}
 }
@@ -84,7 +81,7 @@ func describeBuild(name string, info *debug.BuildInfo) build {
 	return b
 }
 
-func (b build) print(table cli.Table) error {
+func (b build) addRows(table cli.Table) {
 	table.Row(b.Name, b.Version)
 	if b.Engine != b.Version {
 		table.Row("engine", b.Engine)
@@ -99,5 +96,4 @@ func (b build) print(table cli.Table) error {
 	table.Row("speaks", fmt.Sprintf("wire %d, link %d", f.Wire, f.Link))
 	table.Row("stores", fmt.Sprintf("character %d, store %d, checkpoint %d, recording %d, roll %d",
 		f.Character, f.Store, f.Checkpoint, f.Recording, f.Roll))
-	return table.Flush()
 }

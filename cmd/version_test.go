@@ -17,7 +17,9 @@ func TestVersionTellsAGameFromItsEngine(t *testing.T) {
 		Settings: []debug.BuildSetting{{Key: "vcs.revision", Value: "abc"}, {Key: "vcs.time", Value: "noon"}, {Key: "vcs.modified", Value: "true"}},
 	}
 	var text strings.Builder
-	if err := describeBuild("game", info).print(cli.NewTable(&text)); err != nil {
+	table := cli.NewTable(&text)
+	describeBuild("game", info).addRows(table)
+	if err := table.Flush(); err != nil {
 		t.Fatal(err)
 	}
 	if want := "game        v2.0.0+dirty\nengine      v1.2.3\ncommit      abc of noon, with changes\n"; !strings.HasPrefix(text.String(), want) {

@@ -39,7 +39,7 @@ func benchNetCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return errors.Join(printNet(c, &result), problemOf(&result.Result))
+			return errors.Join(cli.Report(c, result, func(t cli.Table) { addNetRows(t, &result) }), problemOf(&result.Result))
 		},
 	}
 	cli.AddConfigFlag(c)
@@ -51,17 +51,12 @@ func benchNetCommand(app *cli.App) *cobra.Command {
 	return c
 }
 
-func printNet(c *cobra.Command, r *netbench.Result) error {
-	if cli.JSON(c) {
-		return cli.PrintJSON(c, r)
-	}
-	table := cli.NewTable(c.OutOrStdout())
+func addNetRows(table cli.Table, r *netbench.Result) {
 	addBotRows(table, &r.Result)
 	table.Row("packets", fmt.Sprintf("%.2f in and %.2f out per player and tick", r.PacketsIn, r.PacketsOut))
 	table.Row("memory", fmt.Sprintf("%.0f kB per added player", r.ResidentKB))
 	table.Row("CPU", fmt.Sprintf("%.1f µs per player and tick", r.CPUMicros))
 	table.Row("yardstick", fmt.Sprintf("%.1f µs, so the whole server costs %.2f of untuned quic-go", r.BaselineCPUMicros, r.Ratio))
-	return table.Flush()
 }
 
 // benchEchoCommand is the yardstick's process. Only "bench net" runs it.

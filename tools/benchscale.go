@@ -115,11 +115,7 @@ func runScale(c *cobra.Command, options scale.Options, plot string) error {
 	if err != nil {
 		return err
 	}
-	if cli.JSON(c) {
-		err = cli.PrintJSON(c, result)
-	} else {
-		err = printScale(c, &result)
-	}
+	err = cli.Report(c, result, func(t cli.Table) { addScaleRows(t, &result) })
 	if err == nil && plot != "" {
 		err = os.WriteFile(plot, []byte(result.SVG()), 0o666)
 	}
@@ -131,9 +127,9 @@ func isSVG(file io.Reader) bool {
 	return bytes.Contains(start, []byte("<svg"))
 }
 
-func printScale(c *cobra.Command, result *scale.Result) error {
+func addScaleRows(table cli.Table, result *scale.Result) {
 	f := fmt.Sprintf
-	table := cli.NewTable(c.OutOrStdout(), "CORES", "LAYOUT", "TICK MS", "P99 MS", "SPEEDUP", "CPU µS/PLAYER", "IN VIEW", "KB/S/PLAYER", "ALLOCS/TICK")
+	table.Row("CORES", "LAYOUT", "TICK MS", "P99 MS", "SPEEDUP", "CPU µS/PLAYER", "IN VIEW", "KB/S/PLAYER", "ALLOCS/TICK")
 	for _, r := range slices.Concat(result.Even, result.Runs) {
 		table.Row(r.Cores, r.Layout, f("%.2f", r.TickMs), f("%.2f", r.TickMsP99), f("%.2f", r.Speedup), f("%.2f", r.CPUMicros),
 			f("%.1f", r.VisibleMean), f("%.2f", r.PayloadBytes/1000), f("%.1f", r.AllocsPerTick))
@@ -157,5 +153,4 @@ func printScale(c *cobra.Command, result *scale.Result) error {
 		}
 		table.Row(p.Cores, p.Layout, f("%.2f", p.TickMs), f("%.2f", p.Speedup), check)
 	}
-	return table.Flush()
 }

@@ -77,13 +77,7 @@ func runBots(c *cobra.Command, options swarm.Options, duration time.Duration) er
 	cli.Progress(c, "%d bots joined in %.1fs; playing for %s", options.Players, time.Since(started).Seconds(), duration)
 	result := bots.Measure(c.Context(), duration)
 	bots.Stop()
-	if cli.JSON(c) {
-		err = cli.PrintJSON(c, result)
-	} else {
-		table := cli.NewTable(c.OutOrStdout())
-		addBotRows(table, &result)
-		err = table.Flush()
-	}
+	err = cli.Report(c, result, func(t cli.Table) { addBotRows(t, &result) })
 	return errors.Join(err, problemOf(&result))
 }
 

@@ -1,11 +1,11 @@
 package tools
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"time"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -17,14 +17,8 @@ import (
 	"github.com/worldmesh/worldmesh/tools/internal/replay"
 )
 
-// replayFlags are the flags of replay, as they were typed.
-type replayFlags struct {
-	regions, entity string
-	from, until     uint64
-}
-
 func replayCommand(app *cli.App) *cobra.Command {
-	var f replayFlags
+	var options replay.Options
 	c := &cobra.Command{
 		Use:   "replay FILE",
 		Short: "Run a recording again and verify every tick",
@@ -33,53 +27,29 @@ calling the game's services. The world hash is verified on every tick. The repla
 tick that differs, and the exit status is then 1.`,
 		Example: fmt.Sprintf(`  %[1]s replay evening.rec --regions 4x4
   %[1]s replay evening.rec --from 938102400 --until 938102400 --entity ann`, app.Name),
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New(`replay takes one file: give one that "serve --record" wrote`)
-			}
-			return nil
-		},
-		RunE: func(c *cobra.Command, args []string) error { return runReplay(c, app, &f, args[0]) },
+		Args: cli.OneArgument(`one file that "serve --record" wrote`, "evening.rec"),
+		RunE: func(c *cobra.Command, args []string) error { return runReplay(c, app, options, args[0]) },
 	}
 	cli.AddConfigFlag(c)
 	flags := c.Flags()
 	flags.Lookup("config").Usage = "TOML `file` with the game's secrets, which no recording holds"
-	flags.StringVar(&f.regions, "regions", "", "layout as `CxR`, columns by rows (default: a region for each core)")
-	flags.Uint64Var(&f.from, "from", 0, "start at the last checkpoint at or before this `tick`")
-	flags.Uint64Var(&f.until, "until", 0, "stop after this `tick`")
-	flags.StringVar(&f.entity, "entity", "", "print the entity with this `id`, or the player with this name, at the last tick")
+	addLayoutFlag(c, "regions", "layout as `CxR`, columns by rows (default: a region for each core)", &options.Columns, &options.Rows)
+	flags.Func("from", "start at the last checkpoint at or before this `tick`", tickInto(&options.From))
+	flags.Func("until", "stop after this `tick`", tickInto(&options.Until))
+	flags.StringVar(&options.Entity, "entity", "", "print the entity with this `id`, or the player with this name, at the last tick")
 	return c
 }
 
-func (f *replayFlags) parse(c *cobra.Command) (options replay.Options, err error) {
-	options.Entity = f.entity
-	if c.Flags().Changed("regions") {
-		if options.Columns, options.Rows, err = config.ParseRegions(f.regions); err != nil {
-			return options, fmt.Errorf("--regions: %w", err)
-		}
-	}
-	if c.Flags().Changed("from") {
-		options.From = new(world.Tick(f.from))
-	}
-	if c.Flags().Changed("until") {
-		options.Until = new(world.Tick(f.until))
-	}
-	const progressEvery = 2 * time.Second
-	told := time.Now()
-	options.Progress = func(done, total int) {
-		if time.Since(told) >= progressEvery {
-			cli.Progress(c, "replayed %d of %d ticks", done, total)
-			told = time.Now()
-		}
-	}
-	return options, nil
-}
-
-func runReplay(c *cobra.Command, app *cli.App, flags *replayFlags, path string) error {
-	options, err := flags.parse(c)
-	if err != nil {
+func tickInto(tick **world.Tick) func(string) error {
+	return func(text string) error {
+		n, err := strconv.ParseUint(text, 0, 64)
+		*tick = new(world.Tick(n))
 		return err
 	}
+}
+
+func runReplay(c *cobra.Command, app *cli.App, options replay.Options, path string) error {
+	options.Progress = cli.Counter(c, "replayed %d of %d ticks")
 	setup, err := app.Load(c)
 	if err != nil {
 		return err
@@ -101,15 +71,7 @@ func runReplay(c *cobra.Command, app *cli.App, flags *replayFlags, path string) 
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if cli.JSON(c) {
-		err = cli.PrintJSON(c, result)
-	} else {
-		err = printReplay(c.OutOrStdout(), result)
-	}
-	if err != nil {
-		return err
-	}
-	return replayVerdict(result, options.Entity)
+	return cmp.Or(cli.Report(c, result, func(t cli.Table) { addReplayRows(t, result) }), replayVerdict(result, options.Entity))
 }
 
 func replayFile(c *cobra.Command, file *os.File, options replay.Options, compile replay.Compile) (*replay.Result, error) {
@@ -149,11 +111,10 @@ func replayVerdict(r *replay.Result, entity string) error {
 		entity, r.LastTick)
 }
 
-func printReplay(w io.Writer, r *replay.Result) error {
-	t := cli.NewTable(w)
+func addReplayRows(t cli.Table, r *replay.Result) {
 	if r.Ticks == 0 {
 		t.Row("ticks", 0)
-		return t.Flush()
+		return
 	}
 	t.Row("hash", r.Hash)
 	t.Row("ticks", fmt.Sprintf("%d, from %d to %d, on %s", r.Ticks, r.FirstTick, r.LastTick, r.Regions))
@@ -180,5 +141,4 @@ func printReplay(w io.Writer, r *replay.Result) error {
 			t.Row("namesake", fmt.Sprintf("a player has this id as their name, and is entity %s", e.Namesake))
 		}
 	}
-	return t.Flush()
 }

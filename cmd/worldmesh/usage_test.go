@@ -50,7 +50,7 @@ func TestMistakesGiveOneLine(t *testing.T) {
 		"sevre":                       "Did you mean this? serve",
 		"serve extra":                 `see "worldmesh serve --help"`,
 		"bench nett":                  "use net or scale",
-		"completion bsh":              "use bash or",
+		"completion bsh":              "use bash, fish",
 		"bench scale --plot no/a.svg": "give --plot a file",
 		"serve --fast":                `see "worldmesh serve --help"`,
 		"serve --bots -1":             "give 0 or more",

@@ -22,8 +22,18 @@ func NoArguments(c *cobra.Command, args []string) error {
 			commands = append(commands, sub.Name())
 		}
 	}
-	if len(commands) > 0 {
-		return fmt.Errorf("%q has no command %q: use %s", c.CommandPath(), args[0], strings.Join(commands, " or "))
+	if last := len(commands) - 1; last > 0 {
+		return fmt.Errorf("%q has no command %q: use %s or %s", c.CommandPath(), args[0], strings.Join(commands[:last], ", "), commands[last])
 	}
 	return fmt.Errorf("%q takes only flags, and %q is none: see \"%[1]s --help\"", c.CommandPath(), args[0])
+}
+
+// OneArgument is cobra.ExactArgs(1) with a remedy. what is the argument in words.
+func OneArgument(what, example string) cobra.PositionalArgs {
+	return func(c *cobra.Command, args []string) error {
+		if len(args) != 1 || args[0] == "" {
+			return fmt.Errorf("give %s, as in \"%s %s\"; quote what has spaces", what, c.CommandPath(), example)
+		}
+		return nil
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -13,14 +14,8 @@ import (
 // Table prints aligned columns for people. Call Flush at the end.
 type Table struct{ w *tabwriter.Writer }
 
-// NewTable starts a table, with a row of headings if there are any.
-func NewTable(w io.Writer, headings ...any) Table {
-	t := Table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
-	if len(headings) > 0 {
-		t.Row(headings...)
-	}
-	return t
-}
+// NewTable starts a table.
+func NewTable(w io.Writer) Table { return Table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
 
 // Row adds a row. Control characters in a cell are shown escaped, so that no player's text can
 // drive the terminal.
@@ -51,3 +46,25 @@ func Printable(text string) string {
 
 // Progress prints a line on standard error.
 func Progress(c *cobra.Command, format string, args ...any) { c.PrintErrf(format+"\n", args...) }
+
+// Report prints a command's result: as JSON if the user asked for that, and otherwise as the table that fill makes.
+func Report(c *cobra.Command, result any, fill func(Table)) error {
+	if JSON(c) {
+		return PrintJSON(c, result)
+	}
+	table := NewTable(c.OutOrStdout())
+	fill(table)
+	return table.Flush()
+}
+
+// Counter returns what tells the user how far a long run has got, every few seconds. format takes done and total.
+func Counter(c *cobra.Command, format string) func(done, total int) {
+	const every = 2 * time.Second
+	told := time.Now()
+	return func(done, total int) {
+		if done <= total && time.Since(told) >= every {
+			Progress(c, format, done, total)
+			told = time.Now()
+		}
+	}
+}

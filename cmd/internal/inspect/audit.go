@@ -21,10 +21,7 @@ func auditCommand() *cobra.Command {
 		Args:    cli.NoArguments,
 		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, _ []string) error {
 			result, err := client.Audit(c.Context())
-			if err != nil {
-				return err
-			}
-			if err := printAudit(c, &result); err != nil {
+			if err := report(c, result, err, func(p *page) { p.audit(&result) }); err != nil {
 				return err
 			}
 			if n := result.Violations(); n > 0 {
@@ -36,11 +33,7 @@ func auditCommand() *cobra.Command {
 	}
 }
 
-func printAudit(c *cobra.Command, r *audit.Result) error {
-	if cli.JSON(c) {
-		return cli.PrintJSON(c, r)
-	}
-	p := newPage(c)
+func (p *page) audit(r *audit.Result) {
 	p.table([][]any{
 		{"TICK", "ENTITIES", "PLAYERS", "IN TRANSIT", "GHOSTS", "DUPLICATES", "LOST", "STALE GHOSTS"},
 		{r.Tick, r.Entities, r.Players, r.InTransit, r.Ghosts, r.Duplicates, r.Lost, r.StaleGhosts},
@@ -52,5 +45,4 @@ func printAudit(c *cobra.Command, r *audit.Result) error {
 	if r.Violations() == 0 {
 		p.line("%s every entity has one owner, and every ghost equals it.", p.paint(green, "Clean:"))
 	}
-	return p.print(c)
 }

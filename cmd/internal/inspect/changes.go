@@ -19,15 +19,7 @@ func changesCommand() *cobra.Command {
 		Args:    cli.NoArguments,
 		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, _ []string) error {
 			layout, err := client.Layout(c.Context())
-			if err != nil {
-				return err
-			}
-			if cli.JSON(c) {
-				return cli.PrintJSON(c, layout.Changes)
-			}
-			p := newPage(c)
-			p.changes(&layout, 0)
-			return p.print(c)
+			return report(c, layout.Changes, err, func(p *page) { p.changes(&layout, 0) })
 		}),
 	}
 }

@@ -24,23 +24,10 @@ func entityCommand() *cobra.Command {
 			"it, the regions that hold a ghost, the players who see it, and its handoffs.\n\n" +
 			"ID is 16 hexadecimal digits, as \"handoffs\" prints it, or a player's name.",
 		Example: "alice\n9f3c0a17d2b45e68 --json",
-		Args: func(c *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("give one id or player's name, as in \"%s alice\"; quote a name that has spaces", c.CommandPath())
-			}
-			return nil
-		},
+		Args:    cli.OneArgument("one id or player's name", "alice"),
 		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, args []string) error {
 			e, err := client.Entity(c.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			if cli.JSON(c) {
-				return cli.PrintJSON(c, e)
-			}
-			p := newPage(c)
-			p.entity(&e)
-			return p.print(c)
+			return report(c, e, err, func(p *page) { p.entity(&e) })
 		}),
 	}
 }

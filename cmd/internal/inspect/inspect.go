@@ -55,6 +55,19 @@ func withClient(run func(c *cobra.Command, client *adminapi.Client, args []strin
 	}
 }
 
+// report prints a server's answer, unless there is an error in its place: as JSON, or as the page that draw makes.
+func report(c *cobra.Command, answer any, err error, draw func(*page)) error {
+	switch {
+	case err != nil:
+		return err
+	case cli.JSON(c):
+		return cli.PrintJSON(c, answer)
+	}
+	p := newPage(c)
+	draw(p)
+	return p.print(c)
+}
+
 // screen is where output goes. If that is no terminal, it counts as 80 columns and endless rows.
 type screen struct {
 	columns, rows    int

@@ -26,15 +26,7 @@ func nodesCommand() *cobra.Command {
 		Args:    cli.NoArguments,
 		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, _ []string) error {
 			nodes, err := client.Nodes(c.Context())
-			if err != nil {
-				return err
-			}
-			if cli.JSON(c) {
-				return cli.PrintJSON(c, nodes)
-			}
-			p := newPage(c)
-			p.nodes(nodes)
-			return p.print(c)
+			return report(c, nodes, err, func(p *page) { p.nodes(nodes) })
 		}),
 	}
 }
@@ -85,15 +77,9 @@ func drainCommand() *cobra.Command {
 		Args:    cli.NoArguments,
 		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, _ []string) error {
 			drained, err := client.Drain(c.Context())
-			if err != nil {
-				return err
-			}
-			if cli.JSON(c) {
-				return cli.PrintJSON(c, drained)
-			}
-			p := newPage(c)
-			p.line("Node %s was drained in %.1f s, and is exiting.", cli.Printable(drained.Node), drained.Seconds)
-			return p.print(c)
+			return report(c, drained, err, func(p *page) {
+				p.line("Node %s was drained in %.1f s, and is exiting.", cli.Printable(drained.Node), drained.Seconds)
+			})
 		}),
 	}
 }

@@ -57,15 +57,7 @@ func orderCommand(use, short, example, path string, complete func(*cobra.Command
 				complete(c, &order)
 			}
 			outcome, err := client.Order(c.Context(), path, order)
-			if err != nil {
-				return err
-			}
-			if cli.JSON(c) {
-				return cli.PrintJSON(c, outcome)
-			}
-			p := newPage(c)
-			p.outcome(*order.Region, &outcome)
-			return p.print(c)
+			return report(c, outcome, err, func(p *page) { p.outcome(*order.Region, &outcome) })
 		}),
 	}
 }

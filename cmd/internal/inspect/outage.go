@@ -36,10 +36,5 @@ func (o *outage) outlast(err error) bool {
 		cli.Progress(o.command, "… interrupted: %s. Trying again for %.0f s; after a recovery, ticks go back.",
 			cli.Printable(cause), longestOutage.Seconds())
 	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(retryEvery):
-		return time.Since(o.began) < longestOutage
-	}
+	return cli.Pause(ctx, retryEvery) && time.Since(o.began) < longestOutage
 }

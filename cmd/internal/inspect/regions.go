@@ -20,31 +20,20 @@ func regionsCommand() *cobra.Command {
 		Long: "Draw the layout to scale, and list what each region holds and how busy it is.\n\n" +
 			"Load is the mean of a region's last 256 ticks as a part of the tick's period:\nat 100% the region fills a core.",
 		Example: "\n--admin 10.0.0.5:7780 --json",
-		Args: func(c *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("%q has no command %q: use changes, merge, pin, split or unpin", c.CommandPath(), args[0])
-			}
-			return nil
-		},
+		Args:    cli.NoArguments,
 		RunE: withClient(func(c *cobra.Command, client *adminapi.Client, _ []string) error {
 			world, err := client.Overview(c.Context())
-			if err != nil {
-				return err
-			}
-			if cli.JSON(c) {
-				return cli.PrintJSON(c, world.Regions)
-			}
-			p := newPage(c)
-			p.regionTable(world.Regions)
-			p.line("")
-			p.layout(world.Regions)
-			p.line("")
-			if world.Nodes[0].Answering {
-				p.changes(&world.Layout, shownSteps)
-			} else {
-				p.line("The leader, which knows the pins and the changes of layout, is not answering.")
-			}
-			return p.print(c)
+			return report(c, world.Regions, err, func(p *page) {
+				p.regionTable(world.Regions)
+				p.line("")
+				p.layout(world.Regions)
+				p.line("")
+				if world.Nodes[0].Answering {
+					p.changes(&world.Layout, shownSteps)
+				} else {
+					p.line("The leader, which knows the pins and the changes of layout, is not answering.")
+				}
+			})
 		}),
 	}
 	c.AddCommand(append(orderCommands(), changesCommand())...)

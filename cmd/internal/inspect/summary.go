@@ -39,13 +39,8 @@ func summarise(c *cobra.Command, client *adminapi.Client, q adminapi.Query, foll
 			p.summary(&summary, q, math.MaxInt)
 			err = p.print(c)
 		}
-		if err != nil || !following {
+		if err != nil || !following || !cli.Pause(c.Context(), refreshEvery) {
 			return err
-		}
-		select {
-		case <-c.Context().Done():
-			return nil
-		case <-time.After(refreshEvery):
 		}
 	}
 }

@@ -74,12 +74,8 @@ func run(ctx context.Context, client *adminapi.Client, m *model, options ...tea.
 }
 
 func every(ctx context.Context, pause time.Duration, step func()) {
-	for ctx.Err() == nil {
+	for step(); cli.Pause(ctx, pause); {
 		step()
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
 	}
 }
 

@@ -26,9 +26,10 @@ type World map[world.ID]Entity
 
 // Difference is the first field in which an entity differs. It is a plain value.
 type Difference struct {
-	Entity      world.ID
-	Kind, Field string
-	Values      [2]string
+	Entity world.ID  `json:"entity"`
+	Kind   string    `json:"kind"`
+	Field  string    `json:"field"`
+	Values [2]string `json:"values"`
 }
 
 // Worlds returns how many entities differ, and the difference in the one with the lowest id.

@@ -1,11 +1,10 @@
 package replay
 
 import (
-	"errors"
 	"fmt"
-	"runtime"
-	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/worldmesh/worldmesh/internal/audit"
 	"github.com/worldmesh/worldmesh/internal/engine"
@@ -98,26 +97,19 @@ func (s *stage) feed(in *tickio.Input, f *frame.Frame) {
 // each shares the runners among the cores. A file can hold what no server would have let in, so
 // a panic is an error.
 func (s *stage) each(do func(*engine.Runner)) error {
-	runners := s.engine.Runners()
-	errs := make([]error, min(len(runners), runtime.GOMAXPROCS(0)))
-	var taken atomic.Int64
-	work := func(worker int) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				errs[worker] = fmt.Errorf("panic: %v", cause)
-			}
-		}()
-		for i := taken.Add(1); i <= int64(len(runners)); i = taken.Add(1) {
-			do(runners[i-1])
-		}
+	var cores errgroup.Group
+	for _, runner := range s.engine.Runners() {
+		cores.Go(func() (err error) {
+			defer func() {
+				if cause := recover(); cause != nil {
+					err = fmt.Errorf("panic: %v", cause)
+				}
+			}()
+			do(runner)
+			return nil
+		})
 	}
-	var others sync.WaitGroup
-	for worker := 1; worker < len(errs); worker++ {
-		others.Go(func() { work(worker) })
-	}
-	work(0)
-	others.Wait()
-	return errors.Join(errs...)
+	return cores.Wait()
 }
 
 func (s *stage) capture() *tickio.State {

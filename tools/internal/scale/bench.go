@@ -1,12 +1,10 @@
 package scale
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,21 +23,18 @@ import (
 // bench is one world on one layout and core count. Its regions run as fast as they go for a
 // stretch of ticks and then wait, so that stretches of different worlds can follow back to back.
 type bench struct {
-	options       *Options
-	rules         *world.Rules
-	cores         int
-	columns, rows int
-	engine        *engine.Engine
-	epoch         time.Time
-	failure       atomic.Pointer[error]
+	options *Options
+	rules   *world.Rules
+	cores   int
+	shape   string
+	engine  *engine.Engine
+	epoch   time.Time
+	failure atomic.Pointer[error]
 	// stretch changes only while no region runs.
 	stretch *stretch
 	memory  runtime.MemStats
-
-	// The rest is set only for the automatic layout.
+	// balancer is set only for the automatic layout.
 	balancer *balance.Balancer
-	stop     context.CancelFunc
-	running  sync.WaitGroup
 }
 
 // stretch is the measurement of some consecutive ticks.
@@ -67,9 +62,9 @@ func newBench(options *Options, uneven *Uneven, cores, regions int) (*bench, err
 		program, towns = uneven.Program, uneven.Towns
 	}
 	rules := program.Rules()
-	b := &bench{options: options, rules: rules, cores: cores, epoch: time.Now()}
-	b.columns, b.rows = grid.Shape(rules.Grid.Cells, regions)
-	layout, err := grid.Even(rules.Grid.Cells, b.columns, b.rows)
+	columns, rows := grid.Shape(rules.Grid.Cells, regions)
+	b := &bench{options: options, rules: rules, cores: cores, shape: fmt.Sprintf("%dx%d", columns, rows), epoch: time.Now()}
+	layout, err := grid.Even(rules.Grid.Cells, columns, rows)
 	if err != nil {
 		return nil, err
 	}
@@ -162,13 +157,6 @@ func (b *bench) record(r *engine.Report) {
 func (b *bench) rearranged(layout grid.Layout, _ world.Tick) {
 	b.stretch.grow(len(layout.Blocks), len(b.stretch.samples[0]))
 	b.balancer.Rearranged(layout)
-}
-
-func (b *bench) close() {
-	if b.stop != nil {
-		b.stop()
-		b.running.Wait()
-	}
 }
 
 // tickTimes returns the wall time of each tick: from the last region's end of one to that of the next.

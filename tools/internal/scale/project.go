@@ -2,7 +2,6 @@ package scale
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 )
@@ -27,20 +26,19 @@ func project(ctx context.Context, options *Options, measured []*bench) ([]Projec
 		options.Progress("projecting %s", coreCount(cores))
 		regions, others := cores, measured[:1]
 		if i := slices.Index(options.Cores, cores); i >= 0 {
-			regions, others = measured[i].columns*measured[i].rows, []*bench{measured[0], measured[i]}
+			regions, others = len(measured[i].engine.Runners()), []*bench{measured[0], measured[i]}
 		}
 		serial, err := prepare(ctx, options, 1, regions)
 		if err != nil {
 			return nil, err
 		}
 		stretches, err := alternate(ctx, append(serial, others...), options.Rounds, options.trialTicks())
-		closeAll(serial)
 		if err != nil {
 			return nil, err
 		}
 		tickMs := medianOf(stretches[0], func(s *stretch) float64 { return s.scheduledMs(cores) })
 		p := Projection{
-			Cores: cores, Layout: fmt.Sprintf("%dx%d", serial[0].columns, serial[0].rows),
+			Cores: cores, Layout: serial[0].shape,
 			TickMs: round(tickMs), Speedup: round(medianOf(stretches[1], (*stretch).meanMs) / tickMs),
 		}
 		if len(others) > 1 {

@@ -9,6 +9,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/ops/hugepage"
@@ -84,7 +85,10 @@ func (o *Options) trialTicks() int { return min(max(300_000/o.Players, 3), 10) }
 // Measure runs the benchmark.
 func Measure(ctx context.Context, options Options) (Result, error) {
 	var benches []*bench
-	defer func() { closeAll(benches) }()
+	var balancers sync.WaitGroup
+	defer balancers.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	for _, cores := range options.Cores {
 		best, err := bestLayout(ctx, &options, cores)
 		if err != nil {
@@ -94,7 +98,7 @@ func Measure(ctx context.Context, options Options) (Result, error) {
 	}
 	even := benches
 	for i := 0; options.Uneven != nil && i < len(even); i++ {
-		b, err := settle(ctx, &options, even[i].cores)
+		b, err := settle(ctx, &options, even[i].cores, &balancers)
 		if err != nil {
 			return Result{}, err
 		}
@@ -124,17 +128,11 @@ func Measure(ctx context.Context, options Options) (Result, error) {
 	return result, err
 }
 
-func closeAll(benches []*bench) {
-	for _, b := range benches {
-		b.close()
-	}
-}
-
 // prepare returns a warmed-up world for each distinct layout of about those many regions.
 func prepare(ctx context.Context, options *Options, cores int, regionCounts ...int) (benches []*bench, err error) {
 	for _, regions := range regionCounts {
 		b, err := newBench(options, nil, cores, regions)
-		if err == nil && slices.ContainsFunc(benches, func(o *bench) bool { return o.columns == b.columns && o.rows == b.rows }) {
+		if err == nil && slices.ContainsFunc(benches, func(o *bench) bool { return o.shape == b.shape }) {
 			continue
 		}
 		if err == nil {
@@ -142,7 +140,6 @@ func prepare(ctx context.Context, options *Options, cores int, regionCounts ...i
 			_, err = b.run(options.warmUpTicks())
 		}
 		if err = cmp.Or(err, ctx.Err()); err != nil {
-			closeAll(benches)
 			return nil, err
 		}
 	}
@@ -160,19 +157,16 @@ func bestLayout(ctx context.Context, options *Options, cores int) (*bench, error
 	}
 	stretches, err := alternate(ctx, benches, trialRounds, options.trialTicks())
 	if err != nil {
-		closeAll(benches)
 		return nil, err
 	}
-	best, least := 0, math.Inf(1)
+	best, least := benches[0], math.Inf(1)
 	for i, b := range benches {
 		ms := medianOf(stretches[i], (*stretch).meanMs)
-		if options.Progress("  %dx%d: %.2f ms a tick", b.columns, b.rows, ms); ms < least {
-			best, least = i, ms
+		if options.Progress("  %s: %.2f ms a tick", b.shape, ms); ms < least {
+			best, least = b, ms
 		}
 	}
-	winner := benches[best]
-	closeAll(slices.Delete(benches, best, best+1))
-	return winner, nil
+	return best, nil
 }
 
 func coreCount(n int) string {
@@ -215,7 +209,7 @@ func (b *bench) summarise(stretches, base []*stretch) Run {
 	slices.Sort(times)
 	players, ticks := float64(b.options.Players), float64(len(times))
 	return Run{
-		Cores: b.cores, Players: b.options.Players, Regions: len(b.engine.Runners()), Layout: fmt.Sprintf("%dx%d", b.columns, b.rows),
+		Cores: b.cores, Players: b.options.Players, Regions: len(b.engine.Runners()), Layout: b.shape,
 		TickMs:    round(medianOf(stretches, (*stretch).meanMs)),
 		TickMsP99: round(ms(times[(len(times)*99-1)/100])),
 		CPUMicros: round(medianOf(stretches, func(s *stretch) float64 { return ms(s.cpu) * 1000 / players / float64(len(s.samples[0])) })),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
@@ -56,26 +57,21 @@ func Towns(settings *world.Settings) (towns []geom.Box) {
 }
 
 // settle returns the uneven world, started on the layout that a server starts on, after settleTime.
-func settle(ctx context.Context, options *Options, cores int) (*bench, error) {
+// Its balancer runs until ctx ends.
+func settle(ctx context.Context, options *Options, cores int, balancers *sync.WaitGroup) (*bench, error) {
 	options.Progress("%s of game time on the automatic layout", settleTime)
 	b, err := newBench(options, options.Uneven, cores, max(2*cores, 4))
 	if err != nil {
 		return nil, err
 	}
 	b.balancer = balance.New(b.engine, balance.Options{Automatic: true, Cores: cores, MinCells: options.Uneven.MinCells})
-	balancing, stop := context.WithCancel(ctx)
-	b.stop = stop
-	b.running.Go(func() { b.balancer.Run(balancing) })
+	balancers.Go(func() { b.balancer.Run(ctx) })
 	for end := world.Tick(b.rules.Ticks(settleTime)); err == nil && b.engine.Tick() < end; {
 		_, err = b.run(min(options.warmUpTicks(), int(end-b.engine.Tick())))
 		err = cmp.Or(err, ctx.Err())
 	}
-	if err != nil {
-		b.close()
-		return nil, err
-	}
 	options.gatherPages()
-	return b, nil
+	return b, err
 }
 
 // settling sums up the changes of layout, given the measured rounds and those of the even layout.

@@ -17,7 +17,7 @@ import (
 )
 
 func onNodes(nodes int) Options {
-	return Options{Regions: Shape{2, 2}, Nodes: nodes, Players: 6, Monsters: 8, Ticks: 170, Pattern: bot.Border}
+	return Options{Regions: Shape{2, 2}, Nodes: nodes, Seeds: 1, Players: 6, Monsters: 8, Ticks: 170, Pattern: bot.Border}
 }
 
 func stormOn(nodes int) Options {
@@ -216,14 +216,13 @@ func TestASeedRepeatsAClustersRun(t *testing.T) {
 func TestASweepStopsAtTheFirstSeedThatFails(t *testing.T) {
 	ticks := 0
 	game := meadow{mischief: func(*region.Ctx, *moth, *meadow) {
-		if ticks > 2*10 {
+		if ticks == 2*10 {
 			panic("tripped")
 		}
 	}}.game(7)
-	options := Options{Regions: Shape{1, 1}, Monsters: 1, Ticks: 10, Progress: func(int) { ticks++ }}
-	sweep, err := RunSeeds(t.Context(), game, options, 5, func(int) {})
-	if err != nil || sweep.Seeds != 3 || sweep.Failed == nil || *sweep.Failed != 9 || sweep.Ticks != 30 {
-		t.Errorf("got %+v, %v", sweep, err)
+	options := Options{Regions: Shape{1, 1}, Seeds: 5, Monsters: 1, Ticks: 10, Progress: func(seeds, _ int) { ticks = 10 * seeds }}
+	if r := run(t, game, options); r.Seeds != 3 || r.Failed == nil || *r.Failed != 9 || r.Ticks != 30 {
+		t.Errorf("got %+v and %+v", r, r.Sweep)
 	}
 }
 

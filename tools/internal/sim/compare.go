@@ -23,12 +23,8 @@ type Difference struct {
 	Tick world.Tick `json:"tick"`
 	// Step is the tick's place in the run, from 1.
 	Step int `json:"step"`
-	// Entity is the one that differs, or whose message does.
-	Entity world.ID `json:"entity"`
-	Kind   string   `json:"kind"`
-	Field  string   `json:"field"`
-	// Values are those under Options.Regions and Options.Compare.
-	Values [2]string `json:"values"`
+	// Its Entity is the one that differs, or whose message does. Its Values are those under Options.Regions and Options.Compare.
+	diff.Difference
 }
 
 // compare takes the rival through the tick of m. The two run side by side, so that a difference
@@ -38,11 +34,11 @@ func (f *fleet) compare(ctx context.Context, m *moment, rival *fleet) error {
 	if err != nil || other == nil || other.hash == m.hash || f.result.Comparison.Difference != nil {
 		return err
 	}
-	d := cmp.Or(differingMessage(f.rules, m, other), &Difference{Field: "the world hash", Values: [2]string{hashText(m.hash), hashText(other.hash)}})
-	if first, count := diff.Worlds(f.rules, m.entities(), other.entities()); count > 0 {
-		d = &Difference{Entity: first.Entity, Kind: first.Kind, Field: first.Field, Values: first.Values}
+	d, count := diff.Worlds(f.rules, m.entities(), other.entities())
+	if count == 0 {
+		d = cmp.Or(differingMessage(f.rules, m, other), diff.Difference{Field: "the world hash", Values: [2]string{hashText(m.hash), hashText(other.hash)}})
 	}
-	d.Tick, d.Step, f.result.Comparison.Difference = m.tick, stepOf(m.tick), d
+	f.result.Comparison.Difference = &Difference{m.tick, stepOf(m.tick), d}
 	f.result.violate(m.tick, "layouts differ", "%s %s: %s is %s on %s and %s on %s",
 		d.Kind, d.Entity, d.Field, d.Values[0], f.options.Regions, d.Values[1], f.options.Compare)
 	return nil
@@ -59,8 +55,8 @@ func (m *moment) entities() diff.World {
 	return all
 }
 
-// differingMessage returns the difference in the first message in flight that has one, or nil.
-func differingMessage(rules *world.Rules, a, b *moment) *Difference {
+// differingMessage returns the difference in the first message in flight that has one, or the zero value.
+func differingMessage(rules *world.Rules, a, b *moment) diff.Difference {
 	order := func(x, y message) int {
 		return cmp.Or(x.Compare(&y.EventKey), cmp.Compare(x.stage, y.stage), cmp.Compare(x.posted, y.posted))
 	}
@@ -80,12 +76,12 @@ func differingMessage(rules *world.Rules, a, b *moment) *Difference {
 	}
 	for _, m := range either {
 		if x, y := content(a.messages, m), content(b.messages, m); x != y {
-			d := &Difference{Entity: m.Sender, Kind: "sender", Field: fmt.Sprintf("the %s to %s", m.stage, m.Target), Values: [2]string{x, y}}
+			d := diff.Difference{Entity: m.Sender, Kind: "sender", Field: fmt.Sprintf("the %s to %s", m.stage, m.Target), Values: [2]string{x, y}}
 			if sender := a.entities()[m.Sender]; sender.Row != nil {
 				d.Kind = rules.KindOf(sender.Row).Name
 			}
 			return d
 		}
 	}
-	return nil
+	return diff.Difference{}
 }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const (
@@ -47,7 +49,10 @@ type Cluster struct {
 
 // fleet is one run: its nodes, what connects them, and its checkers.
 type fleet struct {
-	*setup
+	game    Game
+	options Options
+	program tickio.Program
+	rules   *world.Rules
 	timeline
 	ctx             context.Context //nolint:containedctx // it is that of the call of advance
 	result          *Result
@@ -82,24 +87,29 @@ type fleet struct {
 
 // newFleet starts a run that adds its counts and problems to result.
 func newFleet(game Game, options Options, result *Result) (*fleet, error) {
-	s, err := newSetup(game, options)
+	settings := stage(game.Settings, &options)
+	if _, err := grid.Even(settings.Grid.Cells, options.Regions.Columns, options.Regions.Rows); err != nil {
+		return nil, err
+	}
+	program, err := game.Compile(settings)
 	if err != nil {
 		return nil, err
 	}
+	rules := program.Rules()
 	f := &fleet{
-		setup: s, result: result, identity: membership.Identify("sim", s.rules), latest: firstTick - 1,
+		game: game, options: options, program: program, rules: rules, result: result, identity: membership.Identify("sim", rules), latest: firstTick - 1,
 		counts: &Cluster{Nodes: options.Nodes, Faults: map[string]int{}, Aimed: map[string]int{}},
-		period: s.rules.Period, timeout: timeoutTicks * s.rules.Period,
+		period: rules.Period, timeout: timeoutTicks * rules.Period,
 	}
 	if !options.plain() {
 		result.Cluster = cmp.Or(result.Cluster, f.counts)
 		f.counts = result.Cluster
 	}
-	f.random, f.log = newRandom(s.rules.Seed, clusterStream, 0), f.newLog()
+	f.random, f.log = newRandom(rules.Seed, clusterStream, 0), f.newLog()
 	f.tasks, f.store.players, f.store.accounts = map[*task]bool{}, map[string]*storedPlayer{}, map[string][]byte{}
-	f.config.World.Regions, f.config.Store.CheckpointEvery = s.options.Regions.String(), checkpointTicks*f.period
+	f.config.World.Regions, f.config.Store.CheckpointEvery = options.Regions.String(), checkpointTicks*f.period
 	f.storm.fleet, f.trap.fleet, f.witness = f, f, newWitness(f)
-	for i := range max(options.Nodes, 1) {
+	for i := range options.Nodes {
 		f.machines = append(f.machines, &machine{index: i, name: fmt.Sprint("n", i+1), skew: f.upTo(4 * f.timeout)})
 	}
 	var nodes []*membership.Node
@@ -111,11 +121,11 @@ func newFleet(game Game, options Options, result *Result) (*fleet, error) {
 	}
 	f.spawn(context.Background(), f.machines[0].process, 0, func(ctx context.Context) { f.fail(membership.Bootstrap(ctx, nodes)) })
 	f.schedule(0, nil, f.supervise)
-	if s.options.stormy() {
+	if options.stormy() {
 		f.addClients()
 	}
-	if s.options.rig != nil {
-		s.options.rig(f)
+	if options.rig != nil {
+		options.rig(f)
 	}
 	return f, nil
 }
@@ -179,4 +189,16 @@ func (f *fleet) supervise() {
 // would change the hash, so without faults half of the machines have players and the rest drain.
 func (f *fleet) takesPlayers(m *machine) bool {
 	return !f.options.Rebalance || 2*m.index+1 >= len(f.machines)
+}
+
+func (f *fleet) lastTick() world.Tick { return firstTick + world.Tick(f.options.Ticks) - 1 }
+
+// commandQueue holds one tick's joins, which may all be one region's, and its share of replies.
+func (f *fleet) commandQueue() int {
+	const slack, repliesEach = 256, 4
+	fewestRegions := 1
+	if f.options.plain() && !f.options.Rebalance {
+		fewestRegions = f.options.Regions.Columns * f.options.Regions.Rows
+	}
+	return slack + f.options.Players/joinTicks + repliesEach*(f.options.Players+f.options.Monsters)/fewestRegions
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
@@ -24,7 +25,8 @@ const (
 
 // capture is what came to one node in a run with changes of layout, and how that run began.
 type capture struct {
-	*setup
+	program            tickio.Program
+	rules              *world.Rules
 	frames, joinGrants [][]byte
 	record             store.Membership
 	layout             grid.Layout
@@ -34,7 +36,7 @@ func newCapture(f *testing.F) *capture {
 	options, c := onNodes(2), &capture{}
 	options.Rebalance, options.Ticks = true, 200
 	options.rig = func(run *fleet) {
-		c.setup = run.setup
+		c.program, c.rules = run.program, run.rules
 		run.tap = func(to *process, frame []byte) {
 			if t := to.part; c.layout.Version == 0 && t != nil {
 				c.layout, c.record = t.engine.Layout(), run.store.record

@@ -204,11 +204,12 @@ func (m meadow) game(seed uint64) Game {
 }
 
 func smallRun(shape Shape) Options {
-	return Options{Regions: shape, Players: 15, Monsters: 30, Ticks: 180, Pattern: bot.Border}
+	return Options{Regions: shape, Nodes: 1, Seeds: 1, Players: 15, Monsters: 30, Ticks: 180, Pattern: bot.Border}
 }
 
 func run(t *testing.T, game Game, options Options) *Result {
 	t.Helper()
+	options.Nodes, options.Seeds = max(options.Nodes, 1), max(options.Seeds, 1)
 	result, err := Run(t.Context(), game, options)
 	if err != nil {
 		t.Fatal(err)

@@ -18,10 +18,13 @@ import (
 // generation is a world with its players and checkers, from one loading of a checkpoint. One that is cut off may go on
 // beside the next for a while, so each has all the players, as they were in its checkpoint.
 type generation struct {
-	*setup
-	fleet  *fleet
-	result *Result
-	lease  store.WorldLease
+	fleet *fleet
+	// These are the fleet's.
+	options *Options
+	rules   *world.Rules
+	result  *Result
+
+	lease store.WorldLease
 	// origin is a hash of the checkpoint. Bootstrappers that load different ones are in different generations here.
 	origin uint64
 	// parts has every node that has begun it, and order the same by time.
@@ -75,7 +78,7 @@ func (f *fleet) found(w *node.World, options *engine.Options) *generation {
 	loaded, saved := options.State, f.witness.saved[w.Origin]
 	life := len(f.generations)
 	e := &generation{
-		setup: f.setup, fleet: f, result: f.result, lease: w.Lease, origin: w.Origin, begun: firstTick - 1, judged: firstTick - 1,
+		fleet: f, options: &f.options, rules: f.rules, result: f.result, lease: w.Lease, origin: w.Origin, begun: firstTick - 1, judged: firstTick - 1,
 		parts: map[grid.NodeID]*part{}, players: map[world.ID]*player{}, planned: map[world.Tick][]action{},
 		calls: map[world.Tick][]tickio.Call{}, moments: map[world.Tick]*moment{}, hashes: map[world.Tick]uint64{},
 		checkers: newCheckers(f.rules, f.result), logouts: saved.logouts.until(math.MaxUint64),

@@ -13,8 +13,9 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// One half of a tick in stallEvery is followed by a stall of its runner, so that nodes drift apart.
-const stallEvery = 60
+// Some runner stalls about every stallTicks, so that regions drift apart. A stall costs simulated time
+// and so heartbeats and checkpoints, except on one node that never fails, which has many more.
+const stallTicks, plainStallTicks = 30, 6
 
 // part is one process's engine in one generation. It implements node.Runtime, and steps the runners on the simulated clock.
 type part struct {
@@ -155,7 +156,11 @@ func (t *part) step() {
 	} else {
 		f.fail(t.begin(s))
 	}
-	if f.oneIn(stallEvery * len(runners) * len(f.machines)) {
+	every := stallTicks
+	if f.options.plain() {
+		every = plainStallTicks
+	}
+	if f.oneIn(2 * every * len(runners) * len(f.machines)) {
 		t.stalled, t.stalledUntil = s, f.now+f.upTo(time.Duration(f.rules.FarTicks)*f.period)
 		f.result.Stalls++
 	}

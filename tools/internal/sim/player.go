@@ -60,7 +60,7 @@ func (e *generation) addPlayer(n, life int) *player {
 // use starts a new bot on a connection that has just been made.
 func (p *player) use(c *connection) {
 	p.connection, c.replica = c, p.session.Replica
-	c.driver = botdriver.New(p.sim.game.NewBrain(), p.sim.options.Pattern, p.random.Uint64(), c.replica)
+	c.driver = botdriver.New(p.sim.fleet.game.NewBrain(), p.sim.options.Pattern, p.random.Uint64(), c.replica)
 	p.session.Down, p.session.Up, p.session.StreamDelay = c.link.down, c.link.up, p.sim.rules.FarTicks+1
 	if hook := p.sim.options.connected; hook != nil {
 		hook(p.session)

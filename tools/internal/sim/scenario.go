@@ -7,7 +7,6 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/harness/steering"
-	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -98,36 +97,4 @@ func placeSites(grid *grid.Grid, count int, radius float64, random *rand.Rand) [
 func startOf(scenario *world.Scenario, n int, random *rand.Rand) geom.Vec3 {
 	offset := geom.Heading(2 * math.Pi * random.Float64()).Scale(scenario.SiteRadius * math.Sqrt(random.Float64()))
 	return scenario.Sites[n%len(scenario.Sites)].Add(offset)
-}
-
-// setup is what stays the same throughout a run.
-type setup struct {
-	game    Game
-	options Options
-	program tickio.Program
-	rules   *world.Rules
-}
-
-func newSetup(game Game, options Options) (*setup, error) {
-	settings := stage(game.Settings, &options)
-	if _, err := grid.Even(settings.Grid.Cells, options.Regions.Columns, options.Regions.Rows); err != nil {
-		return nil, err
-	}
-	program, err := game.Compile(settings)
-	if err != nil {
-		return nil, err
-	}
-	return &setup{game, options, program, program.Rules()}, nil
-}
-
-func (s *setup) lastTick() world.Tick { return firstTick + world.Tick(s.options.Ticks) - 1 }
-
-// commandQueue holds one tick's joins, which may all be one region's, and its share of replies.
-func (s *setup) commandQueue() int {
-	const slack, repliesEach = 256, 4
-	fewestRegions := 1
-	if s.options.plain() && !s.options.Rebalance {
-		fewestRegions = s.options.Regions.Columns * s.options.Regions.Rows
-	}
-	return slack + s.options.Players/joinTicks + repliesEach*(s.options.Players+s.options.Monsters)/fewestRegions
 }

@@ -17,7 +17,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 
+	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/border"
 	"github.com/worldmesh/worldmesh/internal/harness/local"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -42,8 +44,9 @@ func (s Shape) String() string { return fmt.Sprintf("%dx%d", s.Columns, s.Rows) 
 // Options describe a run. They are a plain value.
 type Options struct {
 	Regions Shape
-	// Nodes is how many processes share the world. Zero means one.
-	Nodes int
+	// Nodes is how many processes share the world, and Seeds how many runs there are, from the game's
+	// own seed upwards, until one has a violation.
+	Nodes, Seeds int
 	// Compare, unless it is zero, is a second layout, on one node, that is held against the first on every tick.
 	Compare                  Shape
 	Players, Monsters, Ticks int
@@ -54,8 +57,8 @@ type Options struct {
 	Rebalance bool
 	// Serialise sends every batch and view through its encoding.
 	Serialise bool
-	// Progress, if set, is called after each tick with how many are done.
-	Progress func(ticks int)
+	// Progress, if set, is called after each tick, or each seed if there are several. A cluster that heals runs past Ticks.
+	Progress func(done, total int)
 	// Trace, if set, gets a line for each fault of a cluster and for all that its nodes log.
 	Trace io.Writer
 
@@ -73,7 +76,7 @@ type Options struct {
 func (o *Options) stormy() bool { return o.Faults && (o.Nodes > 1 || o.lone) }
 
 // plain reports whether there is one node, which never fails.
-func (o *Options) plain() bool { return o.Nodes <= 1 && !o.lone }
+func (o *Options) plain() bool { return o.Nodes == 1 && !o.lone }
 
 // These only keep a slip of the finger from exhausting the machine's memory.
 const maxPlayers, maxMonsters, maxNodes = 100_000, 1_000_000, 256
@@ -84,8 +87,10 @@ func (o *Options) check(settings *world.Settings) error {
 		return fmt.Errorf("--players is %d: use from 0 to %d", o.Players, maxPlayers)
 	case o.Monsters < 0 || o.Monsters > maxMonsters:
 		return fmt.Errorf("--monsters is %d: use from 0 to %d", o.Monsters, maxMonsters)
-	case o.Nodes < 0 || o.Nodes > maxNodes:
+	case o.Nodes < 1 || o.Nodes > maxNodes:
 		return fmt.Errorf("--nodes is %d: use from 1 to %d", o.Nodes, maxNodes)
+	case o.Seeds < 1:
+		return fmt.Errorf("--seeds is %d: use at least 1", o.Seeds)
 	case o.stormy() && o.Compare != Shape{}:
 		return errors.New("--compare cannot follow a world that goes back to its checkpoints: leave out --faults or --nodes")
 	case o.Ticks < 1:
@@ -132,6 +137,15 @@ type Result struct {
 	Comparison *Comparison `json:"compare,omitempty"`
 	// Cluster is nil for one node without faults.
 	Cluster *Cluster `json:"cluster,omitempty"`
+	// Sweep is nil for one seed. With more, counts are sums, Hash covers all, and Entities and Comparison are the last's.
+	*Sweep
+}
+
+// Sweep is how many seeds have run. It belongs to the caller of Run.
+type Sweep struct {
+	Seeds int `json:"seeds"`
+	// Failed is the seed that had a violation, and so was the last, or nil.
+	Failed *uint64 `json:"failed_seed"`
 }
 
 func newResult() *Result { return &Result{Problems: []string{}, Notices: map[string]int{}} }
@@ -158,17 +172,36 @@ func Run(ctx context.Context, game Game, options Options) (*Result, error) {
 	if err := options.check(&game.Settings); err != nil {
 		return nil, err
 	}
-	result := newResult()
-	hash, err := result.run(ctx, game, options)
-	if err != nil {
-		return nil, err
+	r, progress := newResult(), options.Progress
+	if options.Seeds == 1 {
+		hash, err := r.run(ctx, game, options)
+		r.Hash = hashText(hash)
+		return r, err
 	}
-	result.Hash = hashText(hash)
-	return result, nil
+	r.Sweep, options.Progress = &Sweep{}, nil
+	for chain := uint64(0); r.Seeds < options.Seeds && r.Failed == nil; game.Settings.Seed++ {
+		hash, err := r.run(ctx, game, options)
+		if err != nil {
+			return nil, fmt.Errorf("seed %d: %w", game.Settings.Seed, err)
+		}
+		chain = ident.Mix(chain, hash, 0, 0)
+		if r.Hash = hashText(chain); r.Violations > 0 {
+			r.Failed = new(game.Settings.Seed)
+		}
+		if r.Seeds++; progress != nil {
+			progress(r.Seeds, options.Seeds)
+		}
+	}
+	return r, nil
 }
 
 // run adds the counts and problems of one seed to r, and returns its hash.
-func (r *Result) run(ctx context.Context, game Game, options Options) (uint64, error) {
+func (r *Result) run(ctx context.Context, game Game, options Options) (_ uint64, err error) {
+	defer func() { // so that a bug in the server does not end a sweep without naming its seed
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
 	f, err := newFleet(game, options, r)
 	if err != nil {
 		return 0, err
@@ -195,7 +228,7 @@ func (r *Result) run(ctx context.Context, game Game, options Options) (uint64, e
 			break
 		}
 		if options.Progress != nil {
-			options.Progress(f.ticks)
+			options.Progress(f.ticks, options.Ticks)
 		}
 	}
 	if rival != nil {
@@ -205,7 +238,7 @@ func (r *Result) run(ctx context.Context, game Game, options Options) (uint64, e
 	if options.Faults && options.plain() {
 		// The node crashes only in a second run, since the hash must not depend on how long a login takes.
 		lone := newResult()
-		options.lone, options.Nodes, options.Compare, options.Progress, lone.Cluster = true, 1, Shape{}, nil, r.Cluster
+		options.lone, options.Compare, options.Progress, lone.Cluster = true, Shape{}, nil, r.Cluster
 		_, err = lone.run(ctx, game, options)
 		r.Cluster = lone.Cluster
 		r.include("with crashes", lone)

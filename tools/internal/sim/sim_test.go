@@ -184,7 +184,7 @@ func TestABotsMistakeEndsTheRun(t *testing.T) {
 func TestARunCanBeInterrupted(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	options := smallRun(Shape{2, 2})
-	options.Progress = func(int) { cancel() }
+	options.Progress = func(int, int) { cancel() }
 	if _, err := Run(ctx, meadow{}.game(1), options); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}

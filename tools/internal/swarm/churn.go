@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/cli"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -18,7 +19,7 @@ func (s *Swarm) churn(ctx context.Context) {
 	var bots sync.WaitGroup
 	for i, p := range s.players {
 		bots.Go(func() {
-			for pause(ctx, time.Duration(rand.ExpFloat64()*float64(s.options.Churn))) {
+			for cli.Pause(ctx, time.Duration(rand.ExpFloat64()*float64(s.options.Churn))) {
 				if err := s.comeAndGo(i); err != nil {
 					s.note(p, err)
 					return
@@ -27,14 +28,6 @@ func (s *Swarm) churn(ctx context.Context) {
 		})
 	}
 	bots.Wait()
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // comeAndGo has bot i either log out and in, or hang up and resume.
@@ -57,7 +50,7 @@ func (s *Swarm) comeAndGo(i int) error {
 	old.Close()
 	var stats client.Stats
 	old.Do(func(r *client.Replica) { stats = r.Stats(); p.startAfresh(r) })
-	pause(ctx, rand.N(longestAbsence))
+	cli.Pause(ctx, rand.N(longestAbsence))
 	if err := s.join(ctx, i, resume); err != nil {
 		return fmt.Errorf("coming back: %w", err)
 	}

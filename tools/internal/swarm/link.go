@@ -4,21 +4,19 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"net"
-	"os"
-	"sync"
 	"time"
 )
 
 // badLink loses and delays a socket's packets, each way, below QUIC.
 type badLink struct {
+	// PacketConn hides the socket's batched reads and writes, which QUIC would use in place of those here.
 	net.PacketConn
-	socket   *net.UDPConn
-	loss     float64
-	delay    time.Duration
-	in, out  chan packet
-	closed   chan struct{}
-	tasks    sync.WaitGroup
-	deadline *time.Timer
+	socket  *net.UDPConn
+	loss    float64
+	delay   time.Duration
+	in, out chan packet
+	// closed is closed once reading has failed. QUIC brings that about with a deadline when it closes.
+	closed chan struct{}
 }
 
 type packet struct {
@@ -32,11 +30,11 @@ const linkQueue = 1 << 16
 
 func newBadLink(socket *net.UDPConn, loss float64, delay time.Duration) *badLink {
 	l := &badLink{
-		PacketConn: socket, socket: socket, loss: loss, delay: delay, deadline: time.NewTimer(time.Hour),
+		PacketConn: socket, socket: socket, loss: loss, delay: delay,
 		in: make(chan packet, linkQueue), out: make(chan packet, linkQueue), closed: make(chan struct{}),
 	}
-	l.deadline.Stop()
-	l.tasks.Go(func() {
+	go func() {
+		defer close(l.closed)
 		for buffer := make([]byte, 1500); ; {
 			n, from, err := socket.ReadFrom(buffer)
 			if err != nil {
@@ -44,18 +42,12 @@ func newBadLink(socket *net.UDPConn, loss float64, delay time.Duration) *badLink
 			}
 			l.launch(l.in, buffer[:n], from)
 		}
-	})
-	l.tasks.Go(func() {
-		for {
-			select {
-			case p := <-l.out:
-				time.Sleep(time.Until(p.due))
-				_, _ = socket.WriteTo(p.data, p.peer) // a failure is one more loss
-			case <-l.closed:
-				return
-			}
+	}()
+	go func() {
+		for p, err := l.land(l.out); err == nil; p, err = l.land(l.out) {
+			_, _ = socket.WriteTo(p.data, p.peer) // a failure is one more loss
 		}
-	})
+	}()
 	return l
 }
 
@@ -74,32 +66,20 @@ func (l *badLink) WriteTo(data []byte, to net.Addr) (int, error) {
 }
 
 func (l *badLink) ReadFrom(buffer []byte) (int, net.Addr, error) {
-	select {
-	case p := <-l.in:
-		time.Sleep(time.Until(p.due))
-		return copy(buffer, p.data), p.peer, nil
-	case <-l.deadline.C:
-		return 0, nil, os.ErrDeadlineExceeded
-	case <-l.closed:
-		return 0, nil, net.ErrClosed
-	}
+	p, err := l.land(l.in)
+	return copy(buffer, p.data), p.peer, err
 }
 
-// SetReadDeadline is how QUIC interrupts its reader when it closes.
-func (l *badLink) SetReadDeadline(t time.Time) error {
-	if t.IsZero() {
-		l.deadline.Stop()
-	} else {
-		l.deadline.Reset(time.Until(t))
+// land returns the next packet of a queue when it is due.
+func (l *badLink) land(queue <-chan packet) (packet, error) {
+	select {
+	case p := <-queue:
+		time.Sleep(time.Until(p.due))
+		return p, nil
+	case <-l.closed:
+		return packet{}, net.ErrClosed
 	}
-	return nil
 }
 
 func (l *badLink) SetReadBuffer(size int) error  { return l.socket.SetReadBuffer(size) }
 func (l *badLink) SetWriteBuffer(size int) error { return l.socket.SetWriteBuffer(size) }
-
-func (l *badLink) Close() error {
-	close(l.closed)
-	defer l.tasks.Wait()
-	return l.socket.Close()
-}
