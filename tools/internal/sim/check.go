@@ -26,18 +26,18 @@ func (r *Result) violate(tick world.Tick, check, format string, args ...any) {
 	}
 }
 
-// checkers judge each moment in turn. They know only what moments tell them.
+// checkers judge each tick in turn. They know only what its state tells them.
 type checkers struct {
 	rules  *world.Rules
 	result *Result
 	// roster has the avatars that should be in the world.
-	roster map[world.ID]bool
-	deeds  map[world.ID]*deed
-	truth  truth
+	roster    map[world.ID]bool
+	owners    map[world.ID]*ownership
+	reference referenceWorld
 }
 
-// deed is who should own an entity, and at which epoch.
-type deed struct {
+// ownership is who should own an entity, and at which epoch.
+type ownership struct {
 	epoch  uint64
 	region grid.RegionID
 	node   grid.NodeID
@@ -47,24 +47,24 @@ type deed struct {
 }
 
 func newCheckers(rules *world.Rules, result *Result) checkers {
-	return checkers{rules: rules, result: result, roster: map[world.ID]bool{}, deeds: map[world.ID]*deed{}, truth: newTruth(rules)}
+	return checkers{rules: rules, result: result, roster: map[world.ID]bool{}, owners: map[world.ID]*ownership{}, reference: newReference(rules)}
 }
 
 // inherit starts from the entities of a checkpoint.
 func (c *checkers) inherit(state *tickio.State) {
-	saved := moment{tick: state.Tick}
+	saved := tickState{tick: state.Tick}
 	for _, row := range state.Rows {
-		saved.owned = append(saved.owned, holding{row: row})
+		saved.owned = append(saved.owned, heldRow{row: row})
 	}
-	c.truth.update(&saved)
+	c.reference.update(&saved)
 	for _, row := range state.Entities(c.rules) {
-		if c.deed(row.Head().ID).epoch = row.Meta().Epoch; row.Head().IsAvatar() {
+		if c.ownership(row.Head().ID).epoch = row.Meta().Epoch; row.Head().IsAvatar() {
 			c.roster[row.Head().ID] = true
 		}
 	}
 }
 
-func (c *checkers) judge(m *moment) {
+func (c *checkers) judge(m *tickState) {
 	verdict := audit.Judge(c.rules, m.censuses)
 	c.result.Entities = verdict.Entities
 	c.result.Violations += verdict.Violations()
@@ -73,15 +73,15 @@ func (c *checkers) judge(m *moment) {
 	}
 	c.checkRoster(m)
 	c.checkEpochs(m)
-	c.truth.update(m)
+	c.reference.update(m)
 	for i := range m.looks {
-		m.looks[i].viewer.judge(&m.looks[i], &c.truth, c.result)
+		m.looks[i].viewer.judge(&m.looks[i], &c.reference, c.result)
 	}
 }
 
 // checkRoster holds the avatars against the simulator's own list, which unlike the ledger owes
 // nothing to the regions.
-func (c *checkers) checkRoster(m *moment) {
+func (c *checkers) checkRoster(m *tickState) {
 	for _, id := range m.joined {
 		c.roster[id] = true
 	}
@@ -89,8 +89,8 @@ func (c *checkers) checkRoster(m *moment) {
 		delete(c.roster, id)
 	}
 	absent := maps.Clone(c.roster)
-	for _, holdings := range [][]holding{m.owned, m.travelling} {
-		for _, h := range holdings {
+	for _, rows := range [][]heldRow{m.owned, m.travelling} {
+		for _, h := range rows {
 			if head := h.row.Head(); head.IsAvatar() {
 				if delete(absent, head.ID); !c.roster[head.ID] {
 					c.result.violate(m.tick, "roster", "the avatar %s is in the world, and its player is not logged in", head.ID)
@@ -106,10 +106,10 @@ func (c *checkers) checkRoster(m *moment) {
 // checkEpochs follows each entity through the tick's handoffs, in the order in which they can
 // happen to it: being rebalanced, landing from a teleport, walking over a border, leaving by
 // teleport. Its owner and epoch must then be what those records add up to.
-func (c *checkers) checkEpochs(m *moment) {
+func (c *checkers) checkEpochs(m *tickState) {
 	c.result.Handoffs += len(m.handoffs)
 	if len(m.untraced) > 0 {
-		for _, d := range c.deeds {
+		for _, d := range c.owners {
 			d.untraced = slices.Contains(m.untraced, d.node)
 		}
 	}
@@ -118,48 +118,48 @@ func (c *checkers) checkEpochs(m *moment) {
 			if record.Reason != cause {
 				continue
 			}
-			d := c.deed(record.Entity)
+			d := c.ownership(record.Entity)
 			if cause != handoff.Teleported {
 				d.epoch++ // a teleport raised it as it left
 			}
 			if cause == handoff.Rebalanced {
 				c.result.Rebalanced++
 			}
-			c.checkDeed(m.tick, record.Entity, d, record.From, record.Epoch)
+			c.checkOwner(m.tick, record.Entity, d, record.From, record.Epoch)
 			d.region = record.To
 		}
 	}
 	for _, h := range m.travelling {
 		id, epoch := h.row.Head().ID, h.row.Meta().Epoch
-		spawned := c.deeds[id] == nil && epoch == 0 && !h.row.Head().IsAvatar()
-		d := c.deed(id)
+		spawned := c.owners[id] == nil && epoch == 0 && !h.row.Head().IsAvatar()
+		d := c.ownership(id)
 		if d.seen = m.tick; h.since == m.tick && !spawned {
 			d.epoch++
-			c.checkDeed(m.tick, id, d, h.region, epoch)
+			c.checkOwner(m.tick, id, d, h.region, epoch)
 			c.result.Teleports++
 		}
 	}
 	for _, h := range m.owned {
-		d := c.deed(h.row.Head().ID)
+		d := c.ownership(h.row.Head().ID)
 		if d.node != h.node && d.node != 0 {
 			c.result.Cluster.Handoffs++
 		}
 		d.seen, d.node = m.tick, h.node
-		c.checkDeed(m.tick, h.row.Head().ID, d, h.region, h.row.Meta().Epoch)
+		c.checkOwner(m.tick, h.row.Head().ID, d, h.region, h.row.Meta().Epoch)
 	}
-	maps.DeleteFunc(c.deeds, func(_ world.ID, d *deed) bool { return d.seen != m.tick })
+	maps.DeleteFunc(c.owners, func(_ world.ID, d *ownership) bool { return d.seen != m.tick })
 }
 
-func (c *checkers) deed(id world.ID) *deed {
-	d := c.deeds[id]
+func (c *checkers) ownership(id world.ID) *ownership {
+	d := c.owners[id]
 	if d == nil {
-		d = &deed{}
-		c.deeds[id] = d
+		d = &ownership{}
+		c.owners[id] = d
 	}
 	return d
 }
 
-func (c *checkers) checkDeed(tick world.Tick, id world.ID, d *deed, region grid.RegionID, epoch uint64) {
+func (c *checkers) checkOwner(tick world.Tick, id world.ID, d *ownership, region grid.RegionID, epoch uint64) {
 	switch {
 	case d.untraced && epoch == d.epoch+1:
 	case epoch != d.epoch:

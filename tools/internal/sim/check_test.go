@@ -18,7 +18,7 @@ import (
 // plant may change the world before its first tick.
 func expectCaught(t *testing.T, game Game, options Options, plant func(*generation), texts ...string) {
 	t.Helper()
-	s, err := newFleet(game, options, newResult())
+	s, err := newSimulator(game, options, newResult())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -98,7 +98,7 @@ func TestFaultsInBatchesAreCaught(t *testing.T) {
 
 func TestAnAvatarThatStaysAfterLogoutIsCaught(t *testing.T) {
 	expectCaught(t, meadow{}.game(1), smallRun(Shape{2, 2}), func(s *generation) {
-		s.moment(firstTick + 3).left = []world.ID{region.PlayerID("sim-0")}
+		s.stateAt(firstTick + 3).left = []world.ID{region.PlayerID("sim-0")}
 	}, "its player is not logged in")
 }
 
@@ -167,8 +167,8 @@ func TestFaultsInSnapshotsAreCaught(t *testing.T) {
 		want   string
 	}{
 		{"a missed despawn", false, silence(40), "which is not in the world"},
-		{"a distant belonging that goes stale", false, silence(100), "sees their own pet"},
-		{"a belonging that is never shown", false, silence(0), "does not see their own pet"},
+		{"a distant owned entity that goes stale", false, silence(100), "sees their own pet"},
+		{"an owned entity that is never shown", false, silence(0), "does not see their own pet"},
 		{"a view that does not heal", true, silence(170), "view: "},
 		{"a view that is never complete", true, func(snapshot []byte, step int) []byte {
 			if step < 90 {

@@ -17,13 +17,13 @@ const (
 	// graceTicks is shorter than the longest absence, so that some avatars leave for want of a player.
 	graceTicks = 30
 	// While nodes fail, every other player is restless, and stays this much shorter, so that logins meet faults.
-	stormyHaste = 3
+	restlessHaste = 3
 )
 
 // remoteClient is a person's client program while nodes fail. It knows only what a real one does:
 // it logs in on any machine, and comes back when it loses its connection.
 type remoteClient struct {
-	fleet    *fleet
+	sim      *simulator
 	name     string
 	restless bool
 	resume   string
@@ -44,19 +44,19 @@ type socket struct {
 }
 
 // addClients has each log in soon, and new characters start in the clusters.
-func (f *fleet) addClients() {
+func (sim *simulator) addClients() {
 	starts := map[string]geom.Vec3{}
-	for n := range f.options.Players {
-		c := &remoteClient{fleet: f, name: playerName(n), restless: n%2 == 1}
-		starts[c.name] = f.rules.Grid.Bounds.Clamp(startOf(f.rules.Scenario, n, f.random))
-		c.later(f.between(f.period, joinTicks*f.period), c.connect)
+	for n := range sim.options.Players {
+		c := &remoteClient{sim: sim, name: playerName(n), restless: n%2 == 1}
+		starts[c.name] = sim.rules.Grid.Bounds.Clamp(startOf(sim.rules.Scenario, n, sim.random))
+		c.later(sim.between(sim.period, joinTicks*sim.period), c.connect)
 	}
-	f.rules.Start = func(name string) geom.Vec3 { return starts[name] }
+	sim.rules.Start = func(name string) geom.Vec3 { return starts[name] }
 }
 
 func (c *remoteClient) later(delay time.Duration, run func()) {
 	was := c.socket
-	c.fleet.schedule(c.fleet.now+delay, nil, func() {
+	c.sim.schedule(c.sim.now+delay, nil, func() {
 		if c.socket == was {
 			run()
 		}
@@ -65,47 +65,47 @@ func (c *remoteClient) later(delay time.Duration, run func()) {
 
 // connect leaves any connection open that the client has, for the server to replace.
 func (c *remoteClient) connect() {
-	f := c.fleet
-	s, hello := &socket{client: c, process: pick(&f.timeline, f.machines).process}, protocol.Hello{Guest: c.name}
-	if s.Peer, c.socket = s, s; c.resume != "" && f.oneIn(2) {
+	sim := c.sim
+	s, hello := &socket{client: c, process: pick(&sim.timeline, sim.machines).process}, protocol.Hello{Guest: c.name}
+	if s.Peer, c.socket = s, s; c.resume != "" && sim.oneIn(2) {
 		hello = protocol.Hello{Resume: c.resume}
 	}
 	if s.process.dead {
-		s.end(f.period)
+		s.end(sim.period)
 		return
 	}
-	f.sockets = append(f.sockets, s)
-	s.process.node.Admit(&s.Binding, hello, 4*f.timeout, s.Restart, func(err error) {
+	sim.sockets = append(sim.sockets, s)
+	s.process.node.Admit(&s.Binding, hello, 4*sim.timeout, s.Restart, func(err error) {
 		if why, refused := errors.AsType[*protocol.Refusal](err); refused {
 			s.Close(why)
 		} else if err != nil {
-			s.end(f.period)
+			s.end(sim.period)
 		} else if c.restless {
-			c.later(f.period*time.Duration(shortestStay+f.random.IntN(longestStay-shortestStay))/stormyHaste, func() { c.change(s) })
+			c.later(sim.period*time.Duration(shortestStay+sim.random.IntN(longestStay-shortestStay))/restlessHaste, func() { c.change(s) })
 		}
 	})
 }
 
 // change logs out, drops the connection, or makes a new one over it.
 func (c *remoteClient) change(s *socket) {
-	f := c.fleet
-	absence := f.upTo(longestAbsence * f.period)
-	switch whim := f.random.IntN(5); {
-	case s.ended || c.socket != s || f.storm.calm:
-	case whim == 0:
+	sim := c.sim
+	absence := sim.upTo(longestAbsence * sim.period)
+	switch choice := sim.random.IntN(5); {
+	case s.ended || c.socket != s || sim.injector.ended:
+	case choice == 0:
 		c.connect()
-	case whim <= 2:
+	case choice <= 2:
 		s.end(absence)
 	default:
 		p := s.player
 		s.leaveWorld()
 		s.process.node.Logout(&s.Binding, func(err error) {
 			if err == nil && p != nil {
-				f.witness.confirmed(p)
+				sim.checker.confirmed(p)
 			}
 			s.end(0)
 		})
-		if f.oneIn(2) { // as if on another device, which does not wait for the logout
+		if sim.oneIn(2) { // as if on another device, which does not wait for the logout
 			c.later(absence, c.connect)
 		}
 	}
@@ -119,8 +119,8 @@ func (s *socket) end(absence time.Duration) {
 	s.ended = true
 	s.leaveWorld()
 	s.process.node.Drop(&s.Binding)
-	f := s.client.fleet
-	f.sockets = slices.DeleteFunc(f.sockets, func(other *socket) bool { return other == s })
+	sim := s.client.sim
+	sim.sockets = slices.DeleteFunc(sim.sockets, func(other *socket) bool { return other == s })
 	if s.client.socket == s {
 		s.client.later(absence, s.client.connect)
 	}
@@ -135,17 +135,17 @@ func (s *socket) leaveWorld() {
 
 // Close implements session.Peer, as do the next two.
 func (s *socket) Close(why *protocol.Refusal) {
-	f := s.client.fleet
-	if why.Code == protocol.CodeUnreadable || why.Code == protocol.CodeDenied && f.options.faulted == nil {
-		f.result.violate(f.latest, "login", "%s is refused: %v", s.client.name, why)
+	sim := s.client.sim
+	if why.Code == protocol.CodeUnreadable || why.Code == protocol.CodeDenied && sim.options.faulted == nil {
+		sim.result.violate(sim.latest, "login", "%s is refused: %v", s.client.name, why)
 	}
-	s.end(f.between(f.period, 4*f.period))
+	s.end(sim.between(sim.period, 4*sim.period))
 }
 
 func (s *socket) StopInputs(context.Context) {}
 
 func (s *socket) Restart(_ context.Context, welcome *protocol.Welcome) error {
-	t := s.process.part
+	t := s.process.runtime
 	if s.leaveWorld(); s.ended || !t.current() {
 		return context.Canceled
 	}
@@ -160,7 +160,7 @@ func (s *socket) Restart(_ context.Context, welcome *protocol.Welcome) error {
 	return nil
 }
 
-func (s *socket) play(gateway *part, c *connection) {
+func (s *socket) play(gateway *nodeRuntime, c *connection) {
 	p := s.player
 	if p != c.player || s.Queue() == nil {
 		return
@@ -171,7 +171,7 @@ func (s *socket) play(gateway *part, c *connection) {
 	if gateway.generation.checkers.roster[p.id] {
 		gateway.generation.result.Reconnects++
 		if p.gateway != nil && p.gateway != gateway {
-			gateway.fleet.counts.Takeovers++
+			gateway.sim.counts.Takeovers++
 		}
 	}
 	p.socket, p.gateway, p.session, p.played, s.InputQueue = s, gateway, s.Player, world.Tick(0), s.Queue()

@@ -20,7 +20,7 @@ func onNodes(nodes int) Options {
 	return Options{Regions: Shape{2, 2}, Nodes: nodes, Seeds: 1, Players: 6, Monsters: 8, Ticks: 170, Pattern: bot.Border}
 }
 
-func stormOn(nodes int) Options {
+func faultsOn(nodes int) Options {
 	options := onNodes(nodes)
 	options.Faults = true
 	return options
@@ -54,7 +54,7 @@ func TestEveryNumberOfNodesGivesOneHash(t *testing.T) {
 func TestClustersHealAfterFaults(t *testing.T) {
 	total := newResult()
 	for nodes := 2; nodes <= 5; nodes++ {
-		options := stormOn(nodes)
+		options := faultsOn(nodes)
 		options.Rebalance = nodes == 3
 		if _, err := total.run(t.Context(), meadow{}.game(uint64(100*nodes)), options); err != nil || total.Violations > 0 {
 			t.Fatalf("on %d nodes: %v %+v", nodes, err, total)
@@ -65,13 +65,13 @@ func TestClustersHealAfterFaults(t *testing.T) {
 	}
 }
 
-// script replaces a run's own bouts by one of the test's, which begins once the world has been saved.
-func script(nodes int, harsh bool, bout func(s *storm)) Options {
-	options := stormOn(nodes)
+// script replaces a run's own rounds by one of the test's, which begins once the world has been saved.
+func script(nodes int, harsh bool, round func(s *faultInjector)) Options {
+	options := faultsOn(nodes)
 	options.Players, options.Monsters = 2, 4
-	options.rig = func(f *fleet) {
-		f.options.Ticks, f.storm.harsh = 0, harsh
-		f.schedule(f.storm.lasts(24*f.period), nil, func() { bout(&f.storm) })
+	options.rig = func(sim *simulator) {
+		sim.options.Ticks, sim.injector.harsh = 0, harsh
+		sim.schedule(sim.injector.lasts(24*sim.period), nil, func() { round(&sim.injector) })
 	}
 	return options
 }
@@ -80,7 +80,7 @@ func TestEveryFaultHasItsEffect(t *testing.T) {
 	for i, kind := range slices.Concat(mildFaults, harshFaults) {
 		t.Run(kind.name, func(t *testing.T) {
 			harsh := i >= len(mildFaults)
-			c := runClean(t, meadow{}.game(1), script(3, harsh, func(s *storm) { s.strike(kind, s.anywhere()) })).Cluster
+			c := runClean(t, meadow{}.game(1), script(3, harsh, func(s *faultInjector) { s.inject(kind, s.anywhere()) })).Cluster
 			if c.Faults[kind.name] != 1 || harsh != (c.Recoveries > 0) || !harsh && c.RolledBack > 0 || kind.name == "lost answers" && c.LostAnswers == 0 {
 				t.Errorf("got %+v", c)
 			}
@@ -109,7 +109,7 @@ func TestACrashCanBeAimedAtEveryStep(t *testing.T) {
 		for _, kind := range kinds {
 			name := strings.TrimSpace(kind + " " + aim.step)
 			t.Run(name, func(t *testing.T) {
-				options := script(3, true, func(s *storm) { s.aim(aim, func(at target) { s.strike(harshFaults[0], at) }) })
+				options := script(3, true, func(s *faultInjector) { s.aim(aim, func(at target) { s.inject(harshFaults[0], at) }) })
 				// Which handoff comes first is up to the seed.
 				for seed := range uint64(20) {
 					if c := runClean(t, restless[kind].game(seed), options).Cluster; c.Aimed[name] == 1 {
@@ -123,7 +123,7 @@ func TestACrashCanBeAimedAtEveryStep(t *testing.T) {
 }
 
 func TestANewcomerLeavesAWorldAloneThatOnlyLacksTheStore(t *testing.T) {
-	r := runClean(t, meadow{}.game(1), script(2, false, func(s *storm) {
+	r := runClean(t, meadow{}.game(1), script(2, false, func(s *faultInjector) {
 		s.cutStore(s.machines[:1], 8*s.timeout)
 		s.drain(target{victim: s.machines[1]})
 	}))
@@ -133,13 +133,13 @@ func TestANewcomerLeavesAWorldAloneThatOnlyLacksTheStore(t *testing.T) {
 }
 
 func TestAWorldDoesNotWaitForANodeWhoseInvitationWasLost(t *testing.T) {
-	r := runClean(t, meadow{}.game(1), script(2, true, func(s *storm) {
+	r := runClean(t, meadow{}.game(1), script(2, true, func(s *faultInjector) {
 		leader, newcomer := s.machines[0], s.machines[1]
 		s.drain(target{victim: newcomer})
 		var watch func()
 		watch = func() {
 			if len(leader.process.node.Membership().Candidates()) > 0 {
-				leader.cables[newcomer.index].brokenUntil = s.lasts(s.timeout * 3 / 4)
+				leader.nodeLinks[newcomer.index].brokenUntil = s.lasts(s.timeout * 3 / 4)
 			} else {
 				s.schedule(s.lasts(s.period/8), nil, watch)
 			}
@@ -152,7 +152,7 @@ func TestAWorldDoesNotWaitForANodeWhoseInvitationWasLost(t *testing.T) {
 }
 
 // pauseInAWrite stops the leader between the making of a checkpoint and its storing, until it has been removed.
-func pauseInAWrite(s *storm) {
+func pauseInAWrite(s *faultInjector) {
 	s.lasts(8 * s.timeout)
 	s.forge = func(data []byte) []byte {
 		s.forge = nil
@@ -168,14 +168,14 @@ func TestANodeThatWakesInAnotherGenerationIsFenced(t *testing.T) {
 }
 
 func TestTheClustersCheckersCanFail(t *testing.T) {
-	crash := func(s *storm) { s.crash(s.anywhere()) }
+	crash := func(s *faultInjector) { s.crash(s.anywhere()) }
 	for want, options := range map[string]Options{
-		"fence: n1 has written":     script(3, true, func(s *storm) { s.store.unfenced = true; pauseInAWrite(s) }),
-		"needless recovery":         script(3, false, func(s *storm) { s.pause(s.machines[1], 2*s.timeout) }),
-		"does not tick on every":    script(3, true, func(s *storm) { s.machines[2].process.dead = true }),
-		"no checkpoint has been":    script(3, false, func(s *storm) { s.store.tick = math.MaxInt64 }),
-		"is not back with an exact": script(3, false, func(s *storm) { strand(s) }),
-		"the recovered world has the hash": script(3, true, func(s *storm) {
+		"fence: n1 has written":     script(3, true, func(s *faultInjector) { s.store.unfenced = true; pauseInAWrite(s) }),
+		"needless recovery":         script(3, false, func(s *faultInjector) { s.pause(s.machines[1], 2*s.timeout) }),
+		"does not tick on every":    script(3, true, func(s *faultInjector) { s.machines[2].process.dead = true }),
+		"no checkpoint has been":    script(3, false, func(s *faultInjector) { s.store.tick = math.MaxInt64 }),
+		"is not back with an exact": script(3, false, func(s *faultInjector) { strand(s) }),
+		"the recovered world has the hash": script(3, true, func(s *faultInjector) {
 			s.forge = func(data []byte) []byte {
 				c, _, _ := checkpoint.Decode(s.rules, data)
 				c.State.Rows[0].Head().Yaw++
@@ -185,7 +185,7 @@ func TestTheClustersCheckersCanFail(t *testing.T) {
 			s.schedule(s.lasts(2*s.timeout), nil, func() { crash(s) })
 		}),
 		// A node that never polls again learns of no later generation.
-		"can reach the store, and runs on": script(2, true, func(s *storm) {
+		"can reach the store, and runs on": script(2, true, func(s *faultInjector) {
 			s.drain(target{victim: s.machines[1]})
 			s.machines[0].storeDelay = time.Hour
 			s.schedule(s.lasts(4*s.timeout), nil, func() { s.cut(s.machines, s.machines, 8*s.timeout) })
@@ -204,7 +204,7 @@ func TestASeedRepeatsAClustersRun(t *testing.T) {
 	var traces [2]bytes.Buffer
 	var results [2]*Result
 	for i := range results {
-		options := stormOn(3)
+		options := faultsOn(3)
 		options.Rebalance, options.Trace = true, &traces[i]
 		results[i] = run(t, meadow{}.game(3), options)
 	}
@@ -227,7 +227,7 @@ func TestASweepStopsAtTheFirstSeedThatFails(t *testing.T) {
 }
 
 // strand takes away the players' connections for good.
-func strand(s *storm) {
+func strand(s *faultInjector) {
 	for _, connection := range slices.Clone(s.sockets) {
 		connection.end(time.Hour)
 	}

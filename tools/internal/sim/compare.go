@@ -29,22 +29,22 @@ type Difference struct {
 
 // compare takes the rival through the tick of m. The two run side by side, so that a difference
 // is caught as it happens, also in a game that would not do the same again.
-func (f *fleet) compare(ctx context.Context, m *moment, rival *fleet) error {
+func (sim *simulator) compare(ctx context.Context, m *tickState, rival *simulator) error {
 	other, err := rival.advance(ctx)
-	if err != nil || other == nil || other.hash == m.hash || f.result.Comparison.Difference != nil {
+	if err != nil || other == nil || other.hash == m.hash || sim.result.Comparison.Difference != nil {
 		return err
 	}
-	d, count := diff.Worlds(f.rules, m.entities(), other.entities())
+	d, count := diff.Worlds(sim.rules, m.entities(), other.entities())
 	if count == 0 {
-		d = cmp.Or(differingMessage(f.rules, m, other), diff.Difference{Field: "the world hash", Values: [2]string{hashText(m.hash), hashText(other.hash)}})
+		d = cmp.Or(differingMessage(sim.rules, m, other), diff.Difference{Field: "the world hash", Values: [2]string{hashText(m.hash), hashText(other.hash)}})
 	}
-	f.result.Comparison.Difference = &Difference{m.tick, stepOf(m.tick), d}
-	f.result.violate(m.tick, "layouts differ", "%s %s: %s is %s on %s and %s on %s",
-		d.Kind, d.Entity, d.Field, d.Values[0], f.options.Regions, d.Values[1], f.options.Compare)
+	sim.result.Comparison.Difference = &Difference{m.tick, stepOf(m.tick), d}
+	sim.result.violate(m.tick, "layouts differ", "%s %s: %s is %s on %s and %s on %s",
+		d.Kind, d.Entity, d.Field, d.Values[0], sim.options.Regions, d.Values[1], sim.options.Compare)
 	return nil
 }
 
-func (m *moment) entities() diff.World {
+func (m *tickState) entities() diff.World {
 	all := diff.World{}
 	for _, h := range m.owned {
 		all[h.row.Head().ID] = diff.Entity{Row: h.row, Place: diff.InWorld}
@@ -56,7 +56,7 @@ func (m *moment) entities() diff.World {
 }
 
 // differingMessage returns the difference in the first message in flight that has one, or the zero value.
-func differingMessage(rules *world.Rules, a, b *moment) diff.Difference {
+func differingMessage(rules *world.Rules, a, b *tickState) diff.Difference {
 	order := func(x, y message) int {
 		return cmp.Or(x.Compare(&y.EventKey), cmp.Compare(x.stage, y.stage), cmp.Compare(x.posted, y.posted))
 	}

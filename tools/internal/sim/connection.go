@@ -18,14 +18,14 @@ const (
 )
 
 // connection is one client, from its welcome to its end. It notes what the client believes, for
-// the viewer to judge once the truth about that tick is known.
+// its viewChecker to judge once the state of that tick is known.
 type connection struct {
 	player  *player
 	opened  world.Tick
 	replica *client.Replica
 	driver  *botdriver.Driver
 	link    link
-	viewer  viewer
+	viewer  viewChecker
 
 	// fields are as the replica has decoded them. They change far less often than they are compared.
 	fields  map[*client.Entity]fields
@@ -45,7 +45,7 @@ type drop struct {
 
 // look is what a client believed after a snapshot that should have left it exactly right.
 type look struct {
-	viewer *viewer
+	viewer *viewChecker
 	// snapshot numbers the connection's snapshots.
 	snapshot  int
 	sightings []sighting
@@ -64,13 +64,13 @@ type sighting struct {
 
 func newConnection(p *player, tick world.Tick) *connection {
 	return &connection{
-		player: p, opened: tick, link: link{sim: p.sim, avatar: p.id}, viewer: newViewer(p.name, p.id),
+		player: p, opened: tick, link: link{generation: p.generation, avatar: p.id}, viewer: newViewChecker(p.name, p.id),
 		fields: map[*client.Entity]fields{},
 	}
 }
 
 func (c *connection) handlers() client.Handlers {
-	s := c.player.sim
+	s := c.player.generation
 	return client.Handlers{
 		Enter: c.readFields, Change: c.readFields,
 		Leave: func(e *client.Entity, _ client.Reason) {
@@ -89,7 +89,7 @@ func (c *connection) handlers() client.Handlers {
 
 // readFields reads an entity through the client's public API. A leak is wrong on any link.
 func (c *connection) readFields(e *client.Entity) {
-	s, tick := c.player.sim, c.replica.Tick()
+	s, tick := c.player.generation, c.replica.Tick()
 	kind := s.rules.Kinds[slices.IndexFunc(s.rules.Kinds, func(k *world.Kind) bool { return k.Name == e.Kind })]
 	state := make([]byte, kind.State.Size)
 	for name, value := range e.Fields() {
@@ -104,10 +104,10 @@ func (c *connection) readFields(e *client.Entity) {
 	c.fields[e] = fieldsOf(kind.Replicated.Append(nil, state))
 }
 
-// observe adds the client's view to the moment if it should be exact, and otherwise makes sure
+// observe adds the client's view to the tick's state if it should be exact, and otherwise makes sure
 // that the client is not kept waiting for that.
-func (c *connection) observe(m *moment) {
-	l, result := &c.link, c.player.sim.result
+func (c *connection) observe(m *tickState) {
+	l, result := &c.link, c.player.generation.result
 	c.dropped = slices.DeleteFunc(c.dropped, func(d drop) bool { return d.snapshot+ackSnapshots <= l.snapshots })
 	exact := l.newest == m.tick && l.complete && l.unsettled == 0
 	if exact {
@@ -123,7 +123,7 @@ func (c *connection) observe(m *moment) {
 }
 
 func (c *connection) outOfPatience(tick world.Tick) bool {
-	s := c.player.sim
+	s := c.player.generation
 	if c.waited < patienceTicks(&s.rules.Settings) {
 		return false
 	}
@@ -139,8 +139,8 @@ func (c *connection) outOfPatience(tick world.Tick) bool {
 
 func (c *connection) look() look {
 	r := c.replica
-	l := look{viewer: &c.viewer, snapshot: c.link.snapshots, dropped: slices.Clone(c.dropped), sightings: c.player.sim.spareSightings()}
-	period := c.player.sim.rules.Period.Seconds()
+	l := look{viewer: &c.viewer, snapshot: c.link.snapshots, dropped: slices.Clone(c.dropped), sightings: c.player.generation.spareSightings()}
+	period := c.player.generation.rules.Period.Seconds()
 	add := func(e *client.Entity) {
 		l.sightings = append(l.sightings, sighting{e.ID, e.Kind, e.Mine, e.Pos(), e.Vel().Scale(period), e.Yaw(), c.fields[e]})
 	}

@@ -40,7 +40,7 @@ func TestFaultsInGameCodeGiveOneHash(t *testing.T) {
 
 func TestPlayersWhoAreTakenOutComeBackWhileNodesFail(t *testing.T) {
 	for seed := range uint64(2) {
-		options := stormOn(3)
+		options := faultsOn(3)
 		options.Monsters, options.faulted = 20, func(tickio.Fault) {}
 		runClean(t, meadow{buggyUntil: 150}.game(seed), options)
 	}
@@ -74,7 +74,7 @@ func TestNoticesKeepTheirOrderWhileLinksLag(t *testing.T) {
 			game.paid.Tell(c, region.PlayerID(fmt.Sprint("sim-", n)), bite{})
 		}
 	}}
-	options := script(3, false, func(s *storm) { s.lag(s.anywhere()) })
+	options := script(3, false, func(s *faultInjector) { s.lag(s.anywhere()) })
 	options.Players, options.Monsters = 4, 12
 	if r := runClean(t, chatty.game(1), options); r.Notices["paid"] == 0 {
 		t.Errorf("got %+v", r)

@@ -35,10 +35,10 @@ type capture struct {
 func newCapture(f *testing.F) *capture {
 	options, c := onNodes(2), &capture{}
 	options.Rebalance, options.Ticks = true, 200
-	options.rig = func(run *fleet) {
+	options.rig = func(run *simulator) {
 		c.program, c.rules = run.program, run.rules
 		run.tap = func(to *process, frame []byte) {
-			if t := to.part; c.layout.Version == 0 && t != nil {
+			if t := to.runtime; c.layout.Version == 0 && t != nil {
 				c.layout, c.record = t.engine.Layout(), run.store.record
 			}
 			if frame[frameType] == joinGrantFrame {
@@ -49,7 +49,7 @@ func newCapture(f *testing.F) *capture {
 		}
 	}
 	if _, err := Run(f.Context(), meadow{}.game(1), options); err != nil || len(c.joinGrants) == 0 {
-		f.Fatalf("the run had %d tickets: %v", len(c.joinGrants), err)
+		f.Fatalf("the run had %d join grants: %v", len(c.joinGrants), err)
 	}
 	return c
 }
@@ -65,11 +65,11 @@ func (c *capture) sample() (frames [][]byte) {
 	return frames
 }
 
-// newEngine returns one that has a desk with a survey, as a server's has.
+// newEngine returns one that has an endpoint with a barrier query, as a server's has.
 func (c *capture) newEngine(options engine.Options) *engine.Engine {
 	var endpoint *rpc.Endpoint
 	options.CommandQueue = 4
-	options.RPC = func(letter []byte) error { return endpoint.Receive(letter) }
+	options.RPC = func(message []byte) error { return endpoint.Receive(message) }
 	m := engine.New(c.program, options)
 	endpoint = rpc.NewEndpoint(rpc.Options{Engine: m, Name: func(grid.NodeID) string { return "" }, Send: m.SendRPC})
 	rpc.HandleBarrier(endpoint, "checkpoint.part", func(rpc.None, *engine.Runner) bool { return true }, func(_ rpc.None, _ []bool, reply func(bool, error)) { reply(true, nil) })
@@ -113,21 +113,21 @@ func FuzzJoinGrant(f *testing.F) {
 	})
 }
 
-// hermit is the store, the network and the host of a node that is told nothing but frames.
-type hermit struct{ *capture }
+// bareHost is the store, the network and the host of a node that is told nothing but frames.
+type bareHost struct{ *capture }
 
-func (h hermit) ReadMembership(context.Context) (store.Membership, bool, error) {
+func (h bareHost) ReadMembership(context.Context) (store.Membership, bool, error) {
 	return h.record, true, nil
 }
-func (hermit) SwapMembership(context.Context, store.Membership, store.Membership) error { return nil }
-func (hermit) RenewLease(context.Context, store.WorldLease, time.Duration) error        { return nil }
-func (hermit) Open(uint64, string)                                                      {}
-func (hermit) Send(uint64, stream.Class, []byte)                                        {}
-func (hermit) Drop(uint64)                                                              {}
-func (hermit) Failure(uint64) error                                                     { return nil }
-func (hermit) End(bool)                                                                 {}
+func (bareHost) SwapMembership(context.Context, store.Membership, store.Membership) error { return nil }
+func (bareHost) RenewLease(context.Context, store.WorldLease, time.Duration) error        { return nil }
+func (bareHost) Open(uint64, string)                                                      {}
+func (bareHost) Send(uint64, stream.Class, []byte)                                        {}
+func (bareHost) Drop(uint64)                                                              {}
+func (bareHost) Failure(uint64) error                                                     { return nil }
+func (bareHost) End(bool)                                                                 {}
 
-func (h hermit) Begin(_ context.Context, start membership.Start) (membership.Prepared, error) {
+func (h bareHost) Begin(_ context.Context, start membership.Start) (membership.Prepared, error) {
 	return membership.Prepared{Engine: h.newEngine(start.Engine), Origin: originOf(nil), Start: func(open func()) { open() }}, nil
 }
 
@@ -138,7 +138,7 @@ func FuzzNodeReceive(f *testing.F) {
 		f.Add(frames[i], frame)
 	}
 	f.Fuzz(func(t *testing.T, early, late []byte) {
-		h := hermit{c}
+		h := bareHost{c}
 		node := membership.New(membership.Options{
 			Rules: c.rules, World: identity, Timeout: time.Second, Store: h, Network: h, Host: h, Log: slog.New(slog.DiscardHandler),
 			Shape: func(int, int) (int, int) { return 2, 2 }, FirstTick: func() world.Tick { return firstTick },

@@ -18,8 +18,8 @@ import (
 // generation is a world with its players and checkers, from one loading of a checkpoint. One that is cut off may go on
 // beside the next for a while, so each has all the players, as they were in its checkpoint.
 type generation struct {
-	fleet *fleet
-	// These are the fleet's.
+	sim *simulator
+	// These are the simulator's.
 	options *Options
 	rules   *world.Rules
 	result  *Result
@@ -27,9 +27,9 @@ type generation struct {
 	lease store.WorldLease
 	// origin is a hash of the checkpoint. Bootstrappers that load different ones are in different generations here.
 	origin uint64
-	// parts has every node that has begun it, and order the same by time.
-	parts map[grid.NodeID]*part
-	order []*part
+	// runtimes has every node that has begun it, and order the same by time.
+	runtimes map[grid.NodeID]*nodeRuntime
+	order    []*nodeRuntime
 
 	// people are the players in their order.
 	people  []*player
@@ -43,7 +43,7 @@ type generation struct {
 	// calls await their answers, by the tick on which they were made.
 	calls map[world.Tick][]tickio.Call
 
-	moments map[world.Tick]*moment
+	states map[world.Tick]*tickState
 	// begun is the last tick that any runner has begun, and judged the last that all have finished.
 	begun, judged world.Tick
 	checkers      checkers
@@ -54,8 +54,8 @@ type generation struct {
 	// next is the last layout that was proposed, and version that of the newest in force on any node.
 	next    grid.Layout
 	version uint64
-	// last is the newest moment that has been judged, at the time lastAt. hashes has those of all.
-	last   *moment
+	// last is the newest state that has been judged, at the time lastAt. hashes has those of all.
+	last   *tickState
 	lastAt time.Duration
 	hashes map[world.Tick]uint64
 	// restored adds up the hashes of the bootstrappers' regions, as each begins.
@@ -69,42 +69,42 @@ type generation struct {
 func originOf(checkpoint []byte) uint64 { return xxhash.Sum64(checkpoint) }
 
 // found returns the generation that a bootstrapper begins.
-func (f *fleet) found(w *node.World, options *engine.Options) *generation {
-	for _, e := range f.generations {
+func (sim *simulator) found(w *node.World, options *engine.Options) *generation {
+	for _, e := range sim.generations {
 		if e.lease == w.Lease && e.origin == w.Origin {
 			return e
 		}
 	}
-	loaded, saved := options.State, f.witness.saved[w.Origin]
-	life := len(f.generations)
+	loaded, saved := options.State, sim.checker.saved[w.Origin]
+	life := len(sim.generations)
 	e := &generation{
-		fleet: f, options: &f.options, rules: f.rules, result: f.result, lease: w.Lease, origin: w.Origin, begun: firstTick - 1, judged: firstTick - 1,
-		parts: map[grid.NodeID]*part{}, players: map[world.ID]*player{}, planned: map[world.Tick][]action{},
-		calls: map[world.Tick][]tickio.Call{}, moments: map[world.Tick]*moment{}, hashes: map[world.Tick]uint64{},
-		checkers: newCheckers(f.rules, f.result), logouts: saved.logouts.until(math.MaxUint64),
-		shuffler: newShuffler(newRandom(f.rules.Seed, layoutStream, uint64(life)), options.Layout),
+		sim: sim, options: &sim.options, rules: sim.rules, result: sim.result, lease: w.Lease, origin: w.Origin, begun: firstTick - 1, judged: firstTick - 1,
+		runtimes: map[grid.NodeID]*nodeRuntime{}, players: map[world.ID]*player{}, planned: map[world.Tick][]action{},
+		calls: map[world.Tick][]tickio.Call{}, states: map[world.Tick]*tickState{}, hashes: map[world.Tick]uint64{},
+		checkers: newCheckers(sim.rules, sim.result), logouts: saved.logouts.until(math.MaxUint64),
+		shuffler: newShuffler(newRandom(sim.rules.Seed, layoutStream, uint64(life)), options.Layout),
 	}
-	if f.options.stormy() {
+	if sim.options.nodesFail() {
 		e.healed = math.MaxUint64
-	} else if f.options.Faults {
-		e.healed = f.lastTick() - world.Tick(healTicks(&f.rules.Settings))
+	} else if sim.options.Faults {
+		e.healed = sim.lastTick() - world.Tick(healTicks(&sim.rules.Settings))
 	}
 	if loaded != nil {
 		e.begun, e.judged = loaded.Tick, loaded.Tick
 		e.checkers.inherit(loaded)
 	}
-	for n := range f.options.Players {
-		if p := e.addPlayer(n, life); !f.options.stormy() {
+	for n := range sim.options.Players {
+		if p := e.addPlayer(n, life); !sim.options.nodesFail() {
 			p.planArrival(n)
 		}
 	}
-	f.generations = append(f.generations, e)
+	sim.generations = append(sim.generations, e)
 	return e
 }
 
 // generationOf returns the generation that a node has been invited to.
-func (f *fleet) generationOf(lease store.WorldLease) (found *generation) {
-	for _, e := range f.generations {
+func (sim *simulator) generationOf(lease store.WorldLease) (found *generation) {
+	for _, e := range sim.generations {
 		if e.lease == lease && (found == nil || e.last != nil) {
 			found = e
 		}
@@ -114,25 +114,25 @@ func (f *fleet) generationOf(lease store.WorldLease) (found *generation) {
 
 // judgeFinished judges the ticks that every runner has finished.
 func (e *generation) judgeFinished() {
-	f := e.fleet
+	sim := e.sim
 	for {
-		m := e.moments[e.judged+1]
+		m := e.states[e.judged+1]
 		if m == nil || len(m.censuses) < max(len(m.layout.Blocks), 1) || len(m.censuses) < len(m.layout.WithVacancies().Blocks) {
 			return
 		}
 		if e.last != nil && e.last.layout.Version != m.layout.Version {
 			for _, node := range e.last.layout.Nodes {
-				if t := e.parts[node]; !m.layout.Has(node) && !t.catchUp() && t.inside() {
+				if t := e.runtimes[node]; !m.layout.Has(node) && !t.catchUp() && t.inside() {
 					m.untraced = append(m.untraced, node)
 				}
 			}
 		}
-		f.witness.advanced(e, m)
-		delete(e.moments, m.tick)
+		sim.checker.advanced(e, m)
+		delete(e.states, m.tick)
 		e.checkers.judge(m)
-		e.judged, e.last, e.lastAt, e.hashes[m.tick], e.spare = m.tick, m, f.now, m.hash, append(e.spare, m.looks...)
-		f.latest, f.judged, f.ticks, f.hash = m.tick, append(f.judged, m), f.ticks+1, ident.Mix(f.hash, m.hash, 0, 0)
-		f.result.Ticks++
+		e.judged, e.last, e.lastAt, e.hashes[m.tick], e.spare = m.tick, m, sim.now, m.hash, append(e.spare, m.looks...)
+		sim.latest, sim.judged, sim.ticks, sim.hash = m.tick, append(sim.judged, m), sim.ticks+1, ident.Mix(sim.hash, m.hash, 0, 0)
+		sim.result.Ticks++
 		e.forget(func(d departure) bool { return d.tick <= e.judged })
 	}
 }

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// weatherTicks is how long a link keeps its weather: long enough for a blackout to fill the
+	// qualityTicks is how long a link keeps its quality: long enough for a blackout to fill the
 	// server's window of unconfirmed datagrams.
-	weatherTicks = 32
+	qualityTicks = 32
 	// longestDelay is in ticks. Each datagram has a delay of its own, which reorders them.
 	longestDelay = 6
 	// settleSnapshots is how many must pass after a disturbance before the server has surely heard
@@ -18,10 +18,10 @@ const (
 	settleSnapshots = 3*ackSnapshots + 1
 )
 
-// weather is the chance in 256 that a datagram is lost or doubled, and its longest delay.
-type weather struct{ loss, doubling, delay uint64 }
+// quality is the chance in 256 that a datagram is lost or doubled, and its longest delay.
+type quality struct{ loss, doubling, delay uint64 }
 
-var climate = []weather{
+var qualities = []quality{
 	{}, {}, {}, {}, {},
 	{loss: 13},
 	{loss: 26, doubling: 26, delay: 2},
@@ -41,8 +41,8 @@ func healTicks(settings *world.Settings) int {
 // link is the network of one connection. A datagram's fate depends on the seed, the player and
 // the tick alone.
 type link struct {
-	sim    *generation
-	avatar world.ID
+	generation *generation
+	avatar     world.ID
 
 	// snapshots counts the ticks on which the server sent something. The last was newest.
 	snapshots int
@@ -88,27 +88,27 @@ func (l *link) up(_ []byte, now world.Tick) []world.Tick { return l.carry(upStre
 // carry returns the ticks on which a datagram arrives. They are valid until the next call.
 func (l *link) carry(stream uint64, c *counter, tick world.Tick) []world.Tick {
 	arrivals := append(l.arrivals[:0], tick)
-	if tick >= l.sim.healed {
+	if tick >= l.generation.healed {
 		return arrivals
 	}
 	if c.n++; c.tick != tick {
 		*c = counter{tick: tick}
 	}
-	seed, avatar := l.sim.rules.Seed, uint64(l.avatar)
-	w := climate[ident.Mix(seed, weatherStream, avatar, (uint64(tick)+avatar%weatherTicks)/weatherTicks)%uint64(len(climate))]
+	seed, avatar := l.generation.rules.Seed, uint64(l.avatar)
+	w := qualities[ident.Mix(seed, qualityStream, avatar, (uint64(tick)+avatar%qualityTicks)/qualityTicks)%uint64(len(qualities))]
 	dice := ident.Mix(seed, stream|c.n<<8, avatar, uint64(tick))
-	membership := func(sides uint64) uint64 {
+	roll := func(sides uint64) uint64 {
 		face := dice % sides
 		dice /= sides
 		return face
 	}
-	arrivals[0] += world.Tick(membership(w.delay + 1))
+	arrivals[0] += world.Tick(roll(w.delay + 1))
 	switch {
-	case membership(256) < w.loss:
+	case roll(256) < w.loss:
 		arrivals = nil
-		l.sim.result.LostDatagrams++
-	case membership(256) < w.doubling:
-		arrivals = append(arrivals, tick+world.Tick(membership(w.delay+1)))
+		l.generation.result.LostDatagrams++
+	case roll(256) < w.doubling:
+		arrivals = append(arrivals, tick+world.Tick(roll(w.delay+1)))
 	case arrivals[0] == tick:
 		return arrivals
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 )
 
-// cable carries frames from one machine to another. Each class is in order, and may overtake the others.
-type cable struct {
-	fleet    *fleet
+// nodeLink carries frames from one machine to another. Each class is in order, and may overtake the others.
+type nodeLink struct {
+	sim      *simulator
 	from, to *machine
 	// queue is in the order of arrival.
 	queue []packet
@@ -35,26 +35,26 @@ type packet struct {
 
 // Open implements membership.Network.
 func (p *process) Open(id uint64, address string) {
-	to := slices.IndexFunc(p.fleet.machines, func(m *machine) bool { return m.name == address })
-	p.links[id] = p.machine.cables[to]
+	to := slices.IndexFunc(p.sim.machines, func(m *machine) bool { return m.name == address })
+	p.links[id] = p.machine.nodeLinks[to]
 }
 
 // Send implements membership.Network.
 func (p *process) Send(id uint64, class stream.Class, frame []byte) {
-	f, c := p.fleet, p.links[id]
-	if p.sent++; p.dead || c == nil || c.to.process.dead || f.now < c.brokenUntil {
+	sim, c := p.sim, p.links[id]
+	if p.sent++; p.dead || c == nil || c.to.process.dead || sim.now < c.brokenUntil {
 		return
 	}
-	longest := f.period / 8
-	if f.now < c.laggingUntil {
-		longest = f.timeout / 4
+	longest := sim.period / 8
+	if sim.now < c.laggingUntil {
+		longest = sim.timeout / 4
 	} else if class == stream.Bulk && c.sent%2 == 0 {
-		longest = f.period
+		longest = sim.period
 	}
 	c.sent++
-	next := packet{frame: bytes.Clone(frame), class: class, serial: c.sent, to: id, arrives: f.now + f.upTo(longest)}
-	if p.part != nil && p.part.current() {
-		next.tick = uint64(p.part.tick)
+	next := packet{frame: bytes.Clone(frame), class: class, serial: c.sent, to: id, arrives: sim.now + sim.upTo(longest)}
+	if p.runtime != nil && p.runtime.current() {
+		next.tick = uint64(p.runtime.tick)
 	}
 	at := len(c.queue)
 	for at > 0 && c.queue[at-1].class != class && c.queue[at-1].arrives > next.arrives {
@@ -66,7 +66,7 @@ func (p *process) Send(id uint64, class stream.Class, frame []byte) {
 
 // Drop implements membership.Network. What is queued may be lost if it cannot be sent now.
 func (p *process) Drop(id uint64) {
-	if c := p.links[id]; c != nil && !p.dead && c.heldUntil() > p.fleet.now && id&2 == 0 {
+	if c := p.links[id]; c != nil && !p.dead && c.heldUntil() > p.sim.now && id&2 == 0 {
 		c.queue = slices.DeleteFunc(c.queue, func(k packet) bool { return k.to == id })
 	}
 	delete(p.links, id)
@@ -75,17 +75,17 @@ func (p *process) Drop(id uint64) {
 // Failure implements membership.Network.
 func (p *process) Failure(uint64) error { return nil }
 
-func (c *cable) heldUntil() time.Duration {
+func (c *nodeLink) heldUntil() time.Duration {
 	return max(c.cutUntil, c.from.process.pausedUntil, c.to.process.pausedUntil)
 }
 
-func (c *cable) ring() {
+func (c *nodeLink) ring() {
 	if len(c.queue) == 0 {
 		return
 	}
 	if at := max(c.queue[0].arrives, c.heldUntil()); !c.ringing || at < c.ringsAt {
 		c.ringing, c.ringsAt = true, at
-		c.fleet.schedule(at, nil, func() {
+		c.sim.schedule(at, nil, func() {
 			if c.ringing && c.ringsAt == at {
 				c.pump()
 			}
@@ -93,8 +93,8 @@ func (c *cable) ring() {
 	}
 }
 
-func (c *cable) pump() {
-	for len(c.queue) > 0 && max(c.queue[0].arrives, c.heldUntil()) <= c.fleet.now {
+func (c *nodeLink) pump() {
+	for len(c.queue) > 0 && max(c.queue[0].arrives, c.heldUntil()) <= c.sim.now {
 		c.deliver()
 	}
 	c.ringing = false
@@ -102,12 +102,12 @@ func (c *cable) pump() {
 }
 
 // clear reports whether frames can be had at once.
-func (c *cable) clear() bool {
-	return max(c.heldUntil(), c.laggingUntil, c.brokenUntil) <= c.fleet.now && !c.to.process.dead && !c.from.process.dead
+func (c *nodeLink) clear() bool {
+	return max(c.heldUntil(), c.laggingUntil, c.brokenUntil) <= c.sim.now && !c.to.process.dead && !c.from.process.dead
 }
 
 // hurry delivers now what was sent before the sender had finished a tick, and reports whether it could.
-func (c *cable) hurry(before uint64) bool {
+func (c *nodeLink) hurry(before uint64) bool {
 	for c.clear() {
 		if !slices.ContainsFunc(c.queue, func(k packet) bool { return k.tick < before }) {
 			return true
@@ -117,18 +117,18 @@ func (c *cable) hurry(before uint64) bool {
 	return false
 }
 
-func (c *cable) deliver() {
+func (c *nodeLink) deliver() {
 	next, p := c.queue[0], c.to.process
 	c.queue[0], c.queue = packet{}, c.queue[1:]
-	if tap := c.fleet.tap; tap != nil {
+	if tap := c.sim.tap; tap != nil {
 		tap(p, next.frame)
 	}
 	fenced := p.node.Membership().Fenced()
 	p.node.Membership().Receive(next.frame)
-	c.fleet.counts.Frames++
-	c.fleet.counts.FencedFrames += int(p.node.Membership().Fenced() - fenced)
-	if p.part != nil {
-		p.part.wake(0)
+	c.sim.counts.Frames++
+	c.sim.counts.FencedFrames += int(p.node.Membership().Fenced() - fenced)
+	if p.runtime != nil {
+		p.runtime.wake(0)
 	}
-	c.fleet.trap.delivered(c, next.serial)
+	c.sim.trigger.delivered(c, next.serial)
 }

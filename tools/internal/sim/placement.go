@@ -11,25 +11,25 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// The server's balancer goes by measured times, which a simulated run does not have. So a part
+// The server's balancer goes by measured times, which a simulated run does not have. So a nodeRuntime
 // places regions by area, and with Options.Rebalance changes the layout at random.
 
 // Layout implements node.Runtime. The node asks for it as it encodes its part of a checkpoint.
-func (t *part) Layout() checkpoint.Layout {
-	t.fleet.trap.reached(duringCheckpoint, t.machine, nil)
-	return checkpoint.Layout{Origin: t.fleet.config.World.Regions, CellSize: t.fleet.rules.Grid.CellSize, Blocks: t.engine.Layout().Blocks}
+func (t *nodeRuntime) Layout() checkpoint.Layout {
+	t.sim.trigger.reached(duringCheckpoint, t.machine, nil)
+	return checkpoint.Layout{Origin: t.sim.config.World.Regions, CellSize: t.sim.rules.Grid.CellSize, Blocks: t.engine.Layout().Blocks}
 }
 
 // canPlan reports that no change of layout is under way.
-func (t *part) canPlan() bool {
+func (t *nodeRuntime) canPlan() bool {
 	return !t.generation.shuffler.pending && t.engine.Layout().Version >= t.generation.version && t.generation.last != nil
 }
 
-func (t *part) leads() bool { return t.engine.Layout().Leader() == t.engine.Node() }
+func (t *nodeRuntime) leads() bool { return t.engine.Layout().Leader() == t.engine.Node() }
 
 // Reassign implements node.Runtime.
-func (t *part) Reassign(ctx context.Context, edit func([]grid.NodeID) []grid.NodeID) error {
-	e, f := t.generation, t.fleet
+func (t *nodeRuntime) Reassign(ctx context.Context, edit func([]grid.NodeID) []grid.NodeID) error {
+	e, f := t.generation, t.sim
 	t.reassigning++
 	err := t.await(ctx, t.canPlan)
 	if t.reassigning--; err != nil {
@@ -51,14 +51,14 @@ func (t *part) Reassign(ctx context.Context, edit func([]grid.NodeID) []grid.Nod
 	f.fail(t.propose(next))
 	for _, node := range old.Nodes {
 		if !slices.Contains(nodes, node) {
-			f.trap.reached(duringDrain, e.parts[node].machine, t.machine)
+			f.trigger.reached(duringDrain, e.runtimes[node].machine, t.machine)
 		}
 	}
 	return t.await(ctx, func() bool { return t.engine.Layout().Version > old.Version })
 }
 
 // shuffle proposes the next random layout, if it is time for one.
-func (t *part) shuffle() error {
+func (t *nodeRuntime) shuffle() error {
 	e := t.generation
 	if !e.options.Rebalance || !t.leads() || !t.canPlan() || t.reassigning > 0 || t.node.Leaving() || !e.shuffler.ready(t.tick) {
 		return nil
@@ -67,7 +67,7 @@ func (t *part) shuffle() error {
 }
 
 // propose asks the leader's engine for a layout, which is pending until it has landed.
-func (t *part) propose(layout grid.Layout) error {
+func (t *nodeRuntime) propose(layout grid.Layout) error {
 	e := t.generation
 	e.shuffler.reserveIDs(layout)
 	e.next, e.shuffler.pending = layout, true
@@ -79,9 +79,9 @@ func (t *part) propose(layout grid.Layout) error {
 }
 
 // await polls a condition on the simulated clock.
-func (t *part) await(ctx context.Context, holds func() bool) (err error) {
+func (t *nodeRuntime) await(ctx context.Context, holds func() bool) (err error) {
 	for err == nil && !holds() {
-		err = sleep(ctx, t.fleet.period/4)
+		err = sleep(ctx, t.sim.period/4)
 	}
 	return err
 }

@@ -31,7 +31,7 @@ const (
 	sitesStream = iota
 	_           // the streams keep their numbers, so that a seed keeps its hash
 	playerStream
-	weatherStream
+	qualityStream
 	downStream
 	upStream
 	layoutStream
@@ -70,9 +70,9 @@ var usualShapes = []Shape{{2, 2}, {3, 5}, {8, 8}, {1, 1}}
 // placeSites puts the first clusters on corners and later ones on borders, apart if there is room.
 func placeSites(grid *grid.Grid, count int, radius float64, random *rand.Rand) []geom.Vec3 {
 	const tries = 30
-	line := func(low int32, cells, parts int, onBorder bool) float64 {
-		if parts > 1 && onBorder {
-			return float64(int(low)+(1+random.IntN(parts-1))*cells/parts) * grid.CellSize
+	line := func(low int32, cells, runtimes int, onBorder bool) float64 {
+		if runtimes > 1 && onBorder {
+			return float64(int(low)+(1+random.IntN(runtimes-1))*cells/runtimes) * grid.CellSize
 		}
 		return (float64(low) + float64(cells)*random.Float64()) * grid.CellSize * 0.8 // clear of the edge
 	}

@@ -24,9 +24,9 @@ type departure struct {
 }
 
 // chooseGateway returns a node that takes players, once that has heard all that the others have said.
-func (e *generation) chooseGateway() *part {
-	gateways := slices.DeleteFunc(slices.Clone(e.order), func(t *part) bool { return !e.fleet.takesPlayers(t.machine) })
-	gateway := pick(&e.fleet.timeline, gateways)
+func (e *generation) chooseGateway() *nodeRuntime {
+	gateways := slices.DeleteFunc(slices.Clone(e.order), func(t *nodeRuntime) bool { return !e.sim.takesPlayers(t.machine) })
+	gateway := pick(&e.sim.timeline, gateways)
 	gateway.catchUp()
 	gateway.hearAll(math.MaxUint64)
 	return gateway
@@ -34,14 +34,14 @@ func (e *generation) chooseGateway() *part {
 
 // planArrival plans the first login of the nth player.
 func (p *player) planArrival(n int) {
-	s := p.sim
+	s := p.generation
 	row, start := s.rules.NewAvatar(p.name), startOf(s.rules.Scenario, n, p.random)
 	row.Head().Pos.X, row.Head().Pos.Y = start.X, start.Y
 	p.planJoin(tickio.Join{Row: row, Name: p.name, New: true}, s.judged+1+world.Tick(n%joinTicks))
 }
 
 func (p *player) planJoin(join tickio.Join, tick world.Tick) {
-	s := p.sim
+	s := p.generation
 	p.join = join
 	cell := s.rules.Grid.CellOf(s.rules.Grid.Bounds.Clamp(join.Row.Head().Pos))
 	s.plan(tick, action{
@@ -51,7 +51,7 @@ func (p *player) planJoin(join tickio.Join, tick world.Tick) {
 }
 
 func (p *player) login(tick world.Tick) (err error) {
-	s, m, c := p.sim, p.sim.moment(tick), newConnection(p, tick)
+	s, m, c := p.generation, p.generation.stateAt(tick), newConnection(p, tick)
 	s.forget(func(d departure) bool { return d.player == p })
 	p.gateway, p.played, m.joined = s.chooseGateway(), tick-1, append(m.joined, p.id)
 	if p.session, err = local.Join(p.gateway.engine, p.join, c.handlers()); err != nil {
@@ -63,12 +63,12 @@ func (p *player) login(tick world.Tick) (err error) {
 }
 
 func (p *player) reconnect() error {
-	s, c := p.sim, newConnection(p, p.played)
+	s, c := p.generation, newConnection(p, p.played)
 	p.session.Disconnect()
 	if gateway := s.chooseGateway(); gateway != p.gateway {
 		p.gateway = gateway
 		p.session.TakeOver(gateway.engine, p.name)
-		s.fleet.counts.Takeovers++
+		s.sim.counts.Takeovers++
 	}
 	if err := p.session.Connect(p.name, c.handlers()); err != nil {
 		return err
@@ -80,16 +80,16 @@ func (p *player) reconnect() error {
 
 // change logs out, drops the connection, or makes a new one, perhaps over one that is still open.
 func (p *player) change() error {
-	s := p.sim
-	switch whim := p.random.IntN(5); {
-	case p.connection == nil || whim == 0:
+	s := p.generation
+	switch choice := p.random.IntN(5); {
+	case p.connection == nil || choice == 0:
 		return p.reconnect()
-	case whim <= 2:
+	case choice <= 2:
 		p.session.Disconnect()
 		p.connection, p.changes = nil, p.played+1+world.Tick(p.random.IntN(longestAbsence))
 	default:
 		p.session.Session.Leave()
-		m := s.moment(p.played + 1)
+		m := s.stateAt(p.played + 1)
 		p.connection, s.leaving, m.left = nil, append(s.leaving, p), append(m.left, p.id)
 	}
 	s.announce(p)
@@ -99,7 +99,7 @@ func (p *player) change() error {
 // planReturn reports whether the avatar has left. If so, it saves and loads the character as a
 // server would, and plans the next login: half of the time on the first tick that is allowed.
 func (p *player) planReturn() bool {
-	s, row, leftAt := p.sim, p.session.Left, p.session.LeftAt
+	s, row, leftAt := p.generation, p.session.Left, p.session.LeftAt
 	if leftAt == 0 {
 		return false
 	}

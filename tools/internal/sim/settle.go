@@ -8,7 +8,7 @@ import (
 )
 
 // A player's snapshots and inputs cross between nodes within the tick, unless a fault is in the way.
-// So a view can be held against the truth of its own tick.
+// So a view can be held against the state of its own tick.
 
 // announce settles the links from a player's gateway, so that every node has the news of their session.
 func (e *generation) announce(p *player) {
@@ -21,7 +21,7 @@ func (e *generation) announce(p *player) {
 
 // reach brings a player what the owner of their avatar has sent, and reports whether they can act.
 func (e *generation) reach(p *player, owner *engine.Engine) bool {
-	gateway, t := p.gateway, e.parts[owner.Node()]
+	gateway, t := p.gateway, e.runtimes[owner.Node()]
 	reached := gateway.hear(t)
 	// A notice is due just over FarTicks after its own. Any node may have sent it, and all must have finished that tick.
 	if due := t.tick + 1 - e.rules.FarTicks; reached && gateway.hearAll(max(due, p.played+2-e.rules.FarTicks)) {
@@ -34,7 +34,7 @@ func (e *generation) reach(p *player, owner *engine.Engine) bool {
 }
 
 // gatherInputs settles the links between a runner that is about to begin a tick and its players' gateways.
-func (e *generation) gatherInputs(t *part, runner *engine.Runner) {
+func (e *generation) gatherInputs(t *nodeRuntime, runner *engine.Runner) {
 	for _, p := range e.leaving {
 		if p.gateway.catchUp() {
 			p.gateway.hearAll(math.MaxUint64)
@@ -42,7 +42,7 @@ func (e *generation) gatherInputs(t *part, runner *engine.Runner) {
 	}
 	e.planReturns()
 	for p := range e.playersAt(runner) {
-		// A frame that is heard can spring an aimed crash, which ends the connection.
+		// A frame that is heard can set off an aimed crash, which ends the connection.
 		if c := p.connection; c != nil && (!p.gateway.hear(t) || !t.hear(p.gateway)) {
 			c.link.disturb(e.begun)
 		}
@@ -51,27 +51,29 @@ func (e *generation) gatherInputs(t *part, runner *engine.Runner) {
 
 // hear settles the link from another node: this one reads all that it has sent. It reports whether
 // no fault was in the way.
-func (t *part) hear(from *part) bool {
-	return from == t || t.current() && from.current() && t.catchUp() && t.cableFrom(from).hurry(math.MaxUint64)
+func (t *nodeRuntime) hear(from *nodeRuntime) bool {
+	return from == t || t.current() && from.current() && t.catchUp() && t.linkFrom(from).hurry(math.MaxUint64)
 }
 
 // hearAll settles the links from all nodes, as far as they were written before a tick was finished.
-func (t *part) hearAll(before world.Tick) (all bool) {
+func (t *nodeRuntime) hearAll(before world.Tick) (all bool) {
 	if all = true; before <= t.heard {
 		return true
 	}
 	for _, from := range t.generation.order {
-		if from != t && from.current() && !t.cableFrom(from).hurry(uint64(before)) {
+		if from != t && from.current() && !t.linkFrom(from).hurry(uint64(before)) {
 			all = false
 		}
 	}
 	return all
 }
 
-func (t *part) cableFrom(from *part) *cable { return from.machine.cables[t.machine.index] }
+func (t *nodeRuntime) linkFrom(from *nodeRuntime) *nodeLink {
+	return from.machine.nodeLinks[t.machine.index]
+}
 
 // catchUp puts in force a layout that another node has, since nothing that that sends can be read before.
-func (t *part) catchUp() bool {
+func (t *nodeRuntime) catchUp() bool {
 	behind := func() bool { return t.engine.Layout().Version < t.generation.version }
 	if behind() && t.current() && t.running() {
 		t.hearAll(math.MaxUint64)

@@ -47,7 +47,7 @@ func (h *shuffler) reserveIDs(layout grid.Layout) {
 func (h *shuffler) ready(tick world.Tick) bool { return !h.pending && tick >= h.due }
 
 // next returns a layout to follow old. m says where the entities are.
-func (h *shuffler) next(old grid.Layout, m *moment, worldGrid *grid.Grid) grid.Layout {
+func (h *shuffler) next(old grid.Layout, m *tickState, worldGrid *grid.Grid) grid.Layout {
 	layout := grid.Layout{Version: old.Version + 1, Blocks: slices.Clone(old.Blocks), Nodes: old.Nodes}
 	for edits := 1 + h.random.IntN(mostEdits); edits > 0 || slices.Equal(layout.Blocks, old.Blocks); edits-- {
 		layout.Blocks = h.edit(layout.Blocks, h.spot(m, worldGrid))
@@ -66,7 +66,7 @@ func (h *shuffler) landed(tick world.Tick) {
 }
 
 // spot returns a cell, mostly one with an entity: a change in empty space tests little.
-func (h *shuffler) spot(m *moment, worldGrid *grid.Grid) grid.Cell {
+func (h *shuffler) spot(m *tickState, worldGrid *grid.Grid) grid.Cell {
 	if len(m.owned) > 0 && h.random.IntN(4) > 0 {
 		return worldGrid.CellOf(m.owned[h.random.IntN(len(m.owned))].row.Head().Pos)
 	}

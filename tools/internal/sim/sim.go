@@ -4,11 +4,11 @@
 // Regions drift apart, so nothing here waits for a tick of the whole world. A player acts between
 // two ticks of the region that owns their avatar (player.go), joins and replies are handed to a
 // region just before the tick that they are for (tick.go), and what each region held is
-// copied into a moment (moment.go), which is judged once the slowest region has got there.
+// copied into a tickState (state.go), which is judged once the slowest region has got there.
 //
-// fleet.go runs one process or several, each with the server's own node.Node, on a simulated clock
+// simulator.go runs one process or several, each with the server's own node.Node, on a simulated clock
 // (timeline.go), network and store. Each generation of their world has players and checkers of its
-// own (generation.go). storm.go makes faults, trap.go aims them, and witness.go and saves.go
+// own (generation.go). faults.go makes faults, trigger.go aims them, and check_cluster.go and check_saves.go
 // judge the outcome.
 package sim
 
@@ -69,11 +69,11 @@ type Options struct {
 	connected func(p *local.Player)
 	// faulted, if set, gets the faults of game code, which are then no violations.
 	faulted func(tickio.Fault)
-	rig     func(f *fleet)
+	rig     func(f *simulator)
 }
 
-// stormy reports whether nodes fail.
-func (o *Options) stormy() bool { return o.Faults && (o.Nodes > 1 || o.lone) }
+// nodesFail reports whether nodes fail.
+func (o *Options) nodesFail() bool { return o.Faults && (o.Nodes > 1 || o.lone) }
 
 // plain reports whether there is one node, which never fails.
 func (o *Options) plain() bool { return o.Nodes == 1 && !o.lone }
@@ -91,7 +91,7 @@ func (o *Options) check(settings *world.Settings) error {
 		return fmt.Errorf("--nodes is %d: use from 1 to %d", o.Nodes, maxNodes)
 	case o.Seeds < 1:
 		return fmt.Errorf("--seeds is %d: use at least 1", o.Seeds)
-	case o.stormy() && o.Compare != Shape{}:
+	case o.nodesFail() && o.Compare != Shape{}:
 		return errors.New("--compare cannot follow a world that goes back to its checkpoints: leave out --faults or --nodes")
 	case o.Ticks < 1:
 		return fmt.Errorf("--ticks is %d: use at least 1", o.Ticks)
@@ -202,25 +202,25 @@ func (r *Result) run(ctx context.Context, game Game, options Options) (_ uint64,
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	f, err := newFleet(game, options, r)
+	sim, err := newSimulator(game, options, r)
 	if err != nil {
 		return 0, err
 	}
-	defer f.close()
-	var rival *fleet
+	defer sim.close()
+	var rival *simulator
 	if options.Compare != (Shape{}) {
 		fixed := options
 		fixed.Regions, fixed.Rebalance, fixed.Nodes, fixed.Trace = options.Compare, false, 1, nil
-		if rival, err = newFleet(game, fixed, newResult()); err != nil {
+		if rival, err = newSimulator(game, fixed, newResult()); err != nil {
 			return 0, err
 		}
 		defer rival.close()
 		r.Comparison = &Comparison{Regions: options.Compare.String()}
 	}
 	for {
-		m, err := f.advance(ctx)
+		m, err := sim.advance(ctx)
 		if err == nil && m != nil && rival != nil {
-			err = f.compare(ctx, m, rival)
+			err = sim.compare(ctx, m, rival)
 		}
 		if err != nil {
 			return 0, err
@@ -228,7 +228,7 @@ func (r *Result) run(ctx context.Context, game Game, options Options) (_ uint64,
 			break
 		}
 		if options.Progress != nil {
-			options.Progress(f.ticks, options.Ticks)
+			options.Progress(sim.ticks, options.Ticks)
 		}
 	}
 	if rival != nil {
@@ -243,5 +243,5 @@ func (r *Result) run(ctx context.Context, game Game, options Options) (_ uint64,
 		r.Cluster = lone.Cluster
 		r.include("with crashes", lone)
 	}
-	return f.hash, err
+	return sim.hash, err
 }

@@ -60,22 +60,22 @@ type storeClient struct {
 
 // call takes a request to the store and its answer back.
 func (c *storeClient) call(ctx context.Context, request func(*database) error) error {
-	f := c.fleet
-	if err := sleep(ctx, c.machine.storeDelay+f.upTo(f.period/8)); err != nil {
+	sim := c.sim
+	if err := sleep(ctx, c.machine.storeDelay+sim.upTo(sim.period/8)); err != nil {
 		return err
 	}
-	if f.now < c.machine.storeDownUntil {
+	if sim.now < c.machine.storeDownUntil {
 		return c.giveUp(ctx)
 	}
-	err := request(&f.store)
-	return errors.Join(err, sleep(ctx, f.upTo(f.period/8)))
+	err := request(&sim.store)
+	return errors.Join(err, sleep(ctx, sim.upTo(sim.period/8)))
 }
 
 // giveUp fails a call at once, as on a closed port, or after the longest that a node waits.
 func (c *storeClient) giveUp(ctx context.Context) error {
-	if f := c.fleet; f.oneIn(2) {
-		f.storm.lasts(f.timeout)
-		_ = sleep(ctx, f.timeout) // it fails either way
+	if sim := c.sim; sim.oneIn(2) {
+		sim.injector.lasts(sim.timeout)
+		_ = sleep(ctx, sim.timeout) // it fails either way
 	}
 	return errNoAnswer
 }
@@ -83,8 +83,8 @@ func (c *storeClient) giveUp(ctx context.Context) error {
 // write is call for a request that changes the store, and whose answer can be lost.
 func (c *storeClient) write(ctx context.Context, change func(*database) error) error {
 	err := c.call(ctx, change)
-	if f := c.fleet; err == nil && f.now < c.machine.answersLostUntil && f.oneIn(2) {
-		f.counts.LostAnswers++
+	if sim := c.sim; err == nil && sim.now < c.machine.answersLostUntil && sim.oneIn(2) {
+		sim.counts.LostAnswers++
 		return c.giveUp(ctx)
 	}
 	return err
@@ -94,10 +94,10 @@ func (c *storeClient) write(ctx context.Context, change func(*database) error) e
 func (c *storeClient) fenced(ctx context.Context, lease store.WorldLease, change func(*database) error) error {
 	return c.write(ctx, func(d *database) error {
 		if !d.hold(lease) {
-			c.fleet.counts.FencedWrites++
+			c.sim.counts.FencedWrites++
 			return store.ErrStale
 		}
-		c.fleet.witness.wrote(c.process, lease)
+		c.sim.checker.wrote(c.process, lease)
 		return change(d)
 	})
 }
@@ -106,7 +106,7 @@ func (c *storeClient) changeLease(d *database, change func()) {
 	const kept = 256
 	d.past = append(d.past[max(len(d.past)-kept, 0):], d.leaseState)
 	change()
-	d.written = c.fleet.now
+	d.written = c.sim.now
 }
 
 func (c *storeClient) Under(lease store.WorldLease) store.Store {
@@ -117,7 +117,7 @@ func (c *storeClient) Place() string                { return "memory" }
 
 func (c *storeClient) ReadMembership(ctx context.Context) (record store.Membership, live bool, err error) {
 	err = c.call(ctx, func(d *database) error {
-		record, live = d.record, c.fleet.now < d.liveUntil
+		record, live = d.record, c.sim.now < d.liveUntil
 		return nil
 	})
 	return record, live, err
@@ -137,28 +137,28 @@ func (c *storeClient) SwapMembership(ctx context.Context, old, next store.Member
 			}
 			d.record = next
 		})
-		c.fleet.witness.wrote(c.process, next.WorldLease)
+		c.sim.checker.wrote(c.process, next.WorldLease)
 		return nil
 	})
 }
 
 func (c *storeClient) RenewLease(ctx context.Context, lease store.WorldLease, ttl time.Duration) error {
 	return c.fenced(ctx, lease, func(d *database) error {
-		c.changeLease(d, func() { d.liveUntil = c.fleet.now + ttl })
+		c.changeLease(d, func() { d.liveUntil = c.sim.now + ttl })
 		return nil
 	})
 }
 
 func (c *storeClient) SaveCheckpoint(ctx context.Context, lease store.WorldLease, tick uint64, data []byte) error {
-	if f := c.fleet; f.forge != nil {
-		data = f.forge(data)
+	if sim := c.sim; sim.forge != nil {
+		data = sim.forge(data)
 	}
 	return c.fenced(ctx, lease, func(d *database) error {
 		if world.Tick(tick) < d.tick {
 			return store.ErrStale
 		}
 		d.tick, d.saved, d.checkpoint, d.past = world.Tick(tick), world.Tick(tick), data, nil
-		c.fleet.witness.stored(c.fleet.generationOf(lease), data)
+		c.sim.checker.stored(c.sim.generationOf(lease), data)
 		return nil
 	})
 }

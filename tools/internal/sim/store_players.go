@@ -25,10 +25,10 @@ func (c *storeClient) Claim(ctx context.Context, claim store.Claim) (lease store
 			d.players[claim.Name] = &storedPlayer{}
 		}
 		p := d.players[claim.Name]
-		if claim.Presented != "" && (claim.Presented != p.resumeHash || c.fleet.now >= p.expires) {
+		if claim.Presented != "" && (claim.Presented != p.resumeHash || c.sim.now >= p.expires) {
 			return store.ErrNoSession
 		}
-		*p = storedPlayer{fence: p.fence + 1, resumeHash: claim.ResumeHash, expires: c.fleet.now + claim.TTL, record: p.record}
+		*p = storedPlayer{fence: p.fence + 1, resumeHash: claim.ResumeHash, expires: c.sim.now + claim.TTL, record: p.record}
 		lease, record = store.Lease{Name: claim.Name, Fence: p.fence, Holder: claim.Node}, p.record
 		return nil
 	})
@@ -56,7 +56,7 @@ func (c *storeClient) Save(ctx context.Context, writes []store.Write) ([]error, 
 		if writes[i].Seq < p.seq {
 			return false
 		}
-		p.seq, p.record, c.fleet.store.past = writes[i].Seq, writes[i].Data, nil
+		p.seq, p.record, c.sim.store.past = writes[i].Seq, writes[i].Data, nil
 		return true
 	})
 }
@@ -64,7 +64,7 @@ func (c *storeClient) Save(ctx context.Context, writes []store.Write) ([]error, 
 func (c *storeClient) Renew(ctx context.Context, renewals []store.Renewal, ttl time.Duration) ([]error, error) {
 	return c.held(ctx, len(renewals), func(i int) store.Lease { return renewals[i].Lease }, func(i int, p *storedPlayer) bool {
 		if !p.released {
-			p.resumeHash, p.expires = renewals[i].ResumeHash, c.fleet.now+ttl
+			p.resumeHash, p.expires = renewals[i].ResumeHash, c.sim.now+ttl
 		}
 		return !p.released
 	})

@@ -24,8 +24,8 @@ type action struct {
 func (e *generation) addHooks(hooks engine.Hooks) engine.Hooks {
 	hooks.Call = func(call tickio.Call) { e.calls[call.Reply.Sent] = append(e.calls[call.Reply.Sent], call) }
 	hooks.Handoff = func(record handoff.Record) {
-		if record.Tick > e.judged { // a node that has left may be later than that: see moment.untraced
-			m := e.moment(record.Tick)
+		if record.Tick > e.judged { // a node that has left may be later than that: see tickState.untraced
+			m := e.stateAt(record.Tick)
 			m.handoffs = append(m.handoffs, record)
 		}
 	}
@@ -50,11 +50,11 @@ func (e *generation) addHooks(hooks engine.Hooks) engine.Hooks {
 	return hooks
 }
 
-func (e *generation) moment(tick world.Tick) *moment {
-	if e.moments[tick] == nil {
-		e.moments[tick] = &moment{tick: tick}
+func (e *generation) stateAt(tick world.Tick) *tickState {
+	if e.states[tick] == nil {
+		e.states[tick] = &tickState{tick: tick}
 	}
-	return e.moments[tick]
+	return e.states[tick]
 }
 
 func (e *generation) spareSightings() (sightings []sighting) {
@@ -117,7 +117,7 @@ func (e *generation) answerCalls(ctx context.Context) {
 
 // finished takes what a runner holds after a tick, and lets its players act.
 func (e *generation) finished(owner *engine.Engine, runner *engine.Runner) error {
-	m := e.moment(runner.Tick())
+	m := e.stateAt(runner.Tick())
 	e.result.MaxDrift = max(e.result.MaxDrift, int(m.tick-e.judged-1))
 	m.take(runner, e.options.Compare != Shape{})
 	for p := range e.playersAt(runner) {

@@ -22,9 +22,9 @@ const (
 	yawTolerance = 2.1 * math.Pi / 180
 )
 
-// viewer judges the looks of one connection, in order. Some things may be wrong for a few
+// viewChecker judges the looks of one connection, in order. Some things may be wrong for a few
 // snapshots, such as a kind that is refreshed seldom, so it counts how long each has been.
-type viewer struct {
+type viewChecker struct {
 	name   string
 	avatar world.ID
 	// snapshot is that of the last look, and shown what it had in view.
@@ -43,17 +43,17 @@ type lapse struct {
 	what string
 }
 
-func newViewer(name string, avatar world.ID) viewer {
-	return viewer{name: name, avatar: avatar, lapses: map[lapse]int{}, next: map[lapse]int{}}
+func newViewChecker(name string, avatar world.ID) viewChecker {
+	return viewChecker{name: name, avatar: avatar, lapses: map[lapse]int{}, next: map[lapse]int{}}
 }
 
-// trial is the judging of one look.
-type trial struct {
-	*viewer
-	look   *look
-	truth  *truth
-	result *Result
-	self   *entity
+// viewCheck is the judging of one look.
+type viewCheck struct {
+	*viewChecker
+	look      *look
+	reference *referenceWorld
+	result    *Result
+	self      *entity
 	// follows is set if the snapshot before this one was judged too.
 	follows bool
 	// capped counts what the view cap applies to. engaged of those are exempt from it, and
@@ -62,26 +62,26 @@ type trial struct {
 	farthest        float64
 }
 
-func (v *viewer) judge(l *look, truth *truth, result *Result) {
-	t := trial{viewer: v, look: l, truth: truth, result: result, self: truth.byID[v.avatar], follows: l.snapshot == v.snapshot+1}
+func (v *viewChecker) judge(l *look, reference *referenceWorld, result *Result) {
+	t := viewCheck{viewChecker: v, look: l, reference: reference, result: result, self: reference.byID[v.avatar], follows: l.snapshot == v.snapshot+1}
 	if !t.follows {
 		clear(v.lapses)
-		v.shown, v.crowded, v.steady = nil, l.snapshot-1, truth.tick
+		v.shown, v.crowded, v.steady = nil, l.snapshot-1, reference.tick
 	}
-	truth.looks++
+	reference.looks++
 	before := v.shown
 	for _, e := range before {
-		e.shownBefore = truth.looks
+		e.shownBefore = reference.looks
 	}
 	v.shown = make([]*entity, 0, len(l.sightings))
 	for i := range l.sightings {
 		t.judgeSighting(&l.sightings[i])
 	}
-	if t.capped >= truth.rules.MaxVisible {
+	if t.capped >= reference.rules.MaxVisible {
 		v.crowded = l.snapshot
 	}
-	if t.capped > max(truth.rules.MaxVisible, t.engaged) && t.lasts(t.self, "over the cap", t.reselectTicks()) {
-		t.violate("sees %d entities, over the cap of %d", t.capped, truth.rules.MaxVisible)
+	if t.capped > max(reference.rules.MaxVisible, t.engaged) && t.lasts(t.self, "over the cap", t.reselectTicks()) {
+		t.violate("sees %d entities, over the cap of %d", t.capped, reference.rules.MaxVisible)
 	}
 	t.judgeDropped(before)
 	t.judgeMissing()
@@ -89,32 +89,32 @@ func (v *viewer) judge(l *look, truth *truth, result *Result) {
 	v.snapshot, v.lapses, v.next = l.snapshot, v.next, v.lapses
 }
 
-func (t *trial) violate(format string, args ...any) {
-	t.result.violate(t.truth.tick, "view", "%s "+format, append([]any{t.name}, args...)...)
+func (t *viewCheck) violate(format string, args ...any) {
+	t.result.violate(t.reference.tick, "view", "%s "+format, append([]any{t.name}, args...)...)
 }
 
-func (t *trial) describe(e *entity) string {
+func (t *viewCheck) describe(e *entity) string {
 	return fmt.Sprintf("%s %s, %.0f units away", e.kind.Name, e.id, e.pos.Dist(t.self.pos))
 }
 
-func (t *trial) reselectTicks() int { return max(int(reselectEvery/t.truth.rules.Period), 1) }
+func (t *viewCheck) reselectTicks() int { return max(int(reselectEvery/t.reference.rules.Period), 1) }
 
 // lasts notes a lapse, and reports whether it has outlived something that is done every period ticks.
-func (t *trial) lasts(e *entity, what string, period int) bool {
+func (t *viewCheck) lasts(e *entity, what string, period int) bool {
 	l := lapse{e.id, what}
 	t.next[l] = t.lapses[l] + 1
-	return t.next[l]*t.truth.rules.SnapshotEvery >= period
+	return t.next[l]*t.reference.rules.SnapshotEvery >= period
 }
 
-func (t *trial) judgeSighting(s *sighting) {
-	e, rules := t.truth.byID[s.id], t.truth.rules
+func (t *viewCheck) judgeSighting(s *sighting) {
+	e, rules := t.reference.byID[s.id], t.reference.rules
 	if e != nil {
-		e.shown, t.shown = t.truth.looks, append(t.shown, e)
+		e.shown, t.shown = t.reference.looks, append(t.shown, e)
 	}
 	switch {
 	case e != nil && (s.kind != e.kind.Name || s.mine != (e.owner == t.avatar)):
 		t.violate("has the wrong kind or owner for %s", t.describe(e))
-	case s.mine && (e == nil || !t.truth.within(t.self, e, rules.LeaveFactor, 0)):
+	case s.mine && (e == nil || !t.reference.within(t.self, e, rules.LeaveFactor, 0)):
 		t.judgeReport(s)
 	case e == nil:
 		t.violate("sees %s %s, which is not in the world", s.kind, s.id)
@@ -127,8 +127,8 @@ func (t *trial) judgeSighting(s *sighting) {
 }
 
 // judgePresence asks whether something that is not the player's own belongs in view.
-func (t *trial) judgePresence(e *entity) {
-	rules := t.truth.rules
+func (t *viewCheck) judgePresence(e *entity) {
+	rules := t.reference.rules
 	if t.capped++; e.focus == t.avatar {
 		t.engaged++
 	} else {
@@ -137,17 +137,17 @@ func (t *trial) judgePresence(e *entity) {
 	switch {
 	case hidden(t.self, e):
 		t.violate("sees %s, which the filter hides", t.describe(e))
-	case t.truth.within(t.self, e, 1, 0):
-	case t.follows && e.shownBefore != t.truth.looks:
+	case t.reference.within(t.self, e, 1, 0):
+	case t.follows && e.shownBefore != t.reference.looks:
 		t.violate("was shown %s, which is beyond the view distance", t.describe(e))
-	case t.truth.within(t.self, e, rules.LeaveFactor, 0):
-	case t.lasts(e, "lingering", e.kind.RefreshTicks) || !t.truth.within(t.self, e, rules.LeaveFactor, rules.MaxStep):
+	case t.reference.within(t.self, e, rules.LeaveFactor, 0):
+	case t.lasts(e, "lingering", e.kind.RefreshTicks) || !t.reference.within(t.self, e, rules.LeaveFactor, rules.MaxStep):
 		t.violate("still sees %s, which is beyond the leave radius", t.describe(e))
 	}
 }
 
-func (t *trial) judgeState(s *sighting, e *entity, want fields) {
-	tolerance := t.truth.rules.Tolerance
+func (t *viewCheck) judgeState(s *sighting, e *entity, want fields) {
+	tolerance := t.reference.rules.Tolerance
 	if e == t.self {
 		tolerance = 0
 	}
@@ -171,18 +171,18 @@ func sameYaw(a, b float64) bool {
 	return math.Abs(a-b) <= yawTolerance || math.Abs(math.Remainder(a-b, 2*math.Pi)) <= yawTolerance
 }
 
-// judgeReport asks whether a distant belonging is shown as it was on one recent tick. News that
+// judgeReport asks whether a distant owned entity is shown as it was on one recent tick. News that
 // was lost or put off as it went out of range is only made up for by its first report.
-func (t *trial) judgeReport(s *sighting) {
-	oldest := t.truth.reportTicks(t.self)
-	for _, was := range slices.Backward(t.truth.past[s.id]) {
-		if was.tick+oldest < t.truth.tick {
+func (t *viewCheck) judgeReport(s *sighting) {
+	oldest := t.reference.reportTicks(t.self)
+	for _, was := range slices.Backward(t.reference.past[s.id]) {
+		if was.tick+oldest < t.reference.tick {
 			break
-		} else if t.steady+oldest > t.truth.tick {
+		} else if t.steady+oldest > t.reference.tick {
 			return
 		}
-		then := s.pos.Sub(s.step.Scale(float64(t.truth.tick - was.tick)))
-		if then.Dist(was.pos) <= t.truth.rules.Tolerance+rounding && sameYaw(s.yaw, was.yaw) && s.fields.digest == was.fields.digest {
+		then := s.pos.Sub(s.step.Scale(float64(t.reference.tick - was.tick)))
+		if then.Dist(was.pos) <= t.reference.rules.Tolerance+rounding && sameYaw(s.yaw, was.yaw) && s.fields.digest == was.fields.digest {
 			return
 		}
 	}
@@ -190,38 +190,38 @@ func (t *trial) judgeReport(s *sighting) {
 }
 
 // judgeDropped asks whether what has left the view had a reason to.
-func (t *trial) judgeDropped(before []*entity) {
+func (t *viewCheck) judgeDropped(before []*entity) {
 	for _, e := range before {
-		if e.shown == t.truth.looks || e.tick != t.truth.tick || e.owner == t.avatar || t.crowded == t.look.snapshot {
+		if e.shown == t.reference.looks || e.tick != t.reference.tick || e.owner == t.avatar || t.crowded == t.look.snapshot {
 			continue
 		}
-		if t.truth.within(t.self, e, t.truth.rules.LeaveFactor, 0) && !hidden(t.self, e) {
+		if t.reference.within(t.self, e, t.reference.rules.LeaveFactor, 0) && !hidden(t.self, e) {
 			t.violate("lost sight of %s, which is within the leave radius", t.describe(e))
 		}
 	}
 }
 
 // judgeMissing tests every entity in the world for whether it should be in view.
-func (t *trial) judgeMissing() {
-	x, y, reach := t.self.pos.X, t.self.pos.Y, t.truth.rules.LeaveDistance()
-	for i, at := range t.truth.ground {
+func (t *viewCheck) judgeMissing() {
+	x, y, reach := t.self.pos.X, t.self.pos.Y, t.reference.rules.LeaveDistance()
+	for i, at := range t.reference.ground {
 		if dx, dy := at[0]-x, at[1]-y; dx*dx+dy*dy <= reach*reach {
-			if e := t.truth.all[i]; e.shown != t.truth.looks && t.overdue(e) {
+			if e := t.reference.all[i]; e.shown != t.reference.looks && t.overdue(e) {
 				t.violateMissing(e)
 			}
 		}
 	}
-	for _, e := range t.truth.ownedEntities[t.avatar] {
+	for _, e := range t.reference.ownedEntities[t.avatar] {
 		// It may first have to be despawned, if it has teleported, and that be acknowledged.
-		period := int(t.truth.reportTicks(t.self)) + ackSnapshots*t.truth.rules.SnapshotEvery
-		if e.shown != t.truth.looks && t.lasts(e, "unreported", period) {
+		period := int(t.reference.reportTicks(t.self)) + ackSnapshots*t.reference.rules.SnapshotEvery
+		if e.shown != t.reference.looks && t.lasts(e, "unreported", period) {
 			t.violate("does not see their own %s", t.describe(e))
 		}
 	}
 }
 
-func (t *trial) violateMissing(e *entity) {
-	if t.capped >= t.truth.rules.MaxVisible {
+func (t *viewCheck) violateMissing(e *entity) {
+	if t.capped >= t.reference.rules.MaxVisible {
 		t.violate("does not see %s, though their full view has something %.0f units away", t.describe(e), t.farthest)
 	} else {
 		t.violate("does not see %s", t.describe(e))
@@ -229,9 +229,9 @@ func (t *trial) violateMissing(e *entity) {
 }
 
 // overdue reports whether an entity that is not in view should be by now.
-func (t *trial) overdue(e *entity) bool {
-	rules, mine := t.truth.rules, e.owner == t.avatar
-	if !t.truth.within(t.self, e, 1, 0) || slices.ContainsFunc(t.look.dropped, func(d drop) bool { return d.id == e.id }) {
+func (t *viewCheck) overdue(e *entity) bool {
+	rules, mine := t.reference.rules, e.owner == t.avatar
+	if !t.reference.within(t.self, e, 1, 0) || slices.ContainsFunc(t.look.dropped, func(d drop) bool { return d.id == e.id }) {
 		return false
 	}
 	period := 1

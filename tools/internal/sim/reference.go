@@ -13,9 +13,9 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// truth is every entity as its owner published it, in one flat list. Views are held against it
+// referenceWorld is every entity as its owner published it, in one flat list. Views are held against it
 // with no grid, ghost or change stamp, so that it shares no mistake with the server.
-type truth struct {
+type referenceWorld struct {
 	rules *world.Rules
 	tick  world.Tick
 	byID  map[world.ID]*entity
@@ -60,29 +60,29 @@ type fields struct {
 
 func fieldsOf(wire []byte) fields { return fields{xxhash.Sum64(wire), wire} }
 
-func newTruth(rules *world.Rules) truth {
-	t := truth{rules: rules, byID: map[world.ID]*entity{}, ownedEntities: map[world.ID][]*entity{}, past: map[world.ID][]state{}}
+func newReference(rules *world.Rules) referenceWorld {
+	t := referenceWorld{rules: rules, byID: map[world.ID]*entity{}, ownedEntities: map[world.ID][]*entity{}, past: map[world.ID][]state{}}
 	for _, kind := range rules.Kinds {
 		t.zeros = append(t.zeros, make([]byte, kind.State.Size)...)
 	}
 	return t
 }
 
-// reportTicks is the oldest that an owner's news of a distant belonging may be. A report takes
+// reportTicks is the oldest that an owner's news of a distant owned entity may be. A report takes
 // the far path, and one that comes while the owner teleports is missed. If that was the last,
 // the server finds out only by the silence.
-func (t *truth) reportTicks(owner *entity) world.Tick {
+func (t *referenceWorld) reportTicks(owner *entity) world.Tick {
 	if owner.row.Meta().Arrived+t.silenceTicks() >= t.tick {
 		return t.silenceTicks()
 	}
 	return t.rules.FarTicks + world.ReportEvery + world.Tick(t.rules.SnapshotEvery)
 }
 
-func (t *truth) silenceTicks() world.Tick {
+func (t *referenceWorld) silenceTicks() world.Tick {
 	return 3*(t.rules.FarTicks+world.ReportEvery) + world.Tick(t.rules.SnapshotEvery)
 }
 
-func (t *truth) update(m *moment) {
+func (t *referenceWorld) update(m *tickState) {
 	t.tick, t.all, t.ground = m.tick, t.all[:0], t.ground[:0]
 	clear(t.ownedEntities)
 	for _, h := range m.owned {
@@ -112,7 +112,7 @@ func (t *truth) update(m *moment) {
 	}
 }
 
-func (t *truth) encode(e *entity, mem []byte) {
+func (t *referenceWorld) encode(e *entity, mem []byte) {
 	all, public := e.kind.Replicated.Append(make([]byte, 0, len(e.fields.wire)), mem), e.public.wire[:0]
 	for i := range e.kind.Replicated.Fields {
 		if f := &e.kind.Replicated.Fields[i]; f.Audience == schema.Everyone {
@@ -125,7 +125,7 @@ func (t *truth) encode(e *entity, mem []byte) {
 }
 
 // within reports whether e is in a viewer's range, multiplied by factor and widened by slack.
-func (t *truth) within(viewer, e *entity, factor, slack float64) bool {
+func (t *referenceWorld) within(viewer, e *entity, factor, slack float64) bool {
 	apart, radius := e.pos.Sub(viewer.pos), e.kind.ViewDistance*factor+slack
 	if !t.rules.Sphere {
 		if height := t.rules.ViewHeight; height > 0 && math.Abs(apart.Z) > height*factor+slack {

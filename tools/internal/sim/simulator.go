@@ -47,8 +47,8 @@ type Cluster struct {
 	LostAnswers  int `json:"lost_answers"`
 }
 
-// fleet is one run: its nodes, what connects them, and its checkers.
-type fleet struct {
+// simulator is one run: its nodes, what connects them, and its checkers.
+type simulator struct {
 	game    Game
 	options Options
 	program tickio.Program
@@ -65,14 +65,14 @@ type fleet struct {
 	machines    []*machine
 	store       database
 	generations []*generation
-	storm       storm
-	trap        trap
-	witness     witness
+	injector    faultInjector
+	trigger     faultTrigger
+	checker     clusterChecker
 	// sockets are the connections that have not ended.
 	sockets []*socket
 
-	// judged are the moments that advance has yet to return, and latest the tick of the newest.
-	judged []*moment
+	// judged are the states that advance has yet to return, and latest the tick of the newest.
+	judged []*tickState
 	latest world.Tick
 	// ticks counts the ticks that have been judged in all generations, and hash covers them.
 	ticks int
@@ -85,8 +85,8 @@ type fleet struct {
 	forge func(checkpoint []byte) []byte
 }
 
-// newFleet starts a run that adds its counts and problems to result.
-func newFleet(game Game, options Options, result *Result) (*fleet, error) {
+// newSimulator starts a run that adds its counts and problems to result.
+func newSimulator(game Game, options Options, result *Result) (*simulator, error) {
 	settings := stage(game.Settings, &options)
 	if _, err := grid.Even(settings.Grid.Cells, options.Regions.Columns, options.Regions.Rows); err != nil {
 		return nil, err
@@ -96,109 +96,109 @@ func newFleet(game Game, options Options, result *Result) (*fleet, error) {
 		return nil, err
 	}
 	rules := program.Rules()
-	f := &fleet{
+	sim := &simulator{
 		game: game, options: options, program: program, rules: rules, result: result, identity: membership.Identify("sim", rules), latest: firstTick - 1,
 		counts: &Cluster{Nodes: options.Nodes, Faults: map[string]int{}, Aimed: map[string]int{}},
 		period: rules.Period, timeout: timeoutTicks * rules.Period,
 	}
 	if !options.plain() {
-		result.Cluster = cmp.Or(result.Cluster, f.counts)
-		f.counts = result.Cluster
+		result.Cluster = cmp.Or(result.Cluster, sim.counts)
+		sim.counts = result.Cluster
 	}
-	f.random, f.log = newRandom(rules.Seed, clusterStream, 0), f.newLog()
-	f.tasks, f.store.players, f.store.accounts = map[*task]bool{}, map[string]*storedPlayer{}, map[string][]byte{}
-	f.config.World.Regions, f.config.Store.CheckpointEvery = options.Regions.String(), checkpointTicks*f.period
-	f.storm.fleet, f.trap.fleet, f.witness = f, f, newWitness(f)
+	sim.random, sim.log = newRandom(rules.Seed, clusterStream, 0), sim.newLog()
+	sim.tasks, sim.store.players, sim.store.accounts = map[*task]bool{}, map[string]*storedPlayer{}, map[string][]byte{}
+	sim.config.World.Regions, sim.config.Store.CheckpointEvery = options.Regions.String(), checkpointTicks*sim.period
+	sim.injector.simulator, sim.trigger.simulator, sim.checker = sim, sim, newClusterChecker(sim)
 	for i := range options.Nodes {
-		f.machines = append(f.machines, &machine{index: i, name: fmt.Sprint("n", i+1), skew: f.upTo(4 * f.timeout)})
+		sim.machines = append(sim.machines, &machine{index: i, name: fmt.Sprint("n", i+1), skew: sim.upTo(4 * sim.timeout)})
 	}
 	var nodes []*membership.Node
-	for _, m := range f.machines {
-		for _, to := range f.machines {
-			m.cables = append(m.cables, &cable{fleet: f, from: m, to: to})
+	for _, m := range sim.machines {
+		for _, to := range sim.machines {
+			m.nodeLinks = append(m.nodeLinks, &nodeLink{sim: sim, from: m, to: to})
 		}
-		nodes = append(nodes, f.start(m, f.period).node.Membership())
+		nodes = append(nodes, sim.start(m, sim.period).node.Membership())
 	}
-	f.spawn(context.Background(), f.machines[0].process, 0, func(ctx context.Context) { f.fail(membership.Bootstrap(ctx, nodes)) })
-	f.schedule(0, nil, f.supervise)
-	if options.stormy() {
-		f.addClients()
+	sim.spawn(context.Background(), sim.machines[0].process, 0, func(ctx context.Context) { sim.fail(membership.Bootstrap(ctx, nodes)) })
+	sim.schedule(0, nil, sim.supervise)
+	if options.nodesFail() {
+		sim.addClients()
 	}
 	if options.rig != nil {
-		options.rig(f)
+		options.rig(sim)
 	}
-	return f, nil
+	return sim, nil
 }
 
-func (f *fleet) newLog() *slog.Logger {
-	if f.options.Trace == nil {
+func (sim *simulator) newLog() *slog.Logger {
+	if sim.options.Trace == nil {
 		return slog.New(slog.DiscardHandler)
 	}
-	return slog.New(slog.NewTextHandler(f.options.Trace, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+	return slog.New(slog.NewTextHandler(sim.options.Trace, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 		if a.Key == slog.TimeKey {
-			a.Value = slog.StringValue(fmt.Sprintf("%.3fs", f.now.Seconds()))
+			a.Value = slog.StringValue(fmt.Sprintf("%.3fs", sim.now.Seconds()))
 		}
 		return a
 	}}))
 }
 
 // advance runs until one more tick has been judged, in any generation. It returns nil once the run is over.
-func (f *fleet) advance(ctx context.Context) (*moment, error) {
-	for f.ctx = ctx; len(f.judged) == 0; {
+func (sim *simulator) advance(ctx context.Context) (*tickState, error) {
+	for sim.ctx = ctx; len(sim.judged) == 0; {
 		if ctx.Err() != nil {
-			return nil, fmt.Errorf("stopped after %d ticks: %w", f.ticks, context.Cause(ctx))
-		} else if f.over || f.err != nil || !f.options.stormy() && f.latest == f.lastTick() {
-			return nil, f.err
+			return nil, fmt.Errorf("stopped after %d ticks: %w", sim.ticks, context.Cause(ctx))
+		} else if sim.over || sim.err != nil || !sim.options.nodesFail() && sim.latest == sim.lastTick() {
+			return nil, sim.err
 		}
-		f.next()
+		sim.next()
 	}
-	m := f.judged[0]
-	f.judged = f.judged[1:]
-	return m, f.err
+	m := sim.judged[0]
+	sim.judged = sim.judged[1:]
+	return m, sim.err
 }
 
 // fail ends the run without a result, if there is an error.
-func (f *fleet) fail(err error) {
-	if f.err == nil {
-		f.err = err
+func (sim *simulator) fail(err error) {
+	if sim.err == nil {
+		sim.err = err
 	}
 }
 
 // abort ends the run with a violation.
-func (f *fleet) abort(tick world.Tick, check, format string, args ...any) {
-	if !f.over {
-		f.result.violate(tick, check, format, args...)
+func (sim *simulator) abort(tick world.Tick, check, format string, args ...any) {
+	if !sim.over {
+		sim.result.violate(tick, check, format, args...)
 	}
-	f.over = true
+	sim.over = true
 }
 
 // supervise does, once a tick, what comes from outside the nodes.
-func (f *fleet) supervise() {
-	f.schedule(f.now+f.period, nil, f.supervise)
-	if f.options.stormy() {
-		f.storm.proceed()
+func (sim *simulator) supervise() {
+	sim.schedule(sim.now+sim.period, nil, sim.supervise)
+	if sim.options.nodesFail() {
+		sim.injector.proceed()
 		return
 	}
-	f.witness.expectProgress()
-	if m := pick(&f.timeline, f.machines); f.options.Rebalance && !f.takesPlayers(m) && f.oneIn(drainTicks/2) && m.process.node.World() != nil {
+	sim.checker.expectProgress()
+	if m := pick(&sim.timeline, sim.machines); sim.options.Rebalance && !sim.takesPlayers(m) && sim.oneIn(drainTicks/2) && m.process.node.World() != nil {
 		m.process.node.Stop()
 	}
 }
 
 // takesPlayers reports whether clients connect to a machine. A drain makes them reconnect, which
 // would change the hash, so without faults half of the machines have players and the rest drain.
-func (f *fleet) takesPlayers(m *machine) bool {
-	return !f.options.Rebalance || 2*m.index+1 >= len(f.machines)
+func (sim *simulator) takesPlayers(m *machine) bool {
+	return !sim.options.Rebalance || 2*m.index+1 >= len(sim.machines)
 }
 
-func (f *fleet) lastTick() world.Tick { return firstTick + world.Tick(f.options.Ticks) - 1 }
+func (sim *simulator) lastTick() world.Tick { return firstTick + world.Tick(sim.options.Ticks) - 1 }
 
 // commandQueue holds one tick's joins, which may all be one region's, and its share of replies.
-func (f *fleet) commandQueue() int {
+func (sim *simulator) commandQueue() int {
 	const slack, repliesEach = 256, 4
 	fewestRegions := 1
-	if f.options.plain() && !f.options.Rebalance {
-		fewestRegions = f.options.Regions.Columns * f.options.Regions.Rows
+	if sim.options.plain() && !sim.options.Rebalance {
+		fewestRegions = sim.options.Regions.Columns * sim.options.Regions.Rows
 	}
-	return slack + f.options.Players/joinTicks + repliesEach*(f.options.Players+f.options.Monsters)/fewestRegions
+	return slack + sim.options.Players/joinTicks + repliesEach*(sim.options.Players+sim.options.Monsters)/fewestRegions
 }

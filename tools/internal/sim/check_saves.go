@@ -47,17 +47,17 @@ func (e *generation) noteLeft(row world.Row, tick world.Tick) {
 	if e.logouts[id] = append(e.logouts[id], logout{tick, record}); err != nil {
 		e.result.violate(tick, "save", "the character of %s: %v", e.players[id].name, err)
 	}
-	if e.options.stormy() {
+	if e.options.nodesFail() {
 		e.result.Logouts++
 	}
 }
 
 // noteInput tells the roster whom the nodes' logins let in and out, and checks that each has a right to.
 func (e *generation) noteInput(in *tickio.Input, f *frame.Frame) {
-	if !e.options.stormy() {
+	if !e.options.nodesFail() {
 		return
 	}
-	m := e.moment(f.Tick + 1)
+	m := e.stateAt(f.Tick + 1)
 	for _, join := range in.Joins {
 		p := e.players[join.Row.Head().ID]
 		m.joined = append(m.joined, p.id)
@@ -91,19 +91,19 @@ func (e *generation) checkCharacters(c *checkpoint.Checkpoint) {
 	for _, p := range e.people {
 		name, playing := c.Names[p.id]
 		record, departed := c.Departed[p.name]
-		if stored := e.fleet.store.players[p.name]; !departed && stored != nil {
+		if stored := e.sim.store.players[p.name]; !departed && stored != nil {
 			record = stored.record
 		}
 		if playing && name != p.name {
 			e.result.violate(c.State.Tick, "checkpoint", "it has the avatar of %s under the name %q", p.name, name)
-		} else if !playing && e.options.stormy() && !bytes.Equal(record, past.last(p.id).record) {
+		} else if !playing && e.options.nodesFail() && !bytes.Equal(record, past.last(p.id).record) {
 			e.result.violate(c.State.Tick, "checkpoint", "after a crash, %s would not get the character that has left", p.name)
 		}
 	}
 }
 
 // confirmed sees a player being told that their logout is stored.
-func (w *witness) confirmed(p *player) {
+func (w *clusterChecker) confirmed(p *player) {
 	last := p.gateway.generation.logouts.last(p.id)
 	if w.store.saved < last.tick || !bytes.Equal(w.store.players[p.name].record, last.record) {
 		w.result.violate(last.tick, "save", "the logout of %s is confirmed, and a crash would undo it", p.name)

@@ -13,9 +13,9 @@ import (
 // healTimeouts is how many failure timeouts a cluster has to heal in, once its faults have ended.
 const healTimeouts = 12
 
-// witness judges a cluster by what its nodes do. It asks neither them nor the store who is right.
-type witness struct {
-	*fleet
+// clusterChecker judges a cluster by what its nodes do. It asks neither them nor the store who is right.
+type clusterChecker struct {
+	*simulator
 	// newest is the highest lease that has written to the store, since the time granted.
 	newest  store.WorldLease
 	granted time.Duration
@@ -36,16 +36,16 @@ type savedWorld struct {
 	logouts logouts
 }
 
-func newWitness(f *fleet) witness {
-	return witness{fleet: f, leases: map[store.WorldLease]bool{}, saved: map[uint64]savedWorld{}}
+func newClusterChecker(sim *simulator) clusterChecker {
+	return clusterChecker{simulator: sim, leases: map[store.WorldLease]bool{}, saved: map[uint64]savedWorld{}}
 }
 
-func (w *witness) overtaken(lease store.WorldLease) bool {
+func (w *clusterChecker) overtaken(lease store.WorldLease) bool {
 	return lease != w.newest && lease.Generation <= w.newest.Generation
 }
 
 // wrote sees each write that the store takes.
-func (w *witness) wrote(p *process, lease store.WorldLease) {
+func (w *clusterChecker) wrote(p *process, lease store.WorldLease) {
 	switch {
 	case w.overtaken(lease):
 		w.result.violate(w.latest, "fence", "%s has written to the store for a generation that has ended", p.machine.name)
@@ -54,17 +54,17 @@ func (w *witness) wrote(p *process, lease store.WorldLease) {
 	}
 	if !w.leases[lease] {
 		p.log.Info("the store has a new generation", "generation", lease.Generation)
-		if w.leases[lease] = true; len(w.leases) > 1 && !w.storm.harsh && !w.ended {
+		if w.leases[lease] = true; len(w.leases) > 1 && !w.injector.harsh && !w.ended {
 			w.abort(w.latest, "needless recovery", "%s has started a new generation, though no node has failed", p.machine.name)
 		}
 	}
 }
 
 // storeForgot notes a failover. The store cannot fence what it no longer knows to have ended.
-func (w *witness) storeForgot() { w.newest, w.granted = w.store.record.WorldLease, w.now }
+func (w *clusterChecker) storeForgot() { w.newest, w.granted = w.store.record.WorldLease, w.now }
 
 // begins sees each runner begin a tick.
-func (w *witness) begins(t *part, tick world.Tick) {
+func (w *clusterChecker) begins(t *nodeRuntime, tick world.Tick) {
 	e := t.generation
 	if tick > e.judged+w.rules.FarTicks+1 {
 		w.abort(tick, "two worlds", "%s runs on, and another node has not got past %s", t.machine.name, describeTick(e.judged))
@@ -77,7 +77,7 @@ func (w *witness) begins(t *part, tick world.Tick) {
 }
 
 // advanced sees each tick that a whole generation has finished.
-func (w *witness) advanced(e *generation, m *moment) {
+func (w *clusterChecker) advanced(e *generation, m *tickState) {
 	switch {
 	case e.last != nil || e == w.generations[0]:
 	case w.whole && e.judged != w.frontier:
@@ -97,7 +97,7 @@ func (w *witness) advanced(e *generation, m *moment) {
 }
 
 // stored sees each checkpoint that the store takes.
-func (w *witness) stored(e *generation, data []byte) {
+func (w *clusterChecker) stored(e *generation, data []byte) {
 	c, _, err := checkpoint.Decode(w.rules, data)
 	if w.counts.Checkpoints++; err != nil {
 		w.abort(w.latest, "checkpoint", "it cannot be loaded: %v", err)
@@ -115,18 +115,18 @@ func (w *witness) stored(e *generation, data []byte) {
 }
 
 // stopped sees a node end its process.
-func (w *witness) stopped(p *process, err error) {
+func (w *clusterChecker) stopped(p *process, err error) {
 	w.counts.Drains++
-	if t := p.part; t != nil && t.last != 0 && len(t.engine.Needs()) == 1 && t.leads() {
+	if t := p.runtime; t != nil && t.last != 0 && len(t.engine.Needs()) == 1 && t.leads() {
 		w.ended, w.whole = true, w.whole || err == nil && t.generation.last != nil && t.generation.lease == w.newest
 	}
-	if err != nil && !w.storm.harsh && p.part != nil && len(w.machines) > 1 {
+	if err != nil && !w.injector.harsh && p.runtime != nil && len(w.machines) > 1 {
 		w.abort(w.latest, "drain", "%s could not leave without loss: %v", p.machine.name, err)
 	}
 }
 
 // recovered sees each bootstrapper before its first tick.
-func (w *witness) recovered(t *part, loaded *checkpoint.Checkpoint) {
+func (w *clusterChecker) recovered(t *nodeRuntime, loaded *checkpoint.Checkpoint) {
 	e := t.generation
 	for _, s := range t.engine.Runners() {
 		e.restored += audit.Hash(s.Region())
@@ -137,32 +137,32 @@ func (w *witness) recovered(t *part, loaded *checkpoint.Checkpoint) {
 	}
 }
 
-func (w *witness) expectProgress() {
+func (w *clusterChecker) expectProgress() {
 	if w.now > w.progressed+healTimeouts*w.timeout {
 		w.abort(w.latest, "healing", "the world has stopped, though nothing has failed")
 	}
 }
 
 // healed returns the generation that has every machine and ticks, once the faults have ended. It returns nil before.
-func (w *witness) healed() *generation {
+func (w *clusterChecker) healed() *generation {
 	// A lost frame is noticed by the next heartbeat, and acted on by the next poll.
-	quiet := w.storm.until + w.timeout/2
-	if w.trap.strike != nil || w.now < quiet {
+	quiet := w.injector.until + w.timeout/2
+	if w.trigger.inject != nil || w.now < quiet {
 		return nil
 	}
-	wound := w.wound(quiet)
-	if wound == "" {
-		return w.machines[0].process.part.generation
+	unhealed := w.unhealed(quiet)
+	if unhealed == "" {
+		return w.machines[0].process.runtime.generation
 	}
 	if w.now > max(quiet, w.lastHealed)+healTimeouts*w.timeout {
-		w.abort(w.latest, "healing", "%d failure timeouts after the last fault, %s", healTimeouts, wound)
+		w.abort(w.latest, "healing", "%d failure timeouts after the last fault, %s", healTimeouts, unhealed)
 	}
 	return nil
 }
 
-func (w *witness) wound(quiet time.Duration) string {
+func (w *clusterChecker) unhealed(quiet time.Duration) string {
 	for _, m := range w.machines {
-		switch t := m.process.part; {
+		switch t := m.process.runtime; {
 		case t == nil || !t.current() || !t.inside():
 			return m.name + " is not in the layout"
 		case t.node.Leaving():
@@ -179,7 +179,7 @@ func (w *witness) wound(quiet time.Duration) string {
 
 // settled reports whether, since the end of all faults, the world has been saved and every player
 // has been on their avatar with an exact view.
-func (w *witness) settled(e *generation) bool {
+func (w *clusterChecker) settled(e *generation) bool {
 	lacking := ""
 	if w.store.saved < e.healed {
 		lacking = "no checkpoint has been stored"

@@ -11,9 +11,9 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// moment is the whole world at the end of one tick, gathered as each region gets there.
+// tickState is the whole world at the end of one tick, gathered as each region gets there.
 // It shares no memory that a region still writes.
-type moment struct {
+type tickState struct {
 	tick     world.Tick
 	hash     uint64
 	censuses []audit.Census
@@ -22,7 +22,7 @@ type moment struct {
 	layout   grid.Layout
 	untraced []grid.NodeID
 	// owned are the entities in the world, and travelling those on the far path.
-	owned, travelling []holding
+	owned, travelling []heldRow
 	handoffs          []handoff.Record
 	// messages are kept only for a comparison.
 	messages []message
@@ -32,8 +32,8 @@ type moment struct {
 	looks        []look
 }
 
-// holding is an entity and the region that has it or, for a traveller, that sent it on since.
-type holding struct {
+// heldRow is an entity and the region that has it or, for a traveller, that sent it on since.
+type heldRow struct {
 	row    world.Row
 	region grid.RegionID
 	node   grid.NodeID
@@ -50,7 +50,7 @@ type message struct {
 const receiptStage = "receipt"
 
 // take adds what a runner holds, between its ticks.
-func (m *moment) take(runner *engine.Runner, withMessages bool) {
+func (m *tickState) take(runner *engine.Runner, withMessages bool) {
 	region, block := runner.Region(), runner.Block()
 	f, backlog := region.Frame(), region.Backlog()
 	m.hash += audit.Hash(region)
@@ -64,11 +64,11 @@ func (m *moment) take(runner *engine.Runner, withMessages bool) {
 	for h := range f.AllOwned() {
 		start := len(rows)
 		rows = append(rows, f.Row(h)...)
-		m.owned = append(m.owned, holding{row: rows[start:], region: block.ID, node: block.Node})
+		m.owned = append(m.owned, heldRow{row: rows[start:], region: block.ID, node: block.Node})
 	}
 	for _, far := range backlog.Published {
 		for i := 0; audit.UnderWay(far, m.tick, f.Rules()) && i < len(far.Travellers); i++ {
-			m.travelling = append(m.travelling, holding{far.Travellers[i].Row, block.ID, block.Node, far.Tick})
+			m.travelling = append(m.travelling, heldRow{far.Travellers[i].Row, block.ID, block.Node, far.Tick})
 		}
 	}
 	if withMessages {
@@ -77,7 +77,7 @@ func (m *moment) take(runner *engine.Runner, withMessages bool) {
 }
 
 // takeMessages copies all that audit.Hash covers besides entities.
-func (m *moment) takeMessages(backlog tickio.Backlog, rules *world.Rules) {
+func (m *tickState) takeMessages(backlog tickio.Backlog, rules *world.Rules) {
 	add := func(stage string, posted world.Tick, events []world.Event) {
 		for _, e := range events {
 			e.Payload = bytes.Clone(e.Payload)

@@ -30,8 +30,8 @@ const (
 	byMigration = "parcel"
 )
 
-// trapTicks is how long a trap waits.
-const trapTicks = 48
+// triggerTicks is how long a trigger waits.
+const triggerTicks = 48
 
 // aim is a step. That of a handoff is a migration's, or else an entity's.
 type aim struct {
@@ -49,22 +49,22 @@ var aims = []aim{
 	{step: duringRecovery}, {step: duringJoin}, {step: duringDrain}, {step: duringCheckpoint},
 }
 
-// trap springs a fault when a node takes a step. It follows one handoff at a time.
-type trap struct {
-	*fleet
+// faultTrigger injects a fault when a node takes a step. It follows one handoff at a time.
+type faultTrigger struct {
+	*simulator
 	aim
-	// strike is nil unless the trap is set.
-	strike  func(target)
+	// inject is nil unless the trigger is set.
+	inject  func(target)
 	expires time.Duration
 	// walking is an entity for another node in the batches of the tick that is being begun.
-	walking *grid.Cell
-	cargo   *cargo
+	walking  *grid.Cell
+	followed *handoffInFlight
 }
 
-// cargo is a handoff on its way.
-type cargo struct {
+// handoffInFlight is a handoff on its way.
+type handoffInFlight struct {
 	kind     string
-	from, to *part
+	from, to *nodeRuntime
 	// serial is that of the last frame which can hold it.
 	serial uint64
 	// An entity is published on tick, by the region over cell.
@@ -72,29 +72,29 @@ type cargo struct {
 	cell grid.Cell
 }
 
-func (t *trap) set(aim aim, strike func(target)) {
-	t.aim, t.strike, t.cargo, t.expires = aim, strike, nil, t.now+trapTicks*t.period
+func (t *faultTrigger) set(aim aim, inject func(target)) {
+	t.aim, t.inject, t.followed, t.expires = aim, inject, nil, t.now+triggerTicks*t.period
 }
 
 // expire strikes anywhere if the step has not come.
-func (t *trap) expire() {
-	if strike := t.strike; strike != nil && t.now >= t.expires {
-		t.strike, t.cargo = nil, nil
-		strike(t.storm.anywhere())
+func (t *faultTrigger) expire() {
+	if inject := t.inject; inject != nil && t.now >= t.expires {
+		t.inject, t.followed = nil, nil
+		inject(t.injector.anywhere())
 	}
 }
 
-func (t *trap) spring(name string, at target) {
-	strike := t.strike
-	t.strike, t.cargo = nil, nil
+func (t *faultTrigger) fire(name string, at target) {
+	inject := t.inject
+	t.inject, t.followed = nil, nil
 	t.counts.Aimed[name]++
 	t.log.Info("a fault is aimed", "step", name)
-	strike(at)
+	inject(at)
 }
 
 // reached notes a step that is no handoff's. The fault strikes then or in the ticks that it takes.
-func (t *trap) reached(step string, m, other *machine) {
-	if t.strike == nil || t.step != step {
+func (t *faultTrigger) reached(step string, m, other *machine) {
+	if t.inject == nil || t.step != step {
 		return
 	}
 	at := target{victim: m, other: other}
@@ -102,16 +102,16 @@ func (t *trap) reached(step string, m, other *machine) {
 		at = target{victim: pick(&t.timeline, t.machines), other: m}
 	}
 	if t.oneIn(2) {
-		t.spring(step, at)
+		t.fire(step, at)
 		return
 	}
 	t.step, t.expires = "", never
-	t.schedule(t.now+t.upTo(3*t.period), nil, func() { t.spring(step, at) })
+	t.schedule(t.now+t.upTo(3*t.period), nil, func() { t.fire(step, at) })
 }
 
-// passed notes that the cargo has got to a step.
-func (t *trap) passed(step string) {
-	c := t.cargo
+// passed notes that the followed handoff has got to a step.
+func (t *faultTrigger) passed(step string) {
+	c := t.followed
 	if c == nil || t.step != step {
 		return
 	}
@@ -119,28 +119,28 @@ func (t *trap) passed(step string) {
 	if step != unsent && t.oneIn(2) {
 		at.victim, at.other = at.other, at.victim
 	}
-	t.spring(c.kind+" "+step, at)
+	t.fire(c.kind+" "+step, at)
 }
 
-func (t *trap) wants(migration bool) bool {
-	return t.strike != nil && t.cargo == nil && t.migration == migration && t.ofHandoff()
+func (t *faultTrigger) wants(migration bool) bool {
+	return t.inject != nil && t.followed == nil && t.migration == migration && t.ofHandoff()
 }
 
 // follow takes up a handoff whose frame has just been queued.
-func (t *trap) follow(c *cargo) {
+func (t *faultTrigger) follow(c *handoffInFlight) {
 	if c.to != nil && c.to != c.from && c.to.current() {
-		c.serial, t.cargo = c.to.cableFrom(c.from).sent, c
+		c.serial, t.followed = c.to.linkFrom(c.from).sent, c
 		t.passed(unsent)
 		t.passed(onWire)
 	}
 }
 
-func (t *part) over(cell grid.Cell) *part {
+func (t *nodeRuntime) over(cell grid.Cell) *nodeRuntime {
 	layout := t.engine.Layout()
-	return t.generation.parts[layout.Blocks[layout.IndexOf(cell)].Node]
+	return t.generation.runtimes[layout.Blocks[layout.IndexOf(cell)].Node]
 }
 
-func (t *trap) sending(from *part, batch *border.Batch) {
+func (t *faultTrigger) sending(from *nodeRuntime, batch *border.Batch) {
 	for i := 0; i < len(batch.Transfers) && t.wants(false); i++ {
 		if cell := t.rules.Grid.CellOf(batch.Transfers[i].Row.Head().Pos); from.over(cell) != from {
 			t.walking = &cell
@@ -150,7 +150,7 @@ func (t *trap) sending(from *part, batch *border.Batch) {
 
 // begun looks for a handoff in what a runner has just sent. Unless that was the node's last to
 // begin the tick, it may be held back for the others.
-func (t *trap) begun(from *part, s *engine.Runner) {
+func (t *faultTrigger) begun(from *nodeRuntime, s *engine.Runner) {
 	walking, tick := t.walking, s.Tick()+1
 	t.walking = nil
 	if !t.wants(false) || slices.ContainsFunc(from.engine.Runners(), func(other *engine.Runner) bool {
@@ -161,39 +161,39 @@ func (t *trap) begun(from *part, s *engine.Runner) {
 	for _, far := range s.Region().Backlog().Published {
 		for i := 0; far != nil && far.Tick == tick && i < len(far.Travellers) && t.wants(false); i++ {
 			cell := t.rules.Grid.CellOf(far.Travellers[i].Row.Head().Pos)
-			t.follow(&cargo{kind: byTeleport, from: from, to: from.over(cell), tick: tick + t.rules.FarTicks, cell: cell})
+			t.follow(&handoffInFlight{kind: byTeleport, from: from, to: from.over(cell), tick: tick + t.rules.FarTicks, cell: cell})
 		}
 	}
 	if walking != nil && t.wants(false) {
-		t.follow(&cargo{kind: byFoot, from: from, to: from.over(*walking), tick: tick, cell: *walking})
+		t.follow(&handoffInFlight{kind: byFoot, from: from, to: from.over(*walking), tick: tick, cell: *walking})
 	}
 }
 
 // packed looks for a region in the migrations that a node has just sent.
-func (t *trap) packed(from *part, old grid.Layout) {
+func (t *faultTrigger) packed(from *nodeRuntime, old grid.Layout) {
 	for _, was := range old.Blocks {
 		for _, block := range from.generation.next.Blocks {
 			if was.Node == from.engine.Node() && was.Intersect(block.Rect).Area() > 0 && t.wants(true) {
-				t.follow(&cargo{kind: byMigration, from: from, to: from.generation.parts[block.Node]})
+				t.follow(&handoffInFlight{kind: byMigration, from: from, to: from.generation.runtimes[block.Node]})
 			}
 		}
 	}
 }
 
-func (t *trap) delivered(via *cable, serial uint64) {
-	if c := t.cargo; c != nil && via == c.to.cableFrom(c.from) && serial == c.serial {
+func (t *faultTrigger) delivered(via *nodeLink, serial uint64) {
+	if c := t.followed; c != nil && via == c.to.linkFrom(c.from) && serial == c.serial {
 		t.passed(received)
 	}
 }
 
-func (t *trap) published(on *part, s *engine.Runner) {
-	if c := t.cargo; c != nil && c.kind != byMigration && on == c.to && s.Tick() == c.tick && s.Block().Contains(c.cell) {
+func (t *faultTrigger) published(on *nodeRuntime, s *engine.Runner) {
+	if c := t.followed; c != nil && c.kind != byMigration && on == c.to && s.Tick() == c.tick && s.Block().Contains(c.cell) {
 		t.passed(published)
 	}
 }
 
-func (t *trap) unpacked(on *part) {
-	if c := t.cargo; c != nil && c.kind == byMigration && on == c.to {
+func (t *faultTrigger) unpacked(on *nodeRuntime) {
+	if c := t.followed; c != nil && c.kind == byMigration && on == c.to {
 		t.passed(published)
 	}
 }

@@ -17,8 +17,8 @@ import (
 // and so heartbeats and checkpoints, except on one node that never fails, which has many more.
 const stallTicks, plainStallTicks = 30, 6
 
-// part is one process's engine in one generation. It implements node.Runtime, and steps the runners on the simulated clock.
-type part struct {
+// nodeRuntime is one process's engine in one generation. It implements node.Runtime, and steps the runners on the simulated clock.
+type nodeRuntime struct {
 	*process
 	generation *generation
 	engine     *engine.Engine
@@ -48,62 +48,62 @@ const never = time.Duration(1<<63 - 1)
 
 // NewRuntime implements node.Host.
 func (p *process) NewRuntime(w *node.World, options engine.Options) node.Runtime {
-	f := p.fleet
-	t := &part{process: p, world: w, bootstrapper: options.JoinGrant == nil, alarm: never}
-	if t.generation = f.generationOf(w.Lease); t.bootstrapper {
-		t.generation = f.found(w, &options)
+	sim := p.sim
+	t := &nodeRuntime{process: p, world: w, bootstrapper: options.JoinGrant == nil, alarm: never}
+	if t.generation = sim.generationOf(w.Lease); t.bootstrapper {
+		t.generation = sim.found(w, &options)
 	}
-	if !f.options.stormy() {
-		t.last = f.lastTick()
+	if !sim.options.nodesFail() {
+		t.last = sim.lastTick()
 	}
-	options.CommandQueue, options.Serialise = f.commandQueue(), f.options.Serialise
+	options.CommandQueue, options.Serialise = sim.commandQueue(), sim.options.Serialise
 	options.Hooks = t.generation.addHooks(options.Hooks)
 	options.Input, options.Left = t.generation.noteInput, t.generation.noteLeft
 	options.Tamper = func(batch *border.Batch) {
-		if f.trap.sending(t, batch); f.options.tamper != nil {
-			f.options.tamper(batch)
+		if sim.trigger.sending(t, batch); sim.options.tamper != nil {
+			sim.options.tamper(batch)
 		}
 	}
-	t.engine = engine.New(f.program, options)
+	t.engine = engine.New(sim.program, options)
 	t.endpoint = rpc.NewEndpoint(rpc.Options{Engine: t.engine, Name: p.node.Membership().Name, Send: t.engine.SendRPC})
 	t.tick, t.begun = t.engine.Tick(), t.engine.Tick()
 	return t
 }
 
-func (t *part) Engine() *engine.Engine                                  { return t.engine }
-func (t *part) RPC() *rpc.Endpoint                                      { return t.endpoint }
-func (t *part) Stuck() error                                            { return nil }
-func (t *part) Explain(err error) error                                 { return err }
-func (t *part) Supervise(_ string, _ world.ID, call func() error) error { return call() }
-func (t *part) Finish(context.Context)                                  {}
+func (t *nodeRuntime) Engine() *engine.Engine                                  { return t.engine }
+func (t *nodeRuntime) RPC() *rpc.Endpoint                                      { return t.endpoint }
+func (t *nodeRuntime) Stuck() error                                            { return nil }
+func (t *nodeRuntime) Explain(err error) error                                 { return err }
+func (t *nodeRuntime) Supervise(_ string, _ world.ID, call func() error) error { return call() }
+func (t *nodeRuntime) Finish(context.Context)                                  {}
 
-func (t *part) Run(last *checkpoint.Checkpoint) {
-	f := t.fleet
-	t.part, t.generation.parts[t.engine.Node()], t.generation.order = t, t, append(t.generation.order, t)
+func (t *nodeRuntime) Run(last *checkpoint.Checkpoint) {
+	sim := t.sim
+	t.runtime, t.generation.runtimes[t.engine.Node()], t.generation.order = t, t, append(t.generation.order, t)
 	t.log.Info("the node begins a generation", "generation", t.generation.lease.Generation, "step", stepOf(t.tick), "bootstrapper", t.bootstrapper)
 	t.wake(0)
 	if !t.bootstrapper {
-		f.counts.Joins++
-		f.trap.reached(duringJoin, t.machine, nil)
+		sim.counts.Joins++
+		sim.trigger.reached(duringJoin, t.machine, nil)
 		return
 	}
-	f.witness.recovered(t, last)
-	f.trap.reached(duringRecovery, t.machine, nil)
+	sim.checker.recovered(t, last)
+	sim.trigger.reached(duringRecovery, t.machine, nil)
 }
 
-func (t *part) Stop(ctx context.Context) error {
+func (t *nodeRuntime) Stop(ctx context.Context) error {
 	t.last = t.begun
 	return t.await(ctx, func() bool { return t.tick == t.last || !t.current() })
 }
 
 // current reports that the process is alive and has not ended this generation.
-func (t *part) current() bool { return !t.dead && t.part == t && !t.engine.Abandoned() }
+func (t *nodeRuntime) current() bool { return !t.dead && t.runtime == t && !t.engine.Abandoned() }
 
 // inside reports that the node is in the layout that it has in force.
-func (t *part) inside() bool { return t.engine.Layout().Has(t.engine.Node()) }
+func (t *nodeRuntime) inside() bool { return t.engine.Layout().Has(t.engine.Node()) }
 
 // soon runs something on the node, unless the generation has ended there by then.
-func (t *part) soon(delay time.Duration, run func()) {
+func (t *nodeRuntime) soon(delay time.Duration, run func()) {
 	t.After(delay, func() {
 		if t.current() {
 			run()
@@ -112,8 +112,8 @@ func (t *part) soon(delay time.Duration, run func()) {
 }
 
 // wake has the runners looked at after a delay, or sooner.
-func (t *part) wake(delay time.Duration) {
-	if at := t.fleet.now + delay; at < t.alarm {
+func (t *nodeRuntime) wake(delay time.Duration) {
+	if at := t.sim.now + delay; at < t.alarm {
 		t.alarm = at
 		t.soon(delay, func() {
 			if t.alarm == at {
@@ -125,13 +125,13 @@ func (t *part) wake(delay time.Duration) {
 }
 
 // step takes one runner through half a tick.
-func (t *part) step() {
-	f := t.fleet
+func (t *nodeRuntime) step() {
+	sim := t.sim
 	if t.rearrange(); !t.inside() {
 		return
 	}
-	if !f.options.stormy() && t.generation.bootstrappers < len(f.machines) {
-		t.wake(f.period) // or the first logins would wait for the last bootstrapper, and be late
+	if !sim.options.nodesFail() && t.generation.bootstrappers < len(sim.machines) {
+		t.wake(sim.period) // or the first logins would wait for the last bootstrapper, and be late
 		return
 	}
 	runners := t.engine.Runners()
@@ -139,10 +139,10 @@ func (t *part) step() {
 	for _, s := range runners {
 		switch {
 		case !s.Ready() || s.Tick() == t.last:
-		case s == t.stalled && f.now < t.stalledUntil:
-			t.wake(t.stalledUntil - f.now)
-		case !s.Begun() && s.Tick() == t.begun && f.now < t.due && !f.options.plain(): // with no timeout to meet, regions drift freely
-			t.wake(t.due - f.now)
+		case s == t.stalled && sim.now < t.stalledUntil:
+			t.wake(t.stalledUntil - sim.now)
+		case !s.Begun() && s.Tick() == t.begun && sim.now < t.due && !sim.options.plain(): // with no timeout to meet, regions drift freely
+			t.wake(t.due - sim.now)
 		default:
 			t.ready = append(t.ready, s)
 		}
@@ -150,44 +150,44 @@ func (t *part) step() {
 	if len(t.ready) == 0 {
 		return
 	}
-	s := pick(&f.timeline, t.ready)
+	s := pick(&sim.timeline, t.ready)
 	if s.Begun() {
-		f.fail(t.finish(s))
+		sim.fail(t.finish(s))
 	} else {
-		f.fail(t.begin(s))
+		sim.fail(t.begin(s))
 	}
 	every := stallTicks
-	if f.options.plain() {
+	if sim.options.plain() {
 		every = plainStallTicks
 	}
-	if f.oneIn(2 * every * len(runners) * len(f.machines)) {
-		t.stalled, t.stalledUntil = s, f.now+f.upTo(time.Duration(f.rules.FarTicks)*f.period)
-		f.result.Stalls++
+	if sim.oneIn(2 * every * len(runners) * len(sim.machines)) {
+		t.stalled, t.stalledUntil = s, sim.now+sim.upTo(time.Duration(sim.rules.FarTicks)*sim.period)
+		sim.result.Stalls++
 	}
-	t.wake(f.upTo(f.period / time.Duration(4*len(runners))))
+	t.wake(sim.upTo(sim.period / time.Duration(4*len(runners))))
 }
 
-func (t *part) begin(s *engine.Runner) error {
-	f, tick := t.fleet, s.Tick()+1
+func (t *nodeRuntime) begin(s *engine.Runner) error {
+	sim, tick := t.sim, s.Tick()+1
 	if tick > t.begun {
-		t.begun, t.due = tick, max(t.due, f.now-f.period/2)+f.period
+		t.begun, t.due = tick, max(t.due, sim.now-sim.period/2)+sim.period
 	}
-	f.witness.begins(t, tick)
+	sim.checker.begins(t, tick)
 	t.generation.gatherInputs(t, s)
-	if err := t.generation.begin(f.ctx, t.engine, s); err != nil {
+	if err := t.generation.begin(sim.ctx, t.engine, s); err != nil {
 		return err
 	}
-	f.trap.begun(t, s)
+	sim.trigger.begun(t, s)
 	return nil
 }
 
-func (t *part) finish(s *engine.Runner) error {
+func (t *nodeRuntime) finish(s *engine.Runner) error {
 	s.Finish()
 	if t.tick = t.engine.Tick(); s.Place() == 0 {
 		t.world.Ticked(engine.Load{SnapshotShare: 1, GameSpeed: 1})
 	}
-	t.fleet.trap.published(t, s)
-	t.generation.moment(s.Tick()).layout = t.engine.Layout()
+	t.sim.trigger.published(t, s)
+	t.generation.stateAt(s.Tick()).layout = t.engine.Layout()
 	if err := t.generation.finished(t.engine, s); err != nil {
 		return err
 	}
@@ -199,12 +199,12 @@ func (t *part) finish(s *engine.Runner) error {
 }
 
 // rearrange takes the steps towards a new layout that it can.
-func (t *part) rearrange() {
-	f, old, sent := t.fleet, t.engine.Layout(), t.sent
+func (t *nodeRuntime) rearrange() {
+	sim, old, sent := t.sim, t.engine.Layout(), t.sent
 	done := t.engine.Rearrange()
 	if !t.packed && t.sent > sent {
 		t.packed = true
-		f.trap.packed(t, old)
+		sim.trigger.packed(t, old)
 	}
 	if !done {
 		return
@@ -213,14 +213,14 @@ func (t *part) rearrange() {
 	if t.packed = false; layout.Version > t.generation.version {
 		t.generation.version = layout.Version
 		t.generation.shuffler.landed(t.engine.Tick())
-		f.result.LayoutChanges++
+		sim.result.LayoutChanges++
 		if !slices.Equal(layout.Nodes, old.Nodes) {
 			t.log.Info("the layout has other nodes", "step", stepOf(t.tick), "nodes", len(layout.Nodes))
 		}
 	}
 	if !t.inside() {
-		t.engine.Run(f.ctx, nil) // it only closes the queues
+		t.engine.Run(sim.ctx, nil) // it only closes the queues
 	}
 	t.wake(0)
-	f.trap.unpacked(t)
+	sim.trigger.unpacked(t)
 }
