@@ -55,5 +55,6 @@ func start(t *testing.T, program *exec.Cmd, home, portPattern string) string {
 	if err != nil {
 		t.Fatalf("cannot start %s: %v", program.Path, err)
 	}
+	t.Cleanup(func() { p.Kill(t) })
 	return p.Ready[1]
 }

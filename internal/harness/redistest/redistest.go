@@ -51,6 +51,7 @@ func Start(t testing.TB, settings ...string) *Server {
 
 func (s *Server) start() *Server {
 	s.t.Helper()
+	s.t.Cleanup(s.Kill) // once, so that after a restart Redis still outlasts the servers that use it
 	s.launch(func() { s.port = freePort(s.t) })
 	s.URL = "redis://127.0.0.1:" + s.port
 	return s

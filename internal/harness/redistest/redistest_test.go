@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"strings"
@@ -99,4 +100,11 @@ func TestMissingBinarySkipsExceptInCI(t *testing.T) {
 			t.Errorf("got %q, want %q", r.outcome, c.want)
 		}
 	}
+}
+
+func TestARestartedServerOutlastsWhatWasStartedAfterIt(t *testing.T) {
+	server := Start(t)
+	client := server.client("")
+	t.Cleanup(func() { testkit.Must(t, client.Ping(context.Background()).Err()) })
+	server.Restart()
 }

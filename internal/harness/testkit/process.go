@@ -31,7 +31,7 @@ func Program(t testing.TB, variable string, names ...string) string {
 	return ""
 }
 
-// Process is a program that runs until its test ends. Any goroutine may use it.
+// Process is a running program. Any goroutine may use it.
 type Process struct {
 	*os.Process
 	// Ready is the match of the pattern that Start waited for, and its groups.
@@ -42,6 +42,7 @@ type Process struct {
 }
 
 // Start runs a program, and waits until its output matches a pattern. If it ends first, the error has the output.
+// The caller must have it killed by the end of the test.
 func Start(t testing.TB, program *exec.Cmd, ready string) (*Process, error) {
 	t.Helper()
 	p, output, started := &Process{kill: isolate(program)}, &Log{}, make(chan error)
@@ -57,7 +58,6 @@ func Start(t testing.TB, program *exec.Cmd, ready string) (*Process, error) {
 		return nil, err
 	}
 	p.Process = program.Process
-	t.Cleanup(func() { p.Kill(t) })
 	pattern := regexp.MustCompile(ready)
 	Eventually(t, program.Path+" has started", func() bool { return p.exited.Load() || pattern.MatchString(output.String()) })
 	if p.Ready = pattern.FindStringSubmatch(output.String()); p.Ready == nil {
