@@ -35,11 +35,12 @@ func (s *server) startAdmin(ctx context.Context) error {
 		return fmt.Errorf("%w: stop what uses that address, or choose another with --admin", err)
 	}
 	s.admin.Listener, s.admin.opened = listener, time.Now()
+	s.metrics.Sessions = s.sessions
 	generated := s.generateAdminToken()
 	server := admin.NewServer(admin.Handler(admin.Options{
 		Token: cmp.Or(generated.Token, s.config.Admin.Token), OpenToWatch: generated.Token != "",
 		Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Generation: s.adminGeneration,
-		Metrics: s.metricsHandler(), MintToken: s.mintToken,
+		Metrics: s.metrics.Handler(), MintToken: s.mintToken,
 	}), s.log)
 	s.background(func(context.Context) {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -77,14 +78,11 @@ func (s *server) mintToken(name string, bot bool) (string, error) {
 	return mint(s.secret, s.config.World.Name, name, time.Hour)
 }
 
-func (s *server) metricsHandler() http.Handler {
-	metrics := s.metrics.Handler()
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r := s.runtime(); r != nil {
-			s.metrics.SetSessions(r.world.Logins.Count())
-		}
-		metrics.ServeHTTP(w, r)
-	})
+func (s *server) sessions() (connected, waiting int) {
+	if w := s.node.World(); w != nil {
+		return w.Logins.Count()
+	}
+	return 0, 0
 }
 
 func (s *server) adminGeneration() (current *admin.Generation) {
@@ -99,7 +97,7 @@ func (s *server) adminHandler(r *worldRuntime) *admin.Generation {
 	return admin.NewGeneration(admin.GenerationOptions{
 		Engine: r.engine, Endpoint: r.endpoint, Monitor: r.monitor, Balancer: r.balancer, PlayerName: r.engine.Directory().Name,
 		Avatar: func(ctx context.Context, name string) (world.ID, bool) { return r.world.Logins.Avatar(ctx, name) },
-		Stuck:  func() error { return loadError(&r.here) },
+		Stuck:  r.here.Load,
 		World:  s.config.World.Name, Process: func() adminapi.Process { return s.process(r) },
 	})
 }

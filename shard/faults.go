@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 )
 
@@ -69,15 +70,11 @@ func (f *faultLog) longStep(step tickio.LongStep) { f.longSteps <- step }
 func (f *faultLog) run(ctx context.Context) {
 	var group sync.WaitGroup
 	defer group.Wait()
-	for _, q := range []*faultQueue{&f.minor, &f.severe} {
-		group.Go(func() { f.drain(ctx, q) })
-	}
-	for {
-		select {
-		case step := <-f.longSteps:
+	group.Go(func() { f.drain(ctx, &f.minor) })
+	group.Go(func() { f.drain(ctx, &f.severe) })
+	for ctx.Err() == nil {
+		if step, err := wait.For(ctx, f.longSteps); err == nil {
 			f.log.Warn(tickio.LongStepAdvice, "kind", step.Kind.Name, "entity", step.Entity, "distance", step.Distance, "max_step", step.MaxStep)
-		case <-ctx.Done():
-			return
 		}
 	}
 }
@@ -85,9 +82,7 @@ func (f *faultLog) run(ctx context.Context) {
 func (f *faultLog) drain(ctx context.Context, q *faultQueue) {
 	limiter := rate.NewLimiter(rate.Every(time.Second), faultBurst)
 	for limiter.Wait(ctx) == nil {
-		select {
-		case <-ctx.Done():
-		case fault := <-q.faults:
+		if fault, err := wait.For(ctx, q.faults); err == nil {
 			f.write(&fault, q.unlogged.Swap(0))
 		}
 	}

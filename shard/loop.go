@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 )
 
 // eventLoop implements loop.Driver with goroutines and the real clock.
@@ -24,10 +26,7 @@ func (l *eventLoop) Post(event func()) {
 	l.mu.Lock()
 	l.events = append(l.events, event)
 	l.mu.Unlock()
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
+	wait.Signal(l.wake)
 }
 
 func (l *eventLoop) After(delay time.Duration, event func()) {

@@ -83,7 +83,7 @@ func (s *server) openLinks(ctx context.Context, shared backend.Shared, receiver 
 		return err
 	}
 	s.onClose(s.links.Close)
-	s.metrics.WatchLinks(s.links.Stats)
+	s.metrics.Links = s.links.Stats
 	address, _, _ := net.SplitHostPort(cfg.Peer)
 	_, port, _ := net.SplitHostPort(s.links.Addr().String())
 	s.peer = net.JoinHostPort(address, port)

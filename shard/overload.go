@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 )
 
 // overloadPatience is how long the world must be slow, or back at speed, before the log says so.
@@ -13,14 +15,7 @@ const overloadPatience = 3 * time.Second
 
 // watchLoad logs one line when overload begins to slow the game down, and one when that is over.
 func (r *worldRuntime) watchLoad(ctx context.Context) {
-	ticker := time.NewTicker(overloadPatience / 6)
-	defer ticker.Stop()
-	for logged, agreed := false, time.Now(); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for logged, agreed := false, time.Now(); wait.Sleep(ctx, overloadPatience/6); {
 		switch load := r.clock.Load(); {
 		case load.Slowed() == logged:
 			agreed = time.Now()

@@ -69,7 +69,7 @@ func start(ctx context.Context, cfg config.Config, program tickio.Program, log *
 	s.metrics = metrics.New(s.rules, &s.traffic)
 	s.background(s.loop.run)
 	if extras.LogDropped != nil {
-		s.metrics.WatchLog(extras.LogDropped)
+		s.metrics.LogDropped = extras.LogDropped
 	}
 	for _, step := range []func() error{
 		func() error { return s.openStore(ctx) },

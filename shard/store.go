@@ -46,3 +46,64 @@ func (s *server) labelStore(ctx context.Context) error {
 	}
 	return s.store.SetLabel(ctx, backend.Label{World: s.config.World.Name, Secret: token.Fingerprint(s.secret)})
 }
+
+// A world has one login secret, whose fingerprint is in its store. Unless login.secret is set, the
+// secret is generated. A lone server keeps that in its data folder, where "token" finds it, and a
+// cluster in Redis. Each takes the other's if it has none, so tokens outlast a change between the two.
+
+const loginSecret = "login"
+
+// loadSecret refuses a secret that lacks the fingerprint, if there is one.
+func (s *server) loadSecret(ctx context.Context, fingerprint string) error {
+	secret, source, err := s.findSecret(ctx)
+	if err != nil {
+		return err
+	}
+	if fingerprint != "" && !s.config.Store.NewSecret && (secret == nil || token.Fingerprint(secret) != fingerprint) {
+		problem := fmt.Sprintf("the login secret in %s differs from the one that this world was last served with", source)
+		if secret == nil {
+			problem = fmt.Sprintf("the login secret that this world was last served with is neither in login.secret nor in %s", source)
+		}
+		return fmt.Errorf("%s, so good tokens would be refused: put that one back; to change it on purpose, "+
+			"stop all the world's servers and serve once with --new-secret", problem)
+	}
+	if secret == nil {
+		secret = token.NewSecret()
+	}
+	switch shared, _ := s.store.(backend.Shared); {
+	case s.config.Login.Secret != "":
+		s.secret, err = token.LoadSecret(s.config.Login.Secret, "")
+	case s.config.Cluster.Peer != "":
+		s.secret, err = shared.OfferSecret(ctx, loginSecret, secret)
+	default:
+		s.secret, err = token.KeepSecret(s.config.Store.Data, secret)
+	}
+	return err
+}
+
+// findSecret returns the secret and where it is, or nil and where it should be. It makes none.
+func (s *server) findSecret(ctx context.Context) (secret []byte, source string, err error) {
+	if configured := s.config.Login.Secret; configured != "" {
+		return []byte(configured), "the setting login.secret", nil
+	}
+	var inRedis []byte
+	if shared, ok := s.store.(backend.Shared); ok {
+		if inRedis, err = shared.Secret(ctx, loginSecret); err != nil {
+			return nil, "", err
+		}
+	}
+	if inRedis == nil || s.config.Cluster.Peer == "" {
+		if secret, err = token.ReadSecret(s.config.Store.Data); secret != nil || err != nil || inRedis == nil {
+			return secret, "the file " + token.SecretPath(s.config.Store.Data), err
+		}
+	}
+	return inRedis, s.store.Place(), nil
+}
+
+// publishSecret leaves a lone server's generated secret in Redis, for whichever node starts first.
+func (s *server) publishSecret(ctx context.Context) error {
+	if shared, ok := s.store.(backend.Shared); ok && s.config.Login.Secret == "" && s.config.Cluster.Peer == "" {
+		return shared.SetSecret(ctx, loginSecret, s.secret)
+	}
+	return nil
+}

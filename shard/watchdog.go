@@ -5,12 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
+	"runtime/debug"
 	"runtime/pprof"
 	"slices"
 	"strconv"
-	"sync/atomic"
+	"strings"
 	"time"
 
+	"go.uber.org/atomic"
+
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -32,38 +37,24 @@ type watchdog struct {
 	// unstopped is why the regions were still running when they were to stop, or nil.
 	unstopped error
 	// here and elsewhere describe the call that is stuck on this node or on another, or are nil.
-	here, elsewhere atomic.Pointer[error]
+	here, elsewhere atomic.Error
 	question        *rpc.Question[rpc.None, rpc.None]
 }
 
 func newWatchdog(engine *engine.Engine, endpoint *rpc.Endpoint, log *slog.Logger) *watchdog {
 	w := &watchdog{engine: engine, rpc: endpoint, log: log}
-	w.question = rpc.Define(endpoint, "stuck", func(context.Context, rpc.None) (rpc.None, error) { return false, loadError(&w.here) })
+	w.question = rpc.Define(endpoint, "stuck", func(context.Context, rpc.None) (rpc.None, error) { return false, w.here.Load() })
 	return w
 }
 
-func loadError(err *atomic.Pointer[error]) error {
-	if stored := err.Load(); stored != nil {
-		return *stored
-	}
-	return nil
-}
-
 // Stuck returns why the world stands still, if game code on any node is the cause.
-func (w *watchdog) Stuck() error { return errors.Join(loadError(&w.here), loadError(&w.elsewhere)) }
+func (w *watchdog) Stuck() error { return errors.Join(w.here.Load(), w.elsewhere.Load()) }
 
 func (w *watchdog) watch(ctx context.Context) {
-	ticker := time.NewTicker(watchEvery)
-	defer ticker.Stop()
 	// It counts looks and not time, so that a pause of the whole process is blamed on nobody.
 	const patience = int(stuckAfter / watchEvery)
 	seen, tick, stillFor := map[tickio.Running]int{}, w.engine.Tick(), 0
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for wait.Sleep(ctx, watchEvery) {
 		before, stuck := seen, false
 		seen = map[tickio.Running]int{}
 		for _, call := range w.engine.Running() {
@@ -88,7 +79,7 @@ func (w *watchdog) report(call tickio.Running) {
 	at := gameLine(engine.RegionLabel, strconv.Itoa(int(call.Region)))
 	w.log.Error("game code has not returned for 3 s, and the world stands still until it does",
 		"kind", call.Kind, "entity", call.Entity, "phase", call.Phase, "at", at, "tick", call.Tick)
-	w.here.Store(new(fmt.Errorf("game code does not return, in the phase %q of the %s %s, at %s", call.Phase, call.Kind, call.Entity, at)))
+	w.here.Store(fmt.Errorf("game code does not return, in the phase %q of the %s %s, at %s", call.Phase, call.Kind, call.Entity, at))
 }
 
 func (w *watchdog) askOthers(ctx context.Context) {
@@ -96,7 +87,7 @@ func (w *watchdog) askOthers(ctx context.Context) {
 	defer cancel()
 	answers, _ := w.question.Some(ctx, w.rpc.Others(), false) // a node that is silent is not this one's to report
 	if i := slices.IndexFunc(answers, func(a rpc.Answer[rpc.None]) bool { return a.Err != nil && !errors.Is(a.Err, rpc.ErrGone) }); i >= 0 {
-		w.elsewhere.Store(new(fmt.Errorf("on node %q, %w", w.rpc.Name(answers[i].Node), answers[i].Err)))
+		w.elsewhere.Store(fmt.Errorf("on node %q, %w", w.rpc.Name(answers[i].Node), answers[i].Err))
 	}
 }
 
@@ -128,4 +119,37 @@ func (w *watchdog) Supervise(hook string, avatar world.ID, call func() error) er
 		}
 	}
 	return fmt.Errorf("game code does not return, in %s of the %s %s, at %s", hook, w.engine.Rules().Avatar.Name, avatar, gameLine(label, avatar.String()))
+}
+
+// gameLine returns the innermost line of game code on the goroutines that have a profiler's label.
+func gameLine(label, value string) string {
+	var profile strings.Builder
+	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // writing to a string cannot fail
+	for stack := range strings.SplitSeq(profile.String(), "\n\n") {
+		if !strings.Contains(stack, fmt.Sprintf("%q:%q", label, value)) {
+			continue
+		}
+		for _, frame := range profileFrame.FindAllStringSubmatch(stack, -1) {
+			if function, line := frame[1], frame[2]; isGameCode(function) {
+				return line
+			}
+		}
+	}
+	return "an unknown line"
+}
+
+var (
+	profileFrame = regexp.MustCompile(`(?m)^#\t0x\w+\t(.+)\+0x\w+\t+(.+:\d+)$`)
+	engineCode   = regexp.MustCompile(`^github\.com/worldmesh/worldmesh/(region|internal|shard)[./]`)
+)
+
+// isGameCode leaves out the engine and the standard library, whose paths start without a dot.
+func isGameCode(function string) bool {
+	root, _, nested := strings.Cut(function, "/")
+	if !nested {
+		root, _, _ = strings.Cut(function, ".")
+	}
+	build, _ := debug.ReadBuildInfo()
+	ownModule := build != nil && strings.HasPrefix(build.Main.Path+"/", root+"/")
+	return !engineCode.MatchString(function) && (root == "main" || ownModule || strings.Contains(root, "."))
 }

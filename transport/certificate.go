@@ -26,8 +26,5 @@ func (s *server) certificateFor(hello *tls.ClientHelloInfo) (*tls.Certificate, e
 	return s.certificates.Current().Browser, nil
 }
 
-// CertificateSHA256 returns, in hexadecimal, the hash that clients pin.
-func (s *server) CertificateSHA256() string { return s.certificates.Current().RawSHA256 }
-
 // CertificateExpiry returns when the certificate in use, or the first of its chain, expires.
 func (s *server) CertificateExpiry() time.Time { return s.certificates.Current().Expiry }

@@ -85,12 +85,12 @@ func TestARenewedCertificateIsServedAndAnnouncedWithoutARestart(t *testing.T) {
 	s := newStage(t)
 	n := s.node("a", func(o *network.ServerOptions) { o.CertFile, o.KeyFile = file, file })
 	ann, g := n.dial(client.Dial, client.Options{Guest: "ann"})
-	pinned := n.CertificateSHA256()
+	pinned := n.Endpoint().CertificateSHA256
 	renew()
 	eventually(t, "the client knows the new hash", func() bool { return ann.Nodes()[0].CertificateSHA256 != pinned })
 	g.Close(protocol.Refuse(protocol.CodeUnavailable, "come again"))
 	s.back(ann)
-	if shown := greet(t, n.Addr().String(), "bob").certificate; shown != n.CertificateSHA256() || len(n.Endpoint().BrowserSHA256) > 0 {
+	if shown := greet(t, n.Addr().String(), "bob").certificate; shown != n.Endpoint().CertificateSHA256 || len(n.Endpoint().BrowserSHA256) > 0 {
 		t.Errorf("a browser is shown %s by %+v", shown, n.Endpoint())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/session"
 )
@@ -93,9 +94,7 @@ func (in *inbox) deliverHeld() error {
 			waited = true
 			in.server.options.Refused("request_queue_full")
 		}
-		select {
-		case <-time.After(requestRetry):
-		case <-in.quic.Context().Done():
+		if !wait.Sleep(in.quic.Context(), requestRetry) {
 			return context.Cause(in.quic.Context())
 		}
 	}

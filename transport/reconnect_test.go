@@ -49,7 +49,7 @@ func TestClientsAreToldOfNodesOnlyWhenThoseChange(t *testing.T) {
 	b, c := protocol.Endpoint{Node: "b", Address: "127.0.0.1:1"}, protocol.Endpoint{Node: "c", Address: "127.0.0.1:2"}
 	n.Advertise([]protocol.Endpoint{b})
 	ann, _ := n.dial(client.Dial, client.Options{Guest: "ann", NoReconnect: true})
-	want := []client.Node{{Name: "a", Address: n.Addr().String(), CertificateSHA256: n.CertificateSHA256()}, {Name: "b", Address: b.Address}}
+	want := []client.Node{{Name: "a", Address: n.Addr().String(), CertificateSHA256: n.Endpoint().CertificateSHA256}, {Name: "b", Address: b.Address}}
 	if got := ann.Nodes(); !slices.Equal(got, want) {
 		t.Errorf("at login the client knows %v, want %v", got, want)
 	}

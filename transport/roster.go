@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
@@ -97,12 +98,8 @@ func (s *server) publish() {
 // every calls do at an interval until the server closes.
 func (s *server) every(interval time.Duration, do func()) {
 	s.tasks.Go(func() {
-		for ticks := time.Tick(interval); ; do() {
-			select {
-			case <-ticks:
-			case <-s.ctx.Done():
-				return
-			}
+		for wait.Sleep(s.ctx, interval) {
+			do()
 		}
 	})
 }
@@ -113,7 +110,7 @@ func (s *server) refreshCertificates() {
 		s.options.Log.Warn("the old certificate stays in use", "error", err)
 	}
 	if changed {
-		s.options.Log.Info("renewed a certificate", "sha256", s.CertificateSHA256(), "browser_sha256", s.Endpoint().BrowserSHA256)
+		s.options.Log.Info("renewed a certificate", "sha256", s.Endpoint().CertificateSHA256, "browser_sha256", s.Endpoint().BrowserSHA256)
 		s.roster.mu.Lock()
 		defer s.roster.mu.Unlock()
 		s.publish()

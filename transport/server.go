@@ -56,11 +56,7 @@ func listen(options network.ServerOptions) (network.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	limits := options.Limits
-	s := &server{options: options, certificates: certificates, gate: admission.New(admission.Limits{
-		Connections: limits.Connections, ConnectionsPerAddress: limits.ConnectionsPerAddress,
-		HandshakesPerSecond: limits.HandshakesPerSecond, LoginsPerSecond: limits.LoginsPerSecond,
-	})}
+	s := &server{options: options, certificates: certificates, gate: admission.New(options.Limits)}
 	s.sockets, err = socket.Listen(socket.Options{
 		Address: options.Address, Count: cmp.Or(options.Sockets, min((runtime.GOMAXPROCS(0)+3)/4, maxSockets)),
 		Portable: options.PlainSocket, Traffic: options.Traffic, NextTick: options.NextTick,

@@ -185,7 +185,7 @@ func (n *node) dial(dial dialFunc, options client.Options) (*diary, *guest) {
 	t, d := n.stage.t, &diary{}
 	t.Helper()
 	note := func(event string) { d.events = append(d.events, event) }
-	options.Address, options.CertificateSHA256 = n.Addr().String(), n.CertificateSHA256()
+	options.Address, options.CertificateSHA256 = n.Addr().String(), n.Endpoint().CertificateSHA256
 	options.Handlers.Enter = func(*client.Entity) { note("enter") }
 	options.Handlers.Leave = func(_ *client.Entity, why client.Reason) { note(fmt.Sprint("reset ", why == client.ReasonReset)) }
 	options.Handlers.Restart = func(*client.Replica) { note("restart") }

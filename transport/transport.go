@@ -11,12 +11,7 @@ import (
 	"github.com/worldmesh/worldmesh/transport/internal/link"
 )
 
-func init() { network.Listen, network.Link = listen, listenForLinks }
-
-func listenForLinks(options network.LinkOptions) (network.Links, error) {
-	links, err := link.Listen(options)
-	if err != nil {
-		return nil, err
-	}
-	return links, nil
+func init() {
+	network.Listen = listen
+	network.Link = func(options network.LinkOptions) (network.Links, error) { return link.Listen(options) }
 }

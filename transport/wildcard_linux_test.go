@@ -22,7 +22,7 @@ func TestAWildcardRepliesFromTheAddressThatWasDialled(t *testing.T) {
 				// Like a browser, a NAT takes replies only from where it has sent to.
 				through := newNAT(t, net.JoinHostPort(host, port))
 				c, err := client.Dial(bounded(t), client.Options{
-					Address: through.inside.LocalAddr().String(), Guest: "ann", CertificateSHA256: n.CertificateSHA256(),
+					Address: through.inside.LocalAddr().String(), Guest: "ann", CertificateSHA256: n.Endpoint().CertificateSHA256,
 				})
 				must(t, err)
 				c.Close()

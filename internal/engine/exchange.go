@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/border"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -73,12 +74,7 @@ func throughEncoding[T interface{ AppendBinary([]byte) ([]byte, error) }](
 	return v
 }
 
-func (s *Runner) wake() {
-	select {
-	case s.wakeup <- struct{}{}:
-	default:
-	}
-}
+func (s *Runner) wake() { wait.Signal(s.wakeup) }
 
 // wakeIfAt wakes the runner only if it has finished that tick, and so may be waiting.
 func (s *Runner) wakeIfAt(tick world.Tick) {

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
+
+	"go.uber.org/atomic"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/engine"
@@ -50,7 +51,7 @@ type checkpoints struct {
 	// waited is how long the leader has gone without one.
 	waited time.Duration
 	// failure is why the last was not stored, or nil.
-	failure atomic.Pointer[error]
+	failure atomic.Error
 
 	parts    loop.Barrier[rpc.None, part]
 	awaited  loop.Method[rpc.None, bool]
@@ -70,12 +71,7 @@ type outcome struct {
 }
 
 // Saving returns why the last checkpoint was not stored, or nil.
-func (w *World) Saving() error {
-	if err := w.checkpoints.failure.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
+func (w *World) Saving() error { return w.checkpoints.failure.Load() }
 
 func (c *checkpoints) define(w *World) {
 	c.World, c.state = w, idle
@@ -87,7 +83,7 @@ func (c *checkpoints) define(w *World) {
 	})
 	c.announce = loop.NewMethod(w.loop, w.RPC(), "checkpoint.outcome", func(o outcome, reply func(rpc.None, error)) {
 		if o.Failure != "" {
-			c.failure.Store(new(fmt.Errorf("checkpoints cannot be saved: %s", o.Failure)))
+			c.failure.Store(fmt.Errorf("checkpoints cannot be saved: %s", o.Failure))
 		} else {
 			c.failure.Store(nil)
 			w.Logins.SetDurable(o.Tick)

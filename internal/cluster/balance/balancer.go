@@ -7,6 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/engine"
@@ -43,7 +46,7 @@ type Balancer struct {
 	meters map[grid.RegionID]*meter
 
 	// turn is held from reading the layout and the pins until what was made of them is in force.
-	turn chan struct{}
+	turn *semaphore.Weighted
 	// unused is above every id that a region has had.
 	unused atomic.Uint32
 
@@ -61,7 +64,7 @@ type Balancer struct {
 func New(m *engine.Engine, options Options) *Balancer {
 	rules := m.Rules()
 	b := &Balancer{
-		engine: m, options: options, due: make(chan struct{}, 1), turn: make(chan struct{}, 1),
+		engine: m, options: options, due: make(chan struct{}, 1), turn: semaphore.NewWeighted(1),
 		every: world.Tick(max(rules.Ticks(time.Second), int(rules.FarTicks)+leastTicks)),
 	}
 	if b.options.Endpoint == nil {
@@ -84,10 +87,7 @@ func (b *Balancer) Tick(report *engine.Report) {
 	m := b.meters[report.Region]
 	m.work[m.ticks%meteredTicks] = report.Work
 	if m.ticks++; report.Index == 0 && report.Tick%b.every == 0 {
-		select {
-		case b.due <- struct{}{}:
-		default:
-		}
+		wait.Signal(b.due)
 	}
 }
 
@@ -144,21 +144,10 @@ func (b *Balancer) problem(layout grid.Layout, nodes []grid.NodeID, loads []Load
 	return problem
 }
 
-func (b *Balancer) takeTurn(ctx context.Context) error {
-	select {
-	case b.turn <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (b *Balancer) endTurn() { <-b.turn }
-
 // change puts in force what edit makes of the layout, if that has any steps. Once it has been
 // proposed it takes effect and is recorded, even if ctx ends first.
 func (b *Balancer) change(ctx context.Context, manual bool, edit func(grid.Layout) (grid.Layout, []layoutlog.Step, error)) (layoutlog.Change, error) {
-	if err := b.takeTurn(ctx); err != nil {
+	if err := b.turn.Acquire(ctx, 1); err != nil {
 		return layoutlog.Change{}, err
 	}
 	layout, steps, err := edit(b.engine.Layout())
@@ -169,20 +158,19 @@ func (b *Balancer) change(ctx context.Context, manual bool, edit func(grid.Layou
 				change.Tick, change.Time = first, time.Now()
 				b.record(change, layout)
 			}
-			b.endTurn()
+			b.turn.Release(1)
 			done <- err
 		})
 	}
 	if err != nil || len(steps) == 0 {
-		b.endTurn()
+		b.turn.Release(1)
 		return layoutlog.Change{}, err
 	}
-	select {
-	case err := <-done:
-		return change, err
-	case <-ctx.Done():
-		return layoutlog.Change{}, context.Cause(ctx)
+	outcome, err := wait.For(ctx, done)
+	if err != nil {
+		return layoutlog.Change{}, err
 	}
+	return change, outcome
 }
 
 func (b *Balancer) nextID() grid.RegionID { return grid.RegionID(b.unused.Load()) }

@@ -36,10 +36,10 @@ type records struct {
 
 // HandOver gives the leader the pins and the history, if this node has led and has left the layout.
 func (b *Balancer) HandOver(ctx context.Context) error {
-	if err := b.takeTurn(ctx); err != nil {
+	if err := b.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer b.endTurn()
+	defer b.turn.Release(1)
 	if kept := (records{b.Origin(), b.Pins(), b.Changes()}); len(kept.Origin)+len(kept.Pins)+len(kept.History) > 0 {
 		_, err := b.inheritance.Leader(ctx, kept)
 		return err
@@ -48,10 +48,10 @@ func (b *Balancer) HandOver(ctx context.Context) error {
 }
 
 func (b *Balancer) inherit(ctx context.Context, old records) (rpc.None, error) {
-	if err := b.takeTurn(ctx); err != nil {
+	if err := b.turn.Acquire(ctx, 1); err != nil {
 		return false, err
 	}
-	defer b.endTurn()
+	defer b.turn.Release(1)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.origin = cmp.Or(b.origin, old.Origin)

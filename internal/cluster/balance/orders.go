@@ -105,10 +105,10 @@ func (b *Balancer) Merge(ctx context.Context, kept, gone grid.RegionID) (layoutl
 
 // Pin keeps the policy from changing a region, or lets it again.
 func (b *Balancer) Pin(ctx context.Context, id grid.RegionID, pinned bool) error {
-	if err := b.takeTurn(ctx); err != nil {
+	if err := b.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer b.endTurn()
+	defer b.turn.Release(1)
 	if _, err := find(b.engine.Layout(), id); err != nil {
 		return err
 	}

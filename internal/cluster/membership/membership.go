@@ -11,14 +11,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// Refusal is why a node cannot join as things stand. It may pass, if its cause is a process that
-// has only just died.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
-
-func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
-
 // deserted reports that nobody has renewed the lease for so long that no running node can be just
 // about to, after an outage of the store for example.
 func (n *Node) deserted() bool {
@@ -48,21 +40,23 @@ func (n *Node) apply(ctx context.Context, record store.Membership, stored *list,
 
 const twoProcesses = "stop that, give this world its own store.prefix, or give every process --peer"
 
+// unfit returns why this node cannot join as things stand. That may pass, if its cause is a process
+// that has only just died.
 func (n *Node) unfit(stored *list, others []Member, live bool) error {
 	switch {
 	case len(stored.Members) == 0 && !live:
 		return nil
 	case len(stored.Members) == 0 || stored.Members[0].Peer == "":
-		return refuse("another process is running this world alone: %s", twoProcesses)
+		return fmt.Errorf("another process is running this world alone: %s", twoProcesses)
 	case n.self.Peer == "":
-		return refuse("a cluster is running this world: %s", twoProcesses)
+		return fmt.Errorf("a cluster is running this world: %s", twoProcesses)
 	}
 	if differences := n.options.World.differences(stored.World); differences != "" {
-		return refuse("the cluster refuses this node, since %s: run the same build and settings on every node", differences)
+		return fmt.Errorf("the cluster refuses this node, since %s: run the same build and settings on every node", differences)
 	}
 	for _, member := range others {
 		if member.Name == n.self.Name {
-			return refuse("the cluster has a node named %q already, at %s: give this one another name with --node", member.Name, member.Peer)
+			return fmt.Errorf("the cluster has a node named %q already, at %s: give this one another name with --node", member.Name, member.Peer)
 		}
 	}
 	return nil
@@ -98,7 +92,7 @@ func (n *Node) wait(ctx context.Context, record store.Membership, live bool) err
 	if cause == nil {
 		cause = errors.New("check that UDP passes both ways between the nodes' --peer addresses")
 	}
-	return refuse("node %q at %s is not heard: %v", deaf.Name, deaf.Peer, cause)
+	return fmt.Errorf("node %q at %s is not heard: %w", deaf.Name, deaf.Peer, cause)
 }
 
 // bootstrap starts a generation of this node alone. The members that it hears stay in the member list, to be invited.

@@ -41,10 +41,7 @@ type LinkOptions struct {
 
 // LinkStats count from Listen on. They are a plain value.
 type LinkStats struct {
-	FramesOut, FramesIn uint64
-	// BytesOut and BytesIn are the frames' own.
-	BytesOut, BytesIn uint64
-	// CompressedOut and CompressedIn are what those came to, without QUIC's overhead.
+	// CompressedOut and CompressedIn are the bytes that frames came to, without QUIC's overhead.
 	CompressedOut, CompressedIn uint64
 	// Overflows counts the frames that were dropped because a peer's queue was full.
 	Overflows uint64

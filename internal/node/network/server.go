@@ -23,8 +23,6 @@ var (
 type Server interface {
 	// Addr returns the address that the server listens on.
 	Addr() net.Addr
-	// CertificateSHA256 returns, in hexadecimal, the hash that clients pin.
-	CertificateSHA256() string
 	// CertificateExpiry returns when the certificate in use, or the first of its chain, expires.
 	// The generated one for browsers does not count, since it renews itself.
 	CertificateExpiry() time.Time

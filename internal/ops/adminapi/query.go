@@ -3,6 +3,7 @@ package adminapi
 import (
 	"fmt"
 	"net/url"
+	"reflect"
 	"strconv"
 	"time"
 
@@ -35,23 +36,13 @@ type Query struct {
 
 func (q Query) values() url.Values {
 	v := url.Values{}
-	if q.Entity != "" {
-		v.Set("entity", q.Entity)
+	for key, value := range map[string]any{"entity": q.Entity, "limit": q.Limit, "window": q.Window, "bounce": q.Bounce, "after": q.After} {
+		if !reflect.ValueOf(value).IsZero() {
+			v.Set(key, fmt.Sprint(value))
+		}
 	}
 	if q.Region != nil {
 		v.Set("region", fmt.Sprint(*q.Region))
-	}
-	if q.Limit != 0 {
-		v.Set("limit", strconv.Itoa(q.Limit))
-	}
-	if q.Window != 0 {
-		v.Set("window", q.Window.String())
-	}
-	if q.Bounce != 0 {
-		v.Set("bounce", q.Bounce.String())
-	}
-	if q.After != "" {
-		v.Set("after", q.After)
 	}
 	return v
 }

@@ -41,11 +41,7 @@ func forTerm(lasting *tls.Certificate, n int64) (*tls.Certificate, error) {
 		return nil, err
 	}
 	start := time.Unix(n*int64(term.Seconds()), 0)
-	fields, err := template(key, start.Add(-skew), start.Add(term+skew))
-	if err != nil {
-		return nil, err
-	}
-	der, err := x509.CreateCertificate(nil, fields, fields, &key.PublicKey, repeatable{key})
+	der, err := selfSigned(key, start.Add(-skew), start.Add(term+skew))
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
 

@@ -48,11 +48,7 @@ func Generate() ([]byte, error) {
 		return nil, err
 	}
 	// A pin is for good, and RFC 5280 sets this date aside for a certificate that does not expire.
-	fields, err := template(key, time.Unix(0, 0), time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC))
-	if err != nil {
-		return nil, err
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, fields, fields, &key.PublicKey, key)
+	certificate, err := selfSigned(key, time.Unix(0, 0), time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC))
 	if err != nil {
 		return nil, err
 	}
@@ -65,17 +61,18 @@ func Generate() ([]byte, error) {
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), nil
 }
 
-// template has a subject and extensions, without which a browser refuses a certificate.
+// selfSigned returns the same certificate whenever it is given the same. It has a subject and
+// extensions, without which a browser refuses it.
 //
 // Its name and serial number come from the key. Firefox refuses a certificate while it remembers
 // another with the same two, as it would after a page's node has died.
-func template(key *ecdsa.PrivateKey, from, until time.Time) (*x509.Certificate, error) {
+func selfSigned(key *ecdsa.PrivateKey, from, until time.Time) ([]byte, error) {
 	public, err := key.PublicKey.Bytes()
 	if err != nil {
 		return nil, err
 	}
 	id := sha256.Sum256(public)
-	return &x509.Certificate{
+	fields := &x509.Certificate{
 		Subject:      pkix.Name{CommonName: fmt.Sprintf("worldmesh %x", id[:8])},
 		SerialNumber: new(big.Int).SetBytes(id[:16]),
 		DNSNames:     []string{"localhost"},
@@ -83,5 +80,6 @@ func template(key *ecdsa.PrivateKey, from, until time.Time) (*x509.Certificate, 
 		NotAfter:     until,
 		KeyUsage:     x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:  []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}, nil
+	}
+	return x509.CreateCertificate(nil, fields, fields, &key.PublicKey, repeatable{key})
 }

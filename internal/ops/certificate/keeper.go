@@ -25,9 +25,9 @@ type Keeper struct {
 	current                    atomic.Pointer[Set]
 	// version tells the files, or the term, that were last tried from any other.
 	version string
-	// waiting is what the files hold, with its dates, while those keep it from being served.
+	// waiting is what the files hold, with its chain, while its dates keep it from being served.
 	waiting *Set
-	dates   dates
+	chain   chain
 	// expired is the last set whose expiry was reported.
 	expired *Set
 }
@@ -60,19 +60,19 @@ func (k *Keeper) Refresh(now time.Time) (changed bool, err error) {
 func (k *Keeper) refreshFiles(now time.Time) (*Set, error) {
 	if version := fileVersion(k.certFile) + fileVersion(k.keyFile); version != k.version {
 		k.version, k.waiting = version, nil
-		pair, dates, err := readFiles(k.certFile, k.keyFile)
+		pair, chain, err := readFiles(k.certFile, k.keyFile)
 		if err != nil {
 			return nil, err
 		}
-		k.waiting, k.dates = &Set{Raw: pair, Browser: pair, RawSHA256: hash(pair), Expiry: dates.expiry()}, dates
+		k.waiting, k.chain = &Set{Raw: pair, Browser: pair, RawSHA256: hash(pair), Expiry: chain.expiry()}, chain
 		if pinnable(pair.Leaf) {
 			k.waiting.BrowserSHA256 = []string{hash(pair)}
 		}
-		if err := dates.check(now); err != nil {
+		if err := chain.check(now); err != nil {
 			return nil, err
 		}
 	}
-	if set := k.waiting; set != nil && k.dates.check(now) == nil {
+	if set := k.waiting; set != nil && k.chain.check(now) == nil {
 		k.waiting = nil
 		return set, nil
 	}

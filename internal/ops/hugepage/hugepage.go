@@ -7,6 +7,8 @@ package hugepage
 import (
 	"context"
 	"time"
+
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 )
 
 // gatherEvery is how often Keep looks at what the heap has grown by.
@@ -14,14 +16,7 @@ const gatherEvery = 2 * time.Second
 
 // Keep gathers the heap's pages now and then, until ctx ends.
 func Keep(ctx context.Context) {
-	ticker := time.NewTicker(gatherEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			Gather()
-		}
+	for wait.Sleep(ctx, gatherEvery) {
+		Gather()
 	}
 }

@@ -31,10 +31,10 @@ func (e *Generation) condense(_ context.Context, _ rpc.None, counts []regionCens
 }
 
 func (e *Generation) audit(r *http.Request) (audit.Result, error) {
-	if err := e.auditing.enter(r.Context()); err != nil {
-		return audit.Result{}, err
+	if e.auditing.Acquire(r.Context(), 1) != nil {
+		return audit.Result{}, unavailable(context.Cause(r.Context()))
 	}
-	defer e.auditing.leave()
+	defer e.auditing.Release(1)
 	parts, err := barrier(r.Context(), e, e.audits, false)
 	if err != nil {
 		return audit.Result{}, err

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -9,8 +10,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -62,12 +65,12 @@ func (e *Generation) follow(w http.ResponseWriter, r *http.Request) {
 		}
 		return control.Flush() == nil
 	}
-	for err == nil && send(events) && (f.more || pause(ctx, followEvery)) {
+	for err == nil && send(events) && (f.more || wait.Sleep(ctx, followEvery)) {
 		events, err = e.readOn(ctx, &f, wanted)
 	}
 	// The history ends with the generation, so what it still has cannot wait for another stream.
 	if err != nil {
-		pause(ctx, minStall)
+		wait.Sleep(ctx, minStall)
 	}
 	for f.more = e.ctx.Err() != nil; f.more; {
 		last := e.Monitor.history.after(wanted, f.Cursors[e.Endpoint.Self()], endOfTime)
@@ -146,4 +149,29 @@ func writeUntil(ctx context.Context, control *http.ResponseController) (release 
 			<-done
 		}
 	}
+}
+
+// position is how far a stream of handoffs has got. Its client keeps it, so that any node can go on from there.
+type position struct {
+	// Cursors lacks a node that has joined since, whose history is then read from its start.
+	Cursors map[grid.NodeID]cursor
+	// Through is the last tick up to which the handoffs behind the cursors have been sent.
+	Through world.Tick
+}
+
+func (p position) encode() string {
+	data, _ := json.Marshal(p) // it has only numbers
+	return base64.RawURLEncoding.EncodeToString(data)
+}
+
+// parsePosition returns nil for a stream that begins anew.
+func parsePosition(text string) (*position, error) {
+	if text == "" || text == adminapi.FromNow {
+		return nil, nil
+	}
+	var p position
+	if data, err := base64.RawURLEncoding.DecodeString(text); err != nil || json.Unmarshal(data, &p) != nil {
+		return nil, refuse(http.StatusBadRequest, "after is no position; give %q, or the last position of an earlier stream", adminapi.FromNow)
+	}
+	return &p, nil
 }

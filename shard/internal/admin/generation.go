@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/worldmesh/worldmesh/internal/audit"
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
@@ -54,12 +56,12 @@ type Generation struct {
 	addresses sync.Map
 	followers atomic.Int32
 	// An audit or a scene costs every region part of a tick, so only so many run at a time.
-	auditing, sketching semaphore
+	auditing, sketching *semaphore.Weighted
 }
 
 // NewGeneration must be called before the engine's first tick.
 func NewGeneration(options GenerationOptions) *Generation {
-	e := &Generation{GenerationOptions: options, auditing: make(semaphore, 1), sketching: make(semaphore, maxScenes)}
+	e := &Generation{GenerationOptions: options, auditing: semaphore.NewWeighted(1), sketching: semaphore.NewWeighted(maxScenes)}
 	e.ctx, e.end = context.WithCancelCause(context.Background())
 	e.Monitor.serve(e.Endpoint.Self(), len(e.Engine.Rules().Phases))
 	e.Monitor.history.labelWith(e.label)
@@ -144,28 +146,4 @@ func unavailable(err error) error {
 		return refuse(http.StatusServiceUnavailable, "the server is shutting down or recovering the world; ask again in a moment")
 	}
 	return refuse(http.StatusServiceUnavailable, "%v; try again", err)
-}
-
-// semaphore lets in as many at a time as its capacity.
-type semaphore chan struct{}
-
-func (t semaphore) enter(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return unavailable(context.Cause(ctx))
-	}
-}
-
-func (t semaphore) leave() { <-t }
-
-// pause reports whether ctx has lasted that long.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
@@ -105,15 +106,8 @@ func (m *Monitor) Handoff(record handoff.Record) {
 
 // Run moves handoffs into the history until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
-	ticker := time.NewTicker(min(m.period, 50*time.Millisecond))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			m.history.drain()
-		}
+	for wait.Sleep(ctx, min(m.period, 50*time.Millisecond)) {
+		m.history.drain()
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
@@ -77,7 +78,7 @@ func (e *Generation) overview(r *http.Request) (adminapi.Overview, error) {
 		if r.Context().Err() == nil && (whole || time.Now().After(deadline)) {
 			return o, nil
 		}
-		if !pause(r.Context(), min(e.Engine.Rules().Period, 50*time.Millisecond)) {
+		if !wait.Sleep(r.Context(), min(e.Engine.Rules().Period, 50*time.Millisecond)) {
 			return o, unavailable(engine.ErrStopped)
 		}
 	}

@@ -116,13 +116,13 @@ func joinSketches(_ context.Context, _ viewport, parts []scenePart) (all scenePa
 
 func (e *Generation) scene(r *http.Request) (adminapi.Scene, error) {
 	v, err := parseViewport(r.URL.Query().Get("view"), e.Engine.Rules().Grid.Bounds)
-	if err == nil {
-		err = e.sketching.enter(r.Context())
+	if err == nil && e.sketching.Acquire(r.Context(), 1) != nil {
+		err = unavailable(context.Cause(r.Context()))
 	}
 	if err != nil {
 		return adminapi.Scene{}, err
 	}
-	defer e.sketching.leave()
+	defer e.sketching.Release(1)
 	parts, err := barrier(r.Context(), e, e.scenes, v)
 	if err != nil {
 		return adminapi.Scene{}, err

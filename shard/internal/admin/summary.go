@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -121,10 +122,7 @@ func rankBorders(tallies map[borderKey]*borderTally, seconds float64) []adminapi
 }
 
 func rankBouncers(byID map[world.ID]adminapi.Bouncer) []adminapi.Bouncer {
-	bouncers := make([]adminapi.Bouncer, 0, len(byID))
-	for _, bouncer := range byID {
-		bouncers = append(bouncers, bouncer)
-	}
+	bouncers := slices.AppendSeq([]adminapi.Bouncer{}, maps.Values(byID))
 	slices.SortFunc(bouncers, func(x, y adminapi.Bouncer) int {
 		return cmp.Or(cmp.Compare(y.Bounces, x.Bounces), cmp.Compare(x.Entity, y.Entity))
 	})

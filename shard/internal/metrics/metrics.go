@@ -5,7 +5,6 @@ package metrics
 
 import (
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/engine"
-	"github.com/worldmesh/worldmesh/internal/node/network"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -37,25 +35,12 @@ var (
 // takes a lock or allocates.
 type Metrics struct {
 	registry registry
-	clock    atomic.Pointer[engine.Clock]
 	ticks    *ticks
+	process
 
 	handoffs, faults, refusals, dropped labelled[prometheus.Counter]
 	storeErrors, serviceErrors          labelled[prometheus.Counter]
 	handoffTime, storeTime, serviceTime labelled[prometheus.Observer]
-	layoutChanges                       prometheus.Counter
-	connected, waiting                  prometheus.Gauge
-
-	nodes       prometheus.Gauge
-	recoveries  prometheus.Counter
-	recoveredAt prometheus.Gauge
-	links       atomic.Pointer[func() network.LinkStats]
-
-	logDropped        atomic.Pointer[func() uint64]
-	certificateExpiry atomic.Pointer[func() time.Time]
-
-	recording         atomic.Bool
-	recordingFailures prometheus.Counter
 }
 
 // New returns the metrics of a world, in a registry of their own.
@@ -82,15 +67,9 @@ func New(rules *world.Rules, traffic *protocol.Traffic) *Metrics {
 		serviceTime:   r.histograms("service_seconds", "Time that calls to the game's services took.", callBuckets, "service", withOther(services)),
 		serviceErrors: r.counters("service_errors_total", "Calls to the game's services that failed.", "service", withOther(services)),
 	}
-	m.layoutChanges = r.counter("layout_changes_total", "New layouts that took effect, automatic or by hand.")
-	sessions := r.gauges("sessions", "Sessions, by whether their player is connected or awaited.", "state")
-	m.connected, m.waiting = sessions.WithLabelValues("connected"), sessions.WithLabelValues("waiting")
-	m.ticks = newTicks(r, rules, kinds, m.dropped)
+	m.ticks = newTicks(r, rules, kinds, m.dropped, traffic)
 	m.exportLoad(rules.Period)
-	m.exportRecording()
-	m.exportCluster()
-	m.exportProcess()
-	exportTraffic(r, traffic, &m.ticks.views)
+	m.export(r)
 	return m
 }
 
@@ -106,6 +85,13 @@ func (m *Metrics) exportLoad(period time.Duration) {
 	r.gaugeFunc("snapshot_share_ratio", "The part of snapshots that is sent. Below 1 under overload.", func() float64 { return load().SnapshotShare })
 	r.gaugeFunc("game_speed_ratio", "Game time per real time. Below 1 once fewer snapshots are not enough.", func() float64 { return load().GameSpeed })
 	r.counterFunc("missed_ticks_total", "Ticks' worth of time that the world has lost.", nil, func() uint64 { return load().MissedTicks })
+}
+
+// Watch exports the load and the nodes of a generation's engine from now on.
+func (m *Metrics) Watch(world *engine.Engine, clock *engine.Clock) {
+	m.clock.Store(clock)
+	m.nodes.Set(float64(len(world.Layout().Members())))
+	m.ticks.levels.restart(len(world.Runners()), world.Tick())
 }
 
 // Tick records one tick of one region.
@@ -149,12 +135,6 @@ func (m *Metrics) Service(name string, took time.Duration, err error) {
 	if err != nil {
 		m.serviceErrors.of(name).Inc()
 	}
-}
-
-// SetSessions says how many sessions have a connection, and how many wait for one.
-func (m *Metrics) SetSessions(connected, waiting int) {
-	m.connected.Set(float64(connected))
-	m.waiting.Set(float64(waiting))
 }
 
 // Handler serves the metrics to Prometheus.

@@ -105,7 +105,7 @@ func TestCallsAreCountedInSeriesThatAlreadyExist(t *testing.T) {
 	m.Store("save", time.Second, nil)
 	m.Store("save", time.Second, errors.New("down"))
 	m.Service("mail", time.Second, errors.New("down"))
-	m.SetSessions(3, 4)
+	m.Sessions = func() (int, int) { return 3, 4 }
 	expect(t, m, map[string]float64{
 		`received_bytes_total{message="request"}`: 31, `packet_bytes_total{direction="out"}`: 32,
 		`handoffs_total{reason="teleported"}`: 1, `handoff_latency_seconds_sum{reason="teleported"}`: 0.25,

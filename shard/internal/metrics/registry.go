@@ -71,8 +71,8 @@ func (r registry) counterFunc(name, help string, labels prometheus.Labels, read 
 		func() float64 { return float64(read()) })
 }
 
-func (r registry) gauges(name, help, label string) *prometheus.GaugeVec {
-	return promauto.With(r).NewGaugeVec(prometheus.GaugeOpts{Name: prefix + name, Help: help}, []string{label})
+func (r registry) gauge(name, help string) prometheus.Gauge {
+	return promauto.With(r).NewGauge(prometheus.GaugeOpts{Name: prefix + name, Help: help})
 }
 
 func (r registry) gaugeFunc(name, help string, read func() float64) {

@@ -11,13 +11,9 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-)
 
-// Limits are those of the [limits] section. It is a plain value.
-type Limits struct {
-	Connections, ConnectionsPerAddress   int
-	HandshakesPerSecond, LoginsPerSecond int
-}
+	"github.com/worldmesh/worldmesh/internal/node/network"
+)
 
 const (
 	// burstSeconds is how many seconds' worth of a server's rates may come at once.
@@ -32,7 +28,7 @@ const (
 
 // Gate applies limits. Any goroutine may use it.
 type Gate struct {
-	limits                       Limits
+	limits                       network.Limits
 	unproven, handshakes, logins *rate.Limiter
 
 	mu          sync.Mutex
@@ -51,7 +47,7 @@ type source struct {
 type Refusal struct{ Limit, Reason string }
 
 // New returns a gate.
-func New(limits Limits) *Gate {
+func New(limits network.Limits) *Gate {
 	perSecond := func(n float64) *rate.Limiter { return rate.NewLimiter(rate.Limit(n), int(burstSeconds*n)) }
 	return &Gate{
 		limits: limits, sources: map[netip.Prefix]*source{},

@@ -6,9 +6,11 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/worldmesh/worldmesh/internal/node/network"
 )
 
-var limits = Limits{Connections: 1000, ConnectionsPerAddress: 8, HandshakesPerSecond: 100, LoginsPerSecond: 50}
+var limits = network.Limits{Connections: 1000, ConnectionsPerAddress: 8, HandshakesPerSecond: 100, LoginsPerSecond: 50}
 
 func from(ip string) net.Addr { return &net.UDPAddr{IP: net.ParseIP(ip), Port: 1} }
 

@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 	"github.com/worldmesh/worldmesh/internal/node/network"
 )
@@ -202,7 +203,7 @@ func (s *socket) WriteTo(data []byte, address net.Addr) (int, error) {
 
 func (s *socket) SetReadDeadline(deadline time.Time) error {
 	if !deadline.IsZero() {
-		signal(s.interrupt)
+		wait.Signal(s.interrupt)
 	}
 	return nil
 }

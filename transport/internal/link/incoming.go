@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/quic-go/quic-go"
 
@@ -35,12 +36,10 @@ func (l *Links) serve(conn *quic.Conn) {
 }
 
 func (l *Links) read(conn *quic.Conn, stream io.Reader) {
-	blocks := newUnpacker(countingReader{stream, &l.in})
+	blocks := newUnpacker(countingReader{stream, &l.received})
 	defer blocks.close()
 	frame, err := blocks.frame()
 	for ; err == nil; frame, err = blocks.frame() {
-		l.in.frames.Add(1)
-		l.in.bytes.Add(uint64(len(frame)))
 		l.options.Receive(frame)
 	}
 	if errors.Is(err, errDamaged) && conn.Context().Err() == nil {
@@ -53,12 +52,12 @@ func (l *Links) read(conn *quic.Conn, stream io.Reader) {
 
 type countingReader struct {
 	source io.Reader
-	flow   *flow
+	count  *atomic.Uint64
 }
 
 func (r countingReader) Read(buffer []byte) (int, error) {
 	n, err := r.source.Read(buffer)
-	r.flow.compressed.Add(uint64(n))
+	r.count.Add(uint64(n))
 	return n, err
 }
 

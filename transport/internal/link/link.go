@@ -30,8 +30,6 @@ const (
 	closeFlush = 500 * time.Millisecond
 )
 
-type flow struct{ frames, bytes, compressed atomic.Uint64 }
-
 // Links are one node's links to and from the others. Any goroutine may use them.
 type Links struct {
 	options network.LinkOptions
@@ -45,9 +43,8 @@ type Links struct {
 	open, leaving map[uint64]*peer
 	closed        bool
 
-	out, in    flow
-	overflows  atomic.Uint64
-	complaints rate.Sometimes
+	sent, received, overflows atomic.Uint64
+	complaints                rate.Sometimes
 
 	ctx            context.Context //nolint:containedctx // it is the links' own lifetime
 	cancel         context.CancelFunc
@@ -126,12 +123,7 @@ func (l *Links) peer(id uint64) *peer {
 // Send queues a copy of a frame, and never blocks. The frame is dropped if the id is not open, or
 // if 1 GiB would then be waiting for that peer in that class.
 func (l *Links) Send(id uint64, class stream.Class, frame []byte) {
-	switch p := l.peer(id); {
-	case p == nil:
-	case p.queues[class].push(frame):
-		l.out.frames.Add(1)
-		l.out.bytes.Add(uint64(len(frame)))
-	default:
+	if p := l.peer(id); p != nil && !p.queues[class].push(frame) {
 		l.overflows.Add(1)
 	}
 }
@@ -152,20 +144,14 @@ func (l *Links) Drop(id uint64) {
 // link is connected, and for the first moments of an attempt.
 func (l *Links) Failure(id uint64) error {
 	if p := l.peer(id); p != nil {
-		if err := p.failure.Load(); err != nil {
-			return *err
-		}
+		return p.failure.Load()
 	}
 	return nil
 }
 
 // Stats returns the counts so far.
 func (l *Links) Stats() network.LinkStats {
-	return network.LinkStats{
-		FramesOut: l.out.frames.Load(), BytesOut: l.out.bytes.Load(), CompressedOut: l.out.compressed.Load(),
-		FramesIn: l.in.frames.Load(), BytesIn: l.in.bytes.Load(), CompressedIn: l.in.compressed.Load(),
-		Overflows: l.overflows.Load(),
-	}
+	return network.LinkStats{CompressedOut: l.sent.Load(), CompressedIn: l.received.Load(), Overflows: l.overflows.Load()}
 }
 
 // Close briefly waits for what is queued to arrive, and frees the socket. Once it has returned,

@@ -7,11 +7,12 @@ import (
 	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/quic-go/quic-go"
+	"go.uber.org/atomic"
 
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 )
 
@@ -34,7 +35,7 @@ type peer struct {
 	links   *Links
 	address string
 	queues  [stream.Classes]*queue
-	failure atomic.Pointer[error]
+	failure atomic.Error
 	ctx     context.Context //nolint:containedctx // it is the link's own lifetime
 	cancel  context.CancelFunc
 	done    chan struct{}
@@ -78,14 +79,11 @@ func (p *peer) run() {
 			continue
 		}
 		p.fail(err)
-		select {
-		case <-p.ctx.Done():
-		case <-time.After(redialPause):
-		}
+		wait.Sleep(p.ctx, redialPause)
 	}
 }
 
-func (p *peer) fail(err error) { p.failure.Store(new(fmt.Errorf("no link to %s: %w", p.address, err))) }
+func (p *peer) fail(err error) { p.failure.Store(fmt.Errorf("no link to %s: %w", p.address, err)) }
 
 // dial returns a connection that has moved to the node's peer address, and that path, which watch
 // needs: QUIC gives a handle only on a path other than the first. The path's probe is answered only
@@ -168,7 +166,7 @@ func (p *peer) write(stream *quic.SendStream, q *queue) {
 				if block, err = packer.appendBlock(block[:0], content); err != nil {
 					panic(fmt.Sprint("link: compressing into memory: ", err))
 				}
-				p.links.out.compressed.Add(uint64(len(block)))
+				p.links.sent.Add(uint64(len(block)))
 				_, err = stream.Write(block)
 			}
 		}

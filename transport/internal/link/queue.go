@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"sync"
+
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 )
 
 // maxQueued bounds the bytes that wait for one peer in one class, and so the size of a frame. The world stops
@@ -45,7 +47,7 @@ func (q *queue) push(frame []byte) bool {
 	} else if q.tail = append(q.tail, frame...); len(q.tail) >= maxBlock {
 		q.chunks, q.tail = append(q.chunks, q.tail), nil
 	}
-	signal(q.wake)
+	wait.Signal(q.wake)
 	return true
 }
 
@@ -77,7 +79,7 @@ func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
-	signal(q.wake)
+	wait.Signal(q.wake)
 }
 
 // spent reports whether the queue is closed with nothing left in it.
@@ -85,12 +87,4 @@ func (q *queue) spent() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.closed && q.size == 0
-}
-
-// signal wakes whoever waits on a channel with room for one, now or next.
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
@@ -109,10 +110,7 @@ func (w *writer) queue(packet, control []byte, to *net.UDPAddr) bool {
 		if w.filling, _ = w.spare.Get().(*batch); w.filling == nil {
 			w.filling = new(batch)
 		}
-		select {
-		case w.pending <- struct{}{}:
-		default:
-		}
+		wait.Signal(w.pending)
 	}
 	b := w.filling
 	if b.add(packet, control, to, w.domain); b.count < writeBatch {
