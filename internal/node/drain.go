@@ -241,6 +241,7 @@ func (n *Node) resign(last bool) {
 	n.poll.over = true
 	n.poll.cancel()
 	n.loop.When(time.Millisecond, func() bool { return !n.poll.running }, func() {
+		n.releaseLease()
 		n.loop.Do(n.options.Membership.Timeout, func(ctx context.Context) error { return n.membership.Leave(ctx, last) }, func(error) {
 			n.end(n.poll.begun) // if leaving has failed, the others remove this node
 			n.loop.When(time.Millisecond, func() bool { return n.stopping == 0 }, func() {

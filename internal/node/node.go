@@ -83,9 +83,10 @@ type poll struct {
 	logged   bool
 
 	// These belong to the poll that is running. founded is set if the node last set out to start a
-	// world that nobody was running, and begun is the world that it has made.
+	// world that nobody was running, begun is the world that it has made, and holding renews its lease.
 	founded atomic.Bool
 	begun   *World
+	holding *loop.Scope
 	joined  atomic.Bool
 }
 

@@ -24,10 +24,8 @@ type recovery Node
 // Begin implements membership.Host. A bootstrapper loads the checkpoint, and one that is invited starts empty.
 func (r *recovery) Begin(ctx context.Context, start membership.Start) (prepared membership.Prepared, err error) {
 	n, last := (*Node)(r), &checkpoint.Checkpoint{}
+	n.holdLease(start.Lease)
 	if n.poll.founded.Store(start.Cold); start.Engine.JoinGrant == nil {
-		if start.Cold {
-			defer n.holdLease(start.Lease)()
-		}
 		data, err := n.options.Store.LoadCheckpoint(ctx, start.Lease)
 		if err != nil && !errors.Is(err, store.ErrUnreadable) {
 			return prepared, err
@@ -51,18 +49,27 @@ func (r *recovery) Begin(ctx context.Context, start membership.Start) (prepared 
 	return prepared, nil
 }
 
-// holdLease renews a starting world's lease until release is called. The membership renews it only
-// between polls, and a start that tries every character can outlast it: two nodes that start together
-// would then take the world from each other for ever.
-func (n *Node) holdLease(lease store.WorldLease) (release func()) {
+// holdLease renews a generation's lease until releaseLease. That runs beside the polls, since a start that
+// tries every character can outlast the lease: two nodes would then take the world from each other for ever.
+func (n *Node) holdLease(lease store.WorldLease) {
+	if n.poll.holding != nil {
+		return
+	}
 	holding, timeout := loop.NewScope(n.options.Loop), n.options.Membership.Timeout
-	holding.Post(func() {
-		holding.Every(n.membership.Interval(), n.log, "holding the world's lease", func(done func(error)) {
-			renew := func(ctx context.Context) error { return n.options.Store.RenewLease(ctx, lease, timeout) }
-			holding.Do(timeout, renew, func(error) { done(nil) }) // the next poll acts on a failure
-		})
-	})
-	return func() { holding.Post(holding.Close) }
+	var renew func()
+	renew = func() {
+		holding.Do(timeout, func(ctx context.Context) error { return n.options.Store.RenewLease(ctx, lease, timeout) },
+			func(error) { holding.After(2*n.membership.Interval(), renew) }) // the next poll acts on a failure
+	}
+	n.poll.holding = holding
+	holding.Post(renew)
+}
+
+func (n *Node) releaseLease() {
+	if n.poll.holding != nil {
+		n.poll.holding.Close()
+		n.poll.holding = nil
+	}
 }
 
 // alone reports that the node has no address for others, so that none can join it.
@@ -115,6 +122,7 @@ var errRemoved = errors.New("the other nodes took this one for dead while it dra
 func (r *recovery) End(removed bool) {
 	n, w := (*Node)(r), r.poll.begun
 	n.poll.begun = nil
+	n.releaseLease()
 	n.loop.Post(func() {
 		if removed && n.Leaving() && !n.alone() && w != nil && w.inLayout() {
 			n.drain.loss = errRemoved

@@ -40,7 +40,7 @@ type Network interface {
 // Host runs the world on a node. Poll calls it.
 type Host interface {
 	// Begin makes the engine of a generation, for which a bootstrapper loads the checkpoint. After an error it
-	// is called again.
+	// is called again. From the first call until End, the host keeps the lease live.
 	Begin(ctx context.Context, start Start) (Prepared, error)
 	// End abandons the engine, if there is one, which is given nothing more. removed is set if the
 	// node has no part in the next generation as yet.
@@ -117,8 +117,8 @@ type Node struct {
 	stuck time.Time
 
 	// What follows belongs to Poll. quiet is since when quietLease has been seen not to be live.
-	quiet, renewed time.Time
-	quietLease     store.WorldLease
+	quiet      time.Time
+	quietLease store.WorldLease
 	// stored is what lastRead decodes to.
 	lastRead store.Membership
 	stored   *list

@@ -52,7 +52,7 @@ func (n *Node) Poll(ctx context.Context) error {
 	if changed, err := n.judge(ctx, record, e); changed || err != nil {
 		return err
 	}
-	return errors.Join(n.renew(ctx), n.begin(ctx, e))
+	return n.begin(ctx, e)
 }
 
 // decode is listOf, for a record that is nearly always the same as the last.
@@ -97,23 +97,6 @@ func (n *Node) swap(ctx context.Context, old store.Membership, next *list) error
 	return nil
 }
 
-func (n *Node) renew(ctx context.Context) error {
-	now := n.options.Now()
-	if now.Sub(n.renewed) < 2*n.Interval() {
-		return nil
-	}
-	ctx, cancel := n.bounded(ctx)
-	defer cancel()
-	err := n.options.Store.RenewLease(ctx, n.list.WorldLease, n.options.Timeout)
-	if errors.Is(err, store.ErrStale) {
-		n.options.Wake()
-		return nil
-	} else if err == nil {
-		n.renewed = now
-	}
-	return err
-}
-
 // adopt takes a member list that has this node. If that is of a new generation, it ends the old one.
 func (n *Node) adopt(next *list) {
 	if next == n.list {
@@ -139,7 +122,7 @@ func (n *Node) adopt(next *list) {
 		for _, p := range n.peers {
 			*p = peer{heard: now}
 		}
-		n.stuck, n.renewed = time.Time{}, time.Time{}
+		n.stuck = time.Time{}
 		n.generation.Store(e)
 	}
 	n.mu.Unlock()
