@@ -93,11 +93,11 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func (o *Options) load(game any) (config.Config, error) {
-	sources := config.Sources{File: o.ConfigFile, Env: o.Env}
+	sources := config.Sources{File: o.ConfigFile, Env: o.Env, WorldSize: o.WorldSize}
 	for _, key := range slices.Sorted(maps.Keys(o.Settings)) {
 		sources.Overrides = append(sources.Overrides, config.Override{Key: key, Value: o.Settings[key], Flag: "Options.Settings"})
 	}
-	cfg, err := launch.LoadConfig(sources, o.WorldSize, game)
+	cfg, err := config.Load(sources, game)
 	store := &cfg.Store
 	store.Fresh, store.Resize, store.AcceptLoss, store.NewSecret, store.Rename = o.Fresh, o.Resize, o.AcceptLoss, o.NewSecret, o.Rename
 	return cfg, err

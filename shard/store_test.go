@@ -26,14 +26,11 @@ func takeWorld(t *testing.T, db store.Store) (store.WorldLease, []byte) {
 	return lease, data
 }
 
-func openStore(t *testing.T, cfg config.Config) (db backend.Store) {
+func openStore(t *testing.T, cfg config.Config) backend.Store {
 	t.Helper()
-	var err error
-	if cfg.Store.Redis != "" {
-		db, err = backend.OpenRedis(bounded(t), cfg.Store.Redis, cfg.Store.Prefix+":", slog.New(slog.DiscardHandler))
-	} else {
-		db, err = backend.OpenFile(cfg.Store.Data)
-	}
+	db, err := backend.Open(bounded(t), backend.Options{
+		Folder: cfg.Store.Data, Redis: cfg.Store.Redis, Prefix: cfg.Store.Prefix + ":", AllowUnsafeRedis: true, Fresh: true, Log: slog.New(slog.DiscardHandler),
+	})
 	must(t, err)
 	return db
 }

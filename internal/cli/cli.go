@@ -15,7 +15,6 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
-	"github.com/worldmesh/worldmesh/internal/ops/launch"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
@@ -89,7 +88,8 @@ func (a *App) Load(c *cobra.Command) (*Setup, error) {
 func (a *App) LoadFrom(sources config.Sources) (*Setup, error) {
 	s := &Setup{Game: a.Defaults(), app: a}
 	var err error
-	if s.Config, err = launch.LoadConfig(sources, a.WorldSize, s.Game); err != nil {
+	sources.WorldSize = a.WorldSize
+	if s.Config, err = config.Load(sources, s.Game); err != nil {
 		return nil, err
 	}
 	a.loaded.Store(s)

@@ -62,7 +62,7 @@ type event struct {
 func newRig(t *testing.T) *rig {
 	r := &rig{T: t, config: config.Default(), random: rand.New(rand.NewPCG(1, 1)), now: time.Unix(2e9, 0)}
 	r.config.Store.CheckpointEvery = time.Hour // so that only logouts and stops cause one
-	db, err := backend.OpenFile(t.TempDir())
+	db, err := backend.Open(t.Context(), backend.Options{Folder: t.TempDir()})
 	r.must(err)
 	t.Cleanup(func() { r.must(db.Close()) })
 	r.db = db

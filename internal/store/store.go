@@ -104,7 +104,8 @@ type Store interface {
 	Release(ctx context.Context, lease Lease) error
 
 	// LoadCheckpoint returns the last complete checkpoint, or nil, which the caller owns. It returns
-	// ErrStale if the lease is not the world's, and ErrUnreadable for a damaged one.
+	// ErrStale if the lease is not the world's, and ErrUnreadable for a damaged one. A lease must
+	// call it before SaveCheckpoint.
 	LoadCheckpoint(ctx context.Context, lease WorldLease) ([]byte, error)
 
 	// SaveCheckpoint replaces the checkpoint, wholly or not at all, and reads

@@ -2,6 +2,7 @@ package account
 
 import (
 	"fmt"
+	"log/slog"
 	"testing"
 	"time"
 
@@ -19,9 +20,11 @@ func must(t *testing.T, err error) {
 }
 
 func TestCharactersThatAreOlderThanAccountsAreAllFound(t *testing.T) {
-	file, err := backend.OpenFile(t.TempDir())
+	file, err := backend.Open(t.Context(), backend.Options{Folder: t.TempDir()})
 	must(t, err)
-	shared, err := backend.OpenRedis(t.Context(), redistest.Start(t).URL, "a[b]*:", nil)
+	shared, err := backend.Open(t.Context(), backend.Options{
+		Redis: redistest.Start(t).URL, Prefix: "a[b]*:", AllowUnsafeRedis: true, Log: slog.New(slog.DiscardHandler),
+	})
 	must(t, err)
 	const twin, composed, combined = "m0063057dDWMv6nK", "Zo\u00eb", "Zoe\u0308"
 	for _, db := range []backend.Store{file, shared} {

@@ -4,7 +4,7 @@
 // Struct tags describe each key, here and in a game's own [game] section:
 //
 //	toml:"name"    the key; the field's name in snake_case by default; "-" skips the field
-//	doc:"…"        one sentence for printed files and the reference
+//	doc:"…"        one sentence for printed files
 //	min:"1" max:"9" above:"0"    bounds of a number or duration, or of each one in an array
 //	oneof:"a b"    the strings allowed
 //	secret:"true"  never shown; secret:"url" hides only a URL's credentials

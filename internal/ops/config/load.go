@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/worldmesh/worldmesh/region/geom"
 )
 
 // Override sets one key from a flag. It is a plain value, for any goroutine.
@@ -24,8 +26,8 @@ type Sources struct {
 	File      string   // a TOML file, or empty for none
 	Env       []string // as from os.Environ
 	Overrides []Override
-	// Defaults, if not nil, takes the place of Default.
-	Defaults *Config
+	// WorldSize has the defaults of world.width, depth and height, where it is not zero.
+	WorldSize geom.Vec3
 }
 
 // An origin is the place that last set a key.
@@ -49,9 +51,7 @@ type loader struct {
 // colon ("walk.max_speed: must be…") is reported at the place that set the key.
 func Load(s Sources, game any) (Config, error) {
 	c := Default()
-	if s.Defaults != nil {
-		c = *s.Defaults
-	}
+	c.World.Width, c.World.Depth, c.World.Height = cmp.Or(s.WorldSize.X, c.World.Width), cmp.Or(s.WorldSize.Y, c.World.Depth), s.WorldSize.Z
 	all, err := sections(&c, game)
 	if err != nil {
 		return Config{}, err
@@ -145,7 +145,7 @@ func (l *loader) validateGame(game any) error {
 	if err == nil {
 		return nil
 	}
-	text := hideSecrets(err.Error(), l.sections)
+	text := Hide(err.Error(), secretsOf(l.sections))
 	if key, cause, ok := strings.Cut(text, ":"); ok {
 		for _, key := range []string{joinKey(gameSection, key), key} {
 			if l.isDeclared(key) {

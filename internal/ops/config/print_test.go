@@ -112,17 +112,3 @@ func TestErrorsHoldNoSecrets(t *testing.T) {
 		}
 	}
 }
-
-func TestReference(t *testing.T) {
-	var text strings.Builder
-	if err := Reference(&text, newGame()); err != nil {
-		t.Fatal(err)
-	}
-	wantParts(t, text.String(),
-		"### `[world]`",
-		"| `tick` | `\"33ms\"` | Length of one simulation step. Allowed: from 1ms to 1s. |\n",
-		"| `walk.max_speed` | `600` | Top speed \\| units a second. Allowed: at least 0. |\n",
-		"| `monsters` | 2 tables |",
-		"| `monsters[].loot[].chance` | `0` |",
-	)
-}

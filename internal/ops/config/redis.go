@@ -8,38 +8,38 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/redis/go-redis/v9"
 )
 
 func (c Config) checkStore() *problem {
 	s := c.Store
-	sentinel, err := ParseSentinelURL(s.Redis)
+	_, _, err := ParseRedisURL(s.Redis)
 	switch {
 	case strings.TrimSpace(s.Data) == "":
 		return refuse("store.data", `is empty; name a folder, such as "data"`)
 	case strings.TrimSpace(s.Prefix) == "":
 		return refuse("store.prefix", `is empty; give a prefix, such as "worldmesh"`)
-	case err != nil:
+	case s.Redis != "" && err != nil:
 		return refuse("store.redis", "%v", err)
-	case s.Redis != "" && sentinel == nil && !isRedisURL(s.Redis):
-		return refuse("store.redis", "is not a Redis URL; write redis://[USER:PASSWORD@]HOST:PORT[/DB], rediss://…, unix:///PATH or "+
-			"redis+sentinel://HOST:PORT,HOST:PORT/MASTER, and percent-encode punctuation in the password")
 	}
 	return nil
 }
 
-var redisDatabase = regexp.MustCompile(`^/?\d*/?$`)
-
-func isRedisURL(text string) bool {
-	u, err := url.Parse(text)
-	if err != nil || u.Fragment != "" {
-		return false
+// ParseRedisURL returns how to reach either one Redis or its sentinels. An error quotes nothing, since
+// in a malformed URL any part may be the password.
+func ParseRedisURL(text string) (*redis.Options, *Sentinel, error) {
+	if sentinel, err := parseSentinelURL(text); sentinel != nil || err != nil {
+		return nil, sentinel, err
 	}
-	if u.Scheme == "unix" {
-		return u.Host == "" && u.Path != ""
+	options, err := redis.ParseURL(text)
+	// An unescaped ? or # ends the host early, and the start of the password would be dialled and shown as the address.
+	if u, _ := url.Parse(text); err != nil || u.Fragment != "" || strings.Contains(u.RawQuery, "@") ||
+		(u.Host == "") != (u.Scheme == "unix") || strings.Contains(u.Host, ",") {
+		return nil, nil, errors.New("is not a Redis URL, or has an option that the Redis client does not take; write redis://[USER:PASSWORD@]HOST:PORT[/DB], " +
+			"rediss://…, unix:///PATH or redis+sentinel://HOST:PORT,HOST:PORT/MASTER, and percent-encode punctuation in the password")
 	}
-	// An @ in the query is the end of a password that has an unescaped ?.
-	return (u.Scheme == "redis" || u.Scheme == "rediss") && u.Host != "" && !strings.Contains(u.Host, ",") &&
-		redisDatabase.MatchString(u.Path) && !strings.Contains(u.RawQuery, "@")
+	return options, nil, nil
 }
 
 // Sentinel is a Redis that is found by asking its sentinels. It is a plain value.
@@ -63,14 +63,13 @@ var (
 	masterPath  = regexp.MustCompile(`^/([^/\s]+)(?:/(\d{1,9}))?/?$`)
 )
 
-// ParseSentinelURL reads
+// parseSentinelURL reads
 //
 //	redis[s]+sentinel://[USER:PASSWORD@]HOST[:PORT][,HOST[:PORT]…]/MASTER[/DB][?username=USER&password=PASSWORD]
 //
 // The first credentials are for sentinels and master alike, unless the query gives the master its
-// own. It returns nil for another scheme. An error quotes nothing, since in a malformed URL any
-// part may be the password.
-func ParseSentinelURL(text string) (*Sentinel, error) {
+// own. It returns nil for another scheme.
+func parseSentinelURL(text string) (*Sentinel, error) {
 	parts := sentinelURL.FindStringSubmatch(text)
 	if parts == nil {
 		return nil, nil

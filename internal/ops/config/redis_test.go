@@ -18,7 +18,7 @@ func TestSentinelURLs(t *testing.T) {
 			Addresses: []string{"a:26379"}, Master: "world", SentinelUsername: "me", SentinelPassword: "one", Password: "t+&o",
 		},
 	} {
-		if got, err := ParseSentinelURL(text); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := parseSentinelURL(text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", text, got, err)
 		}
 	}

@@ -89,15 +89,11 @@ func (s setting) blankElement() setting {
 }
 
 // scalars returns every single value under the settings.
-func scalars(settings []setting) []setting {
-	var all []setting
-	for _, s := range settings {
-		switch {
-		case s.isTable():
-			all = append(all, scalars(s.fields())...)
-		case s.isArray():
+func scalars(settings []setting) (all []setting) {
+	for _, s := range assignable(settings) {
+		if s.isArray() {
 			all = append(all, scalars(s.elements())...)
-		default:
+		} else {
 			all = append(all, s)
 		}
 	}

@@ -78,14 +78,14 @@ func secretsOf(settings []setting) (secrets []string) {
 	return secrets
 }
 
-// hideSecrets removes the settings' secrets from a message that a game wrote.
-func hideSecrets(message string, settings []setting) string {
-	secrets := secretsOf(settings)
-	// Longest first, as one secret may contain another.
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+// Hide removes secrets from a message that a game or a library wrote.
+func Hide(message string, secrets []string) string {
 	var pairs []string
-	for _, secret := range secrets {
-		pairs = append(pairs, secret, redacted)
+	// Longest first, as one secret may contain another.
+	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
+		if secret != "" {
+			pairs = append(pairs, secret, redacted)
+		}
 	}
 	return strings.NewReplacer(pairs...).Replace(message)
 }

@@ -13,11 +13,12 @@ var accountBucket = []byte("accounts")
 
 func (s *fileStore) ReadEntries(_ context.Context, keys ...string) ([][]byte, error) {
 	values := make([][]byte, len(keys))
-	err := s.view(func(tx *bolt.Tx) {
+	err := s.transact(false, func(tx *bolt.Tx) error {
 		bucket := tx.Bucket(accountBucket)
 		for i := 0; bucket != nil && i < len(keys); i++ {
 			values[i] = bytes.Clone(bucket.Get([]byte(keys[i])))
 		}
+		return nil
 	})
 	return values, s.failed("read accounts", err)
 }
@@ -44,7 +45,7 @@ func (s *fileStore) ReplaceEntry(ctx context.Context, entry store.Entry) error {
 }
 
 func (s *fileStore) writeAccounts(ctx context.Context, change func(*bolt.Bucket) error) error {
-	return s.failed("save accounts", s.write(ctx, s.db.Batch, func(t tables) error {
+	return s.failed("save accounts", s.write(ctx, func(t tables) error {
 		bucket, err := t.leases.Tx().CreateBucketIfNotExists(accountBucket)
 		if err != nil {
 			return err
@@ -56,11 +57,15 @@ func (s *fileStore) writeAccounts(ctx context.Context, change func(*bolt.Bucket)
 func (s *fileStore) EachName(_ context.Context, visit func(names []string) error) error {
 	for from := ""; ; {
 		var names []string
-		err := s.view(func(tx *bolt.Tx) {
+		err := s.transact(false, func(tx *bolt.Tx) error {
 			cursor := tx.Bucket(leaseBucket).Cursor()
 			for name, _ := cursor.Seek([]byte(from)); name != nil && len(names) < namesAtOnce; name, _ = cursor.Next() {
-				names = append(names, string(name))
+				if len(name) > bolt.MaxKeySize || string(name) < from {
+					return damagedFile("its table of leases is out of order")
+				}
+				names, from = append(names, string(name)), string(name)+"\x00"
 			}
+			return nil
 		})
 		if err != nil || len(names) == 0 {
 			return s.failed("list characters", err)
@@ -68,10 +73,16 @@ func (s *fileStore) EachName(_ context.Context, visit func(names []string) error
 		if err := visit(names); err != nil {
 			return err
 		}
-		from = names[len(names)-1] + "\x00"
 	}
 }
 
-func (s *fileStore) view(read func(*bolt.Tx)) error {
-	return s.db.View(func(tx *bolt.Tx) error { return guarded(func() error { read(tx); return nil }) })
+func (s *fileStore) ReadCharacters(ctx context.Context, names []string) ([][]byte, error) {
+	records := make([][]byte, len(names))
+	err := s.transact(false, func(tx *bolt.Tx) error {
+		for i, name := range names {
+			records[i], _ = unsealCopy(tx.Bucket(characterBucket).Get([]byte(name))) // damage costs only that player's login, which reports it
+		}
+		return ctx.Err()
+	})
+	return records, s.failed("read characters", err)
 }

@@ -2,12 +2,14 @@ package backend
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"regexp"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/worldmesh/worldmesh/internal/base/envelope"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
@@ -71,4 +73,21 @@ func (s *redisStore) EachName(ctx context.Context, visit func(names []string) er
 		}
 		cursor = next
 	}
+}
+
+func (s *redisStore) ReadCharacters(ctx context.Context, names []string) ([][]byte, error) {
+	pipe, replies := s.client.Pipeline(), make([]*redis.StringCmd, len(names))
+	for i, name := range names {
+		replies[i] = pipe.HGet(ctx, s.keys(name)[0], "record")
+	}
+	_, _ = pipe.Exec(ctx) // each reply has its own error
+	records := make([][]byte, len(names))
+	for i, reply := range replies {
+		sealed, err := reply.Bytes()
+		if err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE") {
+			return nil, s.server.failed("read characters", err)
+		}
+		records[i], _ = envelope.Unseal(sealed) // damage costs only that player's login, which reports it
+	}
+	return records, nil
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/base/envelope"
@@ -77,4 +79,93 @@ func unsealCheckpoint(record []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%w: %w", store.ErrUnreadable, err)
 	}
 	return data, nil
+}
+
+// Options say which store to open, and which risks the operator accepts. They are a plain value.
+type Options struct {
+	// Folder has the embedded store or, if Redis is set, a note of what was stored there.
+	Folder string
+	// Redis is a URL, and Prefix starts every key exactly as given.
+	Redis, Prefix string
+
+	// AllowUnsafeRedis accepts a Redis that may lose its data, or has since the last run.
+	AllowUnsafeRedis bool
+	// AcceptLoss goes on with what is left of a store.
+	AcceptLoss bool
+	// Fresh says that the checkpoint is about to be replaced, so it may be missing.
+	Fresh bool
+
+	Log *slog.Logger
+}
+
+// Open opens the store that a world is to be served from. It refuses one that would lose saves,
+// that has lost some, or that would leave another world behind, and changes no saved data then.
+func Open(ctx context.Context, o Options) (Store, error) {
+	if o.Redis == "" {
+		return openCheckedFile(o)
+	}
+	s, err := openRedis(ctx, o.Redis, o.Prefix, o.Log)
+	if err != nil {
+		return nil, err
+	}
+	s.folder, s.allowUnsafe = o.Folder, o.AllowUnsafeRedis
+	if err = s.checkSettings(ctx); err == nil {
+		err = s.checkContents(ctx, o)
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func openCheckedFile(o Options) (Store, error) {
+	notes := readNotes(o.Folder)
+	for _, note := range notes {
+		if err := o.refuse(note.elsewhere(o.Folder),
+			"give --redis again or choose another --data; --accept-loss goes on without that world"); err != nil {
+			return nil, err
+		}
+	}
+	// This comes before the open, which would make an empty one.
+	paired := exists(filepath.Join(o.Folder, fileName))
+	if !paired && exists(filepath.Join(o.Folder, checkpointName)) {
+		if err := o.refuse(fmt.Sprintf("the data folder %s has %s but no %s, which holds the characters", o.Folder, checkpointName, fileName),
+			"restore both from one backup; --accept-loss goes on with only the characters that are in the world"); err != nil {
+			return nil, err
+		}
+	}
+	s, err := openFile(o.Folder)
+	if err != nil {
+		return nil, err
+	}
+	if paired {
+		err = s.checkPairing(o)
+	}
+	if err == nil {
+		err = removeNotes(notes)
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// refuse returns the problem as an error, or logs it if the operator accepts the loss.
+func (o Options) refuse(problem, remedy string) error {
+	if !o.AcceptLoss {
+		return fmt.Errorf("%s: %s", problem, remedy)
+	}
+	o.Log.Warn("going on because of --accept-loss, although " + problem)
+	return nil
+}
+
+// refuseWithoutCheckpoint is refuse for a store that has had a checkpoint and has none.
+func (o Options) refuseWithoutCheckpoint(place, name string) error {
+	if o.Fresh {
+		return nil
+	}
+	return o.refuse(fmt.Sprintf("%s has been played on, but its %s is gone", place, name),
+		"restore it and the characters from one backup; --fresh starts a new world for the characters")
 }

@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -20,17 +19,15 @@ import (
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
-const (
-	// commitDelay is how long a login or logout waits for others to share its sync.
-	commitDelay   = 2 * time.Millisecond
-	sweepInterval = time.Minute
-)
+const sweepInterval = time.Minute
 
 type fileStore struct {
 	db   *bolt.DB
 	path string
 	now  func() time.Time
-	// nextSweep is guarded by bbolt's writer lock.
+	// writer is held to commit, and guards nextSweep. Its holder takes along the writes that wait at joining.
+	writer    chan struct{}
+	joining   chan pendingWrite
 	nextSweep time.Time
 	world     fileWorld
 	health    fileHealth
@@ -47,8 +44,8 @@ func (s *fileStore) Claim(ctx context.Context, claim store.Claim) (store.Lease, 
 		data    []byte
 		refusal error
 	)
-	// Batch may run the function twice, so each run sets every result.
-	err := s.write(ctx, s.db.Batch, func(t tables) error {
+	// The function may run twice, so each run sets every result.
+	err := s.write(ctx, func(t tables) error {
 		data, refusal = nil, nil
 		stored, err := t.lease(claim.Name)
 		if stored.Fence == math.MaxUint64 { // the next would be zero, which can save nothing
@@ -62,15 +59,20 @@ func (s *fileStore) Claim(ctx context.Context, claim store.Claim) (store.Lease, 
 			refusal = store.ErrNoSession
 			return nil
 		}
-		lease.Fence = stored.Fence + 1
-		if err := t.putLease(claim.Name, storedLease{Fence: lease.Fence, Holder: lease.Holder, Node: claim.Node}); err != nil {
+		record := t.characters.Get([]byte(claim.Name))
+		next := stored.granted(stored.Fence+1, lease.Holder)
+		if data, err = unsealCopy(record); err == nil && cmp.Or(stored.Character, unknownChecksum) == unknownChecksum {
+			next.Character = checksumOf(record)
+		} else if err == nil && stored.Character != checksumOf(record) {
+			err = envelope.ErrDamaged
+		}
+		lease.Fence, next.Node = next.Fence, claim.Node
+		if err := t.putLease(claim.Name, next); err != nil {
 			return err
 		}
-		if record := t.characters.Get([]byte(claim.Name)); record != nil {
-			if data, err = envelope.Unseal(bytes.Clone(record)); err != nil {
-				refusal = unreadable(claim.Name, err)
-				return t.sessions.Delete([]byte(claim.Name))
-			}
+		if err != nil && (record != nil || next.Character != "") {
+			refusal = unreadable(claim.Name, err)
+			return t.sessions.Delete([]byte(claim.Name))
 		}
 		return t.putSession(claim.Name, claim.ResumeHash, claim.TTL)
 	})
@@ -93,11 +95,12 @@ func (s *fileStore) Save(ctx context.Context, writes []store.Write) ([]error, er
 		if w.Seq < stored.Seq {
 			return store.ErrStale
 		}
-		stored.Seq = w.Seq
+		record := envelope.Seal(w.Data)
+		stored.Seq, stored.Character = w.Seq, checksumOf(record)
 		if err := t.putLease(w.Lease.Name, stored); err != nil {
 			return err
 		}
-		return t.characters.Put([]byte(w.Lease.Name), envelope.Seal(w.Data))
+		return t.characters.Put([]byte(w.Lease.Name), record)
 	})
 	return results, s.failed("save characters", err)
 }
@@ -121,7 +124,7 @@ func (s *fileStore) Renew(ctx context.Context, renewals []store.Renewal, ttl tim
 }
 
 func (s *fileStore) Release(ctx context.Context, lease store.Lease) error {
-	return s.failed("end a session", s.write(ctx, s.db.Batch, func(t tables) error {
+	return s.failed("end a session", s.write(ctx, func(t tables) error {
 		stored, err := t.hold(lease)
 		if errors.Is(err, store.ErrStale) {
 			return nil
@@ -147,7 +150,7 @@ func (s *fileStore) Close() error {
 	s.world.mu.Unlock()
 	if s.unsettled.Load() != nil {
 		// If this fails, the folder is as after a crash.
-		_ = s.write(context.Background(), s.db.Update, func(tables) error { return nil })
+		_ = s.write(context.Background(), func(tables) error { return nil })
 	}
 	s.world.freeDescriptor()
 	return s.failed("close the store", s.db.Close())
@@ -160,7 +163,7 @@ func (s *fileStore) runBatch(ctx context.Context, count int, apply func(t tables
 	if count == 0 {
 		return results, nil
 	}
-	err := s.write(ctx, s.db.Update, func(t tables) error {
+	err := s.write(ctx, func(t tables) error {
 		for i := range results {
 			if results[i] = apply(t, i); results[i] != nil && !errors.Is(results[i], store.ErrStale) {
 				return results[i]
@@ -174,45 +177,88 @@ func (s *fileStore) runBatch(ctx context.Context, count int, apply func(t tables
 	return results, nil
 }
 
-// write runs change through commit, which is the database's Update or Batch.
-// Only writes add sessions, so sweeping here bounds them without a goroutine.
-func (s *fileStore) write(ctx context.Context, commit func(func(*bolt.Tx) error) error, change func(tables) error) error {
-	var (
-		id      int
-		settled *pairing
-		refused error
-	)
-	err := commit(func(tx *bolt.Tx) error {
-		id, settled = tx.ID(), s.unsettled.Load()
-		refused = guarded(func() error {
-			// Checked after the wait for the writer lock, which may have been long.
-			if err := cmp.Or(ctx.Err(), s.checkOrder(id-1, s.health.committed.Load())); err != nil {
-				return err
-			}
-			t := openTables(tx, s.now())
-			if settled != nil {
-				if err := putWorldRecord(tx, pairingKey, settled); err != nil {
-					return err
-				}
-			}
-			if !t.now.Before(s.nextSweep) {
-				s.nextSweep = t.now.Add(sweepInterval)
-				if err := t.sweep(); err != nil {
-					return err
-				}
-			}
-			return change(t)
-		})
-		return refused
+// pendingWrite is a change that waits for a transaction.
+type pendingWrite struct {
+	change func(tables) error
+	done   chan error
+}
+
+// write commits a change, with all others that have waited for the last commit, so that they share a
+// sync. bbolt's Batch does so too, but on a goroutine of its own, where a damaged page would end the process.
+func (s *fileStore) write(ctx context.Context, change func(tables) error) error {
+	// The context is checked after the wait, which may have been long.
+	own := pendingWrite{done: make(chan error, 1), change: func(t tables) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return change(t)
+	}}
+	select {
+	case s.joining <- own:
+		return <-own.done
+	case s.writer <- struct{}{}:
+		defer func() { <-s.writer }()
+	}
+	for batch := []pendingWrite{own}; ; {
+		select {
+		case other := <-s.joining:
+			batch = append(batch, other)
+		default:
+			s.commit(batch)
+			return <-own.done
+		}
+	}
+}
+
+// commit answers each write of a batch. Only writes add sessions, so sweeping here bounds them without a goroutine.
+func (s *fileStore) commit(batch []pendingWrite) {
+	settled, refused := s.unsettled.Load(), false
+	err := s.transact(true, func(tx *bolt.Tx) error {
+		id, t := tx.ID(), openTables(tx, s.now())
+		err := s.checkOrder(id-1, s.health.committed.Load())
+		if err == nil && settled != nil {
+			err = putWorldRecord(tx, pairingKey, settled)
+		}
+		if err == nil && !t.now.Before(s.nextSweep) {
+			s.nextSweep, err = t.now.Add(sweepInterval), t.sweep()
+		}
+		for i := 0; err == nil && i < len(batch); i++ {
+			err = batch[i].change(t)
+		}
+		if refused = err != nil; !refused {
+			err = tx.Commit()
+			s.health.noteCommit(id, err)
+		}
+		return err
 	})
-	if refused != nil {
-		return err
+	if err == nil {
+		s.unsettled.CompareAndSwap(settled, nil)
+		err = s.checkPath()
 	}
-	if s.health.noteCommit(id, err); err != nil {
-		return err
+	for i, w := range batch {
+		if refused && len(batch) > 1 { // it may be for another's sake
+			s.commit(batch[i : i+1])
+		} else {
+			w.done <- err
+		}
 	}
-	s.unsettled.CompareAndSwap(settled, nil)
-	return s.checkPath()
+}
+
+// transact is the only way to the database. After a damaged page it lets nothing more be written, since
+// a write to a damaged tree can hide or overwrite records that are still sound.
+func (s *fileStore) transact(writable bool, use func(*bolt.Tx) error) error {
+	err := guarded(func() error {
+		tx, err := s.db.Begin(writable)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = tx.Rollback() }() // which does nothing after a commit
+		return use(tx)
+	})
+	if errors.Is(err, errDamagedFile) {
+		s.health.lost.CompareAndSwap(nil, fmt.Errorf("%w: %w", store.ErrLost, s.failed("use the store", err)))
+	}
+	return err
 }
 
 // failed describes err and its remedy, or returns nil if it is nil.

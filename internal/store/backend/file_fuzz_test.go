@@ -18,11 +18,11 @@ func FuzzLeaseAndSession(f *testing.F) {
 	f.Add([]byte(`{"fence":3,"holder":"h","node":"n","seq":2,"released":true}`), session, "hash")
 	f.Add([]byte(`{"fence":18446744073709551615}`), []byte("null"), "")
 	f.Add([]byte(`{"fence":-1}`), []byte(`{"resume_hash":5}`), "")
-	opened, err := OpenFile(f.TempDir())
+	opened, err := openFile(f.TempDir())
 	must(f, err)
 	f.Cleanup(func() { must(f, opened.Close()) })
-	s, name := opened.(*fileStore), []byte("ann")
-	s.db.NoSync, s.db.MaxBatchSize = true, 1
+	s, name := opened, []byte("ann")
+	s.db.NoSync = true
 	f.Fuzz(func(t *testing.T, lease, session []byte, presented string) {
 		must(t, s.db.Update(func(tx *bolt.Tx) error {
 			all := openTables(tx, s.now())

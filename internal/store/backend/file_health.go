@@ -8,10 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	"go.uber.org/atomic"
 
 	"github.com/worldmesh/worldmesh/internal/store"
 )
@@ -25,7 +25,7 @@ type fileHealth struct {
 	opened fs.FileInfo
 	// committed is the id of the newest transaction that has been confirmed.
 	committed atomic.Int64
-	lost      atomic.Pointer[error]
+	lost      atomic.Error
 
 	mu sync.Mutex
 	// commit and checkpoint are the outcomes of the last of each.
@@ -69,10 +69,7 @@ func (s *fileStore) checkPath() error {
 	case !os.SameFile(info, s.health.opened):
 		return s.lose("has been replaced by another file")
 	}
-	if lost := s.health.lost.Load(); lost != nil {
-		return *lost
-	}
-	return nil
+	return s.health.lost.Load()
 }
 
 // checkOrder notices an older copy that has been written over the file, given the id of the file's
@@ -81,26 +78,21 @@ func (s *fileStore) checkOrder(newest int, confirmed int64) error {
 	if int64(newest) < confirmed {
 		return s.lose("has been overwritten with an older copy")
 	}
-	if lost := s.health.lost.Load(); lost != nil {
-		return *lost
-	}
-	return nil
+	return s.health.lost.Load()
 }
 
 func (s *fileStore) lose(how string) error {
 	err := fmt.Errorf("%w: %s %s under the running server; stop a server before you move or restore its data folder, "+
 		"and keep %s and %s together", store.ErrLost, s.path, how, fileName, checkpointName)
-	s.health.lost.CompareAndSwap(nil, &err)
-	return *s.health.lost.Load()
+	s.health.lost.CompareAndSwap(nil, err)
+	return s.health.lost.Load()
 }
 
 func (s *fileStore) Verify(ctx context.Context) error {
 	confirmed := s.health.committed.Load()
 	err := cmp.Or(ctx.Err(), s.checkPath())
 	if err == nil {
-		err = guarded(func() error {
-			return s.db.View(func(tx *bolt.Tx) error { return s.checkOrder(tx.ID(), confirmed) })
-		})
+		err = s.transact(false, func(tx *bolt.Tx) error { return s.checkOrder(tx.ID(), confirmed) })
 	}
 	return s.failed("read the store", err)
 }
@@ -113,7 +105,7 @@ func (s *fileStore) Ping(ctx context.Context) error {
 	commit, checkpoint, age := s.health.commit, s.health.checkpoint, time.Since(s.health.commitAt)
 	s.health.mu.Unlock()
 	if commit != nil && age > retryAfter {
-		commit = s.write(ctx, s.db.Update, func(tables) error { return nil })
+		commit = s.write(ctx, func(tables) error { return nil })
 	}
 	return cmp.Or(checkpoint, s.failed("write to the store", commit))
 }

@@ -27,9 +27,7 @@ func (s *fileStore) SwapMembership(ctx context.Context, old, next store.Membersh
 		return store.ErrStale
 	}
 	if next.WorldLease != old.WorldLease {
-		if err := s.takeCheckpoint(ctx); err != nil {
-			return err
-		}
+		s.world.tick = 0
 	}
 	s.world.mu.Lock()
 	defer s.world.mu.Unlock()

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"context"
 	"encoding/hex"
 	"fmt"
 	"time"
@@ -27,7 +28,7 @@ type pairing struct {
 	Saved     time.Time `json:"saved,omitzero"`
 	Next      string    `json:"next,omitempty"`
 	NextSaved time.Time `json:"next_saved,omitzero"`
-	// Generation counts the leases of the world. A release that keeps no pairing leaves it behind.
+	// Generation counts the loads of the world. A release that keeps no pairing leaves it behind.
 	Generation uint64 `json:"generation"`
 }
 
@@ -61,7 +62,7 @@ func (s *fileStore) checkPairing(o Options) error {
 		pair             pairing
 		known, populated bool
 	)
-	if err := s.db.View(func(tx *bolt.Tx) error {
+	if err := s.transact(false, func(tx *bolt.Tx) error {
 		pair, known = readPairing(tx)
 		name, _ := tx.Bucket(characterBucket).Cursor().First()
 		populated = name != nil
@@ -92,4 +93,37 @@ func (s *fileStore) checkPairing(o Options) error {
 	return o.refuse(fmt.Sprintf("in %s, %s and %s are from different moments, since the characters do not belong with this checkpoint but with %s",
 		s.Place(), fileName, checkpointName, expected),
 		"restore both from one backup; --accept-loss goes on with these two, which can double and lose items")
+}
+
+func (s *fileStore) Label(context.Context) (label Label, err error) {
+	err = s.transact(false, func(tx *bolt.Tx) error {
+		_, err := readWorldRecord(tx, labelKey, &label)
+		return err
+	})
+	return label, s.failed("read the world's name", err)
+}
+
+func (s *fileStore) SetLabel(ctx context.Context, label Label) error {
+	return s.failed("store the world's name", s.write(ctx, func(t tables) error {
+		return putWorldRecord(t.leases.Tx(), labelKey, label)
+	}))
+}
+
+func readWorldRecord(tx *bolt.Tx, key string, value any) (found bool, err error) {
+	bucket := tx.Bucket(worldBucket)
+	if bucket == nil || bucket.Get([]byte(key)) == nil {
+		return false, nil
+	}
+	if err := decodeJSON(bucket.Get([]byte(key)), value); err != nil {
+		return true, damagedFile("its record of the world's " + key)
+	}
+	return true, nil
+}
+
+func putWorldRecord(tx *bolt.Tx, key string, value any) error {
+	bucket, err := tx.CreateBucketIfNotExists(worldBucket)
+	if err != nil {
+		return err
+	}
+	return putJSON(bucket, key, value)
 }

@@ -65,7 +65,8 @@ func TestCrashAtAnyStepLeavesAFolderThatOpens(t *testing.T) {
 			t.Fatalf("%s: %v", when, err)
 		}
 		// The next start may crash too.
-		if fileBackend(t, dir).takeWorld(); tryFolder(t, copyOf(t, dir)) != nil {
+		next := fileBackend(t, dir)
+		if _, err := next.LoadCheckpoint(t.Context(), next.takeWorld()); err != nil || tryFolder(t, copyOf(t, dir)) != nil {
 			t.Errorf("%s and again after the claim: the folder is refused", when)
 		}
 	}

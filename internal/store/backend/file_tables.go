@@ -27,6 +27,19 @@ type storedLease struct {
 	Seq    uint64 `json:"seq"`
 	// Released stops a late renewal from reviving the session.
 	Released bool `json:"released,omitempty"`
+	// Character is the checksum of the last save, so that one which damage has hidden or swapped is noticed.
+	Character string `json:"character,omitempty"`
+}
+
+// unknownChecksum stands for a save whose lease has noted none.
+const unknownChecksum = "unknown"
+
+// granted returns the name's next lease.
+func (l storedLease) granted(fence uint64, holder string) storedLease {
+	if l.Character == "" && l.Seq > 0 {
+		l.Character = unknownChecksum
+	}
+	return storedLease{Fence: fence, Holder: holder, Character: l.Character}
 }
 
 type storedSession struct {
@@ -78,7 +91,7 @@ func (t tables) hold(lease store.Lease) (storedLease, error) {
 	case err != nil || lease.Fence == 0:
 		return storedLease{}, store.ErrStale
 	case lease.Fence > stored.Fence:
-		stored = storedLease{Fence: lease.Fence, Holder: lease.Holder}
+		stored = stored.granted(lease.Fence, lease.Holder)
 		if err := t.sessions.Delete([]byte(lease.Name)); err != nil {
 			return storedLease{}, err
 		}
@@ -138,4 +151,10 @@ func decodeJSON(record []byte, value any) error {
 		return envelope.ErrDamaged
 	}
 	return nil
+}
+
+// unsealCopy returns a record's data for use after its transaction. A damaged length is never copied.
+func unsealCopy(record []byte) ([]byte, error) {
+	data, err := envelope.Unseal(record)
+	return bytes.Clone(data), err
 }

@@ -22,7 +22,7 @@ func TestFileIsPrivateExclusiveAndDurable(t *testing.T) {
 	if runtime.GOOS != "windows" && info.Mode().Perm() != 0o700 {
 		t.Errorf("the folder has mode %v", info.Mode())
 	}
-	if _, err := OpenFile(dir); err == nil || !strings.Contains(err.Error(), "in use by another process") {
+	if _, err := openFile(dir); err == nil || !strings.Contains(err.Error(), "in use by another process") {
 		t.Fatalf("a second open returned %v", err)
 	}
 	lease, _ := b.login("ann", "a")
@@ -39,7 +39,7 @@ func TestForeignFileIsRefusedAndKept(t *testing.T) {
 	path := filepath.Join(t.TempDir(), fileName)
 	content := bytes.Repeat([]byte("not a database\n"), 2000)
 	must(t, os.WriteFile(path, content, 0o600))
-	if _, err := OpenFile(filepath.Dir(path)); err == nil || !strings.Contains(err.Error(), path) {
+	if _, err := openFile(filepath.Dir(path)); err == nil || !strings.Contains(err.Error(), path) {
 		t.Fatalf("got %v", err)
 	}
 	if after, _ := os.ReadFile(path); !bytes.Equal(after, content) {
@@ -55,7 +55,7 @@ func TestTruncatedFileIsRefused(t *testing.T) {
 	must(t, b.Close())
 	for _, size := range []int64{1 << 19, 16384, 8192, 4096, 100, 0} {
 		must(t, os.Truncate(filepath.Join(dir, fileName), size))
-		if _, err := OpenFile(dir); err == nil || !strings.Contains(err.Error(), "backup") {
+		if _, err := openFile(dir); err == nil || !strings.Contains(err.Error(), "backup") {
 			t.Fatalf("at %d bytes: got %v", size, err)
 		}
 	}

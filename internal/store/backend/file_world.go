@@ -58,14 +58,19 @@ func (s *fileStore) readCheckpoint() ([]byte, error) {
 	return record, nil
 }
 
-// takeCheckpoint pairs store.db with the checkpoint that is on disk, for a new lease. It needs the writing lock.
-func (s *fileStore) takeCheckpoint(ctx context.Context) error {
+// LoadCheckpoint also pairs store.db with the checkpoint that it returns.
+func (s *fileStore) LoadCheckpoint(ctx context.Context, lease store.WorldLease) ([]byte, error) {
+	s.world.writing.Lock()
+	defer s.world.writing.Unlock()
+	if err := s.world.holds(ctx, lease); err != nil {
+		return nil, err
+	}
 	record, err := s.readCheckpoint()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, damage := unsealCheckpoint(record)
-	err = s.write(ctx, s.db.Update, func(t tables) error {
+	data, damage := unsealCheckpoint(record)
+	if err = s.write(ctx, func(t tables) error {
 		bucket, err := t.leases.Tx().CreateBucketIfNotExists(worldBucket)
 		if err != nil {
 			return err
@@ -78,28 +83,15 @@ func (s *fileStore) takeCheckpoint(ctx context.Context) error {
 		if pair.Generation, err = bucket.NextSequence(); err != nil {
 			return err
 		}
-		s.world.pairing, s.world.tick = pair, 0
+		s.world.pairing = pair
 		s.unsettled.Store(nil)
 		return putWorldRecord(bucket.Tx(), pairingKey, pair)
-	})
-	if err != nil {
-		return s.failed("claim the world", err)
+	}); err != nil {
+		return nil, s.failed("claim the world", err)
 	}
 	_ = s.world.holdDescriptor(filepath.Dir(s.path)) // the first checkpoint reports any fault
-	return nil
-}
-
-func (s *fileStore) LoadCheckpoint(ctx context.Context, lease store.WorldLease) ([]byte, error) {
-	if err := s.world.holds(ctx, lease); err != nil {
-		return nil, err
-	}
-	record, err := s.readCheckpoint()
-	if err != nil {
-		return nil, err
-	}
-	data, err := unsealCheckpoint(record)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.checkpointPath(), err)
+	if damage != nil {
+		return nil, fmt.Errorf("%s: %w", s.checkpointPath(), damage)
 	}
 	return data, nil
 }
@@ -138,7 +130,7 @@ func (s *fileStore) replaceCheckpoint(ctx context.Context, record []byte) error 
 	s.world.freeDescriptor()
 	err := writeSynced(draft, record)
 	if err = cmp.Or(err, s.world.holdDescriptor(filepath.Dir(s.path))); err == nil {
-		err = s.write(ctx, s.db.Update, func(t tables) error {
+		err = s.write(ctx, func(t tables) error {
 			s.unsettled.Store(nil) // or a later write would drop Next
 			return putWorldRecord(t.leases.Tx(), pairingKey, next)
 		})

@@ -35,10 +35,10 @@ func onBothStores(t *testing.T, test func(t *testing.T, b *backend)) {
 }
 
 func fileBackend(t *testing.T, dir string) *backend {
-	opened, err := OpenFile(dir)
+	opened, err := openFile(dir)
 	must(t, err)
 	t.Cleanup(func() { _ = opened.Close() })
-	s, now := opened.(*fileStore), time.Now()
+	s, now := opened, time.Now()
 	s.now = func() time.Time { return now }
 	put := func(bucket []byte, name string, record []byte) {
 		must(t, s.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(bucket).Put([]byte(name), record) }))
@@ -69,10 +69,9 @@ func fileBackend(t *testing.T, dir string) *backend {
 
 func redisBackend(t *testing.T, url string) *backend {
 	ctx := t.Context()
-	opened, err := OpenRedis(ctx, url, "test:", slog.New(slog.DiscardHandler))
+	s, err := openRedis(ctx, url, "test:", slog.New(slog.DiscardHandler))
 	must(t, err)
-	t.Cleanup(func() { _ = opened.Close() })
-	s := opened.(*redisStore)
+	t.Cleanup(func() { _ = s.Close() })
 	return &backend{
 		Store: s,
 		t:     t,

@@ -14,10 +14,10 @@ import (
 )
 
 func sharedBackend(t *testing.T, url string) (*backend, Shared) {
-	s, err := OpenRedis(t.Context(), url, "test:", slog.New(slog.DiscardHandler))
+	s, err := openRedis(t.Context(), url, "test:", slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
-	return &backend{Store: s, t: t}, s.(Shared)
+	return &backend{Store: s, t: t}, s
 }
 
 func record(generation uint64, token, data string) store.Membership {

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -21,37 +20,21 @@ import (
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 )
 
-// errRedisURL quotes nothing: in a malformed URL any part may be the password.
-var errRedisURL = errors.New("the Redis URL is not valid; write it as redis://[USER:PASSWORD@]HOST:PORT[/DB], " +
-	"with any / ? # or % in the password percent-encoded")
-
-// OpenRedis connects to the Redis at url, or to the master that its sentinels name, without the
-// checks of [Open]. Every key starts with keyPrefix exactly as given.
+// openRedis connects to the Redis at url, or to the master that its sentinels name. Every key starts
+// with keyPrefix exactly as given.
 //
 // go-redis has one logger for the process; its messages go, at debug level, to
 // the log of the store opened last.
-func OpenRedis(ctx context.Context, url, keyPrefix string, log *slog.Logger) (Store, error) {
-	s, err := openRedis(ctx, url, keyPrefix, log)
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
 func openRedis(ctx context.Context, url, keyPrefix string, log *slog.Logger) (*redisStore, error) {
-	sentinel, err := config.ParseSentinelURL(url)
+	direct, sentinel, err := config.ParseRedisURL(url)
 	if err != nil {
 		return nil, fmt.Errorf("the Redis URL %w", err)
 	}
 	s := &redisStore{redisConnection: &redisConnection{prefix: keyPrefix, confirming: make(chan struct{}, 1)}}
-	s.stamps.own = rand.Uint64()
-	if sentinel != nil {
+	if s.stamps.own = rand.Uint64(); sentinel != nil {
 		s.client, s.server = followSentinels(sentinel)
-	} else if s.client, s.server, err = connectDirectly(url); err != nil {
-		return nil, err
-	}
-	if log == nil {
-		log = slog.Default()
+	} else {
+		s.client, s.server = connectDirectly(direct)
 	}
 	redis.SetLogger(redisLogger{log: log, server: s.server})
 
@@ -67,34 +50,13 @@ func openRedis(ctx context.Context, url, keyPrefix string, log *slog.Logger) (*r
 	return s, nil
 }
 
-func connectDirectly(url string) (*redis.Client, redisServer, error) {
-	options, err := parseRedisURL(url)
-	if err != nil {
-		return nil, redisServer{}, err
-	}
+func connectDirectly(options *redis.Options) (*redis.Client, redisServer) {
 	// Naming the library would take one more command in an ACL.
 	options.ContextTimeoutEnabled, options.DisableIdentity = true, true
 	// Commands are retried already; retrying each dial too delays every refusal.
 	options.DialerRetries = 1
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	return redis.NewClient(options), redisServer{addr: options.Addr, passwords: []string{options.Password}}, nil
-}
-
-func parseRedisURL(raw string) (*redis.Options, error) {
-	u, err := url.Parse(raw)
-	if err != nil || u.Opaque != "" {
-		return nil, errRedisURL
-	}
-	// An unescaped ? or # ends the host early, and the start of the password
-	// would be dialled and shown as the address.
-	if strings.Contains(u.RawQuery+u.Fragment, "@") {
-		return nil, errRedisURL
-	}
-	options, err := redis.ParseURL(raw)
-	if err != nil {
-		return nil, errRedisURL
-	}
-	return options, nil
+	return redis.NewClient(options), redisServer{addr: options.Addr, passwords: []string{options.Password}}
 }
 
 // go-redis turns to another sentinel only if all its tries with a silent one fail within one dial
@@ -133,15 +95,7 @@ type redisServer struct {
 
 // redact is needed because Redis quotes the arguments of a command that it does
 // not know, and AUTH can be renamed away.
-func (r redisServer) redact(text string) string {
-	// Longest first, as one password may contain another.
-	for _, password := range slices.SortedFunc(slices.Values(r.passwords), func(a, b string) int { return len(b) - len(a) }) {
-		if password != "" {
-			text = strings.ReplaceAll(text, password, "[password]")
-		}
-	}
-	return text
-}
+func (r redisServer) redact(text string) string { return config.Hide(text, r.passwords) }
 
 // failed describes err and its remedy, or returns nil if it is nil.
 func (r redisServer) failed(action string, err error) error {

@@ -36,7 +36,7 @@ func (l *logBuffer) String() string {
 // tryRedis opens and closes a store, and returns what was logged.
 func tryRedis(t *testing.T, url string) (string, error) {
 	var log logBuffer
-	s, err := OpenRedis(t.Context(), url, "test:", slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})))
+	s, err := openRedis(t.Context(), url, "test:", slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	if err == nil {
 		must(t, s.Close())
 	}
@@ -150,7 +150,7 @@ func TestRedisPasswordIsNeverShown(t *testing.T) {
 		"", "host:6379", "redis::hunter2@host", "http://:hunter2@host", "redis://:hunter2%@host", "redis://:1/hunter2@host",
 		"redis://:1234#hunter2@host", "redis://:1234?hunter2@host", "redis://:a@hunter2#b@host", "redis://:hunter2@host:port",
 	} {
-		if _, err := parseRedisURL(url); !errors.Is(err, errRedisURL) {
+		if _, err := tryRedis(t, url); err == nil || !strings.Contains(err.Error(), "not a Redis URL") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v", url, err)
 		}
 	}

@@ -38,7 +38,7 @@ func TestPlayGoesOnThroughAFailover(t *testing.T) {
 			g := redistest.StartGroup(t, redistest.Passwords{Redis: "for the master", Sentinel: "for/sentinels"})
 			// The store is told only of the sentinel that will fall silent, and must have learnt of the others.
 			url := regexp.MustCompile(`,.*/world`).ReplaceAllString(g.URL, "/world/3")
-			s, err := OpenRedis(t.Context(), url, "test:", slog.New(slog.DiscardHandler))
+			s, err := openRedis(t.Context(), url, "test:", slog.New(slog.DiscardHandler))
 			must(t, err)
 			defer func() { _ = s.Close() }() // connections to a paused Redis may fail to close
 			b := &backend{Store: s, t: t}
@@ -156,7 +156,7 @@ func writeCertificate(t *testing.T) string {
 
 func TestWritesThatOthersRestOnWaitForAReplica(t *testing.T) {
 	g := redistest.StartGroup(t, redistest.Passwords{})
-	s, err := OpenRedis(t.Context(), g.URL, "test:", slog.New(slog.DiscardHandler))
+	s, err := openRedis(t.Context(), g.URL, "test:", slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer func() { must(t, s.Close()) }()
 	player, _ := (&backend{Store: s, t: t}).login("ann", "a")
