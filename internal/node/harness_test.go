@@ -129,6 +129,8 @@ type process struct {
 	addresses map[uint64]string
 	loginStep string
 	dead      bool
+	// starved is how long each of its goroutines waits for a core.
+	starved time.Duration
 }
 
 // start returns a node that ticks. Unless it is linked, it runs alone.
@@ -168,7 +170,7 @@ func (p *process) Random() uint64  { return p.random.Uint64() }
 func (p *process) Post(run func()) { p.After(0, run) }
 
 func (p *process) After(delay time.Duration, run func()) {
-	at := p.now.Add(delay)
+	at := p.now.Add(delay + p.starved)
 	i, _ := slices.BinarySearchFunc(p.events, at, func(e event, at time.Time) int { return cmp.Or(e.at.Compare(at), -1) })
 	p.events = slices.Insert(p.events, i, event{at, func() {
 		if !p.dead {
@@ -207,7 +209,8 @@ func (p *process) Failure(uint64) error           { return nil }
 func (p *process) Send(id uint64, _ stream.Class, frame []byte) {
 	for _, to := range p.processes {
 		if frame := bytes.Clone(frame); to.name == p.addresses[id] {
-			to.Post(func() { to.node.Membership().Receive(frame) })
+			// A frame passes several goroutines at each end, where a timer has only its own.
+			to.After(7*to.starved, func() { to.node.Membership().Receive(frame) })
 		}
 	}
 }

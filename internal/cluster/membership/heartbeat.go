@@ -11,6 +11,7 @@ import (
 // peer is what a node has heard from another member.
 type peer struct {
 	// heard is the time of its last heartbeat, or at first when it was put in the member list.
+	// It is moved on by the time that this node has missed.
 	heard time.Time
 	beat
 	// met is set once there has been a heartbeat.
@@ -46,11 +47,8 @@ func (n *Node) Beat() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now, e := n.options.Now(), n.generation.Load()
-	if n.frozen(now) {
-		// It is this node that has been away, so the silence says nothing about the others.
-		for _, p := range n.peers {
-			p.heard = now
-		}
+	for _, p := range n.peers {
+		p.heard = p.heard.Add(min(n.missed(now), now.Sub(p.heard)))
 	}
 	n.beaten = now
 	n.dropCallers(now)
@@ -82,7 +80,9 @@ func (n *Node) going(e *generation, now time.Time) bool {
 	})
 }
 
-func (n *Node) frozen(now time.Time) bool { return now.Sub(n.beaten) > n.options.Timeout/2 }
+// missed returns the time for which this node's own heartbeat is overdue. It was paused or short of CPU then,
+// and other nodes' heartbeats were waiting to be read, so that time is no part of their silence.
+func (n *Node) missed(now time.Time) time.Duration { return max(now.Sub(n.beaten)-2*n.Interval(), 0) }
 
 // hear notes a heartbeat. One of an earlier generation does not count: its sender is of no use in this one.
 func (n *Node) hear(from grid.NodeID, in generationID, b beat) {
@@ -124,8 +124,8 @@ func (n *Node) silent(limit time.Duration) (ids []grid.NodeID) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := n.options.Now()
-	for i := 0; n.list != nil && !n.frozen(now) && i < len(n.list.Members); i++ {
-		if id := n.list.Members[i].ID; id != n.self.ID && now.Sub(n.peers[id].heard) > limit {
+	for i := 0; n.list != nil && i < len(n.list.Members); i++ {
+		if id := n.list.Members[i].ID; id != n.self.ID && now.Sub(n.peers[id].heard)-n.missed(now) > limit {
 			ids = append(ids, id)
 		}
 	}

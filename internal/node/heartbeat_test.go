@@ -1,0 +1,30 @@
+package node_test
+
+import (
+	"slices"
+	"testing"
+)
+
+// starve gives a process so little CPU that frames take longer than the timeout to be read, although
+// it never stands still for long.
+func (p *process) starve() { p.starved = failureTimeout / 4 }
+
+func TestStarvedNodeDoesNotTakeOthersForDead(t *testing.T) {
+	a, b := playingOnTwo(t)
+	before := b.node.World()
+	a.starve()
+	a.pass(10 * failureTimeout)
+	if b.node.World() != before {
+		t.Errorf("the world has gone back: %q", a.transcript)
+	}
+}
+
+func TestStarvedNodeStillRemovesADeadOne(t *testing.T) {
+	a, b := playingOnTwo(t)
+	a.starve()
+	b.dead = true
+	a.pass(10 * failureTimeout)
+	if !slices.Contains(a.transcript, "a node: recovering") {
+		t.Errorf("the world still waits: %q", a.transcript)
+	}
+}
