@@ -80,7 +80,13 @@ func TestEveryFaultHasItsEffect(t *testing.T) {
 	for i, kind := range slices.Concat(mildFaults, harshFaults) {
 		t.Run(kind.name, func(t *testing.T) {
 			harsh := i >= len(mildFaults)
-			c := runClean(t, meadow{}.game(1), script(3, harsh, func(s *faultInjector) { s.inject(kind, s.anywhere()) })).Cluster
+			c := runClean(t, meadow{}.game(1), script(3, harsh, func(s *faultInjector) {
+				if harsh { // a node that hears nobody waits one and a half timeouts, which a long fault need not last
+					s.timeout *= 2
+					defer func() { s.timeout /= 2 }()
+				}
+				s.inject(kind, s.anywhere())
+			})).Cluster
 			if c.Faults[kind.name] != 1 || harsh != (c.Recoveries > 0) || !harsh && c.RolledBack > 0 || kind.name == "lost answers" && c.LostAnswers == 0 {
 				t.Errorf("got %+v", c)
 			}
