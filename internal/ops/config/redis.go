@@ -37,7 +37,7 @@ func ParseRedisURL(text string) (*redis.Options, *Sentinel, error) {
 	if u, _ := url.Parse(text); err != nil || u.Fragment != "" || strings.Contains(u.RawQuery, "@") ||
 		(u.Host == "") != (u.Scheme == "unix") || strings.Contains(u.Host, ",") {
 		return nil, nil, errors.New("is not a Redis URL, or has an option that the Redis client does not take; write redis://[USER:PASSWORD@]HOST:PORT[/DB], " +
-			"rediss://…, unix:///PATH or redis+sentinel://HOST:PORT,HOST:PORT/MASTER, and percent-encode punctuation in the password")
+			"rediss://…, unix:///PATH or redis+sentinel://HOST:PORT,HOST:PORT/MASTER, with the password before the @ and its punctuation percent-encoded")
 	}
 	return options, nil, nil
 }
