@@ -1,8 +1,6 @@
 package region
 
 import (
-	"bytes"
-
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/border"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -19,8 +17,9 @@ func (r *region) commit(h frame.Handle) {
 			r.countLateFault(h)
 		}
 	}
-	if scratch.Changed {
-		r.commitState(kind, row, draft)
+	ghosted, changed := row.Extra, scratch.Changed || scratch.LastEdit != 0
+	if changed {
+		r.commitState(h, &row, draft)
 	}
 
 	head.Pos = r.rules.Grid.Bounds.Clamp(head.Pos)
@@ -29,6 +28,7 @@ func (r *region) commit(h frame.Handle) {
 		fate = world.Teleported
 		r.warnOfLongStep(kind, head.ID, move.Len())
 	}
+	changed = changed || !old.Same(head)
 	*old, *scratch = *head, world.Scratch{}
 	if fate != 0 {
 		r.depart(h, row, from, fate)
@@ -37,8 +37,10 @@ func (r *region) commit(h frame.Handle) {
 	before, after := world.PointOf(from), world.PointOf(head.Pos)
 	row.Meta().Motion.Follow(r.tick, before, after, world.AngleOf(oldYaw), world.AngleOf(head.Yaw),
 		r.rules.Tolerance*world.Precision, head.IsAvatar())
-	kind.Remember(row, r.tick, after.Sub(before))
-	r.share(h, row)
+	if kind.Remember(row, r.tick, after.Sub(before)) || changed {
+		r.frame.MarkChanged(h)
+	}
+	r.share(h, row, from, ghosted)
 }
 
 // warnOfLongStep reports the first long step of each kind to the driver.
@@ -49,19 +51,26 @@ func (r *region) warnOfLongStep(kind *world.Kind, id ID, distance float64) {
 	}
 }
 
-func (r *region) commitState(kind *world.Kind, row world.Row, draft world.Draft) {
-	for i := range kind.Replicated.Fields {
-		if f := &kind.Replicated.Fields[i]; !f.Same(f.In(draft.State()), f.In(row.State())) {
-			*kind.Stamp(row, i), row.Meta().FieldsChanged = r.tick, r.tick
+func (r *region) commitState(h frame.Handle, row *world.Row, draft world.Draft) {
+	before := row.Extra
+	if draft.Scratch().Changed {
+		r.frame.Kind(h).Commit(draft, row, r.tick, &r.buffers)
+	}
+	for e := range r.editsOf(draft) {
+		if e.packed != nil {
+			e.component.Commit(row, e.packed, r.tick)
 		}
 	}
-	copy(row.State()[:kind.State.Size], draft.State())
+	if row.Extra != before {
+		r.frame.SetExtra(h, row.Extra)
+	}
 }
 
 // share shows an entity in the next frame of every region whose halo holds it, and hands it off
 // if it has gone past the margin. The old owner then keeps it as a ghost, so no view has a gap.
-func (r *region) share(h frame.Handle, row world.Row) {
-	pos := row.Head().Pos
+// In the last frame it stood at from and had the Extra ghosted, unless it has only just arrived.
+func (r *region) share(h frame.Handle, row world.Row, from Vec3, ghosted *world.Extra) {
+	kind, pos := r.frame.Kind(h), row.Head().Pos
 	leaving := !r.territory.Keeps(pos)
 	if leaving {
 		row.Meta().Epoch = handoff.NextEpoch(row.Meta().Epoch)
@@ -69,12 +78,18 @@ func (r *region) share(h frame.Handle, row world.Row) {
 	}
 	r.frame.Show(h, row)
 	r.nearby(pos, func(n *neighbour, batch *border.Batch) {
-		if leaving && n.block.Contains(r.rules.Grid.CellOf(pos)) {
-			batch.Transfers = append(batch.Transfers, border.Transfer{Row: r.keep(row)})
-		} else {
-			batch.Ghosts = append(batch.Ghosts, row...)
+		switch {
+		case leaving && n.block.Contains(r.rules.Grid.CellOf(pos)):
+			batch.Transfers = append(batch.Transfers, border.Transfer{Row: r.keepRow(row)})
+		case ghosted == nil || n.halo.Covers(from) && row.Meta().Arrived != r.tick:
+			batch.Ghosts.Add(kind, kind.Ghost(row, ghosted))
+		default:
+			batch.Ghosts.Add(kind, kind.Ghost(row, nil))
 		}
 	})
+	if leaving && kind.HasExtra() {
+		r.frame.SetExtra(h, kind.GhostOf(row).Extra)
+	}
 }
 
 // depart takes an entity out of the world, for good or for a teleport.
@@ -90,42 +105,11 @@ func (r *region) depart(h frame.Handle, row world.Row, from Vec3, fate world.Rea
 	}
 	if fate == world.Teleported {
 		row.Meta().Epoch = handoff.NextEpoch(row.Meta().Epoch)
-		r.far.Travellers = append(r.far.Travellers, border.Transfer{Row: bytes.Clone(row)})
+		r.far.Travellers = append(r.far.Travellers, border.Transfer{Row: row.Clone()})
 		return
 	}
 	r.ledger.Died++
 	if fate == world.LoggedOut {
-		r.far.Logouts, r.output.Left = append(r.far.Logouts, head.ID), append(r.output.Left, bytes.Clone(row))
-	}
-}
-
-// report tells distant players who are online about their entities, as of the last frame. It starts well inside
-// the view distance, so that reports are flowing by the time an entity is out of it.
-func (r *region) report() {
-	f, near := r.frame, r.rules.ViewDistance
-	var rows []byte
-	for h := range f.Attended() {
-		row := f.Row(h)
-		head := row.Head()
-		if (r.tick+Tick(head.Owner))%world.ReportEvery != 0 || f.Place[h] == 0 {
-			continue
-		}
-		// A login takes FarTicks to reach this region, so a new entity's owner may be online already.
-		if !f.IsOnline(head.Owner) && r.tick >= row.Meta().Arrived+r.rules.FarTicks {
-			f.Unattend(h)
-			continue
-		}
-		owner, within := f.Index[f.Place[f.Lookup(head.Owner)]].Pos, min(near, f.Kind(h).ViewDistance)/2
-		if r.rules.ViewHeight > 0 {
-			within = min(within, r.rules.ViewHeight/2)
-		}
-		if owner.Dist(head.Pos) > within {
-			rows = append(rows, row...)
-		}
-	}
-	for len(rows) > 0 {
-		var row world.Row
-		row, rows = r.rules.CutRow(rows)
-		r.far.Reports = append(r.far.Reports, world.Report{Owner: row.Head().Owner, Entity: row.Head().ID, AsOf: f.Tick, Row: row})
+		r.far.Logouts, r.output.Left = append(r.far.Logouts, head.ID), append(r.output.Left, row.Clone())
 	}
 }

@@ -1,7 +1,6 @@
 package region
 
 import (
-	"bytes"
 	"fmt"
 	"reflect"
 	"runtime"
@@ -46,15 +45,19 @@ func (r *region) enter(h frame.Handle, draft world.Draft, anchor Vec3, fn func(*
 	c := &r.ctx
 	c.Body, c.handle, c.draft, c.anchor, c.lag, c.found = &draft.Head().Body, h, draft, anchor, 0, c.found[:0]
 	fn(c)
+	if len(r.views) > 0 {
+		r.checkViews()
+	}
 }
 
 // fault undoes an entity's whole tick: its state goes back to what was published, and what it sent
 // is withheld. So a fault neither makes nor loses an item. retry.go then runs what it can again.
 func (r *region) fault(h frame.Handle, draft world.Draft, fault tickio.Fault) {
 	scratch := draft.Scratch()
-	scratch.Faulted, scratch.Changed, scratch.Fate = true, false, 0
+	scratch.Faulted, scratch.Changed, scratch.Fate, scratch.LastEdit = true, false, 0, 0
+	r.repairViews()
 	if h != 0 {
-		draft.Revert(r.frame.Row(h))
+		r.frame.Kind(h).Revert(draft, r.frame.Row(h))
 	}
 	if r.retrying {
 		return
@@ -105,33 +108,24 @@ func (r *region) checkEarly() {
 	}
 }
 
-// check makes a bad number in an entity's draft its fault, and notes whether its state has changed.
+// check makes a bad value in an entity's draft its fault, and notes whether its state has changed.
 func (r *region) check(h frame.Handle) {
 	kind, row, draft := r.frame.Kind(h), r.frame.Row(h), r.frame.Draft(h)
-	scratch, size := draft.Scratch(), kind.State.Size
+	scratch := draft.Scratch()
 	if scratch.Checked || scratch.Faulted {
 		return
 	}
-	scratch.Checked, scratch.Changed = true, !bytes.Equal(draft.State()[:size], row.State()[:size])
+	scratch.Checked, scratch.Changed = true, kind.Differs(draft, row)
 	err := checkBody(&draft.Head().Body)
 	if err == nil && scratch.Changed {
-		err = checkChanges(kind, row, draft)
+		err = kind.CheckDraft(draft, row, &r.buffers)
+	}
+	if err == nil && scratch.LastEdit != 0 {
+		err = r.packEdits(row, draft)
 	}
 	if err != nil {
 		r.fault(h, draft, tickio.Fault{Cause: err.Error()})
 	}
-}
-
-func checkChanges(kind *world.Kind, row world.Row, draft world.Draft) error {
-	for i := range kind.State.Fields {
-		f := &kind.State.Fields[i]
-		if mem := f.In(draft.State()); !bytes.Equal(mem, f.In(row.State())) {
-			if err := f.Check(mem); err != nil {
-				return fmt.Errorf("field %s: %w", f.Name, err)
-			}
-		}
-	}
-	return nil
 }
 
 // mustBeValid makes a bad argument the fault of the entity that passed it.

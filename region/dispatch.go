@@ -96,9 +96,10 @@ func (r *region) shareArrivals() {
 		if r.tick-row.Meta().Arrived >= r.rules.NewcomerTicks(r.frame.Kind(h)) || r.shared[n.by.id] {
 			continue
 		}
-		row = r.keep(row)
+		kind := r.frame.Kind(h)
+		row = r.keepRow(kind.GhostOf(row))
 		row.Head().Pos, r.shared[n.by.id], r.newcomers = n.by.at, true, append(r.newcomers, row)
-		r.nearby(n.by.at, func(_ *neighbour, batch *border.Batch) { batch.Newcomers = append(batch.Newcomers, row...) })
+		r.nearby(n.by.at, func(_ *neighbour, batch *border.Batch) { batch.Newcomers.Add(kind, row) })
 	}
 }
 
@@ -109,7 +110,7 @@ func (r *region) placeSpawns() {
 			r.far.Travellers = append(r.far.Travellers, border.Transfer{Row: s.value.row})
 		} else if h := r.land(s.value.row); h != 0 {
 			r.ledger.Born++
-			r.share(h, r.frame.Row(h))
+			r.share(h, r.frame.Row(h), Vec3{}, nil)
 		}
 	}
 }

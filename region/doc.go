@@ -18,6 +18,13 @@
 // players' with [Kind.Avatar], and gives them work with [Game.Phase] and [Kind.Each].
 // Package cmd turns that function into a server, and package regiontest into a test.
 //
+// # Game data
+//
+// A kind's own state holds numbers, strings, ids, timers, and arrays and structs of those. A [Component]
+// holds what is large or grows. It and every message may also have slices, a [Map], []byte, and pointers
+// for what is optional. A string takes at most 4,096 bytes and a collection 65,536 items, unless a tag
+// such as `mesh:"max=100"` says otherwise.
+//
 // # Moving, creating and removing
 //
 // Change [Ctx.Body] to move. See also [Ctx.Teleport], [Kind.Spawn], [Ctx.Despawn] and [Timer].

@@ -9,7 +9,7 @@ import (
 // oneself. Each is taken exactly once: by its target, or else by its sender, or else by the
 // dead-letter hook. Events are handled before the game's phases, in order of sender and sending.
 // Declare it in the define function. From then on all regions share it, and its methods copy the
-// value.
+// value. T can be any type of game data, a bare number or string included.
 type Event[T any] struct {
 	game   *Game
 	name   string
@@ -45,13 +45,11 @@ func (e *Event[T]) Broadcast(c *Ctx, value T) {
 }
 
 func (e *Event[T]) seal(c *Ctx, target ID, value *T) output[world.Event] {
-	mem := world.BytesOf(value)
-	mustBeValid(e.schema.Check(mem))
 	return output[world.Event]{c.author(), world.Event{
 		EventKey: world.EventKey{Target: target, Sender: c.ID(), Sent: c.Tick(), Seq: c.nextOutput()},
 		Type:     e.index,
 		Origin:   c.anchor,
-		Payload:  c.region.keep(mem),
+		Payload:  c.region.keep(mustPack(c, e.schema, value)),
 	}}
 }
 
@@ -72,12 +70,14 @@ func handle[S, T any](kind *Kind[S], event *Event[T], returned bool, fn func(*Ct
 	if g.program.handlers[key] != nil {
 		g.failf("kind %q handles %q twice: merge the two functions", kind.kind.Name, event.name)
 	}
-	g.program.handlers[key] = func(c *Ctx, e *world.Event) { fn(c, stateOf[S](c), e.Sender, world.Load[T](e.Payload)) }
+	g.program.handlers[key] = func(c *Ctx, e *world.Event) {
+		fn(c, stateOf[S](c), e.Sender, schema.Unpack[T](event.schema, e.Payload))
+	}
 }
 
 // OnDeadLetter says what happens to an event that neither its target nor its sender takes, such
 // as an item on its way between two who have both gone. fn runs without an entity, and c.Pos is
 // where the event was sent from. Without this hook the event is counted and dropped.
 func (e *Event[T]) OnDeadLetter(fn func(c *Ctx, value T)) {
-	e.game.program.deadLetters[e.index] = func(c *Ctx, event *world.Event) { fn(c, world.Load[T](event.Payload)) }
+	e.game.program.deadLetters[e.index] = func(c *Ctx, event *world.Event) { fn(c, schema.Unpack[T](e.schema, event.Payload)) }
 }

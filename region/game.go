@@ -125,28 +125,13 @@ func (g *Game) checkName(what, name string, taken []string) {
 	}
 }
 
-// describe returns the schema of T. If there is none it returns an empty one, so that the
-// remaining declarations can go on and have their own errors reported.
-func describe[T any](g *Game, what, name string) *schema.Type {
-	t, err := schema.Of(reflect.TypeFor[T]())
+// describe returns the schema of T, as of gives it. If there is none it returns an empty one, so that
+// the remaining declarations can go on and have their own errors reported.
+func describe[T any](g *Game, what, name string, of func(reflect.Type) (*schema.Type, error)) *schema.Type {
+	t, err := of(reflect.TypeFor[T]())
 	if err != nil {
 		g.failf("%s %q: %w", what, name, err)
-		return &schema.Type{Base: schema.Struct}
+		return schema.NewStruct(nil)
 	}
 	return t
-}
-
-// declare adds a message of type T to a list, and returns its index there.
-func declare[T any](g *Game, list *[]*world.Message, what, name string, reliable bool, maxSize int) (*schema.Type, int) {
-	var taken []string
-	for _, m := range *list {
-		taken = append(taken, m.Name)
-	}
-	g.checkName(what, name, taken)
-	t := describe[T](g, what, name)
-	if size := max(t.Size, t.MaxWireSize()); size > maxSize {
-		g.failf("%s %q can take %d bytes: the most is %d", what, name, size, maxSize)
-	}
-	*list = append(*list, &world.Message{Name: name, Type: t, Reliable: reliable})
-	return t, len(*list) - 1
 }

@@ -2,6 +2,7 @@ package region
 
 import (
 	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"time"
@@ -13,13 +14,14 @@ import (
 // Kind is a kind of entity whose state is a T. Its declaring methods belong in the define
 // function; Spawn, SpawnFor and Read belong in game code, where all regions share it.
 //
-// T is a struct of plain data: bools, numbers, ID, Vec3, Text, Timer, and fixed arrays and
-// structs of those. A tag on a field of T says what happens to it:
+// T is a struct of bools, numbers, strings, ID, Vec3, Text, Timer, and fixed arrays and structs of
+// those. It is compared on every tick, so whatever is large or grows belongs in a [Component]. A tag on
+// a field of T says what happens to it:
 //
-//	Name   region.Text `mesh:"all"`           // sent to everyone who sees the entity
-//	Gold   int32       `mesh:"owner,saved"`   // sent to its owner only, and saved
-//	Charge float32     `mesh:"all,step=0.01"` // sent as a multiple of 0.01
-//	Reload region.Timer                       // stays on the server
+//	Name   string  `mesh:"all,max=64"`    // sent to everyone who sees the entity; at most 64 bytes
+//	Gold   int32   `mesh:"owner,saved"`   // sent to its owner only, and saved
+//	Charge float32 `mesh:"all,step=0.01"` // sent as a multiple of 0.01
+//	Reload region.Timer                   // stays on the server
 type Kind[T any] struct {
 	game *Game
 	kind *world.Kind
@@ -61,20 +63,24 @@ func NewKind[T any](g *Game, name string, options KindOptions) *Kind[T] {
 	if options.Rewind {
 		rewind = rules.MaxRewind
 	}
-	kind := world.NewKind(uint8(len(rules.Kinds)), name, describe[T](g, "kind", name), rewind)
-	if err := kind.State.CheckNesting(); err != nil {
-		g.failf("kind %q: %w", name, err)
-	}
+	kind := world.NewKind(uint8(len(rules.Kinds)), name, describe[T](g, "kind", name, stateSchema), rewind)
 	kind.GoType, kind.Radius = reflect.TypeFor[T](), options.Radius
 	kind.ViewDistance = cmp.Or(options.ViewDistance, rules.ViewDistance)
 	kind.RefreshTicks = max(rules.Ticks(options.Refresh), 1)
 	kind.Priority = cmp.Or(options.Priority, 1)
-	if n, size := len(kind.Replicated.Fields), kind.Replicated.MaxWireSize(); n > 64 || size > world.MaxRecordBytes {
-		g.failf("kind %q sends %d fields of up to %d bytes: the most is 64 fields and %d bytes, to fit a datagram",
-			name, n, size, world.MaxRecordBytes)
-	}
 	rules.Kinds = append(rules.Kinds, kind)
 	return &Kind[T]{game: g, kind: kind}
+}
+
+func stateSchema(goType reflect.Type) (*schema.Type, error) {
+	if goType.Size() > world.MaxStateBytes {
+		return nil, fmt.Errorf("%s takes %d bytes, and the most is %d: put its large fields in a component", goType, goType.Size(), world.MaxStateBytes)
+	}
+	t, err := schema.Of(goType)
+	if err != nil {
+		return nil, err
+	}
+	return t, cmp.Or(t.CheckRow(), t.CheckNesting())
 }
 
 // Each runs fn in a phase, on every tick, for every entity of the kind.
@@ -82,7 +88,7 @@ func (k *Kind[T]) Each(phase *Phase, fn func(c *Ctx, state *T)) {
 	phase.steps = append(phase.steps, step{k.kind, func(c *Ctx) { fn(c, stateOf[T](c)) }})
 }
 
-func stateOf[T any](c *Ctx) *T { return world.As[T](c.draft.State()) }
+func stateOf[T any](c *Ctx) *T { return world.DraftState[T](c.draft) }
 
 // Login describes a player who joins. It is a plain value.
 type Login struct {
@@ -129,7 +135,7 @@ func (k *Kind[T]) Avatar(hooks AvatarHooks[T]) {
 // teams. It does not hide them from their owner or from game code. It runs concurrently, and
 // must depend only on its arguments. If it panics, the entity stays hidden.
 func (k *Kind[T]) Filter(visible func(viewer, target Other) bool) {
-	k.kind.Filter = func(viewer, target world.Row) bool { return visible(otherOf(viewer), otherOf(target)) }
+	k.kind.Filter = func(viewer, target world.Row) bool { return visible(otherOf(viewer, nil), otherOf(target, nil)) }
 }
 
 // Migrate adds a step that brings saved fields up to date. Each save goes through the steps that
@@ -149,7 +155,7 @@ func (k *Kind[T]) Read(other Other) (state T, ok bool) {
 	if !other.Is(k) {
 		return state, false
 	}
-	return *world.As[T](other.row.State()), true
+	return world.StateOf[T](k.kind, other.row), true
 }
 
 // Spawn creates an entity and returns its id. Within Game.MaxStep of the spawner it is there on
@@ -163,12 +169,10 @@ func (k *Kind[T]) SpawnFor(c *Ctx, owner ID, body Body, state T) ID {
 	if k.kind == rules.Avatar {
 		panic("only a login creates an avatar")
 	}
-	mem := world.BytesOf(&state)
 	mustBeValid(checkBody(&body))
-	mustBeValid(k.kind.State.Check(mem))
 	body.Pos = rules.Grid.Bounds.Clamp(body.Pos)
 	row := k.kind.NewRow(rules.SpawnKey.OfSpawn(rules.Seed, c.ID(), c.Tick(), c.nextOutput()), owner, body)
-	copy(row.State(), mem)
+	mustBeValid(world.SetState(k.kind, &row, &state, &c.region.packed))
 	near := c.handle != 0 && body.Pos.Dist(c.anchor) <= rules.MaxStep
 	c.region.spawns = append(c.region.spawns, output[spawn]{c.author(), spawn{row, near}})
 	return row.Head().ID

@@ -18,17 +18,17 @@ type Notice[T any] struct {
 // NewNotice declares a notice whose multicasts are sent inside snapshots, and may be lost with them.
 // Those that a snapshot has no room for go on the stream, unless the client is a second behind.
 func NewNotice[T any](g *Game, name string) *Notice[T] {
-	return newNotice[T](g, name, false, world.MaxRecordBytes)
+	return newNotice[T](g, name, false)
 }
 
 // NewReliableNotice declares a notice that arrives once, while the connection lasts. One entity's
 // reliable notices reach each player in the order of sending, whichever method sent them.
 func NewReliableNotice[T any](g *Game, name string) *Notice[T] {
-	return newNotice[T](g, name, true, world.MaxMessageBytes)
+	return newNotice[T](g, name, true)
 }
 
-func newNotice[T any](g *Game, name string, reliable bool, maxSize int) *Notice[T] {
-	t, index := declare[T](g, &g.program.rules.Notices, "notice", name, reliable, maxSize)
+func newNotice[T any](g *Game, name string, reliable bool) *Notice[T] {
+	t, index := declare[T](g, &g.program.rules.Notices, "notice", name, reliable, world.MaxMessageBytes)
 	return &Notice[T]{number: uint16(index) + 1, reliable: reliable, schema: t}
 }
 
@@ -56,10 +56,9 @@ func (n *Notice[T]) Tell(c *Ctx, avatar ID, value T) {
 func (n *Notice[T]) Announce(c *Ctx, value T) { c.tell(0, n.seal(c, &value)) }
 
 func (n *Notice[T]) seal(c *Ctx, value *T) world.Notice {
-	r, mem := c.region, world.BytesOf(value)
-	mustBeValid(n.schema.Check(mem))
+	r := c.region
+	r.encoded = n.schema.AppendWire(r.encoded[:0], mustPack(c, n.schema, value))
 	order := c.nextOutput()
-	r.encoded = n.schema.Append(r.encoded[:0], mem)
 	notice := world.Notice{Type: n.number, Reliable: n.reliable, Order: order, Payload: r.keep(r.encoded)}
 	if c.handle != 0 {
 		notice.Source = c.ID()

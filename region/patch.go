@@ -118,12 +118,12 @@ func (g *Game) checkPatches() {
 		events[event.Name] = event.Name
 	}
 	for _, kind := range rules.Kinds {
-		kept := kind.State
+		kept := kind.Whole
 		if kind == rules.Avatar {
 			kept = kind.Saved
 		}
 		g.checkChanges("kind", kind.Name, kind.Changes, kept, kinds)
-		g.checkIndexes("kind", kind.Name, kind.State)
+		g.checkIndexes("kind", kind.Name, kind.Whole)
 	}
 	for _, event := range rules.Events {
 		g.checkChanges("event", event.Name, event.Changes, event.Type, events)
@@ -164,7 +164,7 @@ func (g *Game) checkIndexes(what, name string, t *schema.Type) {
 		list := g.program.rules.Lists[item.List]
 		if list == nil {
 			g.failf("%s %q: field %s indexes the list %q: declare it with g.List", what, name, path, item.List)
-		} else if err := item.Set(make([]byte, item.Size), max(len(list.Entries)-1, 0), true); err != nil {
+		} else if _, err := item.AppendValue(nil, max(len(list.Entries)-1, 0), true); err != nil {
 			g.failf("%s %q: field %s cannot index all %d entries of the list %q: make it wider", what, name, path, len(list.Entries), item.List)
 		}
 	})

@@ -1,6 +1,8 @@
 package region
 
 import (
+	"slices"
+
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/border"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -17,10 +19,8 @@ func (r *region) Publish(batches []*border.Batch) {
 	for _, batch := range batches {
 		r.takeEntities(batch)
 		r.notices = append(r.notices, batch.Notices...)
-		for rows := batch.Newcomers; len(rows) > 0; {
-			var row world.Row
-			row, rows = r.rules.CutRow(rows)
-			r.newcomers = append(r.newcomers, row)
+		if batch.Newcomers.Len() > 0 {
+			r.newcomers = slices.AppendSeq(r.newcomers, batch.Newcomers.All(r.rules))
 		}
 	}
 	r.frame.Publish(r.notices)
@@ -37,9 +37,7 @@ func (r *region) Publish(batches []*border.Batch) {
 }
 
 func (r *region) takeEntities(batch *border.Batch) {
-	for ghosts := batch.Ghosts; len(ghosts) > 0; {
-		var row world.Row
-		row, ghosts = r.rules.CutRow(ghosts)
+	for row := range batch.Ghosts.All(r.rules) {
 		r.receive(row, false)
 	}
 	for i := range batch.Transfers {

@@ -10,7 +10,7 @@ import (
 )
 
 // Other is another entity as it was at the end of the last tick, whichever region owns it.
-// Kind.Read returns its state. It is valid until the function that obtained it returns.
+// Kind.Read and Component.Read return its state. It is valid until the function that obtained it returns.
 type Other struct {
 	ID ID
 	// Owner is the player to whom it belongs, or zero. An avatar owns itself.
@@ -18,15 +18,17 @@ type Other struct {
 	Body
 
 	row world.Row
+	// reader is the region whose game code has found it, or nil in a filter.
+	reader *region
 }
 
-func otherOf(row world.Row) Other {
+func otherOf(row world.Row, reader *region) Other {
 	head := row.Head()
-	return Other{ID: head.ID, Owner: head.Owner, Body: head.Body, row: row}
+	return Other{ID: head.ID, Owner: head.Owner, Body: head.Body, row: row, reader: reader}
 }
 
 // Is reports whether the entity is of a kind.
-func (o Other) Is(kind AnyKind) bool { return o.row != nil && o.row.Head().Kind == kind.index() }
+func (o Other) Is(kind AnyKind) bool { return !o.row.IsZero() && o.row.Head().Kind == kind.index() }
 
 // Find returns the entity with that id, if it is within reach.
 func (c *Ctx) Find(id ID) (Other, bool) {
@@ -34,7 +36,7 @@ func (c *Ctx) Find(id ID) (Other, bool) {
 	if h == 0 || c.handle == 0 {
 		return Other{}, false
 	}
-	return otherOf(c.region.frame.Row(h)), true
+	return otherOf(c.region.frame.Row(h), c.region), true
 }
 
 // findNear returns the handle of a published entity that is within reach of from, or else zero.
@@ -57,7 +59,7 @@ func (r *region) reaches(from, to Vec3) bool {
 func (c *Ctx) Within(centre Vec3, radius float64, kinds ...AnyKind) []Other {
 	start := len(c.found)
 	c.scan(centre, radius, kinds, func(entry *frame.IndexEntry) {
-		c.found = append(c.found, otherOf(c.region.frame.Row(entry.Handle)))
+		c.found = append(c.found, otherOf(c.region.frame.Row(entry.Handle), c.region))
 	})
 	return slices.Clip(c.found[start:])
 }
@@ -99,7 +101,7 @@ func (c *Ctx) Sweep(capsule Capsule, kinds ...AnyKind) []Other {
 		kind, row := r.rules.Kinds[entry.Kind], r.frame.Row(entry.Handle)
 		pos := kind.Rewind(row, r.frame.Tick, rewind)
 		if pos.Dist(capsule.From.Lerp(capsule.To, min(max(along(pos), 0), 1))) <= capsule.Radius+kind.Radius {
-			other := otherOf(row)
+			other := otherOf(row, r)
 			other.Pos = pos
 			c.found = append(c.found, other)
 		}

@@ -83,8 +83,14 @@ type workspace struct {
 	far     border.Far
 	notices []world.Notice
 	// arenas back payloads and transferred rows. They alternate as the batches do.
-	arenas  [2][]byte
-	encoded []byte
+	arenas [2][]byte
+	// edits are the components that entities have edited, and views those that the running code has read,
+	// if that is checked.
+	edits []edit
+	views []view
+	// The rest is scratch memory.
+	packed, encoded []byte
+	buffers         world.Buffers
 }
 
 // author is who produced something, and where they stood when the tick began.
@@ -160,6 +166,8 @@ func (r *region) keep(data []byte) []byte {
 	*arena = append(*arena, make([]byte, -end&7)...) // rows must start on a multiple of 8
 	return (*arena)[start:end:end]
 }
+
+func (r *region) keepRow(row world.Row) world.Row { return world.RowAt(r.keep(row.Bytes()), row.Extra) }
 
 // nearby calls visit with the batch of each neighbour whose halo holds pos.
 func (r *region) nearby(pos Vec3, visit func(*neighbour, *border.Batch)) {

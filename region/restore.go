@@ -36,7 +36,7 @@ func (r *region) Restore(share *tickio.Share) {
 	}
 	for _, row := range share.Around {
 		if head := row.Head(); halo.Covers(head.Pos) && f.Lookup(head.ID) == 0 {
-			f.Show(f.Store(0, row), row)
+			f.Show(f.Store(0, r.rules.KindOf(row).Ghost(row, nil)), row)
 		}
 	}
 	for _, gone := range share.Removed {

@@ -155,7 +155,7 @@ func sift[T any](candidates []T, pass func([]T) bool) (kept []T) {
 func (r *region) try(t turn) bool {
 	h, draft := t.handle, r.frame.Draft(t.handle)
 	r.dropOutputs(t.start)
-	draft.Revert(r.frame.Row(h))
+	r.frame.Kind(h).Revert(draft, r.frame.Row(h))
 	*draft.Scratch(), r.inputs = world.Scratch{EndInput: int32(len(t.inputs))}, t.inputs
 
 	if t.join != nil {

@@ -1,11 +1,11 @@
 package region
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -15,6 +15,7 @@ import (
 // define function. From then on all regions share it, and its methods copy the value.
 type Service[Request, Reply any] struct {
 	service *world.Service
+	request *schema.Type
 	replies *Event[outcome[Reply]]
 }
 
@@ -38,11 +39,11 @@ func (o *outcome[Reply]) err() error {
 func NewService[Request, Reply any](
 	g *Game, name string, serve func(ctx context.Context, request Request) (Reply, error),
 ) *Service[Request, Reply] {
-	describe[Request](g, "service", name)
+	requests := describe[Request](g, "service", name, schema.OfMessage)
 	replies := NewEvent[outcome[Reply]](g, name+" reply")
 	service := &world.Service{Name: name, Reply: replies.index}
 	service.Refuse = func(err error) []byte {
-		return world.BytesOf(&outcome[Reply]{Failed: true, Error: NewText(err.Error())})
+		return schema.Pack(replies.schema, nil, &outcome[Reply]{Failed: true, Error: NewText(err.Error())})
 	}
 	service.Serve = func(ctx context.Context, request []byte) (payload []byte, err error) {
 		defer func() {
@@ -53,22 +54,26 @@ func NewService[Request, Reply any](
 				payload = service.Refuse(err)
 			}
 		}()
-		value, err := serve(ctx, world.Load[Request](request))
+		value, err := serve(ctx, schema.Unpack[Request](requests, request))
 		if err != nil {
 			return nil, err
 		}
-		payload = world.BytesOf(&outcome[Reply]{Value: value})
-		return payload, replies.schema.Check(payload)
+		payload = schema.Pack(replies.schema, nil, &outcome[Reply]{Value: value})
+		return payload, checkMessage(replies.schema, payload)
 	}
 	g.program.rules.Services = append(g.program.rules.Services, service)
-	return &Service[Request, Reply]{service, replies}
+	return &Service[Request, Reply]{service, requests, replies}
 }
 
 // Call asks the service. Exactly one reply or error comes back, unless the server stops first.
 func (s *Service[Request, Reply]) Call(c *Ctx, request Request) {
+	packed := schema.Pack(s.request, nil, &request)
+	if s.request.Variable() { // the floats of a request are the service's business
+		mustBeValid(checkMessage(s.request, packed))
+	}
 	c.region.calls = append(c.region.calls, output[tickio.Call]{c.author(), tickio.Call{
 		Service: s.service,
-		Request: bytes.Clone(world.BytesOf(&request)),
+		Request: packed,
 		Reply: world.Event{
 			EventKey: world.EventKey{Target: c.ID(), Sent: c.Tick(), Seq: c.nextOutput(), Returned: true},
 			Type:     s.service.Reply,

@@ -65,10 +65,14 @@ func (r *region) begin() {
 	r.failed, r.newcomers = r.failed[:0], r.newcomers[:0]
 	r.far = border.Far{Stamp: border.Stamp{Tick: r.tick, From: r.block.ID, Layout: r.layout.Version}}
 
+	clear(r.edits)
+	r.edits = r.edits[:0]
+
 	o := &r.output
+	o.Saves.Reset()
 	*o = tickio.Output{
 		Batches: o.Batches, PhaseNanos: o.PhaseNanos,
-		Arrivals: o.Arrivals[:0], Saves: o.Saves[:0], Tells: o.Tells[:0], Calls: o.Calls[:0],
+		Arrivals: o.Arrivals[:0], Saves: o.Saves, Tells: o.Tells[:0], Calls: o.Calls[:0],
 	}
 	for i := range r.neighbours {
 		o.Batches[i] = &r.neighbours[i].batches[r.tick%2]
@@ -92,7 +96,7 @@ func (r *region) collectSaves() {
 	}
 	for h := range r.frame.Owned(r.rules.Avatar) {
 		if row := r.frame.Row(h); due>>(row.Head().ID%saveBuckets)&1 != 0 {
-			r.output.Saves = append(r.output.Saves, row...)
+			r.output.Saves.Add(r.rules.Avatar, row)
 		}
 	}
 }
@@ -144,9 +148,9 @@ func (r *region) admit(in *tickio.Input) {
 
 func (r *region) admitJoin(join *tickio.Join) {
 	kind := r.rules.KindOf(join.Row)
-	row := world.Row(r.keep(join.Row))
+	row := r.keepRow(join.Row)
 	row.Head().FaultPoints, row.Head().FaultTick = 0, 0
-	kind.State.StartTimers(row.State(), r.tick)
+	kind.StartTimers(&row, r.tick)
 	h := r.land(row)
 	if h == 0 {
 		return
@@ -215,7 +219,7 @@ func (r *region) runJoin(h frame.Handle, join *tickio.Join) {
 
 func (r *region) runVisit(h frame.Handle, visit tickio.Visit) {
 	r.announce(tickio.TestCode, r.frame.Kind(h))
-	r.run(h, func(c *Ctx) { visit.Run(c, c.draft.State()) })
+	r.run(h, func(c *Ctx) { visit.Run(c, c.draft) })
 }
 
 // runHandler reports whether the entity has taken the event.

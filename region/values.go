@@ -26,7 +26,7 @@ type (
 // another id, so prefer the avatar's own where it is at hand.
 func PlayerID(name string) ID { return ident.OfPlayer(name) }
 
-// Text is up to 64 bytes of UTF-8 as plain data, for use where a string would be.
+// Text is up to 64 bytes of UTF-8 in a value of fixed size. Most games want a string instead.
 // For another capacity, declare a byte array with the tag `mesh:"text"`.
 type Text struct {
 	bytes [64]byte `mesh:"text"`

@@ -3,8 +3,6 @@
 package audit
 
 import (
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
@@ -24,7 +22,7 @@ type Entry struct {
 	ID     world.ID
 	Pos    geom.Vec3
 	Avatar bool
-	// Digest is a hash of the whole row.
+	// Digest is a hash of all that a ghost has.
 	Digest uint64
 }
 
@@ -33,24 +31,24 @@ func Take(region tickio.Region, block grid.Block) Census {
 	f, backlog := region.Frame(), region.Backlog()
 	c := Census{Block: block, Tick: f.Tick, Ledger: backlog.Ledger}
 	for h := range f.AllOwned() {
-		c.Owned = append(c.Owned, entryOf(f.Row(h)))
+		c.Owned = append(c.Owned, entryOf(f.Rules(), f.Row(h)))
 	}
 	for _, spot := range f.Index[1:] {
 		if !f.Owns(spot.Handle) {
-			c.Ghosts = append(c.Ghosts, entryOf(f.Row(spot.Handle)))
+			c.Ghosts = append(c.Ghosts, entryOf(f.Rules(), f.Row(spot.Handle)))
 		}
 	}
 	for _, far := range backlog.Published {
 		if UnderWay(far, f.Tick, f.Rules()) {
 			for i := range far.Travellers {
-				c.Travelling = append(c.Travelling, entryOf(far.Travellers[i].Row))
+				c.Travelling = append(c.Travelling, entryOf(f.Rules(), far.Travellers[i].Row))
 			}
 		}
 	}
 	return c
 }
 
-func entryOf(row world.Row) Entry {
+func entryOf(rules *world.Rules, row world.Row) Entry {
 	head := row.Head()
-	return Entry{ID: head.ID, Pos: head.Pos, Avatar: head.IsAvatar(), Digest: xxhash.Sum64(row)}
+	return Entry{ID: head.ID, Pos: head.Pos, Avatar: head.IsAvatar(), Digest: rules.KindOf(row).GhostHash(row)}
 }

@@ -12,12 +12,10 @@ import (
 // Hash returns a region's share of the world hash, between ticks. The world hash is the sum of
 // the shares. It covers all that can affect the game: entities, their past positions, and
 // whatever is on its way. As a sum of one hash for each of those, it ignores who holds them.
+// An entity that has not changed since the last call costs nothing.
 func Hash(region tickio.Region) uint64 {
 	f, backlog := region.Frame(), region.Backlog()
-	h := hasher{rules: f.Rules()}
-	for handle := range f.AllOwned() {
-		h.add('e', f.Tick, h.row(f.Row(handle)))
-	}
+	h := hasher{rules: f.Rules(), sum: f.Hash()}
 	for i := range backlog.Events {
 		h.add('n', f.Tick, h.event(&backlog.Events[i]))
 	}
@@ -64,11 +62,11 @@ func (h *hasher) addFar(far *border.Far, underWay bool) {
 }
 
 func (h *hasher) row(row world.Row) []byte {
-	kind := h.rules.KindOf(row)
-	return append(kind.State.AppendExact(append(h.buffer[:0], world.BytesOf(row.Head())...), row.State()), kind.History(row)...)
+	hash := h.rules.KindOf(row).Hash(row, &h.buffer)
+	return codec.AppendU64(h.buffer[:0], hash)
 }
 
 func (h *hasher) event(e *world.Event) []byte {
-	b := append(codec.AppendU16(e.Append(h.buffer[:0]), e.Type), world.BytesOf(&e.Origin)...)
-	return h.rules.Events[e.Type].Type.AppendExact(b, e.Payload)
+	b := codec.AppendU16(e.Append(h.buffer[:0]), e.Type)
+	return append(codec.AppendF64(codec.AppendF64(codec.AppendF64(b, e.Origin.X), e.Origin.Y), e.Origin.Z), e.Payload...)
 }

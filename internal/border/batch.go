@@ -25,15 +25,15 @@ type Stamp struct {
 // The sender reuses its memory on the tick after that, which it cannot start any sooner.
 type Batch struct {
 	Stamp
-	// Ghosts are the rows, back to back, of the sender's entities in the neighbour's halo.
-	Ghosts     []byte
+	// Ghosts are the sender's entities in the neighbour's halo, as from Kind.Ghost.
+	Ghosts     world.Rows
 	Transfers  []Transfer
 	Tombstones []Tombstone
 	// Events and Notices go wherever the ghost of their sender goes.
 	Events  []world.Event
 	Notices []world.Notice
-	// Newcomers are the rows, back to back, of the sources of Notices that have lately arrived.
-	Newcomers []byte
+	// Newcomers are the sources of Notices that have lately arrived.
+	Newcomers world.Rows
 }
 
 // Transfer is an entity on its way to a new owner. Its row has the new ownership epoch.
@@ -73,5 +73,7 @@ type Far struct {
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset(stamp Stamp) {
 	clear(b.Transfers)
-	*b = Batch{stamp, b.Ghosts[:0], b.Transfers[:0], b.Tombstones[:0], b.Events[:0], b.Notices[:0], b.Newcomers[:0]}
+	b.Ghosts.Reset()
+	b.Newcomers.Reset()
+	b.Stamp, b.Transfers, b.Tombstones, b.Events, b.Notices = stamp, b.Transfers[:0], b.Tombstones[:0], b.Events[:0], b.Notices[:0]
 }

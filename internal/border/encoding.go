@@ -12,12 +12,12 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// Rows and payloads are written as they lie in memory, so both ends must run the same game.
+// Rows are written as they lie in memory, so both ends must run the same game.
 
-// AppendBinary appends the batch in the form that DecodeBatch reads.
-func (b *Batch) AppendBinary(data []byte) ([]byte, error) {
-	data = codec.AppendBytes(codec.AppendBytes(appendStamp(data, b.Stamp), b.Ghosts), b.Newcomers)
-	data, err := appendTransfers(data, b.Transfers)
+// Append appends the batch in the form that DecodeBatch reads.
+func (b *Batch) Append(data []byte, rules *world.Rules) ([]byte, error) {
+	data = rules.AppendRows(rules.AppendRows(appendStamp(data, b.Stamp), &b.Ghosts), &b.Newcomers)
+	data, err := appendTransfers(data, b.Transfers, rules)
 	data = codec.AppendList(data, b.Tombstones, func(data []byte, t *Tombstone) []byte {
 		return append(codec.AppendU64(data, t.ID), byte(t.Reason))
 	})
@@ -31,7 +31,7 @@ func (b *Batch) AppendBinary(data []byte) ([]byte, error) {
 // DecodeBatch reads a batch of a world with these rules. The result shares no memory with data.
 func DecodeBatch(data []byte, rules *world.Rules) (*Batch, error) {
 	r, d := codec.NewReader(data), decoder{rules}
-	b := &Batch{Stamp: readStamp(&r), Ghosts: rules.ReadRows(&r), Newcomers: rules.ReadRows(&r)}
+	b := &Batch{Stamp: readStamp(&r), Ghosts: rules.ReadGhosts(&r), Newcomers: rules.ReadRows(&r)}
 	b.Transfers = codec.ReadList(&r, d.transfer)
 	b.Tombstones = codec.ReadList(&r, func(r *codec.Reader) Tombstone {
 		return Tombstone{ID: world.ID(r.U64()), Reason: world.Reason(r.U8())}
@@ -48,9 +48,9 @@ func DecodeBatch(data []byte, rules *world.Rules) (*Batch, error) {
 	return b, nil
 }
 
-// AppendBinary appends the entry in the form that DecodeFar reads.
-func (f *Far) AppendBinary(data []byte) ([]byte, error) {
-	data, err := appendTransfers(appendStamp(data, f.Stamp), f.Travellers)
+// Append appends the entry in the form that DecodeFar reads.
+func (f *Far) Append(data []byte, rules *world.Rules) ([]byte, error) {
+	data, err := appendTransfers(appendStamp(data, f.Stamp), f.Travellers, rules)
 	data = codec.AppendList(data, f.Events, appendEvent)
 	data = codec.AppendList(data, f.Receipts, func(data []byte, key *world.EventKey) []byte { return key.Append(data) })
 	data = codec.AppendList(codec.AppendList(data, f.Logins, appendID), f.Logouts, appendID)
@@ -59,7 +59,7 @@ func (f *Far) AppendBinary(data []byte) ([]byte, error) {
 		if data = append(data, byte(r.Gone)); r.Gone != 0 {
 			return data
 		}
-		return codec.AppendBytes(data, r.Row)
+		return rules.AppendRow(data, r.Row)
 	}), err
 }
 
@@ -94,14 +94,14 @@ func readStamp(r *codec.Reader) Stamp {
 	return Stamp{Tick: world.Tick(r.U64()), From: grid.RegionID(r.U32()), Layout: r.U64(), SentAt: int64(r.U64())}
 }
 
-func appendTransfers(data []byte, transfers []Transfer) ([]byte, error) {
+func appendTransfers(data []byte, transfers []Transfer, rules *world.Rules) ([]byte, error) {
 	var failed error
 	data = codec.AppendList(data, transfers, func(data []byte, t *Transfer) []byte {
 		var clientState []byte
 		if t.ClientState != nil && failed == nil {
 			clientState, failed = t.ClientState.AppendBinary(nil)
 		}
-		return codec.AppendBytes(codec.AppendBytes(data, t.Row), clientState)
+		return codec.AppendBytes(rules.AppendRow(data, t.Row), clientState)
 	})
 	return data, failed
 }
@@ -128,8 +128,8 @@ func (d decoder) event(r *codec.Reader) world.Event {
 		EventKey: world.ReadEventKey(r), Type: r.U16(), Broadcast: r.Bool(),
 		Origin: geom.Vec3{X: r.F64(), Y: r.F64(), Z: r.F64()}, Payload: bytes.Clone(r.Bytes()),
 	}
-	if int(e.Type) >= len(d.rules.Events) || len(e.Payload) != d.rules.Events[e.Type].Type.Size {
-		r.Fail(errors.New("an event is of an unknown type or the wrong size"))
+	if int(e.Type) >= len(d.rules.Events) || d.rules.Events[e.Type].Type.Check(e.Payload) != nil {
+		r.Fail(errors.New("an event is of an unknown type or malformed"))
 	}
 	return e
 }

@@ -58,8 +58,8 @@ type Options struct {
 // Hooks take what regions produce. Any may be nil. They are called concurrently from the regions'
 // goroutines, must not block, and must copy what they keep, except a Call and a Fault.
 type Hooks struct {
-	// Saves gets the rows, back to back, of avatars whose gateway is this node, as they were on tick.
-	Saves   func(rows []byte, tick world.Tick)
+	// Saves gets the avatars whose gateway is this node, as they were on tick.
+	Saves   func(rows *world.Rows, tick world.Tick)
 	Call    func(call tickio.Call)
 	Fault   func(fault tickio.Fault)
 	Handoff func(record handoff.Record)

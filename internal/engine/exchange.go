@@ -61,10 +61,12 @@ func (m *Engine) publish(top *topology, index int, tick world.Tick, far *border.
 	}
 }
 
-func throughEncoding[T interface{ AppendBinary([]byte) ([]byte, error) }](
+func throughEncoding[T interface {
+	Append([]byte, *world.Rules) ([]byte, error)
+}](
 	v T, rules *world.Rules, decode func([]byte, *world.Rules) (T, error),
 ) T {
-	data, err := v.AppendBinary(nil)
+	data, err := v.Append(nil, rules)
 	if err == nil {
 		v, err = decode(data, rules)
 	}

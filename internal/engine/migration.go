@@ -46,10 +46,10 @@ func (p *remote) pack(old *topology, v *move) {
 		var online []world.ID
 		if !old.layout.Has(node) {
 			if missed = underWay; old.leads {
-				missed, online = slices.Concat(missed, encodeEvents(v.farEntries)), v.common.Online
+				missed, online = slices.Concat(missed, v.encodeEvents()), v.common.Online
 			}
 		}
-		b := appendLeftovers(v.appendShares(nil, old, node), leftovers)
+		b := v.appendLeftovers(v.appendShares(nil, old, node), leftovers)
 		b = codec.AppendList(b, missed, func(b []byte, farEntry *[]byte) []byte { return codec.AppendBytes(b, *farEntry) })
 		b = codec.AppendList(b, online, func(b []byte, id *world.ID) []byte { return codec.AppendU64(b, *id) })
 		p.sendBulk(p.peer(node), migrationMessage, b)
@@ -57,9 +57,9 @@ func (p *remote) pack(old *topology, v *move) {
 }
 
 // encodeEvents encodes far log entries that have arrived, of which only the events are still of use.
-func encodeEvents(farEntries []*border.Far) (encoded [][]byte) {
-	for _, far := range farEntries {
-		encoded = append(encoded, mustEncode((&border.Far{Stamp: far.Stamp, Events: far.Events}).AppendBinary(nil)))
+func (v *move) encodeEvents() (encoded [][]byte) {
+	for _, far := range v.farEntries {
+		encoded = append(encoded, mustEncode((&border.Far{Stamp: far.Stamp, Events: far.Events}).Append(nil, v.engine.rules)))
 	}
 	return encoded
 }
@@ -77,7 +77,7 @@ func (v *move) appendShares(b []byte, old *topology, node grid.NodeID) []byte {
 		for _, row := range v.shares[*i].Owned {
 			batch.Transfers = append(batch.Transfers, border.Transfer{Row: row, ClientState: v.clientStates[row.Head().ID]})
 		}
-		return appendBatch(codec.AppendU16(b, uint16(*i)), &batch)
+		return v.appendBatch(codec.AppendU16(b, uint16(*i)), &batch)
 	})
 
 	rules := v.engine.rules
@@ -85,29 +85,32 @@ func (v *move) appendShares(b []byte, old *topology, node grid.NodeID) []byte {
 		if slices.ContainsFunc(indexes, func(i int) bool {
 			return rules.Grid.Box(v.top.layout.Blocks[i].Rect).Grow(rules.Halo()).Covers(row.Head().Pos)
 		}) {
-			around.Ghosts = append(around.Ghosts, row...)
+			kind := rules.KindOf(row)
+			around.Ghosts.Add(kind, kind.Ghost(row, nil))
 		}
 	}
 	for i := 0; len(indexes) > 0 && i < len(v.common.Removed); i++ {
 		gone := v.common.Removed[i]
-		removed.Ghosts, removed.Tombstones = append(removed.Ghosts, gone.Row...), append(removed.Tombstones, border.Tombstone{Reason: gone.Reason})
+		kind := rules.KindOf(gone.Row)
+		removed.Ghosts.Add(kind, kind.Ghost(gone.Row, gone.Row.Extra))
+		removed.Tombstones = append(removed.Tombstones, border.Tombstone{Reason: gone.Reason})
 	}
-	return appendBatch(appendBatch(b, &around), &removed)
+	return v.appendBatch(v.appendBatch(b, &around), &removed)
 }
 
-func appendBatch(b []byte, batch *border.Batch) []byte {
-	return codec.AppendBytes(b, mustEncode(batch.AppendBinary(nil)))
+func (v *move) appendBatch(b []byte, batch *border.Batch) []byte {
+	return codec.AppendBytes(b, mustEncode(batch.Append(nil, v.engine.rules)))
 }
 
-func appendLeftovers(b []byte, leftovers tickio.Backlog) []byte {
-	b = appendBatch(codec.AppendU64(codec.AppendU64(b, leftovers.Ledger.Born), leftovers.Ledger.Died), &border.Batch{Events: leftovers.DeadLetters})
+func (v *move) appendLeftovers(b []byte, leftovers tickio.Backlog) []byte {
+	b = v.appendBatch(codec.AppendU64(codec.AppendU64(b, leftovers.Ledger.Born), leftovers.Ledger.Died), &border.Batch{Events: leftovers.DeadLetters})
 	return codec.AppendList(b, leftovers.Published, func(b []byte, farEntry **border.Far) []byte {
 		far := **farEntry
 		far.Travellers = slices.Clone(far.Travellers)
 		for i := range far.Travellers {
 			far.Travellers[i].ClientState = nil // the far log has those that are still needed
 		}
-		return codec.AppendBytes(b, mustEncode(far.AppendBinary(nil)))
+		return codec.AppendBytes(b, mustEncode(far.Append(nil, v.engine.rules)))
 	})
 }
 
@@ -124,7 +127,7 @@ func (p *remote) takeMigration(from grid.NodeID, r *codec.Reader) error {
 	got.leftovers = tickio.Backlog{Ledger: tickio.Ledger{Born: r.U64(), Died: r.U64()}, DeadLetters: readBatch(r).Events, Published: codec.ReadList(r, readFar)}
 	got.farEntries = codec.ReadList(r, readFar)
 	got.online = codec.ReadList(r, func(r *codec.Reader) world.ID { return world.ID(r.U64()) })
-	if n, _ := rules.CountRows(got.removed.Ghosts); n != len(got.removed.Tombstones) {
+	if got.removed.Ghosts.Len() != len(got.removed.Tombstones) {
 		r.Fail(errors.New("an entity is gone without a reason"))
 	}
 	if err := r.Finish(); err != nil {
@@ -171,15 +174,10 @@ func (v *move) takeMigration(got *migration) {
 			share.Events = append(share.Events, batch.Events...)
 		}
 	}
-	var row world.Row
-	for rows := got.around.Ghosts; len(rows) > 0; {
-		row, rows = v.engine.rules.CutRow(rows)
-		v.common.Around = append(v.common.Around, row)
-	}
-	rows := got.removed.Ghosts
-	for _, stone := range got.removed.Tombstones {
-		row, rows = v.engine.rules.CutRow(rows)
-		v.common.Removed = append(v.common.Removed, tickio.Removed{Row: row, Reason: stone.Reason})
+	rules, stones := v.engine.rules, got.removed.Tombstones
+	v.common.Around = slices.AppendSeq(v.common.Around, got.around.Ghosts.All(rules))
+	for row := range got.removed.Ghosts.All(rules) {
+		v.common.Removed, stones = append(v.common.Removed, tickio.Removed{Row: row, Reason: stones[0].Reason}), stones[1:]
 	}
 	v.takeBacklog(got.leftovers)
 	v.farEntries, v.common.Online = append(v.farEntries, got.farEntries...), append(v.common.Online, got.online...)

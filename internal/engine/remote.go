@@ -219,7 +219,7 @@ func (m *Engine) SendBulkRPC(to grid.NodeID, message []byte) {
 
 // sendBatch holds a batch back until the node's last of that tick, so that they go as one.
 func (p *remote) sendBatch(s *Runner, index int, batch *border.Batch) {
-	s.encoded = mustEncode(batch.AppendBinary(codec.AppendU16(codec.AppendU16(s.encoded[:0], uint16(s.index)), uint16(index))))
+	s.encoded = mustEncode(batch.Append(codec.AppendU16(codec.AppendU16(s.encoded[:0], uint16(s.index)), uint16(index)), s.engine.rules))
 	to := p.peer(s.top.whole.Blocks[index].Node)
 	to.mu.Lock()
 	defer to.mu.Unlock()
@@ -236,7 +236,7 @@ func (p *remote) sendFarEntry(s *Runner, tick world.Tick, far *border.Far) {
 	s.encoded = binary.AppendUvarint(codec.AppendU16(s.encoded[:0], uint16(s.index)), uint64(tick-s.top.first))
 	header := len(s.encoded)
 	if far != nil {
-		s.encoded = mustEncode(far.AppendBinary(s.encoded))
+		s.encoded = mustEncode(far.Append(s.encoded, s.engine.rules))
 	}
 	for _, to := range *p.members.Load() {
 		p.send(to, farEntryMessage, s.encoded, false)
@@ -283,13 +283,13 @@ func (p *remote) sendBarrier(to grid.NodeID, s barrier) {
 }
 
 func (p *remote) sendJoin(to grid.NodeID, join tickio.Join) {
-	b := codec.AppendBool(codec.AppendBytes(codec.AppendBytes(nil, join.Row), join.Name), join.New)
+	b := codec.AppendBool(codec.AppendBytes(p.engine.rules.AppendRow(nil, join.Row), join.Name), join.New)
 	p.send(p.peer(to), joinMessage, b, true)
 }
 
 func (p *remote) sendReply(to grid.NodeID, reply world.Event) {
 	far := border.Far{Events: []world.Event{reply}}
-	p.send(p.peer(to), replyMessage, mustEncode(far.AppendBinary(nil)), true)
+	p.send(p.peer(to), replyMessage, mustEncode(far.Append(nil, p.engine.rules)), true)
 }
 
 func mustEncode(data []byte, err error) []byte {

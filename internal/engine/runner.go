@@ -179,7 +179,7 @@ func (s *Runner) passOn(tick world.Tick) {
 		s.message = protocol.AppendNotice(s.message[:0], tick, &o.Tells[i].Notice)
 		m.directory.Tell(o.Tells[i].To, s.message, tick, o.Tells[i].Order)
 	}
-	m.directory.Save(o.Saves, tick-1)
+	m.directory.Save(&o.Saves, tick-1)
 	for i := range o.Faults {
 		o.Faults[i].Player = m.directory.Name(o.Faults[i].Entity)
 	}
@@ -191,7 +191,7 @@ func (s *Runner) passOn(tick world.Tick) {
 		s.detach(row.Head().ID).Session().Left(row, tick)
 	}
 	for _, id := range o.Refused {
-		s.detach(id).Session().Left(nil, tick)
+		s.detach(id).Session().Left(world.Row{}, tick)
 	}
 	callEach(m.options.Call, o.Calls)
 	for _, step := range o.LongSteps {

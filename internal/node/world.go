@@ -38,7 +38,7 @@ type World struct {
 func (n *Node) newWorld(lease store.WorldLease, origin uint64, options engine.Options) *World {
 	w := &World{Lease: lease, Origin: origin, node: n, loop: loop.NewScope(n.options.Loop)}
 	options.Hooks = engine.Hooks{
-		Saves: func(rows []byte, tick world.Tick) { w.Logins.QueueSaves(rows, tick) },
+		Saves: func(rows *world.Rows, tick world.Tick) { w.Logins.QueueSaves(rows, tick) },
 		RPC:   func(message []byte) error { return w.RPC().Receive(message) },
 		Rearranged: func(layout grid.Layout, _ world.Tick) {
 			w.RPC().Rearranged(layout)

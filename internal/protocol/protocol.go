@@ -29,7 +29,7 @@ const (
 	// MaxRelay bounds a client's message to its viewers.
 	MaxRelay = 400
 	// MaxClientMessage bounds a message on the stream to the server.
-	MaxClientMessage = world.MaxMessageBytes + 16
+	MaxClientMessage = world.MaxRequestBytes + 16
 	// MaxDescription bounds the JSON of a World.
 	MaxDescription = 32 << 20
 	// MaxServerMessage bounds a message from the server, of which the welcome is the longest.

@@ -13,7 +13,7 @@ import (
 
 // Append appends the whole view, so that it can follow its avatar to another process.
 // Handles are left out: they are looked up again by id.
-func (v *View) Append(b []byte) []byte {
+func (v *View) Append(b []byte, rules *world.Rules) []byte {
 	b = codec.AppendU64(codec.AppendU64(codec.AppendU64(b, v.avatar), v.updated), v.arrived)
 	b = codec.AppendU16(codec.AppendU16(append(codec.AppendBool(b, v.full), v.teleports), v.nextSeq), v.unresolved)
 	b = codec.AppendList(b, v.entries, func(b []byte, e *entry) []byte { return append(b, byte(*e>>handleBits)) })
@@ -25,7 +25,7 @@ func (v *View) Append(b []byte) []byte {
 	})
 	b = codec.AppendList(b, v.ownedEntities, func(b []byte, o *ownedEntity) []byte {
 		b = codec.AppendU16(codec.AppendU64(codec.AppendU64(codec.AppendU64(b, o.id), o.asOf), o.arrived), o.slot)
-		return codec.AppendBytes(append(codec.AppendBool(b, o.near), byte(o.gone)), o.report)
+		return rules.AppendRow(append(codec.AppendBool(b, o.near), byte(o.gone)), o.report)
 	})
 	for _, f := range v.budget.floats() {
 		b = codec.AppendU32(b, math.Float32bits(*f))

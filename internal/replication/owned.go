@@ -62,11 +62,11 @@ func (w *Worker) reviewOwnedEntity(v *View, f *frame.Frame, b *ownedEntity) {
 	b.near = place != 0 && w.rules.InRange(w.viewer, f.Index[place].Pos, f.Kind(h), w.rules.LeaveFactor, 0)
 	switch {
 	case b.near:
-		b.asOf, b.report, b.gone = f.Tick, nil, 0
+		b.asOf, b.report, b.gone = f.Tick, world.Row{}, 0
 	case wasNear && place == 0 && f.Tick-v.updated < w.rules.FarTicks && f.Tombstone(h) != world.OutOfRange:
-		b.asOf, b.report, b.gone = f.Tick, nil, f.Tombstone(h)
+		b.asOf, b.report, b.gone = f.Tick, world.Row{}, f.Tombstone(h)
 	case w.silent(b, f.Tick):
-		b.report, b.gone = nil, world.Despawned
+		b.report, b.gone = world.Row{}, world.Despawned
 	}
 
 	row, i := b.row(f), int(b.slot)
@@ -74,7 +74,7 @@ func (w *Worker) reviewOwnedEntity(v *View, f *frame.Frame, b *ownedEntity) {
 	case i != 0 && b.gone != 0:
 		w.dismiss(v, i, b.gone)
 		b.slot = 0
-	case row == nil:
+	case row.IsZero():
 	case i == 0:
 		if !slices.ContainsFunc(v.leaving, func(s uint16) bool { return v.slots[s].id == b.id }) {
 			b.slot, b.arrived = uint16(v.add(0, b.id, owned|entry(v.self), b.asOf)), row.Meta().Arrived
@@ -88,7 +88,7 @@ func (w *Worker) reviewOwnedEntity(v *View, f *frame.Frame, b *ownedEntity) {
 	}
 }
 
-// row returns the freshest copy of the entity, or nil while it waits for its first report.
+// row returns the freshest copy of the entity, or the zero Row while it waits for its first report.
 func (b *ownedEntity) row(f *frame.Frame) world.Row {
 	if b.near {
 		return f.Row(f.Lookup(b.id))

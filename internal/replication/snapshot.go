@@ -104,13 +104,13 @@ func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool 
 		row = f.Row(e.handle())
 	case e&owned != 0:
 		ownedEntity := v.ownedEntityIn(i)
-		if row, asOf = ownedEntity.row(f), ownedEntity.asOf; row == nil {
+		if row, asOf = ownedEntity.row(f), ownedEntity.asOf; row.IsZero() {
 			return true // it stays pending until there is a report to send
 		}
 	default:
 		b = protocol.AppendRecordStart(b, i, protocol.OpDespawn|protocol.Op(v.slots[i].reason)<<protocol.ReasonShift)
 	}
-	if row != nil {
+	if !row.IsZero() {
 		// Until a spawn is confirmed, every change is sent as a spawn, so no update can arrive without one.
 		record.op = protocol.OpUpdate
 		if e&confirmed == 0 {
@@ -130,7 +130,7 @@ func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool 
 	if size > 0 {
 		v.log = append(v.log, record)
 	}
-	if row != nil {
+	if !row.IsZero() {
 		w.Stats.KindBytes[row.Head().Kind] += size
 	}
 	return true
@@ -143,7 +143,7 @@ func (w *Worker) appendEntity(b []byte, row world.Row, record *logged, tick worl
 	kind := w.rules.Kinds[head.Kind]
 	var fields uint64
 	if spawn || meta.FieldsChanged > record.since {
-		fields = fieldsToSend(kind, row, record, mine)
+		fields = w.fieldsToSend(kind, row, record, mine)
 	}
 	// The avatar's own motion is in the header.
 	moved := record.slot != 0 && (spawn || meta.Motion.Tick > record.since)
@@ -165,7 +165,7 @@ func (w *Worker) appendEntity(b []byte, row world.Row, record *logged, tick worl
 		flags, b = flags|protocol.HasFields, binary.AppendUvarint(b, fields)
 		for ; fields != 0; fields &= fields - 1 {
 			field := &kind.Replicated.Fields[bits.TrailingZeros64(fields)]
-			b = field.Append(b, field.In(row.State()))
+			b = field.AppendWire(b, row.Field(field, &w.packed))
 		}
 	}
 	if spawn && mine {
@@ -175,13 +175,13 @@ func (w *Worker) appendEntity(b []byte, row world.Row, record *logged, tick worl
 	return b
 }
 
-func fieldsToSend(kind *world.Kind, row world.Row, record *logged, mine bool) (fields uint64) {
+func (w *Worker) fieldsToSend(kind *world.Kind, row world.Row, record *logged, mine bool) (fields uint64) {
 	for i := range kind.Replicated.Fields {
 		field := &kind.Replicated.Fields[i]
 		switch {
 		case !mine && kind.Public>>i&1 == 0:
 		case record.op == protocol.OpSpawn:
-			fields |= uint64(bit(!field.IsZero(field.In(row.State())))) << i
+			fields |= uint64(bit(!field.IsZero(row.Field(field, &w.packed)))) << i
 		default:
 			fields |= uint64(bit(*kind.Stamp(row, i) > record.since)) << i
 		}

@@ -52,6 +52,7 @@ type Worker struct {
 	suspects   []uint16
 	candidates []ranked
 	buffer     []byte
+	packed     []byte
 }
 
 // Stats counts the work on views. Whoever reads it resets it.

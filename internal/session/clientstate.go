@@ -238,7 +238,7 @@ func (s *ClientState) AppendBinary(b []byte) ([]byte, error) {
 	if s.inputQueue != nil {
 		pendingInputs = s.inputQueue.appendBetween(nil, s.inputQueue.taken(), s.inputQueue.written())
 	}
-	return s.view.Append(codec.AppendBytes(b, pendingInputs)), nil
+	return s.view.Append(codec.AppendBytes(b, pendingInputs), s.session.rules), nil
 }
 
 // DecodeClientState reads the client state of a session.

@@ -13,7 +13,7 @@ type departure struct {
 	tick world.Tick
 }
 
-// Left reports that the avatar is out of the world. row is nil if it was refused as it joined.
+// Left reports that the avatar is out of the world. row is zero if it was refused as it joined.
 func (s *Session) Left(row world.Row, tick world.Tick) {
 	if d := s.directory.Load(); d != nil {
 		if s = d.gatewayFor(s, departure{row, tick}); s == nil {
@@ -44,7 +44,7 @@ func (d *Directory) gatewayFor(s *Session, news departure) *Session {
 // forward sends a departure to a proxy's gateway, once that is known. The lock must be held.
 func (d *Directory) forward(proxySession *Session, news departure) {
 	if proxySession.announced() {
-		d.courier.Rush(proxySession.away.gateway, rowMessage(leftKind, proxySession.avatar, news.row, news.tick))
+		d.courier.Rush(proxySession.away.gateway, proxySession.rowMessage(leftKind, news.row, news.tick))
 	} else {
 		proxySession.departed = &news
 	}

@@ -21,7 +21,7 @@ type Courier interface {
 type Directory struct {
 	rules   *world.Rules
 	courier Courier
-	saves   func(rows []byte, tick world.Tick)
+	saves   func(rows *world.Rows, tick world.Tick)
 	// sessions maps an avatar's id to its *Session.
 	sessions sync.Map
 	early    reorderBuffer
@@ -36,7 +36,7 @@ type Directory struct {
 
 // NewDirectory returns an empty directory. courier is nil if the process runs the world alone.
 // saves, if not nil, gets the rows of the avatars whose gateway is here.
-func NewDirectory(rules *world.Rules, courier Courier, saves func(rows []byte, tick world.Tick)) *Directory {
+func NewDirectory(rules *world.Rules, courier Courier, saves func(rows *world.Rows, tick world.Tick)) *Directory {
 	return &Directory{rules: rules, courier: courier, saves: saves}
 }
 
@@ -179,26 +179,25 @@ func (d *Directory) Tell(to world.ID, message []byte, tick world.Tick, order uin
 	}
 }
 
-// Save takes avatars' rows, back to back, to their gateways.
-func (d *Directory) Save(rows []byte, tick world.Tick) {
+// Save takes avatars to their gateways.
+func (d *Directory) Save(rows *world.Rows, tick world.Tick) {
 	if d.courier != nil {
 		rows = d.sendAwayRows(rows, tick)
 	}
-	if len(rows) > 0 && d.saves != nil {
+	if rows.Len() > 0 && d.saves != nil {
 		d.saves(rows, tick)
 	}
 }
 
 // sendAwayRows returns the rows whose gateway is here.
-func (d *Directory) sendAwayRows(rows []byte, tick world.Tick) (kept []byte) {
-	for len(rows) > 0 {
-		var row world.Row
-		row, rows = d.rules.CutRow(rows)
+func (d *Directory) sendAwayRows(rows *world.Rows, tick world.Tick) *world.Rows {
+	var kept world.Rows
+	for row := range rows.All(d.rules) {
 		if session := d.Session(row.Head().ID); session.away == nil {
-			kept = append(kept, row...)
+			kept.Add(d.rules.Avatar, row)
 		} else if session.announced() {
-			session.sendToGateway(rowMessage(saveKind, session.avatar, row, tick))
+			session.sendToGateway(session.rowMessage(saveKind, row, tick))
 		}
 	}
-	return kept
+	return &kept
 }

@@ -76,15 +76,15 @@ func (l *InputQueue) ReceiveInputs(in *protocol.Inputs) (err error) {
 		if l.started && !protocol.After(seq, l.newest) {
 			continue
 		}
-		var entry [entryHeader + world.MaxInputBytes]byte
-		size, refused := l.decode(in.Items[age], false, entry[entryHeader:])
+		var room [entryHeader + world.MaxInputBytes]byte
+		entry, refused := l.decode(in.Items[age], false, room[:entryHeader])
 		if refused != nil {
 			err = refused
 		} else {
-			entry[0], entry[1] = byte(size), in.Items[age][0]
+			entry[0], entry[1] = byte(len(entry)-entryHeader), in.Items[age][0]
 			binary.LittleEndian.PutUint16(entry[2:], seq)
 			binary.LittleEndian.PutUint16(entry[4:], in.Seen-uint16(age))
-			if !l.inputs.push(entry[:entryHeader+size]) {
+			if !l.inputs.push(entry) {
 				return ErrQueueFull
 			}
 		}
@@ -101,11 +101,8 @@ func (l *InputQueue) acknowledge(seq uint16, bits uint32) {
 
 // ReceiveRequest takes a reliable input. On ErrQueueFull the caller should wait and try again.
 func (l *InputQueue) ReceiveRequest(seen uint16, item []byte) error {
-	var payload []byte
-	if int(item[0]) < len(l.rules.Inputs) {
-		payload = make([]byte, l.rules.Inputs[item[0]].Type.Size)
-	}
-	if _, err := l.decode(item, true, payload); err != nil {
+	payload, err := l.decode(item, true, nil)
+	if err != nil {
 		return err
 	}
 	return l.queued(l.requests.push(request{item[0], seen, payload}))
@@ -134,15 +131,15 @@ func (l *InputQueue) queued(ok bool) error {
 	return nil
 }
 
-// decode checks an input, off the tick, and writes its value to mem.
-func (l *InputQueue) decode(item []byte, reliable bool, mem []byte) (size int, err error) {
+// decode checks an input, off the tick, and appends its packed value.
+func (l *InputQueue) decode(item []byte, reliable bool, b []byte) ([]byte, error) {
 	if int(item[0]) >= len(l.rules.Inputs) || l.rules.Inputs[item[0]].Reliable != reliable {
-		return 0, fmt.Errorf("%w: there is no input %d that is sent this way", ErrInvalid, item[0])
+		return nil, fmt.Errorf("%w: there is no input %d that is sent this way", ErrInvalid, item[0])
 	}
 	message, r := l.rules.Inputs[item[0]], codec.NewReader(item[1:])
-	message.Type.Read(&r, mem)
+	b = message.Type.ReadWire(&r, b, message.InputLimit())
 	if err := r.Finish(); err != nil {
-		return 0, fmt.Errorf("%w: %s: %w", ErrInvalid, message.Name, err)
+		return nil, fmt.Errorf("%w: %s: %w", ErrInvalid, message.Name, err)
 	}
-	return message.Type.Size, nil
+	return b, nil
 }

@@ -47,8 +47,8 @@ func tellHead(avatar world.ID, serial uint64, tick world.Tick, order uint32) []b
 	return codec.AppendU32(b, order)
 }
 
-func rowMessage(kind byte, avatar world.ID, row world.Row, tick world.Tick) []byte {
-	return codec.AppendBytes(codec.AppendU64(begin(nil, kind, avatar), tick), row)
+func (s *Session) rowMessage(kind byte, row world.Row, tick world.Tick) []byte {
+	return s.rules.AppendRow(codec.AppendU64(begin(nil, kind, s.avatar), tick), row)
 }
 
 // Receive takes a message from another node's directory, and keeps none of its memory.
@@ -138,13 +138,15 @@ func (d *Directory) takeTell(from grid.NodeID, avatar world.ID, r *codec.Reader)
 
 func (d *Directory) takeRow(kind byte, avatar world.ID, r *codec.Reader) {
 	tick, row := world.Tick(r.U64()), d.rules.ReadOptionalRow(r)
-	if r.Err() != nil || row == nil && kind != leftKind || row != nil && (!row.Head().IsAvatar() || row.Head().ID != avatar) {
+	if r.Err() != nil || row.IsZero() && kind != leftKind || !row.IsZero() && (!row.Head().IsAvatar() || row.Head().ID != avatar) {
 		r.Fail(errors.New("want exactly one avatar"))
 		return
 	}
 	if kind == leftKind {
 		d.Session(avatar).Left(row, tick)
 	} else if session := d.find(avatar); session != nil && session.away == nil && d.saves != nil {
-		d.saves(row, tick)
+		var rows world.Rows
+		rows.Add(d.rules.Avatar, row)
+		d.saves(&rows, tick)
 	}
 }

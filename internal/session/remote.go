@@ -207,7 +207,7 @@ func (l *InputQueue) appendBetween(b []byte, from, until cursor) []byte {
 	return b
 }
 
-var errFeed = errors.New("an input is of an unknown type or the wrong size")
+var errFeed = errors.New("an input is of an unknown type or malformed")
 
 // takeFeed adds to a copy whatever continues it. A feed for an earlier turn may overlap it.
 func (l *InputQueue) takeFeed(r *codec.Reader) {
@@ -245,5 +245,6 @@ func (l *InputQueue) takeFeed(r *codec.Reader) {
 
 func (l *InputQueue) fits(index uint8, payload []byte, reliable bool) bool {
 	inputs := l.rules.Inputs
-	return int(index) < len(inputs) && inputs[index].Reliable == reliable && inputs[index].Type.Size == len(payload)
+	return int(index) < len(inputs) && inputs[index].Reliable == reliable && len(payload) <= inputs[index].InputLimit() &&
+		inputs[index].Type.Check(payload) == nil
 }

@@ -26,8 +26,12 @@ type ring struct {
 func ringBuffer(rules *world.Rules) []byte {
 	largest := 0
 	for _, input := range rules.Inputs {
-		if !input.Reliable {
-			largest = max(largest, input.Type.Size)
+		switch {
+		case input.Reliable:
+		case input.Type.Variable():
+			largest = world.MaxInputBytes
+		default:
+			largest = max(largest, input.Type.MinSize())
 		}
 	}
 	return make([]byte, 1<<bits.Len(uint(ringEntries*(entryHeader+largest))))

@@ -26,12 +26,15 @@ func Capture(region Region) State {
 		Events: CloneEvents(backlog.Events), DeadLetters: CloneEvents(backlog.DeadLetters),
 		Published: slices.DeleteFunc(slices.Clone(backlog.Published), func(far *border.Far) bool { return far == nil }),
 	}
+	size := 0
 	for h := range f.AllOwned() {
-		s.Rows = append(s.Rows, f.Row(h))
+		size += f.Kind(h).RowSize
 	}
-	copies := slices.Concat(s.Rows...)
-	for i, row := range s.Rows {
-		s.Rows[i], copies = copies[:len(row):len(row)], copies[len(row):]
+	copies := make([]byte, 0, size)
+	for h := range f.AllOwned() {
+		row, start := f.Row(h), len(copies)
+		copies = append(copies, row.Bytes()...)
+		s.Rows = append(s.Rows, world.RowAt(slices.Clip(copies[start:]), row.Extra))
 	}
 	return s
 }

@@ -83,14 +83,14 @@ type PlayerInput struct {
 	Type    uint8
 	// Lag is how many ticks the player's screen was behind the last published frame.
 	Lag uint8
-	// Payload is the value's bytes in memory.
+	// Payload is the packed value.
 	Payload []byte
 }
 
-// Visit calls Run with the *region.Ctx and the state of an entity.
+// Visit calls Run with the *region.Ctx and the draft of an entity.
 type Visit struct {
 	Entity world.ID
-	Run    func(ctx any, state []byte)
+	Run    func(ctx any, draft world.Draft)
 }
 
 // Output is the work that a tick leaves for the driver.
@@ -100,8 +100,8 @@ type Output struct {
 	Far     *border.Far
 	// Arrivals are the entities that joined or were handed to the region.
 	Arrivals []Arrival
-	// Saves are the rows, back to back, of the avatars whose bucket is due, as of the tick before.
-	Saves []byte
+	// Saves are the avatars whose bucket is due, as of the tick before.
+	Saves world.Rows
 	// Left are the last rows of the avatars that left.
 	Left []world.Row
 	// Refused are the avatars among Arrivals that failed as they joined, and are gone again.

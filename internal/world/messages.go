@@ -80,7 +80,7 @@ type Event struct {
 	Broadcast bool
 	// Origin is where the event was first sent from.
 	Origin geom.Vec3
-	// Payload is the value's bytes in memory. Nobody writes it once it is sent.
+	// Payload is the packed value. Nobody writes it once it is sent.
 	Payload []byte
 }
 
@@ -127,13 +127,3 @@ type Report struct {
 	Gone Reason
 	Row  Row
 }
-
-// Limits on what a game declares. A datagram must hold any one record whole.
-const (
-	// MaxRecordBytes bounds a kind's replicated fields, and an unreliable notice.
-	MaxRecordBytes = 960
-	// MaxInputBytes bounds an input that is sent on every tick.
-	MaxInputBytes = 120
-	// MaxMessageBytes bounds an event, a reliable input and a reliable notice.
-	MaxMessageBytes = 8 << 10
-)

@@ -104,11 +104,14 @@ func (p Point) squared() int64 { return p.X*p.X + p.Y*p.Y + p.Z*p.Z }
 // stride is one tick's move in steps.
 type stride struct{ x, y, z int16 }
 
-// Remember notes the move that an entity made on tick, if its kind can be rewound.
-func (k *Kind) Remember(row Row, tick Tick, move Point) {
+// Remember notes the move that an entity made on tick, if its kind can be rewound. It reports whether
+// that has changed the row.
+func (k *Kind) Remember(row Row, tick Tick, move Point) (changed bool) {
 	if k.historyMask != 0 {
-		*k.stride(row, tick) = stride{int16(move.X), int16(move.Y), int16(move.Z)}
+		s, now := k.stride(row, tick), stride{int16(move.X), int16(move.Y), int16(move.Z)}
+		*s, changed = now, *s != now
 	}
+	return changed
 }
 
 // Rewind returns where an entity that was published on tick stood back ticks before, to within
@@ -123,7 +126,7 @@ func (k *Kind) Rewind(row Row, tick Tick, back int) geom.Vec3 {
 }
 
 // History returns the bytes of the remembered moves.
-func (k *Kind) History(row Row) []byte { return row[k.historyAt:k.RowSize] }
+func (k *Kind) History(row Row) []byte { return row.mem[k.historyAt:k.RowSize] }
 
 // AppendHistory appends the remembered moves of an entity as of tick, newest first. Each is given
 // as its change from the one before, which is mostly nothing.

@@ -1,14 +1,16 @@
 package world
 
 import (
+	"bytes"
+	"reflect"
 	"unsafe"
 
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// This file holds every cast between bytes and values. They are sound because rows and drafts
-// start on 8-byte boundaries, each cast is bounds-checked, and no type involved holds a pointer:
-// schema.Of refuses a game's type that does.
+// This file holds every cast between bytes and values. They are sound because rows and drafts start on
+// 8-byte boundaries, each cast is bounds-checked, and the bytes of a row never hold a pointer. Those of
+// a draft can hold strings, so NewDrafts allocates them with their types.
 
 // Head is what every entity has, whatever its kind.
 type Head struct {
@@ -24,6 +26,11 @@ type Head struct {
 	FaultPoints uint8
 	_           [2]byte
 	FaultTick   uint32
+}
+
+// Same reports whether two heads are equal bit for bit, as the world hash sees them.
+func (h *Head) Same(other *Head) bool {
+	return *(*[headSize]byte)(unsafe.Pointer(h)) == *(*[headSize]byte)(unsafe.Pointer(other))
 }
 
 // IsAvatar reports whether the entity is a player's own character.
@@ -55,7 +62,8 @@ type Scratch struct {
 	Faulted bool
 	// Checked is set once the draft's numbers have been checked. Changed then tells whether its state has.
 	Checked, Changed bool
-	_                [4]byte
+	// LastEdit is one more than the index of the last component that it has edited, or zero.
+	LastEdit int32
 }
 
 const (
@@ -65,58 +73,107 @@ const (
 	draftHeadAt  = int(unsafe.Sizeof(Scratch{}))
 	draftStateAt = draftHeadAt + headSize
 	strideSize   = int(unsafe.Sizeof(stride{}))
+	stringSize   = int(unsafe.Sizeof(""))
 )
 
-// Row is a published entity, whole: its Meta, its Head, the game's state, the tick on which
-// each replicated field last changed, and its recent moves. Copying the bytes copies the entity.
-type Row []byte
+// Row is a published entity. Its bytes are its Meta, its Head, the game's state, the tick on which each
+// replicated field last changed, and its recent moves. A Row refers to those bytes as a slice does. The
+// zero Row is no entity.
+type Row struct {
+	mem []byte
+	// Extra is nil for a kind without strings, large fields and components.
+	Extra *Extra
+}
 
-// Draft is the copy of an entity that its owner writes during a tick.
-type Draft []byte
+// RowAt returns the row that lies in mem.
+func RowAt(mem []byte, extra *Extra) Row { return Row{mem, extra} }
+
+// IsZero reports whether the row is no entity.
+func (r Row) IsZero() bool { return r.mem == nil }
+
+// Bytes returns the row's own memory. It is no whole entity without the Extra.
+func (r Row) Bytes() []byte { return r.mem }
+
+// Clone returns a copy of the row.
+func (r Row) Clone() Row { return Row{bytes.Clone(r.mem), r.Extra} }
 
 // Meta returns the row's Meta.
-func (r Row) Meta() *Meta { return As[Meta](r) }
+func (r Row) Meta() *Meta { return as[Meta](r.mem) }
 
 // Head returns the row's Head.
-func (r Row) Head() *Head { return As[Head](r[rowHeadAt:]) }
+func (r Row) Head() *Head { return as[Head](r.mem[rowHeadAt:]) }
 
 // Fixed returns the part that is the same for every kind: the Meta and the Head.
-func (r Row) Fixed() []byte { return r[:rowStateAt] }
+func (r Row) Fixed() []byte { return r.mem[:rowStateAt] }
 
-// State returns the game's state, and the bytes that follow it.
-func (r Row) State() []byte { return r[rowStateAt:] }
+// state returns the game's state without its strings, and the bytes that follow it.
+func (r Row) state() []byte { return r.mem[rowStateAt:] }
 
-// Scratch returns the draft's Scratch.
-func (d Draft) Scratch() *Scratch { return As[Scratch](d) }
+func (r Row) strings() []string {
+	if r.Extra == nil {
+		return nil
+	}
+	return r.Extra.Strings
+}
 
-// Head returns the draft's Head.
-func (d Draft) Head() *Head { return As[Head](d[draftHeadAt:]) }
-
-// State returns the game's state, and the padding that follows it.
-func (d Draft) State() []byte { return d[draftStateAt:] }
-
-// Revert makes the draft equal to row, and keeps its Scratch.
-func (d Draft) Revert(row Row) { copy(d[draftHeadAt:], row[rowHeadAt:]) }
+// StateOf returns a copy of an entity's state, which must be a T.
+func StateOf[T any](k *Kind, row Row) (state T) {
+	copy(bytesOf(&state), row.state())
+	for i, at := range k.stringsAt {
+		*(*string)(unsafe.Add(unsafe.Pointer(&state), at)) = row.Extra.Strings[i]
+	}
+	return state
+}
 
 // NewRow returns a zeroed entity of this kind.
 func (k *Kind) NewRow(id, owner ID, body geom.Body) Row {
-	row := make(Row, k.RowSize)
+	row := Row{make([]byte, k.RowSize), k.empty}
 	*row.Head() = Head{ID: id, Owner: owner, Body: body, Kind: k.Index}
 	return row
 }
 
 // Stamp returns the tick on which replicated field i last changed.
-func (k *Kind) Stamp(row Row, i int) *Tick { return As[Tick](row[k.stampsAt+8*i:]) }
+func (k *Kind) Stamp(row Row, i int) *Tick { return as[Tick](row.mem[k.stampsAt+8*i:]) }
 
 func (k *Kind) stride(row Row, tick Tick) *stride {
-	return As[stride](row[k.historyAt+int(tick&k.historyMask)*strideSize:])
+	return as[stride](row.mem[k.historyAt+int(tick&k.historyMask)*strideSize:])
 }
 
 // KindOf returns the kind of a row.
 func (r *Rules) KindOf(row Row) *Kind { return r.Kinds[row.Head().Kind] }
 
-// As returns the plain data at the start of mem, which must be aligned for T.
-func As[T any](mem []byte) *T {
+// Draft is the copy of an entity that its owner writes during a tick: a Scratch, a Head, the game's
+// state, and the row's strings. Only Kind.Revert and game code may write its state.
+type Draft []byte
+
+// NewDrafts returns the memory of n drafts.
+func (k *Kind) NewDrafts(n int) []byte {
+	if len(k.stringsAt) == 0 {
+		return make([]byte, n*k.DraftSize)
+	}
+	draft := reflect.StructOf([]reflect.StructField{
+		{Name: "Fixed", Type: reflect.TypeFor[[draftStateAt]byte]()},
+		{Name: "State", Type: k.GoType},
+		{Name: "Committed", Type: reflect.ArrayOf(len(k.stringsAt), reflect.TypeFor[string]())},
+	})
+	return unsafe.Slice((*byte)(reflect.MakeSlice(reflect.SliceOf(draft), n, n).UnsafePointer()), n*k.DraftSize)
+}
+
+// Scratch returns the draft's Scratch.
+func (d Draft) Scratch() *Scratch { return as[Scratch](d) }
+
+// Head returns the draft's Head.
+func (d Draft) Head() *Head { return as[Head](d[draftHeadAt:]) }
+
+func (d Draft) state() []byte { return d[draftStateAt:] }
+
+func (d Draft) stringAt(offset int) *string { return as[string](d[offset:]) }
+
+// DraftState returns a draft's state, which must be a T.
+func DraftState[T any](d Draft) *T { return as[T](d.state()) }
+
+// as returns the value at the start of mem, which must be aligned for T.
+func as[T any](mem []byte) *T {
 	var zero T
 	if unsafe.Sizeof(zero) == 0 {
 		return new(T)
@@ -125,12 +182,4 @@ func As[T any](mem []byte) *T {
 	return (*T)(unsafe.Pointer(unsafe.SliceData(mem)))
 }
 
-// BytesOf returns the memory of plain data.
-func BytesOf[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }
-
-// Load returns a copy of the plain data at the start of mem, which need not be aligned.
-func Load[T any](mem []byte) T {
-	var v T
-	copy(BytesOf(&v), mem)
-	return v
-}
+func bytesOf[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }

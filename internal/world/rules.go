@@ -48,6 +48,9 @@ type Settings struct {
 
 	// Scenario is set when a tool, not the game's own configuration, decides the population.
 	Scenario *Scenario
+	// CheckViews makes writing through a component's read-only view a fault. It costs a pass over the
+	// value for each read, so only tests and the simulator set it.
+	CheckViews bool `json:"-"`
 }
 
 // Scenario is the population that a simulation or benchmark asks of a game.
@@ -110,6 +113,14 @@ type Message struct {
 	Type     *schema.Type
 	Reliable bool
 	Changes
+}
+
+// InputLimit returns the most bytes that a value of an input may take.
+func (m *Message) InputLimit() int {
+	if m.Reliable {
+		return MaxRequestBytes
+	}
+	return MaxInputBytes
 }
 
 // Service is something outside the world that game code can call.

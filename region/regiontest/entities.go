@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -28,7 +29,7 @@ func Spawn[T any](w *World, kind string, e Entity[T]) region.ID {
 	w.t.Helper()
 	w.spawned++
 	row := kindOf[T](w, kind).NewRow(ident.OfSpawn(0, 0, w.Tick(), w.spawned), e.Owner, e.Body)
-	copy(row.State(), world.BytesOf(&e.State))
+	w.must(world.SetState(kindOf[T](w, kind), &row, &e.State, new([]byte)))
 	w.must(w.engine.Join(tickio.Join{Row: row}, nil))
 	return row.Head().ID
 }
@@ -68,15 +69,33 @@ func All[T any](w *World, kind string) []Entity[T] {
 	return all
 }
 
+// Component returns a copy of an entity's component of that name, which must be a T. To change one, use
+// its Edit inside As.
+func Component[T any](w *World, id region.ID, name string) T {
+	w.t.Helper()
+	s, h := w.owner(id)
+	if s == nil {
+		w.t.Fatalf("tick %d: entity %s is not in the world", w.Tick(), id)
+	}
+	f := s.Region().Frame()
+	for _, c := range f.Kind(h).Declared {
+		if c.Name == name && c.GoType == reflect.TypeFor[T]() {
+			return schema.Unpack[T](c.Type, f.Row(h).Blob(c).Data)
+		}
+	}
+	w.t.Fatalf("the kind %q has no component %q that is a %s", f.Kind(h).Name, name, reflect.TypeFor[T]())
+	return *new(T)
+}
+
 // As runs fn as an entity, at the start of the next tick, as if it were the game's own code.
 func As[T any](w *World, id region.ID, fn func(c *region.Ctx, state *T)) {
 	w.t.Helper()
 	Get[T](w, id)
 	s, _ := w.owner(id)
 	w.must(s.Enqueue(func(s *engine.Runner) {
-		s.Visit(tickio.Visit{Entity: id, Run: func(ctx any, state []byte) {
+		s.Visit(tickio.Visit{Entity: id, Run: func(ctx any, draft world.Draft) {
 			c, _ := ctx.(*region.Ctx)
-			fn(c, world.As[T](state))
+			fn(c, world.DraftState[T](draft))
 		}})
 	}))
 }
@@ -93,7 +112,7 @@ func (w *World) owner(id region.ID) (*engine.Runner, frame.Handle) {
 func copyOf[T any](s *engine.Runner, h frame.Handle) Entity[T] {
 	row := s.Region().Frame().Row(h)
 	head := row.Head()
-	return Entity[T]{ID: head.ID, Owner: head.Owner, Body: head.Body, State: world.Load[T](row.State()), Region: int(s.Block().ID)}
+	return Entity[T]{ID: head.ID, Owner: head.Owner, Body: head.Body, State: world.StateOf[T](s.Region().Frame().Kind(h), row), Region: int(s.Block().ID)}
 }
 
 // kindOf returns the named kind, whose state must be a T.

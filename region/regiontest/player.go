@@ -132,7 +132,7 @@ func (w *World) receive() {
 	w.t.Helper()
 	for _, p := range w.players {
 		w.must(p.local.Receive(w.Tick()))
-		if p.local.Left != nil && p.local.LeftAt == w.Tick() {
+		if !p.local.Left.IsZero() && p.local.LeftAt == w.Tick() {
 			save, err := character.Encode(w.engine.Rules(), p.local.Left, w.Tick())
 			w.must(err)
 			w.saves[p.name] = save

@@ -1,13 +1,13 @@
 // Package regiontest steps a game in a test, without a network, a clock or goroutines.
 //
 // Everything else is real: the regions, their borders, and the replica that each player holds.
-// After every tick the world is audited, and a fault in game code, a view error or a misspelt field
-// fails the test.
+// After every tick the world is audited, and a fault in game code, a view error, a misspelt field or
+// a write through a component's read-only view fails the test.
 //
 //   - To begin, call [New], and then advance with [World.Step] or [World.Until].
 //   - To play, [World.Join], and then [Player.Send], [Player.Hold] or, with a bot, [Player.Play].
 //   - To arrange a scene, use [Spawn] and [As].
-//   - To look, use [Get], [Find] and [All], or a player's View and [Player.Told].
+//   - To look, use [Get], [Find], [All] and [Component], or a player's View and [Player.Told].
 //   - To compare layouts, set "world.regions" in [Options] and compare [World.Hash].
 package regiontest
 
@@ -68,7 +68,7 @@ func New(t testing.TB, define func(*region.Game) error, options Options) *World 
 	cfg, err := config.Load(sources, nil)
 	w.must(err)
 	settings := cfg.Settings()
-	settings.Scenario = (*world.Scenario)(options.Scenario)
+	settings.Scenario, settings.CheckViews = (*world.Scenario)(options.Scenario), true
 	program, err := tickio.Compile("test", settings, define)
 	w.must(err)
 	for _, name := range slices.Sorted(maps.Keys(w.saves)) {

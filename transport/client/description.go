@@ -65,7 +65,7 @@ func (d *description) report(mistake error) {
 // getters names the method that reads each base.
 var getters = map[schema.Base]string{
 	schema.Bool: "Bool", schema.Int: "Int", schema.Uint: "Int", schema.Timer: "Int", schema.Float: "Float",
-	schema.ID: "Ref", schema.Text: "Text", schema.Array: "Decode", schema.Struct: "Decode",
+	schema.ID: "Ref", schema.Text: "Text", schema.String: "Text", schema.Array: "Decode", schema.Struct: "Decode",
 }
 
 // checkMiss looks into a getter that has found nothing. That is no mistake if it would have on

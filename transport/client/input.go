@@ -7,6 +7,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // Input is an encoded input, which can be sent any number of times. Its fields are as the server
@@ -30,11 +31,11 @@ func (r *Replica) Encode(name string, value any) (Input, error) {
 		return Input{}, fmt.Errorf("the game %q has no input %q", r.world.Game, name)
 	}
 	t := r.world.Inputs[index].Type
-	mem := make([]byte, t.Size)
-	if err := t.Set(mem, value, true); err != nil {
+	data, err := t.AppendValue(nil, value, true)
+	if err != nil {
 		return Input{}, fmt.Errorf("input %q: %w", name, err)
 	}
-	return r.game.decodeInputTo(mem, t.Append([]byte{byte(index)}, mem)), nil
+	return r.game.decodeInput(t.AppendWire([]byte{byte(index)}, data)), nil
 }
 
 func (d *description) inputIndex(name string) int {
@@ -43,13 +44,9 @@ func (d *description) inputIndex(name string) int {
 
 // decodeInput takes an item that Encode has made for this game.
 func (d *description) decodeInput(item []byte) Input {
-	return d.decodeInputTo(make([]byte, d.world.Inputs[item[0]].Type.Size), item)
-}
-
-func (d *description) decodeInputTo(mem, item []byte) Input {
 	message, in := &d.world.Inputs[item[0]], codec.NewReader(item[1:])
-	message.Type.Read(&in, mem)
-	return Input{Name: message.Name, Record: Record{&d.inputs[item[0]], mem}, game: d, reliable: message.Reliable, item: item}
+	data := message.Type.ReadWire(&in, nil, world.MaxMessageBytes)
+	return Input{Name: message.Name, Record: recordOf(&d.inputs[item[0]], data), game: d, reliable: message.Reliable, item: item}
 }
 
 // adapt returns an input as the server's present game reads it, if it means the same there.
@@ -71,7 +68,7 @@ func (r *Replica) adapt(in Input) (Input, error) {
 		err = checkSameMeaning(old.Type, r.world.Inputs[index].Type, "it")
 	}
 	if err == nil {
-		in, err = r.Encode(old.Name, old.Type.Value(in.mem, 0))
+		in, err = r.Encode(old.Name, old.Type.Value(in.packed(), 0))
 	}
 	if err != nil {
 		return in, fmt.Errorf("input %q: %w: %w", old.Name, ErrInputChanged, err)

@@ -61,9 +61,8 @@ func (r *Replica) decodeNotice(number int, payload []byte) (Notice, error) {
 		return Notice{}, fmt.Errorf("there is no notice %d", number)
 	}
 	message, in := &r.world.Notices[number-1], codec.NewReader(payload)
-	notice := Notice{Name: message.Name, Record: newRecord(&r.game.notices[number-1])}
-	message.Type.Read(&in, notice.mem)
-	return notice, in.Finish()
+	data := message.Type.ReadWire(&in, nil, world.MaxMessageBytes)
+	return Notice{Name: message.Name, Record: recordOf(&r.game.notices[number-1], data)}, in.Finish()
 }
 
 // hearNotice delivers a notice that came in a snapshot.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -123,9 +124,9 @@ func (r *Replica) spawn(in *codec.Reader, slot int, op protocol.Op) {
 	}
 	e := r.slots[slot]
 	if e != nil && e.ID == id && e.kind == &r.world.Kinds[kind] {
-		before := string(e.mem)
-		clear(e.mem)
-		if r.update(in, e, op); before != string(e.mem) && r.handlers.Change != nil {
+		before := e.packed()
+		copy(e.values, newRecord(e.schema).values)
+		if r.update(in, e, op); !bytes.Equal(before, e.packed()) && r.handlers.Change != nil {
 			r.handlers.Change(e)
 		}
 		return
@@ -167,8 +168,8 @@ func (r *Replica) update(in *codec.Reader, e *Entity, op protocol.Op) bool {
 		return false
 	}
 	for ; fields != 0; fields &= fields - 1 {
-		field := &e.schema.Fields[bits.TrailingZeros64(fields)]
-		field.Read(in, field.In(e.mem))
+		i := bits.TrailingZeros64(fields)
+		e.values[i] = e.schema.Fields[i].ReadWire(in, e.values[i][:0], world.MaxMessageBytes)
 	}
 	return in.Err() == nil
 }

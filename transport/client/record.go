@@ -3,6 +3,7 @@ package client
 import (
 	"iter"
 	"reflect"
+	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/base/schema"
@@ -23,10 +24,22 @@ type (
 // has one either, and it is not a field that the server keeps to itself, Handlers.Mistake is told.
 type Record struct {
 	schema *recordType
-	mem    []byte
+	// values has each field packed.
+	values [][]byte
 }
 
-func newRecord(t *recordType) Record { return Record{t, make([]byte, t.Size)} }
+func newRecord(t *recordType) Record { return recordOf(t, make([]byte, t.MinSize())) }
+
+// recordOf keeps data.
+func recordOf(t *recordType, data []byte) Record {
+	r := Record{t, make([][]byte, len(t.Fields))}
+	for i := range t.Fields {
+		r.values[i], data = t.Fields[i].Cut(data)
+	}
+	return r
+}
+
+func (r Record) packed() []byte { return slices.Concat(r.values...) }
 
 // Decode copies the fields to those of the same name in the struct that target points at. It leaves
 // its other fields alone, and tells Handlers.Mistake of one that looks misspelt.
@@ -34,7 +47,7 @@ func (r Record) Decode(target any) error {
 	if r.schema == nil {
 		return nil
 	}
-	err := r.schema.Into(r.mem, target)
+	err := r.schema.Into(r.packed(), target)
 	if err == nil {
 		r.schema.checkTarget(reflect.TypeOf(target))
 	}
@@ -49,7 +62,7 @@ func (r Record) Has(name string) bool { return r.schema != nil && r.schema.Field
 func (r Record) Fields() iter.Seq2[string, any] {
 	return func(yield func(string, any) bool) {
 		for i := 0; r.schema != nil && i < len(r.schema.Fields); i++ {
-			if f := &r.schema.Fields[i]; !yield(f.Name, f.Value(f.In(r.mem), 0)) {
+			if f := &r.schema.Fields[i]; !yield(f.Name, f.Value(r.values[i], 0)) {
 				return
 			}
 		}
@@ -60,11 +73,9 @@ func (r Record) field(name string, bases ...schema.Base) (*schema.Field, []byte)
 	if r.schema == nil {
 		return nil, nil
 	}
-	if f := r.schema.Field(name); f != nil {
-		for _, base := range bases {
-			if f.Base == base {
-				return f, f.In(r.mem)
-			}
+	for i := range r.schema.Fields {
+		if f := &r.schema.Fields[i]; f.Name == name && slices.Contains(bases, f.Base) {
+			return f, r.values[i]
 		}
 	}
 	r.schema.checkMiss(getters[bases[0]], name)
@@ -97,10 +108,12 @@ func (r Record) Bool(name string) bool {
 	return f != nil && mem[0] != 0
 }
 
-// Text returns a text field. It may be another player's words: show it as text, never as markup.
+// Text returns a string or text field. It may be another player's words: show it as text, never as markup.
 func (r Record) Text(name string) string {
-	_, mem := r.field(name, schema.Text)
-	return string(schema.TextIn(mem))
+	if f, mem := r.field(name, schema.Text, schema.String); f != nil {
+		return string(f.Bytes(mem))
+	}
+	return ""
 }
 
 // Ref returns a field that holds an id.

@@ -4,89 +4,92 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strconv"
-	"strings"
+	"slices"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
 )
 
-// maxSize bounds a type, whether it comes from a game or over the network.
-const maxSize = 1 << 16
-
-// Of describes a Go struct. It refuses anything but plain data, because a value that points at
-// other memory could not be copied across a border, saved or hashed.
+// Of describes a Go struct. It refuses what could not be copied across a border, saved or hashed,
+// with the field's path and what to use instead.
 func Of(goType reflect.Type) (*Type, error) {
-	if goType.Kind() != reflect.Struct {
-		return nil, fmt.Errorf("%s is not a struct: wrap it in one", goType)
+	t, err := OfMessage(goType)
+	if err == nil && t.Bare {
+		return nil, fmt.Errorf("%s is not a struct with fields: wrap it in one", goType)
 	}
-	if goType.Size() > maxSize {
-		return nil, fmt.Errorf("%s takes %d bytes: the most is %d", goType, goType.Size(), maxSize)
-	}
-	t, err := derive(goType, tag{})
+	return t, err
+}
+
+// OfMessage is Of for a type that need not be a struct. One that is none is described as Bare.
+func OfMessage(goType reflect.Type) (*Type, error) {
+	t, err := derive(goType, tag{}, nil)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", goType, err)
 	}
 	if t.Base != Struct {
-		return nil, fmt.Errorf("%s has no fields: wrap it in a struct", goType)
+		t = Type{Base: Struct, Bare: true, Fields: []Field{{Name: BareField, Type: t}}}
+		t.bind(goType)
 	}
 	return &t, nil
 }
 
-// tag is a parsed `mesh:"..."` struct tag.
-type tag struct {
-	audience Audience
-	saved    bool
-	step     float64
-	base     Base
-	was      []string
-	list     string
-}
-
-func parseTag(text string) (tag, error) {
-	var t tag
-	for word := range strings.SplitSeq(text, ",") {
-		switch word = strings.TrimSpace(word); word {
-		case "":
-		case string(Everyone), string(Owner):
-			if t.audience != Nobody && t.audience != Audience(word) {
-				return t, errors.New("the tag has both all and owner: choose one")
-			}
-			t.audience = Audience(word)
-		case "saved":
-			t.saved = true
-		case "text":
-			t.base = Text
-		case "timer":
-			t.base = Timer
-		default:
-			if name, is := strings.CutPrefix(word, "was="); is && name != "" {
-				t.was = append(t.was, name)
-				continue
-			}
-			if name, is := strings.CutPrefix(word, "list="); is && name != "" {
-				t.list = name
-				continue
-			}
-			number, isStep := strings.CutPrefix(word, "step=")
-			step, err := strconv.ParseFloat(number, 64)
-			if !isStep || err != nil || !validStep(step) {
-				return t, fmt.Errorf("unknown tag %q: use all, owner, saved, text, was=OldName, list=name or a step from step=0.000001 up", word)
-			}
-			t.step = step
+// CheckRow refuses what an entity's row cannot hold. A row is copied on every tick, and only a
+// string can be shared between the copies.
+func (t *Type) CheckRow() (err error) {
+	t.Walk(func(path string, f *Field) {
+		in := &f.Type
+		for in.Base == Array {
+			in = in.Elem
 		}
-	}
-	return t, nil
+		if err == nil && (in.Base.HasItems() || in.Base == Bytes) {
+			err = fmt.Errorf("field %s: %s cannot be in a kind's own state: put it in a component (region.NewComponent)", path, in.goType)
+		}
+	})
+	return err
 }
 
-// validStep keeps every value within Limit countable in an int64.
-func validStep(step float64) bool { return step >= 1e-6 && step <= Limit }
-
-func derive(goType reflect.Type, how tag) (Type, error) {
-	t := Type{Size: int(goType.Size())}
+// derive describes a Go type. outer has those that it lies within.
+func derive(goType reflect.Type, how tag, outer []reflect.Type) (t Type, err error) {
+	switch {
+	case slices.Contains(outer, goType):
+		return t, fmt.Errorf("%s contains itself: keep the parts in one slice, and refer to them by index", goType)
+	case len(outer) > MaxDepth:
+		return t, fmt.Errorf("it is nested more than %d deep: flatten it", MaxDepth)
+	case goType.Size() > MaxFixedBytes:
+		return t, fmt.Errorf("%s takes %d bytes, and the most is %d: use a slice", goType, goType.Size(), MaxFixedBytes)
+	case goType == reflect.TypeFor[time.Time]():
+		return t, errors.New("a time.Time points at a time zone: use an int64 from its Unix method")
+	}
+	outer = append(outer, goType)
 	switch kind := goType.Kind(); {
-	case how.list != "" && kind != reflect.Array && (kind < reflect.Int || kind > reflect.Uint64 || goType == reflect.TypeFor[ident.ID]()),
-		how.list != "" && how.base != 0:
-		return t, errors.New("the tag list belongs on an integer, or an array of them")
+	case isMap(goType):
+		t, err = deriveMap(goType.Field(0).Type, how, outer)
+	case how.base == 0 && (kind == reflect.Array || kind == reflect.Pointer || kind == reflect.Slice && !isBytes(goType, how)):
+		t, err = deriveItems(goType, how, outer)
+	default:
+		t, err = deriveSingle(goType, how, outer)
+	}
+	if err == nil && t.goType == nil {
+		t.bind(goType)
+	}
+	return t, err
+}
+
+// isMap recognises region.Map, which this package cannot import.
+func isMap(goType reflect.Type) bool {
+	return goType.Kind() == reflect.Struct && goType.NumField() == 1 && goType.Field(0).Tag == `mesh:"map"`
+}
+
+func isBytes(goType reflect.Type, how tag) bool {
+	return goType.Elem() == reflect.TypeFor[byte]() && how.list == ""
+}
+
+func deriveSingle(goType reflect.Type, how tag, outer []reflect.Type) (t Type, err error) {
+	switch kind := goType.Kind(); {
+	case how.list != "" && (kind < reflect.Int || kind > reflect.Uint64 || goType == reflect.TypeFor[ident.ID]() || how.base != 0):
+		return t, errors.New("the tag list belongs on an integer, or a collection of them")
+	case how.keyList != "":
+		return t, errors.New("the tag keylist belongs on a region.Map whose keys are integers")
 	case how.base == Text && kind == reflect.Array && goType.Elem().Kind() == reflect.Uint8:
 		t.Base = Text
 	case how.base == Timer && kind == reflect.Uint64:
@@ -103,22 +106,81 @@ func derive(goType reflect.Type, how tag) (Type, error) {
 		t.Base, t.List = Uint, how.list
 	case kind == reflect.Float32 || kind == reflect.Float64:
 		t.Base, t.Step = Float, how.step
-	case kind == reflect.Array:
-		elem, err := derive(goType.Elem(), how)
-		t.Base, t.Len, t.Elem = Array, goType.Len(), &elem
-		return t, err
-	case kind == reflect.Struct:
-		return deriveStruct(goType, how.step)
 	case kind == reflect.String:
-		return t, errors.New("a string is not plain data: use region.Text")
+		t.Base = String
+		t.Max, how = how.ceiling(DefaultStringBytes)
+	case kind == reflect.Slice:
+		t.Base = Bytes
+		t.Max, how = how.ceiling(DefaultBytes)
+	case kind == reflect.Struct:
+		t, err = deriveStruct(goType, how.step, outer)
 	default:
-		return t, fmt.Errorf("%s is not plain data: use numbers, ids, fixed arrays and structs of them", goType)
+		return t, fmt.Errorf("%s %s", goType, whyNot(kind))
 	}
+	if err == nil && len(how.max) > 0 {
+		err = errors.New("the tag has a max too many: each belongs to one string, slice or map, from the outside in")
+	}
+	return t, err
+}
+
+func whyNot(kind reflect.Kind) string {
+	switch kind {
+	case reflect.Map:
+		return "has no order, so that a replay would differ: use region.Map"
+	case reflect.Interface:
+		return "could hold anything: use a struct with a pointer for each case"
+	case reflect.Complex64, reflect.Complex128:
+		return "is not supported: use a struct of two floats"
+	default:
+		return "is not data: use a number that stands for it"
+	}
+}
+
+func deriveItems(goType reflect.Type, how tag, outer []reflect.Type) (t Type, err error) {
+	switch goType.Kind() {
+	case reflect.Array:
+		t.Base, t.Len = Array, goType.Len()
+	case reflect.Slice:
+		t.Base = Slice
+		t.Max, how = how.ceiling(DefaultItems)
+	default:
+		t.Base, t.Max = Optional, 1
+	}
+	elem, err := derive(goType.Elem(), how, outer)
+	switch t.Elem = &elem; {
+	case err != nil:
+	case t.Base == Optional && elem.Base == Optional:
+		err = fmt.Errorf("%s is optional twice over: use one pointer", goType)
+	case t.Base == Slice && elem.least == 0:
+		err = fmt.Errorf("the items of %s hold nothing: use a count", goType)
+	}
+	return t, err
+}
+
+// deriveMap takes the slice that a map keeps its entries in.
+func deriveMap(entries reflect.Type, how tag, outer []reflect.Type) (t Type, err error) {
+	t.Base = Map
+	t.Max, how = how.ceiling(DefaultItems)
+	key, value := entries.Elem().Field(0), entries.Elem().Field(1)
+	keyTag := tag{list: how.keyList}
+	if how.keyList = ""; key.Type.Kind() == reflect.String && len(how.max) > 0 {
+		keyTag.max, how.max = how.max[:1], how.max[1:]
+	}
+	entry := &Type{Base: Struct, Fields: []Field{{Name: key.Name}, {Name: value.Name, Offset: int(value.Offset)}}}
+	if entry.Fields[0].Type, err = derive(key.Type, keyTag, outer); err != nil {
+		return t, fmt.Errorf("its key: %w", err)
+	}
+	if entry.Fields[1].Type, err = derive(value.Type, how, outer); err != nil {
+		return t, err
+	}
+	entry.bind(entries.Elem())
+	t.setEntry(entry)
+	t.bind(entries)
 	return t, nil
 }
 
-func deriveStruct(goType reflect.Type, step float64) (Type, error) {
-	t := Type{Base: Struct, Size: int(goType.Size())}
+func deriveStruct(goType reflect.Type, step float64, outer []reflect.Type) (Type, error) {
+	t := Type{Base: Struct}
 	for field := range goType.Fields() {
 		how, err := parseTag(field.Tag.Get("mesh"))
 		if how.step == 0 {
@@ -126,7 +188,10 @@ func deriveStruct(goType reflect.Type, step float64) (Type, error) {
 		}
 		var inner Type
 		if err == nil {
-			inner, err = derive(field.Type, how)
+			inner, err = derive(field.Type, how, outer)
+		}
+		if err == nil && field.Name == "_" && inner.variable {
+			err = errors.New("a blank field holds no data: give it a name")
 		}
 		if err != nil {
 			return t, fmt.Errorf("field %s: %w", field.Name, err)
@@ -143,79 +208,22 @@ func deriveStruct(goType reflect.Type, step float64) (Type, error) {
 	return t, t.checkEarlierNames()
 }
 
-// checkEarlierNames refuses a name that two fields answer to, since a save does not say which it means.
-func (t *Type) checkEarlierNames() error {
-	for i := range t.Fields {
-		f := &t.Fields[i]
-		for _, name := range f.Was {
-			if t.Field(name) != nil || t.Successor(name) != f {
-				return fmt.Errorf("field %s: was=%s names a field that is still there, or that another was too: move the value with Migrate instead", f.Name, name)
-			}
-		}
+// bind completes a type whose parts are known, with how it lies in memory.
+func (t *Type) bind(goType reflect.Type) {
+	t.goType, t.memory, t.Size = goType, int(goType.Size()), int(goType.Size())
+	t.measure()
+	if t.dense = !t.variable && t.least == t.memory; t.variable {
+		t.Size = 0
 	}
-	return nil
-}
-
-// CheckNesting refuses a tag inside a field that asks for what the field does not do, since a
-// field is sent and saved whole.
-func (t *Type) CheckNesting() error {
-	for i := range t.Fields {
-		if path := t.Fields[i].dissenter(&t.Fields[i]); path != "" {
-			return fmt.Errorf("field %s%s has a tag that cannot apply, since %[1]s is sent and saved whole: move the field out, or make the tags agree",
-				t.Fields[i].Name, path)
-		}
-	}
-	return nil
-}
-
-// dissenter returns the path of the first field within t whose tag disagrees with outer's.
-func (t *Type) dissenter(outer *Field) string {
-	if t.Base == Array {
-		return t.Elem.dissenter(outer)
-	}
-	for i := range t.Fields {
-		f := &t.Fields[i]
-		if path := f.dissenter(outer); path != "" || f.Audience != Nobody && f.Audience != outer.Audience || f.Saved && !outer.Saved {
-			return "." + f.Name + path
-		}
-	}
-	return ""
-}
-
-// Arrange checks a description that came over the network and gives it a packed memory layout.
-func (t *Type) Arrange() error {
-	valid := false
 	switch t.Base {
-	case Bool:
-		valid = t.Size == 1
-	case Int, Uint:
-		valid = t.Size == 1 || t.Size == 2 || t.Size == 4 || t.Size == 8
-	case Float:
-		valid = (t.Size == 4 || t.Size == 8) && (t.Step == 0 || validStep(t.Step))
-	case ID, Timer:
-		valid = t.Size == 8
-	case Text:
-		valid = t.Size >= 0
+	case String:
+		t.strings = 1
 	case Array:
-		if valid = t.Elem != nil && t.Len >= 0 && t.Len <= maxSize; valid {
-			if err := t.Elem.Arrange(); err != nil {
-				return err
-			}
-			t.Size = t.Len * t.Elem.Size
-		}
+		t.strings = t.Len * t.Elem.strings
 	case Struct:
-		valid, t.Size = true, 0
 		for i := range t.Fields {
-			f := &t.Fields[i]
-			if err := f.Arrange(); err != nil {
-				return fmt.Errorf("field %q: %w", f.Name, err)
-			}
-			f.Offset = t.Size
-			t.Size += f.Size
+			t.Fields[i].firstString, t.strings = t.strings, t.strings+t.Fields[i].strings
 		}
+	default:
 	}
-	if !valid || t.Size > maxSize {
-		return fmt.Errorf("a %s of %d bytes is not a valid type", baseNames[t.Base], t.Size)
-	}
-	return nil
 }

@@ -1,21 +1,23 @@
-// Package schema describes a game's plain-data types, and drives every encoding of them from
-// that one description: the wire, saves, the world hash and change detection.
+// Package schema describes a game's types, and drives every encoding of them from that one
+// description: the wire, links, saves, the world hash, differences and inspection.
 //
-// A value is handled as its bytes in memory, so nothing is reflected on per tick. A Type is
-// immutable once made, and any goroutine may use it.
+// Outside game code a value is held packed: its fields back to back without padding, with a count
+// before whatever varies in length. Equal values pack to equal bytes, and the zero value to zeros.
+// memory.go converts between that and Go values, and every other file works on the packed form.
+// Only Check and the functions that take a codec.Reader accept bytes that may be malformed.
+//
+// A Type is immutable once made, and any goroutine may use it.
 package schema
 
 import (
-	"encoding/binary"
-	"fmt"
-	"math"
+	"reflect"
 	"slices"
 )
 
 // Base is what a type is made of.
 type Base uint8
 
-// The bases. Int, Uint and Float come in several sizes.
+// The bases. Int, Uint and Float come in several sizes. Text has a fixed size, and String does not.
 const (
 	Bool Base = iota + 1
 	Int
@@ -24,24 +26,37 @@ const (
 	ID
 	Timer
 	Text
-	Array
+	String
+	Bytes
+	// Unknown is any type of a later protocol. It is a length and that many bytes, so it can be skipped.
+	Unknown
 	Struct
+	Array
+	Slice
+	Map
+	Optional
 )
 
-var baseNames = []string{"", "bool", "int", "uint", "float", "id", "timer", "text", "array", "struct"}
+var baseNames = []string{
+	"", "bool", "int", "uint", "float", "id", "timer", "text", "string", "bytes", "unknown", "struct", "array", "list", "map", "optional",
+}
+
+// String returns the base's name in the protocol.
+func (b Base) String() string { return baseNames[b] }
 
 // MarshalText returns the base's name in the protocol.
-func (b Base) MarshalText() ([]byte, error) { return []byte(baseNames[b]), nil }
+func (b Base) MarshalText() ([]byte, error) { return []byte(b.String()), nil }
 
-// UnmarshalText reads what MarshalText wrote.
+// UnmarshalText reads what MarshalText wrote. Any other name is Unknown.
 func (b *Base) UnmarshalText(text []byte) error {
-	i := slices.Index(baseNames, string(text))
-	if i < 1 {
-		return fmt.Errorf("unknown type %q", text)
+	if *b = Unknown; slices.Contains(baseNames, string(text)) {
+		*b = Base(slices.Index(baseNames, string(text)))
 	}
-	*b = Base(i)
 	return nil
 }
+
+// HasItems reports whether the base is Array, Slice, Map or Optional, whose Elem is the type of each item.
+func (b Base) HasItems() bool { return b >= Array }
 
 // Audience is who a field is sent to.
 type Audience string
@@ -53,23 +68,41 @@ const (
 	Everyone Audience = "all"
 )
 
-// Limit is the largest magnitude of a float. Anything beyond it, or NaN, is refused: products
-// of a few such values still stay finite.
-const Limit = 1e12
-
 // Type describes a value. Its JSON form is what clients receive at login.
 type Type struct {
 	Base Base `json:"type"`
-	// Size is the value's bytes in memory; for a text, that is its capacity.
+	// Size is the bytes in memory of a value of fixed size. For a text, that is its capacity.
 	Size int `json:"size"`
 	// Step, if not zero, is the multiple that a float is rounded to on the wire.
-	Step   float64 `json:"step,omitempty"`
+	Step float64 `json:"step,omitempty"`
+	// Len is an array's length. Max is the most bytes of a string, or items of a slice, map or optional.
 	Len    int     `json:"len,omitempty"`
+	Max    int     `json:"max,omitempty"`
+	Key    *Type   `json:"key,omitempty"`
 	Elem   *Type   `json:"of,omitempty"`
 	Fields []Field `json:"fields,omitempty"`
+	// Bare marks a struct that only wraps a message which is no struct, in the field BareField.
+	Bare bool `json:"bare,omitempty"`
 	// List names the game's list that an integer is an index into, if it is one.
 	List string `json:"-"`
+
+	// item is Elem, or for a map a struct of the key and the value. A map is then a slice in key order.
+	item *Type
+	// least is the packed size of the zero value, and of every value unless variable is set.
+	least    int
+	variable bool
+	// rounds is set if it holds a float with a step, and checked if it holds anything that can be invalid.
+	rounds, checked bool
+
+	// The rest is set for a type that Of has made. dense is set if its memory is its packed form.
+	goType  reflect.Type
+	memory  int
+	dense   bool
+	strings int
 }
+
+// BareField is the name under which a bare message has its value.
+const BareField = "Value"
 
 // Field is a named part of a struct.
 type Field struct {
@@ -80,10 +113,60 @@ type Field struct {
 	Offset   int      `json:"-"`
 	// Was has the names that earlier builds saved the field under.
 	Was []string `json:"-"`
+
+	// firstString is how many strings of its struct come before it.
+	firstString int
 }
 
-// In returns the field's bytes within those of its struct.
-func (f *Field) In(mem []byte) []byte { return mem[f.Offset : f.Offset+f.Size] }
+// NewStruct returns the struct of some fields. It has no Go type, so its values exist only packed.
+func NewStruct(fields []Field) *Type {
+	t := &Type{Base: Struct, Fields: fields}
+	t.measure()
+	return t
+}
+
+// Select returns the struct of the fields that keep accepts.
+func (t *Type) Select(keep func(*Field) bool) *Type {
+	return NewStruct(slices.DeleteFunc(slices.Clone(t.Fields), func(f Field) bool { return !keep(&f) }))
+}
+
+// measure derives what follows from a type's parts, which have been measured.
+func (t *Type) measure() {
+	switch t.Base {
+	case Struct:
+		t.least = 0
+		for i := range t.Fields {
+			f := &t.Fields[i]
+			t.least, t.variable, t.rounds, t.checked = t.least+f.least, t.variable || f.variable, t.rounds || f.rounds, t.checked || f.checked
+		}
+	case Array:
+		t.item = t.Elem
+		t.least, t.variable, t.rounds, t.checked = t.Len*t.Elem.least, t.Elem.variable, t.Elem.rounds, t.Elem.checked
+	case Slice, Map, Optional:
+		if t.Base != Map {
+			t.item = t.Elem
+		}
+		t.least, t.variable, t.rounds, t.checked = 1, true, t.Elem.rounds, true
+	case String, Bytes, Unknown:
+		t.least, t.variable, t.checked = 1, true, true
+	default:
+		t.least, t.rounds, t.checked = t.Size, t.Base == Float && t.Step != 0, t.Base == Bool || t.Base == Float || t.Base == Text
+	}
+}
+
+// setEntry makes a struct of two fields the entry of a map.
+func (t *Type) setEntry(entry *Type) {
+	t.item, t.Key, t.Elem = entry, &entry.Fields[0].Type, &entry.Fields[1].Type
+}
+
+// Variable reports whether values differ in their packed size.
+func (t *Type) Variable() bool { return t.variable }
+
+// CanBeInvalid reports whether Check can fail on a Go value of the type.
+func (t *Type) CanBeInvalid() bool { return t.checked }
+
+// MinSize returns the packed size of the zero value, than which none is smaller.
+func (t *Type) MinSize() int { return t.least }
 
 // Field returns the field of that name, or nil.
 func (t *Type) Field(name string) *Field {
@@ -105,16 +188,16 @@ func (t *Type) Successor(name string) *Field {
 	return nil
 }
 
-// Item returns the type of an array's innermost items, or t if it is no array.
+// Item returns the type of the innermost items, or t if it has no items. A map's items are its values.
 func (t *Type) Item() *Type {
-	for t.Base == Array {
+	for t.Base.HasItems() {
 		t = t.Elem
 	}
 	return t
 }
 
 // Walk calls visit for every field at any depth, with a path such as "Bag.Count". A path passes
-// through arrays without an index.
+// through items without an index.
 func (t *Type) Walk(visit func(path string, f *Field)) {
 	fields := t.Item().Fields
 	for i := range fields {
@@ -123,106 +206,3 @@ func (t *Type) Walk(visit func(path string, f *Field)) {
 		f.Walk(func(path string, inner *Field) { visit(f.Name+"."+path, inner) })
 	}
 }
-
-// Leaves calls visit for every part of the value in mem that is neither an array nor a struct.
-func (t *Type) Leaves(mem []byte, visit func(t *Type, mem []byte)) {
-	switch t.Base {
-	case Array:
-		for i := range t.Len {
-			t.Elem.Leaves(t.elem(mem, i), visit)
-		}
-	case Struct:
-		for i := range t.Fields {
-			t.Fields[i].Leaves(t.Fields[i].In(mem), visit)
-		}
-	default:
-		visit(t, mem)
-	}
-}
-
-// Select returns the struct with only the fields that keep accepts, at their old offsets.
-func (t *Type) Select(keep func(*Field) bool) *Type {
-	part := &Type{Base: Struct, Size: t.Size}
-	for i := range t.Fields {
-		if keep(&t.Fields[i]) {
-			part.Fields = append(part.Fields, t.Fields[i])
-		}
-	}
-	return part
-}
-
-func (t *Type) elem(mem []byte, i int) []byte { return mem[i*t.Elem.Size : (i+1)*t.Elem.Size] }
-
-// Uint reads the bits of a value of at most eight bytes.
-func (t *Type) Uint(mem []byte) uint64 {
-	switch t.Size {
-	case 1:
-		return uint64(mem[0])
-	case 2:
-		return uint64(binary.NativeEndian.Uint16(mem))
-	case 4:
-		return uint64(binary.NativeEndian.Uint32(mem))
-	}
-	return binary.NativeEndian.Uint64(mem)
-}
-
-// Int reads a signed integer.
-func (t *Type) Int(mem []byte) int64 {
-	unused := 64 - 8*t.Size
-	return int64(t.Uint(mem)) << unused >> unused
-}
-
-// Float reads a float of either size.
-func (t *Type) Float(mem []byte) float64 {
-	if t.Size == 4 {
-		return float64(math.Float32frombits(binary.NativeEndian.Uint32(mem)))
-	}
-	return math.Float64frombits(binary.NativeEndian.Uint64(mem))
-}
-
-func (t *Type) putUint(mem []byte, v uint64) {
-	switch t.Size {
-	case 1:
-		mem[0] = byte(v)
-	case 2:
-		binary.NativeEndian.PutUint16(mem, uint16(v))
-	case 4:
-		binary.NativeEndian.PutUint32(mem, uint32(v))
-	default:
-		binary.NativeEndian.PutUint64(mem, v)
-	}
-}
-
-// putInt, putUnsigned and putFloat store a value from outside, if the type can hold it.
-func (t *Type) putInt(mem []byte, v int64) error {
-	if unused := 64 - 8*t.Size; v<<unused>>unused != v {
-		return fmt.Errorf("%d does not fit in %d bits", v, 8*t.Size)
-	}
-	t.putUint(mem, uint64(v))
-	return nil
-}
-
-func (t *Type) putUnsigned(mem []byte, v uint64) error {
-	if v>>(8*t.Size) != 0 {
-		return fmt.Errorf("%d does not fit in %d bits", v, 8*t.Size)
-	}
-	t.putUint(mem, v)
-	return nil
-}
-
-func (t *Type) putFloat(mem []byte, v float64) error {
-	if !InRange(v) {
-		return errRange(v)
-	}
-	if t.Size == 4 {
-		t.putUint(mem, uint64(math.Float32bits(float32(v))))
-	} else {
-		t.putUint(mem, math.Float64bits(v))
-	}
-	return nil
-}
-
-// InRange reports whether v is a number within Limit.
-func InRange(v float64) bool { return math.Abs(v) <= Limit }
-
-func errRange(v float64) error { return fmt.Errorf("%g is not a number within ±%g", v, Limit) }

@@ -2,85 +2,135 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
-	"unicode/utf8"
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 )
 
-// Append appends the wire form of the value in mem.
-func (t *Type) Append(b, mem []byte) []byte {
+// AppendWire appends a value in the form that clients get.
+func (t *Type) AppendWire(b, data []byte) []byte {
 	switch t.Base {
 	case Bool:
-		return append(b, mem[0])
+		return append(b, data[0])
 	case Int:
-		return binary.AppendVarint(b, t.Int(mem))
+		return binary.AppendVarint(b, t.Int(data))
 	case Uint, Timer:
-		return binary.AppendUvarint(b, t.Uint(mem))
+		return binary.AppendUvarint(b, t.Uint(data))
 	case ID:
-		return codec.AppendU64(b, t.Uint(mem))
+		return codec.AppendU64(b, t.Uint(data))
 	case Float:
 		if t.Step != 0 {
-			return binary.AppendVarint(b, t.steps(mem))
+			return binary.AppendVarint(b, t.steps(data))
 		}
 		if t.Size == 4 {
-			return codec.AppendU32(b, uint32(t.Uint(mem)))
+			return codec.AppendU32(b, uint32(t.Uint(data)))
 		}
-		return codec.AppendU64(b, t.Uint(mem))
-	case Text:
-		return codec.AppendBytes(b, TextIn(mem[:t.Size]))
-	case Array:
-		n := t.usedLen(mem)
-		b = binary.AppendUvarint(b, uint64(n))
-		for i := range n {
-			b = t.Elem.Append(b, t.elem(mem, i))
-		}
+		return codec.AppendU64(b, t.Uint(data))
+	case Text, String, Bytes, Unknown:
+		return codec.AppendBytes(b, t.Bytes(data))
 	case Struct:
 		for i := range t.Fields {
-			b = t.Fields[i].Append(b, t.Fields[i].In(mem))
+			b, data = t.Fields[i].AppendWire(b, data), t.Fields[i].skip(data)
+		}
+	case Array, Slice, Map, Optional:
+		n := t.used(data, (*Type).IsZero)
+		b = binary.AppendUvarint(b, uint64(n))
+		for _, data = t.open(data); n > 0; n-- {
+			b, data = t.item.AppendWire(b, data), t.item.skip(data)
 		}
 	}
 	return b
 }
 
-// Read decodes a wire value into mem. A value that the type cannot hold fails the reader.
-func (t *Type) Read(r *codec.Reader, mem []byte) {
-	var err error
-	switch t.Base {
-	case Bool:
-		if mem[0] = r.U8(); mem[0] > 1 {
-			mem[0], err = 0, errors.New("a bool is neither 0 nor 1")
-		}
-	case Int:
-		err = t.putInt(mem, r.Varint())
-	case Uint, Timer:
-		err = t.putUnsigned(mem, r.Uvarint())
-	case ID:
-		t.putUint(mem, r.U64())
-	case Float:
-		err = t.putFloat(mem, t.readFloat(r))
-	case Text:
-		err = t.putText(mem, r.Bytes())
-	case Array:
-		n := r.Uvarint()
-		if n > uint64(t.Len) {
-			n, err = 0, fmt.Errorf("%d items do not fit in an array of %d", n, t.Len)
-		}
-		for i := range int(n) {
-			t.Elem.Read(r, t.elem(mem, i))
-		}
-		clear(mem[int(n)*t.Elem.Size : t.Size])
-	case Struct:
-		for i := range t.Fields {
-			t.Fields[i].Read(r, t.Fields[i].In(mem))
-		}
+// ReadWire reads what AppendWire wrote, and appends it packed. A value that the type cannot hold
+// fails the reader, and so does one that would pack to more than limit bytes, before it is made.
+func (t *Type) ReadWire(r *codec.Reader, b []byte, limit int) []byte {
+	packed, err := t.readWire(r, b, len(b)+limit)
+	if err == nil && len(packed) > len(b)+limit {
+		err = errTooLarge
 	}
+	return t.orZero(r, b, packed, err)
+}
+
+// orZero returns packed, or after a failure b and the zero value, so that b is always well formed.
+func (t *Type) orZero(r *codec.Reader, b, packed []byte, err error) []byte {
 	if err != nil {
 		r.Fail(err)
 	}
+	if r.Err() != nil {
+		return append(b, t.Zero()...)
+	}
+	return packed
+}
+
+var errTooLarge = errors.New("the value is larger than is allowed here")
+
+// readWire keeps b from growing much beyond end.
+func (t *Type) readWire(r *codec.Reader, b []byte, end int) (_ []byte, err error) {
+	if len(b)+t.least > end {
+		return b, errTooLarge
+	}
+	switch t.Base {
+	case Bool:
+		if v := r.U8(); v <= 1 {
+			return append(b, v), nil
+		}
+		return b, errBool
+	case Int:
+		return t.appendInt(b, r.Varint())
+	case Uint, Timer:
+		return t.appendUint(b, r.Uvarint())
+	case ID:
+		return t.appendBits(b, r.U64()), nil
+	case Float:
+		return t.appendFloat(b, t.readFloat(r))
+	case Text, String, Bytes, Unknown:
+		return t.appendText(b, r.Bytes())
+	case Struct:
+		for i := range t.Fields {
+			if b, err = t.Fields[i].readWire(r, b, end); err != nil {
+				return b, fmt.Errorf("field %s: %w", t.Fields[i].Name, err)
+			}
+		}
+		return b, r.Err()
+	default:
+		return t.readItems(r, b, end)
+	}
+}
+
+func (t *Type) readItems(r *codec.Reader, b []byte, end int) (_ []byte, err error) {
+	count := r.Uvarint()
+	if count > uint64(t.capacity()) {
+		return b, t.errCount(count)
+	}
+	n := int(count)
+	switch {
+	case t.item.least == 0:
+		return t.appendCount(b, n), r.Err()
+	case n > r.Len():
+		return b, codec.ErrTruncated
+	case len(b)+n*t.item.least > end:
+		return b, errTooLarge
+	}
+	b = t.appendCount(b, n)
+	for i, last := 0, 0; i < n; i++ {
+		start := len(b)
+		if b, err = t.item.readWire(r, b, end); err != nil || r.Err() != nil {
+			return b, t.errItem(i, cmp.Or(r.Err(), err))
+		}
+		if t.Base == Map && i > 0 && t.Key.compare(b[last:], b[start:]) >= 0 {
+			return b, errKeyOrder
+		}
+		last = start
+	}
+	if t.Base == Array {
+		b = append(b, make([]byte, (t.Len-n)*t.item.least)...)
+	}
+	return b, nil
 }
 
 func (t *Type) readFloat(r *codec.Reader) float64 {
@@ -93,93 +143,76 @@ func (t *Type) readFloat(r *codec.Reader) float64 {
 	return r.F64()
 }
 
-// MaxWireSize returns the most bytes that Append can add.
+// MaxWireSize returns the most bytes that AppendWire can add, or any large number if that is larger.
 func (t *Type) MaxWireSize() int {
 	const lengthPrefix = 3
+	size := t.Size
 	switch t.Base {
 	case Int, Uint, Timer:
-		return (8*t.Size + 6) / 7
+		size = (8*t.Size + 6) / 7
 	case Float:
 		if t.Step != 0 {
-			return binary.MaxVarintLen64
+			size = binary.MaxVarintLen64
 		}
 	case Text:
-		return lengthPrefix + t.Size
-	case Array:
-		return lengthPrefix + t.Len*t.Elem.MaxWireSize()
+		size = lengthPrefix + t.Size
+	case String, Bytes, Unknown:
+		size = lengthPrefix + t.Max
+	case Array, Slice, Map, Optional:
+		size = lengthPrefix + t.capacity()*t.item.MaxWireSize()
 	case Struct:
-		sum := 0
+		size = 0
 		for i := range t.Fields {
-			sum += t.Fields[i].MaxWireSize()
+			size += t.Fields[i].MaxWireSize()
 		}
-		return sum
 	case Bool, ID:
 	}
-	return t.Size
+	return min(size, maxPackedBytes)
 }
 
-// Same reports whether two values look the same on the wire.
+// Same reports whether two values look the same on the wire. Each slice must hold exactly one.
 func (t *Type) Same(a, b []byte) bool {
-	if bytes.Equal(a[:t.Size], b[:t.Size]) {
+	switch {
+	case bytes.Equal(a, b):
 		return true
-	}
-	switch t.Base {
-	case Float:
-		return t.Step != 0 && t.steps(a) == t.steps(b)
-	case Array:
-		for i := range t.Len {
-			if !t.Elem.Same(t.elem(a, i), t.elem(b, i)) {
-				return false
-			}
-		}
-		return true
-	case Struct:
-		for i := range t.Fields {
-			if f := &t.Fields[i]; !f.Same(f.In(a), f.In(b)) {
-				return false
-			}
-		}
-		return true
-	default:
+	case !t.rounds || len(a) != len(b):
 		return false
+	case t.Base == Float:
+		return t.steps(a) == t.steps(b)
+	case t.Base == Struct:
+		for i := range t.Fields {
+			if !t.Fields[i].cutSame(&a, &b) {
+				return false
+			}
+		}
+		return true
 	}
+	n, a := t.open(a)
+	m, b := t.open(b)
+	for i := 0; i < n && n == m; i++ {
+		if !t.item.cutSame(&a, &b) {
+			return false
+		}
+	}
+	return n == m
 }
 
-var zeros [maxSize]byte
+// cutSame takes a value off each slice, and compares the two.
+func (t *Type) cutSame(a, b *[]byte) bool {
+	var x, y []byte
+	x, *a = t.Cut(*a)
+	y, *b = t.Cut(*b)
+	return t.Same(x, y)
+}
 
 // IsZero reports whether the value looks like the zero value on the wire.
-func (t *Type) IsZero(mem []byte) bool { return t.Same(mem, zeros[:]) }
+func (t *Type) IsZero(value []byte) bool { return t.Same(value, t.Zero()) }
 
 // steps rounds a float to its step, but never past Limit, which the reader would refuse.
-func (t *Type) steps(mem []byte) int64 {
-	n := math.Round(t.Float(mem) / t.Step)
+func (t *Type) steps(data []byte) int64 {
+	n := math.Round(t.Float(data) / t.Step)
 	if !InRange(n * t.Step) {
 		n = math.Nextafter(n, 0)
 	}
 	return int64(n)
-}
-
-// usedLen returns an array's length without its trailing zero values.
-func (t *Type) usedLen(mem []byte) int {
-	n := t.Len
-	for n > 0 && t.Elem.IsZero(t.elem(mem, n-1)) {
-		n--
-	}
-	return n
-}
-
-// TextIn returns a text's bytes without the zeros that pad it.
-func TextIn(mem []byte) []byte {
-	if end := bytes.IndexByte(mem, 0); end >= 0 {
-		return mem[:end]
-	}
-	return mem
-}
-
-func (t *Type) putText(mem, text []byte) error {
-	if len(text) > t.Size || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return fmt.Errorf("a text must be at most %d bytes of UTF-8 without a zero byte", t.Size)
-	}
-	clear(mem[copy(mem, text):t.Size])
-	return nil
 }

@@ -40,7 +40,11 @@ func Identify(name string, rules *world.Rules) Identity {
 		id[key] = fmt.Sprint(value)
 	}
 	for _, kind := range rules.Kinds {
-		id.declare("kind", kind.Name, kind.State, kind.Index, kind.Changes, kind.Orders, len(kind.Migrations))
+		var readable []bool
+		for _, c := range kind.Declared {
+			readable = append(readable, c.Readable)
+		}
+		id.declare("kind", kind.Name, kind.Whole, kind.Index, readable, kind.Changes, kind.Orders, len(kind.Migrations))
 		id[fmt.Sprintf("KindOptions of %q", kind.Name)] = fmt.Sprintf("{ViewDistance:%v Radius:%v Refresh:%d Rewind:%d Filter:%t}",
 			kind.ViewDistance, kind.Radius, kind.RefreshTicks, kind.RewindTicks(), kind.Filter != nil)
 	}

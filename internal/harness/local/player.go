@@ -57,9 +57,9 @@ type flight struct {
 	arrives  world.Tick
 }
 
-// Join queues the login of a player whose avatar is join.Row, or a new one if that is nil.
+// Join queues the login of a player whose avatar is join.Row, or a new one if that is zero.
 func Join(m *engine.Engine, join tickio.Join, handlers client.Handlers) (*Player, error) {
-	if join.Row == nil {
+	if join.Row.IsZero() {
 		join.Row, join.New = m.Rules().NewAvatar(join.Name), true
 	}
 	p := &Player{}
@@ -84,7 +84,7 @@ func (p *Player) open(m *engine.Engine, name string) {
 			p.Left, p.LeftAt = row, tick
 		}
 	})
-	p.engine, p.InputQueue, p.Session, p.Left, p.LeftAt = m, nil, playerSession, nil, 0
+	p.engine, p.InputQueue, p.Session, p.Left, p.LeftAt = m, nil, playerSession, world.Row{}, 0
 }
 
 // Connect replaces the player's connection, and with it the replica.

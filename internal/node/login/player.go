@@ -148,7 +148,7 @@ func (m *Manager) left(p *player, row world.Row, tick world.Tick) {
 	if p.state != leaving {
 		return // another node has just taken the player over, and the directory tells that one
 	}
-	if p.asOf = tick; row != nil {
+	if p.asOf = tick; !row.IsZero() {
 		m.encode(p, row, tick)
 	}
 	m.become(p, saving)

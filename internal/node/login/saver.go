@@ -28,9 +28,9 @@ const (
 	unreadableRetry = 5 * time.Second
 )
 
-// savedRows are avatars, back to back, as they were on a tick.
+// savedRows are avatars as they were on a tick.
 type savedRows struct {
-	rows []byte
+	rows world.Rows
 	tick world.Tick
 }
 
@@ -49,8 +49,8 @@ type record struct {
 }
 
 // QueueSaves takes a bucket of avatars from a region. Any goroutine may call it, and it does not block.
-func (m *Manager) QueueSaves(rows []byte, tick world.Tick) {
-	if !m.rows.Push(savedRows{bytes.Clone(rows), tick}) {
+func (m *Manager) QueueSaves(rows *world.Rows, tick world.Tick) {
+	if !m.rows.Push(savedRows{rows.Clone(), tick}) {
 		m.Metrics.Dropped("saves")
 	}
 }
@@ -60,9 +60,7 @@ func (m *Manager) QueueSaves(rows []byte, tick world.Tick) {
 func (m *Manager) save(done func(error)) {
 	for range m.rows.Len() {
 		bucket, _ := m.rows.Pop()
-		for len(bucket.rows) > 0 {
-			var row world.Row
-			row, bucket.rows = m.rules.CutRow(bucket.rows)
+		for row := range bucket.rows.All(m.rules) {
 			// A record that awaits its checkpoint is not replaced: a newer one would wait for the next, and so for ever.
 			if p := m.players[m.Name(row.Head().ID)]; p != nil && p.inWorld() && bucket.tick >= p.asOf && (m.unsaved[p.Name] == nil || p.asOf <= m.durable) {
 				m.encode(p, row, bucket.tick)

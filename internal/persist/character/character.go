@@ -51,15 +51,16 @@ func New(rules *world.Rules, name string) (row world.Row, err error) {
 // Encode returns the record of an avatar as it was on tick. Equal avatars give equal bytes.
 func Encode(rules *world.Rules, row world.Row, tick world.Tick) ([]byte, error) {
 	head, kind := row.Head(), rules.Avatar
+	saved := kind.PackSaved(nil, row)
 	r := record{
 		Format: Format, Game: rules.Game, Version: len(kind.Migrations),
 		Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Yaw: head.Yaw,
-		Fields: patch.Fields(kind.Saved, row.State(), tick, rules.Lists), Period: rules.Period, Orders: kind.Orders,
+		Fields: patch.Fields(kind.Saved, saved, tick, rules.Lists), Period: rules.Period, Orders: kind.Orders,
 	}
 	if err := r.checkBody(); err != nil {
 		return nil, err
 	}
-	if err := kind.Saved.Check(row.State()); err != nil {
+	if err := kind.Saved.Check(saved); err != nil {
 		return nil, err
 	}
 	return json.Marshal(r)
@@ -78,7 +79,7 @@ func Try(rules *world.Rules, name string, data []byte, before patch.Source) (row
 	if row, err = decode(rules, name, data, before); err != nil || patch.ForCharacter(rules).Unchanged(before) {
 		return row, nil, err
 	}
-	if later, err := Decode(rules, name, data); err != nil || !bytes.Equal(row, later) {
+	if later, err := Decode(rules, name, data); err != nil || !bytes.Equal(rules.Avatar.Pack(nil, row), rules.Avatar.Pack(nil, later)) {
 		renewed, err = Encode(rules, row, 0)
 		return row, renewed, err
 	}
@@ -91,16 +92,16 @@ func decode(rules *world.Rules, name string, data []byte, source patch.Source) (
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if err := decoder.Decode(&r); err != nil {
-		return nil, fmt.Errorf("it is not a character record: %w", err)
+		return world.Row{}, fmt.Errorf("it is not a character record: %w", err)
 	}
 	switch {
 	case r.Format < 1 || r.Format > Format:
-		return nil, fmt.Errorf("it has format %d, and this server reads formats 1 to %d", r.Format, Format)
+		return world.Row{}, fmt.Errorf("it has format %d, and this server reads formats 1 to %d", r.Format, Format)
 	case r.Game != rules.Game:
-		return nil, fmt.Errorf("it belongs to the game %q: give each game its own store", r.Game)
+		return world.Row{}, fmt.Errorf("it belongs to the game %q: give each game its own store", r.Game)
 	}
 	if err := r.checkBody(); err != nil {
-		return nil, err
+		return world.Row{}, err
 	}
 	if r.Fields == nil {
 		r.Fields = map[string]any{}
@@ -111,9 +112,11 @@ func decode(rules *world.Rules, name string, data []byte, source patch.Source) (
 	source.Version, source.Period, source.Orders = r.Version, cmp.Or(r.Period, source.Period), orders
 	id := ident.OfPlayer(name)
 	row := rules.Avatar.NewRow(id, id, geom.Body{Pos: geom.Vec3{X: r.Pos[0], Y: r.Pos[1], Z: r.Pos[2]}, Yaw: r.Yaw})
-	if err := patch.ForCharacter(rules).Load(row.State(), r.Fields, source); err != nil {
-		return nil, err
+	saved, err := patch.ForCharacter(rules).Load(r.Fields, source)
+	if err != nil {
+		return world.Row{}, err
 	}
+	rules.Avatar.UnpackSaved(&row, saved)
 	return row, nil
 }
 

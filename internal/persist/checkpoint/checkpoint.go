@@ -118,7 +118,7 @@ func describe(rules *world.Rules, c *Checkpoint) header {
 		h.Lists[name] = list.Entries
 	}
 	for _, kind := range rules.Kinds {
-		d := declaration{Name: kind.Name, Version: len(kind.Migrations), Type: kind.State, Lists: patch.ListsOf(kind.State), Orders: kind.Orders}
+		d := declaration{Name: kind.Name, Version: len(kind.Migrations), Type: kind.Whole, Lists: patch.ListsOf(kind.Whole), Orders: kind.Orders}
 		if d.Avatar = kind == rules.Avatar; d.Avatar {
 			for _, field := range kind.Saved.Fields {
 				d.Saved = append(d.Saved, field.Name)
@@ -173,13 +173,13 @@ func (e encoder) row(b []byte, row *world.Row) []byte {
 	b = codec.AppendU64(codec.AppendU64(codec.AppendU64(append(b, head.Kind), head.ID), head.Owner), head.Focus)
 	b = codec.AppendF64(appendVec3(appendVec3(b, head.Pos), head.Vel), head.Yaw)
 	b = codec.AppendU32(append(b, head.FaultPoints), head.FaultTick)
-	b = kind.State.AppendExact(codec.AppendU64(b, row.Meta().Epoch), row.State())
+	b = kind.Pack(codec.AppendU64(b, row.Meta().Epoch), *row)
 	return kind.AppendHistory(b, *row, e.tick)
 }
 
 func (e encoder) event(b []byte, event *world.Event) []byte {
 	b = appendVec3(codec.AppendU16(event.Append(b), event.Type), event.Origin)
-	return e.rules.Events[event.Type].Type.AppendExact(b, event.Payload)
+	return append(b, event.Payload...)
 }
 
 // farEntry leaves out the travellers that have arrived, since they are among the rows.

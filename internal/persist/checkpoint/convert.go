@@ -128,7 +128,7 @@ func (c *conversion) compare() error {
 
 // skip passes over a value of something that the game no longer has, if that may go.
 func (c *conversion) skip(r *codec.Reader) {
-	switch r.Take(c.Type.Size); {
+	switch c.Type.ReadPacked(r); {
 	case c.decoder.onlyCharacters:
 	case !c.dropped:
 		r.Fail(patch.Refusef("it holds data of the %s %q, which this build lacks: if it was renamed, call Was(%[2]q) on the new %[1]s; if it is to go, call g.Drop%[3]s(%[2]q)",
@@ -139,42 +139,57 @@ func (c *conversion) skip(r *codec.Reader) {
 	}
 }
 
-// read decodes one value into mem. A value whose type has changed is converted like a saved character.
-func (c *conversion) read(r *codec.Reader, mem []byte) {
-	if c.same && !c.unsaved {
-		c.target.Type.ReadExact(r, mem)
-		err := c.target.Type.Check(mem)
-		if err == nil && c.bare {
-			err = c.target.CheckIndexes(mem)
+// read returns one value, packed as the game now has it. One whose type has changed is converted like a
+// saved character. The result means nothing if the reader has failed.
+func (c *conversion) read(r *codec.Reader) []byte {
+	old := c.readStored(r)
+	switch {
+	case r.Err() != nil:
+		return nil
+	case c.same && !c.unsaved:
+		if c.bare {
+			c.fail(r, c.target.CheckIndexes(old))
 		}
-		c.fail(r, err)
-		return
-	}
-	old := r.Take(c.Type.Size)
-	if r.Err() != nil {
-		return
-	}
-	if !c.noted {
+		return old
+	case !c.noted:
 		c.noted = true
 		c.decoder.note("the %s %q has changed, and is converted by name", c.what, c.name)
 	}
-	c.fail(r, c.convert(c.Type, old, c.target, mem))
+	data := c.convert(r, c.Type, old, c.target)
 	if c.unsaved { // it would be lost at the logout
-		character := patch.ForCharacter(c.decoder.rules)
-		c.fail(r, c.convert(c.savedPart(), old, character, make([]byte, character.Type.Size)))
+		c.convertSaved(r, old)
+	}
+	return data
+}
+
+func (c *conversion) readStored(r *codec.Reader) []byte {
+	rest := *r
+	data := c.Type.ReadPacked(&rest)
+	if c.fail(r, rest.Err()); rest.Err() == nil {
+		*r = rest
+	}
+	return data
+}
+
+// readCharacter gives an avatar its saved fields.
+func (c *conversion) readCharacter(r *codec.Reader, row *world.Row) {
+	rules := c.decoder.rules
+	switch old := c.readStored(r); {
+	case r.Err() != nil:
+	case c.Avatar:
+		if saved := c.convertSaved(r, old); r.Err() == nil {
+			rules.Avatar.UnpackSaved(row, saved)
+		}
+	default: // format 1 does not say which are saved, so all must load
+		if whole := c.convert(r, c.Type, old, patch.ForKind(rules, rules.Avatar)); r.Err() == nil {
+			rules.Avatar.Unpack(row, whole)
+		}
 	}
 }
 
-// readCharacter decodes the saved fields of an avatar into mem.
-func (c *conversion) readCharacter(r *codec.Reader, mem []byte) {
-	rules := c.decoder.rules
-	switch old := r.Take(c.Type.Size); {
-	case r.Err() != nil:
-	case c.Avatar:
-		c.fail(r, c.convert(c.savedPart(), old, patch.ForCharacter(rules), mem))
-	default: // format 1 does not say which are saved, so all must load
-		c.fail(r, c.convert(c.Type, old, patch.ForKind(rules, rules.Avatar), mem))
-	}
+func (c *conversion) convertSaved(r *codec.Reader, old []byte) []byte {
+	saved := c.savedPart()
+	return c.convert(r, saved, saved.AppendFrom(nil, c.Type, old), patch.ForCharacter(c.decoder.rules))
 }
 
 func (c *conversion) savedPart() *schema.Type {
@@ -188,18 +203,20 @@ func (c *conversion) fail(r *codec.Reader, err error) {
 }
 
 // convert goes through JSON, since that is what the game's migrations take.
-func (c *conversion) convert(from *schema.Type, old []byte, to patch.Target, mem []byte) error {
+func (c *conversion) convert(r *codec.Reader, from *schema.Type, old []byte, to patch.Target) (data []byte) {
 	d := c.decoder
-	text, err := json.Marshal(patch.Fields(from, old, d.Tick, d.lists))
-	if err != nil {
-		return err
-	}
 	var fields map[string]any
-	reader := json.NewDecoder(bytes.NewReader(text))
-	reader.UseNumber()
-	if err = reader.Decode(&fields); err == nil {
-		err = to.Load(mem, fields, c.source)
+	text, err := json.Marshal(patch.Fields(from, old, d.Tick, d.lists))
+	if err == nil {
+		reader := json.NewDecoder(bytes.NewReader(text))
+		reader.UseNumber()
+		err = reader.Decode(&fields)
 	}
-	to.Type.StartTimers(mem, d.Tick)
-	return err
+	if err == nil {
+		data, err = to.Load(fields, c.source)
+	}
+	if c.fail(r, err); err == nil {
+		to.Type.StartTimers(data, d.Tick)
+	}
+	return data
 }

@@ -162,10 +162,10 @@ func readFloat(r *codec.Reader) float64 {
 }
 
 func (d *decoder) rows(r *codec.Reader) []world.Row {
-	return slices.DeleteFunc(codec.ReadList(r, d.row), func(row world.Row) bool { return row == nil })
+	return slices.DeleteFunc(codec.ReadList(r, d.row), func(row world.Row) bool { return row.IsZero() })
 }
 
-// row returns nil for an entity that is dropped.
+// row returns the zero Row for an entity that is dropped.
 func (d *decoder) row(r *codec.Reader) world.Row {
 	from := pick(r, d.kinds, int(r.U8()))
 	head := world.Head{ID: world.ID(r.U64()), Owner: world.ID(r.U64()), Focus: world.ID(r.U64())}
@@ -175,28 +175,30 @@ func (d *decoder) row(r *codec.Reader) world.Row {
 	}
 	epoch := r.U64()
 	if r.Err() != nil {
-		return nil
+		return world.Row{}
 	}
 	switch {
 	case d.onlyCharacters && head.IsAvatar():
 		row := d.rules.Avatar.NewRow(head.ID, head.Owner, head.Body)
-		from.readCharacter(r, row.State())
+		from.readCharacter(r, &row)
 		d.rules.Avatar.ReadHistory(r, row, d.Tick)
 		return row
 	case from.index < 0 && head.IsAvatar():
 		r.Fail(patch.Refusef("the players' avatars are of the kind %q, which the game no longer has: call Was(%[1]q) on their new kind", from.Name))
-		return nil
+		return world.Row{}
 	case from.index < 0 || d.onlyCharacters:
 		from.skip(r)
-		new(world.Kind).ReadHistory(r, nil, d.Tick)
-		return nil
+		new(world.Kind).ReadHistory(r, world.Row{}, d.Tick)
+		return world.Row{}
 	}
 	kind := d.rules.Kinds[from.index]
 	head.Pos = d.place(head.Pos)
 	row := kind.NewRow(head.ID, head.Owner, head.Body)
 	head.Kind = kind.Index
 	*row.Head(), row.Meta().Epoch = head, epoch
-	from.read(r, row.State())
+	if data := from.read(r); r.Err() == nil {
+		kind.Unpack(&row, data)
+	}
 	kind.Arrive(row, d.Tick)
 	kind.ReadHistory(r, row, d.Tick)
 	return row
@@ -227,8 +229,7 @@ func (d *decoder) event(r *codec.Reader) world.Event {
 		from.skip(r)
 		return e
 	}
-	e.Type, e.Payload = uint16(from.index), make([]byte, from.target.Type.Size)
-	from.read(r, e.Payload)
+	e.Type, e.Payload = uint16(from.index), append([]byte{}, from.read(r)...)
 	return e
 }
 

@@ -34,7 +34,7 @@ func declarations(rules *world.Rules) []Declaration {
 		all = append(all, Declaration{what + " " + name, fmt.Sprintf("%016x", xxhash.Sum64(description))})
 	}
 	for _, kind := range rules.Kinds {
-		add("kind", kind.Name, kind.State)
+		add("kind", kind.Name, kind.Whole)
 	}
 	for _, input := range rules.Inputs {
 		add("input", input.Name, input.Type)

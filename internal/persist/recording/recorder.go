@@ -173,7 +173,7 @@ func (g *region) Publish(batches []*border.Batch) {
 func (p *part) capture() *tickio.State {
 	state := tickio.Capture(p.source)
 	for _, row := range state.Rows {
-		p.bytes += int64(len(row))
+		p.bytes += int64(len(row.Bytes()))
 	}
 	return &state
 }

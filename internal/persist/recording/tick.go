@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -60,10 +61,10 @@ func appendInput(b []byte, in *tickio.Input, f *frame.Frame) []byte {
 			avatar = f.Row(input.Avatar).Head().ID
 		}
 		b = append(codec.AppendU64(append(b, inputEntry), avatar), input.Type, input.Lag)
-		b = rules.Inputs[input.Type].Type.AppendExact(b, input.Payload)
+		b = append(b, input.Payload...)
 	}
 	for i := range in.Replies {
-		b = appendReply(append(b, replyEntry), &in.Replies[i], rules)
+		b = appendReply(append(b, replyEntry), &in.Replies[i])
 	}
 	return b
 }
@@ -105,7 +106,7 @@ func appendJoin(b []byte, join *tickio.Join, rules *world.Rules) []byte {
 	b = append(codec.AppendBool(codec.AppendBytes(b, join.Name), join.New), head.Kind)
 	b = codec.AppendU64(codec.AppendU64(codec.AppendU64(b, head.ID), head.Owner), head.Focus)
 	b = codec.AppendF64(appendVec(appendVec(b, head.Pos), head.Vel), head.Yaw)
-	return rules.KindOf(join.Row).State.AppendExact(b, join.Row.State())
+	return rules.KindOf(join.Row).Pack(b, join.Row)
 }
 
 func readJoin(r *codec.Reader, rules *world.Rules) tickio.Join {
@@ -119,14 +120,14 @@ func readJoin(r *codec.Reader, rules *world.Rules) tickio.Join {
 	kind := rules.Kinds[head.Kind]
 	join.Row = kind.NewRow(head.ID, head.Owner, head.Body)
 	join.Row.Head().Focus = head.Focus
-	kind.State.ReadExact(r, join.Row.State())
+	kind.Unpack(&join.Row, kind.Whole.ReadPacked(r))
 	return join
 }
 
-func appendReply(b []byte, e *world.Event, rules *world.Rules) []byte {
+func appendReply(b []byte, e *world.Event) []byte {
 	b = codec.AppendU32(codec.AppendU64(codec.AppendU64(codec.AppendU64(b, e.Target), e.Sender), e.Sent), e.Seq)
 	b = appendVec(codec.AppendU16(codec.AppendBool(b, e.Returned), e.Type), e.Origin)
-	return rules.Events[e.Type].Type.AppendExact(b, e.Payload)
+	return append(b, e.Payload...)
 }
 
 func readReply(r *codec.Reader, rules *world.Rules) world.Event {
@@ -141,9 +142,7 @@ func readPayload(r *codec.Reader, messages []*world.Message, index int) []byte {
 		r.Fail(fmt.Errorf("a message has the unknown type %d", index))
 		return nil
 	}
-	payload := make([]byte, messages[index].Type.Size)
-	messages[index].Type.ReadExact(r, payload)
-	return payload
+	return bytes.Clone(messages[index].Type.ReadPacked(r))
 }
 
 func readID(r *codec.Reader) world.ID { return world.ID(r.U64()) }

@@ -36,6 +36,7 @@ type Frame struct {
 	order, spare []placed
 	movers       []placed
 	noisy        []Handle
+	hash         runningHash
 }
 
 // IndexEntry is the part of an entity that a scan reads, packed into half a cache line.
@@ -98,15 +99,24 @@ func (f *Frame) Find(id world.ID) Handle {
 	return 0
 }
 
-// Store copies a row into the table and returns its handle. h is what Lookup gave for it.
+// Store copies a row into the table and returns its handle. h is what Lookup gave for it. The row's
+// Extra may be a patch, which applies to the entity's in the last frame, or else to an empty one.
 func (f *Frame) Store(h Handle, row world.Row) Handle {
-	head := row.Head()
-	if h == 0 || f.Kind(h).Index != head.Kind {
-		h = f.allocate(head.ID, f.rules.Kinds[head.Kind])
+	kind := f.rules.KindOf(row)
+	if h == 0 || f.Kind(h) != kind {
+		h = f.allocate(row.Head().ID, kind)
 		f.grow()
 	}
+	stored := f.Row(h)
 	f.tombstones[h] = tombstone{}
-	copy(f.Row(h), row)
+	copy(stored.Bytes(), row.Bytes())
+	switch {
+	case !kind.HasExtra():
+	case f.Place[h] == 0:
+		f.SetExtra(h, kind.Merge(nil, row.Extra))
+	case row.Extra != nil:
+		f.SetExtra(h, kind.Merge(stored.Extra, row.Extra))
+	}
 	return h
 }
 

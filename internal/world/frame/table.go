@@ -31,8 +31,11 @@ type page struct {
 	// The sizes are the kind's, repeated here to be one load nearer.
 	rowSize, draftSize int
 	rows, drafts       []byte
+	// extras is empty unless the kind has them.
+	extras []*world.Extra
 	// A bit for each entity: that this region writes; that also belongs to a player; who also may be online.
 	owned, possessed, attended uint64
+	changes
 }
 
 // tombstone is why and when an entity was last missing from the frame.
@@ -85,8 +88,17 @@ func (t *table) Kind(h Handle) *world.Kind { return t.pages[h>>pageShift].kind }
 // Row returns an entity as it was last published.
 func (t *table) Row(h Handle) world.Row {
 	p, i := t.pageOf(h)
-	size := p.rowSize
-	return p.rows[i*size : (i+1)*size]
+	var extra *world.Extra
+	if i < len(p.extras) {
+		extra = p.extras[i]
+	}
+	return world.RowAt(p.rows[i*p.rowSize:][:p.rowSize], extra)
+}
+
+// SetExtra replaces the Extra of an entity whose kind has one.
+func (t *table) SetExtra(h Handle, extra *world.Extra) {
+	p, i := t.pageOf(h)
+	p.extras[i] = extra
 }
 
 // Draft returns the working copy of an owned entity.
@@ -106,14 +118,16 @@ func (t *table) Owns(h Handle) bool {
 func (t *table) OwnedCount() int { return t.ownedCount }
 
 // Own makes this region the writer of an entity whose row is stored.
-func (t *table) Own(h Handle) {
+func (f *Frame) Own(h Handle) {
+	t := &f.table
 	p, i := t.pageOf(h)
 	if p.drafts == nil {
-		p.drafts = make([]byte, pageSize*p.kind.DraftSize)
+		p.drafts = p.kind.NewDrafts(pageSize)
 	}
 	row, draft := t.Row(h), t.Draft(h)
 	*draft.Scratch() = world.Scratch{}
-	draft.Revert(row)
+	p.kind.Revert(draft, row)
+	f.MarkChanged(h)
 	p.owned |= 1 << i
 	if head := row.Head(); head.Owner != 0 && !head.IsAvatar() {
 		p.possessed, p.attended = p.possessed|1<<i, p.attended|1<<i
@@ -123,8 +137,10 @@ func (t *table) Own(h Handle) {
 }
 
 // Disown ends this region's right to write an entity.
-func (t *table) Disown(h Handle) {
+func (f *Frame) Disown(h Handle) {
+	t := &f.table
 	p, i := t.pageOf(h)
+	f.MarkChanged(h)
 	p.owned &^= 1 << i
 	if p.possessed>>i&1 != 0 {
 		p.possessed, p.attended = p.possessed&^(1<<i), p.attended&^(1<<i)
@@ -163,6 +179,9 @@ func (t *table) allocate(id world.ID, kind *world.Kind) Handle {
 		p := &page{
 			kind: kind, first: Handle(len(t.pages) * pageSize), rows: make([]byte, pageSize*kind.RowSize),
 			rowSize: kind.RowSize, draftSize: kind.DraftSize,
+		}
+		if kind.HasExtra() {
+			p.extras = make([]*world.Extra, pageSize)
 		}
 		t.pages = append(t.pages, p)
 		t.pagesOf[kind.Index] = append(t.pagesOf[kind.Index], p)
@@ -209,8 +228,10 @@ func (t *table) release(tick world.Tick) {
 			if id := t.Row(d.handle).Head().ID; t.byID[id] == d.handle {
 				delete(t.byID, id)
 			}
-			kind := t.Kind(d.handle).Index
-			t.free[kind] = append(t.free[kind], d.handle)
+			kind := t.Kind(d.handle)
+			if t.free[kind.Index] = append(t.free[kind.Index], d.handle); kind.HasExtra() {
+				t.SetExtra(d.handle, nil)
+			}
 		}
 	}
 	if n > 0 {

@@ -28,8 +28,8 @@ func ListsOf(t *schema.Type) map[string]string {
 }
 
 // Fields returns a struct as it is to be stored: as from Type.Value, with names in place of indexes.
-func Fields(t *schema.Type, mem []byte, tick world.Tick, lists map[string]*world.List) map[string]any {
-	fields, _ := t.Value(mem, tick).(map[string]any)
+func Fields(t *schema.Type, data []byte, tick world.Tick, lists map[string]*world.List) map[string]any {
+	fields, _ := t.Value(data, tick).(map[string]any)
 	if len(lists) > 0 {
 		nameEntries(t, fields, lists)
 	}
@@ -46,7 +46,7 @@ func nameEntries(t *schema.Type, value any, lists map[string]*world.List) any {
 	case []any:
 		// Type.Value leaves out the zeros at the end, but here they may stand for an entry.
 		if zeroIsEntry(t.Item(), lists) {
-			for zero := make([]byte, t.Elem.Size); len(value) < t.Len; {
+			for zero := t.Elem.Zero(); len(value) < t.Len; {
 				value = append(value, t.Elem.Value(zero, 0))
 			}
 		}
@@ -129,15 +129,15 @@ func (t Target) checkIndex(of *schema.Type, i int64) error {
 	return nil
 }
 
-// CheckIndexes is for a value that was stored as it is in mem, with bare indexes.
-func (t Target) CheckIndexes(mem []byte) (err error) {
-	t.Type.Leaves(mem, func(leaf *schema.Type, mem []byte) {
+// CheckIndexes is for a value that was stored packed, with bare indexes.
+func (t Target) CheckIndexes(data []byte) (err error) {
+	t.Type.Leaves(data, func(leaf *schema.Type, data []byte) {
 		switch {
 		case err != nil || leaf.List == "":
 		case leaf.Base == schema.Int:
-			err = t.checkIndex(leaf, leaf.Int(mem))
+			err = t.checkIndex(leaf, leaf.Int(data))
 		default:
-			err = t.checkIndex(leaf, int64(leaf.Uint(mem)))
+			err = t.checkIndex(leaf, int64(leaf.Uint(data)))
 		}
 	})
 	return err

@@ -25,7 +25,7 @@ func (t Target) checkLoss(fields map[string]any, runs []run) error {
 	if len(lost) == 0 {
 		return nil
 	}
-	if t.kind != nil && t.Type != t.kind.State && t.kind.State.Successor(lost[0]) != nil {
+	if t.kind != nil && t.Type != t.kind.Whole && t.kind.Whole.Successor(lost[0]) != nil {
 		return Refusef("the field %s holds data and is no longer saved: tag it saved again, or call DropFields(%[1]q) on the kind", lost[0])
 	}
 	owner := "kind"
@@ -57,7 +57,7 @@ func findStrays(t *schema.Type, value any, prefix string, strays map[string]bool
 			switch f := t.Field(name); {
 			case f == nil && t.Base == schema.Struct && holdsData(inner):
 				strays[prefix+name] = true
-			case f != nil && f.Base >= schema.Array:
+			case f != nil && f.Base >= schema.Struct:
 				findStrays(&f.Type, inner, prefix+name+".", strays)
 			}
 		}

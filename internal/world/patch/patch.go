@@ -54,7 +54,7 @@ type Target struct {
 
 // ForKind returns the target of whole entities.
 func ForKind(rules *world.Rules, kind *world.Kind) Target {
-	return Target{Type: kind.State, rules: rules, kind: kind, dropped: kind.Dropped}
+	return Target{Type: kind.Whole, rules: rules, kind: kind, dropped: kind.Dropped}
 }
 
 // ForCharacter returns the target of an avatar's saved fields.
@@ -70,34 +70,35 @@ func ForEvent(rules *world.Rules, index int) Target {
 	return Target{Type: rules.Events[index].Type, rules: rules, dropped: rules.Events[index].Dropped, reply: reply}
 }
 
-// Load stores fields in mem, which must be zero, and may change them. Timers hold the ticks that
-// they have left. Every error is a Refusal.
-func (t Target) Load(mem []byte, fields map[string]any, from Source) error {
+// Load returns fields as a packed value, and may change them. Timers hold the ticks that they have
+// left. Every error is a Refusal.
+func (t Target) Load(fields map[string]any, from Source) ([]byte, error) {
 	if err := t.checkOrders(from); err != nil {
-		return err
+		return nil, err
 	}
 	rename(t.Type, fields)
 	runs, err := t.migrate(fields, from.Version)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := t.checkLoss(fields, runs); err != nil {
-		return err
+		return nil, err
 	}
 	if _, err := t.resolve(t.Type, fields, from); err != nil {
-		return err
+		return nil, err
 	}
-	if err := t.Type.Set(mem, fields, false); err != nil {
+	data, err := t.Type.AppendValue(nil, fields, false)
+	if err != nil {
 		remedy := "add a migration that converts it"
 		if t.kind == nil {
 			remedy = "give it a new name and pass the old one to DropFields"
 		}
-		return Refusef("%w: keep the field as it was, or %s", err, remedy)
+		return nil, Refusef("%w: keep the field as it was, or %s", err, remedy)
 	}
 	if t.retimed(from) {
-		t.Type.ScaleTimers(mem, float64(from.Period)/float64(t.rules.Period))
+		t.Type.ScaleTimers(data, float64(from.Period)/float64(t.rules.Period))
 	}
-	return nil
+	return data, nil
 }
 
 func (t Target) retimed(from Source) bool { return from.Period > 0 && from.Period != t.rules.Period }

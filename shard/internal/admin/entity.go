@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"net/http"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -41,8 +41,8 @@ type sighting struct {
 	Entity world.ID
 	Block  grid.Block
 	Tick   world.Tick
-	// Row is set if the region owns the entity, or has teleported it, to land on Arrives.
-	Row     world.Row
+	// Row is set if the region owns the entity, or has teleported it, to land on Arrives. It is from AppendRow.
+	Row     []byte
 	Arrives world.Tick
 	Ghost   bool
 	Viewers []world.ID
@@ -54,7 +54,7 @@ func sight(ids []world.ID, runner *engine.Runner) (sightings []sighting) {
 	for _, id := range ids {
 		s := sighting{Entity: id, Block: runner.Block(), Tick: f.Tick, Viewers: runner.Viewers(id)}
 		if h := f.Find(id); h != 0 && f.Owns(h) {
-			s.Row = bytes.Clone(f.Row(h))
+			s.Row = f.Rules().AppendRow(nil, f.Row(h))
 		} else {
 			s.Ghost = h != 0
 		}
@@ -64,7 +64,7 @@ func sight(ids []world.ID, runner *engine.Runner) (sightings []sighting) {
 			}
 			for _, traveller := range far.Travellers {
 				if traveller.Row.Head().ID == id {
-					s.Row, s.Arrives = bytes.Clone(traveller.Row), far.Tick+f.Rules().FarTicks
+					s.Row, s.Arrives = f.Rules().AppendRow(nil, traveller.Row), far.Tick+f.Rules().FarTicks
 				}
 			}
 		}
@@ -93,7 +93,12 @@ func (e *Generation) entity(r *http.Request) (adminapi.Entity, error) {
 	for _, id := range ids {
 		sightings := slices.DeleteFunc(slices.Concat(byNode...), func(seen sighting) bool { return seen.Entity != id })
 		if i := slices.IndexFunc(sightings, func(seen sighting) bool { return seen.Row != nil }); i >= 0 {
-			found := e.describe(&sightings[i])
+			reader := codec.NewReader(sightings[i].Row)
+			row := e.Engine.Rules().ReadRow(&reader)
+			if err := reader.Finish(); err != nil {
+				return adminapi.Entity{}, err
+			}
+			found := e.describe(&sightings[i], row)
 			if e.addSurroundings(&found, sightings); id != avatar {
 				found.Namesake = avatar
 			}
@@ -105,18 +110,18 @@ func (e *Generation) entity(r *http.Request) (adminapi.Entity, error) {
 		"%q is not in the world; give an entity's id, which is 16 hexadecimal digits, or the name of a player who is logged in", name)
 }
 
-func (e *Generation) describe(seen *sighting) adminapi.Entity {
-	rules, head := e.Engine.Rules(), seen.Row.Head()
-	kind := rules.KindOf(seen.Row)
+func (e *Generation) describe(seen *sighting, row world.Row) adminapi.Entity {
+	rules, head := e.Engine.Rules(), row.Head()
+	kind := rules.KindOf(row)
 	found := adminapi.Entity{
-		ID: head.ID, Kind: kind.Name, Tick: seen.Tick, Node: e.Endpoint.Name(seen.Block.Node), Epoch: seen.Row.Meta().Epoch,
+		ID: head.ID, Kind: kind.Name, Tick: seen.Tick, Node: e.Endpoint.Name(seen.Block.Node), Epoch: row.Meta().Epoch,
 		Body: adminapi.Body{
 			Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw,
 		},
 		Fields: []adminapi.Field{},
 	}
-	found.State, _ = kind.State.Value(seen.Row.State(), seen.Tick).(map[string]any)
-	for _, field := range kind.State.Fields {
+	found.State = kind.Fields(row, seen.Tick)
+	for _, field := range kind.Whole.Fields {
 		found.Fields = append(found.Fields, adminapi.Field{Field: field, IsSaved: field.Saved})
 	}
 	if head.IsAvatar() {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"strconv"
 	"strings"
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
@@ -54,7 +55,7 @@ func entities(rules *world.Rules, a, b Entity) (field, x, y string) {
 	if other := rules.KindOf(b.Row); other != kind {
 		return "kind", kind.Name, other.Name
 	}
-	if field, x, y = Values(kind.State, "", a.Row.State(), b.Row.State()); field != "" {
+	if field, x, y = Values(kind.Whole, "", kind.Pack(nil, a.Row), kind.Pack(nil, b.Row)); field != "" {
 		return field, x, y
 	}
 	for _, part := range []struct {
@@ -80,17 +81,33 @@ func entities(rules *world.Rules, a, b Entity) (field, x, y string) {
 // The path is empty if there is none.
 func Values(t *schema.Type, path string, a, b []byte) (part, x, y string) {
 	switch {
+	case bytes.Equal(a, b):
+		return "", "", ""
 	case t.Base == schema.Struct:
-		for i := 0; part == "" && i < len(t.Fields); i++ {
-			f := &t.Fields[i]
-			part, x, y = Values(&f.Type, strings.TrimPrefix(path+"."+f.Name, "."), f.In(a), f.In(b))
+		for f, value := range t.FieldValues(a) {
+			var other []byte
+			if other, b = f.Cut(b); !bytes.Equal(value, other) {
+				return Values(&f.Type, strings.TrimPrefix(path+"."+f.Name, "."), value, other)
+			}
 		}
-	case t.Base == schema.Array:
-		for i := 0; part == "" && i < t.Len; i++ {
-			part, x, y = Values(t.Elem, fmt.Sprintf("%s[%d]", path, i), a[i*t.Elem.Size:], b[i*t.Elem.Size:])
+	case t.Base.HasItems() && t.Base != schema.Optional:
+		for c := range t.Changes(a, b) {
+			index := strconv.Itoa(c.Index)
+			if t.Base == schema.Map {
+				index = strconv.Quote(t.Key.KeyText(c.Key))
+			}
+			if path += "[" + index + "]"; c.Op == schema.Changed {
+				return Values(t.Elem, path, c.Old, c.New)
+			}
+			return path, show(t.Elem, c.Old), show(t.Elem, c.New)
 		}
-	case !bytes.Equal(a[:t.Size], b[:t.Size]):
-		return path, fmt.Sprint(t.Value(a, 0)), fmt.Sprint(t.Value(b, 0))
 	}
-	return part, x, y
+	return path, show(t, a), show(t, b)
+}
+
+func show(t *schema.Type, value []byte) string {
+	if value == nil {
+		return "absent"
+	}
+	return fmt.Sprint(t.Value(value, 0))
 }

@@ -80,8 +80,8 @@ func describe(rules *world.Rules, found diff.Entity, tick world.Tick) *Entity {
 		Body:   adminapi.Body{Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw},
 		Fields: []Field{{"place", found.Place}, {"kind", kind.Name}},
 	}
-	e.State, _ = kind.State.Value(found.Row.State(), tick).(map[string]any)
-	for _, f := range kind.State.Fields {
+	e.State = kind.Fields(found.Row, tick)
+	for _, f := range kind.Whole.Fields {
 		e.Fields = append(e.Fields, Field{f.Name, text(e.State[f.Name])})
 	}
 	e.Fields = append(e.Fields, Field{"position", text(e.Body.Pos)}, Field{"velocity", text(e.Body.Vel)}, Field{"yaw", text(head.Yaw)},

@@ -90,7 +90,10 @@ func (p *player) encode(item []byte, input string, value any) []byte {
 		return item
 	}
 	t := inputs[index].Type
-	p.mem = append(p.mem[:0], make([]byte, t.Size)...)
-	p.bench.check(t.Set(p.mem, value, true))
-	return t.Append(append(item, byte(index)), p.mem)
+	var err error
+	if p.mem, err = t.AppendValue(p.mem[:0], value, true); err != nil {
+		p.bench.check(err)
+		return item
+	}
+	return t.AppendWire(append(item, byte(index)), p.mem)
 }

@@ -81,8 +81,8 @@ func (e *generation) comesBackAs(join tickio.Join, record []byte) bool {
 	if err != nil {
 		return false
 	}
-	size := e.rules.Avatar.State.Size
-	return bytes.Equal(row.State()[:size], join.Row.State()[:size]) && e.rules.Grid.Bounds.Clamp(row.Head().Pos) == join.Row.Head().Pos
+	kind := e.rules.Avatar
+	return bytes.Equal(kind.Pack(nil, row), kind.Pack(nil, join.Row)) && e.rules.Grid.Bounds.Clamp(row.Head().Pos) == join.Row.Head().Pos
 }
 
 // checkCharacters holds a checkpoint that has just been stored against the players.

@@ -158,9 +158,8 @@ func (t *viewCheck) judgeState(s *sighting, e *entity, want fields) {
 		t.violate("has the yaw of %s, as %.3f in place of %.3f", t.describe(e), s.yaw, e.yaw)
 	case s.fields.digest != want.digest:
 		decode := func(wire []byte) []byte {
-			mem, reader := make([]byte, e.kind.State.Size), codec.NewReader(wire)
-			e.kind.Replicated.Read(&reader, mem)
-			return mem
+			r := codec.NewReader(wire)
+			return e.kind.Replicated.ReadWire(&r, nil, world.MaxComponentBytes)
 		}
 		field, has, wants := diff.Values(e.kind.Replicated, "", decode(s.fields.wire), decode(want.wire))
 		t.violate("has the field %s of %s, as %s in place of %s", field, t.describe(e), has, wants)

@@ -77,7 +77,7 @@ func differingMessage(rules *world.Rules, a, b *tickState) diff.Difference {
 	for _, m := range either {
 		if x, y := content(a.messages, m), content(b.messages, m); x != y {
 			d := diff.Difference{Entity: m.Sender, Kind: "sender", Field: fmt.Sprintf("the %s to %s", m.stage, m.Target), Values: [2]string{x, y}}
-			if sender := a.entities()[m.Sender]; sender.Row != nil {
+			if sender := a.entities()[m.Sender]; !sender.Row.IsZero() {
 				d.Kind = rules.KindOf(sender.Row).Name
 			}
 			return d

@@ -91,17 +91,19 @@ func (c *connection) handlers() client.Handlers {
 func (c *connection) readFields(e *client.Entity) {
 	s, tick := c.player.generation, c.replica.Tick()
 	kind := s.rules.Kinds[slices.IndexFunc(s.rules.Kinds, func(k *world.Kind) bool { return k.Name == e.Kind })]
-	state := make([]byte, kind.State.Size)
+	var wire []byte
 	for name, value := range e.Fields() {
 		f := kind.Replicated.Field(name)
-		if err := f.Set(f.In(state), value, true); err != nil {
+		packed, err := f.AppendValue(nil, value, true)
+		if err != nil {
 			s.result.violate(tick, "view", "%s cannot read the field %s of %s %s: %v", c.player.name, name, e.Kind, e.ID, err)
+			continue
 		}
-		if f.Audience == schema.Owner && !e.Mine && !f.IsZero(f.In(state)) {
+		if wire = f.AppendWire(wire, packed); f.Audience == schema.Owner && !e.Mine && !f.IsZero(packed) {
 			s.result.violate(tick, "leak", "%s was sent the owner's field %s of %s %s", c.player.name, name, e.Kind, e.ID)
 		}
 	}
-	c.fields[e] = fieldsOf(kind.Replicated.Append(nil, state))
+	c.fields[e] = fieldsOf(wire)
 }
 
 // observe adds the client's view to the tick's state if it should be exact, and otherwise makes sure

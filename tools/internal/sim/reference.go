@@ -27,7 +27,8 @@ type referenceWorld struct {
 	past          map[world.ID][]state
 	// looks counts the looks that were judged, to mark entities with.
 	looks uint64
-	zeros []byte
+	// packed and scratch are memory for packing entities.
+	packed, scratch []byte
 }
 
 // entity lasts from an arrival in the world to the next departure.
@@ -38,6 +39,8 @@ type entity struct {
 	focus world.ID
 	kind  *world.Kind
 	row   world.Row
+	// packed is its state and components.
+	packed []byte
 	// public are the fields as all but the owner should have them.
 	public fields
 	// shown and shownBefore are the last look that had it in view, and had it before.
@@ -61,11 +64,7 @@ type fields struct {
 func fieldsOf(wire []byte) fields { return fields{xxhash.Sum64(wire), wire} }
 
 func newReference(rules *world.Rules) referenceWorld {
-	t := referenceWorld{rules: rules, byID: map[world.ID]*entity{}, ownedEntities: map[world.ID][]*entity{}, past: map[world.ID][]state{}}
-	for _, kind := range rules.Kinds {
-		t.zeros = append(t.zeros, make([]byte, kind.State.Size)...)
-	}
-	return t
+	return referenceWorld{rules: rules, byID: map[world.ID]*entity{}, ownedEntities: map[world.ID][]*entity{}, past: map[world.ID][]state{}}
 }
 
 // reportTicks is the oldest that an owner's news of a distant owned entity may be. A report takes
@@ -92,8 +91,9 @@ func (t *referenceWorld) update(m *tickState) {
 			e = &entity{id: head.ID, owner: head.Owner, kind: t.rules.KindOf(h.row)}
 			t.byID[head.ID] = e
 		}
-		if size := e.kind.State.Size; e.row == nil || !bytes.Equal(e.row.State()[:size], h.row.State()[:size]) {
-			t.encode(e, h.row.State())
+		if t.packed = e.kind.Pack(t.packed[:0], h.row); e.row.IsZero() || !bytes.Equal(e.packed, t.packed) {
+			e.packed = append(e.packed[:0], t.packed...)
+			t.encode(e, h.row)
 		}
 		e.tick, e.pos, e.yaw, e.focus, e.row = m.tick, head.Pos, head.Yaw, head.Focus, h.row
 		t.all, t.ground = append(t.all, e), append(t.ground, [2]float64{e.pos.X, e.pos.Y})
@@ -112,14 +112,15 @@ func (t *referenceWorld) update(m *tickState) {
 	}
 }
 
-func (t *referenceWorld) encode(e *entity, mem []byte) {
-	all, public := e.kind.Replicated.Append(make([]byte, 0, len(e.fields.wire)), mem), e.public.wire[:0]
+func (t *referenceWorld) encode(e *entity, row world.Row) {
+	all, public := make([]byte, 0, len(e.fields.wire)), e.public.wire[:0]
 	for i := range e.kind.Replicated.Fields {
-		if f := &e.kind.Replicated.Fields[i]; f.Audience == schema.Everyone {
-			public = f.Append(public, f.In(mem))
-		} else {
-			public = f.Append(public, t.zeros)
+		f := &e.kind.Replicated.Fields[i]
+		value := row.Field(f, &t.scratch)
+		if all = f.AppendWire(all, value); f.Audience != schema.Everyone {
+			value = f.Zero()
 		}
+		public = f.AppendWire(public, value)
 	}
 	e.fields, e.public = fieldsOf(all), fieldsOf(public)
 }

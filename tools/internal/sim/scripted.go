@@ -106,7 +106,7 @@ func (p *player) planReturn() bool {
 	s.gone = append(s.gone, departure{p, p.session.Session, leftAt})
 	p.session, p.connection = nil, nil
 	join := p.join
-	if row != nil {
+	if !row.IsZero() {
 		s.result.Logouts++
 		record, err := character.Encode(s.rules, row, leftAt)
 		if err == nil {

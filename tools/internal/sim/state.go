@@ -63,8 +63,8 @@ func (m *tickState) take(runner *engine.Runner, withMessages bool) {
 	rows := make([]byte, 0, size)
 	for h := range f.AllOwned() {
 		start := len(rows)
-		rows = append(rows, f.Row(h)...)
-		m.owned = append(m.owned, heldRow{row: rows[start:], region: block.ID, node: block.Node})
+		rows = append(rows, f.Row(h).Bytes()...)
+		m.owned = append(m.owned, heldRow{row: world.RowAt(rows[start:], f.Row(h).Extra), region: block.ID, node: block.Node})
 	}
 	for _, far := range backlog.Published {
 		for i := 0; audit.UnderWay(far, m.tick, f.Rules()) && i < len(far.Travellers); i++ {
