@@ -69,9 +69,10 @@ func TestReleasedRedisCarriesOn(t *testing.T) {
 
 func TestReleasedCharacterKeepsEveryField(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, r release) {
-		row, err := character.Decode(museumRules(t, settings(t).Settings()), leaver, []byte(r.read("character.json")))
+		rules := museumRules(t, settings(t).Settings())
+		row, err := character.Decode(rules, leaver, []byte(r.read("character.json")))
 		must(t, err)
-		got := *world.As[patron](row.State())
+		got := world.StateOf[patron](rules.Avatar, row)
 		want := patron{Count: leaverCount, Name: region.NewText(leaver), Member: true, Purse: 1<<60 + 1, Mood: -1.5, Ticket: got.Ticket}
 		want.Bag[1].Item, want.Bag[1].From = -7, region.PlayerID(leaver)
 		if head := row.Head(); got != want || !got.Ticket.Started() || head.Pos != (vec{X: -500, Y: 500}) || head.Yaw != 0.25 {
@@ -185,7 +186,7 @@ func describeState(rules *world.Rules, state *tickio.State) string {
 
 func describeRow(rules *world.Rules, row world.Row, tick world.Tick) string {
 	head, kind := row.Head(), rules.KindOf(row)
-	return fmt.Sprintln(kind.Name, head.ID, "at", head.Pos.X, head.Pos.Y, head.Yaw, kind.State.Value(row.State(), tick))
+	return fmt.Sprintln(kind.Name, head.ID, "at", head.Pos.X, head.Pos.Y, head.Yaw, kind.Fields(row, tick))
 }
 
 func describeRecording(t *testing.T, data string) string {

@@ -95,11 +95,9 @@ func playBatches(t testing.TB, pattern bot.Pattern) (batches [][]byte, ghosts in
 	feelMust(t, err)
 	world := engine.New(program, engine.Options{Layout: layout, CommandQueue: players, Tamper: func(batch *border.Batch) {
 		if batch.From == 0 && batch.Tick > warmUp {
-			data, err := batch.AppendBinary(nil)
+			data, err := batch.Append(nil, program.Rules())
 			feelMust(t, err)
-			count, err := program.Rules().CountRows(batch.Ghosts)
-			feelMust(t, err)
-			batches, ghosts = append(batches, data), ghosts+count
+			batches, ghosts = append(batches, data), ghosts+batch.Ghosts.Len()
 		}
 	}})
 	random, drivers := rand.New(rand.NewPCG(1, 1)), map[*local.Player]*botdriver.Driver{}

@@ -158,10 +158,9 @@ func TestEveryAvatarIsOfferedForSavingOnceASecondInTenBuckets(t *testing.T) {
 	saves, buckets := map[world.ID]int{}, map[world.Tick]bool{}
 	var m *engine.Engine
 	jumped := map[world.ID]bool{}
-	m = newEngine(t, 4, 2, engine.Options{CommandQueue: 256, Hooks: engine.Hooks{Saves: func(rows []byte, tick world.Tick) {
-		for buckets[tick] = true; len(rows) > 0; {
-			var row world.Row
-			row, rows = m.Rules().CutRow(rows)
+	m = newEngine(t, 4, 2, engine.Options{CommandQueue: 256, Hooks: engine.Hooks{Saves: func(rows *world.Rows, tick world.Tick) {
+		buckets[tick] = true
+		for row := range rows.All(m.Rules()) {
 			saves[row.Head().ID]++
 		}
 	}}})
@@ -190,7 +189,7 @@ func TestTheAuditCatchesPlantedFaults(t *testing.T) {
 		count  func(*audit.Result) int
 	}{
 		"a lost transfer":  {func(b *border.Batch) { b.Transfers = nil }, func(r *audit.Result) int { return r.Lost }},
-		"a missing ghost":  {func(b *border.Batch) { b.Ghosts = nil }, func(r *audit.Result) int { return r.StaleGhosts }},
+		"a missing ghost":  {func(b *border.Batch) { b.Ghosts.Reset() }, func(r *audit.Result) int { return r.StaleGhosts }},
 		"an altered ghost": {alterGhost, func(r *audit.Result) int { return r.StaleGhosts }},
 	} {
 		m := newEngine(t, 12, 2, engine.Options{CommandQueue: 64, Tamper: c.tamper})
@@ -213,7 +212,7 @@ func TestTheAuditCatchesPlantedFaults(t *testing.T) {
 }
 
 func alterGhost(b *border.Batch) {
-	if len(b.Ghosts) > 0 {
-		world.Row(b.Ghosts).Head().Yaw++
+	if b.Ghosts.Len() > 0 {
+		world.RowAt(b.Ghosts.Bytes(), nil).Head().Yaw++
 	}
 }

@@ -199,9 +199,9 @@ func (s *script) send(name, input string, values ...any) {
 
 func as[T any](s *script, id region.ID, fn func(*region.Ctx, *T)) {
 	must(s.t, s.engine.Runners()[0].Enqueue(func(runner *engine.Runner) {
-		runner.Visit(tickio.Visit{Entity: id, Run: func(ctx any, state []byte) {
+		runner.Visit(tickio.Visit{Entity: id, Run: func(ctx any, draft world.Draft) {
 			c, _ := ctx.(*region.Ctx)
-			fn(c, world.As[T](state))
+			fn(c, world.DraftState[T](draft))
 		}})
 	}))
 }
@@ -246,7 +246,7 @@ func play(t *testing.T) (welcome []byte, steps []step) {
 	}
 	copy(full.Label[:], "Trésor")
 	row := s.engine.Rules().Kinds[1].NewRow(box, 0, region.Body{Pos: region.Vec3{X: -200, Y: 30, Z: 12.5}, Yaw: math.Pi / 2})
-	*world.As[chest](row.State()) = full
+	must(t, world.SetState(s.engine.Rules().Kinds[1], &row, &full, new([]byte)))
 	must(t, s.engine.Join(tickio.Join{Row: row}, nil))
 	other := s.join("bo", region.Vec3{X: 400}, deaf{})
 	s.tick("spawns with a field of every type")

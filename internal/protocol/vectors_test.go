@@ -16,6 +16,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/vectors.json")
@@ -169,8 +170,8 @@ func checkValues(t *testing.T, v vectors) {
 		must(t, json.Unmarshal(c.Type, &typ))
 		must(t, typ.Arrange())
 		must(t, json.Unmarshal(c.Value, &want))
-		written, read, r := make([]byte, typ.Size), make([]byte, typ.Size), codec.NewReader(unhex(t, c.Hex))
-		typ.Read(&r, read)
+		r := codec.NewReader(unhex(t, c.Hex))
+		read := typ.ReadWire(&r, nil, world.MaxMessageBytes)
 		must(t, r.Finish())
 		if got := toJSON(t, typ.Value(read, 0)); got != toJSON(t, want) {
 			t.Errorf("%s was read as %s, want %s", c.Hex, got, c.Value)
@@ -178,8 +179,9 @@ func checkValues(t *testing.T, v vectors) {
 		if n, ok := want.(float64); ok && typ.Base == schema.Uint {
 			want = uint64(n)
 		}
-		must(t, typ.Set(written, want, true))
-		if got := hex.EncodeToString(typ.Append(nil, written)); got != c.Hex {
+		written, err := typ.AppendValue(nil, want, true)
+		must(t, err)
+		if got := hex.EncodeToString(typ.AppendWire(nil, written)); got != c.Hex {
 			t.Errorf("%s was written as %s, want %s", c.Value, got, c.Hex)
 		}
 	}

@@ -33,7 +33,7 @@ func TestAnAvatarThatIsTakenOutDuringATakeoverLeavesNoSessionBehind(t *testing.T
 			_, heard := w.hostCounting(b)
 			w.nodes[c].Session(ann).Left(w.rules.NewAvatar("ann"), 3)
 			w.deliver(first, a)
-			if w.deliverAll(); len(*heard) != 1 || (*heard)[0] == nil {
+			if w.deliverAll(); len(*heard) != 1 || (*heard)[0].IsZero() {
 				t.Errorf("the new gateway has heard %v", *heard)
 			}
 		})
@@ -43,8 +43,8 @@ func TestAnAvatarThatIsTakenOutDuringATakeoverLeavesNoSessionBehind(t *testing.T
 func TestARefusedJoinThatOutrunsItsLoginEndsThatOneOnly(t *testing.T) {
 	w := newTown(t, compile(t).Rules(), a, b, c)
 	session, heard := w.hostCounting(a)
-	w.nodes[c].Session(ann).Left(nil, 3)
-	if w.deliverAll(); len(*heard) != 1 || (*heard)[0] != nil {
+	w.nodes[c].Session(ann).Left(world.Row{}, 3)
+	if w.deliverAll(); len(*heard) != 1 || !(*heard)[0].IsZero() {
 		t.Errorf("its gateway has heard %v", *heard)
 	}
 	w.nodes[a].Forget(session)

@@ -42,7 +42,7 @@ func (c courier) Post(to grid.NodeID, message []byte) {
 func newTown(t testing.TB, rules *world.Rules, met ...grid.NodeID) *town {
 	w := &town{TB: t, rules: rules, nodes: map[grid.NodeID]*session.Directory{}, mail: map[[2]grid.NodeID][][]byte{}}
 	for _, node := range []grid.NodeID{a, b, c} {
-		w.nodes[node] = session.NewDirectory(rules, courier{w, node}, func([]byte, world.Tick) {})
+		w.nodes[node] = session.NewDirectory(rules, courier{w, node}, func(*world.Rows, world.Tick) {})
 	}
 	w.meet(met...)
 	return w
@@ -134,7 +134,9 @@ func converse(w *town) {
 		w.Fatal("the input queue refuses what is valid")
 	}
 	w.nodes[c].Tell(ann, []byte("news"), 1, 0)
-	w.nodes[c].Save(w.rules.NewAvatar("ann"), 2)
+	var saves world.Rows
+	saves.Add(w.rules.Avatar, w.rules.NewAvatar("ann"))
+	w.nodes[c].Save(&saves, 2)
 	clientState.Session().Left(w.rules.NewAvatar("ann"), 3)
 }
 

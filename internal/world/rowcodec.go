@@ -31,8 +31,8 @@ func (l *Rows) Add(kind *Kind, row Row) {
 // Len returns how many rows there are.
 func (l *Rows) Len() int { return l.count }
 
-// Bytes returns what the rows take without their Extras.
-func (l *Rows) Bytes() int { return len(l.mem) }
+// Bytes returns the rows' own memory, without their Extras.
+func (l *Rows) Bytes() []byte { return l.mem }
 
 // Reset empties the list and keeps its memory.
 func (l *Rows) Reset() {

@@ -14,6 +14,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -42,8 +43,7 @@ func flushed(t *testing.T, c local.Client, welcome []byte) (inputs []string) {
 	must(t, err)
 	read := func(item []byte) {
 		input, in := game.World.Inputs[item[0]], codec.NewReader(item[1:])
-		mem := make([]byte, input.Type.Size)
-		input.Type.Read(&in, mem)
+		mem := input.Type.ReadWire(&in, nil, world.MaxRequestBytes)
 		inputs = append(inputs, fmt.Sprint(input.Name, " ", input.Type.Value(mem, 0)))
 	}
 	c.Flush(time.Time{}, func(datagram []byte) {

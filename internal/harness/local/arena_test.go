@@ -182,37 +182,37 @@ func (a *arena) spawn(pos vec, state being) region.ID { return a.spawnFor(0, pos
 func (a *arena) spawnFor(owner region.ID, pos vec, state being) region.ID {
 	a.spawned++
 	row := a.engine.Rules().Kinds[1].NewRow(ident.OfSpawn(0, 0, 0, a.spawned), owner, geom.Body{Pos: pos})
-	*world.As[being](row.State()) = state
+	a.must(world.SetState(a.engine.Rules().Kinds[1], &row, &state, new([]byte)))
 	a.must(a.engine.Join(tickio.Join{Row: row}, nil))
 	return row.Head().ID
 }
 
-// owner returns the runner that writes an entity, and its row, or nil for both.
+// owner returns the runner that writes an entity, and its row, or zero for both.
 func (a *arena) owner(id region.ID) (*engine.Runner, world.Row) {
 	for _, s := range a.engine.Runners() {
 		if f := s.Region().Frame(); f.Owns(f.Lookup(id)) {
 			return s, f.Row(f.Lookup(id))
 		}
 	}
-	return nil, nil
+	return nil, world.Row{}
 }
 
 func (a *arena) get(id region.ID) (vec, being) {
 	a.t.Helper()
 	_, row := a.owner(id)
-	if row == nil {
+	if row.IsZero() {
 		a.t.Fatalf("tick %d: %s is not in the world", a.tick(), id)
 	}
-	return row.Head().Pos, world.Load[being](row.State())
+	return row.Head().Pos, world.StateOf[being](a.engine.Rules().KindOf(row), row)
 }
 
 // as runs fn as an entity on the next tick, if it is in the world.
 func (a *arena) as(id region.ID, fn func(c *region.Ctx, b *being)) {
 	if s, _ := a.owner(id); s != nil {
 		a.must(s.Enqueue(func(s *engine.Runner) {
-			s.Visit(tickio.Visit{Entity: id, Run: func(ctx any, state []byte) {
+			s.Visit(tickio.Visit{Entity: id, Run: func(ctx any, draft world.Draft) {
 				c, _ := ctx.(*region.Ctx)
-				fn(c, world.As[being](state))
+				fn(c, world.DraftState[being](draft))
 			}})
 		}))
 	}

@@ -158,7 +158,7 @@ func TestHazardTeleportLeavesNothingBehind(t *testing.T) {
 			if ending != "logs out" {
 				_, row = a.owner(p.id)
 			}
-			if row == nil || row.Head().Pos != far || world.Load[being](row.State()).Health != 0 {
+			if row.IsZero() || row.Head().Pos != far || world.StateOf[being](a.engine.Rules().KindOf(row), row).Health != 0 {
 				t.Fatal("the traveller did not arrive unhurt")
 			}
 		})

@@ -83,14 +83,14 @@ func (a *arena) wantTrueView(p *player, ids []region.ID) {
 	for _, id := range ids {
 		_, row := a.owner(id)
 		switch seen := p.Replica.Entity(id) != nil; {
-		case row != nil && row.Head().Owner == p.id:
+		case !row.IsZero() && row.Head().Owner == p.id:
 			a.wantCurrent(p, id)
-		case seen && (row == nil || row.Head().Pos.Dist(self) > rules.LeaveDistance()):
+		case seen && (row.IsZero() || row.Head().Pos.Dist(self) > rules.LeaveDistance()):
 			a.t.Fatalf("%s still sees %s", p.name, id)
 		case seen:
 			others++
 			a.wantCurrent(p, id)
-		case row != nil && row.Head().Pos.Dist(self) <= rules.ViewDistance:
+		case !row.IsZero() && row.Head().Pos.Dist(self) <= rules.ViewDistance:
 			missing++
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -95,7 +96,7 @@ func TestHazardBadNumbersAreNeitherLoadedNorSaved(t *testing.T) {
 	}
 	for _, bad := range []float64{math.NaN(), math.Inf(1), math.Inf(-1), 1e38} {
 		misplaced, unlucky := rules.Avatar.NewRow(1, 1, region.Body{Pos: region.Vec3{Y: bad}}), rules.Avatar.NewRow(1, 1, region.Body{})
-		world.As[hero](unlucky.State()).Luck = float32(bad)
+		rules.Avatar.Unpack(&unlucky, schema.Pack(rules.Avatar.State, nil, &hero{Luck: float32(bad)}))
 		for _, row := range []world.Row{misplaced, unlucky} {
 			if saved, err := character.Encode(rules, row, 0); err == nil {
 				t.Errorf("%s was saved", saved)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -48,7 +49,7 @@ func migrating[T any](t *testing.T, steps ...func(fields)) build[T] {
 
 func (b build[T]) save(state T) []byte {
 	row := b.rules.NewAvatar("ada")
-	*world.As[T](row.State()) = state
+	b.rules.Avatar.Unpack(&row, schema.Pack(b.rules.Avatar.State, nil, &state))
 	record, err := character.Encode(b.rules, row, 0)
 	if err != nil {
 		b.t.Fatal(err)
@@ -60,7 +61,7 @@ func (b build[T]) loads(record []byte, want T) {
 	b.t.Helper()
 	if row, err := character.Decode(b.rules, "ada", record); err != nil {
 		b.t.Error(err)
-	} else if got := *world.As[T](row.State()); any(got) != any(want) {
+	} else if got := world.StateOf[T](b.rules.Avatar, row); any(got) != any(want) {
 		b.t.Errorf("got %+v, want %+v", got, want)
 	}
 }

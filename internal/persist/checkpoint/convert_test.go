@@ -127,10 +127,10 @@ func TestCheckpointOfAnEarlierGameLoads(t *testing.T) {
 	var nearChest region.ID
 	for _, row := range w.capture().State.Entities(w.Rules()) {
 		if row.Head().IsAvatar() {
-			hero = world.Load[newHero](row.State())
+			hero = world.StateOf[newHero](w.Rules().Avatar, row)
 			continue
 		}
-		if chestGold = append(chestGold, world.Load[chest](row.State()).Gold); chestGold[len(chestGold)-1] == 1050+giftGold {
+		if chestGold = append(chestGold, world.StateOf[chest](w.Rules().KindOf(row), row).Gold); chestGold[len(chestGold)-1] == 1050+giftGold {
 			nearChest = row.Head().ID
 		}
 	}

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/border"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/tickio"
-	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -42,7 +42,10 @@ func TestImpossibleWorldIsRefused(t *testing.T) {
 	for want, spoil := range map[string]func(s *tickio.State){
 		"twice":            func(s *tickio.State) { s.Rows = append(s.Rows, s.Rows[0]) },
 		"a position holds": func(s *tickio.State) { s.Rows[0].Head().Pos.X = math.NaN() },
-		"field Mood":       func(s *tickio.State) { world.As[visitor](s.Rows[0].State()).Mood = float32(math.Inf(1)) },
+		"field Mood": func(s *tickio.State) {
+			kind := w.Rules().KindOf(s.Rows[0])
+			kind.Unpack(&s.Rows[0], schema.Pack(kind.State, nil, &visitor{Mood: float32(math.Inf(1))}))
+		},
 		"from another time": func(s *tickio.State) {
 			s.Published = append(s.Published, &border.Far{Stamp: border.Stamp{Tick: s.Tick + 1}})
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/border"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
@@ -28,7 +29,7 @@ func shop[K, E, R any](kind, event, service string, more func(*region.Game, *reg
 		region.NewKind[chest](g, "hero", region.KindOptions{}).Avatar(region.AvatarHooks[chest]{})
 		k, e := region.NewKind[K](g, kind, region.KindOptions{}), region.NewEvent[E](g, event)
 		s := region.NewService(g, service, func(context.Context, chest) (reply R, err error) {
-			copy(world.BytesOf(&reply), world.BytesOf(&stocked))
+			reply, _ = any(stocked).(R)
 			return reply, nil
 		})
 		if more != nil {
@@ -45,12 +46,12 @@ func shopCheckpoint(t *testing.T) []byte {
 	w := newWorld(t, compile(t, shop[parcel, parcel, parcel]("crate", "mail", "bank", nil)), 1).step(1)
 	c, rules := w.capture(), w.Rules()
 	crate := rules.Kinds[1].NewRow(9, 0, region.Body{})
-	*world.As[parcel](crate.State()) = stocked
+	must(t, world.SetState(rules.Kinds[1], &crate, &stocked, new([]byte)))
 	reply, err := rules.Services[0].Serve(t.Context(), make([]byte, 4))
 	must(t, err)
 	c.State.Published = append(c.State.Published, &border.Far{
 		Stamp: border.Stamp{Tick: c.State.Tick}, Travellers: []border.Transfer{{Row: crate}},
-		Events: []world.Event{{Type: 0, Payload: world.BytesOf(&stocked)}, {Type: rules.Services[0].Reply, Payload: reply}},
+		Events: []world.Event{{Type: 0, Payload: schema.Pack(rules.Events[0].Type, nil, &stocked)}, {Type: rules.Services[0].Reply, Payload: reply}},
 	})
 	return w.encode(c)
 }
@@ -71,9 +72,11 @@ func TestUndeclaredLossOfAKindEventOrReplyIsRefused(t *testing.T) {
 }
 
 func TestDeclaredChangesLoad(t *testing.T) {
+	var rules *world.Rules
 	load := func(data []byte, define func(*region.Game) error) *border.Far {
 		t.Helper()
-		c, _, err := Decode(compile(t, define).Rules(), data)
+		rules = compile(t, define).Rules()
+		c, _, err := Decode(rules, data)
 		must(t, err)
 		if len(c.State.Published) == 0 {
 			return nil
@@ -86,8 +89,8 @@ func TestDeclaredChangesLoad(t *testing.T) {
 		e.Was("mail")
 		s.Was("bank")
 	}))
-	for _, mem := range [][]byte{far.Travellers[0].Row.State(), far.Events[0].Payload, far.Events[1].Payload} {
-		if got := world.Load[parcel](mem); got != stocked {
+	for _, mem := range [][]byte{rules.Kinds[1].Pack(nil, far.Travellers[0].Row), far.Events[0].Payload, far.Events[1].Payload} {
+		if got := schema.Unpack[parcel](rules.Kinds[1].State, mem); got != stocked {
 			t.Errorf("after the renames there is %+v", got)
 		}
 	}
@@ -97,8 +100,8 @@ func TestDeclaredChangesLoad(t *testing.T) {
 		e.DropFields("Items.Gems")
 		s.DropFields("Items.Gems")
 	}))
-	for _, mem := range [][]byte{far.Travellers[0].Row.State(), far.Events[0].Payload, far.Events[1].Payload} {
-		if got := world.Load[lighter](mem); got.Items[1].Gold != 5 {
+	for _, mem := range [][]byte{rules.Kinds[1].Pack(nil, far.Travellers[0].Row), far.Events[0].Payload, far.Events[1].Payload} {
+		if got := schema.Unpack[lighter](rules.Kinds[1].State, mem); got.Items[1].Gold != 5 {
 			t.Errorf("after the drops there is %+v", got)
 		}
 	}

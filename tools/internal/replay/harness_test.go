@@ -192,11 +192,18 @@ func (l *live) rearrange() {
 // play takes one player through a tick. All but ann come and go.
 func (l *live) play(name string) {
 	p, tick := l.players[name], l.engine.Tick()
-	if p == nil || p.Left != nil && tick > p.LeftAt+2*l.engine.Rules().FarTicks {
+	if p == nil || !p.Left.IsZero() && tick > p.LeftAt+2*l.engine.Rules().FarTicks {
 		join := tickio.Join{Name: name}
 		if p != nil {
 			join.Row = p.Left
-			world.BytesOf(&world.As[trader](join.Row.State()).Rested)[0] = 20 // a timer with ticks left
+			kind := l.engine.Rules().Avatar
+			fields := kind.Fields(join.Row, 0)
+			fields["Rested"] = 20 // a timer with ticks left
+			packed, err := kind.Whole.AppendValue(nil, fields, true)
+			if err != nil {
+				l.t.Fatal(err)
+			}
+			kind.Unpack(&join.Row, packed)
 		}
 		var err error
 		p, err = local.Join(l.engine, join, client.Handlers{})
@@ -207,7 +214,7 @@ func (l *live) play(name string) {
 		l.players[name] = p
 		return
 	}
-	if p.Left != nil {
+	if !p.Left.IsZero() {
 		return
 	}
 	must(l.t, p.Receive(tick))

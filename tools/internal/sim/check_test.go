@@ -75,16 +75,16 @@ func TestFaultsInBatchesAreCaught(t *testing.T) {
 		}), "has epoch 2, and its handoffs add up to 1"},
 		{"a handoff from the wrong region", onTransfer(mothKind, func(b *border.Batch, _ int) { b.From += 100 }), "without a handoff"},
 		{"a ghost that becomes an owner", func(b *border.Batch) {
-			if ghost := world.Row(b.Ghosts); stepOf(b.Tick) == 9 && len(ghost) > 0 && ghost.Head().Kind == mothKind {
-				b.Transfers, b.Ghosts = append(b.Transfers, border.Transfer{Row: ghost}), nil
+			if ghost := world.RowAt(b.Ghosts.Bytes(), nil); stepOf(b.Tick) == 9 && b.Ghosts.Len() > 0 && ghost.Head().Kind == mothKind {
+				b.Transfers, b.Ghosts = append(b.Transfers, border.Transfer{Row: ghost}), world.Rows{}
 			}
 		}, "has a second owner"},
 		{"a changed ghost", func(b *border.Batch) {
-			if len(b.Ghosts) > 0 {
-				world.Row(b.Ghosts).Head().Vel.X++
+			if b.Ghosts.Len() > 0 {
+				world.RowAt(b.Ghosts.Bytes(), nil).Head().Vel.X++
 			}
 		}, "differs from its owner"},
-		{"a missing ghost", func(b *border.Batch) { b.Ghosts = nil }, "has no ghost of"},
+		{"a missing ghost", func(b *border.Batch) { b.Ghosts.Reset() }, "has no ghost of"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			options := smallRun(Shape{2, 2})
