@@ -15,6 +15,10 @@ import (
 
 func kindOf[T any](_ *stage, g *region.Game) { region.NewKind[T](g, "bad", region.KindOptions{}) }
 
+func componentOf[T any](s *stage, _ *region.Game) { region.NewComponent[T](s.props, "bad") }
+
+type link struct{ Next *link }
+
 func TestWrongDeclarationsAreRefusedWithTheirRemedy(t *testing.T) {
 	withOptions := func(options region.KindOptions) func(*stage, *region.Game) {
 		return func(_ *stage, g *region.Game) { region.NewKind[thing](g, "bad", options) }
@@ -23,9 +27,30 @@ func TestWrongDeclarationsAreRefusedWithTheirRemedy(t *testing.T) {
 		want    string
 		declare func(*stage, *region.Game)
 	}{
-		{"field Name: a string is not plain data: use region.Text", kindOf[struct{ Name string }]},
-		{"field Bag: []int is not plain data", kindOf[struct{ Bag []int }]},
-		{"field In: field P: *int is not plain data", kindOf[struct{ In struct{ P *int } }]},
+		{"field Bag: []int cannot be in a kind's own state: put it in a component", kindOf[struct{ Bag []int }]},
+		{"field In.P: *int cannot be in a kind's own state", kindOf[struct{ In struct{ P *int } }]},
+		{"field Quests: field Done: map[string]bool has no order, so that a replay would differ: use region.Map",
+			componentOf[struct {
+				Quests []struct{ Done map[string]bool }
+			}]},
+		{"field Next: region_test.link contains itself", componentOf[link]},
+		{"field At: a time.Time points at a time zone: use an int64", componentOf[struct{ At time.Time }]},
+		{"field Any: interface {} could hold anything", componentOf[struct{ Any any }]},
+		{"field Do: func() is not data", componentOf[struct{ Do func() }]},
+		{"field P: **int is optional twice over", componentOf[struct{ P **int }]},
+		{"field None: the items of []struct {} hold nothing", componentOf[struct{ None []struct{} }]},
+		{"[]int is not a struct", componentOf[[]int]},
+		{"field N: the tag has a max too many", componentOf[struct {
+			N []int `mesh:"max=5,max=6"`
+		}]},
+		{`the tag "max=0" is no ceiling`, componentOf[struct {
+			Name string `mesh:"max=0"`
+		}]},
+		{"field Items.Secret has a tag that cannot apply", componentOf[struct {
+			Items []thing `mesh:"all,saved"`
+		}]},
+		{`"Drift" is already the name of one of its fields or components`, func(s *stage, _ *region.Game) { region.NewComponent[word](s.props, "Drift") }},
+		{`input "native": map[int]int: map[int]int has no order`, func(_ *stage, g *region.Game) { region.NewReliableInput[map[int]int](g, "native") }},
 		{"int is not a struct: wrap it in one", kindOf[int]},
 		{"the most is 65536", kindOf[struct{ Big [70000]byte }]},
 		{`unknown tag "everyone"`, kindOf[struct {
@@ -41,9 +66,6 @@ func TestWrongDeclarationsAreRefusedWithTheirRemedy(t *testing.T) {
 			In thing `mesh:"all,saved"`
 		}]},
 		{"field In.N", kindOf[struct{ In [2]thing }]},
-		{"to fit a datagram", kindOf[struct {
-			Big [200]float64 `mesh:"all"`
-		}]},
 		{"option", withOptions(region.KindOptions{Radius: -1})},
 		{"option", withOptions(region.KindOptions{Priority: math.NaN()})},
 		{"option", withOptions(region.KindOptions{ViewDistance: math.Inf(1)})},

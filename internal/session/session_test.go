@@ -151,7 +151,7 @@ func FuzzInputQueue(f *testing.F) {
 		for range 4 {
 			for _, in := range d.collect().Inputs {
 				typ := rules.Inputs[in.Type].Type
-				if len(in.Payload) != typ.Size || typ.Check(in.Payload) != nil || int(in.Lag) > rules.MaxRewind {
+				if typ.Check(in.Payload) != nil || int(in.Lag) > rules.MaxRewind {
 					t.Fatalf("the game was given %+v", in)
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 )
@@ -18,6 +19,10 @@ type Buffers struct {
 func (k *Kind) Revert(draft Draft, row Row) {
 	*draft.Head() = *row.Head()
 	k.copyPlain(draft.state(), row.state())
+	k.revertStrings(draft, row)
+}
+
+func (k *Kind) revertStrings(draft Draft, row Row) {
 	for i, s := range row.strings() {
 		*draft.stringAt(draftStateAt + k.stringsAt[i]), *k.committed(draft, i) = s, s
 	}
@@ -116,10 +121,13 @@ func (k *Kind) Commit(draft Draft, row *Row, tick Tick, buffers *Buffers) {
 
 	k.copyPlain(row.state(), draft.state())
 	if c.newStrings {
-		row.Extra = &Extra{slices.Clone(c.strings), row.Extra.Blobs}
+		row.Extra = &Extra{slices.Clone(row.Extra.Strings), row.Extra.Blobs}
 		for i, s := range c.strings {
-			*k.committed(draft, i) = s
+			if s != row.Extra.Strings[i] {
+				row.Extra.Strings[i] = strings.Clone(s) // it may be a few bytes of a large message
+			}
 		}
+		k.revertStrings(draft, *row)
 	}
 	if large {
 		k.Large.Commit(row, k.packLarge(nil, *row), tick)

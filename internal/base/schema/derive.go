@@ -15,7 +15,7 @@ import (
 func Of(goType reflect.Type) (*Type, error) {
 	t, err := OfMessage(goType)
 	if err == nil && t.Bare {
-		return nil, fmt.Errorf("%s is not a struct with fields: wrap it in one", goType)
+		return nil, fmt.Errorf("%s is not a struct: wrap it in one", goType)
 	}
 	return t, err
 }
