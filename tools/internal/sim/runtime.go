@@ -156,12 +156,12 @@ func (t *nodeRuntime) step() {
 	} else {
 		sim.fail(t.begin(s))
 	}
-	every := stallTicks
+	every, longest := stallTicks, time.Duration(sim.rules.FarTicks)*sim.period
 	if sim.options.plain() {
-		every = plainStallTicks
+		every, longest = plainStallTicks, min(longest, sim.timeout) // or a few in a row would pass for a stopped world
 	}
 	if sim.oneIn(2 * every * len(runners) * len(sim.machines)) {
-		t.stalled, t.stalledUntil = s, sim.now+sim.upTo(time.Duration(sim.rules.FarTicks)*sim.period)
+		t.stalled, t.stalledUntil = s, sim.now+sim.upTo(longest)
 		sim.result.Stalls++
 	}
 	t.wake(sim.upTo(sim.period / time.Duration(4*len(runners))))
