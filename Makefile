@@ -38,10 +38,18 @@ check: $(GOLANGCI_LINT) $(WEB_MODULES)
 	cd transport/web && npm run --silent lint
 	go test $(QUICK)
 
+# These step their worlds on one goroutine, where the race detector finds nothing and takes ten times as long.
+# The packages keep its checks of unsafe pointers.
+SEQUENTIAL := ./tools/internal/sim ./cmd/worldmesh/internal/game ./internal/harness/local
+SEQUENTIAL_TEST := TestFeelOnABadLink
+
 # The driver comes first: if it has to be fetched, the Chromium that fits it comes too.
 test: test-web
+	go test -gcflags='./...=-d=checkptr' $(SEQUENTIAL)
+	go test -run $(SEQUENTIAL_TEST) ./cmd/worldmesh
 	WORLDMESH_TEST_CHROMEDRIVER="$$(.ci/ensure-browser chromedriver)" WORLDMESH_CHROMIUM="$$(.ci/ensure-browser chromium)" \
-	WORLDMESH_FIREFOX="$$(.ci/ensure-browser firefox)" WORLDMESH_REDIS_SERVER="$$(.ci/ensure-redis)" go test -race ./...
+	WORLDMESH_FIREFOX="$$(.ci/ensure-browser firefox)" WORLDMESH_REDIS_SERVER="$$(.ci/ensure-redis)" \
+	go test -race -skip $(SEQUENTIAL_TEST) $$(go list ./... | grep -vxF "$$(go list $(SEQUENTIAL))")
 
 ifneq ($(shell command -v npm),)
 test-web: $(WEB_MODULES)

@@ -139,6 +139,7 @@ func TestFreshWorldKeepsOnlyTheCharacters(t *testing.T) {
 }
 
 func TestFreshStartThatFailsKeepsTheWorld(t *testing.T) {
+	t.Parallel()
 	cfg := settings(t)
 	s := start(t, cfg)
 	s.guest("ann")

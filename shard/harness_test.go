@@ -3,7 +3,10 @@ package shard_test
 import (
 	"context"
 	"errors"
+	"flag"
+	"fmt"
 	"net"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -21,7 +24,11 @@ import (
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait. Many more at once would starve their clusters under the race detector.
+	_ = flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+1)) // -parallel overrides it
+	goleak.VerifyTestMain(m)
+}
 
 const patience = testkit.Patience
 

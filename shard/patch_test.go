@@ -77,6 +77,7 @@ func play(t *testing.T, cfg config.Config, define func(*region.Game) error, fiel
 }
 
 func TestForgottenRenameLosesNoGold(t *testing.T) {
+	t.Parallel()
 	for name, stays := range map[string]bool{"online": true, "offline": false} {
 		t.Run(name, func(t *testing.T) {
 			onBothStores(t, func(t *testing.T, cfg config.Config) {

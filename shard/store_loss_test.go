@@ -46,6 +46,7 @@ func acceptingLoss(cfg config.Config) config.Config {
 // Ann's count and Bob's rise together, as when one gives the other an item. Ann then leaves, so
 // that only the store has her half. Neither may ever be found with the half of another moment.
 func TestRedisThatGoesBackStopsTheWorldAndKeepsItsOlderCheckpoint(t *testing.T) {
+	t.Parallel()
 	for name, names := range map[string][]string{"alone": {""}, "cluster": {"a", "b"}} {
 		t.Run(name, func(t *testing.T) {
 			f := newFleet(t)
@@ -119,6 +120,7 @@ func TestLostWriteOfAnotherNodeStopsTheWorld(t *testing.T) {
 }
 
 func TestEmptiedRedisStopsTheWorldAndGetsWhatIsLeft(t *testing.T) {
+	t.Parallel()
 	for name, names := range map[string][]string{"alone": {""}, "cluster": {"a", "b"}} {
 		t.Run(name, func(t *testing.T) {
 			f := newFleet(t)
@@ -173,6 +175,7 @@ func TestRedisThatWentBackBetweenTwoRunsIsRefused(t *testing.T) {
 }
 
 func TestStoreThatIsReplacedUnderTheServerConfirmsNoMoreSaves(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows lets nobody move or write a file that is in use")
 	}

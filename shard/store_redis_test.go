@@ -31,6 +31,7 @@ func asUser(t *testing.T, server *redistest.Server, rules string) string {
 const undangerous = "~* +@all -@dangerous"
 
 func TestRedisThatWouldLoseSavesIsRefused(t *testing.T) {
+	t.Parallel()
 	unlogged, evicting := []string{"--appendonly", "no"}, []string{"--maxmemory", "100mb", "--maxmemory-policy", "volatile-lru"}
 	noConfig := []string{"--rename-command", "CONFIG", ""}
 	for name, c := range map[string]struct {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestBrowser(t *testing.T) {
+	t.Parallel()
 	browsertest.Run(t, browsertest.Tests{
 		"CrossesABorderKillsAndResumes": onPlayPage(pageCrossesABorderKillsAndResumes),
 		"GivesEveryOrder":               onPlayPage(pageGivesEveryOrder),

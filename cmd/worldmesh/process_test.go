@@ -5,10 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -39,6 +42,8 @@ func TestMain(m *testing.M) {
 		_ = os.Setenv("GOCACHE", filepath.Join(usual, "go-build"))
 	}
 	_ = os.Setenv("XDG_CACHE_HOME", cache)
+	// These tests mostly wait. Many more at once would starve their clusters under the race detector.
+	_ = flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+1)) // -parallel overrides it
 	goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) { _ = os.RemoveAll(cache); os.Exit(status) }))
 }
 

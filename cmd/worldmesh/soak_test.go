@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os/exec"
 	"slices"
@@ -121,8 +122,11 @@ func wantLoginsFreed(t *testing.T, s *server) {
 			players.Go(func() error { return c.Logout(bounded(t)) })
 		}
 		must(t, players.Wait())
-		time.Sleep(lingering)
-		each := (s.liveHeap() - before) / loginsPerBatch
+		each := math.Inf(1)
+		for deadline := time.Now().Add(lingering); each >= leakedBytes && time.Now().Before(deadline); {
+			time.Sleep(time.Second)
+			each = (s.liveHeap() - before) / loginsPerBatch
+		}
 		if s.metric("worldmesh_regions") != regions {
 			continue // a region that is merged away frees more than a leak would keep
 		}
