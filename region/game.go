@@ -83,7 +83,7 @@ func (g *Game) Phase(name string) *Phase {
 }
 
 // OnStart adds a function that populates a new world. It runs once, without an entity, so what
-// it spawns takes the far path and appears a few ticks later.
+// it spawns takes the far path and appears a few ticks later. To add to a world that exists, use Once.
 func (g *Game) OnStart(start func(c *Ctx)) { g.program.starts = append(g.program.starts, start) }
 
 // Share sends value to every client at login, as JSON. It is for static data, such as terrain

@@ -138,18 +138,6 @@ func (k *Kind[T]) Filter(visible func(viewer, target Other) bool) {
 	k.kind.Filter = func(viewer, target world.Row) bool { return visible(otherOf(viewer, nil), otherOf(target, nil)) }
 }
 
-// Migrate adds a step that brings saved fields up to date. Each save goes through the steps that
-// were added after it was written, in order, so never remove or reorder one. Adding, renaming or
-// dropping a field needs no step (see Was and DropFields); changing its meaning does. A field that
-// a step deletes, or computes another from, may go.
-//
-// The fields are as decoded from JSON, with numbers as json.Number and indexes into a List as names.
-// step may run several times, also on altered copies, so it must depend on nothing else and change
-// nothing else. If it fails, the save stays as it is and the server does not start.
-func (k *Kind[T]) Migrate(step func(fields map[string]any) error) {
-	k.kind.Migrations = append(k.kind.Migrations, step)
-}
-
 // Read returns a copy of another entity's state, if it is of this kind.
 func (k *Kind[T]) Read(other Other) (state T, ok bool) {
 	if !other.Is(k) {

@@ -3,7 +3,6 @@ package region
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -13,6 +12,16 @@ import (
 // Was declares names that earlier builds gave the kind, so that what they stored loads as this one.
 // A field declares its own with a tag, as in `mesh:"saved,was=Gold"`.
 func (k *Kind[T]) Was(names ...string) { k.kind.Was = append(k.kind.Was, names...) }
+
+// Was declares names that earlier builds gave the component, and returns it.
+func (m *Component[T]) Was(names ...string) *Component[T] {
+	for _, t := range []*schema.Type{m.kind.Whole, m.kind.Saved} {
+		if f := t.Field(m.component.Name); f != nil {
+			f.Was = slices.Concat(f.Was, names)
+		}
+	}
+	return m
+}
 
 // Was declares names that earlier builds gave the event, so that those under way arrive as this one.
 func (e *Event[T]) Was(names ...string) {
@@ -29,7 +38,7 @@ func (s *Service[Request, Reply]) Was(names ...string) {
 
 // DropFields discards what is stored in fields that the kind no longer has, or no longer saves.
 // Without it, a build that would lose such data does not start. A path such as "Bag.Colour" names a
-// field of a nested struct, or of the structs in an array.
+// field of a nested struct, or of the structs in a collection. A component counts as a field of its kind.
 func (k *Kind[T]) DropFields(paths ...string) { k.kind.Dropped = append(k.kind.Dropped, paths...) }
 
 // DropFields is Kind.DropFields for the events that are under way.
@@ -67,8 +76,9 @@ type List struct {
 }
 
 // List declares the names of a list's entries. An integer field with the tag `mesh:"list=name"` is an
-// index into it, and is stored as the entry's name, so that entries can be added and reordered. A
-// build that lacks a stored entry does not start. If zero means none, make the first entry "".
+// index into it, as are the keys of a Map with `mesh:"keylist=name"`. An index is stored as the entry's
+// name, so that entries can be added and reordered. A build that lacks a stored entry does not start.
+// If zero means none, make the first entry "".
 func (g *Game) List(name string, entries ...string) *List {
 	rules := &g.program.rules
 	g.checkName("list", name, slices.Collect(maps.Keys(rules.Lists)))
@@ -123,11 +133,33 @@ func (g *Game) checkPatches() {
 			kept = kind.Saved
 		}
 		g.checkChanges("kind", kind.Name, kind.Changes, kept, kinds)
-		g.checkIndexes("kind", kind.Name, kind.Whole)
+		g.checkComponentNames(kind)
+		g.checkStored("kind", kind.Name, &kind.Changes, patch.ForKind(rules, kind))
 	}
-	for _, event := range rules.Events {
+	for i, event := range rules.Events {
 		g.checkChanges("event", event.Name, event.Changes, event.Type, events)
-		g.checkIndexes("event", event.Name, event.Type)
+		g.checkStored("event", event.Name, &event.Changes, patch.ForEvent(rules, i))
+	}
+}
+
+func (g *Game) checkStored(what, name string, changes *world.Changes, target patch.Target) {
+	if err := target.LinkMigrations(); err != nil {
+		g.failf("%s %q: %w", what, name, err)
+	}
+	for _, t := range append(changes.MigrationTypes(), target.Type) {
+		g.checkIndexes(what, name, t)
+	}
+}
+
+func (g *Game) checkComponentNames(kind *world.Kind) {
+	for _, c := range kind.Declared {
+		f := kind.Whole.Field(c.Name)
+		for _, old := range f.Was {
+			if kind.Whole.Field(old) != nil || kind.Whole.Successor(old) != f {
+				g.failf("kind %q: Was(%q) on the component %q names what another field or component is or was: move the data with a migration instead",
+					kind.Name, old, c.Name)
+			}
+		}
 	}
 }
 
@@ -141,23 +173,14 @@ func (g *Game) checkChanges(what, name string, changes world.Changes, kept *sche
 		owners[old] = name
 	}
 	for _, path := range changes.Dropped {
-		in := kept
-		for part := range strings.SplitSeq(path, ".") {
-			f := in.Item().Successor(part)
-			if in = nil; f == nil {
-				break
-			}
-			in = &f.Type
-		}
-		if in != nil {
+		if patch.FieldAt(kept, path) != nil {
 			g.failf("%s %q: DropFields(%q) names a field that it still has, which would load the old data: remove one of the two", what, name, path)
 		}
 	}
 }
 
 func (g *Game) checkIndexes(what, name string, t *schema.Type) {
-	t.Walk(func(path string, f *schema.Field) {
-		item := f.Item()
+	patch.EachInteger(t, func(path string, item *schema.Type) {
 		if item.List == "" {
 			return
 		}

@@ -16,6 +16,7 @@ type program struct {
 	rules       world.Rules
 	phases      []*Phase
 	starts      []func(c *Ctx)
+	once        map[string]func(c *Ctx)
 	join        func(c *Ctx, login Login)
 	leave       func(c *Ctx)
 	handlers    map[handlerKey]handler
@@ -51,6 +52,7 @@ func compile(name string, settings world.Settings, define func(*Game) error) (ti
 		},
 		handlers:    map[handlerKey]handler{},
 		deadLetters: map[uint16]handler{},
+		once:        map[string]func(*Ctx){},
 	}
 	g := &Game{Reach: settings.ViewDistance, MaxStep: 100, program: p}
 	if err := define(g); err != nil {

@@ -44,6 +44,7 @@ type region struct {
 	// published is a ring of the last 2*FarTicks far-log entries, which await their receipts.
 	published []*border.Far
 	ledger    tickio.Ledger
+	stepsDone []string
 	// warned tells by kind whether a long step has been reported.
 	warned [256]bool
 
@@ -154,7 +155,7 @@ func (r *region) Activity() *tickio.Activity { return &r.activity }
 
 // Backlog implements tickio.Region.
 func (r *region) Backlog() tickio.Backlog {
-	return tickio.Backlog{Events: r.inbox, DeadLetters: r.dead, Published: r.published, Ledger: r.ledger}
+	return tickio.Backlog{Events: r.inbox, DeadLetters: r.dead, Published: r.published, Ledger: r.ledger, Steps: r.stepsDone}
 }
 
 // keep returns a copy of data that lasts until the end of the next tick.

@@ -51,6 +51,7 @@ func (r *region) Restore(share *tickio.Share) {
 // Inherit implements tickio.Region.
 func (r *region) Inherit(backlog tickio.Backlog) {
 	r.dead = append(r.dead, tickio.CloneEvents(backlog.DeadLetters)...)
+	r.stepsDone = tickio.MergeSteps(r.stepsDone, backlog.Steps)
 	r.ledger.Born, r.ledger.Died = r.ledger.Born+backlog.Ledger.Born, r.ledger.Died+backlog.Ledger.Died
 	for _, far := range backlog.Published {
 		// An entry is immutable, since others may be reading it.

@@ -144,6 +144,9 @@ func (r *region) admit(in *tickio.Input) {
 			r.runAlone(ident.OfSpawn(r.rules.Seed, 0, 0, uint32(i)), Vec3{}, start)
 		}
 	}
+	for _, name := range in.Steps {
+		r.runOnce(name)
+	}
 }
 
 func (r *region) admitJoin(join *tickio.Join) {

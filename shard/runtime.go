@@ -72,6 +72,7 @@ func (r *worldRuntime) addHooks(hooks *engine.Hooks) {
 	hooks.Fault = func(fault tickio.Fault) { metrics.Fault(fault); r.faults.queue(fault) }
 	hooks.Handoff = func(record handoff.Record) { metrics.Handoff(record); r.monitor.Handoff(record) }
 	hooks.LongStep = r.faults.longStep
+	hooks.Step = func(name string) { go r.shard.log.Info("a named step has run", "step", name) } // since a hook must not block
 	hooks.Tick = func(report *engine.Report) {
 		metrics.Tick(report)
 		r.monitor.Tick(report)

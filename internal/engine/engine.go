@@ -71,6 +71,8 @@ type Hooks struct {
 	// Input gets all that enters a region from outside on a tick, and the frame that its handles
 	// refer to, just before the region simulates it.
 	Input func(in *tickio.Input, f *frame.Frame)
+	// Step gets each named step that has run on this node without a fault.
+	Step func(name string)
 	// Rearranged gets a new layout and its first tick. No region is running meanwhile.
 	Rearranged func(layout grid.Layout, first world.Tick)
 	// RPC gets what another node has sent with Engine.SendRPC. An error breaks the link.
@@ -108,6 +110,8 @@ type Engine struct {
 	pool           chan *Runner
 	// warned tells by kind whether Hooks.LongStep has had it.
 	warned [256]atomic.Bool
+	// stepsOffered is set once the node has led. It belongs to whoever calls Rearrange.
+	stepsOffered bool
 }
 
 // New returns a world that has not ticked yet.
@@ -143,6 +147,7 @@ func New(program tickio.Program, options Options) *Engine {
 	if options.State != nil {
 		m.install(top, options.State.Published)
 		m.restore(top, options.State)
+		m.offerSteps(top)
 		return m
 	}
 	m.install(top, nil)
@@ -150,6 +155,7 @@ func New(program tickio.Program, options Options) *Engine {
 		m.agree(&change{layout: t.next, after: t.after})
 	} else if top.leads {
 		top.runners[0].input.Genesis = true
+		m.offerSteps(top)
 	}
 	return m
 }

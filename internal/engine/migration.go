@@ -42,6 +42,9 @@ func (p *remote) pack(old *topology, v *move) {
 		if node == next.Leader() && !next.Has(p.engine.Node()) {
 			leftovers, v.leftovers = v.leftovers, tickio.Backlog{}
 		}
+		if node == next.Leader() {
+			leftovers.Steps = old.stepsDone()
+		}
 		var missed [][]byte
 		var online []world.ID
 		if !old.layout.Has(node) {
@@ -104,6 +107,7 @@ func (v *move) appendBatch(b []byte, batch *border.Batch) []byte {
 
 func (v *move) appendLeftovers(b []byte, leftovers tickio.Backlog) []byte {
 	b = v.appendBatch(codec.AppendU64(codec.AppendU64(b, leftovers.Ledger.Born), leftovers.Ledger.Died), &border.Batch{Events: leftovers.DeadLetters})
+	b = codec.AppendList(b, leftovers.Steps, func(b []byte, name *string) []byte { return codec.AppendBytes(b, *name) })
 	return codec.AppendList(b, leftovers.Published, func(b []byte, farEntry **border.Far) []byte {
 		far := **farEntry
 		far.Travellers = slices.Clone(far.Travellers)
@@ -124,7 +128,10 @@ func (p *remote) takeMigration(from grid.NodeID, r *codec.Reader) error {
 		got.shares[index] = readBatch(r)
 	}
 	got.around, got.removed = readBatch(r), readBatch(r)
-	got.leftovers = tickio.Backlog{Ledger: tickio.Ledger{Born: r.U64(), Died: r.U64()}, DeadLetters: readBatch(r).Events, Published: codec.ReadList(r, readFar)}
+	got.leftovers = tickio.Backlog{
+		Ledger: tickio.Ledger{Born: r.U64(), Died: r.U64()}, DeadLetters: readBatch(r).Events,
+		Steps: codec.ReadList(r, func(r *codec.Reader) string { return string(r.Bytes()) }), Published: codec.ReadList(r, readFar),
+	}
 	got.farEntries = codec.ReadList(r, readFar)
 	got.online = codec.ReadList(r, func(r *codec.Reader) world.ID { return world.ID(r.U64()) })
 	if got.removed.Ghosts.Len() != len(got.removed.Tombstones) {

@@ -50,7 +50,7 @@ func (m *Engine) restore(top *topology, state *tickio.State) {
 		}
 	}
 	move.takeBacklog(tickio.Backlog{
-		Events: state.Events, DeadLetters: state.DeadLetters, Published: state.Published,
+		Events: state.Events, DeadLetters: state.DeadLetters, Published: state.Published, Steps: state.Steps,
 		Ledger: tickio.Ledger{Born: uint64(len(entities))},
 	})
 	for _, s := range top.runners {
@@ -107,6 +107,7 @@ func (v *move) takeBacklog(backlog tickio.Backlog) {
 			v.leftovers.Published = append(v.leftovers.Published, far)
 		}
 	}
+	v.leftovers.Steps = tickio.MergeSteps(v.leftovers.Steps, backlog.Steps)
 	v.leftovers.Ledger.Born += backlog.Ledger.Born
 	v.leftovers.Ledger.Died += backlog.Ledger.Died
 }

@@ -87,6 +87,7 @@ func (m *Engine) Rearrange() bool {
 	m.install(top, move.farEntries)
 	m.change.Store(nil)
 	m.reroute(old, top)
+	m.offerSteps(top)
 	if m.options.Rearranged != nil {
 		m.options.Rearranged(c.layout, top.first)
 	}

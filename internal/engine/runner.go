@@ -194,6 +194,7 @@ func (s *Runner) passOn(tick world.Tick) {
 		s.detach(id).Session().Left(world.Row{}, tick)
 	}
 	callEach(m.options.Call, o.Calls)
+	callEach(m.options.Step, o.Steps)
 	for _, step := range o.LongSteps {
 		if !m.warned[step.Kind.Index].Swap(true) && m.options.LongStep != nil {
 			m.options.LongStep(step)

@@ -28,12 +28,13 @@ const (
 	JoinHook
 	LeaveHook
 	StartHook
+	NamedStep
 	DeadLetterHook
 	ViewFilter
 	TestCode
 )
 
-var hookNames = [...]string{"events", "Join", "Leave", "OnStart", "OnDeadLetter", "Filter", "regiontest.As"}
+var hookNames = [...]string{"events", "Join", "Leave", "OnStart", "Once", "OnDeadLetter", "Filter", "regiontest.As"}
 
 // Name returns the phase as the game's author knows it.
 func (p Phase) Name(rules *world.Rules) string {

@@ -16,13 +16,20 @@ type State struct {
 	// Events, DeadLetters and Published are as in Backlog, but no entry is nil.
 	Events, DeadLetters []world.Event
 	Published           []*border.Far
+	// Steps are the named steps that have run, as from MergeSteps.
+	Steps []string
+}
+
+// MergeSteps returns the names that are in either list, sorted and each once.
+func MergeSteps(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // Capture copies a region's state. It must be called between its ticks.
 func Capture(region Region) State {
 	f, backlog := region.Frame(), region.Backlog()
 	s := State{
-		Tick: f.Tick, Rows: make([]world.Row, 0, f.OwnedCount()),
+		Tick: f.Tick, Rows: make([]world.Row, 0, f.OwnedCount()), Steps: backlog.Steps,
 		Events: CloneEvents(backlog.Events), DeadLetters: CloneEvents(backlog.DeadLetters),
 		Published: slices.DeleteFunc(slices.Clone(backlog.Published), func(far *border.Far) bool { return far == nil }),
 	}
@@ -45,6 +52,7 @@ func Merge(parts []State) *State {
 	for _, part := range parts {
 		whole.Rows, whole.Published = append(whole.Rows, part.Rows...), append(whole.Published, part.Published...)
 		whole.Events, whole.DeadLetters = append(whole.Events, part.Events...), append(whole.DeadLetters, part.DeadLetters...)
+		whole.Steps = MergeSteps(whole.Steps, part.Steps)
 	}
 	return whole
 }

@@ -47,6 +47,8 @@ type Region interface {
 type Input struct {
 	// Genesis runs the game's start hooks. It is set once in a world's life, for one region.
 	Genesis bool
+	// Steps are named steps to run, after the start hooks. Only one region gets them.
+	Steps []string
 	// Far are the entries that are due.
 	Far []*border.Far
 	// Missed are those that fell due while the travellers of Far were in transit, if there are any.
@@ -110,6 +112,8 @@ type Output struct {
 	Tells  []Tell
 	Calls  []Call
 	Faults []Fault
+	// Steps are those of the input that have run without a fault.
+	Steps []string
 	// LongSteps has each kind once in a region's life.
 	LongSteps []LongStep
 	// PhaseNanos is the time that each of Rules.Phases took.
@@ -152,6 +156,8 @@ type Backlog struct {
 	// Published are the region's far-log entries of the last 2*FarTicks ticks. Some are nil.
 	Published []*border.Far
 	Ledger    Ledger
+	// Steps has named steps that the world has had, and is never written. Only all regions together know them all.
+	Steps []string
 }
 
 // Ledger counts what came into and went out of the world through a region. It is kept apart from

@@ -35,8 +35,6 @@ type Kind struct {
 	Priority float64
 	// Filter, if not nil, reports whether viewer may see target. It is called concurrently.
 	Filter func(viewer, target Row) bool
-	// Migrations bring saved fields up to date. A save's version is how many it has been through.
-	Migrations []func(fields map[string]any) error
 	Changes
 	// Orders are lists whose positions the state depends on, by name. They may grow only at the end.
 	Orders map[string][]string

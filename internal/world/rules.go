@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
@@ -92,12 +93,36 @@ type Rules struct {
 	Lists map[string]*List
 	// DroppedKinds and DroppedEvents are those of earlier builds whose stored data may go.
 	DroppedKinds, DroppedEvents []string
+	// Steps names the code that runs once on each world, in the order of its declaration.
+	Steps []string
 }
 
 // Changes are what a game declares about the earlier builds of a kind or an event.
 type Changes struct {
 	// Was has its earlier names, and Dropped the paths of the fields whose stored data may go.
 	Was, Dropped []string
+	// Migrations bring stored values up to date. A value's version is how many it has been through.
+	Migrations []Migration
+}
+
+// Migration is one step from what an earlier build stored towards what the game now has.
+type Migration struct {
+	// Old and New are structs of the stored fields that it takes and gives, and Convert goes from a
+	// packed value of one to the other.
+	Old, New *schema.Type
+	Convert  func(old []byte) ([]byte, error) `json:"-"`
+	// Edit is set in place of those for one that edits the stored fields itself.
+	Edit func(fields map[string]any) error `json:"-"`
+}
+
+// MigrationTypes returns the Old and New of each migration that has them.
+func (c *Changes) MigrationTypes() (types []*schema.Type) {
+	for _, m := range c.Migrations {
+		if m.Edit == nil {
+			types = append(types, m.Old, m.New)
+		}
+	}
+	return types
 }
 
 // List is one of the game's own lists, such as its types of monster.
@@ -138,6 +163,11 @@ type Service struct {
 func (r *Rules) NewAvatar(name string) Row {
 	id := ident.OfPlayer(name)
 	return r.Avatar.NewRow(id, id, geom.Body{Pos: r.Start(name)})
+}
+
+// StepsBeyond returns the named steps that are not among done.
+func (r *Rules) StepsBeyond(done []string) []string {
+	return slices.DeleteFunc(slices.Clone(r.Steps), func(name string) bool { return slices.Contains(done, name) })
 }
 
 // LeaveDistance returns the farthest that any entity stays in view.

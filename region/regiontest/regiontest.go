@@ -8,6 +8,7 @@
 //   - To play, [World.Join], and then [Player.Send], [Player.Hold] or, with a bot, [Player.Play].
 //   - To arrange a scene, use [Spawn] and [As].
 //   - To look, use [Get], [Find], [All] and [Component], or a player's View and [Player.Told].
+//   - To try a patch, give the next build to [World.Restart].
 //   - To compare layouts, set "world.regions" in [Options] and compare [World.Hash].
 package regiontest
 
@@ -23,6 +24,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
@@ -46,6 +48,7 @@ type Options struct {
 // World is a game under test. It belongs to the test's goroutine.
 type World struct {
 	t        testing.TB
+	options  Options
 	engine   *engine.Engine
 	players  []*Player
 	saves    map[string][]byte
@@ -57,11 +60,18 @@ type World struct {
 // New defines a game and returns its world, which has not ticked yet.
 func New(t testing.TB, define func(*region.Game) error, options Options) *World {
 	t.Helper()
+	return start(t, define, options, nil)
+}
+
+// start goes on from the checkpoint saved, unless that is nil.
+func start(t testing.TB, define func(*region.Game) error, options Options, saved []byte) *World {
+	t.Helper()
+	options.Settings = maps.Clone(options.Settings)
 	var sources config.Sources
 	for key, value := range options.Settings {
 		sources.Overrides = append(sources.Overrides, config.Override{Key: key, Value: value, Flag: "Options.Settings"})
 	}
-	w := &World{t: t, saves: map[string][]byte{}, handoffs: map[region.ID]int{}}
+	w := &World{t: t, options: options, saves: map[string][]byte{}, handoffs: map[region.ID]int{}}
 	for name, save := range options.Saves {
 		w.saves[name] = save
 	}
@@ -76,11 +86,17 @@ func New(t testing.TB, define func(*region.Game) error, options Options) *World 
 			t.Fatalf("this build cannot load the character of %q: %v", name, err)
 		}
 	}
+	last := &checkpoint.Checkpoint{}
+	if saved != nil {
+		if last, _, err = checkpoint.Decode(program.Rules(), saved); err != nil {
+			t.Fatalf("this build cannot load the world: %v", err)
+		}
+	}
 	columns, rows, err := config.ParseRegions(cmp.Or(cfg.World.Regions, "2x2"))
 	w.must(err)
 	layout, err := grid.Even(settings.Grid.Cells, columns, rows)
 	w.must(err)
-	w.engine = engine.New(program, engine.Options{Layout: layout, CommandQueue: 8192, Hooks: engine.Hooks{
+	w.engine = engine.New(program, engine.Options{Layout: layout, State: last.State, CommandQueue: 8192, Hooks: engine.Hooks{
 		Call:    func(call tickio.Call) { w.calls = append(w.calls, call) },
 		Handoff: func(record handoff.Record) { w.handoffs[record.Entity]++ },
 		LongStep: func(s tickio.LongStep) {

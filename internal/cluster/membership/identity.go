@@ -12,6 +12,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/patch"
 )
 
 // Protocol is the version of all that nodes say to each other.
@@ -44,7 +45,7 @@ func Identify(name string, rules *world.Rules) Identity {
 		for _, c := range kind.Declared {
 			readable = append(readable, c.Readable)
 		}
-		id.declare("kind", kind.Name, kind.Whole, kind.Index, readable, kind.Changes, kind.Orders, len(kind.Migrations))
+		id.declare("kind", kind.Name, kind.Whole, kind.Index, readable, kind.Changes, kind.Orders)
 		id[fmt.Sprintf("KindOptions of %q", kind.Name)] = fmt.Sprintf("{ViewDistance:%v Radius:%v Refresh:%d Rewind:%d Filter:%t}",
 			kind.ViewDistance, kind.Radius, kind.RefreshTicks, kind.RewindTicks(), kind.Filter != nil)
 	}
@@ -66,8 +67,8 @@ func (id Identity) declare(sort, name string, t *schema.Type, details ...any) {
 		fields = append(fields, field.Name)
 	}
 	// A type's JSON is what clients get, which leaves these out.
-	t.Walk(func(_ string, f *schema.Field) { details = append(details, f.Offset, f.Saved, f.Was, f.Item().List) })
-	id[fmt.Sprintf("the %s %q", sort, name)] = fmt.Sprintf("{%s} %s", strings.Join(fields, " "), digest(append(details, t)))
+	t.Walk(func(_ string, f *schema.Field) { details = append(details, f.Offset, f.Saved, f.Was) })
+	id[fmt.Sprintf("the %s %q", sort, name)] = fmt.Sprintf("{%s} %s", strings.Join(fields, " "), digest(append(details, t, patch.ListsOf(t))))
 }
 
 // digest is short enough to show, and gives away nothing of a key.

@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -54,15 +55,12 @@ func Encode(rules *world.Rules, row world.Row, tick world.Tick) ([]byte, error) 
 	saved := kind.PackSaved(nil, row)
 	r := record{
 		Format: Format, Game: rules.Game, Version: len(kind.Migrations),
-		Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Yaw: head.Yaw,
-		Fields: patch.Fields(kind.Saved, saved, tick, rules.Lists), Period: rules.Period, Orders: kind.Orders,
+		Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Yaw: head.Yaw, Period: rules.Period, Orders: kind.Orders,
 	}
-	if err := r.checkBody(); err != nil {
+	if err := cmp.Or(r.checkBody(), kind.Saved.Check(saved)); err != nil {
 		return nil, err
 	}
-	if err := kind.Saved.Check(saved); err != nil {
-		return nil, err
-	}
+	r.Fields = patch.Fields(kind.Saved, saved, tick, rules.Lists)
 	return json.Marshal(r)
 }
 
@@ -88,6 +86,9 @@ func Try(rules *world.Rules, name string, data []byte, before patch.Source) (row
 
 // decode takes from source what the record does not say.
 func decode(rules *world.Rules, name string, data []byte, source patch.Source) (world.Row, error) {
+	if len(data) == 0 {
+		return world.Row{}, errors.New("its record is damaged")
+	}
 	var r record
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
@@ -95,7 +96,9 @@ func decode(rules *world.Rules, name string, data []byte, source patch.Source) (
 		return world.Row{}, fmt.Errorf("it is not a character record: %w", err)
 	}
 	switch {
-	case r.Format < 1 || r.Format > Format:
+	case r.Format > Format:
+		return world.Row{}, patch.Refusef("it has format %d, and this server reads formats 1 to %d: start the build that wrote it", r.Format, Format)
+	case r.Format < 1:
 		return world.Row{}, fmt.Errorf("it has format %d, and this server reads formats 1 to %d", r.Format, Format)
 	case r.Game != rules.Game:
 		return world.Row{}, fmt.Errorf("it belongs to the game %q: give each game its own store", r.Game)

@@ -59,6 +59,9 @@ type Before struct {
 	Characters string
 	// Source is what a character's record meant if it does not say.
 	Source patch.Source
+	// Converted is set if something has changed since. Dropped says what has gone as the game declares.
+	Converted bool
+	Dropped   []string
 }
 
 // Include widens Extent to hold a position.
@@ -93,18 +96,20 @@ type header struct {
 	Size       geom.Vec3           `json:"size"`
 	Lists      map[string][]string `json:"lists,omitempty"`
 	Characters string              `json:"characters"`
+	Steps      []string            `json:"steps,omitempty"`
 }
 
 // declaration is a kind or an event as the game had it.
 type declaration struct {
 	Name string `json:"name"`
-	// Version is how many migrations a kind had.
+	// Version is how many migrations it had.
 	Version int          `json:"version,omitempty"`
 	Type    *schema.Type `json:"state"`
-	// Lists has the list of each field that indexes one, by the field's path.
+	// Lists is as from patch.ListsOf.
 	Lists  map[string]string   `json:"lists,omitempty"`
 	Orders map[string][]string `json:"orders,omitempty"`
-	// Avatar marks the players' kind, and Saved names the fields that their characters keep.
+	// Avatar marks the players' kind, and Saved has the paths of the fields that their characters keep:
+	// a field of the state, or a component followed by those of its fields that are saved.
 	Avatar bool     `json:"avatar,omitempty"`
 	Saved  []string `json:"saved,omitempty"`
 }
@@ -113,6 +118,7 @@ func describe(rules *world.Rules, c *Checkpoint) header {
 	h := header{
 		Game: rules.Game, Tick: c.State.Tick, FarTicks: rules.FarTicks, Names: c.Names, Departed: c.Departed, Running: c.Running, Layout: c.Layout,
 		Period: rules.Period, Seed: rules.Seed, Size: rules.Grid.Size(), Lists: map[string][]string{}, Characters: patch.Fingerprint(rules),
+		Steps: c.State.Steps,
 	}
 	for name, list := range rules.Lists {
 		h.Lists[name] = list.Entries
@@ -122,12 +128,15 @@ func describe(rules *world.Rules, c *Checkpoint) header {
 		if d.Avatar = kind == rules.Avatar; d.Avatar {
 			for _, field := range kind.Saved.Fields {
 				d.Saved = append(d.Saved, field.Name)
+				for i := 0; kind.State.Field(field.Name) == nil && i < len(field.Fields); i++ {
+					d.Saved = append(d.Saved, field.Name+"."+field.Fields[i].Name)
+				}
 			}
 		}
 		h.Kinds = append(h.Kinds, d)
 	}
 	for _, event := range rules.Events {
-		h.Events = append(h.Events, declaration{Name: event.Name, Type: event.Type, Lists: patch.ListsOf(event.Type)})
+		h.Events = append(h.Events, declaration{Name: event.Name, Version: len(event.Migrations), Type: event.Type, Lists: patch.ListsOf(event.Type)})
 	}
 	return h
 }

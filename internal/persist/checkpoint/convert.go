@@ -44,7 +44,8 @@ type conversion struct {
 	// same is set if the stored bytes mean what they did, and bare if they hold indexes of which the
 	// checkpoint does not name the entries.
 	same, bare bool
-	// unsaved is set if characters no longer keep a field that they did.
+	// saved is the part of the type that characters kept. unsaved is set if they no longer keep some of that.
+	saved   *schema.Type
 	unsaved bool
 	noted   bool
 }
@@ -91,17 +92,30 @@ func (d *decoder) begin(h header) error {
 	return errors.Join(errs...)
 }
 
+func (d *decoder) drop(format string, args ...any) {
+	if what := fmt.Sprintf(format, args...); !slices.Contains(d.before.Dropped, what) {
+		d.before.Dropped = append(d.before.Dropped, what)
+		d.note("what is stored of %s is dropped, as the game declares", what)
+	}
+}
+
 func (d *decoder) note(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); !slices.Contains(d.notes, note) {
 		d.notes = append(d.notes, note)
 	}
 }
 
+// unknownType is how a type of a later release reads once it is written again.
+var unknownType = fmt.Appendf(nil, `"type":%q`, schema.Unknown)
+
 func (c *conversion) compare() error {
 	if c.Type == nil || c.Type.Base != schema.Struct {
 		return fmt.Errorf("the %s %q is not described", c.what, c.name)
 	}
 	was, err := json.Marshal(c.Type)
+	if bytes.Contains(was, unknownType) {
+		return patch.Refusef("the %s %q has a field of a type that this server does not know: start the build that wrote it", c.what, c.name)
+	}
 	if err == nil {
 		err = c.Type.Arrange()
 	}
@@ -109,12 +123,12 @@ func (c *conversion) compare() error {
 		return err
 	}
 	d, now := c.decoder, c.target.Type
-	c.source = patch.Source{Version: c.Version, Period: d.Period, Lists: d.Lists, Orders: c.Orders}
-	c.Type.Walk(func(path string, f *schema.Field) {
-		if item := f.Item(); item.Base == schema.Int || item.Base == schema.Uint {
-			item.List = c.Lists[path]
-		}
-	})
+	what, name := c.what, c.name
+	c.source = patch.Source{Version: c.Version, Period: d.Period, Lists: d.Lists, Orders: c.Orders, Dropped: func(path string) {
+		d.drop("the field %s of the %s %q", path, what, name)
+	}}
+	patch.EachInteger(c.Type, func(path string, integer *schema.Type) { integer.List = c.Lists[path] })
+	c.saved = c.savedPart()
 	if c.index < 0 {
 		return nil
 	}
@@ -122,7 +136,9 @@ func (c *conversion) compare() error {
 	lists := patch.ListsOf(now)
 	c.bare = d.format == 1 && len(lists) > 0
 	c.same = bytes.Equal(was, is) && c.target.Unchanged(c.source) && (c.bare || maps.Equal(c.Lists, lists))
-	c.unsaved = slices.ContainsFunc(c.Saved, func(name string) bool { f := now.Successor(name); return f != nil && !f.Saved })
+	c.unsaved = c.what == "kind" && slices.ContainsFunc(c.Saved, func(path string) bool {
+		return patch.FieldAt(now, path) != nil && patch.FieldAt(d.rules.Kinds[c.index].Saved, path) == nil
+	})
 	return nil
 }
 
@@ -135,7 +151,7 @@ func (c *conversion) skip(r *codec.Reader) {
 			c.what, c.name, strings.ToUpper(c.what[:1])+c.what[1:]))
 	case !c.noted:
 		c.noted = true
-		c.decoder.note("what is stored of the %s %q is dropped, as the game declares", c.what, c.name)
+		c.decoder.drop("the %s %q", c.what, c.name)
 	}
 }
 
@@ -152,11 +168,11 @@ func (c *conversion) read(r *codec.Reader) []byte {
 		}
 		return old
 	case !c.noted:
-		c.noted = true
+		c.noted, c.decoder.before.Converted = true, true
 		c.decoder.note("the %s %q has changed, and is converted by name", c.what, c.name)
 	}
 	data := c.convert(r, c.Type, old, c.target)
-	if c.unsaved { // it would be lost at the logout
+	if len(c.Saved) > 0 { // what is no longer saved, or has moved to such a field, would be lost at the logout
 		c.convertSaved(r, old)
 	}
 	return data
@@ -188,12 +204,21 @@ func (c *conversion) readCharacter(r *codec.Reader, row *world.Row) {
 }
 
 func (c *conversion) convertSaved(r *codec.Reader, old []byte) []byte {
-	saved := c.savedPart()
-	return c.convert(r, saved, saved.AppendFrom(nil, c.Type, old), patch.ForCharacter(c.decoder.rules))
+	return c.convert(r, c.saved, c.saved.AppendFrom(nil, c.Type, old), patch.ForCharacter(c.decoder.rules))
 }
 
 func (c *conversion) savedPart() *schema.Type {
-	return c.Type.Select(func(f *schema.Field) bool { return slices.Contains(c.Saved, f.Name) })
+	var fields []schema.Field
+	for _, f := range c.Type.Fields {
+		if !slices.Contains(c.Saved, f.Name) {
+			continue
+		}
+		if part := f.Select(func(inner *schema.Field) bool { return slices.Contains(c.Saved, f.Name+"."+inner.Name) }); len(part.Fields) > 0 {
+			f.Type = *part
+		}
+		fields = append(fields, f)
+	}
+	return schema.NewStruct(fields)
 }
 
 func (c *conversion) fail(r *codec.Reader, err error) {
@@ -202,19 +227,9 @@ func (c *conversion) fail(r *codec.Reader, err error) {
 	}
 }
 
-// convert goes through JSON, since that is what the game's migrations take.
-func (c *conversion) convert(r *codec.Reader, from *schema.Type, old []byte, to patch.Target) (data []byte) {
+func (c *conversion) convert(r *codec.Reader, from *schema.Type, old []byte, to patch.Target) []byte {
 	d := c.decoder
-	var fields map[string]any
-	text, err := json.Marshal(patch.Fields(from, old, d.Tick, d.lists))
-	if err == nil {
-		reader := json.NewDecoder(bytes.NewReader(text))
-		reader.UseNumber()
-		err = reader.Decode(&fields)
-	}
-	if err == nil {
-		data, err = to.Load(fields, c.source)
-	}
+	data, err := to.Load(patch.Fields(from, old, d.Tick, d.lists), c.source)
 	if c.fail(r, err); err == nil {
 		to.Type.StartTimers(data, d.Tick)
 	}

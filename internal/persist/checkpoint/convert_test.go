@@ -115,7 +115,7 @@ func TestCheckpointOfAnEarlierGameLoads(t *testing.T) {
 	program := compile(t, newGame)
 	c, notes, err := Decode(program.Rules(), oldCheckpoint(t))
 	must(t, err)
-	want := []string{`"gift" has changed`, `"hero" has changed`, `event "curse" is dropped`, `kind "ghost" is dropped`}
+	want := []string{`"gift" has changed`, `"hero" has changed`, `event "curse" is dropped`, "field Note", "field Scars", `kind "ghost" is dropped`}
 	if slices.Sort(notes); !slices.EqualFunc(notes, want, strings.Contains) {
 		t.Errorf("got the notes %q, want %q", notes, want)
 	}

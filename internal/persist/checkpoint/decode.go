@@ -74,7 +74,7 @@ func (d *decoder) decode(data []byte) (*Checkpoint, error) {
 		if err := d.begin(h); err != nil {
 			return nil, err
 		}
-		state := &tickio.State{Tick: h.Tick, Rows: d.rows(&r), Events: d.events(&r), DeadLetters: d.events(&r)}
+		state := &tickio.State{Tick: h.Tick, Steps: h.Steps, Rows: d.rows(&r), Events: d.events(&r), DeadLetters: d.events(&r)}
 		if state.Published = codec.ReadList(&r, d.farEntry); r.Err() != nil {
 			return nil, r.Err()
 		}

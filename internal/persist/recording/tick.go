@@ -18,6 +18,7 @@ type Tick struct {
 	Number  world.Tick
 	Hash    uint64
 	Genesis bool
+	Steps   []string
 	Joins   []tickio.Join
 	Leaves  []world.ID
 	// Inputs are grouped by avatar.
@@ -35,6 +36,7 @@ type Input struct {
 // The tags of entries. A tick's entries are those of all regions, back to back.
 const (
 	genesisEntry = 'G'
+	stepEntry    = 'S'
 	joinEntry    = 'J'
 	leaveEntry   = 'L'
 	inputEntry   = 'I'
@@ -47,6 +49,9 @@ func appendInput(b []byte, in *tickio.Input, f *frame.Frame) []byte {
 	rules := f.Rules()
 	if in.Genesis {
 		b = append(b, genesisEntry)
+	}
+	for _, name := range in.Steps {
+		b = codec.AppendBytes(append(b, stepEntry), name)
 	}
 	for i := range in.Joins {
 		b = appendJoin(append(b, joinEntry), &in.Joins[i], rules)
@@ -80,6 +85,8 @@ func readTick(r *codec.Reader, rules *world.Rules) *Tick {
 		switch tag := entries.U8(); tag {
 		case genesisEntry:
 			t.Genesis = true
+		case stepEntry:
+			t.Steps = append(t.Steps, string(entries.Bytes()))
 		case joinEntry:
 			t.Joins = append(t.Joins, readJoin(&entries, rules))
 		case leaveEntry:

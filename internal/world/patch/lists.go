@@ -2,102 +2,77 @@ package patch
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
-	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // NoEntry begins the stored form of an index that is outside its list, such as -1 for none. A bare
 // number is from a build that did not know the field for an index.
 const NoEntry = "#"
 
-// ListsOf returns the list of each field that indexes one, by the field's path.
+// EachInteger calls visit for the type of every integer in a struct. Its path is that of its field, with
+// " key" added for each map down to the one that it is the key of.
+func EachInteger(t *schema.Type, visit func(path string, integer *schema.Type)) {
+	try := func(path string, t *schema.Type) {
+		if t.Base == schema.Int || t.Base == schema.Uint {
+			visit(path, t)
+		}
+	}
+	t.Walk(func(path string, f *schema.Field) {
+		try(path, f.Item())
+		for in := &f.Type; in.Base.HasItems(); in = in.Elem {
+			if in.Base == schema.Map {
+				path += " key"
+				try(path, in.Key)
+			}
+		}
+	})
+}
+
+// ListsOf returns the list of each integer that indexes one, by its path as from EachInteger.
 func ListsOf(t *schema.Type) map[string]string {
 	lists := map[string]string{}
-	t.Walk(func(path string, f *schema.Field) {
-		if list := f.Item().List; list != "" {
-			lists[path] = list
+	EachInteger(t, func(path string, integer *schema.Type) {
+		if integer.List != "" {
+			lists[path] = integer.List
 		}
 	})
 	return lists
 }
 
-// Fields returns a struct as it is to be stored: as from Type.Value, with names in place of indexes.
-func Fields(t *schema.Type, data []byte, tick world.Tick, lists map[string]*world.List) map[string]any {
-	fields, _ := t.Value(data, tick).(map[string]any)
-	if len(lists) > 0 {
-		nameEntries(t, fields, lists)
+func (s storer) integer(t *schema.Type, number string) any {
+	list := s.lists[t.List]
+	if list == nil {
+		return json.Number(number)
 	}
-	return fields
+	if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(list.Entries) {
+		return list.Entries[i]
+	}
+	return NoEntry + number
 }
 
-func nameEntries(t *schema.Type, value any, lists map[string]*world.List) any {
-	switch value := value.(type) {
-	case map[string]any:
-		for i := range t.Fields {
-			f := &t.Fields[i]
-			value[f.Name] = nameEntries(&f.Type, value[f.Name], lists)
-		}
-	case []any:
-		// Type.Value leaves out the zeros at the end, but here they may stand for an entry.
-		if zeroIsEntry(t.Item(), lists) {
-			for zero := t.Elem.Zero(); len(value) < t.Len; {
-				value = append(value, t.Elem.Value(zero, 0))
-			}
-		}
-		for i := range value {
-			value[i] = nameEntries(t.Elem, value[i], lists)
-		}
-		return value
-	default:
-		if list := lists[t.List]; list != nil {
-			number := fmt.Sprint(value)
-			if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(list.Entries) {
-				return list.Entries[i]
-			}
-			return NoEntry + number
-		}
-	}
-	return value
-}
-
-func zeroIsEntry(t *schema.Type, lists map[string]*world.List) bool {
-	if list := lists[t.List]; list != nil {
+// zeroIsEntry reports whether the zero value holds an index that stands for something.
+func (s storer) zeroIsEntry(t *schema.Type) bool {
+	if list := s.lists[t.List]; list != nil {
 		return len(list.Entries) > 0 && list.Entries[0] != ""
 	}
-	return slices.ContainsFunc(t.Fields, func(f schema.Field) bool { return zeroIsEntry(f.Item(), lists) })
+	if t.Base == schema.Array {
+		return s.zeroIsEntry(t.Elem)
+	}
+	return slices.ContainsFunc(t.Fields, func(f schema.Field) bool { return s.zeroIsEntry(&f.Type) })
 }
 
-// resolve puts present indexes in place of the stored names and numbers in a value.
-func (t Target) resolve(of *schema.Type, value any, from Source) (_ any, err error) {
-	if len(t.rules.Lists) == 0 {
-		return value, nil
-	}
+// resolve returns the present index for a stored name or number.
+func (t Target) resolve(of *schema.Type, value any, from Source) (any, error) {
 	switch value := value.(type) {
-	case map[string]any:
-		for i := range of.Fields {
-			f := &of.Fields[i]
-			if value[f.Name], err = t.resolve(&f.Type, value[f.Name], from); err != nil {
-				return nil, fmt.Errorf("field %s: %w", f.Name, err)
-			}
-		}
-	case []any:
-		for i := 0; of.Base == schema.Array && i < len(value); i++ {
-			if value[i], err = t.resolve(of.Elem, value[i], from); err != nil {
-				return nil, err
-			}
-		}
 	case string:
-		if of.List != "" {
-			return t.indexOf(of.List, value)
-		}
+		return t.indexOf(of.List, value)
 	case json.Number:
-		if i, err := value.Int64(); err == nil && of.List != "" {
+		if i, err := value.Int64(); err == nil {
 			if entries := from.Lists[of.List]; i >= 0 && i < int64(len(entries)) {
 				return t.indexOf(of.List, entries[i])
 			}

@@ -1,12 +1,13 @@
 // Package patch loads what an earlier build of a game stored into the types that the game now has,
 // and refuses to lose any of it unless the game says so.
 //
-// A stored value is a tree of maps, slices, bools, strings and json.Numbers, as decoded from JSON.
-// Its values are not written once made, and any goroutine may use them.
+// A stored value is a tree of maps, slices, bools, strings and json.Numbers, as decoded from JSON:
+// see stored.go. The package's own values are not written once made, and any goroutine may use them.
 package patch
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -22,6 +23,8 @@ import (
 const (
 	ReplySuffix = " reply"
 	ReplyField  = "Value"
+	// failedField is set in a reply that has only an error.
+	failedField = "Failed"
 )
 
 // Refusal says that stored data is sound, and why this build cannot load it without loss.
@@ -32,13 +35,15 @@ func Refusef(format string, args ...any) error { return Refusal{fmt.Errorf(forma
 
 // Source is what a value was stored under. What is zero is taken to be as it is now.
 type Source struct {
-	// Version is how many of its kind's migrations the value has been through.
+	// Version is how many of its migrations the value has been through.
 	Version int
 	Period  time.Duration
 	// Lists have the entries that a bare index stood for.
 	Lists map[string][]string
 	// Orders are as in world.Kind.
 	Orders map[string][]string
+	// Dropped, if not nil, is told the path of each field whose data goes because the game says so.
+	Dropped func(path string)
 }
 
 // Target is what stored values of one kind or event are loaded into.
@@ -47,14 +52,14 @@ type Target struct {
 	rules *world.Rules
 	// kind is nil for an event.
 	kind    *world.Kind
-	dropped []string
+	changes *world.Changes
 	// reply is set for the event of a service.
 	reply bool
 }
 
 // ForKind returns the target of whole entities.
 func ForKind(rules *world.Rules, kind *world.Kind) Target {
-	return Target{Type: kind.Whole, rules: rules, kind: kind, dropped: kind.Dropped}
+	return Target{Type: kind.Whole, rules: rules, kind: kind, changes: &kind.Changes}
 }
 
 // ForCharacter returns the target of an avatar's saved fields.
@@ -67,7 +72,7 @@ func ForCharacter(rules *world.Rules) Target {
 // ForEvent returns the target of the event with that index.
 func ForEvent(rules *world.Rules, index int) Target {
 	reply := slices.ContainsFunc(rules.Services, func(s *world.Service) bool { return int(s.Reply) == index })
-	return Target{Type: rules.Events[index].Type, rules: rules, dropped: rules.Events[index].Dropped, reply: reply}
+	return Target{Type: rules.Events[index].Type, rules: rules, changes: &rules.Events[index].Changes, reply: reply}
 }
 
 // Load returns fields as a packed value, and may change them. Timers hold the ticks that they have
@@ -76,53 +81,53 @@ func (t Target) Load(fields map[string]any, from Source) ([]byte, error) {
 	if err := t.checkOrders(from); err != nil {
 		return nil, err
 	}
+	runs, err := t.migrate(fields, from)
+	if err != nil {
+		return nil, err
+	}
 	rename(t.Type, fields)
-	runs, err := t.migrate(fields, from.Version)
+	if err := t.checkLoss(fields, from, runs); err != nil {
+		return nil, err
+	}
+	data, err := t.pack(t.Type, fields, from)
 	if err != nil {
-		return nil, err
-	}
-	if err := t.checkLoss(fields, runs); err != nil {
-		return nil, err
-	}
-	if _, err := t.resolve(t.Type, fields, from); err != nil {
-		return nil, err
-	}
-	data, err := t.Type.AppendValue(nil, fields, false)
-	if err != nil {
-		remedy := "add a migration that converts it"
-		if t.kind == nil {
-			remedy = "give it a new name and pass the old one to DropFields"
-		}
-		return nil, Refusef("%w: keep the field as it was, or %s", err, remedy)
+		return nil, remedied(err, "keep the field as it was, or add a migration that converts it")
 	}
 	if t.retimed(from) {
 		t.Type.ScaleTimers(data, float64(from.Period)/float64(t.rules.Period))
 	}
-	return data, nil
+	return data, t.checkSize(data)
+}
+
+// remedied returns a Refusal, with the remedy unless the error has its own.
+func remedied(err error, remedy string) error {
+	if errors.As(err, new(Refusal)) {
+		return Refusal{err}
+	}
+	return Refusef("%w: %s", err, remedy)
 }
 
 func (t Target) retimed(from Source) bool { return from.Period > 0 && from.Period != t.rules.Period }
 
 // Unchanged reports whether bytes of the same type mean what they did when they were stored.
 func (t Target) Unchanged(from Source) bool {
-	same := from.Version == len(t.steps()) && t.checkOrders(from) == nil
-	t.Type.Walk(func(_ string, f *schema.Field) {
-		item := f.Item()
-		if entries, stored := from.Lists[item.List]; stored && item.List != "" {
-			same = same && slices.Equal(entries, t.rules.Lists[item.List].Entries)
+	for _, list := range ListsOf(t.Type) {
+		if entries, stored := from.Lists[list]; stored && !slices.Equal(entries, t.rules.Lists[list].Entries) {
+			return false
 		}
-		same = same && (item.Base != schema.Timer || !t.retimed(from))
-	})
-	return same
+	}
+	return from.Version == len(t.changes.Migrations) && t.checkOrders(from) == nil && (!t.retimed(from) || !t.Type.HasTimers())
 }
 
 // Fingerprint changes with whatever decides if a stored character loads, and as what.
 func Fingerprint(rules *world.Rules) string {
 	kind := rules.Avatar
-	parts := []any{kind.Saved, kind.Dropped, kind.Orders, len(kind.Migrations), rules.Period}
-	kind.Saved.Walk(func(_ string, f *schema.Field) {
-		parts = append(parts, f.Was, f.Item().List, rules.Lists[f.Item().List])
-	})
+	parts := []any{kind.Dropped, kind.Orders, len(kind.Migrations), rules.Period}
+	for _, t := range append(kind.MigrationTypes(), kind.Saved) {
+		parts = append(parts, t)
+		t.Walk(func(_ string, f *schema.Field) { parts = append(parts, f.Was) })
+		EachInteger(t, func(_ string, integer *schema.Type) { parts = append(parts, integer.List, rules.Lists[integer.List]) })
+	}
 	text, _ := json.Marshal(parts) // types, names and integers
 	return fmt.Sprintf("%016x", xxhash.Sum64(text))
 }

@@ -10,25 +10,23 @@ import (
 // eachRenamed calls visit for every stored field that has had several names, innermost first. names
 // starts with the present one, and stored is the first that fields has.
 func eachRenamed(t *schema.Type, value any, visit func(fields map[string]any, names []string, stored string)) {
-	switch value := value.(type) {
-	case []any:
-		for i := 0; t.Base == schema.Array && i < len(value); i++ {
-			eachRenamed(t.Elem, value[i], visit)
-		}
-	case map[string]any:
+	if t.Item().Base != schema.Struct {
+		return
+	}
+	eachStruct(t, value, func(t *schema.Type, fields map[string]any) {
 		for i := range t.Fields {
 			f := &t.Fields[i]
 			if len(f.Was) == 0 {
-				eachRenamed(&f.Type, value[f.Name], visit)
+				eachRenamed(&f.Type, fields[f.Name], visit)
 				continue
 			}
 			names := append([]string{f.Name}, f.Was...)
-			if at := slices.IndexFunc(names, func(name string) bool { _, has := value[name]; return has }); at >= 0 {
-				eachRenamed(&f.Type, value[names[at]], visit)
-				visit(value, names, names[at])
+			if at := slices.IndexFunc(names, func(name string) bool { _, has := fields[name]; return has }); at >= 0 {
+				eachRenamed(&f.Type, fields[names[at]], visit)
+				visit(fields, names, names[at])
 			}
 		}
-	}
+	})
 }
 
 // rename gives stored fields their present names. If a save has two names of one field, the other

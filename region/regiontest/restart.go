@@ -1,0 +1,29 @@
+package regiontest
+
+import (
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/region"
+)
+
+// Restart logs every player out, saves the world, and returns it as the build that define declares
+// loads it, with the same Options and before its first tick. That tests migrations and named steps. A
+// build that would lose data fails the test, as it stops a server's start. Do not use w afterwards.
+func (w *World) Restart(define func(*region.Game) error) *World {
+	w.t.Helper()
+	rules := w.engine.Rules()
+	for _, p := range w.players {
+		p.Leave()
+	}
+	w.Until(3*int(rules.FarTicks), func() bool { return !slices.ContainsFunc(w.players, func(p *Player) bool { return !p.Gone() }) })
+	var parts []*checkpoint.Checkpoint
+	for _, s := range w.engine.Runners() {
+		parts = append(parts, checkpoint.Capture(s.Region(), w.engine.Directory().Name))
+	}
+	saved, err := checkpoint.Encode(rules, checkpoint.Merge(parts))
+	w.must(err)
+	options := w.options
+	options.Saves = w.saves
+	return start(w.t, define, options, saved)
+}
