@@ -45,7 +45,7 @@ func newRoot(app *cli.App, summary string) *cobra.Command {
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see \"%s --help\"", err, c.CommandPath())
 	})
-	root.AddCommand(serveCommand(app), configCommand(app), tokenCommand(app))
+	root.AddCommand(serveCommand(app), configCommand(app), savesCommand(app), tokenCommand(app))
 	root.AddCommand(inspect.Commands(app)...)
 	root.AddCommand(cli.ToolCommands(app)...)
 	root.AddCommand(versionCommand(app))

@@ -74,8 +74,8 @@ type Store interface {
 	Accounts
 	Memberships
 
-	// ReadCharacters returns the record of each name, or nil if it has none or a damaged one. It
-	// needs no session, and serves to try a build on them before it runs.
+	// ReadCharacters returns the record of each name, nil if it has none, and an empty one if it is
+	// damaged. It needs no session, and serves to try a build on them before it runs.
 	ReadCharacters(ctx context.Context, names []string) ([][]byte, error)
 
 	// Claim starts a session, replacing any other for that name, raises the

@@ -80,7 +80,7 @@ func (s *fileStore) ReadCharacters(ctx context.Context, names []string) ([][]byt
 	records := make([][]byte, len(names))
 	err := s.transact(false, func(tx *bolt.Tx) error {
 		for i, name := range names {
-			records[i], _ = unsealCopy(tx.Bucket(characterBucket).Get([]byte(name))) // damage costs only that player's login, which reports it
+			records[i] = unsealCharacter(tx.Bucket(characterBucket).Get([]byte(name)))
 		}
 		return ctx.Err()
 	})

@@ -9,7 +9,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/worldmesh/worldmesh/internal/base/envelope"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
@@ -87,7 +86,7 @@ func (s *redisStore) ReadCharacters(ctx context.Context, names []string) ([][]by
 		if err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE") {
 			return nil, s.server.failed("read characters", err)
 		}
-		records[i], _ = envelope.Unseal(sealed) // damage costs only that player's login, which reports it
+		records[i] = unsealCharacter(sealed)
 	}
 	return records, nil
 }

@@ -1,0 +1,156 @@
+// Package saves tries a build of a game on all that a store holds, without writing anything. A server
+// does that before it starts a changed build, and "saves check" at any time.
+package saves
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/patch"
+	"github.com/worldmesh/worldmesh/region/geom"
+)
+
+// Characters is the part of a store.Store that a trial reads. One goroutine at a time uses it.
+type Characters interface {
+	EachName(ctx context.Context, visit func(names []string) error) error
+	ReadCharacters(ctx context.Context, names []string) ([][]byte, error)
+}
+
+// recordsAtOnce bounds the memory of a trial, since one record can take megabytes.
+const recordsAtOnce = 200
+
+// Trial is the loading of every character. It belongs to one goroutine.
+type Trial struct {
+	rules  *world.Rules
+	last   *checkpoint.Checkpoint
+	before checkpoint.Before
+
+	// refused and outside have hashes of names, since the store may give one twice.
+	refused, outside map[uint64]bool
+	// refusal is that of the first player by name.
+	first   string
+	refusal error
+}
+
+// Outcome is what became of one character. It belongs to whoever gets it.
+type Outcome struct {
+	Name string
+	// Record is nil for one who is in the world, and so has been loaded with the checkpoint.
+	Record []byte
+	// Err is a patch.Refusal, or else says that the record is damaged. Without one, Row is the avatar.
+	Err error
+	Row world.Row
+	// Dropped has the paths of the fields whose data goes as the game declares.
+	Dropped []string
+	// Renewed, if not nil, must replace the record before this build runs: see character.Try.
+	Renewed []byte
+}
+
+// NewTrial returns one for a build that has loaded the checkpoint last, which may be empty.
+func NewTrial(rules *world.Rules, last *checkpoint.Checkpoint) *Trial {
+	return &Trial{rules: rules, last: last, before: last.Before, refused: map[uint64]bool{}, outside: map[uint64]bool{}}
+}
+
+// Needed is false if the characters are known to load under these declarations and this size.
+func (t *Trial) Needed() bool { return t.before.Characters != patch.Fingerprint(t.rules) || t.shrunk() }
+
+// Run calls each with the outcome of every character. It fails only if the store does.
+func (t *Trial) Run(ctx context.Context, store Characters, each func(Outcome)) error {
+	// What the checkpoint has replaces the store's record, but one of format 1 does not say which
+	// fields were saved.
+	newer, replaces := map[string]bool{}, t.before.Characters != ""
+	for _, name := range t.last.Names {
+		if newer[name] = true; replaces {
+			each(Outcome{Name: name})
+		}
+	}
+	for name, record := range t.last.Departed {
+		newer[name] = true
+		each(t.try(name, record, true))
+	}
+	return store.EachName(ctx, func(all []string) error {
+		for names := range slices.Chunk(all, recordsAtOnce) {
+			records, err := store.ReadCharacters(ctx, names)
+			if err != nil {
+				return err
+			}
+			for i, name := range names {
+				if records[i] != nil && (!newer[name] || !replaces) {
+					each(t.try(name, records[i], !newer[name]))
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (t *Trial) try(name string, record []byte, offline bool) Outcome {
+	o, source := Outcome{Name: name, Record: record}, t.before.Source
+	source.Dropped = func(path string) { o.Dropped = append(o.Dropped, path) }
+	row, renewed, err := character.Try(t.rules, name, record, source)
+	if o.Row, o.Err = row, err; errors.As(err, new(patch.Refusal)) {
+		if t.refused[xxhash.Sum64String(name)] = true; t.refusal == nil || name < t.first {
+			t.first, t.refusal = name, err
+		}
+	}
+	if err != nil || !offline {
+		return o
+	}
+	o.Renewed = renewed
+	if pos := row.Head().Pos; t.shrunk() && t.rules.Grid.Bounds.Clamp(pos) != pos {
+		t.outside[xxhash.Sum64String(name)] = true
+		t.before.Include(pos)
+	}
+	return o
+}
+
+// Refusal returns why the build would lock characters out, or nil. A damaged record is no reason,
+// since no build could load it.
+func (t *Trial) Refusal() error {
+	if t.refusal == nil {
+		return nil
+	}
+	return fmt.Errorf("this build cannot load %d of the characters, such as %q: %w", len(t.refused), t.first, t.refusal)
+}
+
+// Moved counts the entities and offline characters that lie outside the world as it now is.
+func (t *Trial) Moved() (entities, characters int) { return t.before.Outside, len(t.outside) }
+
+// Misfit returns an error about the checkpoint if anything lies outside.
+func (t *Trial) Misfit() error {
+	entities, characters := t.Moved()
+	if entities+characters == 0 {
+		return nil
+	}
+	saved := "has the size " + FormatSize(t.before.Size)
+	if t.before.Size == (geom.Vec3{}) {
+		saved = "needs a size of at least " + FormatSize(t.before.Extent)
+	}
+	return fmt.Errorf("it %s, and at %s, %d of its entities and %d offline characters would move to the edge for good: "+
+		"correct world.width, world.depth and world.height, or give --resize", saved, FormatSize(t.rules.Grid.Size()), entities, characters)
+}
+
+// shrunk is also true if the earlier size is unknown.
+func (t *Trial) shrunk() bool {
+	was, is := cmp.Or(t.before.Size, geom.Vec3{X: math.Inf(1)}), t.rules.Grid.Size()
+	return is.X < was.X || is.Y < was.Y || is.Z < was.Z
+}
+
+// FormatSize returns a world's size as an operator writes it.
+func FormatSize(size geom.Vec3) string {
+	format := func(v float64) string { return strconv.FormatFloat(v, 'f', -1, 32) }
+	if size.Z == 0 {
+		return format(size.X) + " x " + format(size.Y)
+	}
+	return format(size.X) + " x " + format(size.Y) + " x " + format(size.Z)
+}
