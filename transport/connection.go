@@ -35,12 +35,11 @@ type connection struct {
 	binding session.Binding
 	// welcomed is set once the login's messages are on the stream.
 	welcomed, closing atomic.Bool
-	// revision is the client's, and description the hash of the world that it was welcomed to.
-	// Neither changes after the login.
-	revision    int
+	// description is the hash of the world that the client was welcomed to. It does not change after the login.
 	description string
-	// welcomeEnd is where in the sendQueue's queue the last welcome ends.
-	welcomeEnd atomic.Uint64
+	// awaitedEnd is where in the sendQueue's queue the last welcome or state message ends.
+	awaitedEnd atomic.Uint64
+	refusals   refusalLimit
 	// told, sentAtBeat and confirmed belong to the server's roster.
 	told       *[]byte
 	sentAtBeat uint32
@@ -72,14 +71,30 @@ func (s *server) serveRaw(conn *quic.Conn) {
 	login, cancel := context.WithTimeout(conn.Context(), s.options.Limits.LoginTimeout)
 	defer cancel()
 	opened, err := conn.AcceptStream(login)
-	if err == nil && !conn.ConnectionState().SupportsDatagrams.Remote {
-		err = errors.New("the client must enable QUIC datagrams")
+	if err == nil {
+		err = checkDatagrams(conn)
 	}
 	if err == nil {
 		c.out.direct, c.out.stream = opened, opened
 		err = c.play(login, opened)
 	}
 	c.end(err)
+}
+
+// oversized is more than any QUIC packet of the server holds.
+var oversized = make([]byte, 2*protocol.MaxDatagram)
+
+// checkDatagrams refuses a client that would silently miss every large snapshot.
+func checkDatagrams(conn *quic.Conn) error {
+	if !conn.ConnectionState().SupportsDatagrams.Remote {
+		return errors.New("the client must enable QUIC datagrams")
+	}
+	// quic-go tells the limit only by refusing what is over it.
+	if limit, ok := errors.AsType[*quic.DatagramTooLargeError](conn.SendDatagram(oversized)); ok && limit.MaxDatagramPayloadSize < protocol.MaxDatagram {
+		return fmt.Errorf("the client takes datagrams of only %d bytes: set its max_datagram_frame_size to %d or more",
+			limit.MaxDatagramPayloadSize, protocol.MinDatagramFrame)
+	}
+	return nil
 }
 
 var errShutdown = protocol.Refuse(protocol.CodeShutdown, "the server is shutting down")
@@ -89,7 +104,7 @@ func (c *connection) play(login context.Context, opened stream) error {
 	in := inbox{connection: c, stream: bufio.NewReaderSize(opened, 64), meter: c.server.newMeter()}
 	deadline, _ := login.Deadline()
 	_ = opened.SetReadDeadline(deadline) // it cannot fail
-	message, err := in.next()
+	message, err := in.next(protocol.MaxHello)
 	if err != nil {
 		return err
 	}
@@ -98,7 +113,6 @@ func (c *connection) play(login context.Context, opened stream) error {
 	if refusal != nil {
 		return refusal
 	}
-	c.revision = min(max(hello.Revision, 0), protocol.Revision)
 	binding, err := c.server.options.Login.Admit(login, hello, c, func(welcome *protocol.Welcome) error {
 		return c.greet(welcome, hello.WorldSHA256)
 	})
@@ -219,8 +233,8 @@ func (c *connection) hangsUp() bool {
 			return true
 		case <-time.After(farewell):
 		}
-		// QUIC may still be at work on what it has taken, but only a later revision is sure to hang up after that.
-		awaited := c.welcomed.Load() && c.revision > 0 && c.quic.ConnectionStats().PacketsReceived != heard
+		// QUIC may still be at work on what it has taken.
+		awaited := c.welcomed.Load() && c.quic.ConnectionStats().PacketsReceived != heard
 		if waiting == 0 && !awaited {
 			break
 		}

@@ -50,7 +50,7 @@ func TestWaitingClientsShareOneCopyOfTheWelcomeAndOfEachNotice(t *testing.T) {
 	n := s.node("a")
 	before := liveBytes()
 	for range clients {
-		dialRaw(t, n.Addr().String(), true).write(protocol.AppendFrame(nil, (&protocol.Hello{Version: protocol.Version, Revision: 1, Guest: "ann"}).Message()))
+		dialRaw(t, n.Addr().String(), true).write(hello(protocol.Version, "ann"))
 		g := s.nextGuest()
 		s.mu.Lock()
 		s.current = nil // or the next would replace it
@@ -151,13 +151,13 @@ func TestNoLoginFailsWithNothingInTheLog(t *testing.T) {
 	}
 	dial([]byte{0})
 
-	impatient := dial(protocol.AppendFrame(nil, (&protocol.Hello{Version: protocol.Version, Revision: 1, Guest: "ann"}).Message()))
+	impatient := dial(hello(protocol.Version, "ann"))
 	s.nextGuest()
 	must(t, impatient.CloseWithError(0, ""))
 	want("code=lost")
 
-	dial(hello(protocol.Version, "ann")).endsWith(nil, protocol.CodeVersion, "this client takes 4194304: update the client")
-	want(`code=version reason="the game's welcome has 520`)
+	dial(hello(1, "ann")).endsWith(nil, protocol.CodeVersion, "update the client")
+	want(`code=version reason="the client speaks protocol 1 and`)
 
 	n.refusal.Store(protocol.Refuse(protocol.CodeDenied, "the token has expired"))
 	dial(hello(protocol.Version, "ann"))

@@ -17,7 +17,7 @@ const (
 	// Meanwhile the stream is not read, so flow control holds the client back and nothing is lost.
 	requestRetry = 10 * time.Millisecond
 	// maxHeld bounds the messages that are set aside to get at the answer to a restart.
-	maxHeld = 4 * receiveWindow
+	maxHeld = protocol.MaxUntaken
 )
 
 // errLogout ends the reading of a client that has logged out.
@@ -36,7 +36,7 @@ type inbox struct {
 // read returns why the stream has ended.
 func (in *inbox) read() error {
 	for {
-		message, err := in.next()
+		message, err := in.next(protocol.MaxClientMessage)
 		switch {
 		case err != nil:
 		case message[0] == protocol.ReadyMessage:
@@ -58,7 +58,7 @@ func (in *inbox) read() error {
 }
 
 // next returns the next message. It skips padding itself, so that a flood of that counts too.
-func (in *inbox) next() ([]byte, error) {
+func (in *inbox) next(limit int) ([]byte, error) {
 	for {
 		if _, err := in.stream.Peek(1); err != nil {
 			return nil, err
@@ -68,7 +68,7 @@ func (in *inbox) next() ([]byte, error) {
 		}
 		buffered, _ := in.stream.Peek(in.stream.Buffered())
 		if buffered[0] != 0 {
-			return protocol.ReadFrame(in.stream, protocol.MaxClientMessage)
+			return protocol.ReadFrame(in.stream, limit)
 		}
 		_, _ = in.stream.Discard(len(buffered) - len(bytes.TrimLeft(buffered, "\x00"))) // it is there
 	}

@@ -161,7 +161,7 @@ func TestOrdersThatWaitForARestartAreLimited(t *testing.T) {
 	done := make(chan error, 1)
 	go func() { done <- g.Restart(t.Context(), s.welcome(900)) }()
 	r.expect(protocol.WelcomeMessage)
-	_, _ = r.stream.Write(slices.Repeat(codec.AppendBytes(nil, slices.Repeat([]byte{protocol.InputMessage}, 8000)), 30)) // it is cut off
+	_, _ = r.stream.Write(slices.Repeat(codec.AppendBytes(nil, slices.Repeat([]byte{protocol.InputMessage}, 8000)), 150)) // it is cut off
 	if r.endsWith(nil, protocol.CodeLimit, "waiting for a restart"); <-done == nil {
 		t.Error("the restart succeeded")
 	}

@@ -105,10 +105,12 @@ func TestBadOpeningsAreRefusedWithAReason(t *testing.T) {
 		code    protocol.Code
 		reason  string
 	}{
-		{"a later version", hello(protocol.Version+1, "ann"), protocol.CodeVersion, "update the older one"},
-		{"no version", hello(0, "ann"), protocol.CodeVersion, "update the older one"},
+		{"a later version", hello(protocol.Version+1, "ann"), protocol.CodeVersion, "update the server"},
+		{"no version", hello(0, "ann"), protocol.CodeVersion, "update the client"},
 		{"a logout", protocol.AppendFrame(nil, []byte{protocol.LogoutMessage}), protocol.CodeProtocol, "must be a hello"},
 		{"broken JSON", protocol.AppendFrame(nil, []byte{protocol.HelloMessage, '{'}), protocol.CodeProtocol, "must be a hello"},
+		{"a long hello", binary.AppendUvarint(nil, protocol.MaxHello+1), protocol.CodeProtocol, "8193 bytes, and the most is 8192"},
+		{"a long input", binary.AppendUvarint(hello(protocol.Version, "eve"), 1<<17), protocol.CodeProtocol, "the most is 65552"},
 		{"a huge length", binary.AppendUvarint(nil, 1<<40), protocol.CodeProtocol, "too long"},
 		{"an unknown message", protocol.AppendFrame(hello(protocol.Version, "bob"), []byte{200}), protocol.CodeProtocol, "unknown type"},
 		{"a cut input", protocol.AppendFrame(hello(protocol.Version, "cat"), []byte{protocol.InputMessage, 0}), protocol.CodeProtocol, ""},
@@ -126,8 +128,8 @@ func TestBadOpeningsAreRefusedWithAReason(t *testing.T) {
 	must(t, r.stream.Close())
 	r.endsWith(nil, protocol.CodeProtocol, "must stay open")
 
-	if version, protocol := s.Refusals("version"), s.Refusals("protocol"); version != 2 || protocol != 7 {
-		t.Errorf("counted %v wrong versions and %v protocol errors, want 2 and 7", version, protocol)
+	if version, protocol := s.Refusals("version"), s.Refusals("protocol"); version != 2 || protocol != 9 {
+		t.Errorf("counted %v wrong versions and %v protocol errors, want 2 and 9", version, protocol)
 	}
 	login(t, client.Dial, s.options("ann"))
 }

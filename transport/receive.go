@@ -3,6 +3,8 @@ package transport
 import (
 	"context"
 	"errors"
+	"sync"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/session"
@@ -60,5 +62,27 @@ func (c *connection) count(err error, full string) {
 	default:
 		c.server.options.Refused("invalid_input")
 		c.server.options.Log.Debug("refused an input", "client", c.quic.RemoteAddr(), "error", err)
+		if c.refusals.allow(time.Now()) {
+			c.announce(protocol.RefusedInput(err))
+		}
 	}
+}
+
+// refusalLimit keeps bad inputs from filling the stream with their causes. Any goroutine may use it.
+type refusalLimit struct {
+	mu    sync.Mutex
+	since time.Time
+	count int
+}
+
+const refusalsPerSecond = 16
+
+func (l *refusalLimit) allow(now time.Time) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if now.Sub(l.since) >= time.Second {
+		l.since, l.count = now, 0
+	}
+	l.count++
+	return l.count <= refusalsPerSecond
 }

@@ -118,7 +118,7 @@ func TestAClientWhoseSessionHasEndedLogsInAfresh(t *testing.T) {
 		g.Close(protocol.Refuse(protocol.CodeShutdown, "stopping"))
 	}
 	renew := func(context.Context) (string, error) { return "second", nil }
-	for want, options := range map[protocol.Hello]client.Options{
+	for want, options := range map[*protocol.Hello]client.Options{
 		{Version: protocol.Version, Guest: "ann"}:    {Guest: "ann", Resume: "long over"},
 		{Version: protocol.Version, Token: "second"}: {Token: "first", NewToken: renew},
 	} {

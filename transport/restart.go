@@ -35,11 +35,8 @@ func (c *connection) Restart(ctx context.Context, welcome *protocol.Welcome) err
 	c.mu.Lock()
 	c.era.Add(1)
 	c.answered = answered
-	err := c.sendWelcome(welcome, c.description)
+	c.sendWelcome(welcome, c.description)
 	c.mu.Unlock()
-	if err != nil {
-		return err
-	}
 	select {
 	case <-answered:
 		return nil

@@ -64,7 +64,7 @@ func (c *connection) admitSnapshot(datagram []byte) bool {
 	count, random := c.sent.Load()+1, rand.Uint32()
 	unproven := count - c.proven.Load()
 	if unproven > safeUnproven && c.isDownloading() {
-		return false // the client cannot acknowledge anything before it has its welcome
+		return false // the client cannot acknowledge anything before it has its welcome and its values
 	}
 	if unproven >= maxUnproven {
 		c.Close(protocol.Refuse(protocol.CodeTooSlow, "the client has stopped acknowledging snapshots"))
@@ -108,6 +108,10 @@ func (w *window) prove(ack protocol.Ack, era uint32) bool {
 func (c *connection) SendMessage(message []byte) {
 	traffic := c.server.options.Traffic
 	switch {
+	case message[0] == protocol.StateMessage:
+		c.announce(message)
+		written, waiting := c.out.progress()
+		c.awaitedEnd.Store(written + waiting)
 	case message[0]&protocol.Droppable == 0:
 		c.announce(message)
 	case c.out.offer(append([]byte{protocol.NoticeMessage}, message[1:]...)):

@@ -64,7 +64,7 @@ func (n *inputCounter) stop() {
 
 // confirmInputs lets the client forget the inputs that have been taken since the last call.
 func (c *connection) confirmInputs() {
-	if counts := c.inputs.update(c.binding.InputQueue()); counts.Count > c.confirmed && c.revision > 0 {
+	if counts := c.inputs.update(c.binding.InputQueue()); counts.Count > c.confirmed {
 		c.confirmed = counts.Count
 		c.announce(counts.Message())
 	}
@@ -72,10 +72,6 @@ func (c *connection) confirmInputs() {
 
 // StopInputs implements session.Peer.
 func (c *connection) StopInputs(ctx context.Context) {
-	// A client that cannot send inputs again loses fewest if they are read to the end.
-	if c.revision == 0 {
-		return
-	}
 	c.inputs.stop()
 	for counts := c.inputs.update(nil); counts.Count < counts.Read; counts = c.inputs.update(nil) {
 		select {
@@ -91,7 +87,7 @@ func (c *connection) StopInputs(ctx context.Context) {
 // closeInputs tells the client which inputs it is to send again.
 func (c *connection) closeInputs() {
 	c.inputs.stop()
-	if counts := c.inputs.update(nil); c.welcomed.Load() && c.revision > 0 {
+	if counts := c.inputs.update(nil); c.welcomed.Load() {
 		counts.Final = true
 		c.announce(counts.Message())
 	}

@@ -11,9 +11,7 @@ import (
 
 // greet sends the first welcome and the nodes. known is the hash of the description that the client has.
 func (c *connection) greet(welcome *protocol.Welcome, known string) error {
-	if err := c.sendWelcome(welcome, known); err != nil {
-		return err
-	}
+	c.sendWelcome(welcome, known)
 	_, c.description = welcome.World.Encoded()
 	c.told = c.server.roster.nodes.Load()
 	c.announce(*c.told)
@@ -22,25 +20,16 @@ func (c *connection) greet(welcome *protocol.Welcome, known string) error {
 }
 
 // sendWelcome does not wait, so a large welcome takes as long as the client's link needs.
-func (c *connection) sendWelcome(welcome *protocol.Welcome, known string) error {
-	if c.revision == 0 {
-		known = ""
-	}
+func (c *connection) sendWelcome(welcome *protocol.Welcome, known string) {
 	head, description, tail := welcome.Parts(known)
-	size := len(head) + len(description) + len(tail)
-	if c.revision == 0 && size > protocol.MaxFirstRevisionMessage {
-		return protocol.Refuse(protocol.CodeVersion, "the game's welcome has %d bytes, and this client takes %d: update the client",
-			size, protocol.MaxFirstRevisionMessage)
-	}
-	c.server.options.Traffic.MessageBytes.Add(uint64(size))
-	c.welcomeEnd.Store(c.out.postParts(head, description, tail))
-	return nil
+	c.server.options.Traffic.MessageBytes.Add(uint64(len(head) + len(description) + len(tail)))
+	c.awaitedEnd.Store(c.out.postParts(head, description, tail))
 }
 
-// isDownloading reports whether a part of the last welcome has yet to be written.
+// isDownloading reports whether a part of the last welcome or state message has yet to be written.
 func (c *connection) isDownloading() bool {
 	written, _ := c.out.progress()
-	return written < c.welcomeEnd.Load()
+	return written < c.awaitedEnd.Load()
 }
 
 // loginFailed logs a connection that has ended before its client was in the world.

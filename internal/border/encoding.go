@@ -50,21 +50,25 @@ func DecodeBatch(data []byte, rules *world.Rules) (*Batch, error) {
 
 // Append appends the entry in the form that DecodeFar reads.
 func (f *Far) Append(data []byte, rules *world.Rules) ([]byte, error) {
+	data, err := f.AppendHead(data, rules)
+	return f.AppendReports(data, rules, nil), err
+}
+
+// AppendHead appends all of the entry but its reports, which AppendReports must add.
+func (f *Far) AppendHead(data []byte, rules *world.Rules) ([]byte, error) {
 	data, err := appendTransfers(appendStamp(data, f.Stamp), f.Travellers, rules)
 	data = codec.AppendList(data, f.Events, appendEvent)
 	data = codec.AppendList(data, f.Receipts, func(data []byte, key *world.EventKey) []byte { return key.Append(data) })
-	data = codec.AppendList(codec.AppendList(data, f.Logins, appendID), f.Logouts, appendID)
-	return codec.AppendList(data, f.Reports, func(data []byte, r *world.Report) []byte {
-		data = codec.AppendU64(codec.AppendU64(codec.AppendU64(data, r.Owner), r.Entity), r.AsOf)
-		if data = append(data, byte(r.Gone)); r.Gone != 0 {
-			return data
-		}
-		return rules.AppendRow(data, r.Row)
-	}), err
+	return codec.AppendList(codec.AppendList(data, f.Logins, appendID), f.Logouts, appendID), err
 }
 
 // DecodeFar reads a far-log entry of a world with these rules. The result shares no memory with data.
 func DecodeFar(data []byte, rules *world.Rules) (*Far, error) {
+	return DecodeFarAfter(data, rules, nil)
+}
+
+// DecodeFarAfter is DecodeFar for an entry whose reports were written with a Reported.
+func DecodeFarAfter(data []byte, rules *world.Rules, earlier *Reported) (*Far, error) {
 	r, d := codec.NewReader(data), decoder{rules}
 	f := &Far{
 		Stamp:      readStamp(&r),
@@ -73,8 +77,8 @@ func DecodeFar(data []byte, rules *world.Rules) (*Far, error) {
 		Receipts:   codec.ReadList(&r, world.ReadEventKey),
 		Logins:     codec.ReadList(&r, readID),
 		Logouts:    codec.ReadList(&r, readID),
-		Reports:    codec.ReadList(&r, d.report),
 	}
+	f.readReports(&r, rules, earlier)
 	if err := r.Finish(); err != nil {
 		return nil, fmt.Errorf("reading a far-log entry: %w", err)
 	}
@@ -132,14 +136,4 @@ func (d decoder) event(r *codec.Reader) world.Event {
 		r.Fail(errors.New("an event is of an unknown type or malformed"))
 	}
 	return e
-}
-
-func (d decoder) report(r *codec.Reader) world.Report {
-	report := world.Report{
-		Owner: world.ID(r.U64()), Entity: world.ID(r.U64()), AsOf: world.Tick(r.U64()), Gone: world.Reason(r.U8()),
-	}
-	if report.Gone == 0 {
-		report.Row = d.rules.ReadRow(r)
-	}
-	return report
 }

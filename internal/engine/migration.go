@@ -29,10 +29,10 @@ type migration struct {
 func (p *remote) pack(old *topology, v *move) {
 	next := v.top.layout
 	p.mu.Lock()
-	var underWay [][]byte
+	var sent []sentEntry
 	for _, slot := range p.farEntries {
 		if slot.tick+p.engine.rules.FarTicks >= v.top.first {
-			underWay = append(underWay, slot.farEntries...)
+			sent = append(sent, slot.farEntries...)
 		}
 	}
 	p.mu.Unlock()
@@ -48,7 +48,10 @@ func (p *remote) pack(old *topology, v *move) {
 		var missed [][]byte
 		var online []world.ID
 		if !old.layout.Has(node) {
-			if missed = underWay; old.leads {
+			for _, entry := range sent { // whole, since the node has had no earlier report
+				missed = append(missed, entry.far.AppendReports(slices.Clip(entry.head), p.engine.rules, nil))
+			}
+			if old.leads {
 				missed, online = slices.Concat(missed, v.encodeEvents()), v.common.Online
 			}
 		}

@@ -156,7 +156,7 @@ func (p *remote) takeFarEntry(from grid.NodeID, r *codec.Reader) (err error) {
 	}
 	var far *border.Far
 	if r.Len() > 0 {
-		if far, err = border.DecodeFar(r.Take(r.Len()), p.engine.rules); err != nil {
+		if far, err = border.DecodeFarAfter(r.Take(r.Len()), p.engine.rules, &top.reported[index]); err != nil {
 			return err
 		}
 	}

@@ -75,7 +75,13 @@ type remote struct {
 type slotOut struct {
 	tick       world.Tick
 	count      int
-	farEntries [][]byte
+	farEntries []sentEntry
+}
+
+// sentEntry is a far log entry, whose head was encoded while its client states were still here.
+type sentEntry struct {
+	head []byte
+	far  *border.Far
 }
 
 type unsettled struct {
@@ -234,9 +240,10 @@ func (p *remote) sendBatch(s *Runner, index int, batch *border.Batch) {
 // sendFarEntry tells every node of a runner's far log entry. The node's last of a tick sends them all.
 func (p *remote) sendFarEntry(s *Runner, tick world.Tick, far *border.Far) {
 	s.encoded = binary.AppendUvarint(codec.AppendU16(s.encoded[:0], uint16(s.index)), uint64(tick-s.top.first))
-	header := len(s.encoded)
+	var head []byte
 	if far != nil {
-		s.encoded = mustEncode(far.Append(s.encoded, s.engine.rules))
+		head = mustEncode(far.AppendHead(nil, s.engine.rules))
+		s.encoded = far.AppendReports(append(s.encoded, head...), s.engine.rules, &s.top.reported[s.index])
 	}
 	for _, to := range *p.members.Load() {
 		p.send(to, farEntryMessage, s.encoded, false)
@@ -247,7 +254,7 @@ func (p *remote) sendFarEntry(s *Runner, tick world.Tick, far *border.Far) {
 		*slot = slotOut{tick: tick}
 	}
 	if slot.count++; far != nil {
-		slot.farEntries = append(slot.farEntries, slices.Clone(s.encoded[header:]))
+		slot.farEntries = append(slot.farEntries, sentEntry{head, far})
 	}
 	last := slot.count == len(s.top.runners)
 	p.mu.Unlock()

@@ -30,6 +30,8 @@ type topology struct {
 	// owed is how many batches each other node is sent on a tick.
 	owed   map[grid.NodeID]int
 	farLog *handoff.FarLog[border.Far]
+	// reported is by index. Each belongs to its runner, or to the reader of its node's link.
+	reported []border.Reported
 
 	// nodes is how many the layout has.
 	nodes                          int
@@ -90,6 +92,7 @@ func (m *Engine) install(top *topology, earlier []*border.Far) {
 		}
 	}
 	top.farLog = handoff.NewFarLog[border.Far](top.publishers, top.first, m.rules.FarTicks)
+	top.reported = make([]border.Reported, len(top.whole.Blocks))
 	for _, far := range earlier {
 		top.farLog.Restore(far.Tick, far)
 	}

@@ -34,7 +34,7 @@ type World struct {
 	Inputs  []Message                  `json:"inputs"`
 	Notices []Message                  `json:"notices"`
 	Shared  map[string]json.RawMessage `json:"shared"`
-	// Unsent has the NameHash of each field that a kind keeps on the server, so that a client can
+	// Unsent has the NameHash of each field and component that a kind keeps on the server, so that a client can
 	// tell those from misspelt ones.
 	Unsent []uint32 `json:"unsent,omitempty"`
 
@@ -49,6 +49,17 @@ type Kind struct {
 	Filtered     bool           `json:"filtered,omitempty"`
 	ViewDistance float64        `json:"view_distance"`
 	Fields       []schema.Field `json:"fields"`
+	// Large names the Fields that are sent in state messages, as the Components are.
+	Large      []string    `json:"large,omitempty"`
+	Components []Component `json:"components,omitempty"`
+	// Type is set by ReadWelcome.
+	Type *schema.Type `json:"-"`
+}
+
+// Component describes a component, with only the fields that clients are sent.
+type Component struct {
+	Name   string         `json:"name"`
+	Fields []schema.Field `json:"fields"`
 	// Type is set by ReadWelcome.
 	Type *schema.Type `json:"-"`
 }
@@ -57,6 +68,7 @@ type Kind struct {
 type Message struct {
 	Name     string         `json:"name"`
 	Reliable bool           `json:"reliable,omitempty"`
+	Bare     bool           `json:"bare,omitempty"`
 	Fields   []schema.Field `json:"fields"`
 	// Type is set by ReadWelcome.
 	Type *schema.Type `json:"-"`
@@ -73,13 +85,11 @@ func Describe(rules *world.Rules) *World {
 		Inputs: describeMessages(rules.Inputs), Notices: describeMessages(rules.Notices), Shared: rules.Shared,
 	}
 	for _, kind := range rules.Kinds {
-		w.Kinds = append(w.Kinds, Kind{
-			Name: kind.Name, Avatar: kind == rules.Avatar, Filtered: kind.Filter != nil,
-			ViewDistance: kind.ViewDistance, Fields: append([]schema.Field{}, kind.Replicated.Fields...),
-		})
-		for i := range kind.State.Fields {
-			if field := &kind.State.Fields[i]; field.Audience == schema.Nobody {
-				w.Unsent = append(w.Unsent, NameHash(field.Name))
+		w.Kinds = append(w.Kinds, describeKind(kind, kind == rules.Avatar))
+		w.noteUnsent(kind.State)
+		for _, c := range kind.Declared {
+			if w.noteUnsent(c.Type); len(c.Sent.Fields) == 0 {
+				w.Unsent = append(w.Unsent, NameHash(c.Name))
 			}
 		}
 	}
@@ -88,10 +98,35 @@ func Describe(rules *world.Rules) *World {
 	return w
 }
 
+func describeKind(kind *world.Kind, avatar bool) Kind {
+	sent := kind.State.Select(func(f *schema.Field) bool { return f.Audience != schema.Nobody })
+	k := Kind{
+		Name: kind.Name, Avatar: avatar, Filtered: kind.Filter != nil, ViewDistance: kind.ViewDistance,
+		Fields: append([]schema.Field{}, sent.Fields...),
+	}
+	for i := range k.Fields {
+		if name := k.Fields[i].Name; kind.Replicated.Field(name) == nil {
+			k.Large = append(k.Large, name)
+		}
+	}
+	for _, c := range SentComponents(kind)[1:] {
+		k.Components = append(k.Components, Component{Name: c.Name, Fields: c.Sent.Fields})
+	}
+	return k
+}
+
+func (w *World) noteUnsent(t *schema.Type) {
+	for i := range t.Fields {
+		if field := &t.Fields[i]; field.Audience == schema.Nobody {
+			w.Unsent = append(w.Unsent, NameHash(field.Name))
+		}
+	}
+}
+
 func describeMessages(messages []*world.Message) []Message {
 	described := make([]Message, len(messages))
 	for i, m := range messages {
-		described[i] = Message{Name: m.Name, Reliable: m.Reliable, Fields: append([]schema.Field{}, m.Type.Fields...)}
+		described[i] = Message{Name: m.Name, Reliable: m.Reliable, Bare: m.Type.Bare, Fields: append([]schema.Field{}, m.Type.Fields...)}
 	}
 	return described
 }
@@ -133,17 +168,21 @@ func (w *World) Check() error {
 
 func (w *World) arrange() error {
 	var errs []error
-	arrange := func(fields []schema.Field) *schema.Type {
-		t := &schema.Type{Base: schema.Struct, Fields: fields}
+	arrange := func(fields []schema.Field, bare bool) *schema.Type {
+		t := &schema.Type{Base: schema.Struct, Fields: fields, Bare: bare}
 		errs = append(errs, t.Arrange())
 		return t
 	}
 	for i := range w.Kinds {
-		w.Kinds[i].Type = arrange(w.Kinds[i].Fields)
+		kind := &w.Kinds[i]
+		kind.Type = arrange(kind.Fields, false)
+		for j := range kind.Components {
+			kind.Components[j].Type = arrange(kind.Components[j].Fields, false)
+		}
 	}
 	for _, list := range [][]Message{w.Inputs, w.Notices} {
 		for i := range list {
-			list[i].Type = arrange(list[i].Fields)
+			list[i].Type = arrange(list[i].Fields, list[i].Bare)
 		}
 	}
 	return errors.Join(errs...)

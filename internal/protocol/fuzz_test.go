@@ -32,7 +32,7 @@ func FuzzStream(f *testing.F) {
 				t.Fatalf("a message has %d bytes", len(message))
 			}
 			if hello, refusal := protocol.ReadHello(message); refusal == nil {
-				if again, _ := protocol.ReadHello(hello.Message()); again != hello {
+				if again, _ := protocol.ReadHello(hello.Message()); !bytes.Equal(again.Message(), hello.Message()) {
 					t.Fatalf("%+v became %+v", hello, again)
 				}
 			}

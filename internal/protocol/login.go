@@ -4,9 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/worldmesh/worldmesh/internal/world"
 )
+
+// capabilities are the server's. One may be used only with a client whose hello lists it too.
+var capabilities = []string{}
 
 // Hello is a client's first message. It has one of Token, Guest and Resume.
 type Hello struct {
@@ -14,9 +18,9 @@ type Hello struct {
 	Token   string `json:"token,omitempty"`
 	Guest   string `json:"guest,omitempty"`
 	Resume  string `json:"resume,omitempty"`
-	// Revision is the client's, and WorldSHA256 that of its last welcome.
-	Revision    int    `json:"revision,omitempty"`
-	WorldSHA256 string `json:"world_sha256,omitempty"`
+	// Capabilities are the client's, and WorldSHA256 is that of its last welcome.
+	Capabilities []string `json:"capabilities,omitempty"`
+	WorldSHA256  string   `json:"world_sha256,omitempty"`
 }
 
 // Welcome is the server's first message, and comes again when the world has gone back to a checkpoint.
@@ -26,16 +30,16 @@ type Welcome struct {
 	Avatar      world.ID   `json:"avatar"`
 	ResumeToken string     `json:"resume_token"`
 	Tick        world.Tick `json:"tick"`
-	// Revision and WorldSHA256 are filled in by Parts.
-	Revision    int    `json:"revision,omitempty"`
-	WorldSHA256 string `json:"world_sha256,omitempty"`
-	World       *World `json:"world,omitempty"`
+	// Capabilities and WorldSHA256 are filled in by Parts.
+	Capabilities []string `json:"capabilities,omitzero"`
+	WorldSHA256  string   `json:"world_sha256,omitempty"`
+	World        *World   `json:"world,omitempty"`
 }
 
 // Message returns the hello as it is sent.
 func (h *Hello) Message() []byte { return jsonMessage(HelloMessage, h) }
 
-// Message returns the welcome for a client without a connection, to which no revision applies.
+// Message returns the welcome whole, for a client without a connection.
 func (w *Welcome) Message() []byte { return jsonMessage(WelcomeMessage, w) }
 
 // Parts returns the welcome as it is sent, cut around the description, so that logins need not copy
@@ -43,7 +47,7 @@ func (w *Welcome) Message() []byte { return jsonMessage(WelcomeMessage, w) }
 func (w *Welcome) Parts(known string) (head []byte, description string, tail []byte) {
 	short := *w
 	description, short.WorldSHA256 = w.World.Encoded()
-	short.Revision, short.World = Revision, nil
+	short.Capabilities, short.World = capabilities, nil
 	if head = short.Message(); short.WorldSHA256 == known {
 		return head, "", nil
 	}
@@ -61,11 +65,15 @@ func jsonMessage(kind byte, v any) []byte {
 // ReadHello decodes a client's first message.
 func ReadHello(message []byte) (Hello, *Refusal) {
 	var h Hello
-	if len(message) == 0 || message[0] != HelloMessage || json.Unmarshal(message[1:], &h) != nil {
+	switch {
+	case len(message) == 0 || message[0] != HelloMessage || json.Unmarshal(message[1:], &h) != nil:
 		return h, Refuse(CodeProtocol, "the first message must be a hello")
-	}
-	if h.Version != Version {
-		return h, Refuse(CodeVersion, "the client speaks protocol %d and the server %d: update the older one", h.Version, Version)
+	case h.Version < Version:
+		return h, Refuse(CodeVersion, "the client speaks protocol %d and the server %d: update the client", h.Version, Version)
+	case h.Version > Version:
+		return h, Refuse(CodeVersion, "the client speaks protocol %d and the server %d: update the server", h.Version, Version)
+	case !utf8.Valid(message[1:]): // which JSON would quietly turn into another name
+		return h, Refuse(CodeProtocol, "the hello is not UTF-8")
 	}
 	return h, nil
 }

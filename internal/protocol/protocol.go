@@ -14,10 +14,7 @@ import (
 
 const (
 	// Version is the protocol's version. A client states it in its hello.
-	Version = 1
-	// Revision counts the additions to that version. Each side states its own, and one that states none
-	// has revision 0.
-	Revision = 1
+	Version = 2
 	// ALPN names the protocol in the TLS handshake.
 	ALPN = "worldmesh"
 	// WebPath is where a browser opens its WebTransport session.
@@ -26,16 +23,19 @@ const (
 	MaxDatagram = 1150
 	// MinSnapshot is the shortest header: no options, and an avatar at rest at the origin.
 	MinSnapshot = 16
+	// MinDatagramFrame is the least max_datagram_frame_size of a client: a frame has a type and a length.
+	MinDatagramFrame = MaxDatagram + 3
 	// MaxRelay bounds a client's message to its viewers.
 	MaxRelay = 400
-	// MaxClientMessage bounds a message on the stream to the server.
+	// MaxHello bounds the one message that anybody can send, and MaxClientMessage those after the login.
+	MaxHello         = 8 << 10
 	MaxClientMessage = world.MaxRequestBytes + 16
+	// MaxUntaken bounds the reliable inputs that a client may have under way, with their frames.
+	MaxUntaken = 1 << 20
 	// MaxDescription bounds the JSON of a World.
 	MaxDescription = 32 << 20
 	// MaxServerMessage bounds a message from the server, of which the welcome is the longest.
 	MaxServerMessage = MaxDescription + 64<<10
-	// MaxFirstRevisionMessage takes its place for a client of revision 0.
-	MaxFirstRevisionMessage = 4 << 20
 	// FirstSeq is where sequence numbers start: just below the wrap, so that a peer that
 	// mishandles it fails in its first second and not after half an hour.
 	FirstSeq = 1<<16 - 5
@@ -59,6 +59,8 @@ const (
 	NodesMessage   = 7
 	CloseMessage   = 8
 	TakenMessage   = 9
+	StateMessage   = 10
+	RefusedMessage = 11
 )
 
 // Droppable marks the first byte of a notice message that need not reach a client which is behind.

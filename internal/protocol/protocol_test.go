@@ -27,6 +27,9 @@ func TestHeadersAndMotionRoundTripAtEveryMagnitude(t *testing.T) {
 		if !want.HasInput {
 			want.Input = 0
 		}
+		if !want.HasState {
+			want.State = 0
+		}
 		data, op := protocol.AppendMotion(want.Append(nil), want.Vel, want.Pos, want.Yaw)
 		var got protocol.Header
 		r := codec.NewReader(data[1:])
@@ -53,7 +56,8 @@ func TestFramesSkipPaddingAndKeepToTheirLimit(t *testing.T) {
 
 func TestAHelloIsRefusedWithTheRightCode(t *testing.T) {
 	for message, want := range map[string]protocol.Code{
-		"": protocol.CodeProtocol, "\x01{": protocol.CodeProtocol, "\x02{}": protocol.CodeProtocol, "\x01{\"version\":2}": protocol.CodeVersion,
+		"": protocol.CodeProtocol, "\x01{": protocol.CodeProtocol, "\x02{}": protocol.CodeProtocol, "\x01{\"version\":3}": protocol.CodeVersion,
+		"\x01{\"version\":2,\"guest\":\"a\xff\"}": protocol.CodeProtocol,
 	} {
 		if _, refusal := protocol.ReadHello([]byte(message)); refusal == nil || refusal.Code != want {
 			t.Errorf("%q gave %v, want %v", message, refusal, want)

@@ -6,32 +6,46 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
 
 	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
-// onEachRelease runs a test on the manual's vectors and on those of each released version of the
-// protocol. -update leaves those alone: clients that speak them are in players' hands.
+// released returns the file with the vectors of a version. -update leaves those alone: clients that
+// speak them are in players' hands.
+func released(version int) string { return fmt.Sprintf("testdata/released/v%d.json", version) }
+
+func read(t *testing.T, path string) (v vectors) {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	must(t, err)
+	must(t, json.Unmarshal(text, &v))
+	return v
+}
+
+// onEachRelease runs a test on the manual's vectors and, once this version is released, on those of then.
 func onEachRelease(t *testing.T, test func(t *testing.T, v vectors)) {
-	paths := []string{vectorsFile}
-	for version := 1; version <= protocol.Version; version++ {
-		paths = append(paths, fmt.Sprintf("testdata/released/v%d.json", version))
+	paths, err := filepath.Glob(released(protocol.Version))
+	must(t, err)
+	for _, path := range append(paths, vectorsFile) {
+		t.Run(filepath.Base(path), func(t *testing.T) { test(t, read(t, path)) })
 	}
-	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			var v vectors
-			text, err := os.ReadFile(path)
-			must(t, err)
-			must(t, json.Unmarshal(text, &v))
-			test(t, v)
-		})
+}
+
+func TestAClientOfAnEarlierVersionIsToldToUpdate(t *testing.T) {
+	for version := 1; version < protocol.Version; version++ {
+		_, refusal := protocol.ReadHello(unhex(t, read(t, released(version)).Hello.Hex))
+		want := fmt.Sprintf("the client speaks protocol %d and the server %d: update the client", version, protocol.Version)
+		if refusal == nil || *refusal != (protocol.Refusal{Code: protocol.CodeVersion, Reason: want}) {
+			t.Errorf("its hello gave %v", refusal)
+		}
 	}
 }
 
 func TestTheServerReadsTheVectors(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, v vectors) {
-		if hello, refusal := protocol.ReadHello(unhex(t, v.Hello.Hex)); refusal != nil || hello != (protocol.Hello{Version: v.Version, Guest: "ada"}) {
+		if hello, refusal := protocol.ReadHello(unhex(t, v.Hello.Hex)); refusal != nil || !reflect.DeepEqual(hello, protocol.Hello{Version: v.Version, Guest: "ada"}) {
 			t.Errorf("the hello gave %+v, %v", hello, refusal)
 		}
 		for _, s := range v.Session {

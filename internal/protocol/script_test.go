@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/harness/local"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
@@ -87,31 +86,47 @@ func triple(v region.Vec3) [3]float64 { return [3]float64{v.X, v.Y, v.Z} }
 func (l *listener) hear(t *testing.T, via string, data []byte) map[string]any {
 	t.Helper()
 	l.events = []map[string]any{}
+	means := map[string]any{}
 	if via == "stream" {
 		must(t, l.ReceiveMessage(data))
-		return map[string]any{"events": l.events}
+	} else if must(t, l.ReceiveDatagram(data, epoch)); data[0] == protocol.SnapshotDatagram {
+		means["header"] = describeHeader(headerOf(data))
 	}
-	must(t, l.ReceiveDatagram(data, time.Time{}))
-	var h protocol.Header
-	r := codec.NewReader(data[1:])
-	h.Read(&r)
+	entities := []map[string]any{}
+	if l.Self() != nil {
+		entities = append(entities, describeEntity(l.Self()))
+	}
+	for e := range l.Others() {
+		entities = append(entities, describeEntity(e))
+	}
+	means["tick"], means["events"], means["view"] = l.Tick(), l.events, entities
+	return means
+}
+
+var epoch time.Time
+
+func describeHeader(h protocol.Header) map[string]any {
 	header := map[string]any{
 		"seq": h.Seq, "receipt": h.Receipt, "tick": h.Tick, "incomplete": h.Incomplete, "teleports": h.Teleports,
-		"slowdown": h.Slowdown, "pos": triple(h.Pos.Vec3()), "vel": triple(h.Vel.Vec3()), "yaw": h.Yaw, "input": nil,
+		"slowdown": h.Slowdown, "pos": triple(h.Pos.Vec3()), "vel": triple(h.Vel.Vec3()), "yaw": h.Yaw, "input": nil, "state": nil,
 	}
 	if h.HasInput {
 		header["input"] = h.Input
 	}
-	describe := func(e *client.Entity) map[string]any {
-		return map[string]any{
-			"id": e.ID, "kind": e.Kind, "mine": e.Mine, "pos": triple(e.Pos()), "yaw": world.AngleOf(e.Yaw()), "fields": maps.Collect(e.Fields()),
-		}
+	if h.HasState {
+		header["state"] = h.State
 	}
-	entities := []map[string]any{describe(l.Self())}
-	for e := range l.Others() {
-		entities = append(entities, describe(e))
+	return header
+}
+
+func describeEntity(e *client.Entity) map[string]any {
+	entity, components := map[string]any{
+		"id": e.ID, "kind": e.Kind, "mine": e.Mine, "pos": triple(e.Pos()), "yaw": world.AngleOf(e.Yaw()), "fields": maps.Collect(e.Fields()),
+	}, map[string]any{}
+	for name, c := range e.Components() {
+		components[name], entity["components"] = maps.Collect(c.Fields()), components
 	}
-	return map[string]any{"header": header, "tick": l.Tick(), "events": l.events, "view": entities}
+	return entity
 }
 
 // script plays a short session between the real server and client, and writes it down.
@@ -125,6 +140,47 @@ type script struct {
 	shout    *region.Notice[news]
 	decree   *region.Notice[news]
 	lastSent []byte
+	welcome  []byte
+	// withheld, if not nil, takes what the server sends in place of the client.
+	withheld *[]packet
+}
+
+type packet struct {
+	via  string
+	data []byte
+}
+
+// open starts a world that is about to cross the wrap of 16-bit ticks, and welcomes the client to it.
+func (s *script) open(define func(*region.Game) error) {
+	cfg := config.Default()
+	cfg.World.Height = 1000
+	program, err := tickio.Compile("vectors", cfg.Settings(), define)
+	must(s.t, err)
+	layout, err := grid.Even(program.Rules().Grid.Cells, 1, 1)
+	must(s.t, err)
+	s.engine = engine.New(program, engine.Options{Layout: layout, First: 65534, CommandQueue: 8})
+	s.welcome = welcomeMessage(&protocol.Welcome{
+		Version: protocol.Version, Player: "ada", Avatar: region.PlayerID("ada"), ResumeToken: "example", Tick: s.engine.Tick(),
+		World: protocol.Describe(s.engine.Rules()),
+	}, "")
+	s.client = listen(s.t, s.welcome)
+}
+
+func (s *script) deliver(name string, p packet) {
+	if s.withheld != nil {
+		*s.withheld = append(*s.withheld, p)
+		return
+	}
+	s.name = name
+	s.record("server", p.via, p.data, s.client.hear(s.t, p.via, p.data))
+}
+
+// withhold runs a tick, and returns what the server has sent on it.
+func (s *script) withhold() (packets []packet) {
+	s.withheld = &packets
+	s.engine.Step()
+	s.withheld = nil
+	return packets
 }
 
 func (s *script) define(g *region.Game) error {
@@ -151,13 +207,13 @@ func (s *script) record(from, via string, data []byte, means map[string]any) {
 }
 
 func (s *script) SendMessage(message []byte) {
-	s.record("server", "stream", message, s.client.hear(s.t, "stream", message))
+	s.deliver(s.name, packet{"stream", bytes.Clone(message)})
 }
 
 func (s *script) SendSnapshot(datagram []byte) {
 	protocol.SetReceipt(datagram, 0xaabbcc00|uint32(uint8(protocol.SeqOf(datagram))))
 	s.lastSent = bytes.Clone(datagram)
-	s.record("server", "datagram", datagram, s.client.hear(s.t, "datagram", datagram))
+	s.deliver(s.name, packet{"datagram", s.lastSent})
 }
 
 func (s *script) tick(name string) { s.name = name; s.engine.Step() }
@@ -223,18 +279,9 @@ func (deaf) SendMessage([]byte)  {}
 // and of sequence numbers.
 func play(t *testing.T) (welcome []byte, steps []step) {
 	t.Helper()
-	s, cfg := &script{t: t}, config.Default()
-	cfg.World.Height = 1000
-	program, err := tickio.Compile("vectors", cfg.Settings(), s.define)
-	must(t, err)
-	layout, err := grid.Even(program.Rules().Grid.Cells, 1, 1)
-	must(t, err)
-	s.engine = engine.New(program, engine.Options{Layout: layout, First: 65534, CommandQueue: 8})
+	s := &script{t: t}
+	s.open(s.define)
 	ada, bo, box := region.PlayerID("ada"), region.PlayerID("bo"), region.ID(0x0123456789abcdef)
-	welcome = (&protocol.Welcome{
-		Version: protocol.Version, Player: "ada", Avatar: ada, ResumeToken: "example", Tick: s.engine.Tick(), World: protocol.Describe(s.engine.Rules()),
-	}).Message()
-	s.client = listen(t, welcome)
 
 	s.line = s.join("ada", region.Vec3{X: 100, Y: -50.125}, s)
 	s.tick("the avatar's spawn")
@@ -290,5 +337,5 @@ func play(t *testing.T) (welcome []byte, steps []step) {
 	if got := fmt.Sprint(s.client.Self().Int("Gold"), s.client.Body().Pos, s.client.Len(), s.client.Speed()); got != "275 {-9000 9000 40} 0 0.75" {
 		t.Fatalf("the session ended with %s", got)
 	}
-	return welcome, s.steps
+	return s.welcome, s.steps
 }

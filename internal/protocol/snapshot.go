@@ -23,6 +23,9 @@ type Header struct {
 	Input    uint16
 	// Slowdown is how far game time is behind real time, in 256ths of the normal rate.
 	Slowdown uint8
+	// State is the number of a state message that the snapshot must not be applied without, if HasState is set.
+	HasState bool
+	State    uint16
 	// Pos, Vel (per second) and Yaw are the avatar's. Other positions are relative to Pos.
 	Pos, Vel world.Point
 	Yaw      world.Angle
@@ -33,6 +36,7 @@ const (
 	headerInput
 	headerSlowdown
 	headerHeight
+	headerState
 	headerTeleportsShift = 5
 
 	seqAt, receiptAt, tickAt, flagsAt = 1, 3, 7, 9
@@ -53,6 +57,9 @@ func (h *Header) Append(b []byte) []byte {
 	if h.Slowdown != 0 {
 		flags, b = flags|headerSlowdown, append(b, h.Slowdown)
 	}
+	if h.HasState {
+		flags, b = flags|headerState, codec.AppendU16(b, h.State)
+	}
 	b = appendPair(appendPair(b, h.Pos.X, h.Pos.Y), h.Vel.X, h.Vel.Y)
 	if h.Pos.Z != 0 || h.Vel.Z != 0 {
 		flags, b = flags|headerHeight, appendPair(b, h.Pos.Z, h.Vel.Z)
@@ -71,6 +78,9 @@ func (h *Header) Read(r *codec.Reader) {
 	}
 	if flags&headerSlowdown != 0 {
 		h.Slowdown = r.U8()
+	}
+	if h.HasState = flags&headerState != 0; h.HasState {
+		h.State = r.U16()
 	}
 	h.Pos.X, h.Pos.Y, h.Vel.X, h.Vel.Y = r.Varint(), r.Varint(), r.Varint(), r.Varint()
 	if flags&headerHeight != 0 {
@@ -101,18 +111,20 @@ const (
 	OpUpdate Op = iota
 	OpSpawn
 	OpDespawn
-	OpNotice
+	OpBlock
 	OpMask Op = 3
 )
 
-// The flags of an update or a spawn. A despawn has its reason in their place.
+// The flags of an update or a spawn. A despawn has its reason in their place, and a block its type.
 const (
 	HasMotion Op = 4 << iota
 	IsMoving
 	HasHeight
 	HasFields
 	IsMine
-	ReasonShift = 2
+	// HasMore ends the record with a length and bytes that are for a later client.
+	HasMore
+	ReasonShift, BlockShift = 2, 2
 )
 
 // AppendRecordStart appends a record's slot and op. The op is the last byte.

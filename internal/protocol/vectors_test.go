@@ -12,11 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/internal/base/codec"
-	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/protocol"
-	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/vectors.json")
@@ -27,21 +24,23 @@ const (
 )
 
 type vectors struct {
-	Version  int       `json:"version"`
-	Values   []value   `json:"values"`
-	Hello    message   `json:"hello"`
-	Welcome  message   `json:"welcome"`
-	Session  []step    `json:"session"`
-	Invalid  []invalid `json:"invalid"`
-	Nodes    message   `json:"nodes"`
-	Eras     []era     `json:"eras"`
-	Revision revision  `json:"revision"`
-}
-
-type value struct {
-	Type  json.RawMessage `json:"type"`
-	Value json.RawMessage `json:"value"`
-	Hex   string          `json:"hex"`
+	Version              int              `json:"version"`
+	Values               []value          `json:"values"`
+	Differences          []difference     `json:"differences"`
+	InvalidValues        []invalidValue   `json:"invalid_values"`
+	Hello                message          `json:"hello"`
+	Welcome              message          `json:"welcome"`
+	Session              []step           `json:"session"`
+	Sessions             []namedSession   `json:"sessions"`
+	Invalid              []invalid        `json:"invalid"`
+	Nodes                message          `json:"nodes"`
+	Eras                 []era            `json:"eras"`
+	Taken                []message        `json:"taken"`
+	Resume               resume           `json:"resume"`
+	Unsent               unsent           `json:"unsent"`
+	Certificate          certificate      `json:"certificate"`
+	MaxDatagramFrameSize int              `json:"max_datagram_frame_size"`
+	Prediction           []predictionStep `json:"prediction"`
 }
 
 type message struct {
@@ -71,26 +70,12 @@ type invalid struct {
 	Hex  string `json:"hex"`
 }
 
-// The bytes of these values, and of the invalid snapshots, do not come from the encoders.
-var values = [][3]string{
-	{`{"type":"bool","size":1}`, `true`, "01"},
-	{`{"type":"int","size":2}`, `-300`, "d704"},
-	{`{"type":"uint","size":8}`, `1099511627776`, "808080808020"},
-	{`{"type":"float","size":4}`, `1.5`, "0000c03f"},
-	{`{"type":"float","size":8}`, `-0.1`, "9a9999999999b9bf"},
-	{`{"type":"float","size":8,"step":0.25}`, `-2.75`, "15"},
-	{`{"type":"id","size":8}`, `"0123456789abcdef"`, "efcdab8967452301"},
-	{`{"type":"timer","size":8}`, `300`, "ac02"},
-	{`{"type":"text","size":16}`, `"Trésor"`, "075472c3a9736f72"},
-	{`{"type":"array","size":4,"len":4,"of":{"type":"uint","size":1}}`, `[0,200]`, "0200c801"},
-	{`{"type":"struct","size":2,"fields":[{"name":"Z","type":"bool","size":1},{"name":"A","type":"int","size":1}]}`, `{"A":-1,"Z":false}`, "0001"},
-}
-
 const (
 	bareHeader = "01" + "fbff" + "00000000" + "feff" + "00" + "00000000" + "0000"
 	anyID      = "0100000000000000"
 )
 
+// The bytes of these do not come from the encoders.
 var invalidSnapshots = []invalid{
 	{"a header cut short", bareHeader[:20]},
 	{"a spawn cut short", bareHeader + "0101" + "01000000"},
@@ -101,7 +86,9 @@ var invalidSnapshots = []invalid{
 	{"a float that is NaN", bareHeader + "0121" + anyID + "01" + "08" + "0000c07f"},
 	{"a text that is not UTF-8", bareHeader + "0121" + anyID + "01" + "8002" + "01ff"},
 	{"an array longer than its type", bareHeader + "0121" + anyID + "01" + "8004" + "05" + "00000000000000000000"},
-	{"an unknown notice", bareHeader + "0101" + anyID + "00" + "0103" + "03" + "00"},
+	{"an unknown notice", bareHeader + "0101" + anyID + "00" + "0103" + "01" + "03"},
+	{"a block cut short", bareHeader + "00ff" + "02" + "00"},
+	{"values outside a state message", bareHeader + "0101" + anyID + "00" + "0107" + "01" + "00"},
 	{"a slot above 65535", bareHeader + "80800412"},
 }
 
@@ -139,17 +126,17 @@ func TestTheEncodersProduceTheVectors(t *testing.T) {
 	v := vectors{
 		Version: protocol.Version, Hello: messageOf((&protocol.Hello{Version: protocol.Version, Guest: "ada"}).Message()),
 		Welcome: messageOf(welcome), Session: session, Invalid: invalidSnapshots, Nodes: messageOf(someNodes.Message()),
-		Revision: revisionOf(t, welcome),
+		Values: values, Differences: differences, InvalidValues: invalidValues,
+		Sessions:             []namedSession{playStates(t), playParts(t), playHeightsAndSizes(t), playALaterServer(t)},
+		MaxDatagramFrameSize: protocol.MinDatagramFrame, Prediction: playPrediction(t),
 	}
+	v.addLogin(t, welcome)
 	for _, restarts := range []protocol.Era{0, 1, 15, 16, 17} {
 		first := []byte{protocol.SnapshotDatagram, protocol.InputsDatagram, protocol.RelayDatagram}
 		for i := range first {
 			restarts.Stamp(first[i:])
 		}
 		v.Eras = append(v.Eras, era{restarts, first[0], first[1], first[2]})
-	}
-	for _, row := range values {
-		v.Values = append(v.Values, value{json.RawMessage(row[0]), json.RawMessage(row[1]), row[2]})
 	}
 	made, err := json.MarshalIndent(v, "", " ")
 	must(t, err)
@@ -161,42 +148,24 @@ func TestTheEncodersProduceTheVectors(t *testing.T) {
 	}
 }
 
-func TestValuesHaveTheirVectorsBytes(t *testing.T) { onEachRelease(t, checkValues) }
-
-func checkValues(t *testing.T, v vectors) {
-	for _, c := range v.Values {
-		var typ schema.Type
-		var want any
-		must(t, json.Unmarshal(c.Type, &typ))
-		must(t, typ.Arrange())
-		must(t, json.Unmarshal(c.Value, &want))
-		r := codec.NewReader(unhex(t, c.Hex))
-		read := typ.ReadWire(&r, nil, world.MaxMessageBytes)
-		must(t, r.Finish())
-		if got := toJSON(t, typ.Value(read, 0)); got != toJSON(t, want) {
-			t.Errorf("%s was read as %s, want %s", c.Hex, got, c.Value)
-		}
-		if n, ok := want.(float64); ok && typ.Base == schema.Uint {
-			want = uint64(n)
-		}
-		written, err := typ.AppendValue(nil, want, true)
-		must(t, err)
-		if got := hex.EncodeToString(typ.AppendWire(nil, written)); got != c.Hex {
-			t.Errorf("%s was written as %s, want %s", c.Value, got, c.Hex)
-		}
-	}
-}
-
 func TestTheClientReadsTheVectors(t *testing.T) { onEachRelease(t, checkSession) }
 
+func (v *vectors) allSessions() []namedSession {
+	return append([]namedSession{{Welcome: v.Welcome, Steps: v.Session}}, v.Sessions...)
+}
+
 func checkSession(t *testing.T, v vectors) {
-	l := listen(t, unhex(t, v.Welcome.Hex))
-	for _, s := range v.Session {
-		if s.From != "server" {
-			continue
-		}
-		if got, want := toJSON(t, l.hear(t, s.Via, unhex(t, s.Hex))), toJSON(t, s.Means); got != want {
-			t.Errorf("%s:\n got %s\nwant %s", s.Name, got, want)
+	for _, session := range v.allSessions() {
+		l := listen(t, unhex(t, session.Welcome.Hex))
+		for _, s := range session.Steps {
+			if s.From != "server" {
+				continue
+			}
+			var got any // which puts numbers in the form that the file's have
+			must(t, json.Unmarshal([]byte(toJSON(t, l.hear(t, s.Via, unhex(t, s.Hex)))), &got))
+			if got, want := toJSON(t, got), toJSON(t, s.Means); got != want {
+				t.Errorf("%s:\n got %s\nwant %s", s.Name, got, want)
+			}
 		}
 	}
 	receive := func(text string) error {
@@ -213,11 +182,16 @@ func checkSession(t *testing.T, v vectors) {
 func TestTheManualShowsOnlyRealVectors(t *testing.T) {
 	v, _ := load(t)
 	known := map[string]bool{v.Hello.Frame + v.Hello.Hex: true}
-	for _, taken := range v.Revision.Taken {
+	for _, taken := range v.Taken {
 		known[taken.Frame+taken.Hex] = true
 	}
-	for _, s := range v.Session {
-		known[s.Hex] = true
+	for _, session := range v.allSessions() {
+		for _, s := range session.Steps {
+			known[s.Hex] = true
+		}
+	}
+	for _, c := range v.Differences {
+		known[c.Hex] = true
 	}
 	manual, err := os.ReadFile(manualFile)
 	must(t, err)

@@ -51,9 +51,15 @@ func (b *budget) earn(ticks world.Tick) {
 	}
 }
 
-func (b *budget) spend(bytes int, seq uint16, tick world.Tick) {
+// charge returns its argument.
+func (b *budget) charge(bytes int) int {
 	b.credit -= float32(bytes)
 	b.spent += float32(bytes)
+	return bytes
+}
+
+func (b *budget) spend(bytes int, seq uint16, tick world.Tick) {
+	b.charge(bytes)
 	if b.timedAt == 0 {
 		b.timedAt, b.timedSeq = tick, seq
 	}

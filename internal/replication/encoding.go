@@ -2,6 +2,7 @@ package replication
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"math"
 	"slices"
@@ -25,8 +26,10 @@ func (v *View) Append(b []byte, rules *world.Rules) []byte {
 	})
 	b = codec.AppendList(b, v.ownedEntities, func(b []byte, o *ownedEntity) []byte {
 		b = codec.AppendU16(codec.AppendU64(codec.AppendU64(codec.AppendU64(b, o.id), o.asOf), o.arrived), o.slot)
+		b = binary.AppendUvarint(b, uint64(o.told))
 		return rules.AppendRow(append(codec.AppendBool(b, o.near), byte(o.gone)), o.report)
 	})
+	b = v.appendState(b, rules)
 	for _, f := range v.budget.floats() {
 		b = codec.AppendU32(b, math.Float32bits(*f))
 	}
@@ -47,13 +50,14 @@ func (v *View) Read(r *codec.Reader, rules *world.Rules) {
 		}),
 		ownedEntities: codec.ReadList(r, func(r *codec.Reader) ownedEntity { return readOwnedEntity(r, rules) }),
 	}
+	v.readState(r, rules)
 	for _, f := range v.budget.floats() {
 		*f = math.Float32frombits(r.U32())
 	}
 	v.budget.timedAt, v.budget.timedSeq, v.notices = world.Tick(r.U64()), r.U16(), bytes.Clone(r.Bytes())
 
 	n := len(v.entries)
-	if n == 0 || n != len(v.slots) ||
+	if n == 0 || n != len(v.slots) || v.download != nil && int(v.download.slot) >= n ||
 		slices.ContainsFunc(v.log, func(l logged) bool { return int(l.slot) >= n }) ||
 		slices.ContainsFunc(v.ownedEntities, func(b ownedEntity) bool { return int(b.slot) >= n }) {
 		r.Fail(errors.New("a view names a slot that it does not have"))
@@ -67,10 +71,27 @@ func (v *View) Read(r *codec.Reader, rules *world.Rules) {
 	}
 }
 
+func (v *View) appendState(b []byte, rules *world.Rules) []byte {
+	b = codec.AppendU16(codec.AppendU16(codec.AppendBool(b, v.stateOpen), v.lastState), v.stateSeq)
+	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(v.told)), uint64(v.stateTick))
+	if b = codec.AppendBool(b, v.download != nil); v.download != nil {
+		b = rules.AppendRow(codec.AppendU32(codec.AppendU16(b, v.download.slot), uint32(v.download.sent)), v.download.row)
+	}
+	return b
+}
+
+func (v *View) readState(r *codec.Reader, rules *world.Rules) {
+	v.stateOpen, v.lastState, v.stateSeq = r.Bool(), r.U16(), r.U16()
+	v.told, v.stateTick = world.Tick(r.Uvarint()), world.Tick(r.Uvarint())
+	if r.Bool() {
+		v.download = &download{slot: r.U16(), sent: int(r.U32()), row: rules.ReadRow(r)}
+	}
+}
+
 func readOwnedEntity(r *codec.Reader, rules *world.Rules) ownedEntity {
 	return ownedEntity{
 		id: world.ID(r.U64()), asOf: world.Tick(r.U64()), arrived: world.Tick(r.U64()), slot: r.U16(),
-		near: r.Bool(), gone: world.Reason(r.U8()), report: rules.ReadOptionalRow(r),
+		told: world.Tick(r.Uvarint()), near: r.Bool(), gone: world.Reason(r.U8()), report: rules.ReadOptionalRow(r),
 	}
 }
 

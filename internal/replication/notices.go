@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/frame"
@@ -53,8 +52,11 @@ func (w *Worker) holdNotice(v *View, slot int, notice *world.Notice) bool {
 	}
 	// Half of a short budget is left to the entities, or notices would freeze the view.
 	limit = min(limit, int(v.budget.credit+v.budget.rate)/2)
-	held := append(protocol.AppendRecordStart(v.notices, slot, protocol.OpNotice), uint8(notice.Type))
-	if held = codec.AppendBytes(held, notice.Payload); len(held) > limit {
+	if len(notice.Payload) > limit {
+		return false
+	}
+	held := protocol.AppendBlock(v.notices, slot, protocol.NoticeBlock, uint8(notice.Type), notice.Payload)
+	if len(held) > limit {
 		v.notices = held[:len(v.notices)]
 		return false
 	}
@@ -65,7 +67,7 @@ func (w *Worker) holdNotice(v *View, slot int, notice *world.Notice) bool {
 // spillNotice sends a game's notice that its snapshot has no room for on the stream, unless the
 // client has stopped answering. The transport drops it if the stream is behind.
 func (w *Worker) spillNotice(v *View, f *frame.Frame, notice *world.Notice, to Listener) {
-	if notice.Type == world.RelayNotice || v.inFlight() >= window {
+	if notice.Type == world.RelayNotice || v.stalled() {
 		w.Stats.DroppedNotices++
 		return
 	}

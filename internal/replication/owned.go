@@ -19,6 +19,8 @@ type ownedEntity struct {
 	gone world.Reason
 	// asOf is the tick of the freshest update, and arrived its Meta.Arrived when it got its slot.
 	asOf, arrived world.Tick
+	// told is View.told for this entity, whose updates may be late.
+	told world.Tick
 	// report is the last one, unless the frame has had a fresher update since.
 	report world.Row
 }

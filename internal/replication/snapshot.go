@@ -17,24 +17,24 @@ const (
 	probeEvery = 4
 )
 
-// send encodes the dirty entries into datagrams, as far as the budget and the window allow.
-func (w *Worker) send(v *View, f *frame.Frame, status Status, sink Sink) {
-	v.budget.earn(f.Tick - v.updated)
-	if v.passed(f.Tick, judgeEvery) {
-		v.budget.judge(w.rules)
-	}
+// send encodes the dirty entries into datagrams, as far as the budget and the window allow. waiting is
+// set if sendState has put others off.
+func (w *Worker) send(v *View, f *frame.Frame, status Status, sink Sink, waiting bool) {
 	self := f.Row(v.self).Head()
 	header := protocol.Header{
 		Seq: v.nextSeq, Tick: uint16(f.Tick), Teleports: v.teleports % 8,
-		HasInput: status.HasInput, Input: status.Input, Slowdown: status.Slowdown,
+		HasInput: status.HasInput, Input: status.Input, Slowdown: status.Slowdown, HasState: v.stateOpen, State: v.lastState,
 		Pos: world.PointOf(self.Pos), Vel: world.PointOf(self.Vel), Yaw: world.AngleOf(self.Yaw),
 	}
 	w.buffer = header.Append(w.buffer[:0])
 
-	if v.inFlight() >= window {
+	if v.stalled() {
 		w.Stats.Stalled++
 		w.putOff(v, f, w.dirty)
 		v.notices = v.notices[:0]
+		if w.state != nil {
+			w.buffer = append(protocol.AppendRecordStart(w.buffer, 0, protocol.BehindBlock), 0)
+		}
 		if v.passed(f.Tick, probeEvery) {
 			w.flush(v, f, sink, true)
 		}
@@ -60,7 +60,7 @@ func (w *Worker) send(v *View, f *frame.Frame, status Status, sink Sink) {
 		w.buffer = header.Append(w.buffer[:0])
 	}
 	w.putOff(v, f, rest)
-	w.flush(v, f, sink, len(rest) > 0)
+	w.flush(v, f, sink, waiting || len(rest) > 0)
 }
 
 func (w *Worker) flush(v *View, f *frame.Frame, sink Sink, incomplete bool) {
@@ -108,7 +108,7 @@ func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool 
 			return true // it stays pending until there is a report to send
 		}
 	default:
-		b = protocol.AppendRecordStart(b, i, protocol.OpDespawn|protocol.Op(v.slots[i].reason)<<protocol.ReasonShift)
+		b = v.appendDespawn(b, i)
 	}
 	if !row.IsZero() {
 		// Until a spawn is confirmed, every change is sent as a spawn, so no update can arrive without one.
@@ -134,6 +134,10 @@ func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool 
 		w.Stats.KindBytes[row.Head().Kind] += size
 	}
 	return true
+}
+
+func (v *View) appendDespawn(b []byte, i int) []byte {
+	return protocol.AppendRecordStart(b, i, protocol.OpDespawn|protocol.Op(v.slots[i].reason)<<protocol.ReasonShift)
 }
 
 // appendEntity appends a spawn, or an update with what has changed since record.since.
@@ -162,16 +166,20 @@ func (w *Worker) appendEntity(b []byte, row world.Row, record *logged, tick worl
 		b, flags = protocol.AppendMotion(b, motion.At(tick).Sub(origin), motion.Vel, motion.Yaw)
 	}
 	if fields != 0 {
-		flags, b = flags|protocol.HasFields, binary.AppendUvarint(b, fields)
-		for ; fields != 0; fields &= fields - 1 {
-			field := &kind.Replicated.Fields[bits.TrailingZeros64(fields)]
-			b = field.AppendWire(b, row.Field(field, &w.packed))
-		}
+		flags, b = flags|protocol.HasFields, w.appendFields(b, kind, row, fields)
 	}
 	if spawn && mine {
 		flags |= protocol.IsMine
 	}
 	b[opAt] |= byte(flags)
+	return b
+}
+
+func (w *Worker) appendFields(b []byte, kind *world.Kind, row world.Row, fields uint64) []byte {
+	for b = binary.AppendUvarint(b, fields); fields != 0; fields &= fields - 1 {
+		field := &kind.Replicated.Fields[bits.TrailingZeros64(fields)]
+		b = field.AppendWire(b, row.Field(field, &w.packed))
+	}
 	return b
 }
 

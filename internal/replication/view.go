@@ -3,7 +3,8 @@
 // It only reads the published frame, so views can be updated on any core, or less often under
 // load, without touching the simulation. The steps are choosing (interest.go), ranking
 // (priority.go) and encoding (snapshot.go). Loss needs no path of its own: an acknowledgement
-// that skips a datagram makes its entities count as changed again.
+// that skips a datagram makes its entities count as changed again. Components and large fields go on
+// the stream, in the state messages of state.go.
 package replication
 
 import (
@@ -48,11 +49,20 @@ type View struct {
 
 	arrived   world.Tick
 	teleports uint8
+	// lastState numbers the newest state message. Snapshots name it while stateOpen is set, which is until
+	// the client has applied the datagram stateSeq or a later one.
+	stateOpen           bool
+	lastState, stateSeq uint16
 
 	// A usual view's lists start out here, so that it is one piece of memory and never allocates.
 	leavingRoom [16]uint16
 	entryRoom   [usualEntries]entry
 	logRoom     [32]logged
+
+	// told is the tick up to which the client has been sent the values of the announced entries that are
+	// tracked, and stateTick that of the newest state message.
+	told, stateTick world.Tick
+	download        *download
 }
 
 const usualEntries = 96
@@ -81,6 +91,8 @@ const (
 	// announced: a spawn has been sent. confirmed: one has been applied.
 	announced entry = pending << 3
 	confirmed entry = pending << 4
+	// leftInState: a state message has the despawn.
+	leftInState entry = pending << 5
 )
 
 func (e entry) handle() frame.Handle { return frame.Handle(e & handleMask) }
@@ -104,7 +116,7 @@ type logged struct {
 
 // Reset makes v the view of a client that knows nothing yet.
 func (v *View) Reset(avatar world.ID, rules *world.Rules) {
-	*v = View{avatar: avatar, nextSeq: protocol.FirstSeq, unresolved: protocol.FirstSeq, budget: newBudget(rules)}
+	*v = View{avatar: avatar, nextSeq: protocol.FirstSeq, unresolved: protocol.FirstSeq, lastState: protocol.FirstSeq - 1, budget: newBudget(rules)}
 	v.entries, v.leaving, v.log = append(v.entryRoom[:0], tracked|pending), v.leavingRoom[:0], v.logRoom[:0]
 	v.slots = append(make([]slot, 0, usualEntries), slot{id: avatar})
 }
@@ -171,6 +183,7 @@ func (v *View) Acknowledge(seq uint16, applied uint32, tick world.Tick) {
 		return
 	}
 	v.budget.acknowledge(v.unresolved, seq, applied, tick)
+	v.stateOpen = v.stateOpen && protocol.After(v.stateSeq, seq)
 	n := 0
 	for ; n < len(v.log) && v.log[n].seq-v.unresolved <= seq-v.unresolved; n++ {
 		record := &v.log[n]
@@ -196,3 +209,5 @@ func (v *View) Acknowledge(seq uint16, applied uint32, tick world.Tick) {
 }
 
 func (v *View) inFlight() uint16 { return v.nextSeq - v.unresolved }
+
+func (v *View) stalled() bool { return v.inFlight() >= window }

@@ -16,10 +16,12 @@ type Sink interface {
 	SendMessage(message []byte)
 }
 
-// Listener takes the notices that go to one client apart from its snapshots. Any goroutine may use it.
+// Listener takes what goes to one client apart from its snapshots. Any goroutine may use it.
 type Listener interface {
 	// SendNotice neither blocks nor keeps the message. order is the notice's Order.
 	SendNotice(message []byte, tick world.Tick, order uint32)
+	// SendState takes the state message of that number. It neither blocks nor keeps it.
+	SendState(message []byte, number uint16)
 }
 
 // Worker is the memory that updating views needs. One goroutine at a time may use it, on the
@@ -53,6 +55,9 @@ type Worker struct {
 	candidates []ranked
 	buffer     []byte
 	packed     []byte
+
+	// state is nil if the game has nothing to send in state messages.
+	state *stateWriter
 }
 
 // Stats counts the work on views. Whoever reads it resets it.
@@ -98,7 +103,7 @@ func (s *Stats) Reset() {
 
 // NewWorker returns a worker for a world with these rules.
 func NewWorker(rules *world.Rules) *Worker {
-	w := &Worker{rules: rules, Stats: Stats{KindBytes: make([]int, len(rules.Kinds))}}
+	w := &Worker{rules: rules, Stats: Stats{KindBytes: make([]int, len(rules.Kinds))}, state: newStateWriter(rules)}
 	for _, kind := range rules.Kinds {
 		w.scan = max(w.scan, kind.ViewDistance)
 	}
@@ -113,9 +118,17 @@ type Status struct {
 }
 
 // Update brings a view up to date with f, in which its avatar must be, and sends the changes.
-func (w *Worker) Update(v *View, f *frame.Frame, status Status, sink Sink) {
+func (w *Worker) Update(v *View, f *frame.Frame, status Status, sink Sink, to Listener) {
 	v.bind(f)
 	w.choose(v, f)
-	w.send(v, f, status, sink)
+	v.budget.earn(f.Tick - v.updated)
+	if v.passed(f.Tick, judgeEvery) {
+		v.budget.judge(w.rules)
+	}
+	waiting := false
+	if w.state != nil && !v.stalled() {
+		waiting = w.sendState(v, f, to)
+	}
+	w.send(v, f, status, sink, waiting)
 	v.updated = f.Tick
 }

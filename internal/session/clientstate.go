@@ -22,7 +22,8 @@ const (
 	// hiccup from watchers, at the price of a tick of delay.
 	cushionTicks = 90
 
-	maxRequestsPerTick = 4
+	// A tick takes no further reliable input once it has maxRequestsPerTick, or requestBytesPerTick.
+	maxRequestsPerTick, requestBytesPerTick = 4, 32 << 10
 	// relayBytesPerSecond, with an overhead for each message, throttles a sender. It is enough
 	// for a voice.
 	relayBytesPerSecond, relayOverhead = 8000, 16
@@ -187,8 +188,10 @@ func (c *Collector) addInput(inputQueue *InputQueue, avatar frame.Handle, tick w
 
 func (c *Collector) collectExtras(s *ClientState, inputQueue *InputQueue, avatar frame.Handle, tick world.Tick) {
 	inputQueue.extras.Store(false)
-	for range min(inputQueue.requests.len(), maxRequestsPerTick) {
-		c.addInput(inputQueue, avatar, tick, inputQueue.requests.pop())
+	for n, size := min(inputQueue.requests.len(), maxRequestsPerTick), 0; n > 0 && size < requestBytesPerTick; n-- {
+		next := inputQueue.requests.pop()
+		c.addInput(inputQueue, avatar, tick, next)
+		size += len(next.payload)
 	}
 	if inputQueue.HasRequests() {
 		inputQueue.extras.Store(true)
@@ -221,7 +224,7 @@ func (s *ClientState) Replicate(w *replication.Worker, f *frame.Frame, snapshot 
 		ack := inputQueue.ack.Load()
 		s.view.Acknowledge(uint16(ack>>32), uint32(ack), f.Tick)
 		s.status.Slowdown = slowdown
-		w.Update(&s.view, f, s.status, inputQueue.sink)
+		w.Update(&s.view, f, s.status, inputQueue.sink, inputQueue)
 	}
 	if inputQueue.proxy != nil {
 		inputQueue.proxy.report()

@@ -55,12 +55,13 @@ type InputQueue struct {
 	route    route
 	requests *requests
 	relays   *handoff.Mailbox[[]byte]
+	states   stateOrder
 }
 
 func newInputQueue(session *Session, sink replication.Sink, serial uint64) *InputQueue {
 	inputQueue := &InputQueue{
 		session: session, sink: sink, rules: session.rules, serial: serial,
-		requests: &requests{}, relays: handoff.NewMailbox[[]byte](relayQueue),
+		requests: &requests{}, relays: handoff.NewMailbox[[]byte](relayQueue), states: stateOrder{next: protocol.FirstSeq},
 	}
 	inputQueue.inputs.buffer = ringBuffer(session.rules)
 	return inputQueue
@@ -101,6 +102,9 @@ func (l *InputQueue) acknowledge(seq uint16, bits uint32) {
 
 // ReceiveRequest takes a reliable input. On ErrQueueFull the caller should wait and try again.
 func (l *InputQueue) ReceiveRequest(seen uint16, item []byte) error {
+	if l.requests.full() {
+		return ErrQueueFull
+	}
 	payload, err := l.decode(item, true, nil)
 	if err != nil {
 		return err
@@ -137,6 +141,9 @@ func (l *InputQueue) decode(item []byte, reliable bool, b []byte) ([]byte, error
 		return nil, fmt.Errorf("%w: there is no input %d that is sent this way", ErrInvalid, item[0])
 	}
 	message, r := l.rules.Inputs[item[0]], codec.NewReader(item[1:])
+	if r.Len() > message.InputLimit() {
+		return nil, fmt.Errorf("%w: %s: it has %d bytes, and the most is %d", ErrInvalid, message.Name, r.Len(), message.InputLimit())
+	}
 	b = message.Type.ReadWire(&r, b, message.InputLimit())
 	if err := r.Finish(); err != nil {
 		return nil, fmt.Errorf("%w: %s: %w", ErrInvalid, message.Name, err)

@@ -18,6 +18,7 @@ const (
 	// To it.
 	progressKind
 	tellKind
+	stateKind
 	saveKind
 	leftKind
 	// Either way: see repeatTable.
@@ -72,6 +73,11 @@ func (d *Directory) Receive(from grid.NodeID, message []byte) error {
 		}
 	case tellKind:
 		d.takeTell(from, avatar, &r)
+	case stateKind:
+		inputQueue, number, state := d.inputQueue(avatar, r.U64()), r.U16(), r.Bytes()
+		if inputQueue != nil && inputQueue.proxy == nil && len(state) > 0 {
+			inputQueue.SendState(state, number)
+		}
 	case clearKind:
 		d.repeats.takeClear(from)
 	case saveKind, leftKind:

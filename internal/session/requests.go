@@ -2,8 +2,8 @@ package session
 
 import "sync/atomic"
 
-// requestQueue is how many reliable inputs may wait.
-const requestQueue = 16
+// A queue takes no further reliable input once requestQueue of them wait, or requestQueueBytes.
+const requestQueue, requestQueueBytes = 16, 128 << 10
 
 type request struct {
 	index   uint8
@@ -19,6 +19,15 @@ type requests struct {
 }
 
 func (q *requests) len() int { return int(q.written.Load() - q.read.Load()) }
+
+// full may be called only by the producer.
+func (q *requests) full() bool {
+	read, written, size := q.read.Load(), q.written.Load(), 0
+	for n := read; n != written; n++ {
+		size += len(q.slots[n%requestQueue].payload)
+	}
+	return written-read == requestQueue || size >= requestQueueBytes
+}
 
 func (q *requests) push(r request) bool {
 	if q.len() == requestQueue {

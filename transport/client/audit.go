@@ -69,7 +69,7 @@ func (r *Replica) checkMove(e *Entity, to *world.Motion) {
 }
 
 func (r *Replica) checkDespawn(e *Entity, reason Reason) {
-	fits := false
+	fits := reason > ReasonReset // it is of a later server
 	switch reason {
 	case ReasonOutOfRange:
 		fits = !e.Mine && r.mayBeOutOfRange(e)

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"reflect"
@@ -17,27 +18,62 @@ import (
 type description struct {
 	world *protocol.World
 	// These are indexed as in world.
-	kinds, inputs, notices []recordType
+	kinds           []kindType
+	inputs, notices []recordType
+	// hasStates is set if any kind has components or large fields.
+	hasStates bool
 
 	onMistake func(error)
 	// checked has the reads that have been looked into, and reported the texts that onMistake has had.
 	checked, reported sync.Map
 }
 
-// recordType is a kind, an input or a notice.
+// recordType is a kind, a component, an input or a notice.
 type recordType struct {
 	*schema.Type
 	game *description
-	// sort is which of the three it is, and siblings are all of that sort.
+	// sort is which of the four it is. siblings are all of that sort, or for a component those of its name.
 	sort, name string
 	siblings   []recordType
 }
 
-func describe(w *protocol.World, onMistake func(error)) *description {
-	d := &description{world: w, onMistake: onMistake, kinds: make([]recordType, len(w.Kinds))}
-	for i, kind := range w.Kinds {
-		d.kinds[i] = recordType{kind.Type, d, "kind", kind.Name, d.kinds}
+type kindType struct {
+	*protocol.Kind
+	state      *recordType
+	components []*recordType
+	// small and large are the indexes of the fields that come in snapshots, and in state messages.
+	small, large []int
+}
+
+func (d *description) describeKinds() {
+	states, components := make([]recordType, len(d.world.Kinds)), map[string][]recordType{}
+	for i := range states {
+		described := &d.world.Kinds[i]
+		states[i] = recordType{described.Type, d, "kind", described.Name, states}
+		kind := kindType{Kind: described, state: &states[i]}
+		for n := range described.Fields {
+			if slices.Contains(described.Large, described.Fields[n].Name) {
+				kind.large = append(kind.large, n)
+			} else {
+				kind.small = append(kind.small, n)
+			}
+		}
+		for _, c := range described.Components {
+			t := recordType{c.Type, d, "component", c.Name, nil}
+			kind.components, components[c.Name] = append(kind.components, &t), append(components[c.Name], t)
+		}
+		d.kinds, d.hasStates = append(d.kinds, kind), d.hasStates || len(kind.large)+len(kind.components) > 0
 	}
+	for _, kind := range d.kinds {
+		for _, c := range kind.components {
+			c.siblings = components[c.name]
+		}
+	}
+}
+
+func describe(w *protocol.World, onMistake func(error)) *description {
+	d := &description{world: w, onMistake: onMistake}
+	d.describeKinds()
 	messages := func(sort string, list []protocol.Message) []recordType {
 		types := make([]recordType, len(list))
 		for i, message := range list {
@@ -62,26 +98,29 @@ func (d *description) report(mistake error) {
 	}
 }
 
-// getters names the method that reads each base.
+// getters names the method that reads a base. Decode reads the others.
 var getters = map[schema.Base]string{
 	schema.Bool: "Bool", schema.Int: "Int", schema.Uint: "Int", schema.Timer: "Int", schema.Float: "Float",
-	schema.ID: "Ref", schema.Text: "Text", schema.String: "Text", schema.Array: "Decode", schema.Struct: "Decode",
+	schema.ID: "Ref", schema.Text: "Text", schema.String: "Text", schema.Bytes: "Bytes",
 }
 
 // checkMiss looks into a getter that has found nothing. That is no mistake if it would have on
 // another kind, as in a loop over all entities, or if the field is one that the server keeps to itself.
-func (t *recordType) checkMiss(getter, name string) {
-	type read struct{ sort, getter, name string }
-	if _, done := t.game.checked.Load(read{t.sort, getter, name}); done {
+func (t *recordType) checkMiss(getter, name string, bases []schema.Base) {
+	if !t.game.isFirst(&t.siblings[0], getter, name) {
 		return
 	}
-	t.game.checked.Store(read{t.sort, getter, strings.Clone(name)}, nil)
 	remedy := fmt.Sprintf("no %s has a field of that name; this one has %s", t.sort, t.fieldNames())
+	if t.sort == "component" {
+		remedy = fmt.Sprintf("it has no field of that name, only %s", t.fieldNames())
+	} else if t.sort == "kind" && t.game.hasComponent(name) {
+		remedy = "read that with Component"
+	}
 	for i := range t.siblings {
-		if f := t.siblings[i].Field(name); f != nil && getters[f.Base] == getter {
+		if f := t.siblings[i].Field(name); f != nil && slices.Contains(bases, f.Base) {
 			return
 		} else if f != nil {
-			remedy = "read that field with " + getters[f.Base]
+			remedy = "read that field with " + cmp.Or(getters[f.Base], "Decode")
 		}
 	}
 	if t.Field(name) != nil || !t.isUnsent(name) {
@@ -89,8 +128,38 @@ func (t *recordType) checkMiss(getter, name string) {
 	}
 }
 
+// isFirst reports whether a read of some siblings, which their first stands for, has yet to be looked into.
+func (d *description) isFirst(siblings *recordType, getter, name string) bool {
+	type read struct {
+		siblings     *recordType
+		getter, name string
+	}
+	if _, done := d.checked.Load(read{siblings, getter, name}); done {
+		return false
+	}
+	d.checked.Store(read{siblings, getter, strings.Clone(name)}, nil)
+	return true
+}
+
+// checkComponent is checkMiss for a component that the kind lacks.
+func (k *kindType) checkComponent(name string) {
+	if d := k.state.game; d.isFirst(nil, "Component", name) && !d.hasComponent(name) && !k.state.isUnsent(name) {
+		names := []string{}
+		for _, c := range k.components {
+			names = append(names, c.name)
+		}
+		d.report(fmt.Errorf("reading Component(%q) of the kind %q: no kind has a component of that name; this one has %s", name, k.Name, names))
+	}
+}
+
+func (d *description) hasComponent(name string) bool {
+	return slices.ContainsFunc(d.kinds, func(k kindType) bool {
+		return slices.ContainsFunc(k.components, func(c *recordType) bool { return c.name == name })
+	})
+}
+
 func (t *recordType) isUnsent(name string) bool {
-	return t.sort == "kind" && slices.Contains(t.game.world.Unsent, protocol.NameHash(name))
+	return (t.sort == "kind" || t.sort == "component") && slices.Contains(t.game.world.Unsent, protocol.NameHash(name))
 }
 
 func (t *recordType) fieldNames() []string {
@@ -103,20 +172,29 @@ func (t *recordType) fieldNames() []string {
 
 // checkTarget looks for misspelt fields in the target of Decode. A struct may have fields of its
 // own, so only one that is a typo away from a field that the struct lacks counts.
-func (t *recordType) checkTarget(target reflect.Type) {
+func (t *recordType) checkTarget(from *schema.Type, target reflect.Type) {
 	type decode struct {
 		from *recordType
 		into reflect.Type
 	}
 	if _, done := t.game.checked.Load(decode{t, target}); !done {
 		t.game.checked.Store(decode{t, target}, nil)
-		t.checkFields(t.Type, target.Elem())
+		t.checkFields(from, target.Elem())
 	}
 }
 
 func (t *recordType) checkFields(from *schema.Type, into reflect.Type) {
-	if from.Base == schema.Array && (into.Kind() == reflect.Array || into.Kind() == reflect.Slice) {
+	switch kind := into.Kind(); {
+	case from.Base == schema.Optional:
+		t.checkFields(from.Elem, into)
+	case kind == reflect.Pointer && into.Elem().Kind() != reflect.Pointer:
+		t.checkFields(from, into.Elem())
+	case from.Base.HasItems() && (kind == reflect.Array || kind == reflect.Slice || kind == reflect.Map):
 		t.checkFields(from.Elem, into.Elem())
+	case from.Base == schema.Map && kind == reflect.Struct:
+		if get, found := into.MethodByName("Get"); found && get.Type.NumOut() > 0 { // a region.Map
+			t.checkFields(from.Elem, get.Type.Out(0))
+		}
 	}
 	for i := 0; into.Kind() == reflect.Struct && i < len(from.Fields); i++ {
 		name := from.Fields[i].Name

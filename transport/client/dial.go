@@ -139,7 +139,7 @@ func (l *link) greet(hello protocol.Hello) (err error) {
 		return err
 	}
 	l.messages, hello.Version = bufio.NewReaderSize(l, 256), protocol.Version
-	if hello.Revision = protocol.Revision; l.welcome != nil {
+	if l.welcome != nil {
 		hello.WorldSHA256 = l.welcome.WorldSHA256
 	}
 	if _, err = l.stream.Write(protocol.AppendFrame(nil, hello.Message())); err != nil {

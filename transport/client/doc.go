@@ -10,6 +10,7 @@
 //
 // The [Replica] follows the server by itself. Read it inside [Client.Do], or from [Handlers].
 // [Replica.Self] and [Replica.Others] give each [Entity], and a [Record] has the fields.
+// [Entity.Component] gives a component, and the handlers Field and Item say what has changed in it.
 //
 // # Sending
 //

@@ -1,9 +1,9 @@
 package client
 
 import (
+	"iter"
 	"math"
 
-	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
@@ -17,8 +17,14 @@ type Entity struct {
 	Mine bool
 	Record
 
-	replica *Replica
-	kind    *protocol.Kind
+	replica    *Replica
+	kind       *kindType
+	components []Record
+	// entering is set until Handlers.Enter has had its turn. before has the values of the record and then of
+	// the components as handlers last heard of them, if those have changed since.
+	entering      bool
+	queuedChanges int
+	before        [][]byte
 	// count is how many keyframes there have been. The newest is motion, and earlier a ring of
 	// those before it, which only interpolation reads.
 	count   int
@@ -31,6 +37,37 @@ const keptMotions = 16
 
 // maxExtrapolation is how many ticks beyond the newest snapshot an entity keeps going.
 const maxExtrapolation = 8
+
+func newEntity(r *Replica, id ID, kind *kindType, mine bool) *Entity {
+	e := &Entity{ID: id, Kind: kind.Name, Mine: mine, Record: newRecord(kind.state), replica: r, kind: kind, entering: true}
+	for _, t := range kind.components {
+		e.components = append(e.components, newRecord(t))
+	}
+	return e
+}
+
+// Component returns one of the entity's components, whose fields are zero unless this player is sent them.
+// If the kind has none of that name the record is empty, and a mistake is reported as for a field.
+func (e *Entity) Component(name string) Record {
+	for _, c := range e.components {
+		if c.schema.name == name {
+			return c
+		}
+	}
+	e.kind.checkComponent(name)
+	return Record{}
+}
+
+// Components yields each component that has a field for clients, by name.
+func (e *Entity) Components() iter.Seq2[string, Record] {
+	return func(yield func(string, Record) bool) {
+		for _, c := range e.components {
+			if !yield(c.schema.name, c) {
+				return
+			}
+		}
+	}
+}
 
 // Pos returns the position on the replica's tick. On a clean link it is within the server's
 // tolerance of the truth.

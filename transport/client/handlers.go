@@ -5,11 +5,16 @@ import "time"
 // Handlers are told how a replica changes. Any may be nil. They run one at a time on the
 // client's goroutines, and must not block. They may use the replica, but not the Client.
 type Handlers struct {
-	// Enter and Leave bracket an entity's time in view. Change comes when its fields change.
+	// Enter and Leave bracket an entity's time in view. It enters with all its values, and Change
+	// comes when its fields or components change.
 	Enter  func(e *Entity)
 	Change func(e *Entity)
 	Leave  func(e *Entity, reason Reason)
 	Notice func(n Notice)
+	// Field comes before Change, for each field that has another value. Item comes before that, for each step
+	// that turns the old value of a slice, an array or a map into the new. The entity already has all new values.
+	Field func(e *Entity, change FieldChange)
+	Item  func(e *Entity, change ItemChange)
 	// Relay gets another player's message to their viewers. data is valid during the call.
 	Relay func(from *Entity, data []byte)
 	// Snapshot comes after each datagram has been applied.
@@ -25,8 +30,9 @@ type Handlers struct {
 	// Undelivered gets each input that the client gives up on. If why is ErrInDoubt the input may have
 	// run, and otherwise it has not.
 	Undelivered func(in Input, why error)
-	// Mistake gets a mistake of the program's own, once: a misspelt field, the wrong getter or, without
-	// Undelivered, a refused input. It runs on the goroutine that made the mistake, so it must not use
+	// Mistake gets a mistake of the program's own, once: a misspelt field, the wrong getter, an input
+	// that the server has found invalid or, without Undelivered, one that the client has refused.
+	// It runs on the goroutine that made the mistake, so it must not use
 	// the replica. If it is nil, mistakes go to the default logger of log/slog.
 	Mistake func(err error)
 

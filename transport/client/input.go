@@ -24,18 +24,30 @@ type Input struct {
 	item []byte
 }
 
-// Encode prepares an input. value is a struct or a map, whose fields are matched by name.
+// Encode prepares an input. value is a struct or a map, whose fields are matched by name, or for an input
+// that is a bare value, such as a string, that value. It refuses whatever the server would.
 func (r *Replica) Encode(name string, value any) (Input, error) {
 	index := r.game.inputIndex(name)
 	if index < 0 {
 		return Input{}, fmt.Errorf("the game %q has no input %q", r.world.Game, name)
 	}
-	t := r.world.Inputs[index].Type
-	data, err := t.AppendValue(nil, value, true)
+	return r.game.encode(index, formOf(r.world.Inputs[index].Type, value), value)
+}
+
+func (d *description) encode(index int, form *schema.Type, value any) (Input, error) {
+	message := &d.world.Inputs[index]
+	data, err := form.AppendValue(nil, value, true)
 	if err != nil {
-		return Input{}, fmt.Errorf("input %q: %w", name, err)
+		return Input{}, fmt.Errorf("input %q: %w", message.Name, err)
 	}
-	return r.game.decodeInput(t.AppendWire([]byte{byte(index)}, data)), nil
+	item, limit, remedy := form.AppendWire([]byte{byte(index)}, data), world.MaxInputBytes, "send less, or have the game declare it reliable"
+	if message.Reliable {
+		limit, remedy = world.MaxRequestBytes, "send it in parts"
+	}
+	if size := max(len(data), len(item)-1); size > limit {
+		return Input{}, fmt.Errorf("input %q: it takes %d bytes, and the most is %d: %s", message.Name, size, limit, remedy)
+	}
+	return d.decodeInput(item), nil
 }
 
 func (d *description) inputIndex(name string) int {
@@ -59,7 +71,8 @@ func (r *Replica) adapt(in Input) (Input, error) {
 	}
 	old := &in.game.world.Inputs[in.item[0]]
 	var err error
-	switch index := r.game.inputIndex(old.Name); {
+	index := r.game.inputIndex(old.Name)
+	switch {
 	case index < 0 || in.game.world.Game != r.world.Game:
 		err = fmt.Errorf("the game %q does not have it", r.world.Game)
 	case r.world.Inputs[index].Reliable != old.Reliable:
@@ -68,7 +81,7 @@ func (r *Replica) adapt(in Input) (Input, error) {
 		err = checkSameMeaning(old.Type, r.world.Inputs[index].Type, "it")
 	}
 	if err == nil {
-		in, err = r.Encode(old.Name, old.Type.Value(in.packed(), 0))
+		in, err = r.game.encode(index, r.world.Inputs[index].Type, old.Type.Value(in.packed(), 0))
 	}
 	if err != nil {
 		return in, fmt.Errorf("input %q: %w: %w", old.Name, ErrInputChanged, err)
@@ -76,12 +89,16 @@ func (r *Replica) adapt(in Input) (Input, error) {
 	return in, nil
 }
 
-// checkSameMeaning allows new fields and other sizes. Whether a value still fits is for Encode to say.
+// checkSameMeaning allows new fields, other sizes, and a string in place of a text or the reverse. Whether
+// a value still fits is for encode to say.
 func checkSameMeaning(old, now *schema.Type, path string) error {
 	switch {
+	case getters[old.Base] == "Text" && getters[now.Base] == "Text":
 	case old.Base != now.Base || old.Step != now.Step || old.Base == schema.Float && now.Size < old.Size:
 		return fmt.Errorf("%s has another type", path)
-	case old.Base == schema.Array:
+	case old.Base == schema.Map && old.Key.Base != now.Key.Base:
+		return fmt.Errorf("%s has another type of key", path)
+	case old.Base.HasItems():
 		return checkSameMeaning(old.Elem, now.Elem, path)
 	}
 	for i := range old.Fields {

@@ -46,10 +46,10 @@ func (l *link) start() {
 	_ = l.stream.SetReadDeadline(time.Time{}) // it cannot fail
 	l.tasks.Go(l.write)
 	l.tasks.Go(func() {
-		l.read(func() ([]byte, error) { return l.conn.ReceiveDatagram(context.Background()) }, l.receiveDatagram)
+		l.read(func() ([]byte, error) { return l.conn.ReceiveDatagram(context.Background()) }, l.pace(l.receiveDatagram))
 	})
 	l.tasks.Go(func() {
-		l.read(func() ([]byte, error) { return protocol.ReadFrame(l.messages, protocol.MaxServerMessage) }, l.receiveMessage)
+		l.read(func() ([]byte, error) { return protocol.ReadFrame(l.messages, protocol.MaxServerMessage) }, l.pace(l.receiveMessage))
 	})
 }
 
@@ -67,13 +67,21 @@ func (l *link) read(next func() ([]byte, error), receive func([]byte) error) {
 	}
 }
 
-func (l *link) receiveDatagram(datagram []byte) error {
-	now, r := time.Now(), l.client.replica
-	err := r.receiveDatagram(datagram, now)
-	if err == nil && r.handlers.Tick != nil && r.Self() != nil {
-		l.client.tickOnSnapshot(now)
+// pace wraps a receiver, so that Handlers.Tick follows each snapshot that it applies.
+func (l *link) pace(receive func([]byte) error) func([]byte) error {
+	return func(data []byte) error {
+		r := l.client.replica
+		before := r.ack
+		err := receive(data)
+		if err == nil && r.ack != before && r.handlers.Tick != nil && r.Self() != nil {
+			l.client.tickOnSnapshot(time.Now())
+		}
+		return err
 	}
-	return err
+}
+
+func (l *link) receiveDatagram(datagram []byte) error {
+	return l.client.replica.receiveDatagram(datagram, time.Now())
 }
 
 func (l *link) receiveMessage(message []byte) error {

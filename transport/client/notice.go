@@ -24,6 +24,8 @@ type Notice struct {
 // up with them.
 type notices struct {
 	held []Notice
+	// reached is the tick up to which the view has all that the server sends before a notice.
+	reached Tick
 }
 
 // holdTicks is the longest that a notice waits for the spawn of its source.
@@ -33,16 +35,26 @@ const holdTicks = 30
 // An error means that the server does not speak the protocol.
 func (r *Replica) receiveMessage(message []byte) error {
 	r.stats.Bytes += len(message)
-	if len(message) > 0 && message[0] == protocol.WelcomeMessage {
+	if len(message) == 0 {
+		return nil
+	}
+	switch message[0] {
+	case protocol.WelcomeMessage:
 		return r.restart(message)
-	}
-	if len(message) > 0 && message[0] == protocol.TakenMessage {
+	case protocol.TakenMessage:
 		return r.confirmReliable(message[1:])
+	case protocol.NoticeMessage:
+		return r.receiveNotice(message[1:])
+	case protocol.StateMessage:
+		return r.receiveState(message[1:])
+	case protocol.RefusedMessage:
+		r.game.report(fmt.Errorf("the server has dropped an input: %q", message[1:]))
 	}
-	if len(message) == 0 || message[0] != protocol.NoticeMessage {
-		return nil // of a later revision
-	}
-	tick, raw, err := protocol.ReadNotice(message[1:])
+	return nil // any other is of a later server
+}
+
+func (r *Replica) receiveNotice(body []byte) error {
+	tick, raw, err := protocol.ReadNotice(body)
 	var notice Notice
 	if err == nil {
 		notice, err = r.decodeNotice(int(raw.Type), raw.Payload)
@@ -65,21 +77,21 @@ func (r *Replica) decodeNotice(number int, payload []byte) (Notice, error) {
 	return Notice{Name: message.Name, Record: recordOf(&r.game.notices[number-1], data)}, in.Finish()
 }
 
-// hearNotice delivers a notice that came in a snapshot.
-func (r *Replica) hearNotice(in *codec.Reader, source *Entity, number uint8, payload []byte) {
-	if number == world.RelayNotice {
-		if r.handlers.Relay != nil {
-			r.handlers.Relay(source, payload)
-		}
-		return
+// hearNotice delivers the content of a notice block.
+func (r *Replica) hearNotice(source *Entity, tick Tick, content []byte) error {
+	if len(content) == 0 {
+		return codec.ErrTruncated
 	}
-	notice, err := r.decodeNotice(int(number), payload)
-	if err != nil {
-		in.Fail(err)
-		return
+	if content[0] == world.RelayNotice {
+		r.relayed(source, content[1:])
+		return nil
 	}
-	notice.Source, notice.Tick = source.ID, r.tick
-	r.deliver([]Notice{notice})
+	notice, err := r.decodeNotice(int(content[0]), content[1:])
+	if err == nil {
+		notice.Source, notice.Tick = source.ID, tick
+		r.deliver([]Notice{notice})
+	}
+	return err
 }
 
 // releaseNotices delivers, in order, those whose tick the view has reached. If snapshots have
@@ -87,7 +99,7 @@ func (r *Replica) hearNotice(in *codec.Reader, source *Entity, number uint8, pay
 func (r *Replica) releaseNotices() {
 	n := slices.IndexFunc(r.notices.held, func(n Notice) bool {
 		awaited := n.Source != 0 && r.byID[n.Source] == nil && !r.calm() && r.tick < n.Tick+holdTicks
-		return n.Tick > r.tick || awaited
+		return n.Tick > r.notices.reached || awaited
 	})
 	if n < 0 {
 		n = len(r.notices.held)
@@ -112,6 +124,6 @@ func (r *Replica) release(n int) {
 
 func (r *Replica) deliver(notices []Notice) {
 	for i := 0; r.handlers.Notice != nil && i < len(notices); i++ {
-		r.handlers.Notice(notices[i])
+		r.noticed(notices[i])
 	}
 }

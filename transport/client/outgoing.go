@@ -23,7 +23,7 @@ const (
 	// maxDatagrams is few, since a late input is worth less than the next, which repeats it.
 	maxDatagrams = 16
 	// maxUnsent bounds the reliable inputs that the server has not confirmed.
-	maxUnsent = 1 << 20
+	maxUnsent = protocol.MaxUntaken
 	// streamChunk is well within the server's receive window.
 	streamChunk = 4 << 10
 	// streamRetry is how soon a stream that had no room is tried again.

@@ -14,35 +14,73 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// receiveDatagram applies a datagram that arrived at now. One that is older than the newest is
-// ignored and never acknowledged, so reordering and duplication look like loss, which the server
-// makes up for. An error means that the server does not speak the protocol.
+// receiveDatagram applies a datagram that arrived at now, or holds it for its state message. One that is
+// older than the newest is ignored and never acknowledged, so reordering and duplication look like loss,
+// which the server makes up for. An error means that the server does not speak the protocol.
 func (r *Replica) receiveDatagram(datagram []byte, now time.Time) error {
 	r.stats.Bytes += len(datagram)
 	in := codec.NewReader(datagram)
 	if kind, current := r.era.Open(in.U8()); kind != protocol.SnapshotDatagram || !current {
-		return nil // of a later revision, or from before a restart
+		return nil // of a later server, or from before a restart
 	}
-	var header protocol.Header
-	if header.Read(&in); in.Err() != nil {
+	next := snapshot{arrived: now}
+	if next.header.Read(&in); in.Err() != nil {
 		return fmt.Errorf("reading a snapshot: %w", in.Err())
 	}
-	if r.ack.Bits != 0 && !protocol.After(header.Seq, r.ack.Seq) {
+	switch next.records = in.Take(in.Len()); {
+	case r.isStale(&next.header):
 		r.stats.Stale++
-		return nil
+	case !r.states.lacks(&next.header):
+		return r.applySnapshot(&next)
+	case r.states.hold(next):
+		r.stats.Stale++
 	}
-	newTick := r.applyHeader(&header, now)
-	for in.Len() > 0 {
-		r.applyRecord(&in)
+	return nil
+}
+
+func (r *Replica) isStale(header *protocol.Header) bool {
+	return r.ack.Bits != 0 && !protocol.After(header.Seq, r.ack.Seq)
+}
+
+// records are those of a snapshot, a state message or its parts. Their motion is for tick, and relative to origin.
+type records struct {
+	codec.Reader
+	tick   Tick
+	origin world.Point
+	from   carrier
+	// behind is set by the block of that name.
+	behind bool
+}
+
+type carrier uint8
+
+const (
+	inSnapshot carrier = iota
+	inMessage
+	inParts
+)
+
+func (r *Replica) applySnapshot(s *snapshot) error {
+	newTick := r.applyHeader(&s.header, s.arrived)
+	in := records{Reader: codec.NewReader(s.records), tick: r.tick, origin: s.header.Pos}
+	err := r.applyStates(&s.header)
+	if err == nil {
+		err = r.applyRecords(&in)
 	}
-	if in.Err() != nil {
-		return fmt.Errorf("reading a snapshot: %w", in.Err())
+	if err != nil {
+		r.calls = calls{}
+		return fmt.Errorf("reading a snapshot: %w", err)
+	}
+	if r.calls.wait {
+		r.calls.run()
 	}
 	if newTick {
 		r.stats.Snapshots++
 		r.stats.Visible += r.Len()
 	}
-	r.checkCap()
+	if r.checkCap(); !in.behind {
+		r.notices.reached = r.tick
+	}
 	r.releaseNotices()
 	if r.handlers.Snapshot != nil {
 		r.handlers.Snapshot(r)
@@ -75,7 +113,14 @@ func (r *Replica) ownMotion() world.Motion {
 	return world.Motion{Tick: r.tick, Pos: r.header.Pos, Vel: step, Yaw: r.header.Yaw}
 }
 
-func (r *Replica) applyRecord(in *codec.Reader) {
+func (r *Replica) applyRecords(in *records) error {
+	for in.Len() > 0 {
+		r.applyRecord(in)
+	}
+	return in.Err()
+}
+
+func (r *Replica) applyRecord(in *records) {
 	number, op := in.Uvarint(), protocol.Op(in.U8())
 	if number > math.MaxUint16 {
 		in.Fail(errors.New("a slot is out of range"))
@@ -96,8 +141,8 @@ func (r *Replica) applyRecord(in *codec.Reader) {
 			// Without the kind its fields cannot be skipped, so the rest of the datagram is lost.
 			r.viewError("an update for slot %d, which holds nothing", slot)
 			in.Take(in.Len())
-		} else if r.update(in, e, op) && r.handlers.Change != nil {
-			r.handlers.Change(e)
+		} else if r.update(in, e, op) {
+			r.changed(e)
 		}
 	case protocol.OpDespawn:
 		// An empty slot is no error: the spawn may have been lost, or this may be a repeat.
@@ -105,16 +150,36 @@ func (r *Replica) applyRecord(in *codec.Reader) {
 			r.checkDespawn(e, reason)
 			r.despawn(slot, reason)
 		}
-	case protocol.OpNotice:
-		if number, payload := in.U8(), in.Bytes(); e != nil && in.Err() == nil {
-			r.hearNotice(in, e, number, payload)
+	case protocol.OpBlock:
+		if content := in.Bytes(); in.Err() == nil {
+			r.applyBlock(in, e, op, content)
 		}
 	}
 }
 
+// applyBlock skips a type that it does not know.
+func (r *Replica) applyBlock(in *records, e *Entity, op protocol.Op, content []byte) {
+	var err error
+	switch {
+	case op == protocol.NoticeBlock && e != nil:
+		err = r.hearNotice(e, in.tick, content)
+	case op == protocol.ValuesBlock && in.from == inSnapshot:
+		err = errors.New("there are values outside a state message")
+	case op == protocol.ValuesBlock:
+		err = r.applyValues(e, content)
+	case op == protocol.PartBlock:
+		r.applyPart(in, content)
+	case op == protocol.BehindBlock:
+		in.behind = true
+	}
+	if err != nil {
+		in.Fail(err)
+	}
+}
+
 // spawn applies a spawn. The server repeats one until it is acknowledged, and a repeat replaces
-// the entity's whole state.
-func (r *Replica) spawn(in *codec.Reader, slot int, op protocol.Op) {
+// all of the entity's small fields.
+func (r *Replica) spawn(in *records, slot int, op protocol.Op) {
 	id, kind := ID(in.U64()), int(in.U8())
 	if kind >= len(r.world.Kinds) {
 		in.Fail(fmt.Errorf("there is no kind %d", kind))
@@ -123,11 +188,14 @@ func (r *Replica) spawn(in *codec.Reader, slot int, op protocol.Op) {
 		return
 	}
 	e := r.slots[slot]
-	if e != nil && e.ID == id && e.kind == &r.world.Kinds[kind] {
-		before := e.packed()
-		copy(e.values, newRecord(e.schema).values)
-		if r.update(in, e, op); !bytes.Equal(before, e.packed()) && r.handlers.Change != nil {
-			r.handlers.Change(e)
+	if e != nil && e.ID == id && e.kind == &r.game.kinds[kind] {
+		r.willChange(e)
+		before := slices.Clone(e.values)
+		for _, i := range e.kind.small {
+			e.values[i] = make([]byte, e.schema.Fields[i].MinSize())
+		}
+		if r.update(in, e, op); !slices.EqualFunc(before, e.values, bytes.Equal) {
+			r.changed(e)
 		}
 		return
 	}
@@ -140,38 +208,46 @@ func (r *Replica) spawn(in *codec.Reader, slot int, op protocol.Op) {
 			r.despawn(taken, ReasonDespawned)
 		}
 	}
-	k := &r.world.Kinds[kind]
-	e = &Entity{ID: id, Kind: k.Name, Mine: op&protocol.IsMine != 0, Record: newRecord(&r.game.kinds[kind]), replica: r, kind: k}
+	e = newEntity(r, id, &r.game.kinds[kind], op&protocol.IsMine != 0)
 	r.slots[slot], r.byID[id] = e, e
 	if slot == 0 {
 		e.move(r.ownMotion())
 	}
-	if r.update(in, e, op); in.Err() == nil && r.handlers.Enter != nil {
-		r.handlers.Enter(e)
+	if r.update(in, e, op); in.Err() == nil {
+		r.entered(e)
 	}
 }
 
 // update applies a record's motion and fields, and reports whether it had fields.
-func (r *Replica) update(in *codec.Reader, e *Entity, op protocol.Op) bool {
+func (r *Replica) update(in *records, e *Entity, op protocol.Op) bool {
 	if op&protocol.HasMotion != 0 {
-		offset, vel, yaw := protocol.ReadMotion(in, op)
-		motion := world.Motion{Tick: r.tick, Pos: r.header.Pos.Add(offset), Vel: vel, Yaw: yaw}
+		offset, vel, yaw := protocol.ReadMotion(&in.Reader, op)
+		motion := world.Motion{Tick: in.tick, Pos: in.origin.Add(offset), Vel: vel, Yaw: yaw}
 		r.checkMove(e, &motion)
 		e.move(motion)
 	}
-	if op&protocol.HasFields == 0 {
-		return false
+	if op&protocol.HasFields != 0 {
+		r.readFields(&in.Reader, e)
 	}
+	if op&protocol.HasMore != 0 {
+		in.Bytes()
+	}
+	return op&protocol.HasFields != 0 && in.Err() == nil
+}
+
+func (r *Replica) readFields(in *codec.Reader, e *Entity) {
 	fields := in.Uvarint()
-	if bits.Len64(fields) > len(e.schema.Fields) {
+	if bits.Len64(fields) > len(e.kind.small) {
 		in.Fail(fmt.Errorf("the kind %q has no field %d", e.Kind, bits.Len64(fields)-1))
-		return false
+		return
 	}
-	for ; fields != 0; fields &= fields - 1 {
-		i := bits.TrailingZeros64(fields)
+	for r.willChange(e); fields != 0; fields &= fields - 1 {
+		i := e.kind.small[bits.TrailingZeros64(fields)]
+		if r.wantsOldValues() {
+			e.values[i] = nil
+		}
 		e.values[i] = e.schema.Fields[i].ReadWire(in, e.values[i][:0], world.MaxMessageBytes)
 	}
-	return in.Err() == nil
 }
 
 func (r *Replica) despawn(slot int, reason Reason) {
@@ -179,7 +255,5 @@ func (r *Replica) despawn(slot int, reason Reason) {
 	r.releaseNoticesOf(e)
 	r.slots[slot] = nil
 	delete(r.byID, e.ID)
-	if r.handlers.Leave != nil {
-		r.handlers.Leave(e, reason)
-	}
+	r.left(e, reason)
 }

@@ -16,8 +16,8 @@ type (
 	Tick = ident.Tick
 )
 
-// Record is a set of named fields: an entity's state, a notice or an input. The server describes
-// them at login, so a client needs none of the game's code. An entity's record shares its memory
+// Record is a set of named fields: an entity's state, a component, a notice or an input. The server
+// describes them at login, so a client needs none of the game's code. An entity's record shares its memory
 // with the replica, even if it is copied: use Decode to keep the values.
 //
 // A getter returns zero if there is no such field of its type. If no other kind (or notice, or input)
@@ -42,23 +42,45 @@ func recordOf(t *recordType, data []byte) Record {
 func (r Record) packed() []byte { return slices.Concat(r.values...) }
 
 // Decode copies the fields to those of the same name in the struct that target points at. It leaves
-// its other fields alone, and tells Handlers.Mistake of one that looks misspelt.
+// its other fields alone, and tells Handlers.Mistake of one that looks misspelt. A collection goes into a
+// slice, a native map or a region.Map, and an optional value into a pointer.
+//
+// For a message that is a bare value, such as a string, target points at such a value. Getters find it
+// under the name "Value".
 func (r Record) Decode(target any) error {
 	if r.schema == nil {
 		return nil
 	}
-	err := r.schema.Into(r.packed(), target)
+	from := formOf(r.schema.Type, target)
+	err := from.Into(r.packed(), target)
 	if err == nil {
-		r.schema.checkTarget(reflect.TypeOf(target))
+		r.schema.checkTarget(from, reflect.TypeOf(target))
 	}
 	return err
+}
+
+// formOf returns the type of a bare message's value, unless the Go value has that as a field. The two
+// pack alike.
+func formOf(t *schema.Type, value any) *schema.Type {
+	if !t.Bare {
+		return t
+	}
+	inner, v := &t.Fields[0].Type, reflect.Indirect(reflect.ValueOf(value))
+	wraps := v.Kind() == reflect.Map
+	if v.Kind() == reflect.Struct {
+		_, wraps = v.Type().FieldByName(schema.BareField)
+	}
+	if wraps && inner.Base != schema.Map && inner.Base != schema.Optional {
+		return t
+	}
+	return inner
 }
 
 // Has reports whether the record has a field, for a client that serves several builds of a game.
 func (r Record) Has(name string) bool { return r.schema != nil && r.schema.Field(name) != nil }
 
 // Fields yields each field's name and value, in the order of their declaration. A value is a
-// bool, int64, uint64, float64, ID, string, []any or map[string]any.
+// bool, int64, uint64, float64, ID, string, []byte, []any, map[string]any or nil.
 func (r Record) Fields() iter.Seq2[string, any] {
 	return func(yield func(string, any) bool) {
 		for i := 0; r.schema != nil && i < len(r.schema.Fields); i++ {
@@ -69,7 +91,7 @@ func (r Record) Fields() iter.Seq2[string, any] {
 	}
 }
 
-func (r Record) field(name string, bases ...schema.Base) (*schema.Field, []byte) {
+func (r Record) field(getter, name string, bases ...schema.Base) (*schema.Field, []byte) {
 	if r.schema == nil {
 		return nil, nil
 	}
@@ -78,13 +100,13 @@ func (r Record) field(name string, bases ...schema.Base) (*schema.Field, []byte)
 			return f, r.values[i]
 		}
 	}
-	r.schema.checkMiss(getters[bases[0]], name)
+	r.schema.checkMiss(getter, name, bases)
 	return nil, nil
 }
 
 // Int returns an integer field, or the tick on which a timer is due.
 func (r Record) Int(name string) int64 {
-	f, mem := r.field(name, schema.Int, schema.Uint, schema.Timer)
+	f, mem := r.field("Int", name, schema.Int, schema.Uint, schema.Timer)
 	switch {
 	case f == nil:
 		return 0
@@ -96,7 +118,7 @@ func (r Record) Int(name string) int64 {
 
 // Float returns a float field.
 func (r Record) Float(name string) float64 {
-	if f, mem := r.field(name, schema.Float); f != nil {
+	if f, mem := r.field("Float", name, schema.Float); f != nil {
 		return f.Float(mem)
 	}
 	return 0
@@ -104,13 +126,13 @@ func (r Record) Float(name string) float64 {
 
 // Bool returns a bool field.
 func (r Record) Bool(name string) bool {
-	f, mem := r.field(name, schema.Bool)
+	f, mem := r.field("Bool", name, schema.Bool)
 	return f != nil && mem[0] != 0
 }
 
 // Text returns a string or text field. It may be another player's words: show it as text, never as markup.
 func (r Record) Text(name string) string {
-	if f, mem := r.field(name, schema.Text, schema.String); f != nil {
+	if f, mem := r.field("Text", name, schema.Text, schema.String); f != nil {
 		return string(f.Bytes(mem))
 	}
 	return ""
@@ -118,8 +140,24 @@ func (r Record) Text(name string) string {
 
 // Ref returns a field that holds an id.
 func (r Record) Ref(name string) ID {
-	if f, mem := r.field(name, schema.ID); f != nil {
+	if f, mem := r.field("Ref", name, schema.ID); f != nil {
 		return ID(f.Uint(mem))
+	}
+	return 0
+}
+
+// Bytes returns a copy of a field of bytes.
+func (r Record) Bytes(name string) []byte {
+	if f, mem := r.field("Bytes", name, schema.Bytes); f != nil {
+		return slices.Clone(f.Bytes(mem))
+	}
+	return nil
+}
+
+// Len returns how many items a slice, an array or a map has.
+func (r Record) Len(name string) int {
+	if f, mem := r.field("Len", name, schema.Slice, schema.Array, schema.Map); f != nil {
+		return f.Count(mem)
 	}
 	return 0
 }

@@ -63,9 +63,6 @@ func (r *Replica) flushReliable(message func([]byte)) {
 		r.outbox.buffer = protocol.AppendInputMessage(r.outbox.buffer[:0], in.seen, in.item)
 		message(r.outbox.buffer)
 	}
-	if r.welcome.Revision == 0 {
-		q.take(q.sent) // nothing will confirm them
-	}
 }
 
 // confirmReliable applies a taken message, after its first byte.

@@ -50,6 +50,8 @@ type Replica struct {
 	outbox   outbox
 	reliable reliableQueue
 	notices  notices
+	states   states
+	calls    calls
 }
 
 // newReplica keeps game if that is not nil, and still describes the world.
@@ -58,7 +60,10 @@ func newReplica(w *protocol.Welcome, handlers Handlers, game *description) *Repl
 		game = describe(w.World, handlers.Mistake)
 	}
 	r := &Replica{welcome: w, world: w.World, game: game, handlers: handlers, tick: w.Tick, slots: []*Entity{nil}, byID: map[ID]*Entity{}}
-	r.outbox.next = protocol.FirstSeq
+	r.outbox.next, r.states.newest = protocol.FirstSeq, protocol.FirstSeq-1
+	if !game.hasStates {
+		r.notices.reached = w.Tick
+	}
 	return r
 }
 
@@ -116,8 +121,14 @@ func (r *Replica) Body() geom.Body {
 	return geom.Body{Pos: r.header.Pos.Vec3(), Vel: r.header.Vel.Vec3(), Yaw: r.header.Yaw.Radians()}
 }
 
-// Entity returns an entity that is in view, or else nil.
-func (r *Replica) Entity(id ID) *Entity { return r.byID[id] }
+// Entity returns an entity that is in view, or else nil. While Handlers.Notice runs, it also finds
+// the source of that notice if that leaves with the same snapshot.
+func (r *Replica) Entity(id ID) *Entity {
+	if speaker := r.calls.speaker; speaker != nil && speaker.ID == id {
+		return speaker
+	}
+	return r.byID[id]
+}
 
 // Others yields everything in view but the avatar, in an order that depends only on what the
 // server has sent.

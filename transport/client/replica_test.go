@@ -106,11 +106,12 @@ func TestEachViewErrorFiresOnAPlantedFault(t *testing.T) {
 		"a player despawns":       {says(spawnRecord(2, 8, 0, 0, 5), despawnRecord(2, client.ReasonDespawned)), `"despawn"`},
 		"one's own out of range":  {says(spawnRecord(2, 8, 1, protocol.IsMine, 5000), despawnRecord(2, client.ReasonOutOfRange)), `"range"`},
 		"the avatar despawns":     {says(despawnRecord(0, client.ReasonTeleported)), `"teleport"`},
-		"no reason":               {says(despawnRecord(1, 9)), `"unknown"`},
+		"no reason":               {says(despawnRecord(1, 0)), `"none"`},
 		"an entity jumps":         {says(moveRecord(1, 230, 0, 0)), "jumped 130"},
 		"the avatar jumps":        {func(f *forger) { f.header.Pos.Y = 102 * world.Precision; f.send() }, "avatar jumped 102"},
 		"time runs backwards":     {func(f *forger) { f.header.Tick -= 2; f.send() }, "earlier tick"},
 
+		"a later reason":        {says(despawnRecord(1, 9)), ""},
 		"a repeated spawn":      {says(spawnRecord(1, 7, 1, 0, 100)), ""},
 		"a despawn of nothing":  {says(despawnRecord(2, client.ReasonDespawned)), ""},
 		"out of range, and far": {says(spawnRecord(2, 8, 1, 0, 1000), despawnRecord(2, client.ReasonOutOfRange)), ""},
@@ -233,7 +234,7 @@ func exercise(t *testing.T, r local.Client, sent [][]byte) {
 func FuzzWelcome(f *testing.F) {
 	welcome, sent := golden(f)
 	f.Add(welcome)
-	f.Add([]byte("\x02" + `{"version":1,"world":{"tick_us":1,"kinds":[{"fields":[{"type":"array","len":9,"of":{"type":"struct"}}]}]}}`))
+	f.Add([]byte("\x02" + `{"version":2,"world":{"tick_us":1,"kinds":[{"fields":[{"type":"array","len":9,"of":{"type":"struct"}}]}]}}`))
 	f.Fuzz(func(t *testing.T, welcome []byte) {
 		if r, err := local.NewClient(welcome, client.Handlers{}); err == nil {
 			exercise(t, r, sent)

@@ -116,13 +116,19 @@ type arena struct {
 
 func newArena(t failer, tune func(*config.Config, *engine.Options)) *arena {
 	t.Helper()
-	a := &arena{t: t, handoffs: map[region.ID]int{}}
+	a := &arena{}
+	return a.open(t, a.define, tune)
+}
+
+func (a *arena) open(t failer, define func(*region.Game) error, tune func(*config.Config, *engine.Options)) *arena {
+	t.Helper()
+	a.t, a.handoffs = t, map[region.ID]int{}
 	cfg, options := config.Default(), engine.Options{CommandQueue: 2048}
 	cfg.World.Regions = "2x2"
 	if tune != nil {
 		tune(&cfg, &options)
 	}
-	program, err := tickio.Compile("arena", cfg.Settings(), a.define)
+	program, err := tickio.Compile("arena", cfg.Settings(), define)
 	a.must(err)
 	columns, rows, err := config.ParseRegions(cfg.World.Regions)
 	a.must(err)
@@ -207,12 +213,14 @@ func (a *arena) get(id region.ID) (vec, being) {
 }
 
 // as runs fn as an entity on the next tick, if it is in the world.
-func (a *arena) as(id region.ID, fn func(c *region.Ctx, b *being)) {
+func (a *arena) as(id region.ID, fn func(c *region.Ctx, b *being)) { visit(a, id, fn) }
+
+func visit[T any](a *arena, id region.ID, fn func(c *region.Ctx, state *T)) {
 	if s, _ := a.owner(id); s != nil {
 		a.must(s.Enqueue(func(s *engine.Runner) {
 			s.Visit(tickio.Visit{Entity: id, Run: func(ctx any, draft world.Draft) {
 				c, _ := ctx.(*region.Ctx)
-				fn(c, world.DraftState[being](draft))
+				fn(c, world.DraftState[T](draft))
 			}})
 		}))
 	}

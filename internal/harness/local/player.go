@@ -32,6 +32,9 @@ type Player struct {
 	// StreamDelay is how many ticks after its own a reliable notice is delivered. With more than FarTicks,
 	// neither the layout nor the order in which regions run can change when.
 	StreamDelay world.Tick
+	// States, if set, is given each state message and its tick, and returns the tick on which it arrives,
+	// unless the one before is later still.
+	States func(message []byte, tick world.Tick) world.Tick
 	// LeftAt is the tick on which the avatar left the world, or zero. Left is its last row, or nil
 	// if it was refused as it joined.
 	Left   world.Row
@@ -43,13 +46,13 @@ type Player struct {
 
 	engine *engine.Engine
 	// mu guards what regions have sent.
-	mu       sync.Mutex
-	sent     [][]byte
-	messages [][]byte
+	mu               sync.Mutex
+	sent             [][]byte
+	messages, states [][]byte
 	// newest has, by source, the tick of the last reliable notice.
-	newest   map[world.ID]uint16
-	down, up []flight
-	requests [][]byte
+	newest           map[world.ID]uint16
+	down, up, stream []flight
+	requests         [][]byte
 }
 
 type flight struct {
@@ -101,7 +104,7 @@ func (p *Player) Connect(name string, handlers client.Handlers) error {
 func (p *Player) Welcome(m *engine.Engine, welcome *protocol.Welcome, handlers client.Handlers) error {
 	c, err := NewClient(welcome.Message(), handlers)
 	p.Replica, p.Feed = c.Replica, c.Feed
-	p.sent, p.messages, p.down, p.up, p.requests = nil, nil, nil, nil, nil
+	p.sent, p.messages, p.states, p.down, p.up, p.stream, p.requests = nil, nil, nil, nil, nil, nil, nil
 	p.engine, p.newest = m, map[world.ID]uint16{}
 	return err
 }
@@ -124,6 +127,10 @@ func (p *Player) SendSnapshot(datagram []byte) {
 func (p *Player) SendMessage(message []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if message[0] == protocol.StateMessage {
+		p.states = append(p.states, bytes.Clone(message))
+		return
+	}
 	p.messages = append(p.messages, bytes.Clone(message))
 	if tick, notice, err := protocol.ReadNotice(message[1:]); err == nil && notice.Source != 0 {
 		if newest, heard := p.newest[notice.Source]; heard && protocol.After(newest, tick) {
@@ -144,11 +151,26 @@ func (p *Player) Receive(tick world.Tick) error {
 		p.down = launch(p.down, p.Down, datagram, tick)
 	}
 	p.sent = p.sent[:0]
-	errs := p.receiveMessages(tick)
+	errs := append(p.receiveStates(tick), p.receiveMessages(tick)...)
 	for _, f := range landed(&p.down, tick) {
 		errs = append(errs, p.Feed.ReceiveDatagram(f.datagram, p.Time(tick)))
 	}
 	return errors.Join(errs...)
+}
+
+func (p *Player) receiveStates(tick world.Tick) (errs []error) {
+	for _, message := range p.states {
+		_, low, _, _ := protocol.ReadState(message[1:])
+		arrives := protocol.NearestTick(tick, low)
+		if p.States != nil {
+			arrives = p.States(message, arrives)
+		}
+		p.stream = append(p.stream, flight{message, arrives})
+	}
+	for p.states = nil; len(p.stream) > 0 && p.stream[0].arrives <= tick; p.stream = p.stream[1:] {
+		errs = append(errs, p.Feed.ReceiveMessage(p.stream[0].datagram))
+	}
+	return errs
 }
 
 func (p *Player) receiveMessages(tick world.Tick) (errs []error) {

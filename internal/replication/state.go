@@ -1,0 +1,202 @@
+package replication
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/frame"
+)
+
+// A state message carries an entity's values: its components and large fields. The client applies it
+// together with the first snapshot that names it, so what it shows is of one tick, if two things hold:
+//
+//   - A pass that sends anything sends every change to values that the client has. Those are never put
+//     off, so only the window holds them back.
+//   - The message repeats what a lost snapshot would leave out of step with them: despawns, and the
+//     small fields of the same entities and of the player's own.
+//
+// Only an entity that the client has not been told of can wait: see firstsight.go.
+
+// splitStateAbove keeps a message within what a client and a link take, however much has changed.
+const splitStateAbove = 1 << 20
+
+// stateWriter is a Worker's memory for state messages.
+type stateWriter struct {
+	// sent has the protocol.SentComponents of each kind, or nil if there are none.
+	sent [][]*world.Component
+
+	// view is being sent the message of tick, through to.
+	view    *View
+	tick    world.Tick
+	to      Listener
+	message []byte
+
+	// changed are the announced entries with new values, and unseen those that wait for their first.
+	changed []subject
+	unseen  []ranked
+	// unconfirmed has, by slot, the tick after which the client may lack small fields.
+	unconfirmed map[uint16]world.Tick
+	entries     []byte
+}
+
+// subject is an entity in view.
+type subject struct {
+	slot uint16
+	row  world.Row
+	mine bool
+	// told is the tick up to which the client has its values.
+	told world.Tick
+}
+
+func newStateWriter(rules *world.Rules) *stateWriter {
+	s, needed := &stateWriter{sent: make([][]*world.Component, len(rules.Kinds)), unconfirmed: map[uint16]world.Tick{}}, false
+	for i, kind := range rules.Kinds {
+		if sent := protocol.SentComponents(kind); len(sent) > 1 || sent[0] != nil {
+			s.sent[i], needed = sent, true
+		}
+	}
+	if !needed {
+		return nil
+	}
+	return s
+}
+
+// subject returns the entity in a slot. Its row is zero if there is none, or no report on it yet.
+func (v *View) subject(f *frame.Frame, i uint16) subject {
+	switch e := v.entries[i]; {
+	case e&tracked != 0:
+		return subject{i, f.Row(e.handle()), i == 0, v.told}
+	case e&owned != 0:
+		o := v.ownedEntityIn(int(i))
+		return subject{i, o.row(f), true, o.told}
+	}
+	return subject{}
+}
+
+// sendState sends the pass's state message, if there is anything for it. It takes out of w.dirty the
+// entries that it spawns or puts off, and reports whether there are any of the latter.
+func (w *Worker) sendState(v *View, f *frame.Frame, to Listener) (waiting bool) {
+	s := w.state
+	s.changed, s.unseen = s.changed[:0], s.unseen[:0]
+	w.dirty = slices.DeleteFunc(w.dirty, func(i uint16) bool { return s.sort(v, f, i) })
+	v.told = f.Tick
+	if len(s.changed)+len(s.unseen) == 0 {
+		v.download = nil
+		return false
+	}
+	s.view, s.tick, s.to = v, f.Tick, to
+	s.message = protocol.AppendStateHeader(s.message[:0], v.lastState+1, f.Tick)
+	w.repeatDespawns(v)
+	w.repeatFields(v, f)
+	for _, changed := range s.changed {
+		s.writeChanges(changed)
+	}
+	waiting = w.writeFirstSights(v, f)
+	s.flush()
+	clear(s.changed)
+	if s.view, s.to = nil, nil; cap(s.message)+cap(s.entries) > 4*splitStateAbove {
+		s.message, s.entries = nil, nil
+	}
+	return waiting
+}
+
+// sort lists a dirty entry as changed or as unseen, if it is either. It reports the latter.
+func (s *stateWriter) sort(v *View, f *frame.Frame, i uint16) (unseen bool) {
+	e, it := v.entries[i], v.subject(f, i)
+	if it.row.IsZero() || s.sent[it.row.Head().Kind] == nil {
+		return false
+	}
+	if e&owned != 0 {
+		o := v.ownedEntityIn(int(i))
+		o.told = o.asOf
+	}
+	if e&announced != 0 {
+		if s.hasChanges(it) {
+			s.changed = append(s.changed, it)
+		}
+		return false
+	}
+	if unseen = s.weigh(it) > 0; unseen {
+		s.unseen = append(s.unseen, ranked{slot: i})
+	}
+	return unseen
+}
+
+func (w *Worker) repeatDespawns(v *View) {
+	s := w.state
+	for _, i := range v.leaving {
+		if v.entries[i]&leftInState == 0 {
+			// The snapshot's notices would come after their sources had gone.
+			s.message, v.notices = append(s.message, v.notices...), v.notices[:0]
+			s.message = v.appendDespawn(s.message, int(i))
+			v.entries[i] |= leftInState
+		}
+	}
+}
+
+// repeatFields writes the small fields that are unconfirmed, of the player's own entities in range and
+// of those whose values have changed.
+func (w *Worker) repeatFields(v *View, f *frame.Frame) {
+	s := w.state
+	clear(s.unconfirmed)
+	for _, changed := range s.changed {
+		s.unconfirmed[changed.slot] = f.Tick
+	}
+	note := func(i uint16, since world.Tick) {
+		if known, listed := s.unconfirmed[i]; listed {
+			s.unconfirmed[i] = min(known, since)
+		} else if i == 0 || v.entries[i]&(announced|owned) == announced|owned && v.ownedEntityIn(int(i)).near {
+			s.unconfirmed[i] = since
+		}
+	}
+	for _, record := range v.log {
+		note(record.slot, record.since)
+	}
+	for _, i := range w.dirty {
+		note(i, v.since(int(i)))
+	}
+	for _, i := range slices.Sorted(maps.Keys(s.unconfirmed)) {
+		switch it, since := v.subject(f, i), s.unconfirmed[i]; {
+		case it.row.IsZero():
+		case v.entries[i]&confirmed == 0:
+			w.writeSpawn(v, it)
+		case i == 0: // every message has had the avatar's
+			w.writeFields(it, max(since, v.stateTick))
+		default:
+			w.writeFields(it, since)
+		}
+	}
+}
+
+// writeSpawn makes an entry confirmed at once, since no later snapshot is applied without the message.
+func (w *Worker) writeSpawn(v *View, it subject) {
+	s := w.state
+	s.message = w.appendEntity(s.message, it.row, &logged{slot: it.slot, op: protocol.OpSpawn}, s.tick, world.Point{}, it.mine)
+	v.entries[it.slot] |= announced | confirmed
+}
+
+func (w *Worker) writeFields(it subject, since world.Tick) {
+	s, kind := w.state, w.rules.KindOf(it.row)
+	if fields := w.fieldsToSend(kind, it.row, &logged{since: since}, it.mine); fields != 0 {
+		s.message = protocol.AppendRecordStart(s.message, int(it.slot), protocol.OpUpdate|protocol.HasFields)
+		s.message = w.appendFields(s.message, kind, it.row, fields)
+	}
+}
+
+// flush sends the message unless it is empty, and begins the next.
+func (s *stateWriter) flush() {
+	if v := s.view; len(s.message) > protocol.StateHeaderBytes {
+		v.lastState, v.stateOpen, v.stateSeq, v.stateTick = v.lastState+1, true, v.nextSeq, s.tick
+		s.to.SendState(s.message, v.lastState)
+		s.message = protocol.AppendStateHeader(s.message[:0], v.lastState+1, s.tick)
+	}
+}
+
+// split may be called between any two records. Snapshots name only the last of a pass's messages.
+func (s *stateWriter) split() {
+	if len(s.message) > splitStateAbove {
+		s.flush()
+	}
+}
