@@ -157,11 +157,12 @@ func (t *viewCheck) judgeState(s *sighting, e *entity, want fields) {
 	case !sameYaw(s.yaw, e.yaw):
 		t.violate("has the yaw of %s, as %.3f in place of %.3f", t.describe(e), s.yaw, e.yaw)
 	case s.fields.digest != want.digest:
+		sent := t.reference.sent[e.kind.Index]
 		decode := func(wire []byte) []byte {
 			r := codec.NewReader(wire)
-			return e.kind.Replicated.ReadWire(&r, nil, world.MaxComponentBytes)
+			return sent.ReadWire(&r, nil, math.MaxInt32)
 		}
-		field, has, wants := diff.Values(e.kind.Replicated, "", decode(s.fields.wire), decode(want.wire))
+		field, has, wants := diff.Values(sent, "", decode(s.fields.wire), decode(want.wire))
 		t.violate("has the field %s of %s, as %s in place of %s", field, t.describe(e), has, wants)
 	}
 }

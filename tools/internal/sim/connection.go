@@ -28,13 +28,20 @@ type connection struct {
 	viewer  viewChecker
 
 	// fields are as the replica has decoded them. They change far less often than they are compared.
-	fields  map[*client.Entity]fields
+	fields  map[*client.Entity]*decoded
 	dropped []drop
 	// waited counts the ticks of a clean link without a look, and waitedFrom is the bytes that the
 	// client had received before them.
 	waited, waitedFrom int
 	// proven is the last tick on which the view was put up for judgement, or starved.
 	proven world.Tick
+}
+
+// decoded is an entity's fields, and each of them apart, in the order of sent.
+type decoded struct {
+	fields
+	sent *schema.Type
+	each [][]byte
 }
 
 // drop is a despawn. The server cannot show the entity again until it has been acknowledged.
@@ -65,14 +72,18 @@ type sighting struct {
 func newConnection(p *player, tick world.Tick) *connection {
 	return &connection{
 		player: p, opened: tick, link: link{generation: p.generation, avatar: p.id}, viewer: newViewChecker(p.name, p.id),
-		fields: map[*client.Entity]fields{},
+		fields: map[*client.Entity]*decoded{},
 	}
 }
 
 func (c *connection) handlers() client.Handlers {
 	s := c.player.generation
 	return client.Handlers{
-		Enter: c.readFields, Change: c.readFields,
+		Enter: c.readEntity,
+		Field: func(e *client.Entity, change client.FieldChange) {
+			c.readField(e, change.Component, change.Field, change.New.Any())
+		},
+		Change: func(e *client.Entity) { c.fields[e].join() },
 		Leave: func(e *client.Entity, _ client.Reason) {
 			delete(c.fields, e)
 			c.dropped = append(c.dropped, drop{e.ID, c.link.snapshots})
@@ -87,24 +98,40 @@ func (c *connection) handlers() client.Handlers {
 	}
 }
 
-// readFields reads an entity through the client's public API. A leak is wrong on any link.
-func (c *connection) readFields(e *client.Entity) {
-	s, tick := c.player.generation, c.replica.Tick()
-	kind := s.rules.Kinds[slices.IndexFunc(s.rules.Kinds, func(k *world.Kind) bool { return k.Name == e.Kind })]
-	var wire []byte
+// readEntity reads an entity through the client's public API.
+func (c *connection) readEntity(e *client.Entity) {
+	reference := &c.player.generation.checkers.reference
+	sent := reference.sent[slices.IndexFunc(reference.rules.Kinds, func(k *world.Kind) bool { return k.Name == e.Kind })]
+	c.fields[e] = &decoded{sent: sent, each: make([][]byte, len(sent.Fields))}
 	for name, value := range e.Fields() {
-		f := kind.Replicated.Field(name)
-		packed, err := f.AppendValue(nil, value, true)
-		if err != nil {
-			s.result.violate(tick, "view", "%s cannot read the field %s of %s %s: %v", c.player.name, name, e.Kind, e.ID, err)
-			continue
-		}
-		if wire = f.AppendWire(wire, packed); f.Audience == schema.Owner && !e.Mine && !f.IsZero(packed) {
-			s.result.violate(tick, "leak", "%s was sent the owner's field %s of %s %s", c.player.name, name, e.Kind, e.ID)
+		c.readField(e, "", name, value)
+	}
+	for component, record := range e.Components() {
+		for name, value := range record.Fields() {
+			c.readField(e, component, name, value)
 		}
 	}
-	c.fields[e] = fieldsOf(wire)
+	c.fields[e].join()
 }
+
+// readField also looks for a leak, which is wrong on any link.
+func (c *connection) readField(e *client.Entity, component, name string, value any) {
+	result, tick, d, path := c.player.generation.result, c.replica.Tick(), c.fields[e], fieldPath(component, name)
+	i := slices.IndexFunc(d.sent.Fields, func(f schema.Field) bool { return f.Name == path })
+	if i < 0 {
+		result.violate(tick, "leak", "%s was sent the server's field %s of %s %s", c.player.name, path, e.Kind, e.ID)
+		return
+	}
+	f := &d.sent.Fields[i]
+	packed, err := f.AppendValue(nil, value, true)
+	if err != nil {
+		result.violate(tick, "view", "%s cannot read the field %s of %s %s: %v", c.player.name, path, e.Kind, e.ID, err)
+	} else if d.each[i] = f.AppendWire(nil, packed); f.Audience == schema.Owner && !e.Mine && !f.IsZero(packed) {
+		result.violate(tick, "leak", "%s was sent the owner's field %s of %s %s", c.player.name, path, e.Kind, e.ID)
+	}
+}
+
+func (d *decoded) join() { d.fields = fieldsOf(slices.Concat(d.each...)) }
 
 // observe adds the client's view to the tick's state if it should be exact, and otherwise makes sure
 // that the client is not kept waiting for that.
@@ -144,7 +171,7 @@ func (c *connection) look() look {
 	l := look{viewer: &c.viewer, snapshot: c.link.snapshots, dropped: slices.Clone(c.dropped), sightings: c.player.generation.spareSightings()}
 	period := c.player.generation.rules.Period.Seconds()
 	add := func(e *client.Entity) {
-		l.sightings = append(l.sightings, sighting{e.ID, e.Kind, e.Mine, e.Pos(), e.Vel().Scale(period), e.Yaw(), c.fields[e]})
+		l.sightings = append(l.sightings, sighting{e.ID, e.Kind, e.Mine, e.Pos(), e.Vel().Scale(period), e.Yaw(), c.fields[e].fields})
 	}
 	if self := r.Self(); self != nil {
 		add(self)

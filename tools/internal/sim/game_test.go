@@ -43,6 +43,8 @@ type meadow struct {
 	mischief func(c *region.Ctx, m *moth, game *meadow)
 	// buggyUntil is the step before which all sorts of its code fail now and then.
 	buggyUntil int
+	// extend, if set, declares more.
+	extend func(g *region.Game, game *meadow)
 
 	walkers *region.Kind[walker]
 	pets    *region.Kind[pet]
@@ -105,6 +107,9 @@ func (m meadow) define(g *region.Game) error {
 		m.paid.Multicast(c, *b)
 		c.Despawn()
 	})
+	if m.extend != nil {
+		m.extend(g, &m)
+	}
 	g.OnStart(func(c *region.Ctx) {
 		scenario := g.World().Scenario
 		for i := range scenario.Monsters {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -27,8 +28,11 @@ type referenceWorld struct {
 	past          map[world.ID][]state
 	// looks counts the looks that were judged, to mark entities with.
 	looks uint64
-	// packed and scratch are memory for packing entities.
-	packed, scratch []byte
+	// sent has, by kind, a struct of all the fields that clients get, with names such as "bag.Items" for
+	// those of components.
+	sent []*schema.Type
+	// packed is memory for packing entities.
+	packed []byte
 }
 
 // entity lasts from an arrival in the world to the next departure.
@@ -55,7 +59,7 @@ type state struct {
 	fields fields
 }
 
-// fields are an entity's replicated fields in wire form. Comparing digests spares a cache miss.
+// fields are an entity's sent fields in wire form. Comparing digests spares a cache miss.
 type fields struct {
 	digest uint64
 	wire   []byte
@@ -64,7 +68,35 @@ type fields struct {
 func fieldsOf(wire []byte) fields { return fields{xxhash.Sum64(wire), wire} }
 
 func newReference(rules *world.Rules) referenceWorld {
-	return referenceWorld{rules: rules, byID: map[world.ID]*entity{}, ownedEntities: map[world.ID][]*entity{}, past: map[world.ID][]state{}}
+	t := referenceWorld{rules: rules, byID: map[world.ID]*entity{}, ownedEntities: map[world.ID][]*entity{}, past: map[world.ID][]state{}}
+	for _, kind := range rules.Kinds {
+		var sent []schema.Field
+		eachSentField(kind, kind.Whole.Zero(), func(component string, f *schema.Field, _ []byte) {
+			sent = append(sent, *f)
+			sent[len(sent)-1].Name = fieldPath(component, f.Name)
+		})
+		t.sent = append(t.sent, schema.NewStruct(sent))
+	}
+	return t
+}
+
+func fieldPath(component, field string) string { return strings.TrimPrefix(component+"."+field, ".") }
+
+// eachSentField goes by the tags alone, and not by how the server has divided the fields.
+func eachSentField(kind *world.Kind, packed []byte, visit func(component string, f *schema.Field, value []byte)) {
+	for f, value := range kind.Whole.FieldValues(packed) {
+		if kind.State.Field(f.Name) != nil {
+			if f.Audience != schema.Nobody {
+				visit("", f, value)
+			}
+			continue
+		}
+		for inner, value := range f.FieldValues(value) {
+			if inner.Audience != schema.Nobody {
+				visit(f.Name, inner, value)
+			}
+		}
+	}
 }
 
 // reportTicks is the oldest that an owner's news of a distant owned entity may be. A report takes
@@ -93,7 +125,7 @@ func (t *referenceWorld) update(m *tickState) {
 		}
 		if t.packed = e.kind.Pack(t.packed[:0], h.row); e.row.IsZero() || !bytes.Equal(e.packed, t.packed) {
 			e.packed = append(e.packed[:0], t.packed...)
-			t.encode(e, h.row)
+			e.encode()
 		}
 		e.tick, e.pos, e.yaw, e.focus, e.row = m.tick, head.Pos, head.Yaw, head.Focus, h.row
 		t.all, t.ground = append(t.all, e), append(t.ground, [2]float64{e.pos.X, e.pos.Y})
@@ -112,16 +144,14 @@ func (t *referenceWorld) update(m *tickState) {
 	}
 }
 
-func (t *referenceWorld) encode(e *entity, row world.Row) {
+func (e *entity) encode() {
 	all, public := make([]byte, 0, len(e.fields.wire)), e.public.wire[:0]
-	for i := range e.kind.Replicated.Fields {
-		f := &e.kind.Replicated.Fields[i]
-		value := row.Field(f, &t.scratch)
+	eachSentField(e.kind, e.packed, func(_ string, f *schema.Field, value []byte) {
 		if all = f.AppendWire(all, value); f.Audience != schema.Everyone {
 			value = f.Zero()
 		}
 		public = f.AppendWire(public, value)
-	}
+	})
 	e.fields, e.public = fieldsOf(all), fieldsOf(public)
 }
 
