@@ -61,13 +61,22 @@ func (t *Type) errMismatch(v reflect.Value) error {
 }
 
 func (t *Type) fromFields(b []byte, v reflect.Value, strict bool) (_ []byte, err error) {
-	find := fieldsOf(v)
+	var unused int
+	if v.Kind() == reflect.Struct {
+		unused = v.NumField()
+	} else {
+		unused = v.Len()
+	}
 	for i := range t.Fields {
-		if b, err = t.Fields[i].from(b, find(t.Fields[i].Name), strict); err != nil {
+		field, found := fieldOf(v, t.Fields[i].Name, i)
+		if b, err = t.Fields[i].from(b, field, strict); err != nil {
 			return b, fmt.Errorf("field %s: %w", t.Fields[i].Name, err)
 		}
+		if found {
+			unused--
+		}
 	}
-	if strict {
+	if strict && unused > 0 {
 		for _, name := range namesOf(v) {
 			if t.Field(name) == nil && name != "_" {
 				return b, fmt.Errorf("there is no field %q", name)
@@ -77,22 +86,24 @@ func (t *Type) fromFields(b []byte, v reflect.Value, strict bool) (_ []byte, err
 	return b, nil
 }
 
-// fieldsOf returns a function that finds a field of a struct or a map. Its result is invalid if there is none.
-func fieldsOf(v reflect.Value) func(name string) reflect.Value {
+// fieldOf returns a field of a struct or a map. In a struct it looks from the likely place on.
+func fieldOf(v reflect.Value, name string, likely int) (field reflect.Value, found bool) {
 	if v.Kind() == reflect.Struct {
-		return func(name string) reflect.Value {
-			if field, found := v.Type().FieldByName(name); found && len(field.Index) == 1 {
-				return v.Field(field.Index[0])
+		for n := range v.NumField() {
+			if i := (likely + n) % v.NumField(); v.Type().Field(i).Name == name {
+				return v.Field(i), true
 			}
-			return reflect.Value{}
 		}
+		return field, false
 	}
 	if v.CanInterface() {
 		if fields, ok := reflect.TypeAssert[map[string]any](v); ok { // as every save is, and many times faster
-			return func(name string) reflect.Value { return reflect.ValueOf(fields[name]) }
+			value, found := fields[name]
+			return reflect.ValueOf(value), found
 		}
 	}
-	return func(name string) reflect.Value { return v.MapIndex(reflect.ValueOf(name).Convert(v.Type().Key())) }
+	field = v.MapIndex(reflect.ValueOf(name).Convert(v.Type().Key()))
+	return field, field.IsValid()
 }
 
 func namesOf(v reflect.Value) (names []string) {

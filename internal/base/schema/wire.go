@@ -98,26 +98,14 @@ func (t *Type) readWire(r *codec.Reader, b []byte, end int) (_ []byte, err error
 		}
 		return b, r.Err()
 	default:
-		return t.readItems(r, b, end)
 	}
-}
-
-func (t *Type) readItems(r *codec.Reader, b []byte, end int) (_ []byte, err error) {
-	count := r.Uvarint()
-	if count > uint64(t.capacity()) {
-		return b, t.errCount(count)
-	}
-	n := int(count)
-	switch {
-	case t.item.least == 0:
-		return t.appendCount(b, n), r.Err()
-	case n > r.Len():
-		return b, codec.ErrTruncated
-	case len(b)+n*t.item.least > end:
-		return b, errTooLarge
+	// The items are read here because b would escape to the heap if a second function recursed.
+	n, err := t.readItemCount(r, end-len(b))
+	if err != nil {
+		return b, err
 	}
 	b = t.appendCount(b, n)
-	for i, last := 0, 0; i < n; i++ {
+	for i, last := 0, 0; i < n && t.item.least > 0; i++ {
 		start := len(b)
 		if b, err = t.item.readWire(r, b, end); err != nil || r.Err() != nil {
 			return b, t.errItem(i, cmp.Or(r.Err(), err))
@@ -131,6 +119,20 @@ func (t *Type) readItems(r *codec.Reader, b []byte, end int) (_ []byte, err erro
 		b = append(b, make([]byte, (t.Len-n)*t.item.least)...)
 	}
 	return b, nil
+}
+
+// readItemCount refuses a count whose items cannot be there, or cannot fit in room bytes.
+func (t *Type) readItemCount(r *codec.Reader, room int) (int, error) {
+	switch n := r.Uvarint(); {
+	case n > uint64(t.capacity()):
+		return 0, t.errCount(n)
+	case t.item.least > 0 && int(n) > r.Len():
+		return 0, codec.ErrTruncated
+	case int(n)*t.item.least > room:
+		return 0, errTooLarge
+	default:
+		return int(n), r.Err()
+	}
 }
 
 func (t *Type) readFloat(r *codec.Reader) float64 {
