@@ -11,6 +11,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/cli"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/ops/fieldtable"
 	"github.com/worldmesh/worldmesh/internal/persist/recording"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -134,11 +135,17 @@ func addReplayRows(t cli.Table, r *replay.Result) {
 	if e := r.Entity; e != nil {
 		t.Row()
 		t.Row("entity", fmt.Sprintf("%s on tick %d", e.ID, e.Tick))
-		for _, field := range e.Fields {
-			t.Row("  "+field.Name, field.Value)
+		for _, fact := range e.Facts {
+			t.Row("  "+fact.Name, fact.Value)
 		}
 		if e.Namesake != 0 {
 			t.Row("namesake", fmt.Sprintf("a player has this id as their name, and is entity %s", e.Namesake))
+		}
+		for i, row := range fieldtable.Rows(&e.GameData) {
+			if i == 0 {
+				t.Row()
+			}
+			t.Row(row...)
 		}
 	}
 }

@@ -4,7 +4,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -109,6 +108,3 @@ func JSON(c *cobra.Command) bool {
 	on, _ := c.Flags().GetBool("json")
 	return on
 }
-
-// PrintJSON prints v as one line on standard output.
-func PrintJSON(c *cobra.Command, v any) error { return json.NewEncoder(c.OutOrStdout()).Encode(v) }

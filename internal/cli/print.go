@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 )
@@ -42,6 +45,26 @@ func Printable(text string) string {
 		}
 	}
 	return b.String()
+}
+
+// PrintJSON prints a value as one line of JSON. Whatever Printable would escape is escaped there too.
+func PrintJSON(c *cobra.Command, v any) error {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	line := make([]byte, 0, len(data)+1)
+	for _, r := range string(data) {
+		if strconv.IsPrint(r) {
+			line = utf8.AppendRune(line, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			line = fmt.Appendf(line, `\u%04x`, unit)
+		}
+	}
+	_, err = c.OutOrStdout().Write(append(line, '\n'))
+	return err
 }
 
 // Progress prints a line on standard error.

@@ -2,26 +2,24 @@ package inspect
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/cli"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
-	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/ops/fieldtable"
 )
 
 func entityCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "entity ID",
 		Short: "Show an entity's state, owner, ghosts, viewers and recent handoffs",
-		Long: "Show an entity as it was at the end of one tick: its state, the region that owns\n" +
-			"it, the regions that hold a ghost, the players who see it, and its handoffs.\n\n" +
+		Long: "Show an entity as it was at the end of one tick: its state and components, the\n" +
+			"region that owns it, the regions that hold a ghost, the players who see it, and\n" +
+			"its handoffs.\n\n" +
 			"ID is 16 hexadecimal digits, as \"handoffs\" prints it, or a player's name.",
 		Example: "alice\n9f3c0a17d2b45e68 --json",
 		Args:    cli.OneArgument("one id or player's name", "alice"),
@@ -42,15 +40,7 @@ func (p *page) entity(e *adminapi.Entity) {
 		p.line("A player has this id as their name. That player is entity %s.\n", e.Namesake)
 	}
 	p.table(facts(e))
-	if len(e.Fields) > 0 {
-		rows := [][]any{{"FIELD", "SENT TO", "SAVED", "VALUE"}}
-		for i := range e.Fields {
-			f, saved := &e.Fields[i], "no"
-			if f.IsSaved {
-				saved = "yes"
-			}
-			rows = append(rows, []any{f.Name, cmp.Or(string(f.Audience), "nobody"), saved, value(&f.Type, e.State[f.Name])})
-		}
+	if rows := fieldtable.Rows(&e.GameData); rows != nil {
 		p.line("")
 		p.table(rows)
 	}
@@ -85,7 +75,7 @@ func facts(e *adminapi.Entity) [][]any {
 	}
 	return append(rows,
 		[]any{position, vector(e.Body.Pos)}, []any{"Velocity", vector(e.Body.Vel)},
-		[]any{"Yaw", fmt.Sprintf("%s (%.0f°)", number(e.Body.Yaw), e.Body.Yaw*180/math.Pi)})
+		[]any{"Yaw", fmt.Sprintf("%s (%.0f°)", fieldtable.Number(e.Body.Yaw), e.Body.Yaw*180/math.Pi)})
 }
 
 // list names as many items as fit on a line, and counts the rest.
@@ -99,55 +89,6 @@ func list(items []string) string {
 	return cmp.Or(strings.Join(items, ", "), "none")
 }
 
-func vector(v [3]float64) string { return number(v[0]) + ", " + number(v[1]) + ", " + number(v[2]) }
-
-// number keeps three decimals, or three digits of what would otherwise pass for zero.
-func number(v float64) string {
-	switch {
-	case v == 0:
-		return "0"
-	case math.Abs(v) < 0.001:
-		return strconv.FormatFloat(v, 'g', 3, 64)
-	}
-	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(v, 'f', 3, 64), "0"), ".")
-}
-
-// value writes a field on one line, with the parts of a struct in the order of their declaration.
-func value(t *schema.Type, v any) string {
-	var parts []string
-	switch v := v.(type) {
-	case map[string]any:
-		for i := range t.Fields {
-			f := &t.Fields[i]
-			parts = append(parts, f.Name+": "+value(&f.Type, v[f.Name]))
-		}
-		return "{" + strings.Join(parts, ", ") + "}"
-	case []any:
-		for _, item := range v {
-			parts = append(parts, value(cmp.Or(t.Elem, t), item))
-		}
-		return "[" + strings.Join(parts, ", ") + "]"
-	case json.Number:
-		return numeric(t.Base, v)
-	case string:
-		if t.Base != schema.ID {
-			return strconv.Quote(v)
-		} else if v == world.ID(0).String() {
-			return "none"
-		}
-	}
-	return fmt.Sprint(v)
-}
-
-func numeric(base schema.Base, v json.Number) string {
-	f, _ := v.Float64() // the decoder has checked it
-	switch {
-	case base == schema.Float:
-		return number(f)
-	case base == schema.Timer && f == 0:
-		return "stopped"
-	case base == schema.Timer:
-		return count(int(f), "tick left", "ticks left")
-	}
-	return v.String()
+func vector(v [3]float64) string {
+	return fieldtable.Number(v[0]) + ", " + fieldtable.Number(v[1]) + ", " + fieldtable.Number(v[2])
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/cmd/internal/inspect/chart"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/ops/fieldtable"
 )
 
 const maxMapRows = 49
@@ -27,7 +28,7 @@ func (p *page) layout(regions []adminapi.Region) {
 		p.line("%s", row)
 	}
 	cells := m.Cells()
-	at := func(cell int32) string { return number(float64(cell) * regions[0].CellSize) }
+	at := func(cell int32) string { return fieldtable.Number(float64(cell) * regions[0].CellSize) }
 	p.line("%s", p.paint(dim, fmt.Sprintf("x %s → %s, y %s ↓ %s; %dx%d cells of %s",
 		at(cells.MinX), at(cells.MaxX), at(cells.MinY), at(cells.MaxY), cells.Columns(), cells.Rows(), at(1))))
 	if m.Clustered() {

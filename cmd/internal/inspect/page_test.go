@@ -4,14 +4,11 @@ package inspect
 // shard/internal/admin.
 
 import (
-	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
@@ -145,19 +142,5 @@ func TestHandoffLinesFitAndKeepNamesAsText(t *testing.T) {
 	checkFits(t, p, 7)
 	if !strings.Contains(p.String(), `\x1b[2J\u202eeve\n`) {
 		t.Error("the name was not escaped")
-	}
-}
-
-func TestNestedValuesKeepTheirOrder(t *testing.T) {
-	item := schema.Type{Base: schema.Struct}
-	for i, base := range []schema.Base{schema.Timer, schema.Float, schema.Text, schema.Bool} {
-		item.Fields = append(item.Fields, schema.Field{Name: fmt.Sprintf("%c", 'D'-i), Type: schema.Type{Base: base}})
-	}
-	got := value(&schema.Type{Base: schema.Array, Elem: &item}, []any{
-		map[string]any{"D": json.Number("0"), "C": json.Number("0.10000000149"), "B": "0000000000000000", "A": true},
-		map[string]any{"D": json.Number("1"), "C": json.Number("1e-7"), "B": "", "A": false},
-	})
-	if want := `[{D: stopped, C: 0.1, B: "0000000000000000", A: true}, {D: 1 tick left, C: 1e-07, B: "", A: false}]`; got != want {
-		t.Errorf("got %s", got)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/cluster/layoutlog"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
@@ -226,9 +225,7 @@ type Entity struct {
 	// BelongsTo is the player whose entity it is, unless it is an avatar.
 	BelongsTo *Player `json:"belongs_to,omitempty"`
 	Body      Body    `json:"body"`
-	// State has a value for each of Fields. A timer's is the ticks that it has left.
-	State  map[string]any `json:"state"`
-	Fields []Field        `json:"fields"`
+	GameData
 	// Ghosts are the regions that hold a copy, and Viewers the players who are sent it.
 	Ghosts   []grid.RegionID `json:"ghosts"`
 	Viewers  []Player        `json:"viewers"`
@@ -255,12 +252,6 @@ type Body struct {
 	Pos [3]float64 `json:"pos"`
 	Vel [3]float64 `json:"vel"`
 	Yaw float64    `json:"yaw"`
-}
-
-// Field describes a field of an entity's state.
-type Field struct {
-	schema.Field
-	IsSaved bool `json:"saved"`
 }
 
 // TokenRequest is the body of a request to PathToken.

@@ -7,9 +7,11 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -203,6 +205,27 @@ func TestEntityCommand(t *testing.T) {
 	})
 	out, _ = w.run(t, 0, "entity", idler, "--json")
 	wantKeys(t, decode[map[string]any](t, out), "id state owner epoch ghosts viewers handoffs")
+}
+
+func TestEntityCommandShowsAllOfAComponentAsText(t *testing.T) {
+	w := startWorld(t, "")
+	w.awaitHandoffs(t, pacer, 2)
+	out, _ := w.run(t, 0, "entity", idler)
+	wantLines(t, out, `^Stun +nobody +no +run out$`, `^pack.Slots +owner +yes +500 items$`,
+		`^ +\[1\] \{Name: "<img .*>\\u202e\\u009b2J", Cooldown: run out\}$`, `^ +\[2 to 499\] \{Name: "", Cooldown: stopped\}$`,
+		`^pack.Quests +owner +no +\{"__proto__": stopped, "a/b~\\u202e": run out\}$`, `^pack.Scores +nobody +no +\{-1: false, 9: true, 10: true\}$`,
+		`^pack.Mount .* \{Name: "mule", Cooldown: run out\}$`, `^pack.Saddle .* absent$`, `^pack.Seal +nobody +yes +3 bytes: 01 02 ff$`,
+		`^pack.Journal .* 4000 bytes of text$`, `^ +".*Bye\."$`)
+
+	asJSON, _ := w.run(t, 0, "entity", idler, "--json")
+	if strings.ContainsAny(out+asJSON, "\x1b\u009b\u202e") {
+		t.Error("a player's control character has reached the terminal")
+	}
+	e := decode[adminapi.Entity](t, asJSON)
+	due := []string{"/Stun", "/pack/Slots/1/Cooldown", "/pack/Quests/a~1b~0\u202e", "/pack/Mount/Cooldown"}
+	if !slices.Equal(e.DueTimers, due) || fmt.Sprint(e.State["Stun"]) != "0" || !strings.Contains(fmt.Sprint(e.State["pack"]), graffiti) {
+		t.Errorf("the timers %q are due in %v", e.DueTimers, e.State)
+	}
 }
 
 func TestAuditCommandCatchesALostEntity(t *testing.T) {

@@ -118,11 +118,7 @@ func (e *Generation) describe(seen *sighting, row world.Row) adminapi.Entity {
 		Body: adminapi.Body{
 			Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw,
 		},
-		Fields: []adminapi.Field{},
-	}
-	found.State = kind.Fields(row, seen.Tick)
-	for _, field := range kind.Whole.Fields {
-		found.Fields = append(found.Fields, adminapi.Field{Field: field, IsSaved: field.Saved})
+		GameData: adminapi.GameDataOf(kind, row, seen.Tick),
 	}
 	if head.IsAvatar() {
 		found.Player = e.PlayerName(head.ID)

@@ -29,6 +29,7 @@ func TestBrowser(t *testing.T) {
 	browsertest.Run(t, browsertest.Tests{
 		"TheMapShowsTheWorld":                       theMapShowsTheWorld,
 		"TheMapOfManyEntitiesCostsNothingUnwatched": theMapOfManyEntitiesCostsNothingUnwatched,
+		"TheMapShowsAllOfAComponentAsText":          theMapShowsAllOfAComponentAsText,
 		"AnotherSitesPageGetsNothing":               anotherSitesPageGetsNothing,
 	})
 }
@@ -84,6 +85,34 @@ func theMapShowsTheWorld(t *testing.T, page *browsertest.Page) {
 	page.MoveTo(browsertest.Point{})
 	page.UntilText("#handoffs", idler)
 	page.Until(`!document.getElementById("handoffs").textContent.includes("<img")`)
+}
+
+func theMapShowsAllOfAComponentAsText(t *testing.T, page *browsertest.Page) {
+	w := startWorldAt(t, "", watchedPeriod)
+	page.Open("http://" + w.address + "/#search=" + idler)
+	for _, part := range []string{
+		"Stunrun outnobody", "Slots500 itemsownersaved", `{"__proto__": stopped, "a/b~\u202e": run out}`, "{-1: false, 9: true, 10: true}",
+		"Saddleabsent", "3 bytes: 01 02 ff", "4,000 bytes of text",
+	} {
+		page.Until(fmt.Sprintf(`document.getElementById("details-body").textContent.includes(%q)`, part))
+	}
+	unfold := func(pointer string) {
+		page.Eval(fmt.Sprintf(`document.querySelector('[data-unfold=%q]').scrollIntoView({block: "center"})`, pointer), nil)
+		page.Click(fmt.Sprintf(`[data-unfold=%q]`, pointer))
+	}
+	unfold("/pack/Slots")
+	page.UntilText("#details-body", `{Name: "<img src=x onerror=window.hit=1>\u202e\u009b2J", Cooldown: run out}`)
+	page.UntilText("#details-body", "2–499")
+	page.Screenshot("map-component")
+	unfold("/pack/Journal")
+	page.UntilText("#details-body", `Dear diary. Bye."`)
+	page.Screenshot("map-long-text")
+
+	// A refresh, which the running timer shows, leaves it all unfolded.
+	page.Eval(`window.before = document.getElementById("details-body").textContent`, nil)
+	page.Until(`document.getElementById("details-body").textContent !== before`)
+	page.Until(`document.querySelectorAll("[aria-expanded=true]").length === 2`)
+	page.Until(`!window.hit && document.images.length === 1 && !/[\u009b\u202e]/.test(document.body.textContent)`)
 }
 
 func theMapOfManyEntitiesCostsNothingUnwatched(t *testing.T, page *browsertest.Page) {

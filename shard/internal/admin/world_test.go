@@ -63,16 +63,47 @@ type hero struct {
 	Pet   region.ID
 	Nap   region.Timer
 	Step  float64
+	Stun  region.Timer
+}
+
+type slot struct {
+	Name     string
+	Cooldown region.Timer
+}
+
+type pack struct {
+	Slots   []slot                           `mesh:"owner,saved"`
+	Quests  region.Map[string, region.Timer] `mesh:"owner"`
+	Scores  region.Map[int32, bool]
+	Mount   *slot
+	Saddle  *slot
+	Seal    []byte `mesh:"saved"`
+	Journal string `mesh:"owner,saved"`
+}
+
+// graffiti is what a player might write to harm whoever reads it.
+const graffiti = "<img src=x onerror=window.hit=1>\u202e\u009b2J"
+
+func (p *pack) fill(c *region.Ctx) {
+	var brief region.Timer
+	brief.Start(c, 1)
+	p.Slots, p.Mount, p.Seal = make([]slot, 500), &slot{"mule", brief}, []byte{1, 2, 255}
+	p.Slots[1] = slot{graffiti, brief}
+	p.Quests = region.MapOf(map[string]region.Timer{"__proto__": {}, "a/b~\u202e": brief})
+	p.Scores = region.MapOf(map[int32]bool{10: true, 9: true, -1: false})
+	p.Journal = strings.Repeat("Dear diary. ", 333) + "Bye."
 }
 
 func defineGame(g *region.Game, _ struct{}) error {
 	heroes := region.NewKind[hero](g, "hero", region.KindOptions{})
 	pets := region.NewKind[struct{}](g, "pet", region.KindOptions{})
+	packs := region.NewComponent[pack](heroes, "pack")
 	start := func(name string, _ *rand.Rand) region.Vec3 { return starts[name] }
 	heroes.Avatar(region.AvatarHooks[hero]{Start: start, Join: func(c *region.Ctx, h *hero, login region.Login) {
 		h.Motto, h.Gold, h.Step = region.NewText(motto), 1<<63+1, 50
 		h.Nap.Start(c, 1_000_000)
-		if login.Name == idler {
+		if h.Stun.Start(c, 1); login.Name == idler {
+			packs.Edit(c).fill(c)
 			h.Pet = pets.SpawnFor(c, c.ID(), *c.Body, struct{}{})
 		}
 	}})

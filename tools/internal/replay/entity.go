@@ -18,16 +18,15 @@ type Entity struct {
 	BelongsTo world.ID      `json:"belongs_to,omitempty"`
 	InTransit bool          `json:"in_transit"`
 	Body      adminapi.Body `json:"body"`
-	// State holds the game's fields. A timer is the ticks that it has left.
-	State map[string]any `json:"state"`
+	adminapi.GameData
 	// Namesake is the avatar of a player whose name is this entity's id.
 	Namesake world.ID `json:"namesake,omitempty"`
-	// Fields are all of the above as text, in order.
-	Fields []Field `json:"-"`
+	// Facts are all but its game data as text, in order.
+	Facts []Fact `json:"-"`
 }
 
-// Field is a named part of an entity. It is a plain value.
-type Field struct{ Name, Value string }
+// Fact is a named part of an entity. It is a plain value.
+type Fact struct{ Name, Value string }
 
 // Difference is how a replay and a checkpoint of its recording disagree. It is a plain value.
 type Difference struct {
@@ -77,15 +76,13 @@ func describe(rules *world.Rules, found diff.Entity, tick world.Tick) *Entity {
 	kind, head := rules.KindOf(found.Row), found.Row.Head()
 	e := &Entity{
 		ID: head.ID, Kind: kind.Name, Tick: tick, BelongsTo: head.Owner, InTransit: found.Place != diff.InWorld,
-		Body:   adminapi.Body{Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw},
-		Fields: []Field{{"place", found.Place}, {"kind", kind.Name}},
+		Body:     adminapi.Body{Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw},
+		GameData: adminapi.GameDataOf(kind, found.Row, tick),
 	}
-	e.State = kind.Fields(found.Row, tick)
-	for _, f := range kind.Whole.Fields {
-		e.Fields = append(e.Fields, Field{f.Name, text(e.State[f.Name])})
+	e.Facts = []Fact{
+		{"place", found.Place}, {"kind", kind.Name}, {"position", text(e.Body.Pos)}, {"velocity", text(e.Body.Vel)}, {"yaw", text(head.Yaw)},
+		{"belongs to", head.Owner.String()}, {"engaged with", head.Focus.String()},
 	}
-	e.Fields = append(e.Fields, Field{"position", text(e.Body.Pos)}, Field{"velocity", text(e.Body.Vel)}, Field{"yaw", text(head.Yaw)},
-		Field{"belongs to", head.Owner.String()}, Field{"engaged with", head.Focus.String()})
 	return e
 }
 

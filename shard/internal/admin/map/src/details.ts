@@ -1,7 +1,8 @@
 // The panel of what is selected.
 import { type Child, el, facts, fill, link, part, swatch } from "./dom.js";
 import { handoffRow } from "./feed.js";
-import { count, duration, percent, value, whole } from "./format.js";
+import { gameData } from "./fields.js";
+import { count, duration, percent, whole } from "./format.js";
 import { nodeColour } from "./palette.js";
 import type { Entity, Player, Region } from "./types.js";
 
@@ -44,10 +45,7 @@ export function showEntity(e: Entity) {
     facts(rows),
     el("h3", "", "Its handoffs"),
     history.length > 0 ? el("ol", "handoffs", ...history) : el("p", "faint", "None lately."),
-    el("h3", "", "Fields"),
-    e.fields.length > 0
-      ? facts(e.fields.map((field) => [field.name, el("code", "", value(field, e.state[field.name]))]))
-      : el("p", "faint", "None."),
+    ...gameData(e),
   );
 }
 

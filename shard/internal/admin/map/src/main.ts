@@ -1,9 +1,10 @@
 // The live map: wires the page's parts to the model, and watches while the tab can be seen.
 import { Refusal, token } from "./api.js";
 import { Camera } from "./camera.js";
-import { hideDetails, showDetails, showRegion } from "./details.js";
+import { hideDetails, showDetails, showEntity, showRegion } from "./details.js";
 import { byId, el, fill, part } from "./dom.js";
 import { Feed } from "./feed.js";
+import { showMore, toggle } from "./fields.js";
 import { who } from "./format.js";
 import type { Point } from "./geometry.js";
 import { Model } from "./model.js";
@@ -133,9 +134,12 @@ steer(canvas, camera, {
 
 document.addEventListener("click", ({ target }) => {
   const button = target instanceof Element ? target.closest("button") : null;
-  const { showEntity, showRegion, zoom } = button?.dataset ?? {};
-  if (showEntity) select({ entity: showEntity });
-  else if (showRegion) select({ region: Number(showRegion) });
+  const { showEntity: entity, showRegion: region, zoom, unfold, more } = button?.dataset ?? {};
+  if (unfold) toggle(unfold);
+  if (more) showMore(more);
+  if ((unfold ?? more) && model.entity) showEntity(model.entity);
+  else if (entity) select({ entity });
+  else if (region) select({ region: Number(region) });
   else if (zoom) camera.zoom(Number(zoom));
   else if (button?.id === "fit") camera.fit();
   else if (button?.id === "close") select({});

@@ -99,12 +99,16 @@ export interface Player {
 
 export interface FieldType {
   type: string;
+  len?: number;
+  key?: FieldType;
   of?: FieldType;
   fields?: Field[];
 }
 
 export interface Field extends FieldType {
   name: string;
+  audience?: string;
+  saved?: boolean;
 }
 
 export interface Entity {
@@ -119,6 +123,8 @@ export interface Entity {
   body: { pos: [number, number, number]; vel: [number, number, number] };
   state: Record<string, unknown>;
   fields: Field[];
+  components: { name: string; fields: Field[] }[];
+  due_timers: string[];
   ghosts: number[];
   viewers: Player[];
   handoffs: Handoff[];
