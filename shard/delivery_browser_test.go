@@ -28,8 +28,9 @@ const subscribe = `(async () => {
 	return true;
 })()`
 
-func TestBrowserGetsALargeShareAndABurstAndKeepsItsInputsThroughADrain(t *testing.T) {
-	t.Parallel()
+// serveClientLibrary returns the URL of an empty page that has the TypeScript client as worldmesh.
+func serveClientLibrary(t *testing.T) string {
+	t.Helper()
 	library, err := exec.Command("../transport/web/node_modules/.bin/esbuild",
 		"../transport/web/src/index.ts", "--bundle", "--global-name=worldmesh").Output()
 	if errors.Is(err, fs.ErrNotExist) {
@@ -40,6 +41,12 @@ func TestBrowserGetsALargeShareAndABurstAndKeepsItsInputsThroughADrain(t *testin
 		_, _ = fmt.Fprintf(w, "<!doctype html><meta charset=utf-8><script>%s</script>", library)
 	}))
 	t.Cleanup(site.Close)
+	return site.URL
+}
+
+func TestBrowserGetsALargeShareAndABurstAndKeepsItsInputsThroughADrain(t *testing.T) {
+	t.Parallel()
+	site := serveClientLibrary(t)
 	game := func(g *region.Game) error {
 		g.Share("atlas", strings.Repeat("7", 5_200_000))
 		return press(g)
@@ -49,7 +56,7 @@ func TestBrowserGetsALargeShareAndABurstAndKeepsItsInputsThroughADrain(t *testin
 		stays, drains := startDefined(t, f.settings("a"), game), startDefined(t, f.settings("b"), game)
 		status, err := json.Marshal(drains.Status())
 		must(t, err)
-		page.Open(site.URL)
+		page.Open(site)
 		page.Eval(fmt.Sprintf(subscribe, status), nil)
 		page.Until(`client.replica.self && client.replica.shared("atlas").length === 5200000`)
 		page.Eval(`client.replica.send("order", {Verb: "announce", N: 1024})`, nil)

@@ -82,7 +82,7 @@ export class Audit {
       case "logout":
         return entity.description.avatar === true;
       default:
-        return reason === "teleport";
+        return true; // a teleport, or a reason of a later server
     }
   }
 

@@ -5,7 +5,8 @@ import { ReliableQueue, type Undelivered } from "./reliable.js";
 import { LiveReplica } from "./replica.js";
 import { type Login, Session, type State } from "./session.js";
 import type { AnyGame, Game, Input, Replica, Stats, ViewHandlers } from "./types.js";
-import type { Welcome } from "./wire.js";
+import { decodeText } from "./values.js";
+import { MessageType, type Welcome } from "./wire.js";
 
 /** Is told what happens to a client. What a handler throws is reported as uncaught, and harms nothing else. */
 export interface Handlers<G extends Game = AnyGame> extends ViewHandlers<G> {
@@ -24,8 +25,9 @@ export interface Handlers<G extends Game = AnyGame> extends ViewHandlers<G> {
   /** Gets each reliable input that the client gives up on. Only one that is "in_doubt" may have run. */
   undelivered?(input: Input<G>, why: Undelivered): void;
   /**
-   * Gets a mistake of the program's own, once: a misspelt field, an input sent to a replica that has been replaced or,
-   * without `undelivered`, an input that a new build has refused. By default mistakes go to `console.error`.
+   * Gets a mistake of the program's own, once: a misspelt field, an input that the server has dropped, one sent to a
+   * replica that has been replaced or, without `undelivered`, one that a new build has refused. By default mistakes go
+   * to `console.error`.
    */
   mistake?(message: string): void;
 }
@@ -93,12 +95,12 @@ class LiveClient<G extends Game> implements Client<G> {
         this.begin(welcome, restart);
       },
       message: (data) => {
-        this.replica.receiveMessage(data);
+        if (data[0] === MessageType.refused)
+          this.report(`the server has dropped an input: ${decodeText(data.subarray(1))}`);
+        else if (this.replica.receiveMessage(data, performance.now())) this.afterSnapshot();
       },
       datagram: (data) => {
-        this.replica.receiveDatagram(data, performance.now());
-        if (this.replica.self && this.state !== "closed") this.pacer?.onSnapshot();
-        this.flush();
+        if (this.replica.receiveDatagram(data, performance.now())) this.afterSnapshot();
       },
       state: (state, error) => {
         if (state === "closed" && error) {
@@ -169,6 +171,8 @@ class LiveClient<G extends Game> implements Client<G> {
       enter: guard((entity) => handlers.enter?.(entity)),
       leave: guard((entity, reason) => handlers.leave?.(entity, reason)),
       change: guard((entity, before) => handlers.change?.(entity, before)),
+      field: guard((entity, change) => handlers.field?.(entity, change)),
+      item: guard((entity, change) => handlers.item?.(entity, change)),
       notice: guard((notice) => handlers.notice?.(notice)),
       relay: guard((from, data) => handlers.relay?.(from, data)),
       snapshot: guard(() => handlers.snapshot?.()),
@@ -187,6 +191,11 @@ class LiveClient<G extends Game> implements Client<G> {
     this.reliable.begin(welcome, restart);
     queueMicrotask(this.flush);
     call(() => handlers.welcome?.(replica, welcome.resume_token));
+  }
+
+  private afterSnapshot(): void {
+    if (this.replica.self && this.state !== "closed") this.pacer?.onSnapshot();
+    this.flush();
   }
 
   private readonly flush = (): void => {

@@ -8,8 +8,6 @@ import { Frames, type Hello, MessageType, type Server, frame, helloMessage } fro
 const LOGIN_MS = 10_000;
 /** Few, since a late datagram is worth less than the next, which makes up for it. */
 const MAX_WAITING_DATAGRAMS = 16;
-/** It is reached only if the server confirms no reliable inputs, so that `send` has refused none. */
-const MAX_UNSENT_BYTES = 2 << 20;
 
 /** The parts of WebTransport that only some browsers have. */
 interface Optional {
@@ -59,7 +57,6 @@ export class Connection implements Sink {
   private readonly frames = new Frames();
   private unread: Uint8Array[] = [];
   private unsentDatagrams = 0;
-  private unsentBytes = 0;
 
   constructor(
     readonly server: Server,
@@ -196,15 +193,9 @@ export class Connection implements Sink {
 
   private write(bytes: Uint8Array): void {
     if (this.error || !this.stream) return;
-    if (this.unsentBytes > MAX_UNSENT_BYTES) {
-      this.close(new ConnectionError("protocol", "reliable inputs are being sent faster than the server takes them"));
-      return;
-    }
-    const size = bytes.length;
-    this.traffic.sent += size;
-    this.unsentBytes += size;
-    const done = (): number => (this.unsentBytes -= size);
-    this.stream.writer.write(bytes).then(done, done);
+    this.traffic.sent += bytes.length;
+    // The reader learns why it has failed.
+    this.stream.writer.write(bytes).catch(() => undefined);
   }
 
   private async read(reader: ReadableStreamDefaultReader<Uint8Array> | undefined): Promise<Uint8Array> {

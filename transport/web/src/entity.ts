@@ -1,5 +1,6 @@
 import type { Id } from "./codec.js";
 import { type Pose, type Vec3, add, clamp, lerp, scale, vec } from "./geometry.js";
+import { type Layout, layoutOf } from "./kind.js";
 import type { EntityOf } from "./types.js";
 import { type Fields, zeroFields } from "./values.js";
 import type { KindDescription } from "./wire.js";
@@ -19,9 +20,11 @@ const NOWHERE: Keyframe = { tick: 0, pos: vec(), move: vec(), yaw: 0 };
 const wrapAngle = (angle: number): number => angle - 2 * Math.PI * Math.round(angle / (2 * Math.PI));
 
 /** An entity as the view keeps it. */
-export class Tracked implements EntityOf<string, Fields> {
+export class Tracked implements EntityOf<string, Fields, Record<string, Fields>> {
   readonly kind: string;
+  readonly layout: Layout;
   fields: Fields;
+  components: Readonly<Record<string, Fields>>;
   /** Oldest first. */
   keyframes: Keyframe[] = [];
 
@@ -32,7 +35,9 @@ export class Tracked implements EntityOf<string, Fields> {
     private readonly time: { readonly tick: number; readonly periodMs: number },
   ) {
     this.kind = description.name;
+    this.layout = layoutOf(description);
     this.fields = zeroFields(description.fields);
+    this.components = zeroFields(this.layout.components) as Record<string, Fields>;
   }
 
   get motion(): Keyframe {

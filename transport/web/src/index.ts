@@ -5,6 +5,17 @@ export type { Body, Pose, Vec3 } from "./geometry.js";
 export { add, distance, dot, length, lerp, scale, sub, unit, vec } from "./geometry.js";
 export type { Undelivered } from "./reliable.js";
 export type { Fresh, Login, State } from "./session.js";
-export type { AnyGame, Entity, EntityOf, Game, Input, Notice, Replica, Stats } from "./types.js";
-export type { Fields, Value } from "./values.js";
+export type {
+  AnyGame,
+  Entity,
+  EntityOf,
+  FieldChange,
+  Game,
+  Input,
+  ItemChange,
+  Notice,
+  Replica,
+  Stats,
+} from "./types.js";
+export type { Fields, Key, Value } from "./values.js";
 export type { Reason, Server, World } from "./wire.js";

@@ -1,5 +1,6 @@
 // Reports the reading of a field that does not exist. Records of fields get a prototype that sees such reads, so reading
 // a field that does exist costs nothing.
+import { layoutOf } from "./kind.js";
 import { type Field, type Type, prototypes } from "./values.js";
 import type { World } from "./wire.js";
 
@@ -13,7 +14,7 @@ export function nameHash(name: string): number {
 
 /**
  * A name is no mistake if another kind (or notice, or input) has it, as in a loop over all entities, or if it is that of
- * a field which the server keeps to itself.
+ * a field or a component which the server keeps to itself.
  */
 export function watchFields(world: World, report: (message: string) => void): void {
   const sorts = { kind: world.kinds, notice: world.notices ?? [], input: world.inputs ?? [] };
@@ -33,7 +34,7 @@ export function watchFields(world: World, report: (message: string) => void): vo
         if (typeof name === "string" && !(name in target) && !names.has(name)) {
           names.add(name);
           const has = fields.map((field) => path + field.name).join(", ");
-          if (!PROBE.test(name) && !(path === "" && unsent.includes(nameHash(name))))
+          if (!PROBE.test(name) && !unsent.includes(nameHash(name)))
             report(`no ${sort} has a field "${path}${name}"; the ${sort} "${owner}" has: ${has}`);
         }
         return Reflect.get(target, name, receiver);
@@ -41,9 +42,10 @@ export function watchFields(world: World, report: (message: string) => void): vo
       prototypes.set(fields, new Proxy({}, { get }));
     };
     for (const { name, fields } of records) watch(name, "", fields ?? []);
+    if (sort === "kind") for (const kind of world.kinds) watch(kind.name, "components.", layoutOf(kind).components);
   }
 }
 
 function fieldsOf(type: Type): readonly Field[] | null | undefined {
-  return type.type === "array" ? fieldsOf(type.of) : type.type === "struct" ? type.fields : undefined;
+  return "of" in type ? fieldsOf(type.of) : type.type === "struct" ? type.fields : undefined;
 }

@@ -1,4 +1,4 @@
-import { type Id, NO_ID, ProtocolError, Reader } from "./codec.js";
+import { type Id, NO_ID, ProtocolError, type Reader } from "./codec.js";
 import type { Tracked } from "./entity.js";
 import type { Notice } from "./types.js";
 import { readFields } from "./values.js";
@@ -12,6 +12,8 @@ const RELAY_NOTICE = 0;
 /** Delivers notices. Those from the stream travel apart from snapshots, and wait until the view has caught up. */
 export class Notices {
   private readonly held: Notice[] = [];
+  /** The last tick for which the view has had all values. */
+  private reached = -Infinity;
 
   constructor(private readonly view: ViewState) {}
 
@@ -19,22 +21,19 @@ export class Notices {
   fromStream(from: Reader): void {
     const [tick, source, number] = [nearestTick(this.view.tick, from.u16()), from.id(), from.u8()];
     this.held.push(this.decode(number, from, source, tick));
-    this.releaseDue();
+    this.releaseDue(this.reached);
   }
 
-  fromSnapshot(source: Tracked, number: number, payload: Uint8Array): void {
-    const { handlers, tick } = this.view;
-    if (number === RELAY_NOTICE) {
-      handlers.relay?.(source, payload);
-      return;
-    }
-    const notice = this.decode(number, new Reader(payload), source.id, tick);
-    handlers.notice?.(notice);
+  fromBlock(from: Reader, source: Tracked, tick: number): void {
+    const number = from.u8();
+    if (number === RELAY_NOTICE) this.view.events.relay(source, from.take(from.remaining));
+    else this.view.events.notice(this.decode(number, from, source.id, tick));
   }
 
   /** If snapshots have been lost or cut short, a notice also waits a while for its source to appear. */
-  releaseDue(): void {
-    const { tick, byId, audit } = this.view;
+  releaseDue(tick: number): void {
+    const { byId, audit } = this.view;
+    this.reached = tick;
     const awaitsSource = (notice: Notice): boolean =>
       notice.source !== NO_ID && !byId.has(notice.source) && !audit.calm && tick < notice.tick + HOLD_TICKS;
     const waiting = this.held.findIndex((notice) => notice.tick > tick || awaitsSource(notice));
@@ -56,7 +55,7 @@ export class Notices {
   }
 
   private release(count: number): void {
-    for (const notice of this.held.splice(0, count)) this.view.handlers.notice?.(notice);
+    for (const notice of this.held.splice(0, count)) this.view.events.notice(notice);
   }
 
   private decode(number: number, from: Reader, source: Id, tick: number): Notice {

@@ -1,9 +1,10 @@
 import { Reader, Writer } from "./codec.js";
+import { isRecord, packedSize, writeValue } from "./encoding.js";
 import type { Body } from "./geometry.js";
 import type { Input } from "./types.js";
-import { readFields, writeValue } from "./values.js";
-import { type Ack, DatagramType, FIRST_SEQ, MAX_RELAY, MAX_REPEATS, type World } from "./wire.js";
-import { ahead, inputsDatagram } from "./wire.js";
+import { type Type, readFields } from "./values.js";
+import { type Ack, DatagramType, FIRST_SEQ, MAX_INPUT, MAX_RELAY, MAX_RELIABLE_INPUT, type World } from "./wire.js";
+import { MAX_REPEATS, ahead, inputsDatagram } from "./wire.js";
 
 /** Bounds the memory of inputs while the server is silent. */
 const MAX_UNCONFIRMED = 128;
@@ -37,9 +38,24 @@ export function encodeInput(world: World, name: string, value: unknown): Encoded
     const known = inputs.map((input) => input.name).join(", ");
     throw new TypeError(`the game "${world.game}" has no input "${name}"; it has: ${known}`);
   }
-  const { fields = null, reliable = false } = description;
-  const item = writeValue(new Writer().u8(index), { type: "struct", size: 0, fields }, value, name).finish();
-  return { name, reliable, item, fields: readFields(new Reader(item.subarray(1)), fields) };
+  const { fields = null, reliable = false, bare = false } = description;
+  const type: Type = { type: "struct", size: 0, fields };
+  const item = writeValue(
+    new Writer().u8(index),
+    type,
+    bare && !isRecord(value) ? { Value: value } : value,
+    name,
+  ).finish();
+  const decoded = readFields(new Reader(item.subarray(1)), fields);
+  const [size, most] = [
+    Math.max(item.length - 1, packedSize(type, decoded)),
+    reliable ? MAX_RELIABLE_INPUT : MAX_INPUT,
+  ];
+  if (size > most) {
+    const remedy = reliable ? "send it in several parts" : "send less, or make it a reliable input";
+    throw new RangeError(`the input "${name}" takes ${size} bytes, and the most is ${most}: ${remedy}`);
+  }
+  return { name, reliable, item, fields: decoded };
 }
 
 /** What a replica has to say in datagrams. */

@@ -74,7 +74,6 @@ export class ReliableQueue {
       sink.message(new Writer().u8(MessageType.input).u16(seen).raw(item).finish());
     }
     this.sent = this.inputs.length;
-    if (!this.welcome?.revision) this.take(this.sent); // nothing will confirm them
   }
 
   /** Takes a taken message, after its first byte, and reports whether it is the connection's last. */
@@ -138,7 +137,8 @@ function checkSameMeaning(old: Type, now: Type | undefined, path: string): void 
   if (!now) throw new TypeError(`there is no ${path}`);
   const rounding = old.type === "float" && now.type === "float" && (old.step !== now.step || now.size < old.size);
   if (old.type !== now.type || rounding) throw new TypeError(`${path} has another type`);
-  if (old.type === "array" && now.type === "array") checkSameMeaning(old.of, now.of, path);
+  if ("of" in old && "of" in now) checkSameMeaning(old.of, now.of, path);
+  if (old.type === "map" && now.type === "map") checkSameMeaning(old.key, now.key, `a key of ${path}`);
   if (old.type !== "struct" || now.type !== "struct") return;
   for (const field of old.fields ?? []) {
     const namesake = now.fields?.find(({ name }) => name === field.name);

@@ -1,12 +1,14 @@
 import { Clock } from "./clock.js";
 import { type Id, Reader } from "./codec.js";
+import { Events } from "./events.js";
 import type { Body } from "./geometry.js";
 import { Outbox, type Sink, encodeInput } from "./outbox.js";
 import { Prediction, type Step } from "./prediction.js";
 import { ReliableQueue } from "./reliable.js";
-import type { AnyGame, Entity, Game, Input, Replica, Stats, ViewHandlers } from "./types.js";
+import { Sequencer, type Update } from "./sequencer.js";
+import type { AnyGame, Entity, Game, Given, Input, Replica, Stats, ViewHandlers } from "./types.js";
 import { View } from "./view.js";
-import { DatagramType, MessageType, type Welcome, type World, ahead, readHeader } from "./wire.js";
+import { DatagramType, MessageType, type Welcome, type World } from "./wire.js";
 
 /** A replica with the ends that its Client, or a test, feeds and empties. It does no I/O. */
 export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
@@ -25,6 +27,7 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
     inputLatencyMs: 0,
   };
   private readonly view: View;
+  private readonly sequencer = new Sequencer();
   private readonly clock: Clock;
   private readonly outbox = new Outbox();
   private prediction: Prediction | undefined;
@@ -32,11 +35,11 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
 
   constructor(
     welcome: Welcome,
-    handlers: ViewHandlers<G> = {},
+    private readonly handlers: ViewHandlers<G> = {},
     private readonly reliable = new ReliableQueue(),
   ) {
     ({ player: this.player, avatar: this.avatar, world: this.world } = welcome);
-    this.view = new View(welcome.world, welcome.tick, handlers as unknown as ViewHandlers, this.counts);
+    this.view = new View(welcome.world, welcome.tick, new Events(handlers as unknown as ViewHandlers), this.counts);
     this.clock = new Clock(welcome.tick);
   }
 
@@ -66,7 +69,8 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   }
 
   entity(id: Id): Entity<G> | undefined {
-    return this.view.byId.get(id) as Entity<G> | undefined;
+    const { byId, events } = this.view;
+    return (byId.get(id) ?? (events.speaker?.id === id ? events.speaker : undefined)) as Entity<G> | undefined;
   }
 
   others(): Entity<G>[] {
@@ -88,7 +92,7 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
     return this.clock.arrival(now + (this.leastLatencyMs ?? 0) / 2);
   }
 
-  send<K extends keyof G["inputs"] & string>(name: K, fields: Partial<G["inputs"][K]>, now = performance.now()): void {
+  send<K extends keyof G["inputs"] & string>(name: K, fields: Given<G["inputs"][K]>, now = performance.now()): void {
     const input = encodeInput(this.world, name, fields);
     const seen = Math.round(this.clock.screen ?? this.tick);
     if (input.reliable) this.reliable.add(this.world, input, seen);
@@ -114,35 +118,25 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   }
 
   /**
-   * Applies a datagram. One that is older than the newest is ignored and never acknowledged, so reordering and
-   * duplication look like loss, which the server makes up for. Throws a ProtocolError if it is malformed.
+   * Takes a datagram, and reports whether a snapshot was applied. One that is older than the newest is ignored and never
+   * acknowledged, so reordering and duplication look like loss, which the server makes up for. Throws a ProtocolError
+   * if it is malformed.
    */
-  receiveDatagram(datagram: Uint8Array, now: number): void {
-    if (datagram[0] !== DatagramType.snapshot) return; // of a later revision
-    const { view } = this;
-    const from = new Reader(datagram.subarray(1));
-    const header = readHeader(from);
-    if (view.ack.bits !== 0 && ahead(header.seq, view.ack.seq) <= 0) {
-      this.counts.stale++;
-      return;
-    }
-    const { newTick, placed } = view.applyHeader(header);
-    if (newTick) {
-      this.counts.snapshots++;
-      this.clock.observe(view.tick, view.gap, now, this.periodMs / this.speed);
-    }
-    this.outbox.unacknowledged++;
-    this.confirmInputs(placed, now);
-    view.applyRecords(from);
-    view.handlers.snapshot?.();
+  receiveDatagram(datagram: Uint8Array, now: number): boolean {
+    if (datagram[0] !== DatagramType.snapshot) return false; // of a later server
+    if (!this.sequencer.addSnapshot(new Reader(datagram.subarray(1)))) this.counts.stale++;
+    return this.applyUpdates(now);
   }
 
-  /** Applies a message from the stream, other than a welcome. Throws a ProtocolError if it is malformed. */
-  receiveMessage(message: Uint8Array): void {
-    if (message[0] === MessageType.notice) this.view.notices.fromStream(new Reader(message.subarray(1)));
+  /** Does the same for a message from the stream, other than a welcome. A state message can free snapshots. */
+  receiveMessage(message: Uint8Array, now: number): boolean {
+    const [{ notices, events }, from] = [this.view, new Reader(message.subarray(1))];
+    if (message[0] === MessageType.state) this.sequencer.addMessage(from);
+    if (message[0] === MessageType.notice) notices.fromStream(from);
     // After the last count no snapshot will come to release them.
-    if (message[0] === MessageType.taken && this.reliable.confirm(new Reader(message.subarray(1))))
-      this.view.notices.releaseAll();
+    if (message[0] === MessageType.taken && this.reliable.confirm(from)) notices.releaseAll();
+    events.deliver();
+    return this.applyUpdates(now);
   }
 
   /** Hands over all that is waiting to be sent. */
@@ -155,7 +149,28 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   clear(undone: boolean): void {
     if (undone) this.view.notices.dropAll();
     else this.view.notices.releaseAll();
+    this.view.events.deliver();
     this.view.clear();
+  }
+
+  private applyUpdates(now: number): boolean {
+    let applied = false;
+    for (let update; (update = this.sequencer.next()); applied = true) this.apply(update, now);
+    return applied;
+  }
+
+  private apply(update: Update, now: number): void {
+    const { view } = this;
+    const { newTick, placed } = view.applyHeader(update.header);
+    if (newTick) {
+      this.counts.snapshots++;
+      this.clock.observe(view.tick, view.gap, now, this.periodMs / this.speed);
+    }
+    this.outbox.unacknowledged++;
+    view.applyUpdate(update);
+    this.confirmInputs(placed, now);
+    view.events.deliver();
+    this.handlers.snapshot?.();
   }
 
   private confirmInputs(placed: boolean, now: number): void {

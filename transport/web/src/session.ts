@@ -5,7 +5,6 @@ import {
   type Credentials,
   MessageType,
   type Nodes,
-  REVISION,
   type Server,
   type Welcome,
   readNodes,
@@ -138,7 +137,7 @@ export class Session {
       while (this.needsConnection() && this.silentMs < (this.nodes.patience_ms ?? 0)) await sleep(WATCH_MS / 5);
       if (!this.needsConnection()) return;
       this.displacing = true;
-      const hello = { ...credentials, revision: REVISION, world_sha256: this.welcome?.world_sha256 };
+      const hello = { ...credentials, world_sha256: this.welcome?.world_sha256 };
       this.adopt(connection, readWelcome(await connection.login(hello), this.welcome));
     } catch (error) {
       if (!("resume" in credentials && error instanceof ConnectionError && error.code === "session_ended")) throw error;

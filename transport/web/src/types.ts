@@ -1,7 +1,8 @@
 // What a game sees of the replica.
 import type { Id } from "./codec.js";
+import type { Step } from "./difference.js";
 import type { Body, Pose, Vec3 } from "./geometry.js";
-import type { Fields } from "./values.js";
+import type { Fields, Value } from "./values.js";
 import type { Reason, World } from "./wire.js";
 
 /**
@@ -10,6 +11,8 @@ import type { Reason, World } from "./wire.js";
  */
 export interface Game {
   kinds: object;
+  /** By kind, and then by the name of the component. */
+  components?: object;
   inputs: object;
   notices: object;
   shared: object;
@@ -18,18 +21,21 @@ export interface Game {
 /** A game of which nothing is known. */
 export interface AnyGame {
   kinds: Record<string, Fields>;
+  components: Record<string, Record<string, Fields>>;
   inputs: Record<string, Fields>;
   notices: Record<string, Fields>;
   shared: Record<string, unknown>;
 }
 
-export interface EntityOf<Kind, State> extends Pose {
+export interface EntityOf<Kind, State, Components = object> extends Pose {
   readonly id: Id;
   readonly kind: Kind;
   /** Set for the player's avatar and the entities that they own. */
   readonly mine: boolean;
   /** A change replaces this object, so one that you keep stays as it was. */
   readonly fields: Readonly<State>;
+  /** By name. They are whole from `enter` on, and a change replaces them as it does `fields`. */
+  readonly components: { readonly [Name in keyof Components]: Readonly<Components[Name]> };
   /** The position on the newest tick. On a clean link it is within the server's tolerance of the truth. */
   readonly pos: Vec3;
   /** In units per second. */
@@ -38,10 +44,45 @@ export interface EntityOf<Kind, State> extends Pose {
   at(tick: number): Pose;
 }
 
+type ComponentsOf<G extends Game, Kind> = Kind extends keyof G["components"] ? G["components"][Kind] : object;
+
 /** Something in view, which its replica keeps up to date. Testing `kind` narrows `fields`. */
 export type Entity<G extends Game = AnyGame> = {
-  [K in keyof G["kinds"]]: EntityOf<K, G["kinds"][K]>;
+  [K in keyof G["kinds"]]: EntityOf<K, G["kinds"][K], ComponentsOf<G, K>>;
 }[keyof G["kinds"]];
+
+type ChangesOf<State, Prefix extends string> = {
+  [F in keyof State & string]: { readonly path: `${Prefix}${F}`; readonly before: State[F]; readonly value: State[F] };
+}[keyof State & string];
+
+type ComponentChangesOf<Components> = {
+  [Name in keyof Components & string]: ChangesOf<Components[Name], `${Name}.`>;
+}[keyof Components & string];
+
+/** The change of one field. `path` is its name, after its component's if it has one: "bag.Items". Testing it narrows the rest. */
+export type FieldChange<G extends Game = AnyGame> = {
+  [K in keyof G["kinds"]]: ChangesOf<G["kinds"][K], ""> | ComponentChangesOf<ComponentsOf<G, K>>;
+}[keyof G["kinds"]];
+
+type StepOf<V> =
+  V extends ReadonlyMap<infer K, infer Item>
+    ? Step<K, Item>
+    : V extends readonly (infer Item)[]
+      ? Step<number, Item>
+      : never;
+
+type StepsOf<Change> = Change extends { path: infer Path; value: infer V }
+  ? { readonly path: Path } & StepOf<V>
+  : never;
+
+/**
+ * The change of one item of a field that is an array, a list or a map. `key` is a map's key, or else an index that holds
+ * once the changes before it are made, so that a copy of a list can follow with `splice`.
+ */
+export type ItemChange<G extends Game = AnyGame> = StepsOf<FieldChange<G>>;
+
+/** What `send` takes: some of an input's fields or, for a bare input, its value. */
+export type Given<I> = Partial<I> | (string extends keyof I ? Value : I extends { Value: infer V } ? V : never);
 
 /** An event that an entity told its viewers or this player. Testing `name` narrows `fields`. */
 export type Notice<G extends Game = AnyGame> = {
@@ -92,10 +133,11 @@ export interface Replica<G extends Game = AnyGame> {
   serverTick(now?: number): number;
   /**
    * Sends an input, whose fields go by name and are zero if left out. Send one that is not reliable once a tick.
-   * Throws a TypeError if the game has no such input, or the value does not fit it, and a RangeError if 1 MiB of
-   * reliable inputs wait for the server. A reliable input that is sent between two connections waits for the next.
+   * Throws a TypeError if the game has no such input, or a value does not fit its field, and a RangeError if the whole
+   * is over the limit of an input, or 1 MiB of reliable inputs wait for the server. A reliable input that is sent
+   * between two connections waits for the next.
    */
-  send<K extends keyof G["inputs"] & string>(name: K, fields: Partial<G["inputs"][K]>): void;
+  send<K extends keyof G["inputs"] & string>(name: K, fields: Given<G["inputs"][K]>): void;
   /** Sends 1 to 400 bytes, such as an emote or a frame of voice, to the players who see the avatar. They can be lost. */
   relay(data: Uint8Array): void;
   /**
@@ -110,13 +152,17 @@ export interface Replica<G extends Game = AnyGame> {
   smoothed(now?: number): Body;
 }
 
-/** Is told how a replica changes. A handler may use the replica. */
+/** Is told how a replica has changed, once all of a snapshot has been applied. A handler may use the replica. */
 export interface ViewHandlers<G extends Game = AnyGame> {
   /** `enter` and `leave` bracket an entity's time in view. */
   enter?(entity: Entity<G>): void;
   leave?(entity: Entity<G>, reason: Reason): void;
   /** Comes when an entity's fields change, with those from before. */
   change?(entity: Entity<G>, before: Entity<G>["fields"]): void;
+  /** Comes for each field of an entity or of its components that has changed since `enter`. */
+  field?(entity: Entity<G>, change: FieldChange<G>): void;
+  /** Follows `field` for each item that was inserted, changed or removed, if the field is an array, a list or a map. */
+  item?(entity: Entity<G>, change: ItemChange<G>): void;
   notice?(notice: Notice<G>): void;
   /** Gets another player's message to their viewers. */
   relay?(from: Entity<G>, data: Uint8Array): void;

@@ -1,6 +1,6 @@
 import type { Id } from "./codec.js";
 import type { Tracked } from "./entity.js";
-import type { ViewHandlers } from "./types.js";
+import type { Events } from "./events.js";
 import type { Ack, Header, World } from "./wire.js";
 
 /** What a view shows to its own parts, the audit and the notices. */
@@ -12,7 +12,7 @@ export interface ViewState {
   readonly ack: Ack;
   readonly slots: readonly (Tracked | undefined)[];
   readonly byId: ReadonlyMap<Id, Tracked>;
-  readonly handlers: ViewHandlers;
+  readonly events: Events;
   readonly audit: { readonly calm: boolean };
   fault(message: string): void;
 }

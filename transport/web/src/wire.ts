@@ -1,12 +1,14 @@
 // The protocol's messages and datagrams, but for the records of a snapshot.
-import { type Id, ProtocolError, Reader, Writer, sameBytes } from "./codec.js";
+import { type Id, ProtocolError, Reader, Writer, concat, sameBytes } from "./codec.js";
 import { type Body, type Vec3, vec } from "./geometry.js";
 import { type Field, decodeText } from "./values.js";
 
-export const VERSION = 1;
-export const REVISION = 1;
+export const VERSION = 2;
 export const FIRST_SEQ = 65531;
 export const MAX_REPEATS = 8;
+/** The most bytes of an input's fields, on the wire and packed. */
+export const MAX_INPUT = 120;
+export const MAX_RELIABLE_INPUT = 64 << 10;
 export const MAX_RELAY = 400;
 export const MAX_SERVER_MESSAGE = (32 << 20) + (64 << 10);
 
@@ -20,10 +22,13 @@ export const MessageType = {
   nodes: 7,
   close: 8,
   taken: 9,
+  state: 10,
+  refused: 11,
 } as const;
 export const DatagramType = { snapshot: 1, inputs: 2, relay: 3 } as const;
-export const Op = { mask: 3, update: 0, spawn: 1, despawn: 2, notice: 3 } as const;
-export const Has = { motion: 0x04, velocity: 0x08, height: 0x10, fields: 0x20, mine: 0x40 } as const;
+export const Op = { mask: 3, update: 0, spawn: 1, despawn: 2, block: 3 } as const;
+export const Block = { notice: 0, values: 1, part: 2, behind: 3 } as const;
+export const Has = { motion: 0x04, velocity: 0x08, height: 0x10, fields: 0x20, mine: 0x40, extension: 0x80 } as const;
 /** Why an entity left the view. "reset" is the client's own: a welcome has replaced the whole view. */
 export type Reason = "range" | "cap" | "filter" | "despawn" | "teleport" | "logout" | "reset" | "unknown";
 
@@ -33,6 +38,9 @@ export interface KindDescription {
   readonly name: string;
   readonly view_distance: number;
   readonly fields?: readonly Field[] | null;
+  /** The names of the fields that come in state messages, and not in snapshots. */
+  readonly large?: readonly string[];
+  readonly components?: readonly { readonly name: string; readonly fields?: readonly Field[] | null }[];
   readonly avatar?: boolean;
   readonly filtered?: boolean;
 }
@@ -41,6 +49,8 @@ export interface MessageDescription {
   readonly name: string;
   readonly fields?: readonly Field[] | null;
   readonly reliable?: boolean;
+  /** Set if it is a single value, in its only field, `Value`. */
+  readonly bare?: boolean;
 }
 
 /** The server's description of its game. docs/protocol.md explains each key. */
@@ -70,7 +80,6 @@ export interface Welcome {
   readonly avatar: Id;
   readonly resume_token: string;
   readonly tick: number;
-  readonly revision?: number;
   readonly world_sha256?: string;
   readonly world: World;
 }
@@ -79,7 +88,7 @@ export interface Welcome {
 export type Credentials = { readonly token: string } | { readonly guest: string } | { readonly resume: string };
 
 /** `world_sha256` is that of the last welcome. */
-export type Hello = Credentials & { readonly revision?: number; readonly world_sha256?: string | undefined };
+export type Hello = Credentials & { readonly world_sha256?: string | undefined };
 
 export function helloMessage(hello: Hello): Uint8Array {
   const json = JSON.stringify({ version: VERSION, ...hello });
@@ -139,6 +148,8 @@ export interface Header extends Body {
   readonly teleports: number;
   readonly input: number | null;
   readonly slowdown: number;
+  /** The state message that must be applied with it, or before it. */
+  readonly state: number | null;
 }
 
 /** Eighths are exact in a number, so extrapolation agrees with the server's to the bit. */
@@ -157,8 +168,19 @@ export function readHeader(from: Reader): Header {
   const [seq, receipt, tick, flags] = [from.u16(), from.u32(), from.u16(), from.u8()];
   const input = flags & 0x02 ? from.u16() : null;
   const slowdown = flags & 0x04 ? from.u8() : 0;
+  const state = flags & 0x10 ? from.u16() : null;
   const body = readBody(from, true, (flags & 0x08) !== 0);
-  return { seq, receipt, tick, incomplete: (flags & 0x01) !== 0, teleports: flags >> 5, input, slowdown, ...body };
+  return {
+    seq,
+    receipt,
+    tick,
+    incomplete: (flags & 0x01) !== 0,
+    teleports: flags >> 5,
+    input,
+    slowdown,
+    state,
+    ...body,
+  };
 }
 
 /** Reads a record's motion: an offset from the avatar, and a move per tick. */
@@ -208,8 +230,7 @@ export class Frames {
     this.chunks.push(chunk);
     this.size += chunk.length;
     if (this.size < this.awaited) return [];
-    let rest = new Uint8Array(this.size);
-    this.chunks.reduce((at, part) => (rest.set(part, at), at + part.length), 0);
+    let rest = concat(this.chunks);
 
     const messages: Uint8Array[] = [];
     this.awaited = 0;

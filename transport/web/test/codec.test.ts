@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { ProtocolError, Reader, Writer, fromHex, toHex } from "../src/codec.js";
+import { writeValue } from "../src/encoding.js";
 import { LiveReplica } from "../src/replica.js";
-import { type Type, writeValue } from "../src/values.js";
+import type { Type } from "../src/values.js";
 import { Frames, frame } from "../src/wire.js";
 import { flushed, welcome } from "./vectors.js";
 

@@ -12,7 +12,11 @@ const MOVED = 11;
 const int = (name: string, size = 4): Field => ({ name, type: "int", size });
 const reliable = (name: string, ...fields: Field[]): object => ({ name, fields, reliable: true });
 const build = (...inputs: object[]): World => ({ ...welcome.world, inputs }) as World;
-const shop = build(reliable("earn", int("Gold"), int("Tax")), reliable("tip", int("Gold")), reliable("bet", int("Gold")));
+const shop = build(
+  reliable("earn", int("Gold"), int("Tax")),
+  reliable("tip", int("Gold")),
+  reliable("bet", int("Gold")),
+);
 
 interface Stage {
   net: Network;
@@ -25,7 +29,7 @@ interface Stage {
 async function begin(t: TestContext, handlers: Handlers = {}, world = shop): Promise<Stage> {
   const stage = { net: new Network(t), world, undelivered: [] as string[] };
   stage.net.answer = (peer) => {
-    peer.say(MessageType.welcome, JSON.stringify({ ...welcome, revision: 1, world: stage.world }));
+    peer.say(MessageType.welcome, JSON.stringify({ ...welcome, world_sha256: undefined, world: stage.world }));
   };
   const undelivered: Handlers["undelivered"] = ({ name, fields }, why) =>
     stage.undelivered.push(`${name} ${JSON.stringify(fields.Gold)} ${why}`);
@@ -88,7 +92,11 @@ test("an input that outlives a deploy runs as itself or is refused", async (t) =
   old.send("bet", { Gold: 3 });
   await net.pass(0);
   const id: Field = { name: "Gold", type: "id", size: 8 };
-  stage.world = build(reliable("spend", int("Gold")), reliable("tip", id), reliable("earn", int("Tax"), int("Gold", 1)));
+  stage.world = build(
+    reliable("spend", int("Gold")),
+    reliable("tip", id),
+    reliable("earn", int("Tax"), int("Gold", 1)),
+  );
   net.last.say(MessageType.taken, "", [0, 0]);
   net.last.refuse(MOVED);
   await net.pass(100);
@@ -115,8 +123,13 @@ test("a client that gets far ahead of the server is refused an input, and keeps 
 test("a large welcome on a slow link arrives, and is not sent a second time", async (t) => {
   const net = new Network(t);
   const heights = "7".repeat(5_200_000);
-  const long = { ...welcome, revision: 1, world_sha256: "ab", world: { ...shop, shared: { heights } } };
-  const bytes = frame(new Writer().u8(MessageType.welcome).raw(Buffer.from(JSON.stringify(long))).finish());
+  const long = { ...welcome, world_sha256: "ab", world: { ...shop, shared: { heights } } };
+  const bytes = frame(
+    new Writer()
+      .u8(MessageType.welcome)
+      .raw(Buffer.from(JSON.stringify(long)))
+      .finish(),
+  );
   net.answer = (peer) => {
     peer.silent = true;
     for (let n = 0; n * 200_000 < bytes.length; n++)
@@ -129,17 +142,17 @@ test("a large welcome on a slow link arrives, and is not sent a second time", as
   };
   net.last.refuse(MOVED);
   await net.pass(100);
-  assert.deepEqual(net.last.hello, { version: 1, resume: welcome.resume_token, revision: 1, world_sha256: "ab" });
+  assert.deepEqual(net.last.hello, { version: 2, resume: welcome.resume_token, world_sha256: "ab" });
   assert.ok(client.stats.reconnects === 1 && client.replica.shared("heights") === heights);
 });
 
 test("a misspelt field is reported by name, and one of another kind or of the server's is not", async (t) => {
   const logged = t.mock.method(console, "error", () => undefined);
-  const { net, client } = await begin(t, {}, { ...shop, unsent: [vectors.revision.unsent.hash] });
+  const { net, client } = await begin(t, {}, { ...shop, unsent: [vectors.unsent.hash] });
   net.last.datagram(snapshot({ seq: 0, tick: 0 }, ownSpawn(), chestSpawn(1, 0)));
   await net.pass(0);
   const [hero, chest] = [client.replica.self, ...client.replica.others()].map((entity) => entity?.fields ?? {});
-  assert.deepEqual([hero?.Open, hero?.[vectors.revision.unsent.name], chest?.Open], [undefined, undefined, false]);
+  assert.deepEqual([hero?.Open, hero?.[vectors.unsent.name], chest?.Open], [undefined, undefined, false]);
   assert.deepEqual(structuredClone(hero), JSON.parse(JSON.stringify(await Promise.resolve(hero))) as Fields);
   assert.equal(logged.mock.callCount(), 0);
 
@@ -152,8 +165,9 @@ test("a misspelt field is reported by name, and one of another kind or of the se
   assert.deepEqual(names, ["Opne", "open"]);
 });
 
-test("the additions of revision 1 are as the vectors say", async (t) => {
-  const { hello, first_welcome: first, next_welcome: next, taken } = vectors.revision;
+test("confirmations and a resume are as the vectors say", async (t) => {
+  const { resume, taken, welcome: first } = vectors;
+  const { hello, next_welcome: next } = resume;
   const net = new Network(t);
   net.answer = (peer) => {
     peer.write(frame(fromHex((net.peers.length === 1 ? first : next).hex)));

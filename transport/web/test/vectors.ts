@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { Writer, fromHex, toHex } from "../src/codec.js";
 import type { LiveReplica } from "../src/replica.js";
-import type { Fields, Type, Value } from "../src/values.js";
+import type { Fields, Type } from "../src/values.js";
 import { type Ack, type Welcome, readWelcome } from "../src/wire.js";
 
 export interface Step {
@@ -10,7 +10,7 @@ export interface Step {
   via: "datagram" | "stream";
   hex: string;
   means: {
-    events?: unknown[];
+    events?: { reason?: number }[];
     header?: object;
     tick?: number;
     view?: unknown[];
@@ -23,26 +23,26 @@ export interface Step {
 }
 
 export const vectors = JSON.parse(readFileSync("docs/vectors.json", "utf8")) as {
-  values: { type: Type; value: Value; hex: string }[];
+  values: { type: Type; value: unknown; hex: string }[];
+  differences: { type: Type; old_hex: string; old: unknown; hex: string; new: unknown }[];
+  invalid_values: { name: string; type: Type; old_hex?: string; hex: string }[];
   hello: { hex: string; frame_prefix: string; means: { guest: string } };
   welcome: { hex: string; frame_prefix: string; means: Welcome };
   session: Step[];
+  sessions: { name: string; welcome: { hex: string }; steps: Step[] }[];
   nodes: { hex: string; means: object };
   eras: { restarts: number; snapshot: number; inputs: number; relay: number }[];
   invalid: { name: string; hex: string }[];
-  revision: {
-    hello: { hex: string };
-    first_welcome: { hex: string; means: Welcome };
-    next_welcome: { hex: string };
-    taken: { hex: string; means: { count: number; read?: number } }[];
-    unsent: { name: string; hash: number };
-  };
+  taken: { hex: string; means: { count: number; read?: number } }[];
+  resume: { hello: { hex: string }; next_welcome: { hex: string } };
+  unsent: { name: string; hash: number };
+  prediction: { snapshot?: string; walk?: Fields; hex?: string; pos: number[] }[];
 };
 
 export const welcome = readWelcome(fromHex(vectors.welcome.hex));
 
 /** What a replica has to say, in hexadecimal. */
-export function flushed(replica: LiveReplica, now = 0): { datagram: string[]; stream: string[] } {
+export function flushed(replica: Pick<LiveReplica, "flush">, now = 0): { datagram: string[]; stream: string[] } {
   const said = { datagram: [] as string[], stream: [] as string[] };
   replica.flush(now, {
     datagram: (data) => said.datagram.push(toHex(data)),
@@ -57,17 +57,22 @@ export interface Snapshot {
   x?: number;
   input?: number;
   teleports?: number;
+  state?: number;
 }
 
-/** A snapshot of the vectors' game, with the avatar at rest. Its sequence number and input count from the first. */
-export function snapshot({ seq, tick, x = 0, input, teleports = 0 }: Snapshot, ...records: Writer[]): Uint8Array {
+/** A snapshot of the vectors' game, with the avatar at rest. Its sequence number, input and state count from the first. */
+export function snapshot(
+  { seq, tick, x = 0, input, teleports = 0, state }: Snapshot,
+  ...records: Writer[]
+): Uint8Array {
   const out = new Writer()
     .u8(1)
     .u16(65531 + seq)
     .u32(seq)
     .u16(welcome.tick + tick);
-  out.u8((input === undefined ? 0 : 2) | (teleports << 5));
+  out.u8((input === undefined ? 0 : 2) | (state === undefined ? 0 : 0x10) | (teleports << 5));
   if (input !== undefined) out.u16(65531 + input);
+  if (state !== undefined) out.u16(65531 + state);
   out
     .varint(8 * x)
     .varint(0)
