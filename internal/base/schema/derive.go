@@ -215,6 +215,9 @@ func (t *Type) bind(goType reflect.Type) {
 	if t.dense = !t.variable && t.least == t.memory; t.variable {
 		t.Size = 0
 	}
+	if !t.variable && t.memory <= maxRunBytes {
+		t.runs = t.appendRuns(nil, 0)
+	}
 	switch t.Base {
 	case String:
 		t.strings = 1
@@ -226,4 +229,26 @@ func (t *Type) bind(goType reflect.Type) {
 		}
 	default:
 	}
+}
+
+// maxRunBytes is the size up to which listing a type's runs costs little memory.
+const maxRunBytes = 1024
+
+func (t *Type) appendRuns(runs []run, at int) []run {
+	switch n := len(runs); {
+	case t.memory == 0:
+	case t.dense && n > 0 && runs[n-1].end == at:
+		runs[n-1].end += t.memory
+	case t.dense:
+		runs = append(runs, run{at, at + t.memory})
+	case t.Base == Array:
+		for i := range t.Len {
+			runs = t.Elem.appendRuns(runs, at+i*t.Elem.memory)
+		}
+	default:
+		for i := range t.Fields {
+			runs = t.Fields[i].appendRuns(runs, at+t.Fields[i].Offset)
+		}
+	}
+	return runs
 }

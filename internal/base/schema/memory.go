@@ -86,6 +86,12 @@ func (t *Type) pack(b []byte, p unsafe.Pointer, apart *[]string) []byte {
 	if t.dense {
 		return append(b, unsafe.Slice((*byte)(p), t.memory)...)
 	}
+	if t.runs != nil {
+		for _, r := range t.runs {
+			b = append(b, unsafe.Slice((*byte)(p), t.memory)[r.start:r.end]...)
+		}
+		return b
+	}
 	n := t.Len
 	switch t.Base {
 	case Struct:
@@ -165,6 +171,12 @@ func (u *unpacker) string() string {
 func (t *Type) unpack(u *unpacker, p unsafe.Pointer) {
 	if t.dense {
 		u.copyTo(p, t.memory)
+		return
+	}
+	if t.runs != nil {
+		for _, r := range t.runs {
+			u.copyTo(unsafe.Add(p, r.start), r.end-r.start)
+		}
 		return
 	}
 	n := t.Len

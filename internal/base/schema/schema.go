@@ -99,7 +99,11 @@ type Type struct {
 	memory  int
 	dense   bool
 	strings int
+	// runs are the stretches of memory between the padding of a small value of fixed size, or else nil.
+	runs []run
 }
+
+type run struct{ start, end int }
 
 // BareField is the name under which a bare message has its value.
 const BareField = "Value"
