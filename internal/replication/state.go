@@ -81,7 +81,8 @@ func (w *Worker) sendState(v *View, f *frame.Frame, to Listener) (waiting bool) 
 	s := w.state
 	s.changed, s.unseen = s.changed[:0], s.unseen[:0]
 	w.dirty = slices.DeleteFunc(w.dirty, func(i uint16) bool { return s.sort(v, f, i) })
-	v.told = f.Tick
+	missed := v.missed
+	v.told, v.missed = f.Tick, nil
 	if len(s.changed)+len(s.unseen) == 0 {
 		v.download = nil
 		return false
@@ -91,7 +92,7 @@ func (w *Worker) sendState(v *View, f *frame.Frame, to Listener) (waiting bool) 
 	w.repeatDespawns(v)
 	w.repeatFields(v, f)
 	for _, changed := range s.changed {
-		s.writeChanges(changed)
+		s.writeChanges(changed, missed[changed.slot])
 	}
 	waiting = w.writeFirstSights(v, f)
 	s.flush()
@@ -100,6 +101,47 @@ func (w *Worker) sendState(v *View, f *frame.Frame, to Listener) (waiting bool) 
 		s.message, s.entries = nil, nil
 	}
 	return waiting
+}
+
+// missedChange is the first change to an entity's values while the window is full, and the row that it leads
+// to. A component forgets its edits within a second. Without this, one that takes longer to download
+// and keeps changing would be sent whole again and again.
+type missedChange struct {
+	blocks [][]byte
+	row    world.Row
+}
+
+// noteMissed takes the place of sendState while the window is full.
+func (w *Worker) noteMissed(v *View, f *frame.Frame) {
+	s := w.state
+	for _, i := range w.dirty {
+		it := v.subject(f, i)
+		if it.row.IsZero() || v.entries[i]&announced == 0 || v.missed[i] != nil || !s.hasChanges(it) {
+			continue
+		}
+		if v.missed == nil {
+			v.missed = map[uint16]*missedChange{}
+		}
+		v.missed[i] = &missedChange{row: it.row.Clone()}
+		for number, c := range s.components(it) {
+			v.missed[i].blocks = append(v.missed[i].blocks, s.appendChanges(nil, it, number, c))
+		}
+	}
+}
+
+func (s *stateWriter) writeChanges(it subject, missed *missedChange) {
+	if missed == nil {
+		for number, c := range s.components(it) {
+			s.message = s.appendChanges(s.message, it, number, c)
+			s.split()
+		}
+		return
+	}
+	for _, block := range missed.blocks {
+		s.message = append(s.message, block...)
+		s.split()
+	}
+	s.writeDifferences(it, missed.row)
 }
 
 // sort lists a dirty entry as changed or as unseen, if it is either. It reports the latter.

@@ -52,6 +52,9 @@ func (s *stateWriter) weigh(it subject) (size int) {
 }
 
 func (s *stateWriter) hasChanges(it subject) bool {
+	if it.row.Meta().FieldsChanged <= it.told {
+		return false // without a look at the components, which lie elsewhere in memory
+	}
 	for _, c := range s.components(it) {
 		blob := it.row.Blob(c)
 		if blob.Changed > it.told && (blob.Since > it.told ||
@@ -62,25 +65,22 @@ func (s *stateWriter) hasChanges(it subject) bool {
 	return false
 }
 
-// writeChanges writes each changed component as its edits, or whole if those do not go back far enough.
-func (s *stateWriter) writeChanges(it subject) {
-	for number, c := range s.components(it) {
-		switch blob := it.row.Blob(c); {
-		case blob.Changed <= it.told:
-		case blob.Since <= it.told:
-			for _, e := range blob.Edits {
-				if e.Tick > it.told && it.isFor(&c.Sent.Fields[e.Field]) {
-					s.entries = append(protocol.AppendEntryStart(s.entries, e.Field, true), e.Diff...)
-				}
-			}
-		default:
-			for n, value := range it.fields(c, blob.Data) {
-				s.entries = c.Sent.Fields[n].AppendWire(protocol.AppendEntryStart(s.entries, n, false), value)
+// appendChanges appends a component's edits, or all of it if those do not go back far enough.
+func (s *stateWriter) appendChanges(b []byte, it subject, number int, c *world.Component) []byte {
+	switch blob := it.row.Blob(c); {
+	case blob.Changed <= it.told:
+	case blob.Since <= it.told:
+		for _, e := range blob.Edits {
+			if e.Tick > it.told && it.isFor(&c.Sent.Fields[e.Field]) {
+				s.entries = append(protocol.AppendEntryStart(s.entries, e.Field, true), e.Diff...)
 			}
 		}
-		s.message = s.appendBlock(s.message, it, number)
-		s.split()
+	default:
+		for n, value := range it.fields(c, blob.Data) {
+			s.entries = c.Sent.Fields[n].AppendWire(protocol.AppendEntryStart(s.entries, n, false), value)
+		}
 	}
+	return s.appendBlock(b, it, number)
 }
 
 // appendFirst appends a component for a client that has none of it, and so takes it to be zero.
@@ -93,9 +93,12 @@ func (s *stateWriter) appendFirst(b []byte, it subject, number int, c *world.Com
 	return s.appendBlock(b, it, number)
 }
 
-// writeDifferences is writeChanges for a client that has the values of the row old, however old that is.
+// writeDifferences updates a client that has the values of the row old, however old that is.
 func (s *stateWriter) writeDifferences(it subject, old world.Row) {
 	for number, c := range s.components(it) {
+		if old.Blob(c) == it.row.Blob(c) {
+			continue
+		}
 		was := maps.Collect(it.fields(c, old.Blob(c).Data))
 		for n, value := range it.fields(c, it.row.Blob(c).Data) {
 			if f := &c.Sent.Fields[n]; !f.Same(was[n], value) {

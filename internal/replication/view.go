@@ -63,6 +63,8 @@ type View struct {
 	// tracked, and stateTick that of the newest state message.
 	told, stateTick world.Tick
 	download        *download
+	// missed is by slot. It only saves bytes, so it does not go to another node.
+	missed map[uint16]*missedChange
 }
 
 const usualEntries = 96

@@ -126,7 +126,11 @@ func (w *Worker) Update(v *View, f *frame.Frame, status Status, sink Sink, to Li
 		v.budget.judge(w.rules)
 	}
 	waiting := false
-	if w.state != nil && !v.stalled() {
+	switch {
+	case w.state == nil:
+	case v.stalled():
+		w.noteMissed(v, f)
+	default:
 		waiting = w.sendState(v, f, to)
 	}
 	w.send(v, f, status, sink, waiting)

@@ -265,3 +265,28 @@ func TestTheNoticeOfAnEntityThatGoesWithAStateMessageFindsItsSource(t *testing.T
 		t.Errorf("heard %q", heard)
 	}
 }
+
+// The first download outlasts the window and the edits that a component keeps. If it went whole again
+// each time, the view would never catch up.
+func TestALargeValueThatKeepsChangingIsDownloadedOnceOnASlowLink(t *testing.T) {
+	const size, bytesPerTick = 200_000, 2000
+	m := newMarket(t, nil)
+	ann := m.join("ann", vec{})
+	m.step(1)
+	visit(&m.arena, ann.id, func(c *region.Ctx, _ *trader) { m.bags.Edit(c).Mural = make([]byte, size) })
+	m.step(1)
+	m.must(ann.Connect(ann.name, ann.handlers))
+	busyUntil := 0.0
+	ann.States = func(message []byte, tick world.Tick) world.Tick {
+		busyUntil = max(busyUntil, float64(tick)) + float64(len(message))/bytesPerTick
+		return world.Tick(busyUntil)
+	}
+	for n := range 150 {
+		visit(&m.arena, ann.id, func(c *region.Ctx, _ *trader) { m.bags.Edit(c).Items[n].Count = 0 })
+		m.stepUnaudited()
+	}
+	if got := ann.Replica.Stats().Bytes; ann.Replica.Tick() != m.tick() || m.views.Stalled < 50 || got > size*5/4 {
+		t.Fatalf("on tick %d the view is of tick %d, after %d bytes and %d stalled ticks", m.tick(), ann.Replica.Tick(), got, m.views.Stalled)
+	}
+	m.wantValues(ann, ann.id)
+}
