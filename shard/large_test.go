@@ -21,7 +21,8 @@ func warehouse(g *region.Game) error {
 	jumps, uploads := region.NewReliableInput[vec](g, "jump"), region.NewReliableInput[[]byte](g, "upload")
 	clerks.Each(g.Phase("act"), func(c *region.Ctx, _ *struct{}) {
 		for data := range uploads.Received(c) {
-			shelves.Edit(c).Goods = append(shelves.Get(c).Goods, data...)
+			s := shelves.Edit(c)
+			s.Goods = append(s.Goods, data...)
 			echo.Tell(c, c.ID(), bytes.Repeat(data, 16))
 		}
 		for to := range jumps.Received(c) {

@@ -27,8 +27,9 @@ const (
 	MinDatagramFrame = MaxDatagram + 3
 	// MaxRelay bounds a client's message to its viewers.
 	MaxRelay = 400
-	// MaxHello bounds the one message that anybody can send, and MaxClientMessage those after the login.
-	MaxHello         = 8 << 10
+	// MaxHello bounds the one message that anybody can send.
+	MaxHello = 8 << 10
+	// MaxClientMessage bounds those after the login.
 	MaxClientMessage = world.MaxRequestBytes + 16
 	// MaxUntaken bounds the reliable inputs that a client may have under way, with their frames.
 	MaxUntaken = 1 << 20

@@ -124,7 +124,8 @@ const (
 	IsMine
 	// HasMore ends the record with a length and bytes that are for a later client.
 	HasMore
-	ReasonShift, BlockShift = 2, 2
+	ReasonShift = 2
+	BlockShift  = 2
 )
 
 // AppendRecordStart appends a record's slot and op. The op is the last byte.

@@ -19,8 +19,8 @@ type ownedEntity struct {
 	gone world.Reason
 	// asOf is the tick of the freshest update, and arrived its Meta.Arrived when it got its slot.
 	asOf, arrived world.Tick
-	// told is View.told for this entity, whose updates may be late.
-	told world.Tick
+	// told is View.told for this entity, whose updates may be late. fieldsChanged is its row's on this pass.
+	told, fieldsChanged world.Tick
 	// report is the last one, unless the frame has had a fresher update since.
 	report world.Row
 }
@@ -72,6 +72,9 @@ func (w *Worker) reviewOwnedEntity(v *View, f *frame.Frame, b *ownedEntity) {
 	}
 
 	row, i := b.row(f), int(b.slot)
+	if !row.IsZero() {
+		b.fieldsChanged = row.Meta().FieldsChanged
+	}
 	switch {
 	case i != 0 && b.gone != 0:
 		w.dismiss(v, i, b.gone)

@@ -26,6 +26,8 @@ const splitStateAbove = 1 << 20
 type stateWriter struct {
 	// sent has the protocol.SentComponents of each kind, or nil if there are none.
 	sent [][]*world.Component
+	// public tells by kind whether any of those has a field for everyone. It is nil if no kind's has.
+	public []bool
 
 	// view is being sent the message of tick, through to.
 	view    *View
@@ -52,10 +54,15 @@ type subject struct {
 
 func newStateWriter(rules *world.Rules) *stateWriter {
 	s, needed := &stateWriter{sent: make([][]*world.Component, len(rules.Kinds)), unconfirmed: map[uint16]world.Tick{}}, false
+	public := make([]bool, len(rules.Kinds))
 	for i, kind := range rules.Kinds {
 		if sent := protocol.SentComponents(kind); len(sent) > 1 || sent[0] != nil {
 			s.sent[i], needed = sent, true
 		}
+		public[i] = slices.ContainsFunc(kind.Components, func(c *world.Component) bool { return c.Public })
+	}
+	if slices.Contains(public, true) {
+		s.public = public
 	}
 	if !needed {
 		return nil
@@ -80,7 +87,21 @@ func (v *View) subject(f *frame.Frame, i uint16) subject {
 func (w *Worker) sendState(v *View, f *frame.Frame, to Listener) (waiting bool) {
 	s := w.state
 	s.changed, s.unseen = s.changed[:0], s.unseen[:0]
-	w.dirty = slices.DeleteFunc(w.dirty, func(i uint16) bool { return s.sort(v, f, i) })
+	for _, i := range w.dirty {
+		// Most have only moved, or are another's and have nothing public.
+		if e := v.entries[i]; i == 0 || e&owned != 0 || s.public != nil && s.mayHaveNews(e, f, v.told) {
+			s.sort(v, f, i)
+		}
+	}
+	if unseen := s.unseen; len(unseen) > 0 {
+		w.dirty = slices.DeleteFunc(w.dirty, func(i uint16) bool {
+			if len(unseen) == 0 || unseen[0].slot != i {
+				return false
+			}
+			unseen = unseen[1:]
+			return true
+		})
+	}
 	missed := v.missed
 	v.told, v.missed = f.Tick, nil
 	if len(s.changed)+len(s.unseen) == 0 {
@@ -144,26 +165,31 @@ func (s *stateWriter) writeChanges(it subject, missed *missedChange) {
 	s.writeDifferences(it, missed.row)
 }
 
-// sort lists a dirty entry as changed or as unseen, if it is either. It reports the latter.
-func (s *stateWriter) sort(v *View, f *frame.Frame, i uint16) (unseen bool) {
-	e, it := v.entries[i], v.subject(f, i)
-	if it.row.IsZero() || s.sent[it.row.Head().Kind] == nil {
-		return false
-	}
+func (s *stateWriter) mayHaveNews(e entry, f *frame.Frame, told world.Tick) bool {
+	return e&tracked != 0 && s.public[f.Kind(e.handle()).Index] && (e&announced == 0 || f.Row(e.handle()).Meta().FieldsChanged > told)
+}
+
+// sort lists a dirty entry as changed or as unseen, if it is either.
+func (s *stateWriter) sort(v *View, f *frame.Frame, i uint16) {
+	e := v.entries[i]
+	var o *ownedEntity
 	if e&owned != 0 {
-		o := v.ownedEntityIn(int(i))
+		if o = v.ownedEntityIn(int(i)); e&announced != 0 && o.fieldsChanged <= o.told {
+			return
+		}
+	}
+	it := v.subject(f, i)
+	if it.row.IsZero() {
+		return
+	}
+	if o != nil {
 		o.told = o.asOf
 	}
-	if e&announced != 0 {
-		if s.hasChanges(it) {
-			s.changed = append(s.changed, it)
-		}
-		return false
-	}
-	if unseen = s.weigh(it) > 0; unseen {
+	if e&announced == 0 && s.weigh(it) > 0 {
 		s.unseen = append(s.unseen, ranked{slot: i})
+	} else if e&announced != 0 && s.hasChanges(it) {
+		s.changed = append(s.changed, it)
 	}
-	return unseen
 }
 
 func (w *Worker) repeatDespawns(v *View) {

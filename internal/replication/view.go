@@ -53,18 +53,17 @@ type View struct {
 	// the client has applied the datagram stateSeq or a later one.
 	stateOpen           bool
 	lastState, stateSeq uint16
-
-	// A usual view's lists start out here, so that it is one piece of memory and never allocates.
-	leavingRoom [16]uint16
-	entryRoom   [usualEntries]entry
-	logRoom     [32]logged
-
 	// told is the tick up to which the client has been sent the values of the announced entries that are
 	// tracked, and stateTick that of the newest state message.
 	told, stateTick world.Tick
 	download        *download
 	// missed is by slot. It only saves bytes, so it does not go to another node.
 	missed map[uint16]*missedChange
+
+	// A usual view's lists start out here, so that it is one piece of memory and never allocates.
+	leavingRoom [16]uint16
+	entryRoom   [usualEntries]entry
+	logRoom     [32]logged
 }
 
 const usualEntries = 96
