@@ -3,7 +3,12 @@ package node_test
 import (
 	"slices"
 	"testing"
+	"time"
 )
+
+// Ended and Exists leave these nodes to the timeout, as a firewall that blocks TCP does.
+func (*process) Ended(uint64) (time.Duration, bool) { return 0, false }
+func (*process) Exists(uint64) bool                 { return false }
 
 // starve gives a process so little CPU that frames take longer than the timeout to be read, although
 // it never stands still for long.

@@ -89,7 +89,7 @@ func TestABusyNodeIsNotTakenForDead(t *testing.T) {
 			b.Beat()
 			a.deliver(stream.Control, b)
 			b.deliver(stream.Control, a)
-			if silent := slices.Concat(a.silent(testTimeout), b.silent(testTimeout)); len(silent) > 0 {
+			if silent := slices.Concat(a.silent(0), b.silent(0)); len(silent) > 0 {
 				t.Fatalf("nodes %v count as silent", silent)
 			}
 		}

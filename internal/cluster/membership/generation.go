@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -41,6 +42,8 @@ type generation struct {
 	origin uint64
 	// begun is set once the host has made the engine. It belongs to Poll.
 	begun bool
+	// failure is since when the generation has had to end, or zero. It belongs to Poll.
+	failure time.Time
 	// delivering is held to give the engine a frame, so that ending the generation can wait for that.
 	delivering sync.RWMutex
 	over       bool

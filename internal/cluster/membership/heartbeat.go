@@ -16,6 +16,10 @@ type peer struct {
 	beat
 	// met is set once there has been a heartbeat.
 	met bool
+	// last is when its last heartbeat came, in whichever generation. Nothing else moves it.
+	last time.Time
+	// exists is set while it is silent and its kernel answers for its process, and slow once that has outlasted the timeout.
+	exists, slow bool
 }
 
 // beat is what a heartbeat says.
@@ -51,6 +55,11 @@ func (n *Node) Beat() {
 		p.heard = p.heard.Add(min(n.missed(now), now.Sub(p.heard)))
 	}
 	n.beaten = now
+	for i := 0; n.list != nil && i < len(n.list.Members); i++ {
+		if id := n.list.Members[i].ID; id != n.self.ID {
+			n.inquire(id, n.peers[id], now)
+		}
+	}
 	n.dropCallers(now)
 	// A node that cannot begin its generation holds up the others, so it lets them remove it.
 	if e == nil || !n.stuck.IsZero() && now.Sub(n.stuck) > n.options.Timeout {
@@ -76,7 +85,7 @@ func (n *Node) Beat() {
 func (n *Node) going(e *generation, now time.Time) bool {
 	ticking := e.ticking()
 	return e.broken.Load() == nil && slices.Contains(ticking, e.self) && !slices.ContainsFunc(ticking, func(id grid.NodeID) bool {
-		return id != e.self && (n.peers[id] == nil || now.Sub(n.peers[id].heard) > n.options.Timeout)
+		return id != e.self && (n.peers[id] == nil || n.overdue(n.peers[id], now, 0))
 	})
 }
 
@@ -94,7 +103,7 @@ func (n *Node) hear(from grid.NodeID, in generationID, b beat) {
 	}
 	if p := n.peers[from]; p != nil {
 		p.heard, p.met, p.beat = n.options.Now(), true, b
-		if in != e.generationID {
+		if p.last = p.heard; in != e.generationID {
 			p.beat = beat{inside: true, going: b.going}
 		}
 	} else {
@@ -117,19 +126,6 @@ func (n *Node) hearsAll(now time.Time) bool {
 		}
 	}
 	return true
-}
-
-// silent returns the members that have not been heard for longer than limit, in the member list's order.
-func (n *Node) silent(limit time.Duration) (ids []grid.NodeID) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	now := n.options.Now()
-	for i := 0; n.list != nil && i < len(n.list.Members); i++ {
-		if id := n.list.Members[i].ID; id != n.self.ID && now.Sub(n.peers[id].heard)-n.missed(now) > limit {
-			ids = append(ids, id)
-		}
-	}
-	return ids
 }
 
 // Candidates returns the members that wait to be invited. It returns none unless every member
@@ -165,7 +161,7 @@ func (n *Node) Stranded() bool {
 		return false
 	}
 	ticking := e.ticking()
-	lost := slices.DeleteFunc(n.silent(limit), func(id grid.NodeID) bool { return !slices.Contains(ticking, id) })
+	lost := slices.DeleteFunc(n.silent(n.options.Timeout/2), func(id grid.NodeID) bool { return !slices.Contains(ticking, id) })
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return 2*len(lost) >= len(ticking) && len(lost) > 0 && n.options.Now().Sub(n.polled) > limit

@@ -15,6 +15,8 @@ type Member struct {
 	Name  string      `json:"name"`
 	Peer  string      `json:"peer"`
 	Cores int         `json:"cores"`
+	// Build names the executable and the game's settings.
+	Build string `json:"build,omitempty"`
 }
 
 // Format is the version of a member list's encoding. Raise Protocol with it, since that is what keeps

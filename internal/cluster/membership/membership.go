@@ -24,9 +24,11 @@ func (n *Node) apply(ctx context.Context, record store.Membership, stored *list,
 	if !live && (stored.Ended || !linked || len(stored.Members) == 0 && n.deserted()) {
 		return n.bootstrap(ctx, record)
 	}
-	// A process of this name that has let the lease run out is taken for dead. The rest may not be.
+	// A member is dead if this process has bound its address, or has its name and the lease has long run out. An
+	// address can be in use twice, on the loopback of two machines: so none is taken back after a removal,
+	// nor from a node that shows by its lease that it runs the world alone.
 	others := slices.DeleteFunc(slices.Clone(stored.Members), func(m Member) bool {
-		return m.Name == n.self.Name && !live && (m.Peer == n.self.Peer || n.deserted())
+		return m.Peer == n.self.Peer && (!live || len(stored.Members) > 1 && !n.removed) || m.Name == n.self.Name && n.deserted()
 	})
 	refusal := n.unfit(stored, others, live)
 	switch {
@@ -56,7 +58,8 @@ func (n *Node) unfit(stored *list, others []Member, live bool) error {
 	}
 	for _, member := range others {
 		if member.Name == n.self.Name {
-			return fmt.Errorf("the cluster has a node named %q already, at %s: give this one another name with --node", member.Name, member.Peer)
+			return fmt.Errorf("the cluster has a node named %q already, at %s, which still runs or has only just failed: "+
+				"stop that one and start again, or give this one another name with --node", member.Name, member.Peer)
 		}
 	}
 	return nil
@@ -78,8 +81,8 @@ func (n *Node) wait(ctx context.Context, record store.Membership, live bool) err
 		if !n.audible(p, now) {
 			deaf = &member
 		}
-		running = running || p.going && now.Sub(p.heard) <= n.options.Timeout
-		awaited = awaited || !p.met && now.Sub(p.heard) < 10*n.Interval()
+		running = running || p.going && !n.overdue(p, now, 0)
+		awaited = awaited || !p.met && (now.Sub(p.heard) < 10*n.Interval() || p.exists && !n.overdue(p, now, 0))
 	}
 	n.mu.Unlock()
 	switch {
@@ -134,36 +137,6 @@ func (n *Node) nextGeneration(old store.Membership, members []Member, bootstrapp
 	}
 	next.Columns, next.Rows = n.options.Shape(len(bootstrappers), cores)
 	return next
-}
-
-// judge removes the members that have fallen silent. If the world needs one of them, or a link has
-// failed, that takes a new generation. It reports whether it has tried to change the member list.
-func (n *Node) judge(ctx context.Context, record store.Membership, e *generation) (changed bool, err error) {
-	ticking, silent := e.ticking(), n.silent(n.options.Timeout)
-	if !slices.Contains(ticking, n.self.ID) {
-		return false, nil // it has left the layout, and the world is no longer its concern
-	}
-	survivors := slices.DeleteFunc(slices.Clone(ticking), func(id grid.NodeID) bool {
-		return slices.Contains(silent, id) || !n.list.has(id)
-	})
-	// A node that has lost most of the others is likely the one at fault, so it lets them act first.
-	if 2*len(survivors) < len(ticking) && len(silent) > 0 && len(n.silent(3*n.options.Timeout/2)) == 0 {
-		return false, nil
-	}
-	for _, id := range silent {
-		n.options.Log.Warn("a node has fallen silent, and is removed", "node", n.Name(id), "timeout", n.options.Timeout)
-	}
-	switch broken := e.broken.Load(); {
-	case broken != nil:
-		n.options.Log.Error("the world goes back to its last checkpoint", "error", *broken)
-	case len(survivors) < len(ticking):
-		n.options.Log.Error("the world goes back to its last checkpoint, since a node has failed", "nodes_left", len(survivors))
-	case len(silent) > 0:
-		return true, n.swap(ctx, record, n.list.with(n.list.without(silent...)))
-	default:
-		return false, nil
-	}
-	return true, n.swap(ctx, record, n.nextGeneration(record, n.list.without(silent...), survivors))
 }
 
 // Leave takes this node out of the member list, and must be its last act. If the world still needs it, the

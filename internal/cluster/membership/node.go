@@ -35,6 +35,10 @@ type Network interface {
 	Drop(id uint64)
 	// Failure returns why a node cannot be reached, if that is known.
 	Failure(id uint64) error
+	// Ended reports that a node's process has ended according to its kernel, and how long ago that was said.
+	Ended(id uint64) (ago time.Duration, ended bool)
+	// Exists reports that its kernel still answers for it. It is asked again and again while the node is silent.
+	Exists(id uint64) bool
 }
 
 // Host runs the world on a node. Poll calls it.
@@ -72,7 +76,7 @@ type Options struct {
 	Self  Member
 	Rules *world.Rules
 	World Identity
-	// Timeout is how long a node may be silent before it is removed.
+	// Timeout is how long a node may be silent before it is removed, if nothing is known of its process.
 	Timeout time.Duration
 	// Shape returns how to cut up the world at the start of a generation, for that many nodes and cores.
 	Shape func(nodes, cores int) (columns, rows int)
@@ -122,6 +126,8 @@ type Node struct {
 	// stored is what lastRead decodes to.
 	lastRead store.Membership
 	stored   *list
+	// removed is set once the others have removed this process.
+	removed bool
 }
 
 // New returns a node that is not in the member list yet.

@@ -16,7 +16,7 @@ import (
 )
 
 // Poll does what the member list and the heartbeats call for: it joins, begins and ends generations, and removes
-// silent members. It returns why this node is not playing its part, if it is not and knows why.
+// members that have failed. It returns why this node is not playing its part, if it is not and knows why.
 func (n *Node) Poll(ctx context.Context) error {
 	// An invitation cannot wait for the store, since the world is about to wait for this node.
 	if e := n.generation.Load(); e != nil && e.invited() {
@@ -120,7 +120,7 @@ func (n *Node) adopt(next *list) {
 			}
 		}
 		for _, p := range n.peers {
-			*p = peer{heard: now}
+			*p = peer{heard: now, last: p.last}
 		}
 		n.stuck = time.Time{}
 		n.generation.Store(e)
@@ -156,7 +156,7 @@ func (n *Node) end(e *generation, removed bool) {
 func (n *Node) resign() {
 	n.mu.Lock()
 	e := n.generation.Swap(nil)
-	n.list, n.stuck = nil, time.Time{}
+	n.list, n.stuck, n.removed = nil, time.Time{}, true
 	n.keepPeers(nil, time.Time{})
 	clear(n.early)
 	n.reincarnate()

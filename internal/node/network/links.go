@@ -3,6 +3,7 @@ package network
 import (
 	"log/slog"
 	"net"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/stream"
 )
@@ -20,6 +21,11 @@ type Links interface {
 	Send(id uint64, class stream.Class, frame []byte)
 	// Failure returns why an open link is not connected, worded for an operator, or nil.
 	Failure(id uint64) error
+	// Ended reports that a peer's process has ended according to its kernel, and how long ago that was said.
+	Ended(id uint64) (ago time.Duration, ended bool)
+	// Exists reports that its kernel still answers for it, however slow the process is. The answer
+	// follows the facts only while it keeps being asked for.
+	Exists(id uint64) bool
 	// Drop closes a link.
 	Drop(id uint64)
 	Stats() LinkStats
@@ -29,7 +35,7 @@ type Links interface {
 
 // LinkOptions configure a node's links. They are a plain value.
 type LinkOptions struct {
-	// Address is the UDP HOST:PORT to listen on. Port 0 picks one.
+	// Address is the HOST:PORT to listen on, with UDP and TCP. Port 0 picks one.
 	Address string
 	// Secret is the cluster's.
 	Secret []byte

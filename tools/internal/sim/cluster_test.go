@@ -162,7 +162,7 @@ func pauseInAWrite(s *faultInjector) {
 	s.lasts(8 * s.timeout)
 	s.forge = func(data []byte) []byte {
 		s.forge = nil
-		s.pause(s.leader(nil), 3*s.timeout)
+		s.pause(s.leader(nil), 7*s.timeout)
 		return data
 	}
 }
@@ -177,7 +177,7 @@ func TestTheClustersCheckersCanFail(t *testing.T) {
 	crash := func(s *faultInjector) { s.crash(s.anywhere()) }
 	for want, options := range map[string]Options{
 		"fence: n1 has written":     script(3, true, func(s *faultInjector) { s.store.unfenced = true; pauseInAWrite(s) }),
-		"needless recovery":         script(3, false, func(s *faultInjector) { s.pause(s.machines[1], 2*s.timeout) }),
+		"needless recovery":         script(3, false, func(s *faultInjector) { s.pause(s.machines[1], 6*s.timeout) }),
 		"does not tick on every":    script(3, true, func(s *faultInjector) { s.machines[2].process.dead = true }),
 		"no checkpoint has been":    script(3, false, func(s *faultInjector) { s.store.tick = math.MaxInt64 }),
 		"is not back with an exact": script(3, false, func(s *faultInjector) { strand(s) }),

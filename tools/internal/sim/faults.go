@@ -1,6 +1,10 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+)
 
 // faultInjector makes the faults of a cluster. They come in rounds, after each of which it must heal.
 //
@@ -30,6 +34,8 @@ type fault struct {
 
 var mildFaults = []fault{
 	{"short pause", func(s *faultInjector, at target) { s.pause(at.victim, s.short()) }},
+	{"slow node", func(s *faultInjector, at target) { s.pause(at.victim, s.long()) }},
+	{"false report of death", func(s *faultInjector, at target) { s.deny(at.victim, s.long()) }},
 	{"short partition", func(s *faultInjector, at target) { s.partition(at, s.short(), s.oneIn(2)) }},
 	{"lag", (*faultInjector).lag},
 	{"store outage", func(s *faultInjector, _ target) { s.cutStore(s.machines, s.long()) }},
@@ -43,7 +49,9 @@ var harshFaults = []fault{
 	{"crash of the leader", func(s *faultInjector, at target) { at.victim = s.leader(at.victim); s.crash(at) }},
 	{"crash of several", func(s *faultInjector, at target) { s.crashMany(at, 2) }},
 	{"crash of all", func(s *faultInjector, at target) { s.crashMany(at, 1) }},
-	{"long pause", func(s *faultInjector, at target) { s.pause(at.victim, s.long()) }},
+	{"power cut", (*faultInjector).cutPower},
+	{"long pause", func(s *faultInjector, at target) { s.pause(at.victim, membership.Patience(s.timeout)+s.short()) }},
+	{"pause taken for death", func(s *faultInjector, at target) { s.deny(at.victim, s.long()); s.pause(at.victim, s.short()) }},
 	{"one-way partition", func(s *faultInjector, at target) { s.partition(at, s.long(), false) }},
 	{"two-way partition", func(s *faultInjector, at target) { s.partition(at, s.long(), true) }},
 	{"isolation", (*faultInjector).isolate},
@@ -149,6 +157,22 @@ func (s *faultInjector) crash(at target) {
 			}
 			return s.random.IntN(len(c.queue) + 1)
 		})
+	}
+}
+
+// cutPower is a crash of which no kernel is left to tell.
+func (s *faultInjector) cutPower(at target) {
+	if p := at.victim.process; !p.dead {
+		p.vanished = true
+		s.crash(at)
+	}
+}
+
+// deny tells all others that a machine's process has ended, as a firewall does that resets connections.
+func (s *faultInjector) deny(victim *machine, d time.Duration) {
+	for _, m := range s.machines {
+		c := m.nodeLinks[victim.index]
+		c.deniedAt, c.deniedUntil = s.now, s.lasts(d)
 	}
 }
 

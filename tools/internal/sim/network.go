@@ -20,6 +20,8 @@ type nodeLink struct {
 	ringsAt time.Duration
 	// Until those times it holds all frames, delays them by ticks, or loses them.
 	cutUntil, laggingUntil, brokenUntil time.Duration
+	// From deniedAt until deniedUntil, the far end's process is wrongly said to have ended.
+	deniedAt, deniedUntil time.Duration
 }
 
 type packet struct {
@@ -36,6 +38,9 @@ type packet struct {
 // Open implements membership.Network.
 func (p *process) Open(id uint64, address string) {
 	to := slices.IndexFunc(p.sim.machines, func(m *machine) bool { return m.name == address })
+	if p.links[id] == nil && !p.sim.machines[to].process.dead {
+		p.watched[id] = p.sim.machines[to].process
+	}
 	p.links[id] = p.machine.nodeLinks[to]
 }
 
@@ -70,10 +75,33 @@ func (p *process) Drop(id uint64) {
 		c.queue = slices.DeleteFunc(c.queue, func(k packet) bool { return k.to == id })
 	}
 	delete(p.links, id)
+	delete(p.watched, id)
 }
 
 // Failure implements membership.Network.
 func (p *process) Failure(uint64) error { return nil }
+
+// Ended implements membership.Network. Only a process that was there when the link was opened is known to end.
+func (p *process) Ended(id uint64) (ago time.Duration, ended bool) {
+	now, c, other := p.sim.now, p.links[id], p.watched[id]
+	switch {
+	case other == nil || !c.passesBothWays():
+		return 0, false
+	case other.dead && !other.vanished:
+		return now - other.diedAt, true
+	}
+	return now - c.deniedAt, now < c.deniedUntil
+}
+
+// Exists implements membership.Network.
+func (p *process) Exists(id uint64) bool {
+	c, other := p.links[id], p.watched[id]
+	return other != nil && !other.dead && c.passesBothWays() && c.deniedUntil <= p.sim.now
+}
+
+func (c *nodeLink) passesBothWays() bool {
+	return max(c.cutUntil, c.to.nodeLinks[c.from.index].cutUntil) <= c.sim.now
+}
 
 func (c *nodeLink) heldUntil() time.Duration {
 	return max(c.cutUntil, c.from.process.pausedUntil, c.to.process.pausedUntil)

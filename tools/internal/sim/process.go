@@ -35,6 +35,8 @@ type process struct {
 	node    *node.Node
 	log     *slog.Logger
 	links   map[uint64]*nodeLink
+	// watched has the process that each link first reached.
+	watched map[uint64]*process
 	// sent counts the frames.
 	sent int
 	// posted are the loop's events, which keep their order through a pause.
@@ -42,13 +44,14 @@ type process struct {
 	// runtime is the newest world that has run here.
 	runtime *nodeRuntime
 
-	dead        bool
-	pausedUntil time.Duration
+	// vanished is set if its machine has died with it, so that no kernel told the others.
+	dead, vanished      bool
+	diedAt, pausedUntil time.Duration
 }
 
 // start runs a new process on a machine, after a delay.
 func (sim *simulator) start(m *machine, delay time.Duration) *process {
-	p := &process{sim: sim, machine: m, log: sim.log.With("on", m.name), links: map[uint64]*nodeLink{}}
+	p := &process{sim: sim, machine: m, log: sim.log.With("on", m.name), links: map[uint64]*nodeLink{}, watched: map[uint64]*process{}}
 	self := membership.Member{Name: m.name, Cores: 1 + m.index%2}
 	if len(sim.machines) > 1 {
 		self.Peer = m.name
@@ -133,7 +136,7 @@ func (p *process) exit(down time.Duration, arriving func(*nodeLink) int) {
 	for i, c := range p.machine.nodeLinks {
 		c.queue, sim.machines[i].nodeLinks[p.machine.index].queue = c.queue[:arriving(c)], nil
 	}
-	p.dead, p.pausedUntil = true, 0
+	p.dead, p.diedAt, p.pausedUntil = true, sim.now, 0
 	for _, s := range slices.Clone(sim.sockets) {
 		if s.process == p {
 			s.end(sim.upTo(sim.timeout))

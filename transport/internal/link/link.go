@@ -4,7 +4,7 @@
 // know the cluster's secret (trust.go). Each class of frames has a queue (queue.go) and a stream of
 // its own, on which frames are cut into blocks and compressed (block.go). peer.go is the sending end
 // and incoming.go the receiving end. A connection outlasts a pause, so QUIC itself sees to it that
-// nothing is lost.
+// nothing is lost. A TCP connection beside it tells whether the peer's process exists (lifeline.go).
 package link
 
 import (
@@ -28,6 +28,8 @@ const (
 	// dropFlush and closeFlush bound the wait for what is still queued.
 	dropFlush  = 2 * time.Second
 	closeFlush = 500 * time.Millisecond
+	// maxPortTries bounds the search for a port that is free for TCP too, when any will do.
+	maxPortTries = 20
 )
 
 // Links are one node's links to and from the others. Any goroutine may use them.
@@ -37,6 +39,8 @@ type Links struct {
 	// transport is on the peer address. Connections are dialled from another port and then move there.
 	transport, dialler *quic.Transport
 	listener           *quic.Listener
+	// lifelines is nil on a network that has only datagrams.
+	lifelines net.Listener
 
 	mu sync.RWMutex
 	// open are the peers that take frames, and leaving those that were dropped and still flush.
@@ -57,16 +61,40 @@ func Listen(options network.LinkOptions) (*Links, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket, err := net.ListenPacket("udp", options.Address)
+	socket, lifelines, err := bind(options.Address)
 	if err != nil {
 		return nil, fmt.Errorf("%w: stop what uses that address, or choose another with --peer", err)
 	}
 	host, _, _ := net.SplitHostPort(socket.LocalAddr().String())
 	dialling, err := net.ListenPacket("udp", net.JoinHostPort(host, "0"))
 	if err != nil {
-		return nil, errors.Join(err, socket.Close())
+		return nil, errors.Join(err, socket.Close(), lifelines.Close())
 	}
-	return listenOn(socket, dialling, trust, options)
+	l, err := listenOn(socket, dialling, trust, options)
+	if err != nil {
+		return nil, errors.Join(err, lifelines.Close())
+	}
+	l.lifelines = lifelines
+	l.tasks.Go(func() { l.holdLifelines(lifelines) })
+	return l, nil
+}
+
+// bind takes one port number for both UDP and TCP.
+func bind(address string) (net.PacketConn, net.Listener, error) {
+	_, port, _ := net.SplitHostPort(address)
+	for tries := 1; ; tries++ {
+		socket, err := net.ListenPacket("udp", address)
+		if err != nil {
+			return nil, nil, err
+		}
+		listener, err := net.Listen("tcp", socket.LocalAddr().String())
+		if err == nil {
+			return socket, listener, nil
+		}
+		if _ = socket.Close(); port != "0" || tries == maxPortTries {
+			return nil, nil, err
+		}
+	}
 }
 
 func listenOn(socket, dialling net.PacketConn, trust *trust, options network.LinkOptions) (*Links, error) {
@@ -101,6 +129,9 @@ func (l *Links) Open(id uint64, address string) {
 	}
 	p, before := newPeer(l, address), l.leaving[id]
 	l.open[id] = p
+	if l.lifelines != nil {
+		l.tasks.Go(func() { p.lifeline.run(p.ctx) })
+	}
 	l.senders.Go(func() {
 		if before != nil {
 			<-before.done // or this link's frames could overtake its last ones
@@ -172,6 +203,9 @@ func (l *Links) Close() error {
 	deadline.Stop()
 	l.cancel()
 	err := l.listener.Close()
+	if l.lifelines != nil {
+		err = errors.Join(err, l.lifelines.Close())
+	}
 	l.tasks.Wait()
 	return errors.Join(err, l.closeSockets())
 }

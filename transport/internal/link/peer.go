@@ -32,17 +32,18 @@ const (
 
 // peer is the sending end of a link. Any goroutine may use all but run.
 type peer struct {
-	links   *Links
-	address string
-	queues  [stream.Classes]*queue
-	failure atomic.Error
-	ctx     context.Context //nolint:containedctx // it is the link's own lifetime
-	cancel  context.CancelFunc
-	done    chan struct{}
+	links    *Links
+	address  string
+	queues   [stream.Classes]*queue
+	failure  atomic.Error
+	lifeline *lifeline
+	ctx      context.Context //nolint:containedctx // it is the link's own lifetime
+	cancel   context.CancelFunc
+	done     chan struct{}
 }
 
 func newPeer(l *Links, address string) *peer {
-	p := &peer{links: l, address: address, done: make(chan struct{})}
+	p := &peer{links: l, address: address, lifeline: newLifeline(address, l.trust), done: make(chan struct{})}
 	for class := range p.queues {
 		p.queues[class] = newQueue(maxQueued)
 	}
