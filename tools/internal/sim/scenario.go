@@ -60,7 +60,7 @@ func stage(settings world.Settings, options *Options) world.Settings {
 		scenario.SiteRadius = math.Sqrt(area / float64(sites) / math.Pi)
 		scenario.Sites = placeSites(&settings.Grid, sites, scenario.SiteRadius, newRandom(settings.Seed, sitesStream, 0))
 	}
-	settings.Scenario = scenario
+	settings.Scenario, settings.CheckViews = scenario, true
 	return settings
 }
 
