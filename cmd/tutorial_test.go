@@ -20,7 +20,7 @@ import (
 // TestTutorial follows docs/tutorial.md in a module outside the checkout.
 func TestTutorial(t *testing.T) {
 	m := newTutorialModule(t)
-	m.run(t, "go", "install", "./...")
+	m.run(t, "go", "install", ".", "./play", "./stroll")
 	orchard := filepath.Join(m.dir, "bin", "orchard")
 
 	t.Run("the README's game", func(t *testing.T) {
@@ -54,14 +54,49 @@ func TestTutorial(t *testing.T) {
 	t.Run("play", func(t *testing.T) {
 		server, apples := m.serve(t, orchard), 0
 		for range 2 {
-			var had, has int
-			out := m.run(t, filepath.Join(m.dir, "bin", "play"), server.Address, server.CertificateSHA256)
-			if _, err := fmt.Sscanf(out, "had %d, has %d", &had, &has); err != nil || had < apples || has <= had {
-				t.Fatalf("a player who had saved %d apples says %q", apples, out)
+			had, has, _ := m.play(t, server)
+			if had < apples || has <= had {
+				t.Fatalf("a player who had saved %d apples had %d, and has %d", apples, had, has)
 			}
 			apples = has
 		}
 	})
+
+	t.Run("the released tutorial", func(t *testing.T) {
+		m.run(t, "go", "build", "-o", os.DevNull, "./released/play")
+		if out := m.run(t, "go", "test", "-v", "./released"); !strings.Contains(out, "--- PASS") {
+			t.Errorf("no test ran:\n%s", out)
+		}
+	})
+
+	t.Run("the released tutorial's saves", func(t *testing.T) {
+		const savedApples = 3
+		m.must(t, os.CopyFS(filepath.Join(m.dir, "saved"), os.DirFS(releasedTutorial)))
+		flags := []string{"--config", filepath.Join("saved", "world.toml"), "--data", filepath.Join("saved", "data")}
+		m.run(t, orchard, append([]string{"saves", "check"}, flags...)...)
+		server := m.serve(t, orchard, flags...)
+		had, _, galas := m.play(t, server)
+		if had < savedApples || galas < savedApples { // a tree may be within reach at once
+			t.Errorf("the player had %d apples, and has %d Galas: want the %d that were saved", had, galas, savedApples)
+		}
+	})
+}
+
+// releasedTutorial has that release's page, and a data folder that its game wrote.
+const releasedTutorial = "testdata/released/v1-tutorial"
+
+// play runs the tutorial's client, which picks an apple.
+func (m *tutorialModule) play(t *testing.T, server adminapi.Started) (had, has, galas int) {
+	t.Helper()
+	out := m.run(t, filepath.Join(m.dir, "bin", "play"), server.Address, server.CertificateSHA256)
+	if _, err := fmt.Sscanf(out, "ada had %d, has %d:", &had, &has); err != nil {
+		t.Fatalf("the client says %q", out)
+	}
+	if _, count, found := strings.Cut(out, "Gala:"); found {
+		_, err := fmt.Sscanf(count, "%d", &galas)
+		m.must(t, err)
+	}
+	return had, has, galas
 }
 
 type tutorialModule struct{ dir, doc string }
@@ -78,12 +113,14 @@ func newTutorialModule(t *testing.T) *tutorialModule {
 	m.doc = read("docs/tutorial.md")
 	// The checkout's requirements stand in for "go mod tidy", which may need the network.
 	files := map[string]string{"go.mod": read("go.mod"), "go.sum": read("go.sum")}
-	for _, block := range regexp.MustCompile("(?ms)^```go(.*?)\n(.*?)^```$").FindAllStringSubmatch(m.doc, -1) {
-		name, named := strings.CutPrefix(block[1], " title=")
-		if !named {
-			t.Fatalf("this block names no file, and so is not tested:\n%s", block[0])
+	for folder, page := range map[string]string{".": m.doc, "released": read("cmd/" + releasedTutorial + "/tutorial.md")} {
+		for _, block := range regexp.MustCompile("(?ms)^```go(.*?)\n(.*?)^```$").FindAllStringSubmatch(page, -1) {
+			name, named := strings.CutPrefix(block[1], " title=")
+			if !named {
+				t.Fatalf("this block names no file, and so is not tested:\n%s", block[0])
+			}
+			files[filepath.Join(folder, name)] += block[2] + "\n"
 		}
-		files[name] += block[2] + "\n"
 	}
 	for name, text := range files {
 		m.must(t, os.MkdirAll(filepath.Dir(filepath.Join(m.dir, name)), 0o700))
@@ -125,8 +162,8 @@ func (m *tutorialModule) run(t *testing.T, name string, args ...string) string {
 	return string(out)
 }
 
-func (m *tutorialModule) serve(t *testing.T, binary string) (started adminapi.Started) {
-	c := m.command(t.Context(), binary, "serve", "--json", "--regions", "2x2", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0")
+func (m *tutorialModule) serve(t *testing.T, binary string, flags ...string) (started adminapi.Started) {
+	c := m.command(t.Context(), binary, append([]string{"serve", "--json", "--regions", "2x2", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"}, flags...)...)
 	c.Stderr = t.Output()
 	out, err := c.StdoutPipe()
 	m.must(t, err)
