@@ -106,7 +106,7 @@ func (p playPage) teleport(to region.Vec3) {
 }
 
 const (
-	carriedItems  = "#inventory :enabled"
+	carriedItems  = "#bag :enabled"
 	selectedUnits = ".unit[aria-pressed=true]"
 )
 

@@ -17,6 +17,7 @@ func TestBrowser(t *testing.T) {
 		"CrossesABorderKillsAndResumes": onPlayPage(pageCrossesABorderKillsAndResumes),
 		"GivesEveryOrder":               onPlayPage(pageGivesEveryOrder),
 		"PlayerFightsDiesAndRespawns":   onPlayPage(pagePlayerFightsDiesAndRespawns),
+		"ShowsWholeNamesAndALargeBag":   onPlayPage(pageShowsWholeNamesAndALargeBag),
 		"SaysWhyItCannotPlay":           onPlayPage(pageSaysWhyItCannotPlay),
 		"NeedsNoAdminTokenForAGuest":    onPlayPage(pageNeedsNoAdminTokenForAGuest),
 		"SaysHowToGetInWithoutGuests":   onPlayPage(pageSaysHowToGetInWithoutGuests),
@@ -105,7 +106,7 @@ func pageCrossesABorderKillsAndResumes(t *testing.T, page playPage) {
 	// A guest's login would get the same avatar too, so this notes which kind of hello is sent.
 	page.BeforeLoad(`window.hellos = []; const write = WritableStreamDefaultWriter.prototype.write;
 		WritableStreamDefaultWriter.prototype.write = function (data) {
-			hellos.push(...new TextDecoder().decode(data).match(/(?<="version":1,")\w+/) ?? []);
+			hellos.push(...new TextDecoder().decode(data).match(/(?<="version":\d+,")\w+/) ?? []);
 			return write.call(this, data);
 		}`)
 	before, was := page.position(), avatar
@@ -234,4 +235,27 @@ func pagePlayerFightsDiesAndRespawns(t *testing.T, page playPage) {
 	if images := page.count("#hud img"); images != 0 {
 		t.Errorf("a name has become %d images", images)
 	}
+}
+
+func pageShowsWholeNamesAndALargeBag(t *testing.T, page playPage) {
+	s := newShell(t, "WORLDMESH_GAME_ITEMS_BAG_SIZE=100").serveGlade()
+	page.BeforeLoad(`window.drawn = new Set(); const fill = CanvasRenderingContext2D.prototype.fillText;
+		CanvasRenderingContext2D.prototype.fillText = function (text, ...rest) { drawn.add(text); fill.call(this, text, ...rest) }`)
+	page.Open(s.playURL())
+	page.entered()
+	names := []string{"Wilhelmina Wolfeschlegelsteinhausenbergerdorff of the Westmarch", "Christopher Montgomery", "Christopher Montgomerie"}
+	page.rename(names[0])
+	page.UntilText("#name", names[0])
+	page.teleport(region.Vec3{X: -1000})
+	onlooker(t, s, client.Options{Guest: names[1]}, region.Vec3{X: -1400, Y: 300})
+	onlooker(t, s, client.Options{Guest: names[2]}, region.Vec3{X: -600, Y: 300})
+	for _, name := range names {
+		page.Until(fmt.Sprintf("drawn.has(%q)", name))
+	}
+	page.Until(`(name => name.scrollWidth <= name.clientWidth)(document.querySelector("#name"))`)
+	page.Until(`document.querySelector("#player").getBoundingClientRect().bottom < document.querySelector("#help").getBoundingClientRect().top`)
+	if slots := page.count("#bag .slot"); slots != 100 {
+		t.Errorf("the bag has %d slots", slots)
+	}
+	page.Screenshot("play-names")
 }

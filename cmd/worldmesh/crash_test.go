@@ -279,10 +279,13 @@ func othersOf(r *client.Replica, kind string) []*client.Entity {
 	return slices.DeleteFunc(slices.Collect(r.Others()), func(e *client.Entity) bool { return e.Kind != kind })
 }
 
-func carried(r *client.Replica) []game.Serial {
-	var self struct{ Inventory []game.Serial }
-	if r.Self() == nil || r.Self().Decode(&self) != nil {
+func carried(r *client.Replica) (serials []game.Serial) {
+	var bag game.Bag
+	if r.Self() == nil || r.Self().Component(game.ComponentBag).Decode(&bag) != nil {
 		return nil
 	}
-	return slices.DeleteFunc(self.Inventory, func(serial game.Serial) bool { return serial == 0 })
+	for _, item := range bag.Items {
+		serials = append(serials, item.Serial)
+	}
+	return serials
 }

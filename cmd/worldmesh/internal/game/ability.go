@@ -19,10 +19,11 @@ func (g *game) aimAbility(c *region.Ctx, u *Unit, a *Action) (region.Vec3, error
 		}
 		point = target.Pos
 	}
+	cooldown, _ := g.actions.Get(c).Cooldowns.Get(a.Ability)
 	switch {
 	case u.Health == 0:
 		return point, ErrUnitDead
-	case u.Cooldowns[a.Ability].Remaining(c) > 0:
+	case cooldown.Remaining(c) > 0:
 		return point, ErrCooldown
 	case c.Pos.Dist(point) > g.Units[u.Type].Abilities[a.Ability].Range:
 		return point, ErrOutOfRange
@@ -37,7 +38,9 @@ func (g *game) cast(c *region.Ctx, u *Unit, a *Action) error {
 	}
 	t := &g.Units[u.Type]
 	ability := &t.Abilities[a.Ability]
-	u.Cooldowns[a.Ability].Start(c, g.ticks(ability.Cooldown))
+	var cooldown region.Timer
+	cooldown.Start(c, g.ticks(ability.Cooldown))
+	g.actions.Edit(c).Cooldowns.Set(a.Ability, cooldown)
 	g.notices.cast.Multicast(c, Cast{Ability: a.Ability, Point: point})
 
 	healing := heal{Amount: ability.Amount}

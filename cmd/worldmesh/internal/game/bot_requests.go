@@ -1,35 +1,34 @@
 package game
 
 import (
-	"slices"
-
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
 )
 
-// self returns the avatar's fields, or none if they are not what this version of the game expects.
-func (b *brain) self() Player {
-	var p Player
-	if b.view.Self().Decode(&p) != nil {
-		return Player{}
+// own returns a component of the avatar, or nothing if it is not what this version of the game expects.
+func own[T any](b *brain, component string) (value T) {
+	if b.view.Self().Component(component).Decode(&value) != nil {
+		return *new(T)
 	}
-	return p
+	return value
 }
 
 func (b *brain) pickUp(t *bot.Turn, from region.Vec3) {
 	if b.within(b.item, from, b.rules.Items.Range) == nil {
 		return
 	}
-	if me := b.self(); me.freeSlot() >= 0 {
+	if len(own[Bag](b, ComponentBag).Items) < b.rules.Items.BagSize {
 		t.Send(InputPickUp, PickUp{Item: b.item})
 	}
 }
 
-// partWithItem gives an item to a player at hand, or now and then drops it.
+// partWithItem gives the oldest item to a player at hand, or now and then drops it.
 func (b *brain) partWithItem(t *bot.Turn, from region.Vec3) {
-	me := b.self()
-	switch serial := slices.Max(me.Inventory[:]); {
-	case serial == 0:
+	items := own[Bag](b, ComponentBag).Items
+	if len(items) == 0 {
+		return
+	}
+	switch serial := items[0].Serial; {
 	case b.within(b.player, from, b.rules.Items.Range) != nil:
 		t.Send(InputGive, Give{Serial: serial, To: b.player})
 	case t.Rand.IntN(3) == 0:
@@ -41,9 +40,9 @@ func (b *brain) partWithItem(t *bot.Turn, from region.Vec3) {
 func (b *brain) command(t *bot.Turn, from region.Vec3) {
 	order := Order{Type: Move + OrderType(t.Rand.IntN(int(Ability))), Queue: t.Rand.IntN(3) == 0, Point: b.somewhere(t, from, 1000)}
 	var unit region.ID
-	for slot, id := range b.self().Units {
-		if id != 0 && t.Rand.IntN(4) != 0 {
-			order.Units[slot], unit = id, id
+	for _, id := range own[Squad](b, ComponentSquad).Units {
+		if t.Rand.IntN(4) != 0 {
+			order.Units, unit = append(order.Units, id), id
 		}
 	}
 	active := b.view.Entity(unit)

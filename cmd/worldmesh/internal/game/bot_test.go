@@ -82,10 +82,8 @@ func (m *match) watch() (items int) {
 		if before.TeleportCooldown != p.State.TeleportCooldown {
 			m.tally["teleport"]++
 		}
-		for _, serial := range p.State.Inventory {
-			if serial != 0 {
-				hold(serial, p.ID, "pickup")
-			}
+		for _, serial := range m.carried(p.ID) {
+			hold(serial, p.ID, "pickup")
 		}
 	}
 	for _, item := range m.items() {
@@ -102,7 +100,7 @@ func (m *match) watch() (items int) {
 func (m *match) watchUnits() {
 	for _, u := range m.units() {
 		m.regions[u.ID] = u.Region
-		for place, a := range u.State.Queue {
+		for place, a := range m.queue(u.ID) {
 			if a.Number > m.orders[u.ID] {
 				m.orders[u.ID] = a.Number
 				m.count(fmt.Sprint("order ", a.Type), u.ID, u.Owner)

@@ -66,7 +66,8 @@ func TestAnAttackHitsWhereTheAttackerSawTheTarget(t *testing.T) {
 func TestPlayersDieAndRespawn(t *testing.T) {
 	w := newWorld(t, bare())
 	ann, bob := w.join("ann", at(-100, 10)), w.join("bob", at(100, 10))
-	w.edit(bob, func(p *game.Player) { p.Health, p.Inventory[0] = 10, 7 })
+	w.fill(bob, 7)
+	w.edit(bob, func(p *game.Player) { p.Health = 10 })
 	w.swing(ann, 0)
 	died := w.Tick()
 	want(t, "stance", w.player(bob).State.Stance, game.Dead)
@@ -87,9 +88,10 @@ func TestPlayersDieAndRespawn(t *testing.T) {
 	want(t, "ticks until the respawn", int(w.Tick()-died), ticks(w.cfg.Combat.Respawn)+farTicks)
 	p := w.player(bob)
 	wantNear(t, "the respawn", p.Pos, at(100, 10), w.cfg.Combat.RespawnRadius)
-	if p.State.Health != 100 || p.State.Stance != game.Ready || p.State.Inventory[0] != 7 || p.Pos == at(100, 10) {
+	if p.State.Health != 100 || p.State.Stance != game.Ready || p.Pos == at(100, 10) {
 		t.Fatalf("respawned as %+v", p)
 	}
+	wantAll(t, "the bag", w.carried(bob.ID), 7)
 }
 
 func TestLoggingOutHealsNobody(t *testing.T) {

@@ -56,6 +56,7 @@ type CombatConfig struct {
 type ItemConfig struct {
 	Range    float64       `above:"0" max:"10000" doc:"How far a player reaches to pick up or give an item."`
 	Lifetime time.Duration `min:"0s" doc:"How long an item lasts on the ground; 0 is for ever."`
+	BagSize  int           `min:"1" max:"1000" doc:"How many items a player can carry; one who already has more keeps them."`
 }
 
 // OrderConfig is [game.orders].
@@ -99,7 +100,7 @@ type SpawnPoint struct {
 type UnitType struct {
 	Fighter
 	Count     int           `min:"0" max:"6" doc:"How many each player has."`
-	Abilities []AbilityType `doc:"What it can be ordered to cast, at most 2."`
+	Abilities []AbilityType `doc:"What it can be ordered to cast."`
 }
 
 // AbilityType is an entry of [[game.units.abilities]].

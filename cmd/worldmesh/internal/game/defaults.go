@@ -19,7 +19,7 @@ func Defaults() Config {
 			Health: 100, Damage: 30, Range: 300, Radius: 50, Delay: 200 * ms, Recovery: 400 * ms,
 			Rewind: true, Respawn: 5 * s, RespawnRadius: 1500,
 		},
-		Items:  ItemConfig{Range: 300, Lifetime: 60 * s},
+		Items:  ItemConfig{Range: 300, Lifetime: 60 * s, BagSize: 6},
 		Orders: OrderConfig{Range: 12000, Cooldown: 200 * ms, Burst: 6, Spacing: 150},
 
 		Monsters: []MonsterType{

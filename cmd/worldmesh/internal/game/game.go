@@ -23,6 +23,10 @@ type game struct {
 	items    *region.Kind[Item]
 	units    *region.Kind[Unit]
 
+	bags    *region.Component[Bag]
+	squads  *region.Component[Squad]
+	actions *region.Component[Actions]
+
 	inputs struct {
 		control  *region.Input[Control]
 		teleport *region.Input[Teleport]
@@ -48,13 +52,17 @@ type game struct {
 	}
 }
 
-// The names of the kinds, inputs, notices and shared values, as clients know them.
+// The names of the kinds, components, inputs, notices and shared values, as clients know them.
 const (
 	KindPlayer  = "player"
 	KindMonster = "monster"
 	KindGrave   = "grave"
 	KindItem    = "item"
 	KindUnit    = "unit"
+
+	ComponentBag     = "bag"
+	ComponentSquad   = "squad"
+	ComponentActions = "actions"
 
 	InputControl  = "control"
 	InputTeleport = "teleport"
@@ -81,7 +89,9 @@ type Rules struct {
 }
 
 // Define declares the game.
-func Define(def *region.Game, cfg Config) error {
+func Define(def *region.Game, cfg Config) error { return new(game).define(def, cfg) }
+
+func (g *game) define(def *region.Game, cfg Config) error {
 	if err := cfg.Validate(); err != nil {
 		return err
 	}
@@ -89,7 +99,7 @@ func Define(def *region.Game, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	g := &game{Config: cfg, world: def.World()}
+	g.Config, g.world = cfg, def.World()
 	if g.walker, err = newWalker(cfg, g.world); err != nil {
 		return err
 	}
@@ -99,6 +109,7 @@ func Define(def *region.Game, cfg Config) error {
 	g.declareKinds(def)
 	g.declareLists(def)
 	g.declareMessages(def)
+	g.declareMigrations()
 	g.declareHandlers()
 	g.declarePhases(def)
 	def.OnStart(g.populate)
@@ -110,6 +121,8 @@ func Define(def *region.Game, cfg Config) error {
 func (g *game) declareKinds(def *region.Game) {
 	g.players = region.NewKind[Player](def, KindPlayer, region.KindOptions{Radius: BodyRadius, Rewind: true})
 	g.players.Avatar(region.AvatarHooks[Player]{Start: g.start, Join: g.join, Leave: g.leave})
+	g.bags = region.NewComponent[Bag](g.players, ComponentBag).Readable() // a giver looks for room in it
+	g.squads = region.NewComponent[Squad](g.players, ComponentSquad)
 
 	g.monsters = region.NewKind[Monster](def, KindMonster, region.KindOptions{
 		Radius: BodyRadius, Rewind: true, Refresh: 200 * time.Millisecond,
@@ -119,6 +132,7 @@ func (g *game) declareKinds(def *region.Game) {
 
 	g.items = region.NewKind[Item](def, KindItem, region.KindOptions{Priority: 0.5})
 	g.units = region.NewKind[Unit](def, KindUnit, region.KindOptions{Radius: BodyRadius, Rewind: true, Priority: 0.5})
+	g.actions = region.NewComponent[Actions](g.units, ComponentActions)
 }
 
 func (g *game) declareMessages(def *region.Game) {

@@ -30,8 +30,9 @@ func at(x, y float64) region.Vec3 { return region.Vec3{X: x, Y: y} }
 // world is a test world whose four regions meet at the origin, where most tests take place.
 type world struct {
 	*regiontest.World
-	t   *testing.T
-	cfg game.Config
+	t    *testing.T
+	cfg  game.Config
+	bags *region.Component[game.Bag]
 }
 
 // bare returns the default rules on empty ground, without units.
@@ -47,7 +48,12 @@ func newWorld(t *testing.T, cfg game.Config) *world {
 
 func newWorldWith(t *testing.T, cfg game.Config, options regiontest.Options) *world {
 	t.Helper()
-	return &world{regiontest.New(t, func(g *region.Game) error { return game.Define(g, cfg) }, options), t, cfg}
+	w := &world{t: t, cfg: cfg}
+	w.World = regiontest.New(t, func(g *region.Game) (err error) {
+		w.bags, err = game.DefineWithBags(g, cfg)
+		return err
+	}, options)
+	return w
 }
 
 // join returns a player who is in the world and sees it.
@@ -70,6 +76,20 @@ func (w *world) monster(id region.ID) regiontest.Entity[game.Monster] {
 func (w *world) unit(id region.ID) regiontest.Entity[game.Unit] {
 	w.t.Helper()
 	return regiontest.Get[game.Unit](w.World, id)
+}
+
+// carried returns the serials in a player's bag.
+func (w *world) carried(player region.ID) (serials []game.Serial) {
+	w.t.Helper()
+	for _, item := range regiontest.Component[game.Bag](w.World, player, game.ComponentBag).Items {
+		serials = append(serials, item.Serial)
+	}
+	return serials
+}
+
+func (w *world) queue(unit region.ID) []game.Action {
+	w.t.Helper()
+	return regiontest.Component[game.Actions](w.World, unit, game.ComponentActions).Queue
 }
 
 func (w *world) monsters() []regiontest.Entity[game.Monster] {
@@ -96,6 +116,16 @@ func (w *world) addMonster(monsterType uint8, home region.Vec3) region.ID {
 func (w *world) edit(p *regiontest.Player, change func(*game.Player)) {
 	regiontest.As(w.World, p.ID, func(_ *region.Ctx, state *game.Player) { change(state) })
 	w.Step(1)
+}
+
+// fill adds items to a player's bag at the start of the next tick.
+func (w *world) fill(p *regiontest.Player, serials ...game.Serial) {
+	regiontest.As(w.World, p.ID, func(c *region.Ctx, _ *game.Player) {
+		bag := w.bags.Edit(c)
+		for _, serial := range serials {
+			bag.Items = append(bag.Items, game.BagItem{Serial: serial})
+		}
+	})
 }
 
 // swing has a player attack along yaw, and steps until the hits have arrived.
@@ -132,7 +162,7 @@ func (w *world) wantRefusals(p *regiontest.Player, input string, reasons ...erro
 	got := told[game.Refusal](w, p, game.NoticeRefused, 0)
 	p.Notices = slices.DeleteFunc(p.Notices, func(n client.Notice) bool { return n.Name == game.NoticeRefused })
 	if !slices.EqualFunc(got, reasons, func(r game.Refusal, reason error) bool {
-		return r.Input.String() == input && r.Reason.String() == reason.Error()
+		return r.Input == input && r.Reason == reason.Error()
 	}) {
 		w.t.Fatalf("tick %d: refusals are %v; want for %q: %v", w.Tick(), got, input, errors.Join(reasons...))
 	}
@@ -149,6 +179,13 @@ func (w *world) refused(p *regiontest.Player, input string, value any, reasons .
 func want[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func wantAll[T comparable](t *testing.T, what string, got []T, want ...T) {
+	t.Helper()
+	if !slices.Equal(got, want) {
 		t.Fatalf("%s: got %v, want %v", what, got, want)
 	}
 }

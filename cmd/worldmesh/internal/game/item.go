@@ -1,16 +1,9 @@
 package game
 
-import (
-	"slices"
+import "github.com/worldmesh/worldmesh/region"
 
-	"github.com/worldmesh/worldmesh/region"
-)
-
-// InventorySize is how many items a player can carry.
-const InventorySize = 6
-
-// Serial names an item for its whole life. Zero is an empty slot. At any time, a serial is in
-// exactly one place: an Item on the ground, an inventory, or a handover between the two.
+// Serial names an item for its whole life. At any time, a serial is in exactly one place: an Item
+// on the ground, a Bag, or a handover between the two.
 type Serial = region.ID
 
 func newSerial(c *region.Ctx) Serial { return Serial(max(c.Rand().Uint64(), 1)) }
@@ -52,8 +45,8 @@ func (g *game) pickUp(c *region.Ctx, p *Player, request PickUp) error {
 		return ErrItemGone
 	case c.Pos.Dist(item.Pos) > g.Items.Range:
 		return ErrOutOfRange
-	case p.freeSlot() < 0:
-		return ErrInventoryFull
+	case g.isFull(g.bags.Get(c)):
+		return ErrBagFull
 	}
 	g.events.claim.Send(c, item.ID, claim{})
 	return nil
@@ -69,17 +62,8 @@ func (g *game) claimFailed(c *region.Ctx, _ *Player, _ region.ID, _ claim) {
 	g.answer(c, InputPickUp, ErrItemGone)
 }
 
-// receive takes an item in. The inventory may have filled while it was on its way.
-func (g *game) receive(c *region.Ctx, p *Player, _ region.ID, h handover) {
-	if slot := p.freeSlot(); slot >= 0 {
-		p.Inventory[slot] = h.Serial
-	} else {
-		g.putDown(c, h.Serial)
-	}
-}
-
 func (g *game) drop(c *region.Ctx, p *Player, request Drop) error {
-	if err := p.letGo(request.Serial); err != nil {
+	if err := g.letGo(c, p, request.Serial); err != nil {
 		return err
 	}
 	g.putDown(c, request.Serial)
@@ -88,35 +72,19 @@ func (g *game) drop(c *region.Ctx, p *Player, request Drop) error {
 
 func (g *game) give(c *region.Ctx, p *Player, request Give) error {
 	other, _ := c.Find(request.To)
-	receiver, isPlayer := g.players.Read(other)
+	theirs, isPlayer := g.bags.Read(other)
 	switch {
 	case !isPlayer || other.ID == c.ID():
 		return ErrNoTarget
 	case c.Pos.Dist(other.Pos) > g.Items.Range:
 		return ErrOutOfRange
-	case receiver.freeSlot() < 0:
-		return ErrInventoryFull
+	case g.isFull(theirs):
+		return ErrBagFull
 	}
-	if err := p.letGo(request.Serial); err != nil {
+	if err := g.letGo(c, p, request.Serial); err != nil {
 		return err
 	}
 	g.events.handover.Send(c, other.ID, handover{Serial: request.Serial})
-	return nil
-}
-
-// freeSlot returns the index of an empty slot, or -1.
-func (p *Player) freeSlot() int { return slices.Index(p.Inventory[:], 0) }
-
-// letGo takes an item out of the inventory.
-func (p *Player) letGo(serial Serial) error {
-	slot := slices.Index(p.Inventory[:], serial)
-	switch {
-	case p.Stance == Dead:
-		return ErrDead
-	case serial == 0 || slot < 0:
-		return ErrNotCarried
-	}
-	p.Inventory[slot] = 0
 	return nil
 }
 

@@ -12,7 +12,7 @@ import (
 
 const sword game.Serial = 0xfedcba9876543210
 
-var fullInventory = [game.InventorySize]game.Serial{1, 2, 3, 4, 5, 6}
+var fullBag = []game.Serial{1, 2, 3, 4, 5, 6}
 
 func (w *world) addItem(serial game.Serial, pos region.Vec3) region.ID {
 	id := regiontest.Spawn(w.World, game.KindItem, regiontest.Entity[game.Item]{Body: region.Body{Pos: pos}, State: game.Item{Serial: serial}})
@@ -29,7 +29,7 @@ func (w *world) wantSword(place string, names ...string) {
 	for _, name := range names {
 		p := w.Join(name)
 		w.Step(1)
-		for _, serial := range w.player(p).State.Inventory {
+		for _, serial := range w.carried(p.ID) {
 			if serial == sword {
 				places = append(places, name)
 			}
@@ -74,15 +74,49 @@ func TestItemRefusals(t *testing.T) {
 	w.refused(ann, game.InputDrop, game.Drop{}, game.ErrNotCarried)
 	w.refused(ann, game.InputGive, game.Give{Serial: sword, To: bob.ID}, game.ErrNotCarried)
 
-	w.edit(ann, func(p *game.Player) { p.Inventory = fullInventory })
-	w.edit(bob, func(p *game.Player) { p.Inventory = fullInventory })
-	w.refused(ann, game.InputPickUp, game.PickUp{Item: near}, game.ErrInventoryFull)
-	w.refused(ann, game.InputGive, game.Give{Serial: 1, To: bob.ID}, game.ErrInventoryFull)
+	w.fill(ann, fullBag...)
+	w.fill(bob, fullBag...)
+	w.Step(1)
+	w.refused(ann, game.InputPickUp, game.PickUp{Item: near}, game.ErrBagFull)
+	w.refused(ann, game.InputGive, game.Give{Serial: 1, To: bob.ID}, game.ErrBagFull)
 	w.refused(ann, game.InputGive, game.Give{Serial: 1, To: far.ID}, game.ErrOutOfRange)
 	for _, nobody := range []region.ID{0, ann.ID, near} {
 		w.refused(ann, game.InputGive, game.Give{Serial: 1, To: nobody}, game.ErrNoTarget)
 	}
-	want(t, "inventory", w.player(ann).State.Inventory, fullInventory)
+	wantAll(t, "the bag", w.carried(ann.ID), fullBag...)
+}
+
+func TestABagKeepsMoreThanItsSizeAllows(t *testing.T) {
+	cfg := bare()
+	cfg.Items.BagSize = 500
+	w := newWorld(t, cfg)
+	ann := w.join("ann", at(0, 0))
+	var serials []game.Serial
+	for i := range game.Serial(499) {
+		serials = append(serials, i+1)
+	}
+	w.fill(ann, serials...)
+	w.refused(ann, game.InputPickUp, game.PickUp{Item: w.addItem(sword, at(50, 10))})
+	w.refused(ann, game.InputPickUp, game.PickUp{Item: w.addItem(777, at(50, 10))}, game.ErrBagFull)
+	ann.Leave()
+	w.Step(2)
+
+	w = newWorldWith(t, bare(), regiontest.Options{Saves: w.Saves()})
+	ann = w.join("ann", at(0, 0))
+	w.refused(ann, game.InputDrop, game.Drop{Serial: 1})
+	w.refused(ann, game.InputPickUp, game.PickUp{Item: w.items()[0].ID}, game.ErrBagFull)
+	wantAll(t, "the bag", w.carried(ann.ID), append(serials[1:], sword)...)
+	seen := decode[game.Bag](t, ann.View.Self().Component(game.ComponentBag))
+	wantAll(t, "the bag that she sees", seen.Items, regiontest.Component[game.Bag](w.World, ann.ID, game.ComponentBag).Items...)
+}
+
+func TestEmptySlotsOfAnOldCharacterAreNoItems(t *testing.T) {
+	save := `{"format":1,"game":"test","version":0,"pos":[1,2,0],"yaw":0,"fields":{"Health":70,"TeleportCooldown":0,` +
+		`"Inventory":["0000000000000000","fedcba9876543210","0000000000000000","0000000000000007"]}}`
+	w := newWorldWith(t, bare(), regiontest.Options{Saves: map[string][]byte{"ann": []byte(save)}})
+	ann := w.join("ann", at(0, 0))
+	wantAll(t, "the bag", w.carried(ann.ID), sword, 7)
+	want(t, "health", w.player(ann).State.Health, 70)
 }
 
 func TestItemsOnTheGroundExpire(t *testing.T) {
@@ -91,7 +125,8 @@ func TestItemsOnTheGroundExpire(t *testing.T) {
 		cfg.Items.Lifetime = lifetime
 		w := newWorld(t, cfg)
 		ann := w.join("ann", at(0, 0))
-		w.edit(ann, func(p *game.Player) { p.Inventory[0] = sword })
+		w.fill(ann, sword)
+		w.Step(1)
 		ann.Send(game.InputDrop, game.Drop{Serial: sword})
 		w.Step(ticks(time.Second))
 		want(t, "items just before", len(w.items()), 1)
@@ -146,9 +181,7 @@ func TestAGiftIsNeverLost(t *testing.T) {
 			r.Leave()
 			regiontest.As(w.World, g.ID, func(c *region.Ctx, _ *game.Player) { c.Teleport(c.Pos) })
 		}, "ann"},
-		"the inventory fills": {func(w *world, _, r *regiontest.Player) {
-			regiontest.As(w.World, r.ID, func(_ *region.Ctx, p *game.Player) { p.Inventory = fullInventory })
-		}, "ground"},
+		"the bag fills": {func(w *world, _, r *regiontest.Player) { w.fill(r, fullBag...) }, "ground"},
 		"the receiver dies": {func(w *world, _, r *regiontest.Player) {
 			regiontest.As(w.World, r.ID, func(_ *region.Ctx, p *game.Player) { p.Health, p.Stance = 0, game.Dead })
 		}, "bob"},
@@ -156,7 +189,8 @@ func TestAGiftIsNeverLost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, bare())
 			ann, bob := w.join("ann", at(-100, 10)), w.join("bob", at(100, 10))
-			w.edit(ann, func(p *game.Player) { p.Inventory[3] = sword })
+			w.fill(ann, 7, sword, 8)
+			w.Step(1)
 			ann.Send(game.InputGive, game.Give{Serial: sword, To: bob.ID})
 			test.meanwhile(w, ann, bob)
 			w.wantSword(test.place, "ann", "bob")

@@ -17,7 +17,7 @@ func (g *game) declareLists(def *region.Game) {
 
 	units := namesOf(g.Units, func(t UnitType) string { return t.Name })
 	def.List("units", units...)
-	// Player.Units has a slot for each unit, and Unit.Cooldowns and orders count a type's abilities.
+	// A place in Squad.Units decides a unit's type, and Actions and orders count a type's abilities.
 	var slots []string
 	for i, t := range g.Units {
 		slots = append(slots, slices.Repeat(units[i:i+1], t.Count)...)

@@ -1,6 +1,7 @@
 package game
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -12,8 +13,8 @@ import (
 // reaches only the avatar of the connection that sent it.
 type Order struct {
 	Type OrderType
-	// Units are the selected units. Zeros and repeats are ignored.
-	Units  [MaxUnits]region.ID
+	// Units are the selected units. Repeats are ignored.
+	Units  []region.ID `mesh:"max=64"`
 	Target region.ID
 	Point  region.Vec3
 	// Queue puts the order after those that the units have. Otherwise it replaces them.
@@ -26,7 +27,7 @@ type Order struct {
 // OrderType is what an order asks for.
 type OrderType uint8
 
-// The types of order. Zero marks the end of a queue.
+// The types of order.
 const (
 	Move OrderType = iota + 1
 	Hold
@@ -60,17 +61,18 @@ type command struct {
 // giveOrder checks what the avatar knows: the order itself, ownership and the player's cooldown.
 // The units may be out of its reach, so each checks range and its own cooldowns in takeCommand.
 func (g *game) giveOrder(c *region.Ctx, p *Player, order Order) error {
-	if err := g.checkOrder(p, &order); err != nil {
+	units := g.squads.Get(c).Units
+	if err := g.checkOrder(p, units, &order); err != nil {
 		return err
 	}
-	var slots [MaxUnits]int
-	group, pace := slots[:0], math.Inf(1)
-	for slot, id := range p.Units {
-		if id == 0 || !slices.Contains(order.Units[:], id) {
+	var group []region.ID
+	pace := math.Inf(1)
+	for slot, id := range units {
+		if !slices.Contains(order.Units, id) {
 			continue
 		}
 		if kind := g.unitTypeIn(slot); order.Type != Ability || kind == order.ActiveKind {
-			group, pace = append(group, slot), min(pace, g.Units[kind].Speed)
+			group, pace = append(group, id), min(pace, g.Units[kind].Speed)
 		}
 	}
 	if len(group) == 0 {
@@ -84,8 +86,8 @@ func (g *game) giveOrder(c *region.Ctx, p *Player, order Order) error {
 	p.OrderCooldown.Start(c, wait+cooldown)
 	p.OrdersGiven++
 
-	for place, slot := range group {
-		g.events.command.Send(c, p.Units[slot], command{Queue: order.Queue, Action: Action{
+	for place, id := range group {
+		g.events.command.Send(c, id, command{Queue: order.Queue, Action: Action{
 			Type: order.Type, Ability: order.Ability, Target: order.Target, Point: g.onGround(order.Point),
 			Place: uint8(place), Places: uint8(len(group)), Pace: pace, Number: p.OrdersGiven,
 		}})
@@ -93,13 +95,13 @@ func (g *game) giveOrder(c *region.Ctx, p *Player, order Order) error {
 	return nil
 }
 
-func (g *game) checkOrder(p *Player, order *Order) error {
+func (g *game) checkOrder(p *Player, units []region.ID, order *Order) error {
 	switch {
 	case p.Stance == Dead:
 		return ErrDead
 	case order.Type < Move || order.Type > Ability:
 		return ErrUnknownOrder
-	case slices.ContainsFunc(order.Units[:], func(id region.ID) bool { return id != 0 && !slices.Contains(p.Units[:], id) }):
+	case slices.ContainsFunc(order.Units, func(id region.ID) bool { return !slices.Contains(units, id) }):
 		return ErrNotYourUnit
 	case order.Type == Ability && (int(order.ActiveKind) >= len(g.Units) || int(order.Ability) >= len(g.Units[order.ActiveKind].Abilities)):
 		return ErrNoAbility
@@ -113,7 +115,7 @@ func (g *game) checkOrder(p *Player, order *Order) error {
 func (g *game) takeCommand(c *region.Ctx, u *Unit, _ region.ID, cmd command) {
 	err := g.checkAction(c, u, &cmd)
 	if err == nil {
-		err = u.enqueue(c, &cmd)
+		err = g.enqueue(c, u, &cmd)
 	}
 	g.answer(c, InputOrder, err)
 }
@@ -146,23 +148,23 @@ func (g *game) checkAction(c *region.Ctx, u *Unit, cmd *command) error {
 
 // enqueue keeps the queue in the order in which the player spoke. That may not be the order of
 // arrival: as a unit comes within reach of its player, a near event overtakes a far one.
-func (u *Unit) enqueue(c *region.Ctx, cmd *command) error {
+func (g *game) enqueue(c *region.Ctx, u *Unit, cmd *command) error {
 	number := cmd.Action.Number
 	if number < u.ReplacedAt {
 		return nil
 	}
+	actions := g.actions.Edit(c)
 	if !cmd.Queue {
 		u.ReplacedAt = number
-		for u.Queue[0].Type != 0 && u.Queue[0].Number < number {
-			u.finishAction(c)
+		for len(actions.Queue) > 0 && actions.Queue[0].Number < number {
+			g.finishAction(c, u)
 		}
 	}
-	if u.Queue[QueueSize-1].Type != 0 {
+	if len(actions.Queue) >= QueueSize {
 		return ErrQueueFull
 	}
-	i := slices.IndexFunc(u.Queue[:], func(a Action) bool { return a.Type == 0 || a.Number > number })
-	copy(u.Queue[i+1:], u.Queue[i:])
-	u.Queue[i] = cmd.Action
+	i, _ := slices.BinarySearchFunc(actions.Queue, number, func(a Action, number uint32) int { return cmp.Compare(a.Number, number) })
+	actions.Queue = slices.Insert(actions.Queue, i, cmd.Action)
 	return nil
 }
 

@@ -25,25 +25,20 @@ func withUnits() game.Config {
 type army struct {
 	*regiontest.Player
 	w     *world
-	units [game.MaxUnits]region.ID
+	units []region.ID
 }
 
 // army returns a player whose units have taken their places around them.
 func (w *world) army(name string, pos region.Vec3) *army {
 	p := w.join(name, pos)
 	w.Step(10)
-	return &army{p, w, w.player(p).State.Units}
-}
-
-func selection(ids ...region.ID) (units [game.MaxUnits]region.ID) {
-	copy(units[:], ids)
-	return units
+	return &army{p, w, regiontest.Component[game.Squad](w.World, p.ID, game.ComponentSquad).Units}
 }
 
 // order gives an order, to all units unless it selects some, and checks how it is refused.
 func (a *army) order(order game.Order, refusals ...error) {
 	a.w.t.Helper()
-	if order.Units == selection() {
+	if order.Units == nil {
 		order.Units = a.units
 	}
 	a.Send(game.InputOrder, order)
@@ -52,7 +47,7 @@ func (a *army) order(order game.Order, refusals ...error) {
 }
 
 func (a *army) positions() (all []region.Vec3) {
-	for _, id := range a.units[:3] {
+	for _, id := range a.units {
 		all = append(all, a.w.unit(id).Pos)
 	}
 	return all
@@ -61,7 +56,7 @@ func (a *army) positions() (all []region.Vec3) {
 func (a *army) untilIdle() {
 	a.w.t.Helper()
 	a.w.Until(900, func() bool {
-		return !slices.ContainsFunc(a.units[:3], func(id region.ID) bool { return a.w.unit(id).State.Queue[0].Type != 0 })
+		return !slices.ContainsFunc(a.units, func(id region.ID) bool { return len(a.w.queue(id)) > 0 })
 	})
 }
 
@@ -91,11 +86,11 @@ func TestAGroupMovesTogetherFarFromItsPlayer(t *testing.T) {
 
 	a.order(game.Order{Type: game.Move, Point: at(3000, -3000)})
 	w.Step(2 * farTicks)
-	want(t, "the queue that the player sees", decode[game.Unit](t, a.View.Entity(a.units[0]).Record).Queue[0].Point, at(3000, -3000))
+	want(t, "the queue that the player sees", decode[game.Actions](t, a.View.Entity(a.units[0]).Component(game.ComponentActions)).Queue[0].Point, at(3000, -3000))
 	a.untilIdle()
 	a.wantFormation(at(3000, -3000))
 
-	a.order(game.Order{Type: game.Move, Point: at(3000, -2000), Units: selection(a.units[2], a.units[2])})
+	a.order(game.Order{Type: game.Move, Point: at(3000, -2000), Units: []region.ID{a.units[2], a.units[2]}})
 	a.untilIdle()
 	wantNear(t, "a unit on its own", a.positions()[2], at(3000, -2000), 1)
 }
@@ -122,7 +117,7 @@ func TestOrdersQueueOrReplace(t *testing.T) {
 	a.order(game.Order{Type: game.Move, Point: at(-9000, -500)})
 	a.order(game.Order{Type: game.Move, Point: at(500, -500)})
 	a.order(game.Order{Type: game.Move, Point: at(500, 500), Queue: true})
-	w.Until(200, func() bool { return w.unit(a.units[0]).State.Queue[1].Type == 0 })
+	w.Until(200, func() bool { return len(w.queue(a.units[0])) == 1 })
 	wantNear(t, "the first stop", a.positions()[0], at(500, -500), 151)
 	a.untilIdle()
 	a.wantFormation(at(500, 500))
@@ -133,7 +128,7 @@ func TestOrdersQueueOrReplace(t *testing.T) {
 	a.order(game.Order{Type: game.Hold, Queue: true}, thrice(game.ErrQueueFull)...)
 	a.order(game.Order{Type: game.Stop})
 	stopped := a.positions()
-	want(t, "the queue after STOP", w.unit(a.units[0]).State.Queue, [game.QueueSize]game.Action{})
+	wantAll(t, "the queue after STOP", w.queue(a.units[0]))
 	w.Step(10)
 	want(t, "they stay", slices.Equal(a.positions(), stopped), true)
 }
@@ -142,9 +137,9 @@ func TestAnOrderThatIsOvertakenKeepsItsTurn(t *testing.T) {
 	for _, queue := range []bool{false, true} {
 		w := newWorld(t, withUnits())
 		a := w.army("ann", at(-1500, 0))
-		unit := selection(a.units[0])
+		unit := []region.ID{a.units[0]}
 		a.order(game.Order{Type: game.Move, Units: unit, Point: at(1550, 0)})
-		w.Until(200, func() bool { return w.unit(unit[0]).State.Queue[0].Type == 0 })
+		w.Until(200, func() bool { return len(w.queue(unit[0])) == 0 })
 
 		// The first order takes the far path. Then the unit is within reach.
 		a.Send(game.InputOrder, game.Order{Type: game.Move, Units: unit, Point: at(1500, 2000)})
@@ -152,9 +147,9 @@ func TestAnOrderThatIsOvertakenKeepsItsTurn(t *testing.T) {
 		w.Step(1)
 		a.Send(game.InputOrder, game.Order{Type: game.Hold, Units: unit, Queue: queue})
 		w.Step(2)
-		want(t, "the first to arrive", w.unit(unit[0]).State.Queue[0].Type, game.Hold)
+		want(t, "the first to arrive", w.queue(unit[0])[0].Type, game.Hold)
 		w.Step(150)
-		want(t, "the last action", w.unit(unit[0]).State.Queue[0].Type, game.Hold)
+		want(t, "the last action", w.queue(unit[0])[0].Type, game.Hold)
 		want(t, "it has moved", w.unit(unit[0]).Pos.Y > 1999, queue)
 	}
 }
@@ -231,7 +226,7 @@ func TestAbilities(t *testing.T) {
 	first, second, outside := w.addMonster(wolf, at(500, 0)), w.addMonster(wolf, at(500, -200)), w.addMonster(wolf, at(500, 300))
 	w.Step(1)
 	a.order(game.Order{Type: game.Ability, ActiveKind: archer, Ability: volley, Point: at(1000, 0)}, game.ErrOutOfRange)
-	want(t, "the action after a refusal", w.unit(a.units[2]).State.Queue[0].Type, game.Follow)
+	want(t, "the action after a refusal", w.queue(a.units[2])[0].Type, game.Follow)
 
 	cast := game.Order{Type: game.Ability, ActiveKind: archer, Ability: volley, Target: first}
 	a.order(cast)
@@ -239,7 +234,7 @@ func TestAbilities(t *testing.T) {
 		want(t, "health after a volley", w.monster(id).State.Health, health)
 	}
 	want(t, "casts seen", slices.Equal(told[game.Cast](w, a.Player, game.NoticeCast, 0), []game.Cast{{Point: at(500, 0)}}), true)
-	want(t, "a guard's action", w.unit(a.units[0]).State.Queue[0].Type, game.Follow)
+	want(t, "a guard's action", w.queue(a.units[0])[0].Type, game.Follow)
 	a.order(cast, game.ErrCooldown)
 	cast.Queue = true
 	a.order(cast, game.ErrCooldown)
@@ -258,14 +253,26 @@ func TestAbilities(t *testing.T) {
 	want(t, "health after the cooldown", w.monster(first).State.Health, 20)
 }
 
+func TestEachOfManyAbilitiesHasItsOwnCooldown(t *testing.T) {
+	cfg := withUnits()
+	cfg.Units[archer].Abilities = slices.Repeat(cfg.Units[archer].Abilities[:1], 5)
+	w := newWorld(t, cfg)
+	a := w.army("ann", at(-300, 0))
+	for _, ability := range []uint8{4, 0, 2} {
+		cast := game.Order{Type: game.Ability, ActiveKind: archer, Ability: ability}
+		a.order(cast)
+		a.order(cast, game.ErrCooldown)
+	}
+}
+
 func TestOrderRefusals(t *testing.T) {
 	w := newWorld(t, withUnits())
 	a, b := w.army("ann", at(-500, 0)), w.army("bob", at(500, 0))
 	distant := w.addMonster(wolf, at(9000, 0))
-	before := w.unit(a.units[0]).State
+	before, queue := w.unit(a.units[0]).State, w.queue(a.units[0])
 	a.order(game.Order{}, game.ErrUnknownOrder)
 	a.order(game.Order{Type: game.Ability + 1}, game.ErrUnknownOrder)
-	a.order(game.Order{Type: game.Stop, Units: selection(a.units[0], b.units[0])}, game.ErrNotYourUnit)
+	a.order(game.Order{Type: game.Stop, Units: []region.ID{a.units[0], b.units[0]}}, game.ErrNotYourUnit)
 	a.order(game.Order{Type: game.Move, Point: at(1e12, 0)}, game.ErrOutsideWorld)
 	a.order(game.Order{Type: game.Move, Point: at(11900, 0)}, thrice(game.ErrOutOfRange)...)
 	a.order(game.Order{Type: game.Follow}, thrice(game.ErrNoTarget)...)
@@ -273,10 +280,11 @@ func TestOrderRefusals(t *testing.T) {
 	a.order(game.Order{Type: game.AttackTarget, Target: a.ID}, thrice(game.ErrOwnSide)...)
 	a.order(game.Order{Type: game.Ability, ActiveKind: 2}, game.ErrNoAbility)
 	a.order(game.Order{Type: game.Ability, ActiveKind: guard, Ability: 1}, game.ErrNoAbility)
-	a.order(game.Order{Type: game.Ability, ActiveKind: archer, Units: selection(a.units[0])}, game.ErrNoUnits)
+	a.order(game.Order{Type: game.Ability, ActiveKind: archer, Units: []region.ID{a.units[0]}}, game.ErrNoUnits)
 	w.refused(a.Player, game.InputOrder, game.Order{Type: game.Stop}, game.ErrNoUnits)
 	want(t, "a unit after all that", w.unit(a.units[0]).State, before)
-	want(t, "the other player's unit", w.unit(b.units[0]).State.Queue[0].Type, game.Follow)
+	wantAll(t, "its queue", w.queue(a.units[0]), queue...)
+	want(t, "the other player's unit", w.queue(b.units[0])[0].Type, game.Follow)
 
 	a.Send(game.InputOrder, game.Order{Type: game.Follow, Target: a.units[1], Units: a.units})
 	w.Step(3)
@@ -293,7 +301,7 @@ func TestOrdersHaveACooldown(t *testing.T) {
 		a.Send(game.InputOrder, game.Order{Type: game.Hold, Units: a.units})
 	}
 	a.order(game.Order{Type: game.Stop}, game.ErrCooldown)
-	want(t, "the action", w.unit(a.units[0]).State.Queue[0].Type, game.Hold)
+	want(t, "the action", w.queue(a.units[0])[0].Type, game.Hold)
 	a.order(game.Order{Type: game.Stop})
 }
 
@@ -309,7 +317,7 @@ func TestADeadUnitGetsUpAndGoesOn(t *testing.T) {
 	w.swing(bob, math.Pi)
 	fell := w.unit(a.units[0])
 	want(t, "health", fell.State.Health, 0)
-	a.order(game.Order{Type: game.Ability, Units: selection(fell.ID)}, game.ErrUnitDead)
+	a.order(game.Order{Type: game.Ability, Units: []region.ID{fell.ID}}, game.ErrUnitDead)
 	a.order(game.Order{Type: game.Move, Point: at(-1000, 0)})
 	want(t, "where it lies", w.unit(fell.ID).Pos, fell.Pos)
 	a.untilIdle()
@@ -320,7 +328,7 @@ func TestADeadUnitGetsUpAndGoesOn(t *testing.T) {
 func TestUnitsLeaveWithTheirPlayer(t *testing.T) {
 	w := newWorld(t, withUnits())
 	a := w.army("ann", at(-3000, 0))
-	a.order(game.Order{Type: game.Move, Point: at(5000, 0), Units: selection(a.units[:2]...)})
+	a.order(game.Order{Type: game.Move, Point: at(5000, 0), Units: a.units[:2]})
 	w.Step(250)
 
 	// She logs in again at once, with two units far away and an order on its way to them.
@@ -332,7 +340,7 @@ func TestUnitsLeaveWithTheirPlayer(t *testing.T) {
 		want(t, "units", len(w.units()), 3)
 	}
 	for _, unit := range w.units() {
-		want(t, "an old unit", slices.Contains(a.units[:], unit.ID), false)
+		want(t, "an old unit", slices.Contains(a.units, unit.ID), false)
 	}
 
 	p.Send(game.InputTeleport, game.Teleport{To: at(9000, 9000)})

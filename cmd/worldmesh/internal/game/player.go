@@ -1,13 +1,9 @@
 package game
 
-import (
-	"strings"
-
-	"github.com/worldmesh/worldmesh/region"
-)
+import "github.com/worldmesh/worldmesh/region"
 
 // Player is the state of an avatar. It is compared and ghosted on every tick, so it is small,
-// and what a walking player needs comes first.
+// and what a walking player needs comes first. The rest is in the components Bag and Squad.
 type Player struct {
 	Stance Stance `mesh:"all"`
 	// Silence counts the ticks without a control, while the player has speed.
@@ -22,9 +18,8 @@ type Player struct {
 	OrderCooldown    region.Timer
 	OrdersGiven      uint32
 
-	Name      [20]byte              `mesh:"all,text"`
-	Inventory [InventorySize]Serial `mesh:"owner,saved"`
-	Units     [MaxUnits]region.ID   `mesh:"owner"`
+	// Name has room for the longest that a login allows, and is short enough to go inside snapshots.
+	Name string `mesh:"all,max=64"`
 }
 
 // Stance is what a player is doing, besides walking.
@@ -39,18 +34,17 @@ const (
 )
 
 func (g *game) join(c *region.Ctx, p *Player, login region.Login) {
-	// The cut may split a character, whose remains must go.
-	copy(p.Name[:], strings.ToValidUTF8(login.Name[:min(len(login.Name), len(p.Name))], ""))
+	p.Name = login.Name
 	switch {
 	case login.New || p.Health > g.Combat.Health:
 		p.Health = g.Combat.Health
 	case p.Health <= 0:
 		g.killPlayer(c, p)
 	}
-	g.recruitUnits(c, p)
+	g.recruitUnits(c)
 }
 
-func (g *game) leave(c *region.Ctx, p *Player) { g.dismissUnits(c, p) }
+func (g *game) leave(c *region.Ctx, _ *Player) { g.dismissUnits(c) }
 
 // maxSilence is how many ticks a player keeps their speed while controls are late.
 const maxSilence = 15

@@ -91,7 +91,7 @@ func TestValidateNamesTheKey(t *testing.T) {
 		"monsters[1].name":        func(c *game.Config) { c.Monsters[1].Name = "wolf" },
 		"spawn_points[2].monster": func(c *game.Config) { c.SpawnPoints[2].Monster = "dragon" },
 		"units[1].count":          func(c *game.Config) { c.Units[1].Count = 5 },
-		"units[0].abilities":      func(c *game.Config) { c.Units[0].Abilities = make([]game.AbilityType, 3) },
+		"units[0].abilities":      func(c *game.Config) { c.Units[0].Abilities = make([]game.AbilityType, 257) },
 		"obstacles[0]":            func(c *game.Config) { c.Obstacles[0] = game.Obstacle{Width: 5} },
 	} {
 		cfg := game.Defaults()

@@ -9,7 +9,7 @@ import (
 // Refusal is the notice that tells a player why an input had no effect.
 type Refusal struct {
 	// Input is the name of the input, and Reason the text of one of the errors below.
-	Input, Reason region.Text
+	Input, Reason string
 	// Unit is set if one unit refused its part of an order. The others carry theirs out.
 	Unit region.ID
 }
@@ -24,9 +24,9 @@ var (
 	ErrNoTeleports  = errors.New("this world allows no teleports")
 	ErrNoTarget     = errors.New("there is no such target nearby")
 
-	ErrItemGone      = errors.New("the item is not there")
-	ErrNotCarried    = errors.New("you do not carry that item")
-	ErrInventoryFull = errors.New("the inventory is full")
+	ErrItemGone   = errors.New("the item is not there")
+	ErrNotCarried = errors.New("you do not carry that item")
+	ErrBagFull    = errors.New("the bag is full")
 
 	ErrUnknownOrder = errors.New("there is no such type of order")
 	ErrNoUnits      = errors.New("no unit is selected that could do that")
@@ -42,7 +42,7 @@ func (g *game) answer(c *region.Ctx, input string, err error) {
 	if err == nil {
 		return
 	}
-	refusal := Refusal{Input: region.NewText(input), Reason: region.NewText(err.Error())}
+	refusal := Refusal{Input: input, Reason: err.Error()}
 	if c.ID() != c.Owner() {
 		refusal.Unit = c.ID()
 	}

@@ -1,17 +1,25 @@
 package game
 
-import "github.com/worldmesh/worldmesh/region"
+import (
+	"slices"
 
-const (
-	// MaxUnits is how many units a player can have.
-	MaxUnits = 6
-	// QueueSize is how many actions a unit can hold, the current one included.
-	QueueSize    = 6
-	maxAbilities = 2
+	"github.com/worldmesh/worldmesh/region"
 )
 
-// Unit is the state of a unit. It holds all that it needs to carry out its orders, so it works
-// the same wherever its player and the rest of its group are.
+const (
+	// MaxUnits is how many units a player can have, which is as many as fit on a formation's ring.
+	MaxUnits = 6
+	// QueueSize is how many actions a unit can hold, the current one included.
+	QueueSize = 6
+)
+
+// Squad is the component that names a player's units, in the order of Config.Units.
+type Squad struct {
+	Units []region.ID `mesh:"owner"`
+}
+
+// Unit is the state of a unit. With its Actions it holds all that it needs to carry out its orders,
+// so it works the same wherever its player and the rest of its group are.
 type Unit struct {
 	// Type is an index into Config.Units.
 	Type   uint8 `mesh:"all,list=units"`
@@ -19,18 +27,23 @@ type Unit struct {
 	// ReplacedAt is the number of the last order that replaced the queue.
 	ReplacedAt uint32
 
-	Fight     Fight
-	Revives   region.Timer
-	Cooldowns [maxAbilities]region.Timer
+	Fight   Fight
+	Revives region.Timer
+}
+
+// Actions is the component that holds what a unit is to do.
+type Actions struct {
 	// Queue starts with the current action.
-	Queue [QueueSize]Action `mesh:"owner,step=1"`
+	Queue []Action `mesh:"owner,step=1"`
+	// Cooldowns has each ability that the unit has used, by its index.
+	Cooldowns region.Map[uint8, region.Timer]
 }
 
 // dismiss is the event that removes a unit whose player has left.
 type dismiss struct{}
 
 // recruitUnits gives a player their units, which start out following them.
-func (g *game) recruitUnits(c *region.Ctx, p *Player) {
+func (g *game) recruitUnits(c *region.Ctx) {
 	count := 0
 	for _, t := range g.Units {
 		count += t.Count
@@ -39,12 +52,15 @@ func (g *game) recruitUnits(c *region.Ctx, p *Player) {
 		u := Unit{Type: g.unitTypeIn(slot)}
 		t := &g.Units[u.Type]
 		u.Health = t.Health
-		u.Queue[0] = Action{Type: Follow, Target: c.ID(), Place: uint8(slot), Places: uint8(count), Pace: t.Speed}
-		p.Units[slot] = g.units.SpawnFor(c, c.ID(), region.Body{Pos: c.Pos}, u)
+		id := g.units.SpawnFor(c, c.ID(), region.Body{Pos: c.Pos}, u)
+		follow := Action{Type: Follow, Target: c.ID(), Place: uint8(slot), Places: uint8(count), Pace: t.Speed}
+		g.actions.Init(c, id, Actions{Queue: []Action{follow}})
+		squad := g.squads.Edit(c)
+		squad.Units = append(squad.Units, id)
 	}
 }
 
-// unitTypeIn returns the type of the unit in a slot of Player.Units.
+// unitTypeIn returns the type of the unit at an index of Squad.Units.
 func (g *game) unitTypeIn(slot int) uint8 {
 	kind := 0
 	for ; slot >= g.Units[kind].Count; kind++ {
@@ -55,24 +71,22 @@ func (g *game) unitTypeIn(slot int) uint8 {
 
 // dismissUnits cannot miss: a unit never teleports, and despawns for no other reason. It names
 // the units by id, so it cannot strike those of the player's next login either.
-func (g *game) dismissUnits(c *region.Ctx, p *Player) {
-	for _, id := range p.Units {
-		if id != 0 {
-			g.events.dismiss.Send(c, id, dismiss{})
-		}
+func (g *game) dismissUnits(c *region.Ctx) {
+	for _, id := range g.squads.Get(c).Units {
+		g.events.dismiss.Send(c, id, dismiss{})
 	}
 }
 
 // moveUnit is a unit's part in the phase "player movement".
 func (g *game) moveUnit(c *region.Ctx, u *Unit) {
-	if u.Health > 0 && g.carryOut(c, u, &u.Queue[0]) {
-		u.finishAction(c)
+	if queue := g.actions.Get(c).Queue; u.Health > 0 && len(queue) > 0 && g.carryOut(c, u, &queue[0], len(queue) > 1) {
+		g.finishAction(c, u)
 	}
 }
 
 // carryOut does one tick of the current action, and reports whether it is finished.
-func (g *game) carryOut(c *region.Ctx, u *Unit, a *Action) (finished bool) {
-	t, anotherWaits := &g.Units[u.Type].Fighter, u.Queue[1].Type != 0
+func (g *game) carryOut(c *region.Ctx, u *Unit, a *Action, anotherWaits bool) (finished bool) {
+	t := &g.Units[u.Type].Fighter
 	switch a.Type {
 	case Move:
 		return g.walkTo(c, g.destination(a), a.Pace)
@@ -114,23 +128,23 @@ func (g *game) watchForMonsters(c *region.Ctx, u *Unit, radius float64) (region.
 	return target, ok
 }
 
-func (u *Unit) finishAction(c *region.Ctx) {
-	copy(u.Queue[:], u.Queue[1:])
-	u.Queue[QueueSize-1] = Action{}
+func (g *game) finishAction(c *region.Ctx, u *Unit) {
+	actions := g.actions.Edit(c)
+	actions.Queue = slices.Delete(actions.Queue, 0, 1)
 	u.Fight.end(c)
 	c.Engage(0)
 }
 
 // actUnit is a unit's part in the phase "player combat".
 func (g *game) actUnit(c *region.Ctx, u *Unit) {
-	t := &g.Units[u.Type]
+	t, queue := &g.Units[u.Type], g.actions.Get(c).Queue
 	switch {
 	case u.Revives.Fired(c):
 		u.Health = t.Health
 	case u.Health == 0:
-	case u.Queue[0].Type == Ability:
-		action := u.Queue[0]
-		u.finishAction(c)
+	case len(queue) > 0 && queue[0].Type == Ability:
+		action := queue[0]
+		g.finishAction(c, u)
 		g.answer(c, InputOrder, g.cast(c, u, &action))
 	case g.attack(c, &u.Fight, &t.Fighter):
 		g.notices.attack.Multicast(c, Attack{Target: u.Fight.Target})

@@ -31,8 +31,8 @@ func (cfg Config) Validate() error {
 		if units += unit.Count; units > MaxUnits {
 			return fmt.Errorf("units[%d].count: that makes %d units for each player; keep the sum to %d", i, units, MaxUnits)
 		}
-		if len(unit.Abilities) > maxAbilities {
-			return fmt.Errorf("units[%d].abilities: there are %d; keep to %d", i, len(unit.Abilities), maxAbilities)
+		if len(unit.Abilities) > maxTypes {
+			return fmt.Errorf("units[%d].abilities: there are %d; keep to %d", i, len(unit.Abilities), maxTypes)
 		}
 	}
 	for i, o := range cfg.Obstacles {
@@ -43,7 +43,7 @@ func (cfg Config) Validate() error {
 	return nil
 }
 
-// maxTypes keeps the index of a type within a byte.
+// maxTypes keeps the index of a type or an ability within a byte.
 const maxTypes = 256
 
 // monsterType returns the index of a type of monster, or -1.

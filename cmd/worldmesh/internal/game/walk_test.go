@@ -3,6 +3,7 @@ package game_test
 import (
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
@@ -126,16 +127,26 @@ func TestTeleport(t *testing.T) {
 	w.refused(w.join("ann", at(9, 9)), game.InputTeleport, game.Teleport{}, game.ErrNoTeleports)
 }
 
-func TestObserversSeeNameAndFacingButNoInventory(t *testing.T) {
+func TestObserversSeeNameAndFacingButNoBag(t *testing.T) {
 	w := newWorld(t, bare())
-	ann, bob := w.join("ann-with-a-long-namé", at(-200, 0)), w.join("bob", at(200, 0))
+	ann, bob := w.join("ann", at(-200, 0)), w.join("bob", at(200, 0))
 	ann.Send(game.InputControl, game.NewControl(region.Vec3{}, 2, false))
-	w.edit(ann, func(p *game.Player) { p.Inventory[0] = 7 })
+	w.fill(ann, 7)
+	w.Step(1)
 	seen := bob.View.Entity(ann.ID)
-	want(t, "name", seen.Text("Name"), "ann-with-a-long-nam")
+	want(t, "name", seen.Text("Name"), "ann")
 	want(t, "facing", math.Round(seen.Yaw()*100), 200)
-	want(t, "another's inventory", decode[game.Player](t, seen.Record).Inventory[0], 0)
-	want(t, "own inventory", decode[game.Player](t, ann.View.Self().Record).Inventory[0], 7)
+	wantAll(t, "another's bag", decode[game.Bag](t, seen.Component(game.ComponentBag)).Items)
+	wantAll(t, "own bag", decode[game.Bag](t, ann.View.Self().Component(game.ComponentBag)).Items, game.BagItem{Serial: 7})
+}
+
+func TestNamesAreNotCut(t *testing.T) {
+	w := newWorld(t, bare())
+	bob, longest := w.join("bob", at(200, 0)), strings.Repeat("勇", 21)
+	for _, name := range []string{"Christopher Montgomery", "Christopher Montgomerie", longest} {
+		p := w.join(name, at(-200, 0))
+		want(t, "the name seen", bob.View.Entity(p.ID).Text("Name"), name)
+	}
 }
 
 func BenchmarkWalkerStep(b *testing.B) {

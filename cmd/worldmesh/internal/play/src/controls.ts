@@ -4,7 +4,7 @@ import type { Borders } from "./borders.js";
 import type { Camera, Pixel } from "./camera.js";
 import { part, toast } from "./dom.js";
 import type { Effects } from "./effects.js";
-import { type Control, type Entity, avatarOf, toPoint } from "./game.js";
+import { type Control, type Entity, bagOf, toPoint } from "./game.js";
 import { colours } from "./palette.js";
 import type { Scene } from "./scene.js";
 import { ATTACK, type Command, FOLLOW, MOVE, type Squad, colourOfOrder, commandsOf } from "./squad.js";
@@ -132,7 +132,7 @@ export class Controls {
         return true;
       }
       case "KeyG":
-        replica.send("drop", { Serial: avatarOf(replica)?.fields.Inventory.at(-1) ?? NO_ID });
+        replica.send("drop", { Serial: bagOf(replica).at(-1)?.Serial ?? NO_ID });
         return true;
       case "KeyT":
         if (this.pointer) replica.send("teleport", { To: toPoint(camera.toWorld(this.pointer)) });

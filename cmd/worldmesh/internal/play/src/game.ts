@@ -5,7 +5,6 @@ import { type Id, type Vec3, vec } from "@worldmesh/client";
 export const Stance = { ready: 0, swinging: 1, recovering: 2, dead: 3 } as const;
 export const MonsterState = { idle: 0, chasing: 1, attacking: 2, returning: 3 } as const;
 export const OrderType = { move: 1, hold: 2, stop: 3, follow: 4, attackTarget: 5, attackMove: 6, ability: 7 } as const;
-export const INVENTORY_SIZE = 6;
 
 /** A position, as the game's Go code names its parts. */
 export interface Point {
@@ -25,6 +24,10 @@ export interface Control {
   Y: number;
   Yaw: number;
   Attack: boolean;
+}
+
+export interface BagItem {
+  Serial: Id;
 }
 
 export interface Action {
@@ -78,7 +81,7 @@ export interface Fighter {
 export interface Rules {
   Teleport: { Allowed: boolean };
   Combat: { Health: number; Range: number; Radius: number; Delay: number; Respawn: number };
-  Items: { Range: number };
+  Items: { Range: number; BagSize: number };
   Monsters: Fighter[] | null;
   Units: Fighter[] | null;
   HasMonsters: boolean;
@@ -86,10 +89,14 @@ export interface Rules {
 
 export interface Reference {
   kinds: {
-    player: { Stance: number; Health: number; Name: string; Inventory: readonly Id[]; Units: readonly Id[] };
+    player: { Stance: number; Health: number; Name: string };
     monster: { Type: number; State: number; Health: number };
-    unit: { Type: number; Health: number; Queue: readonly Action[] };
+    unit: { Type: number; Health: number };
     item: { Serial: Id };
+  };
+  components: {
+    player: { bag: { Items: readonly BagItem[] }; squad: { Units: readonly Id[] } };
+    unit: { actions: { Queue: readonly Action[] } };
   };
   inputs: {
     control: Control;
@@ -134,6 +141,9 @@ export function vigourOf(replica: Replica, entity: Entity): number {
 export function avatarOf({ self }: Replica): Kind<"player"> | undefined {
   return self?.kind === "player" ? self : undefined;
 }
+
+/** What the player carries, oldest first. */
+export const bagOf = (replica: Replica): readonly BagItem[] => avatarOf(replica)?.components.bag.Items ?? [];
 
 export const viewDistanceOf = ({ world }: Replica): number =>
   world.kinds.find((kind) => kind.avatar)?.view_distance ?? Infinity;

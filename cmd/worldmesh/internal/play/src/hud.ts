@@ -2,8 +2,8 @@
 import { type Client, type Id, NO_ID, distance } from "@worldmesh/client";
 import type { Stage } from "./controls.js";
 import { button, capital, make, part, sentence, setText, toast } from "./dom.js";
-import { type Entity, INVENTORY_SIZE, type Notice, type Reference, type Replica, Stance } from "./game.js";
-import { avatarOf, hueOf, nameOf, toMs, viewDistanceOf, vigourOf } from "./game.js";
+import { type Entity, type Notice, type Reference, type Replica, Stance } from "./game.js";
+import { avatarOf, bagOf, hueOf, nameOf, toMs, viewDistanceOf, vigourOf } from "./game.js";
 import type { Scene } from "./scene.js";
 import { type Command, commandsOf, doingOf, unitsOf } from "./squad.js";
 
@@ -40,16 +40,10 @@ export function announce(replica: Replica, notice: Notice, find: (id: Id) => Ent
 export class Hud {
   private commands: { command: Command; button: HTMLElement }[] = [];
   private cards: { id: Id; button: HTMLElement; doing: HTMLElement; bar: HTMLElement }[] = [];
-  private readonly slots: HTMLButtonElement[];
+  private slots: HTMLButtonElement[] = [];
   private diedAt: number | undefined;
 
   constructor(private readonly stage: Stage) {
-    this.slots = Array.from({ length: INVENTORY_SIZE }, (_, slot) =>
-      button("slot", (event) => {
-        if (stage.scene) this.letGo(stage.scene, slot, event.shiftKey);
-      }),
-    );
-    part("inventory").replaceChildren(...this.slots);
     part("help").toggleAttribute("open", innerHeight >= ROOM_FOR_HELP);
   }
 
@@ -71,6 +65,7 @@ export class Hud {
 
   update(scene: Scene, client: Client<Reference>): void {
     this.updateAvatar(scene);
+    this.updateBag(scene.replica);
     this.updateSquad(scene.replica);
     this.updateLink(scene, client);
     const { armed } = this.stage.squad;
@@ -92,12 +87,26 @@ export class Hud {
   private updateAvatar({ replica, now }: Scene): void {
     const avatar = avatarOf(replica);
     if (!avatar) return;
-    const { Health, Inventory, Stance: stance } = avatar.fields;
+    const { Health, Stance: stance } = avatar.fields;
     this.diedAt = stance === Stance.dead ? (this.diedAt ?? now) : undefined;
     setBar(part("health-bar"), vigourOf(replica, avatar));
     setText(part("health"), `${Health} / ${replica.shared("rules").Combat.Health}`);
+  }
+
+  private updateBag(replica: Replica): void {
+    const items = bagOf(replica);
+    // A bag can hold more than its size, if that has been lowered since it was filled.
+    const length = Math.max(items.length, replica.shared("rules").Items.BagSize);
+    if (length !== this.slots.length) {
+      this.slots = Array.from({ length }, (_, slot) =>
+        button("slot", (event) => {
+          if (this.stage.scene) this.letGo(this.stage.scene, slot, event.shiftKey);
+        }),
+      );
+      part("bag").replaceChildren(...this.slots);
+    }
     this.slots.forEach((slot, i) => {
-      const serial = Inventory[i] ?? NO_ID;
+      const serial = items[i]?.Serial ?? NO_ID;
       slot.disabled = serial === NO_ID;
       slot.title = slot.disabled
         ? "Empty"
@@ -108,7 +117,7 @@ export class Hud {
 
   private letGo(scene: Scene, slot: number, give: boolean): void {
     const { replica } = scene;
-    const Serial = avatarOf(replica)?.fields.Inventory[slot] ?? NO_ID;
+    const Serial = bagOf(replica)[slot]?.Serial ?? NO_ID;
     const receiver = scene.nearest(scene.centre, Infinity, (entity) => entity.kind === "player" && !entity.mine);
     if (give) replica.send("give", { Serial, To: receiver?.id ?? NO_ID });
     else replica.send("drop", { Serial });

@@ -56,13 +56,14 @@ export function commandsOf(replica: Replica): Command[] {
 }
 
 export function unitsOf(replica: Replica): Kind<"unit">[] {
-  return (avatarOf(replica)?.fields.Units ?? [])
+  return (avatarOf(replica)?.components.squad.Units ?? [])
     .map((id) => replica.entity(id))
     .filter((entity) => entity?.kind === "unit");
 }
 
-export function doingOf({ fields: { Health, Queue } }: Kind<"unit">): string {
-  const doing = Health > 0 ? (DOINGS[Queue[0]?.Type ?? 0] ?? "busy") : "down";
+export function doingOf(unit: Kind<"unit">): string {
+  const { Queue } = unit.components.actions;
+  const doing = unit.fields.Health > 0 ? (DOINGS[Queue[0]?.Type ?? 0] ?? "busy") : "down";
   return Queue.length > 1 ? `${doing} +${Queue.length - 1}` : doing;
 }
 
@@ -114,7 +115,7 @@ export class Squad {
     };
     for (const unit of unitsOf(scene.replica).filter(({ id }) => this.selected.has(id))) {
       let from = scene.find(unit.id)?.pos ?? unit.pos;
-      for (const action of unit.fields.Queue) {
+      for (const action of unit.components.actions.Queue) {
         const to = goalOf(action);
         if (!to) continue;
         camera.line(to, from);
