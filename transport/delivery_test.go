@@ -27,7 +27,7 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	s := newStage(t)
 	r := loginRaw(t, s.node("a").Addr().String(), "ann")
 	g := s.nextGuest()
-	for n := range 1000 {
+	for n := range 32 { // not so many that it could be dropped for a growing backlog first
 		g.SendMessage(largeNotice(n))
 	}
 	r.endsWith(nil, protocol.CodeTooSlow, "stopped reading")
