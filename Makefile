@@ -4,6 +4,8 @@ GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PLAYERS ?= 500
 PAIRS ?= 5
 SOAK ?= 15m
+PURCHASES ?= 10000
+KILLS ?= 50
 PEERS_MODULES := tools/peers/node_modules/.package-lock.json
 WEB_MODULES := transport/web/node_modules/.package-lock.json
 
@@ -70,6 +72,10 @@ lint: $(GOLANGCI_LINT) $(PEERS_MODULES) $(WEB_MODULES)
 
 soak:
 	go test ./cmd/worldmesh -run '^TestSoak$$' -v -count 1 -timeout 0 -soak $(SOAK) -soak-players 300
+
+.PHONY: purchases
+purchases:
+	go test ./cmd/worldmesh -run '^TestPurchasesAndGrants' -v -count 1 -timeout 0 -purchases $(PURCHASES) -purchase-kills $(KILLS)
 
 bench-peers: build $(PEERS_MODULES)
 	cd tools/peers && npm run --silent build

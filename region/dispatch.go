@@ -24,7 +24,6 @@ func (r *region) dispatch(in *tickio.Input) {
 		e.value.Payload = bytes.Clone(e.value.Payload)
 		r.far.Events = append(r.far.Events, e.value)
 	}
-	r.far.Events = append(r.far.Events, in.Replies...)
 
 	for _, relay := range in.Relays {
 		if place := r.frame.Place[r.frame.Lookup(relay.Source)]; place != 0 {
@@ -38,9 +37,6 @@ func (r *region) dispatch(in *tickio.Input) {
 	for _, tell := range r.tells {
 		r.output.Tells = append(r.output.Tells, tell.value)
 	}
-	for _, call := range r.calls {
-		r.output.Calls = append(r.output.Calls, call.value)
-	}
 	r.seal()
 }
 
@@ -52,7 +48,6 @@ func (r *region) withholdFaulted() {
 	withhold(&r.farEvents, r.faulted)
 	withhold(&r.multicasts, r.faulted)
 	withhold(&r.tells, r.faulted)
-	withhold(&r.calls, r.faulted)
 	withhold(&r.spawns, r.faulted)
 	clear(r.faulted)
 }
@@ -65,7 +60,7 @@ func withhold[T any](outputs *[]output[T], authors map[ID]bool) {
 func (r *region) returnUntaken() {
 	for i := range r.inbox {
 		e := &r.inbox[i]
-		if e.Broadcast || r.taken[i] {
+		if e.Broadcast || r.taken[i] || r.failCommand(e) {
 			continue
 		}
 		e.Payload = r.keep(e.Payload)

@@ -37,7 +37,7 @@
 // # Messages
 //
 // An [Input] goes from a player to their avatar, an [Event] from entity to entity, and a [Notice]
-// from an entity to clients. A [Service] is a call to the world outside.
+// from an entity to clients. A [Service] is a call to the world outside, and a [Command] one from there.
 //
 // # Saving
 //

@@ -24,6 +24,8 @@ type Game struct {
 
 	program *program
 	errs    []error
+	// requests has each service's type of request, for declareInnerEvents.
+	requests []*world.Message
 }
 
 // World describes the world that a game is being defined for. Game code may keep and read it.

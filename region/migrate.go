@@ -9,7 +9,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/patch"
 )
 
-// Stored is a *Kind, an *Event or a *Service: something of which an earlier build may have stored values.
+// Stored is a *Kind, an *Event, a *Service, a *Command or [Requests]: something of which
+// an earlier build may have stored values.
 // Only the define function may use it.
 type Stored interface{ stored() stored }
 
@@ -25,14 +26,8 @@ func (e *Event[T]) stored() stored {
 	return stored{e.game, "event", e.name, &e.game.program.rules.Events[e.index].Changes}
 }
 
-func (s *Service[Request, Reply]) stored() stored {
-	replies := s.replies.stored()
-	replies.what, replies.name = "service", s.service.Name
-	return replies
-}
-
-// Migrate adds a step that converts what earlier builds stored of a kind, an event or a service's
-// replies. Each value goes through the steps that were added after it was written, in order, so never
+// Migrate adds a step that converts what earlier builds stored of a kind, an event, or the replies or
+// requests of a service or a command. Each value goes through the steps that were added after it was written, in order, so never
 // remove or reorder one. Adding, widening, renaming and dropping a field need no step.
 //
 // Old has the stored fields that the step takes, and New those that it gives in their place. All others
@@ -85,12 +80,12 @@ func (s stored) schemaOf(goType reflect.Type) (*schema.Type, error) {
 	return t, nil
 }
 
-// asStored puts a service's reply where its event has it. That does not change the packed form.
+// asStored puts a request or a reply where its event has it. That does not change the packed form.
 func (s stored) asStored(t *schema.Type) *schema.Type {
-	if s.what != "service" || t.Bare {
+	if s.what == "kind" || s.what == "event" || t.Bare {
 		return t
 	}
-	return schema.NewStruct([]schema.Field{{Name: patch.ReplyField, Type: *t}})
+	return schema.NewStruct([]schema.Field{{Name: patch.ValueField, Type: *t}})
 }
 
 // Migrate is the function [Migrate] without types, and its steps count among those. Prefer the function.

@@ -29,13 +29,6 @@ func (e *Event[T]) Was(names ...string) {
 	m.Was = append(m.Was, names...)
 }
 
-// Was declares names that earlier builds gave the service, so that its replies under way arrive.
-func (s *Service[Request, Reply]) Was(names ...string) {
-	for _, name := range names {
-		s.replies.Was(name + patch.ReplySuffix)
-	}
-}
-
 // DropFields discards what is stored in fields that the kind no longer has, or no longer saves.
 // Without it, a build that would lose such data does not start. A path such as "Bag.Colour" names a
 // field of a nested struct, or of the structs in a collection. A component counts as a field of its kind.
@@ -45,13 +38,6 @@ func (k *Kind[T]) DropFields(paths ...string) { k.kind.Dropped = append(k.kind.D
 func (e *Event[T]) DropFields(paths ...string) {
 	m := e.game.program.rules.Events[e.index]
 	m.Dropped = append(m.Dropped, paths...)
-}
-
-// DropFields is Kind.DropFields for the replies that are under way.
-func (s *Service[Request, Reply]) DropFields(paths ...string) {
-	for _, path := range paths {
-		s.replies.DropFields(patch.ReplyField + "." + path)
-	}
 }
 
 // DropKind discards the stored entities of a kind that the game no longer has. Events for them go
@@ -64,9 +50,6 @@ func (g *Game) DropKind(name string) {
 func (g *Game) DropEvent(name string) {
 	g.program.rules.DroppedEvents = append(g.program.rules.DroppedEvents, name)
 }
-
-// DropService discards the replies under way from a service that the game no longer has.
-func (g *Game) DropService(name string) { g.DropEvent(name + patch.ReplySuffix) }
 
 // List is a list of the game's own, such as its types of monster. Only the define function may use it.
 type List struct {

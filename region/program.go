@@ -21,6 +21,8 @@ type program struct {
 	leave       func(c *Ctx)
 	handlers    map[handlerKey]handler
 	deadLetters map[uint16]handler
+	// worldCommands run the commands that have no addressee.
+	worldCommands map[uint16]handler
 }
 
 // handler is game code that takes an event.
@@ -50,14 +52,20 @@ func compile(name string, settings world.Settings, define func(*Game) error) (ti
 			Phases:    []string{"character save", "events"},
 			Shared:    map[string]json.RawMessage{},
 		},
-		handlers:    map[handlerKey]handler{},
-		deadLetters: map[uint16]handler{},
-		once:        map[string]func(*Ctx){},
+		handlers:      map[handlerKey]handler{},
+		deadLetters:   map[uint16]handler{},
+		worldCommands: map[uint16]handler{},
+		once:          map[string]func(*Ctx){},
 	}
 	g := &Game{Reach: settings.ViewDistance, MaxStep: 100, program: p}
 	if err := define(g); err != nil {
 		g.errs = append(g.errs, err)
 	}
+	if settings.Extend != nil && p.rules.Avatar != nil {
+		settings.Extend(g, &Kind[struct{}]{g, p.rules.Avatar})
+	}
+	g.declareInnerEvents()
+	g.checkCommands()
 	g.checkPatches()
 	if p.rules.Avatar == nil {
 		g.failf("there is no kind for players: call Avatar on one")

@@ -75,7 +75,9 @@ func (r *region) receive(row world.Row, transfer bool) frame.Handle {
 // still exist. So they all agree, and exactly one acts.
 func (r *region) sortEvent(e *world.Event, sentHere bool) {
 	f := r.frame
-	if target := f.Find(e.Target); target != 0 {
+	if r.rules.Events[e.Type].Role == world.RoleRequest {
+		r.openCall(e)
+	} else if target := f.Find(e.Target); target != 0 {
 		if f.Owns(target) {
 			r.inbox = append(r.inbox, *e)
 		}

@@ -44,6 +44,7 @@ type region struct {
 	// published is a ring of the last 2*FarTicks far-log entries, which await their receipts.
 	published []*border.Far
 	ledger    tickio.Ledger
+	held      held
 	stepsDone []string
 	// warned tells by kind whether a long step has been reported.
 	warned [256]bool
@@ -68,7 +69,6 @@ type workspace struct {
 	nearEvents, farEvents []output[world.Event]
 	multicasts            []output[world.Notice]
 	tells                 []output[tickio.Tell]
-	calls                 []output[tickio.Call]
 	spawns                []output[spawn]
 	// faulted are the authors whose outputs are yet to be withheld.
 	faulted  map[ID]bool
@@ -114,7 +114,7 @@ type spawn struct {
 func (p *program) NewRegion(layout grid.Layout, index int, first Tick, now func() int64) tickio.Region {
 	rules, block := &p.rules, layout.Blocks[index]
 	r := &region{
-		program: p, rules: rules, block: block, now: now,
+		program: p, rules: rules, block: block, now: now, held: held{rules: rules},
 		territory: handoff.NewTerritory(rules.Grid.Box(block.Rect), rules.Margin),
 		interior:  rules.Grid.Box(block.Rect).Grow(-rules.Halo() - 1),
 		frame:     frame.New(rules, first-1),
@@ -155,7 +155,10 @@ func (r *region) Activity() *tickio.Activity { return &r.activity }
 
 // Backlog implements tickio.Region.
 func (r *region) Backlog() tickio.Backlog {
-	return tickio.Backlog{Events: r.inbox, DeadLetters: r.dead, Published: r.published, Ledger: r.ledger, Steps: r.stepsDone}
+	return tickio.Backlog{
+		Held: r.held.events, HeldSummary: r.held.summary,
+		Events: r.inbox, DeadLetters: r.dead, Published: r.published, Ledger: r.ledger, Steps: r.stepsDone,
+	}
 }
 
 // keep returns a copy of data that lasts until the end of the next tick.

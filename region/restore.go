@@ -46,6 +46,9 @@ func (r *region) Restore(share *tickio.Share) {
 	}
 	f.Publish(nil)
 	r.inbox = tickio.CloneEvents(share.Events)
+	for _, e := range share.Held {
+		r.held.put(e)
+	}
 }
 
 // Inherit implements tickio.Region.
@@ -53,6 +56,9 @@ func (r *region) Inherit(backlog tickio.Backlog) {
 	r.dead = append(r.dead, tickio.CloneEvents(backlog.DeadLetters)...)
 	r.stepsDone = tickio.MergeSteps(r.stepsDone, backlog.Steps)
 	r.ledger.Born, r.ledger.Died = r.ledger.Born+backlog.Ledger.Born, r.ledger.Died+backlog.Ledger.Died
+	for _, e := range backlog.Held {
+		r.held.put(e)
+	}
 	for _, far := range backlog.Published {
 		// An entry is immutable, since others may be reading it.
 		slot, merged := &r.published[far.Tick%Tick(len(r.published))], border.Far{Stamp: far.Stamp}

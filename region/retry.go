@@ -230,15 +230,15 @@ func (r *region) refuse(h frame.Handle) {
 }
 
 // outputMark is how much game code had produced at some point of a tick.
-type outputMark struct{ nearEvents, farEvents, multicasts, tells, calls, spawns, arena int }
+type outputMark struct{ nearEvents, farEvents, multicasts, tells, spawns, arena int }
 
 func (r *region) markOutputs() outputMark {
-	return outputMark{len(r.nearEvents), len(r.farEvents), len(r.multicasts), len(r.tells), len(r.calls), len(r.spawns), len(r.arenas[r.tick%2])}
+	return outputMark{len(r.nearEvents), len(r.farEvents), len(r.multicasts), len(r.tells), len(r.spawns), len(r.arenas[r.tick%2])}
 }
 
 // dropOutputs takes back all that has been produced since a mark.
 func (r *region) dropOutputs(m outputMark) {
 	r.nearEvents, r.farEvents, r.multicasts = r.nearEvents[:m.nearEvents], r.farEvents[:m.farEvents], r.multicasts[:m.multicasts]
-	r.tells, r.calls, r.spawns = r.tells[:m.tells], r.calls[:m.calls], r.spawns[:m.spawns]
+	r.tells, r.spawns = r.tells[:m.tells], r.spawns[:m.spawns]
 	r.arenas[r.tick%2] = r.arenas[r.tick%2][:m.arena]
 }

@@ -6,18 +6,21 @@ import (
 	"fmt"
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
-	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/patch"
 )
 
 // Service is something outside the world, such as a shop's database, that entities can call. The
 // reply enters the world on a later tick, the same way as players' inputs. Declare it in the
 // define function. From then on all regions share it, and its methods copy the value.
 type Service[Request, Reply any] struct {
-	service *world.Service
-	request *schema.Type
-	replies *Event[outcome[Reply]]
+	service  *world.Service
+	requests *world.Message
+	replies  *Event[outcome[Reply]]
 }
+
+// call is the event that carries a request to a service.
+type call[Request any] struct{ Value Request }
 
 // outcome is the event that carries a service's answer.
 type outcome[Reply any] struct {
@@ -36,11 +39,19 @@ func (o *outcome[Reply]) err() error {
 // NewService declares a service. serve runs off the tick and concurrently, so it may block, but
 // it must not touch the world and must return once ctx ends. The caller gets the first 64 bytes
 // of an error's text.
+//
+// serve gets a call only once no crash can undo the tick that made it. If the server stops before it
+// has the answer, serve gets the call again, with the same [CallKey].
 func NewService[Request, Reply any](
 	g *Game, name string, serve func(ctx context.Context, request Request) (Reply, error),
 ) *Service[Request, Reply] {
-	requests := describe[Request](g, "service", name, schema.OfMessage)
-	replies := NewEvent[outcome[Reply]](g, name+" reply")
+	rules := &g.program.rules
+	requests := &world.Message{
+		Name: name + patch.RequestSuffix, Type: describe[call[Request]](g, "service", name, schema.OfMessage), Role: world.RoleRequest, Of: len(rules.Services),
+	}
+	requests.Type.AllowAnyFloat() // they are the service's business
+	replies := NewEvent[outcome[Reply]](g, name+patch.ReplySuffix)
+	rules.Events[replies.index].Role, rules.Events[replies.index].Of = world.RoleReply, requests.Of
 	service := &world.Service{Name: name, Reply: replies.index}
 	service.Refuse = func(err error) []byte {
 		return schema.Pack(replies.schema, nil, &outcome[Reply]{Failed: true, Error: NewText(err.Error())})
@@ -54,32 +65,56 @@ func NewService[Request, Reply any](
 				payload = service.Refuse(err)
 			}
 		}()
-		value, err := serve(ctx, schema.Unpack[Request](requests, request))
+		value, err := serve(ctx, schema.Unpack[call[Request]](requests.Type, request).Value)
 		if err != nil {
 			return nil, err
 		}
 		payload = schema.Pack(replies.schema, nil, &outcome[Reply]{Value: value})
 		return payload, checkMessage(replies.schema, payload)
 	}
-	g.program.rules.Services = append(g.program.rules.Services, service)
+	rules.Services, g.requests = append(rules.Services, service), append(g.requests, requests)
 	return &Service[Request, Reply]{service, requests, replies}
 }
 
-// Call asks the service. Exactly one reply or error comes back, unless the server stops first.
-func (s *Service[Request, Reply]) Call(c *Ctx, request Request) {
-	packed := schema.Pack(s.request, nil, &request)
-	if s.request.Variable() { // the floats of a request are the service's business
-		mustBeValid(checkMessage(s.request, packed))
+// declareInnerEvents adds the types of event that never enter the world from outside. They come last, so
+// that a recording's numbers for the others depend on the game alone.
+func (g *Game) declareInnerEvents() {
+	rules := &g.program.rules
+	for i, requests := range g.requests {
+		rules.Services[i].Request, rules.Events = uint16(len(rules.Events)), append(rules.Events, requests)
 	}
-	c.region.calls = append(c.region.calls, output[tickio.Call]{c.author(), tickio.Call{
-		Service: s.service,
-		Request: packed,
-		Reply: world.Event{
-			EventKey: world.EventKey{Target: c.ID(), Sent: c.Tick(), Seq: c.nextOutput(), Returned: true},
-			Type:     s.service.Reply,
-			Origin:   c.anchor,
-		},
-	}})
+	login := &world.Message{Name: "(login)", Type: schema.NewStruct(nil), Role: world.RoleLogin}
+	rules.LoginEvent, rules.Events = uint16(len(rules.Events)), append(rules.Events, login)
+}
+
+// CallKey returns the idempotency key of the call that a service's function is serving: 32 hexadecimal
+// digits, the same each time that this call is made and different for every other, in any world. Store it
+// with the call's effect, and answer a repeat with the first result.
+func CallKey(ctx context.Context) string { return world.CallKey(ctx) }
+
+// Retry marks an error of a service's function as no answer, as when its database is away or may have
+// acted. The call stays open, and is made again with the same key after a pause that grows to 10 s.
+func Retry(err error) error { return fmt.Errorf("%w: %w", world.ErrRetry, err) }
+
+// Call asks the service. Exactly one reply or error comes back, also after a crash or a restart. For a
+// player who has logged out meanwhile it waits until their next login, unless the service has OnDeadLetter.
+func (s *Service[Request, Reply]) Call(c *Ctx, request Request) {
+	r := c.region
+	e := output[world.Event]{c.author(), world.Event{
+		EventKey: world.EventKey{Sender: c.ID(), Sent: c.Tick(), Seq: c.nextOutput()},
+		Type:     s.service.Request,
+		Origin:   c.anchor,
+		Payload:  r.keep(mustPack(c, s.requests.Type, &call[Request]{request})),
+	}}
+	if c.draft.Head().IsAvatar() {
+		e.value.Seq |= world.PlayerSeq
+	}
+	// An entity stands in its call's home, or in the margin of a neighbour.
+	if c.handle != 0 {
+		r.nearEvents = append(r.nearEvents, e)
+	} else {
+		r.farEvents = append(r.farEvents, e)
+	}
 }
 
 // OnReply says what entities of a kind do with a service's answer.
@@ -89,7 +124,7 @@ func OnReply[S, Request, Reply any](
 	OnReturn(kind, service.replies, func(c *Ctx, state *S, _ ID, o outcome[Reply]) { fn(c, state, o.Value, o.err()) })
 }
 
-// OnDeadLetter says what happens to an answer whose caller has gone. See Event.OnDeadLetter.
+// OnDeadLetter says what happens to an answer whose caller has despawned or logged out. See Event.OnDeadLetter.
 func (s *Service[Request, Reply]) OnDeadLetter(fn func(c *Ctx, reply Reply, err error)) {
 	s.replies.OnDeadLetter(func(c *Ctx, o outcome[Reply]) { fn(c, o.Value, o.err()) })
 }

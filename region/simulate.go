@@ -61,7 +61,7 @@ func (r *region) begin() {
 	r.tick = r.frame.Tick + 1
 	r.arenas[r.tick%2] = r.arenas[r.tick%2][:0]
 	r.nearEvents, r.farEvents, r.multicasts = r.nearEvents[:0], r.farEvents[:0], r.multicasts[:0]
-	r.tells, r.calls, r.spawns = r.tells[:0], r.calls[:0], r.spawns[:0]
+	r.tells, r.spawns = r.tells[:0], r.spawns[:0]
 	r.failed, r.newcomers = r.failed[:0], r.newcomers[:0]
 	r.far = border.Far{Stamp: border.Stamp{Tick: r.tick, From: r.block.ID, Layout: r.layout.Version}}
 
@@ -118,6 +118,7 @@ func (r *region) admit(in *tickio.Input) {
 		r.takeFarEvents(far)
 	}
 	r.returnUnclaimed(in.Far)
+	r.admitDurable(in)
 
 	r.inputs = in.Inputs
 	for i := range in.Inputs {
@@ -188,6 +189,9 @@ func (r *region) handleEvents() {
 			r.far.Events = append(r.far.Events, back)
 			continue
 		}
+		if r.keepUndelivered(e) {
+			continue
+		}
 		r.output.DeadLetters++
 		if hook := r.deadLetters[e.Type]; hook != nil {
 			id := ident.OfSpawn(r.rules.Seed^uint64(e.Sender), e.Target, e.Sent, e.Seq)
@@ -197,7 +201,12 @@ func (r *region) handleEvents() {
 	}
 	r.dead = r.dead[:0]
 
-	slices.SortFunc(r.inbox, func(a, b world.Event) int { return a.Compare(&b.EventKey) })
+	slices.SortFunc(r.inbox, func(a, b world.Event) int {
+		if order := a.Compare(&b.EventKey); order != 0 {
+			return order
+		}
+		return bytes.Compare(a.Payload, b.Payload) // two commands can share an EventKey
+	})
 	r.taken = r.taken[:0]
 	for i := range r.inbox {
 		r.taken = append(r.taken, r.runHandler(r.frame.Lookup(r.inbox[i].Target), &r.inbox[i]))

@@ -97,8 +97,9 @@ func (s *server) adminHandler(r *worldRuntime) *admin.Generation {
 	return admin.NewGeneration(admin.GenerationOptions{
 		Engine: r.engine, Endpoint: r.endpoint, Monitor: r.monitor, Balancer: r.balancer, PlayerName: r.engine.Directory().Name,
 		Avatar: func(ctx context.Context, name string) (world.ID, bool) { return r.world.Logins.Avatar(ctx, name) },
-		Stuck:  r.here.Load,
-		World:  s.config.World.Name, Process: func() adminapi.Process { return s.process(r) },
+		Stuck:  r.here.Load, Accounts: s.store,
+		Send:  func(command world.Event, done func(world.Event, error)) { r.world.Outbox.Send(command, done) },
+		World: s.config.World.Name, Process: func() adminapi.Process { return s.process(r) },
 	})
 }
 

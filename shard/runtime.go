@@ -18,7 +18,7 @@ import (
 )
 
 // worldRuntime implements node.Runtime. It gives one world's regions their goroutines and their
-// clock, and runs what goes with them: the balancer, the game's services and the admin routes.
+// clock, and runs what goes with them: the balancer and the admin routes.
 type worldRuntime struct {
 	shard *server
 	world *node.World
@@ -27,7 +27,6 @@ type worldRuntime struct {
 	endpoint *rpc.Endpoint
 	clock    *engine.Clock
 	balancer *balance.Balancer
-	services *services
 	faults   *faultLog
 	monitor  *admin.Monitor
 	admin    *admin.Generation
@@ -49,7 +48,7 @@ func (h host) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 	r.engine = engine.New(s.program, options)
 
 	members := s.node.Membership()
-	r.clock, r.services = engine.NewClock(r.engine), newServices(s.rules.Services, s.metrics, r.engine.Reply)
+	r.clock = engine.NewClock(r.engine)
 	r.endpoint = rpc.NewEndpoint(rpc.Options{Engine: r.engine, Name: members.Name, Send: r.engine.SendRPC})
 	r.monitor = admin.NewMonitor(r.engine.Layout(), s.rules.Period, func() { s.metrics.Dropped("trace") })
 	r.balancer = balance.New(r.engine, balance.Options{
@@ -68,7 +67,6 @@ func (h host) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 
 func (r *worldRuntime) addHooks(hooks *engine.Hooks) {
 	metrics, rearranged := r.shard.metrics, hooks.Rearranged
-	hooks.Call = func(call tickio.Call) { r.services.queue(call) }
 	hooks.Fault = func(fault tickio.Fault) { metrics.Fault(fault); r.faults.queue(fault) }
 	hooks.Handoff = func(record handoff.Record) { metrics.Handoff(record); r.monitor.Handoff(record) }
 	hooks.LongStep = r.faults.longStep
@@ -110,7 +108,6 @@ func (r *worldRuntime) Run(last *checkpoint.Checkpoint) {
 	r.background(r.watch)
 	r.background(func(ctx context.Context) { r.runRegions(ctx, r.clock) })
 	r.background(r.balancer.Run)
-	r.background(r.services.run)
 	r.background(r.watchLoad)
 }
 
@@ -128,7 +125,6 @@ func (r *worldRuntime) Layout() checkpoint.Layout {
 }
 
 func (r *worldRuntime) Finish(ctx context.Context) {
-	r.services.finish(ctx)
 	// A leader that does not answer has left too, or failed, and only pins and history are at stake.
 	ctx, cancel := context.WithTimeout(ctx, r.shard.config.Cluster.FailureTimeout)
 	defer cancel()

@@ -29,6 +29,10 @@ import (
 const asCommand = "RUN_AS_WORLDMESH"
 
 func TestMain(m *testing.M) {
+	if bank := os.Getenv(asShop); bank != "" {
+		shopMain(bank)
+		return
+	}
 	if os.Getenv(asCommand) != "" {
 		main()
 		return

@@ -12,7 +12,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/worldmesh/worldmesh/handoff"
@@ -64,6 +63,8 @@ type Hooks struct {
 	Fault   func(fault tickio.Fault)
 	Handoff func(record handoff.Record)
 	Tick    func(report *Report)
+	// Settled gets what tickio.Output.Settled has, and may keep it.
+	Settled func(e world.Event)
 	// Left gets the last row of each avatar that leaves one of this node's regions.
 	Left func(row world.Row, tick world.Tick)
 	// LongStep gets the first of each kind on this node.
@@ -225,24 +226,6 @@ func (m *Engine) route(join tickio.Join) error {
 
 func (m *Engine) indexUnder(top *topology, row world.Row) int {
 	return top.layout.IndexOf(m.rules.Grid.CellOf(row.Head().Pos))
-}
-
-// Reply queues a service's answer to a call.
-func (m *Engine) Reply(call tickio.Call, payload []byte) error {
-	call.Reply.Payload = payload
-	return m.reply(call.Reply)
-}
-
-// reply gives an answer to any runner here, since it takes the far path from there.
-func (m *Engine) reply(reply world.Event) error {
-	return m.enqueue(func(top *topology) (*Runner, func()) {
-		if !top.layout.Has(m.Node()) {
-			// A node that has left sees no later layout, and others may have left since.
-			heir := max(slices.IndexFunc(top.layout.Nodes, m.options.Link.Enrolled), 0)
-			return nil, func() { m.remote.sendReply(top.layout.Nodes[heir], reply) }
-		}
-		return top.runners[uint64(reply.Target)%uint64(len(top.runners))], nil
-	}, func(s *Runner) { s.input.Replies = append(s.input.Replies, reply) })
 }
 
 // enqueue queues a command for the chosen runner, and chooses again if that has been dissolved.

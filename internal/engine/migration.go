@@ -16,6 +16,8 @@ import (
 type migration struct {
 	// shares have the Transfers and Events of the receiver's new blocks.
 	shares map[int]*border.Batch
+	// held has the durable messages whose home those are.
+	held []world.Event
 	// around has the Ghosts that those may need, and removed a Tombstone for each of its Ghosts.
 	around, removed *border.Batch
 	// leftovers is that of a node that leaves. One that joins gets the far log entries that it has not heard but
@@ -72,10 +74,10 @@ func (v *move) encodeEvents() (encoded [][]byte) {
 
 func (v *move) appendShares(b []byte, old *topology, node grid.NodeID) []byte {
 	var indexes []int
-	var around, removed border.Batch
+	var around, removed, held border.Batch
 	for i, block := range v.top.layout.Blocks {
 		if block.Node == node && !old.keeps(block) {
-			indexes = append(indexes, i)
+			indexes, held.Events = append(indexes, i), append(held.Events, v.shares[i].Held...)
 		}
 	}
 	b = codec.AppendList(b, indexes, func(b []byte, i *int) []byte {
@@ -101,7 +103,7 @@ func (v *move) appendShares(b []byte, old *topology, node grid.NodeID) []byte {
 		removed.Ghosts.Add(kind, kind.Ghost(gone.Row, gone.Row.Extra))
 		removed.Tombstones = append(removed.Tombstones, border.Tombstone{Reason: gone.Reason})
 	}
-	return v.appendBatch(v.appendBatch(b, &around), &removed)
+	return v.appendBatch(v.appendBatch(v.appendBatch(b, &around), &removed), &held)
 }
 
 func (v *move) appendBatch(b []byte, batch *border.Batch) []byte {
@@ -110,6 +112,7 @@ func (v *move) appendBatch(b []byte, batch *border.Batch) []byte {
 
 func (v *move) appendLeftovers(b []byte, leftovers tickio.Backlog) []byte {
 	b = v.appendBatch(codec.AppendU64(codec.AppendU64(b, leftovers.Ledger.Born), leftovers.Ledger.Died), &border.Batch{Events: leftovers.DeadLetters})
+	b = v.appendBatch(b, &border.Batch{Events: leftovers.Held})
 	b = codec.AppendList(b, leftovers.Steps, func(b []byte, name *string) []byte { return codec.AppendBytes(b, *name) })
 	return codec.AppendList(b, leftovers.Published, func(b []byte, farEntry **border.Far) []byte {
 		far := **farEntry
@@ -130,9 +133,9 @@ func (p *remote) takeMigration(from grid.NodeID, r *codec.Reader) error {
 		index := int(r.U16())
 		got.shares[index] = readBatch(r)
 	}
-	got.around, got.removed = readBatch(r), readBatch(r)
+	got.around, got.removed, got.held = readBatch(r), readBatch(r), readBatch(r).Events
 	got.leftovers = tickio.Backlog{
-		Ledger: tickio.Ledger{Born: r.U64(), Died: r.U64()}, DeadLetters: readBatch(r).Events,
+		Ledger: tickio.Ledger{Born: r.U64(), Died: r.U64()}, DeadLetters: readBatch(r).Events, Held: readBatch(r).Events,
 		Steps: codec.ReadList(r, func(r *codec.Reader) string { return string(r.Bytes()) }), Published: codec.ReadList(r, readFar),
 	}
 	got.farEntries = codec.ReadList(r, readFar)
@@ -190,5 +193,6 @@ func (v *move) takeMigration(got *migration) {
 		v.common.Removed, stones = append(v.common.Removed, tickio.Removed{Row: row, Reason: stones[0].Reason}), stones[1:]
 	}
 	v.takeBacklog(got.leftovers)
+	v.takeHeld(got.held)
 	v.farEntries, v.common.Online = append(v.farEntries, got.farEntries...), append(v.common.Online, got.online...)
 }

@@ -50,7 +50,7 @@ func (m *Engine) restore(top *topology, state *tickio.State) {
 		}
 	}
 	move.takeBacklog(tickio.Backlog{
-		Events: state.Events, DeadLetters: state.DeadLetters, Published: state.Published, Steps: state.Steps,
+		Events: state.Events, DeadLetters: state.DeadLetters, Published: state.Published, Steps: state.Steps, Held: state.Held,
 		Ledger: tickio.Ledger{Born: uint64(len(entities))},
 	})
 	for _, s := range top.runners {
@@ -101,6 +101,7 @@ func (v *move) takeBacklog(backlog tickio.Backlog) {
 		share := &v.shares[v.owners[e.Target]]
 		share.Events = append(share.Events, e)
 	}
+	v.takeHeld(backlog.Held)
 	v.leftovers.DeadLetters = append(v.leftovers.DeadLetters, backlog.DeadLetters...)
 	for _, far := range backlog.Published {
 		if far != nil {

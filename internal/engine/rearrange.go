@@ -144,10 +144,8 @@ func (m *Engine) reroute(old, top *topology) {
 			m.remote.sendJoin(top.whole.Blocks[index].Node, join)
 		}
 	}
-	if top.layout.Has(m.Node()) {
-		top.runners[0].input.Replies = waiting.Replies
-	} else {
-		m.handOver(top, waiting.Replies)
+	if m.resubmit(top, waiting.Replies); !top.layout.Has(m.Node()) {
+		m.handOver(top)
 	}
 	for _, s := range top.runners {
 		s.input.Visits = slices.Clone(waiting.Visits) // only the entity's owner runs one
@@ -155,10 +153,7 @@ func (m *Engine) reroute(old, top *topology) {
 }
 
 // handOver forwards the pending work of a node that has left the layout.
-func (m *Engine) handOver(top *topology, replies []world.Event) {
-	for _, reply := range replies {
-		m.remote.sendReply(top.layout.Leader(), reply)
-	}
+func (m *Engine) handOver(top *topology) {
 	m.remote.retry()
 	m.proposals.close(top.runners[0])
 	m.forwardBarriers(top)

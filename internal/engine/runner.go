@@ -148,6 +148,7 @@ func (s *Runner) Finish() {
 	started := m.options.Now()
 	s.region.Publish(s.received)
 	s.attachArrivals(s.frame.Tick)
+	callEach(m.options.Call, s.output.Calls)
 	published := m.options.Now()
 	s.replicate()
 	s.reportFinished()
@@ -193,7 +194,7 @@ func (s *Runner) passOn(tick world.Tick) {
 	for _, id := range o.Refused {
 		s.detach(id).Session().Left(world.Row{}, tick)
 	}
-	callEach(m.options.Call, o.Calls)
+	callEach(m.options.Settled, o.Settled)
 	callEach(m.options.Step, o.Steps)
 	for _, step := range o.LongSteps {
 		if !m.warned[step.Kind.Index].Swap(true) && m.options.LongStep != nil {

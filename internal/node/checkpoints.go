@@ -87,6 +87,7 @@ func (c *checkpoints) define(w *World) {
 		} else {
 			c.failure.Store(nil)
 			w.Logins.SetDurable(o.Tick)
+			w.Outbox.SetDurable(o.Tick)
 		}
 		reply(false, nil)
 	})

@@ -203,8 +203,10 @@ func (n *Node) handOver(w *World) {
 // once they have read what came before the request.
 func (n *Node) finish(w *World) {
 	then := n.move(finishing)
-	w.loop.Do(0, func(ctx context.Context) error { w.Finish(ctx); return nil }, func(error) {
-		w.advertise(func() { then(func() { n.resign(false) }) })
+	w.Outbox.Close(0, func() {
+		w.loop.Do(0, func(ctx context.Context) error { w.Finish(ctx); return nil }, func(error) {
+			w.advertise(func() { then(func() { n.resign(false) }) })
+		})
 	})
 }
 
@@ -225,12 +227,14 @@ func (n *Node) save(w *World) {
 		n.drain.loss = n.unlessLost(err)
 		n.resign(true)
 	}
-	w.loop.Do(0, w.Stop, func(err error) {
-		if err != nil {
-			saved(fmt.Errorf("%w; the last checkpoint stands, and what came after it is not saved", err))
-		} else {
-			w.checkpoints.saveStopped(saved)
-		}
+	w.Outbox.Close(settleTimeout, func() {
+		w.loop.Do(0, w.Stop, func(err error) {
+			if err != nil {
+				saved(fmt.Errorf("%w; the last checkpoint stands, and what came after it is not saved", err))
+			} else {
+				w.checkpoints.saveStopped(saved)
+			}
+		})
 	})
 }
 

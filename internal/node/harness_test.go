@@ -19,6 +19,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/node/login"
+	"github.com/worldmesh/worldmesh/internal/node/outbox"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/protocol"
@@ -281,10 +282,12 @@ func (p *process) ReadMembership(ctx context.Context) (store.Membership, bool, e
 
 type noMetrics struct{}
 
-func (noMetrics) Store(string, time.Duration, error) {}
-func (noMetrics) Refused(string)                     {}
-func (noMetrics) Dropped(string)                     {}
-func (noMetrics) Recovered()                         {}
+func (noMetrics) Store(string, time.Duration, error)   {}
+func (noMetrics) Refused(string)                       {}
+func (noMetrics) Dropped(string)                       {}
+func (noMetrics) Service(string, time.Duration, error) {}
+func (noMetrics) Outbox(outbox.Levels)                 {}
+func (noMetrics) Recovered()                           {}
 
 // runtime steps a world of one region, which the first node has.
 type runtime struct {

@@ -3,12 +3,14 @@ package node
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/node/outbox"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/protocol"
@@ -20,6 +22,8 @@ import (
 type Options struct {
 	Config config.Config
 	Login  login.Settings
+	// CallTimeout, unless it is zero, replaces outbox.DefaultTimeout.
+	CallTimeout time.Duration
 	// Membership is completed by the node: it needs no Store, Host, Now, Random, Wake or Log.
 	Membership membership.Options
 
@@ -33,6 +37,7 @@ type Options struct {
 // Metrics counts what a node does. Any goroutine may use it.
 type Metrics interface {
 	login.Metrics
+	outbox.Metrics
 	Recovered()
 }
 
@@ -66,6 +71,6 @@ type Runtime interface {
 	Reassign(ctx context.Context, edit func(nodes []grid.NodeID) []grid.NodeID) error
 	// Layout returns what a checkpoint keeps of the layout.
 	Layout() checkpoint.Layout
-	// Finish passes on what a node that has left the layout still has, such as open calls to services.
+	// Finish passes on what a node that has left the layout still has, such as the balancer's pins.
 	Finish(ctx context.Context)
 }

@@ -92,6 +92,7 @@ func (n *Node) start(w *World, last *checkpoint.Checkpoint, start membership.Sta
 	}
 	n.world, n.hadWorld = w, true
 	w.Logins.Start(last)
+	w.Outbox.Start()
 	w.checkpoints.start()
 	w.keepCluster()
 	w.Run(last)

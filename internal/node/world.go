@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,8 +11,10 @@ import (
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/node/outbox"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
@@ -24,6 +27,7 @@ type World struct {
 	// Origin is a hash of the checkpoint that a bootstrapper has loaded.
 	Origin uint64
 	Logins *login.Manager
+	Outbox *outbox.Outbox
 
 	node *Node
 	// loop ends with the world, and with it all that its state machines were waiting for.
@@ -38,10 +42,13 @@ type World struct {
 func (n *Node) newWorld(lease store.WorldLease, origin uint64, options engine.Options) *World {
 	w := &World{Lease: lease, Origin: origin, node: n, loop: loop.NewScope(n.options.Loop)}
 	options.Hooks = engine.Hooks{
-		Saves: func(rows *world.Rows, tick world.Tick) { w.Logins.QueueSaves(rows, tick) },
-		RPC:   func(message []byte) error { return w.RPC().Receive(message) },
+		Saves:   func(rows *world.Rows, tick world.Tick) { w.Logins.QueueSaves(rows, tick) },
+		Call:    func(call tickio.Call) { w.Outbox.Called(call) },
+		Settled: func(e world.Event) { w.Outbox.Settled(e) },
+		RPC:     func(message []byte) error { return w.RPC().Receive(message) },
 		Rearranged: func(layout grid.Layout, _ world.Tick) {
 			w.RPC().Rearranged(layout)
+			w.loop.Post(w.Outbox.Rearranged)
 			w.loop.Post(w.rearranged)
 		},
 	}
@@ -49,6 +56,10 @@ func (n *Node) newWorld(lease store.WorldLease, origin uint64, options engine.Op
 	w.Logins = login.New(login.Options{
 		Settings: n.options.Login, Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: n.options.Store.Under(lease),
 		Host: w.Runtime, Metrics: n.options.Metrics, Log: n.log, Saving: w.Saving,
+	})
+	w.Outbox = outbox.New(outbox.Options{
+		Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: n.options.Store, Metrics: n.options.Metrics, Log: n.log,
+		Timeout: cmp.Or(n.options.CallTimeout, outbox.DefaultTimeout),
 	})
 	w.checkpoints.define(w)
 	w.endpoint = loop.NewMethod(w.loop, w.RPC(), "node.endpoint", w.tellEndpoint)

@@ -16,6 +16,8 @@ type State struct {
 	// Events, DeadLetters and Published are as in Backlog, but no entry is nil.
 	Events, DeadLetters []world.Event
 	Published           []*border.Far
+	// Held is as in Backlog.
+	Held []world.Event
 	// Steps are the named steps that have run, as from MergeSteps.
 	Steps []string
 }
@@ -30,7 +32,7 @@ func Capture(region Region) State {
 	f, backlog := region.Frame(), region.Backlog()
 	s := State{
 		Tick: f.Tick, Rows: make([]world.Row, 0, f.OwnedCount()), Steps: backlog.Steps,
-		Events: CloneEvents(backlog.Events), DeadLetters: CloneEvents(backlog.DeadLetters),
+		Events: CloneEvents(backlog.Events), DeadLetters: CloneEvents(backlog.DeadLetters), Held: slices.Clone(backlog.Held),
 		Published: slices.DeleteFunc(slices.Clone(backlog.Published), func(far *border.Far) bool { return far == nil }),
 	}
 	size := 0
@@ -52,7 +54,7 @@ func Merge(parts []State) *State {
 	for _, part := range parts {
 		whole.Rows, whole.Published = append(whole.Rows, part.Rows...), append(whole.Published, part.Published...)
 		whole.Events, whole.DeadLetters = append(whole.Events, part.Events...), append(whole.DeadLetters, part.DeadLetters...)
-		whole.Steps = MergeSteps(whole.Steps, part.Steps)
+		whole.Steps, whole.Held = MergeSteps(whole.Steps, part.Steps), append(whole.Held, part.Held...)
 	}
 	return whole
 }
@@ -92,6 +94,8 @@ type Share struct {
 	Removed []Removed
 	// Events are for Owned, and will be delivered on the next tick.
 	Events []world.Event
+	// Held are the durable messages whose home it is.
+	Held []world.Event
 	// Online are the avatars of the whole world.
 	Online []world.ID
 }

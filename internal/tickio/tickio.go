@@ -60,7 +60,7 @@ type Input struct {
 	Leaves []world.ID
 	// Inputs are grouped by avatar.
 	Inputs []PlayerInput
-	// Replies are from services. Any region may take them.
+	// Replies are services' replies and commands. A region takes those whose home it is, by Rules.HomeOf.
 	Replies []world.Event
 	// Relays are clients' messages to their viewers. They pass through and change nothing.
 	Relays []world.Notice
@@ -110,8 +110,11 @@ type Output struct {
 	Refused []world.ID
 	// Tells go to one player each, wherever they are.
 	Tells  []Tell
-	Calls  []Call
 	Faults []Fault
+	// Calls are those that the region has come to hold, which Publish adds to. Settled has the replies that
+	// have entered, and the receipt of each command that was repeated or has got further.
+	Calls   []Call
+	Settled []world.Event
 	// Steps are those of the input that have run without a fault.
 	Steps []string
 	// LongSteps has each kind once in a region's life.
@@ -140,14 +143,6 @@ type Tell struct {
 	world.Notice
 }
 
-// Call is a request to a service.
-type Call struct {
-	Service *world.Service
-	Request []byte
-	// Reply lacks only its payload.
-	Reply world.Event
-}
-
 // Backlog is borrowed from the region until its next Simulate.
 type Backlog struct {
 	// Events will be delivered on the next tick, and DeadLetters handed to their hooks. A dead
@@ -156,6 +151,9 @@ type Backlog struct {
 	// Published are the region's far-log entries of the last 2*FarTicks ticks. Some are nil.
 	Published []*border.Far
 	Ledger    Ledger
+	// Held are the durable messages that rest here, in no order. Nobody writes their payloads.
+	Held        []world.Event
+	HeldSummary HeldSummary
 	// Steps has named steps that the world has had, and is never written. Only all regions together know them all.
 	Steps []string
 }

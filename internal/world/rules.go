@@ -52,6 +52,9 @@ type Settings struct {
 	// CheckViews makes writing through a component's read-only view a fault. It costs a pass over the
 	// value for each read, so only tests and the simulator set it.
 	CheckViews bool `json:"-"`
+	// Extend, if set, lets the simulator add declarations of its own after the game's. It gets the
+	// *region.Game, and the avatars' kind as a *region.Kind[struct{}].
+	Extend func(game, avatars any) `json:"-"`
 }
 
 // Scenario is the population that a simulation or benchmark asks of a game.
@@ -86,6 +89,9 @@ type Rules struct {
 
 	Inputs, Events, Notices []*Message
 	Services                []*Service
+	Commands                []*Command
+	// LoginEvent is the type of event that has RoleLogin.
+	LoginEvent uint16
 	// Shared is the static data that clients receive at login.
 	Shared map[string]json.RawMessage
 
@@ -137,6 +143,9 @@ type Message struct {
 	Name     string
 	Type     *schema.Type
 	Reliable bool
+	// Role is that of an event. Of is then the index of its service or command, if it has one.
+	Role Role
+	Of   int
 	Changes
 }
 
@@ -156,7 +165,8 @@ type Service struct {
 	Serve func(ctx context.Context, request []byte) (payload []byte, err error)
 	// Refuse returns the payload that reports an error in place of an answer.
 	Refuse func(err error) []byte
-	Reply  uint16
+	// Request and Reply are its types of event.
+	Request, Reply uint16
 }
 
 // NewAvatar returns the character of a player who has none yet.

@@ -8,13 +8,13 @@
 //   - To play, [World.Join], and then [Player.Send], [Player.Hold] or, with a bot, [Player.Play].
 //   - To arrange a scene, use [Spawn] and [As].
 //   - To look, use [Get], [Find], [All] and [Component], or a player's View and [Player.Told].
+//   - To reach in from outside, use [World.Command].
 //   - To try a patch, give the next build to [World.Restart].
 //   - To compare layouts, set "world.regions" in [Options] and compare [World.Hash].
 package regiontest
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"testing"
@@ -47,12 +47,12 @@ type Options struct {
 
 // World is a game under test. It belongs to the test's goroutine.
 type World struct {
-	t        testing.TB
-	options  Options
-	engine   *engine.Engine
-	players  []*Player
-	saves    map[string][]byte
-	calls    []tickio.Call
+	t       testing.TB
+	options Options
+	engine  *engine.Engine
+	players []*Player
+	saves   map[string][]byte
+	outside
 	handoffs map[region.ID]int
 	spawned  uint32
 }
@@ -98,6 +98,7 @@ func start(t testing.TB, define func(*region.Game) error, options Options, saved
 	w.must(err)
 	w.engine = engine.New(program, engine.Options{Layout: layout, State: last.State, CommandQueue: 8192, Hooks: engine.Hooks{
 		Call:    func(call tickio.Call) { w.calls = append(w.calls, call) },
+		Settled: w.settle,
 		Handoff: func(record handoff.Record) { w.handoffs[record.Entity]++ },
 		LongStep: func(s tickio.LongStep) {
 			t.Logf("warning: %s (kind %q, %g units with MaxStep %g)", tickio.LongStepAdvice, s.Kind.Name, s.Distance, s.MaxStep)
@@ -109,6 +110,7 @@ func start(t testing.TB, define func(*region.Game) error, options Options, saved
 			options.OnFault(f.Entity, f.Tick, f.Cause)
 		},
 	}})
+	w.findCalls()
 	return w
 }
 
@@ -130,11 +132,7 @@ func (w *World) Step(ticks int) {
 			p.transmit()
 		}
 		w.engine.Step()
-		for _, call := range w.calls {
-			payload, _ := call.Service.Serve(context.Background(), call.Request) // the payload carries the error
-			w.must(w.engine.Reply(call, payload))
-		}
-		w.calls = nil
+		w.serveCalls()
 		w.audit()
 		w.receive()
 	}

@@ -85,6 +85,14 @@ groups:
           summary: "The {{ $labels.queue }} queue on {{ $labels.instance }} was full"
           description: Whatever empties it is too slow. That is a region, the store or a service.
 
+      - alert: WorldmeshCallsStuck
+        expr: worldmesh_outbox_oldest_call_seconds > 60
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A call to a service has waited {{ $value | humanizeDuration }} on {{ $labels.instance }}"
+          description: Either the service keeps asking for another try, or the world cannot save and so releases no calls. The log says which.
+
       - alert: WorldmeshStoreSlow
         expr: histogram_quantile(0.99, rate(worldmesh_store_seconds_bucket[5m])) > 0.5
         for: 10m

@@ -60,7 +60,7 @@ func (t *Type) check(r *codec.Reader) error {
 		return r.Err()
 	case t.Base == Bool && value[0] > 1:
 		return errBool
-	case t.Base == Float && !InRange(t.Float(value)):
+	case t.Base == Float && !t.AnyFloat && !InRange(t.Float(value)):
 		return errRange(t.Float(value))
 	case t.Base == Text && !utf8.Valid(TextIn(value)):
 		return errors.New("the text is not UTF-8")

@@ -14,6 +14,16 @@ const Limit = 1e12
 // InRange reports whether v is a number within Limit.
 func InRange(v float64) bool { return math.Abs(v) <= Limit }
 
+// AllowAnyFloat exempts all the floats in a type from Limit.
+func (t *Type) AllowAnyFloat() {
+	if t.AnyFloat = t.Base == Float; t.Elem != nil {
+		t.Elem.AllowAnyFloat()
+	}
+	for i := range t.Fields {
+		t.Fields[i].AllowAnyFloat()
+	}
+}
+
 func errRange(v float64) error { return fmt.Errorf("%g is not a number within ±%g", v, Limit) }
 
 // Uint reads the bits of a value of at most eight bytes.
@@ -89,7 +99,7 @@ func (t *Type) appendUint(b []byte, v uint64) ([]byte, error) {
 
 func (t *Type) appendFloat(b []byte, v float64) ([]byte, error) {
 	switch {
-	case !InRange(v):
+	case !t.AnyFloat && !InRange(v):
 		return b, errRange(v)
 	case t.Size == 4:
 		return t.appendBits(b, uint64(math.Float32bits(float32(v)))), nil

@@ -83,6 +83,8 @@ type Type struct {
 	Fields []Field `json:"fields,omitempty"`
 	// Bare marks a struct that only wraps a message which is no struct, in the field BareField.
 	Bare bool `json:"bare,omitempty"`
+	// AnyFloat exempts a float from Limit. No client is sent such a type.
+	AnyFloat bool `json:"any,omitempty"`
 	// List names the game's list that an integer is an index into, if it is one.
 	List string `json:"-"`
 

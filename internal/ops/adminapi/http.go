@@ -71,6 +71,8 @@ type request struct {
 	method, path string
 	query        url.Values
 	body         any
+	// key is the idempotency key of a command.
+	key string
 }
 
 func fetch[T any](ctx context.Context, c *Client, limit time.Duration, r request) (T, error) {
@@ -121,6 +123,9 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	if r.body != nil {
 		outgoing.Header.Set("Content-Type", "application/json")
 	}
+	if r.key != "" {
+		outgoing.Header.Set(KeyHeader, r.key)
+	}
 	if token != "" {
 		outgoing.Header.Set("Authorization", "Bearer "+token)
 	}
@@ -141,7 +146,7 @@ func (c *Client) refusal(response *http.Response) error {
 		return c.errForeign()
 	case version != Version:
 		return fmt.Errorf("the server at %s has another version of the admin API; use the program that it runs", c.address)
-	case response.StatusCode == http.StatusOK:
+	case response.StatusCode == http.StatusOK || response.StatusCode == http.StatusAccepted:
 		return nil
 	case response.StatusCode == http.StatusUnauthorized && c.token == "":
 		return fmt.Errorf("the server at %s needs its admin token; set %s, or if it has no admin.token, run this as the server's user with its --data folder",
@@ -153,7 +158,7 @@ func (c *Client) refusal(response *http.Response) error {
 	if json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(&failure) != nil || failure.Error == "" {
 		return fmt.Errorf("the server at %s answered with status %d; check that it is running this version", c.address, response.StatusCode)
 	}
-	return errors.New(failure.Error)
+	return &Refusal{response.StatusCode, failure.Error}
 }
 
 func (c *Client) errUnreachable(err error) error {

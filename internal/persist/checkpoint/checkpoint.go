@@ -157,7 +157,7 @@ func Encode(rules *world.Rules, c *Checkpoint) ([]byte, error) {
 	b := codec.AppendBytes(make([]byte, 0, len(text)+len(state.Rows)*rules.Avatar.DraftSize*5/4), text)
 	b = codec.AppendList(b, state.Rows, e.row)
 	b = codec.AppendList(codec.AppendList(b, state.Events, e.event), state.DeadLetters, e.event)
-	b = codec.AppendList(b, state.Published, e.farEntry)
+	b = codec.AppendList(codec.AppendList(b, state.Published, e.farEntry), state.Held, e.event)
 	if len(b) > maxBytes {
 		return nil, fmt.Errorf("the world takes %d bytes, and a checkpoint holds %d", len(b), int64(maxBytes))
 	}

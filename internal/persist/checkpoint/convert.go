@@ -34,7 +34,7 @@ type decoder struct {
 type conversion struct {
 	declaration
 	decoder *decoder
-	// what is "kind", "event" or "service", and name is as the game's author knows it.
+	// what is "kind", "event", "service" or "command", and name is as the game's author knows it.
 	what, name string
 	// index is that of its successor in the game, or -1. If it has none, dropped says that it may go.
 	index   int
@@ -78,10 +78,8 @@ func (d *decoder) begin(h header) error {
 		d.kinds = append(d.kinds, c)
 	}
 	for _, old := range h.Events {
-		c := conversion{declaration: old, decoder: d, what: "event", name: old.Name, dropped: slices.Contains(rules.DroppedEvents, old.Name)}
-		if name, is := strings.CutSuffix(old.Name, patch.ReplySuffix); is && old.Type != nil && old.Type.Field(patch.ReplyField) != nil {
-			c.what, c.name = "service", name
-		}
+		c := conversion{declaration: old, decoder: d, dropped: slices.Contains(rules.DroppedEvents, old.Name)}
+		c.what, c.name = patch.Declared(old.Name, old.Type)
 		c.index = slices.IndexFunc(rules.Events, func(m *world.Message) bool { return m.Name == old.Name || slices.Contains(m.Was, old.Name) })
 		if c.index >= 0 {
 			c.target = patch.ForEvent(rules, c.index)

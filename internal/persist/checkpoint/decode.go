@@ -75,7 +75,10 @@ func (d *decoder) decode(data []byte) (*Checkpoint, error) {
 			return nil, err
 		}
 		state := &tickio.State{Tick: h.Tick, Steps: h.Steps, Rows: d.rows(&r), Events: d.events(&r), DeadLetters: d.events(&r)}
-		if state.Published = codec.ReadList(&r, d.farEntry); r.Err() != nil {
+		if state.Published = codec.ReadList(&r, d.farEntry); d.format > 1 {
+			state.Held = d.events(&r)
+		}
+		if r.Err() != nil {
 			return nil, r.Err()
 		}
 		parts = append(parts, &Checkpoint{State: state, Names: h.Names, Departed: h.Departed, Running: h.Running, Layout: h.Layout})

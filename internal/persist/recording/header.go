@@ -40,7 +40,9 @@ func declarations(rules *world.Rules) []Declaration {
 		add("input", input.Name, input.Type)
 	}
 	for _, event := range rules.Events {
-		add("event", event.Name, event.Type)
+		if event.Role != world.RoleRequest && event.Role != world.RoleLogin { // which never come from outside
+			add("event", event.Name, event.Type)
+		}
 	}
 	return all
 }

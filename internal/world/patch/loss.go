@@ -42,10 +42,16 @@ func (t Target) drops(path string) bool {
 
 // shown returns a path as the game's author writes it.
 func (t Target) shown(path string) string {
-	if t.reply {
-		return strings.TrimPrefix(path, ReplyField+".")
+	if t.role != world.RoleEvent {
+		return strings.TrimPrefix(path, ValueField+".")
 	}
 	return path
+}
+
+// owners say what has the DropFields for the events of each role.
+var owners = map[world.Role]string{
+	world.RoleEvent: "event", world.RoleRequest: "service's Requests()", world.RoleReply: "service",
+	world.RoleCommand: "command's Requests()", world.RoleReceipt: "command",
 }
 
 // checkLoss refuses data that the type has no field for, unless the game has dealt with it.
@@ -58,13 +64,11 @@ func (t Target) checkLoss(fields map[string]any, from Source, runs []run) error 
 		return Refusef("the field %s holds data and is no longer saved: tag it saved again, or call DropFields(%[1]q) on the kind", lost[0])
 	}
 	owner := "kind"
-	if t.reply {
-		owner = "service"
-		for i := range lost {
-			lost[i] = t.shown(lost[i])
-		}
-	} else if t.kind == nil {
-		owner = "event"
+	if t.kind == nil {
+		owner = owners[t.role]
+	}
+	for i := range lost {
+		lost[i] = t.shown(lost[i])
 	}
 	others := ""
 	if len(lost) > 1 {

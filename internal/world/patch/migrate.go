@@ -26,8 +26,8 @@ func (t Target) migrate(fields map[string]any, from Source) (runs []run, err err
 	if from.Version < 0 || from.Version > len(all) {
 		return nil, Refusef("it has been through %d migrations, and this build of the game has %d: start a build that has them all", from.Version, len(all))
 	}
-	if failed, _ := fields[failedField].(bool); failed && t.reply {
-		delete(fields, ReplyField)
+	if failed, _ := fields[failedField].(bool); failed && t.role != world.RoleEvent {
+		delete(fields, ValueField)
 		return nil, nil
 	}
 	for i := from.Version; i < len(all); i++ {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -18,11 +19,12 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// A service's replies are stored as an event, whose name is the service's with ReplySuffix, and
-// whose ReplyField holds the game's own type.
+// The messages of a service or a command are stored as events, whose names are its own with a suffix, and
+// whose ValueField holds the game's own type.
 const (
-	ReplySuffix = " reply"
-	ReplyField  = "Value"
+	RequestSuffix, ReplySuffix   = " (request)", " reply"
+	CommandSuffix, ReceiptSuffix = " (command)", " (receipt)"
+	ValueField                   = "Value"
 	// failedField is set in a reply that has only an error.
 	failedField = "Failed"
 )
@@ -53,8 +55,8 @@ type Target struct {
 	// kind is nil for an event.
 	kind    *world.Kind
 	changes *world.Changes
-	// reply is set for the event of a service.
-	reply bool
+	// role is that of an event.
+	role world.Role
 }
 
 // ForKind returns the target of whole entities.
@@ -71,8 +73,17 @@ func ForCharacter(rules *world.Rules) Target {
 
 // ForEvent returns the target of the event with that index.
 func ForEvent(rules *world.Rules, index int) Target {
-	reply := slices.ContainsFunc(rules.Services, func(s *world.Service) bool { return int(s.Reply) == index })
-	return Target{Type: rules.Events[index].Type, rules: rules, changes: &rules.Events[index].Changes, reply: reply}
+	return Target{Type: rules.Events[index].Type, rules: rules, changes: &rules.Events[index].Changes, role: rules.Events[index].Role}
+}
+
+// Declared returns what a stored type of event belongs to, "event", "service" or "command", and the name of that.
+func Declared(stored string, t *schema.Type) (what, name string) {
+	for suffix, what := range map[string]string{RequestSuffix: "service", ReplySuffix: "service", CommandSuffix: "command", ReceiptSuffix: "command"} {
+		if name, is := strings.CutSuffix(stored, suffix); is && t != nil && t.Field(ValueField) != nil {
+			return what, name
+		}
+	}
+	return "event", stored
 }
 
 // Load returns fields as a packed value, and may change them. Timers hold the ticks that they have

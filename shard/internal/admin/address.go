@@ -71,6 +71,7 @@ func Handler(options Options) http.Handler {
 	private.Handle("GET "+adminapi.PathStatus, answer(func(*http.Request) (adminapi.Status, error) { return a.Status(), nil }))
 	private.Handle("POST "+adminapi.PathToken, answer(a.token))
 	private.Handle("POST "+adminapi.PathDrain, answer(a.drain))
+	private.HandleFunc("POST "+adminapi.PathCommands+"{name}", a.command)
 	private.HandleFunc("GET /v1/", a.world)
 	private.HandleFunc("POST "+adminapi.PathRegions+"/", a.world)
 

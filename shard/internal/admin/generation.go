@@ -15,6 +15,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -34,6 +35,9 @@ type GenerationOptions struct {
 	Stuck func() error
 	// Avatar returns the id of a player's avatar, if there has ever been such a player.
 	Avatar func(ctx context.Context, name string) (world.ID, bool)
+	// Accounts has the players' names, and Send is that of the world's outbox.
+	Accounts store.Accounts
+	Send     func(command world.Event, done func(receipt world.Event, err error))
 }
 
 // Generation answers for the whole world, by asking its nodes, for as long as one engine lasts. It does

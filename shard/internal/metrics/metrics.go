@@ -37,6 +37,7 @@ type Metrics struct {
 	registry registry
 	ticks    *ticks
 	process
+	outboxLevels
 
 	handoffs, faults, refusals, dropped labelled[prometheus.Counter]
 	storeErrors, serviceErrors          labelled[prometheus.Counter]
@@ -70,6 +71,7 @@ func New(rules *world.Rules, traffic *protocol.Traffic) *Metrics {
 	m.ticks = newTicks(r, rules, kinds, m.dropped, traffic)
 	m.exportLoad(rules.Period)
 	m.export(r)
+	m.exportOutbox(r)
 	return m
 }
 

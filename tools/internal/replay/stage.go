@@ -76,8 +76,9 @@ func (s *stage) play(tick *recording.Tick) (uint64, error) {
 // feed gives a region the inputs of its avatars, and the first region what belongs to none.
 func (s *stage) feed(in *tickio.Input, f *frame.Frame) {
 	if f == s.engine.Runners()[0].Region().Frame() {
-		in.Genesis, in.Steps, in.Replies = s.tick.Genesis, s.tick.Steps, s.tick.Replies
+		in.Genesis, in.Steps = s.tick.Genesis, s.tick.Steps
 	}
+	in.Replies = append(in.Replies, s.tick.Replies...) // each is taken by its home alone
 	landing := map[world.ID]bool{}
 	for _, far := range in.Far {
 		for _, traveller := range far.Travellers {

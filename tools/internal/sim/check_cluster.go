@@ -89,6 +89,9 @@ func (w *clusterChecker) advanced(e *generation, m *tickState) {
 		w.counts.Recoveries++
 		w.counts.RolledBack += int(max(w.frontier, e.judged) - e.judged)
 	}
+	if e.last == nil && w.options.nodesFail() && !w.overtaken(e.lease) {
+		w.ledger.compare(e, m)
+	}
 	if w.progressed = w.now; w.overtaken(e.lease) && e.last != nil {
 		w.counts.Orphaned++
 	} else {
@@ -180,7 +183,7 @@ func (w *clusterChecker) unhealed(quiet time.Duration) string {
 // settled reports whether, since the end of all faults, the world has been saved and every player
 // has been on their avatar with an exact view.
 func (w *clusterChecker) settled(e *generation) bool {
-	lacking := ""
+	lacking := w.ledger.outstanding(e)
 	if w.store.saved < e.healed {
 		lacking = "no checkpoint has been stored"
 	}
@@ -189,10 +192,13 @@ func (w *clusterChecker) settled(e *generation) bool {
 			lacking = fmt.Sprint(p.name, " is not back with an exact view")
 		}
 	}
-	// They may have had to wait for a login to be tried again, and for their absence to end.
-	patience := world.Tick(healTicks(&w.rules.Settings) + 2*longestAbsence + 4*timeoutTicks)
+	// They may have had to wait for a login to be tried again, for their absence to end, and for a call to be taken over.
+	patience := world.Tick(healTicks(&w.rules.Settings) + 2*longestAbsence + 8*timeoutTicks)
 	if lacking != "" && e.judged > e.healed+patience {
 		w.abort(e.judged, "healing", "%d ticks after the last fault, %s", patience, lacking)
+	}
+	if lacking == "" {
+		w.ledger.compare(e, e.last)
 	}
 	return lacking == "" || w.over
 }

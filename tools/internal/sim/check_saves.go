@@ -105,6 +105,7 @@ func (e *generation) checkCharacters(c *checkpoint.Checkpoint) {
 // confirmed sees a player being told that their logout is stored.
 func (w *clusterChecker) confirmed(p *player) {
 	last := p.gateway.generation.logouts.last(p.id)
+	w.ledger.loggedOut(p, last.record)
 	if w.store.saved < last.tick || !bytes.Equal(w.store.players[p.name].record, last.record) {
 		w.result.violate(last.tick, "save", "the logout of %s is confirmed, and a crash would undo it", p.name)
 	}

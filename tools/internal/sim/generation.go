@@ -40,8 +40,9 @@ type generation struct {
 	healed world.Tick
 	// planned are what is handed to a runner just before it begins a tick.
 	planned map[world.Tick][]action
-	// calls await their answers, by the tick on which they were made.
-	calls map[world.Tick][]tickio.Call
+	// calls await their answers, by the tick on which their homes got them. called are those of the runner that is finishing.
+	calls  map[world.Tick][]tickio.Call
+	called []tickio.Call
 
 	states map[world.Tick]*tickState
 	// begun is the last tick that any runner has begun, and judged the last that all have finished.

@@ -9,6 +9,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/node/login"
+	"github.com/worldmesh/worldmesh/internal/node/outbox"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -57,7 +58,7 @@ func (sim *simulator) start(m *machine, delay time.Duration) *process {
 		self.Peer = m.name
 	}
 	p.node = node.New(node.Options{
-		Config: sim.config, Loop: p, Host: p, Store: &storeClient{process: p}, Metrics: noMetrics{}, Log: p.log,
+		Config: sim.config, Loop: p, Host: p, Store: &storeClient{process: p}, Metrics: noMetrics{}, Log: p.log, CallTimeout: sim.callTimeout(),
 		Membership: membership.Options{
 			Self: self, Rules: sim.rules, World: sim.identity, Timeout: sim.timeout, Network: p,
 			Shape:     func(int, int) (int, int) { return sim.options.Regions.Columns, sim.options.Regions.Rows },
@@ -148,7 +149,9 @@ func (p *process) exit(down time.Duration, arriving func(*nodeLink) int) {
 
 type noMetrics struct{}
 
-func (noMetrics) Store(string, time.Duration, error) {}
-func (noMetrics) Refused(string)                     {}
-func (noMetrics) Dropped(string)                     {}
-func (noMetrics) Recovered()                         {}
+func (noMetrics) Store(string, time.Duration, error)   {}
+func (noMetrics) Refused(string)                       {}
+func (noMetrics) Dropped(string)                       {}
+func (noMetrics) Service(string, time.Duration, error) {}
+func (noMetrics) Outbox(outbox.Levels)                 {}
+func (noMetrics) Recovered()                           {}

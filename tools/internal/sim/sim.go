@@ -8,8 +8,8 @@
 //
 // simulator.go runs one process or several, each with the server's own node.Node, on a simulated clock
 // (timeline.go), network and store. Each generation of their world has players and checkers of its
-// own (generation.go). faults.go makes faults, trigger.go aims them, and check_cluster.go and check_saves.go
-// judge the outcome.
+// own (generation.go). faults.go makes faults, trigger.go aims them, and check_cluster.go, check_saves.go
+// and ledger.go judge the outcome.
 package sim
 
 import (

@@ -45,6 +45,8 @@ type Cluster struct {
 	FencedWrites int `json:"fenced_writes"`
 	FencedFrames int `json:"fenced_frames"`
 	LostAnswers  int `json:"lost_answers"`
+
+	Ledger Ledger `json:"ledger"`
 }
 
 // simulator is one run: its nodes, what connects them, and its checkers.
@@ -68,6 +70,7 @@ type simulator struct {
 	injector    faultInjector
 	trigger     faultTrigger
 	checker     clusterChecker
+	ledger      *ledger
 	// sockets are the connections that have not ended.
 	sockets []*socket
 
@@ -91,6 +94,10 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	if _, err := grid.Even(settings.Grid.Cells, options.Regions.Columns, options.Regions.Rows); err != nil {
 		return nil, err
 	}
+	book := newLedger()
+	if options.nodesFail() {
+		settings.Extend = book.declareShop
+	}
 	program, err := game.Compile(settings)
 	if err != nil {
 		return nil, err
@@ -109,6 +116,7 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	sim.tasks, sim.store.players, sim.store.accounts = map[*task]bool{}, map[string]*storedPlayer{}, map[string][]byte{}
 	sim.config.World.Regions, sim.config.Store.CheckpointEvery = options.Regions.String(), checkpointTicks*sim.period
 	sim.injector.simulator, sim.trigger.simulator, sim.checker = sim, sim, newClusterChecker(sim)
+	sim.ledger, book.simulator = book, sim
 	for i := range options.Nodes {
 		sim.machines = append(sim.machines, &machine{index: i, name: fmt.Sprint("n", i+1), skew: sim.upTo(4 * sim.timeout)})
 	}
@@ -123,6 +131,7 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	sim.schedule(0, nil, sim.supervise)
 	if options.nodesFail() {
 		sim.addClients()
+		sim.schedule(joinTicks*sim.period, nil, book.sell)
 	}
 	if options.rig != nil {
 		options.rig(sim)
@@ -193,12 +202,16 @@ func (sim *simulator) takesPlayers(m *machine) bool {
 
 func (sim *simulator) lastTick() world.Tick { return firstTick + world.Tick(sim.options.Ticks) - 1 }
 
-// commandQueue holds one tick's joins, which may all be one region's, and its share of replies.
+// commandQueue holds one tick's joins and replies, which may all be one region's.
 func (sim *simulator) commandQueue() int {
 	const slack, repliesEach = 256, 4
-	fewestRegions := 1
-	if sim.options.plain() && !sim.options.Rebalance {
-		fewestRegions = sim.options.Regions.Columns * sim.options.Regions.Rows
+	return slack + sim.options.Players/joinTicks + repliesEach*(sim.options.Players+sim.options.Monsters)
+}
+
+// callTimeout is short while nodes fail, so that a run has time for a call whose node has left.
+func (sim *simulator) callTimeout() time.Duration {
+	if sim.options.nodesFail() {
+		return 2 * sim.timeout
 	}
-	return slack + sim.options.Players/joinTicks + repliesEach*(sim.options.Players+sim.options.Monsters)/fewestRegions
+	return time.Hour // the simulator makes the calls itself
 }

@@ -86,6 +86,7 @@ func (m *tickState) takeMessages(backlog tickio.Backlog, rules *world.Rules) {
 	}
 	add("near event", m.tick, backlog.Events)
 	add("dead letter", m.tick, backlog.DeadLetters)
+	add("held message", m.tick, backlog.Held)
 	for _, far := range backlog.Published {
 		if far != nil {
 			add("far event", far.Tick, far.Events)

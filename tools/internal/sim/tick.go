@@ -7,6 +7,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -22,7 +24,16 @@ type action struct {
 }
 
 func (e *generation) addHooks(hooks engine.Hooks) engine.Hooks {
-	hooks.Call = func(call tickio.Call) { e.calls[call.Reply.Sent] = append(e.calls[call.Reply.Sent], call) }
+	// A node's own outbox takes as long as the store does, and the hash must not depend on that.
+	if !e.options.nodesFail() {
+		hooks.Call = func(call tickio.Call) { e.called = append(e.called, call) }
+	}
+	settled := hooks.Settled
+	hooks.Settled = func(event world.Event) {
+		if settled(event); e.rules.Events[event.Type].Role == world.RoleReply {
+			e.result.Replies++
+		}
+	}
 	hooks.Handoff = func(record handoff.Record) {
 		if record.Tick > e.judged { // a node that has left may be later than that: see tickState.untraced
 			m := e.stateAt(record.Tick)
@@ -94,30 +105,34 @@ func (e *generation) planReturns() { e.leaving = slices.DeleteFunc(e.leaving, (*
 // it already, the tick must be at least FarTicks after the one whose Begin led to the action.
 func (e *generation) plan(tick world.Tick, a action) { e.planned[tick] = append(e.planned[tick], a) }
 
-// answerCalls serves the calls of FarTicks ago. Every region has made those by now, so they can be
+// answerCalls serves the calls of the last tick that every region must have finished, so that they can be
 // served in an order that no layout changes, which a service with a memory needs.
 func (e *generation) answerCalls(ctx context.Context) {
-	made := e.begun - e.rules.FarTicks
+	made := e.begun - e.rules.FarTicks - 1
 	calls := e.calls[made]
 	delete(e.calls, made)
 	slices.SortFunc(calls, func(a, b tickio.Call) int { return a.Reply.Compare(&b.Reply.EventKey) })
 	for _, call := range calls {
-		payload, _ := call.Service.Serve(ctx, call.Request) // the payload carries the error
-		target := uint64(call.Reply.Target)
+		key := hashText(xxhash.Sum64(call.Reply.Append(nil))) + hashText(e.rules.Seed)
+		payload, err := call.Service.Serve(world.WithCallKey(ctx, key), call.Request) // the payload carries the error
+		if errors.Is(err, world.ErrRetry) {
+			e.calls[e.begun] = append(e.calls[e.begun], call)
+			continue
+		}
+		home := e.rules.HomeOf(&call.Reply)
 		e.plan(e.begun, action{
-			at: func(m *engine.Engine, runner *engine.Runner) bool {
-				nodes := m.Layout().Members()
-				return nodes[target>>32%uint64(len(nodes))] == m.Node() && target%uint64(len(m.Runners())) == uint64(runner.Place())
-			},
+			at:  func(_ *engine.Engine, runner *engine.Runner) bool { return runner.Block().Contains(home) },
 			run: func(m *engine.Engine) error { return m.Reply(call, payload) },
 		})
-		e.result.Replies++
 	}
 }
 
 // finished takes what a runner holds after a tick, and lets its players act.
 func (e *generation) finished(owner *engine.Engine, runner *engine.Runner) error {
 	m := e.stateAt(runner.Tick())
+	if len(e.called) > 0 {
+		e.calls[m.tick], e.called = append(e.calls[m.tick], e.called...), nil
+	}
 	e.result.MaxDrift = max(e.result.MaxDrift, int(m.tick-e.judged-1))
 	m.take(runner, e.options.Compare != Shape{})
 	for p := range e.playersAt(runner) {

@@ -1,0 +1,119 @@
+package region
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
+)
+
+// held is the durable messages that rest in a region: the open calls and the receipts whose home it is,
+// and any that wait for a player. They cost nothing on a tick.
+type held struct {
+	rules *world.Rules
+	// events are in no order, and nobody writes their payloads.
+	events []world.Event
+	index  map[heldKey]int
+	// waiting has the messages for each player who is offline.
+	waiting map[ID][]heldKey
+	summary tickio.HeldSummary
+}
+
+// heldKey names a message by its command's key, or else by its call.
+type heldKey struct {
+	role    world.Role
+	command world.CommandKey
+	caller  ID
+	sent    Tick
+	seq     uint32
+}
+
+// keyOf returns the key of the message in that role which belongs to the same call or command as e.
+func keyOf(role world.Role, e *world.Event) heldKey {
+	if role == world.RoleCommand || role == world.RoleReceipt {
+		return heldKey{role: role, command: world.ReadCommandHeader(e.Payload).Key}
+	}
+	return heldKey{role: role, caller: max(e.Sender, e.Target), sent: e.Sent, seq: e.Seq &^ world.PlayerSeq}
+}
+
+func (h *held) keyOf(e *world.Event) heldKey { return keyOf(h.rules.Events[e.Type].Role, e) }
+
+func (h *held) get(key heldKey) (e world.Event, ok bool) {
+	if i, ok := h.index[key]; ok {
+		return h.events[i], true
+	}
+	return e, false
+}
+
+// put adds a copy of a message, in place of any with its key, and returns that copy.
+func (h *held) put(e world.Event) world.Event {
+	if h.index == nil {
+		h.index, h.waiting = map[heldKey]int{}, map[ID][]heldKey{}
+	}
+	key := h.keyOf(&e)
+	if _, had := h.take(key); !had && e.Target != 0 {
+		h.waiting[e.Target] = append(h.waiting[e.Target], key)
+	}
+	e.Payload = bytes.Clone(e.Payload)
+	h.index[key], h.events = len(h.events), append(h.events, e)
+	h.count(&e, 1)
+	return e
+}
+
+func (h *held) take(key heldKey) (e world.Event, ok bool) {
+	i, ok := h.index[key]
+	if !ok {
+		return e, false
+	}
+	last := len(h.events) - 1
+	e, h.events[i] = h.events[i], h.events[last]
+	h.index[h.keyOf(&h.events[i])], h.events = i, slices.Delete(h.events, last, last+1)
+	delete(h.index, key)
+	h.count(&e, -1)
+	return e, true
+}
+
+// takeFor removes all that waits for a player, and appends it to events.
+func (h *held) takeFor(player ID, events []world.Event) []world.Event {
+	for _, key := range h.waiting[player] {
+		e, _ := h.take(key)
+		events = append(events, e)
+	}
+	delete(h.waiting, player)
+	return events
+}
+
+func (h *held) count(e *world.Event, n int) {
+	b := codec.AppendU16(e.Append(nil), e.Type)
+	b = codec.AppendF64(codec.AppendF64(codec.AppendF64(b, e.Origin.X), e.Origin.Y), e.Origin.Z)
+	h.summary.Hash += uint64(n) * xxhash.Sum64(append(b, e.Payload...))
+	switch {
+	case e.Target != 0:
+		h.summary.Waiting += n
+	case h.rules.Events[e.Type].Role == world.RoleRequest:
+		h.summary.Calls += n
+	default:
+		h.summary.Receipts += n
+	}
+}
+
+// forgetEvery is how many ticks lie between two searches for old receipts.
+const forgetEvery = 256
+
+// forgetOld drops the receipts of the commands that were done too long ago.
+func (h *held) forgetOld(tick Tick) {
+	if tick%forgetEvery != 0 {
+		return
+	}
+	for i := len(h.events) - 1; i >= 0; i-- {
+		e := &h.events[i]
+		if h.rules.Events[e.Type].Role == world.RoleReceipt && e.Sent+h.rules.CommandOf(e).Remember <= tick &&
+			world.ReadCommandHeader(e.Payload).Status == world.CommandDone {
+			h.take(h.keyOf(e))
+		}
+	}
+}
