@@ -39,10 +39,11 @@ func NewComponent[T, State any](kind *Kind[State], name string) *Component[T] {
 	}
 	t := describe[T](g, "component", name, componentSchema)
 	c := k.AddComponent(name, t)
-	c.GoType = reflect.TypeFor[T]()
 	c.Unpack = func(data []byte) any { return new(schema.Unpack[T](t, data)) }
 	c.Pack = func(b []byte, value any) []byte { return schema.Pack(t, b, pointer[T](value)) }
-	return &Component[T]{k, c}
+	handle := &Component[T]{k, c}
+	c.Handle = handle
+	return handle
 }
 
 func componentSchema(goType reflect.Type) (*schema.Type, error) {

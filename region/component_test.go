@@ -227,10 +227,11 @@ func TestSavedFieldsOfAComponentLastToTheNextLogin(t *testing.T) {
 	m := newMarket(t, regiontest.Options{}, nil)
 	p := m.Join("ann")
 	m.Step(1)
-	m.as(p.ID, func(c *region.Ctx) {
-		*m.sacks.Edit(c) = stocked()
-		m.sacks.Edit(c).Rest.Start(c, 100)
+	regiontest.Edit(m.World, p.ID, "sack", func(c *region.Ctx, s *sack) {
+		*s = stocked()
+		s.Rest.Start(c, 100)
 	})
+	m.Step(1)
 	p.Leave()
 	m.Step(300)
 	m.Join("ann")

@@ -2,7 +2,6 @@ package world
 
 import (
 	"bytes"
-	"reflect"
 	"slices"
 	"sync/atomic"
 
@@ -22,8 +21,8 @@ type Component struct {
 	// Public is set if it has a field for everyone, and Readable if other entities may read it without one.
 	Public, Readable bool
 
-	// GoType is the game's struct. Pack and Unpack convert from and to a pointer at one.
-	GoType reflect.Type
+	// Handle is the game's *region.Component. Pack and Unpack convert from and to a pointer at its struct.
+	Handle any
 	Pack   func(b []byte, value any) []byte
 	Unpack func(data []byte) any
 

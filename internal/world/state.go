@@ -96,6 +96,7 @@ func (k *Kind) Hash(row Row, scratch *[]byte) uint64 {
 	for _, c := range k.Declared {
 		b = codec.AppendU64(b, row.Blob(c).Hash)
 	}
-	*scratch = append(b, k.History(row)...)
-	return xxhash.Sum64(*scratch)
+	b = append(b, k.History(row)...)
+	*scratch = b
+	return xxhash.Sum64(b)
 }

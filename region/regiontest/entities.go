@@ -69,9 +69,22 @@ func All[T any](w *World, kind string) []Entity[T] {
 	return all
 }
 
-// Component returns a copy of an entity's component of that name, which must be a T. To change one, use
-// its Edit inside As.
+// Component returns a copy of an entity's component of that name, which must be a T.
 func Component[T any](w *World, id region.ID, name string) T {
+	w.t.Helper()
+	c, row := componentOf[T](w, id, name)
+	return schema.Unpack[T](c.Type, row.Blob(c).Data)
+}
+
+// Edit has fn change an entity's component of that name at the start of the next tick, as As does its state.
+func Edit[T any](w *World, id region.ID, name string, fn func(c *region.Ctx, value *T)) {
+	w.t.Helper()
+	c, _ := componentOf[T](w, id, name)
+	component, _ := c.Handle.(*region.Component[T])
+	w.visit(id, func(c *region.Ctx, _ world.Draft) { fn(c, component.Edit(c)) })
+}
+
+func componentOf[T any](w *World, id region.ID, name string) (*world.Component, world.Row) {
 	w.t.Helper()
 	s, h := w.owner(id)
 	if s == nil {
@@ -79,23 +92,28 @@ func Component[T any](w *World, id region.ID, name string) T {
 	}
 	f := s.Region().Frame()
 	for _, c := range f.Kind(h).Declared {
-		if c.Name == name && c.GoType == reflect.TypeFor[T]() {
-			return schema.Unpack[T](c.Type, f.Row(h).Blob(c).Data)
+		if _, is := c.Handle.(*region.Component[T]); is && c.Name == name {
+			return c, f.Row(h)
 		}
 	}
 	w.t.Fatalf("the kind %q has no component %q that is a %s", f.Kind(h).Name, name, reflect.TypeFor[T]())
-	return *new(T)
+	return nil, world.Row{}
 }
 
 // As runs fn as an entity, at the start of the next tick, as if it were the game's own code.
 func As[T any](w *World, id region.ID, fn func(c *region.Ctx, state *T)) {
 	w.t.Helper()
 	Get[T](w, id)
+	w.visit(id, func(c *region.Ctx, draft world.Draft) { fn(c, world.DraftState[T](draft)) })
+}
+
+func (w *World) visit(id region.ID, fn func(*region.Ctx, world.Draft)) {
+	w.t.Helper()
 	s, _ := w.owner(id)
 	w.must(s.Enqueue(func(s *engine.Runner) {
 		s.Visit(tickio.Visit{Entity: id, Run: func(ctx any, draft world.Draft) {
 			c, _ := ctx.(*region.Ctx)
-			fn(c, world.DraftState[T](draft))
+			fn(c, draft)
 		}})
 	}))
 }

@@ -6,7 +6,7 @@
 //
 //   - To begin, call [New], and then advance with [World.Step] or [World.Until].
 //   - To play, [World.Join], and then [Player.Send], [Player.Hold] or, with a bot, [Player.Play].
-//   - To arrange a scene, use [Spawn] and [As].
+//   - To arrange a scene, use [Spawn], [As] and [Edit].
 //   - To look, use [Get], [Find], [All] and [Component], or a player's View and [Player.Told].
 //   - To try a patch, give the next build to [World.Restart].
 //   - To compare layouts, set "world.regions" in [Options] and compare [World.Hash].

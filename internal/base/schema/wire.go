@@ -74,30 +74,21 @@ func (t *Type) readWire(r *codec.Reader, b []byte, end int) (_ []byte, err error
 	if len(b)+t.least > end {
 		return b, errTooLarge
 	}
-	switch t.Base {
-	case Bool:
-		if v := r.U8(); v <= 1 {
-			return append(b, v), nil
-		}
-		return b, errBool
-	case Int:
-		return t.appendInt(b, r.Varint())
-	case Uint, Timer:
-		return t.appendUint(b, r.Uvarint())
-	case ID:
-		return t.appendBits(b, r.U64()), nil
-	case Float:
-		return t.appendFloat(b, t.readFloat(r))
-	case Text, String, Bytes, Unknown:
-		return t.appendText(b, r.Bytes())
-	case Struct:
+	if t.Base < Struct {
+		return t.readLeaf(r, b)
+	}
+	if t.Base == Struct {
 		for i := range t.Fields {
-			if b, err = t.Fields[i].readWire(r, b, end); err != nil {
+			if f := &t.Fields[i]; f.Base <= Timer { // as most are, and the call costs less
+				b, err = f.readLeaf(r, b)
+			} else {
+				b, err = f.readWire(r, b, end)
+			}
+			if err != nil {
 				return b, fmt.Errorf("field %s: %w", t.Fields[i].Name, err)
 			}
 		}
 		return b, r.Err()
-	default:
 	}
 	// The items are read here because b would escape to the heap if a second function recursed.
 	n, err := t.readItemCount(r, end-len(b))
@@ -119,6 +110,26 @@ func (t *Type) readWire(r *codec.Reader, b []byte, end int) (_ []byte, err error
 		b = append(b, make([]byte, (t.Len-n)*t.item.least)...)
 	}
 	return b, nil
+}
+
+func (t *Type) readLeaf(r *codec.Reader, b []byte) ([]byte, error) {
+	switch t.Base {
+	case Bool:
+		if v := r.U8(); v <= 1 {
+			return append(b, v), nil
+		}
+		return b, errBool
+	case Int:
+		return t.appendInt(b, r.Varint())
+	case Uint, Timer:
+		return t.appendUint(b, r.Uvarint())
+	case ID:
+		return t.appendBits(b, r.U64()), nil
+	case Float:
+		return t.appendFloat(b, t.readFloat(r))
+	default:
+		return t.appendText(b, r.Bytes())
+	}
 }
 
 // readItemCount refuses a count whose items cannot be there, or cannot fit in room bytes.

@@ -13,7 +13,7 @@ import (
 type changes struct {
 	// lastChange is the latest of changedAt, so that a page without a change is skipped whole.
 	lastChange world.Tick
-	changedAt  [pageSize]world.Tick
+	changedAt  *[pageSize]world.Tick
 }
 
 // MarkChanged notes that an owned entity differs in the next frame in anything that Kind.Hash covers.

@@ -26,13 +26,15 @@ const (
 
 // page holds 64 entities of one kind. Pages never move, so rows stay where they are.
 type page struct {
-	kind  *world.Kind
-	first Handle
-	// The sizes are the kind's, repeated here to be one load nearer.
+	// What Row reads fills one cache line. The sizes are the kind's, repeated here to be one load nearer.
+	rows               []byte
 	rowSize, draftSize int
-	rows, drafts       []byte
-	// extras is empty unless the kind has them.
-	extras []*world.Extra
+	// extras is nil unless the kind has them.
+	extras *[pageSize]*world.Extra
+	kind   *world.Kind
+	first  Handle
+
+	drafts []byte
 	// A bit for each entity: that this region writes; that also belongs to a player; who also may be online.
 	owned, possessed, attended uint64
 	changes
@@ -89,7 +91,7 @@ func (t *table) Kind(h Handle) *world.Kind { return t.pages[h>>pageShift].kind }
 func (t *table) Row(h Handle) world.Row {
 	p, i := t.pageOf(h)
 	var extra *world.Extra
-	if i < len(p.extras) {
+	if p.extras != nil {
 		extra = p.extras[i]
 	}
 	return world.RowAt(p.rows[i*p.rowSize:][:p.rowSize], extra)
@@ -178,10 +180,10 @@ func (t *table) allocate(id world.ID, kind *world.Kind) Handle {
 	if len(free) == 0 {
 		p := &page{
 			kind: kind, first: Handle(len(t.pages) * pageSize), rows: make([]byte, pageSize*kind.RowSize),
-			rowSize: kind.RowSize, draftSize: kind.DraftSize,
+			rowSize: kind.RowSize, draftSize: kind.DraftSize, changes: changes{changedAt: new([pageSize]world.Tick)},
 		}
 		if kind.HasExtra() {
-			p.extras = make([]*world.Extra, pageSize)
+			p.extras = new([pageSize]*world.Extra)
 		}
 		t.pages = append(t.pages, p)
 		t.pagesOf[kind.Index] = append(t.pagesOf[kind.Index], p)
