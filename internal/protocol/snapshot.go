@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
@@ -166,16 +165,16 @@ func appendPair(b []byte, x, y int64) []byte {
 	if (ux|uy)>>28 != 0 {
 		return binary.AppendUvarint(binary.AppendUvarint(b, ux), uy)
 	}
-	wordX, sizeX := shortVarint(uint32(ux))
-	wordY, sizeY := shortVarint(uint32(uy))
+	// Each half of a word is spread into groups of seven bits, and a byte continues if any above it is not zero.
+	v := ux | uy<<32
+	v = v&0x7f0000007f | v<<1&0x7f0000007f00 | v<<2&0x7f0000007f0000 | v<<3&0x7f0000007f000000
+	used := (v + 0x7f7f7f7f7f7f7f7f) & 0x8080808080808080
+	more := used>>8&0x80808000808080 | used>>16&0x808000008080 | used>>24&0x8000000080
+	counts := (more >> 7) * 0x0101010101010101 // byte n is the sum of the first n+1
+	sizeX, size := 1+counts>>24&0xff, 2+counts>>56
+	v |= more
 	end := len(b)
 	b = slices.Grow(b, 8)
-	binary.LittleEndian.PutUint64(b[end:end+8], uint64(wordX)|uint64(wordY)<<(8*sizeX&63))
-	return b[:end+int(sizeX+sizeY)]
-}
-
-func shortVarint(v uint32) (word uint32, size uint) {
-	size = uint(bits.Len32(v|1)+6) * 37 >> 8 // divided by 7
-	word = v&0x7f | v<<1&0x7f00 | v<<2&0x7f0000 | v<<3&0x7f000000
-	return word | 0x808080>>((32-8*size)&31), size
+	binary.LittleEndian.PutUint64(b[end:end+8], v&0xffffffff|v>>32<<(8*sizeX&63))
+	return b[:end+int(size)]
 }

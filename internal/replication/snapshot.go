@@ -98,15 +98,18 @@ func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool 
 	e, b := v.entries[i], w.buffer
 	record := logged{since: v.since(i), seq: v.nextSeq, slot: uint16(i), op: protocol.OpDespawn}
 	var row world.Row
+	// The kind comes from the frame where it can, since a row's head is one more cache line.
+	var kind *world.Kind
 	var asOf world.Tick
 	switch {
 	case e&tracked != 0:
-		row = f.Row(e.handle())
+		row, kind = f.Row(e.handle()), f.Kind(e.handle())
 	case e&owned != 0:
 		ownedEntity := v.ownedEntityIn(i)
 		if row, asOf = ownedEntity.row(f), ownedEntity.asOf; row.IsZero() {
 			return true // it stays pending until there is a report to send
 		}
+		kind = w.rules.KindOf(row)
 	default:
 		b = v.appendDespawn(b, i)
 	}
@@ -116,7 +119,7 @@ func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool 
 		if e&confirmed == 0 {
 			record.op = protocol.OpSpawn
 		}
-		b = w.appendEntity(b, row, &record, f.Tick, origin, i == 0 || e&owned != 0)
+		b = w.appendEntity(b, kind, row, &record, f.Tick, origin, i == 0 || e&owned != 0)
 	}
 	size := len(b) - len(w.buffer)
 	if len(b) > protocol.MaxDatagram {
@@ -131,7 +134,7 @@ func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool 
 		v.log = append(v.log, record)
 	}
 	if !row.IsZero() {
-		w.Stats.KindBytes[row.Head().Kind] += size
+		w.Stats.KindBytes[kind.Index] += size
 	}
 	return true
 }
@@ -142,9 +145,8 @@ func (v *View) appendDespawn(b []byte, i int) []byte {
 
 // appendEntity appends a spawn, or an update with what has changed since record.since.
 // It appends nothing if no change is visible to this client.
-func (w *Worker) appendEntity(b []byte, row world.Row, record *logged, tick world.Tick, origin world.Point, mine bool) []byte {
-	head, meta, spawn := row.Head(), row.Meta(), record.op == protocol.OpSpawn
-	kind := w.rules.Kinds[head.Kind]
+func (w *Worker) appendEntity(b []byte, kind *world.Kind, row world.Row, record *logged, tick world.Tick, origin world.Point, mine bool) []byte {
+	meta, spawn := row.Meta(), record.op == protocol.OpSpawn
 	var fields uint64
 	if spawn || meta.FieldsChanged > record.since {
 		fields = w.fieldsToSend(kind, row, record, mine)
@@ -159,7 +161,7 @@ func (w *Worker) appendEntity(b []byte, row world.Row, record *logged, tick worl
 	opAt := len(b) - 1
 	var flags protocol.Op
 	if spawn {
-		b = append(codec.AppendU64(b, head.ID), head.Kind)
+		b = append(codec.AppendU64(b, row.Head().ID), kind.Index)
 	}
 	if moved {
 		motion := &meta.Motion
