@@ -24,7 +24,7 @@ func (g *game) receive(c *region.Ctx, _ *Player, _ region.ID, h handover) {
 		return
 	}
 	bag := g.bags.Edit(c)
-	bag.Items = append(bag.Items, BagItem{Serial: h.Serial})
+	bag.Items = append(bag.Items, BagItem(h))
 }
 
 // letGo takes an item out of the bag.
