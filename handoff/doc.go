@@ -19,7 +19,7 @@
 //     [Record] (takeEntities, in region/publish.go).
 //
 // Nothing is acknowledged or retried. Regions tick in step with their neighbours, so each batch is
-// read once, and a cluster that loses a node goes back to a checkpoint.
+// read once, and a cluster that loses a node replays its journal on a checkpoint.
 //
 // # Teleports and layout changes
 //

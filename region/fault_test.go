@@ -41,6 +41,7 @@ func spoil(f *fighter, w word) {
 func newBrawl(t *testing.T, options regiontest.Options) *brawl {
 	t.Helper()
 	b := &brawl{}
+	options.NoReplay = true // tests put faults in as they go
 	call := func(hook func(*region.Ctx, *fighter), c *region.Ctx, f *fighter) {
 		if hook != nil {
 			hook(c, f)

@@ -3,7 +3,6 @@ package region
 import (
 	"bytes"
 	"slices"
-	"time"
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/border"
@@ -80,18 +79,18 @@ func (r *region) begin() {
 	}
 }
 
-// saveBuckets spreads the saves of a second over it, so that the store sees an even load.
+// saveBuckets spreads the saves over Rules.SaveEvery, so that the store sees an even load.
 const saveBuckets = 10
 
 func (r *region) collectSaves() {
-	perSecond := Tick(max(time.Second/r.rules.Period, 1))
+	round := Tick(max(r.rules.SaveEvery/r.rules.Period, 1))
 	due := 0
 	for bucket := range Tick(saveBuckets) {
-		if bucket*perSecond/saveBuckets == r.tick%perSecond {
+		if bucket*round/saveBuckets == r.tick%round {
 			due |= 1 << bucket
 		}
 	}
-	if due == 0 {
+	if due == 0 || r.rules.SaveEvery == 0 {
 		return
 	}
 	for h := range r.frame.Owned(r.rules.Avatar) {

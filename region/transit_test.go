@@ -48,6 +48,7 @@ func newCourier(t *testing.T, options regiontest.Options) *courier {
 
 func TestATeleportLosesNothingThatIsAddressedToTheTraveller(t *testing.T) {
 	inEachLayout(t, nil, func(t *testing.T, options regiontest.Options) {
+		options.NoReplay = true // for restless
 		for _, again := range []bool{false, true} {
 			for delay := range 3*farTicks + 2 {
 				k := newCourier(t, options)

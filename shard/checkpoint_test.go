@@ -180,23 +180,6 @@ func TestUnloadableCheckpointIsKeptUntilFresh(t *testing.T) {
 	})
 }
 
-func TestHazardCharacterIsNeverAheadOfTheCheckpoint(t *testing.T) {
-	t.Parallel()
-	cfg := settings(t)
-	cfg.Store.CheckpointEvery = time.Hour
-	s := start(t, cfg)
-	ann, bob := s.guest("ann"), s.guest("bob")
-	ann.count(1, 3)
-	s.passTicks(client.Tick(2500 * time.Millisecond / cfg.World.Tick))
-	if n := s.saves(); n != 0 {
-		t.Errorf("characters were written %v times without a checkpoint", n)
-	}
-	bob.logout()
-	if s.Metric(`store_seconds_count{operation="checkpoint"}`) == 0 || s.saves() == 0 {
-		t.Error("a logout was confirmed before the world and the character were stored")
-	}
-}
-
 func TestCharacterThatCannotBeStoredRidesInTheCheckpoint(t *testing.T) {
 	cfg, _, operator := onRedis(t)
 	cfg.Login.Grace = 0

@@ -14,7 +14,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
-	"github.com/worldmesh/worldmesh/internal/ops/launch"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -283,9 +282,6 @@ func TestNodeThatDoesNotFitIsToldWhy(t *testing.T) {
 			}
 			running.wantNodes("a")
 		})
-	}
-	if _, err := tryStartWith(t, f.settings("c"), (&yard{}).define, launch.Extras{Record: "unused"}); err == nil || !strings.Contains(err.Error(), "--record") {
-		t.Errorf("recording on a node gave %v", err)
 	}
 }
 

@@ -21,8 +21,12 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// delegateAfter is longer than a logout waits for its checkpoint.
-const delegateAfter = 2 * time.Second
+const (
+	// delegateAfter is longer than a logout waits, even if that takes a checkpoint.
+	delegateAfter = 2 * time.Second
+	// journalBuffer outlasts a restart or a failover of Redis.
+	journalBuffer = time.Minute
+)
 
 // host implements node.Host.
 type host struct{ *server }
@@ -48,6 +52,10 @@ func (s *server) makeNode(ctx context.Context) error {
 	members := membership.Options{
 		Rules: s.rules, World: identity, Timeout: s.config.Cluster.FailureTimeout, Shape: s.shape, FirstTick: s.firstTick,
 	}
+	build, err := identifyBuild(identity, s.extras.Game)
+	if err != nil {
+		return err
+	}
 	var receiver atomic.Pointer[membership.Node]
 	if shared, ok := s.store.(backend.Shared); ok && s.config.Cluster.Peer != "" {
 		if err := s.openLinks(ctx, shared, &receiver); err != nil {
@@ -55,14 +63,21 @@ func (s *server) makeNode(ctx context.Context) error {
 		}
 		members.Network, members.Stamps = s.links, shared
 	}
-	members.Self = membership.Member{Name: s.name, Peer: s.peer, Cores: runtime.GOMAXPROCS(0)}
+	members.Self = membership.Member{Name: s.name, Peer: s.peer, Cores: runtime.GOMAXPROCS(0), Build: build}
 	s.node = node.New(node.Options{
 		Config: s.config, Membership: members, Loop: s.loop, Store: s.store, Host: host{s}, Metrics: s.metrics, Log: s.log,
+		Program: s.program, JournalBuffer: journalBuffer,
 		Login: login.Settings{
 			Node: s.name, Secret: s.secret, Audience: s.config.World.Name, Guests: s.admitsGuests(), LoginService: settings.Secret != "",
 			MaxPlayers: s.config.Server.MaxPlayers, Grace: settings.Grace, TTL: settings.SessionTTL, DelegateAfter: delegateAfter,
 		},
 	})
+	s.metrics.DurableLag = func() time.Duration {
+		if w := s.node.World(); w != nil {
+			return w.DurableLag()
+		}
+		return 0
+	}
 	receiver.Store(s.node.Membership())
 	return nil
 }

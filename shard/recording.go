@@ -39,14 +39,22 @@ func (f recordingFile) Write(data []byte) (int, error) {
 	return f.File.Write(data)
 }
 
-// record returns the program for the world to run. It comes before the world's start, so that the
-// recording is closed after the last tick.
-func (s *server) record(program tickio.Program) (tickio.Program, error) {
-	if s.extras.Record == "" {
-		return program, nil
+var errRecovered = errors.New("the world is being recovered, and a recording does not go on through that")
+
+// nextProgram returns the game for the next generation to run. Only the first is recorded.
+func (s *server) nextProgram() tickio.Program {
+	if s.recorder != nil && !s.recorded.Swap(true) {
+		return s.recorder
+	} else if s.recorder != nil {
+		s.recorder.Stop(errRecovered)
 	}
-	if s.config.Cluster.Peer != "" {
-		return nil, errors.New("--record needs every input of the world in one process: leave out --record or --peer")
+	return s.program
+}
+
+// record comes before the world's start, so that the recording is closed after the last tick.
+func (s *server) record() error {
+	if s.extras.Record == "" {
+		return nil
 	}
 	create := createRecording
 	if s.extras.CreateRecording != nil {
@@ -54,10 +62,10 @@ func (s *server) record(program tickio.Program) (tickio.Program, error) {
 	}
 	file, err := create(s.extras.Record)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.metrics.RecordingStarted()
-	recorder := recording.Start(file, program, recording.Options{Config: config.ExportGame(s.extras.Game), Stopped: func(cause error) {
+	s.recorder = recording.Start(file, s.program, recording.Options{Config: config.ExportGame(s.extras.Game), Stopped: func(cause error) {
 		outcome := "the file replays up to its last whole block"
 		if errors.Is(cause, errRecordingDeleted) {
 			outcome = "what was recorded is lost, and only a restart begins a new one"
@@ -68,11 +76,11 @@ func (s *server) record(program tickio.Program) (tickio.Program, error) {
 	s.onClose(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), recordingTimeout)
 		defer cancel()
-		if recorder.Close(ctx); !s.started.Load() {
+		if s.recorder.Close(ctx); !s.started.Load() {
 			// The start has failed, and the file would stand in the way of the next attempt.
 			return os.Remove(s.extras.Record)
 		}
 		return nil
 	})
-	return recorder, nil
+	return nil
 }

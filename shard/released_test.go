@@ -209,7 +209,7 @@ func describeRecording(t *testing.T, data string) string {
 			text += fmt.Sprintf("  %q joins as %s", join.Name, describeRow(rules, join.Row, 0))
 		}
 		for _, in := range tick.Inputs {
-			text += fmt.Sprintln("  input of", in.ID, rules.Inputs[in.Type].Type.Value(in.Payload, 0))
+			text += fmt.Sprintln("  input of", in.Avatar, rules.Inputs[in.Type].Type.Value(in.Payload, 0))
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (h host) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 	options.Now = func() int64 { return epoch.UnixNano() + int64(time.Since(epoch)) }
 	options.CommandQueue = s.config.World.CommandQueue
 	r.addHooks(&options.Hooks)
-	r.engine = engine.New(s.program, options)
+	r.engine = engine.New(s.nextProgram(), options)
 
 	members := s.node.Membership()
 	r.clock = engine.NewClock(r.engine)

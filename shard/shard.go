@@ -21,6 +21,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/node/network"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/launch"
+	"github.com/worldmesh/worldmesh/internal/persist/recording"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store/backend"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -47,6 +48,10 @@ type server struct {
 	transport network.Server
 	links     network.Links
 	admin     adminAddress
+
+	// recorder may be nil. recorded is set once a generation has been given it.
+	recorder *recording.Recorder
+	recorded atomic.Bool
 
 	loop *eventLoop
 	node *node.Node
@@ -77,7 +82,7 @@ func start(ctx context.Context, cfg config.Config, program tickio.Program, log *
 		func() error { return s.makeNode(ctx) },
 		s.listen,
 		func() error { return s.startAdmin(ctx) },
-		func() (err error) { s.program, err = s.record(program); return err },
+		s.record,
 		func() error { return s.join(ctx) },
 	} {
 		if err := step(); errors.Is(err, errStopped) {

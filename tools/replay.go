@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,15 +22,17 @@ import (
 func replayCommand(app *cli.App) *cobra.Command {
 	var options replay.Options
 	c := &cobra.Command{
-		Use:   "replay FILE",
+		Use:   "replay FILE...",
 		Short: "Run a recording again and verify every tick",
 		Long: `Run what "serve --record" wrote, on any layout and as fast as it goes, without a network and without
 calling the game's services. The world hash is verified on every tick. The replay stops on the first
-tick that differs, and the exit status is then 1.`,
+tick that differs, and the exit status is then 1. For a cluster, give the file of every node.`,
 		Example: fmt.Sprintf(`  %[1]s replay evening.rec --regions 4x4
   %[1]s replay evening.rec --from 938102400 --until 938102400 --entity ann`, app.Name),
-		Args: cli.OneArgument(`one file that "serve --record" wrote`, "evening.rec"),
-		RunE: func(c *cobra.Command, args []string) error { return runReplay(c, app, options, args[0]) },
+		Args: func(c *cobra.Command, args []string) error {
+			return cli.OneArgument(`a file that "serve --record" wrote`, "evening.rec")(c, args[:min(len(args), 1)])
+		},
+		RunE: func(c *cobra.Command, args []string) error { return runReplay(c, app, options, args) },
 	}
 	cli.AddConfigFlag(c)
 	flags := c.Flags()
@@ -49,18 +52,26 @@ func tickInto(tick **world.Tick) func(string) error {
 	}
 }
 
-func runReplay(c *cobra.Command, app *cli.App, options replay.Options, path string) error {
+func runReplay(c *cobra.Command, app *cli.App, options replay.Options, paths []string) error {
 	options.Progress = cli.Counter(c, "replayed %d of %d ticks")
 	setup, err := app.Load(c)
 	if err != nil {
 		return err
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return fmt.Errorf("%w: check the path of the recording", err)
+	var recordings []*recording.File
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return fmt.Errorf("%w: check the path of the recording", err)
+		}
+		defer func() { _ = file.Close() }()
+		opened, err := openRecording(file)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		recordings = append(recordings, opened)
 	}
-	defer func() { _ = file.Close() }()
-	result, err := replayFile(c, file, options, func(header *recording.Header) (tickio.Program, error) {
+	result, err := replayFiles(c, recordings, options, func(header *recording.Header) (tickio.Program, error) {
 		if err := header.CheckGame(app.Name); err != nil {
 			return nil, err
 		}
@@ -70,12 +81,12 @@ func runReplay(c *cobra.Command, app *cli.App, options replay.Options, path stri
 		return setup.Compile(header.Settings)
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
 	}
 	return cmp.Or(cli.Report(c, result, func(t cli.Table) { addReplayRows(t, result) }), replayVerdict(result, options.Entity))
 }
 
-func replayFile(c *cobra.Command, file *os.File, options replay.Options, compile replay.Compile) (*replay.Result, error) {
+func openRecording(file *os.File) (*recording.File, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
@@ -83,7 +94,11 @@ func replayFile(c *cobra.Command, file *os.File, options replay.Options, compile
 	if !info.Mode().IsRegular() {
 		return nil, errors.New(`it is not a regular file: give one that "serve --record" wrote`)
 	}
-	opened, err := recording.Open(file, info.Size())
+	return recording.Open(file, info.Size())
+}
+
+func replayFiles(c *cobra.Command, files []*recording.File, options replay.Options, compile replay.Compile) (*replay.Result, error) {
+	opened, err := recording.Combine(files)
 	if err != nil {
 		return nil, err
 	}

@@ -4,23 +4,19 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/worldmesh/worldmesh/cmd/worldmesh/internal/game"
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
 	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
-	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
@@ -41,7 +37,7 @@ func killWhileTrading(t *testing.T, redisURL string) {
 	m := newMarket(t, redisURL)
 	hit := map[string]int{}
 	// Kills are random, so there may have to be more before each awkward case has come up.
-	awkward := []string{"transfers rolled back", "handovers in flight", "characters on their way to the store", "stored characters with items"}
+	awkward := []string{"transfers replayed", "logouts replayed"}
 	missing := func() bool { return slices.ContainsFunc(awkward, func(what string) bool { return hit[what] == 0 }) }
 	var kill int
 	var worstLoss time.Duration
@@ -55,34 +51,25 @@ func killWhileTrading(t *testing.T, redisURL string) {
 		m.server.kill()
 		trade.stop()
 
-		saved := m.lastCheckpoint()
-		loss := time.Duration(max(trade.lastTick, saved.State.Tick)-saved.State.Tick) * m.rules.Period
+		m.start()
+		recovered, replayed := m.server.recovery()
+		loss := time.Duration(max(trade.lastTick, recovered)-recovered) * m.rules.Period
 		if worstLoss = max(worstLoss, loss); loss > allowedLoss {
 			t.Errorf("kill %d lost %v of game time", kill, loss)
 		}
 		hit["transfers in the last second"] += transfers
 		hit["logouts in the last second"] += logouts
-		hit["transfers rolled back"] += countAfter(trade.transfers, saved.State.Tick)
-		hit["handovers in flight"] += m.handovers(saved)
-		hit["characters on their way to the store"] += len(saved.Departed)
+		hit["transfers replayed"] += countAfter(trade.transfers, recovered-replayed) - countAfter(trade.transfers, recovered)
+		hit["logouts replayed"] += countAfter(trade.logouts, recovered-replayed) - countAfter(trade.logouts, recovered)
 
 		if kill%3 == 0 {
-			m.start()
-			time.Sleep(m.below(1500 * time.Millisecond))
+			time.Sleep(m.below(500 * time.Millisecond))
 			m.server.kill()
-			hit["further kills during recovery"]++
+			m.start()
+			hit["further kills just after a recovery"]++
 		}
-		m.start()
-		places := m.locate()
-		if err := m.judge(places); err != nil {
+		if err := m.judge(m.locate()); err != nil {
 			t.Fatalf("after kill %d: %v", kill, err)
-		}
-		for _, name := range m.names {
-			_, departed := saved.Departed[name]
-			holds := slices.ContainsFunc(slices.Collect(maps.Values(places)), func(in []string) bool { return in[0] == name })
-			if holds && !departed && saved.Names[region.PlayerID(name)] == "" {
-				hit["stored characters with items"]++
-			}
 		}
 	}
 	t.Logf("%d kills left each of %d items once, and lost at most %v; they hit %v", kill, len(m.serials), worstLoss, hit)
@@ -111,6 +98,7 @@ func TestItemCountNoticesAWorldOlderThanItsCharacters(t *testing.T) {
 	m.start()
 	copied := exchange(lost)
 	must(t, os.WriteFile(m.checkpointFile(), older, 0o600))
+	must(t, os.RemoveAll(filepath.Join(m.shell.dir, "data", "journal"))) // which would bring it up to date
 	m.start("--accept-loss")
 	err = m.judge(m.locate())
 	for _, want := range []string{fmt.Sprint(lost, " is in 0 places"), fmt.Sprint(copied, " is in 2 places")} {
@@ -143,7 +131,6 @@ type market struct {
 	t       *testing.T
 	random  *rand.Rand
 	shell   *shell
-	redis   *redis.Client
 	rules   *world.Rules
 	server  *server
 	starts  int
@@ -158,10 +145,7 @@ func newMarket(t *testing.T, redisURL string, env ...string) *market {
 	must(t, err)
 	m := &market{t: t, random: testkit.Rand(t), shell: newShell(t, env...), rules: program.Rules()}
 	if redisURL != "" {
-		options, err := redis.ParseURL(redisURL)
-		must(t, err)
-		m.redis, m.shell.env = redis.NewClient(options), append(m.shell.env, "WORLDMESH_STORE_REDIS="+redisURL)
-		t.Cleanup(func() { _ = m.redis.Close() })
+		m.shell.env = append(m.shell.env, "WORLDMESH_STORE_REDIS="+redisURL)
 	}
 	for i := range marketPlayers {
 		m.names = append(m.names, fmt.Sprint("trader", i))
@@ -179,7 +163,7 @@ func newMarket(t *testing.T, redisURL string, env ...string) *market {
 		}
 		return len(m.serials) == marketItems
 	})
-	must(t, hunter.Logout(bounded(t))) // which waits for a checkpoint
+	must(t, hunter.Logout(bounded(t))) // which makes the items durable
 	return m
 }
 
@@ -247,32 +231,15 @@ func (m *market) checkpointFile() string {
 	return filepath.Join(m.shell.dir, "data", "world.checkpoint")
 }
 
-// lastCheckpoint reads the store directly, since a restart would not show what it started from.
-func (m *market) lastCheckpoint() *checkpoint.Checkpoint {
-	const versionBytes, checksumBytes = 2, 8
-	var record []byte
-	if m.redis != nil {
-		chunks, err := m.redis.HGetAll(bounded(m.t), "worldmesh:world:checkpoint").Result()
-		must(m.t, err)
-		for i := range len(chunks) {
-			record = append(record, chunks[strconv.Itoa(i)]...)
-		}
-	} else {
-		var err error
-		record, err = os.ReadFile(m.checkpointFile())
-		must(m.t, err)
-	}
-	c, _, err := checkpoint.Decode(m.rules, record[versionBytes:len(record)-checksumBytes])
-	must(m.t, err)
-	return c
-}
+var recoveryLine = regexp.MustCompile(`the world has recovered.* tick=(\d+) replayed_ticks=(\d+)`)
 
-func (m *market) handovers(c *checkpoint.Checkpoint) int {
-	events := slices.Concat(c.State.Events, c.State.DeadLetters)
-	for _, far := range c.State.UnderWay(m.rules) {
-		events = append(events, far.Events...)
-	}
-	return len(slices.DeleteFunc(events, func(e world.Event) bool { return m.rules.Events[e.Type].Name != "handover" }))
+// recovery returns the tick that the server has recovered the world on, and how many it has replayed.
+func (s *server) recovery() (tick, replayed client.Tick) {
+	s.t.Helper()
+	s.awaitLog("the world has recovered")
+	_, err := fmt.Sscan(strings.Join(recoveryLine.FindStringSubmatch(s.log.String())[1:], " "), &tick, &replayed)
+	must(s.t, err)
+	return tick, replayed
 }
 
 func othersOf(r *client.Replica, kind string) []*client.Entity {

@@ -17,6 +17,7 @@ import (
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/persist/journal"
 	"github.com/worldmesh/worldmesh/internal/session"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -76,6 +77,10 @@ type Hooks struct {
 	Step func(name string)
 	// Rearranged gets a new layout and its first tick. No region is running meanwhile.
 	Rearranged func(layout grid.Layout, first world.Tick)
+	// Journal gets the shares of all this node's regions once they have finished a tick, and may keep them.
+	Journal func(shares []*journal.Share)
+	// Progress gets what another node has sent with Engine.SendProgress. An error breaks the link.
+	Progress func(from grid.NodeID, message []byte) error
 	// RPC gets what another node has sent with Engine.SendRPC. An error breaks the link.
 	RPC func(message []byte) error
 }
@@ -127,6 +132,9 @@ func New(program tickio.Program, options Options) *Engine {
 	options.CommandQueue = cmp.Or(options.CommandQueue, 1<<16)
 	if options.Now == nil {
 		options.Now = func() int64 { return 0 }
+	}
+	if options.Journal != nil {
+		program = journal.NewTap(program, journal.TapOptions{Finished: options.Journal})
 	}
 	rules := program.Rules()
 	m := &Engine{program: program, rules: rules, options: options, schedule: make([]atomic.Pointer[[]Command], 2*rules.FarTicks+2)}

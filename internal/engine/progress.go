@@ -52,3 +52,12 @@ func (m *Engine) nodeFinished(top *topology, tick world.Tick) {
 		m.directory.Finished(tick)
 	}
 }
+
+// SendProgress sends a message to the Progress hook of every other node of the layout, with the next frame.
+func (m *Engine) SendProgress(message []byte) {
+	if m.remote != nil {
+		for _, to := range *m.remote.members.Load() {
+			m.remote.send(to, progressMessage, message, false)
+		}
+	}
+}

@@ -100,6 +100,8 @@ func (p *remote) take(from grid.NodeID, kind byte, body []byte) error {
 			p.offer(func() error { return m.reply(far.Events[i]) })
 		}
 		return err
+	case progressMessage:
+		return m.options.Progress(from, body)
 	case sessionMessage:
 		return m.directory.Receive(from, body)
 	case rpcMessage, bulkRPCMessage:

@@ -40,6 +40,7 @@ const (
 	rpcMessage
 	finishedMessage
 	bulkRPCMessage
+	progressMessage
 )
 
 // IsBulk reports that a frame may be as large as the world, so that later ones should not wait for it.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.uber.org/atomic"
@@ -38,8 +37,8 @@ var checkpointStates = loop.States[checkpointState]{
 }
 
 const (
-	// logoutCheckpoint is the longest that a logout waits for a checkpoint, however rare they are.
-	logoutCheckpoint = time.Second
+	// checkpointPoll is how often the leader looks whether a checkpoint is due.
+	checkpointPoll = time.Second
 	// checkpointTimeout bounds the writing of one.
 	checkpointTimeout = 20 * time.Second
 )
@@ -54,7 +53,6 @@ type checkpoints struct {
 	failure atomic.Error
 
 	parts    loop.Barrier[rpc.None, part]
-	awaited  loop.Method[rpc.None, bool]
 	announce loop.Method[outcome, rpc.None]
 }
 
@@ -78,16 +76,12 @@ func (c *checkpoints) define(w *World) {
 	c.parts = loop.NewBarrier(w.loop, w.RPC(), "checkpoint.part", c.capture, func(regions []*checkpoint.Checkpoint, reply func(part, error)) {
 		c.encode(regions, true, func(_ *checkpoint.Checkpoint, encoded part, err error) { reply(encoded, err) })
 	})
-	c.awaited = loop.NewMethod(w.loop, w.RPC(), "checkpoint.awaited", func(_ rpc.None, reply func(bool, error)) {
-		reply(w.Logins.AwaitsCheckpoint(), nil)
-	})
 	c.announce = loop.NewMethod(w.loop, w.RPC(), "checkpoint.outcome", func(o outcome, reply func(rpc.None, error)) {
 		if o.Failure != "" {
 			c.failure.Store(fmt.Errorf("checkpoints cannot be saved: %s", o.Failure))
 		} else {
 			c.failure.Store(nil)
-			w.Logins.SetDurable(o.Tick)
-			w.Outbox.SetDurable(o.Tick)
+			w.durability.checkpointed(o.Tick, o.Tick)
 		}
 		reply(false, nil)
 	})
@@ -116,21 +110,15 @@ func (c *checkpoints) encode(regions []*checkpoint.Checkpoint, running bool, don
 
 func (c *checkpoints) start() {
 	every := c.node.options.Config.Store.CheckpointEvery
-	period := min(every, logoutCheckpoint)
+	period := min(every, checkpointPoll)
 	c.loop.Every(period, c.node.log, "saving checkpoints", func(done func(error)) {
 		switch c.waited += period; {
 		case !c.leads():
 			done(loop.ErrSkipped)
-		case c.waited >= every:
+		case c.waited >= every || c.durability.wantsCheckpoint():
 			c.take(done)
 		default:
-			c.awaited.Call(c.RPC().Nodes(), false, 0, func(answers []rpc.Answer[bool], _ error) {
-				if slices.ContainsFunc(answers, func(a rpc.Answer[bool]) bool { return a.Value }) {
-					c.take(done)
-				} else {
-					done(loop.ErrSkipped)
-				}
-			})
+			done(loop.ErrSkipped)
 		}
 	})
 }
@@ -206,7 +194,7 @@ func (c *checkpoints) saveStopped(done func(error)) {
 				case err != nil:
 					done(fmt.Errorf("the world since its last checkpoint is not saved: %w", err))
 				default:
-					c.Logins.SetDurable(encoded.Tick)
+					c.durability.raise(encoded.Tick)
 					c.Logins.Flush(whole.State, done)
 				}
 			}

@@ -47,7 +47,7 @@ func (n *Node) Drop(b *login.Binding) {
 }
 
 // Logout takes a connection's avatar out of the world, and calls done once the character is stored.
-// If the world goes back meanwhile, that fails, and the avatar waits out its grace.
+// A recovery meanwhile makes that fail, although the avatar may have left.
 func (n *Node) Logout(b *login.Binding, done func(error)) { n.loop.Post(func() { b.Logout(done) }) }
 
 func (n *Node) detach() {

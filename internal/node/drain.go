@@ -16,7 +16,7 @@ import (
 type drainState string
 
 // A node leaves by giving away its players and then its regions. The last one stops the world and
-// saves it. After each step, and whenever the world goes back, deciding looks at how things stand.
+// saves it. After each step, and after a recovery, deciding looks at how things stand.
 const (
 	serving  drainState = ""
 	deciding drainState = "deciding"
@@ -129,7 +129,7 @@ func (n *Node) decide() {
 	case hopeless != nil && w != nil && w.alone():
 		n.save(w)
 	case hopeless != nil:
-		n.drain.loss = fmt.Errorf("%w; the other nodes will recover from the last checkpoint", hopeless)
+		n.drain.loss = fmt.Errorf("%w; the other nodes will recover the world", hopeless)
 		n.resign(false)
 	case w == nil && n.unneeded():
 		n.resign(n.state == joining && n.poll.founded.Load())
@@ -205,7 +205,11 @@ func (n *Node) finish(w *World) {
 	then := n.move(finishing)
 	w.Outbox.Close(0, func() {
 		w.loop.Do(0, func(ctx context.Context) error { w.Finish(ctx); return nil }, func(error) {
-			w.advertise(func() { then(func() { n.resign(false) }) })
+			// Without its last ticks, no later one is durable before the next checkpoint.
+			deadline := n.loop.Now().Add(n.options.Membership.Timeout)
+			w.loop.When(time.Millisecond, func() bool { return w.journal.idle() || n.loop.Now().After(deadline) }, func() {
+				w.advertise(func() { then(func() { n.resign(false) }) })
+			})
 		})
 	})
 }
@@ -230,7 +234,7 @@ func (n *Node) save(w *World) {
 	w.Outbox.Close(settleTimeout, func() {
 		w.loop.Do(0, w.Stop, func(err error) {
 			if err != nil {
-				saved(fmt.Errorf("%w; the last checkpoint stands, and what came after it is not saved", err))
+				saved(fmt.Errorf("%w; the last checkpoint stands, and the next start replays the journal on it", err))
 			} else {
 				w.checkpoints.saveStopped(saved)
 			}

@@ -101,7 +101,7 @@ func TestDrainHandsPlayersOverBeforeRegions(t *testing.T) {
 
 func TestSurvivorLogsItsClientsInToTheRecoveredWorld(t *testing.T) {
 	a, b := playingOnTwo(t)
-	a.guest("bob").logout().wait() // for a checkpoint that has ann
+	a.guest("bob").logout().wait()
 	a.forget()
 	a.dead = true
 	b.pass(3 * failureTimeout)
@@ -122,7 +122,12 @@ func TestSurvivorLogsItsClientsInToTheRecoveredWorld(t *testing.T) {
 		b store: character
 		b player: saved
 		b store: release
-		b player: gone`)
+		b player: gone
+		b checkpoint: capturing
+		b checkpoint: storing
+		b store: checkpoint
+		b checkpoint: announcing
+		b checkpoint: idle`)
 }
 
 func TestNodeThatIsRemovedWhileItDrainsExitsWithAnError(t *testing.T) {

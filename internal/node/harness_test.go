@@ -53,6 +53,9 @@ type rig struct {
 	liveUntil time.Time
 	// failing names a request that the store fails.
 	failing string
+	streams map[string][][]byte
+	// build is what the next process runs.
+	build string
 }
 
 type event struct {
@@ -61,8 +64,9 @@ type event struct {
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{T: t, config: config.Default(), random: rand.New(rand.NewPCG(1, 1)), now: time.Unix(2e9, 0)}
-	r.config.Store.CheckpointEvery = time.Hour // so that only logouts and stops cause one
+	r := &rig{T: t, config: config.Default(), random: rand.New(rand.NewPCG(1, 1)), now: time.Unix(2e9, 0), streams: map[string][][]byte{}}
+	r.config.Store.CheckpointEvery = time.Hour // so that only a journal that lags and a stop cause one
+	r.config.Store.SaveEvery = 0
 	db, err := backend.Open(t.Context(), backend.Options{Folder: t.TempDir()})
 	r.must(err)
 	t.Cleanup(func() { r.must(db.Close()) })
@@ -132,18 +136,30 @@ type process struct {
 	dead      bool
 	// starved is how long each of its goroutines waits for a core.
 	starved time.Duration
+	// first is the first tick of its newest world.
+	first world.Tick
 }
 
-// start returns a node that ticks. Unless it is linked, it runs alone.
+// start returns a node whose ticks become durable. Unless it is linked, it runs alone.
 func (r *rig) start(name string, linked bool) *process {
 	r.Helper()
+	p := r.launch(name, linked)
+	r.until(func() bool {
+		w := p.node.World()
+		return w != nil && w.DurableLag() == 0 && w.Engine().Tick() >= p.first
+	})
+	return p
+}
+
+func (r *rig) launch(name string, linked bool) *process {
 	p := &process{rig: r, Store: r.db, name: name, addresses: map[uint64]string{}}
-	self, rules := membership.Member{Name: name, Cores: 1}, r.program.Rules()
+	self, rules := membership.Member{Name: name, Cores: 1, Build: r.build}, r.program.Rules()
 	if linked {
 		self.Peer = name
 	}
 	p.node = node.New(node.Options{
 		Config: r.config, Loop: p, Host: p, Store: p, Metrics: noMetrics{}, Log: slog.New(p),
+		Program: r.program, JournalBuffer: 2 * time.Second,
 		Login: login.Settings{Node: name, Guests: true, MaxPlayers: 10, Grace: grace, TTL: time.Hour, DelegateAfter: time.Second},
 		Membership: membership.Options{
 			Self: self, Rules: rules, World: membership.Identify("test", rules), Timeout: failureTimeout, Network: p,
@@ -152,7 +168,6 @@ func (r *rig) start(name string, linked bool) *process {
 	})
 	r.processes = append(r.processes, p)
 	p.node.Start()
-	r.until(func() bool { return p.node.World() != nil })
 	return p
 }
 
@@ -266,6 +281,19 @@ func (p *process) SaveCheckpoint(ctx context.Context, lease store.WorldLease, ti
 	return p.db.SaveCheckpoint(ctx, lease, tick, data)
 }
 
+// AppendStream and SealStream keep the journal in memory, which spares each tick a sync.
+func (p *process) AppendStream(_ context.Context, name string, _ uint64, entry []byte) error {
+	if p.failing == "journal" {
+		return errors.New("the store is down")
+	}
+	p.streams[name] = append(p.streams[name], entry)
+	return nil
+}
+
+func (p *process) SealStream(_ context.Context, name string) ([][]byte, error) {
+	return p.streams[name], nil
+}
+
 // RenewLease and ReadMembership put the lease on the fake clock.
 func (p *process) RenewLease(ctx context.Context, lease store.WorldLease, ttl time.Duration) error {
 	err := p.db.RenewLease(ctx, lease, ttl)
@@ -301,6 +329,7 @@ type runtime struct {
 func (p *process) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 	options.CommandQueue = 64
 	r := &runtime{process: p, world: w, engine: engine.New(p.program, options)}
+	p.first = r.engine.Tick() + 1
 	r.endpoint = rpc.NewEndpoint(rpc.Options{Engine: r.engine, Name: p.node.Membership().Name, Send: r.engine.SendRPC})
 	return r
 }

@@ -7,8 +7,11 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
 	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/node/outbox"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/internal/world/patch"
@@ -16,17 +19,31 @@ import (
 
 var errUnloadable = errors.New("the world's checkpoint cannot be loaded, and is left as it is")
 
+// recovered is what a generation begins with. It belongs to the goroutine that starts the world.
+type recovered struct {
+	// Checkpoint is the world as of the durable tick. Without a State, it is a new world.
+	*checkpoint.Checkpoint
+	lease store.WorldLease
+	// stored is the tick of the store's checkpoint, and durable the last of the history since. Both are zero without one.
+	stored, durable world.Tick
+	// detached and restore are as in the journal.Segment that begins.
+	detached bool
+	restore  map[string][]byte
+}
+
 // load returns what to carry on from, given the stored checkpoint or why that is unreadable, and
-// makes options begin there. Without a State, it is a new world. cold is set if an operator has
-// started the world, and unset in a recovery, which all nodes must begin alike whatever their flags.
-func (n *Node) load(ctx context.Context, data []byte, err error, cold bool, options *engine.Options) (*checkpoint.Checkpoint, error) {
-	last, fresh := &checkpoint.Checkpoint{}, cold && n.options.Config.Store.Fresh
+// makes options begin there. cold is set if an operator has started the world, and unset in a recovery,
+// which all nodes must begin alike whatever their flags.
+func (n *Node) load(ctx context.Context, lease store.WorldLease, data []byte, err error, cold bool, options *engine.Options) (*recovered, error) {
+	r, fresh := &recovered{Checkpoint: &checkpoint.Checkpoint{}, lease: lease}, cold && n.options.Config.Store.Fresh
+	whole := func() (*checkpoint.Checkpoint, error) { return r.Checkpoint, nil }
 	switch {
 	case err != nil || data == nil:
 	case fresh:
-		last, err = checkpoint.Characters(n.rules, data)
+		r.Checkpoint, err = checkpoint.Characters(n.rules, data)
+		whole = func() (*checkpoint.Checkpoint, error) { return n.decode(data) }
 	default:
-		last, err = n.decode(data)
+		r.Checkpoint, err = n.decode(data)
 	}
 	switch {
 	case errors.As(err, new(patch.Refusal)):
@@ -35,17 +52,48 @@ func (n *Node) load(ctx context.Context, data []byte, err error, cold bool, opti
 		return nil, fmt.Errorf("%w: %w; --fresh starts a new world instead", errUnloadable, err)
 	case err != nil:
 		n.log.Warn("the old world's checkpoint cannot be loaded, so characters go back to their own last saves", "error", err)
-		last = &checkpoint.Checkpoint{}
-	case fresh && last.State != nil:
-		// With longer ticks the calendar's count is behind the old world's, and no tick may come twice.
-		options.First, last.State = max(options.First, last.State.Tick+1), nil
+		r.Checkpoint = &checkpoint.Checkpoint{}
 	}
-	if err := n.checkSaves(ctx, last, n.options.Config.Store.Resize || !cold); err != nil {
+	n.resumeLayout(&r.Layout, cold, options)
+	if layout := r.Layout; r.State != nil {
+		if err := n.catchUp(ctx, r, options.Layout.Blocks, cold, whole); err != nil {
+			return nil, err
+		}
+		r.Layout = layout
+	}
+	if fresh && r.State != nil {
+		// With longer ticks the calendar's count is behind the old world's, and no tick may come twice.
+		options.First = max(options.First, r.State.Tick+1)
+		if err := n.dropWorld(r); err != nil {
+			return nil, fmt.Errorf("%w: %w", errUnloadable, err)
+		}
+	}
+	if err := n.checkSaves(ctx, r.Checkpoint, n.options.Config.Store.Resize || !cold); err != nil {
 		return nil, err
 	}
-	options.State = last.State
-	n.resumeLayout(&last.Layout, cold, options)
-	return last, nil
+	base := max(options.First, 1) - 1
+	if options.State = r.State; r.State != nil {
+		base = r.State.Tick
+	}
+	r.detached = r.detached || r.State == nil
+	// Calls that the lost ticks made have left with the keys that the same ticks would get again.
+	if err = n.commit(ctx, r, base); err == nil && cold && r.restore != nil {
+		err = outbox.Resalt(ctx, n.options.Store, r.durable)
+	}
+	return r, err
+}
+
+// dropWorld keeps only the characters, as if all had logged out.
+func (n *Node) dropWorld(r *recovered) (err error) {
+	for _, row := range r.State.Entities(n.rules) {
+		if name := r.Names[row.Head().ID]; name != "" {
+			if r.Departed[name], err = character.Encode(n.rules, row, r.State.Tick); err != nil {
+				return fmt.Errorf("keeping the character of %q: %w", name, err)
+			}
+		}
+	}
+	r.Checkpoint, r.stored = &checkpoint.Checkpoint{Departed: r.Departed, Before: r.Before, Layout: r.Layout}, 0
+	return nil
 }
 
 func (n *Node) decode(data []byte) (*checkpoint.Checkpoint, error) {

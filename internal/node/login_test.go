@@ -79,11 +79,6 @@ func TestAvatarIsSavedAndLeavesAfterTheGrace(t *testing.T) {
 		a player: waiting
 		a player: leaving
 		a player: saving
-		a checkpoint: capturing
-		a checkpoint: storing
-		a store: checkpoint
-		a checkpoint: announcing
-		a checkpoint: idle
 		a store: character
 		a player: saved
 		a store: release
@@ -118,11 +113,6 @@ func TestLoginWaitsForTheLogoutBeforeIt(t *testing.T) {
 		a login: identify
 		a login: reserve
 		a player: saving
-		a checkpoint: capturing
-		a checkpoint: storing
-		a store: checkpoint
-		a checkpoint: announcing
-		a checkpoint: idle
 		a store: character
 		a player: saved
 		a store: release
@@ -139,22 +129,31 @@ func TestLoginWaitsForTheLogoutBeforeIt(t *testing.T) {
 		a client: login done`)
 }
 
-func TestLogoutIsNotStoredAheadOfACheckpoint(t *testing.T) {
+func TestLogoutIsNotStoredAheadOfTheJournal(t *testing.T) {
 	a, ann := playingAlone(t)
-	a.failing = "checkpoint"
+	a.failing = "journal"
 	ann.logout()
-	a.pass(time.Second)
+	a.pass(time.Second / 4)
 	a.want(`
 		a player: leaving
-		a player: saving
-		a checkpoint: capturing
-		a checkpoint: storing
-		a store: checkpoint fails
-		a checkpoint: announcing
-		a checkpoint: idle`)
+		a player: saving`)
 	a.failing = ""
 	ann.wait()
 	a.want(`
+		a store: character
+		a player: saved
+		a store: release
+		a client: logout done
+		a player: gone`)
+}
+
+func TestCheckpointsConfirmLogoutsWhileTheJournalFails(t *testing.T) {
+	a, ann := playingAlone(t)
+	a.failing = "journal"
+	ann.logout().wait()
+	a.want(`
+		a player: leaving
+		a player: saving
 		a checkpoint: capturing
 		a checkpoint: storing
 		a store: checkpoint

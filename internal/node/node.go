@@ -2,11 +2,12 @@
 // "serve" runs them on goroutines and real stores, and "sim" on a seeded schedule.
 //
 // A Node lasts as long as the process, and keeps its place in the cluster and its clients'
-// connections. A World lasts from one loading of a checkpoint to the next. A server that runs alone
+// connections. A World lasts from one recovery to the next. A server that runs alone
 // is a cluster of one.
 //
 //	node.go         joining, and keeping the membership
-//	recovery.go     beginning and ending a world; load.go reads its checkpoint
+//	recovery.go     beginning and ending a world; load.go reads its checkpoint, and replay.go the journal since
+//	journal.go      writing each tick's inputs; durable.go works out which ticks would survive a crash
 //	checkpoints.go  saving the world
 //	connections.go  clients, whom package login logs in, saves and logs out
 //	drain.go        leaving without loss
@@ -133,6 +134,9 @@ func (n *Node) Start() {
 	})
 }
 
+func (n *Node) build() string { return n.options.Membership.Self.Build }
+func (n *Node) cores() int    { return max(n.options.Membership.Self.Cores, 1) }
+
 func (n *Node) become(next nodeState) { nodeStates.Move(&n.state, next, n.log, "node") }
 
 func (n *Node) watchStranded(wasStranded bool) {
@@ -181,6 +185,9 @@ func (n *Node) polled(err error) {
 		p.logged = false
 		n.log.Info("the node takes part in the world again")
 	case err == nil || errors.Is(err, context.Canceled):
+	case errors.Is(err, ErrReplay):
+		p.over = true
+		n.fail(err)
 	case n.state == joining:
 		// Nothing that a dead process has left behind lasts that long.
 		if errors.Is(err, errUnloadable) || now.Sub(p.since) > 2*n.options.Membership.Timeout {

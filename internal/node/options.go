@@ -15,6 +15,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -26,6 +27,10 @@ type Options struct {
 	CallTimeout time.Duration
 	// Membership is completed by the node: it needs no Store, Host, Now, Random, Wake or Log.
 	Membership membership.Options
+	// Program is the game, for replays.
+	Program tickio.Program
+	// JournalBuffer is how much game time may wait for a store that is away.
+	JournalBuffer time.Duration
 
 	Loop    loop.Driver
 	Store   store.Store
@@ -59,7 +64,7 @@ type Runtime interface {
 	login.Host
 	Engine() *engine.Engine
 	RPC() *rpc.Endpoint
-	// Run sets the regions going. last is the checkpoint that they were made from, which may be empty.
+	// Run sets the regions going. last is what they were made from, which may be empty.
 	Run(last *checkpoint.Checkpoint)
 	// Stop returns once they have all stopped on one tick, or wherever they are if the engine has
 	// been abandoned. It may be called again, and without Run.

@@ -21,16 +21,16 @@ import (
 // A node that joins a running world enters only once the leader has given it regions.
 type recovery Node
 
-// Begin implements membership.Host. A bootstrapper loads the checkpoint, and one that is invited starts empty.
+// Begin implements membership.Host. A bootstrapper loads the checkpoint and replays the journal, and one that is invited starts empty.
 func (r *recovery) Begin(ctx context.Context, start membership.Start) (prepared membership.Prepared, err error) {
-	n, last := (*Node)(r), &checkpoint.Checkpoint{}
+	n, last, link := (*Node)(r), &recovered{Checkpoint: &checkpoint.Checkpoint{}}, start.Engine.Link
 	n.holdLease(start.Lease)
 	if n.poll.founded.Store(start.Cold); start.Engine.JoinGrant == nil {
 		data, err := n.options.Store.LoadCheckpoint(ctx, start.Lease)
 		if err != nil && !errors.Is(err, store.ErrUnreadable) {
 			return prepared, err
 		}
-		if last, err = n.load(ctx, data, err, start.Cold && !n.poll.joined.Load(), &start.Engine); err != nil {
+		if last, err = n.load(ctx, start.Lease, data, err, start.Cold && !n.poll.joined.Load(), &start.Engine); err != nil {
 			return prepared, err
 		}
 		prepared.Origin = xxhash.Sum64(data)
@@ -38,7 +38,7 @@ func (r *recovery) Begin(ctx context.Context, start membership.Start) (prepared 
 	if n.alone() {
 		start.Engine.Link = nil // so that the regions encode nothing for other nodes
 	}
-	w := n.newWorld(start.Lease, prepared.Origin, start.Engine)
+	w := n.newWorld(start.Lease, prepared.Origin, link, start.Engine)
 	n.poll.begun, prepared.Engine = w, w.Engine()
 	prepared.Start = func(open func()) {
 		w.loop.Post(func() {
@@ -75,7 +75,7 @@ func (n *Node) releaseLease() {
 // alone reports that the node has no address for others, so that none can join it.
 func (n *Node) alone() bool { return n.options.Membership.Self.Peer == "" }
 
-func (n *Node) start(w *World, last *checkpoint.Checkpoint, start membership.Start) {
+func (n *Node) start(w *World, last *recovered, start membership.Start) {
 	log := n.log.With("world", n.options.Config.World.Name, "store", n.options.Store.Place())
 	switch {
 	case start.Engine.JoinGrant != nil && n.state == joining:
@@ -88,14 +88,15 @@ func (n *Node) start(w *World, last *checkpoint.Checkpoint, start membership.Sta
 	// A process that was killed cannot count its own recovery, so the next one does.
 	if n.hadWorld || last.Running {
 		n.options.Metrics.Recovered()
-		n.log.Warn("the world goes on from its last checkpoint", "tick", w.Engine().Tick(), "nodes", len(w.RPC().Nodes()))
+		n.log.Warn("the world has recovered", "tick", w.Engine().Tick(), "replayed_ticks", last.durable-min(last.stored, last.durable), "nodes", len(w.RPC().Nodes()))
 	}
 	n.world, n.hadWorld = w, true
-	w.Logins.Start(last)
+	w.Logins.Start(last.Checkpoint)
 	w.Outbox.Start()
+	w.startJournal(last)
 	w.checkpoints.start()
 	w.keepCluster()
-	w.Run(last)
+	w.Run(last.Checkpoint)
 	w.rearranged()
 }
 
@@ -117,7 +118,7 @@ func (n *Node) enter(w *World) {
 var errOvertaken = errors.New("another process has taken over this world in the store, so this one has stopped: " +
 	"run one process for each store.prefix, or make them a cluster with --peer")
 
-var errRemoved = errors.New("the other nodes took this one for dead while it drained, so the world has gone back to its last checkpoint")
+var errRemoved = errors.New("the other nodes took this one for dead while it drained, so the world has had to recover")
 
 // End implements membership.Host. Nothing of the world is saved.
 func (r *recovery) End(removed bool) {

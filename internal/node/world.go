@@ -12,6 +12,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
 	"github.com/worldmesh/worldmesh/internal/node/outbox"
+	"github.com/worldmesh/worldmesh/internal/persist/journal"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -19,7 +20,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// World is one generation of the world on this node: from one loading of a checkpoint to the next.
+// World is one generation of the world on this node: from one recovery to the next.
 // Its exported fields are set before it runs. Any goroutine may call its exported methods.
 type World struct {
 	Runtime
@@ -31,7 +32,12 @@ type World struct {
 
 	node *Node
 	// loop ends with the world, and with it all that its state machines were waiting for.
-	loop        *loop.Scope
+	loop *loop.Scope
+	link engine.Link
+	// base is the tick before its first on this node.
+	base        world.Tick
+	journal     journalWriter
+	durability  durability
 	checkpoints checkpoints
 	endpoint    loop.Method[rpc.None, protocol.Endpoint]
 	dismiss     loop.Method[grid.NodeID, rpc.None]
@@ -39,13 +45,15 @@ type World struct {
 	inputsSettled bool
 }
 
-func (n *Node) newWorld(lease store.WorldLease, origin uint64, options engine.Options) *World {
-	w := &World{Lease: lease, Origin: origin, node: n, loop: loop.NewScope(n.options.Loop)}
+func (n *Node) newWorld(lease store.WorldLease, origin uint64, link engine.Link, options engine.Options) *World {
+	w := &World{Lease: lease, Origin: origin, node: n, link: link, loop: loop.NewScope(n.options.Loop)}
 	options.Hooks = engine.Hooks{
-		Saves:   func(rows *world.Rows, tick world.Tick) { w.Logins.QueueSaves(rows, tick) },
-		Call:    func(call tickio.Call) { w.Outbox.Called(call) },
-		Settled: func(e world.Event) { w.Outbox.Settled(e) },
-		RPC:     func(message []byte) error { return w.RPC().Receive(message) },
+		Saves:    func(rows *world.Rows, tick world.Tick) { w.Logins.QueueSaves(rows, tick) },
+		Call:     func(call tickio.Call) { w.Outbox.Called(call) },
+		Settled:  func(e world.Event) { w.Outbox.Settled(e) },
+		RPC:      func(message []byte) error { return w.RPC().Receive(message) },
+		Journal:  func(shares []*journal.Share) { w.loop.Post(func() { w.journal.add(shares) }) },
+		Progress: w.durability.receive,
 		Rearranged: func(layout grid.Layout, _ world.Tick) {
 			w.RPC().Rearranged(layout)
 			w.loop.Post(w.Outbox.Rearranged)
@@ -53,6 +61,9 @@ func (n *Node) newWorld(lease store.WorldLease, origin uint64, options engine.Op
 		},
 	}
 	w.Runtime = n.options.Host.NewRuntime(w, options)
+	w.base = w.Engine().Tick()
+	w.journal = journalWriter{World: w, stream: journal.Stream{Name: journal.StreamName(lease, w.self()), Node: w.self(), Build: n.build()}}
+	w.durability = durability{World: w, journalled: map[grid.NodeID]progress{}, work: map[world.Tick]time.Duration{}}
 	w.Logins = login.New(login.Options{
 		Settings: n.options.Login, Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: n.options.Store.Under(lease),
 		Host: w.Runtime, Metrics: n.options.Metrics, Log: n.log, Saving: w.Saving,
@@ -65,6 +76,26 @@ func (n *Node) newWorld(lease store.WorldLease, origin uint64, options engine.Op
 	w.endpoint = loop.NewMethod(w.loop, w.RPC(), "node.endpoint", w.tellEndpoint)
 	w.dismiss = loop.NewMethod(w.loop, w.RPC(), "node.dismiss", w.dismissNode)
 	return w
+}
+
+// startJournal comes before the first tick. A node that joins hears the durable tick from the others.
+func (w *World) startJournal(last *recovered) {
+	if last.detached {
+		w.journal.skip = w.base + 1
+	}
+	if last.State != nil && last.durable > last.stored { // or each crash would add to the next one's replay
+		w.durability.work[w.base/workTicks] = replayBudget
+	}
+	if w.durability.checkpoint = last.stored; w.inLayout() {
+		w.durability.raise(w.base)
+	}
+	w.journal.flush()
+}
+
+// setDurable releases all that rests on the ticks up to one that would survive any crash.
+func (w *World) setDurable(tick world.Tick) {
+	w.Logins.SetDurable(tick)
+	w.Outbox.SetDurable(tick)
 }
 
 // Ticked is called by the runtime after each tick.
@@ -92,7 +123,8 @@ func (w *World) keepCluster() {
 	n := w.node
 	w.loop.Every(advertiseEvery, n.log, "advertising nodes", func(done func(error)) { w.advertise(func() { done(nil) }) })
 	w.loop.Every(n.membership.Interval(), n.log, "admitting nodes", func(done func(error)) {
-		if !w.leads() || n.Leaving() || len(n.membership.Candidates()) == 0 {
+		candidates := n.membership.Candidates()
+		if !w.leads() || n.Leaving() || len(candidates) == 0 || !w.durability.admitsAnyBuild() {
 			done(nil)
 			return
 		}
@@ -100,7 +132,7 @@ func (w *World) keepCluster() {
 			if n.Leaving() {
 				return nodes
 			}
-			return append(nodes, n.membership.Candidates()...)
+			return append(nodes, slices.DeleteFunc(n.membership.Candidates(), func(id grid.NodeID) bool { return !slices.Contains(candidates, id) })...)
 		}, func(error) { done(nil) }) // it is tried again
 	})
 }

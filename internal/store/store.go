@@ -1,5 +1,5 @@
 // Package store is what a node asks of Redis or of a folder: to keep players' sessions, saved
-// characters, the world's checkpoint and the cluster's membership.
+// characters, the world's checkpoint and journal, and the cluster's membership.
 //
 // A login claims a name and gets a [Lease]. Each claim raises the name's fence
 // and each write carries its lease and a sequence number, so a write that
@@ -73,6 +73,7 @@ type Renewal struct {
 type Store interface {
 	Accounts
 	Memberships
+	Journals
 
 	// ReadCharacters returns the record of each name, nil if it has none, and an empty one if it is
 	// damaged. It needs no session, and serves to try a build on them before it runs.

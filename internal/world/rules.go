@@ -47,6 +47,9 @@ type Settings struct {
 	SnapshotEvery     int
 	MaxBytesPerSecond int
 
+	// SaveEvery is how often each character is saved. Zero means only when it leaves.
+	SaveEvery time.Duration `json:"-"`
+
 	// Scenario is set when a tool, not the game's own configuration, decides the population.
 	Scenario *Scenario
 	// CheckViews makes writing through a component's read-only view a fault. It costs a pass over the

@@ -110,6 +110,7 @@ func As[T any](w *World, id region.ID, fn func(c *region.Ctx, state *T)) {
 func (w *World) visit(id region.ID, fn func(*region.Ctx, world.Draft)) {
 	w.t.Helper()
 	s, _ := w.owner(id)
+	w.replays.visited = true
 	w.must(s.Enqueue(func(s *engine.Runner) {
 		s.Visit(tickio.Visit{Entity: id, Run: func(ctx any, draft world.Draft) {
 			c, _ := ctx.(*region.Ctx)

@@ -2,7 +2,8 @@
 //
 // Everything else is real: the regions, their borders, and the replica that each player holds.
 // After every tick the world is audited, and a fault in game code, a view error, a misspelt field or
-// a write through a component's read-only view fails the test.
+// a write through a component's read-only view fails the test. When the test ends, its ticks are run a
+// second time, as a server's recovery would, and must give the same world.
 //
 //   - To begin, call [New], and then advance with [World.Step] or [World.Until].
 //   - To play, [World.Join], and then [Player.Send], [Player.Hold] or, with a bot, [Player.Play].
@@ -43,6 +44,8 @@ type Options struct {
 	Saves map[string][]byte
 	// OnFault, if set, gets the faults of game code, which otherwise fail the test.
 	OnFault func(entity region.ID, tick region.Tick, cause string)
+	// NoReplay leaves out the second run, for a test whose game code reads a variable that the test changes.
+	NoReplay bool
 }
 
 // World is a game under test. It belongs to the test's goroutine.
@@ -55,6 +58,7 @@ type World struct {
 	outside
 	handoffs map[region.ID]int
 	spawned  uint32
+	replays  replays
 }
 
 // New defines a game and returns its world, which has not ticked yet.
@@ -97,6 +101,7 @@ func start(t testing.TB, define func(*region.Game) error, options Options, saved
 	layout, err := grid.Even(settings.Grid.Cells, columns, rows)
 	w.must(err)
 	w.engine = engine.New(program, engine.Options{Layout: layout, State: last.State, CommandQueue: 8192, Hooks: engine.Hooks{
+		Journal: w.journalHook(program),
 		Call:    func(call tickio.Call) { w.calls = append(w.calls, call) },
 		Settled: w.settle,
 		Handoff: func(record handoff.Record) { w.handoffs[record.Entity]++ },
@@ -131,7 +136,9 @@ func (w *World) Step(ticks int) {
 		for _, p := range w.players {
 			p.transmit()
 		}
+		w.beginStretch()
 		w.engine.Step()
+		w.replays.visited = false
 		w.serveCalls()
 		w.audit()
 		w.receive()

@@ -22,8 +22,8 @@ groups:
         expr: time() - worldmesh_last_recovery_timestamp_seconds < 600
         labels: {severity: critical}
         annotations:
-          summary: "The world on {{ $labels.instance }} went back to a checkpoint"
-          description: A process crashed or was cut off, and the play since that checkpoint is lost. The log has the cause.
+          summary: "The world on {{ $labels.instance }} has recovered from a failure"
+          description: A process crashed or was cut off, and the ticks after the durable one are lost. The log has the cause.
 
       - alert: WorldmeshCertificateExpiring
         expr: worldmesh_certificate_expiry_timestamp_seconds - time() < 7 * 86400 and worldmesh_certificate_expiry_timestamp_seconds > 0
@@ -55,6 +55,14 @@ groups:
           summary: "Calls to the store fail on {{ $labels.instance }}"
           description: Logins and saves are at risk. Check Redis, or the disk of the data folder.
 
+      - alert: WorldmeshDurableTickLagging
+        expr: avg_over_time(worldmesh_durable_lag_seconds[1m]) > 10 * worldmesh_tick_period_seconds
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A crash of {{ $labels.instance }} would undo {{ $value | humanizeDuration }} of play"
+          description: The store is slow or away for some node, or the nodes run different builds. Logouts wait as long.
+
       - alert: WorldmeshInvalidSave
         expr: increase(worldmesh_refusals_total{reason=~"invalid_save|unreadable"}[10m]) > 0
         labels: {severity: warning}
@@ -79,7 +87,7 @@ groups:
           description: If few ticks are over budget, look for a CPU quota or a busy neighbour on the machine.
 
       - alert: WorldmeshQueueDropping
-        expr: increase(worldmesh_dropped_total{queue=~"commands|saves|service_calls"}[5m]) > 0
+        expr: increase(worldmesh_dropped_total{queue=~"commands|journal|service_calls"}[5m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.queue }} queue on {{ $labels.instance }} was full"

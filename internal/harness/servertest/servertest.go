@@ -25,6 +25,7 @@ func Config(t testing.TB) config.Config {
 	cfg := config.Default()
 	cfg.World.Tick, cfg.World.Regions, cfg.World.CommandQueue = 10*time.Millisecond, "2x2", 1024
 	cfg.Server.Listen, cfg.Admin.Listen, cfg.Store.Data = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
+	cfg.Store.CheckpointEvery, cfg.Store.SaveEvery = time.Second, time.Second
 	return cfg
 }
 

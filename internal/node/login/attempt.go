@@ -92,7 +92,7 @@ func (m *Manager) Admit(b *Binding, hello protocol.Hello, timeout time.Duration,
 	(&attempt{Manager: m, credential: c, binding: b, greet: greet, done: done}).begin(identify, timeout)
 }
 
-// Readmit is Admit for a connection whose last world has gone back to a checkpoint.
+// Readmit is Admit for a connection whose last world has ended in a recovery.
 func (m *Manager) Readmit(b *Binding, timeout time.Duration, done func(error)) {
 	(&attempt{Manager: m, account: account.Account{Name: b.Name, ID: b.ID}, binding: b, greet: b.Peer.Restart, done: done}).begin(reserve, timeout)
 }
@@ -274,7 +274,7 @@ func (a *attempt) takeOver() {
 }
 
 func (a *attempt) load() {
-	who, join := a.player.Identity, &tickio.Join{Name: a.player.Name, New: a.stored == nil}
+	who, join := a.player.Identity, &tickio.Join{Name: a.player.Name, New: a.stored == nil || string(a.stored) == character.None}
 	a.Loop.Do(0, func(context.Context) error {
 		if join.New {
 			return a.Host.Supervise("Start", who.ID, func() (err error) { join.Row, err = character.New(a.rules, who.Name); return err })
@@ -285,7 +285,7 @@ func (a *attempt) load() {
 		case err == nil:
 			a.join, join.Row.Head().ID, join.Row.Head().Owner = *join, who.ID, who.ID
 			a.next(welcome)
-		case a.stored != nil:
+		case !join.New:
 			a.end(a.unreadable(who.Name, err))
 		default:
 			a.Log.Error("the game could not place a new character", "player", who.Name, "error", err)

@@ -12,7 +12,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// finishLogouts confirms those that the store and a checkpoint both have.
+// finishLogouts confirms those that are durable and stored.
 func (m *Manager) finishLogouts() {
 	for _, p := range inOrder(m.departing) {
 		if p.state != saving || p.busy || m.unsaved[p.Name] != nil || p.asOf > m.durable {
@@ -55,22 +55,12 @@ func (m *Manager) Departed(tick world.Tick) map[string][]byte {
 	return records
 }
 
-// AwaitsCheckpoint reports whether a logout is waiting for one.
-func (m *Manager) AwaitsCheckpoint() bool {
-	for _, p := range m.departing {
-		if p.state != leaving && p.asOf > m.durable {
-			return true
-		}
-	}
-	return false
-}
-
 // SetDurable notes that the world up to a tick would survive a crash, which lets records up to it be stored.
 func (m *Manager) SetDurable(tick world.Tick) { m.durable = max(m.durable, tick) }
 
-// Start takes this node's share of the players of the checkpoint that the world was made from, and
+// Start takes this node's share of the players of the recovered world, and
 // starts the saver. The avatars wait for their players as after any lost connection. A login finds
-// them in the world, so the checkpoint wins over the characters' own records.
+// them in the world, so the world wins over the characters' own records.
 func (m *Manager) Start(c *checkpoint.Checkpoint) {
 	nodes := m.RPC.Nodes()
 	mine := func(name string) bool { return nodes[uint64(ident.OfPlayer(name))%uint64(len(nodes))] == m.RPC.Self() }

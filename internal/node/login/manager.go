@@ -12,10 +12,10 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/account"
@@ -91,8 +91,10 @@ type Manager struct {
 	// complained is when a failing login was last logged.
 	complained time.Time
 
-	// rows brings avatars from the regions to the saver.
-	rows *handoff.Mailbox[savedRows]
+	// rows brings avatars from the regions to the saver. It needs no bound, since a round of the saver is far
+	// shorter than the time until an avatar comes again.
+	queueing sync.Mutex
+	rows     []savedRows
 	// durable is the tick up to which the world would survive a crash. No character is stored ahead of it.
 	durable world.Tick
 	// closed refuses logins, and sealed even the players of another node that drains.
@@ -105,7 +107,7 @@ func New(options Options) *Manager {
 	m := &Manager{
 		Options: options, rules: rules, description: protocol.Describe(rules), accounts: account.Registry{Store: options.Store},
 		players: map[string]*player{}, departing: map[string]*player{}, unsaved: map[string]*player{},
-		recovered: map[string]world.ID{}, rows: handoff.NewMailbox[savedRows](rowsQueue),
+		recovered: map[string]world.ID{},
 	}
 	m.defineMethods()
 	return m

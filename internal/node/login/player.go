@@ -19,7 +19,7 @@ const (
 	waiting playerState = "waiting"
 	// leaving has asked the avatar's region to take it out of the world.
 	leaving playerState = "leaving"
-	// saving has the avatar's last record, which needs a checkpoint and then the store.
+	// saving has the avatar's last record, which is stored once its tick is durable.
 	saving playerState = "saving"
 	// delegated has given that record to another node to store.
 	delegated playerState = "delegated"

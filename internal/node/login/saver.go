@@ -15,13 +15,10 @@ import (
 )
 
 const (
-	// rowsQueue is how many buckets may wait for the saver. One that finds no room is dropped: it
-	// comes round again a second later.
-	rowsQueue = 1024
 	// saveEvery is how often the saver looks for work.
 	saveEvery = 50 * time.Millisecond
 	// refreshEvery is how often an unchanged character is written again, in case the store has lost it.
-	refreshEvery = time.Minute
+	refreshEvery = 5 * time.Minute
 	// maxBatch bounds one request to the store, and maxClaims the leases that one round asks for.
 	maxBatch, maxClaims = 2000, 64
 	// unreadableRetry is how often a damaged record is looked at again.
@@ -50,18 +47,22 @@ type record struct {
 
 // QueueSaves takes a bucket of avatars from a region. Any goroutine may call it, and it does not block.
 func (m *Manager) QueueSaves(rows *world.Rows, tick world.Tick) {
-	if !m.rows.Push(savedRows{rows.Clone(), tick}) {
-		m.Metrics.Dropped("saves")
-	}
+	bucket := savedRows{rows.Clone(), tick}
+	m.queueing.Lock()
+	defer m.queueing.Unlock()
+	m.rows = append(m.rows, bucket)
 }
 
 // save is one round of the saver: it encodes avatars, gets the leases that are missing, writes what
 // is durable, and ends the logouts that this completes.
 func (m *Manager) save(done func(error)) {
-	for range m.rows.Len() {
-		bucket, _ := m.rows.Pop()
+	m.queueing.Lock()
+	buckets := m.rows
+	m.rows = nil
+	m.queueing.Unlock()
+	for _, bucket := range buckets {
 		for row := range bucket.rows.All(m.rules) {
-			// A record that awaits its checkpoint is not replaced: a newer one would wait for the next, and so for ever.
+			// A record that is not durable yet is not replaced: the newer one would have to wait too, and so for ever.
 			if p := m.players[m.Name(row.Head().ID)]; p != nil && p.inWorld() && bucket.tick >= p.asOf && (m.unsaved[p.Name] == nil || p.asOf <= m.durable) {
 				m.encode(p, row, bucket.tick)
 			}
@@ -102,7 +103,7 @@ func (m *Manager) due(test func(*player) bool) []*player {
 }
 
 // leaseless leaves out a player who may yet resume, since a claim would void their token, and the
-// checkpoint has their avatar meanwhile.
+// world has their avatar meanwhile.
 func (m *Manager) leaseless() []*player {
 	players := m.due(func(p *player) bool {
 		return p.lease.Holder == "" && p.state != waiting && m.Loop.Now().After(p.claimAfter)

@@ -108,7 +108,8 @@ type Store struct {
 
 	AllowUnsafeRedis bool `toml:"allow_unsafe_redis" doc:"For development only: accept a Redis that keeps no append-only log, or that evicts keys."`
 
-	CheckpointEvery time.Duration `toml:"checkpoint_every" min:"10ms" max:"1h" doc:"How often the whole world is saved; a crash loses about this much."`
+	CheckpointEvery time.Duration `toml:"checkpoint_every" min:"10ms" max:"1h" doc:"The longest time between two checkpoints; a busy world takes them sooner, so that a recovery has little to replay."`
+	SaveEvery       time.Duration `toml:"save_every" min:"100ms" max:"1h" doc:"How often the character of a player who is online is stored by itself; the journal has it meanwhile."`
 	// Fresh discards the world and keeps its characters. It is a flag only, so that it cannot be left on.
 	Fresh bool `toml:"-"`
 	// These flags each accept one thing that would otherwise stop the start: a world of another size,
@@ -143,7 +144,7 @@ func Default() Config {
 		Limits:      Limits{ConnectionsPerAddress: 256, HandshakesPerSecond: 2000, LoginsPerSecond: 1000, LoginTimeout: 10 * time.Second},
 		Admin:       Admin{Listen: "127.0.0.1:7780"},
 		Login:       Login{Guests: "loopback", Grace: 30 * time.Second, SessionTTL: 2 * time.Minute},
-		Store:       Store{Data: "data", Prefix: "worldmesh", CheckpointEvery: time.Second},
+		Store:       Store{Data: "data", Prefix: "worldmesh", CheckpointEvery: 30 * time.Second, SaveEvery: time.Minute},
 		Cluster:     Cluster{FailureTimeout: 2 * time.Second},
 		Log:         Log{Level: "info", Format: "text"},
 	}

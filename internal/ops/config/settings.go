@@ -17,7 +17,7 @@ func (c Config) Settings() world.Settings {
 		ViewDistance: c.Interest.ViewDistance, LeaveFactor: c.Interest.LeaveFactor, MaxVisible: c.Interest.MaxVisible,
 		Sphere: c.Interest.Shape == "sphere", ViewHeight: c.Interest.ViewHeight,
 		Tolerance: c.Replication.Tolerance, SnapshotEvery: c.Replication.SnapshotEvery,
-		MaxBytesPerSecond: c.Replication.MaxBytesPerSecond,
+		MaxBytesPerSecond: c.Replication.MaxBytesPerSecond, SaveEvery: c.Store.SaveEvery,
 	}
 }
 

@@ -57,7 +57,7 @@ type Server interface {
 type Extras struct {
 	// Page is the game's own web page, for /play/ on the admin address. Its files need no admin token.
 	Page fs.FS
-	// Record is the new file to record the world in, and Game then points at the [game] section.
+	// Record is the new file to record the world in. Game points at the [game] section.
 	Record string
 	Game   any
 	// LogDropped, if not nil, counts the lines of the log that were lost because nobody read them.

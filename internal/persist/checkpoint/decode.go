@@ -53,7 +53,7 @@ func Characters(rules *world.Rules, data []byte) (*Checkpoint, error) {
 			return nil, fmt.Errorf("keeping the character of %q: %w", name, err)
 		}
 	}
-	return &Checkpoint{State: &tickio.State{Tick: d.Tick}, Departed: c.Departed, Before: c.Before}, nil
+	return &Checkpoint{State: &tickio.State{Tick: d.Tick}, Departed: c.Departed, Running: c.Running, Before: c.Before}, nil
 }
 
 func (d *decoder) decode(data []byte) (*Checkpoint, error) {

@@ -1,5 +1,5 @@
-// Package recording writes and reads the file of "serve --record": a world's starting state, all
-// that entered it from outside, and its hash on every tick. docs/replay.md has the format.
+// Package recording writes and reads the file of "serve --record": a node's journal, with the checkpoints
+// to replay it on. docs/replay.md has the format.
 package recording
 
 import (
@@ -13,8 +13,8 @@ import (
 
 const (
 	magic = "WMRECORD"
-	// Format is the version of the layout.
-	Format = 1
+	// Format is the version of the layout. In format 1 each tick has all its inputs in full.
+	Format = 2
 
 	headBytes = 26
 	// maxBlockBytes bounds a block's body, stored or unpacked.
@@ -25,8 +25,10 @@ const (
 const (
 	headerBlock     = 'H'
 	checkpointBlock = 'C'
-	ticksBlock      = 'T'
-	endBlock        = 'E'
+	// partBlock is one node's part of a checkpoint.
+	partBlock  = 'P'
+	ticksBlock = 'T'
+	endBlock   = 'E'
 )
 
 var errChecksum = errors.New("its checksum is wrong")
@@ -40,6 +42,8 @@ type head struct {
 	length uint32
 	sum    uint64
 }
+
+func (h head) hasState() bool { return h.kind == checkpointBlock || h.kind == partBlock }
 
 func (h head) append(b []byte) []byte {
 	start := len(b)

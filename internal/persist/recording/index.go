@@ -29,6 +29,8 @@ type File struct {
 	size     int64
 	blocks   []block
 	unpacker *zstd.Decoder
+	// nodes, if set, are the files that Combine has made this one of. It then has no blocks itself.
+	nodes []*File
 }
 
 // block is a head, and where in the file it is.
@@ -124,10 +126,10 @@ func (f *File) checkPlace(b block) error {
 	case b.kind == endBlock && b.end() != f.size:
 		return errors.New("something follows the end mark")
 	case n == 1:
-		fits = b.kind == checkpointBlock || b.kind == endBlock && b.tick == 0
+		fits = b.hasState() || b.kind == endBlock && b.tick == 0
 	case b.kind == ticksBlock:
 		fits = b.tick > f.blocks[n-1].tick
-	case b.kind == checkpointBlock || b.kind == endBlock:
+	case b.hasState() || b.kind == endBlock:
 		fits = b.tick == f.blocks[n-1].tick
 	}
 	if !fits {

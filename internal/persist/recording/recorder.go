@@ -6,21 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
-	"github.com/worldmesh/worldmesh/internal/audit"
-	"github.com/worldmesh/worldmesh/internal/border"
+	"github.com/worldmesh/worldmesh/internal/persist/journal"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
-	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const (
-	// queueParts and queueBytes bound what may wait for the disk.
-	queueParts, queueBytes = 1 << 18, 1 << 30
+	// queueTicks and queueBytes bound what may wait for the disk.
+	queueTicks, queueBytes = 1 << 16, 1 << 30
 	checkpointEvery        = 10 * time.Second
 )
 
@@ -35,8 +32,8 @@ type Options struct {
 	Config map[string]string
 	// CheckpointEvery is in game time.
 	CheckpointEvery time.Duration
-	// QueueParts is how many ticks of single regions may wait for the disk.
-	QueueParts int
+	// QueueTicks is how many may wait for the disk.
+	QueueTicks int
 	// Stopped is called at most once, off the tick, if the recording ends before its world does.
 	Stopped func(cause error)
 }
@@ -44,48 +41,32 @@ type Options struct {
 // Recorder is a game whose regions record themselves, whatever their layout is or becomes. One
 // engine may run it. Any goroutine may use it.
 type Recorder struct {
-	tickio.Program
+	*journal.Tap
 	options Options
-	every   world.Tick
-	// first is the world's first tick. Making the first region sets it.
-	first world.Tick
 
-	parts       *handoff.Mailbox[*part]
+	ticks       *handoff.Mailbox[[]*journal.Share]
 	queuedBytes atomic.Int64
 	stopped     atomic.Bool
 	// closing asks the writer to finish, done says that it has, and told that Stopped has returned.
 	closing, done, told chan struct{}
 }
 
-// part is one region's share of one tick.
-type part struct {
-	tick world.Tick
-	// regions is how many parts the tick has.
-	regions int
-	entries []byte
-	hash    uint64
-	// before is set on the first tick, and after when a checkpoint is due.
-	before, after *tickio.State
-	// source may be read only once the world has stopped.
-	source tickio.Region
-	bytes  int64
-}
-
-var spareParts = sync.Pool{New: func() any { return new(part) }}
-
 // Start returns program as a game that is recorded to w. It closes w when the recording ends.
 func Start(w io.WriteCloser, program tickio.Program, options Options) *Recorder {
-	rules := program.Rules()
 	r := &Recorder{
-		Program: program, options: options,
-		every:   world.Tick(max(rules.Ticks(cmp.Or(options.CheckpointEvery, checkpointEvery)), 1)),
-		parts:   handoff.NewMailbox[*part](cmp.Or(options.QueueParts, queueParts)),
+		options: options, ticks: handoff.NewMailbox[[]*journal.Share](cmp.Or(options.QueueTicks, queueTicks)),
 		closing: make(chan struct{}), done: make(chan struct{}), told: make(chan struct{}),
 	}
+	every := world.Tick(max(program.Rules().Ticks(cmp.Or(options.CheckpointEvery, checkpointEvery)), 1))
+	r.Tap = journal.NewTap(program, journal.TapOptions{
+		Finished: r.queue, Visited: func() { r.Stop(errVisit) },
+		// By the tick's own number, so that all nodes choose the same ones.
+		Capture: func(tick world.Tick) bool { return (tick+1)%every == 0 && !r.stopped.Load() },
+	})
 	go func() {
 		defer close(r.done)
 		if err := errors.Join(write(w, r), w.Close()); err != nil {
-			r.stop(err)
+			r.Stop(err)
 		}
 	}()
 	return r
@@ -98,15 +79,15 @@ func (r *Recorder) Close(ctx context.Context) {
 	select {
 	case <-r.done:
 	case <-ctx.Done():
-		r.stop(fmt.Errorf("the disk did not take its end in time: %w", context.Cause(ctx)))
+		r.Stop(fmt.Errorf("the disk did not take its end in time: %w", context.Cause(ctx)))
 	}
 	if r.stopped.Load() {
 		<-r.told
 	}
 }
 
-// stop does not block, so that a region may call it while the writer hangs.
-func (r *Recorder) stop(cause error) {
+// Stop ends the recording before its world. It does not block, so that a region may call it while the writer hangs.
+func (r *Recorder) Stop(cause error) {
 	if r.stopped.CompareAndSwap(false, true) {
 		go func() {
 			defer close(r.told)
@@ -117,63 +98,8 @@ func (r *Recorder) stop(cause error) {
 	}
 }
 
-// NewRegion implements tickio.Program.
-func (r *Recorder) NewRegion(layout grid.Layout, index int, first world.Tick, now func() int64) tickio.Region {
-	if r.first == 0 {
-		r.first = first
+func (r *Recorder) queue(shares []*journal.Share) {
+	if !r.stopped.Load() && (r.queuedBytes.Add(int64(journal.Size(shares))) > queueBytes || !r.ticks.Push(shares)) {
+		r.Stop(errOverflow)
 	}
-	return &region{Region: r.Program.NewRegion(layout, index, first, now), recorder: r, regions: len(layout.Blocks)}
-}
-
-// region notes what enters a tickio.Region and what comes of it.
-type region struct {
-	tickio.Region
-	recorder *Recorder
-	regions  int
-	// part is set from Simulate to Publish, unless the recording has stopped.
-	part *part
-}
-
-func (g *region) Rewire(layout grid.Layout, index int) {
-	g.regions = len(layout.Blocks)
-	g.Region.Rewire(layout, index)
-}
-
-func (g *region) Simulate(in *tickio.Input) *tickio.Output {
-	if len(in.Visits) > 0 {
-		g.recorder.stop(errVisit)
-	}
-	if !g.recorder.stopped.Load() {
-		f := g.Frame()
-		p, _ := spareParts.Get().(*part)
-		*p = part{tick: f.Tick + 1, regions: g.regions, entries: appendInput(p.entries[:0], in, f), source: g.Region}
-		if g.part = p; p.tick == g.recorder.first {
-			p.before = p.capture()
-		}
-	}
-	return g.Region.Simulate(in)
-}
-
-func (g *region) Publish(batches []*border.Batch) {
-	g.Region.Publish(batches)
-	r, p := g.recorder, g.part
-	if g.part = nil; p == nil {
-		return
-	}
-	p.hash = audit.Hash(g.Region)
-	if (p.tick+1-r.first)%r.every == 0 {
-		p.after = p.capture()
-	}
-	p.bytes += int64(len(p.entries))
-	if r.queuedBytes.Add(p.bytes) > queueBytes || !r.parts.Push(p) {
-		r.stop(errOverflow)
-	}
-}
-
-func (p *part) capture() *tickio.State {
-	state := tickio.Capture(p.source)
-	for _, row := range state.Rows {
-		p.bytes += int64(len(row.Bytes()))
-	}
-	return &state
 }

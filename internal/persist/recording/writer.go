@@ -9,6 +9,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/persist/journal"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -20,7 +21,7 @@ const (
 	flushBytes = 8 << 20
 )
 
-// writer puts the regions' parts together, tick by tick, on a goroutine of its own.
+// writer encodes and writes the ticks on a goroutine of its own.
 type writer struct {
 	to       io.Writer
 	recorder *Recorder
@@ -29,15 +30,15 @@ type writer struct {
 	// err is the first failure. Nothing is written after it.
 	err error
 
-	// waiting holds the parts of ticks that some region has yet to finish.
-	waiting map[world.Tick][]*part
-	// last is the newest whole tick, regions are those that made it, and saved is the tick of the
+	encoder journal.Encoder
+	// last is the newest tick, nodes and regions are those that made it, and saved is the tick of the
 	// newest checkpoint.
+	nodes       int
 	last, saved world.Tick
 	regions     []tickio.Region
 
 	// ticks is the block that is being filled. The others are scratch space.
-	ticks, entries, packed, block []byte
+	ticks, packed, block []byte
 }
 
 // write runs until the recorder closes or stops.
@@ -46,7 +47,7 @@ func write(to io.Writer, r *Recorder) error {
 	if err != nil {
 		return err
 	}
-	w := &writer{to: to, recorder: r, rules: r.Rules(), packer: packer, waiting: map[world.Tick][]*part{}}
+	w := &writer{to: to, recorder: r, rules: r.Rules(), packer: packer}
 	w.begin()
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
@@ -77,40 +78,34 @@ func (w *writer) begin() {
 
 func (w *writer) drain() {
 	for w.err == nil {
-		p, ok := w.recorder.parts.Pop()
+		shares, ok := w.recorder.ticks.Pop()
 		if !ok {
 			return
 		}
-		// Each region sends its ticks in order, so they become whole in order.
-		w.waiting[p.tick] = append(w.waiting[p.tick], p)
-		if parts := w.waiting[p.tick]; len(parts) == p.regions {
-			delete(w.waiting, p.tick)
-			w.add(parts)
-		}
+		w.add(shares)
+		w.recorder.queuedBytes.Add(-int64(journal.Size(shares)))
+		journal.Release(shares)
 	}
 }
 
-func (w *writer) add(parts []*part) {
-	var hash uint64
+func (w *writer) add(shares []*journal.Share) {
 	var before, after []tickio.State
-	w.last, w.entries, w.regions = parts[0].tick, w.entries[:0], w.regions[:0]
-	for _, p := range parts {
-		hash, w.entries, w.regions = hash+p.hash, append(w.entries, p.entries...), append(w.regions, p.source)
-		if p.before != nil {
-			before = append(before, *p.before)
+	w.last, w.nodes, w.regions = shares[0].Tick, len(shares[0].Nodes), w.regions[:0]
+	for _, s := range shares {
+		if w.regions = append(w.regions, s.Region); s.Before != nil {
+			before = append(before, *s.Before)
 		}
-		if p.after != nil {
-			after = append(after, *p.after)
+		if s.After != nil {
+			after = append(after, *s.After)
 		}
-		w.recorder.queuedBytes.Add(-p.bytes)
-		*p = part{entries: p.entries}
-		spareParts.Put(p)
 	}
-	w.putCheckpoint(before)
-	if w.ticks = appendTick(w.ticks, w.last, hash, w.entries); after != nil || len(w.ticks) >= flushBytes {
+	if w.putCheckpoint(before, true); len(w.ticks) == 0 {
+		w.ticks = w.encoder.Begin(w.ticks, w.last, true)
+	}
+	if w.ticks = w.encoder.Add(w.ticks, shares); after != nil || len(w.ticks) >= flushBytes {
 		w.flush()
 	}
-	w.putCheckpoint(after)
+	w.putCheckpoint(after, false)
 }
 
 func (w *writer) flush() {
@@ -125,12 +120,12 @@ func (w *writer) end() {
 	if w.flush(); w.recorder.stopped.Load() {
 		return
 	}
-	if w.saved != w.last && len(w.waiting) == 0 {
+	if w.saved != w.last && w.nodes == 1 && w.recorder.Level() {
 		var states []tickio.State
 		for _, region := range w.regions {
 			states = append(states, tickio.Capture(region))
 		}
-		w.putCheckpoint(states)
+		w.putCheckpoint(states, false)
 	}
 	w.put(endBlock, w.last, nil)
 	if file, ok := w.to.(interface{ Sync() error }); ok && w.err == nil {
@@ -138,14 +133,19 @@ func (w *writer) end() {
 	}
 }
 
-func (w *writer) putCheckpoint(parts []tickio.State) {
+// putCheckpoint writes this node's part. first says that it is the state before the node's first tick.
+func (w *writer) putCheckpoint(parts []tickio.State, first bool) {
 	if parts == nil || w.err != nil {
 		return
 	}
 	var body []byte
 	w.saved = parts[0].Tick
 	body, w.err = checkpoint.Encode(w.rules, &checkpoint.Checkpoint{State: tickio.Merge(parts)})
-	w.put(checkpointBlock, w.saved, body)
+	if w.nodes == 1 {
+		w.put(checkpointBlock, w.saved, body)
+	} else {
+		w.put(partBlock, w.saved, append(partHead{uint16(w.nodes), first}.append(nil), body...))
+	}
 }
 
 func (w *writer) putPacked(kind uint8, content []byte) {

@@ -30,6 +30,7 @@ type fileStore struct {
 	joining   chan pendingWrite
 	nextSweep time.Time
 	world     fileWorld
+	journal   fileJournal
 	health    fileHealth
 	// unsettled is the record of a checkpoint that is in place, until store.db has it too.
 	unsettled atomic.Pointer[pairing]
@@ -153,6 +154,7 @@ func (s *fileStore) Close() error {
 		_ = s.write(context.Background(), func(tables) error { return nil })
 	}
 	s.world.freeDescriptor()
+	s.journal.close()
 	return s.failed("close the store", s.db.Close())
 }
 
@@ -218,6 +220,9 @@ func (s *fileStore) commit(batch []pendingWrite) {
 		err := s.checkOrder(id-1, s.health.committed.Load())
 		if err == nil && settled != nil {
 			err = putWorldRecord(tx, pairingKey, settled)
+		}
+		if err == nil {
+			err = s.journal.putMarks(tx)
 		}
 		if err == nil && !t.now.Before(s.nextSweep) {
 			s.nextSweep, err = t.now.Add(sweepInterval), t.sweep()

@@ -48,7 +48,7 @@ func Protect(dir string, log *slog.Logger, secrets ...string) error {
 func isShared(dir string, info fs.FileInfo) bool {
 	entries, _ := os.ReadDir(dir)
 	return info.Mode()&fs.ModeSticky != 0 || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return entry.IsDir() && entry.Name() != "lost+found" && !strings.HasPrefix(entry.Name(), WorkloadPrefix)
+		return entry.IsDir() && entry.Name() != "lost+found" && entry.Name() != journalFolder && !strings.HasPrefix(entry.Name(), WorkloadPrefix)
 	})
 }
 

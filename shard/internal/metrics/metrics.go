@@ -26,8 +26,8 @@ var (
 		"connections", "address_connections",
 	}
 	// The regions report the last four queues themselves.
-	queues          = []string{"saves", "service_calls", "trace", "commands", "inputs", "relays", "notices"}
-	storeOperations = []string{"account", "claim", "save", "renew", "release", "checkpoint"}
+	queues          = []string{"journal", "service_calls", "trace", "commands", "inputs", "relays", "notices"}
+	storeOperations = []string{"account", "claim", "save", "renew", "release", "checkpoint", "journal"}
 	handoffReasons  = []string{string(handoff.Walked), string(handoff.Teleported), string(handoff.Rebalanced)}
 )
 

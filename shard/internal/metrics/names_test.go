@@ -67,7 +67,7 @@ func TestEveryMetricThatIsNamedIsExported(t *testing.T) {
 			t.Errorf("%s names no metric, or these unknown ones: %q", path, problems)
 		}
 	}
-	planted := `worldmesh_tock worldmesh_tick_bucket worldmesh_sessions{reason} worldmesh_dropped_total{queue=~"saves|sieves"}`
+	planted := `worldmesh_tock worldmesh_tick_bucket worldmesh_sessions{reason} worldmesh_dropped_total{queue=~"journal|sieves"}`
 	if problems := unknown(planted, exported); len(problems) != 4 {
 		t.Errorf("of four planted mistakes, it found %q", problems)
 	}

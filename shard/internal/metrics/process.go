@@ -17,6 +17,7 @@ type Sources struct {
 	Links             func() network.LinkStats
 	LogDropped        func() uint64
 	CertificateExpiry func() time.Time
+	DurableLag        func() time.Duration
 	// Sessions returns how many have a connection, and how many wait for one.
 	Sessions func() (connected, waiting int)
 }
@@ -33,10 +34,11 @@ func (p *process) export(r registry) {
 	p.Sources = Sources{
 		Links: func() network.LinkStats { return network.LinkStats{} }, LogDropped: func() uint64 { return 0 },
 		CertificateExpiry: func() time.Time { return time.Unix(0, 0) }, Sessions: func() (int, int) { return 0, 0 },
+		DurableLag: func() time.Duration { return 0 },
 	}
 	p.nodes = r.gauge("nodes", "Nodes that tick in the world.")
 	p.layoutChanges = r.counter("layout_changes_total", "New layouts that took effect, automatic or by hand.")
-	p.recoveries = r.counter("recoveries_total", "Times that the world went back to its last checkpoint after a node or a lone server had failed.")
+	p.recoveries = r.counter("recoveries_total", "Times that the world was recovered after a node or a lone server had failed.")
 	p.recoveredAt = r.gauge("last_recovery_timestamp_seconds", "When that last happened, or 0.")
 	p.recording = r.gauge("recording", "1 while the world is being recorded.")
 	p.recordingFailures = r.counter("recording_failures_total", "Recordings that stopped before the world did.")
@@ -50,11 +52,12 @@ func (p *process) export(r registry) {
 	r.counterFunc("link_bytes_total", links, prometheus.Labels{"direction": "in"}, func() uint64 { return p.Links().CompressedIn })
 	r.counterFunc("link_bytes_total", links, prometheus.Labels{"direction": "out"}, func() uint64 { return p.Links().CompressedOut })
 	r.counterFunc("log_dropped_total", "Lines that were left out of the log, since nothing was reading it.", nil, func() uint64 { return p.LogDropped() })
+	r.gaugeFunc("durable_lag_seconds", "Game time since the last tick that would survive a crash.", func() float64 { return p.DurableLag().Seconds() })
 	r.gaugeFunc("certificate_expiry_timestamp_seconds", "When the certificate that players are shown expires.",
 		func() float64 { return float64(p.CertificateExpiry().Unix()) })
 }
 
-// Recovered counts a return to the last checkpoint.
+// Recovered counts a recovery.
 func (p *process) Recovered() {
 	p.recoveries.Inc()
 	p.recoveredAt.SetToCurrentTime()

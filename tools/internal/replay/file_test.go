@@ -121,7 +121,7 @@ func TestDamageIsNeverTakenForTheEnd(t *testing.T) {
 	}
 	refused(t, slices.Concat(data, data), fair{}, replay.Options{}, "follows the end mark")
 	blocks[0].version++
-	refused(t, join(blocks), fair{}, replay.Options{}, "its format is version 2")
+	refused(t, join(blocks), fair{}, replay.Options{}, "its format is version 3")
 }
 
 // disk takes room bytes. After that it fails, or hangs until released is closed.
@@ -148,7 +148,7 @@ func TestAFailingDiskStopsTheRecordingAndNotTheWorld(t *testing.T) {
 			if hangs {
 				file.released = make(chan struct{})
 			}
-			l := newLive(t, file, nil, recording.Options{QueueParts: 64, Stopped: func(err error) { stops <- err }})
+			l := newLive(t, file, nil, recording.Options{QueueTicks: 16, Stopped: func(err error) { stops <- err }})
 			for range 400 {
 				l.run(1)
 				time.Sleep(l.engine.Rules().Period)

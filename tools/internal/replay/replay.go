@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/persist/journal"
 	"github.com/worldmesh/worldmesh/internal/persist/recording"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -100,7 +102,8 @@ type run struct {
 	ctx     context.Context
 	options Options
 	cursor  *recording.Cursor
-	stage   *stage
+	rules   *world.Rules
+	stage   *engine.Replay
 	subject *subject
 	// hash is that of the world, and chained that of all hashes so far.
 	hash, chained uint64
@@ -128,8 +131,10 @@ func (r *run) start(file *recording.File, compile Compile, from world.Tick) erro
 	state, err := r.cursor.Checkpoint()
 	if err != nil {
 		return err
+	} else if state == nil {
+		return errors.New("it is of one node of a cluster: give the recordings of all")
 	}
-	r.stage = newStage(program, layout, state)
+	r.rules, r.stage = rules, engine.NewReplay(program, layout.Blocks, state, runtime.GOMAXPROCS(0))
 	r.subject.learnBefore(file, rules, state.Tick+1)
 	r.result.FirstTick, r.result.Regions = state.Tick+1, fmt.Sprintf("%dx%d", columns, rows)
 	return nil
@@ -138,11 +143,11 @@ func (r *run) start(file *recording.File, compile Compile, from world.Tick) erro
 func (r *run) verify(until world.Tick) error {
 	result := &r.result
 	for result.Matches && result.LastTick < until {
-		tick, hash, err := r.step()
+		tick, played, err := r.step()
 		if err != nil {
 			return err
 		}
-		r.hash, r.chained, result.Matches = hash, ident.Mix(r.chained, hash, 0, 0), hash == tick.Hash
+		r.hash, r.chained, result.Matches = played.Hash, ident.Mix(r.chained, played.Hash, 0, 0), played.Matches
 		r.subject.learn(tick)
 		result.count(tick, r.subject.ids())
 		if r.options.Progress != nil {
@@ -150,7 +155,7 @@ func (r *run) verify(until world.Tick) error {
 		}
 	}
 	if r.options.Entity != "" {
-		result.Entity = find(r.stage.rules, r.stage.capture(), r.subject)
+		result.Entity = find(r.rules, r.stage.State(), r.subject)
 	}
 	if !result.Matches {
 		result.FirstDifferingTick, result.Difference = new(result.LastTick), r.explain()
@@ -162,22 +167,20 @@ func (r *run) verify(until world.Tick) error {
 	return nil
 }
 
-func (r *run) step() (*recording.Tick, uint64, error) {
+func (r *run) step() (tick *journal.Tick, played engine.Played, err error) {
 	if err := r.ctx.Err(); err != nil {
-		return nil, 0, fmt.Errorf("the replay was interrupted after tick %d: %w", r.result.LastTick, err)
+		return nil, played, fmt.Errorf("the replay was interrupted after tick %d: %w", r.result.LastTick, err)
 	}
-	tick, err := r.cursor.Next()
-	if err != nil {
-		return nil, 0, err
+	if tick, err = r.cursor.Next(); err != nil {
+		return nil, played, err
 	}
-	hash, err := r.stage.play(tick)
-	if err != nil {
-		return nil, 0, fmt.Errorf("tick %d cannot be replayed (%w): stop before it with --until", tick.Number, err)
+	if played, err = r.stage.Play(tick); err != nil {
+		return nil, played, fmt.Errorf("tick %d cannot be replayed (%w): stop before it with --until", tick.Number, err)
 	}
-	return tick, hash, nil
+	return tick, played, nil
 }
 
-func (r *Result) count(tick *recording.Tick, wanted []world.ID) {
+func (r *Result) count(tick *journal.Tick, wanted []world.ID) {
 	r.Ticks, r.LastTick = r.Ticks+1, tick.Number
 	r.Joins, r.Leaves = r.Joins+len(tick.Joins), r.Leaves+len(tick.Leaves)
 	r.Inputs, r.Replies = r.Inputs+len(tick.Inputs), r.Replies+len(tick.Replies)
@@ -194,7 +197,7 @@ func (r *run) explain() *Difference {
 	for {
 		recorded, err := r.cursor.Checkpoint()
 		if recorded != nil {
-			return compare(r.stage.rules, recorded, r.stage.capture())
+			return compare(r.rules, recorded, r.stage.State())
 		}
 		if err == nil {
 			_, _, err = r.step()

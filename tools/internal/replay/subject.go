@@ -6,6 +6,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
+	"github.com/worldmesh/worldmesh/internal/persist/journal"
 	"github.com/worldmesh/worldmesh/internal/persist/recording"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -29,7 +30,7 @@ func newSubject(idOrName string) *subject {
 	return s
 }
 
-func (s *subject) learn(tick *recording.Tick) {
+func (s *subject) learn(tick *journal.Tick) {
 	for _, join := range tick.Joins {
 		switch id := join.Row.Head().ID; {
 		case join.Name == "" || s.exact:

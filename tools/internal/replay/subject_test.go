@@ -6,7 +6,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
-	"github.com/worldmesh/worldmesh/internal/persist/recording"
+	"github.com/worldmesh/worldmesh/internal/persist/journal"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
@@ -20,7 +20,7 @@ func TestAPlayerIsFoundByTheNameThatTheyJoinedWith(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var tick recording.Tick
+	var tick journal.Tick
 	for name, id := range map[string]world.ID{"alice": ident.OfPlayer("alice"), "moved": 7, "Zo\u00eb": 8, "0000000000000007": 9} {
 		tick.Joins = append(tick.Joins, tickio.Join{Name: name, Row: program.Rules().Avatar.NewRow(id, id, region.Body{})})
 	}

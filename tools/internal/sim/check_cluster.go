@@ -29,15 +29,24 @@ type clusterChecker struct {
 	progressed time.Duration
 	// lastHealed is the last time that nothing was amiss.
 	lastHealed time.Duration
+
+	// promised is the newest tick that no recovery may undo, and lossAccepted the generation that was last allowed to.
+	promised     world.Tick
+	lossAccepted store.WorldLease
+	// recorded has the first tick on which a character had each record.
+	recorded map[string]world.Tick
+	// forgot is the time of the store's last failover.
+	forgot time.Duration
 }
 
 type savedWorld struct {
+	tick    world.Tick
 	hash    uint64
 	logouts logouts
 }
 
 func newClusterChecker(sim *simulator) clusterChecker {
-	return clusterChecker{simulator: sim, leases: map[store.WorldLease]bool{}, saved: map[uint64]savedWorld{}}
+	return clusterChecker{simulator: sim, leases: map[store.WorldLease]bool{}, saved: map[uint64]savedWorld{}, recorded: map[string]world.Tick{}}
 }
 
 func (w *clusterChecker) overtaken(lease store.WorldLease) bool {
@@ -61,7 +70,9 @@ func (w *clusterChecker) wrote(p *process, lease store.WorldLease) {
 }
 
 // storeForgot notes a failover. The store cannot fence what it no longer knows to have ended.
-func (w *clusterChecker) storeForgot() { w.newest, w.granted = w.store.record.WorldLease, w.now }
+func (w *clusterChecker) storeForgot() {
+	w.newest, w.granted, w.forgot = w.store.record.WorldLease, w.now, w.now
+}
 
 // begins sees each runner begin a tick.
 func (w *clusterChecker) begins(t *nodeRuntime, tick world.Tick) {
@@ -92,6 +103,9 @@ func (w *clusterChecker) advanced(e *generation, m *tickState) {
 	if e.last == nil && w.options.nodesFail() && !w.overtaken(e.lease) {
 		w.ledger.compare(e, m)
 	}
+	if w.options.nodesFail() {
+		w.expectDurable(e, m.tick, m.layout.Nodes)
+	}
 	if w.progressed = w.now; w.overtaken(e.lease) && e.last != nil {
 		w.counts.Orphaned++
 	} else {
@@ -111,7 +125,7 @@ func (w *clusterChecker) stored(e *generation, data []byte) {
 	if e.last == nil && e.judged == tick { // it has stopped before its first tick
 		hash, finished = e.restored, true
 	}
-	if w.saved[originOf(data)] = (savedWorld{hash, e.logouts.until(tick)}); !finished {
+	if w.saved[originOf(data)] = (savedWorld{tick, hash, e.logouts.until(tick)}); !finished {
 		w.result.violate(tick, "checkpoint", "it is of a tick that some region has not finished")
 	}
 	e.checkCharacters(c)
@@ -134,9 +148,11 @@ func (w *clusterChecker) recovered(t *nodeRuntime, loaded *checkpoint.Checkpoint
 	for _, s := range t.engine.Runners() {
 		e.restored += audit.Hash(s.Region())
 	}
-	saved := w.saved[e.origin].hash
-	if e.bootstrappers++; e.bootstrappers == len(t.engine.Layout().Nodes) && loaded.State != nil && e.restored != saved {
-		w.result.violate(t.tick, "recovery", "the recovered world has the hash %016x, and had %016x when it was saved", e.restored, saved)
+	if e.bootstrappers == 0 && loaded.State != nil && !w.overtaken(e.lease) {
+		e.checkCharacters(loaded)
+	}
+	if e.bootstrappers++; e.bootstrappers == len(t.engine.Layout().Nodes) && loaded.State != nil && e.restored != e.expected {
+		w.result.violate(t.tick, "recovery", "the recovered world has the hash %016x, and had %016x on that tick", e.restored, e.expected)
 	}
 }
 

@@ -47,7 +47,7 @@ func (e *generation) noteLeft(row world.Row, tick world.Tick) {
 	if e.logouts[id] = append(e.logouts[id], logout{tick, record}); err != nil {
 		e.result.violate(tick, "save", "the character of %s: %v", e.players[id].name, err)
 	}
-	if e.options.nodesFail() {
+	if e.sim.checker.noteRecord(record, tick); e.options.nodesFail() {
 		e.result.Logouts++
 	}
 }
@@ -60,7 +60,7 @@ func (e *generation) noteInput(in *tickio.Input, f *frame.Frame) {
 	m := e.stateAt(f.Tick + 1)
 	for _, join := range in.Joins {
 		p := e.players[join.Row.Head().ID]
-		m.joined = append(m.joined, p.id)
+		m.joined, e.joinedOn[p.id] = append(m.joined, p.id), m.tick
 		e.result.Logins++
 		if last := e.logouts.last(p.id); !e.comesBackAs(join, last.record) {
 			e.result.violate(m.tick, "save", "%s does not come back as the character that last left this world", p.name)
@@ -85,7 +85,7 @@ func (e *generation) comesBackAs(join tickio.Join, record []byte) bool {
 	return bytes.Equal(kind.Pack(nil, row), kind.Pack(nil, join.Row)) && e.rules.Grid.Bounds.Clamp(row.Head().Pos) == join.Row.Head().Pos
 }
 
-// checkCharacters holds a checkpoint that has just been stored against the players.
+// checkCharacters holds a checkpoint that has just been stored, or a world that has been recovered, against the players.
 func (e *generation) checkCharacters(c *checkpoint.Checkpoint) {
 	past := e.logouts.until(c.State.Tick)
 	for _, p := range e.people {
@@ -94,9 +94,14 @@ func (e *generation) checkCharacters(c *checkpoint.Checkpoint) {
 		if stored := e.sim.store.players[p.name]; !departed && stored != nil {
 			record = stored.record
 		}
+		if string(record) == character.None {
+			record = nil
+		}
+		// The store may have a later record of one who has come in since. A recovery replays that login.
+		returned := !departed && e.joinedOn[p.id] > c.State.Tick
 		if playing && name != p.name {
 			e.result.violate(c.State.Tick, "checkpoint", "it has the avatar of %s under the name %q", p.name, name)
-		} else if !playing && e.options.nodesFail() && !bytes.Equal(record, past.last(p.id).record) {
+		} else if !playing && !returned && e.options.nodesFail() && !bytes.Equal(record, past.last(p.id).record) {
 			e.result.violate(c.State.Tick, "checkpoint", "after a crash, %s would not get the character that has left", p.name)
 		}
 	}
@@ -106,7 +111,7 @@ func (e *generation) checkCharacters(c *checkpoint.Checkpoint) {
 func (w *clusterChecker) confirmed(p *player) {
 	last := p.gateway.generation.logouts.last(p.id)
 	w.ledger.loggedOut(p, last.record)
-	if w.store.saved < last.tick || !bytes.Equal(w.store.players[p.name].record, last.record) {
+	if !w.released(p.gateway.generation, last.tick) || !bytes.Equal(w.store.players[p.name].record, last.record) {
 		w.result.violate(last.tick, "save", "the logout of %s is confirmed, and a crash would undo it", p.name)
 	}
 }

@@ -60,7 +60,7 @@ func TestClustersHealAfterFaults(t *testing.T) {
 			t.Fatalf("on %d nodes: %v %+v", nodes, err, total)
 		}
 	}
-	if c := total.Cluster; slices.Contains([]int{c.Recoveries, c.RolledBack, c.FencedFrames, c.Takeovers, c.Drains, len(c.Aimed)}, 0) {
+	if c := total.Cluster; slices.Contains([]int{c.Recoveries, c.Replayed, c.FencedFrames, c.Takeovers, c.Drains, len(c.Aimed)}, 0) {
 		t.Errorf("the runs lack something that they should contain: %+v", c)
 	}
 }
@@ -115,7 +115,11 @@ func TestACrashCanBeAimedAtEveryStep(t *testing.T) {
 		for _, kind := range kinds {
 			name := strings.TrimSpace(kind + " " + aim.step)
 			t.Run(name, func(t *testing.T) {
-				options := script(3, true, func(s *faultInjector) { s.aim(aim, func(at target) { s.inject(harshFaults[0], at) }) })
+				round := func(s *faultInjector) { s.aim(aim, func(at target) { s.inject(harshFaults[0], at) }) }
+				options := script(3, true, round)
+				if aim.step == duringSeal { // a world that has no checkpoint yet needs none
+					options = betweenCheckpoints(3, round)
+				}
 				// Which handoff comes first is up to the seed.
 				for seed := range uint64(20) {
 					if c := runClean(t, restless[kind].game(seed), options).Cluster; c.Aimed[name] == 1 {
@@ -181,7 +185,7 @@ func TestTheClustersCheckersCanFail(t *testing.T) {
 		"does not tick on every":    script(3, true, func(s *faultInjector) { s.machines[2].process.dead = true }),
 		"no checkpoint has been":    script(3, false, func(s *faultInjector) { s.store.tick = math.MaxInt64 }),
 		"is not back with an exact": script(3, false, func(s *faultInjector) { strand(s) }),
-		"the recovered world has the hash": script(3, true, func(s *faultInjector) {
+		"comes out differently": script(3, true, func(s *faultInjector) {
 			s.forge = func(data []byte) []byte {
 				c, _, _ := checkpoint.Decode(s.rules, data)
 				c.State.Rows[0].Head().Yaw++

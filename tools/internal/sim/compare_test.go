@@ -30,7 +30,9 @@ func TestCompareNamesWhereASharedVariableShows(t *testing.T) {
 				}
 			}}
 			options := Options{Regions: Shape{1, 1}, Compare: Shape{1, 1}, Monsters: 20, Ticks: 40}
-			runClean(t, broken.game(1), options)
+			if r := run(t, broken.game(1), options); r.Comparison.Difference != nil { // only the replay may notice
+				t.Fatalf("got %+v", r.Comparison.Difference)
+			}
 
 			options.Compare = Shape{3, 5}
 			r := run(t, broken.game(1), options)

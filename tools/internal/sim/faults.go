@@ -32,7 +32,7 @@ type fault struct {
 	inject func(s *faultInjector, at target)
 }
 
-var mildFaults = []fault{
+var mildFaults = append([]fault{
 	{"short pause", func(s *faultInjector, at target) { s.pause(at.victim, s.short()) }},
 	{"slow node", func(s *faultInjector, at target) { s.pause(at.victim, s.long()) }},
 	{"false report of death", func(s *faultInjector, at target) { s.deny(at.victim, s.long()) }},
@@ -42,9 +42,9 @@ var mildFaults = []fault{
 	{"store outage for one", func(s *faultInjector, at target) { s.cutStore([]*machine{at.victim}, s.long()) }},
 	{"lost answers", (*faultInjector).loseAnswers},
 	{"store rolled back", func(s *faultInjector, _ target) { s.store.rollBack(s.now - s.upTo(s.timeout)); s.checker.storeForgot() }},
-}
+}, mildJournalFaults...)
 
-var harshFaults = []fault{
+var harshFaults = append([]fault{
 	{"crash", (*faultInjector).crash},
 	{"crash of the leader", func(s *faultInjector, at target) { at.victim = s.leader(at.victim); s.crash(at) }},
 	{"crash of several", func(s *faultInjector, at target) { s.crashMany(at, 2) }},
@@ -56,7 +56,7 @@ var harshFaults = []fault{
 	{"two-way partition", func(s *faultInjector, at target) { s.partition(at, s.long(), true) }},
 	{"isolation", (*faultInjector).isolate},
 	{"broken connection", (*faultInjector).breakConnection},
-}
+}, harshJournalFaults...)
 
 // short is less than the failure timeout, even after a heartbeat's interval and its way.
 func (s *faultInjector) short() time.Duration { return s.between(s.timeout/8, s.timeout*7/8) }
@@ -111,10 +111,10 @@ func (s *faultInjector) startRound() {
 
 // aim sets the trigger, and brings its step about if that does not come by itself.
 func (s *faultInjector) aim(aim aim, inject func(target)) {
-	switch {
-	case aim.step == duringRecovery && s.harsh:
+	switch recovers := aim.step == duringRecovery || aim.step == duringSeal; {
+	case recovers && s.harsh:
 		s.inject(harshFaults[0], s.anywhere())
-	case aim.step == duringRecovery:
+	case recovers:
 		aim.step = duringCheckpoint
 	case aim.step == duringJoin, aim.step == duringDrain, aim.migration:
 		s.inject(fault{"drain", (*faultInjector).drain}, s.anywhere())

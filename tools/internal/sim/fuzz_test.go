@@ -69,6 +69,7 @@ func (c *capture) sample() (frames [][]byte) {
 func (c *capture) newEngine(options engine.Options) *engine.Engine {
 	var endpoint *rpc.Endpoint
 	options.CommandQueue = 4
+	options.Progress = func(grid.NodeID, []byte) error { return nil }
 	options.RPC = func(message []byte) error { return endpoint.Receive(message) }
 	m := engine.New(c.program, options)
 	endpoint = rpc.NewEndpoint(rpc.Options{Engine: m, Name: func(grid.NodeID) string { return "" }, Send: m.SendRPC})

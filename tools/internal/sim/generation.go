@@ -15,8 +15,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// generation is a world with its players and checkers, from one loading of a checkpoint. One that is cut off may go on
-// beside the next for a while, so each has all the players, as they were in its checkpoint.
+// generation is a world with its players and checkers, from one recovery. One that is cut off may go on
+// beside the next for a while, so each has all the players, as they were recovered.
 type generation struct {
 	sim *simulator
 	// These are the simulator's.
@@ -59,30 +59,32 @@ type generation struct {
 	last   *tickState
 	lastAt time.Duration
 	hashes map[world.Tick]uint64
-	// restored adds up the hashes of the bootstrappers' regions, as each begins.
-	restored      uint64
-	bootstrappers int
+	// restored adds up the hashes of the bootstrappers' regions, as each begins, and must come to expected.
+	restored, expected uint64
+	bootstrappers      int
 
+	journalled
 	logouts logouts
-	gone    []departure
+	// joinedOn has the tick of each avatar's last login.
+	joinedOn map[world.ID]world.Tick
+	gone     []departure
 }
 
 func originOf(checkpoint []byte) uint64 { return xxhash.Sum64(checkpoint) }
 
 // found returns the generation that a bootstrapper begins.
-func (sim *simulator) found(w *node.World, options *engine.Options) *generation {
+func (sim *simulator) found(p *process, w *node.World, options *engine.Options) *generation {
 	for _, e := range sim.generations {
 		if e.lease == w.Lease && e.origin == w.Origin {
 			return e
 		}
 	}
-	loaded, saved := options.State, sim.checker.saved[w.Origin]
-	life := len(sim.generations)
+	loaded, life := options.State, len(sim.generations)
 	e := &generation{
 		sim: sim, options: &sim.options, rules: sim.rules, result: sim.result, lease: w.Lease, origin: w.Origin, begun: firstTick - 1, judged: firstTick - 1,
 		runtimes: map[grid.NodeID]*nodeRuntime{}, players: map[world.ID]*player{}, planned: map[world.Tick][]action{},
-		calls: map[world.Tick][]tickio.Call{}, states: map[world.Tick]*tickState{}, hashes: map[world.Tick]uint64{},
-		checkers: newCheckers(sim.rules, sim.result), logouts: saved.logouts.until(math.MaxUint64),
+		calls: map[world.Tick][]tickio.Call{}, states: map[world.Tick]*tickState{}, hashes: map[world.Tick]uint64{}, joinedOn: map[world.ID]world.Tick{},
+		checkers: newCheckers(sim.rules, sim.result), journalled: journalled{shares: map[world.Tick]int{}, whole: map[world.Tick]bool{}},
 		shuffler: newShuffler(newRandom(sim.rules.Seed, layoutStream, uint64(life)), options.Layout),
 	}
 	if sim.options.nodesFail() {
@@ -94,6 +96,9 @@ func (sim *simulator) found(w *node.World, options *engine.Options) *generation 
 		e.begun, e.judged = loaded.Tick, loaded.Tick
 		e.checkers.inherit(loaded)
 	}
+	e.base = e.judged
+	saved := sim.checker.begun(p, e)
+	e.expected, e.logouts = saved.hash, saved.logouts.until(math.MaxUint64)
 	for n := range sim.options.Players {
 		if p := e.addPlayer(n, life); !sim.options.nodesFail() {
 			p.planArrival(n)

@@ -22,6 +22,8 @@ type ledger struct {
 	grants []*grant
 	// left has each account as it was at its player's last confirmed logout.
 	left map[world.ID]account
+	// void is set once the operator has accepted the loss of what was confirmed.
+	void bool
 	// forgetKeys makes the web shop retry under new keys, to show that the ledger notices.
 	forgetKeys bool
 }
@@ -44,7 +46,9 @@ func newLedger() *ledger {
 }
 
 func (l *ledger) violate(format string, args ...any) {
-	l.result.violate(l.latest, "ledger", format, args...)
+	if !l.void {
+		l.result.violate(l.latest, "ledger", format, args...)
+	}
 }
 
 // ordered sees each call that reaches the service.
@@ -156,7 +160,7 @@ func (l *ledger) compare(e *generation, m *tickState) {
 
 // outstanding returns something from before the end of the faults that has yet to arrive, or "".
 func (l *ledger) outstanding(e *generation) string {
-	if l.options.faulted != nil { // then a reply may wait for a login that never comes
+	if l.void || l.options.faulted != nil { // then a reply may wait for a login that never comes
 		return ""
 	}
 	accounts := l.accounts(e, e.last)

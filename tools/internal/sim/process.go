@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"time"
@@ -18,6 +19,8 @@ import (
 type machine struct {
 	index int
 	name  string
+	// build is what the next process will run.
+	build string
 	// process is the newest, which may have died.
 	process *process
 	// nodeLinks lead to the machines, by index.
@@ -45,6 +48,9 @@ type process struct {
 	// runtime is the newest world that has run here.
 	runtime *nodeRuntime
 
+	build       string
+	acceptsLoss bool
+
 	// vanished is set if its machine has died with it, so that no kernel told the others.
 	dead, vanished      bool
 	diedAt, pausedUntil time.Duration
@@ -53,12 +59,15 @@ type process struct {
 // start runs a new process on a machine, after a delay.
 func (sim *simulator) start(m *machine, delay time.Duration) *process {
 	p := &process{sim: sim, machine: m, log: sim.log.With("on", m.name), links: map[uint64]*nodeLink{}, watched: map[uint64]*process{}}
-	self := membership.Member{Name: m.name, Cores: 1 + m.index%2}
+	self := membership.Member{Name: m.name, Cores: 1 + m.index%2, Build: m.build}
+	cfg := sim.config
+	p.build, p.acceptsLoss, cfg.Store.AcceptLoss = m.build, sim.operator.acceptsLoss, sim.operator.acceptsLoss
 	if len(sim.machines) > 1 {
 		self.Peer = m.name
 	}
 	p.node = node.New(node.Options{
-		Config: sim.config, Loop: p, Host: p, Store: &storeClient{process: p}, Metrics: noMetrics{}, Log: p.log, CallTimeout: sim.callTimeout(),
+		Config: cfg, Loop: p, Host: p, Store: &storeClient{process: p}, Metrics: metrics{sim.counts}, Log: p.log,
+		Program: sim.program, JournalBuffer: bufferTicks * sim.period, CallTimeout: sim.callTimeout(),
 		Membership: membership.Options{
 			Self: self, Rules: sim.rules, World: sim.identity, Timeout: sim.timeout, Network: p,
 			Shape:     func(int, int) (int, int) { return sim.options.Regions.Columns, sim.options.Regions.Rows },
@@ -122,6 +131,9 @@ func (p *process) Stopped(err error) {
 	sim := p.sim
 	p.log.Info("the node has stopped", "error", err)
 	sim.checker.stopped(p, err)
+	if errors.Is(err, node.ErrReplay) {
+		sim.operator.refused(p, err)
+	}
 	p.exit(sim.upTo(sim.timeout/2), func(c *nodeLink) int {
 		if c.heldUntil() > sim.now+sim.timeout/2 {
 			return 0
@@ -147,11 +159,17 @@ func (p *process) exit(down time.Duration, arriving func(*nodeLink) int) {
 	sim.schedule(sim.now+down, nil, func() { sim.start(p.machine, 0).log.Info("the node starts") })
 }
 
-type noMetrics struct{}
+// metrics implements node.Metrics.
+type metrics struct{ counts *Cluster }
 
-func (noMetrics) Store(string, time.Duration, error)   {}
-func (noMetrics) Refused(string)                       {}
-func (noMetrics) Dropped(string)                       {}
-func (noMetrics) Service(string, time.Duration, error) {}
-func (noMetrics) Outbox(outbox.Levels)                 {}
-func (noMetrics) Recovered()                           {}
+func (metrics) Service(string, time.Duration, error) {}
+func (metrics) Outbox(outbox.Levels)                 {}
+func (metrics) Store(string, time.Duration, error)   {}
+func (metrics) Refused(string)                       {}
+func (metrics) Recovered()                           {}
+
+func (m metrics) Dropped(queue string) {
+	if queue == "journal" {
+		m.counts.DroppedBuffers++
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/persist/journal"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -51,7 +52,7 @@ func (p *process) NewRuntime(w *node.World, options engine.Options) node.Runtime
 	sim := p.sim
 	t := &nodeRuntime{process: p, world: w, bootstrapper: options.JoinGrant == nil, alarm: never}
 	if t.generation = sim.generationOf(w.Lease); t.bootstrapper {
-		t.generation = sim.found(w, &options)
+		t.generation = sim.found(p, w, &options)
 	}
 	if !sim.options.nodesFail() {
 		t.last = sim.lastTick()
@@ -59,6 +60,11 @@ func (p *process) NewRuntime(w *node.World, options engine.Options) node.Runtime
 	options.CommandQueue, options.Serialise = sim.commandQueue(), sim.options.Serialise
 	options.Hooks = t.generation.addHooks(options.Hooks)
 	options.Input, options.Left = t.generation.noteInput, t.generation.noteLeft
+	if write := options.Journal; sim.ran != nil {
+		options.Journal = func(shares []*journal.Share) { sim.ran.Add(options.Node, shares); write(shares) }
+	}
+	save := options.Saves
+	options.Saves = func(rows *world.Rows, tick world.Tick) { sim.checker.noteSaves(rows, tick); save(rows, tick) }
 	options.Tamper = func(batch *border.Batch) {
 		if sim.trigger.sending(t, batch); sim.options.tamper != nil {
 			sim.options.tamper(batch)

@@ -8,8 +8,8 @@
 //
 // simulator.go runs one process or several, each with the server's own node.Node, on a simulated clock
 // (timeline.go), network and store. Each generation of their world has players and checkers of its
-// own (generation.go). faults.go makes faults, trigger.go aims them, and check_cluster.go, check_saves.go
-// and ledger.go judge the outcome.
+// own (generation.go). faults.go makes faults, trigger.go aims them, and check_cluster.go, check_journal.go,
+// check_saves.go and ledger.go judge the outcome.
 package sim
 
 import (
@@ -92,7 +92,7 @@ func (o *Options) check(settings *world.Settings) error {
 	case o.Seeds < 1:
 		return fmt.Errorf("--seeds is %d: use at least 1", o.Seeds)
 	case o.nodesFail() && o.Compare != Shape{}:
-		return errors.New("--compare cannot follow a world that goes back to its checkpoints: leave out --faults or --nodes")
+		return errors.New("--compare cannot follow a world that loses ticks in crashes: leave out --faults or --nodes")
 	case o.Ticks < 1:
 		return fmt.Errorf("--ticks is %d: use at least 1", o.Ticks)
 	case o.Faults && o.Ticks < least:
@@ -234,6 +234,11 @@ func (r *Result) run(ctx context.Context, game Game, options Options) (_ uint64,
 	if rival != nil {
 		r.Comparison.Hash = hashText(rival.hash)
 		r.include("on "+r.Comparison.Regions, rival.result)
+	}
+	if sim.ran != nil && r.Violations == 0 && (rival == nil || r.Comparison.Difference == nil) {
+		if err := sim.ran.Verify(ctx, sim.latest); err != nil {
+			r.add(1, "replay: "+err.Error())
+		}
 	}
 	if options.Faults && options.plain() {
 		// The node crashes only in a second run, since the hash must not depend on how long a login takes.

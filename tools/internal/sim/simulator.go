@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/harness/replaycheck"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -19,6 +20,10 @@ const (
 	timeoutTicks = 16
 	// checkpointTicks is how often the world is saved.
 	checkpointTicks = 20
+	// saveTicks is how often each character is saved.
+	saveTicks = 30
+	// bufferTicks is how many may wait for the store, which some outages outlast.
+	bufferTicks = 32
 	// drainTicks is about how often a node drains while the layout keeps changing.
 	drainTicks = 30
 )
@@ -40,6 +45,14 @@ type Cluster struct {
 	// Recoveries counts the generations after the first that ticked, and RolledBack the ticks that they undid.
 	Recoveries int `json:"recoveries"`
 	RolledBack int `json:"ticks_rolled_back"`
+	// Replayed counts the ticks that they took from journals.
+	Replayed int `json:"ticks_replayed"`
+	// Refusals counts the nodes that stopped since they could not replay one, and AcceptedLosses the times that the operator went on without.
+	Refusals       int `json:"refused_replays"`
+	AcceptedLosses int `json:"accepted_losses"`
+	// DroppedBuffers counts the times that a node gave up ticks that waited for the store, and SealedAppends those that came too late.
+	DroppedBuffers int `json:"dropped_buffers"`
+	SealedAppends  int `json:"sealed_appends"`
 	// Orphaned counts the ticks of generations whose nodes had yet to learn of the next from the store.
 	Orphaned     int `json:"ticks_orphaned"`
 	FencedWrites int `json:"fenced_writes"`
@@ -68,9 +81,12 @@ type simulator struct {
 	store       database
 	generations []*generation
 	injector    faultInjector
+	operator    operator
 	trigger     faultTrigger
 	checker     clusterChecker
 	ledger      *ledger
+	// ran is replayed at the end. It is nil if nodes fail, whose recoveries replay.
+	ran *replaycheck.Journal
 	// sockets are the connections that have not ended.
 	sockets []*socket
 
@@ -98,6 +114,7 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	if options.nodesFail() {
 		settings.Extend = book.declareShop
 	}
+	settings.SaveEvery = saveTicks * settings.Period
 	program, err := game.Compile(settings)
 	if err != nil {
 		return nil, err
@@ -114,6 +131,7 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	}
 	sim.random, sim.log = newRandom(rules.Seed, clusterStream, 0), sim.newLog()
 	sim.tasks, sim.store.players, sim.store.accounts = map[*task]bool{}, map[string]*storedPlayer{}, map[string][]byte{}
+	sim.store.journal.streams, sim.operator.simulator = map[string]*storedStream{}, sim
 	sim.config.World.Regions, sim.config.Store.CheckpointEvery = options.Regions.String(), checkpointTicks*sim.period
 	sim.injector.simulator, sim.trigger.simulator, sim.checker = sim, sim, newClusterChecker(sim)
 	sim.ledger, book.simulator = book, sim
@@ -132,6 +150,8 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	if options.nodesFail() {
 		sim.addClients()
 		sim.schedule(joinTicks*sim.period, nil, book.sell)
+	} else {
+		sim.ran = replaycheck.New(program, &tickio.State{Tick: firstTick - 1})
 	}
 	if options.rig != nil {
 		options.rig(sim)

@@ -22,6 +22,7 @@ type database struct {
 	// checkpoint is of the tick saved.
 	checkpoint []byte
 	saved      world.Tick
+	journal    storedJournal
 	players    map[string]*storedPlayer
 	accounts   map[string][]byte
 	// unfenced makes it take any lease, to show that the checkers notice.
@@ -156,6 +157,8 @@ func (c *storeClient) SaveCheckpoint(ctx context.Context, lease store.WorldLease
 	return c.fenced(ctx, lease, func(d *database) error {
 		if world.Tick(tick) < d.tick {
 			return store.ErrStale
+		} else if c.sim.now < d.journal.checkpointsFullUntil {
+			return errDiskFull
 		}
 		d.tick, d.saved, d.checkpoint, d.past = world.Tick(tick), world.Tick(tick), data, nil
 		c.sim.checker.stored(c.sim.generationOf(lease), data)

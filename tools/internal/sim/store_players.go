@@ -57,6 +57,7 @@ func (c *storeClient) Save(ctx context.Context, writes []store.Write) ([]error, 
 			return false
 		}
 		p.seq, p.record, c.sim.store.past = writes[i].Seq, writes[i].Data, nil
+		c.sim.checker.storedCharacter(c.sim.generationOf(c.lease), writes[i].Lease.Name, p.record)
 		return true
 	})
 }

@@ -21,6 +21,8 @@ const (
 	duringJoin       = "join"
 	duringDrain      = "drain"
 	duringCheckpoint = "checkpoint"
+	duringAppend     = "append"
+	duringSeal       = "seal"
 )
 
 // What crosses in a handoff.
@@ -46,7 +48,7 @@ func (a aim) ofHandoff() bool {
 var aims = []aim{
 	{step: unsent}, {step: onWire}, {step: received}, {step: published},
 	{unsent, true}, {onWire, true}, {received, true}, {published, true},
-	{step: duringRecovery}, {step: duringJoin}, {step: duringDrain}, {step: duringCheckpoint},
+	{step: duringRecovery}, {step: duringJoin}, {step: duringDrain}, {step: duringCheckpoint}, {step: duringAppend}, {step: duringSeal},
 }
 
 // faultTrigger injects a fault when a node takes a step. It follows one handoff at a time.

@@ -1,4 +1,4 @@
-package recording
+package journal
 
 import (
 	"bytes"
@@ -8,45 +8,23 @@ import (
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
-	"github.com/worldmesh/worldmesh/internal/world/frame"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// Tick is all that entered the world on one tick, and the world hash at its end. It has no trace
-// of a layout, and belongs to whoever read it.
-type Tick struct {
-	Number  world.Tick
-	Hash    uint64
-	Genesis bool
-	Steps   []string
-	Joins   []tickio.Join
-	Leaves  []world.ID
-	// Inputs are grouped by avatar.
-	Inputs  []Input
-	Replies []world.Event
-}
-
-// Input is a tickio.PlayerInput whose avatar is named by id, since a handle means something to one region
-// only. It belongs to its Tick.
-type Input struct {
-	ID world.ID
-	tickio.PlayerInput
-}
-
-// The tags of entries. A tick's entries are those of all regions, back to back.
+// The tags of entries.
 const (
 	genesisEntry = 'G'
 	stepEntry    = 'S'
 	joinEntry    = 'J'
 	leaveEntry   = 'L'
-	inputEntry   = 'I'
 	replyEntry   = 'R'
+	// inputEntry is only in recordings of format 1.
+	inputEntry = 'I'
 )
 
-// appendInput appends a region's entries. Far-log entries come from inside the world, and relayed
-// messages do not change it.
-func appendInput(b []byte, in *tickio.Input, f *frame.Frame) []byte {
-	rules := f.Rules()
+// appendEntries appends all of a region's input but that of players. Far-log entries come from inside
+// the world, and relayed messages do not change it.
+func appendEntries(b []byte, in *tickio.Input, rules *world.Rules) []byte {
 	if in.Genesis {
 		b = append(b, genesisEntry)
 	}
@@ -59,52 +37,35 @@ func appendInput(b []byte, in *tickio.Input, f *frame.Frame) []byte {
 	for _, avatar := range in.Leaves {
 		b = codec.AppendU64(append(b, leaveEntry), avatar)
 	}
-	for i := range in.Inputs {
-		input := &in.Inputs[i]
-		avatar := input.Landing
-		if input.Avatar != 0 {
-			avatar = f.Row(input.Avatar).Head().ID
-		}
-		b = append(codec.AppendU64(append(b, inputEntry), avatar), input.Type, input.Lag)
-		b = append(b, input.Payload...)
-	}
 	for i := range in.Replies {
 		b = appendReply(append(b, replyEntry), &in.Replies[i])
 	}
 	return b
 }
 
-func appendTick(b []byte, number world.Tick, hash uint64, entries []byte) []byte {
-	return codec.AppendBytes(codec.AppendU64(codec.AppendU64(b, number), hash), entries)
-}
-
-func readTick(r *codec.Reader, rules *world.Rules) *Tick {
-	t := &Tick{Number: world.Tick(r.U64()), Hash: r.U64()}
-	entries := codec.NewReader(r.Bytes())
-	for entries.Len() > 0 {
-		switch tag := entries.U8(); tag {
+func (t *Tick) readEntries(data []byte, rules *world.Rules) error {
+	r := codec.NewReader(data)
+	for r.Len() > 0 {
+		switch tag := r.U8(); tag {
 		case genesisEntry:
 			t.Genesis = true
 		case stepEntry:
-			t.Steps = append(t.Steps, string(entries.Bytes()))
+			t.Steps = append(t.Steps, string(r.Bytes()))
 		case joinEntry:
-			t.Joins = append(t.Joins, readJoin(&entries, rules))
+			t.Joins = append(t.Joins, readJoin(&r, rules))
 		case leaveEntry:
-			t.Leaves = append(t.Leaves, readID(&entries))
+			t.Leaves = append(t.Leaves, readID(&r))
 		case inputEntry:
-			input := Input{readID(&entries), tickio.PlayerInput{Type: entries.U8(), Lag: entries.U8()}}
-			input.Payload = readPayload(&entries, rules.Inputs, int(input.Type))
+			input := Input{Avatar: readID(&r), Type: r.U8(), Lag: r.U8()}
+			input.Payload = readPayload(&r, rules.Inputs, int(input.Type))
 			t.Inputs = append(t.Inputs, input)
 		case replyEntry:
-			t.Replies = append(t.Replies, readReply(&entries, rules))
+			t.Replies = append(t.Replies, readReply(&r, rules))
 		default:
-			entries.Fail(fmt.Errorf("an entry has the unknown tag %d", tag))
+			r.Fail(fmt.Errorf("an entry has the unknown tag %d", tag))
 		}
 	}
-	if err := entries.Err(); err != nil {
-		r.Fail(err)
-	}
-	return t
+	return r.Err()
 }
 
 // appendJoin leaves out the row's Meta and past moves, which start afresh on arrival.

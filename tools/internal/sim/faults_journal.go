@@ -1,0 +1,94 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"time"
+)
+
+// This file has the faults of the journal, and the operator whom some of them call for.
+
+var mildJournalFaults = []fault{
+	{"full disk", func(s *faultInjector, _ target) {
+		s.store.journal.fullUntil = max(s.store.journal.fullUntil, s.lasts(s.long()))
+		s.store.journal.checkpointsFullUntil = s.store.journal.fullUntil
+	}},
+	{"no room for the journal", func(s *faultInjector, _ target) {
+		s.store.journal.fullUntil = max(s.store.journal.fullUntil, s.lasts(s.long()))
+	}},
+	{"rolling upgrade", (*faultInjector).upgrade},
+}
+
+var harshJournalFaults = []fault{
+	{"crash into another build", func(s *faultInjector, at target) {
+		s.crashMany(at, 1)
+		s.operator.install(s.operator.newBuild(), s.machines...)
+	}},
+	{"crash with a damaged journal", func(s *faultInjector, at target) {
+		s.crashMany(at, 1)
+		for _, stream := range s.store.journal.streams {
+			stream.damaged, s.operator.damaged = true, true
+		}
+	}},
+	{"crash with a hash that differs", func(s *faultInjector, at target) {
+		s.crashMany(at, 1)
+		for _, stream := range s.store.journal.streams {
+			for i, entry := range stream.entries {
+				_, size := binary.Uvarint(entry[2:])
+				stream.entries[i] = bytes.Clone(entry)
+				stream.entries[i][2+size]++ // of its first tick
+			}
+		}
+		s.operator.forged, s.operator.intervened = true, true
+	}},
+}
+
+// upgrade restarts one machine after another on a new build.
+func (s *faultInjector) upgrade(target) {
+	build := s.operator.newBuild()
+	for i, m := range s.machines {
+		s.schedule(s.lasts(time.Duration(i)*2*s.timeout), nil, func() {
+			s.operator.install(build, m)
+			s.drain(target{victim: m})
+		})
+	}
+}
+
+// operator installs builds, and applies a remedy when a node refuses to recover the world.
+type operator struct {
+	*simulator
+	builds int
+	// damaged and forged say what has been done to the journal. intervened is set by any cause for a refusal but damage.
+	damaged, forged, intervened bool
+	// acceptsLoss starts processes with --accept-loss, until one has begun a generation.
+	acceptsLoss bool
+}
+
+func (o *operator) newBuild() string {
+	o.builds++
+	return fmt.Sprint("build ", o.builds)
+}
+
+func (o *operator) install(build string, machines ...*machine) {
+	for _, m := range machines {
+		m.build, o.intervened = build, true
+	}
+}
+
+func (o *operator) refused(p *process, err error) {
+	o.counts.Refusals++
+	switch foreign := p.build != o.store.journal.build; {
+	case o.damaged:
+		o.damaged = false
+		for _, stream := range o.store.journal.streams {
+			stream.damaged = false
+		}
+	case foreign && o.oneIn(2):
+		o.install(o.store.journal.build, o.machines...)
+	case foreign || o.forged:
+		o.acceptsLoss = true
+	default:
+		o.abort(o.latest, "recovery", "%s stops: %v", p.machine.name, err)
+	}
+}
