@@ -139,7 +139,8 @@ func (t *Type) readChanges(r *codec.Reader, b, old []byte, end int) (_ []byte, e
 	}
 	var key []byte
 	for code := r.Uvarint(); code != 0; code = r.Uvarint() {
-		op, found := Op(code%(1<<opBits)), false
+		var found bool
+		op := Op(code % (1 << opBits))
 		if t.Base == Map {
 			if key, err = t.Key.readWire(r, key[:0], end); err != nil {
 				return b, err
