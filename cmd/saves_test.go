@@ -76,13 +76,14 @@ func servedStore(t *testing.T, redisURL string, gold ...int) config.Config {
 // contents returns every file of the data folder, and how many writes Redis has had.
 func contents(t *testing.T, cfg config.Config) map[string]string {
 	all, folder := map[string]string{}, os.DirFS(cfg.Store.Data)
-	names, err := fs.Glob(folder, "*")
-	testkit.Must(t, err)
-	for _, name := range names {
+	testkit.Must(t, fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
 		data, err := fs.ReadFile(folder, name)
-		testkit.Must(t, err)
 		all[name] = string(data)
-	}
+		return err
+	}))
 	if cfg.Store.Redis != "" {
 		info, err := redisClient(t, cfg).InfoMap(t.Context(), "persistence").Result()
 		testkit.Must(t, err)

@@ -304,6 +304,7 @@ func TestClusterKeepsAnUnloadableCheckpointUntilFresh(t *testing.T) {
 	first.guest("ann").count(1, 4)
 	first.Stop()
 	must(t, f.client().HSet(t.Context(), "worldmesh:world:checkpoint", "0", "damaged").Err())
+	must(t, f.client().Set(t.Context(), "worldmesh:world:checkpoint-copy", "damaged", 0).Err())
 
 	cfg := f.settings("a")
 	if _, err := tryStart(t, cfg, (&yard{}).define); err == nil || !strings.Contains(err.Error(), "is left as it is") {

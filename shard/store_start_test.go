@@ -34,6 +34,14 @@ func readFolder(t *testing.T, dir string) map[string]string {
 	return files
 }
 
+func copyMissing(t *testing.T, to, from string) {
+	entries, err := os.ReadDir(from)
+	must(t, err)
+	for _, entry := range entries {
+		must(t, os.WriteFile(filepath.Join(to, entry.Name()), readFile(t, filepath.Join(from, entry.Name())), 0o600))
+	}
+}
+
 // playOnce runs a server for one visit of Ann's.
 func playOnce(t *testing.T, cfg config.Config, count int) {
 	t.Helper()
@@ -64,8 +72,10 @@ func TestHalfADataFolderIsRefusedAndLeftAlone(t *testing.T) {
 	cfg := settings(t)
 	cfg.Store.CheckpointEvery = cfg.World.Tick
 	playOnce(t, cfg, 1)
-	older := readFolder(t, cfg.Store.Data)
+	older, chunks := readFolder(t, cfg.Store.Data), t.TempDir()
+	must(t, os.CopyFS(chunks, os.DirFS(filepath.Join(cfg.Store.Data, "checkpoints"))))
 	playOnce(t, cfg, 2)
+	copyMissing(t, chunks, filepath.Join(cfg.Store.Data, "checkpoints"))
 	newer, secret := readFolder(t, cfg.Store.Data), readFile(t, filepath.Join(cfg.Store.Data, "login.secret"))
 	const db, world = "store.db", "world.checkpoint"
 	for name, c := range map[string]struct {
@@ -84,6 +94,7 @@ func TestHalfADataFolderIsRefusedAndLeftAlone(t *testing.T) {
 			for name, content := range c.files {
 				must(t, os.WriteFile(filepath.Join(cfg.Store.Data, name), []byte(content), 0o600))
 			}
+			must(t, os.CopyFS(filepath.Join(cfg.Store.Data, "checkpoints"), os.DirFS(chunks)))
 			wantNoStart(t, cfg, c.want, "from one backup")
 			if !maps.Equal(readFolder(t, cfg.Store.Data), c.files) {
 				t.Error("the files were changed")

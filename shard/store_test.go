@@ -11,6 +11,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/store/backend"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -23,7 +24,9 @@ func takeWorld(t *testing.T, db store.Store) (store.WorldLease, []byte) {
 	must(t, errors.Join(err, db.SwapMembership(bounded(t), old, store.Membership{WorldLease: lease})))
 	data, err := db.LoadCheckpoint(bounded(t), lease)
 	must(t, err)
-	return lease, data
+	found, err := checkpoint.Find(bounded(t), db, data)
+	must(t, err)
+	return lease, found.Data
 }
 
 func openStore(t *testing.T, cfg config.Config) backend.Store {

@@ -93,14 +93,16 @@ func TestItemCountNoticesAWorldOlderThanItsCharacters(t *testing.T) {
 		return taken
 	}
 	lost := exchange(0)
-	older, err := os.ReadFile(m.checkpointFile())
-	must(t, err)
+	data, older := filepath.Join(m.shell.dir, "data"), t.TempDir()
+	must(t, os.CopyFS(older, os.DirFS(data)))
 	m.start()
 	copied := exchange(lost)
-	must(t, os.WriteFile(m.checkpointFile(), older, 0o600))
-	must(t, os.RemoveAll(filepath.Join(m.shell.dir, "data", "journal"))) // which would bring it up to date
+	for _, name := range []string{"world.checkpoint", "checkpoints"} {
+		must(t, errors.Join(os.RemoveAll(filepath.Join(data, name)), os.Rename(filepath.Join(older, name), filepath.Join(data, name))))
+	}
+	must(t, os.RemoveAll(filepath.Join(data, "journal"))) // which would bring it up to date
 	m.start("--accept-loss")
-	err = m.judge(m.locate())
+	err := m.judge(m.locate())
 	for _, want := range []string{fmt.Sprint(lost, " is in 0 places"), fmt.Sprint(copied, " is in 2 places")} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -225,10 +227,6 @@ func (m *market) judge(places map[game.Serial][]string) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-func (m *market) checkpointFile() string {
-	return filepath.Join(m.shell.dir, "data", "world.checkpoint")
 }
 
 var recoveryLine = regexp.MustCompile(`the world has recovered.* tick=(\d+) replayed_ticks=(\d+)`)

@@ -37,10 +37,9 @@ func TestDamagedFileStopsTheStartAndIsLeftAlone(t *testing.T) {
 	ann := s.enter(client.Options{Guest: "ann"})
 	s.interrupt()
 	for name, remedy := range map[string]string{
-		"store.db":         "restore the data folder from a backup",
-		"world.checkpoint": "restore it from a backup; --fresh starts a new world",
-		"login.secret":     "delete the file to get a new one",
-		"certificate.pem":  "delete",
+		"store.db":        "restore the data folder from a backup",
+		"login.secret":    "delete the file to get a new one",
+		"certificate.pem": "delete",
 	} {
 		path := filepath.Join(sh.dir, "data", name)
 		sound, err := os.ReadFile(path)

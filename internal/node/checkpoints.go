@@ -1,9 +1,11 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.uber.org/atomic"
@@ -13,6 +15,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/node/loop"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -20,7 +23,8 @@ type checkpointState string
 
 const (
 	idle checkpointState = "idle"
-	// capturing waits for every node's part of one tick. Only copying that is done on the tick.
+	// capturing waits until every node has stored its part of one tick. Only copying what has changed
+	// is done on the tick. storing then commits those parts.
 	capturing checkpointState = "capturing"
 	storing   checkpointState = "storing"
 	// announcing tells every node how that went, which lets characters up to that tick be saved.
@@ -39,11 +43,13 @@ var checkpointStates = loop.States[checkpointState]{
 const (
 	// checkpointPoll is how often the leader looks whether a checkpoint is due.
 	checkpointPoll = time.Second
-	// checkpointTimeout bounds the writing of one.
-	checkpointTimeout = 20 * time.Second
+	// commitTimeout bounds the commit of one. Its parts take as long as their size needs.
+	commitTimeout = 20 * time.Second
+	// slowCheckpoint is how long one may take before the operator is told.
+	slowCheckpoint = 5 * time.Second
 )
 
-// checkpoints saves a world now and then. Each node encodes its own part, and the leader stores them as one.
+// checkpoints saves a world now and then. Each node stores its own part, and the leader commits them.
 type checkpoints struct {
 	*World
 	state checkpointState
@@ -51,21 +57,35 @@ type checkpoints struct {
 	waited time.Duration
 	// failure is why the last was not stored, or nil.
 	failure atomic.Error
+	// newest is the last that this node has committed, and slow is set while they take too long.
+	newest checkpoint.Manifest
+	slow   bool
 
-	parts    loop.Barrier[rpc.None, part]
+	writer *checkpoint.Writer
+	// writes are this node's parts in order, of which the first is under way.
+	writes     []func()
+	compacting bool
+
+	parts    loop.Barrier[rpc.None, checkpoint.Share]
+	wanted   loop.Method[rpc.None, checkpoint.Manifest]
 	announce loop.Method[outcome, rpc.None]
-}
-
-// part is one node's share of a checkpoint, or all of them joined.
-type part struct {
-	Tick world.Tick
-	Data []byte
 }
 
 // outcome is what the leader tells all nodes of a checkpoint. It is stored if Failure is empty.
 type outcome struct {
-	Tick    world.Tick
-	Failure string
+	Newest, Before checkpoint.Mark
+	Failure        string
+	// Incomplete is set if parts have gone from the store.
+	Incomplete bool
+}
+
+// findCheckpoint reads the newest that is sound, for a generation that begins.
+func (n *Node) findCheckpoint(ctx context.Context, lease store.WorldLease) (checkpoint.Found, error) {
+	index, err := n.options.Store.LoadCheckpoint(ctx, lease)
+	if err != nil {
+		return checkpoint.Found{}, err
+	}
+	return checkpoint.Find(ctx, n.options.Store, index)
 }
 
 // Saving returns why the last checkpoint was not stored, or nil.
@@ -73,39 +93,79 @@ func (w *World) Saving() error { return w.checkpoints.failure.Load() }
 
 func (c *checkpoints) define(w *World) {
 	c.World, c.state = w, idle
-	c.parts = loop.NewBarrier(w.loop, w.RPC(), "checkpoint.part", c.capture, func(regions []*checkpoint.Checkpoint, reply func(part, error)) {
-		c.encode(regions, true, func(_ *checkpoint.Checkpoint, encoded part, err error) { reply(encoded, err) })
+	c.writer = checkpoint.NewWriter(w.node.rules, w.node.options.Store, w.Lease, uint64(w.self()))
+	c.parts = loop.NewBarrier(w.loop, w.RPC(), "checkpoint.part", c.capture, func(regions []*checkpoint.Changes, reply func(checkpoint.Share, error)) {
+		if c.state == final {
+			reply(checkpoint.Share{}, engine.ErrStopped)
+		} else {
+			c.write(regions, true, reply)
+		}
+	})
+	c.wanted = loop.NewMethod(w.loop, w.RPC(), "checkpoint.wanted", func(_ rpc.None, reply func(checkpoint.Manifest, error)) {
+		c.take(func(err error) { reply(c.newest, err) })
 	})
 	c.announce = loop.NewMethod(w.loop, w.RPC(), "checkpoint.outcome", func(o outcome, reply func(rpc.None, error)) {
+		if o.Incomplete {
+			c.writer.Spoil()
+		}
 		if o.Failure != "" {
 			c.failure.Store(fmt.Errorf("checkpoints cannot be saved: %s", o.Failure))
 		} else {
 			c.failure.Store(nil)
-			w.durability.checkpointed(o.Tick, o.Tick)
+			w.checkpointed(o.Newest, o.Before)
+			c.compact()
 		}
 		reply(false, nil)
 	})
+}
+
+// checkpointed is told of each checkpoint that has been committed, and of the one that is kept beside it.
+func (w *World) checkpointed(newest, before checkpoint.Mark) {
+	w.durability.checkpointed(newest.Tick, min(cmp.Or(before.Tick, newest.Tick), newest.Tick))
 }
 
 func (c *checkpoints) become(next checkpointState) {
 	checkpointStates.Move(&c.state, next, c.node.log, "checkpoint")
 }
 
-func (c *checkpoints) capture(_ rpc.None, s *engine.Runner) *checkpoint.Checkpoint {
-	return checkpoint.Capture(s.Region(), c.Logins.Name)
+func (c *checkpoints) capture(_ rpc.None, s *engine.Runner) *checkpoint.Changes {
+	return c.writer.Capture(s.Region(), c.Logins.Name)
 }
 
-// encode makes this node's part from its regions, and from the players who have just left them.
-func (c *checkpoints) encode(regions []*checkpoint.Checkpoint, running bool, done func(*checkpoint.Checkpoint, part, error)) {
-	var merged *checkpoint.Checkpoint
-	encoded := part{Tick: regions[0].State.Tick}
-	departed, layout := c.Logins.Departed(encoded.Tick), c.Layout()
-	c.loop.Do(0, func(context.Context) (err error) {
-		merged = checkpoint.Merge(regions)
-		merged.Departed, merged.Layout, merged.Running = departed, layout, running
-		encoded.Data, err = checkpoint.Encode(c.Engine().Rules(), merged)
-		return err
-	}, func(err error) { done(merged, encoded, err) })
+// write stores this node's part, from its regions and from the players who have just left them.
+func (c *checkpoints) write(regions []*checkpoint.Changes, running bool, done func(checkpoint.Share, error)) {
+	var share checkpoint.Share
+	departed, layout := c.Logins.Departed(regions[0].Rest.State.Tick), c.Layout()
+	c.writes = append(c.writes, func() {
+		c.loop.Do(0, func(ctx context.Context) (err error) {
+			rest := checkpoint.Rest(regions)
+			rest.Departed, rest.Layout, rest.Running = departed, layout, running
+			share, err = c.writer.Write(ctx, regions, rest)
+			return err
+		}, func(err error) {
+			if c.writes = slices.Delete(c.writes, 0, 1); len(c.writes) > 0 {
+				c.writes[0]()
+			}
+			done(share, err)
+		})
+	})
+	if len(c.writes) == 1 {
+		c.writes[0]()
+	}
+}
+
+// compact follows a commit, since only those delete the parts that it replaces.
+func (c *checkpoints) compact() {
+	if c.compacting || c.state == final {
+		return
+	}
+	c.compacting = true
+	c.loop.Do(0, c.writer.Compact, func(err error) {
+		// Any other failure is the store's, which the next checkpoint reports.
+		if c.compacting = false; errors.Is(err, store.ErrUnreadable) {
+			c.node.log.Warn("a stored checkpoint is damaged, so the next one is written whole", "error", err)
+		}
+	})
 }
 
 func (c *checkpoints) start() {
@@ -123,51 +183,79 @@ func (c *checkpoints) start() {
 	})
 }
 
+// request has the leader take a checkpoint of a tick that is yet to come.
+func (c *checkpoints) request(done func(checkpoint.Manifest, error)) {
+	c.wanted.Call(c.RPC().Nodes()[:1], false, 0, func(answers []rpc.Answer[checkpoint.Manifest], _ error) { done(answers[0].Value, answers[0].Err) })
+}
+
+// take begins once the checkpoint that is under way has ended.
 func (c *checkpoints) take(done func(error)) {
-	if c.state == final {
-		return
-	}
-	c.become(capturing)
-	c.parts.Call(false, func(answers []rpc.Answer[part], err error) {
-		switch {
-		case c.state == final:
-		case errors.Is(err, engine.ErrStopped) || errors.Is(err, rpc.ErrGone):
-			c.become(idle)
-			done(loop.ErrSkipped)
-		case err != nil:
-			c.stored(0, err, done)
-		default:
-			c.become(storing)
-			var parts [][]byte
-			for _, a := range answers {
-				parts = append(parts, a.Value.Data)
+	c.loop.When(10*time.Millisecond, func() bool { return c.state == idle || c.state == final }, func() {
+		if c.state == final {
+			return
+		}
+		c.become(capturing)
+		started, done := c.loop.Now(), c.timed(done)
+		c.parts.Call(false, func(answers []rpc.Answer[checkpoint.Share], err error) {
+			switch {
+			case c.state == final:
+			case errors.Is(err, engine.ErrStopped) || errors.Is(err, rpc.ErrGone):
+				c.become(idle)
+				done(loop.ErrSkipped)
+			case err != nil:
+				c.stored(checkpoint.Index{}, started, err, done)
+			default:
+				c.become(storing)
+				var shares []checkpoint.Share
+				for _, a := range answers {
+					shares = append(shares, a.Value)
+				}
+				c.commit(shares, func(x checkpoint.Index, err error) { c.stored(x, started, err, done) })
 			}
-			c.store(answers[0].Value.Tick, parts, func(err error) { c.stored(answers[0].Value.Tick, err, done) })
+		})
+	})
+}
+
+// timed tells the operator when checkpoints begin and cease to be slow. The result takes the place of done.
+func (c *checkpoints) timed(done func(error)) func(error) {
+	over, late := false, false
+	c.loop.After(slowCheckpoint, func() {
+		if late = !over; late && !c.slow && c.state != final && c.Stuck() == nil {
+			c.slow = true
+			c.node.log.Warn("a checkpoint is slow, so a crash now would cost more than usual: check the server's load and the store's speed",
+				"after", slowCheckpoint, "waiting_for", string(c.state))
 		}
 	})
-}
-
-func (c *checkpoints) store(tick world.Tick, parts [][]byte, done func(error)) {
-	started, options := c.loop.Now(), &c.node.options
-	c.loop.Do(checkpointTimeout, func(ctx context.Context) error {
-		return options.Store.SaveCheckpoint(ctx, c.Lease, uint64(tick), checkpoint.Join(parts))
-	}, func(err error) {
-		options.Metrics.Store("checkpoint", c.loop.Now().Sub(started), err)
+	return func(err error) {
+		if over = true; err == nil && !late && c.slow {
+			c.slow = false
+			c.node.log.Info("checkpoints keep up again")
+		}
 		done(err)
-	})
+	}
 }
 
-func (c *checkpoints) stored(tick world.Tick, err error, done func(error)) {
+func (c *checkpoints) commit(shares []checkpoint.Share, done func(checkpoint.Index, error)) {
+	var x checkpoint.Index
+	sweep := true
+	c.loop.Do(commitTimeout, func(ctx context.Context) (err error) {
+		x, err = checkpoint.Commit(ctx, c.node.options.Store, c.Lease, shares, sweep)
+		return err
+	}, func(err error) { done(x, err) })
+}
+
+func (c *checkpoints) stored(x checkpoint.Index, started time.Time, err error, done func(error)) {
+	c.node.options.Metrics.Store("checkpoint", c.loop.Now().Sub(started), err)
 	if errors.Is(err, store.ErrStale) { // another leader has stored a later one, or the generation is over
 		c.become(idle)
 		done(loop.ErrSkipped)
 		return
 	}
-	told := outcome{Tick: tick}
+	told := outcome{Newest: x.Newest.Mark, Before: x.Before.Mark, Incomplete: errors.Is(err, store.ErrIncomplete)}
 	if err = c.Explain(err); err != nil {
 		told.Failure = err.Error()
 	} else {
-		c.waited = 0
+		c.waited, c.newest = 0, x.Newest
 	}
 	c.become(announcing)
 	c.announce.Call(c.RPC().Nodes(), told, 0, func([]rpc.Answer[rpc.None], error) {
@@ -180,29 +268,45 @@ func (c *checkpoints) stored(tick world.Tick, err error, done func(error)) {
 
 // saveStopped saves a world that has stopped on this node alone, so that a restart loses nothing.
 func (c *checkpoints) saveStopped(done func(error)) {
-	c.loop.When(time.Millisecond, func() bool { return c.state != storing }, func() {
+	c.loop.When(time.Millisecond, func() bool { return c.state != storing && len(c.writes) == 0 }, func() {
 		c.become(final)
-		var regions []*checkpoint.Checkpoint
-		for _, runner := range c.Engine().Runners() {
-			regions = append(regions, c.capture(false, runner))
+		c.writer.StopCompacting()
+		c.saveLast(func(players *tickio.State, err error) {
+			switch {
+			case errors.Is(err, store.ErrStale):
+				done(errOvertaken)
+			case err != nil:
+				done(fmt.Errorf("the world since its last checkpoint is not saved: %w", err))
+			default:
+				c.Logins.Flush(players, done)
+			}
+		}, true)
+	})
+}
+
+// saveLast gives done the world with no rows but the avatars. With retry, it writes all again if parts have gone.
+func (c *checkpoints) saveLast(done func(*tickio.State, error), retry bool) {
+	var regions []*checkpoint.Changes
+	var avatars []world.Row
+	for _, runner := range c.Engine().Runners() {
+		regions, avatars = append(regions, c.capture(false, runner)), append(avatars, checkpoint.Avatars(runner.Region())...)
+	}
+	players := checkpoint.Rest(regions).State
+	players.Rows = avatars
+	c.write(regions, false, func(share checkpoint.Share, err error) {
+		if err != nil {
+			done(nil, err)
+			return
 		}
-		c.encode(regions, false, func(whole *checkpoint.Checkpoint, encoded part, err error) {
-			flush := func(err error) {
-				switch {
-				case errors.Is(err, store.ErrStale):
-					done(errOvertaken)
-				case err != nil:
-					done(fmt.Errorf("the world since its last checkpoint is not saved: %w", err))
-				default:
-					c.durability.raise(encoded.Tick)
-					c.Logins.Flush(whole.State, done)
-				}
+		c.commit([]checkpoint.Share{share}, func(x checkpoint.Index, err error) {
+			if errors.Is(err, store.ErrIncomplete) && retry {
+				c.writer.Spoil()
+				c.saveLast(done, false)
+				return
+			} else if err == nil {
+				c.durability.raise(x.Newest.Tick)
 			}
-			if err != nil {
-				flush(err)
-			} else {
-				c.store(encoded.Tick, [][]byte{encoded.Data}, flush)
-			}
+			done(players, err)
 		})
 	})
 }

@@ -274,11 +274,11 @@ func (p *process) Release(ctx context.Context, lease store.Lease) error {
 	return cmp.Or(p.request("release"), p.db.Release(ctx, lease))
 }
 
-func (p *process) SaveCheckpoint(ctx context.Context, lease store.WorldLease, tick uint64, data []byte) error {
+func (p *process) SaveCheckpoint(ctx context.Context, lease store.WorldLease, tick uint64, index []byte, chunks ...string) error {
 	if err := p.request("checkpoint"); err != nil {
 		return err
 	}
-	return p.db.SaveCheckpoint(ctx, lease, tick, data)
+	return p.db.SaveCheckpoint(ctx, lease, tick, index, chunks...)
 }
 
 // AppendStream and SealStream keep the journal in memory, which spares each tick a sync.

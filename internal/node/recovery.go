@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -26,10 +27,11 @@ func (r *recovery) Begin(ctx context.Context, start membership.Start) (prepared 
 	n, last, link := (*Node)(r), &recovered{Checkpoint: &checkpoint.Checkpoint{}}, start.Engine.Link
 	n.holdLease(start.Lease)
 	if n.poll.founded.Store(start.Cold); start.Engine.JoinGrant == nil {
-		data, err := n.options.Store.LoadCheckpoint(ctx, start.Lease)
+		found, err := n.findCheckpoint(ctx, start.Lease)
 		if err != nil && !errors.Is(err, store.ErrUnreadable) {
 			return prepared, err
 		}
+		data, err := found.Data, cmp.Or(err, found.Refusal())
 		if last, err = n.load(ctx, start.Lease, data, err, start.Cold && !n.poll.joined.Load(), &start.Engine); err != nil {
 			return prepared, err
 		}

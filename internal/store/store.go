@@ -72,6 +72,7 @@ type Renewal struct {
 // network, so a tick must call none of them.
 type Store interface {
 	Accounts
+	Checkpoints
 	Memberships
 	Journals
 
@@ -103,17 +104,6 @@ type Store interface {
 	// Release ends the session if the lease still holds it. The character
 	// stays, and the lease may finish saving it until the next claim.
 	Release(ctx context.Context, lease Lease) error
-
-	// LoadCheckpoint returns the last complete checkpoint, or nil, which the caller owns. It returns
-	// ErrStale if the lease is not the world's, and ErrUnreadable for a damaged one. A lease must
-	// call it before SaveCheckpoint.
-	LoadCheckpoint(ctx context.Context, lease WorldLease) ([]byte, error)
-
-	// SaveCheckpoint replaces the checkpoint, wholly or not at all, and reads
-	// data only during the call. It returns ErrStale after a later claim, or if
-	// the lease has stored a higher tick. After any other error the checkpoint
-	// may or may not be stored, and may be sent again.
-	SaveCheckpoint(ctx context.Context, lease WorldLease, tick uint64, data []byte) error
 
 	// Under returns the store as a generation of the world uses it: once a later lease of the world has
 	// been granted, Claim, Save, Renew and Release fail.

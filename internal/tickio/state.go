@@ -27,15 +27,20 @@ func MergeSteps(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
-// Capture copies a region's state. It must be called between its ticks.
-func Capture(region Region) State {
-	f, backlog := region.Frame(), region.Backlog()
-	s := State{
-		Tick: f.Tick, Rows: make([]world.Row, 0, f.OwnedCount()), Steps: backlog.Steps,
+// CaptureBacklog is Capture without the rows.
+func CaptureBacklog(region Region) State {
+	backlog := region.Backlog()
+	return State{
+		Tick: region.Frame().Tick, Steps: backlog.Steps,
 		Events: CloneEvents(backlog.Events), DeadLetters: CloneEvents(backlog.DeadLetters), Held: slices.Clone(backlog.Held),
 		Published: slices.DeleteFunc(slices.Clone(backlog.Published), func(far *border.Far) bool { return far == nil }),
 	}
-	size := 0
+}
+
+// Capture copies a region's state. It must be called between its ticks.
+func Capture(region Region) State {
+	f, s, size := region.Frame(), CaptureBacklog(region), 0
+	s.Rows = make([]world.Row, 0, f.OwnedCount())
 	for h := range f.AllOwned() {
 		size += f.Kind(h).RowSize
 	}

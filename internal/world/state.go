@@ -9,9 +9,14 @@ import (
 
 // Whatever stores, loads or shows an entity does so through its packed value of type Kind.Whole.
 
+// PackState appends an entity's state, which Pack begins with.
+func (k *Kind) PackState(b []byte, row Row) []byte {
+	return k.State.PackRow(b, row.state(), row.strings())
+}
+
 // Pack appends an entity's state and components.
 func (k *Kind) Pack(b []byte, row Row) []byte {
-	b = k.State.PackRow(b, row.state(), row.strings())
+	b = k.PackState(b, row)
 	for _, c := range k.Declared {
 		b = append(b, row.Blob(c).Data...)
 	}

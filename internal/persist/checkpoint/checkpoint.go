@@ -1,8 +1,15 @@
 // Package checkpoint encodes the whole world at one tick.
 //
-// A checkpoint is "WMCP", a format byte, and then a part for each node that ran the world: a JSON
-// header and a binary body, compressed with zstd. The header describes every kind and event, so a
-// later version of the game can read the body by field name.
+// In one piece, as a recording has it, a checkpoint is "WMCP", a format byte, and then a JSON header
+// and a binary body, compressed with zstd. The header describes every kind and event, so a later
+// version of the game can read the body by field name. Format 1 has both once for each node.
+//
+// In a store, its cost follows what has changed:
+//
+//	writer.go    each node stores a part (part.go) with the entities that have changed (record.go)
+//	commit.go    one node stores the index (manifest.go), and deletes what that no longer needs
+//	compact.go   each node merges its parts now and then
+//	find.go      a start reads the newest checkpoint that is sound
 package checkpoint
 
 import (
@@ -29,7 +36,7 @@ const (
 	// Format is the version of the layout. The header of format 1 has only the kinds, the events and
 	// world.far_ticks of what the world depends on, and its rows do not count their faults.
 	Format = 2
-	// maxBytes bounds a checkpoint before compression.
+	// maxBytes bounds a checkpoint in one piece, before compression.
 	maxBytes = 4 << 30
 )
 
@@ -141,7 +148,7 @@ func describe(rules *world.Rules, c *Checkpoint) header {
 	return h
 }
 
-// compressor makes one at a time, since checkpoints are, and so holds little memory.
+// compressor works on one thing at a time, and so holds little memory.
 var compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
 	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 })
@@ -159,7 +166,7 @@ func Encode(rules *world.Rules, c *Checkpoint) ([]byte, error) {
 	b = codec.AppendList(codec.AppendList(b, state.Events, e.event), state.DeadLetters, e.event)
 	b = codec.AppendList(codec.AppendList(b, state.Published, e.farEntry), state.Held, e.event)
 	if len(b) > maxBytes {
-		return nil, fmt.Errorf("the world takes %d bytes, and a checkpoint holds %d", len(b), int64(maxBytes))
+		return nil, fmt.Errorf("the world takes %d bytes, and a checkpoint in one piece holds %d", len(b), int64(maxBytes))
 	}
 	z, err := compressor()
 	if err != nil {
@@ -178,12 +185,16 @@ func appendVec3(b []byte, v geom.Vec3) []byte {
 }
 
 func (e encoder) row(b []byte, row *world.Row) []byte {
-	head, kind := row.Head(), e.rules.KindOf(*row)
+	kind := e.rules.KindOf(*row)
+	return kind.AppendHistory(kind.Pack(e.head(b, *row), *row), *row, e.tick)
+}
+
+func (e encoder) head(b []byte, row world.Row) []byte {
+	head := row.Head()
 	b = codec.AppendU64(codec.AppendU64(codec.AppendU64(append(b, head.Kind), head.ID), head.Owner), head.Focus)
 	b = codec.AppendF64(appendVec3(appendVec3(b, head.Pos), head.Vel), head.Yaw)
 	b = codec.AppendU32(append(b, head.FaultPoints), head.FaultTick)
-	b = kind.Pack(codec.AppendU64(b, row.Meta().Epoch), *row)
-	return kind.AppendHistory(b, *row, e.tick)
+	return codec.AppendU64(b, row.Meta().Epoch)
 }
 
 func (e encoder) event(b []byte, event *world.Event) []byte {

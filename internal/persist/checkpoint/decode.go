@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
@@ -57,6 +56,13 @@ func Characters(rules *world.Rules, data []byte) (*Checkpoint, error) {
 }
 
 func (d *decoder) decode(data []byte) (*Checkpoint, error) {
+	if parts, is := bytes.CutPrefix(data, bundlePrefix); is {
+		return d.decodeBundle(parts)
+	}
+	return d.decodeWhole(data)
+}
+
+func (d *decoder) decodeWhole(data []byte) (*Checkpoint, error) {
 	body, err := unpack(data)
 	if err != nil {
 		return nil, err
@@ -101,10 +107,11 @@ func unpack(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer z.Close()
-	// Streamed, so that memory follows what is there and not what a damaged frame claims.
+	// Streamed, so that memory follows what is there and not what a damaged frame claims. The parts of
+	// format 1 may add up to more than maxBytes.
 	var body bytes.Buffer
 	if err = z.Reset(bytes.NewReader(packed[1:])); err == nil {
-		_, err = body.ReadFrom(io.LimitReader(z, maxBytes))
+		_, err = body.ReadFrom(z)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)

@@ -10,14 +10,28 @@ import (
 
 // Capture copies one region, between its ticks. name returns the player of an avatar.
 func Capture(region tickio.Region, name func(world.ID) string) *Checkpoint {
-	state := tickio.Capture(region)
+	return describeRegion(region, tickio.Capture(region), name)
+}
+
+// describeRegion adds the names of a region's players to its state, which may lack the rows.
+func describeRegion(region tickio.Region, state tickio.State, name func(world.ID) string) *Checkpoint {
 	c := &Checkpoint{State: &state, Names: map[world.ID]string{}}
-	for _, row := range state.Entities(region.Frame().Rules()) {
+	players := tickio.State{Tick: state.Tick, Rows: Avatars(region), Published: state.Published}
+	for _, row := range players.Entities(region.Frame().Rules()) {
 		if head := row.Head(); head.IsAvatar() {
 			c.Names[head.ID] = name(head.ID)
 		}
 	}
 	return c
+}
+
+// Avatars returns those that a region owns. They are its own memory, until its next tick.
+func Avatars(region tickio.Region) (rows []world.Row) {
+	f := region.Frame()
+	for h := range f.Owned(f.Rules().Avatar) {
+		rows = append(rows, f.Row(h))
+	}
+	return rows
 }
 
 // Merge returns the checkpoint of several parts of the world, all of one tick.
@@ -41,13 +55,4 @@ func (l *Layout) merge(part Layout) {
 		l.CellSize, l.Blocks = part.CellSize, part.Blocks
 	}
 	l.Origin, l.Pins = cmp.Or(l.Origin, part.Origin), append(l.Pins, part.Pins...)
-}
-
-// Join is Merge for parts that have been encoded. It neither decodes nor compresses anything.
-func Join(parts [][]byte) []byte {
-	whole := parts[0]
-	for _, part := range parts[1:] {
-		whole = append(whole, part[min(len(magic)+1, len(part)):]...)
-	}
-	return whole
 }

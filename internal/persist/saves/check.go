@@ -19,8 +19,7 @@ import (
 // Store is what Check reads. One goroutine at a time uses it.
 type Store interface {
 	Characters
-	// ReadCheckpoint returns the last checkpoint, or nil. The error is store.ErrUnreadable for a damaged one.
-	ReadCheckpoint(ctx context.Context) ([]byte, error)
+	store.CheckpointReader
 }
 
 // Options say how the build is to be started, as the flags of "serve" do. They are a plain value.
@@ -111,7 +110,8 @@ func Check(ctx context.Context, rules *world.Rules, from Store, options Options)
 // checkCheckpoint returns an empty one if there is none that loads, so that the characters are still tried.
 func (r *Report) checkCheckpoint(ctx context.Context, rules *world.Rules, from Store, fresh bool) (last *checkpoint.Checkpoint, err error) {
 	r.Steps = append([]string{}, rules.Steps...)
-	data, err := from.ReadCheckpoint(ctx)
+	found, err := checkpoint.Read(ctx, from)
+	data, err := found.Data, cmp.Or(err, found.Refusal())
 	switch {
 	case err != nil && !errors.Is(err, store.ErrUnreadable), err == nil && data == nil:
 		return &checkpoint.Checkpoint{}, err

@@ -14,6 +14,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/patch"
@@ -152,3 +153,5 @@ func (m memory) ReadCharacters(_ context.Context, names []string) (records [][]b
 	}
 	return records, nil
 }
+
+func (m memory) ReadChunk(context.Context, string) ([]byte, error) { return nil, store.ErrUnreadable }

@@ -81,6 +81,17 @@ func unsealCheckpoint(record []byte) ([]byte, error) {
 	return data, nil
 }
 
+// unsealChunk takes nil for one that is missing.
+func unsealChunk(place string, record []byte) ([]byte, error) {
+	data, err := envelope.Unseal(record)
+	if record == nil {
+		return nil, fmt.Errorf("%w: %s is missing", store.ErrUnreadable, place)
+	} else if err != nil {
+		return nil, fmt.Errorf("%w: %s is damaged", store.ErrUnreadable, place)
+	}
+	return data, nil
+}
+
 // Options say which store to open, and which risks the operator accepts. They are a plain value.
 type Options struct {
 	// Folder has the embedded store or, if Redis is set, a note of what was stored there.
@@ -131,7 +142,7 @@ func openCheckedFile(o Options) (Store, error) {
 	paired := exists(filepath.Join(o.Folder, fileName))
 	if !paired && exists(filepath.Join(o.Folder, checkpointName)) {
 		if err := o.refuse(fmt.Sprintf("the data folder %s has %s but no %s, which holds the characters", o.Folder, checkpointName, fileName),
-			"restore both from one backup; --accept-loss goes on with only the characters that are in the world"); err != nil {
+			"restore the whole folder from one backup; --accept-loss goes on with only the characters that are in the world"); err != nil {
 			return nil, err
 		}
 	}

@@ -83,7 +83,7 @@ func (s *fileStore) checkOrder(newest int, confirmed int64) error {
 
 func (s *fileStore) lose(how string) error {
 	err := fmt.Errorf("%w: %s %s under the running server; stop a server before you move or restore its data folder, "+
-		"and keep %s and %s together", store.ErrLost, s.path, how, fileName, checkpointName)
+		"and keep its files together", store.ErrLost, s.path, how)
 	s.health.lost.CompareAndSwap(nil, err)
 	return s.health.lost.Load()
 }

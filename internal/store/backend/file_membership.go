@@ -3,7 +3,6 @@ package backend
 import (
 	"bytes"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/store"
@@ -56,7 +55,7 @@ func (w *fileWorld) holds(ctx context.Context, lease store.WorldLease) error {
 func (w *fileWorld) check(ctx context.Context, lease store.WorldLease) error {
 	switch {
 	case w.closed:
-		return errors.New("the store is closed")
+		return errClosed
 	case lease != w.membership.WorldLease || lease.Generation == 0:
 		return store.ErrStale
 	}

@@ -13,8 +13,9 @@ import (
 
 // These are the keys of worldBucket.
 const (
-	pairingKey = "checkpoint"
-	labelKey   = "label"
+	pairingKey   = "checkpoint"
+	indexCopyKey = "index"
+	labelKey     = "label"
 )
 
 // pairing is how store.db names the world.checkpoint that it belongs with.
@@ -31,6 +32,8 @@ type pairing struct {
 	// Generation counts the loads of the world. A release that keeps no pairing leaves it behind.
 	Generation uint64 `json:"generation"`
 }
+
+func (p pairing) names(checksum string) bool { return checksum == p.Current || checksum == p.Next }
 
 func (p pairing) settledOn(checksum string) pairing {
 	settled := pairing{Current: checksum, Generation: p.Generation}
@@ -81,7 +84,7 @@ func (s *fileStore) checkPairing(o Options) error {
 		}
 		return nil
 	}
-	if _, err := envelope.Unseal(record); err != nil || !known || checksumOf(record) == pair.Current || checksumOf(record) == pair.Next {
+	if _, err := envelope.Unseal(record); err != nil || !known || pair.names(checksumOf(record)) {
 		return nil //nolint:nilerr // LoadCheckpoint reports damage
 	}
 	expected := "another one"
@@ -92,7 +95,7 @@ func (s *fileStore) checkPairing(o Options) error {
 	}
 	return o.refuse(fmt.Sprintf("in %s, %s and %s are from different moments, since the characters do not belong with this checkpoint but with %s",
 		s.Place(), fileName, checkpointName, expected),
-		"restore both from one backup; --accept-loss goes on with these two, which can double and lose items")
+		"restore the whole folder from one backup; --accept-loss goes on with these two, which can double and lose items")
 }
 
 func (s *fileStore) Label(context.Context) (label Label, err error) {

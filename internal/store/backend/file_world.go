@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,20 +13,21 @@ import (
 	"sync"
 	"time"
 
+	bolt "go.etcd.io/bbolt"
+
 	"github.com/worldmesh/worldmesh/internal/base/atomicfile"
 	"github.com/worldmesh/worldmesh/internal/base/envelope"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
-// The checkpoint is a file of its own. In the database it would hold up logins
-// behind the single writer, and leave large free runs that never shrink.
+// The checkpoint's index is a file of its own, and store.db has the second copy.
 const (
 	checkpointName = "world.checkpoint"
 	// draftSuffix is fixed, so that crashes cannot pile drafts up.
 	draftSuffix = ".draft"
 )
 
-// worldBucket holds the label and the pairing. Its sequence is the generation.
+// worldBucket holds the label, the pairing and that copy. Its sequence is the generation.
 var worldBucket = []byte("world")
 
 // fileWorld is who runs the world, and what is known of its checkpoint.
@@ -58,6 +60,34 @@ func (s *fileStore) readCheckpoint() ([]byte, error) {
 	return record, nil
 }
 
+// soundCheckpoint returns the file, or else the copy that store.db has of it.
+func (s *fileStore) soundCheckpoint() ([]byte, error) {
+	record, err := s.readCheckpoint()
+	if _, damage := unsealCheckpoint(record); err != nil || damage == nil {
+		return record, err
+	}
+	err = s.transact(false, func(tx *bolt.Tx) error {
+		if pair, known := readPairing(tx); known {
+			if spare := tx.Bucket(worldBucket).Get([]byte(indexCopyKey)); spare != nil && pair.names(checksumOf(spare)) {
+				record = bytes.Clone(spare)
+			}
+		}
+		return nil
+	})
+	return record, s.failed("read the world's checkpoint", err)
+}
+
+func (s *fileStore) ReadCheckpoint(ctx context.Context) (index []byte, err error) {
+	err = s.withDescriptor(ctx, func() error {
+		index, err = s.soundCheckpoint()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return unsealCheckpoint(index)
+}
+
 // LoadCheckpoint also pairs store.db with the checkpoint that it returns.
 func (s *fileStore) LoadCheckpoint(ctx context.Context, lease store.WorldLease) ([]byte, error) {
 	s.world.writing.Lock()
@@ -65,7 +95,7 @@ func (s *fileStore) LoadCheckpoint(ctx context.Context, lease store.WorldLease) 
 	if err := s.world.holds(ctx, lease); err != nil {
 		return nil, err
 	}
-	record, err := s.readCheckpoint()
+	record, err := s.soundCheckpoint()
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +126,7 @@ func (s *fileStore) LoadCheckpoint(ctx context.Context, lease store.WorldLease) 
 	return data, nil
 }
 
-func (s *fileStore) SaveCheckpoint(ctx context.Context, lease store.WorldLease, tick uint64, data []byte) error {
+func (s *fileStore) SaveCheckpoint(ctx context.Context, lease store.WorldLease, tick uint64, index []byte, chunks ...string) error {
 	s.world.writing.Lock()
 	defer s.world.writing.Unlock()
 	if err := s.world.holds(ctx, lease); err != nil {
@@ -105,11 +135,7 @@ func (s *fileStore) SaveCheckpoint(ctx context.Context, lease store.WorldLease, 
 	if tick < s.world.tick {
 		return store.ErrStale
 	}
-	err := s.replaceCheckpoint(ctx, envelope.Seal(data))
-	if err != nil && !errors.Is(err, store.ErrLost) {
-		remedy := atomicfile.Remedy(err, "check the data folder's permissions and free space")
-		err = fmt.Errorf("cannot save the world's checkpoint: %w; %s", err, remedy)
-	}
+	err := checkpointFailed(s.replaceCheckpoint(ctx, envelope.Seal(index), chunks))
 	if s.health.noteCheckpoint(err); err != nil {
 		return err
 	}
@@ -117,9 +143,16 @@ func (s *fileStore) SaveCheckpoint(ctx context.Context, lease store.WorldLease, 
 	return nil
 }
 
+func checkpointFailed(err error) error {
+	if err == nil || errors.Is(err, store.ErrLost) || errors.Is(err, store.ErrIncomplete) {
+		return err
+	}
+	return fmt.Errorf("cannot save the world's checkpoint: %w; %s", err, atomicfile.Remedy(err, "check the data folder's permissions and free space"))
+}
+
 // replaceCheckpoint returns once the record would survive a power cut, since
 // characters are written on the strength of it.
-func (s *fileStore) replaceCheckpoint(ctx context.Context, record []byte) error {
+func (s *fileStore) replaceCheckpoint(ctx context.Context, record []byte, chunks []string) error {
 	// The path may lead into another server's folder by now.
 	if err := s.checkPath(); err != nil {
 		return err
@@ -128,11 +161,18 @@ func (s *fileStore) replaceCheckpoint(ctx context.Context, record []byte) error 
 	next.Next, next.NextSaved = checksumOf(record), s.now()
 
 	s.world.freeDescriptor()
-	err := writeSynced(draft, record)
+	err := s.syncChunks(chunks)
+	if err == nil {
+		err = writeSynced(draft, record)
+	}
 	if err = cmp.Or(err, s.world.holdDescriptor(filepath.Dir(s.path))); err == nil {
 		err = s.write(ctx, func(t tables) error {
 			s.unsettled.Store(nil) // or a later write would drop Next
-			return putWorldRecord(t.leases.Tx(), pairingKey, next)
+			tx := t.leases.Tx()
+			if err := putWorldRecord(tx, pairingKey, next); err != nil {
+				return err
+			}
+			return tx.Bucket(worldBucket).Put([]byte(indexCopyKey), record)
 		})
 	}
 	if err == nil {
@@ -151,6 +191,24 @@ func (s *fileStore) replaceCheckpoint(ctx context.Context, record []byte) error 
 	s.unsettled.Store(&settled)
 	return nil
 }
+
+// withDescriptor runs what opens one file at a time, with the descriptor that is kept for checkpoints.
+func (s *fileStore) withDescriptor(ctx context.Context, use func() error) error {
+	s.world.writing.Lock()
+	defer s.world.writing.Unlock()
+	if s.world.closed {
+		return errClosed
+	} else if err := ctx.Err(); err != nil {
+		return err
+	}
+	if s.world.folder != nil {
+		s.world.freeDescriptor()
+		defer func() { _ = s.world.holdDescriptor(filepath.Dir(s.path)) }() // the next checkpoint reports any fault
+	}
+	return use()
+}
+
+var errClosed = errors.New("the store is closed")
 
 func writeSynced(path string, content []byte) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)

@@ -14,6 +14,9 @@ import (
 // WorkloadPrefix starts the name of a workload's own folder within the data folder.
 const WorkloadPrefix = "workload-"
 
+// ownFolders are those that a data folder may have.
+var ownFolders = []string{"lost+found", chunkFolder, journalFolder}
+
 const (
 	othersAny     = 0o077
 	worldWritable = 0o002
@@ -35,7 +38,7 @@ func Protect(dir string, log *slog.Logger, secrets ...string) error {
 	} else if info.Mode()&worldWritable != 0 {
 		return fmt.Errorf("any user can write to the data folder %s, which is not the server's alone: give --data a folder of its own", dir)
 	}
-	for _, name := range append(secrets, fileName, checkpointName) {
+	for _, name := range append(secrets, fileName, checkpointName, chunkFolder) {
 		if err := tighten(filepath.Join(dir, name), worldAny, log); err != nil {
 			return err
 		}
@@ -48,7 +51,7 @@ func Protect(dir string, log *slog.Logger, secrets ...string) error {
 func isShared(dir string, info fs.FileInfo) bool {
 	entries, _ := os.ReadDir(dir)
 	return info.Mode()&fs.ModeSticky != 0 || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return entry.IsDir() && entry.Name() != "lost+found" && entry.Name() != journalFolder && !strings.HasPrefix(entry.Name(), WorkloadPrefix)
+		return entry.IsDir() && !slices.Contains(ownFolders, entry.Name()) && !strings.HasPrefix(entry.Name(), WorkloadPrefix)
 	})
 }
 

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strconv"
 
-	"github.com/redis/go-redis/v9"
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/worldmesh/worldmesh/internal/store"
 )
 
 // Reader is a store that is only looked at. It takes no lease and writes nothing, not even to the data
@@ -19,8 +19,7 @@ type Reader interface {
 	EachName(ctx context.Context, visit func(names []string) error) error
 	ReadCharacters(ctx context.Context, names []string) ([][]byte, error)
 	Place() string
-	// ReadCheckpoint is LoadCheckpoint without a lease.
-	ReadCheckpoint(ctx context.Context) ([]byte, error)
+	store.CheckpointReader
 	Close() error
 }
 
@@ -59,25 +58,4 @@ func unsealCharacter(record []byte) []byte {
 		return []byte{}
 	}
 	return data
-}
-
-func (s *fileStore) ReadCheckpoint(context.Context) ([]byte, error) {
-	record, err := s.readCheckpoint()
-	if err != nil {
-		return nil, err
-	}
-	return unsealCheckpoint(record)
-}
-
-// ReadCheckpoint takes all chunks with one command, since a running world keeps replacing them.
-func (s *redisStore) ReadCheckpoint(ctx context.Context) ([]byte, error) {
-	chunks, err := s.client.HGetAll(ctx, s.checkpointKey()).Result()
-	if !redis.HasErrorPrefix(err, "WRONGTYPE") && len(chunks) == 0 {
-		return nil, s.server.failed("read the world's checkpoint", err)
-	}
-	record := []byte{} // the checksum finds any damage
-	for i := range len(chunks) {
-		record = append(record, chunks[strconv.Itoa(i)]...)
-	}
-	return unsealCheckpoint(record)
 }

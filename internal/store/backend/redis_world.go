@@ -3,12 +3,9 @@ package backend
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -16,45 +13,34 @@ import (
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
-// A checkpoint is a hash of numbered chunks. It is uploaded under a name of its
-// own and then renamed into place, so no command keeps Redis from logins for long.
-const (
-	chunkBytes = 1 << 20
-	// uploadTTL, counted from the last chunk, clears away what a crash left.
-	uploadTTL = 30 * time.Second
-)
-
-// The world's scripts use the players' prelude: KEYS[1] is the lease, with the generation as its
-// fence, the token as its holder and the tick as its seq, and KEYS[2] exists while the lease is live.
-var (
-	// commitScript moves the upload, KEYS[4], to the checkpoint, KEYS[3].
-	//
-	// After a loss the older checkpoint is the only one that fits the characters, so it stays.
-	// An emptied Redis has none to keep, and gets the world, which is all that is left.
-	commitScript = redis.NewScript(luaHistory + luaPrelude + `
-local fence, holder, tick, chunks = unpack(ARGV)
-local checkpoint, upload = KEYS[3], KEYS[4]
+// commitScript stores the index of a checkpoint in KEYS[3] and its copy in KEYS[4], if KEYS[5] lists
+// the chunks that follow its other arguments. Like all the world's scripts it uses the players' prelude:
+// KEYS[1] is the lease, with the generation as its fence, the token as its holder and the tick as its
+// seq, and KEYS[2] exists while the lease is live.
+//
+// After a loss the older checkpoint is the only one that fits the characters, so it stays.
+// An emptied Redis has none to keep, and gets the world, which is all that is left.
+var commitScript = redis.NewScript(luaHistory + luaPrelude + `
+local fence, holder, tick, index = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local checkpoint, copy, chunks = KEYS[3], KEYS[4], KEYS[5]
 local refusal = loss()
 if refusal then
   local v = redis.call('HMGET', history, 'lost', 'refilled')
   if not v[1] or not v[2] and redis.call('EXISTS', checkpoint) == 1 then return refusal end
-  redis.call('HSET', history, 'refilled', '1')
 end
 local lease = hold(fence, holder)
-if not lease or below(tick, lease.seq) then
-  redis.call('UNLINK', upload)
-  return 'stale'
+if not lease or below(tick, lease.seq) then return 'stale' end
+for i = 5, #ARGV do
+  if redis.call('HEXISTS', chunks, ARGV[i]) == 0 then return 'incomplete' end
 end
-if redis.call('HGET', player, 'upload') == upload then return 'stored' end
-if redis.call('HLEN', upload) ~= tonumber(chunks) then return 'incomplete' end
-redis.call('HSET', player, 'seq', tick, 'upload', upload)
+redis.call('HSET', player, 'seq', tick)
 redis.call('UNLINK', checkpoint)
-redis.call('RENAME', upload, checkpoint)
-redis.call('PERSIST', checkpoint)
+redis.call('HSET', checkpoint, '0', index)
+redis.call('SET', copy, index)
 redis.call('HSET', history, 'checkpoint', '1')
+if refusal then redis.call('HSET', history, 'refilled', '1') end
 return 'stored'
 `)
-)
 
 func (s *redisStore) worldKeys() []string {
 	return []string{s.prefix + "world:lease", s.prefix + "world:node"}
@@ -64,86 +50,80 @@ func (s *redisStore) damagedLease() error {
 	return fmt.Errorf("the key %s is damaged; delete it", s.worldKeys()[0])
 }
 
+// checkpointKey is a hash of numbered pieces. An index is one, and a checkpoint of format 1 many.
 func (s *redisStore) checkpointKey() string { return s.prefix + "world:checkpoint" }
 
+func (s *redisStore) indexCopyKey() string { return s.prefix + "world:checkpoint-copy" }
+
 func (s *redisStore) LoadCheckpoint(ctx context.Context, lease store.WorldLease) ([]byte, error) {
-	record, err := s.download(ctx)
-	if err != nil {
+	// The world is about to rest on all that Redis has now, whoever wrote it.
+	if err := s.confirmed(ctx, false, func(redis.Pipeliner) {}); err != nil {
 		return nil, s.server.failed("read the world's checkpoint", err)
 	}
-	// Had another generation begun meanwhile, the chunks could be of two checkpoints.
+	index, failure := s.ReadCheckpoint(ctx)
 	if stored, _, err := s.ReadMembership(ctx); err != nil {
 		return nil, err
 	} else if stored.WorldLease != lease {
 		return nil, store.ErrStale
 	}
+	return index, failure
+}
+
+func (s *redisStore) ReadCheckpoint(ctx context.Context) ([]byte, error) {
+	pieces, err := s.client.HGetAll(ctx, s.checkpointKey()).Result()
+	if !redis.HasErrorPrefix(err, "WRONGTYPE") && len(pieces) == 0 {
+		return nil, s.server.failed("read the world's checkpoint", err)
+	}
+	record := []byte{} // the checksum finds any damage
+	for i := range len(pieces) {
+		record = append(record, pieces[strconv.Itoa(i)]...)
+	}
+	index, damage := unsealCheckpoint(record)
+	if damage == nil {
+		return index, nil
+	}
+	if record, err = s.readString(ctx, s.indexCopyKey()); err != nil || record == nil {
+		return nil, cmp.Or(s.server.failed("read the world's checkpoint", err), damage)
+	}
 	return unsealCheckpoint(record)
 }
 
-// download returns nil if there is no checkpoint. It leaves damage for the checksum to find.
-func (s *redisStore) download(ctx context.Context) ([]byte, error) {
-	// The world is about to rest on all that Redis has now, whoever wrote it.
-	if err := s.confirmed(ctx, false, func(redis.Pipeliner) {}); err != nil {
-		return nil, err
+// readString returns nil for a key that is missing or of another type.
+func (s *redisStore) readString(ctx context.Context, key string) ([]byte, error) {
+	value, err := s.client.Get(ctx, key).Bytes()
+	if errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE") {
+		return nil, nil
 	}
-	chunks, err := s.client.HLen(ctx, s.checkpointKey()).Result()
-	if redis.HasErrorPrefix(err, "WRONGTYPE") {
-		return []byte{}, nil
-	} else if err != nil || chunks == 0 {
-		return nil, err
-	}
-	record := []byte{}
-	for i := range chunks {
-		chunk, err := s.client.HGet(ctx, s.checkpointKey(), strconv.FormatInt(i, 10)).Bytes()
-		if err != nil && !errors.Is(err, redis.Nil) {
-			return nil, err
-		}
-		record = append(record, chunk...)
-	}
-	return record, nil
+	return value, err
 }
 
-func (s *redisStore) SaveCheckpoint(ctx context.Context, lease store.WorldLease, tick uint64, data []byte) error {
-	key := s.prefix + "world:upload:" + rand.Text()
-	chunks, err := s.upload(ctx, key, envelope.Seal(data))
+func (s *redisStore) SaveCheckpoint(ctx context.Context, lease store.WorldLease, tick uint64, index []byte, chunks ...string) error {
+	err := s.checkChunks(ctx, chunks)
 	if err == nil {
-		err = s.commit(ctx, lease, tick, key, chunks)
+		err = s.commit(ctx, lease, tick, index, chunks)
 	}
 	if errors.Is(err, store.ErrStale) {
 		return store.ErrStale
-	} else if err != nil {
-		// A full Redis needs the room now. If this fails, the upload expires.
-		_ = s.client.Unlink(ctx, key).Err()
 	}
 	return s.server.failed("save the world's checkpoint", err)
 }
 
-func (s *redisStore) upload(ctx context.Context, key string, record []byte) (chunks int, err error) {
-	for chunk := range slices.Chunk(record, chunkBytes) {
-		pipe := s.client.TxPipeline()
-		put := pipe.HSet(ctx, key, strconv.Itoa(chunks), chunk)
-		pipe.PExpire(ctx, key, uploadTTL)
-		if _, err := pipe.Exec(ctx); err != nil {
-			// The transaction's own error does not say why it was refused.
-			return 0, cmp.Or(put.Err(), err)
-		}
-		chunks++
+func (s *redisStore) commit(ctx context.Context, lease store.WorldLease, tick uint64, index []byte, chunks []string) error {
+	keys := append(s.worldKeys(), s.checkpointKey(), s.indexCopyKey(), s.chunkListKey(), s.historyKey())
+	args := []any{lease.Generation, lease.Token, tick, envelope.Seal(index)}
+	for _, name := range chunks {
+		args = append(args, name)
 	}
-	return chunks, nil
-}
-
-func (s *redisStore) commit(ctx context.Context, lease store.WorldLease, tick uint64, uploadKey string, chunks int) error {
-	keys := append(s.worldKeys(), s.checkpointKey(), uploadKey, s.historyKey())
 	var outcome *redis.Cmd
 	err := s.confirmed(ctx, true, func(pipe redis.Pipeliner) {
-		outcome = commitScript.Eval(ctx, pipe, keys, lease.Generation, lease.Token, tick, chunks, s.stamps.String())
+		outcome = commitScript.Eval(ctx, pipe, keys, append(args, s.stamps.String())...)
 	})
 	switch {
 	case outcome == nil:
 	case outcome.Val() == "stale":
 		return store.ErrStale
 	case outcome.Val() == "incomplete":
-		return errors.New("part of the upload was lost")
+		return store.ErrIncomplete
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -130,15 +131,6 @@ func TestWorldLeaseSurvivesExpiryAndAWipe(t *testing.T) {
 	})
 }
 
-func TestLargeCheckpointIsReplacedWhole(t *testing.T) {
-	large := noise(20*chunkBytes + 7)
-	onBothStores(t, func(_ *testing.T, b *backend) {
-		b.wantCheckpoint(b.claimWorld(""), 1, large, nil)
-		b.wantCheckpoint(b.claimWorld(large), 2, "small", nil)
-		b.claimWorld("small")
-	})
-}
-
 func TestCancelledCheckpointKeepsTheLastOne(t *testing.T) {
 	onBothStores(t, func(t *testing.T, b *backend) {
 		lease := b.claimWorld("")
@@ -152,11 +144,11 @@ func TestCancelledCheckpointKeepsTheLastOne(t *testing.T) {
 	})
 }
 
-func TestDamagedCheckpointGivesALeaseAndIsKept(t *testing.T) {
+func TestDamagedIndexGivesALeaseAndIsKept(t *testing.T) {
 	flipped := envelope.Seal([]byte("world"))
 	flipped[3] ^= 1
-	onBothStores(t, func(t *testing.T, b *backend) {
-		for _, record := range [][]byte{flipped, {}} {
+	for _, record := range [][]byte{flipped, {}} {
+		onBothStores(t, func(t *testing.T, b *backend) {
 			b.setCheckpoint(record)
 			var lease store.WorldLease
 			for range 2 {
@@ -167,45 +159,62 @@ func TestDamagedCheckpointGivesALeaseAndIsKept(t *testing.T) {
 			}
 			b.wantCheckpoint(lease, 0, "fresh", nil)
 			b.claimWorld("fresh")
+		})
+	}
+}
+
+func TestDamagedIndexIsReadFromItsCopy(t *testing.T) {
+	onBothStores(t, func(_ *testing.T, b *backend) {
+		lease := b.claimWorld("")
+		b.wantCheckpoint(lease, 1, "one", nil)
+		b.wantCheckpoint(lease, 2, "two", nil)
+		b.setCheckpoint([]byte("rubbish"))
+		b.claimWorld("two")
+		b.wantCheckpoint(b.claimWorld("two"), 3, "three", nil)
+		b.claimWorld("three")
+	})
+}
+
+func TestIndexIsRefusedWithoutItsChunks(t *testing.T) {
+	onBothStores(t, func(t *testing.T, b *backend) {
+		ctx, lease, large := t.Context(), b.claimWorld(""), noise(2<<20)
+		must(t, errors.Join(b.PutChunk(ctx, "a", []byte(large)), b.PutChunk(ctx, "b", nil)))
+		must(t, b.SaveCheckpoint(ctx, lease, 1, []byte("whole"), "a", "b"))
+		b.advance(2 * testTTL)
+		must(t, b.DeleteChunks(ctx, []string{"b", "never"}))
+		if err := b.SaveCheckpoint(ctx, lease, 2, []byte("half"), "a", "b"); !errors.Is(err, store.ErrIncomplete) {
+			t.Errorf("got %v", err)
+		}
+		b.claimWorld("whole")
+		if _, err := b.ReadChunk(ctx, "b"); !errors.Is(err, store.ErrUnreadable) {
+			t.Errorf("a deleted chunk gave %v", err)
+		}
+		data, err := b.ReadChunk(ctx, "a")
+		must(t, err)
+		if names, err := b.ListChunks(ctx); err != nil || !slices.Equal(names, []string{"a"}) || string(data) != large {
+			t.Errorf("the store has %q (%v), and %d bytes in the first", names, err, len(data))
 		}
 	})
 }
 
-func TestRedisCommitsOnlyWholeUploadsAndKeepsNoOthers(t *testing.T) {
-	server := redistest.Start(t)
-	b, ctx := redisBackend(t, server.URL), t.Context()
-	s, lease := b.Store.(*redisStore), b.claimWorld("")
-
-	chunks, err := s.upload(ctx, "whole", envelope.Seal([]byte("whole")))
-	must(t, err)
-	for range 2 { // as when go-redis resends it
-		must(t, s.commit(ctx, lease, 1, "whole", chunks))
+// A failover can come between any two commands.
+func TestRedisCommitsNoChunkThatItHasLost(t *testing.T) {
+	b := redisBackend(t, redistest.Start(t).URL)
+	if err := b.Store.(*redisStore).commit(t.Context(), b.claimWorld(""), 1, []byte("half"), []string{"lost"}); !errors.Is(err, store.ErrIncomplete) {
+		t.Fatalf("got %v", err)
 	}
-	chunks, err = s.upload(ctx, "part", envelope.Seal([]byte(noise(chunkBytes))))
-	must(t, err)
-	must(t, s.client.HDel(ctx, "part", "0").Err())
-	if err := s.commit(ctx, lease, 2, "part", chunks); err == nil || errors.Is(err, store.ErrStale) {
-		t.Fatalf("committing part of an upload returned %v", err)
-	}
-	b.advance(2 * testTTL)
-	b.wantCheckpoint(lease, 0, "late", store.ErrStale)
-	if keys, err := s.client.Keys(ctx, "*").Result(); err != nil || len(keys) != 3 {
-		t.Fatalf("got %q, %v, want the lease, the history and the checkpoint", keys, err)
-	}
-	server.Restart()
-	waitUntil(t, "Redis answers", func() bool { return s.client.Exists(ctx, "any").Err() == nil })
-	b.claimWorld("whole")
+	b.claimWorld("")
 }
 
 func TestFullRedisKeepsTheLastCheckpoint(t *testing.T) {
 	b := redisBackend(t, redistest.Start(t, "--maxmemory", "8mb").URL)
 	lease := b.claimWorld("")
 	b.wantCheckpoint(lease, 1, "kept", nil)
-	if err := b.SaveCheckpoint(t.Context(), lease, 2, []byte(noise(10<<20))); err == nil || !strings.Contains(err.Error(), "raise its maxmemory") {
+	if err := b.PutChunk(t.Context(), "large", []byte(noise(10<<20))); err == nil || !strings.Contains(err.Error(), "raise its maxmemory") {
 		t.Fatalf("got %v", err)
 	}
 	client := b.Store.(*redisStore).client
-	if keys, err := client.Keys(t.Context(), "*upload*").Result(); err != nil || len(keys) != 0 {
+	if keys, err := client.Keys(t.Context(), "*large*").Result(); err != nil || len(keys) != 0 {
 		t.Fatalf("got %q, %v", keys, err)
 	}
 	must(t, client.ConfigSet(t.Context(), "maxmemory", "0").Err())

@@ -19,8 +19,10 @@ type database struct {
 	// that loses a save stops the world for an operator, which is tested on a real Redis.
 	past []leaseState
 
-	// checkpoint is of the tick saved.
+	// checkpoint is the index of the one of the tick saved, and committed names its chunks.
 	checkpoint []byte
+	committed  []string
+	chunks     map[string][]byte
 	saved      world.Tick
 	journal    storedJournal
 	players    map[string]*storedPlayer
@@ -148,30 +150,4 @@ func (c *storeClient) RenewLease(ctx context.Context, lease store.WorldLease, tt
 		c.changeLease(d, func() { d.liveUntil = c.sim.now + ttl })
 		return nil
 	})
-}
-
-func (c *storeClient) SaveCheckpoint(ctx context.Context, lease store.WorldLease, tick uint64, data []byte) error {
-	if sim := c.sim; sim.forge != nil {
-		data = sim.forge(data)
-	}
-	return c.fenced(ctx, lease, func(d *database) error {
-		if world.Tick(tick) < d.tick {
-			return store.ErrStale
-		} else if c.sim.now < d.journal.checkpointsFullUntil {
-			return errDiskFull
-		}
-		d.tick, d.saved, d.checkpoint, d.past = world.Tick(tick), world.Tick(tick), data, nil
-		c.sim.checker.stored(c.sim.generationOf(lease), data)
-		return nil
-	})
-}
-
-func (c *storeClient) LoadCheckpoint(ctx context.Context, lease store.WorldLease) (data []byte, err error) {
-	err = c.call(ctx, func(d *database) error {
-		if data = d.checkpoint; d.record.WorldLease != lease {
-			return store.ErrStale
-		}
-		return nil
-	})
-	return data, err
 }
