@@ -143,6 +143,8 @@ func (s *fileStore) Release(ctx context.Context, lease store.Lease) error {
 func (s *fileStore) Place() string { return "the data folder " + filepath.Dir(s.path) }
 
 func (s *fileStore) Close() error {
+	s.health.closing.Store(true)
+	s.health.checking.Wait()
 	// No checkpoint may be written once the file lock has gone.
 	s.world.writing.Lock()
 	defer s.world.writing.Unlock()
@@ -261,9 +263,13 @@ func (s *fileStore) transact(writable bool, use func(*bolt.Tx) error) error {
 		return use(tx)
 	})
 	if errors.Is(err, errDamagedFile) {
-		s.health.lost.CompareAndSwap(nil, fmt.Errorf("%w: %w", store.ErrLost, s.failed("use the store", err)))
+		s.stopWrites(err)
 	}
 	return err
+}
+
+func (s *fileStore) stopWrites(damage error) {
+	s.health.lost.CompareAndSwap(nil, fmt.Errorf("%w: %w", store.ErrLost, s.failed("use the store", damage)))
 }
 
 // failed describes err and its remedy, or returns nil if it is nil.

@@ -21,8 +21,12 @@ const retryAfter = 5 * time.Second
 
 // fileHealth is what is known of whether writes to the embedded store work, and last.
 type fileHealth struct {
-	// opened is the file that the database has open.
+	// file is the one that the database has open, and opened describes it.
+	file   *os.File
 	opened fs.FileInfo
+	// checking is the check of its pages, which gives up once closing is set.
+	checking sync.WaitGroup
+	closing  atomic.Bool
 	// committed is the id of the newest transaction that has been confirmed.
 	committed atomic.Int64
 	lost      atomic.Error
@@ -42,6 +46,7 @@ func (h *fileHealth) open(path string, flag int, mode fs.FileMode) (*os.File, er
 	if h.opened, err = file.Stat(); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
+	h.file = file
 	return file, nil
 }
 

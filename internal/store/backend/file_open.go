@@ -47,6 +47,10 @@ func openFile(dir string) (*fileStore, error) {
 	} else if err != nil {
 		return nil, s.failed("open the store", err)
 	}
+	if err := s.checkPages(); err != nil {
+		_ = s.db.Close()
+		return nil, s.failed("open the store", err)
+	}
 	return s, nil
 }
 
@@ -58,7 +62,7 @@ func createDatabase(draft *os.File) error {
 	return errors.Join(db.Update(createBuckets), db.Update(func(tx *bolt.Tx) error { return putWorldRecord(tx, pairingKey, pairing{}) }), db.Close())
 }
 
-// The start reads no player's pages, so that it takes no longer as more have played. Damage is found
+// The start checks only what a write could spoil others with: see file_pages.go. Other damage is found
 // where it is used: a record has a checksum, a lease has that of its character, and a page
 // that bbolt cannot follow stops the store.
 var errDamagedFile = errors.New("the file is damaged")
