@@ -46,6 +46,7 @@ func newRoot(app *cli.App, summary string) *cobra.Command {
 		return fmt.Errorf("%w: see \"%s --help\"", err, c.CommandPath())
 	})
 	root.AddCommand(serveCommand(app), configCommand(app), savesCommand(app), tokenCommand(app))
+	root.AddCommand(backupCommand(app), restoreCommand(app))
 	root.AddCommand(inspect.Commands(app)...)
 	root.AddCommand(cli.ToolCommands(app)...)
 	root.AddCommand(versionCommand(app))

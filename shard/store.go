@@ -51,8 +51,6 @@ func (s *server) labelStore(ctx context.Context) error {
 // secret is generated. A lone server keeps that in its data folder, where "token" finds it, and a
 // cluster in Redis. Each takes the other's if it has none, so tokens outlast a change between the two.
 
-const loginSecret = "login"
-
 // loadSecret refuses a secret that lacks the fingerprint, if there is one.
 func (s *server) loadSecret(ctx context.Context, fingerprint string) error {
 	secret, source, err := s.findSecret(ctx)
@@ -74,7 +72,7 @@ func (s *server) loadSecret(ctx context.Context, fingerprint string) error {
 	case s.config.Login.Secret != "":
 		s.secret, err = token.LoadSecret(s.config.Login.Secret, "")
 	case s.config.Cluster.Peer != "":
-		s.secret, err = shared.OfferSecret(ctx, loginSecret, secret)
+		s.secret, err = shared.OfferSecret(ctx, backend.LoginSecret, secret)
 	default:
 		s.secret, err = token.KeepSecret(s.config.Store.Data, secret)
 	}
@@ -88,7 +86,7 @@ func (s *server) findSecret(ctx context.Context) (secret []byte, source string, 
 	}
 	var inRedis []byte
 	if shared, ok := s.store.(backend.Shared); ok {
-		if inRedis, err = shared.Secret(ctx, loginSecret); err != nil {
+		if inRedis, err = shared.Secret(ctx, backend.LoginSecret); err != nil {
 			return nil, "", err
 		}
 	}
@@ -103,7 +101,7 @@ func (s *server) findSecret(ctx context.Context) (secret []byte, source string, 
 // publishSecret leaves a lone server's generated secret in Redis, for whichever node starts first.
 func (s *server) publishSecret(ctx context.Context) error {
 	if shared, ok := s.store.(backend.Shared); ok && s.config.Login.Secret == "" && s.config.Cluster.Peer == "" {
-		return shared.SetSecret(ctx, loginSecret, s.secret)
+		return shared.SetSecret(ctx, backend.LoginSecret, s.secret)
 	}
 	return nil
 }

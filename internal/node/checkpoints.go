@@ -66,8 +66,9 @@ type checkpoints struct {
 	writes     []func()
 	compacting bool
 
-	parts    loop.Barrier[rpc.None, checkpoint.Share]
-	wanted   loop.Method[rpc.None, checkpoint.Manifest]
+	parts loop.Barrier[rpc.None, checkpoint.Share]
+	// wanted has the leader take a checkpoint of a tick that is yet to come.
+	wanted   *rpc.Question[rpc.None, checkpoint.Manifest]
 	announce loop.Method[outcome, rpc.None]
 }
 
@@ -101,8 +102,15 @@ func (c *checkpoints) define(w *World) {
 			c.write(regions, true, reply)
 		}
 	})
-	c.wanted = loop.NewMethod(w.loop, w.RPC(), "checkpoint.wanted", func(_ rpc.None, reply func(checkpoint.Manifest, error)) {
-		c.take(func(err error) { reply(c.newest, err) })
+	c.wanted = rpc.Handle(w.RPC(), "checkpoint.wanted", func(_ rpc.None, reply func(checkpoint.Manifest, error)) {
+		w.loop.Post(func() {
+			c.take(func(err error) {
+				if errors.Is(err, loop.ErrSkipped) {
+					err = engine.ErrStopped
+				}
+				reply(c.newest, err)
+			})
+		})
 	})
 	c.announce = loop.NewMethod(w.loop, w.RPC(), "checkpoint.outcome", func(o outcome, reply func(rpc.None, error)) {
 		if o.Incomplete {
@@ -183,11 +191,6 @@ func (c *checkpoints) start() {
 	})
 }
 
-// request has the leader take a checkpoint of a tick that is yet to come.
-func (c *checkpoints) request(done func(checkpoint.Manifest, error)) {
-	c.wanted.Call(c.RPC().Nodes()[:1], false, 0, func(answers []rpc.Answer[checkpoint.Manifest], _ error) { done(answers[0].Value, answers[0].Err) })
-}
-
 // take begins once the checkpoint that is under way has ended.
 func (c *checkpoints) take(done func(error)) {
 	c.loop.When(10*time.Millisecond, func() bool { return c.state == idle || c.state == final }, func() {
@@ -237,7 +240,7 @@ func (c *checkpoints) timed(done func(error)) func(error) {
 
 func (c *checkpoints) commit(shares []checkpoint.Share, done func(checkpoint.Index, error)) {
 	var x checkpoint.Index
-	sweep := true
+	sweep := !c.backups.needChunks()
 	c.loop.Do(commitTimeout, func(ctx context.Context) (err error) {
 		x, err = checkpoint.Commit(ctx, c.node.options.Store, c.Lease, shares, sweep)
 		return err

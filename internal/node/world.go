@@ -39,6 +39,7 @@ type World struct {
 	journal     journalWriter
 	durability  durability
 	checkpoints checkpoints
+	backups     backups
 	endpoint    loop.Method[rpc.None, protocol.Endpoint]
 	dismiss     loop.Method[grid.NodeID, rpc.None]
 	// inputsSettled is set once a drain has stopped the clients' inputs.
@@ -55,6 +56,7 @@ func (n *Node) newWorld(lease store.WorldLease, origin uint64, link engine.Link,
 		Journal:  func(shares []*journal.Share) { w.loop.Post(func() { w.journal.add(shares) }) },
 		Progress: w.durability.receive,
 		Rearranged: func(layout grid.Layout, _ world.Tick) {
+			w.backups.rearranged(layout)
 			w.RPC().Rearranged(layout)
 			w.loop.Post(w.Outbox.Rearranged)
 			w.loop.Post(w.rearranged)
@@ -65,7 +67,7 @@ func (n *Node) newWorld(lease store.WorldLease, origin uint64, link engine.Link,
 	w.journal = journalWriter{World: w, stream: journal.Stream{Name: journal.StreamName(lease, w.self()), Node: w.self(), Build: n.build()}}
 	w.durability = durability{World: w, journalled: map[grid.NodeID]progress{}, work: map[world.Tick]time.Duration{}}
 	w.Logins = login.New(login.Options{
-		Settings: n.options.Login, Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: n.options.Store.Under(lease),
+		Settings: n.options.Login, Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: w.backups.guard(n.options.Store.Under(lease)),
 		Host: w.Runtime, Metrics: n.options.Metrics, Log: n.log, Saving: w.Saving,
 	})
 	w.Outbox = outbox.New(outbox.Options{
@@ -73,6 +75,7 @@ func (n *Node) newWorld(lease store.WorldLease, origin uint64, link engine.Link,
 		Timeout: cmp.Or(n.options.CallTimeout, outbox.DefaultTimeout),
 	})
 	w.checkpoints.define(w)
+	w.backups.define(w)
 	w.endpoint = loop.NewMethod(w.loop, w.RPC(), "node.endpoint", w.tellEndpoint)
 	w.dismiss = loop.NewMethod(w.loop, w.RPC(), "node.dismiss", w.dismissNode)
 	return w

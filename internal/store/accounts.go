@@ -1,6 +1,10 @@
 package store
 
-import "context"
+import (
+	"context"
+	"slices"
+	"strings"
+)
 
 // Accounts is the table in which package account records who has each name and each id. Its
 // entries never expire, and need no lease.
@@ -17,6 +21,17 @@ type Accounts interface {
 	// EachName calls visit with the names that have ever been claimed, some at a time. A name may
 	// come twice. visit may use the store.
 	EachName(ctx context.Context, visit func(names []string) error) error
+}
+
+// EntryKeys has the key of every sort of entry, or its start if that ends in a colon. A backup copies
+// no others. It goes in this order, since an entry is written only after those that come later here.
+var EntryKeys = []string{"accounts", "account:", "id:", "call-salts", "quarantine:"}
+
+// IsEntry reports whether a key is among EntryKeys.
+func IsEntry(key string) bool {
+	return slices.ContainsFunc(EntryKeys, func(start string) bool {
+		return key == start || strings.HasSuffix(start, ":") && strings.HasPrefix(key, start)
+	})
 }
 
 // Entry is a row of Accounts. The store reads Value only during the call.

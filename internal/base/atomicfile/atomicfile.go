@@ -14,8 +14,11 @@ import (
 func Create(path string, data []byte) error { return Build(path, writing(data)) }
 
 // Replace is Create for a file that may exist, and takes its place.
-func Replace(path string, data []byte) error {
-	return failed(path, build(path, writing(data), os.Rename))
+func Replace(path string, data []byte) error { return Rebuild(path, writing(data)) }
+
+// Rebuild is Build for a file that may exist, and takes its place.
+func Rebuild(path string, fill func(draft *os.File) error) error {
+	return failed(path, build(path, fill, os.Rename))
 }
 
 // Build is Create for content that fill writes to an empty draft.

@@ -68,6 +68,11 @@ func KeepSecret(dataDir string, secret []byte) ([]byte, error) {
 	return kept, err
 }
 
+// ReplaceSecret puts a secret in a data folder in place of any other.
+func ReplaceSecret(dataDir string, secret []byte) error {
+	return atomicfile.Replace(SecretPath(dataDir), fmt.Appendf(nil, "%s\n", secret))
+}
+
 // NewSecret returns a random secret, as text.
 func NewSecret() []byte {
 	random := make([]byte, minSecretBytes)

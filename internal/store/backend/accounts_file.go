@@ -2,7 +2,9 @@ package backend
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -76,11 +78,48 @@ func (s *fileStore) EachName(_ context.Context, visit func(names []string) error
 	}
 }
 
+func (s *fileStore) EachEntry(_ context.Context, visit func(entries []store.Entry) error) error {
+	for _, start := range store.EntryKeys {
+		for from := start; ; {
+			var entries []store.Entry
+			err := s.transact(false, func(tx *bolt.Tx) error {
+				bucket := tx.Bucket(accountBucket)
+				if bucket == nil {
+					return nil
+				}
+				cursor := bucket.Cursor()
+				for key, value := cursor.Seek([]byte(from)); bytes.HasPrefix(key, []byte(start)) && len(entries) < namesAtOnce; key, value = cursor.Next() {
+					if len(key) > bolt.MaxKeySize || string(key) < from {
+						return damagedFile("its table of accounts is out of order")
+					}
+					entries, from = append(entries, store.Entry{Key: string(key), Value: bytes.Clone(value)}), string(key)+"\x00"
+				}
+				return nil
+			})
+			if err != nil {
+				return s.failed("list accounts", err)
+			} else if len(entries) == 0 {
+				break
+			}
+			if err := visit(entries); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func (s *fileStore) ReadCharacters(ctx context.Context, names []string) ([][]byte, error) {
 	records := make([][]byte, len(names))
 	err := s.transact(false, func(tx *bolt.Tx) error {
 		for i, name := range names {
-			records[i] = unsealCharacter(tx.Bucket(characterBucket).Get([]byte(name)))
+			t := openTables(tx, time.Time{})
+			record := t.characters.Get([]byte(name))
+			// The lease shows one that damage has hidden or swapped.
+			if lease, _ := t.lease(name); cmp.Or(lease.Character, unknownChecksum) != unknownChecksum && lease.Character != checksumOf(record) {
+				record = []byte{}
+			}
+			records[i] = unsealCharacter(record)
 		}
 		return ctx.Err()
 	})

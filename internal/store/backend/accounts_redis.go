@@ -54,24 +54,65 @@ func (s *redisStore) ReplaceEntry(ctx context.Context, entry store.Entry) error 
 
 var globSyntax = regexp.MustCompile(`[][*?\\]`)
 
-func (s *redisStore) EachName(ctx context.Context, visit func(names []string) error) error {
-	prefix := s.keys("")[0]
+// scan calls visit with the keys that have the store's prefix and then start, some at a time.
+func (s *redisStore) scan(ctx context.Context, start, action string, visit func(keys []string) error) error {
 	for cursor := uint64(0); ; {
-		keys, next, err := s.client.Scan(ctx, cursor, globSyntax.ReplaceAllString(prefix, `\$0`)+"*", namesAtOnce).Result()
+		keys, next, err := s.client.Scan(ctx, cursor, globSyntax.ReplaceAllString(s.prefix+start, `\$0`)+"*", namesAtOnce).Result()
 		if err != nil {
-			return s.server.failed("list characters", err)
+			return s.server.failed(action, err)
 		}
-		var names []string
-		for _, key := range keys {
-			if name, err := url.QueryUnescape(strings.TrimPrefix(key, prefix)); err == nil {
-				names = append(names, name)
-			}
-		}
-		if err := visit(names); err != nil || next == 0 {
+		if err := visit(keys); err != nil || next == 0 {
 			return err
 		}
 		cursor = next
 	}
+}
+
+func (s *redisStore) EachName(ctx context.Context, visit func(names []string) error) error {
+	const start = "player:"
+	return s.scan(ctx, start, "list characters", func(keys []string) error {
+		var names []string
+		for _, key := range keys {
+			if name, err := url.QueryUnescape(strings.TrimPrefix(key, s.prefix+start)); err == nil {
+				names = append(names, name)
+			}
+		}
+		return visit(names)
+	})
+}
+
+func (s *redisStore) EachEntry(ctx context.Context, visit func(entries []store.Entry) error) error {
+	read := func(prefixed []string) error {
+		var keys []string
+		for _, key := range prefixed {
+			if key = key[len(s.prefix):]; ofThisWorld(key) {
+				keys = append(keys, key)
+			}
+		}
+		values, err := s.ReadEntries(ctx, keys...)
+		if err != nil {
+			return err
+		}
+		var entries []store.Entry
+		for i, value := range values {
+			if value != nil {
+				entries = append(entries, store.Entry{Key: keys[i], Value: value})
+			}
+		}
+		return visit(entries)
+	}
+	for _, key := range store.EntryKeys {
+		var err error
+		if strings.HasSuffix(key, ":") {
+			err = s.scan(ctx, key, "list accounts", read)
+		} else {
+			err = read([]string{s.prefix + key})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *redisStore) ReadCharacters(ctx context.Context, names []string) ([][]byte, error) {

@@ -3,6 +3,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 type Store interface {
 	store.Store
 
+	// EachEntry calls visit with all of store.EntryKeys, some at a time. One may come twice.
+	EachEntry(ctx context.Context, visit func(entries []store.Entry) error) error
 	// Label returns what SetLabel has stored.
 	Label(ctx context.Context) (Label, error)
 	// SetLabel is called once, by a process that has begun to serve the world.
@@ -120,7 +123,7 @@ func Open(ctx context.Context, o Options) (Store, error) {
 		return nil, err
 	}
 	s.folder, s.allowUnsafe = o.Folder, o.AllowUnsafeRedis
-	if err = s.checkSettings(ctx); err == nil {
+	if err = cmp.Or(s.checkSettings(ctx), s.checkNoRestore(ctx)); err == nil {
 		err = s.checkContents(ctx, o)
 	}
 	if err != nil {
@@ -131,6 +134,9 @@ func Open(ctx context.Context, o Options) (Store, error) {
 }
 
 func openCheckedFile(o Options) (Store, error) {
+	if err := checkNoRestore(o.Folder); err != nil {
+		return nil, err
+	}
 	notes := readNotes(o.Folder)
 	for _, note := range notes {
 		if err := o.refuse(note.elsewhere(o.Folder),
@@ -150,7 +156,8 @@ func openCheckedFile(o Options) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if paired {
+	// A restore may have begun while this waited for the file's lock.
+	if err = checkNoRestore(o.Folder); err == nil && paired {
 		err = s.checkPairing(o)
 	}
 	if err == nil {

@@ -31,7 +31,14 @@ func OpenReader(ctx context.Context, o Options) (Reader, error) {
 		if err != nil {
 			return nil, err
 		}
+		if err := s.checkNoRestore(ctx); err != nil {
+			_ = s.Close()
+			return nil, err
+		}
 		return s, nil
+	}
+	if err := checkNoRestore(o.Folder); err != nil {
+		return nil, err
 	}
 	s := &fileStore{path: filepath.Join(o.Folder, fileName)}
 	if !exists(s.path) {

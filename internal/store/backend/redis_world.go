@@ -60,6 +60,9 @@ func (s *redisStore) LoadCheckpoint(ctx context.Context, lease store.WorldLease)
 	if err := s.confirmed(ctx, false, func(redis.Pipeliner) {}); err != nil {
 		return nil, s.server.failed("read the world's checkpoint", err)
 	}
+	if err := s.checkNoRestore(ctx); err != nil { // it may have begun since the store was opened
+		return nil, err
+	}
 	index, failure := s.ReadCheckpoint(ctx)
 	if stored, _, err := s.ReadMembership(ctx); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/http/pprof"
@@ -35,6 +36,8 @@ type Options struct {
 	MintToken func(name string, bot bool) (string, error)
 	// Drain moves the node's regions and players away, and returns when that is done.
 	Drain func(context.Context) error
+	// Backup writes one of the whole world.
+	Backup func(context.Context, io.Writer) error
 	// Generation returns nil while the node joins the world or recovers it.
 	Generation func() *Generation
 }
@@ -69,6 +72,7 @@ func Handler(options Options) http.Handler {
 	// A profile can stop every goroutine, and shows the arguments on their stacks.
 	private.Handle("/debug/pprof/", a.guard.only(a.guard.hasToken, profiles))
 	private.Handle("GET "+adminapi.PathStatus, answer(func(*http.Request) (adminapi.Status, error) { return a.Status(), nil }))
+	private.HandleFunc("POST "+adminapi.PathBackup, a.backup)
 	private.Handle("POST "+adminapi.PathToken, answer(a.token))
 	private.Handle("POST "+adminapi.PathDrain, answer(a.drain))
 	private.HandleFunc("POST "+adminapi.PathCommands+"{name}", a.command)

@@ -119,14 +119,35 @@ func (e *Generation) patience() time.Duration {
 	return minStall + 4*time.Duration(e.Engine.Rules().FarTicks+2)*e.Engine.Rules().Period
 }
 
+// longestBarrier is less than a client waits.
+const longestBarrier = 4 * time.Minute
+
+// whileTicking calls giveUp once the world stands still. A large one is slow, and must be waited for.
+func (e *Generation) whileTicking(ctx context.Context, giveUp func()) {
+	began := time.Now()
+	for wait := e.patience(); ; wait = time.Second {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		if e.Monitor.ticking(minStall) != nil || time.Since(began) > longestBarrier {
+			giveUp()
+			return
+		}
+	}
+}
+
 // barrier asks every region a question at the end of one tick, and returns each node's answer.
 func barrier[Q, A any](ctx context.Context, e *Generation, topic *rpc.Barrier[Q, A], question Q) ([]A, error) {
-	ctx, cancel := context.WithTimeout(ctx, e.patience())
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	began := time.Now()
+	go e.whileTicking(ctx, func() { cancel(context.DeadlineExceeded) })
 	answers, err := topic.Take(ctx, question)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, refuse(http.StatusServiceUnavailable, `the regions did not reach a common tick within %s; "nodes" shows if one is silent, `+
-			"and /debug/pprof/goroutine?debug=1 what holds it up", e.patience().Round(time.Second))
+			"and /debug/pprof/goroutine?debug=1 what holds it up", time.Since(began).Round(time.Second))
 	}
 	return valuesOf(answers), unavailable(err)
 }

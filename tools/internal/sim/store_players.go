@@ -110,7 +110,9 @@ func (c *storeClient) ReadEntries(ctx context.Context, keys ...string) (values [
 func (c *storeClient) AddEntries(ctx context.Context, entries ...store.Entry) (values [][]byte, err error) {
 	err = c.write(ctx, func(d *database) error {
 		for _, entry := range entries {
-			if d.accounts[entry.Key] == nil {
+			if !store.IsEntry(entry.Key) {
+				c.sim.abort(d.saved, "save", "no backup would have the entry %q", entry.Key)
+			} else if d.accounts[entry.Key] == nil {
 				d.accounts[entry.Key] = entry.Value
 			}
 			values = append(values, d.accounts[entry.Key])
