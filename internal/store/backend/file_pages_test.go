@@ -114,3 +114,23 @@ func TestLargeFileIsCheckedAfterTheStartAndNoRecordIsSpoiltMeanwhile(t *testing.
 		}
 	}
 }
+
+func BenchmarkOpenAMillionCharacters(b *testing.B) {
+	dir := b.TempDir()
+	s, err := openFile(dir)
+	must(b, err)
+	s.db.NoSync = true
+	batch := make([]store.Entry, 10_000)
+	for n := 0; n < 1_000_000; n += len(batch) {
+		for i := range batch {
+			batch[i] = store.Entry{Key: fmt.Sprintf("player%07d", n+i), Value: make([]byte, 200)}
+		}
+		must(b, fileRestore{s}.PutCharacters(b.Context(), batch))
+	}
+	must(b, s.Close())
+	for b.Loop() {
+		s, err := openFile(dir)
+		must(b, err)
+		must(b, s.Close())
+	}
+}
