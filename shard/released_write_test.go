@@ -45,6 +45,7 @@ func TestWriteRelease(t *testing.T) {
 		must(t, err)
 		r.write("data/"+name, string(data))
 	}
+	must(t, os.CopyFS(filepath.Join(r.dir, "data", "checkpoints"), os.DirFS(filepath.Join(cfg.Store.Data, "checkpoints"))))
 	r.write("character.json", exchange(t, cfg, leaver, ""))
 
 	f := newFleet(t)
