@@ -60,6 +60,11 @@ func (c *storeClient) DeleteChunks(ctx context.Context, names []string) error {
 }
 
 func (c *storeClient) SaveCheckpoint(ctx context.Context, lease store.WorldLease, tick uint64, index []byte, chunks ...string) error {
+	found, _ := checkpoint.Find(ctx, &c.sim.store, index) // the checker cannot load one that is not found
+	if forge := c.sim.forge; forge != nil {
+		found.Data = forge(found.Data)
+		index = found.Data
+	}
 	return c.fenced(ctx, lease, func(d *database) error {
 		if world.Tick(tick) < d.tick {
 			return store.ErrStale
@@ -67,11 +72,6 @@ func (c *storeClient) SaveCheckpoint(ctx context.Context, lease store.WorldLease
 			return errDiskFull
 		} else if slices.ContainsFunc(chunks, func(name string) bool { return d.chunks[name] == nil }) {
 			return store.ErrIncomplete
-		}
-		found, _ := checkpoint.Find(ctx, d, index) // the checker cannot load one that is not found
-		if forge := c.sim.forge; forge != nil {
-			found.Data = forge(found.Data)
-			index = found.Data
 		}
 		d.tick, d.saved, d.checkpoint, d.committed, d.past = world.Tick(tick), world.Tick(tick), index, chunks, nil
 		c.sim.checker.stored(c.sim.generationOf(lease), found.Data)
