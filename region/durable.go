@@ -68,7 +68,7 @@ func (r *region) admitCommand(e world.Event) {
 		return
 	}
 	e.Sent = r.tick
-	r.held.put(r.receiptFor(&e, world.CommandSent, ""))
+	r.held.put(r.rules.ReceiptFor(&e, world.CommandSent, ""))
 	if e.Target != 0 {
 		r.far.Events = append(r.far.Events, e)
 		return
@@ -77,18 +77,11 @@ func (r *region) admitCommand(e world.Event) {
 	r.announce(tickio.EventHandler, nil)
 	r.runAlone(world.ReadCommandHeader(e.Payload).Key.ID(r.rules.Seed, r.tick), Vec3{}, func(c *Ctx) { handle(c, &e) })
 	if r.nobody.Scratch().Faulted {
-		r.far.Events = append(r.far.Events, r.receiptFor(&e, world.CommandDone, commandFaulted))
+		r.far.Events = append(r.far.Events, r.rules.ReceiptFor(&e, world.CommandDone, commandFaulted))
 	}
 }
 
 const commandFaulted = "the command has had no effect, since game code failed or removed the entity: see the server's log"
-
-// receiptFor returns a receipt without a reply.
-func (r *region) receiptFor(command *world.Event, status world.CommandStatus, failure string) world.Event {
-	c, header := r.rules.CommandOf(command), world.ReadCommandHeader(command.Payload)
-	header.Status = status
-	return world.Event{EventKey: world.EventKey{Sender: command.Target, Sent: r.tick}, Type: c.Receipt, Payload: c.NoReply(header, failure)}
-}
 
 // updateReceipt stamps a receipt with the tick that must be durable before anyone is told of it.
 func (r *region) updateReceipt(receipt world.Event) {
@@ -108,7 +101,7 @@ func (r *region) failCommand(e *world.Event) bool {
 	if r.handlers[handlerKey{kind.Index, true, e.Type}] == nil {
 		failure = fmt.Sprintf("the kind %q has no handler for this command: send it to another entity", kind.Name)
 	}
-	r.far.Events = append(r.far.Events, r.receiptFor(e, world.CommandDone, failure))
+	r.far.Events = append(r.far.Events, r.rules.ReceiptFor(e, world.CommandDone, failure))
 	return true
 }
 
@@ -121,9 +114,9 @@ func (r *region) keepUndelivered(e *world.Event) bool {
 	switch role := r.rules.Events[e.Type].Role; {
 	case role == world.RoleCommand && forPlayer:
 		r.held.put(*e)
-		r.far.Events = append(r.far.Events, r.receiptFor(e, world.CommandWaiting, ""))
+		r.far.Events = append(r.far.Events, r.rules.ReceiptFor(e, world.CommandWaiting, ""))
 	case role == world.RoleCommand:
-		r.far.Events = append(r.far.Events, r.receiptFor(e, world.CommandDone, fmt.Sprintf("the entity %s is not in the world: check its id", e.Target)))
+		r.far.Events = append(r.far.Events, r.rules.ReceiptFor(e, world.CommandDone, fmt.Sprintf("the entity %s is not in the world: check its id", e.Target)))
 	case role == world.RoleReply && forPlayer && r.deadLetters[e.Type] == nil && r.handlers[handlerKey{r.rules.Avatar.Index, true, e.Type}] != nil:
 		r.held.put(*e)
 	default:

@@ -76,7 +76,7 @@ func (w *webShop) use(s *server) {
 
 func buyThroughKills(t *testing.T, env ...string) {
 	t.Parallel()
-	sh, bank := newShop(t, 200*time.Millisecond, append(env, "WORLDMESH_STORE_CHECKPOINT_EVERY=200ms")...)
+	sh, bank := newShop(t, 200*time.Millisecond, env...)
 	sh.patience += time.Duration(*purchases) * 20 * time.Millisecond
 	random, shop := testkit.Rand(t), &webShop{places: make(chan struct{}, 200)}
 	ctx, cancel := context.WithTimeout(t.Context(), sh.patience+time.Duration(*purchaseKills)*patience)
@@ -160,6 +160,36 @@ func buyThroughKills(t *testing.T, env ...string) {
 		charged, granted, *purchaseKills, repeats, shop.retries.Load(), shop.waiting.Load())
 }
 
+func TestANewWorldKeepsWhatWasPaidForAndGranted(t *testing.T) {
+	t.Parallel()
+	sh, bank := newShop(t, time.Second)
+	s := sh.serve()
+	grant := func(key string) string {
+		return sh.succeeds("command", "grant", `{"Item": 7}`, "--to", "ann", "--key", key, "--admin", s.Admin, "--json")
+	}
+	ann := s.enter(client.Options{Guest: "ann"})
+	first := grant("online")
+	const bought = 20
+	must(t, ann.Send("buy", bought))
+	eventually(t, "the bank is busy", func() bool { charged, _ := bank.count(); return charged > 0 })
+	must(t, ann.Logout(bounded(t)))
+	if got := grant("offline"); !strings.Contains(got, `"waiting"`) {
+		t.Errorf("the answer for a player who is offline is %q", got)
+	}
+	s.kill()
+	s = sh.serve("--fresh")
+	s.interrupt()
+	s = sh.serve("--fresh")
+	s.enter(client.Options{Guest: "ann"})
+	if got := grant("online"); got != first {
+		t.Errorf("the answer was %q, and is now %q", first, got)
+	}
+	has := s.awaitBelongings("ann", bought, 2)
+	if charged, _ := bank.count(); charged != bought || len(has.Bought) != bought || len(has.Granted) != 2 {
+		t.Errorf("the bank has charged %d, and ann has %+v", charged, has)
+	}
+}
+
 func TestAnyNodeTakesACommandAndADrainRepeatsNoCall(t *testing.T) {
 	t.Parallel()
 	sh, bank := newShop(t, time.Second, "WORLDMESH_STORE_REDIS="+redistest.Start(t, "--appendonly", "yes").URL, "WORLDMESH_CLUSTER_PEER=127.0.0.1:0",
@@ -195,7 +225,7 @@ func TestAnyNodeTakesACommandAndADrainRepeatsNoCall(t *testing.T) {
 
 func TestACommandThatIsWrongGetsItsCauseAndRunsNothing(t *testing.T) {
 	t.Parallel()
-	sh, _ := newShop(t, time.Millisecond, "WORLDMESH_STORE_CHECKPOINT_EVERY=200ms")
+	sh, _ := newShop(t, time.Millisecond)
 	s := sh.serve()
 	s.enter(client.Options{Guest: "ann"})
 	must(t, s.enter(client.Options{Guest: "bob"}).Logout(bounded(t)))

@@ -44,6 +44,8 @@ type Options struct {
 	// State, if set, is a world to carry on from, whatever layout it had. It takes the place of
 	// First. Each node takes its part. See also Adopt.
 	State *tickio.State
+	// Held, without a State, are the durable messages that a new world takes over. Each node takes its part.
+	Held []world.Event
 	// CommandQueue is how many commands may wait for each region. Zero means 65,536.
 	CommandQueue int
 	// Now times phases and handoffs, in nanoseconds. Without it all times are zero.
@@ -138,7 +140,7 @@ func New(program tickio.Program, options Options) *Engine {
 	}
 	rules := program.Rules()
 	m := &Engine{program: program, rules: rules, options: options, schedule: make([]atomic.Pointer[[]Command], 2*rules.FarTicks+2)}
-	m.options.State, m.callers = nil, map[string]BarrierCaller{}
+	m.options.State, m.options.Held, m.callers = nil, nil, map[string]BarrierCaller{}
 	m.proposals.mailbox = handoff.NewMailbox[queued](proposalQueue)
 	m.keep.Store(keepAll)
 	m.directory = session.NewDirectory(rules, nil, options.Saves)
@@ -160,6 +162,7 @@ func New(program tickio.Program, options Options) *Engine {
 		return m
 	}
 	m.install(top, nil)
+	m.carry(top, options.Held)
 	if t := options.JoinGrant; t != nil {
 		m.agree(&change{layout: t.next, after: t.after})
 	} else if top.leads {

@@ -70,5 +70,14 @@ func (v *move) takeHeld(held []world.Event) {
 	}
 }
 
-// reply takes what another node has sent with sendReply.
-func (m *Engine) reply(e world.Event) error { return m.Submit(e) }
+// carry gives the regions of a new world the messages of the one before.
+func (m *Engine) carry(top *topology, held []world.Event) {
+	move := m.newMove(top)
+	move.takeHeld(held)
+	for _, s := range top.runners {
+		s.region.Inherit(tickio.Backlog{Held: move.shares[s.index].Held})
+	}
+	if top.leads {
+		top.runners[0].region.Inherit(move.leftovers)
+	}
+}

@@ -97,7 +97,7 @@ func (p *remote) take(from grid.NodeID, kind byte, body []byte) error {
 	case replyMessage:
 		far, err := border.DecodeFar(body, m.rules)
 		for i := 0; err == nil && i < len(far.Events); i++ {
-			p.offer(func() error { return m.reply(far.Events[i]) })
+			p.offer(func() error { return m.Submit(far.Events[i]) })
 		}
 		return err
 	case progressMessage:

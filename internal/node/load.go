@@ -64,6 +64,7 @@ func (n *Node) load(ctx context.Context, lease store.WorldLease, data []byte, er
 	if fresh && r.State != nil {
 		// With longer ticks the calendar's count is behind the old world's, and no tick may come twice.
 		options.First = max(options.First, r.State.Tick+1)
+		options.Held = r.State.Carry(n.rules, options.First-1)
 		if err := n.dropWorld(r); err != nil {
 			return nil, fmt.Errorf("%w: %w", errUnloadable, err)
 		}

@@ -114,5 +114,12 @@ func (r *Rules) Answer(receipt, command *Event) ([]byte, error) {
 	return r.CommandOf(receipt).Reply(receipt.Payload)
 }
 
+// ReceiptFor returns a receipt that has no reply.
+func (r *Rules) ReceiptFor(command *Event, status CommandStatus, failure string) Event {
+	c, header := r.CommandOf(command), ReadCommandHeader(command.Payload)
+	header.Status = status
+	return Event{EventKey: EventKey{Sender: command.Target, Sent: command.Sent}, Type: c.Receipt, Payload: c.NoReply(header, failure)}
+}
+
 // CommandOf returns the command that an event of RoleCommand or RoleReceipt belongs to.
 func (r *Rules) CommandOf(e *Event) *Command { return r.Commands[r.Events[e.Type].Of] }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// PathCommands, followed by the name of one of the game's commands, takes POST.
+	// PathCommands takes POST, with the name of one of the game's commands after it.
 	PathCommands = "/v1/commands/"
 	// KeyHeader carries a command's idempotency key.
 	KeyHeader = "Idempotency-Key"

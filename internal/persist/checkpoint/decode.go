@@ -34,7 +34,7 @@ func Decode(rules *world.Rules, data []byte) (c *Checkpoint, notes []string, err
 }
 
 // Characters keeps nothing of a checkpoint but its characters, as if all had logged out. They are in
-// Departed, and the State has only the tick. Errors are as for Decode.
+// Departed, and the State has only the tick and the durable messages. Errors are as for Decode.
 func Characters(rules *world.Rules, data []byte) (*Checkpoint, error) {
 	d := &decoder{rules: rules, onlyCharacters: true}
 	c, err := d.decode(data)
@@ -52,7 +52,8 @@ func Characters(rules *world.Rules, data []byte) (*Checkpoint, error) {
 			return nil, fmt.Errorf("keeping the character of %q: %w", name, err)
 		}
 	}
-	return &Checkpoint{State: &tickio.State{Tick: d.Tick}, Departed: c.Departed, Running: c.Running, Before: c.Before}, nil
+	state := &tickio.State{Tick: d.Tick, Held: c.State.Carry(&then, d.Tick)}
+	return &Checkpoint{State: state, Departed: c.Departed, Running: c.Running, Before: c.Before}, nil
 }
 
 func (d *decoder) decode(data []byte) (*Checkpoint, error) {
@@ -235,7 +236,7 @@ func (d *decoder) event(r *codec.Reader) world.Event {
 	if e.Origin = readVec3(r); r.Err() != nil {
 		return e
 	}
-	if from.index < 0 || d.onlyCharacters {
+	if from.index < 0 || d.onlyCharacters && d.rules.Events[from.index].Role == world.RoleEvent {
 		from.skip(r)
 		return e
 	}

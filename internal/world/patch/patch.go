@@ -22,9 +22,11 @@ import (
 // The messages of a service or a command are stored as events, whose names are its own with a suffix, and
 // whose ValueField holds the game's own type.
 const (
-	RequestSuffix, ReplySuffix   = " (request)", " reply"
-	CommandSuffix, ReceiptSuffix = " (command)", " (receipt)"
-	ValueField                   = "Value"
+	RequestSuffix = " (request)"
+	ReplySuffix   = " reply"
+	CommandSuffix = " (command)"
+	ReceiptSuffix = " (receipt)"
+	ValueField    = "Value"
 	// failedField is set in a reply that has only an error.
 	failedField = "Failed"
 )
