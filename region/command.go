@@ -36,12 +36,8 @@ type commandReceipt[Reply any] struct {
 	Error  string
 }
 
-const (
-	// rememberKeys outlasts the retries of a web shop that was down overnight.
-	rememberKeys = 24 * time.Hour
-	// maxErrorBytes bounds the text of a command's error.
-	maxErrorBytes = 1024
-)
+// rememberKeys outlasts the retries of a web shop that was down overnight.
+const rememberKeys = 24 * time.Hour
 
 // NewCommand declares a command. [OnCommand] and [Command.Handle] say what it does.
 func NewCommand[Request, Reply any](g *Game, name string) *Command[Request, Reply] {
@@ -119,8 +115,7 @@ func (m *Command[Request, Reply]) answer(c *Ctx, header world.CommandHeader, rep
 	header.Status = world.CommandDone
 	receipt := commandReceipt[Reply]{Header: header, Value: reply}
 	if err != nil {
-		text := strings.ToValidUTF8(err.Error(), "?")
-		receipt = commandReceipt[Reply]{Header: header, Failed: true, Error: strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], "")}
+		receipt = commandReceipt[Reply]{Header: header, Failed: true, Error: errorText(err)}
 	}
 	c.region.farEvents = append(c.region.farEvents, m.receipts.seal(c, 0, &receipt))
 }

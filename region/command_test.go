@@ -128,7 +128,7 @@ func TestACommandOutlastsALoginThatFails(t *testing.T) {
 		}})
 		region.OnCommand(players, region.NewCommand[int32, bool](g, "add"), func(_ *region.Ctx, self *thing, n int32) (bool, error) { self.N += n; return true, nil })
 		return nil
-	}, regiontest.Options{OnFault: func(region.ID, region.Tick, string) {}})
+	}, regiontest.Options{NoReplay: true, OnFault: func(region.ID, region.Tick, string) {}})
 	equal(t, "the answer", w.Command(regiontest.Command{Name: "add", Player: "ann", Request: 5}, nil), regiontest.ErrWaiting)
 	w.Join("ann")
 	w.Step(2 * farTicks) // so that the next login meets the command

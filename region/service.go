@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -26,18 +29,34 @@ type call[Request any] struct{ Value Request }
 type outcome[Reply any] struct {
 	Value  Reply
 	Failed bool
+	Error  string
+}
+
+// shortOutcome is an outcome as recordings of format 1 have it.
+type shortOutcome[Reply any] struct {
+	Value  Reply
+	Failed bool
 	Error  Text
+}
+
+// maxErrorBytes bounds the text of a service's or a command's error.
+const maxErrorBytes = 1024
+
+// errorText returns as many whole characters of an error's text as fit.
+func errorText(err error) string {
+	text := strings.ToValidUTF8(err.Error(), string(utf8.RuneError))
+	return strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], "")
 }
 
 func (o *outcome[Reply]) err() error {
 	if !o.Failed {
 		return nil
 	}
-	return errors.New(o.Error.String())
+	return errors.New(o.Error)
 }
 
 // NewService declares a service. serve runs off the tick and concurrently, so it may block, but
-// it must not touch the world and must return once ctx ends. The caller gets the first 64 bytes
+// it must not touch the world and must return once ctx ends. The caller gets the first 1,024 bytes
 // of an error's text.
 //
 // serve gets a call only once no crash can undo the tick that made it. If the server stops before it
@@ -53,8 +72,9 @@ func NewService[Request, Reply any](
 	replies := NewEvent[outcome[Reply]](g, name+patch.ReplySuffix)
 	rules.Events[replies.index].Role, rules.Events[replies.index].Of = world.RoleReply, requests.Of
 	service := &world.Service{Name: name, Reply: replies.index}
+	service.ShortReply, _ = schema.OfMessage(reflect.TypeFor[shortOutcome[Reply]]()) // NewEvent has reported any error
 	service.Refuse = func(err error) []byte {
-		return schema.Pack(replies.schema, nil, &outcome[Reply]{Failed: true, Error: NewText(err.Error())})
+		return schema.Pack(replies.schema, nil, &outcome[Reply]{Failed: true, Error: errorText(err)})
 	}
 	service.Serve = func(ctx context.Context, request []byte) (payload []byte, err error) {
 		defer func() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/worldmesh/worldmesh/region"
@@ -104,6 +105,20 @@ func TestAnOpenCallSurvivesARestartWithItsKey(t *testing.T) {
 		}
 	})
 	equal(t, "different hashes", len(slices.Compact(hashes)), 1)
+}
+
+func TestALongErrorIsCutBetweenCharacters(t *testing.T) {
+	var shop *region.Service[word, word]
+	var got string
+	s := newStage(t, regiontest.Options{}, func(s *stage, g *region.Game) {
+		shop = region.NewService(g, "shop", func(context.Context, word) (word, error) { return word{}, errors.New(strings.Repeat("€", 2000)) })
+		region.OnReply(s.props, shop, func(_ *region.Ctx, _ *thing, _ word, err error) { got = err.Error() })
+	})
+	prop := s.prop(vec{})
+	s.Step(1)
+	s.do(prop, func(c *region.Ctx, _ *thing) { shop.Call(c, word{}) })
+	s.Step(farTicks + 1)
+	equal(t, "the error", got, strings.Repeat("€", 341))
 }
 
 func TestAnOpenCallIsPartOfTheHash(t *testing.T) {

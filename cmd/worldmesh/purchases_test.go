@@ -28,7 +28,10 @@ var (
 func TestPurchasesAndGrantsApplyOnceThroughKills(t *testing.T) {
 	t.Parallel()
 	t.Run("embedded", func(t *testing.T) { buyThroughKills(t) })
-	t.Run("redis", func(t *testing.T) { buyThroughKills(t, "WORLDMESH_STORE_REDIS="+redistest.Start(t).URL) })
+	t.Run("redis", func(t *testing.T) {
+		// A start waits out the lease of the process that was killed.
+		buyThroughKills(t, "WORLDMESH_STORE_REDIS="+redistest.Start(t).URL, "WORLDMESH_CLUSTER_FAILURE_TIMEOUT=1s")
+	})
 }
 
 const customers = 10

@@ -170,6 +170,8 @@ type Service struct {
 	Refuse func(err error) []byte
 	// Request and Reply are its types of event.
 	Request, Reply uint16
+	// ShortReply is the type of its replies in a recording of format 1, where an error is a text of fixed size.
+	ShortReply *schema.Type
 }
 
 // NewAvatar returns the character of a player who has none yet.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -43,8 +44,8 @@ func appendEntries(b []byte, in *tickio.Input, rules *world.Rules) []byte {
 	return b
 }
 
-func (t *Tick) readEntries(data []byte, rules *world.Rules) error {
-	r := codec.NewReader(data)
+func (t *Tick) readEntries(s *Share, rules *world.Rules) error {
+	r := codec.NewReader(s.Entries)
 	for r.Len() > 0 {
 		switch tag := r.U8(); tag {
 		case genesisEntry:
@@ -60,7 +61,7 @@ func (t *Tick) readEntries(data []byte, rules *world.Rules) error {
 			input.Payload = readPayload(&r, rules.Inputs, int(input.Type))
 			t.Inputs = append(t.Inputs, input)
 		case replyEntry:
-			t.Replies = append(t.Replies, readReply(&r, rules))
+			t.Replies = append(t.Replies, readReply(&r, rules, s.ShortReplies))
 		default:
 			r.Fail(fmt.Errorf("an entry has the unknown tag %d", tag))
 		}
@@ -98,10 +99,18 @@ func appendReply(b []byte, e *world.Event) []byte {
 	return append(b, e.Payload...)
 }
 
-func readReply(r *codec.Reader, rules *world.Rules) world.Event {
+func readReply(r *codec.Reader, rules *world.Rules, short bool) world.Event {
 	key := world.EventKey{Target: readID(r), Sender: readID(r), Sent: world.Tick(r.U64()), Seq: r.U32(), Returned: r.Bool()}
 	e := world.Event{EventKey: key, Type: r.U16(), Origin: readVec(r)}
-	e.Payload = readPayload(r, rules.Events, int(e.Type))
+	if !short || int(e.Type) >= len(rules.Events) || rules.Events[e.Type].Role != world.RoleReply {
+		e.Payload = readPayload(r, rules.Events, int(e.Type))
+		return e
+	}
+	// Only the last field differs, which is the error.
+	t := rules.Services[rules.Events[e.Type].Of].ShortReply
+	old := t.ReadPacked(r)
+	errorAt := len(old) - t.Fields[len(t.Fields)-1].MinSize()
+	e.Payload = codec.AppendBytes(bytes.Clone(old[:errorAt]), schema.TextIn(old[errorAt:]))
 	return e
 }
 

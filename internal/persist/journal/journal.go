@@ -41,6 +41,8 @@ type Share struct {
 
 	joins    []tickio.Join
 	payloads []byte
+	// ShortReplies is set if its replies are of the type Service.ShortReply.
+	ShortReplies bool
 }
 
 // Input is a tickio.PlayerInput whose avatar is named by id, since a handle means something to one region
@@ -102,7 +104,7 @@ func Read(rules *world.Rules, shares []*Share) (*Tick, error) {
 			}
 		}
 		t.Hash, t.Inputs, t.Logouts = t.Hash+s.Hash, append(t.Inputs, s.Inputs...), append(t.Logouts, s.Logouts...)
-		if err := t.readEntries(s.Entries, rules); err != nil {
+		if err := t.readEntries(s, rules); err != nil {
 			return nil, err
 		}
 	}

@@ -160,7 +160,7 @@ func (r *reader) nextBlock() error {
 func decodeFormat1(content []byte) (shares []*journal.Share, err error) {
 	r := codec.NewReader(content)
 	for r.Len() > 0 {
-		shares = append(shares, &journal.Share{Tick: world.Tick(r.U64()), Hash: r.U64(), Entries: r.Bytes(), Nodes: []grid.NodeID{0}})
+		shares = append(shares, &journal.Share{Tick: world.Tick(r.U64()), Hash: r.U64(), Entries: r.Bytes(), Nodes: []grid.NodeID{0}, ShortReplies: true})
 	}
 	return shares, r.Err()
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -27,11 +28,22 @@ type Declaration struct {
 	Fingerprint string `json:"fingerprint"`
 }
 
+func fingerprint(t *schema.Type) string {
+	description, _ := json.Marshal(t) // a type holds nothing that JSON cannot
+	return fmt.Sprintf("%016x", xxhash.Sum64(description))
+}
+
+// isShortReply reports whether it declares a service's replies as format 1 has them.
+func (d Declaration) isShortReply(rules *world.Rules) bool {
+	return slices.ContainsFunc(rules.Services, func(s *world.Service) bool {
+		return d == Declaration{"event " + rules.Events[s.Reply].Name, fingerprint(s.ShortReply)}
+	})
+}
+
 func declarations(rules *world.Rules) []Declaration {
 	var all []Declaration
 	add := func(what, name string, t *schema.Type) {
-		description, _ := json.Marshal(t) // a type holds nothing that JSON cannot
-		all = append(all, Declaration{what + " " + name, fmt.Sprintf("%016x", xxhash.Sum64(description))})
+		all = append(all, Declaration{what + " " + name, fingerprint(t)})
 	}
 	for _, kind := range rules.Kinds {
 		add("kind", kind.Name, kind.Whole)
@@ -67,7 +79,7 @@ func (h *Header) CheckSchema(rules *world.Rules) error {
 			change = fmt.Sprintf("%q is new", now[i].Name)
 		case now[i].Name != h.Schema[i].Name:
 			change = fmt.Sprintf("%q is declared where %q was", now[i].Name, h.Schema[i].Name)
-		case now[i] != h.Schema[i]:
+		case now[i] != h.Schema[i] && !h.Schema[i].isShortReply(rules):
 			change = fmt.Sprintf("%q has other fields", now[i].Name)
 		default:
 			continue
