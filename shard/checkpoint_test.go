@@ -265,7 +265,7 @@ func TestStopWithoutTheStoreSaysSoAndKeepsTheLastCheckpoint(t *testing.T) {
 	s.awaitCheckpoint()
 	server.Stop()
 	ann.count(3, 4)
-	wantError(t, s.Close(), "since its last checkpoint is not saved")
+	wantError(t, s.Close(), "the final checkpoint is not stored")
 
 	server.Restart()
 	start(t, cfg).resume(ann).wantCharacter(home, 2)

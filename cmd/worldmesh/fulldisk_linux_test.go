@@ -49,7 +49,7 @@ func TestFullDiskKeepsPlayGoingAndTheLastCheckpoint(t *testing.T) {
 	if exit, ok := errors.AsType[*exec.ExitError](s.Wait()); !ok || exit.ExitCode() != 1 {
 		t.Errorf("a stop that saved nothing ended with %v", exit)
 	}
-	s.awaitLog("since its last checkpoint is not saved")
+	s.awaitLog("the final checkpoint is not stored")
 	if n := strings.Count(s.log.String(), "saving checkpoints works again"); n != 1 {
 		t.Errorf("the log says %d times that saving works again", n)
 	}

@@ -225,7 +225,7 @@ func (c *checkpoints) timed(done func(error)) func(error) {
 	c.loop.After(slowCheckpoint, func() {
 		if late = !over; late && !c.slow && c.state != final && c.Stuck() == nil {
 			c.slow = true
-			c.node.log.Warn("a checkpoint is slow, so a crash now would cost more than usual: check the server's load and the store's speed",
+			c.node.log.Warn("a checkpoint is slow, so a recovery now would take longer than usual: check the server's load and the store's speed",
 				"after", slowCheckpoint, "waiting_for", string(c.state))
 		}
 	})
@@ -279,7 +279,7 @@ func (c *checkpoints) saveStopped(done func(error)) {
 			case errors.Is(err, store.ErrStale):
 				done(errOvertaken)
 			case err != nil:
-				done(fmt.Errorf("the world since its last checkpoint is not saved: %w", err))
+				done(fmt.Errorf("the final checkpoint is not stored, so the next start is as after a crash: %w", err))
 			default:
 				c.Logins.Flush(players, done)
 			}

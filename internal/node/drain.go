@@ -103,7 +103,7 @@ func (n *Node) move(next drainState) (then func(follow func())) {
 func (n *Node) drainAfresh() {
 	switch state := n.drain.state; {
 	case state == saving && n.world == nil:
-		n.drain.loss = errors.New("the world since its last checkpoint is not saved, since this node has lost its place in it")
+		n.drain.loss = errors.New("the final checkpoint is not stored, since this node has lost its place in it")
 		n.resign(false)
 	case state != serving && state != saving && state != resigning:
 		n.decide()
@@ -236,7 +236,8 @@ func (n *Node) save(w *World) {
 			if err != nil {
 				saved(fmt.Errorf("%w; the last checkpoint stands, and the next start replays the journal on it", err))
 			} else {
-				w.checkpoints.saveStopped(saved)
+				// With the last ticks in the journal, the checkpoint before can stand in for this one.
+				w.loop.When(time.Millisecond, func() bool { return w.journal.idle() || w.journal.failing }, func() { w.checkpoints.saveStopped(saved) })
 			}
 		})
 	})

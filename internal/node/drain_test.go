@@ -61,7 +61,7 @@ func TestStopThatCannotSaveSaysSo(t *testing.T) {
 		a store: checkpoint fails
 		a drain: resigning
 		a node: stopped
-		a exits: the world since its last checkpoint is not saved: the store is down`)
+		a exits: the final checkpoint is not stored, so the next start is as after a crash: the store is down`)
 }
 
 func TestDrainHandsPlayersOverBeforeRegions(t *testing.T) {

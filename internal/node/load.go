@@ -34,9 +34,9 @@ type recovered struct {
 // load returns what to carry on from, given the stored checkpoint or why that is unreadable, and
 // makes options begin there. cold is set if an operator has started the world, and unset in a recovery,
 // which all nodes must begin alike whatever their flags.
-func (n *Node) load(ctx context.Context, lease store.WorldLease, data []byte, err error, cold bool, options *engine.Options) (*recovered, error) {
+func (n *Node) load(ctx context.Context, lease store.WorldLease, found checkpoint.Found, err error, cold bool, options *engine.Options) (*recovered, error) {
 	r, fresh := &recovered{Checkpoint: &checkpoint.Checkpoint{}, lease: lease}, cold && n.options.Config.Store.Fresh
-	whole := func() (*checkpoint.Checkpoint, error) { return r.Checkpoint, nil }
+	data, whole := found.Data, func() (*checkpoint.Checkpoint, error) { return r.Checkpoint, nil }
 	switch {
 	case err != nil || data == nil:
 	case fresh:
@@ -56,7 +56,7 @@ func (n *Node) load(ctx context.Context, lease store.WorldLease, data []byte, er
 	}
 	n.resumeLayout(&r.Layout, cold, options)
 	if layout := r.Layout; r.State != nil {
-		if err := n.catchUp(ctx, r, options.Layout.Blocks, cold, whole); err != nil {
+		if err := n.catchUp(ctx, r, found, options.Layout.Blocks, cold, whole); err != nil {
 			return nil, err
 		}
 		r.Layout = layout

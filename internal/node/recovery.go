@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -31,11 +30,10 @@ func (r *recovery) Begin(ctx context.Context, start membership.Start) (prepared 
 		if err != nil && !errors.Is(err, store.ErrUnreadable) {
 			return prepared, err
 		}
-		data, err := found.Data, cmp.Or(err, found.Refusal())
-		if last, err = n.load(ctx, start.Lease, data, err, start.Cold && !n.poll.joined.Load(), &start.Engine); err != nil {
+		if last, err = n.load(ctx, start.Lease, found, err, start.Cold && !n.poll.joined.Load(), &start.Engine); err != nil {
 			return prepared, err
 		}
-		prepared.Origin = xxhash.Sum64(data)
+		prepared.Origin = xxhash.Sum64(found.Data)
 	}
 	if n.alone() {
 		start.Engine.Link = nil // so that the regions encode nothing for other nodes

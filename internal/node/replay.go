@@ -43,7 +43,9 @@ func (h *history) damaged(cause error) {
 
 // catchUp brings a checkpoint, which must have a State, to the durable tick. whole returns it with all its
 // entities, if it lacks them.
-func (n *Node) catchUp(ctx context.Context, r *recovered, blocks []grid.Block, cold bool, whole func() (*checkpoint.Checkpoint, error)) error {
+func (n *Node) catchUp(
+	ctx context.Context, r *recovered, found checkpoint.Found, blocks []grid.Block, cold bool, whole func() (*checkpoint.Checkpoint, error),
+) error {
 	record, err := n.options.Store.ReadJournalIndex(ctx, r.lease)
 	if err != nil {
 		return err
@@ -56,6 +58,11 @@ func (n *Node) catchUp(ctx context.Context, r *recovered, blocks []grid.Block, c
 	if err := n.seal(ctx, r.lease, index, h, !r.Running); err != nil {
 		return err
 	}
+	if found.Damaged != nil && (h.obstacle != nil || h.end() < found.Damaged.Tick) {
+		h.obstacle = found.Refusal()
+	} else if found.Damaged != nil {
+		n.log.Warn("the newest checkpoint is damaged, so the one before it and the journal take its place", "error", found.Damage)
+	}
 	if h.obstacle == nil && len(h.ticks) > 0 {
 		last, err := whole()
 		if err == nil {
@@ -67,7 +74,7 @@ func (n *Node) catchUp(ctx context.Context, r *recovered, blocks []grid.Block, c
 			r.Checkpoint = last
 		}
 	}
-	if h.obstacle != nil && cold && n.options.Config.Store.AcceptLoss {
+	if flags := n.options.Config.Store; h.obstacle != nil && cold && (flags.AcceptLoss || flags.Fresh && found.Damaged != nil) {
 		n.giveUp(r.Checkpoint, h)
 	} else if h.obstacle != nil {
 		// To a node that has been overtaken, the streams that the next generation has deleted look lost.
@@ -204,7 +211,7 @@ func (n *Node) giveUp(last *checkpoint.Checkpoint, h *history) {
 	for _, name := range slices.Sorted(maps.Keys(restore)) {
 		n.log.Warn("a character goes back to before a login", "player", name)
 	}
-	n.log.Warn("going on from the checkpoint because of --accept-loss", "tick", h.from, "lost_ticks", len(h.ticks), "undone_logouts", logouts, "error", h.obstacle)
+	n.log.Warn("going on from the checkpoint without its journal, as the flags ask", "tick", h.from, "lost_ticks", len(h.ticks), "undone_logouts", logouts, "error", h.obstacle)
 	h.ticks, h.restore = nil, restore
 }
 

@@ -62,9 +62,8 @@ func (t *Tap) Level() bool {
 func (t *Tap) add(s *Share, regions int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if shares := append(t.waiting[s.Tick], s); len(shares) < regions {
-		t.waiting[s.Tick] = shares
-	} else {
+	t.waiting[s.Tick] = append(t.waiting[s.Tick], s)
+	if shares := t.waiting[s.Tick]; len(shares) == regions {
 		delete(t.waiting, s.Tick)
 		t.options.Finished(shares)
 	}

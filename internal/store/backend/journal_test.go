@@ -114,7 +114,7 @@ func crashedJournal(t *testing.T) (b *backend, path string, data []byte) {
 func TestATornTailIsPassedOverUnlessACharacterRestsOnIt(t *testing.T) {
 	b, path, data := crashedJournal(t)
 	each := len(data) / 3
-	for size := range len(data) {
+	for size := range data {
 		var want error
 		if size < 2*each {
 			want = store.ErrUnreadable

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"time"
+
+	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 )
 
 // This file has the faults of the journal, and the operator whom some of them call for.
@@ -30,6 +32,10 @@ var harshJournalFaults = []fault{
 		for _, stream := range s.store.journal.streams {
 			stream.damaged, s.operator.damaged = true, true
 		}
+	}},
+	{"crash with a damaged checkpoint", func(s *faultInjector, at target) {
+		s.crashMany(at, 1)
+		s.operator.damageNewest()
 	}},
 	{"crash with a hash that differs", func(s *faultInjector, at target) {
 		s.crashMany(at, 1)
@@ -61,6 +67,8 @@ type operator struct {
 	builds int
 	// damaged and forged say what has been done to the journal. intervened is set by any cause for a refusal but damage.
 	damaged, forged, intervened bool
+	// repair, if set, puts back what is missing from the newest checkpoint.
+	repair func()
 	// acceptsLoss starts processes with --accept-loss, until one has begun a generation.
 	acceptsLoss bool
 }
@@ -76,9 +84,29 @@ func (o *operator) install(build string, machines ...*machine) {
 	}
 }
 
+// damageNewest takes a chunk from the newest checkpoint, if the one before is sound without it.
+func (o *operator) damageNewest() {
+	d := &o.store
+	if found, _ := checkpoint.Find(o.ctx, d, d.checkpoint); len(d.committed) == 0 || found.Damaged != nil || o.acceptsLoss {
+		return
+	}
+	name := d.committed[len(d.committed)-1]
+	chunk := d.chunks[name]
+	repair := func() { d.chunks[name] = chunk }
+	delete(d.chunks, name)
+	if found, err := checkpoint.Find(o.ctx, d, d.checkpoint); err != nil || found.Damaged == nil {
+		repair()
+	} else {
+		o.repair = repair
+	}
+}
+
 func (o *operator) refused(p *process, err error) {
 	o.counts.Refusals++
 	switch foreign := p.build != o.store.journal.build; {
+	case o.repair != nil: // the journal since the checkpoint before has a gap, or is of another build
+		o.repair()
+		o.repair = nil
 	case o.damaged:
 		o.damaged = false
 		for _, stream := range o.store.journal.streams {

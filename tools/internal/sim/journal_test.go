@@ -102,6 +102,29 @@ func TestAJournalThatCannotBeReplayedWaitsForTheOperator(t *testing.T) {
 	}
 }
 
+func TestADamagedCheckpointIsReplacedByTheOneBeforeIfTheJournalIsWhole(t *testing.T) {
+	for _, gap := range []bool{false, true} {
+		c := runClean(t, meadow{}.game(2), betweenCheckpoints(2, func(s *faultInjector) {
+			first := s.store.saved
+			if gap {
+				s.store.journal.fullUntil = s.lasts(time.Duration(8*checkpointTicks) * s.period)
+			}
+			var wait func()
+			wait = func() {
+				if s.store.saved > first+checkpointTicks+5 {
+					s.inject(named("crash with a damaged checkpoint"), s.anywhere())
+				} else {
+					s.later(1, wait)
+				}
+			}
+			wait()
+		})).Cluster
+		if gap != (c.Refusals > 0) || !gap && (c.Replayed < checkpointTicks/2 || c.RolledBack > promisedTicks) {
+			t.Errorf("with a gap %v: %+v", gap, c)
+		}
+	}
+}
+
 func TestEitherBuildOfAMixedClusterCanRecover(t *testing.T) {
 	for survivor := range 2 {
 		c := runClean(t, meadow{}.game(2), betweenCheckpoints(2, func(s *faultInjector) {
