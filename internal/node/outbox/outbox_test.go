@@ -32,7 +32,6 @@ type rig struct {
 	store.Accounts
 	t       *testing.T
 	program tickio.Program
-	entries map[string][]byte
 	// saving makes each tick durable as it ends.
 	saving bool
 	// answers counts what has reached the game: "done", or an error's text.
@@ -42,9 +41,10 @@ type rig struct {
 	hang      chan struct{}
 	busyTries int
 
-	mu     sync.Mutex
-	events []func()
-	keys   []string
+	mu      sync.Mutex
+	events  []func()
+	keys    []string
+	entries map[string][]byte
 }
 
 func (r *rig) Now() time.Time                                { return time.Now() }
@@ -63,6 +63,8 @@ func (r *rig) Go(ctx context.Context, _ time.Duration, work func(context.Context
 }
 
 func (r *rig) AddEntries(_ context.Context, entries ...store.Entry) ([][]byte, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.entries[entries[0].Key] == nil {
 		r.entries[entries[0].Key] = entries[0].Value
 	}
@@ -70,6 +72,8 @@ func (r *rig) AddEntries(_ context.Context, entries ...store.Entry) ([][]byte, e
 }
 
 func (r *rig) ReplaceEntry(_ context.Context, entry store.Entry) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.entries[entry.Key] = entry.Value
 	return nil
 }
@@ -278,7 +282,9 @@ func TestTheSameCallHasAnotherKeyInAnotherWorldAndAfterARestore(t *testing.T) {
 		again()
 		must(t, Resalt(t.Context(), r, 0))
 		again()
+		r.mu.Lock()
 		clear(r.entries)
+		r.mu.Unlock()
 		again()
 		if k := r.keys; len(k) != 4 || k[0] != k[1] || k[2] == k[0] || k[3] == k[0] || k[3] == k[2] {
 			t.Errorf("the keys are %q", k)
