@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,7 +50,8 @@ func chunkSizes(data string) map[string]int64 {
 func TestLargeWorldIsSavedAsItChanges(t *testing.T) {
 	t.Parallel()
 	cfg := settings(t)
-	cfg.Store.CheckpointEvery, cfg.World.Regions, cfg.World.Width, cfg.World.Depth = 200*time.Millisecond, "2x1", 200_000, 200_000
+	// Checkpoints follow each other without a pause, and a backup must still get its turn.
+	cfg.Store.CheckpointEvery, cfg.World.Regions, cfg.World.Width, cfg.World.Depth = cfg.World.Tick, "2x1", 200_000, 200_000
 	timed := func(what string, run func()) {
 		began := time.Now()
 		run()
@@ -95,4 +97,25 @@ func TestLargeWorldIsSavedAsItChanges(t *testing.T) {
 	}
 	timed("the start", run)
 	audit()
+}
+
+func TestAuditWaitsForASlowWorld(t *testing.T) {
+	t.Parallel()
+	var slow atomic.Bool
+	cfg := settings(t)
+	s, err := tryStart(t, cfg, func(g *region.Game) error {
+		snails := region.NewKind[struct{}](g, "snail", region.KindOptions{})
+		g.OnStart(func(c *region.Ctx) { snails.Spawn(c, region.Body{}, struct{}{}) })
+		snails.Each(g.Phase("crawl"), func(*region.Ctx, *struct{}) {
+			if slow.Load() { // so that a common tick is further off than in any world that keeps time
+				time.Sleep(8 * time.Second / time.Duration(cfg.World.FarTicks))
+			}
+		})
+		return (&yard{}).define(g)
+	})
+	must(t, err)
+	s.wantAvatars(0)
+	slow.Store(true)
+	defer slow.Store(false)
+	s.wantAvatars(0)
 }

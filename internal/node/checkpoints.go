@@ -45,7 +45,7 @@ const (
 	checkpointPoll = time.Second
 	// commitTimeout bounds the commit of one. Its parts take as long as their size needs.
 	commitTimeout = 20 * time.Second
-	// slowCheckpoint is how long one may take before the operator is told.
+	// slowCheckpoint is how long a node may take over its part before the operator is told.
 	slowCheckpoint = 5 * time.Second
 )
 
@@ -55,9 +55,11 @@ type checkpoints struct {
 	state checkpointState
 	// waited is how long the leader has gone without one.
 	waited time.Duration
+	// next are those who wait for one that has yet to begin.
+	next []func(error)
 	// failure is why the last was not stored, or nil.
 	failure atomic.Error
-	// newest is the last that this node has committed, and slow is set while they take too long.
+	// newest is the last that this node has committed, and slow is set while its parts take too long.
 	newest checkpoint.Manifest
 	slow   bool
 
@@ -145,12 +147,14 @@ func (c *checkpoints) write(regions []*checkpoint.Changes, running bool, done fu
 	var share checkpoint.Share
 	departed, layout := c.Logins.Departed(regions[0].Rest.State.Tick), c.Layout()
 	c.writes = append(c.writes, func() {
+		written := c.watchWrite()
 		c.loop.Do(0, func(ctx context.Context) (err error) {
 			rest := checkpoint.Rest(regions)
 			rest.Departed, rest.Layout, rest.Running = departed, layout, running
 			share, err = c.writer.Write(ctx, regions, rest)
 			return err
 		}, func(err error) {
+			written(err)
 			if c.writes = slices.Delete(c.writes, 0, 1); len(c.writes) > 0 {
 				c.writes[0]()
 			}
@@ -191,42 +195,52 @@ func (c *checkpoints) start() {
 	})
 }
 
-// take begins once the checkpoint that is under way has ended.
+// take calls done after the next checkpoint that begins.
 func (c *checkpoints) take(done func(error)) {
-	c.loop.When(10*time.Millisecond, func() bool { return c.state == idle || c.state == final }, func() {
-		if c.state == final {
-			return
+	if c.next = append(c.next, done); c.state == idle {
+		c.begin()
+	}
+}
+
+func (c *checkpoints) begin() {
+	c.become(capturing)
+	started, waiting := c.loop.Now(), c.next
+	c.next = nil
+	done := func(err error) {
+		for _, done := range waiting {
+			done(err)
 		}
-		c.become(capturing)
-		started, done := c.loop.Now(), c.timed(done)
-		c.parts.Call(false, func(answers []rpc.Answer[checkpoint.Share], err error) {
-			switch {
-			case c.state == final:
-			case errors.Is(err, engine.ErrStopped) || errors.Is(err, rpc.ErrGone):
-				c.become(idle)
-				done(loop.ErrSkipped)
-			case err != nil:
-				c.stored(checkpoint.Index{}, started, err, done)
-			default:
-				c.become(storing)
-				var shares []checkpoint.Share
-				for _, a := range answers {
-					shares = append(shares, a.Value)
-				}
-				c.commit(shares, func(x checkpoint.Index, err error) { c.stored(x, started, err, done) })
+		if len(c.next) > 0 && c.state == idle {
+			c.begin()
+		}
+	}
+	c.parts.Call(false, func(answers []rpc.Answer[checkpoint.Share], err error) {
+		switch {
+		case c.state == final:
+		case errors.Is(err, engine.ErrStopped) || errors.Is(err, rpc.ErrGone):
+			c.become(idle)
+			done(loop.ErrSkipped)
+		case err != nil:
+			c.stored(checkpoint.Index{}, started, err, done)
+		default:
+			c.become(storing)
+			var shares []checkpoint.Share
+			for _, a := range answers {
+				shares = append(shares, a.Value)
 			}
-		})
+			c.commit(shares, func(x checkpoint.Index, err error) { c.stored(x, started, err, done) })
+		}
 	})
 }
 
-// timed tells the operator when checkpoints begin and cease to be slow. The result takes the place of done.
-func (c *checkpoints) timed(done func(error)) func(error) {
+// watchWrite tells the operator when this node's parts begin and cease to be slow.
+func (c *checkpoints) watchWrite() (written func(error)) {
 	over, late := false, false
 	c.loop.After(slowCheckpoint, func() {
-		if late = !over; late && !c.slow && c.state != final && c.Stuck() == nil {
+		if late = !over; late && !c.slow {
 			c.slow = true
-			c.node.log.Warn("a checkpoint is slow, so a recovery now would take longer than usual: check the server's load and the store's speed",
-				"after", slowCheckpoint, "waiting_for", string(c.state))
+			c.node.log.Warn("a checkpoint is slow, so a recovery would take longer, or lose more if the journal is behind: "+
+				"check this node's load and the store's speed", "after", slowCheckpoint)
 		}
 	})
 	return func(err error) {
@@ -234,7 +248,6 @@ func (c *checkpoints) timed(done func(error)) func(error) {
 			c.slow = false
 			c.node.log.Info("checkpoints keep up again")
 		}
-		done(err)
 	}
 }
 

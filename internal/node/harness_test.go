@@ -136,6 +136,10 @@ type process struct {
 	dead      bool
 	// starved is how long each of its goroutines waits for a core.
 	starved time.Duration
+	// chunkTime is how long each chunk of a checkpoint takes to store.
+	chunkTime time.Duration
+	// logged has the messages above the debug level.
+	logged []string
 	// first is the first tick of its newest world.
 	first world.Tick
 }
@@ -238,6 +242,9 @@ func (p *process) WithAttrs([]slog.Attr) slog.Handler       { return p }
 func (p *process) Handle(_ context.Context, record slog.Record) error {
 	if record.Level == slog.LevelDebug && strings.Contains(record.Message, ": ") && record.Message != p.loginStep {
 		p.note("%s", record.Message)
+	}
+	if record.Level > slog.LevelDebug {
+		p.logged = append(p.logged, record.Message)
 	}
 	if strings.HasPrefix(record.Message, "login: ") {
 		p.loginStep = record.Message

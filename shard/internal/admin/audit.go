@@ -35,7 +35,8 @@ func (e *Generation) audit(r *http.Request) (audit.Result, error) {
 		return audit.Result{}, unavailable(context.Cause(r.Context()))
 	}
 	defer e.auditing.Release(1)
-	parts, err := barrier(r.Context(), e, e.audits, false)
+	// The audit itself makes one tick of a large world long.
+	parts, err := barrierUntil(r.Context(), e, e.audits, false, e.hung)
 	if err != nil {
 		return audit.Result{}, err
 	}

@@ -122,8 +122,8 @@ func (e *Generation) patience() time.Duration {
 // longestBarrier is less than a client waits.
 const longestBarrier = 4 * time.Minute
 
-// whileTicking calls giveUp once the world stands still. A large one is slow, and must be waited for.
-func (e *Generation) whileTicking(ctx context.Context, giveUp func()) {
+// watchBarrier calls giveUp once the world has stalled. One that is large and slow must be waited for.
+func (e *Generation) watchBarrier(ctx context.Context, stalled func() error, giveUp func()) {
 	began := time.Now()
 	for wait := e.patience(); ; wait = time.Second {
 		select {
@@ -131,7 +131,7 @@ func (e *Generation) whileTicking(ctx context.Context, giveUp func()) {
 			return
 		case <-time.After(wait):
 		}
-		if e.Monitor.ticking(minStall) != nil || time.Since(began) > longestBarrier {
+		if stalled() != nil || time.Since(began) > longestBarrier {
 			giveUp()
 			return
 		}
@@ -140,10 +140,14 @@ func (e *Generation) whileTicking(ctx context.Context, giveUp func()) {
 
 // barrier asks every region a question at the end of one tick, and returns each node's answer.
 func barrier[Q, A any](ctx context.Context, e *Generation, topic *rpc.Barrier[Q, A], question Q) ([]A, error) {
+	return barrierUntil(ctx, e, topic, question, func() error { return e.Monitor.ticking(minStall) })
+}
+
+func barrierUntil[Q, A any](ctx context.Context, e *Generation, topic *rpc.Barrier[Q, A], question Q, stalled func() error) ([]A, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	began := time.Now()
-	go e.whileTicking(ctx, func() { cancel(context.DeadlineExceeded) })
+	go e.watchBarrier(ctx, stalled, func() { cancel(context.DeadlineExceeded) })
 	answers, err := topic.Take(ctx, question)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, refuse(http.StatusServiceUnavailable, `the regions did not reach a common tick within %s; "nodes" shows if one is silent, `+
