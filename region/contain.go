@@ -29,15 +29,23 @@ func (r *region) run(h frame.Handle, fn func(*Ctx)) bool {
 }
 
 // runAlone calls game code without an entity. id seeds its randomness and the ids of its spawns.
-func (r *region) runAlone(id ID, at Vec3, fn func(*Ctx)) {
+func (r *region) runAlone(id ID, at Vec3, fn func(*Ctx)) { r.runAloneAs(id, id, at, fn) }
+
+// runAloneAs is runAlone for a call that quarantine knows by another id.
+func (r *region) runAloneAs(known, id ID, at Vec3, fn func(*Ctx)) {
 	clear(r.nobody)
 	*r.nobody.Head() = world.Head{ID: id, Body: Body{Pos: at}}
-	r.enter(0, r.nobody, at, fn)
+	if r.skips(known) {
+		r.fault(0, r.nobody, tickio.Fault{Phase: r.phase.Name(r.rules), Cause: "it is skipped, since it is in quarantine"})
+		return
+	}
+	r.enter(0, r.nobody, at, func(c *Ctx) { r.activity.Step(known); fn(c) })
 }
 
 func (r *region) enter(h frame.Handle, draft world.Draft, anchor Vec3, fn func(*Ctx)) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if r.activity.ExitIfInterrupted(); cause != nil {
 			r.fault(h, draft, tickio.Fault{Phase: r.phase.Name(r.rules), Cause: fmt.Sprint("panic: ", cause), Stack: gameStack()})
 		}
 	}()

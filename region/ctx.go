@@ -72,6 +72,7 @@ const maxOutputs = 4096
 
 // nextOutput numbers something that the entity sends or spawns.
 func (c *Ctx) nextOutput() uint32 {
+	c.region.activity.ExitIfInterrupted()
 	scratch := c.draft.Scratch()
 	if scratch.Outputs++; scratch.Outputs > maxOutputs && c.handle != 0 {
 		panic(fmt.Sprintf("more than %d spawns, events, notices and calls in one tick", maxOutputs))
@@ -86,6 +87,7 @@ type entropy struct{ c *Ctx }
 
 // Uint64 implements rand.Source.
 func (e entropy) Uint64() uint64 {
+	e.c.region.activity.ExitIfInterrupted()
 	scratch := e.c.draft.Scratch()
 	scratch.Draws++
 	return ident.Mix(e.c.region.rules.Seed, uint64(e.c.ID()), uint64(e.c.Tick()), uint64(scratch.Draws))

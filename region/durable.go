@@ -75,7 +75,7 @@ func (r *region) admitCommand(e world.Event) {
 	}
 	handle := r.worldCommands[e.Type]
 	r.announce(tickio.EventHandler, nil)
-	r.runAlone(world.ReadCommandHeader(e.Payload).Key.ID(r.rules.Seed, r.tick), Vec3{}, func(c *Ctx) { handle(c, &e) })
+	r.runAloneAs(r.rules.CommandID(&e), world.ReadCommandHeader(e.Payload).Key.ID(r.rules.Seed, r.tick), Vec3{}, func(c *Ctx) { handle(c, &e) })
 	if r.nobody.Scratch().Faulted {
 		r.far.Events = append(r.far.Events, r.rules.ReceiptFor(&e, world.CommandDone, commandFaulted))
 	}

@@ -32,6 +32,7 @@ func (o Other) Is(kind AnyKind) bool { return !o.row.IsZero() && o.row.Head().Ki
 
 // Find returns the entity with that id, if it is within reach.
 func (c *Ctx) Find(id ID) (Other, bool) {
+	c.region.activity.ExitIfInterrupted()
 	h := c.region.findNear(id, c.anchor)
 	if h == 0 || c.handle == 0 {
 		return Other{}, false
@@ -116,6 +117,7 @@ func (c *Ctx) Sweep(capsule Capsule, kinds ...AnyKind) []Other {
 // scan visits what a query can see. The reach applies in every layout, so that a region with the
 // whole world finds no more than one with only a halo.
 func (c *Ctx) scan(centre Vec3, radius float64, kinds []AnyKind, visit func(*frame.IndexEntry)) {
+	c.region.activity.ExitIfInterrupted()
 	mustBeValid(checkVec3("the centre of a query", centre))
 	if c.handle == 0 || !(radius >= 0) {
 		return

@@ -64,7 +64,8 @@ type neighbour struct {
 
 // workspace is what builds up during a tick. Its memory is reused.
 type workspace struct {
-	inputs []tickio.PlayerInput
+	inputs     []tickio.PlayerInput
+	quarantine []tickio.QuarantineOrder
 	// What game code has produced. It is held until the tick's end, so a fault can undo it.
 	nearEvents, farEvents []output[world.Event]
 	multicasts            []output[world.Notice]

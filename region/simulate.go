@@ -105,6 +105,7 @@ func (r *region) admit(in *tickio.Input) {
 	for _, far := range in.Far {
 		r.takeTravellers(far)
 	}
+	r.applyQuarantine(in.Quarantine)
 	if len(in.Missed) > 0 {
 		r.takeMissed(in.Missed)
 		r.forgetMissed(in.Far)
@@ -162,7 +163,11 @@ func (r *region) admitJoin(join *tickio.Join) {
 	r.output.Arrivals = append(r.output.Arrivals, tickio.Arrival{Handle: h})
 	if kind == r.rules.Avatar {
 		r.far.Logins = append(r.far.Logins, row.Head().ID)
-		r.runJoin(h, join)
+		if r.skips(row.Head().ID) {
+			r.refuse(h)
+		} else {
+			r.runJoin(h, join)
+		}
 	}
 }
 

@@ -41,6 +41,7 @@ func (s *server) startAdmin(ctx context.Context) error {
 		Token: cmp.Or(generated.Token, s.config.Admin.Token), OpenToWatch: generated.Token != "",
 		Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Generation: s.adminGeneration,
 		Metrics: s.metrics.Handler(), MintToken: s.mintToken, Backup: s.writeBackup,
+		Quarantine: s.quarantine(), Abandoned: s.abandoned.tooMany,
 	}), s.log)
 	s.background(func(context.Context) {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

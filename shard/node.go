@@ -111,6 +111,9 @@ func (s *server) join(ctx context.Context) error {
 		if err := s.awaitLeaseExpiry(ctx); err != nil {
 			return err
 		}
+		if err := s.quarantine().ForgetWorld(ctx); err != nil {
+			return err
+		}
 	}
 	s.node.Start()
 	s.onClose(func() error {

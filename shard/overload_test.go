@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -62,4 +63,12 @@ func TestNobodyNewComesInWhileCheckpointsFail(t *testing.T) {
 	must(t, os.RemoveAll(filepath.Dir(obstacle)))
 	eventually(t, "the server is ready", func() bool { status, _ := s.Get("/readyz"); return status == http.StatusOK })
 	s.guest("bob")
+}
+
+func (s *server) awaitUnready(cause string) {
+	s.t.Helper()
+	eventually(s.t, "/readyz fails with "+cause, func() bool {
+		status, body := s.Get("/readyz")
+		return status == http.StatusServiceUnavailable && strings.Contains(body, cause)
+	})
 }

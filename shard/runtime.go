@@ -54,7 +54,7 @@ func (h host) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 	r.balancer = balance.New(r.engine, balance.Options{
 		Automatic: s.config.World.Regions == "", Nodes: members.Nodes, MinCells: s.config.World.MinRegionCells, Endpoint: r.endpoint,
 	})
-	r.watchdog = newWatchdog(r.engine, r.endpoint, s.log)
+	r.watchdog = newWatchdog(r, options.JoinGrant != nil)
 	r.admin = s.adminHandler(r)
 	r.stop = sync.OnceValue(func() error {
 		r.endpoint.Close()
@@ -105,6 +105,7 @@ func (r *worldRuntime) Run(last *checkpoint.Checkpoint) {
 	r.shard.metrics.Watch(r.engine, r.clock)
 	r.background(r.monitor.Run)
 	r.background(r.faults.run)
+	r.background(r.quarantine.run)
 	r.background(r.watch)
 	r.background(func(ctx context.Context) { r.runRegions(ctx, r.clock) })
 	r.background(r.balancer.Run)

@@ -52,6 +52,9 @@ type server struct {
 	// recorder may be nil. recorded is set once a generation has been given it.
 	recorder *recording.Recorder
 	recorded atomic.Bool
+	// quarantined counts the store's records that await the operator.
+	quarantined atomic.Int64
+	abandoned   abandonedCode
 
 	loop *eventLoop
 	node *node.Node
@@ -72,7 +75,9 @@ func start(ctx context.Context, cfg config.Config, program tickio.Program, log *
 		loop: newEventLoop(), joined: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	s.metrics = metrics.New(s.rules, &s.traffic)
+	s.metrics.Quarantined, s.metrics.Abandoned = func() int { return int(s.quarantined.Load()) }, s.abandoned.count
 	s.background(s.loop.run)
+	s.background(func(ctx context.Context) { s.abandoned.remind(ctx, log) })
 	if extras.LogDropped != nil {
 		s.metrics.LogDropped = extras.LogDropped
 	}

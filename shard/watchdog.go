@@ -1,15 +1,16 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"regexp"
+	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -23,17 +24,28 @@ import (
 )
 
 const (
-	// stuckAfter is how long one call of game code may take before it is reported.
+	// stuckAfter is how long one call of game code may take. It is counted in looks and not in time, so that a
+	// pause of the whole process is blamed on nobody.
 	stuckAfter = 3 * time.Second
 	watchEvery = 250 * time.Millisecond
+	stuckLooks = int(stuckAfter / watchEvery)
+	// longLooks is for code that may be building a whole world, and for a stack that shows no game code.
+	longLooks = int(time.Minute / watchEvery)
+	// gatherLooks lets the other calls that are stuck on the same tick be found, so that one recovery does for all.
+	gatherLooks = 2
+
+	unknownLine = "an unknown line"
 )
 
-// watchdog reports game code that does not return. Go cannot interrupt it, so all that the server
-// can do is to say where it is, and not to wait for it.
+// watchdog finds game code that does not return, puts it in quarantine, and has the world recover without it.
 type watchdog struct {
-	engine *engine.Engine
-	rpc    *rpc.Endpoint
-	log    *slog.Logger
+	engine     *engine.Engine
+	rpc        *rpc.Endpoint
+	log        *slog.Logger
+	quarantine *quarantineKeeper
+	abandoned  *abandonedCode
+	// recover ends this world on every node.
+	recover func(cause error)
 	// unstopped is why the regions were still running when they were to stop, or nil.
 	unstopped error
 	// here and elsewhere describe the call that is stuck on this node or on another, or are nil.
@@ -41,9 +53,23 @@ type watchdog struct {
 	question        *rpc.Question[rpc.None, rpc.None]
 }
 
-func newWatchdog(engine *engine.Engine, endpoint *rpc.Endpoint, log *slog.Logger) *watchdog {
-	w := &watchdog{engine: engine, rpc: endpoint, log: log}
-	w.question = rpc.Define(endpoint, "stuck", func(context.Context, rpc.None) (rpc.None, error) { return false, w.here.Load() })
+// stuckCall is what is known of a call that has been seen to run.
+type stuckCall struct {
+	looks int
+	at    string
+	// stored is the look on which the store took it, and failed is set once the log says that it does not.
+	stored int
+	failed bool
+}
+
+func newWatchdog(r *worldRuntime, joins bool) *watchdog {
+	s := r.shard
+	w := &watchdog{
+		engine: r.engine, rpc: r.endpoint, log: s.log, abandoned: &s.abandoned,
+		quarantine: &quarantineKeeper{shard: s, engine: r.engine, joins: joins, seen: map[world.ID]bool{}},
+		recover:    func(cause error) { s.node.Membership().Abandon(r.world.Lease, cause) },
+	}
+	w.question = rpc.Define(r.endpoint, "stuck", func(context.Context, rpc.None) (rpc.None, error) { return false, w.here.Load() })
 	return w
 }
 
@@ -51,17 +77,18 @@ func newWatchdog(engine *engine.Engine, endpoint *rpc.Endpoint, log *slog.Logger
 func (w *watchdog) Stuck() error { return errors.Join(w.here.Load(), w.elsewhere.Load()) }
 
 func (w *watchdog) watch(ctx context.Context) {
-	// It counts looks and not time, so that a pause of the whole process is blamed on nobody.
-	const patience = int(stuckAfter / watchEvery)
-	seen, tick, stillFor := map[tickio.Running]int{}, w.engine.Tick(), 0
+	seen, tick, stillFor := map[tickio.Running]stuckCall{}, w.engine.Tick(), 0
 	for wait.Sleep(ctx, watchEvery) {
+		runtime.Gosched() // a call that only waits for a core gets one between two looks
 		before, stuck := seen, false
-		seen = map[tickio.Running]int{}
+		seen = map[tickio.Running]stuckCall{}
 		for _, call := range w.engine.Running() {
-			if seen[call] = before[call] + 1; seen[call] == patience {
-				w.report(call)
+			c := before[call]
+			if c.looks++; c.looks >= stuckLooks {
+				w.handle(ctx, call, &c)
+				stuck = true
 			}
-			stuck = stuck || seen[call] >= patience
+			seen[call] = c
 		}
 		if !stuck && w.here.Swap(nil) != nil {
 			w.log.Info("the game code that was stuck has returned")
@@ -69,17 +96,39 @@ func (w *watchdog) watch(ctx context.Context) {
 		if stillFor++; tick != w.engine.Tick() {
 			tick, stillFor = w.engine.Tick(), 0
 			w.elsewhere.Store(nil)
-		} else if stillFor >= patience {
+		} else if stillFor >= stuckLooks {
 			w.askOthers(ctx)
 		}
 	}
 }
 
-func (w *watchdog) report(call tickio.Running) {
-	at := gameLine(engine.RegionLabel, strconv.Itoa(int(call.Region)))
-	w.log.Error("game code has not returned for 3 s, and the world stands still until it does",
-		"kind", call.Kind, "entity", call.Entity, "phase", call.Phase, "at", at, "tick", call.Tick)
-	w.here.Store(fmt.Errorf("game code does not return, in the phase %q of the %s %s, at %s", call.Phase, call.Kind, call.Entity, at))
+// handle stores a call before the log or Stuck names it, since the process may be ended as soon as they do.
+func (w *watchdog) handle(ctx context.Context, call tickio.Running, c *stuckCall) {
+	if c.looks == stuckLooks {
+		c.at = gameLine(w.engine.Labels(call.Region)...)
+	}
+	cause := fmt.Errorf("game code does not return, in the phase %q of the %s %s, at %s", call.Phase, cmp.Or(call.Kind, "hook"), call.Entity, c.at)
+	defer w.here.Store(cause)
+	log, rules := w.log.With("kind", call.Kind, "entity", call.Entity, "phase", call.Phase, "at", c.at, "tick", call.Tick), w.engine.Rules()
+	building := call.Kind == "" && (call.Phase == tickio.StartHook.Name(rules) || call.Phase == tickio.NamedStep.Name(rules))
+	switch {
+	case c.stored > 0:
+		if c.looks == c.stored+gatherLooks {
+			w.recover(cause)
+		}
+	case (building || c.at == unknownLine) && c.looks < longLooks:
+		if c.looks == stuckLooks {
+			log.Warn("game code has run for 3 s, and the world waits for it; after a minute it is put in quarantine")
+		}
+	default:
+		if err := w.quarantine.add(ctx, call, c.at); err == nil {
+			c.stored = c.looks
+			log.Error("game code has not returned, so it is put in quarantine and the world goes on without it")
+		} else if !c.failed {
+			c.failed = true
+			log.Error("game code has not returned, and the world stands still until the store can put it in quarantine", "error", err)
+		}
+	}
 }
 
 func (w *watchdog) askOthers(ctx context.Context) {
@@ -93,6 +142,7 @@ func (w *watchdog) askOthers(ctx context.Context) {
 
 // runRegions returns once ctx has ended and the regions have stopped, or cannot.
 func (w *watchdog) runRegions(ctx context.Context, clock *engine.Clock) {
+	w.quarantine.awaitList(ctx)
 	stopped := make(chan struct{})
 	go func() { w.engine.Run(ctx, clock); close(stopped) }()
 	for <-ctx.Done(); w.unstopped == nil; {
@@ -103,30 +153,40 @@ func (w *watchdog) runRegions(ctx context.Context, clock *engine.Clock) {
 			w.unstopped = w.Stuck()
 		}
 	}
-	w.engine.Abandon()
+	w.engine.Interrupt()
+	w.abandoned.add(abandonedItem{calls: func() int { return len(w.engine.Running()) }, ended: stopped})
 }
 
-// Supervise runs game code for a login. If that does not return, the login fails without it.
+// Supervise runs game code for a login. If that does not return, the login fails without it. It is not run
+// again for that player meanwhile, or each of the client's retries would take another core.
 func (w *watchdog) Supervise(hook string, avatar world.ID, call func() error) error {
-	const label = "login"
-	done := make(chan error, 1)
-	go pprof.Do(context.Background(), pprof.Labels(label, avatar.String()), func(context.Context) { done <- call() })
-	for range int(stuckAfter / watchEvery) {
-		select {
-		case err := <-done:
-			return err
-		case <-time.After(watchEvery):
+	labels := []string{"login", avatar.String()}
+	if !w.abandoned.hasLogin(avatar) {
+		var outcome error
+		ended := make(chan struct{})
+		go pprof.Do(context.Background(), pprof.Labels(labels...), func(context.Context) { outcome = call(); close(ended) })
+		for range stuckLooks {
+			select {
+			case <-ended:
+				return outcome
+			case <-time.After(watchEvery):
+			}
 		}
+		w.abandoned.add(abandonedItem{login: avatar, calls: func() int { return 1 }, ended: ended})
 	}
-	return fmt.Errorf("game code does not return, in %s of the %s %s, at %s", hook, w.engine.Rules().Avatar.Name, avatar, gameLine(label, avatar.String()))
+	return fmt.Errorf("game code does not return, in %s of the %s %s, at %s", hook, w.engine.Rules().Avatar.Name, avatar, gameLine(labels...))
 }
 
-// gameLine returns the innermost line of game code on the goroutines that have a profiler's label.
-func gameLine(label, value string) string {
+// gameLine returns the innermost line of game code on the goroutines that have those keys and values as the profiler's labels.
+func gameLine(labels ...string) string {
 	var profile strings.Builder
 	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // writing to a string cannot fail
 	for stack := range strings.SplitSeq(profile.String(), "\n\n") {
-		if !strings.Contains(stack, fmt.Sprintf("%q:%q", label, value)) {
+		labelled := true
+		for pair := range slices.Chunk(labels, 2) {
+			labelled = labelled && strings.Contains(stack, fmt.Sprintf("%q:%q", pair[0], pair[1]))
+		}
+		if !labelled {
 			continue
 		}
 		for _, frame := range profileFrame.FindAllStringSubmatch(stack, -1) {
@@ -135,7 +195,7 @@ func gameLine(label, value string) string {
 			}
 		}
 	}
-	return "an unknown line"
+	return unknownLine
 }
 
 var (

@@ -105,6 +105,8 @@ type Engine struct {
 	callers  map[string]BarrierCaller
 	// barriers await their place in the schedule. They belong to the first runner.
 	barriers []barrier
+	// quarantine is nil until it is set.
+	quarantine atomic.Pointer[Quarantine]
 	// abandoned makes Run return wherever the runners are.
 	abandoned atomic.Bool
 	// last is the tick on which the world stops, or zero.

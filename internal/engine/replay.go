@@ -84,6 +84,7 @@ func (r *Replay) feed(in *tickio.Input, f *frame.Frame) {
 	if f == r.engine.Runners()[0].frame {
 		in.Genesis, in.Steps = r.tick.Genesis, r.tick.Steps
 	}
+	in.Quarantine = r.tick.Quarantine
 	in.Leaves, in.Replies = append(in.Leaves, r.tick.Leaves...), append(in.Replies, r.tick.Replies...)
 	for _, join := range r.tick.Joins {
 		if r.blocks[f].Contains(r.engine.rules.Grid.CellOf(join.Row.Head().Pos)) {

@@ -49,6 +49,7 @@ func (s *Runner) replicate() {
 	}
 	s.takeJobs(0)
 	for r.unfinished.Load() > 0 {
+		r.workers[0].Activity.ExitIfInterrupted()
 		<-s.wakeup
 	}
 	for _, w := range r.workers {
@@ -75,6 +76,7 @@ func (s *Runner) takeJobs(worker int) {
 }
 
 func (s *Runner) replicateEntries(w *replication.Worker, entries []frame.IndexEntry) {
+	w.Blocked = s.engine.blockedFilters()
 	var room [jobEntries]*session.ClientState
 	clientStates := room[:0]
 	for i := range entries {

@@ -124,6 +124,7 @@ func (s *Runner) Begin() {
 		}
 	}
 	s.collectLandings(tick)
+	s.collectQuarantine(tick)
 
 	if m.options.Input != nil {
 		m.options.Input(&s.input.Input, s.frame)

@@ -8,11 +8,17 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/replication"
 	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 // RegionLabel is the pprof label that has the region's id, in decimal, on every goroutine that
 // works for one.
 const RegionLabel = "region"
+
+// Labels returns the keys and values of those goroutines' labels. They differ from an abandoned engine's.
+func (m *Engine) Labels(region grid.RegionID) []string {
+	return []string{RegionLabel, fmt.Sprint(region), "engine", fmt.Sprintf("%p", m)}
+}
 
 // activities are where a runner's goroutines record which game code they are in.
 type activities struct {
@@ -61,5 +67,5 @@ func (s *Runner) newWorker() *replication.Worker {
 }
 
 func (s *Runner) label() context.Context {
-	return pprof.WithLabels(context.Background(), pprof.Labels(RegionLabel, fmt.Sprint(s.Block().ID)))
+	return pprof.WithLabels(context.Background(), pprof.Labels(s.engine.Labels(s.Block().ID)...))
 }

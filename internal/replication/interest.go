@@ -174,13 +174,19 @@ func (w *Worker) passesFilter(v *View, f *frame.Frame, kind *world.Kind, h frame
 }
 
 func (w *Worker) runFilter(tick world.Tick, kind *world.Kind, viewer, target world.Row) (visible bool) {
+	for _, b := range w.Blocked {
+		if (b.Viewer == viewer.Head().ID || b.Target == target.Head().ID) && b.Kind == kind.Name {
+			return false
+		}
+	}
 	defer func() {
 		if recover() != nil {
 			w.Stats.FilterPanics++
 		}
+		w.Activity.ExitIfInterrupted()
 	}()
 	w.Activity.Begin(tick, tickio.ViewFilter, kind)
-	w.Activity.Step(target.Head().ID)
+	w.Activity.StepFilter(viewer.Head().ID, target.Head().ID)
 	return kind.Filter(viewer, target)
 }
 

@@ -24,12 +24,21 @@ type Listener interface {
 	SendState(message []byte, number uint16)
 }
 
+// BlockedFilter is a call of a kind's filter that did not return. Either entity may be the cause, so nobody is
+// shown the target, and the viewer nothing of that kind. It is a plain value.
+type BlockedFilter struct {
+	Kind           string
+	Viewer, Target world.ID
+}
+
 // Worker is the memory that updating views needs. One goroutine at a time may use it, on the
 // frames of one region.
 type Worker struct {
 	Stats Stats
 	// Activity names the last filter that was called, until the worker's user ends it.
 	Activity tickio.Activity
+	// Blocked are the calls of filters that must not be made. The worker only reads it.
+	Blocked []BlockedFilter
 
 	rules *world.Rules
 	// A candidate must be within scan of the viewer: the largest view distance.

@@ -1,6 +1,7 @@
 package tickio
 
 import (
+	"runtime"
 	"sync/atomic"
 
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -13,6 +14,8 @@ type Running struct {
 	// Kind is empty for code without an entity. For a filter, both are those of its target.
 	Entity world.ID
 	Kind   string
+	// Viewer is the avatar that a filter is asked about, and otherwise zero.
+	Viewer world.ID
 	// Phase is one of the game's, or the name of a Phase constant.
 	Phase string
 	Tick  world.Tick
@@ -45,12 +48,13 @@ func (p Phase) Name(rules *world.Rules) string {
 }
 
 // Activity tells other goroutines which game code one goroutine is in. Only that one may write
-// it, and any may call Read. The zero value is in none.
+// it, and any may call Read and Interrupt. The zero value is in none.
 type Activity struct {
-	entity, tick atomic.Uint64
+	entity, viewer, tick atomic.Uint64
 	// code is zero outside game code. Otherwise it has the phase above one more than the kind's
 	// index, above a set bit.
-	code atomic.Int64
+	code        atomic.Int64
+	interrupted atomic.Bool
 }
 
 // Begin says which code runs from now on. kind is nil if that has no entity.
@@ -71,6 +75,29 @@ func (a *Activity) Begin(tick world.Tick, phase Phase, kind *world.Kind) {
 // Step says whose turn it is.
 func (a *Activity) Step(entity world.ID) { a.entity.Store(uint64(entity)) }
 
+// StepFilter is Step for a filter.
+func (a *Activity) StepFilter(viewer, target world.ID) {
+	if a.Step(target); a.viewer.Load() != uint64(viewer) {
+		a.viewer.Store(uint64(viewer))
+	}
+}
+
+// Interrupt has the goroutine end at its next ExitIfInterrupted.
+func (a *Activity) Interrupt() { a.interrupted.Store(true) }
+
+// ExitIfInterrupted ends the goroutine in a way that game code cannot recover from, as it could from a panic.
+func (a *Activity) ExitIfInterrupted() {
+	if a.interrupted.Load() {
+		a.exit()
+	}
+}
+
+//go:noinline
+func (a *Activity) exit() {
+	a.End()
+	runtime.Goexit()
+}
+
 // End says that no game code runs.
 func (a *Activity) End() {
 	if a.code.Load() != 0 {
@@ -84,7 +111,7 @@ func (a *Activity) Read(rules *world.Rules) (running Running, ok bool) {
 	if code == 0 {
 		return running, false
 	}
-	running = Running{Entity: world.ID(a.entity.Load()), Phase: Phase(code >> 32).Name(rules), Tick: world.Tick(a.tick.Load())}
+	running = Running{Entity: world.ID(a.entity.Load()), Viewer: world.ID(a.viewer.Load()), Phase: Phase(code >> 32).Name(rules), Tick: world.Tick(a.tick.Load())}
 	if kind := uint32(code) >> 1; kind != 0 {
 		running.Kind = rules.Kinds[kind-1].Name
 	}

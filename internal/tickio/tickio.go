@@ -64,6 +64,8 @@ type Input struct {
 	Replies []world.Event
 	// Relays are clients' messages to their viewers. They pass through and change nothing.
 	Relays []world.Notice
+	// Quarantine may have orders about entities that the region does not own, which it ignores.
+	Quarantine []QuarantineOrder
 	// Visits let tests run code as an entity that the region owns.
 	Visits []Visit
 }

@@ -116,6 +116,21 @@ groups:
           summary: "Game code failed on {{ $labels.instance }}"
           description: For a fault, the server's log has the entity, the tick and the cause.
 
+      - alert: WorldmeshQuarantine
+        expr: max by (job) (worldmesh_quarantined) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} entities or players are in quarantine, since their game code did not return"
+          description: The quarantine command shows the line and the state. Mend the game, then release or discard each.
+
+      - alert: WorldmeshAbandonedCode
+        expr: worldmesh_abandoned_calls > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Abandoned game code still runs on {{ $labels.instance }}"
+          description: Each call may be using a core. Only a restart of that process ends it.
+
       - alert: WorldmeshFull
         expr: increase(worldmesh_refusals_total{reason="full"}[5m]) > 0
         labels: {severity: warning}

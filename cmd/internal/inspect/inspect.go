@@ -1,5 +1,5 @@
 // Package inspect has the commands that look into a running server: nodes, regions, handoffs, entity
-// and audit, and those that act on it: drain and command.
+// and audit, and those that act on it: quarantine, drain and command.
 package inspect
 
 import (
@@ -22,7 +22,10 @@ import (
 func Commands(app *cli.App) []*cobra.Command {
 	live := top.Command()
 	live.Args = cli.NoArguments
-	commands := []*cobra.Command{live, nodesCommand(), regionsCommand(), handoffsCommand(), entityCommand(), auditCommand(), drainCommand(), commandCommand()}
+	commands := []*cobra.Command{
+		live, nodesCommand(), regionsCommand(), handoffsCommand(), entityCommand(), auditCommand(),
+		quarantineCommand(), drainCommand(), commandCommand(),
+	}
 	for _, c := range commands {
 		prepare(c, app, app.Name)
 	}

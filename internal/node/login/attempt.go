@@ -320,8 +320,10 @@ func (a *attempt) connect() error {
 	switch {
 	case a.closed:
 		return errShuttingDown
-	case p.state == arriving:
+	case p.state == arriving: // its region refuses one that is in quarantine
 		session = a.newSession(p)
+	case a.Engine.Holds(p.ID):
+		return errFaulted
 	case !p.inWorld():
 		return errSessionEnded
 	}

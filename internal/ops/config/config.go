@@ -119,10 +119,10 @@ type Store struct {
 
 // Cluster is the [cluster] section.
 type Cluster struct {
-	Peer           string        `toml:"peer" doc:"The UDP address at which other nodes reach this one, as HOST:PORT; empty means that the process runs the world alone."`
+	Peer           string        `toml:"peer" doc:"The address at which other nodes reach this one over UDP and TCP, as HOST:PORT; empty means that the process runs the world alone."`
 	Node           string        `toml:"node" doc:"This node's name, which no other may have; empty means the machine's name."`
 	Secret         string        `toml:"secret" secret:"true" doc:"The key that nodes know each other by, at least 32 bytes; only a cluster on loopback can do without."`
-	FailureTimeout time.Duration `toml:"failure_timeout" min:"500ms" max:"20s" doc:"How long a silent node pauses the world before the others remove it."`
+	FailureTimeout time.Duration `toml:"failure_timeout" min:"500ms" max:"20s" doc:"How long a node whose machine does not answer pauses the world before the others remove it; one that is only slow gets five times as long."`
 }
 
 // Log is the [log] section.

@@ -14,11 +14,12 @@ import (
 
 // The tags of entries.
 const (
-	genesisEntry = 'G'
-	stepEntry    = 'S'
-	joinEntry    = 'J'
-	leaveEntry   = 'L'
-	replyEntry   = 'R'
+	genesisEntry    = 'G'
+	stepEntry       = 'S'
+	joinEntry       = 'J'
+	leaveEntry      = 'L'
+	replyEntry      = 'R'
+	quarantineEntry = 'Q'
 	// inputEntry is only in recordings of format 1.
 	inputEntry = 'I'
 )
@@ -31,6 +32,9 @@ func appendEntries(b []byte, in *tickio.Input, rules *world.Rules) []byte {
 	}
 	for _, name := range in.Steps {
 		b = codec.AppendBytes(append(b, stepEntry), name)
+	}
+	for _, order := range in.Quarantine {
+		b = order.Append(append(b, quarantineEntry))
 	}
 	for i := range in.Joins {
 		b = appendJoin(append(b, joinEntry), &in.Joins[i], rules)
@@ -52,6 +56,8 @@ func (t *Tick) readEntries(s *Share, rules *world.Rules) error {
 			t.Genesis = true
 		case stepEntry:
 			t.Steps = append(t.Steps, string(r.Bytes()))
+		case quarantineEntry:
+			t.Quarantine = append(t.Quarantine, tickio.ReadQuarantineOrder(&r))
 		case joinEntry:
 			t.Joins = append(t.Joins, readJoin(&r, rules))
 		case leaveEntry:

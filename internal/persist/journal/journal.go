@@ -78,10 +78,11 @@ type Tick struct {
 	Hash    uint64
 	Logouts []Logout
 
-	Genesis bool
-	Steps   []string
-	Joins   []tickio.Join
-	Leaves  []world.ID
+	Genesis    bool
+	Steps      []string
+	Quarantine []tickio.QuarantineOrder
+	Joins      []tickio.Join
+	Leaves     []world.ID
 	// Inputs are grouped by avatar.
 	Inputs  []Input
 	Replies []world.Event

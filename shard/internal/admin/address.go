@@ -16,11 +16,12 @@ import (
 	"net/http/pprof"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/node/quarantine"
 	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 )
 
-// Options are what the admin address shows of the process. All but Page are required,
+// Options are what the admin address shows of the process. All but Page and Abandoned are required,
 // and the functions are called concurrently.
 type Options struct {
 	// Token is what requests must carry as their bearer.
@@ -38,6 +39,10 @@ type Options struct {
 	Drain func(context.Context) error
 	// Backup writes one of the whole world.
 	Backup func(context.Context, io.Writer) error
+	// Quarantine is the store's list of game code that did not return.
+	Quarantine quarantine.Registry
+	// Abandoned, if set, fails once so much of that code still runs that the process needs a restart.
+	Abandoned func() error
 	// Generation returns nil while the node joins the world or recovers it.
 	Generation func() *Generation
 }
@@ -76,6 +81,9 @@ func Handler(options Options) http.Handler {
 	private.Handle("POST "+adminapi.PathToken, answer(a.token))
 	private.Handle("POST "+adminapi.PathDrain, answer(a.drain))
 	private.HandleFunc("POST "+adminapi.PathCommands+"{name}", a.command)
+	private.Handle("GET "+adminapi.PathQuarantine, answer(a.quarantined))
+	private.Handle("POST "+adminapi.PathRelease, a.decide(quarantine.Released))
+	private.Handle("POST "+adminapi.PathDiscard, a.decide(quarantine.Discarded))
 	private.HandleFunc("GET /v1/", a.world)
 	private.HandleFunc("POST "+adminapi.PathRegions+"/", a.world)
 
@@ -98,9 +106,16 @@ func (a *address) world(w http.ResponseWriter, r *http.Request) {
 
 // health passes between generations: restarting a node that is recovering the world would only delay that.
 func (a *address) health(w http.ResponseWriter, _ *http.Request) {
-	if generation := a.Generation(); generation == nil {
+	generation := a.Generation()
+	if generation == nil {
 		plain(w, http.StatusOK, "ok, but not in the world")
-	} else if err := generation.hung(); err != nil {
+		return
+	}
+	err := generation.hung()
+	if err == nil && a.Abandoned != nil {
+		err = a.Abandoned()
+	}
+	if err != nil {
 		plain(w, http.StatusServiceUnavailable, err.Error())
 	} else {
 		plain(w, http.StatusOK, "ok")

@@ -20,6 +20,8 @@ type Sources struct {
 	DurableLag        func() time.Duration
 	// Sessions returns how many have a connection, and how many wait for one.
 	Sessions func() (connected, waiting int)
+	// Quarantined counts what awaits the operator, and Abandoned the calls of game code that were given up and still run.
+	Quarantined, Abandoned func() int
 }
 
 // process exports what belongs to no region.
@@ -34,7 +36,8 @@ func (p *process) export(r registry) {
 	p.Sources = Sources{
 		Links: func() network.LinkStats { return network.LinkStats{} }, LogDropped: func() uint64 { return 0 },
 		CertificateExpiry: func() time.Time { return time.Unix(0, 0) }, Sessions: func() (int, int) { return 0, 0 },
-		DurableLag: func() time.Duration { return 0 },
+		DurableLag:  func() time.Duration { return 0 },
+		Quarantined: func() int { return 0 }, Abandoned: func() int { return 0 },
 	}
 	p.nodes = r.gauge("nodes", "Nodes that tick in the world.")
 	p.layoutChanges = r.counter("layout_changes_total", "New layouts that took effect, automatic or by hand.")
@@ -48,6 +51,9 @@ func (p *process) export(r registry) {
 			Name: prefix + "sessions", Help: "Sessions, by whether their player is connected or awaited.", ConstLabels: prometheus.Labels{"state": state},
 		}, func() float64 { connected, waiting := p.Sessions(); return float64([...]int{connected, waiting}[i]) })
 	}
+	r.gaugeFunc("quarantined", "Entities, players, filters and hooks whose code did not return, and that await the operator.",
+		func() float64 { return float64(p.Quarantined()) })
+	r.gaugeFunc("abandoned_calls", "Calls of game code that were given up and still run.", func() float64 { return float64(p.Abandoned()) })
 	const links = "Bytes exchanged with other nodes, after compression."
 	r.counterFunc("link_bytes_total", links, prometheus.Labels{"direction": "in"}, func() uint64 { return p.Links().CompressedIn })
 	r.counterFunc("link_bytes_total", links, prometheus.Labels{"direction": "out"}, func() uint64 { return p.Links().CompressedOut })

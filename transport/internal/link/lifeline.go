@@ -45,7 +45,7 @@ func (l *Links) holdLifelines(listener net.Listener) {
 			continue
 		}
 		l.tasks.Go(func() {
-			defer raw.Close()
+			defer func() { _ = raw.Close() }()
 			defer context.AfterFunc(l.ctx, func() { _ = raw.Close() })()
 			conn := tls.Server(raw, l.trust.config)
 			ctx, cancel := context.WithTimeout(l.ctx, dialTimeout)
@@ -121,7 +121,7 @@ func (f *lifeline) hold(ctx context.Context) (answered processID) {
 	if err != nil {
 		return answered
 	}
-	defer raw.Close()
+	defer func() { _ = raw.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
 	f.update(func() { f.connected, f.failures = true, 0 })
 	defer f.update(func() { f.connected = false })

@@ -54,7 +54,7 @@ func TestTheEndOfAProcessIsReportedThoughAnotherTakesItsAddress(t *testing.T) {
 func TestAProcessThatGetsNoCPUExists(t *testing.T) {
 	frozen, err := net.Listen("tcp", "127.0.0.1:0") // it never accepts
 	must(t, err)
-	defer frozen.Close()
+	defer func() { _ = frozen.Close() }()
 	f := watch(t, frozen.Addr().String())
 	eventually(t, "its kernel's answer", f.exists)
 	if _, ended := f.ended(); ended {
@@ -65,7 +65,7 @@ func TestAProcessThatGetsNoCPUExists(t *testing.T) {
 func TestABlockedPortIsNoEvidence(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	defer l.Close()
+	defer func() { _ = l.Close() }()
 	f := watch(t, l.Addr().String())
 	for range 3 {
 		conn, err := l.Accept()
@@ -123,7 +123,7 @@ func TestAnIdleConnectionDoesNotKeepAVanishedMachineAlive(t *testing.T) {
 func TestListenSaysThatTheTCPPortIsTaken(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	defer taken.Close()
+	defer func() { _ = taken.Close() }()
 	if _, err := Listen(network.LinkOptions{Address: taken.Addr().String(), Secret: []byte(secret)}); err == nil || !strings.Contains(err.Error(), "--peer") {
 		t.Errorf("got %v", err)
 	}
