@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -53,6 +54,7 @@ func wanderProgram(t *testing.T) tickio.Program {
 	t.Helper()
 	cfg := config.Default()
 	cfg.World.Width, cfg.World.Depth, cfg.World.CellSize, cfg.Interest.ViewDistance = 12000, 2000, 1000, 300
+	cfg.Store.SaveEvery = time.Second
 	program, err := tickio.Compile("wander", cfg.Settings(), wander)
 	must(t, err)
 	return program

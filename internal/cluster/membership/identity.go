@@ -51,7 +51,7 @@ func Identify(name string, rules *world.Rules) Identity {
 	}
 	for sort, messages := range map[string][]*world.Message{"input": rules.Inputs, "event": rules.Events, "notice": rules.Notices} {
 		for i, m := range messages {
-			id.declare(sort, m.Name, m.Type, i, m.Reliable, m.Changes)
+			id.declare(sort, m.Name, m.Type, i, m.Reliable, m.Role, m.Of, m.Changes)
 		}
 	}
 	for name, list := range rules.Lists {
