@@ -134,7 +134,7 @@ func plainKeys(t *testing.T, redisURL string) string {
 	defer func() { must(t, operator.Close()) }()
 	keys, err := operator.Keys(t.Context(), "*").Result()
 	must(t, err)
-	plain, players := regexp.MustCompile(`^worldmesh:(world:upload|journal:\{[\w-]+\}|\w+)(:[\w%+]+)?$`), 0
+	plain, players := regexp.MustCompile(`^worldmesh:(world:checkpoint-copy|world:chunk:[\w-]+|journal:\{[\w-]+\}|\w+)(:[\w%+]+)?$`), 0
 	for _, key := range keys {
 		if !plain.MatchString(key) {
 			t.Errorf("Redis has the key %q", key)

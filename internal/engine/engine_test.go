@@ -154,7 +154,7 @@ func TestRunGivesTheSameWorldAndSnapshotsAsStep(t *testing.T) {
 	}
 }
 
-func TestEveryAvatarIsOfferedForSavingOnceASecondInTenBuckets(t *testing.T) {
+func TestEveryAvatarIsOfferedForSavingOnceARoundInTenBuckets(t *testing.T) {
 	saves, buckets := map[world.ID]int{}, map[world.Tick]bool{}
 	var m *engine.Engine
 	jumped := map[world.ID]bool{}
@@ -165,7 +165,7 @@ func TestEveryAvatarIsOfferedForSavingOnceASecondInTenBuckets(t *testing.T) {
 		}
 	}}})
 	populate(t, m, 200)
-	for range 1 + 30 { // joining, then one second
+	for range 1 + 30 { // joining, then store.save_every
 		m.Step()
 		for _, s := range m.Runners() {
 			for _, traveller := range audit.Take(s.Region(), s.Block()).Travelling {

@@ -53,6 +53,7 @@ func wander(g *region.Game) error {
 func wanderProgram(t *testing.T) tickio.Program {
 	t.Helper()
 	cfg := config.Default()
+	cfg.Store.SaveEvery = time.Second
 	cfg.World.Width, cfg.World.Depth, cfg.World.CellSize, cfg.Interest.ViewDistance = 12000, 2000, 1000, 300
 	cfg.Store.SaveEvery = time.Second
 	program, err := tickio.Compile("wander", cfg.Settings(), wander)
