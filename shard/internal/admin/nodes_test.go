@@ -73,7 +73,7 @@ func TestASilentNodeIsShownAsSuch(t *testing.T) {
 		layout := grid.Layout{Blocks: slices.Clone(twoRegions.Blocks), Nodes: []grid.NodeID{1, 0}}
 		layout.Blocks[1].Node = 1
 		m := NewMonitor(layout, period, nil)
-		handler := handlerOf(t, m, nil)
+		handler := handlerOf(t, m, func() error { return nil })
 		m.Tick(&engine.Report{Entities: 3})
 		get := func(path string) *httptest.ResponseRecorder {
 			w := httptest.NewRecorder()
