@@ -70,7 +70,9 @@ func TestLargeWorldIsSavedAsItChanges(t *testing.T) {
 		}
 		return result.InTransit == 0
 	}
-	for run(); !audit(); {
+	run()
+	for landed := false; !landed; {
+		landed = audit()
 	}
 	timed("an audit", func() { audit() })
 	var whole int64

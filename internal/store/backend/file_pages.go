@@ -88,7 +88,7 @@ func (m *pageMap) end() uint64 { return uint64(len(m.uses)) }
 // survey finds the pages in use and the free ones, and makes sure that no page in use reaches into a free one.
 func (m *pageMap) survey(tx *bolt.Tx) error {
 	roots := []uint64{uint64(tx.Cursor().Bucket().Root())}
-	err := tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
+	err := tx.ForEach(func(_ []byte, bucket *bolt.Bucket) error {
 		if bucket == nil {
 			return damagedFile("one of its tables is missing")
 		} else if root := bucket.Root(); root != 0 { // or else it lies within its parent's page

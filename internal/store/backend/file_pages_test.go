@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,7 +51,7 @@ func TestFreeListThatNamesAPageInUseIsRefusedBeforeAnyWrite(t *testing.T) {
 	b, _ := soundStore(t)
 	b.wantSave(store.Lease{Name: "long", Fence: 1}, 1, strings.Repeat("y", 1<<14), nil)
 	sound, size, ids := pagesOf(t, b)
-	inUse := append(ids["branch"], ids["leaf"]...)
+	inUse := slices.Concat(ids["branch"], ids["leaf"])
 	for _, id := range ids["leaf"] {
 		if more := int(binary.NativeEndian.Uint32(sound[id*size+12:])); more > 0 {
 			inUse = append(inUse, id+more) // the end of a long page

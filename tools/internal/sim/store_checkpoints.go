@@ -66,11 +66,12 @@ func (c *storeClient) SaveCheckpoint(ctx context.Context, lease store.WorldLease
 		index = found.Data
 	}
 	return c.fenced(ctx, lease, func(d *database) error {
-		if world.Tick(tick) < d.tick {
+		switch {
+		case world.Tick(tick) < d.tick:
 			return store.ErrStale
-		} else if c.sim.now < d.journal.checkpointsFullUntil {
+		case c.sim.now < d.journal.checkpointsFullUntil:
 			return errDiskFull
-		} else if slices.ContainsFunc(chunks, func(name string) bool { return d.chunks[name] == nil }) {
+		case slices.ContainsFunc(chunks, func(name string) bool { return d.chunks[name] == nil }):
 			return store.ErrIncomplete
 		}
 		d.tick, d.saved, d.checkpoint, d.committed, d.past = world.Tick(tick), world.Tick(tick), index, chunks, nil
