@@ -7,4 +7,6 @@ const QuarantinePoints = 255
 func (h *Head) InQuarantine() bool { return h.FaultPoints == QuarantinePoints }
 
 // CommandID returns what quarantine knows a command to the world by. It is the same whenever its caller tries again.
-func (r *Rules) CommandID(command *Event) ID { return ReadCommandHeader(command.Payload).Key.ID(r.Seed, 0) }
+func (r *Rules) CommandID(command *Event) ID {
+	return ReadCommandHeader(command.Payload).Key.ID(r.Seed, 0)
+}
