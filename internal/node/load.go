@@ -29,6 +29,8 @@ type recovered struct {
 	// detached and restore are as in the journal.Segment that begins.
 	detached bool
 	restore  map[string][]byte
+	// crashedAgain is set if the world had been recovered from the same checkpoint before.
+	crashedAgain bool
 }
 
 // load returns what to carry on from, given the stored checkpoint or why that is unreadable, and
@@ -81,7 +83,22 @@ func (n *Node) load(ctx context.Context, lease store.WorldLease, found checkpoin
 	if err = n.commit(ctx, r, base); err == nil && cold && r.restore != nil {
 		err = outbox.Resalt(ctx, n.options.Store, r.durable)
 	}
+	if err == nil && cold && r.crashedAgain && r.State != nil {
+		n.storeReplayed(ctx, r)
+	}
 	return r, err
+}
+
+// storeReplayed stores the world before its first tick. A build whose next tick always kills the process
+// would otherwise never leave a checkpoint, and the build that mends it could not open the world.
+func (n *Node) storeReplayed(ctx context.Context, r *recovered) {
+	data, err := checkpoint.Encode(n.rules, r.Checkpoint)
+	if err == nil {
+		err = n.options.Store.SaveCheckpoint(ctx, r.lease, uint64(r.durable), data)
+	}
+	if err != nil {
+		n.log.Warn("the recovered world cannot be stored before its first tick, so it still depends on the journal", "error", err)
+	}
 }
 
 // dropWorld keeps only the characters, as if all had logged out.

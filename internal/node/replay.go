@@ -85,6 +85,7 @@ func (n *Node) catchUp(
 	}
 	restoreCharacters(r.Checkpoint, h.restore)
 	r.stored, r.durable, r.restore = h.from, h.end(), h.restore
+	r.crashedAgain = len(h.ticks) > 0 && index.Segments[len(index.Segments)-1].Base > h.from
 	// A build that has just been put in writes no journal before its first checkpoint, so that the last can be put back.
 	r.detached = h.restore != nil || len(h.ticks) == 0 && (h.detached || index.Build != n.build())
 	return nil

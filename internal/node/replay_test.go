@@ -62,6 +62,25 @@ func TestAnotherBuildOpensACleanStopButNoJournal(t *testing.T) {
 	}
 }
 
+func TestABuildThatDiesOnItsFirstTickLeavesAWorldThatAnotherOpens(t *testing.T) {
+	a, _ := playingAlone(t)
+	a.guest("bob")
+	a.crash()
+	for range 2 {
+		b := a.launch("a", false)
+		a.until(func() bool { return b.node.World() != nil })
+		b.dead, b.now, b.events = true, b.now.Add(2*failureTimeout), nil
+	}
+	a.build = "mended"
+	mended := a.launch("a", false)
+	if a.until(func() bool { return mended.dead || mended.node.World() != nil }); mended.dead {
+		t.Fatalf("the transcript ends with %q", a.transcript[len(a.transcript)-1])
+	}
+	if _, waiting := mended.node.World().Logins.Count(); waiting != 2 {
+		t.Errorf("%d avatars are back", waiting)
+	}
+}
+
 func TestCharactersGoBackWithTheWorldWhenALossIsAccepted(t *testing.T) {
 	a, _ := playingAlone(t)
 	a.guest("bob").logout().wait()

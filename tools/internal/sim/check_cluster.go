@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/audit"
@@ -63,7 +64,7 @@ func (w *clusterChecker) wrote(p *process, lease store.WorldLease) {
 	}
 	if !w.leases[lease] {
 		p.log.Info("the store has a new generation", "generation", lease.Generation)
-		if w.leases[lease] = true; len(w.leases) > 1 && !w.injector.harsh && !w.ended {
+		if w.leases[lease] = true; len(w.leases) > 1 && !w.injector.harsh && !w.ended && !slices.ContainsFunc(w.machines, (*machine).resignsAsLast) {
 			w.abort(w.latest, "needless recovery", "%s has started a new generation, though no node has failed", p.machine.name)
 		}
 	}
@@ -121,6 +122,12 @@ func (w *clusterChecker) stored(e *generation, data []byte) {
 		return
 	}
 	tick := c.State.Tick
+	if e == nil { // a start has stored what it replayed, before its own generation begins
+		if e = w.lastToRun(tick); e == nil {
+			w.abort(tick, "checkpoint", "it is of a tick that no generation has run")
+			return
+		}
+	}
 	hash, finished := e.hashes[tick]
 	if e.last == nil && e.judged == tick { // it has stopped before its first tick
 		hash, finished = e.restored, true
@@ -131,10 +138,31 @@ func (w *clusterChecker) stored(e *generation, data []byte) {
 	e.checkCharacters(c)
 }
 
+// lastToRun returns the newest generation that has finished a tick, or nil.
+func (w *clusterChecker) lastToRun(tick world.Tick) (found *generation) {
+	for _, e := range w.generations {
+		if _, ran := e.hashes[tick]; ran && (found == nil || e.lease.Generation >= found.lease.Generation) {
+			found = e
+		}
+	}
+	return found
+}
+
+// hasStoppedWorld reports that the node was the world's last, and has stopped it.
+func (t *nodeRuntime) hasStoppedWorld() bool {
+	return t != nil && t.last != 0 && len(t.engine.Needs()) == 1 && t.leads()
+}
+
+// resignsAsLast covers the moment in which the store already lets another node start the world, and the
+// last one has yet to end its process.
+func (m *machine) resignsAsLast() bool {
+	return m.process != nil && m.process.runtime.hasStoppedWorld() && m.process.runtime.node.Leaving()
+}
+
 // stopped sees a node end its process.
 func (w *clusterChecker) stopped(p *process, err error) {
 	w.counts.Drains++
-	if t := p.runtime; t != nil && t.last != 0 && len(t.engine.Needs()) == 1 && t.leads() {
+	if t := p.runtime; t.hasStoppedWorld() {
 		w.ended, w.whole = true, w.whole || err == nil && t.generation.last != nil && t.generation.lease == w.newest
 	}
 	if err != nil && !w.injector.harsh && p.runtime != nil && len(w.machines) > 1 {
