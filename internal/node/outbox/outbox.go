@@ -49,6 +49,8 @@ type Levels struct {
 // Outbox is one node's, for one generation of the world. It belongs to the loop, except where a method says otherwise.
 type Outbox struct {
 	Options
+	// base is the tick that the world was made from.
+	base    world.Tick
 	rules   *world.Rules
 	durable world.Tick
 	calls
@@ -57,7 +59,7 @@ type Outbox struct {
 
 // New must be called before the engine's first tick.
 func New(options Options) *Outbox {
-	o := &Outbox{Options: options, rules: options.Engine.Rules()}
+	o := &Outbox{Options: options, rules: options.Engine.Rules(), base: options.Engine.Tick()}
 	o.defineCalls()
 	o.defineCommands()
 	return o
@@ -88,8 +90,9 @@ func (o *Outbox) SetDurable(tick world.Tick) {
 	o.releaseAnswers()
 }
 
-// Called is engine.Hooks.Call. Any goroutine may call it.
-func (o *Outbox) Called(c tickio.Call) { o.Loop.Post(func() { o.take(c, false) }) }
+// Called is engine.Hooks.Call. Any goroutine may call it. A call that was still on the far path when the
+// world was recovered may have been made before the crash.
+func (o *Outbox) Called(c tickio.Call) { o.Loop.Post(func() { o.take(c, c.Reply.Sent <= o.base) }) }
 
 // Settled is engine.Hooks.Settled. Any goroutine may call it.
 func (o *Outbox) Settled(e world.Event) {

@@ -254,6 +254,20 @@ func TestACallThatMayHaveBeenServedIsNeverRefusedAsBusy(t *testing.T) {
 	})
 }
 
+func TestACallThatWasOnTheFarPathAtACrashIsNeverRefusedAsBusy(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.send("a", `{"Deaf": 100}`)
+		r.run(2 * r.rules.Period) // the command has run, and its calls have yet to open
+		r.crash()
+		r.run(time.Minute)
+		r.want("while the service hangs", 0, 0, maxRunning)
+		for range 100 {
+			r.hang <- struct{}{}
+			r.run(r.rules.Period)
+		}
+	})
+}
+
 func TestACallKeepsItsKeyThroughRetriesACrashAndARestore(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.busyTries = 12
