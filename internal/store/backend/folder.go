@@ -38,7 +38,7 @@ func Protect(dir string, log *slog.Logger, secrets ...string) error {
 	} else if info.Mode()&worldWritable != 0 {
 		return fmt.Errorf("any user can write to the data folder %s, which is not the server's alone: give --data a folder of its own", dir)
 	}
-	for _, name := range append(secrets, fileName, checkpointName, chunkFolder) {
+	for _, name := range append(secrets, fileName, checkpointName, chunkFolder, journalFolder) {
 		if err := tighten(filepath.Join(dir, name), worldAny, log); err != nil {
 			return err
 		}
