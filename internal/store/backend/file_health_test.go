@@ -4,7 +4,9 @@ package backend
 
 import (
 	"errors"
+	"flag"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"strings"
@@ -27,6 +29,13 @@ func limit(t *testing.T, resource int, lower func(*syscall.Rlimit)) (undo func()
 }
 
 func TestPingFailsWhileTheDiskTakesNoWrites(t *testing.T) {
+	// "go test" logs each file that is opened to a file of its own, which the limit would stop too.
+	if flag.Lookup("test.testlogfile").Value.String() != "" {
+		if out, err := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$").CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+		return
+	}
 	signal.Ignore(syscall.SIGXFSZ)
 	defer signal.Reset(syscall.SIGXFSZ)
 	var (
