@@ -25,7 +25,7 @@ func withCompletions(c *cobra.Command) *cobra.Command {
 		// It fails only for a flag that has a completion of its own.
 		_ = c.RegisterFlagCompletionFunc(f.Name, flagCompletion(f))
 	})
-	if c.ValidArgsFunction == nil && !strings.HasSuffix(c.Use, " FILE") {
+	if c.ValidArgsFunction == nil && !strings.HasSuffix(strings.TrimSuffix(c.Use, "..."), " FILE") {
 		c.ValidArgsFunction = cobra.NoFileCompletions
 	}
 	for _, sub := range c.Commands() {
