@@ -142,7 +142,10 @@ func (w *Worker) judge(v *View, f *frame.Frame, i int) world.Reason {
 
 // dismiss removes an entity from the view and lists its despawn.
 func (w *Worker) dismiss(v *View, i int, reason world.Reason) {
-	v.remove(i, reason)
+	hadValues := w.state != nil && w.state.sendsValuesOf(v, i)
+	if v.remove(i, reason); hadValues && v.entries[i]&left != 0 {
+		v.entries[i] |= leftWithValues
+	}
 	at := slices.Index(w.dirty, uint16(i))
 	switch {
 	case v.entries[i].free() && at >= 0:

@@ -104,7 +104,7 @@ func (w *Worker) sendState(v *View, f *frame.Frame, to Listener) (waiting bool) 
 	}
 	missed := v.missed
 	v.told, v.missed = f.Tick, nil
-	if len(s.changed)+len(s.unseen) == 0 {
+	if len(s.changed)+len(s.unseen) == 0 && !v.owesDespawn() {
 		v.download = nil
 		return false
 	}
@@ -190,6 +190,27 @@ func (s *stateWriter) sort(v *View, f *frame.Frame, i uint16) {
 	} else if e&announced != 0 && s.hasChanges(it) {
 		s.changed = append(s.changed, it)
 	}
+}
+
+// sendsValuesOf reports whether the client may have values of the entity in a slot.
+func (s *stateWriter) sendsValuesOf(v *View, i int) bool {
+	e, f := v.entries[i], v.frame
+	if e&owned != 0 || s.public == nil || e.handle() == 0 {
+		return e&owned != 0 || s.public != nil
+	}
+	return slices.ContainsFunc(f.Kind(e.handle()).Components, func(c *world.Component) bool {
+		if !c.Public {
+			return false
+		}
+		blob := f.Row(e.handle()).Blob(c)
+		return blob.Hash != 0 || blob.Changed != 0
+	})
+}
+
+// owesDespawn reports whether the client may still show values that are no longer kept up to date. If
+// only a snapshot took them away, its loss could leave an item both there and wherever it goes next.
+func (v *View) owesDespawn() bool {
+	return slices.ContainsFunc(v.leaving, func(i uint16) bool { return v.entries[i]&(leftWithValues|leftInState) == leftWithValues })
 }
 
 func (w *Worker) repeatDespawns(v *View) {

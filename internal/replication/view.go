@@ -94,6 +94,8 @@ const (
 	confirmed entry = pending << 4
 	// leftInState: a state message has the despawn.
 	leftInState entry = pending << 5
+	// leftWithValues: the client has its values, so its despawn needs a state message.
+	leftWithValues entry = pending << 6
 )
 
 func (e entry) handle() frame.Handle { return frame.Handle(e & handleMask) }

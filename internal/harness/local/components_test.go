@@ -11,6 +11,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
@@ -161,8 +162,11 @@ func TestValuesAreNotSentAgainAfterAHandoffOrATeleport(t *testing.T) {
 	ann, bob := m.join("ann", vec{X: -100, Y: 500}), m.join("bob", vec{X: 100, Y: 500})
 	mule := m.place(ann.id, vec{X: -100, Y: 9000}, prop{}, bag{Items: fullSlots(100)})
 	m.step(30)
-	messages := 0
-	ann.States = func(_ []byte, tick world.Tick) world.Tick { messages++; return tick }
+	messages, size := 0, 0
+	ann.States = func(message []byte, tick world.Tick) world.Tick {
+		messages, size = messages+1, size+len(message)
+		return tick
+	}
 	bob.States = ann.States
 	visit(&m.arena, ann.id, func(_ *region.Ctx, s *trader) { s.Drift.X = 20 })
 	visit(&m.arena, mule, func(_ *region.Ctx, s *prop) { s.Drift.X = 20 })
@@ -171,8 +175,9 @@ func TestValuesAreNotSentAgainAfterAHandoffOrATeleport(t *testing.T) {
 		t.Fatalf("%v handoffs took %d state messages", m.handoffs, messages)
 	}
 	visit(&m.arena, ann.id, func(c *region.Ctx, _ *trader) { c.Teleport(vec{X: -9000, Y: -9000}) })
-	if m.step(30); messages > 0 {
-		t.Errorf("a teleport took %d state messages", messages)
+	const despawn = protocol.StateHeaderBytes + 2 // each player leaves the other's view
+	if m.step(30); size != 2*despawn {
+		t.Errorf("a teleport took %d state messages of %d bytes in all", messages, size)
 	}
 	m.wantValues(ann, ann.id)
 	m.wantValues(ann, mule)

@@ -137,8 +137,16 @@ func TestHazardASwordIsNeverInTwoPlacesAndTheBagEndsRight(t *testing.T) {
 	for _, c := range []struct {
 		loss          float64
 		jitter, every int
-	}{{0.05, 0, 1}, {0.3, 4, 1}, {0.2, 3, 3}} {
+		seed          string
+	}{
+		{0.05, 0, 1, ""}, {0.3, 4, 1, ""}, {0.2, 3, 3, ""},
+		// The despawn of a player who has the sword on a belt is lost, and that player then drops it.
+		{0.3, 4, 1, "1977878376761630189"},
+	} {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
+			if c.seed != "" {
+				t.Setenv("WORLDMESH_TEST_SEED", c.seed)
+			}
 			random := testkit.Rand(t)
 			m := newMarket(t, func(cfg *config.Config, o *engine.Options) {
 				cfg.Replication.SnapshotEvery, o.Serialise, o.First = c.every, true, 1<<16-100
