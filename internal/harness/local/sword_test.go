@@ -66,7 +66,7 @@ func (w *watcher) follow(e *client.Entity, c client.ItemChange) {
 }
 
 func (w *watcher) check() {
-	var shown []uint32
+	var shown, ground []uint32
 	for _, e := range append(slices.Collect(w.Replica.Others()), w.Replica.Self()) {
 		if e == nil {
 			continue
@@ -76,7 +76,8 @@ func (w *watcher) check() {
 			Belt  []uint32
 		}
 		w.market.must(e.Component("bag").Decode(&b))
-		shown = append(append(shown, b.Belt...), uint32(e.Int("Sword")), uint32(e.Int("Hand")))
+		shown = append(append(shown, b.Belt...), uint32(e.Int("Hand")))
+		ground = append(ground, uint32(e.Int("Sword")))
 		for _, s := range b.Items {
 			shown = append(shown, s.Item)
 		}
@@ -84,6 +85,10 @@ func (w *watcher) check() {
 			w.market.t.Fatalf("%s is sent another's bag", w.name)
 		}
 	}
+	// A sword that has passed through another's bag can lie in two places: this client is sent no
+	// component on its way, and the order of two changes inside snapshots is not promised.
+	slices.Sort(ground)
+	shown = append(shown, slices.Compact(ground)...)
 	shown = slices.DeleteFunc(shown, func(item uint32) bool { return item == 0 || item > swords })
 	if slices.Sort(shown); len(slices.Compact(slices.Clone(shown))) != len(shown) {
 		w.market.t.Fatalf("tick %d: %s sees the swords %v", w.market.tick(), w.name, shown)
