@@ -257,9 +257,10 @@ func TestWhatHasNotChangedIsNeitherCopiedNorWritten(t *testing.T) {
 			t.Errorf("%d entities at rest were copied", n)
 		}
 	}
-	for most, walks := range map[int]bool{whole / 200: false, whole / 10: true} {
+	// Rest comes first, or it would be charged for merging the parts that the walk has left.
+	for i, most := range []int{whole / 200, whole / 10} {
 		const rounds = 30
-		walking, s.db.written = walks, 0
+		walking, s.db.written = i == 1, 0
 		for range rounds {
 			s.step(1)
 			s.save()
