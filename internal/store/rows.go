@@ -1,0 +1,35 @@
+package store
+
+import (
+	"context"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Partitions is how many a store has. It is part of the stored format.
+const Partitions = 64
+
+// Partition is a part of the store that can be changed atomically. In a Redis Cluster, each lies on one master.
+type Partition uint8
+
+// PartitionOf spreads names evenly over the partitions.
+func PartitionOf(name string) Partition { return Partition(xxhash.Sum64String(name) % Partitions) }
+
+// Row is a key of up to 1,024 bytes and its value of up to 8 MiB. A missing row has a nil Value, and no row an empty one.
+type Row struct {
+	Key   string
+	Value []byte
+}
+
+// Rows is an ordered table in each partition, with compare-and-set. Spaces, records, mail and bans are built
+// on it, so that their logic is the same for every store. Any goroutine may use it. The store reads
+// values only during a call, and the caller owns those that it gets.
+type Rows interface {
+	// ReadRows returns the value under each key, or nil, as of one moment.
+	ReadRows(ctx context.Context, p Partition, keys ...string) ([][]byte, error)
+	// ScanRows returns, in the order of their keys, up to limit rows that start with prefix and come after a key.
+	ScanRows(ctx context.Context, p Partition, prefix, after string, limit int) ([]Row, error)
+	// UpdateRows makes all the writes if every expected row is as given, and otherwise none. A nil Value deletes.
+	// Once it has returned true, the writes survive a crash. After an error they may or may not have been made.
+	UpdateRows(ctx context.Context, p Partition, expect, write []Row) (updated bool, err error)
+}
