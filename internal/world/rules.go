@@ -78,6 +78,11 @@ func (s *Settings) Ticks(d time.Duration) int { return int(math.Round(float64(d)
 type Rules struct {
 	Settings
 	Game string
+	// Space is the one that these rules are for, and Life tells it from an earlier instance with that key.
+	Space SpaceID
+	Life  uint64
+	// Spaces are all that the game has, the main one first.
+	Spaces []*Space
 	// Reach is how far game code can see, and MaxStep the longest move that is no teleport.
 	Reach, MaxStep float64
 	// MaxRewind is how many ticks of past positions a query may go back.
