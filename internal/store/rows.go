@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -30,6 +31,28 @@ type Rows interface {
 	// ScanRows returns, in the order of their keys, up to limit rows that start with prefix and come after a key.
 	ScanRows(ctx context.Context, p Partition, prefix, after string, limit int) ([]Row, error)
 	// UpdateRows makes all the writes if every expected row is as given, and otherwise none. A nil Value deletes.
-	// Once it has returned true, the writes survive a crash. After an error they may or may not have been made.
+	// Once it has returned true, the writes survive a crash. After an error they may or may not have been made,
+	// and a read may show them before they are safe: only an update that returns true, even of no rows, makes what it expected safe.
 	UpdateRows(ctx context.Context, p Partition, expect, write []Row) (updated bool, err error)
+}
+
+// The limits of a [Row], in bytes.
+const (
+	MaxRowKey   = 1024
+	MaxRowValue = 8 << 20
+)
+
+// CheckRows refuses what no store takes.
+func CheckRows(p Partition, rows ...Row) error {
+	if p >= Partitions {
+		return fmt.Errorf("the store has no partition %d", p)
+	}
+	for _, row := range rows {
+		if len(row.Key) == 0 || len(row.Key) > MaxRowKey {
+			return fmt.Errorf("a row's key must have 1 to %d bytes, and %.40q has %d", MaxRowKey, row.Key, len(row.Key))
+		} else if row.Value != nil && len(row.Value) == 0 || len(row.Value) > MaxRowValue {
+			return fmt.Errorf("a row's value must have 1 to %d bytes, and that of %q has %d", MaxRowValue, row.Key, len(row.Value))
+		}
+	}
+	return nil
 }

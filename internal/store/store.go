@@ -75,6 +75,7 @@ type Store interface {
 	Checkpoints
 	Memberships
 	Journals
+	Rows
 
 	// ReadCharacters returns the record of each name, nil if it has none, and an empty one if it is
 	// damaged. It needs no session, and serves to try a build on them before it runs.

@@ -181,6 +181,9 @@ func (s *fileStore) runBatch(ctx context.Context, count int, apply func(t tables
 	return results, nil
 }
 
+// errUnchanged is what a change returns if it has done nothing, and so needs no sync.
+var errUnchanged = errors.New("nothing has changed")
+
 // pendingWrite is a change that waits for a transaction.
 type pendingWrite struct {
 	change func(tables) error
@@ -216,7 +219,7 @@ func (s *fileStore) write(ctx context.Context, change func(tables) error) error 
 
 // commit answers each write of a batch. Only writes add sessions, so sweeping here bounds them without a goroutine.
 func (s *fileStore) commit(batch []pendingWrite) {
-	settled, refused := s.unsettled.Load(), false
+	settled, refused, changed := s.unsettled.Load(), false, false
 	err := s.transact(true, func(tx *bolt.Tx) error {
 		id, t := tx.ID(), openTables(tx, s.now())
 		err := s.checkOrder(id-1, s.health.committed.Load())
@@ -230,15 +233,19 @@ func (s *fileStore) commit(batch []pendingWrite) {
 			s.nextSweep, err = t.now.Add(sweepInterval), t.sweep()
 		}
 		for i := 0; err == nil && i < len(batch); i++ {
-			err = batch[i].change(t)
+			if err = batch[i].change(t); errors.Is(err, errUnchanged) {
+				err = nil
+			} else {
+				changed = true
+			}
 		}
-		if refused = err != nil; !refused {
+		if refused = err != nil; !refused && changed {
 			err = tx.Commit()
 			s.health.noteCommit(id, err)
 		}
 		return err
 	})
-	if err == nil {
+	if err == nil && changed {
 		s.unsettled.CompareAndSwap(settled, nil)
 		err = s.checkPath()
 	}

@@ -111,7 +111,7 @@ func ofThisWorld(key string) bool {
 	case "world":
 		return !strings.Contains(name, ":") && !store.IsEntry(name) || strings.HasPrefix(name, "chunk:")
 	}
-	return group == "journal" || store.IsEntry(key)
+	return group == "journal" || group == "rows" || store.IsEntry(key)
 }
 
 // put confirms what it writes, so that a failover cannot leave a gap.

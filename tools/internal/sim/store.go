@@ -27,6 +27,7 @@ type database struct {
 	journal    storedJournal
 	players    map[string]*storedPlayer
 	accounts   map[string][]byte
+	rows       [store.Partitions]storedRows
 	// unfenced makes it take any lease, to show that the checkers notice.
 	unfenced bool
 }
