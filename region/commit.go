@@ -28,7 +28,12 @@ func (r *region) commit(h frame.Handle) {
 		fate = world.Teleported
 		r.warnOfLongStep(kind, head.ID, move.Len())
 	}
-	changed = changed || !old.Same(head)
+	if !old.Same(head) {
+		if changed = true; head.Owner != old.Owner {
+			r.changeOwner(h, head.Owner)
+			ghosted = nil // what a ghost has depends on the owner
+		}
+	}
 	*old, *scratch = *head, world.Scratch{}
 	if fate != 0 {
 		r.depart(h, row, from, fate)
@@ -69,6 +74,7 @@ func (r *region) commitState(h frame.Handle, row *world.Row, draft world.Draft) 
 // share shows an entity in the next frame of every region whose halo holds it, and hands it off
 // if it has gone past the margin. The old owner then keeps it as a ghost, so no view has a gap.
 // In the last frame it stood at from and had the Extra ghosted, unless it has only just arrived.
+// With a nil ghosted, every ghost is sent whole.
 func (r *region) share(h frame.Handle, row world.Row, from Vec3, ghosted *world.Extra) {
 	kind, pos := r.frame.Kind(h), row.Head().Pos
 	leaving := !r.territory.Keeps(pos)
@@ -100,7 +106,7 @@ func (r *region) depart(h frame.Handle, row world.Row, from Vec3, fate world.Rea
 	r.nearby(from, func(_ *neighbour, batch *border.Batch) {
 		batch.Tombstones = append(batch.Tombstones, border.Tombstone{ID: head.ID, Reason: fate})
 	})
-	if head.Owner != 0 && !head.IsAvatar() {
+	if r.frame.Kind(h).Reported(head) {
 		r.far.Reports = append(r.far.Reports, world.Report{Owner: head.Owner, Entity: head.ID, AsOf: r.tick, Gone: fate})
 	}
 	if fate == world.Teleported {

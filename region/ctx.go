@@ -7,6 +7,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/frame"
+	"github.com/worldmesh/worldmesh/region/terrain"
 )
 
 // Ctx is game code's handle to the entity that is being stepped, and its only way to the rest of
@@ -30,6 +31,8 @@ type Ctx struct {
 	// found backs the results of queries.
 	found []Other
 	spans []frame.Span
+	// ground backs the result of Terrain.
+	ground terrain.Map
 }
 
 // ID returns the entity's id.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/terrain"
 )
 
 // Kind is a kind of entity whose state is a T. Its declaring methods belong in the define
@@ -45,6 +46,12 @@ type KindOptions struct {
 	Radius float64
 	// Rewind keeps recent positions, so that a sweep can hit what a player saw.
 	Rewind bool
+	// OwnerSeesNearOnly shows an entity to its owner only within the view distance, not anywhere in the
+	// world. It suits what a player has thousands of, such as walls.
+	OwnerSeesNearOnly bool
+	// Obstacle makes the kind a building: part of Ctx.Terrain, and of its clients' terrain. It is relative to
+	// the entity, as in terrain.Box(0, 0, 100, 100), and turns with its Yaw by whole quarter turns.
+	Obstacle terrain.Obstacle
 }
 
 // NewKind declares a kind of entity.
@@ -68,6 +75,8 @@ func NewKind[T any](g *Game, name string, options KindOptions) *Kind[T] {
 	kind.ViewDistance = cmp.Or(options.ViewDistance, rules.ViewDistance)
 	kind.RefreshTicks = max(rules.Ticks(options.Refresh), 1)
 	kind.Priority = cmp.Or(options.Priority, 1)
+	kind.OwnerSeesNearOnly = options.OwnerSeesNearOnly
+	g.declareObstacle(kind, options.Obstacle)
 	rules.Kinds = append(rules.Kinds, kind)
 	return &Kind[T]{game: g, kind: kind}
 }
@@ -150,8 +159,8 @@ func (k *Kind[T]) Read(other Other) (state T, ok bool) {
 // the next tick; anywhere else it takes the far path.
 func (k *Kind[T]) Spawn(c *Ctx, body Body, state T) ID { return k.SpawnFor(c, 0, body, state) }
 
-// SpawnFor is Spawn for an entity that belongs to a player. Its owner always sees it, however
-// far away it is, with the fields that are for the owner only.
+// SpawnFor is Spawn for an entity that belongs to a player. Its owner sees it with the fields that
+// are for the owner only, and however far away it is, unless the kind has KindOptions.OwnerSeesNearOnly.
 func (k *Kind[T]) SpawnFor(c *Ctx, owner ID, body Body, state T) ID {
 	rules := c.region.rules
 	if k.kind == rules.Avatar {

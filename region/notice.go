@@ -40,7 +40,7 @@ func (n *Notice[T]) Multicast(c *Ctx, value T) {
 	}
 	notice := n.seal(c, &value)
 	c.region.multicasts = append(c.region.multicasts, output[world.Notice]{c.author(), notice})
-	if owner := c.Owner(); owner != 0 {
+	if owner := c.toldOwner(); owner != 0 {
 		c.tell(owner, notice)
 	}
 }
@@ -69,7 +69,7 @@ func (n *Notice[T]) seal(c *Ctx, value *T) world.Notice {
 func (c *Ctx) tell(to ID, notice world.Notice) {
 	r := c.region
 	r.tells = append(r.tells, output[tickio.Tell]{c.author(), tickio.Tell{To: to, Notice: notice}})
-	if to == 0 || to != c.Owner() { // an owner hears multicasts as tells, so has only one way
+	if to == 0 || to != c.toldOwner() { // an owner hears multicasts as tells, so has only one way
 		r.tellers[c.ID()] = false
 	}
 }

@@ -1,7 +1,6 @@
 package region
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -75,43 +74,6 @@ func (c *Ctx) Nearest(centre Vec3, radius float64, accept func(Other) bool, kind
 		}
 	}
 	return nearest, nearest.ID != 0
-}
-
-// Capsule is the space that a sphere passes through on its way along a line. It is a plain value.
-type Capsule struct {
-	From, To Vec3
-	Radius   float64
-	// Rewind tests against where targets stood that many ticks earlier, for kinds with
-	// KindOptions.Rewind. It is limited to 400 ms. Ctx.Lag gives what a player saw.
-	Rewind int
-}
-
-// Sweep returns the other entities within reach whose spheres touch the capsule, in the order in
-// which it passes them. Their positions are the rewound ones. Otherwise it is like Within.
-func (c *Ctx) Sweep(capsule Capsule, kinds ...AnyKind) []Other {
-	r, start, axis := c.region, len(c.found), capsule.To.Sub(capsule.From)
-	rewind := min(max(capsule.Rewind, 0), r.rules.MaxRewind)
-	along := func(p Vec3) float64 {
-		if axis == (Vec3{}) {
-			return 0
-		}
-		return p.Sub(capsule.From).Dot(axis) / axis.Dot(axis)
-	}
-	widest := axis.Len()/2 + capsule.Radius + r.largestRadius + float64(rewind)*(r.rules.MaxStep+1)
-	c.scan(capsule.From.Lerp(capsule.To, 0.5), widest, kinds, func(entry *frame.IndexEntry) {
-		kind, row := r.rules.Kinds[entry.Kind], r.frame.Row(entry.Handle)
-		pos := kind.Rewind(row, r.frame.Tick, rewind)
-		if pos.Dist(capsule.From.Lerp(capsule.To, min(max(along(pos), 0), 1))) <= capsule.Radius+kind.Radius {
-			other := otherOf(row, r)
-			other.Pos = pos
-			c.found = append(c.found, other)
-		}
-	})
-	hits := slices.Clip(c.found[start:])
-	slices.SortFunc(hits, func(a, b Other) int {
-		return cmp.Or(cmp.Compare(along(a.Pos), along(b.Pos)), cmp.Compare(a.ID, b.ID))
-	})
-	return hits
 }
 
 // scan visits what a query can see. The reach applies in every layout, so that a region with the

@@ -12,6 +12,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/region/terrain"
 )
 
 // World is all that a client must know to decode and check what it is sent. Nothing writes to it
@@ -34,6 +35,8 @@ type World struct {
 	Inputs  []Message                  `json:"inputs"`
 	Notices []Message                  `json:"notices"`
 	Shared  map[string]json.RawMessage `json:"shared"`
+	// Terrain has the static obstacles.
+	Terrain *terrain.Map `json:"terrain,omitempty"`
 	// Unsent has the NameHash of each field and component that a kind keeps on the server, so that a client can
 	// tell those from misspelt ones.
 	Unsent []uint32 `json:"unsent,omitempty"`
@@ -49,6 +52,10 @@ type Kind struct {
 	Filtered     bool           `json:"filtered,omitempty"`
 	ViewDistance float64        `json:"view_distance"`
 	Fields       []schema.Field `json:"fields"`
+	// OwnerSeesNearOnly is set if the player's own entities of the kind leave the view as others do.
+	OwnerSeesNearOnly bool `json:"owner_near_only,omitempty"`
+	// Obstacle is zero unless the kind is a building.
+	Obstacle terrain.Obstacle `json:"obstacle,omitzero"`
 	// Large names the Fields that are sent in state messages, as the Components are.
 	Large      []string    `json:"large,omitempty"`
 	Components []Component `json:"components,omitempty"`
@@ -82,7 +89,7 @@ func Describe(rules *world.Rules) *World {
 		Min: [3]float64{low.X, low.Y, low.Z}, Max: [3]float64{high.X, high.Y, high.Z}, CellSize: rules.Grid.CellSize,
 		LeaveFactor: rules.LeaveFactor, Sphere: rules.Sphere, ViewHeight: rules.ViewHeight, MaxVisible: rules.MaxVisible,
 		MaxStep: rules.MaxStep, Tolerance: rules.Tolerance, FarTicks: int(rules.FarTicks),
-		Inputs: describeMessages(rules.Inputs), Notices: describeMessages(rules.Notices), Shared: rules.Shared,
+		Inputs: describeMessages(rules.Inputs), Notices: describeMessages(rules.Notices), Shared: rules.Shared, Terrain: rules.Terrain,
 	}
 	for _, kind := range rules.Kinds {
 		w.Kinds = append(w.Kinds, describeKind(kind, kind == rules.Avatar))
@@ -102,7 +109,7 @@ func describeKind(kind *world.Kind, avatar bool) Kind {
 	sent := kind.State.Select(func(f *schema.Field) bool { return f.Audience != schema.Nobody })
 	k := Kind{
 		Name: kind.Name, Avatar: avatar, Filtered: kind.Filter != nil, ViewDistance: kind.ViewDistance,
-		Fields: append([]schema.Field{}, sent.Fields...),
+		Fields: append([]schema.Field{}, sent.Fields...), OwnerSeesNearOnly: kind.OwnerSeesNearOnly, Obstacle: kind.Obstacle,
 	}
 	for i := range k.Fields {
 		if name := k.Fields[i].Name; kind.Replicated.Field(name) == nil {

@@ -27,7 +27,7 @@ func (v *View) Append(b []byte, rules *world.Rules) []byte {
 	b = codec.AppendList(b, v.ownedEntities, func(b []byte, o *ownedEntity) []byte {
 		b = codec.AppendU16(codec.AppendU64(codec.AppendU64(codec.AppendU64(b, o.id), o.asOf), o.arrived), o.slot)
 		b = binary.AppendUvarint(b, uint64(o.told))
-		return rules.AppendRow(append(codec.AppendBool(b, o.near), byte(o.gone)), o.report)
+		return rules.AppendRow(append(codec.AppendBool(codec.AppendBool(b, o.near), o.nearOnly), byte(o.gone)), o.report)
 	})
 	b = v.appendState(b, rules)
 	for _, f := range v.budget.floats() {
@@ -91,7 +91,7 @@ func (v *View) readState(r *codec.Reader, rules *world.Rules) {
 func readOwnedEntity(r *codec.Reader, rules *world.Rules) ownedEntity {
 	return ownedEntity{
 		id: world.ID(r.U64()), asOf: world.Tick(r.U64()), arrived: world.Tick(r.U64()), slot: r.U16(),
-		told: world.Tick(r.Uvarint()), near: r.Bool(), gone: world.Reason(r.U8()), report: rules.ReadOptionalRow(r),
+		told: world.Tick(r.Uvarint()), near: r.Bool(), nearOnly: r.Bool(), gone: world.Reason(r.U8()), report: rules.ReadOptionalRow(r),
 	}
 }
 

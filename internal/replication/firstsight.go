@@ -71,7 +71,7 @@ func (s *stateWriter) isWanted(v *View, f *frame.Frame) bool {
 		return false
 	}
 	was, is := d.row.Head(), v.subject(f, d.slot).row.Head()
-	return was.ID == is.ID && was.Kind == is.Kind
+	return was.ID == is.ID && was.Kind == is.Kind && was.Owner == is.Owner
 }
 
 // writeFirstSight returns how many bytes it wrote.

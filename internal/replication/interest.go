@@ -34,6 +34,9 @@ func (w *Worker) choose(v *View, f *frame.Frame) {
 	if f.Tick-v.updated > 1 {
 		w.dismissReturned(v, f)
 	}
+	if v.mayHaveGained(f) {
+		w.dismissGained(v, f)
+	}
 	for _, i := range v.leaving {
 		w.marks[f.Place[f.Lookup(v.slots[i].id)]] = w.epoch
 	}

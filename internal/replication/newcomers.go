@@ -20,9 +20,10 @@ func (w *Worker) ListenToNewcomers(v *View, f *frame.Frame, to Listener) {
 		if v.full {
 			period += w.reselectTicks()
 		}
-		if row.Meta().Arrived+world.Tick(period) <= v.updated+1 || head.Owner == v.avatar ||
+		mine := head.Owner == v.avatar
+		if row.Meta().Arrived+world.Tick(period) <= v.updated+1 || mine && !kind.OwnerSeesNearOnly ||
 			!w.rules.InRange(self.Head().Pos, head.Pos, kind, 1, 0) || v.Sees(head.ID) ||
-			kind.Filter != nil && !w.runFilter(f.Tick, kind, self, row) {
+			kind.Filter != nil && !mine && !w.runFilter(f.Tick, kind, self, row) {
 			continue
 		}
 		notices := f.NoticesOf(head.ID)

@@ -17,7 +17,7 @@ const (
 
 // Listen passes on the multicasts of the entities that are in view. It must be called on every tick
 // whose frame has notices, and before Update, so that the notices of an entity that despawns are still
-// delivered. The owner is left out here: the region tells them directly.
+// delivered. The owner is left out here: the region tells them directly, unless they see the kind only nearby.
 func (w *Worker) Listen(v *View, f *frame.Frame, to Listener) {
 	v.bind(f)
 	if f.Row(v.self).Meta().Arrived != v.arrived {
@@ -29,17 +29,31 @@ func (w *Worker) Listen(v *View, f *frame.Frame, to Listener) {
 		if i++; i == len(v.entries) {
 			i = 0
 		}
-		if e := v.entries[i]; !f.HasNotices[e.handle()] || e&tracked == 0 || i == 0 {
-			continue
+		if e := v.entries[i]; f.HasNotices[e.handle()] && e&tracked != 0 && i != 0 && !v.isTold(f, e.handle()) {
+			w.passOn(v, f, i, to)
 		}
-		notices := f.NoticesOf(v.slots[i].id)
-		for n := range notices {
-			if notice := &notices[n]; notice.Reliable {
-				w.buffer = protocol.AppendNotice(w.buffer[:0], f.Tick, notice)
-				to.SendNotice(w.buffer, f.Tick, notice.Order)
-			} else if !w.holdNotice(v, i, notice) {
-				w.spillNotice(v, f, notice, to)
-			}
+	}
+	for n := range v.ownedEntities {
+		if o := &v.ownedEntities[n]; o.nearOnly && o.slot != 0 && f.HasNotices[f.Lookup(o.id)] {
+			w.passOn(v, f, int(o.slot), to)
+		}
+	}
+}
+
+// isTold reports whether a tracked entity was the player's as the tick began, which the view has yet to notice.
+func (v *View) isTold(f *frame.Frame, h frame.Handle) bool {
+	return v.mayHaveGained(f) && f.Row(h).Head().Owner == v.avatar && !f.Kind(h).OwnerSeesNearOnly && !f.HasNewOwner(h)
+}
+
+// passOn sends the multicasts of the entity in a slot.
+func (w *Worker) passOn(v *View, f *frame.Frame, slot int, to Listener) {
+	notices := f.NoticesOf(v.slots[slot].id)
+	for n := range notices {
+		if notice := &notices[n]; notice.Reliable {
+			w.buffer = protocol.AppendNotice(w.buffer[:0], f.Tick, notice)
+			to.SendNotice(w.buffer, f.Tick, notice.Order)
+		} else if !w.holdNotice(v, slot, notice) {
+			w.spillNotice(v, f, notice, to)
 		}
 	}
 }

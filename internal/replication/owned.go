@@ -15,7 +15,9 @@ type ownedEntity struct {
 	// slot is zero while it has none.
 	slot uint16
 	near bool
-	// gone is why it no longer exists. It is remembered until older reports have all come in.
+	// nearOnly is set for a kind without reports. Its record lasts only while it is in range.
+	nearOnly bool
+	// gone is why it no longer exists, or is no longer the player's. It is remembered until older reports have all come in.
 	gone world.Reason
 	// asOf is the tick of the freshest update, and arrived its Meta.Arrived when it got its slot.
 	asOf, arrived world.Tick
@@ -42,6 +44,19 @@ func (v *View) Hear(report *world.Report) {
 	}
 }
 
+// mayHaveGained reports whether something that the view tracks can have become the player's since its last pass.
+func (v *View) mayHaveGained(f *frame.Frame) bool { return v.rebound || f.OwnerChangedAfter(v.updated) }
+
+// dismissGained despawns the tracked entities that are now the player's, so that they enter again as such.
+func (w *Worker) dismissGained(v *View, f *frame.Frame) {
+	v.rebound = false
+	for i, e := range v.entries {
+		if h := e.handle(); i != 0 && e&tracked != 0 && f.Index[f.Place[h]].Favoured && f.Row(h).Head().Owner == v.avatar {
+			w.dismiss(v, i, world.OwnerChanged)
+		}
+	}
+}
+
 func (w *Worker) reviewOwnedEntities(v *View, f *frame.Frame) {
 	if len(v.ownedEntities) == 0 {
 		return
@@ -49,7 +64,7 @@ func (w *Worker) reviewOwnedEntities(v *View, f *frame.Frame) {
 	for i := range v.ownedEntities {
 		w.reviewOwnedEntity(v, f, &v.ownedEntities[i])
 	}
-	v.ownedEntities = slices.DeleteFunc(v.ownedEntities, func(b ownedEntity) bool { return w.silent(&b, f.Tick) })
+	v.ownedEntities = slices.DeleteFunc(v.ownedEntities, func(b ownedEntity) bool { return b.nearOnly && b.gone != 0 || w.silent(&b, f.Tick) })
 }
 
 // silent reports that no report can still be on its way, even with a teleport of the owner between.
@@ -60,13 +75,24 @@ func (w *Worker) silent(b *ownedEntity, tick world.Tick) bool {
 func (w *Worker) reviewOwnedEntity(v *View, f *frame.Frame, b *ownedEntity) {
 	h := f.Lookup(b.id)
 	place, wasNear := f.Place[h], b.near
-	w.marks[place] = w.epoch
-	b.near = place != 0 && w.rules.InRange(w.viewer, f.Index[place].Pos, f.Kind(h), w.rules.LeaveFactor, 0)
+	inRange := place != 0 && w.rules.InRange(w.viewer, f.Index[place].Pos, f.Kind(h), w.rules.LeaveFactor, 0)
+	b.near = inRange && f.Row(h).Head().Owner == v.avatar
+	// A late report must not add a second slot for what the player has given away and sees as any other.
+	inView := place != 0 && w.marks[place] == w.epoch
+	if b.near || b.slot != 0 {
+		w.marks[place] = w.epoch
+	}
 	switch {
 	case b.near:
-		b.asOf, b.report, b.gone = f.Tick, world.Row{}, 0
+		b.asOf, b.report, b.gone, b.nearOnly = f.Tick, world.Row{}, 0, f.Kind(h).OwnerSeesNearOnly
+	case inRange:
+		if b.gone == 0 {
+			b.asOf, b.report, b.gone = f.Tick, world.Row{}, world.OwnerChanged
+		}
 	case wasNear && place == 0 && f.Tick-v.updated < w.rules.FarTicks && f.Tombstone(h) != world.OutOfRange:
 		b.asOf, b.report, b.gone = f.Tick, world.Row{}, f.Tombstone(h)
+	case b.nearOnly:
+		b.gone = world.OutOfRange
 	case w.silent(b, f.Tick):
 		b.report, b.gone = world.Row{}, world.Despawned
 	}
@@ -81,7 +107,7 @@ func (w *Worker) reviewOwnedEntity(v *View, f *frame.Frame, b *ownedEntity) {
 		b.slot = 0
 	case row.IsZero():
 	case i == 0:
-		if !slices.ContainsFunc(v.leaving, func(s uint16) bool { return v.slots[s].id == b.id }) {
+		if (b.near || !inView) && !slices.ContainsFunc(v.leaving, func(s uint16) bool { return v.slots[s].id == b.id }) {
 			b.slot, b.arrived = uint16(v.add(0, b.id, owned|entry(v.self), b.asOf)), row.Meta().Arrived
 			w.dirty = append(w.dirty, b.slot)
 		}

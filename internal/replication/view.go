@@ -36,7 +36,9 @@ type View struct {
 	// others counts the entities that the view cap applies to.
 	others int
 	// full is set while more entities are in range than the cap allows.
-	full          bool
+	full bool
+	// rebound is set from a change of frame until the next pass.
+	rebound       bool
 	ownedEntities []ownedEntity
 
 	// nextSeq numbers the next datagram. All before unresolved are known to be applied or lost.
@@ -132,7 +134,7 @@ func (v *View) bind(f *frame.Frame) {
 	if v.frame == f && f.Tick-v.updated < frame.Quarantine {
 		return
 	}
-	v.frame, v.self = f, f.Lookup(v.avatar)
+	v.frame, v.self, v.rebound = f, f.Lookup(v.avatar), true
 	for i, e := range v.entries {
 		h := v.self
 		if e&tracked != 0 {

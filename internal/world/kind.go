@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/region/terrain"
 )
 
 // Kind describes a kind of entity and where its parts lie in a Row.
@@ -33,6 +34,10 @@ type Kind struct {
 	RefreshTicks int
 	// Priority weighs this kind's updates when a client's budget is short.
 	Priority float64
+	// OwnerSeesNearOnly is set if there are no reports on the kind's entities.
+	OwnerSeesNearOnly bool
+	// Obstacle is relative to the entity, and zero unless the kind is a building.
+	Obstacle terrain.Obstacle
 	// Filter, if not nil, reports whether viewer may see target. It is called concurrently.
 	Filter func(viewer, target Row) bool
 	Changes

@@ -21,9 +21,11 @@ const (
 	LoggedOut
 	// Reset is never sent: it is a client's own reason when its whole view starts again.
 	Reset
+	// OwnerChanged goes to the old and the new owner, whose clients are then sent the entity anew.
+	OwnerChanged
 )
 
-var reasonNames = [...]string{"none", "range", "view cap", "filter", "despawn", "teleport", "logout", "reset"}
+var reasonNames = [...]string{"none", "range", "view cap", "filter", "despawn", "teleport", "logout", "reset", "owner"}
 
 // String returns the reason in a word or two.
 func (r Reason) String() string {
@@ -126,4 +128,9 @@ type Report struct {
 	// Gone is why the entity no longer exists. If it is zero, Row is the entity.
 	Gone Reason
 	Row  Row
+}
+
+// Reported reports whether an entity of the kind has an owner who sees it at any distance.
+func (k *Kind) Reported(head *Head) bool {
+	return head.Owner != 0 && !head.IsAvatar() && !k.OwnerSeesNearOnly
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
+	"github.com/worldmesh/worldmesh/region/terrain"
 )
 
 type (
@@ -100,6 +101,10 @@ type Rules struct {
 	Commands                []*Command
 	// LoginEvent is the type of event that has RoleLogin.
 	LoginEvent uint16
+	// Terrain has the static obstacles. It is nil if the game has neither those nor buildings.
+	Terrain *terrain.Map
+	// Overhang is the width of the largest building or tile.
+	Overhang float64
 	// Shared is the static data that clients receive at login.
 	Shared map[string]json.RawMessage
 
@@ -201,9 +206,9 @@ func (r *Rules) LeaveDistance() float64 {
 
 // Halo returns how far beyond its block a region keeps ghosts. Its own entities stand up to
 // Margin outside the block. Each sees as far as the view or the reach, and a near event must
-// still find its target after both ends have taken a step.
+// still find its target after both ends have taken a step. A building can reach into all that from outside.
 func (r *Rules) Halo() float64 {
-	return r.Margin + max(r.LeaveDistance(), r.Reach) + 2*r.MaxStep + 1
+	return r.Margin + max(r.LeaveDistance(), r.Reach) + 2*r.MaxStep + r.Overhang + 1
 }
 
 // NeighbourDistance returns how close two blocks must be to exchange batches: an entity can be a

@@ -38,6 +38,24 @@ func (o Obstacle) Distance(p geom.Vec3) float64 {
 	return distance
 }
 
+// At returns an obstacle that is relative to an entity as it lies in the world: turned by the whole number
+// of quarter turns that is nearest to yaw, and moved to pos.
+func (o Obstacle) At(pos geom.Vec3, yaw float64) Obstacle {
+	for range int64(math.Floor(yaw/(math.Pi/2)+0.5)) & 3 {
+		o.X, o.Y, o.Width, o.Depth = -o.Y, o.X, o.Depth, o.Width
+	}
+	o.X, o.Y = o.X+pos.X, o.Y+pos.Y
+	return o
+}
+
+// Touch returns the fraction of its way at which a moving circle first touches the obstacle, if it does.
+func (o Obstacle) Touch(from, to geom.Vec3, radius float64) (fraction float64, touches bool) {
+	if o.Distance(from) <= radius {
+		return 0, true
+	}
+	return o.cast(from, to.Sub(from).Flat(), radius)
+}
+
 // local returns p as seen from the obstacle's centre.
 func (o *Obstacle) local(p geom.Vec3) geom.Vec3 { return geom.Vec3{X: p.X - o.X, Y: p.Y - o.Y} }
 

@@ -1,7 +1,8 @@
-// Package terrain holds the static obstacles of a world, and moves circles among them.
+// Package terrain holds the obstacles of a world, and moves circles among them.
 //
-// A game builds one [Map] in its define function, and all regions read it. To give clients the
-// same map, for prediction and drawing, pass it to Game.Share. Queries ignore height.
+// A game builds one [Map] in its define function and passes it to Game.SetTerrain. Ctx.Terrain and a
+// client's Replica.Terrain return that map together with the buildings around. Queries ignore height.
+// An obstacle includes its edge, so nothing passes or sees between two that touch.
 //
 //   - To build a map, give [New] obstacles from [Circle] and [Box].
 //   - To move, use [Map.Slide], or [Map.Cast] to stop at the first obstacle.
@@ -11,12 +12,14 @@ package terrain
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// Map is a set of obstacles. It never changes, so any goroutine may query it, and no query
+// Map is a set of obstacles. One from New never changes, so any goroutine may query it. No query
 // allocates. The zero Map is empty. Its JSON form is the array of its obstacles.
 type Map struct {
 	all []entry
@@ -24,6 +27,11 @@ type Map struct {
 	cells map[cell][]entry
 	// cellsPerUnit is one over the size of a cell.
 	cellsPerUnit float64
+
+	// Of the buildings, those count that reach into area and are not among except.
+	buildings *Buildings
+	area      geom.Box
+	except    [2]ID
 }
 
 type cell struct{ x, y int32 }
@@ -32,6 +40,8 @@ type cell struct{ x, y int32 }
 type entry struct {
 	bounds geom.Box
 	Obstacle
+	// id is zero unless it is a building.
+	id ID
 }
 
 const (
@@ -50,11 +60,11 @@ func New(obstacles ...Obstacle) (*Map, error) {
 			return nil, fmt.Errorf("obstacle %d is %+v: use numbers within ±%g, and no negative size", i, o, limit)
 		}
 		size := o.Bounds().Size()
-		m.all = append(m.all, entry{o.Bounds(), o})
+		m.all = append(m.all, entry{o.Bounds(), o, 0})
 		m.cellsPerUnit = min(m.cellsPerUnit, maxCellsAcross/max(size.X, size.Y, 1))
 	}
 	for _, e := range m.all {
-		low, high := m.cellOf(e.bounds.Min), m.cellOf(e.bounds.Max)
+		low, high := cellOf(e.bounds.Min, m.cellsPerUnit), cellOf(e.bounds.Max, m.cellsPerUnit)
 		for y := low.y; y <= high.y; y++ {
 			for x := low.x; x <= high.x; x++ {
 				m.cells[cell{x, y}] = append(m.cells[cell{x, y}], e)
@@ -64,11 +74,18 @@ func New(obstacles ...Obstacle) (*Map, error) {
 	return m, nil
 }
 
-// Obstacles returns a copy of the obstacles.
+// Obstacles returns a copy of the obstacles: the static ones, and then the buildings in order of id.
 func (m *Map) Obstacles() []Obstacle {
 	obstacles := make([]Obstacle, len(m.all))
 	for i := range m.all {
 		obstacles[i] = m.all[i].Obstacle
+	}
+	if m.buildings != nil {
+		found := map[ID]Obstacle{}
+		m.nearBuildings(m.area, func(e *entry) { found[e.id] = e.Obstacle })
+		for _, id := range slices.Sorted(maps.Keys(found)) {
+			obstacles = append(obstacles, found[id])
+		}
 	}
 	return obstacles
 }
@@ -89,32 +106,45 @@ func (m *Map) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-func (m *Map) cellOf(p geom.Vec3) cell {
-	return cell{int32(math.Floor(p.X * m.cellsPerUnit)), int32(math.Floor(p.Y * m.cellsPerUnit))}
+func cellOf(p geom.Vec3, perUnit float64) cell {
+	return cell{int32(math.Floor(p.X * perUnit)), int32(math.Floor(p.Y * perUnit))}
+}
+
+// cellsOf returns the first and the last cell of a box, and whether it has at most that many.
+func cellsOf(box *geom.Box, perUnit float64, most int) (low, high cell, few bool) {
+	low, high = cellOf(box.Min, perUnit), cellOf(box.Max, perUnit)
+	numbered := box.Min.X >= -limit && box.Min.Y >= -limit && box.Max.X <= limit && box.Max.Y <= limit
+	return low, high, numbered && int64(high.x-low.x+1)*int64(high.y-low.y+1) <= int64(most)
+}
+
+func (e *entry) overlaps(box *geom.Box) bool {
+	return e.bounds.Min.X <= box.Max.X && e.bounds.Max.X >= box.Min.X && e.bounds.Min.Y <= box.Max.Y && e.bounds.Max.Y >= box.Min.Y
 }
 
 // near visits at least the obstacles within margin of the line from a to b, some more than once.
-func (m *Map) near(a, b geom.Vec3, margin float64, visit func(*Obstacle)) {
-	if len(m.all) == 0 {
-		return
-	}
+func (m *Map) near(a, b geom.Vec3, margin float64, visit func(*entry)) {
 	if a.X > b.X {
 		a.X, b.X = b.X, a.X
 	}
 	if a.Y > b.Y {
 		a.Y, b.Y = b.Y, a.Y
 	}
-	a.X, a.Y, b.X, b.Y = a.X-margin, a.Y-margin, b.X+margin, b.Y+margin
+	box := geom.Box{Min: geom.Vec3{X: a.X - margin, Y: a.Y - margin}, Max: geom.Vec3{X: b.X + margin, Y: b.Y + margin}}
+	if m.buildings != nil {
+		m.nearBuildings(box, visit)
+	}
+	if len(m.all) == 0 {
+		return
+	}
 	visitAmong := func(entries []entry) {
 		for i := range entries {
-			if box := &entries[i].bounds; box.Min.X <= b.X && box.Max.X >= a.X && box.Min.Y <= b.Y && box.Max.Y >= a.Y {
-				visit(&entries[i].Obstacle)
+			if entries[i].overlaps(&box) {
+				visit(&entries[i])
 			}
 		}
 	}
-	low, high := m.cellOf(a), m.cellOf(b)
-	numbered := a.X >= -limit && a.Y >= -limit && b.X <= limit && b.Y <= limit
-	if !numbered || int64(high.x-low.x+1)*int64(high.y-low.y+1) > int64(len(m.all)) {
+	low, high, few := cellsOf(&box, m.cellsPerUnit, len(m.all))
+	if !few {
 		visitAmong(m.all)
 		return
 	}

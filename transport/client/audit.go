@@ -72,12 +72,12 @@ func (r *Replica) checkDespawn(e *Entity, reason Reason) {
 	fits := reason > ReasonReset // it is of a later server
 	switch reason {
 	case ReasonOutOfRange:
-		fits = !e.Mine && r.mayBeOutOfRange(e)
+		fits = (!e.Mine || e.kind.OwnerSeesNearOnly) && r.mayBeOutOfRange(e)
 	case ReasonOverCap:
 		fits, r.audit.evicted = !e.Mine, true
 	case ReasonFiltered:
 		fits = !e.Mine && e.kind.Filtered
-	case ReasonDespawned:
+	case ReasonDespawned, ReasonOwnerChanged:
 		fits = !e.kind.Avatar
 	case ReasonLoggedOut:
 		fits = e.kind.Avatar

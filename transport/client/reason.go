@@ -20,6 +20,9 @@ const (
 	// ReasonReset means that the whole view starts again, after a restart or on a new connection.
 	// The server never sends it.
 	ReasonReset = Reason(world.Reset)
+	// ReasonOwnerChanged means that the entity has become the player's, or ceased to be. If they may see it,
+	// it enters again.
+	ReasonOwnerChanged = Reason(world.OwnerChanged)
 )
 
 // String returns the reason in a word or two.

@@ -22,6 +22,8 @@ var mayDiffer = map[string]string{
 	"Settings.MaxBytesPerSecond": "it only bounds one node's snapshots",
 	"Rules.Start":                "it is game code, which a rolling restart may change",
 	"Rules.Shared":               "it is game content, which a rolling restart may change",
+	"Rules.Terrain":              "it is game content, which a rolling restart may change",
+	"Rules.Overhang":             "it follows from the kinds' options",
 	"Rules.Services":             "each has an event for its replies, and is called on one node",
 	"Rules.Commands":             "each has events for its requests and receipts",
 	"Rules.LoginEvent":           "it follows from the events' roles",

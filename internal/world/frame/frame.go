@@ -37,6 +37,7 @@ type Frame struct {
 	movers       []placed
 	noisy        []Handle
 	hash         runningHash
+	buildings    buildings
 }
 
 // IndexEntry is the part of an entity that a scan reads, packed into half a cache line.
@@ -100,7 +101,8 @@ func (f *Frame) Find(id world.ID) Handle {
 }
 
 // Store copies a row into the table and returns its handle. h is what Lookup gave for it. The row's
-// Extra may be a patch, which applies to the entity's in the last frame, or else to an empty one.
+// Extra may be a patch, which applies to the entity's in the last frame. For one that was not there or
+// has another owner, and so other components in its ghosts, it applies to an empty Extra.
 func (f *Frame) Store(h Handle, row world.Row) Handle {
 	kind := f.rules.KindOf(row)
 	if h == 0 || f.Kind(h) != kind {
@@ -109,10 +111,15 @@ func (f *Frame) Store(h Handle, row world.Row) Handle {
 	}
 	stored := f.Row(h)
 	f.tombstones[h] = tombstone{}
+	fresh := f.Place[h] == 0
+	if !fresh && stored.Head().Owner != row.Head().Owner {
+		fresh = true
+		f.noteNewOwner(h)
+	}
 	copy(stored.Bytes(), row.Bytes())
 	switch {
 	case !kind.HasExtra():
-	case f.Place[h] == 0:
+	case fresh:
 		f.SetExtra(h, kind.Merge(nil, row.Extra))
 	case row.Extra != nil:
 		f.SetExtra(h, kind.Merge(stored.Extra, row.Extra))
@@ -172,6 +179,9 @@ func (f *Frame) Publish(notices []world.Notice) {
 		f.add(p)
 	}
 	f.spare, f.movers = old, f.movers[:0]
+	if f.rules.Terrain != nil {
+		f.placeBuildings()
+	}
 	f.release(f.Tick)
 	f.setNotices(notices)
 }

@@ -16,12 +16,50 @@ type owners struct {
 	counts map[world.ID]int
 	// stale is set if one of those players has come online since the last call of Attended.
 	stale bool
+	// changed are the entities that got another owner on changedAt, the last tick on which any did.
+	changed   []Handle
+	changedAt world.Tick
 }
 
-func (o *owners) release(owner world.ID) {
-	if o.counts[owner]--; o.counts[owner] == 0 {
-		delete(o.counts, owner)
+func (t *table) addPossession(h Handle, head *world.Head) {
+	if p, i := t.pageOf(h); p.kind.Reported(head) {
+		p.possessed, p.attended = p.possessed|1<<i, p.attended|1<<i
+		t.owners.counts[head.Owner]++
 	}
+}
+
+func (t *table) removePossession(h Handle) {
+	if p, i := t.pageOf(h); p.possessed>>i&1 != 0 {
+		p.possessed, p.attended = p.possessed&^(1<<i), p.attended&^(1<<i)
+		owner := t.Row(h).Head().Owner
+		if t.owners.counts[owner]--; t.owners.counts[owner] == 0 {
+			delete(t.owners.counts, owner)
+		}
+	}
+}
+
+// SetOwner gives an entity that this region writes to another player, or to nobody, as of the next frame.
+func (f *Frame) SetOwner(h Handle, owner world.ID) {
+	head := f.Row(h).Head()
+	f.removePossession(h)
+	head.Owner = owner
+	f.addPossession(h, head)
+	f.noteNewOwner(h)
+}
+
+func (f *Frame) noteNewOwner(h Handle) {
+	if o := &f.owners; o.changedAt <= f.Tick {
+		o.changed, o.changedAt = o.changed[:0], f.Tick+1
+	}
+	f.owners.changed = append(f.owners.changed, h)
+}
+
+// OwnerChangedAfter reports whether any entity of the frame has got another owner after tick.
+func (f *Frame) OwnerChangedAfter(tick world.Tick) bool { return f.owners.changedAt > tick }
+
+// HasNewOwner reports whether an entity got its owner on the frame's tick.
+func (f *Frame) HasNewOwner(h Handle) bool {
+	return f.owners.changedAt == f.Tick && slices.Contains(f.owners.changed, h)
 }
 
 // SetOnline notes that an avatar has entered or left the world.
@@ -43,7 +81,7 @@ func (t *table) IsOnline(avatar world.ID) bool {
 // Online returns the avatars that are online, in order.
 func (t *table) Online() []world.ID { return slices.Sorted(maps.Keys(t.owners.online)) }
 
-// Attended yields the owned entities that belong to a player and are not avatars, but for those
+// Attended yields the owned entities that are Kind.Reported, but for those
 // that Unattend has set aside. Only the region's goroutine may call it.
 func (t *table) Attended() iter.Seq[Handle] {
 	if t.owners.stale {

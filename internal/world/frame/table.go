@@ -35,7 +35,7 @@ type page struct {
 	first  Handle
 
 	drafts []byte
-	// A bit for each entity: that this region writes; that also belongs to a player; who also may be online.
+	// A bit for each entity: that this region writes; that is also reported to a player; who also may be online.
 	owned, possessed, attended uint64
 	changes
 }
@@ -131,10 +131,7 @@ func (f *Frame) Own(h Handle) {
 	p.kind.Revert(draft, row)
 	f.MarkChanged(h)
 	p.owned |= 1 << i
-	if head := row.Head(); head.Owner != 0 && !head.IsAvatar() {
-		p.possessed, p.attended = p.possessed|1<<i, p.attended|1<<i
-		t.owners.counts[head.Owner]++
-	}
+	t.addPossession(h, row.Head())
 	t.ownedCount++
 }
 
@@ -144,10 +141,7 @@ func (f *Frame) Disown(h Handle) {
 	p, i := t.pageOf(h)
 	f.MarkChanged(h)
 	p.owned &^= 1 << i
-	if p.possessed>>i&1 != 0 {
-		p.possessed, p.attended = p.possessed&^(1<<i), p.attended&^(1<<i)
-		t.owners.release(t.Row(h).Head().Owner)
-	}
+	t.removePossession(h)
 	t.ownedCount--
 }
 

@@ -30,6 +30,8 @@ type viewChecker struct {
 	// snapshot is that of the last look, and shown what it had in view.
 	snapshot int
 	shown    []*entity
+	// mine are those of shown that were the player's.
+	mine map[world.ID]bool
 	// steady is the tick since which every snapshot has been judged.
 	steady world.Tick
 	// crowded is the last snapshot on which the view was full, or may have been.
@@ -44,7 +46,7 @@ type lapse struct {
 }
 
 func newViewChecker(name string, avatar world.ID) viewChecker {
-	return viewChecker{name: name, avatar: avatar, lapses: map[lapse]int{}, next: map[lapse]int{}}
+	return viewChecker{name: name, avatar: avatar, mine: map[world.ID]bool{}, lapses: map[lapse]int{}, next: map[lapse]int{}}
 }
 
 // viewCheck is the judging of one look.
@@ -84,6 +86,12 @@ func (v *viewChecker) judge(l *look, reference *referenceWorld, result *Result) 
 		t.violate("sees %d entities, over the cap of %d", t.capped, reference.rules.MaxVisible)
 	}
 	t.judgeDropped(before)
+	clear(v.mine)
+	for i := range l.sightings {
+		if s := &l.sightings[i]; s.mine {
+			v.mine[s.id] = true
+		}
+	}
 	t.judgeMissing()
 	clear(v.lapses)
 	v.snapshot, v.lapses, v.next = l.snapshot, v.next, v.lapses
@@ -112,10 +120,10 @@ func (t *viewCheck) judgeSighting(s *sighting) {
 		e.shown, t.shown = t.reference.looks, append(t.shown, e)
 	}
 	switch {
+	case s.mine && (e == nil || s.kind == e.kind.Name && !t.reference.within(t.self, e, rules.LeaveFactor, 0)):
+		t.judgeReport(s)
 	case e != nil && (s.kind != e.kind.Name || s.mine != (e.owner == t.avatar)):
 		t.violate("has the wrong kind or owner for %s", t.describe(e))
-	case s.mine && (e == nil || !t.reference.within(t.self, e, rules.LeaveFactor, 0)):
-		t.judgeReport(s)
 	case e == nil:
 		t.violate("sees %s %s, which is not in the world", s.kind, s.id)
 	case s.mine:
@@ -182,7 +190,7 @@ func (t *viewCheck) judgeReport(s *sighting) {
 			return
 		}
 		then := s.pos.Sub(s.step.Scale(float64(t.reference.tick - was.tick)))
-		if then.Dist(was.pos) <= t.reference.rules.Tolerance+rounding && sameYaw(s.yaw, was.yaw) && s.fields.digest == was.fields.digest {
+		if was.owner == t.avatar && then.Dist(was.pos) <= t.reference.rules.Tolerance+rounding && sameYaw(s.yaw, was.yaw) && s.fields.digest == was.fields.digest {
 			return
 		}
 	}
@@ -192,7 +200,7 @@ func (t *viewCheck) judgeReport(s *sighting) {
 // judgeDropped asks whether what has left the view had a reason to.
 func (t *viewCheck) judgeDropped(before []*entity) {
 	for _, e := range before {
-		if e.shown == t.reference.looks || e.tick != t.reference.tick || e.owner == t.avatar || t.crowded == t.look.snapshot {
+		if e.shown == t.reference.looks || e.tick != t.reference.tick || e.owner == t.avatar || t.mine[e.id] || t.crowded == t.look.snapshot {
 			continue
 		}
 		if t.reference.within(t.self, e, t.reference.rules.LeaveFactor, 0) && !hidden(t.self, e) {

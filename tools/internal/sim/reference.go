@@ -38,7 +38,7 @@ type referenceWorld struct {
 // entity lasts from an arrival in the world to the next departure.
 type entity struct {
 	state
-	id, owner world.ID
+	id world.ID
 	// focus is the avatar that it has engaged.
 	focus world.ID
 	kind  *world.Kind
@@ -54,6 +54,7 @@ type entity struct {
 // state is what an entity's owner should be told of one tick.
 type state struct {
 	tick   world.Tick
+	owner  world.ID
 	pos    geom.Vec3
 	yaw    float64
 	fields fields
@@ -120,16 +121,16 @@ func (t *referenceWorld) update(m *tickState) {
 		head := h.row.Head()
 		e := t.byID[head.ID]
 		if e == nil {
-			e = &entity{id: head.ID, owner: head.Owner, kind: t.rules.KindOf(h.row)}
+			e = &entity{id: head.ID, kind: t.rules.KindOf(h.row)}
 			t.byID[head.ID] = e
 		}
 		if t.packed = e.kind.Pack(t.packed[:0], h.row); e.row.IsZero() || !bytes.Equal(e.packed, t.packed) {
 			e.packed = append(e.packed[:0], t.packed...)
 			e.encode()
 		}
-		e.tick, e.pos, e.yaw, e.focus, e.row = m.tick, head.Pos, head.Yaw, head.Focus, h.row
+		e.owner, e.tick, e.pos, e.yaw, e.focus, e.row = head.Owner, m.tick, head.Pos, head.Yaw, head.Focus, h.row
 		t.all, t.ground = append(t.all, e), append(t.ground, [2]float64{e.pos.X, e.pos.Y})
-		if e.owner != 0 && !head.IsAvatar() {
+		if e.owner != 0 && !head.IsAvatar() && !e.kind.OwnerSeesNearOnly {
 			t.ownedEntities[e.owner] = append(t.ownedEntities[e.owner], e)
 			t.past[e.id] = append(t.past[e.id], e.state)
 		}

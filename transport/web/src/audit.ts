@@ -72,12 +72,13 @@ export class Audit {
   private fits(entity: Tracked, reason: Reason): boolean {
     switch (reason) {
       case "range":
-        return !entity.mine && this.mayBeOutOfRange(entity);
+        return (!entity.mine || entity.description.owner_near_only === true) && this.mayBeOutOfRange(entity);
       case "cap":
         return !entity.mine;
       case "filter":
         return !entity.mine && entity.description.filtered === true;
       case "despawn":
+      case "owner":
         return !entity.description.avatar;
       case "logout":
         return entity.description.avatar === true;

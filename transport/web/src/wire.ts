@@ -30,9 +30,28 @@ export const Op = { mask: 3, update: 0, spawn: 1, despawn: 2, block: 3 } as cons
 export const Block = { notice: 0, values: 1, part: 2, behind: 3 } as const;
 export const Has = { motion: 0x04, velocity: 0x08, height: 0x10, fields: 0x20, mine: 0x40, extension: 0x80 } as const;
 /** Why an entity left the view. "reset" is the client's own: a welcome has replaced the whole view. */
-export type Reason = "range" | "cap" | "filter" | "despawn" | "teleport" | "logout" | "reset" | "unknown";
+export type Reason = "range" | "cap" | "filter" | "despawn" | "teleport" | "logout" | "reset" | "owner" | "unknown";
 
-export const REASONS: readonly Reason[] = ["unknown", "range", "cap", "filter", "despawn", "teleport", "logout"];
+export const REASONS: readonly Reason[] = [
+  "unknown",
+  "range",
+  "cap",
+  "filter",
+  "despawn",
+  "teleport",
+  "logout",
+  "unknown",
+  "owner",
+];
+
+/** The ground within radius of a rectangle around x, y: a circle if that is a point, and a box if radius is 0. */
+export interface Obstacle {
+  readonly x: number;
+  readonly y: number;
+  readonly width?: number;
+  readonly depth?: number;
+  readonly radius?: number;
+}
 
 export interface KindDescription {
   readonly name: string;
@@ -43,6 +62,9 @@ export interface KindDescription {
   readonly components?: readonly { readonly name: string; readonly fields?: readonly Field[] | null }[];
   readonly avatar?: boolean;
   readonly filtered?: boolean;
+  readonly owner_near_only?: boolean;
+  /** Relative to the entity, if the kind is a building. */
+  readonly obstacle?: Obstacle;
 }
 
 export interface MessageDescription {
@@ -64,6 +86,7 @@ export interface World {
   readonly inputs?: readonly MessageDescription[] | null;
   readonly notices?: readonly MessageDescription[] | null;
   readonly shared?: Readonly<Record<string, unknown>> | null;
+  readonly terrain?: readonly Obstacle[];
   readonly unsent?: readonly number[];
   readonly sphere: boolean;
   readonly view_height: number;

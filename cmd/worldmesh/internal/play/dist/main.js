@@ -84,23 +84,23 @@ n.x*e,n.y*e,n.z*e),j=(n,e)=>n.x*e.x+n.y*e.y+n.z*e.z,_=n=>Math.sqrt(j(n,n)),V=(n,
 ue=(n,e,t)=>Math.min(Math.max(n,e),t);function te(n){let e=_(n);return e>0?w(n,1/e):m()}var _t=2,he=65531,$t=8,wn=120,xn=65536,Ut=400,Nr=(32<<20)+65536,S={hello:1,welcome:2,input:3,notice:4,logout:5,ready:6,nodes:7,
 close:8,taken:9,state:10,refused:11},Me={snapshot:1,inputs:2,relay:3},Y={mask:3,update:0,spawn:1,despawn:2,block:3},Q={notice:0,
 values:1,part:2,behind:3},ne={motion:4,velocity:8,height:16,fields:32,mine:64,extension:128},kn=["unknown","range","cap",
-"filter","despawn","teleport","logout"];function Sn(n){let e=JSON.stringify({version:_t,...n});return new T().u8(S.hello).
-raw(new TextEncoder().encode(e)).finish()}function Mn(n){try{return JSON.parse(de(n.subarray(1)))}catch{throw new b(`a m\
-essage of the type ${n[0]??0} is not JSON`)}}function Ft(n,e){let t=n[0]===S.welcome?Mn(n):null;if(e?.world_sha256&&t?.world_sha256===
-e.world_sha256&&(t={...t,world:e.world}),t?.version!==_t||!t.world?.tick_us||!Array.isArray(t.world.kinds))throw new b(`\
-the server's answer is not a welcome of protocol ${_t}`);return t}var Tn=n=>Mn(n)??{},En=n=>new T().bytes(n).finish(),H=(n,e)=>n-
-e<<16>>16,Te=(n,e)=>n+H(e,n%65536),vn=8,Lt=(n,e=!0)=>e?[Number(n.varint())/vn,Number(n.varint())/vn]:[0,0];function An(n,e,t){
-let[[r,i],[s,o],[a,d]]=[Lt(n),Lt(n,e),Lt(n,t)];return{pos:m(r,i,a),vel:m(s,o,d),yaw:H(n.u16(),0)*Math.PI/32768}}function Rn(n){
-let[e,t,r,i]=[n.u16(),n.u32(),n.u16(),n.u8()],s=i&2?n.u16():null,o=i&4?n.u8():0,a=i&16?n.u16():null,d=An(n,!0,(i&8)!==0);
-return{seq:e,receipt:t,tick:r,incomplete:(i&1)!==0,teleports:i>>5,input:s,slowdown:o,state:a,...d}}function In(n,e){let{
-pos:t,vel:r,yaw:i}=An(n,(e&ne.velocity)!==0,(e&ne.height)!==0);return{offset:t,move:r,yaw:i}}function On(n,{seq:e,receipt:t}){
-let r=e-n.seq&65535;return{seq:e,receipt:t,bits:r<32?(n.bits<<r|1)>>>0:1}}function Pn(n,e,t,r){let i=new T().u8(Me.inputs).
-u16(n.seq).u32(n.receipt).u32(n.bits);return r.length>0&&i.u16(e).u16(t),r.forEach((s,o)=>{let a=r[o-1];i.bytes(a&&ae(s,
-a)?new Uint8Array:s)}),i.finish()}var Be=class{chunks=[];size=0;awaited=0;get midway(){return this.size>0}push(e){if(this.
-chunks.push(e),this.size+=e.length,this.size<this.awaited)return[];let t=oe(this.chunks),r=[];for(this.awaited=0;t.length>=
-10||t.some(i=>i<128);){let i=new I(t),s=Number(i.uvarint());if(s>Nr)throw new b(`a message of ${s} bytes is too long`);if(s>
-i.remaining){this.awaited=t.length+s-i.remaining;break}s>0&&r.push(i.take(s)),t=t.subarray(t.length-i.remaining)}return[
-this.chunks,this.size]=[[t],t.length],r}};var Br=128,Wr=3;function Ge(n,e,t){let r=n.inputs??[],i=r.findIndex(g=>g.name===e),s=r[i];if(!s){let g=r.map(U=>U.name).
+"filter","despawn","teleport","logout","unknown","owner"];function Sn(n){let e=JSON.stringify({version:_t,...n});return new T().
+u8(S.hello).raw(new TextEncoder().encode(e)).finish()}function Mn(n){try{return JSON.parse(de(n.subarray(1)))}catch{throw new b(
+`a message of the type ${n[0]??0} is not JSON`)}}function Ft(n,e){let t=n[0]===S.welcome?Mn(n):null;if(e?.world_sha256&&
+t?.world_sha256===e.world_sha256&&(t={...t,world:e.world}),t?.version!==_t||!t.world?.tick_us||!Array.isArray(t.world.kinds))
+throw new b(`the server's answer is not a welcome of protocol ${_t}`);return t}var Tn=n=>Mn(n)??{},En=n=>new T().bytes(n).
+finish(),H=(n,e)=>n-e<<16>>16,Te=(n,e)=>n+H(e,n%65536),vn=8,Lt=(n,e=!0)=>e?[Number(n.varint())/vn,Number(n.varint())/vn]:
+[0,0];function An(n,e,t){let[[r,i],[s,o],[a,d]]=[Lt(n),Lt(n,e),Lt(n,t)];return{pos:m(r,i,a),vel:m(s,o,d),yaw:H(n.u16(),0)*
+Math.PI/32768}}function Rn(n){let[e,t,r,i]=[n.u16(),n.u32(),n.u16(),n.u8()],s=i&2?n.u16():null,o=i&4?n.u8():0,a=i&16?n.u16():
+null,d=An(n,!0,(i&8)!==0);return{seq:e,receipt:t,tick:r,incomplete:(i&1)!==0,teleports:i>>5,input:s,slowdown:o,state:a,...d}}
+function In(n,e){let{pos:t,vel:r,yaw:i}=An(n,(e&ne.velocity)!==0,(e&ne.height)!==0);return{offset:t,move:r,yaw:i}}function On(n,{
+seq:e,receipt:t}){let r=e-n.seq&65535;return{seq:e,receipt:t,bits:r<32?(n.bits<<r|1)>>>0:1}}function Pn(n,e,t,r){let i=new T().
+u8(Me.inputs).u16(n.seq).u32(n.receipt).u32(n.bits);return r.length>0&&i.u16(e).u16(t),r.forEach((s,o)=>{let a=r[o-1];i.
+bytes(a&&ae(s,a)?new Uint8Array:s)}),i.finish()}var Be=class{chunks=[];size=0;awaited=0;get midway(){return this.size>0}push(e){
+if(this.chunks.push(e),this.size+=e.length,this.size<this.awaited)return[];let t=oe(this.chunks),r=[];for(this.awaited=0;t.
+length>=10||t.some(i=>i<128);){let i=new I(t),s=Number(i.uvarint());if(s>Nr)throw new b(`a message of ${s} bytes is too \
+long`);if(s>i.remaining){this.awaited=t.length+s-i.remaining;break}s>0&&r.push(i.take(s)),t=t.subarray(t.length-i.remaining)}
+return[this.chunks,this.size]=[[t],t.length],r}};var Br=128,Wr=3;function Ge(n,e,t){let r=n.inputs??[],i=r.findIndex(g=>g.name===e),s=r[i];if(!s){let g=r.map(U=>U.name).
 join(", ");throw new TypeError(`the game "${n.game}" has no input "${e}"; it has: ${g}`)}let{fields:o=null,reliable:a=!1,
 bare:d=!1}=s,c={type:"struct",size:0,fields:o},l=ee(new T().u8(i),c,d&&!Ne(t)?{Value:t}:t,e).finish(),u=Se(new I(l.subarray(
 1)),o),[p,h]=[Math.max(l.length-1,le(c,u)),a?xn:wn];if(p>h){let g=a?"send it in several parts":"send less, or make it a \
@@ -192,12 +192,12 @@ i+2*r.tolerance+Bt&&this.view.fault(`${e.kind} ${e.id} jumped ${s.toFixed(0)} un
 if(this.evicted||=t==="cap",e!==this.view.slots[0]&&this.fits(e,t))return;let r=V(e.pos,this.view.header.pos).toFixed(0);
 this.view.fault(`${e.kind} ${e.id}, ${r} units away, was despawned for the reason "${t}"`)}checkCap(){let{byId:e,slots:t,
 world:r}=this.view,i=e.size-(t[0]?1:0);this.evicted&&this.calm&&i<r.max_visible&&this.view.fault(`an entity was despawne\
-d for the view cap, with ${i} of ${r.max_visible} in view`),this.evicted=!1}fits(e,t){switch(t){case"range":return!e.mine&&
-this.mayBeOutOfRange(e);case"cap":return!e.mine;case"filter":return!e.mine&&e.description.filtered===!0;case"despawn":return!e.
-description.avatar;case"logout":return e.description.avatar===!0;default:return!0}}mayBeOutOfRange(e){let{world:t,header:r,
-tick:i,gap:s}=this.view,o=M(this.calm?e.pos:e.motion.pos,r.pos),a=t.tolerance+2*t.max_step*(this.calm?s:i-e.motion.tick)+
-Bt,d=e.description.view_distance*t.leave_factor;return t.sphere?_(o)+a>d:Math.hypot(o.x,o.y)+a>d||t.view_height>0&&Math.
-abs(o.z)+a>t.view_height*t.leave_factor}};function Un(n,e,t){let[r,{large:i,components:s}]=[n.u8(),e.layout],o=s[r-1];if(r>0&&!o)throw new b(`the kind "${e.kind}"\
+d for the view cap, with ${i} of ${r.max_visible} in view`),this.evicted=!1}fits(e,t){switch(t){case"range":return(!e.mine||
+e.description.owner_near_only===!0)&&this.mayBeOutOfRange(e);case"cap":return!e.mine;case"filter":return!e.mine&&e.description.
+filtered===!0;case"despawn":case"owner":return!e.description.avatar;case"logout":return e.description.avatar===!0;default:
+return!0}}mayBeOutOfRange(e){let{world:t,header:r,tick:i,gap:s}=this.view,o=M(this.calm?e.pos:e.motion.pos,r.pos),a=t.tolerance+
+2*t.max_step*(this.calm?s:i-e.motion.tick)+Bt,d=e.description.view_distance*t.leave_factor;return t.sphere?_(o)+a>d:Math.
+hypot(o.x,o.y)+a>d||t.view_height>0&&Math.abs(o.z)+a>t.view_height*t.leave_factor}};function Un(n,e,t){let[r,{large:i,components:s}]=[n.u8(),e.layout],o=s[r-1];if(r>0&&!o)throw new b(`the kind "${e.kind}"\
  has no component ${r}`);let a=o?o.fields??[]:i,d={...o?e.components[o.name]:e.fields};for(;n.remaining>0;){let c=Number(
 n.uvarint()),l=a[Math.floor(c/2)];if(!l)throw new b(`a value is for a field that the kind "${e.kind}" does not have`);let[
 u=null,p]=[d[l.name],t&&(t.get(l)??[])],h=c%2===1?Ee(n,l,u,p):A(n,l);d[l.name]=h,p&&t?.set(l,c%2===1?p:p.concat(Ye(l,u,h)))}
