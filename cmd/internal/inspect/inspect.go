@@ -1,5 +1,5 @@
-// Package inspect has the commands that look into a running server: nodes, regions, handoffs, entity
-// and audit, and those that act on it: quarantine, drain and command.
+// Package inspect has the commands that look into a running server: nodes, regions, handoffs, entities,
+// entity and audit, and those that act on it: quarantine, drain and command.
 package inspect
 
 import (
@@ -23,7 +23,7 @@ func Commands(app *cli.App) []*cobra.Command {
 	live := top.Command()
 	live.Args = cli.NoArguments
 	commands := []*cobra.Command{
-		live, nodesCommand(), regionsCommand(), handoffsCommand(), entityCommand(), auditCommand(),
+		live, nodesCommand(), regionsCommand(), handoffsCommand(), entitiesCommand(), entityCommand(), auditCommand(),
 		quarantineCommand(), drainCommand(), commandCommand(),
 	}
 	for _, c := range commands {

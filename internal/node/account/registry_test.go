@@ -46,6 +46,9 @@ func TestCharactersThatAreOlderThanAccountsAreAllFound(t *testing.T) {
 			if a, found, err := r.Find(t.Context(), twin); !found || a.ID == ident.OfPlayer("alice") {
 				t.Errorf("the name that hashes like alice finds %+v, %v", a, err)
 			}
+			if names, err := r.Names(t.Context(), []ident.ID{7, ident.OfPlayer("alice")}); len(names) != 1 || names[ident.OfPlayer("alice")] != "alice" {
+				t.Errorf("an unknown id and alice's have the names %q, %v", names, err)
+			}
 			if a, found, err := r.Find(t.Context(), "nobody"); found || err != nil {
 				t.Errorf("an unknown name finds %+v, %v", a, err)
 			}

@@ -54,12 +54,13 @@ type Generation struct {
 	traces    *rpc.Question[traceRequest, excerpt]
 	audits    *rpc.Barrier[rpc.None, audit.Part]
 	sightings *rpc.Barrier[[]world.ID, []sighting]
+	searches  *rpc.Barrier[search, []match]
 	scenes    *rpc.Barrier[viewport, scenePart]
 
 	// addresses maps a node to the adminapi.Process that it last reported.
 	addresses sync.Map
 	followers atomic.Int32
-	// An audit or a scene costs every region part of a tick, so only so many run at a time.
+	// An audit, a listing or a scene costs every region part of a tick, so only so many run at a time.
 	auditing, sketching *semaphore.Weighted
 }
 
@@ -76,6 +77,7 @@ func NewGeneration(options GenerationOptions) *Generation {
 	e.traces = rpc.Define(e.Endpoint, "admin.trace", e.tellTrace)
 	e.audits = rpc.DefineBarrier(e.Endpoint, "admin.audit", e.count, e.condense)
 	e.sightings = rpc.DefineBarrier(e.Endpoint, "admin.entity", sight, joinSightings)
+	e.searches = rpc.DefineBarrier(e.Endpoint, "admin.entities", findMatches, joinMatches)
 	e.scenes = rpc.DefineBarrier(e.Endpoint, "admin.scene", sketch, joinSketches)
 
 	e.routes.Handle("GET "+adminapi.PathOverview, answer(e.overview))
@@ -87,6 +89,7 @@ func NewGeneration(options GenerationOptions) *Generation {
 	e.routes.Handle("GET "+adminapi.PathSummary, answer(e.summary))
 	e.routes.HandleFunc("GET "+adminapi.PathFollow, e.follow)
 	e.routes.Handle("GET "+adminapi.PathEntity, answer(e.entity))
+	e.routes.Handle("GET "+adminapi.PathEntities, answer(e.entities))
 	e.routes.Handle("GET "+adminapi.PathAudit, answer(e.audit))
 	for _, path := range []string{adminapi.PathSplit, adminapi.PathMerge, adminapi.PathPin, adminapi.PathUnpin} {
 		e.routes.Handle("POST "+path, answer(e.order))
