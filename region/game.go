@@ -86,17 +86,20 @@ func (g *Game) Phase(name string) *Phase {
 
 // OnStart adds a function that populates a new world. It runs once, without an entity, so what
 // it spawns takes the far path and appears a few ticks later. To add to a world that exists, use Once.
-func (g *Game) OnStart(start func(c *Ctx)) { g.program.starts = append(g.program.starts, start) }
+// It is for the main space: see [Space.OnStart].
+func (g *Game) OnStart(start func(c *Ctx)) { g.Main().OnStart(start) }
 
 // Share sends value to every client at login, as JSON. It is for static data, such as terrain
 // or what a client needs to predict its own movement. All that a game shares and declares may take
-// 32 MiB as JSON.
-func (g *Game) Share(name string, value any) {
+// 32 MiB as JSON. Clients get it in every space: see [Space.Share].
+func (g *Game) Share(name string, value any) { g.share(g.program.rules.Shared, name, value) }
+
+func (g *Game) share(shared map[string]json.RawMessage, name string, value any) {
 	data, err := json.Marshal(value)
 	if err != nil {
 		g.failf("sharing %q: %w", name, err)
 	}
-	g.program.rules.Shared[name] = data
+	shared[name] = data
 }
 
 // checkDescription refuses a game that no client could log in to.
@@ -106,6 +109,13 @@ func (g *Game) checkDescription() {
 	}
 	if err := protocol.Describe(&g.program.rules).Check(); err != nil {
 		g.failf("its description cannot be sent to clients: %w", err)
+	}
+	for _, s := range g.program.spaces[1:] {
+		in := *g.program
+		in.enter(s, s.id(), 0)
+		if err := protocol.Describe(&in.rules).Check(); err != nil && len(g.errs) == 0 {
+			g.failf("the description of space %q cannot be sent to clients: %w", s.Name(), err)
+		}
 	}
 }
 

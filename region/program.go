@@ -15,14 +15,21 @@ import (
 type program struct {
 	rules       world.Rules
 	phases      []*Phase
-	starts      []func(c *Ctx)
-	once        map[string]func(c *Ctx)
 	join        func(c *Ctx, login Login)
 	leave       func(c *Ctx)
 	handlers    map[handlerKey]handler
 	deadLetters map[uint16]handler
 	// worldCommands run the commands that have no addressee.
 	worldCommands map[uint16]handler
+
+	// space is the one that the program runs in, and main the program of the main space.
+	space  *Space
+	spaces []*Space
+	main   *program
+	// moveOrders is nil in a game that has only the main space.
+	moveOrders *Event[moveOrder]
+	arrive     func(c *Ctx, from Location)
+	arriveKind *world.Kind
 }
 
 // handler is game code that takes an event.
@@ -55,16 +62,19 @@ func compile(name string, settings world.Settings, define func(*Game) error) (ti
 		handlers:      map[handlerKey]handler{},
 		deadLetters:   map[uint16]handler{},
 		worldCommands: map[uint16]handler{},
-		once:          map[string]func(*Ctx){},
 	}
 	g := &Game{Reach: settings.ViewDistance, MaxStep: 100, program: p}
+	p.main = p
+	g.addSpace(world.Space{Name: world.MainSpace}, SpaceOptions{})
 	if err := define(g); err != nil {
 		g.errs = append(g.errs, err)
 	}
 	if settings.Extend != nil && p.rules.Avatar != nil {
 		settings.Extend(g, &Kind[struct{}]{g, p.rules.Avatar})
 	}
+	g.finishSpaces()
 	g.declareInnerEvents()
+	g.checkMoves()
 	g.checkCommands()
 	g.checkPatches()
 	if p.rules.Avatar == nil {

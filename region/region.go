@@ -80,6 +80,9 @@ type workspace struct {
 	shared    map[ID]bool
 	// tellers have told others something, and map to whether they have multicast reliably too.
 	tellers map[ID]bool
+	// moving are those on their way to another space, and departures the avatars that leave with a move.
+	moving     map[frame.Handle]moving
+	departures map[ID]*departure
 	// taken tells for each event of the inbox whether a handler had it.
 	taken   []bool
 	far     border.Far

@@ -54,9 +54,9 @@ func (r *region) retryFailed(in *tickio.Input) {
 
 func (r *region) turnOf(h frame.Handle, in *tickio.Input) turn {
 	id, scratch := r.frame.Row(h).Head().ID, r.frame.Draft(h).Scratch()
-	leaving := slices.Contains(in.Leaves, id)
+	leaving := slices.Contains(in.Leaves, id) && !r.isMoving(h)
 	t := turn{
-		handle: h, leaving: leaving, leaveHook: leaving, phases: !leaving,
+		handle: h, leaving: leaving, leaveHook: leaving, phases: !leaving && !r.isMoving(h),
 		inputs: in.Inputs[scratch.FirstInput:scratch.EndInput], start: r.markOutputs(),
 		visits: slices.DeleteFunc(slices.Clone(in.Visits), func(v tickio.Visit) bool { return v.Entity != id }),
 	}

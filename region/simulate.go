@@ -31,6 +31,7 @@ func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 	r.admit(in)
 	r.handleEvents()
 	r.dismiss(in.Leaves)
+	r.stopMoving()
 	endPhase()
 
 	for _, p := range r.phases {
@@ -48,10 +49,14 @@ func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 
 	r.checkEarly()
 	r.retryFailed(in)
+	if r.moveOrders != nil {
+		r.settleMoves(in)
+	}
 	r.report()
 	for h := range r.frame.AllOwned() {
 		r.commit(h)
 	}
+	r.finishMoves()
 	r.dispatch(in)
 	return &r.output
 }
@@ -106,6 +111,9 @@ func (r *region) admit(in *tickio.Input) {
 		r.takeTravellers(far)
 	}
 	r.applyQuarantine(in.Quarantine)
+	if r.moveOrders != nil {
+		r.findMoving(in.Far)
+	}
 	if len(in.Missed) > 0 {
 		r.takeMissed(in.Missed)
 		r.forgetMissed(in.Far)
@@ -140,7 +148,7 @@ func (r *region) admit(in *tickio.Input) {
 		}
 	}
 	if in.Genesis {
-		for i, start := range r.starts {
+		for i, start := range r.space.starts {
 			r.announce(tickio.StartHook, nil)
 			r.runAlone(ident.OfSpawn(r.rules.Seed, 0, 0, uint32(i)), Vec3{}, start)
 		}
@@ -219,7 +227,7 @@ func (r *region) handleEvents() {
 
 func (r *region) dismiss(avatars []ID) {
 	for _, id := range avatars {
-		if h := r.frame.Lookup(id); r.frame.Owns(h) {
+		if h := r.frame.Lookup(id); r.frame.Owns(h) && !r.isMoving(h) {
 			r.runLeave(h)
 			r.frame.Draft(h).Scratch().Fate = world.LoggedOut
 		}
@@ -227,7 +235,10 @@ func (r *region) dismiss(avatars []ID) {
 }
 
 func (r *region) runJoin(h frame.Handle, join *tickio.Join) {
-	if r.join != nil {
+	if join.Move != nil {
+		r.runArrival(h, join.Move)
+	}
+	if r.join != nil && (join.Move == nil || join.Move.Logout) {
 		r.announce(tickio.JoinHook, r.rules.Avatar)
 		r.run(h, func(c *Ctx) { r.join(c, Login{Name: join.Name, New: join.New}) })
 	}

@@ -13,20 +13,24 @@ import (
 // OnStart functions, and on a saved one at the first tick of a build that has it. Like those it runs
 // without an entity. The world stores the name together with what the step did, so keep the name. A step
 // that panics is undone, and is tried again at the next start.
-func (g *Game) Once(name string, step func(c *Ctx)) {
-	p := g.program
+// It is for the main space: see [Space.Once].
+func (g *Game) Once(name string, step func(c *Ctx)) { g.Main().Once(name, step) }
+
+// Once is [Game.Once] for this space. For an instanced one it runs once in each instance.
+func (s *Space) Once(name string, step func(c *Ctx)) {
+	g := s.game
 	switch {
 	case name == "":
 		g.failf("a step has no name: give it one")
-	case p.once[name] != nil:
+	case s.once[name] != nil:
 		g.failf("the step %q is declared twice: rename one", name)
 	}
-	p.once[name], p.rules.Steps = step, append(p.rules.Steps, name)
+	s.once[name], s.space.Steps = step, append(s.space.Steps, name)
 }
 
 // runOnce ignores a step that the build lacks, which only a recording can name.
 func (r *region) runOnce(name string) {
-	step := r.once[name]
+	step := r.space.once[name]
 	if step == nil {
 		return
 	}

@@ -11,12 +11,16 @@ import (
 
 // SetTerrain gives the world its static obstacles. They are part of Ctx.Terrain, stop sweeps, and are sent to
 // clients at login. Buildings need no call of it: see KindOptions.Obstacle.
-func (g *Game) SetTerrain(static *terrain.Map) {
+// It is for the main space: see [Space.SetTerrain].
+func (g *Game) SetTerrain(static *terrain.Map) { g.Main().SetTerrain(static) }
+
+// SetTerrain is [Game.SetTerrain] for this space. All instances share the map.
+func (s *Space) SetTerrain(static *terrain.Map) {
 	if static == nil {
-		g.failf("SetTerrain was given nil: give it the map from terrain.New")
+		s.game.failf("SetTerrain was given nil: give it the map from terrain.New")
 		return
 	}
-	g.program.rules.Terrain = static
+	s.space.Terrain = static
 }
 
 // maxOverhang bounds how far a building reaches from its entity, and the size of a tile. Both widen the halo.

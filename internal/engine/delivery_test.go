@@ -165,7 +165,7 @@ func TestEntitiesOfAbsentOwnersAreNotReported(t *testing.T) {
 	wantReports("under another layout", houses)
 
 	m = engineOf(t, 2, engine.Options{State: save(t, m)}, define)
-	session := session.NewSession(m.Rules(), region.PlayerID("ann"), func(world.Row, world.Tick) {})
+	session := session.NewSession(m.Rules(), region.PlayerID("ann"), func(session.Departure) {})
 	m.Adopt(session)
 	wantReports("after a checkpoint", houses)
 	session.Leave()

@@ -18,7 +18,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/session"
 	"github.com/worldmesh/worldmesh/internal/tickio"
-	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -128,7 +127,7 @@ func populate(t *testing.T, m *engine.Engine, players int) []*sink {
 	sinks := make([]*sink, players)
 	for i := range sinks {
 		name := fmt.Sprint("player", i)
-		session := session.NewSession(m.Rules(), region.PlayerID(name), func(world.Row, world.Tick) {})
+		session := session.NewSession(m.Rules(), region.PlayerID(name), func(session.Departure) {})
 		sinks[i] = &sink{}
 		sinks[i].inputQueue = session.Connect(sinks[i])
 		must(t, m.Join(tickio.Join{Name: name, Row: m.Rules().NewAvatar(name), New: true}, session))

@@ -86,7 +86,7 @@ func (p *remote) take(from grid.NodeID, kind byte, body []byte) error {
 			p.offer(func() error { return m.Barrier(s.topic, s.question) })
 		}
 	case joinMessage:
-		join := tickio.Join{Row: m.rules.ReadRow(&r), Name: string(r.Bytes()), New: r.Bool()}
+		join := tickio.Join{Row: m.rules.ReadRow(&r), Name: string(r.Bytes()), New: r.Bool(), Move: m.rules.ReadMove(&r)}
 		if r.Finish() != nil || m.indexUnder(m.topology.Load(), join.Row) < 0 {
 			return errors.New("a join is damaged")
 		}

@@ -292,7 +292,7 @@ func (p *remote) sendBarrier(to grid.NodeID, s barrier) {
 
 func (p *remote) sendJoin(to grid.NodeID, join tickio.Join) {
 	b := codec.AppendBool(codec.AppendBytes(p.engine.rules.AppendRow(nil, join.Row), join.Name), join.New)
-	p.send(p.peer(to), joinMessage, b, true)
+	p.send(p.peer(to), joinMessage, p.engine.rules.AppendMove(b, join.Move), true)
 }
 
 func (p *remote) sendReply(to grid.NodeID, reply world.Event) {

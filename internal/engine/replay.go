@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -35,6 +36,8 @@ type Played struct {
 	Hash uint64
 	// Left are the last rows of the avatars that left.
 	Left []world.Row
+	// Moves are by avatar, for those of Left that have one.
+	Moves map[world.ID]*world.Move
 	// Matches is set if both are as the journal has them.
 	Matches bool
 }
@@ -62,13 +65,17 @@ func (r *Replay) Play(tick *journal.Tick) (Played, error) {
 	r.tick, r.left = tick, nil
 	var hash atomic.Uint64
 	err := r.each((*Runner).Begin)
+	moves := map[world.ID]*world.Move{}
 	if err == nil {
+		for _, s := range r.engine.Runners() {
+			maps.Copy(moves, s.output.Moves)
+		}
 		err = r.each(func(s *Runner) {
 			s.Finish()
 			hash.Add(audit.Hash(s.region))
 		})
 	}
-	played := Played{Hash: hash.Load(), Left: r.left, Matches: hash.Load() == tick.Hash}
+	played := Played{Hash: hash.Load(), Left: r.left, Moves: moves, Matches: hash.Load() == tick.Hash}
 	left := map[journal.Logout]bool{}
 	for _, row := range r.left {
 		left[journal.LogoutOf(r.engine.rules, row)] = true

@@ -190,10 +190,10 @@ func (s *Runner) passOn(tick world.Tick) {
 		if m.options.Left != nil {
 			m.options.Left(row, tick)
 		}
-		s.detach(row.Head().ID).Session().Left(row, tick)
+		s.detach(row.Head().ID).Session().Left(session.Departure{Row: row, Tick: tick, Move: o.Moves[row.Head().ID]})
 	}
 	for _, id := range o.Refused {
-		s.detach(id).Session().Left(world.Row{}, tick)
+		s.detach(id).Session().Left(session.Departure{Tick: tick})
 	}
 	callEach(m.options.Settled, o.Settled)
 	callEach(m.options.Step, o.Steps)

@@ -265,7 +265,7 @@ func as[T any](s *script, id region.ID, fn func(*region.Ctx, *T)) {
 func (s *script) join(name string, pos region.Vec3, sink replication.Sink) *session.InputQueue {
 	row := s.engine.Rules().NewAvatar(name)
 	row.Head().Pos = pos
-	session := session.NewSession(s.engine.Rules(), row.Head().ID, func(world.Row, world.Tick) {})
+	session := session.NewSession(s.engine.Rules(), row.Head().ID, func(session.Departure) {})
 	must(s.t, s.engine.Join(tickio.Join{Name: name, Row: row, New: true}, session))
 	return session.Connect(sink)
 }

@@ -7,25 +7,28 @@ import (
 // A region may remove an avatar on its own, and the report of that can cross a login or a takeover on the way.
 // The report then follows the session to its new gateway, or the player would stay logged in with no avatar.
 
-// departure is how an avatar left the world. It has no row if the avatar never got in.
-type departure struct {
-	row  world.Row
-	tick world.Tick
+// Departure is how an avatar left its space. Nobody writes it, so any goroutine may keep it.
+type Departure struct {
+	// Row is the avatar's last. It is zero if the avatar was refused as it joined.
+	Row  world.Row
+	Tick world.Tick
+	// Move is nil for a plain logout.
+	Move *world.Move
 }
 
-// Left reports that the avatar is out of the world. row is zero if it was refused as it joined.
-func (s *Session) Left(row world.Row, tick world.Tick) {
+// Left reports that the avatar is out of its space.
+func (s *Session) Left(news Departure) {
 	if d := s.directory.Load(); d != nil {
-		if s = d.gatewayFor(s, departure{row, tick}); s == nil {
+		if s = d.gatewayFor(s, news); s == nil {
 			return
 		}
 	}
 	s.gone.Store(true)
-	s.left(row, tick)
+	s.left(news)
 }
 
 // gatewayFor returns the session that is to hear of a departure, or passes it on and returns nil.
-func (d *Directory) gatewayFor(s *Session, news departure) *Session {
+func (d *Directory) gatewayFor(s *Session, news Departure) *Session {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for next := s.successor.Load(); next != nil; next = next.successor.Load() {
@@ -42,9 +45,9 @@ func (d *Directory) gatewayFor(s *Session, news departure) *Session {
 }
 
 // forward sends a departure to a proxy's gateway, once that is known. The lock must be held.
-func (d *Directory) forward(proxySession *Session, news departure) {
+func (d *Directory) forward(proxySession *Session, news Departure) {
 	if proxySession.announced() {
-		d.courier.Rush(proxySession.away.gateway, proxySession.rowMessage(leftKind, news.row, news.tick))
+		d.courier.Rush(proxySession.away.gateway, d.rules.AppendMove(proxySession.rowMessage(leftKind, news.Row, news.Tick), news.Move))
 	} else {
 		proxySession.departed = &news
 	}

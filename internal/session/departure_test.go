@@ -11,7 +11,7 @@ import (
 // hostCounting returns a session, and the rows with which it is told that its avatar has left.
 func (w *town) hostCounting(gateway grid.NodeID) (*session.Session, *[]world.Row) {
 	var rows []world.Row
-	session := session.NewSession(w.rules, ann, func(row world.Row, _ world.Tick) { rows = append(rows, row) })
+	session := session.NewSession(w.rules, ann, func(news session.Departure) { rows = append(rows, news.Row) })
 	w.nodes[gateway].Host(session, "ann")
 	return session, &rows
 }
@@ -31,7 +31,7 @@ func TestAnAvatarThatIsTakenOutDuringATakeoverLeavesNoSessionBehind(t *testing.T
 			w.hostCounting(a)
 			w.deliverAll()
 			_, heard := w.hostCounting(b)
-			w.nodes[c].Session(ann).Left(w.rules.NewAvatar("ann"), 3)
+			w.nodes[c].Session(ann).Left(session.Departure{Row: w.rules.NewAvatar("ann"), Tick: 3})
 			w.deliver(first, a)
 			if w.deliverAll(); len(*heard) != 1 || (*heard)[0].IsZero() {
 				t.Errorf("the new gateway has heard %v", *heard)
@@ -42,12 +42,12 @@ func TestAnAvatarThatIsTakenOutDuringATakeoverLeavesNoSessionBehind(t *testing.T
 
 func TestARefusedJoinThatOutrunsItsLoginEndsThatOneOnly(t *testing.T) {
 	w := newTown(t, compile(t).Rules(), a, b, c)
-	session, heard := w.hostCounting(a)
-	w.nodes[c].Session(ann).Left(world.Row{}, 3)
+	first, heard := w.hostCounting(a)
+	w.nodes[c].Session(ann).Left(session.Departure{Tick: 3})
 	if w.deliverAll(); len(*heard) != 1 || !(*heard)[0].IsZero() {
 		t.Errorf("its gateway has heard %v", *heard)
 	}
-	w.nodes[a].Forget(session)
+	w.nodes[a].Forget(first)
 	w.deliver(a, b)
 	_, next := w.hostCounting(b)
 	w.deliver(b, a, c)

@@ -66,7 +66,7 @@ func (w *town) deliver(from grid.NodeID, to ...grid.NodeID) {
 }
 
 func (w *town) host(gateway grid.NodeID) (*session.Session, *session.InputQueue) {
-	session := session.NewSession(w.rules, ann, func(world.Row, world.Tick) {})
+	session := session.NewSession(w.rules, ann, func(session.Departure) {})
 	w.nodes[gateway].Host(session, "ann")
 	return session, session.Connect(nowhere{})
 }
@@ -137,7 +137,7 @@ func converse(w *town) {
 	var saves world.Rows
 	saves.Add(w.rules.Avatar, w.rules.NewAvatar("ann"))
 	w.nodes[c].Save(&saves, 2)
-	clientState.Session().Left(w.rules.NewAvatar("ann"), 3)
+	clientState.Session().Left(session.Departure{Row: w.rules.NewAvatar("ann"), Tick: 3})
 }
 
 func FuzzDirectoryReceive(f *testing.F) {

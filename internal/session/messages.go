@@ -149,7 +149,9 @@ func (d *Directory) takeRow(kind byte, avatar world.ID, r *codec.Reader) {
 		return
 	}
 	if kind == leftKind {
-		d.Session(avatar).Left(row, tick)
+		if news := (Departure{Row: row, Tick: tick, Move: d.rules.ReadMove(r)}); r.Err() == nil {
+			d.Session(avatar).Left(news)
+		}
 	} else if session := d.find(avatar); session != nil && session.away == nil && d.saves != nil {
 		var rows world.Rows
 		rows.Add(d.rules.Avatar, row)

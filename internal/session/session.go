@@ -23,7 +23,7 @@ type Session struct {
 	avatar world.ID
 	rules  *world.Rules
 	name   atomic.Pointer[string]
-	left   func(row world.Row, tick world.Tick)
+	left   func(Departure)
 	gone   atomic.Bool
 	serial atomic.Uint64
 
@@ -35,7 +35,7 @@ type Session struct {
 	away *remoteSession
 	// departed is what the avatar's next gateway must hear, if one is announced before the session is
 	// forgotten. The directory's lock guards it.
-	departed *departure
+	departed *Departure
 }
 
 // remoteSession is what a proxy knows of its session. It is zero until that has been announced.
@@ -48,7 +48,7 @@ type remoteSession struct {
 // NewSession returns a session without a connection. left is called from a region's goroutine or
 // a link's with the avatar's last row, which it may keep, and must not block. It is called
 // without a Leave if the avatar's code keeps failing, and with no row if it fails as it joins.
-func NewSession(rules *world.Rules, avatar world.ID, left func(row world.Row, tick world.Tick)) *Session {
+func NewSession(rules *world.Rules, avatar world.ID, left func(Departure)) *Session {
 	return &Session{avatar: avatar, rules: rules, left: left}
 }
 

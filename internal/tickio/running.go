@@ -35,9 +35,10 @@ const (
 	DeadLetterHook
 	ViewFilter
 	TestCode
+	ArriveHook
 )
 
-var hookNames = [...]string{"events", "Join", "Leave", "OnStart", "Once", "OnDeadLetter", "Filter", "regiontest.As"}
+var hookNames = [...]string{"events", "Join", "Leave", "OnStart", "Once", "OnDeadLetter", "Filter", "regiontest.As", "OnArrive"}
 
 // Name returns the phase as the game's author knows it.
 func (p Phase) Name(rules *world.Rules) string {

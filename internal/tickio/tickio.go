@@ -13,6 +13,9 @@ import (
 // Program is a compiled game. Any goroutine may use it.
 type Program interface {
 	Rules() *world.Rules
+	// In returns the game as it runs in a space. life tells an instance from earlier ones with its key, and
+	// the main space ignores it. The result has the main space's Rules.SpawnKey as that is at the call.
+	In(id world.SpaceID, life uint64) (Program, error)
 	// NewRegion returns the empty region of block index, whose first tick will be first.
 	// now is the clock that phases and handoffs are timed by, in nanoseconds.
 	NewRegion(layout grid.Layout, index int, first world.Tick, now func() int64) Region
@@ -77,6 +80,8 @@ type Join struct {
 	// Name and New describe the player, if the entity is an avatar.
 	Name string
 	New  bool
+	// Move is set if the avatar comes from another space, or brings entities.
+	Move *world.Move
 }
 
 // PlayerInput is one message from a player to their avatar.
@@ -108,6 +113,8 @@ type Output struct {
 	Saves world.Rows
 	// Left are the last rows of the avatars that left.
 	Left []world.Row
+	// Moves are by avatar, for those of Left that have one. Such a row stands where it is to arrive.
+	Moves map[world.ID]*world.Move
 	// Refused are the avatars among Arrivals that failed as they joined, and are gone again.
 	Refused []world.ID
 	// Tells go to one player each, wherever they are.

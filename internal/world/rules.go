@@ -93,6 +93,8 @@ type Rules struct {
 
 	Kinds  []*Kind
 	Avatar *Kind
+	// Travelling are the kinds whose entities go with their owner to another space.
+	Travelling []*Kind
 	// Start returns where a new character begins.
 	Start func(name string) geom.Vec3
 

@@ -1,8 +1,17 @@
 package world
 
 import (
+	"encoding/json"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/worldmesh/worldmesh/internal/world/grid"
+	"github.com/worldmesh/worldmesh/region/geom"
+	"github.com/worldmesh/worldmesh/region/terrain"
 )
 
 // MainSpace is the name of the space that every game has. A game that declares no other runs in it alone.
@@ -15,8 +24,15 @@ type Space struct {
 	Instanced bool
 	// Linger is how long an instance outlasts its last player.
 	Linger time.Duration
-	// Placeless is set for the space whose instances hold the records. No player enters those, and they are never removed.
-	Placeless bool
+
+	// Grid, Terrain, Shared and Steps are those of Rules in this space.
+	Grid    grid.Grid
+	Terrain *terrain.Map
+	Shared  map[string]json.RawMessage
+	Steps   []string
+	// ExitTo, if set, is the map in which a player arrives whose instance is gone, and ExitAt the place.
+	ExitTo string
+	ExitAt geom.Vec3
 }
 
 // SpaceID names one space: a map, or an instance of one. It is a plain value.
@@ -40,6 +56,33 @@ func (id SpaceID) String() string {
 func ParseSpaceID(text string) SpaceID {
 	name, instance, _ := strings.Cut(text, "/")
 	return SpaceID{name, instance}
+}
+
+// MaxInstanceKey is the most bytes that the key of an instance may take.
+const MaxInstanceKey = 128
+
+// CheckSpace returns why the game can have no space with that id, or nil.
+func (r *Rules) CheckSpace(id SpaceID) error {
+	switch space := r.SpaceNamed(id.Name); {
+	case space == nil:
+		return errors.New("the game declares no such space")
+	case space.Instanced && id.Instance == "":
+		return errors.New("the space is instanced: name an instance by a key")
+	case !space.Instanced && id.Instance != "":
+		return errors.New("the space is not instanced: leave out the key")
+	case len(id.Instance) > MaxInstanceKey || !utf8.ValidString(id.Instance) || strings.ContainsFunc(id.Instance, unicode.IsControl):
+		return fmt.Errorf("the key of an instance must be text of at most %d bytes, without control characters", MaxInstanceKey)
+	}
+	return nil
+}
+
+// Exit returns where a player arrives whose instance is gone, or whose space the game no longer has.
+// It may run the game's Start hook.
+func (r *Rules) Exit(name string, gone SpaceID) (SpaceID, geom.Vec3) {
+	if space := r.SpaceNamed(gone.Name); space != nil && space.ExitTo != "" {
+		return SpaceID{Name: space.ExitTo}, space.ExitAt
+	}
+	return Main, r.Start(name)
 }
 
 // SpaceNamed returns one that the game declares, or nil.

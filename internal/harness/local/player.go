@@ -39,6 +39,8 @@ type Player struct {
 	// if it was refused as it joined.
 	Left   world.Row
 	LeftAt world.Tick
+	// Move is what it left with, if anything.
+	Move *world.Move
 	// Refused counts the inputs that the server would not take.
 	Refused int
 	// Overtaken counts the reliable notices that came after one which their source sent on a later tick.
@@ -82,12 +84,12 @@ func (p *Player) TakeOver(m *engine.Engine, name string) {
 
 func (p *Player) open(m *engine.Engine, name string) {
 	var playerSession *session.Session
-	playerSession = session.NewSession(m.Rules(), ident.OfPlayer(name), func(row world.Row, tick world.Tick) {
+	playerSession = session.NewSession(m.Rules(), ident.OfPlayer(name), func(news session.Departure) {
 		if p.Session == playerSession { // a former gateway forwards the departure
-			p.Left, p.LeftAt = row, tick
+			p.Left, p.LeftAt, p.Move = news.Row, news.Tick, news.Move
 		}
 	})
-	p.engine, p.InputQueue, p.Session, p.Left, p.LeftAt = m, nil, playerSession, world.Row{}, 0
+	p.engine, p.InputQueue, p.Session, p.Left, p.LeftAt, p.Move = m, nil, playerSession, world.Row{}, 0, nil
 }
 
 // Connect replaces the player's connection, and with it the replica.

@@ -126,9 +126,9 @@ func (m *Manager) keep(p *player) {
 }
 
 func (m *Manager) newSession(p *player) *session.Session {
-	return session.NewSession(m.rules, p.ID, func(row world.Row, tick world.Tick) {
+	return session.NewSession(m.rules, p.ID, func(news session.Departure) {
 		// Events keep their order, so this one comes before the checkpoint of its tick asks who has left.
-		m.Loop.Post(func() { m.left(p, row, tick) })
+		m.Loop.Post(func() { m.left(p, news.Row, news.Tick) })
 	})
 }
 

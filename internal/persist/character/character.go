@@ -15,6 +15,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/base/schema"
+	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/patch"
 	"github.com/worldmesh/worldmesh/region/geom"
@@ -35,6 +36,7 @@ type record struct {
 	// Period is the length of the ticks that timers count.
 	Period time.Duration       `json:"tick_ns"`
 	Orders map[string][]string `json:"orders,omitempty"`
+	Move   *storedMove         `json:"move,omitempty"`
 }
 
 // New returns the avatar of a player who has no record, unless the game's start hook fails.
@@ -51,22 +53,42 @@ func New(rules *world.Rules, name string) (row world.Row, err error) {
 
 // Encode returns the record of an avatar as it was on tick. Equal avatars give equal bytes.
 func Encode(rules *world.Rules, row world.Row, tick world.Tick) ([]byte, error) {
+	return EncodeMove(rules, row, tick, nil)
+}
+
+// EncodeMove is Encode for an avatar that has left its space with a move, which may be nil.
+func EncodeMove(rules *world.Rules, row world.Row, tick world.Tick, move *world.Move) (data []byte, err error) {
 	head, kind := row.Head(), rules.Avatar
-	saved := kind.PackSaved(nil, row)
 	r := record{
 		Format: Format, Game: rules.Game, Version: len(kind.Migrations),
 		Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Yaw: head.Yaw, Period: rules.Period, Orders: kind.Orders,
 	}
-	if err := cmp.Or(r.checkBody(), kind.Saved.Check(saved)); err != nil {
+	if move != nil {
+		if r.Move, err = storeMove(rules, move, tick); err != nil {
+			return nil, err
+		}
+	}
+	kept, pack := kind.Saved, kind.PackSaved
+	if r.Move.keepsAll() {
+		kept, pack = kind.Whole, kind.Pack
+	}
+	packed := pack(nil, row)
+	if err := cmp.Or(r.checkBody(), kept.Check(packed)); err != nil {
 		return nil, err
 	}
-	r.Fields = patch.Fields(kind.Saved, saved, tick, rules.Lists)
+	r.Fields = patch.Fields(kept, packed, tick, rules.Lists)
 	return json.Marshal(r)
 }
 
 // Decode returns the avatar in a record. Its timers hold the ticks that they have left. The error
 // is a patch.Refusal if the record is sound, and this build of the game cannot load all of it.
 func Decode(rules *world.Rules, name string, data []byte) (world.Row, error) {
+	join, err := Load(rules, name, data)
+	return join.Row, err
+}
+
+// Load is Decode with all that the avatar brings into a space.
+func Load(rules *world.Rules, name string, data []byte) (tickio.Join, error) {
 	return decode(rules, name, data, patch.Source{})
 }
 
@@ -74,37 +96,38 @@ func Decode(rules *world.Rules, name string, data []byte) (world.Row, error) {
 // omits its tick length or lists may now mean something else, and must then be replaced by renewed.
 func Try(rules *world.Rules, name string, data []byte, before patch.Source) (row world.Row, renewed []byte, err error) {
 	before.Version = len(rules.Avatar.Migrations)
-	if row, err = decode(rules, name, data, before); err != nil || patch.ForCharacter(rules).Unchanged(before) {
+	join, err := decode(rules, name, data, before)
+	if row = join.Row; err != nil || patch.ForCharacter(rules).Unchanged(before) {
 		return row, nil, err
 	}
 	if later, err := Decode(rules, name, data); err != nil || !bytes.Equal(rules.Avatar.Pack(nil, row), rules.Avatar.Pack(nil, later)) {
-		renewed, err = Encode(rules, row, 0)
+		renewed, err = EncodeMove(rules, row, 0, join.Move)
 		return row, renewed, err
 	}
 	return row, nil, nil
 }
 
 // decode takes from source what the record does not say.
-func decode(rules *world.Rules, name string, data []byte, source patch.Source) (world.Row, error) {
+func decode(rules *world.Rules, name string, data []byte, source patch.Source) (tickio.Join, error) {
 	if len(data) == 0 {
-		return world.Row{}, errors.New("its record is damaged")
+		return tickio.Join{}, errors.New("its record is damaged")
 	}
 	var r record
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if err := decoder.Decode(&r); err != nil {
-		return world.Row{}, fmt.Errorf("it is not a character record: %w", err)
+		return tickio.Join{}, fmt.Errorf("it is not a character record: %w", err)
 	}
 	switch {
 	case r.Format > Format:
-		return world.Row{}, patch.Refusef("it has format %d, and this server reads formats 1 to %d: start the build that wrote it", r.Format, Format)
+		return tickio.Join{}, patch.Refusef("it has format %d, and this server reads formats 1 to %d: start the build that wrote it", r.Format, Format)
 	case r.Format < 1:
-		return world.Row{}, fmt.Errorf("it has format %d, and this server reads formats 1 to %d", r.Format, Format)
+		return tickio.Join{}, fmt.Errorf("it has format %d, and this server reads formats 1 to %d", r.Format, Format)
 	case r.Game != rules.Game:
-		return world.Row{}, fmt.Errorf("it belongs to the game %q: give each game its own store", r.Game)
+		return tickio.Join{}, fmt.Errorf("it belongs to the game %q: give each game its own store", r.Game)
 	}
 	if err := r.checkBody(); err != nil {
-		return world.Row{}, err
+		return tickio.Join{}, err
 	}
 	if r.Fields == nil {
 		r.Fields = map[string]any{}
@@ -115,12 +138,20 @@ func decode(rules *world.Rules, name string, data []byte, source patch.Source) (
 	source.Version, source.Period, source.Orders = r.Version, cmp.Or(r.Period, source.Period), orders
 	id := ident.OfPlayer(name)
 	row := rules.Avatar.NewRow(id, id, geom.Body{Pos: geom.Vec3{X: r.Pos[0], Y: r.Pos[1], Z: r.Pos[2]}, Yaw: r.Yaw})
-	saved, err := patch.ForCharacter(rules).Load(r.Fields, source)
-	if err != nil {
-		return world.Row{}, err
+	target, unpack := patch.ForCharacter(rules), rules.Avatar.UnpackSaved
+	if r.Move.keepsAll() {
+		target, unpack = patch.ForKind(rules, rules.Avatar), rules.Avatar.Unpack
 	}
-	rules.Avatar.UnpackSaved(&row, saved)
-	return row, nil
+	packed, err := target.Load(r.Fields, source)
+	if err != nil {
+		return tickio.Join{}, err
+	}
+	unpack(&row, packed)
+	join := tickio.Join{Row: row, Name: name}
+	if r.Move != nil {
+		join.Move, err = r.Move.load(rules, id, source)
+	}
+	return join, err
 }
 
 func (r *record) checkBody() error {

@@ -70,7 +70,7 @@ func newWorld(t testing.TB, program tickio.Program, players int) *testWorld {
 }
 
 func (w *testWorld) session(avatar world.ID) *session.Session {
-	return session.NewSession(w.Rules(), avatar, func(world.Row, world.Tick) {})
+	return session.NewSession(w.Rules(), avatar, func(session.Departure) {})
 }
 
 func (w *testWorld) step(ticks int) *testWorld {

@@ -14,10 +14,12 @@ import (
 
 // The tags of entries.
 const (
-	genesisEntry    = 'G'
-	stepEntry       = 'S'
-	joinEntry       = 'J'
-	leaveEntry      = 'L'
+	genesisEntry = 'G'
+	stepEntry    = 'S'
+	joinEntry    = 'J'
+	leaveEntry   = 'L'
+	// moveEntry belongs to the join before it.
+	moveEntry       = 'M'
 	replyEntry      = 'R'
 	quarantineEntry = 'Q'
 	// inputEntry is only in recordings of format 1.
@@ -38,6 +40,9 @@ func appendEntries(b []byte, in *tickio.Input, rules *world.Rules) []byte {
 	}
 	for i := range in.Joins {
 		b = appendJoin(append(b, joinEntry), &in.Joins[i], rules)
+		if move := in.Joins[i].Move; move != nil {
+			b = rules.AppendMove(append(b, moveEntry), move)
+		}
 	}
 	for _, avatar := range in.Leaves {
 		b = codec.AppendU64(append(b, leaveEntry), avatar)
@@ -60,6 +65,11 @@ func (t *Tick) readEntries(s *Share, rules *world.Rules) error {
 			t.Quarantine = append(t.Quarantine, tickio.ReadQuarantineOrder(&r))
 		case joinEntry:
 			t.Joins = append(t.Joins, readJoin(&r, rules))
+		case moveEntry:
+			if len(t.Joins) == 0 {
+				return errors.New("a move follows no join")
+			}
+			t.Joins[len(t.Joins)-1].Move = rules.ReadMove(&r)
 		case leaveEntry:
 			t.Leaves = append(t.Leaves, readID(&r))
 		case inputEntry:

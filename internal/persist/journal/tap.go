@@ -144,7 +144,7 @@ func (s *Share) AddLogins(rules *world.Rules) {
 		}
 		if join.New {
 			s.Logins = append(s.Logins, Login{join.Name, []byte(character.None)})
-		} else if record, err := character.Encode(rules, join.Row, 0); err == nil { // it has just been decoded from one
+		} else if record, err := character.EncodeMove(rules, join.Row, 0, join.Move); err == nil { // it has just been decoded from one
 			s.Logins = append(s.Logins, Login{join.Name, record})
 		}
 	}

@@ -60,7 +60,7 @@ func TestAWorldThatWasRestoredReplays(t *testing.T) {
 	l, avatars := newLive(t, &file, state, recording.Options{}), 0
 	for _, row := range state.Entities(l.engine.Rules()) {
 		if row.Head().IsAvatar() {
-			session := session.NewSession(l.engine.Rules(), row.Head().ID, func(world.Row, world.Tick) {})
+			session := session.NewSession(l.engine.Rules(), row.Head().ID, func(session.Departure) {})
 			l.engine.Adopt(session)
 			session.Leave()
 			avatars++
