@@ -173,6 +173,7 @@ class LiveClient<G extends Game> implements Client<G> {
       change: guard((entity, before) => handlers.change?.(entity, before)),
       field: guard((entity, change) => handlers.field?.(entity, change)),
       item: guard((entity, change) => handlers.item?.(entity, change)),
+      global: guard((change) => handlers.global?.(change)),
       notice: guard((notice) => handlers.notice?.(notice)),
       relay: guard((from, data) => handlers.relay?.(from, data)),
       snapshot: guard(() => handlers.snapshot?.()),

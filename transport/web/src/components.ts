@@ -2,7 +2,7 @@
 import { ProtocolError, Reader, concat } from "./codec.js";
 import { type Step, readDifference, stepsBetween } from "./difference.js";
 import type { Tracked } from "./entity.js";
-import { type Field, readValue, watched } from "./values.js";
+import { type Field, type Fields, readValue, watched } from "./values.js";
 
 /** Applies a values block. `steps` gets what happens to the items of each field. */
 export function applyValues(from: Reader, entity: Tracked, steps: Map<Field, Step[]> | undefined): void {
@@ -10,22 +10,31 @@ export function applyValues(from: Reader, entity: Tracked, steps: Map<Field, Ste
   const component = components[number - 1];
   if (number > 0 && !component) throw new ProtocolError(`the kind "${entity.kind}" has no component ${number}`);
   const fields = component ? (component.fields ?? []) : large;
-  const record = { ...(component ? entity.components[component.name] : entity.fields) };
+  const before = component ? entity.components[component.name] : entity.fields;
+  const record = applyEntries(from, fields, before, `the kind "${entity.kind}"`, steps);
+  if (component) entity.components = watched({ ...entity.components, [component.name]: record }, components);
+  else entity.fields = watched(record, entity.description.fields);
+}
+
+/** Returns a copy of a record with the entries of a block applied. `owner` is for errors. */
+export function applyEntries(
+  from: Reader,
+  fields: readonly Field[],
+  before: Fields | undefined,
+  owner: string,
+  steps?: Map<Field, Step[]>,
+): Fields {
+  const record = { ...before };
   while (from.remaining > 0) {
     const code = Number(from.uvarint());
     const field = fields[Math.floor(code / 2)];
-    if (!field) throw new ProtocolError(`a value is for a field that the kind "${entity.kind}" does not have`);
+    if (!field) throw new ProtocolError(`a value is for a field that ${owner} does not have`);
     const [old = null, noted] = [record[field.name], steps && (steps.get(field) ?? [])];
     const value = code % 2 === 1 ? readDifference(from, field, old, noted) : readValue(from, field);
     record[field.name] = value;
     if (noted) steps?.set(field, code % 2 === 1 ? noted : noted.concat(stepsBetween(field, old, value)));
   }
-  if (component)
-    entity.components = watched(
-      { ...entity.components, [component.name]: watched(record, component.fields) },
-      components,
-    );
-  else entity.fields = watched(record, entity.description.fields);
+  return watched(record, fields);
 }
 
 const [FIRST_PART, LAST_PART] = [0x01, 0x02];

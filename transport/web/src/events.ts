@@ -23,6 +23,7 @@ export class Events {
   /** Null stands for an entity that has only just entered. */
   private readonly touched = new Map<Tracked, Before | null>();
   private readonly left = new Map<Id, Tracked>();
+  private readonly globals = new Set<string>();
 
   constructor(private readonly handlers: ViewHandlers) {}
 
@@ -47,6 +48,15 @@ export class Events {
     this.speak(source.id, () => this.handlers.relay?.(source, data));
   }
 
+  /** Comes when a global is sent. `now` gives its value once all is applied. */
+  global(name: string, before: Fields, now: () => Fields): void {
+    if (this.globals.has(name)) return;
+    this.globals.add(name);
+    this.calls.push(() => {
+      if (!sameValue(before, now())) this.handlers.global?.({ name, before, value: now() });
+    });
+  }
+
   viewError(message: string): void {
     this.calls.push(() => this.handlers.viewError?.(message));
   }
@@ -65,6 +75,7 @@ export class Events {
 
   deliver(): void {
     this.touched.clear();
+    this.globals.clear();
     for (const call of this.calls.splice(0)) call();
   }
 

@@ -11,6 +11,7 @@ export type {
   EntityOf,
   FieldChange,
   Game,
+  GlobalChange,
   Input,
   ItemChange,
   Notice,

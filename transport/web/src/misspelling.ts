@@ -17,9 +17,10 @@ export function nameHash(name: string): number {
  * a field or a component which the server keeps to itself.
  */
 export function watchFields(world: World, report: (message: string) => void): void {
-  const sorts = { kind: world.kinds, notice: world.notices ?? [], input: world.inputs ?? [] };
+  const { kinds, notices, inputs, globals } = world;
+  const sorts = { kind: kinds, notice: notices ?? [], input: inputs ?? [], global: globals ?? [] };
   for (const [sort, records] of Object.entries(sorts)) {
-    const unsent = sort === "kind" ? (world.unsent ?? []) : [];
+    const unsent = sort === "kind" || sort === "global" ? (world.unsent ?? []) : [];
     /** The names that need no report, by the path of the struct that they are in. */
     const known = new Map<string, Set<string>>();
     const watch = (owner: string, path: string, fields: readonly Field[]): void => {

@@ -84,6 +84,10 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
     return shared[name] as G["shared"][K];
   }
 
+  global<K extends keyof G["globals"] & string>(name: K): Readonly<G["globals"][K]> {
+    return this.view.globals.get(name) as G["globals"][K];
+  }
+
   screenTick(now = performance.now()): number {
     return this.clock.screenTick(now);
   }

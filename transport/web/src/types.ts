@@ -16,6 +16,7 @@ export interface Game {
   inputs: object;
   notices: object;
   shared: object;
+  globals?: object;
 }
 
 /** A game of which nothing is known. */
@@ -25,6 +26,7 @@ export interface AnyGame {
   inputs: Record<string, Fields>;
   notices: Record<string, Fields>;
   shared: Record<string, unknown>;
+  globals: Record<string, Fields>;
 }
 
 export interface EntityOf<Kind, State, Components = object> extends Pose {
@@ -81,6 +83,15 @@ type StepsOf<Change> = Change extends { path: infer Path; value: infer V }
  */
 export type ItemChange<G extends Game = AnyGame> = StepsOf<FieldChange<G>>;
 
+/** The change of a global. Testing `name` narrows the rest. */
+export type GlobalChange<G extends Game = AnyGame> = {
+  [K in keyof G["globals"]]: {
+    readonly name: K;
+    readonly before: Readonly<G["globals"][K]>;
+    readonly value: Readonly<G["globals"][K]>;
+  };
+}[keyof G["globals"]];
+
 /** What `send` takes: some of an input's fields or, for a bare input, its value. */
 export type Given<I> = Partial<I> | (string extends keyof I ? Value : I extends { Value: infer V } ? V : never);
 
@@ -124,6 +135,11 @@ export interface Replica<G extends Game = AnyGame> {
   /** The static data that the game shares under a name. */
   shared<K extends keyof G["shared"] & string>(name: K): G["shared"][K];
   /**
+   * The game's shared state of that name, as of the newest snapshot, and zero before the first. A change replaces the
+   * object. Throws a TypeError if the game sends no such global.
+   */
+  global<K extends keyof G["globals"] & string>(name: K): Readonly<G["globals"][K]>;
+  /**
    * The time to draw other entities at: pass it to `Entity.at`. It trails the newest snapshot by just enough to ride
    * out the link's jitter and loss, and changes that delay gradually. Inputs carry the last value that it returned, so
    * that the server can judge an attack by what was on screen.
@@ -163,6 +179,8 @@ export interface ViewHandlers<G extends Game = AnyGame> {
   field?(entity: Entity<G>, change: FieldChange<G>): void;
   /** Follows `field` for each item that was inserted, changed or removed, if the field is an array, a list or a map. */
   item?(entity: Entity<G>, change: ItemChange<G>): void;
+  /** Comes when a global has another value. */
+  global?(change: GlobalChange<G>): void;
   notice?(notice: Notice<G>): void;
   /** Gets another player's message to their viewers. */
   relay?(from: Entity<G>, data: Uint8Array): void;

@@ -4,6 +4,7 @@ import { Parts, applyValues } from "./components.js";
 import { type Keyframe, Tracked } from "./entity.js";
 import type { Events } from "./events.js";
 import { type Vec3, add, scale, vec } from "./geometry.js";
+import { Globals } from "./globals.js";
 import { Notices } from "./notices.js";
 import type { Update } from "./sequencer.js";
 import type { Stats } from "./types.js";
@@ -36,6 +37,7 @@ export class View implements ViewState {
   readonly byId = new Map<Id, Tracked>();
   readonly audit: Audit = new Audit(this);
   readonly notices: Notices = new Notices(this);
+  readonly globals: Globals;
   private readonly parts = new Parts();
   /** Set by a snapshot whose tick is later than its values. */
   private behind = false;
@@ -47,6 +49,7 @@ export class View implements ViewState {
     private readonly stats: Stats,
   ) {
     this.periodMs = world.tick_us / 1000;
+    this.globals = new Globals(world, events);
   }
 
   fault(message: string): void {
@@ -131,7 +134,7 @@ export class View implements ViewState {
   /** Skips a block of a later server's. */
   private applyBlock(from: Reader, type: number, slot: number, source: Source): void {
     const entity = this.slots[slot];
-    if (source.in === "snapshot" && (type === Block.values || type === Block.part))
+    if (source.in === "snapshot" && (type === Block.values || type === Block.part || type === Block.global))
       throw new ProtocolError("a snapshot has a block that belongs in a state message");
     switch (type) {
       case Block.notice:
@@ -146,6 +149,9 @@ export class View implements ViewState {
         if (records) this.applyRecords(records, { ...source, in: "parts" });
         break;
       }
+      case Block.global:
+        this.globals.apply(from);
+        break;
       case Block.behind:
         this.behind = true;
     }

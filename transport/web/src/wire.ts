@@ -27,7 +27,7 @@ export const MessageType = {
 } as const;
 export const DatagramType = { snapshot: 1, inputs: 2, relay: 3 } as const;
 export const Op = { mask: 3, update: 0, spawn: 1, despawn: 2, block: 3 } as const;
-export const Block = { notice: 0, values: 1, part: 2, behind: 3 } as const;
+export const Block = { notice: 0, values: 1, part: 2, behind: 3, global: 4 } as const;
 export const Has = { motion: 0x04, velocity: 0x08, height: 0x10, fields: 0x20, mine: 0x40, extension: 0x80 } as const;
 /** Why an entity left the view. "reset" is the client's own: a welcome has replaced the whole view. */
 export type Reason = "range" | "cap" | "filter" | "despawn" | "teleport" | "logout" | "reset" | "owner" | "unknown";
@@ -87,6 +87,7 @@ export interface World {
   readonly notices?: readonly MessageDescription[] | null;
   readonly shared?: Readonly<Record<string, unknown>> | null;
   readonly terrain?: readonly Obstacle[];
+  readonly globals?: readonly { readonly name: string; readonly fields: readonly Field[] }[];
   readonly unsent?: readonly number[];
   readonly sphere: boolean;
   readonly view_height: number;
