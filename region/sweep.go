@@ -33,42 +33,53 @@ func (c *Ctx) Sweep(capsule Capsule, kinds ...AnyKind) []Other {
 			stop, capsule.To = hit, hit.Pos
 		}
 	}
-	// meet returns the fraction of the way at which the capsule passes an entity, and whether it touches it.
-	axis := capsule.To.Sub(capsule.From)
-	meet := func(kind *world.Kind, id ID, body *Body) (along float64, touches bool) {
-		if kind.IsBuilding() {
-			if along, touches = kind.ObstacleAt(body.Pos, body.Yaw).Touch(capsule.From, capsule.To, capsule.Radius); !touches {
-				return 1, id == stop.Entity
-			}
-			return along, true
-		}
-		if axis != (Vec3{}) {
-			along = body.Pos.Sub(capsule.From).Dot(axis) / axis.Dot(axis)
-		}
-		return along, body.Pos.Dist(capsule.at(along)) <= capsule.Radius+kind.Radius
-	}
-
-	widest := axis.Len()/2 + capsule.Radius + r.largestRadius + float64(rewind)*(r.rules.MaxStep+1)
+	widest := capsule.To.Dist(capsule.From)/2 + capsule.Radius + r.largestRadius + float64(rewind)*(r.rules.MaxStep+1)
 	if r.rules.Overhang > 0 {
 		widest += r.rules.Overhang + 1 + max(r.rules.Grid.Bounds.Max.Z, capsule.From.Z, capsule.To.Z) // a building has no top
 	}
 	c.scan(capsule.at(0.5), widest, kinds, func(entry *frame.IndexEntry) {
 		kind, row := r.rules.Kinds[entry.Kind], r.frame.Row(entry.Handle)
 		body := Body{Pos: kind.Rewind(row, r.frame.Tick, rewind), Yaw: row.Head().Yaw}
-		if along, touches := meet(kind, row.Head().ID, &body); touches {
+		along, touches := capsule.touch(kind, &body)
+		if stops := row.Head().ID == stop.Entity; touches || stops {
 			other := otherOf(row, r)
-			if other.Pos = body.Pos; !blocks || other.ID == stop.Entity || !c.isCovered(&other, capsule.at(along)) {
+			if other.Pos = body.Pos; stops || !blocks || !c.isCovered(&other, capsule.at(along)) {
 				c.found = append(c.found, other)
 			}
 		}
 	})
 	hits := slices.Clip(c.found[start:])
-	slices.SortFunc(hits, func(a, b Other) int {
-		first, _ := meet(r.rules.KindOf(a.row), a.ID, &a.Body)
-		second, _ := meet(r.rules.KindOf(b.row), b.ID, &b.Body)
-		return cmp.Or(cmp.Compare(first, second), cmp.Compare(a.ID, b.ID))
-	})
+	passes := func(other *Other) float64 {
+		if other.ID == stop.Entity {
+			return 1
+		}
+		if kind := r.rules.KindOf(other.row); kind.IsBuilding() {
+			if along, enters := kind.ObstacleAt(other.Pos, other.Yaw).Touch(capsule.From, capsule.To, 0); enters {
+				return along
+			}
+		}
+		return capsule.along(other.Pos)
+	}
+	slices.SortFunc(hits, func(a, b Other) int { return cmp.Or(cmp.Compare(passes(&a), passes(&b)), cmp.Compare(a.ID, b.ID)) })
 	return hits
+}
+
+// touch reports whether the capsule touches an entity, and at what fraction of its way.
+func (c *Capsule) touch(kind *world.Kind, body *Body) (along float64, touches bool) {
+	if kind.IsBuilding() {
+		return kind.ObstacleAt(body.Pos, body.Yaw).Touch(c.From, c.To, c.Radius)
+	}
+	along = c.along(body.Pos)
+	return along, body.Pos.Dist(c.at(along)) <= c.Radius+kind.Radius
+}
+
+// along returns the fraction of the way at which the capsule's line passes p.
+func (c *Capsule) along(p Vec3) float64 {
+	axis := c.To.Sub(c.From)
+	if axis == (Vec3{}) {
+		return 0
+	}
+	return p.Sub(c.From).Dot(axis) / axis.Dot(axis)
 }
 
 // at returns the point of the capsule's line that is nearest to a fraction of the way.

@@ -70,15 +70,22 @@ func (r *Replica) reconcile(confirmed, underWay []sentInput, moved bool) {
 		r.stats.Confirmed += len(confirmed)
 	}
 	drift := p.settled.Vel.Dist(actual.Vel) * r.Period().Seconds()
-	switch before := p.body.Pos; {
+	switch {
 	case moved:
 		r.replay(underWay)
 		p.offset = geom.Vec3{}
 	case p.settled.Pos.Dist(actual.Pos) > predictionSlack || drift > predictionSlack:
-		r.replay(underWay)
-		p.offset = p.offset.Add(before.Sub(p.body.Pos))
+		r.correct(underWay)
 		r.stats.Corrections++
 	}
+}
+
+// correct predicts the inputs under way again, and leaves the difference to be blended in.
+func (r *Replica) correct(underWay []sentInput) {
+	p := &r.outbox.prediction
+	before := p.body.Pos
+	r.replay(underWay)
+	p.offset = p.offset.Add(before.Sub(p.body.Pos))
 }
 
 func (r *Replica) replay(inputs []sentInput) {

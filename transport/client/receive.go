@@ -71,7 +71,7 @@ func (r *Replica) applySnapshot(s *snapshot) error {
 		r.calls = calls{}
 		return fmt.Errorf("reading a snapshot: %w", err)
 	}
-	if r.calls.wait {
+	if r.updateTerrain(); r.calls.wait {
 		r.calls.run()
 	}
 	if newTick {
@@ -255,5 +255,6 @@ func (r *Replica) despawn(slot int, reason Reason) {
 	r.releaseNoticesOf(e)
 	r.slots[slot] = nil
 	delete(r.byID, e.ID)
+	r.removeBuilding(e)
 	r.left(e, reason)
 }

@@ -52,6 +52,8 @@ type Replica struct {
 	notices  notices
 	states   states
 	calls    calls
+	// ground is nil until Terrain is called.
+	ground *ground
 }
 
 // newReplica keeps game if that is not nil, and still describes the world.

@@ -52,10 +52,15 @@ export class Prediction {
     this.settled = confirmed?.predicted ?? this.settled;
     const drift = (distance(this.settled.vel, actual.vel) * periodMs) / 1000;
     if (distance(this.settled.pos, actual.pos) <= SLACK && drift <= SLACK) return false;
+    this.correct(actual, underWay);
+    return true;
+  }
+
+  /** Predicts the inputs under way again, and leaves the difference to be blended in. */
+  correct(actual: Body, underWay: readonly Sent[]): void {
     const before = this.body.pos;
     this.replay(actual, underWay);
     this.offset = add(this.offset, sub(before, this.body.pos));
-    return true;
   }
 
   smoothed(now: number): Body {

@@ -174,11 +174,11 @@ l)??Ze(l,c,u))r.item?.(e,{path:h,...p})}};z(e.fields,t.fields)?e.fields=t.fields
 fields,t.fields,e.fields);for(let{name:s,fields:o}of e.layout.components)i(`${s}.`,o,t.components[s],e.components[s])}};var Un=1,ii=100,si=1.25,et=class{constructor(e,t,r){this.step=e;this.body=this.settled=t,this.replay(t,r)}step;body;settled;offset=m();offsetAt=0;stride=m();strideAt=0;strideMs=1;advance(e,t,r){
 let i=this.body;return this.body=this.step(i,e),this.stride=x(this.unshown(t),M(this.body.pos,i.pos)),[this.strideAt,this.
 strideMs]=[t,si*r],this.body}place(e,t){this.replay(e,t),this.offset=this.stride=m()}reconcile(e,t,r,i){this.settled=t?.
-predicted??this.settled;let s=_(this.settled.vel,e.vel)*i/1e3;if(_(this.settled.pos,e.pos)<=Un&&s<=Un)return!1;let o=this.
-body.pos;return this.replay(e,r),this.offset=x(this.offset,M(o,this.body.pos)),!0}smoothed(e){return this.offset=w(this.
-offset,Math.exp(-Math.max(e-this.offsetAt,0)/ii)),this.offsetAt=e,{...this.body,pos:M(x(this.body.pos,this.offset),this.
-unshown(e))}}unshown(e){return w(this.stride,pe(1-(e-this.strideAt)/this.strideMs,0,1))}replay(e,t){this.body=this.settled=
-e;for(let r of t)r.predicted=this.body=this.step(this.body,r)}};var oi=32,tt=class{snapshots=[];messages=[];arrived=fe-1;applied;addSnapshot(e){let t=On(e),r=this.snapshots.findLastIndex(
+predicted??this.settled;let s=_(this.settled.vel,e.vel)*i/1e3;return _(this.settled.pos,e.pos)<=Un&&s<=Un?!1:(this.correct(
+e,r),!0)}correct(e,t){let r=this.body.pos;this.replay(e,t),this.offset=x(this.offset,M(r,this.body.pos))}smoothed(e){return this.
+offset=w(this.offset,Math.exp(-Math.max(e-this.offsetAt,0)/ii)),this.offsetAt=e,{...this.body,pos:M(x(this.body.pos,this.
+offset),this.unshown(e))}}unshown(e){return w(this.stride,pe(1-(e-this.strideAt)/this.strideMs,0,1))}replay(e,t){this.body=
+this.settled=e;for(let r of t)r.predicted=this.body=this.step(this.body,r)}};var oi=32,tt=class{snapshots=[];messages=[];arrived=fe-1;applied;addSnapshot(e){let t=On(e),r=this.snapshots.findLastIndex(
 s=>B(s.header.seq,t.seq)<=0);return this.applied!==void 0&&B(t.seq,this.applied)<=0||this.snapshots[r]?.header.seq===t.seq?
 !1:(this.snapshots.splice(r+1,0,{header:t,records:e}),this.snapshots.length>oi&&this.snapshots.shift(),!0)}addMessage(e){
 let[t,r]=[e.u16(),e.u16()];if(B(t,this.arrived)!==1)throw new g(`the state message ${t} is out of turn`);this.arrived=t,
