@@ -25,6 +25,8 @@ type Report struct {
 	PhaseNanos []int64
 
 	Entities, Players, Ghosts int
+	// KindEntities adds up to Entities.
+	KindEntities []int
 
 	// CommandWaits has an item for each command that was run.
 	CommandWaits                []time.Duration

@@ -62,18 +62,21 @@ type table struct {
 	// departures are in order of tick.
 	departures []departure
 	ownedCount int
-	owners     owners
+	// ownedByKind adds up to ownedCount.
+	ownedByKind []int
+	owners      owners
 }
 
 func newTable(rules *world.Rules) table {
 	return table{
-		rules:      rules,
-		pages:      []*page{{}},
-		pagesOf:    make([][]*page, len(rules.Kinds)),
-		free:       make([][]Handle, len(rules.Kinds)),
-		byID:       map[world.ID]Handle{},
-		tombstones: make([]tombstone, pageSize),
-		owners:     owners{online: map[world.ID]struct{}{}, counts: map[world.ID]int{}},
+		rules:       rules,
+		pages:       []*page{{}},
+		ownedByKind: make([]int, len(rules.Kinds)),
+		pagesOf:     make([][]*page, len(rules.Kinds)),
+		free:        make([][]Handle, len(rules.Kinds)),
+		byID:        map[world.ID]Handle{},
+		tombstones:  make([]tombstone, pageSize),
+		owners:      owners{online: map[world.ID]struct{}{}, counts: map[world.ID]int{}},
 	}
 }
 
@@ -119,6 +122,9 @@ func (t *table) Owns(h Handle) bool {
 // OwnedCount returns how many entities this region writes.
 func (t *table) OwnedCount() int { return t.ownedCount }
 
+// OwnedByKind is OwnedCount for each kind. It is the frame's own memory.
+func (t *table) OwnedByKind() []int { return t.ownedByKind }
+
 // Own makes this region the writer of an entity whose row is stored.
 func (f *Frame) Own(h Handle) {
 	t := &f.table
@@ -133,6 +139,7 @@ func (f *Frame) Own(h Handle) {
 	p.owned |= 1 << i
 	t.addPossession(h, row.Head())
 	t.ownedCount++
+	t.ownedByKind[p.kind.Index]++
 }
 
 // Disown ends this region's right to write an entity.
@@ -143,6 +150,7 @@ func (f *Frame) Disown(h Handle) {
 	p.owned &^= 1 << i
 	t.removePossession(h)
 	t.ownedCount--
+	t.ownedByKind[p.kind.Index]--
 }
 
 // Owned yields the entities of a kind that this region writes, in memory order.

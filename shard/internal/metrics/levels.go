@@ -16,18 +16,21 @@ type levels struct {
 	regions [maxRegions]level
 	// used is how much of regions the layout has.
 	used, newest, highWater atomic.Int64
+	kinds                   int
 }
 
 // level fills one cache line, which only its region writes.
 type level struct {
-	tick, entities, players, ghosts, queueDepth atomic.Int64
-	_                                           [24]byte
+	tick, players, ghosts, queueDepth atomic.Int64
+	// entities is by kind. It is made at the region's first report.
+	entities atomic.Pointer[[]atomic.Int64]
+	_        [24]byte
 }
 
 func (l *levels) record(r *engine.Report) {
 	slot := r.Index
 	region := &l.regions[slot]
-	region.entities.Store(int64(r.Entities))
+	region.recordEntities(r.KindEntities, l.kinds)
 	region.players.Store(int64(r.Players))
 	region.ghosts.Store(int64(r.Ghosts))
 	region.queueDepth.Store(int64(r.QueueDepth))
@@ -35,6 +38,22 @@ func (l *levels) record(r *engine.Report) {
 	raise(&l.used, int64(slot)+1)
 	raise(&l.newest, int64(r.Tick))
 	raise(&l.highWater, int64(r.QueueDepth))
+}
+
+func (v *level) recordEntities(byKind []int, kinds int) {
+	if v.entities.Load() == nil {
+		v.entities.CompareAndSwap(nil, new(make([]atomic.Int64, kinds)))
+	}
+	gauges := *v.entities.Load()
+	for kind := range gauges {
+		var n int64
+		if kind < len(byKind) {
+			n = int64(byKind[kind])
+		}
+		if gauges[kind].Load() != n { // which costs far less than a store
+			gauges[kind].Store(n)
+		}
+	}
 }
 
 // resize forgets the regions beyond a new layout's, and counts its new ones as empty until they report.
@@ -58,7 +77,7 @@ func raise(mark *atomic.Int64, to int64) {
 	}
 }
 
-func (l *levels) export(r registry, farTicks world.Tick) {
+func (l *levels) export(r registry, farTicks world.Tick, kinds []string) {
 	sum := func(of func(*level) int64) func() float64 {
 		return func() float64 {
 			// A region that is farther behind than regions can drift is no longer in the layout.
@@ -73,7 +92,11 @@ func (l *levels) export(r registry, farTicks world.Tick) {
 	}
 	r.gaugeFunc("tick", "The newest tick that a region has finished.", func() float64 { return float64(l.newest.Load()) })
 	r.gaugeFunc("regions", "Regions on this server.", sum(func(*level) int64 { return 1 }))
-	r.gaugeFunc("entities", "Entities that regions own, avatars included.", sum(func(v *level) int64 { return v.entities.Load() }))
+	l.kinds = len(kinds)
+	for i, kind := range kinds {
+		r.labelledGaugeFunc("entities", "Entities that regions own, avatars included.", "kind", kind,
+			sum(func(v *level) int64 { return (*v.entities.Load())[i].Load() }))
+	}
 	r.gaugeFunc("players", "Avatars that regions own.", sum(func(v *level) int64 { return v.players.Load() }))
 	r.gaugeFunc("ghosts", "Copies that regions hold of their neighbours' entities.", sum(func(v *level) int64 { return v.ghosts.Load() }))
 	r.gaugeFunc("command_queue_depth", "Commands that were waiting when the regions' last ticks began.", sum(func(v *level) int64 { return v.queueDepth.Load() }))

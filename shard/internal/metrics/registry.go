@@ -79,6 +79,11 @@ func (r registry) gaugeFunc(name, help string, read func() float64) {
 	promauto.With(r).NewGaugeFunc(prometheus.GaugeOpts{Name: prefix + name, Help: help}, read)
 }
 
+func (r registry) labelledGaugeFunc(name, help, label, value string, read func() float64) {
+	labels := prometheus.Labels{label: strings.ToValidUTF8(value, "?")}
+	promauto.With(r).NewGaugeFunc(prometheus.GaugeOpts{Name: prefix + name, Help: help, ConstLabels: labels}, read)
+}
+
 func (r registry) histogram(name, help string, buckets []float64) prometheus.Observer {
 	return promauto.With(r).NewHistogram(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets})
 }

@@ -66,7 +66,7 @@ func newTicks(r registry, rules *world.Rules, kinds []string, dropped labelled[p
 		{dropped["relays"], func(r *report) int { return r.DroppedRelays }},
 		{dropped["notices"], func(r *report) int { return r.Views.DroppedNotices }},
 	}
-	t.levels.export(r, rules.FarTicks)
+	t.levels.export(r, rules.FarTicks, kinds)
 	exportTraffic(r, traffic, &t.snapshotBytes)
 	return t
 }
