@@ -1,6 +1,7 @@
 package region
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -69,7 +70,7 @@ func (r *region) admitCommand(e world.Event) {
 	}
 	e.Sent = r.tick
 	r.held.put(r.rules.ReceiptFor(&e, world.CommandSent, ""))
-	if e.Target != 0 {
+	if e.Target = cmp.Or(e.Target, r.globalCommands[e.Type]); e.Target != 0 {
 		r.far.Events = append(r.far.Events, e)
 		return
 	}

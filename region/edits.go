@@ -63,6 +63,9 @@ type view struct {
 // checkViews makes it a fault if the code that has just run wrote through a view.
 func (r *region) checkViews() {
 	if written := r.repairViews(); written != nil {
+		if _, global := written.Handle.(AnyGlobal); global {
+			panic(fmt.Sprintf("game code wrote to the global %q through Get, which is read-only: send it an event", written.Name))
+		}
 		panic(fmt.Sprintf("game code wrote to the component %q through Get or Read, which are read-only: use Edit", written.Name))
 	}
 }

@@ -92,7 +92,8 @@ func (r *region) takePresence(due []*border.Far) {
 func (r *region) takeFarEvents(far *border.Far) {
 	for _, e := range far.Events {
 		if e.Target != 0 {
-			if r.frame.Owns(r.frame.Lookup(e.Target)) {
+			// A player can choose a name that has the id of a global.
+			if r.frame.Owns(r.frame.Lookup(e.Target)) && r.globalByID[e.Target] == nil {
 				r.inbox = append(r.inbox, e)
 				r.far.Receipts = append(r.far.Receipts, e.EventKey)
 			}

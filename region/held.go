@@ -12,7 +12,7 @@ import (
 )
 
 // held is the durable messages that rest in a region: the open calls and the receipts whose home it is,
-// and any that wait for a player. They cost nothing on a tick.
+// any that wait for a player, and the versions of globals that have yet to arrive. They cost nothing on a tick.
 type held struct {
 	rules *world.Rules
 	// events are in no order, and nobody writes their payloads.
@@ -40,7 +40,13 @@ func keyOf(role world.Role, e *world.Event) heldKey {
 	return heldKey{role: role, caller: max(e.Sender, e.Target), sent: e.Sent, seq: e.Seq &^ world.PlayerSeq}
 }
 
-func (h *held) keyOf(e *world.Event) heldKey { return keyOf(h.rules.Events[e.Type].Role, e) }
+func (h *held) keyOf(e *world.Event) heldKey {
+	role := h.rules.Events[e.Type].Role
+	if role == world.RoleGlobal {
+		return versionKey(e.Type)
+	}
+	return keyOf(role, e)
+}
 
 func (h *held) get(key heldKey) (e world.Event, ok bool) {
 	if i, ok := h.index[key]; ok {
@@ -96,7 +102,7 @@ func (h *held) count(e *world.Event, n int) {
 		h.summary.Waiting += n
 	case h.rules.Events[e.Type].Role == world.RoleRequest:
 		h.summary.Calls += n
-	default:
+	case h.rules.Events[e.Type].Role == world.RoleReceipt:
 		h.summary.Receipts += n
 	}
 }

@@ -104,6 +104,9 @@ type Login struct {
 	Name string
 	// New is set if the player has no saved character.
 	New bool
+	// NewWorld is set if they have one, and the world has been started afresh since it was saved. The
+	// entities that it knew, and any WorldAge that it has kept, then belong to the old world.
+	NewWorld bool
 }
 
 // AvatarHooks are what happens as players come and go. Any may be nil. Like all game code they run

@@ -9,7 +9,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/patch"
 )
 
-// Stored is a *Kind, an *Event, a *Service, a *Command or [Requests]: something of which
+// Stored is a *Kind, an *Event, a *Global, a *Service, a *Command or [Requests]: something of which
 // an earlier build may have stored values.
 // Only the define function may use it.
 type Stored interface{ stored() stored }
@@ -26,7 +26,7 @@ func (e *Event[T]) stored() stored {
 	return stored{e.game, "event", e.name, &e.game.program.rules.Events[e.index].Changes}
 }
 
-// Migrate adds a step that converts what earlier builds stored of a kind, an event, or the replies or
+// Migrate adds a step that converts what earlier builds stored of a kind, an event, a global, or the replies or
 // requests of a service or a command. Each value goes through the steps that were added after it was written, in order, so never
 // remove or reorder one. Adding, widening, renaming and dropping a field need no step.
 //
@@ -61,7 +61,7 @@ func Migrate[Old, New any](of Stored, step func(old Old) (New, error)) {
 // schemaOf describes a type of a migration, with its fields under their stored names.
 func (s stored) schemaOf(goType reflect.Type) (*schema.Type, error) {
 	of := schema.OfMessage
-	if s.what == "kind" {
+	if s.what == "kind" || s.what == "global" {
 		of = schema.Of
 	}
 	t, err := of(goType)
@@ -82,7 +82,7 @@ func (s stored) schemaOf(goType reflect.Type) (*schema.Type, error) {
 
 // asStored puts a request or a reply where its event has it. That does not change the packed form.
 func (s stored) asStored(t *schema.Type) *schema.Type {
-	if s.what == "kind" || s.what == "event" || t.Bare {
+	if s.what == "kind" || s.what == "event" || s.what == "global" || t.Bare {
 		return t
 	}
 	return schema.NewStruct([]schema.Field{{Name: patch.ValueField, Type: *t}})

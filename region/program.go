@@ -21,6 +21,10 @@ type program struct {
 	deadLetters map[uint16]handler
 	// worldCommands run the commands that have no addressee.
 	worldCommands map[uint16]handler
+	// globalByID has the globals under their earlier names too, and globalCommands those that take a command.
+	globals        []*global
+	globalByID     map[ID]*global
+	globalCommands map[uint16]ID
 
 	// space is the one that the program runs in, and main the program of the main space.
 	space  *Space
@@ -74,6 +78,7 @@ func compile(name string, settings world.Settings, define func(*Game) error) (ti
 	}
 	g.finishSpaces()
 	g.declareInnerEvents()
+	g.declareClock()
 	g.checkMoves()
 	g.checkCommands()
 	g.checkPatches()

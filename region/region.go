@@ -46,6 +46,9 @@ type region struct {
 	ledger    tickio.Ledger
 	held      held
 	stepsDone []string
+	// sharedValues is tickio.Backlog.Shared. writesGlobals is set in the globals' home.
+	sharedValues  []world.Event
+	writesGlobals bool
 	// warned tells by kind whether a long step has been reported.
 	warned [256]bool
 
@@ -137,6 +140,7 @@ func (p *program) NewRegion(layout grid.Layout, index int, first Tick, now func(
 	}
 	r.ctx = Ctx{region: r, random: rand.New(entropy{&r.ctx})}
 	r.faulted, r.tellers, r.shared = map[ID]bool{}, map[ID]bool{}, map[ID]bool{}
+	r.startShared()
 	r.Rewire(layout, index)
 	r.output.PhaseNanos = make([]int64, len(rules.Phases))
 	return r
@@ -160,7 +164,7 @@ func (r *region) Activity() *tickio.Activity { return &r.activity }
 // Backlog implements tickio.Region.
 func (r *region) Backlog() tickio.Backlog {
 	return tickio.Backlog{
-		Held: r.held.events, HeldSummary: r.held.summary,
+		Held: r.held.events, HeldSummary: r.held.summary, Shared: r.sharedValues, GlobalsHash: r.globalsHash(),
 		Events: r.inbox, DeadLetters: r.dead, Published: r.published, Ledger: r.ledger, Steps: r.stepsDone,
 	}
 }

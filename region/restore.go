@@ -26,6 +26,7 @@ func (r *region) Rewire(layout grid.Layout, index int) {
 func (r *region) Restore(share *tickio.Share) {
 	f, halo := r.frame, r.rules.Grid.Box(r.block.Rect).Grow(r.rules.Halo())
 	f.Tick--
+	r.restoreShared(share.Shared)
 	for _, id := range share.Online {
 		f.SetOnline(id, true)
 	}

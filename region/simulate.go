@@ -28,7 +28,11 @@ func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 	r.collectSaves()
 	endPhase()
 
+	r.takeShared(in)
 	r.admit(in)
+	if r.writesGlobals {
+		r.writeGlobals(in)
+	}
 	r.handleEvents()
 	r.dismiss(in.Leaves)
 	r.stopMoving()
@@ -188,7 +192,9 @@ func (r *region) land(row world.Row) frame.Handle {
 	}
 	h = r.frame.Store(h, row)
 	r.frame.Kind(h).Arrive(r.frame.Row(h), r.tick)
-	r.frame.Own(h)
+	if r.frame.Own(h); row.Head().IsAvatar() {
+		*r.rules.WorldBorn(r.frame.Row(h)) = r.frame.Clock.Born
+	}
 	return h
 }
 
@@ -240,7 +246,7 @@ func (r *region) runJoin(h frame.Handle, join *tickio.Join) {
 	}
 	if r.join != nil && (join.Move == nil || join.Move.Logout) {
 		r.announce(tickio.JoinHook, r.rules.Avatar)
-		r.run(h, func(c *Ctx) { r.join(c, Login{Name: join.Name, New: join.New}) })
+		r.run(h, func(c *Ctx) { r.join(c, r.login(join)) })
 	}
 }
 

@@ -186,7 +186,7 @@ func TestJoinAndLeaveHooksBracketEachVisit(t *testing.T) {
 			w.Step(1)
 			equal(t, "seen after leaving", sees(watcher, p.ID), false)
 		}
-		sameList(t, "the hooks", log, "{ada true} 3 0 0 true", "left", "{ada false} -47 1 0 true", "left")
+		sameList(t, "the hooks", log, "{ada true false} 3 0 0 true", "left", "{ada false false} -47 1 0 true", "left")
 	})
 }
 

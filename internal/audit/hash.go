@@ -15,7 +15,7 @@ import (
 // An entity that has not changed since the last call costs nothing.
 func Hash(region tickio.Region) uint64 {
 	f, backlog := region.Frame(), region.Backlog()
-	h := hasher{rules: f.Rules(), sum: f.Hash() + backlog.HeldSummary.Hash}
+	h := hasher{rules: f.Rules(), sum: f.Hash() + backlog.HeldSummary.Hash + backlog.GlobalsHash}
 	for i := range backlog.Events {
 		h.add('n', f.Tick, h.event(&backlog.Events[i]))
 	}

@@ -50,6 +50,10 @@ type Options struct {
 	CommandQueue int
 	// Now times phases and handoffs, in nanoseconds. Without it all times are zero.
 	Now func() int64
+	// Started is the wall clock on the first tick, in Unix nanoseconds, which all nodes must agree on. Wall
+	// reads it for a tick, and stands in for a Started that is zero. With neither, the clock only counts ticks.
+	Started int64
+	Wall    func(tick world.Tick) int64
 	// Serialise sends every batch through its encoding, as a link between machines does.
 	Serialise bool
 	// Tamper, if set, may change a batch on its way. It is for proving that checks can fail.
@@ -122,6 +126,7 @@ type Engine struct {
 	warned [256]atomic.Bool
 	// stepsOffered is set once the node has led. It belongs to whoever calls Rearrange.
 	stepsOffered bool
+	firstReading tickio.ClockReading
 }
 
 // New returns a world that has not ticked yet.
@@ -142,6 +147,7 @@ func New(program tickio.Program, options Options) *Engine {
 	}
 	rules := program.Rules()
 	m := &Engine{program: program, rules: rules, options: options, schedule: make([]atomic.Pointer[[]Command], 2*rules.FarTicks+2)}
+	m.firstReading = options.firstReading()
 	m.options.State, m.options.Held, m.callers = nil, nil, map[string]BarrierCaller{}
 	m.proposals.mailbox = handoff.NewMailbox[queued](proposalQueue)
 	m.keep.Store(keepAll)

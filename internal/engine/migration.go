@@ -21,10 +21,11 @@ type migration struct {
 	// around has the Ghosts that those may need, and removed a Tombstone for each of its Ghosts.
 	around, removed *border.Batch
 	// leftovers is that of a node that leaves. One that joins gets the far log entries that it has not heard but
-	// needs, and who is online.
+	// needs, who is online, and what all regions share.
 	leftovers  tickio.Backlog
 	farEntries []*border.Far
 	online     []world.ID
+	shared     []world.Event
 }
 
 // pack sends every other node its migration.
@@ -49,18 +50,19 @@ func (p *remote) pack(old *topology, v *move) {
 		}
 		var missed [][]byte
 		var online []world.ID
+		var shared border.Batch
 		if !old.layout.Has(node) {
 			for _, entry := range sent { // whole, since the node has had no earlier report
 				missed = append(missed, entry.far.AppendReports(slices.Clip(entry.head), p.engine.rules, nil))
 			}
 			if old.leads {
-				missed, online = slices.Concat(missed, v.encodeEvents()), v.common.Online
+				missed, online, shared.Events = slices.Concat(missed, v.encodeEvents()), v.common.Online, v.common.Shared
 			}
 		}
 		b := v.appendLeftovers(v.appendShares(nil, old, node), leftovers)
 		b = codec.AppendList(b, missed, func(b []byte, farEntry *[]byte) []byte { return codec.AppendBytes(b, *farEntry) })
 		b = codec.AppendList(b, online, func(b []byte, id *world.ID) []byte { return codec.AppendU64(b, *id) })
-		p.sendBulk(p.peer(node), migrationMessage, b)
+		p.sendBulk(p.peer(node), migrationMessage, v.appendBatch(b, &shared))
 	}
 }
 
@@ -140,6 +142,7 @@ func (p *remote) takeMigration(from grid.NodeID, r *codec.Reader) error {
 	}
 	got.farEntries = codec.ReadList(r, readFar)
 	got.online = codec.ReadList(r, func(r *codec.Reader) world.ID { return world.ID(r.U64()) })
+	got.shared = readBatch(r).Events
 	if got.removed.Ghosts.Len() != len(got.removed.Tombstones) {
 		r.Fail(errors.New("an entity is gone without a reason"))
 	}
@@ -194,5 +197,6 @@ func (v *move) takeMigration(got *migration) {
 	}
 	v.takeBacklog(got.leftovers)
 	v.takeHeld(got.held)
+	v.common.Shared = slices.Concat(v.common.Shared, got.shared)
 	v.farEntries, v.common.Online = append(v.farEntries, got.farEntries...), append(v.common.Online, got.online...)
 }

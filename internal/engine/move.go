@@ -42,7 +42,7 @@ func (m *Engine) restore(top *topology, state *tickio.State) {
 	for _, row := range state.Rows {
 		move.give(row, m.rules.Grid.Cells)
 	}
-	move.common.Around = state.Rows
+	move.common.Around, move.common.Shared = state.Rows, state.Shared
 	entities := state.Entities(m.rules)
 	for _, row := range entities {
 		if head := row.Head(); head.IsAvatar() {
@@ -116,7 +116,7 @@ func (v *move) takeBacklog(backlog tickio.Backlog) {
 // fill gives a runner's new region, that of block index, its share.
 func (v *move) fill(s *Runner, index int) {
 	share := &v.shares[index]
-	share.Around, share.Removed, share.Online = v.common.Around, v.common.Removed, v.common.Online
+	share.Around, share.Removed, share.Online, share.Shared = v.common.Around, v.common.Removed, v.common.Online, v.common.Shared
 	s.region.Restore(share)
 	s.growClientStates()
 	for _, row := range share.Owned {

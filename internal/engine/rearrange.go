@@ -108,6 +108,7 @@ func (m *Engine) dissolve(old, next *topology) *move {
 	move := m.newMove(next)
 	if old.layout.Has(m.Node()) {
 		move.farEntries, move.common.Online = old.farLog.AppendMissed(nil, next.first), old.runners[0].frame.Online()
+		move.common.Shared = old.runners[0].region.Backlog().Shared
 	}
 	for _, s := range old.runners {
 		if !next.keeps(s.Block()) {

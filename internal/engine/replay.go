@@ -89,7 +89,9 @@ func (r *Replay) Play(tick *journal.Tick) (Played, error) {
 // feed gives a region its part of the tick. A region ignores the leaves and replies that are not its own.
 func (r *Replay) feed(in *tickio.Input, f *frame.Frame) {
 	if f == r.engine.Runners()[0].frame {
-		in.Genesis, in.Steps = r.tick.Genesis, r.tick.Steps
+		in.Genesis, in.Steps, in.Clock = r.tick.Genesis, r.tick.Steps, r.tick.Clock
+	} else if r.tick.Clock.Cause != tickio.ClockDrifted {
+		in.Clock = r.tick.Clock
 	}
 	in.Quarantine = r.tick.Quarantine
 	in.Leaves, in.Replies = append(in.Leaves, r.tick.Leaves...), append(in.Replies, r.tick.Replies...)

@@ -125,6 +125,7 @@ func (s *Runner) Begin() {
 	}
 	s.collectLandings(tick)
 	s.collectQuarantine(tick)
+	s.collectClock(tick)
 
 	if m.options.Input != nil {
 		m.options.Input(&s.input.Input, s.frame)
@@ -161,6 +162,7 @@ func (s *Runner) Finish() {
 	r.Publish, r.Replicate = time.Duration(published-started), time.Duration(m.options.Now()-published)
 	r.Work = r.Simulate + r.Publish + time.Duration(s.replication.spent.Swap(0))
 	r.Entities, r.Players, r.Ghosts = s.frame.OwnedCount(), s.players, len(s.frame.Index)-1-s.frame.OwnedCount()
+	r.KindEntities = s.frame.OwnedByKind()
 	r.DeadLetters, r.Conflicts = s.output.DeadLetters, s.output.Conflicts
 	s.output, s.received = nil, s.received[:0]
 	s.finished.Store(uint64(s.frame.Tick))

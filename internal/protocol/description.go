@@ -37,6 +37,8 @@ type World struct {
 	Shared  map[string]json.RawMessage `json:"shared"`
 	// Terrain has the static obstacles.
 	Terrain *terrain.Map `json:"terrain,omitempty"`
+	// Globals have the form of components.
+	Globals []Component `json:"globals,omitempty"`
 	// Unsent has the NameHash of each field and component that a kind keeps on the server, so that a client can
 	// tell those from misspelt ones.
 	Unsent []uint32 `json:"unsent,omitempty"`
@@ -100,6 +102,7 @@ func Describe(rules *world.Rules) *World {
 			}
 		}
 	}
+	w.describeGlobals(rules)
 	slices.Sort(w.Unsent)
 	w.Unsent = slices.Compact(w.Unsent)
 	return w
@@ -186,6 +189,9 @@ func (w *World) arrange() error {
 		for j := range kind.Components {
 			kind.Components[j].Type = arrange(kind.Components[j].Fields, false)
 		}
+	}
+	for i := range w.Globals {
+		w.Globals[i].Type = arrange(w.Globals[i].Fields, false)
 	}
 	for _, list := range [][]Message{w.Inputs, w.Notices} {
 		for i := range list {

@@ -28,6 +28,8 @@ type stateWriter struct {
 	sent [][]*world.Component
 	// public tells by kind whether any of those has a field for everyone. It is nil if no kind's has.
 	public []bool
+	// globals are the protocol.SentGlobals.
+	globals []*world.Global
 
 	// view is being sent the message of tick, through to.
 	view    *View
@@ -64,7 +66,7 @@ func newStateWriter(rules *world.Rules) *stateWriter {
 	if slices.Contains(public, true) {
 		s.public = public
 	}
-	if !needed {
+	if s.globals = protocol.SentGlobals(rules); !needed && len(s.globals) == 0 {
 		return nil
 	}
 	return s
@@ -102,15 +104,16 @@ func (w *Worker) sendState(v *View, f *frame.Frame, to Listener) (waiting bool) 
 			return true
 		})
 	}
-	missed := v.missed
+	missed, told := v.missed, v.told
 	v.told, v.missed = f.Tick, nil
-	if len(s.changed)+len(s.unseen) == 0 && !v.owesDespawn() {
+	if len(s.changed)+len(s.unseen) == 0 && !v.owesDespawn() && !s.globalsChanged(f, told) {
 		v.download = nil
 		return false
 	}
 	s.view, s.tick, s.to = v, f.Tick, to
 	s.message = protocol.AppendStateHeader(s.message[:0], v.lastState+1, f.Tick)
 	w.repeatDespawns(v)
+	s.writeGlobals(f, told)
 	w.repeatFields(v, f)
 	for _, changed := range s.changed {
 		s.writeChanges(changed, missed[changed.slot])

@@ -35,10 +35,11 @@ const (
 	DeadLetterHook
 	ViewFilter
 	TestCode
+	GlobalHandler
 	ArriveHook
 )
 
-var hookNames = [...]string{"events", "Join", "Leave", "OnStart", "Once", "OnDeadLetter", "Filter", "regiontest.As", "OnArrive"}
+var hookNames = [...]string{"events", "Join", "Leave", "OnStart", "Once", "OnDeadLetter", "Filter", "regiontest.As", "a global's handler", "OnArrive"}
 
 // Name returns the phase as the game's author knows it.
 func (p Phase) Name(rules *world.Rules) string {

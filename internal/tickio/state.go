@@ -16,8 +16,8 @@ type State struct {
 	// Events, DeadLetters and Published are as in Backlog, but no entry is nil.
 	Events, DeadLetters []world.Event
 	Published           []*border.Far
-	// Held is as in Backlog.
-	Held []world.Event
+	// Held and Shared are as in Backlog.
+	Held, Shared []world.Event
 	// Steps are the named steps that have run, as from MergeSteps.
 	Steps []string
 }
@@ -31,7 +31,7 @@ func MergeSteps(a, b []string) []string {
 func CaptureBacklog(region Region) State {
 	backlog := region.Backlog()
 	return State{
-		Tick: region.Frame().Tick, Steps: backlog.Steps,
+		Tick: region.Frame().Tick, Steps: backlog.Steps, Shared: backlog.Shared,
 		Events: CloneEvents(backlog.Events), DeadLetters: CloneEvents(backlog.DeadLetters), Held: slices.Clone(backlog.Held),
 		Published: slices.DeleteFunc(slices.Clone(backlog.Published), func(far *border.Far) bool { return far == nil }),
 	}
@@ -55,7 +55,7 @@ func Capture(region Region) State {
 
 // Merge returns the state of several regions, captured at one tick.
 func Merge(parts []State) *State {
-	whole := &State{Tick: parts[0].Tick}
+	whole := &State{Tick: parts[0].Tick, Shared: parts[0].Shared}
 	for _, part := range parts {
 		whole.Rows, whole.Published = append(whole.Rows, part.Rows...), append(whole.Published, part.Published...)
 		whole.Events, whole.DeadLetters = append(whole.Events, part.Events...), append(whole.DeadLetters, part.DeadLetters...)
@@ -101,6 +101,8 @@ type Share struct {
 	Events []world.Event
 	// Held are the durable messages whose home it is.
 	Held []world.Event
+	// Shared is as in Backlog.
+	Shared []world.Event
 	// Online are the avatars of the whole world.
 	Online []world.ID
 }

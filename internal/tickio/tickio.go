@@ -52,6 +52,7 @@ type Input struct {
 	Genesis bool
 	// Steps are named steps to run, after the start hooks. Only one region gets them.
 	Steps []string
+	Clock ClockReading
 	// Far are the entries that are due.
 	Far []*border.Far
 	// Missed are those that fell due while the travellers of Far were in transit, if there are any.
@@ -163,6 +164,10 @@ type Backlog struct {
 	// Held are the durable messages that rest here, in no order. Nobody writes their payloads.
 	Held        []world.Event
 	HeldSummary HeldSummary
+	// Shared has the clock and each global that has ever changed, and is the same in every region. It is never
+	// written. GlobalsHash is zero but in the globals' home.
+	Shared      []world.Event
+	GlobalsHash uint64
 	// Steps has named steps that the world has had, and is never written. Only all regions together know them all.
 	Steps []string
 }

@@ -35,6 +35,9 @@ const (
 	RoleReceipt
 	// RoleLogin says that its Sender has entered the world, which releases what waits for them.
 	RoleLogin
+	// RoleGlobal is a version of a global, and RoleClock a Clock. Every region takes them, and they end with their world.
+	RoleGlobal
+	RoleClock
 )
 
 // HasDurable reports whether the game has any durable messages.

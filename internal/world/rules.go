@@ -103,6 +103,9 @@ type Rules struct {
 	Commands                []*Command
 	// LoginEvent is the type of event that has RoleLogin.
 	LoginEvent uint16
+	// ClockEvent is the one that has RoleClock.
+	ClockEvent uint16
+	Globals    []*Global
 	// Terrain has the static obstacles. It is nil if the game has neither those nor buildings.
 	Terrain *terrain.Map
 	// Overhang is the width of the largest building or tile.
@@ -158,7 +161,7 @@ type Message struct {
 	Name     string
 	Type     *schema.Type
 	Reliable bool
-	// Role is that of an event. Of is then the index of its service or command, if it has one.
+	// Role is that of an event. Of is then the index of its service, command or global, if it has one.
 	Role Role
 	Of   int
 	Changes

@@ -8,9 +8,9 @@
 //   - To begin, call [New], and then advance with [World.Step] or [World.Until].
 //   - To play, [World.Join], and then [Player.Send], [Player.Hold] or, with a bot, [Player.Play].
 //   - To arrange a scene, use [Spawn], [As] and [Edit].
-//   - To look, use [Get], [Find], [All] and [Component], or a player's View and [Player.Told].
+//   - To look, use [Get], [Find], [All], [Component] and [Global], or a player's View and [Player.Told].
 //   - To reach in from outside, use [World.Command].
-//   - To try a patch, give the next build to [World.Restart].
+//   - To try a patch, give the next build to [World.Restart]. To let time pass, use [World.RestartAfter].
 //   - To compare layouts, set "world.regions" in [Options] and compare [World.Hash].
 package regiontest
 
@@ -19,6 +19,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/audit"
@@ -42,6 +43,8 @@ type Options struct {
 	// Saves are the saved characters, by name, that the world starts with. See World.Saves.
 	// One that the game would lose data of fails the test, as it stops a server's start.
 	Saves map[string][]byte
+	// Start is the wall clock on the first tick. Zero is the start of 2030, or a time after the world that Saves are from.
+	Start time.Time
 	// OnFault, if set, gets the faults of game code, which otherwise fail the test.
 	OnFault func(entity region.ID, tick region.Tick, cause string)
 	// NoReplay leaves out the second run, for a test whose game code reads a variable that the test changes.
@@ -59,6 +62,8 @@ type World struct {
 	handoffs map[region.ID]int
 	spawned  uint32
 	replays  replays
+	// before is the tick before its first.
+	before region.Tick
 }
 
 // New defines a game and returns its world, which has not ticked yet.
@@ -85,10 +90,16 @@ func start(t testing.TB, define func(*region.Game) error, options Options, saved
 	settings.Scenario, settings.CheckViews = (*world.Scenario)(options.Scenario), true
 	program, err := tickio.Compile("test", settings, define)
 	w.must(err)
+	start := defaultStart.UnixNano()
 	for _, name := range slices.Sorted(maps.Keys(w.saves)) {
-		if _, err := character.Decode(program.Rules(), name, w.saves[name]); err != nil {
+		row, err := character.Decode(program.Rules(), name, w.saves[name])
+		if err != nil {
 			t.Fatalf("this build cannot load the character of %q: %v", name, err)
 		}
+		start = max(start, *program.Rules().WorldBorn(row)+int64(time.Second))
+	}
+	if options.Start.IsZero() {
+		w.options.Start = time.Unix(0, start)
 	}
 	last := &checkpoint.Checkpoint{}
 	if saved != nil {
@@ -100,7 +111,7 @@ func start(t testing.TB, define func(*region.Game) error, options Options, saved
 	w.must(err)
 	layout, err := grid.Even(settings.Grid.Cells, columns, rows)
 	w.must(err)
-	w.engine = engine.New(program, engine.Options{Layout: layout, State: last.State, CommandQueue: 8192, Hooks: engine.Hooks{
+	w.engine = engine.New(program, engine.Options{Layout: layout, State: last.State, Started: w.options.Start.UnixNano(), CommandQueue: 8192, Hooks: engine.Hooks{
 		Journal: w.journalHook(program),
 		Call:    func(call tickio.Call) { w.calls = append(w.calls, call) },
 		Settled: w.settle,
@@ -115,6 +126,7 @@ func start(t testing.TB, define func(*region.Game) error, options Options, saved
 			options.OnFault(f.Entity, f.Tick, f.Cause)
 		},
 	}})
+	w.before = w.Tick()
 	w.findCalls()
 	return w
 }

@@ -2,6 +2,7 @@ package regiontest
 
 import (
 	"slices"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/region"
@@ -11,6 +12,12 @@ import (
 // loads it, with the same Options and before its first tick. That tests migrations and named steps. A
 // build that would lose data fails the test, as it stops a server's start. Do not use w afterwards.
 func (w *World) Restart(define func(*region.Game) error) *World {
+	w.t.Helper()
+	return w.RestartAfter(0, define)
+}
+
+// RestartAfter is Restart for a server that is down for a while, as Ctx.Now and Ctx.WorldAge then show.
+func (w *World) RestartAfter(downtime time.Duration, define func(*region.Game) error) *World {
 	w.t.Helper()
 	rules := w.engine.Rules()
 	for _, p := range w.players {
@@ -24,6 +31,6 @@ func (w *World) Restart(define func(*region.Game) error) *World {
 	saved, err := checkpoint.Encode(rules, checkpoint.Merge(parts))
 	w.must(err)
 	options := w.options
-	options.Saves = w.saves
+	options.Saves, options.Start = w.saves, w.Now().Add(downtime)
 	return start(w.t, define, options, saved)
 }

@@ -67,6 +67,8 @@ type calls struct {
 	// that is being delivered, if it is one of them.
 	departed []*Entity
 	speaker  *Entity
+	// globals are the numbers of those that have a call queued.
+	globals []int
 }
 
 func (c *calls) run() {

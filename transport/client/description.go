@@ -18,9 +18,9 @@ import (
 type description struct {
 	world *protocol.World
 	// These are indexed as in world.
-	kinds           []kindType
-	inputs, notices []recordType
-	// hasStates is set if any kind has components or large fields.
+	kinds                    []kindType
+	inputs, notices, globals []recordType
+	// hasStates is set if any kind has components or large fields, or there are globals.
 	hasStates bool
 
 	onMistake func(error)
@@ -28,11 +28,11 @@ type description struct {
 	checked, reported sync.Map
 }
 
-// recordType is a kind, a component, an input or a notice.
+// recordType is a kind, a component, a global, an input or a notice.
 type recordType struct {
 	*schema.Type
 	game *description
-	// sort is which of the four it is. siblings are all of that sort, or for a component those of its name.
+	// sort is which of the five it is. siblings are all of that sort, or for a component those of its name.
 	sort, name string
 	siblings   []recordType
 }
@@ -74,6 +74,7 @@ func (d *description) describeKinds() {
 func describe(w *protocol.World, onMistake func(error)) *description {
 	d := &description{world: w, onMistake: onMistake}
 	d.describeKinds()
+	d.describeGlobals()
 	messages := func(sort string, list []protocol.Message) []recordType {
 		types := make([]recordType, len(list))
 		for i, message := range list {
@@ -111,7 +112,7 @@ func (t *recordType) checkMiss(getter, name string, bases []schema.Base) {
 		return
 	}
 	remedy := fmt.Sprintf("no %s has a field of that name; this one has %s", t.sort, t.fieldNames())
-	if t.sort == "component" {
+	if t.sort == "component" || t.sort == "global" {
 		remedy = fmt.Sprintf("it has no field of that name, only %s", t.fieldNames())
 	} else if t.sort == "kind" && t.game.hasComponent(name) {
 		remedy = "read that with Component"
@@ -159,7 +160,7 @@ func (d *description) hasComponent(name string) bool {
 }
 
 func (t *recordType) isUnsent(name string) bool {
-	return (t.sort == "kind" || t.sort == "component") && slices.Contains(t.game.world.Unsent, protocol.NameHash(name))
+	return (t.sort == "kind" || t.sort == "component" || t.sort == "global") && slices.Contains(t.game.world.Unsent, protocol.NameHash(name))
 }
 
 func (t *recordType) fieldNames() []string {

@@ -15,6 +15,8 @@ type Handlers struct {
 	// that turns the old value of a slice, an array or a map into the new. The entity already has all new values.
 	Field func(e *Entity, change FieldChange)
 	Item  func(e *Entity, change ItemChange)
+	// Global comes when a global has another value. See Replica.Global.
+	Global func(name string, value Record)
 	// Relay gets another player's message to their viewers. data is valid during the call.
 	Relay func(from *Entity, data []byte)
 	// Snapshot comes after each datagram has been applied.

@@ -21,6 +21,8 @@ type states struct {
 	snapshots []snapshot
 	// parts is the start of an entity's first values.
 	parts []byte
+	// globals are indexed as on the wire, and made on first use.
+	globals []Record
 }
 
 type stateMessage struct {

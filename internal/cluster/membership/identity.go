@@ -56,6 +56,9 @@ func Identify(name string, rules *world.Rules) Identity {
 			id.declare(sort, m.Name, m.Type, i, m.Reliable, m.Role, m.Of, m.Changes)
 		}
 	}
+	for _, g := range rules.Globals {
+		id[fmt.Sprintf("the initial value of the global %q", g.Name)] = digest(g.Initial.Data)
+	}
 	for name, list := range rules.Lists {
 		id[fmt.Sprintf("the list %q", name)] = fmt.Sprintf("of %d %s", len(list.Entries), digest(list))
 	}

@@ -27,6 +27,7 @@ var mayDiffer = map[string]string{
 	"Rules.Services":             "each has an event for its replies, and is called on one node",
 	"Rules.Commands":             "each has events for its requests and receipts",
 	"Rules.LoginEvent":           "it follows from the events' roles",
+	"Rules.ClockEvent":           "it follows from the events' roles",
 	"Settings.SaveEvery":         "it only paces the saves of one node's regions",
 	"Settings.Extend":            "no server sets it",
 	"Rules.DroppedKinds":         "a running world has none of them",
@@ -74,6 +75,8 @@ func vary(v reflect.Value) {
 		v.Set(reflect.ValueOf(&schema.Type{Base: schema.Struct}))
 	case v.Type() == reflect.TypeFor[*world.Message]():
 		v.Set(reflect.ValueOf(&world.Message{Name: "other", Type: &schema.Type{Base: schema.Struct}}))
+	case v.Type() == reflect.TypeFor[*world.Global]():
+		v.Set(reflect.ValueOf(world.NewGlobal(0, "other", schema.NewStruct(nil), 0)))
 	case v.CanInt():
 		v.SetInt(v.Int() + 1)
 	case v.CanUint():

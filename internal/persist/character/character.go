@@ -36,7 +36,9 @@ type record struct {
 	// Period is the length of the ticks that timers count.
 	Period time.Duration       `json:"tick_ns"`
 	Orders map[string][]string `json:"orders,omitempty"`
-	Move   *storedMove         `json:"move,omitempty"`
+	// WorldBorn is as in world.Rules. It is text, since many readers of JSON would round it.
+	WorldBorn int64       `json:"world_born,omitempty,string"`
+	Move      *storedMove `json:"move,omitempty"`
 }
 
 // New returns the avatar of a player who has no record, unless the game's start hook fails.
@@ -62,6 +64,7 @@ func EncodeMove(rules *world.Rules, row world.Row, tick world.Tick, move *world.
 	r := record{
 		Format: Format, Game: rules.Game, Version: len(kind.Migrations),
 		Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Yaw: head.Yaw, Period: rules.Period, Orders: kind.Orders,
+		WorldBorn: *rules.WorldBorn(row),
 	}
 	if move != nil {
 		if r.Move, err = storeMove(rules, move, tick); err != nil {
@@ -147,6 +150,7 @@ func decode(rules *world.Rules, name string, data []byte, source patch.Source) (
 		return tickio.Join{}, err
 	}
 	unpack(&row, packed)
+	*rules.WorldBorn(row) = r.WorldBorn
 	join := tickio.Join{Row: row, Name: name}
 	if r.Move != nil {
 		join.Move, err = r.Move.load(rules, id, source)

@@ -165,6 +165,7 @@ func Encode(rules *world.Rules, c *Checkpoint) ([]byte, error) {
 	b = codec.AppendList(b, state.Rows, e.row)
 	b = codec.AppendList(codec.AppendList(b, state.Events, e.event), state.DeadLetters, e.event)
 	b = codec.AppendList(codec.AppendList(b, state.Published, e.farEntry), state.Held, e.event)
+	b = codec.AppendList(b, state.Shared, e.event)
 	if len(b) > maxBytes {
 		return nil, fmt.Errorf("the world takes %d bytes, and a checkpoint in one piece holds %d", len(b), int64(maxBytes))
 	}
@@ -194,6 +195,9 @@ func (e encoder) head(b []byte, row world.Row) []byte {
 	b = codec.AppendU64(codec.AppendU64(codec.AppendU64(append(b, head.Kind), head.ID), head.Owner), head.Focus)
 	b = codec.AppendF64(appendVec3(appendVec3(b, head.Pos), head.Vel), head.Yaw)
 	b = codec.AppendU32(append(b, head.FaultPoints), head.FaultTick)
+	if head.IsAvatar() {
+		b = codec.AppendU64(b, uint64(*e.rules.WorldBorn(row)))
+	}
 	return codec.AppendU64(b, row.Meta().Epoch)
 }
 

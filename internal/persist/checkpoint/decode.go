@@ -83,7 +83,7 @@ func (d *decoder) decodeWhole(data []byte) (*Checkpoint, error) {
 		}
 		state := &tickio.State{Tick: h.Tick, Steps: h.Steps, Rows: d.rows(&r), Events: d.events(&r), DeadLetters: d.events(&r)}
 		if state.Published = codec.ReadList(&r, d.farEntry); d.format > 1 {
-			state.Held = d.events(&r)
+			state.Held, state.Shared = d.events(&r), d.events(&r)
 		}
 		if r.Err() != nil {
 			return nil, r.Err()
@@ -184,6 +184,10 @@ func (d *decoder) row(r *codec.Reader) world.Row {
 	if d.format > 1 {
 		head.FaultPoints, head.FaultTick = r.U8(), r.U32()
 	}
+	var worldBorn int64
+	if d.format > 1 && head.IsAvatar() {
+		worldBorn = int64(r.U64())
+	}
 	epoch := r.U64()
 	if r.Err() != nil {
 		return world.Row{}
@@ -191,6 +195,7 @@ func (d *decoder) row(r *codec.Reader) world.Row {
 	switch {
 	case d.onlyCharacters && head.IsAvatar():
 		row := d.rules.Avatar.NewRow(head.ID, head.Owner, head.Body)
+		*d.rules.WorldBorn(row) = worldBorn
 		from.readCharacter(r, &row)
 		d.rules.Avatar.ReadHistory(r, row, d.Tick)
 		return row
@@ -207,6 +212,9 @@ func (d *decoder) row(r *codec.Reader) world.Row {
 	row := kind.NewRow(head.ID, head.Owner, head.Body)
 	head.Kind = kind.Index
 	*row.Head(), row.Meta().Epoch = head, epoch
+	if kind == d.rules.Avatar {
+		*d.rules.WorldBorn(row) = worldBorn
+	}
 	if data := from.read(r); r.Err() == nil {
 		kind.Unpack(&row, data)
 	}
@@ -229,6 +237,9 @@ func (d *decoder) events(r *codec.Reader) []world.Event {
 	return slices.DeleteFunc(codec.ReadList(r, d.event), func(e world.Event) bool { return e.Payload == nil })
 }
 
+// endWithTheWorld are the roles of the events that a new world does not take over.
+var endWithTheWorld = []world.Role{world.RoleEvent, world.RoleGlobal, world.RoleClock}
+
 // event has no payload if it is dropped.
 func (d *decoder) event(r *codec.Reader) world.Event {
 	e := world.Event{EventKey: world.ReadEventKey(r)}
@@ -236,7 +247,7 @@ func (d *decoder) event(r *codec.Reader) world.Event {
 	if e.Origin = readVec3(r); r.Err() != nil {
 		return e
 	}
-	if from.index < 0 || d.onlyCharacters && d.rules.Events[from.index].Role == world.RoleEvent {
+	if from.index < 0 || d.onlyCharacters && slices.Contains(endWithTheWorld, d.rules.Events[from.index].Role) {
 		from.skip(r)
 		return e
 	}

@@ -22,6 +22,9 @@ const (
 	moveEntry       = 'M'
 	replyEntry      = 'R'
 	quarantineEntry = 'Q'
+	clockEntry      = 'C'
+	// worldBornEntry belongs to the join before it.
+	worldBornEntry = 'W'
 	// inputEntry is only in recordings of format 1.
 	inputEntry = 'I'
 )
@@ -32,6 +35,9 @@ func appendEntries(b []byte, in *tickio.Input, rules *world.Rules) []byte {
 	if in.Genesis {
 		b = append(b, genesisEntry)
 	}
+	if in.Clock.Cause != 0 {
+		b = codec.AppendU64(append(b, clockEntry, byte(in.Clock.Cause)), uint64(in.Clock.Wall))
+	}
 	for _, name := range in.Steps {
 		b = codec.AppendBytes(append(b, stepEntry), name)
 	}
@@ -40,6 +46,9 @@ func appendEntries(b []byte, in *tickio.Input, rules *world.Rules) []byte {
 	}
 	for i := range in.Joins {
 		b = appendJoin(append(b, joinEntry), &in.Joins[i], rules)
+		if row := in.Joins[i].Row; rules.KindOf(row) == rules.Avatar && *rules.WorldBorn(row) != 0 {
+			b = codec.AppendU64(append(b, worldBornEntry), uint64(*rules.WorldBorn(row)))
+		}
 		if move := in.Joins[i].Move; move != nil {
 			b = rules.AppendMove(append(b, moveEntry), move)
 		}
@@ -70,6 +79,14 @@ func (t *Tick) readEntries(s *Share, rules *world.Rules) error {
 				return errors.New("a move follows no join")
 			}
 			t.Joins[len(t.Joins)-1].Move = rules.ReadMove(&r)
+		case worldBornEntry:
+			if last := len(t.Joins) - 1; last < 0 || rules.KindOf(t.Joins[last].Row) != rules.Avatar {
+				r.Fail(errors.New("an entry about a login follows none"))
+			} else {
+				*rules.WorldBorn(t.Joins[last].Row) = int64(r.U64())
+			}
+		case clockEntry:
+			t.Clock = tickio.ClockReading{Cause: tickio.ClockCause(r.U8()), Wall: int64(r.U64())}
 		case leaveEntry:
 			t.Leaves = append(t.Leaves, readID(&r))
 		case inputEntry:

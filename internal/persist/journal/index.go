@@ -35,6 +35,8 @@ type Segment struct {
 	// Restore has, by name, the characters that go back with a world whose loss was accepted. It is nil if none was.
 	Restore map[string][]byte `json:"restore"`
 	Streams []Stream          `json:"streams"`
+	// Started is the wall clock of its first tick, in Unix nanoseconds. It is here so that all nodes take the same.
+	Started int64 `json:"started,omitempty"`
 }
 
 // Stream is what one node has written in one generation. It is a plain value.

@@ -79,6 +79,7 @@ type Tick struct {
 	Logouts []Logout
 
 	Genesis    bool
+	Clock      tickio.ClockReading
 	Steps      []string
 	Quarantine []tickio.QuarantineOrder
 	Joins      []tickio.Join

@@ -52,7 +52,7 @@ func declarations(rules *world.Rules) []Declaration {
 		add("input", input.Name, input.Type)
 	}
 	for _, event := range rules.Events {
-		if event.Role != world.RoleRequest && event.Role != world.RoleLogin { // which never come from outside
+		if event.Role != world.RoleRequest && event.Role != world.RoleLogin && event.Role != world.RoleClock { // which never come from outside
 			add("event", event.Name, event.Type)
 		}
 	}

@@ -31,6 +31,9 @@ type Frame struct {
 	// Newcomers are the sources of Notices that have lately arrived, whether or not they are in the
 	// frame. Each stands where it began the tick.
 	Newcomers []world.Row
+	// Globals has the value of each of Rules.Globals. It and Clock are the same in every region.
+	Globals []*world.Blob
+	Clock   world.Clock
 
 	staged       []staged
 	order, spare []placed

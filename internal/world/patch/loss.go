@@ -42,7 +42,7 @@ func (t Target) drops(path string) bool {
 
 // shown returns a path as the game's author writes it.
 func (t Target) shown(path string) string {
-	if t.role != world.RoleEvent {
+	if t.role != world.RoleEvent && t.role != world.RoleGlobal {
 		return strings.TrimPrefix(path, ValueField+".")
 	}
 	return path
@@ -51,7 +51,7 @@ func (t Target) shown(path string) string {
 // owners say what has the DropFields for the events of each role.
 var owners = map[world.Role]string{
 	world.RoleEvent: "event", world.RoleRequest: "service's Requests()", world.RoleReply: "service",
-	world.RoleCommand: "command's Requests()", world.RoleReceipt: "command",
+	world.RoleCommand: "command's Requests()", world.RoleReceipt: "command", world.RoleGlobal: "global",
 }
 
 // checkLoss refuses data that the type has no field for, unless the game has dealt with it.

@@ -27,6 +27,8 @@ const (
 	CommandSuffix = " (command)"
 	ReceiptSuffix = " (receipt)"
 	ValueField    = "Value"
+	// GlobalSuffix is that of a global's versions, which are its own type.
+	GlobalSuffix = " (global)"
 	// failedField is set in a reply that has only an error.
 	failedField = "Failed"
 )
@@ -78,8 +80,11 @@ func ForEvent(rules *world.Rules, index int) Target {
 	return Target{Type: rules.Events[index].Type, rules: rules, changes: &rules.Events[index].Changes, role: rules.Events[index].Role}
 }
 
-// Declared returns what a stored type of event belongs to, "event", "service" or "command", and the name of that.
+// Declared returns what a stored type of event belongs to, "event", "service", "command" or "global", and the name of that.
 func Declared(stored string, t *schema.Type) (what, name string) {
+	if name, is := strings.CutSuffix(stored, GlobalSuffix); is {
+		return "global", name
+	}
 	for suffix, what := range map[string]string{RequestSuffix: "service", ReplySuffix: "service", CommandSuffix: "command", ReceiptSuffix: "command"} {
 		if name, is := strings.CutSuffix(stored, suffix); is && t != nil && t.Field(ValueField) != nil {
 			return what, name

@@ -73,6 +73,7 @@ func (c *checkers) judge(m *tickState) {
 	}
 	c.checkRoster(m)
 	c.checkEpochs(m)
+	c.checkShared(m)
 	c.reference.update(m)
 	for i := range m.looks {
 		m.looks[i].viewer.judge(&m.looks[i], &c.reference, c.result)

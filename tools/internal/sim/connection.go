@@ -57,6 +57,7 @@ type look struct {
 	snapshot  int
 	sightings []sighting
 	dropped   []drop
+	globals   [][]byte
 }
 
 type sighting struct {
@@ -169,6 +170,7 @@ func (c *connection) outOfPatience(tick world.Tick) bool {
 func (c *connection) look() look {
 	r := c.replica
 	l := look{viewer: &c.viewer, snapshot: c.link.snapshots, dropped: slices.Clone(c.dropped), sightings: c.player.generation.spareSightings()}
+	l.globals = c.readGlobals()
 	period := c.player.generation.rules.Period.Seconds()
 	add := func(e *client.Entity) {
 		l.sightings = append(l.sightings, sighting{e.ID, e.Kind, e.Mine, e.Pos(), e.Vel().Scale(period), e.Yaw(), c.fields[e].fields})

@@ -17,6 +17,7 @@ type tickState struct {
 	tick     world.Tick
 	hash     uint64
 	censuses []audit.Census
+	shared   []sharedState
 	// layout is set in a cluster. untraced are the nodes that it has dropped, and that have not told
 	// of the entities which they gave away, since they have failed or are cut off.
 	layout   grid.Layout
@@ -55,6 +56,7 @@ func (m *tickState) take(runner *engine.Runner, withMessages bool) {
 	f, backlog := region.Frame(), region.Backlog()
 	m.hash += audit.Hash(region)
 	m.censuses = append(m.censuses, audit.Take(region, block))
+	m.shared = append(m.shared, sharedStateOf(f))
 
 	size := 0
 	for h := range f.AllOwned() {
