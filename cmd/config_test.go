@@ -128,7 +128,7 @@ func TestAMintedTokenOpensItsWorld(t *testing.T) {
 		t.Fatalf("%q, %v", note, err)
 	}
 	secret, _ := token.LoadSecret("", "here")
-	if login, err := token.Verify(secret, "world", strings.TrimSpace(first)); login.Name != "alice" {
+	if login, err := (token.Verifier{Secret: secret, Audience: "world"}).Verify(t.Context(), strings.TrimSpace(first)); login.Name != "alice" {
 		t.Errorf("the token is for %+v: %v", login, err)
 	}
 
@@ -142,7 +142,7 @@ func TestAMintedTokenOpensItsWorld(t *testing.T) {
 	if err := json.Unmarshal([]byte(out), &minted); err != nil || note != "" || time.Until(minted.Expires).Round(time.Hour) != 48*time.Hour {
 		t.Errorf("%s%s%v", out, note, err)
 	}
-	if login, err := token.Verify([]byte(configured), "north", minted.Token); login.Name != "bob" {
+	if login, err := (token.Verifier{Secret: []byte(configured), Audience: "north"}).Verify(t.Context(), minted.Token); login.Name != "bob" {
 		t.Errorf("the token is for %+v: %v", login, err)
 	}
 }

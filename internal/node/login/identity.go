@@ -26,7 +26,7 @@ func (m *Manager) readCredential(hello protocol.Hello) (c credential, err error)
 		c.stated, c.presented, err = token.ParseResume(hello.Resume)
 	case hello.Token != "":
 		var login token.Login
-		login, err = token.Verify(m.Secret, m.Audience, hello.Token)
+		login, err = token.Verifier{Secret: m.Secret, Audience: m.Audience}.Verify(context.Background(), hello.Token)
 		if c.stated, c.proof = login.Name, account.Token; login.Bot {
 			c.proof = account.Bot
 		}

@@ -25,7 +25,7 @@ func FuzzVerify(f *testing.F) {
 			t.Fatal(err)
 		}
 		for text, signed := range map[string]bool{header: false, unsigned + ".": false, unsigned + "." + encode(signature): true} {
-			login, err := Verify(key, "world", text)
+			login, err := verify(t, key, text)
 			if err == nil && (!signed || CheckName(login.Name) != nil) {
 				t.Errorf("%q logs in as %q", text, login.Name)
 			} else if err != nil && !slices.ContainsFunc(reasons, func(reason error) bool { return errors.Is(err, reason) }) {

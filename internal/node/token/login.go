@@ -6,6 +6,7 @@ package token
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,6 +40,8 @@ var (
 type Login struct {
 	Name string
 	Bot  bool
+	// Claims are all that the token has, with numbers as json.Number.
+	Claims map[string]any
 }
 
 // Mint returns a JWT, signed with HS256, that lets the named player log in to
@@ -72,24 +75,46 @@ func mint(secret []byte, audience string, login Login, ttl time.Duration) (strin
 	}}).SignedString(secret)
 }
 
-// Verify returns the player that a login token names. A refusal wraps one of
-// this package's errors. A token can be used any number of times until it expires.
-func Verify(secret []byte, audience, token string) (Login, error) {
-	if err := checkIssuer(secret, audience); err != nil {
+// Verifier checks login tokens. It is a plain value.
+type Verifier struct {
+	// Secret signs the tokens that use HS256, and Audience is what those must name.
+	Secret   []byte
+	Audience string
+	// Keys, unless nil, are those of a service whose tokens are accepted too.
+	Keys *Keys
+}
+
+// Verify returns the player that a login token names. It may wait for the identity service. A refusal
+// wraps one of this package's errors. A token can be used any number of times until it expires.
+func (v Verifier) Verify(ctx context.Context, token string) (Login, error) {
+	if err := checkIssuer(v.Secret, v.Audience); err != nil {
 		return Login{}, err
 	}
 	if len(token) > maxLoginBytes {
 		return Login{}, fmt.Errorf("%w: it must be at most %d bytes", ErrMalformed, maxLoginBytes)
 	}
+	// The algorithm picks the issuer, so that a public key can never serve as a secret.
+	issuer, remedy := IdentityService{Audience: v.Audience, NameClaim: "sub"}, "sign it with this world's secret"
 	key := func(t *jwt.Token) (any, error) {
-		if t.Method != jwt.SigningMethodHS256 || token[len(token)-1] == '.' {
-			return nil, ErrUnsigned
+		switch _, symmetric := t.Method.(*jwt.SigningMethodHMAC); {
+		case token[len(token)-1] == '.':
+		case t.Method == jwt.SigningMethodHS256:
+			return v.Secret, nil
+		case v.Keys != nil && !symmetric && t.Method != jwt.SigningMethodNone:
+			issuer, remedy = v.Keys.service, "get one from this world's identity service"
+			return v.Keys.find(ctx, t)
 		}
-		return secret, nil
+		return nil, ErrUnsigned
 	}
 	var stated claims
-	parsed, err := jwt.ParseWithClaims(token, &stated, key,
-		jwt.WithAudience(audience), jwt.WithExpirationRequired(), jwt.WithLeeway(leeway), jwt.WithStrictDecoding())
+	parsed, err := jwt.ParseWithClaims(token, &stated, key, jwt.WithoutClaimsValidation(), jwt.WithStrictDecoding())
+	if errors.Is(err, jwt.ErrTokenSignatureInvalid) {
+		return Login{}, fmt.Errorf("%w: its signature does not match; %s", ErrForeign, remedy)
+	} else if err == nil {
+		err = jwt.NewValidator(
+			jwt.WithAudience(issuer.Audience), jwt.WithIssuer(issuer.Issuer), jwt.WithExpirationRequired(), jwt.WithLeeway(leeway),
+		).Validate(&stated)
+	}
 	if err != nil {
 		return Login{}, refusal(err)
 	}
@@ -99,10 +124,11 @@ func Verify(secret []byte, audience, token string) (Login, error) {
 	if time.Until(stated.ExpiresAt.Time) > maxLifetime+leeway {
 		return Login{}, ErrTooLong
 	}
-	if err := CheckName(stated.Subject); err != nil {
-		return Login{}, fmt.Errorf("%w: in its sub claim, %w", ErrMalformed, err)
+	name, _ := stated.all[issuer.NameClaim].(string)
+	if err := CheckName(name); err != nil {
+		return Login{}, fmt.Errorf("%w: in its %s claim, %w", ErrMalformed, issuer.NameClaim, err)
 	}
-	return Login{Name: stated.Subject, Bot: stated.Bot}, nil
+	return Login{Name: name, Bot: stated.Bot, Claims: stated.all}, nil
 }
 
 // refusal replaces the library's error, which can quote parts of the token.
@@ -111,10 +137,14 @@ func refusal(err error) error {
 		return fmt.Errorf("%w: %w", ErrMalformed, claim)
 	}
 	switch {
+	case errors.Is(err, ErrNoKeys):
+		return ErrNoKeys
+	case errors.Is(err, errUnknownKey):
+		return errUnknownKey
 	case errors.Is(err, jwt.ErrTokenUnverifiable):
 		return ErrUnsigned
-	case errors.Is(err, jwt.ErrTokenSignatureInvalid):
-		return fmt.Errorf("%w: its signature does not match; sign it with this world's secret", ErrForeign)
+	case errors.Is(err, jwt.ErrTokenInvalidIssuer):
+		return fmt.Errorf("%w: its iss claim is not login.issuer; get one from this world's identity service", ErrForeign)
 	case errors.Is(err, jwt.ErrTokenInvalidAudience):
 		return fmt.Errorf("%w: its aud claim names another; set it to this world's name", ErrForeign)
 	case errors.Is(err, jwt.ErrTokenExpired):
@@ -136,9 +166,10 @@ func checkIssuer(secret []byte, audience string) error {
 type claims struct {
 	jwt.RegisteredClaims
 	Bot bool `json:"worldmesh_bot,omitempty"`
+	all map[string]any
 }
 
-var claimNames = []string{"sub", "aud", "exp", "nbf", "worldmesh_bot"}
+var claimNames = []string{"sub", "aud", "iss", "exp", "nbf", "worldmesh_bot"}
 
 // ambiguity names a claim that is given twice, or in another case.
 type ambiguity string
@@ -154,18 +185,21 @@ func (c *claims) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, (*plain)(c)); err != nil {
 		return err
 	}
-	decoder, seen := json.NewDecoder(bytes.NewReader(data)), map[string]bool{}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	c.all = map[string]any{}
 	_, _ = decoder.Token() // the text is valid, so no step can fail
 	for decoder.More() {
 		next, _ := decoder.Token()
 		key, _ := next.(string)
 		for _, name := range claimNames {
-			if strings.EqualFold(key, name) && (key != name || seen[name]) {
+			if _, seen := c.all[name]; strings.EqualFold(key, name) && (key != name || seen) {
 				return ambiguity(name)
 			}
 		}
-		seen[key] = true
-		_ = decoder.Decode(new(json.RawMessage))
+		var value any
+		_ = decoder.Decode(&value)
+		c.all[key] = value
 	}
 	return nil
 }

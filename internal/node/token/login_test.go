@@ -14,6 +14,10 @@ import (
 
 var testSecret = []byte(strings.Repeat("s", minSecretBytes))
 
+func verify(t *testing.T, secret []byte, token string) (Login, error) {
+	return Verifier{Secret: secret, Audience: "world"}.Verify(t.Context(), token)
+}
+
 func TestLoginTokenWorksUntilItExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		token, err := Mint(testSecret, "world", "Åsa 勇者", time.Hour)
@@ -21,11 +25,11 @@ func TestLoginTokenWorksUntilItExpires(t *testing.T) {
 			t.Fatal(err)
 		}
 		time.Sleep(time.Hour + leeway - time.Second)
-		if login, err := Verify(testSecret, "world", token); err != nil || login != (Login{Name: "Åsa 勇者"}) {
+		if login, err := verify(t, testSecret, token); err != nil || login.Name != "Åsa 勇者" || login.Bot {
 			t.Fatalf("within the leeway: got %v, %v", login, err)
 		}
 		time.Sleep(2 * time.Second)
-		if _, err := Verify(testSecret, "world", token); !errors.Is(err, ErrExpired) {
+		if _, err := verify(t, testSecret, token); !errors.Is(err, ErrExpired) {
 			t.Fatalf("past the leeway: got %v", err)
 		}
 	})
@@ -73,7 +77,7 @@ func TestEachBadLoginTokenHasItsReason(t *testing.T) {
 		"empty":           {"", ErrMalformed},
 		"not a JWT":       {"hunter2.hunter2.hunter2", ErrMalformed},
 	} {
-		login, err := Verify(testSecret, "world", c.token)
+		login, err := verify(t, testSecret, c.token)
 		name := login.Name
 		if !errors.Is(err, c.want) || (name == "ann") != (c.want == nil) {
 			t.Errorf("%s: got %q, %v; want %v", what, name, err, c.want)
@@ -98,7 +102,7 @@ func TestTokenThatCanBeMisreadIsRefusedWithItsCause(t *testing.T) {
 	}
 	soon := time.Now().Add(time.Hour)
 	exp := fmt.Sprintf(`"exp":%d`, soon.Unix())
-	if login, err := Verify(testSecret, "world", sign(`,"kid":"1"`, exp+`,"user":{"Sub":"bob"}`)); err != nil || login.Name != "ann" {
+	if login, err := verify(t, testSecret, sign(`,"kid":"1"`, exp+`,"user":{"Sub":"bob"}`)); err != nil || login.Name != "ann" {
 		t.Fatalf("a sound token gave %v, %v", login, err)
 	}
 	for _, c := range []struct{ header, claims, cause string }{
@@ -113,7 +117,7 @@ func TestTokenThatCanBeMisreadIsRefusedWithItsCause(t *testing.T) {
 		{"", exp + `,"AUD":"world"`, "claim aud"},
 		{"", `"exp":1,` + exp, "claim exp"},
 	} {
-		if _, err := Verify(testSecret, "world", sign(c.header, c.claims)); err == nil || !strings.Contains(err.Error(), c.cause) {
+		if _, err := verify(t, testSecret, sign(c.header, c.claims)); err == nil || !strings.Contains(err.Error(), c.cause) {
 			t.Errorf("%s %s: got %v, want a refusal that says %q", c.header, c.claims, err, c.cause)
 		}
 	}
@@ -132,7 +136,7 @@ func TestMintAndVerifyRefuseBadArguments(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, weakVerify := Verify([]byte("x"), "world", keyless)
+	_, weakVerify := verify(t, []byte("x"), keyless)
 	for i, err := range []error{weak, noWorld, badName, noLife, weakVerify} {
 		if err == nil {
 			t.Errorf("call %d was accepted", i)

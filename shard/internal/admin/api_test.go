@@ -26,7 +26,7 @@ func TestStatusAndToken(t *testing.T) {
 	}
 	minted, err := w.client.Token(t.Context(), warper)
 	must(t, err)
-	if login, err := token.Verify(loginSecret, "world", minted); login.Name != warper {
+	if login, err := (token.Verifier{Secret: loginSecret, Audience: "world"}).Verify(t.Context(), minted); login.Name != warper {
 		t.Errorf("the token is for %+v: %v", login, err)
 	}
 	_, err = w.client.Token(t.Context(), "a\nb")
