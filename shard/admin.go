@@ -38,7 +38,7 @@ func (s *server) startAdmin(ctx context.Context) error {
 	s.metrics.Sessions = s.sessions
 	generated := s.generateAdminToken()
 	server := admin.NewServer(admin.Handler(admin.Options{
-		Token: cmp.Or(generated.Token, s.config.Admin.Token), OpenToWatch: generated.Token != "",
+		Token: cmp.Or(generated.Token, s.config.Admin.Token), ReadToken: s.config.Admin.ReadToken, OpenToWatch: generated.Token != "",
 		Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Generation: s.adminGeneration,
 		Metrics: s.metrics.Handler(), MintToken: s.mintToken, Backup: s.writeBackup,
 		Quarantine: s.quarantine(), Abandoned: s.abandoned.tooMany,

@@ -71,6 +71,7 @@ type Server struct {
 	CertFile      string   `toml:"cert_file" doc:"A PEM file with the TLS certificate; without it and key_file, a certificate is generated."`
 	KeyFile       string   `toml:"key_file" doc:"A PEM file with the private key of cert_file."`
 	MaxPlayers    int      `toml:"max_players" min:"1" max:"1000000000" doc:"The most players that this process may have at once."`
+	MaxQueue      int      `toml:"max_queue" min:"0" max:"1000000" doc:"The most players that may wait for a place while this process is full; further ones are refused."`
 
 	Sockets     int  `toml:"sockets" min:"0" max:"64" doc:"How many sockets share the address on Linux, each with its own reader; 0 means one for every four cores."`
 	PlainSocket bool `toml:"plain_socket" doc:"Use one ordinary UDP socket, as on other systems, in place of the batching ones of Linux."`
@@ -79,7 +80,7 @@ type Server struct {
 
 // Limits is the [limits] section.
 type Limits struct {
-	Connections           int           `toml:"connections" min:"0" max:"2000000000" doc:"The most connections to this node; 0 means 1,000 more than server.max_players."`
+	Connections           int           `toml:"connections" min:"0" max:"2000000000" doc:"The most connections to this node; 0 means 1,000 more than server.max_players and server.max_queue together."`
 	ConnectionsPerAddress int           `toml:"connections_per_address" min:"1" max:"1000000" doc:"The most connections from one IPv4 address or IPv6 /64, other than loopback."`
 	HandshakesPerSecond   int           `toml:"handshakes_per_second" min:"1" max:"1000000" doc:"The most QUIC handshakes in a second; past a quarter of it, clients must first prove their address."`
 	LoginsPerSecond       int           `toml:"logins_per_second" min:"1" max:"1000000" doc:"The most logins and resumes in a second."`
@@ -88,17 +89,26 @@ type Limits struct {
 
 // Admin is the [admin] section.
 type Admin struct {
-	Listen string `toml:"listen" doc:"The HTTP address for commands and metrics, as HOST:PORT; port 0 picks a free one."`
-	Token  string `toml:"token" secret:"true" doc:"The token that admin requests must carry, at least 16 bytes; only a loopback address can do without, and then one is generated for all but watching."`
+	Listen    string `toml:"listen" doc:"The HTTP address for commands and metrics, as HOST:PORT; port 0 picks a free one."`
+	Token     string `toml:"token" secret:"true" doc:"The token that admin requests must carry, at least 16 bytes; only a loopback address can do without, and then one is generated for all but watching."`
+	ReadToken string `toml:"read_token" secret:"true" doc:"A second token, at least 16 bytes, whose holder can watch but not change anything; empty means none."`
 }
 
 // Login is the [login] section.
 type Login struct {
 	Secret     string        `toml:"secret" secret:"true" doc:"The key that signs login tokens, at least 32 bytes; empty means one generated in the data folder."`
-	Guests     string        `toml:"guests" oneof:"loopback always never" doc:"When players without a token are admitted; loopback means only if server.listen is a loopback address and login.secret is not set."`
+	Guests     string        `toml:"guests" oneof:"loopback always never" doc:"When players without a token are admitted; loopback means only if server.listen is a loopback address and neither login.secret nor login.jwks_url is set."`
 	Grace      time.Duration `toml:"grace" min:"0s" max:"8760h" doc:"How long a dropped player's avatar waits for them."`
 	SessionTTL time.Duration `toml:"session_ttl" min:"3s" max:"8760h" doc:"How long a session lasts without being renewed; no shorter than the grace."`
+
+	JWKSURL   string `toml:"jwks_url" secret:"url" doc:"The https:// URL of an identity service's JSON Web Key Set; tokens signed with one of its keys are accepted too."`
+	Issuer    string `toml:"issuer" doc:"The iss claim that the identity service's tokens must have; empty accepts any."`
+	Audience  string `toml:"audience" doc:"The aud claim that the identity service's tokens must have; empty means world.name."`
+	NameClaim string `toml:"name_claim" doc:"The claim of the identity service's tokens that holds the player's name; players must not be able to choose its value freely."`
 }
+
+// HasService reports whether a studio's own service makes login tokens.
+func (l Login) HasService() bool { return l.Secret != "" || l.JWKSURL != "" }
 
 // Store is the [store] section.
 type Store struct {
@@ -140,10 +150,10 @@ func Default() Config {
 		},
 		Interest:    Interest{ViewDistance: 3000, LeaveFactor: 1.1, Shape: "cylinder", MaxVisible: 256},
 		Replication: Replication{Tolerance: 10, SnapshotEvery: 1, MaxBytesPerSecond: 64000},
-		Server:      Server{Listen: "127.0.0.1:7777", MaxPlayers: 20000, HugePages: true},
+		Server:      Server{Listen: "127.0.0.1:7777", MaxPlayers: 20000, MaxQueue: 5000, HugePages: true},
 		Limits:      Limits{ConnectionsPerAddress: 256, HandshakesPerSecond: 2000, LoginsPerSecond: 1000, LoginTimeout: 10 * time.Second},
 		Admin:       Admin{Listen: "127.0.0.1:7780"},
-		Login:       Login{Guests: "loopback", Grace: 30 * time.Second, SessionTTL: 2 * time.Minute},
+		Login:       Login{Guests: "loopback", Grace: 30 * time.Second, SessionTTL: 2 * time.Minute, NameClaim: "sub"},
 		Store:       Store{Data: "data", Prefix: "worldmesh", CheckpointEvery: 30 * time.Second, SaveEvery: time.Minute},
 		Cluster:     Cluster{FailureTimeout: 2 * time.Second},
 		Log:         Log{Level: "info", Format: "text"},

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -103,6 +104,10 @@ func (c Config) checkAddresses() *problem {
 		return refuse("server.key_file", "is set without server.cert_file; set both, or neither for a generated certificate")
 	case c.Admin.Token != "" && len(strings.TrimSpace(c.Admin.Token)) < minTokenBytes:
 		return refuse("admin.token", "is too short; use at least %d random characters, such as those of \"openssl rand -hex 16\"", minTokenBytes)
+	case c.Admin.ReadToken != "" && len(strings.TrimSpace(c.Admin.ReadToken)) < minTokenBytes:
+		return refuse("admin.read_token", "is too short; use at least %d random characters, such as those of \"openssl rand -hex 16\"", minTokenBytes)
+	case c.Admin.ReadToken != "" && strings.TrimSpace(c.Admin.ReadToken) == strings.TrimSpace(c.Admin.Token):
+		return refuse("admin.read_token", "is the same as admin.token, so its holders could change things; use another").with("admin.token")
 	case !IsLoopback(c.Admin.Listen) && c.Admin.Token == "":
 		return refuse("admin.listen", "%s is not loopback, so it needs a token; set admin.token or %s, or listen on 127.0.0.1",
 			quoteForMessage(c.Admin.Listen), envName("admin.token"))
@@ -130,6 +135,18 @@ func (c Config) checkLogin() *problem {
 	case l.SessionTTL < l.Grace:
 		return refuse("login.session_ttl", "%s is shorter than the grace, %s; raise it or lower login.grace",
 			formatDuration(l.SessionTTL), formatDuration(l.Grace)).with("login.grace")
+	case l.JWKSURL != "" && !isSafeURL(l.JWKSURL):
+		return refuse("login.jwks_url", "%s is not an https:// URL, so anyone on the way could replace the keys; only loopback may use http://", quoteForMessage(l.JWKSURL))
+	case l.NameClaim == "":
+		return refuse("login.name_claim", `is empty; name a claim, such as "sub"`)
+	case l.JWKSURL == "" && (l.Issuer != "" || l.Audience != "" || l.NameClaim != Default().Login.NameClaim):
+		return refuse("login.jwks_url", "is empty, so login.issuer, login.audience and login.name_claim would not be checked; set it, or remove them").
+			with("login.issuer").with("login.audience").with("login.name_claim")
 	}
 	return nil
+}
+
+func isSafeURL(text string) bool {
+	u, err := url.ParseRequestURI(text)
+	return err == nil && u.Hostname() != "" && (u.Scheme == "https" || u.Scheme == "http" && IsLoopback(net.JoinHostPort(u.Hostname(), "0")))
 }

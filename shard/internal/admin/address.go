@@ -24,8 +24,8 @@ import (
 // Options are what the admin address shows of the process. All but Page and Abandoned are required,
 // and the functions are called concurrently.
 type Options struct {
-	// Token is what requests must carry as their bearer.
-	Token string
+	// Token is what requests must carry as their bearer. ReadToken, unless it is empty, does for those that only read.
+	Token, ReadToken string
 	// OpenToWatch lets requests that only read do without it. The listener must then be loopback.
 	OpenToWatch bool
 	Metrics     http.Handler
@@ -63,7 +63,7 @@ type address struct {
 
 // Handler returns the whole admin address.
 func Handler(options Options) http.Handler {
-	a := &address{Options: options, guard: newGuard(options.Token, options.OpenToWatch)}
+	a := &address{Options: options, guard: newGuard(options.Token, options.ReadToken, options.OpenToWatch)}
 
 	// pprof.Cmdline is left out: the arguments may hold a Redis password.
 	profiles := http.NewServeMux()

@@ -17,12 +17,15 @@ type guard struct {
 	// openToWatch lets this machine read without the token.
 	openToWatch bool
 	// Digests are compared, so that not even the token's length shows in the time taken.
-	digest [sha256.Size]byte
+	digest, readDigest [sha256.Size]byte
 }
 
-func newGuard(token string, openToWatch bool) guard {
-	return guard{openToWatch, sha256.Sum256([]byte(strings.TrimSpace(token)))} // as HTTP trims a header
+func newGuard(token, readToken string, openToWatch bool) guard {
+	return guard{openToWatch, digestOf(token), digestOf(readToken)}
 }
+
+// digestOf trims a token, as HTTP does a header.
+func digestOf(token string) [sha256.Size]byte { return sha256.Sum256([]byte(strings.TrimSpace(token))) }
 
 // protect is what every request passes.
 func (g guard) protect(next http.Handler) http.Handler {
@@ -57,6 +60,10 @@ func (g guard) only(allowed func(*http.Request) bool, next http.Handler) http.Ha
 			next.ServeHTTP(w, r)
 			return
 		}
+		if bears(r, g.readDigest) {
+			fail(w, refuse(http.StatusForbidden, "this token is admin.read_token, which can only watch; use admin.token"))
+			return
+		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		fail(w, refuse(http.StatusUnauthorized, "%s", problem))
 	})
@@ -64,15 +71,17 @@ func (g guard) only(allowed func(*http.Request) bool, next http.Handler) http.Ha
 
 // mayWatch goes by the method, so that no route that changes something can be left open by mistake.
 func (g guard) mayWatch(r *http.Request) bool {
-	return g.openToWatch && (r.Method == http.MethodGet || r.Method == http.MethodHead) || g.hasToken(r)
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	return reads && (g.openToWatch || bears(r, g.readDigest)) || g.hasToken(r)
 }
 
 // hasToken is the only proof of who is asking: a proxy on this machine makes anyone look local.
-func (g guard) hasToken(r *http.Request) bool {
+func (g guard) hasToken(r *http.Request) bool { return bears(r, g.digest) }
+
+func bears(r *http.Request, wanted [sha256.Size]byte) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	token = strings.TrimSpace(token)
-	digest := sha256.Sum256([]byte(token))
-	return token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(digest[:], g.digest[:]) == 1
+	digest := digestOf(token)
+	return strings.TrimSpace(token) != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(digest[:], wanted[:]) == 1
 }
 
 // namesLoopback stops DNS rebinding: a site that points its name at 127.0.0.1 is, to a browser,

@@ -125,3 +125,19 @@ func TestOnlyTheTrustedLearnWhyTheServerIsNotReady(t *testing.T) {
 	}
 	expect(t, w, []string{"GET /healthz"}, http.StatusOK)
 }
+
+func TestTheReadTokenWatchesAndChangesNothing(t *testing.T) {
+	w, header := startWorld(t, "sesame"), []string{"Authorization", "Bearer just looking"}
+	expect(t, w, []string{"GET /metrics"}, http.StatusOK, header...)
+	expect(t, w, guarded[4:readable], http.StatusOK, header...)
+	expect(t, w, []string{
+		"GET /debug/pprof/heap", "POST /v1/token", "POST /v1/drain", "POST /v1/backup", "POST /v1/regions/split", "POST /v1/commands/grant",
+		"POST /v1/quarantine/discard", "POST /v1/kick", "POST /v1/ban", "POST /v1/unban", "POST /v1/character/set", "POST /v1/character/delete",
+		"DELETE /v1/character", "PUT /v1/status",
+	}, http.StatusForbidden, header...)
+
+	client := adminapi.NewClient(w.address, "just looking")
+	defer client.Close()
+	_, err := client.Token(t.Context(), "carol")
+	wantError(t, err, "can only watch")
+}
