@@ -33,6 +33,8 @@ type connection struct {
 	// browser is nil for raw QUIC.
 	browser *browser
 	binding session.Binding
+	// loginTimer is set if the client may wait in the queue.
+	loginTimer atomic.Pointer[time.Timer]
 	// welcomed is set once the login's messages are on the stream.
 	welcomed, closing atomic.Bool
 	// description is the hash of the world that the client was welcomed to. It does not change after the login.
@@ -112,6 +114,11 @@ func (c *connection) play(login context.Context, opened stream) error {
 	hello, refusal := protocol.ReadHello(message)
 	if refusal != nil {
 		return refusal
+	}
+	if hello.Can(protocol.QueueCapability) {
+		var release func()
+		login, release = c.allowQueue(deadline)
+		defer release()
 	}
 	binding, err := c.server.options.Login.Admit(login, hello, c, func(welcome *protocol.Welcome) error {
 		return c.greet(welcome, hello.WorldSHA256)
@@ -214,7 +221,9 @@ func (c *connection) close(why *protocol.Refusal, countAs string) {
 // dismissRaw sends a client that has broken no rule a close message first, on the stream behind its notices.
 // QUIC's own close discards those, and is not repeated if it is lost.
 func (c *connection) dismissRaw(why *protocol.Refusal) {
-	orderly := slices.Contains([]protocol.Code{protocol.CodeMoved, protocol.CodeShutdown, protocol.CodeUnavailable, protocol.CodeLoggedOut}, why.Code)
+	orderly := slices.Contains([]protocol.Code{
+		protocol.CodeMoved, protocol.CodeShutdown, protocol.CodeUnavailable, protocol.CodeLoggedOut, protocol.CodeKicked, protocol.CodeBanned,
+	}, why.Code)
 	if orderly && c.welcomed.Load() {
 		if c.announce(why.Message()); c.hangsUp() {
 			return

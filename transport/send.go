@@ -112,6 +112,8 @@ func (c *connection) SendMessage(message []byte) {
 		c.announce(message)
 		written, waiting := c.out.progress()
 		c.awaitedEnd.Store(written + waiting)
+	case message[0] == protocol.QueueMessage:
+		c.sendQueued(message)
 	case message[0]&protocol.Droppable == 0:
 		c.announce(message)
 	case c.out.offer(append([]byte{protocol.NoticeMessage}, message[1:]...)):

@@ -23,11 +23,13 @@ const (
 	CodeUnreadable
 	CodeMoved
 	CodeLimit
+	CodeKicked
+	CodeBanned
 )
 
 var codeNames = [...]string{
 	"logged_out", "protocol", "version", "denied", "session_ended", "replaced", "full", "unavailable", "shutdown",
-	"too_slow", "unreadable", "moved", "limit",
+	"too_slow", "unreadable", "moved", "limit", "kicked", "banned",
 }
 
 // String returns the code's name in logs and metrics.

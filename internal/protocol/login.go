@@ -10,7 +10,7 @@ import (
 )
 
 // capabilities are the server's. One may be used only with a client whose hello lists it too.
-var capabilities = []string{}
+var capabilities = []string{QueueCapability}
 
 // Hello is a client's first message. It has one of Token, Guest and Resume.
 type Hello struct {

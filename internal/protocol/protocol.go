@@ -62,6 +62,7 @@ const (
 	TakenMessage   = 9
 	StateMessage   = 10
 	RefusedMessage = 11
+	QueueMessage   = 12
 )
 
 // Droppable marks the first byte of a notice message that need not reach a client which is behind.

@@ -32,6 +32,9 @@ type Options struct {
 	CertificateSHA256 string
 	TLS               *tls.Config
 	Handlers          Handlers
+	// Queued, if not nil, makes the client wait when the server is full, where it would otherwise be
+	// refused. It is told the place every second or two: 1 is next. It must not block.
+	Queued func(place, length int)
 	// ReconnectFor is how long the client tries to get a lost connection back. Zero means two
 	// minutes. With NoReconnect it ends with its first connection.
 	ReconnectFor time.Duration
@@ -142,10 +145,13 @@ func (l *link) greet(hello protocol.Hello) (err error) {
 	if l.welcome != nil {
 		hello.WorldSHA256 = l.welcome.WorldSHA256
 	}
+	if l.client.options.Queued != nil {
+		hello.Capabilities = append(hello.Capabilities, protocol.QueueCapability)
+	}
 	if _, err = l.stream.Write(protocol.AppendFrame(nil, hello.Message())); err != nil {
 		return err
 	}
-	message, err := protocol.ReadFrame(l.messages, protocol.MaxServerMessage)
+	message, err := l.awaitTurn()
 	if err != nil {
 		return err
 	}
@@ -160,6 +166,21 @@ func (l *link) greet(hello protocol.Hello) (err error) {
 	}
 	l.nodes, err = protocol.ReadNodes(message[1:])
 	return err
+}
+
+// awaitTurn returns the first message that is not about the queue.
+func (l *link) awaitTurn() ([]byte, error) {
+	for tell := l.client.options.Queued; ; {
+		message, err := protocol.ReadFrame(l.messages, protocol.MaxServerMessage)
+		if err != nil || message[0] != protocol.QueueMessage || tell == nil {
+			return message, err
+		}
+		queued, err := protocol.ReadQueued(message[1:])
+		if err != nil {
+			return nil, err
+		}
+		tell(queued.Place, queued.Length)
+	}
 }
 
 func (o *Options) hasCredentials() bool { return o.Token != "" || o.Guest != "" || o.NewToken != nil }

@@ -26,6 +26,8 @@ const (
 	CodeUnreadable   = Code(protocol.CodeUnreadable)
 	CodeMoved        = Code(protocol.CodeMoved)
 	CodeLimit        = Code(protocol.CodeLimit)
+	CodeKicked       = Code(protocol.CodeKicked)
+	CodeBanned       = Code(protocol.CodeBanned)
 )
 
 // String returns the code's name in the protocol, such as "denied".

@@ -2,10 +2,12 @@ import { fromHex } from "./codec.js";
 import { browserDelayMs, countFailedHandshake } from "./dials.js";
 import { ConnectionError, closedByServer, messageOf } from "./errors.js";
 import type { Sink } from "./outbox.js";
-import { Frames, type Hello, MessageType, type Server, frame, helloMessage } from "./wire.js";
+import { Frames, type Hello, MessageType, type Server, frame, helloMessage, readQueued } from "./wire.js";
 
 /** The server allows as long for a login. The welcome may take longer, while it keeps coming. */
 const LOGIN_MS = 10_000;
+/** The longest time between two messages about the queue. */
+const QUEUE_MS = 2000;
 /** Few, since a late datagram is worth less than the next, which makes up for it. */
 const MAX_WAITING_DATAGRAMS = 16;
 
@@ -93,10 +95,15 @@ export class Connection implements Sink {
     });
   }
 
-  /** Says hello, and returns the answer. */
-  login(hello: Hello): Promise<Uint8Array> {
-    this.message(helloMessage(hello));
-    return this.within(LOGIN_MS, () => this.nextMessage());
+  /** Says hello, and returns the answer. With `queued` it waits for its turn at a server that is full. */
+  async login(hello: Hello, queued?: (place: number, length: number) => void): Promise<Uint8Array> {
+    this.message(helloMessage(queued ? { ...hello, capabilities: ["queue"] } : hello));
+    for (let allowedMs = LOGIN_MS; ; allowedMs = LOGIN_MS + QUEUE_MS) {
+      const message = await this.within(allowedMs, () => this.nextMessage());
+      if (!queued || message[0] !== MessageType.queue) return message;
+      const { place, length } = readQueued(message);
+      queued(place, length);
+    }
   }
 
   /** Passes on all that arrives, and returns why that has ended. A callback that throws ends it. */

@@ -13,6 +13,8 @@ const SERVER_CODES = [
   "unreadable",
   "moved",
   "limit",
+  "kicked",
+  "banned",
 ] as const;
 
 /**

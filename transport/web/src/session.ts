@@ -40,6 +40,11 @@ export interface Login {
   readonly resume?: string | undefined;
   /** How long to keep trying after a connection is lost. The default is two minutes, and 0 never tries. */
   readonly reconnectMs?: number | undefined;
+  /**
+   * Makes the client wait when the server is full, where it would otherwise be refused. It is told the place every
+   * second or two: 1 is next. If it throws, the client leaves the queue, and `connect` rejects with that.
+   */
+  readonly queued?: ((place: number, length: number) => void) | undefined;
 }
 
 /** While "reconnecting" the last view stays, and per-tick inputs are lost. */
@@ -138,7 +143,7 @@ export class Session {
       if (!this.needsConnection()) return;
       this.displacing = true;
       const hello = { ...credentials, world_sha256: this.welcome?.world_sha256 };
-      this.adopt(connection, readWelcome(await connection.login(hello), this.welcome));
+      this.adopt(connection, readWelcome(await connection.login(hello, this.login.queued), this.welcome));
     } catch (error) {
       if (!("resume" in credentials && error instanceof ConnectionError && error.code === "session_ended")) throw error;
       this.resumeToken = undefined;

@@ -24,6 +24,7 @@ export const MessageType = {
   taken: 9,
   state: 10,
   refused: 11,
+  queue: 12,
 } as const;
 export const DatagramType = { snapshot: 1, inputs: 2, relay: 3 } as const;
 export const Op = { mask: 3, update: 0, spawn: 1, despawn: 2, block: 3 } as const;
@@ -112,7 +113,10 @@ export interface Welcome {
 export type Credentials = { readonly token: string } | { readonly guest: string } | { readonly resume: string };
 
 /** `world_sha256` is that of the last welcome. */
-export type Hello = Credentials & { readonly world_sha256?: string | undefined };
+export type Hello = Credentials & {
+  readonly world_sha256?: string | undefined;
+  readonly capabilities?: readonly string[];
+};
 
 export function helloMessage(hello: Hello): Uint8Array {
   const json = JSON.stringify({ version: VERSION, ...hello });
@@ -152,6 +156,13 @@ export interface Nodes {
   readonly others?: readonly Server[] | null;
   readonly patience_ms?: number;
 }
+
+interface Queued {
+  readonly place: number;
+  readonly length: number;
+}
+
+export const readQueued = (message: Uint8Array): Queued => readJson(message) as Queued;
 
 export const readNodes = (message: Uint8Array): Nodes => readJson(message) ?? {};
 

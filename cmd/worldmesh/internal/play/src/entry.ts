@@ -47,6 +47,8 @@ const TITLES: Partial<Record<Code, string>> = {
   denied: "The server has turned you away",
   replaced: "You are playing somewhere else",
   full: "The world is full",
+  kicked: "You have been removed from the world",
+  banned: "You are banned",
   limit: "Too many connections",
   version: "This page is out of date",
   unreadable: "Your character cannot be loaded",
@@ -88,6 +90,10 @@ function show({ title, text, action, asks }: Prompt): HTMLInputElement {
 
 export function showConnecting(): void {
   show({ title: "Entering the world…", text: "" });
+}
+
+export function showQueue(place: number, length: number): void {
+  show({ title: "The world is full", text: `You are number ${place} of ${length} in the queue. Keep this page open.` });
 }
 
 export function hideGate(): void {

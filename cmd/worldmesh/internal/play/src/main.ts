@@ -5,7 +5,7 @@ import { Camera } from "./camera.js";
 import { Controls, type Stage } from "./controls.js";
 import { element, part, toast } from "./dom.js";
 import { Effects } from "./effects.js";
-import { findLogin, hideGate, offerRetry, resumeToken, showConnecting } from "./entry.js";
+import { findLogin, hideGate, offerRetry, resumeToken, showConnecting, showQueue } from "./entry.js";
 import { drawFigures } from "./figures.js";
 import type { Entity, Reference } from "./game.js";
 import { drawFog, drawGround } from "./ground.js";
@@ -42,6 +42,7 @@ const find = (id: Id): Entity | undefined =>
 const handlers: Handlers<Reference> = {
   welcome(replica, token) {
     resumeToken.set(token);
+    if (stage.scene) hideGate(); // a reconnection may have had to wait in the queue
     predictWalking(replica);
     hud.begin(replica);
   },
@@ -115,7 +116,7 @@ async function play(): Promise<never> {
     let reason: unknown;
     try {
       showConnecting();
-      client = await connect({ ...(await findLogin()), handlers });
+      client = await connect({ ...(await findLogin()), handlers, queued: showQueue });
       const ended = (reason = await client.closed);
       // After minutes of trying the session is over, and to find that out would cost a dial that the browser delays.
       if (ended.retry) resumeToken.set(undefined);
