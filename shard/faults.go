@@ -12,6 +12,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/wait"
 	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 const (
@@ -35,37 +36,48 @@ type faultLog struct {
 	// severe are kept apart, so that a flood of lesser faults cannot hide them.
 	minor, severe faultQueue
 	longSteps     chan tickio.LongStep
+	// warned tells by kind whether any space has had a long step.
+	warned [256]atomic.Bool
 	// writing keeps the records of one fault together.
 	writing sync.Mutex
 	log     *slog.Logger
 }
 
 type faultQueue struct {
-	faults   chan tickio.Fault
+	faults   chan spaceFault
 	unlogged atomic.Int64
+}
+
+type spaceFault struct {
+	tickio.Fault
+	space world.SpaceID
 }
 
 func newFaultLog(log *slog.Logger) *faultLog {
 	return &faultLog{
-		minor: faultQueue{faults: make(chan tickio.Fault, faultBurst)}, severe: faultQueue{faults: make(chan tickio.Fault, faultBurst)},
+		minor: faultQueue{faults: make(chan spaceFault, faultBurst)}, severe: faultQueue{faults: make(chan spaceFault, faultBurst)},
 		longSteps: make(chan tickio.LongStep, 256), log: log,
 	}
 }
 
-func (f *faultLog) queue(fault tickio.Fault) {
+func (f *faultLog) queue(space world.SpaceID, fault tickio.Fault) {
 	q := &f.severe
 	if fault.Effect == tickio.TickUndone || fault.Effect == tickio.CauseSkipped {
 		q = &f.minor
 	}
 	select {
-	case q.faults <- fault:
+	case q.faults <- spaceFault{fault, space}:
 	default:
 		q.unlogged.Add(1)
 	}
 }
 
 // longStep does not block, since there is room for one of every kind.
-func (f *faultLog) longStep(step tickio.LongStep) { f.longSteps <- step }
+func (f *faultLog) longStep(step tickio.LongStep) {
+	if !f.warned[step.Kind.Index].Swap(true) {
+		f.longSteps <- step
+	}
+}
 
 func (f *faultLog) run(ctx context.Context) {
 	var group sync.WaitGroup
@@ -89,8 +101,11 @@ func (f *faultLog) drain(ctx context.Context, q *faultQueue) {
 }
 
 // write gives each call of the stack a record of its own, which every log format keeps readable.
-func (f *faultLog) write(fault *tickio.Fault, unlogged int64) {
+func (f *faultLog) write(fault *spaceFault, unlogged int64) {
 	attrs := []any{"entity", fault.Entity, "kind", fault.Kind}
+	if fault.space != world.Main {
+		attrs = append(attrs, "space", fault.space.String())
+	}
 	if fault.Player != "" {
 		attrs = append(attrs, "player", fault.Player)
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store/backend"
 	"github.com/worldmesh/worldmesh/internal/world"
-	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const (
@@ -56,7 +55,7 @@ func (s *server) makeNode(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var receiver atomic.Pointer[membership.Node]
+	var receiver atomic.Pointer[node.Node]
 	if shared, ok := s.store.(backend.Shared); ok && s.config.Cluster.Peer != "" {
 		if err := s.openLinks(ctx, shared, &receiver); err != nil {
 			return err
@@ -72,17 +71,17 @@ func (s *server) makeNode(ctx context.Context) error {
 			MaxPlayers: s.config.Server.MaxPlayers, Grace: settings.Grace, TTL: settings.SessionTTL, DelegateAfter: delegateAfter,
 		},
 	})
-	s.metrics.DurableLag = func() time.Duration {
-		if w := s.node.World(); w != nil {
-			return w.DurableLag()
+	s.metrics.DurableLag = func() (longest time.Duration) {
+		for _, w := range s.node.Worlds() {
+			longest = max(longest, w.DurableLag())
 		}
-		return 0
+		return longest
 	}
-	receiver.Store(s.node.Membership())
+	receiver.Store(s.node)
 	return nil
 }
 
-func (s *server) openLinks(ctx context.Context, shared backend.Shared, receiver *atomic.Pointer[membership.Node]) (err error) {
+func (s *server) openLinks(ctx context.Context, shared backend.Shared, receiver *atomic.Pointer[node.Node]) (err error) {
 	cfg, secret := s.config.Cluster, []byte(s.config.Cluster.Secret)
 	if cfg.Secret == "" {
 		if secret, err = shared.OfferSecret(ctx, "cluster", token.NewSecret()); err != nil {
@@ -90,8 +89,8 @@ func (s *server) openLinks(ctx context.Context, shared backend.Shared, receiver 
 		}
 	}
 	s.links, err = network.Link(network.LinkOptions{Address: cfg.Peer, Secret: secret, Log: s.log, Receive: func(frame []byte) {
-		if members := receiver.Load(); members != nil {
-			members.Receive(frame)
+		if n := receiver.Load(); n != nil {
+			n.Receive(frame)
 		}
 	}})
 	if err != nil {
@@ -111,9 +110,6 @@ func (s *server) join(ctx context.Context) error {
 		if err := s.awaitLeaseExpiry(ctx); err != nil {
 			return err
 		}
-		if err := s.quarantine().ForgetWorld(ctx); err != nil {
-			return err
-		}
 	}
 	s.node.Start()
 	s.onClose(func() error {
@@ -123,6 +119,11 @@ func (s *server) join(ctx context.Context) error {
 	})
 	select {
 	case <-s.joined:
+		if s.config.Store.Fresh { // only now, since a start that is refused must leave the old world as it was
+			if err := s.quarantine().ForgetWorld(ctx); err != nil {
+				return err
+			}
+		}
 		return s.labelStore(ctx)
 	case <-s.stopped:
 		return errStopped
@@ -168,7 +169,7 @@ func (s *server) shape(nodes, cores int) (columns, rows int) {
 	if columns, rows, err := config.ParseRegions(s.config.World.Regions); err == nil {
 		return columns, rows
 	}
-	return grid.Shape(s.rules.Grid.Cells, max(2*cores, 4*nodes))
+	return node.AutomaticShape(s.rules, nodes, cores)
 }
 
 // firstTick derives a new world's first tick from the wall clock, so that no tick comes twice. Ids and

@@ -22,10 +22,10 @@ func (r *worldRuntime) watchLoad(ctx context.Context) {
 		case time.Since(agreed) < overloadPatience:
 		case logged:
 			logged, agreed = false, time.Now()
-			r.shard.log.Info("the server is no longer overloaded")
+			r.world.Log().Info("the server is no longer overloaded")
 		default:
 			logged, agreed = true, time.Now()
-			r.shard.log.Warn("the server is overloaded: its ticks take too long, so snapshots are thinned, the game runs slow and logins wait; "+
+			r.world.Log().Warn("the server is overloaded: its ticks take too long, so snapshots are thinned, the game runs slow and logins wait; "+
 				"\"regions\" shows where the time goes", "game_speed", fmt.Sprintf("%.2f", load.GameSpeed))
 		}
 	}

@@ -33,8 +33,8 @@ type quarantineKeeper struct {
 	// seen has the entities that a region has held, and unkept those whose state the store may lack.
 	seen   map[world.ID]bool
 	unkept []heldRow
-	// reading keeps an older list from replacing a newer one.
-	reading sync.Mutex
+	// read is when the engine's list was asked for, so that an older one does not replace it.
+	read time.Time
 }
 
 type heldRow struct {
@@ -47,58 +47,77 @@ func (s *server) quarantine() quarantine.Registry { return quarantine.Registry{S
 // awaitList comes before the first tick. It tries once even if ctx has ended, since a stop runs some ticks too.
 func (k *quarantineKeeper) awaitList(ctx context.Context) {
 	for !k.joins {
-		if _, err := k.refresh(context.WithoutCancel(ctx)); err == nil || !wait.Sleep(ctx, quarantine.PollEvery/5) {
+		if k.refresh(context.WithoutCancel(ctx)) == nil || !wait.Sleep(ctx, quarantine.PollEvery/5) {
 			break
 		}
 	}
-	if open := k.shard.quarantined.Load(); open > 0 && !k.joins {
+	if open := k.shard.quarantined.Load(); open > 0 && !k.joins && k.engine.Rules().Space == world.Main {
 		k.shard.log.Warn(`the world runs without game code that did not return; "quarantine" lists it`, "in_quarantine", open)
 	}
 }
 
-// run follows the list. The store's failures are logged elsewhere.
-func (k *quarantineKeeper) run(ctx context.Context) {
+// followQuarantine reads the list for the worlds that need it. The store's failures are logged elsewhere.
+func (s *server) followQuarantine(ctx context.Context) {
 	for wait.Sleep(ctx, quarantine.PollEvery) {
-		k.mu.Lock()
-		settled, unkept := k.settled, k.unkept
-		k.mu.Unlock()
-		if settled && len(unkept) == 0 {
-			continue
-		}
-		records, err := k.refresh(ctx)
-		for ; err == nil && len(unkept) > 0; unkept = unkept[1:] {
-			var kept bool
-			if kept, err = k.keep(ctx, records, unkept[0]); !kept {
-				break
-			}
-			k.mu.Lock()
-			k.unkept = k.unkept[1:]
-			k.mu.Unlock()
-		}
+		list := sync.OnceValue(func() quarantineList { return s.readQuarantine(ctx) })
+		s.watchdogs.each(func(w *watchdog) { w.quarantine.follow(ctx, list) })
 	}
 }
 
-func (k *quarantineKeeper) refresh(ctx context.Context) ([]quarantine.Record, error) {
+// quarantineList is one reading of the store's.
+type quarantineList struct {
+	records []quarantine.Record
+	err     error
+	asked   time.Time
+}
+
+func (s *server) readQuarantine(ctx context.Context) quarantineList {
 	ctx, cancel := context.WithTimeout(ctx, quarantineTimeout)
 	defer cancel()
-	k.reading.Lock()
-	defer k.reading.Unlock()
-	records, err := k.shard.quarantine().List(ctx)
-	open := 0
-	if err == nil {
-		q := &engine.Quarantine{Entities: map[world.ID]tickio.QuarantineAction{}, Holding: k.holding}
-		for _, record := range records {
-			if k.include(q, record); record.Verdict == quarantine.Open {
-				open++
-			}
-		}
-		k.engine.SetQuarantine(q)
-		k.shard.quarantined.Store(int64(open))
+	list := quarantineList{asked: time.Now()}
+	list.records, list.err = s.quarantine().List(ctx)
+	return list
+}
+
+func (k *quarantineKeeper) follow(ctx context.Context, read func() quarantineList) {
+	k.mu.Lock()
+	settled, unkept := k.settled, k.unkept
+	k.mu.Unlock()
+	if settled && len(unkept) == 0 {
+		return
 	}
+	list := read()
+	for k.apply(list); list.err == nil && len(unkept) > 0 && k.keep(ctx, list.records, unkept[0]); unkept = unkept[1:] {
+		k.mu.Lock()
+		k.unkept = k.unkept[1:]
+		k.mu.Unlock()
+	}
+}
+
+func (k *quarantineKeeper) refresh(ctx context.Context) error {
+	list := k.shard.readQuarantine(ctx)
+	k.apply(list)
+	return list.err
+}
+
+func (k *quarantineKeeper) apply(list quarantineList) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.settled = err == nil && open == 0
-	return records, err
+	if list.asked.Before(k.read) {
+		return
+	}
+	if k.read, k.settled = list.asked, false; list.err != nil {
+		return
+	}
+	q, open := &engine.Quarantine{Entities: map[world.ID]tickio.QuarantineAction{}, Holding: k.holding}, 0
+	for _, record := range list.records {
+		if k.include(q, record); record.Verdict == quarantine.Open {
+			open++
+		}
+	}
+	k.engine.SetQuarantine(q)
+	k.shard.quarantined.Store(int64(open))
+	k.settled = open == 0
 }
 
 // include adds a record to a list that has all older ones.
@@ -127,7 +146,7 @@ func (k *quarantineKeeper) holding(row world.Row, tick world.Tick) {
 }
 
 // keep reports whether it is done with an entity.
-func (k *quarantineKeeper) keep(ctx context.Context, records []quarantine.Record, held heldRow) (bool, error) {
+func (k *quarantineKeeper) keep(ctx context.Context, records []quarantine.Record, held heldRow) bool {
 	ctx, cancel := context.WithTimeout(ctx, quarantineTimeout)
 	defer cancel()
 	head, kind := held.row.Head(), k.engine.Rules().KindOf(held.row)
@@ -144,12 +163,13 @@ func (k *quarantineKeeper) keep(ctx context.Context, records []quarantine.Record
 		if err == nil && r.Verdict == quarantine.Open {
 			err = k.shard.quarantine().KeepState(ctx, r, state)
 		}
-		return err == nil, err
+		return err == nil
 	}
 	// The store has lost the record, and without one nobody could release the entity.
-	return false, k.shard.quarantine().Add(ctx, quarantine.Record{
+	_ = k.shard.quarantine().Add(ctx, quarantine.Record{
 		Subject: quarantine.Entity, ID: head.ID, Kind: kind.Name, Phase: "unknown", At: unknownLine, Tick: held.tick, Node: k.shard.name, Time: time.Now().UTC(),
 	})
+	return false
 }
 
 // add puts a call in the store's list, so that no later world runs it, nor this one if it returns after all.
@@ -171,6 +191,6 @@ func (k *quarantineKeeper) add(ctx context.Context, call tickio.Running, at stri
 	if err := k.shard.quarantine().Add(ctx, record); err != nil {
 		return err
 	}
-	_, _ = k.refresh(ctx) // after a failure, run tries again
+	_ = k.refresh(ctx) // after a failure, followQuarantine tries again
 	return nil
 }

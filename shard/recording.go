@@ -9,9 +9,11 @@ import (
 	"os"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/recording"
 	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // recordingTimeout is how long a shutdown waits for the end of a recording.
@@ -41,9 +43,11 @@ func (f recordingFile) Write(data []byte) (int, error) {
 
 var errRecovered = errors.New("the world is being recovered, and a recording does not go on through that")
 
-// nextProgram returns the game for the next generation to run. Only the first is recorded.
-func (s *server) nextProgram() tickio.Program {
-	if s.recorder != nil && !s.recorded.Swap(true) {
+// programFor returns the game for a world to run. Only the first generation of the main space is recorded.
+func (s *server) programFor(w *node.World) tickio.Program {
+	if w.Space() != world.Main {
+		return w.Program()
+	} else if s.recorder != nil && !s.recorded.Swap(true) {
 		return s.recorder
 	} else if s.recorder != nil {
 		s.recorder.Stop(errRecovered)

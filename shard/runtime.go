@@ -18,7 +18,7 @@ import (
 )
 
 // worldRuntime implements node.Runtime. It gives one world's regions their goroutines and their
-// clock, and runs what goes with them: the balancer and the admin routes.
+// clock, and for a map runs what goes with them: the balancer and the admin routes.
 type worldRuntime struct {
 	shard *server
 	world *node.World
@@ -27,7 +27,6 @@ type worldRuntime struct {
 	endpoint *rpc.Endpoint
 	clock    *engine.Clock
 	balancer *balance.Balancer
-	faults   *faultLog
 	monitor  *admin.Monitor
 	admin    *admin.Generation
 	*watchdog
@@ -39,26 +38,29 @@ type worldRuntime struct {
 // NewRuntime implements node.Host.
 func (h host) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 	s := h.server
-	r := &worldRuntime{shard: s, world: w, faults: newFaultLog(s.log)}
+	r := &worldRuntime{shard: s, world: w}
 	epoch := time.Now()
 	// It starts from the wall clock, so that a handoff between two machines can be timed.
 	options.Now = func() int64 { return epoch.UnixNano() + int64(time.Since(epoch)) }
+	options.Wall = func(world.Tick) int64 { return time.Now().UnixNano() }
 	options.CommandQueue = s.config.World.CommandQueue
 	r.addHooks(&options.Hooks)
-	r.engine = engine.New(s.nextProgram(), options)
+	r.engine = engine.New(s.programFor(w), options)
 
-	members := s.node.Membership()
 	r.clock = engine.NewClock(r.engine)
-	r.endpoint = rpc.NewEndpoint(rpc.Options{Engine: r.engine, Name: members.Name, Send: r.engine.SendRPC})
-	r.monitor = admin.NewMonitor(r.engine.Layout(), s.rules.Period, func() { s.metrics.Dropped("trace") })
-	r.balancer = balance.New(r.engine, balance.Options{
-		Automatic: s.config.World.Regions == "", Nodes: members.Nodes, MinCells: s.config.World.MinRegionCells, Endpoint: r.endpoint,
-	})
+	r.endpoint = rpc.NewEndpoint(rpc.Options{Engine: r.engine, Name: w.NodeName, Send: r.engine.SendRPC})
 	r.watchdog = newWatchdog(r, options.JoinGrant != nil)
-	r.admin = s.adminHandler(r)
+	if r.isMap() {
+		r.monitor = admin.NewMonitor(r.engine.Layout(), s.rules.Period, func() { s.metrics.Dropped("trace") })
+		r.balancer = balance.New(r.engine, balance.Options{
+			Automatic: s.config.World.Regions == "" || !r.isMain(), Nodes: w.DescribeNodes, MinCells: s.config.World.MinRegionCells, Endpoint: r.endpoint,
+		})
+		r.admin = s.adminHandler(r)
+	}
 	r.stop = sync.OnceValue(func() error {
-		r.endpoint.Close()
-		r.admin.Close()
+		if r.endpoint.Close(); r.isMap() {
+			r.admin.Close()
+		}
 		_ = r.end() // its tasks cannot fail
 		return r.unstopped
 	})
@@ -67,19 +69,27 @@ func (h host) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 
 func (r *worldRuntime) addHooks(hooks *engine.Hooks) {
 	metrics, rearranged := r.shard.metrics, hooks.Rearranged
-	hooks.Fault = func(fault tickio.Fault) { metrics.Fault(fault); r.faults.queue(fault) }
+	hooks.Fault = func(fault tickio.Fault) { metrics.Fault(fault); r.shard.faults.queue(r.world.Space(), fault) }
+	hooks.LongStep = r.shard.faults.longStep
+	if !r.isMap() {
+		hooks.Tick = func(*engine.Report) { r.world.Ticked(r.clock.Load()) }
+		return
+	}
 	hooks.Handoff = func(record handoff.Record) { metrics.Handoff(record); r.monitor.Handoff(record) }
-	hooks.LongStep = r.faults.longStep
-	hooks.Step = func(name string) { go r.shard.log.Info("a named step has run", "step", name) } // since a hook must not block
+	hooks.Step = func(name string) { go r.world.Log().Info("a named step has run", "step", name) } // since a hook must not block
 	hooks.Tick = func(report *engine.Report) {
-		metrics.Tick(report)
+		if r.isMain() {
+			metrics.Tick(report)
+		}
 		r.monitor.Tick(report)
 		if r.balancer.Tick(report); report.Index == 0 {
 			r.world.Ticked(r.clock.Load())
 		}
 	}
 	hooks.Rearranged = func(layout grid.Layout, first world.Tick) {
-		metrics.Rearranged(r.engine)
+		if r.isMain() {
+			metrics.Rearranged(r.engine)
+		}
 		r.monitor.Rearranged(layout, first)
 		r.balancer.Rearranged(layout)
 		rearranged(layout, first)
@@ -95,21 +105,27 @@ func (s *server) runtime() *worldRuntime {
 	return nil
 }
 
+func (r *worldRuntime) isMain() bool { return r.world.Space() == world.Main }
+func (r *worldRuntime) isMap() bool  { return r.world.Space().Instance == "" }
+
 func (r *worldRuntime) Engine() *engine.Engine { return r.engine }
 func (r *worldRuntime) RPC() *rpc.Endpoint     { return r.endpoint }
 
 func (r *worldRuntime) Run(last *checkpoint.Checkpoint) {
-	if r.engine.Layout().Leader() == r.engine.Node() {
-		r.balancer.Restore(last.Layout.Origin, last.Layout.Pins)
+	if r.isMain() {
+		r.shard.metrics.Watch(r.engine, r.clock)
 	}
-	r.shard.metrics.Watch(r.engine, r.clock)
-	r.background(r.monitor.Run)
-	r.background(r.faults.run)
-	r.background(r.quarantine.run)
-	r.background(r.watch)
+	if r.isMap() {
+		if r.engine.Layout().Leader() == r.engine.Node() {
+			r.balancer.Restore(last.Layout.Origin, last.Layout.Pins)
+		}
+		r.background(r.monitor.Run)
+	}
 	r.background(func(ctx context.Context) { r.runRegions(ctx, r.clock) })
-	r.background(r.balancer.Run)
-	r.background(r.watchLoad)
+	if r.isMap() {
+		r.background(r.balancer.Run)
+		r.background(r.watchLoad)
+	}
 }
 
 func (r *worldRuntime) Stop(context.Context) error { return r.stop() }
@@ -120,9 +136,11 @@ func (r *worldRuntime) Reassign(ctx context.Context, edit func([]grid.NodeID) []
 }
 
 func (r *worldRuntime) Layout() checkpoint.Layout {
-	return checkpoint.Layout{
-		Origin: r.balancer.Origin(), CellSize: r.shard.rules.Grid.CellSize, Blocks: r.engine.Layout().Blocks, Pins: r.balancer.Pins(),
+	layout := checkpoint.Layout{CellSize: r.engine.Rules().Grid.CellSize, Blocks: r.engine.Layout().Blocks}
+	if r.isMap() {
+		layout.Origin, layout.Pins = r.balancer.Origin(), r.balancer.Pins()
 	}
+	return layout
 }
 
 func (r *worldRuntime) Finish(ctx context.Context) {

@@ -55,6 +55,8 @@ type server struct {
 	// quarantined counts the store's records that await the operator.
 	quarantined atomic.Int64
 	abandoned   abandonedCode
+	faults      *faultLog
+	watchdogs   watchdogs
 
 	loop *eventLoop
 	node *node.Node
@@ -72,11 +74,14 @@ func start(ctx context.Context, cfg config.Config, program tickio.Program, log *
 	host, _ := os.Hostname()
 	s := &server{
 		config: cfg, program: program, extras: extras, rules: program.Rules(), log: log, name: cmp.Or(cfg.Cluster.Node, host, "local"),
-		loop: newEventLoop(), joined: make(chan struct{}), stopped: make(chan struct{}),
+		loop: newEventLoop(), faults: newFaultLog(log), joined: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	s.metrics = metrics.New(s.rules, &s.traffic)
 	s.metrics.Quarantined, s.metrics.Abandoned = func() int { return int(s.quarantined.Load()) }, s.abandoned.count
 	s.background(s.loop.run)
+	s.background(s.faults.run)
+	s.background(s.watchdogs.run)
+	s.background(s.followQuarantine)
 	s.background(func(ctx context.Context) { s.abandoned.remind(ctx, log) })
 	if extras.LogDropped != nil {
 		s.metrics.LogDropped = extras.LogDropped

@@ -12,6 +12,7 @@ import (
 	"runtime/pprof"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"go.uber.org/atomic"
@@ -43,6 +44,7 @@ type watchdog struct {
 	rpc        *rpc.Endpoint
 	log        *slog.Logger
 	quarantine *quarantineKeeper
+	all        *watchdogs
 	abandoned  *abandonedCode
 	// recover ends this world on every node.
 	recover func(cause error)
@@ -51,6 +53,29 @@ type watchdog struct {
 	// here and elsewhere describe the call that is stuck on this node or on another, or are nil.
 	here, elsewhere atomic.Error
 	question        *rpc.Question[rpc.None, rpc.None]
+
+	// What follows belongs to the goroutine that looks. stillFor counts the looks since tick.
+	seen     map[tickio.Running]stuckCall
+	tick     world.Tick
+	stillFor int
+}
+
+// watchdogs has those of all worlds that run as its keys. One goroutine looks at them all, since there may be thousands.
+type watchdogs struct{ sync.Map }
+
+func (all *watchdogs) each(visit func(*watchdog)) {
+	all.Range(func(key, _ any) bool {
+		w, _ := key.(*watchdog)
+		visit(w)
+		return true
+	})
+}
+
+func (all *watchdogs) run(ctx context.Context) {
+	for wait.Sleep(ctx, watchEvery) {
+		runtime.Gosched() // a call that only waits for a core gets one between two looks
+		all.each(func(w *watchdog) { w.look(ctx) })
+	}
 }
 
 // stuckCall is what is known of a call that has been seen to run.
@@ -65,9 +90,9 @@ type stuckCall struct {
 func newWatchdog(r *worldRuntime, joins bool) *watchdog {
 	s := r.shard
 	w := &watchdog{
-		engine: r.engine, rpc: r.endpoint, log: s.log, abandoned: &s.abandoned,
+		engine: r.engine, rpc: r.endpoint, log: r.world.Log(), all: &s.watchdogs, abandoned: &s.abandoned,
 		quarantine: &quarantineKeeper{shard: s, engine: r.engine, joins: joins, seen: map[world.ID]bool{}},
-		recover:    func(cause error) { s.node.Membership().Abandon(r.world.Lease, cause) },
+		recover:    r.world.Abandon,
 	}
 	w.question = rpc.Define(r.endpoint, "stuck", func(context.Context, rpc.None) (rpc.None, error) { return false, w.here.Load() })
 	return w
@@ -76,29 +101,25 @@ func newWatchdog(r *worldRuntime, joins bool) *watchdog {
 // Stuck returns why the world stands still, if game code on any node is the cause.
 func (w *watchdog) Stuck() error { return errors.Join(w.here.Load(), w.elsewhere.Load()) }
 
-func (w *watchdog) watch(ctx context.Context) {
-	seen, tick, stillFor := map[tickio.Running]stuckCall{}, w.engine.Tick(), 0
-	for wait.Sleep(ctx, watchEvery) {
-		runtime.Gosched() // a call that only waits for a core gets one between two looks
-		before, stuck := seen, false
-		seen = map[tickio.Running]stuckCall{}
-		for _, call := range w.engine.Running() {
-			c := before[call]
-			if c.looks++; c.looks >= stuckLooks {
-				w.handle(ctx, call, &c)
-				stuck = true
-			}
-			seen[call] = c
+func (w *watchdog) look(ctx context.Context) {
+	before, stuck := w.seen, false
+	w.seen = map[tickio.Running]stuckCall{}
+	for _, call := range w.engine.Running() {
+		c := before[call]
+		if c.looks++; c.looks >= stuckLooks {
+			w.handle(ctx, call, &c)
+			stuck = true
 		}
-		if !stuck && w.here.Swap(nil) != nil {
-			w.log.Info("the game code that was stuck has returned")
-		}
-		if stillFor++; tick != w.engine.Tick() {
-			tick, stillFor = w.engine.Tick(), 0
-			w.elsewhere.Store(nil)
-		} else if stillFor >= stuckLooks {
-			w.askOthers(ctx)
-		}
+		w.seen[call] = c
+	}
+	if !stuck && w.here.Swap(nil) != nil {
+		w.log.Info("the game code that was stuck has returned")
+	}
+	if w.stillFor++; w.tick != w.engine.Tick() {
+		w.tick, w.stillFor = w.engine.Tick(), 0
+		w.elsewhere.Store(nil)
+	} else if w.stillFor >= stuckLooks && len(w.rpc.Others()) > 0 {
+		w.askOthers(ctx)
 	}
 }
 
@@ -142,6 +163,8 @@ func (w *watchdog) askOthers(ctx context.Context) {
 
 // runRegions returns once ctx has ended and the regions have stopped, or cannot.
 func (w *watchdog) runRegions(ctx context.Context, clock *engine.Clock) {
+	w.all.Store(w, nil)
+	defer w.all.Delete(w)
 	w.quarantine.awaitList(ctx)
 	stopped := make(chan struct{})
 	go func() { w.engine.Run(ctx, clock); close(stopped) }()

@@ -157,7 +157,7 @@ type Snapshot struct {
 // Snapshot takes a checkpoint, and returns the world as of its tick. It blocks. The caller must Close the result.
 func (w *World) Snapshot(ctx context.Context) (*Snapshot, error) {
 	b := &w.backups
-	s := &Snapshot{Store: w.node.options.Store, backups: b, taken: make(chan struct{}), preserved: map[string][]byte{}}
+	s := &Snapshot{Store: w.space.store, backups: b, taken: make(chan struct{}), preserved: map[string][]byte{}}
 	s.open, s.fail = context.WithCancelCause(context.Background())
 	b.mu.Lock()
 	b.serial++

@@ -7,6 +7,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/persist/saves"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -15,13 +16,13 @@ const reportEvery = 50_000
 
 // checkSaves refuses a build that would lock a character out, and a size that would move anything.
 // It reads the store only if one of the two has changed, so other starts do not wait for it.
-func (n *Node) checkSaves(ctx context.Context, last *checkpoint.Checkpoint, resize bool) error {
-	trial, renewed, tried := saves.NewTrial(n.rules, last), map[string][]byte{}, 0
-	if trial.Needed() {
-		n.log.Debug("trying this build on every stored character")
-		if err := trial.Run(ctx, n.options.Store, func(o saves.Outcome) {
+func (s *space) checkSaves(ctx context.Context, last *checkpoint.Checkpoint, resize bool) error {
+	trial, renewed, tried := saves.NewTrial(s.rules, last), map[string][]byte{}, 0
+	if s.id == world.Main && trial.Needed() {
+		s.log.Debug("trying this build on every stored character")
+		if err := trial.Run(ctx, s.store, func(o saves.Outcome) {
 			if tried++; tried%reportEvery == 0 {
-				n.log.Info("the start waits while this build is tried on the stored characters", "so_far", tried)
+				s.log.Info("the start waits while this build is tried on the stored characters", "so_far", tried)
 			}
 			if o.Renewed != nil {
 				renewed[o.Name] = o.Renewed
@@ -37,8 +38,8 @@ func (n *Node) checkSaves(ctx context.Context, last *checkpoint.Checkpoint, resi
 		return fmt.Errorf("%w: %w", errUnloadable, err)
 	}
 	entities, characters := trial.Moved()
-	if was, size := last.Before.Size, n.rules.Grid.Size(); entities+characters > 0 || was != size && was != (geom.Vec3{}) {
-		n.log.Warn("the world has a new size", "size", saves.FormatSize(size), "moved_entities", entities, "moved_characters", characters)
+	if was, size := last.Before.Size, s.rules.Grid.Size(); entities+characters > 0 || was != size && was != (geom.Vec3{}) {
+		s.log.Warn("the world has a new size", "size", saves.FormatSize(size), "moved_entities", entities, "moved_characters", characters)
 	}
 	if len(renewed) > 0 {
 		// They are stored as those of a logout are: only once a checkpoint of this build has them.

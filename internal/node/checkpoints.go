@@ -82,21 +82,12 @@ type outcome struct {
 	Incomplete bool
 }
 
-// findCheckpoint reads the newest that is sound, for a generation that begins.
-func (n *Node) findCheckpoint(ctx context.Context, lease store.WorldLease) (checkpoint.Found, error) {
-	index, err := n.options.Store.LoadCheckpoint(ctx, lease)
-	if err != nil {
-		return checkpoint.Found{}, err
-	}
-	return checkpoint.Find(ctx, n.options.Store, index)
-}
-
 // Saving returns why the last checkpoint was not stored, or nil.
 func (w *World) Saving() error { return w.checkpoints.failure.Load() }
 
 func (c *checkpoints) define(w *World) {
 	c.World, c.state = w, idle
-	c.writer = checkpoint.NewWriter(w.node.rules, w.node.options.Store, w.Lease, uint64(w.self()))
+	c.writer = checkpoint.NewWriter(w.space.rules, w.space.store, w.Lease, uint64(w.self()))
 	c.parts = loop.NewBarrier(w.loop, w.RPC(), "checkpoint.part", c.capture, func(regions []*checkpoint.Changes, reply func(checkpoint.Share, error)) {
 		if c.state == final {
 			reply(checkpoint.Share{}, engine.ErrStopped)
@@ -135,7 +126,7 @@ func (w *World) checkpointed(newest, before checkpoint.Mark) {
 }
 
 func (c *checkpoints) become(next checkpointState) {
-	checkpointStates.Move(&c.state, next, c.node.log, "checkpoint")
+	checkpointStates.Move(&c.state, next, c.space.log, "checkpoint")
 }
 
 func (c *checkpoints) capture(_ rpc.None, s *engine.Runner) *checkpoint.Changes {
@@ -175,15 +166,15 @@ func (c *checkpoints) compact() {
 	c.loop.Do(0, c.writer.Compact, func(err error) {
 		// Any other failure is the store's, which the next checkpoint reports.
 		if c.compacting = false; errors.Is(err, store.ErrUnreadable) {
-			c.node.log.Warn("a stored checkpoint is damaged, so the next one is written whole", "error", err)
+			c.space.log.Warn("a stored checkpoint is damaged, so the next one is written whole", "error", err)
 		}
 	})
 }
 
 func (c *checkpoints) start() {
-	every := c.node.options.Config.Store.CheckpointEvery
+	every := c.space.options.Config.Store.CheckpointEvery
 	period := min(every, checkpointPoll)
-	c.loop.Every(period, c.node.log, "saving checkpoints", func(done func(error)) {
+	c.loop.Every(period, c.space.log, "saving checkpoints", func(done func(error)) {
 		switch c.waited += period; {
 		case !c.leads():
 			done(loop.ErrSkipped)
@@ -239,14 +230,14 @@ func (c *checkpoints) watchWrite() (written func(error)) {
 	c.loop.After(slowCheckpoint, func() {
 		if late = !over; late && !c.slow {
 			c.slow = true
-			c.node.log.Warn("a checkpoint is slow, so a recovery would take longer, or lose more if the journal is behind: "+
+			c.space.log.Warn("a checkpoint is slow, so a recovery would take longer, or lose more if the journal is behind: "+
 				"check this node's load and the store's speed", "after", slowCheckpoint)
 		}
 	})
 	return func(err error) {
 		if over = true; err == nil && !late && c.slow {
 			c.slow = false
-			c.node.log.Info("checkpoints keep up again")
+			c.space.log.Info("checkpoints keep up again")
 		}
 	}
 }
@@ -255,13 +246,13 @@ func (c *checkpoints) commit(shares []checkpoint.Share, done func(checkpoint.Ind
 	var x checkpoint.Index
 	sweep := !c.backups.needChunks()
 	c.loop.Do(commitTimeout, func(ctx context.Context) (err error) {
-		x, err = checkpoint.Commit(ctx, c.node.options.Store, c.Lease, shares, sweep)
+		x, err = checkpoint.Commit(ctx, c.space.store, c.Lease, shares, sweep)
 		return err
 	}, func(err error) { done(x, err) })
 }
 
 func (c *checkpoints) stored(x checkpoint.Index, started time.Time, err error, done func(error)) {
-	c.node.options.Metrics.Store("checkpoint", c.loop.Now().Sub(started), err)
+	c.space.options.Metrics.Store("checkpoint", c.loop.Now().Sub(started), err)
 	if errors.Is(err, store.ErrStale) { // another leader has stored a later one, or the generation is over
 		c.become(idle)
 		done(loop.ErrSkipped)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // connections are the node's clients. They outlast a world, and are logged in to the next as if they were new.
@@ -50,7 +51,10 @@ func (n *Node) Drop(b *login.Binding) {
 // A recovery meanwhile makes that fail, although the avatar may have left.
 func (n *Node) Logout(b *login.Binding, done func(error)) { n.loop.Post(func() { b.Logout(done) }) }
 
-func (n *Node) detach() {
+func (n *Node) detach(w *World) {
+	if w.Space() != world.Main {
+		return
+	}
 	for _, b := range n.connections.inOrder() {
 		b.Detach(errNoWorld)
 	}
@@ -61,6 +65,9 @@ func (n *Node) detach() {
 const readmitTimeout = 10 * time.Second
 
 func (n *Node) readmit(w *World) {
+	if w.Space() != world.Main {
+		return
+	}
 	for _, b := range n.connections.inOrder() {
 		if !b.Resumable() {
 			continue

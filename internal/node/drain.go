@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,43 +52,31 @@ const (
 	settleTimeout = 2 * time.Second
 )
 
-// drain is a node's way out.
+// drain is a node's way out of one map.
 type drain struct {
 	state drainState
 	// step numbers the states that it has been in, so that the end of one that was given up is ignored.
 	step  int
 	began time.Time
-	// cause is why the node stops unasked, and loss what its stopping has cost. Both may be nil.
-	cause, loss error
+	// loss is what its stopping has cost, or nil. failed is set if the map stops while the node goes on.
+	loss   error
+	failed bool
 }
 
-// Stop moves the node's players and regions to the other nodes or, if it is the last, saves the
-// world. Then the host hears that it has stopped. It may be called again.
-func (n *Node) Stop() {
-	n.leaving.Store(true)
-	n.loop.Post(n.beginDrain)
-}
-
-func (n *Node) fail(cause error) {
-	n.drain.cause = cmp.Or(n.drain.cause, cause)
-	n.leaving.Store(true)
-	n.beginDrain()
-}
-
-func (n *Node) beginDrain() {
-	if n.drain.state != serving {
+func (m *mapSpace) beginDrain() {
+	if m.drain.state != serving || m.hasStopped() {
 		return
 	}
-	n.drain.began = n.loop.Now()
-	n.membership.Withdraw()
-	n.decide()
-	n.loop.When(n.membership.Interval(), func() bool { return n.drain.state == resigning || n.hopeless() != nil }, n.drainAfresh)
+	m.drain.began = m.loop.Now()
+	m.membership.Withdraw()
+	m.decide()
+	m.loop.When(m.membership.Interval(), func() bool { return m.drain.state == resigning || m.hopeless() != nil }, m.drainAfresh)
 }
 
 // move begins a step, and returns a function that runs what follows unless the step has been given up.
-func (n *Node) move(next drainState) (then func(follow func())) {
-	d := &n.drain
-	drainStates.Move(&d.state, next, n.log, "drain")
+func (m *mapSpace) move(next drainState) (then func(follow func())) {
+	d := &m.drain
+	drainStates.Move(&d.state, next, m.log, "drain")
 	d.step++
 	step := d.step
 	return func(follow func()) {
@@ -100,100 +87,92 @@ func (n *Node) move(next drainState) (then func(follow func())) {
 }
 
 // drainAfresh gives up the step that is under way, since its world has ended or cannot answer.
-func (n *Node) drainAfresh() {
-	switch state := n.drain.state; {
-	case state == saving && n.world == nil:
-		n.drain.loss = errors.New("the final checkpoint is not stored, since this node has lost its place in it")
-		n.resign(false)
+func (m *mapSpace) drainAfresh() {
+	switch state := m.drain.state; {
+	case state == saving && m.world == nil:
+		m.drain.loss = errors.New("the final checkpoint is not stored, since this node has lost its place in it")
+		m.resign(false)
 	case state != serving && state != saving && state != resigning:
-		n.decide()
+		m.decide()
 	}
 }
 
 // hopeless returns why the other nodes will not take over, or nil.
-func (n *Node) hopeless() error {
-	if n.loop.Now().Sub(n.drain.began) > drainTimeout {
+func (m *mapSpace) hopeless() error {
+	if m.loop.Now().Sub(m.drain.began) > drainTimeout {
 		return fmt.Errorf("no other node has taken over within %s", drainTimeout)
-	} else if n.world != nil {
-		return n.world.Stuck()
+	} else if m.world != nil {
+		return m.world.Stuck()
 	}
 	return nil
 }
 
-func (n *Node) decide() {
-	then, w := n.move(deciding), n.world
+func (m *mapSpace) decide() {
+	then, w := m.move(deciding), m.world
 	if w != nil {
 		w.Logins.Close()
 	}
-	switch hopeless := n.hopeless(); {
+	switch hopeless := m.hopeless(); {
 	case hopeless != nil && w != nil && w.alone():
-		n.save(w)
+		m.save(w)
 	case hopeless != nil:
-		n.drain.loss = fmt.Errorf("%w; the other nodes will recover the world", hopeless)
-		n.resign(false)
-	case w == nil && n.unneeded():
-		n.resign(n.state == joining && n.poll.founded.Load())
+		m.drain.loss = fmt.Errorf("%w; the other nodes will recover the world", hopeless)
+		m.resign(false)
+	case w == nil && m.unneeded():
+		m.resign(m.state == joining && m.poll.founded.Load())
 	case w == nil || !w.inLayout() && slices.Contains(w.Engine().Needs(), w.self()):
-		n.decideSoon(then)
+		m.decideSoon(then)
 	case !w.inLayout():
-		n.finish(w)
+		m.finish(w)
 	case !w.inputsSettled:
-		n.settleInputs(w)
-	case w.alone() && n.alone():
-		n.save(w)
+		m.settleInputs(w)
+	case w.alone() && m.node.alone():
+		m.save(w)
 	case w.alone():
-		n.confirm(w)
+		m.confirm(w)
 	default:
-		n.handOver(w)
+		m.handOver(w)
 	}
 }
 
 // decideSoon is for a step that may have to be repeated.
-func (n *Node) decideSoon(then func(func())) {
-	n.loop.After(n.membership.Interval()/2, func() { then(n.decide) })
+func (m *mapSpace) decideSoon(then func(func())) {
+	m.loop.After(m.membership.Interval()/2, func() { then(m.decide) })
 }
 
 // unneeded reports that no world waits for a node that has none.
-func (n *Node) unneeded() bool {
+func (m *mapSpace) unneeded() bool {
 	// Until the leader has heard of the withdrawal, it may still invite a node that is waiting to join.
-	heeded := n.loop.Now().Sub(n.drain.began) > 4*n.membership.Interval()
-	return n.drain.cause != nil || n.state == joining && (n.poll.founded.Load() || n.poll.obstacle != nil) || heeded && !n.membership.Needed()
+	heeded := m.loop.Now().Sub(m.drain.began) > 4*m.membership.Interval()
+	return m.drain.failed || m.node.exit.cause != nil || m.state == joining && (m.poll.founded.Load() || m.poll.obstacle != nil) || heeded && !m.membership.Needed()
 }
 
-// settleInputs comes before players are sent away. Their clients send what was not read again, on
-// their next connection.
-func (n *Node) settleInputs(w *World) {
-	then, clients := n.move(settling), n.connections.inOrder()
-	deadline, open := n.loop.Now().Add(settleTimeout), len(clients)
-	if w.inputsSettled = true; open == 0 {
-		n.decide()
+// settleInputs lets the world answer the inputs that it has read.
+func (m *mapSpace) settleInputs(w *World) {
+	then, deadline := m.move(settling), m.loop.Now().Add(settleTimeout)
+	if w.inputsSettled = true; len(m.node.connections.all) == 0 {
+		m.decide()
+		return
 	}
-	for _, b := range clients {
-		w.loop.Do(settleTimeout, func(ctx context.Context) error { b.Peer.StopInputs(ctx); return nil }, func(error) {
-			if open--; open > 0 {
-				return
-			}
-			// An answer can take the far path, and come from a node that is as many ticks behind.
-			rules := w.Engine().Rules()
-			answered := w.Engine().Tick() + 2*rules.FarTicks + 2
-			w.loop.When(min(rules.Period, settleTimeout/100), func() bool { return w.Engine().Tick() >= answered || n.loop.Now().After(deadline) },
-				func() { then(n.decide) })
-		})
-	}
+	m.node.stopInputs(w.loop, func() {
+		answered := w.Engine().Tick() + answerTicks(m.rules)
+		w.loop.When(min(m.rules.Period, settleTimeout/100), func() bool { return w.Engine().Tick() >= answered || m.loop.Now().After(deadline) },
+			func() { then(m.decide) })
+	})
 }
 
-func (n *Node) handOver(w *World) {
-	then := n.move(handingOver)
+func (m *mapSpace) handOver(w *World) {
+	then := m.move(handingOver)
 	w.advertise(func() {
 		w.Logins.HandOver(func(empty bool) {
 			if !empty {
-				n.decideSoon(then)
+				m.decideSoon(then)
 				return
 			}
 			then(func() {
-				then := n.move(dismissing)
+				then := m.move(dismissing)
 				// The layout shows whether it has worked. The answer can be lost, since no node minds a broken link to one that has left.
-				w.dismiss.Call(w.RPC().Nodes()[:1], w.self(), n.options.Membership.Timeout, func([]rpc.Answer[rpc.None], error) { n.decideSoon(then) })
+				w.dismiss.Call(w.RPC().Nodes()[:1], w.self(), m.options.Membership.Timeout, func([]rpc.Answer[rpc.None], error) { m.decideSoon(then) })
 			})
 		})
 	})
@@ -201,62 +180,55 @@ func (n *Node) handOver(w *World) {
 
 // finish ends by making sure that the others have all that this node has sent: they answer only
 // once they have read what came before the request.
-func (n *Node) finish(w *World) {
-	then := n.move(finishing)
+func (m *mapSpace) finish(w *World) {
+	then := m.move(finishing)
 	w.Outbox.Close(0, func() {
 		w.loop.Do(0, func(ctx context.Context) error { w.Finish(ctx); return nil }, func(error) {
 			// Without its last ticks, no later one is durable before the next checkpoint.
-			deadline := n.loop.Now().Add(n.options.Membership.Timeout)
-			w.loop.When(time.Millisecond, func() bool { return w.journal.idle() || n.loop.Now().After(deadline) }, func() {
-				w.advertise(func() { then(func() { n.resign(false) }) })
+			deadline := m.loop.Now().Add(m.options.Membership.Timeout)
+			w.loop.When(time.Millisecond, func() bool { return w.journal.idle() || m.loop.Now().After(deadline) }, func() {
+				w.advertise(func() { then(func() { m.resign(false) }) })
 			})
 		})
 	})
 }
 
-func (n *Node) confirm(w *World) {
-	then := n.move(confirming)
+func (m *mapSpace) confirm(w *World) {
+	then := m.move(confirming)
 	w.reassign(func(nodes []grid.NodeID) []grid.NodeID { return nodes }, func(err error) {
 		if err == nil && w.alone() {
-			then(func() { n.save(w) })
+			then(func() { m.save(w) })
 		} else {
-			n.decideSoon(then)
+			m.decideSoon(then)
 		}
 	})
 }
 
-func (n *Node) save(w *World) {
-	n.move(saving)
-	saved := func(err error) {
-		n.drain.loss = n.unlessLost(err)
-		n.resign(true)
-	}
-	w.Outbox.Close(settleTimeout, func() {
-		w.loop.Do(0, w.Stop, func(err error) {
-			if err != nil {
-				saved(fmt.Errorf("%w; the last checkpoint stands, and the next start replays the journal on it", err))
-			} else {
-				// With the last ticks in the journal, the checkpoint before can stand in for this one.
-				w.loop.When(time.Millisecond, func() bool { return w.journal.idle() || w.journal.failing }, func() { w.checkpoints.saveStopped(saved) })
-			}
-		})
+func (m *mapSpace) save(w *World) {
+	m.move(saving)
+	w.save(func(err error) {
+		m.drain.loss = m.node.unlessLost(err)
+		m.resign(true)
 	})
 }
 
 // resign is the node's last step. last says that nobody else runs the world, so that the next
 // process can start it at once.
-func (n *Node) resign(last bool) {
-	n.move(resigning)
-	n.poll.over = true
-	n.poll.cancel()
-	n.loop.When(time.Millisecond, func() bool { return !n.poll.running }, func() {
-		n.releaseLease()
-		n.loop.Do(n.options.Membership.Timeout, func(ctx context.Context) error { return n.membership.Leave(ctx, last) }, func(error) {
-			n.end(n.poll.begun) // if leaving has failed, the others remove this node
-			n.loop.When(time.Millisecond, func() bool { return n.stopping == 0 }, func() {
-				n.become(stopped)
-				n.stopBeating()
-				n.options.Host.Stopped(errors.Join(n.drain.cause, n.drain.loss))
+func (m *mapSpace) resign(last bool) {
+	m.move(resigning)
+	m.poll.over = true
+	m.poll.cancel()
+	m.loop.When(time.Millisecond, func() bool { return !m.poll.running }, func() {
+		m.releaseLease()
+		m.loop.Do(m.options.Membership.Timeout, func(ctx context.Context) error { return m.membership.Leave(ctx, last) }, func(error) {
+			m.endWorld(m.poll.begun) // if leaving has failed, the others remove this node
+			m.loop.When(time.Millisecond, func() bool { return m.stopping == 0 }, func() {
+				m.become(stopped)
+				m.stopBeating()
+				n := m.node
+				if n.exit.loss = errors.Join(n.exit.loss, m.drain.loss); m == n.main {
+					m.options.Host.Stopped(errors.Join(n.exit.cause, n.exit.loss))
+				}
 			})
 		})
 	})

@@ -66,7 +66,7 @@ func (w *World) DurableLag() time.Duration {
 	if durable == 0 { // a node that joins has yet to hear
 		durable = w.base
 	}
-	return time.Duration(tick-min(durable, tick)) * w.node.rules.Period
+	return time.Duration(tick-min(durable, tick)) * w.space.rules.Period
 }
 
 // finished notes the nodes of a tick that this one has run.
@@ -151,5 +151,5 @@ func (d *durability) wantsCheckpoint() bool {
 // replay the journal, so it waits until the leader, without which no tick is whole, has stopped writing that
 // and a checkpoint has all that it wrote.
 func (d *durability) admitsAnyBuild() bool {
-	return !d.node.membership.MixedBuilds() || d.checkpoint >= max(d.journal.newest, d.base)
+	return !d.space.node.mixedBuilds() || d.checkpoint >= max(d.journal.newest, d.base)
 }

@@ -230,7 +230,7 @@ func (p *process) Send(id uint64, _ stream.Class, frame []byte) {
 	for _, to := range p.processes {
 		if frame := bytes.Clone(frame); to.name == p.addresses[id] {
 			// A frame passes several goroutines at each end, where a timer has only its own.
-			to.After(7*to.starved, func() { to.node.Membership().Receive(frame) })
+			to.After(7*to.starved, func() { to.node.Receive(frame) })
 		}
 	}
 }

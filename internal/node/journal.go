@@ -25,6 +25,9 @@ const (
 type journalWriter struct {
 	*World
 	stream journal.Stream
+	// shared, for an instance, takes the batches in place of a stream of its own, under the number writer.
+	shared *sharedJournal
+	writer uint64
 	// skip is the first tick of a detached segment, or zero. newest is the last tick that was not left out.
 	skip, newest world.Tick
 
@@ -58,10 +61,10 @@ func (b *batch) pending() bool { return b.ticks != nil || b.data != nil }
 
 // add takes a tick that every region of this node has finished.
 func (j *journalWriter) add(shares []*journal.Share) {
-	n, tick := j.node, shares[0].Tick
+	n, tick := j.space, shares[0].Tick
 	j.durability.finished(tick, shares[0].Nodes)
 	// Either build of a mixed cluster may have to recover the world, and could not replay the other's ticks.
-	if tick == j.skip || j.sealed || n.membership.MixedBuilds() {
+	if tick == j.skip || j.sealed || n.node.mixedBuilds() {
 		journal.Release(shares)
 		return
 	}
@@ -77,6 +80,8 @@ func (j *journalWriter) add(shares []*journal.Share) {
 // idle reports that the store has all that it is going to get.
 func (j *journalWriter) idle() bool { return j.sealed || !j.busy && len(j.queue) == 0 }
 
+func (j *journalWriter) fails() bool { return j.failing || j.shared != nil && j.shared.failing }
+
 func (j *journalWriter) flush() {
 	if j.busy || j.sealed {
 		return
@@ -87,10 +92,13 @@ func (j *journalWriter) flush() {
 	if j.indexed && !j.batch.pending() {
 		return
 	}
-	j.busy = true
+	if j.busy = true; j.shared != nil && j.indexed {
+		j.shared.add(j)
+		return
+	}
 	started := j.loop.Now()
 	j.loop.Do(journalTimeout, j.write, func(err error) {
-		j.node.options.Metrics.Store("journal", j.loop.Now().Sub(started), err)
+		j.space.options.Metrics.Store("journal", j.loop.Now().Sub(started), err)
 		j.written(err)
 	})
 }
@@ -116,7 +124,7 @@ func (j *journalWriter) replayTime(shares []*journal.Share) time.Duration {
 	for _, s := range shares {
 		all, longest = all+s.Work, max(longest, s.Work)
 	}
-	return max(all/time.Duration(j.node.cores()), longest)
+	return max(all/time.Duration(j.space.node.cores()), longest)
 }
 
 // write runs off the loop.
@@ -127,31 +135,36 @@ func (j *journalWriter) write(ctx context.Context) error {
 		}
 		j.indexed = true
 	}
+	if j.shared != nil || !j.batch.pending() {
+		return nil
+	}
+	return j.space.store.AppendStream(ctx, j.stream.Name, j.batch.number, j.encode())
+}
+
+// encode returns the batch that is under way. It runs off the loop.
+func (j *journalWriter) encode() []byte {
 	b := &j.batch
 	if b.ticks != nil {
 		b.data = j.encoder.Begin(nil, b.first, b.keyframe)
 		for _, shares := range b.ticks {
 			for _, s := range shares {
-				s.AddLogins(j.node.rules)
+				s.AddLogins(j.space.rules)
 			}
 			b.data = j.encoder.Add(b.data, shares)
 			journal.Release(shares)
 		}
 		b.ticks = nil
 	}
-	if b.data == nil {
-		return nil
-	}
-	return j.node.options.Store.AppendStream(ctx, j.stream.Name, b.number, b.data)
+	return b.data
 }
 
 // createStream writes the index even if that has the stream. A stream counts only if the lease was still
 // the world's after it was created, since the next generation may have sealed and deleted an earlier one.
 func (j *journalWriter) createStream(ctx context.Context) error {
-	db := j.node.options.Store
+	db := j.space.store
 	err := db.CreateStream(ctx, j.stream.Name)
 	if err == nil {
-		err = j.node.editIndex(ctx, j.Lease, func(index *journal.Index) (bool, error) {
+		err = j.space.editIndex(ctx, j.Lease, func(index *journal.Index) (bool, error) {
 			own := index.Of(j.Lease)
 			if own == nil {
 				return false, errors.New("the journal's index has lost this generation")
@@ -169,7 +182,7 @@ func (j *journalWriter) createStream(ctx context.Context) error {
 }
 
 func (j *journalWriter) written(err error) {
-	n := j.node
+	n := j.space
 	switch {
 	case errors.Is(err, store.ErrStale):
 		n.log.Warn("this node's journal has been sealed or deleted, so it confirms nothing more before a checkpoint")
@@ -177,7 +190,7 @@ func (j *journalWriter) written(err error) {
 		return
 	case errors.Is(err, store.ErrLost):
 		j.sealed, j.queue = true, nil
-		_ = n.unlessLost(err)
+		_ = n.node.unlessLost(err)
 		return
 	case err != nil:
 		if !j.failing {
@@ -203,7 +216,7 @@ func (j *journalWriter) trim(kept world.Tick) {
 	for len(j.keyframes) > 1 && j.keyframes[1].first <= kept+1 && j.keyframes[1].number < j.batch.number {
 		j.keyframes = j.keyframes[1:]
 	}
-	if db := j.node.options.Store; len(j.keyframes) > 0 {
+	if db := j.space.store; len(j.keyframes) > 0 {
 		before := j.keyframes[0].number
 		j.loop.Do(journalTimeout, func(ctx context.Context) error { return db.TrimStream(ctx, j.stream.Name, before) }, func(error) {})
 	}
@@ -214,7 +227,7 @@ func (j *journalWriter) trim(kept world.Tick) {
 
 // prune deletes the streams of earlier generations and of nodes that have left. It runs off the loop.
 func (j *journalWriter) prune(ctx context.Context, kept world.Tick) error {
-	return j.node.editIndex(ctx, j.Lease, func(index *journal.Index) (changed bool, err error) {
+	return j.space.editIndex(ctx, j.Lease, func(index *journal.Index) (changed bool, err error) {
 		own, segments := index.Of(j.Lease), len(index.Segments)
 		if own == nil {
 			return false, nil
@@ -226,7 +239,7 @@ func (j *journalWriter) prune(ctx context.Context, kept world.Tick) error {
 		}
 		changed = changed || own.Restore != nil
 		for _, name := range index.Prune(kept) {
-			if err := j.node.options.Store.DeleteStream(ctx, name); err != nil {
+			if err := j.space.store.DeleteStream(ctx, name); err != nil {
 				return false, err
 			}
 			changed = true
@@ -237,9 +250,9 @@ func (j *journalWriter) prune(ctx context.Context, kept world.Tick) error {
 
 // editIndex stores the journal's index as edit leaves it, if that says so. edit may be called again, and
 // gets an empty index in place of a damaged one.
-func (n *Node) editIndex(ctx context.Context, lease store.WorldLease, edit func(*journal.Index) (bool, error)) error {
+func (s *space) editIndex(ctx context.Context, lease store.WorldLease, edit func(*journal.Index) (bool, error)) error {
 	for {
-		record, err := n.options.Store.ReadJournalIndex(ctx, lease)
+		record, err := s.store.ReadJournalIndex(ctx, lease)
 		if err != nil {
 			return err
 		}
@@ -247,7 +260,7 @@ func (n *Node) editIndex(ctx context.Context, lease store.WorldLease, edit func(
 		if write, err := edit(index); err != nil || !write {
 			return err
 		}
-		if swapped, err := n.options.Store.SwapJournalIndex(ctx, lease, record, index.Encode()); err != nil || swapped {
+		if swapped, err := s.store.SwapJournalIndex(ctx, lease, record, index.Encode()); err != nil || swapped {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/outbox"
@@ -31,21 +33,42 @@ type recovered struct {
 	restore  map[string][]byte
 	// crashedAgain is set if the world had been recovered from the same checkpoint before.
 	crashedAgain bool
+	// started is as in the journal.Segment.
+	started int64
+}
+
+// recover reads the space from the store, and makes options begin there. origin is a hash of its checkpoint.
+func (s *space) recover(ctx context.Context, lease store.WorldLease, cold bool, options *engine.Options) (last *recovered, origin uint64, err error) {
+	found, err := s.findCheckpoint(ctx, lease)
+	if err != nil && !errors.Is(err, store.ErrUnreadable) {
+		return nil, 0, err
+	}
+	last, err = s.load(ctx, lease, found, err, cold, options)
+	return last, xxhash.Sum64(found.Data), err
+}
+
+// findCheckpoint reads the newest that is sound, for a generation that begins.
+func (s *space) findCheckpoint(ctx context.Context, lease store.WorldLease) (checkpoint.Found, error) {
+	index, err := s.store.LoadCheckpoint(ctx, lease)
+	if err != nil {
+		return checkpoint.Found{}, err
+	}
+	return checkpoint.Find(ctx, s.store, index)
 }
 
 // load returns what to carry on from, given the stored checkpoint or why that is unreadable, and
 // makes options begin there. cold is set if an operator has started the world, and unset in a recovery,
 // which all nodes must begin alike whatever their flags.
-func (n *Node) load(ctx context.Context, lease store.WorldLease, found checkpoint.Found, err error, cold bool, options *engine.Options) (*recovered, error) {
-	r, fresh := &recovered{Checkpoint: &checkpoint.Checkpoint{}, lease: lease}, cold && n.options.Config.Store.Fresh
+func (s *space) load(ctx context.Context, lease store.WorldLease, found checkpoint.Found, err error, cold bool, options *engine.Options) (*recovered, error) {
+	r, fresh := &recovered{Checkpoint: &checkpoint.Checkpoint{}, lease: lease}, cold && s.options.Config.Store.Fresh
 	data, whole := found.Data, func() (*checkpoint.Checkpoint, error) { return r.Checkpoint, nil }
 	switch {
 	case err != nil || data == nil:
 	case fresh:
-		r.Checkpoint, err = checkpoint.Characters(n.rules, data)
-		whole = func() (*checkpoint.Checkpoint, error) { return n.decode(data) }
+		r.Checkpoint, err = checkpoint.Characters(s.rules, data)
+		whole = func() (*checkpoint.Checkpoint, error) { return s.decode(data) }
 	default:
-		r.Checkpoint, err = n.decode(data)
+		r.Checkpoint, err = s.decode(data)
 	}
 	switch {
 	case errors.As(err, new(patch.Refusal)):
@@ -53,12 +76,12 @@ func (n *Node) load(ctx context.Context, lease store.WorldLease, found checkpoin
 	case err != nil && !fresh:
 		return nil, fmt.Errorf("%w: %w; --fresh starts a new world instead", errUnloadable, err)
 	case err != nil:
-		n.log.Warn("the old world's checkpoint cannot be loaded, so characters go back to their own last saves", "error", err)
+		s.log.Warn("the old world's checkpoint cannot be loaded, so characters go back to their own last saves", "error", err)
 		r.Checkpoint = &checkpoint.Checkpoint{}
 	}
-	n.resumeLayout(&r.Layout, cold, options)
+	s.resumeLayout(&r.Layout, cold, options)
 	if layout := r.Layout; r.State != nil {
-		if err := n.catchUp(ctx, r, found, options.Layout.Blocks, cold, whole); err != nil {
+		if err := s.catchUp(ctx, r, found, options.Layout.Blocks, cold, whole); err != nil {
 			return nil, err
 		}
 		r.Layout = layout
@@ -66,12 +89,12 @@ func (n *Node) load(ctx context.Context, lease store.WorldLease, found checkpoin
 	if fresh && r.State != nil {
 		// With longer ticks the calendar's count is behind the old world's, and no tick may come twice.
 		options.First = max(options.First, r.State.Tick+1)
-		options.Held = r.State.Carry(n.rules, options.First-1)
-		if err := n.dropWorld(r); err != nil {
+		options.Held = r.State.Carry(s.rules, options.First-1)
+		if err := s.dropWorld(r); err != nil {
 			return nil, fmt.Errorf("%w: %w", errUnloadable, err)
 		}
 	}
-	if err := n.checkSaves(ctx, r.Checkpoint, n.options.Config.Store.Resize || !cold); err != nil {
+	if err := s.checkSaves(ctx, r.Checkpoint, s.options.Config.Store.Resize || !cold); err != nil {
 		return nil, err
 	}
 	base := max(options.First, 1) - 1
@@ -80,32 +103,32 @@ func (n *Node) load(ctx context.Context, lease store.WorldLease, found checkpoin
 	}
 	r.detached = r.detached || r.State == nil
 	// Calls that the lost ticks made have left with the keys that the same ticks would get again.
-	if err = n.commit(ctx, r, base); err == nil && cold && r.restore != nil {
-		err = outbox.Resalt(ctx, n.options.Store, r.durable)
+	if err = s.commit(ctx, r, base); err == nil && cold && r.restore != nil {
+		err = outbox.Resalt(ctx, s.store, r.durable)
 	}
-	if err == nil && cold && r.crashedAgain && r.State != nil {
-		n.storeReplayed(ctx, r)
+	if options.Started = r.started; err == nil && cold && r.crashedAgain && r.State != nil {
+		s.storeReplayed(ctx, r)
 	}
 	return r, err
 }
 
 // storeReplayed stores the world before its first tick. A build whose next tick always kills the process
 // would otherwise never leave a checkpoint, and the build that mends it could not open the world.
-func (n *Node) storeReplayed(ctx context.Context, r *recovered) {
-	data, err := checkpoint.Encode(n.rules, r.Checkpoint)
+func (s *space) storeReplayed(ctx context.Context, r *recovered) {
+	data, err := checkpoint.Encode(s.rules, r.Checkpoint)
 	if err == nil {
-		err = n.options.Store.SaveCheckpoint(ctx, r.lease, uint64(r.durable), data)
+		err = s.store.SaveCheckpoint(ctx, r.lease, uint64(r.durable), data)
 	}
 	if err != nil {
-		n.log.Warn("the recovered world cannot be stored before its first tick, so it still depends on the journal", "error", err)
+		s.log.Warn("the recovered world cannot be stored before its first tick, so it still depends on the journal", "error", err)
 	}
 }
 
 // dropWorld keeps only the characters, as if all had logged out.
-func (n *Node) dropWorld(r *recovered) (err error) {
-	for _, row := range r.State.Entities(n.rules) {
+func (s *space) dropWorld(r *recovered) (err error) {
+	for _, row := range r.State.Entities(s.rules) {
 		if name := r.Names[row.Head().ID]; name != "" {
-			if r.Departed[name], err = character.Encode(n.rules, row, r.State.Tick); err != nil {
+			if r.Departed[name], err = character.Encode(s.rules, row, r.State.Tick); err != nil {
 				return fmt.Errorf("keeping the character of %q: %w", name, err)
 			}
 		}
@@ -114,13 +137,13 @@ func (n *Node) dropWorld(r *recovered) (err error) {
 	return nil
 }
 
-func (n *Node) decode(data []byte) (*checkpoint.Checkpoint, error) {
-	last, notes, err := checkpoint.Decode(n.rules, data)
+func (s *space) decode(data []byte) (*checkpoint.Checkpoint, error) {
+	last, notes, err := checkpoint.Decode(s.rules, data)
 	if err != nil {
 		return nil, err
 	}
 	names, taken := map[world.ID]string{}, map[string]bool{}
-	for _, row := range last.State.Entities(n.rules) {
+	for _, row := range last.State.Entities(s.rules) {
 		if head := row.Head(); head.IsAvatar() {
 			name := last.Names[head.ID]
 			if name == "" || taken[name] {
@@ -131,7 +154,7 @@ func (n *Node) decode(data []byte) (*checkpoint.Checkpoint, error) {
 	}
 	last.Names = names
 	for _, note := range notes {
-		n.log.Info("loading the checkpoint: " + note)
+		s.log.Info("loading the checkpoint: " + note)
 	}
 	return last, nil
 }
@@ -140,18 +163,18 @@ const automaticLayout = "automatic"
 
 // resumeLayout puts the saved layout in place of the even one in options. If it no longer applies,
 // saved is left with nothing but the even one's origin.
-func (n *Node) resumeLayout(saved *checkpoint.Layout, cold bool, options *engine.Options) {
+func (s *space) resumeLayout(saved *checkpoint.Layout, cold bool, options *engine.Options) {
 	origin := automaticLayout
-	if columns, rows, err := config.ParseRegions(n.options.Config.World.Regions); err == nil {
+	if columns, rows, err := config.ParseRegions(s.options.Config.World.Regions); err == nil && s.id == world.Main {
 		origin = fmt.Sprintf("%dx%d", columns, rows)
 	}
 	layout := grid.Layout{Version: options.Layout.Version, Blocks: saved.Blocks}
-	fits := saved.CellSize == n.rules.Grid.CellSize && layout.Check(n.rules.Grid.Cells) == nil
+	fits := saved.CellSize == s.rules.Grid.CellSize && layout.Check(s.rules.Grid.Cells) == nil
 	// Leaving out --regions asks for no layout in particular, so it undoes nobody's pins.
 	wanted := !cold || origin == saved.Origin || origin == automaticLayout && len(saved.Pins) > 0
 	if !fits || !wanted {
 		if len(saved.Pins) > 0 {
-			n.log.Info("the saved layout and its pins are replaced, since world.regions or the grid has changed", "pins", len(saved.Pins))
+			s.log.Info("the saved layout and its pins are replaced, since world.regions or the grid has changed", "pins", len(saved.Pins))
 		}
 		*saved = checkpoint.Layout{Origin: origin}
 		return
@@ -159,5 +182,5 @@ func (n *Node) resumeLayout(saved *checkpoint.Layout, cold bool, options *engine
 	if cold {
 		saved.Origin = origin
 	}
-	options.Layout = balance.Spread(layout, n.membership.Nodes(options.Layout.Nodes))
+	options.Layout = balance.Spread(layout, s.describe(options.Layout.Nodes))
 }

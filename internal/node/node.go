@@ -2,110 +2,94 @@
 // "serve" runs them on goroutines and real stores, and "sim" on a seeded schedule.
 //
 // A Node lasts as long as the process, and keeps its place in the cluster and its clients'
-// connections. A World lasts from one recovery to the next. A server that runs alone
-// is a cluster of one.
+// connections. It runs spaces, which do not wait for each other. A World is one space from one
+// recovery to the next. A server that runs alone is a cluster of one.
 //
-//	node.go         joining, and keeping the membership
-//	recovery.go     beginning and ending a world; load.go reads its checkpoint, and replay.go the journal since
+//	maps.go         a space that all nodes share, and its membership; recovery.go begins and ends its worlds
+//	instances.go    the spaces that one node runs alone; instance.go is the life of one, placement.go
+//	                chooses its node, and orphans.go finds those whose node has gone
+//	load.go         reading a checkpoint; replay.go replays the journal since
 //	journal.go      writing each tick's inputs; durable.go works out which ticks would survive a crash
-//	checkpoints.go  saving the world
+//	checkpoints.go  saving a world
 //	connections.go  clients, whom package login logs in, saves and logs out
-//	drain.go        leaving without loss
+//	exit.go         leaving without loss; drain.go does that for one map
 package node
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/cluster/peers"
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
-	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/node/spacestore"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-type nodeState string
-
-const (
-	// joining has never ticked. recovering has, and awaits the next world.
-	joining    nodeState = "joining"
-	running    nodeState = "running"
-	recovering nodeState = "recovering"
-	stopped    nodeState = "stopped"
-)
-
-var nodeStates = loop.States[nodeState]{
-	joining:    {running, stopped},
-	running:    {recovering, stopped},
-	recovering: {running, stopped},
-}
-
-// Node is one process's part in a world. Any goroutine may call its exported methods, and none blocks.
+// Node is one process's part in a game. Any goroutine may call its exported methods, and none blocks, but where a method says otherwise.
 type Node struct {
-	options    Options
-	loop       *loop.Scope
-	log        *slog.Logger
-	rules      *world.Rules
-	membership *membership.Node
-	// entered is the world, while this node is in its layout.
-	entered atomic.Pointer[World]
+	options Options
+	loop    *loop.Scope
+	log     *slog.Logger
+	// rules are the main space's.
+	rules *world.Rules
+	peers *peers.Peers
+	// maps has main first.
+	main   *mapSpace
+	maps   []*mapSpace
+	worlds worlds
 	// leaving is set once the node has been told to stop.
 	leaving atomic.Bool
 
 	// All that follows belongs to the loop.
-	state nodeState
-	// world is the one that has begun here, or nil. stopping counts those that have ended and still run.
-	world    *World
-	stopping int
-	hadWorld bool
-	// stopBeating ends the heartbeats.
-	stopBeating func()
-
+	instances   instances
 	connections connections
-	poll        poll
-	drain       drain
-}
-
-// poll is the state of the membership's requests to the store.
-type poll struct {
-	// running is set during one, and again if another is wanted at once. over starts no more.
-	running, again, over bool
-	// cancel cuts the one short that is running.
-	cancel context.CancelFunc
-	// alarm numbers the timers for the next one. Only the last counts.
-	alarm int
-	// obstacle is why the last failed, and has since that time. logged is set once the log has it.
-	obstacle error
-	since    time.Time
-	logged   bool
-
-	// These belong to the poll that is running. founded is set if the node last set out to start a
-	// world that nobody was running, begun is the world that it has made, and holding renews its lease.
-	founded atomic.Bool
-	begun   *World
-	holding *loop.Scope
-	joined  atomic.Bool
+	exit        exit
+	// joined is set once every map has ticked here, and overloaded while the main space runs slow.
+	joined, overloaded bool
 }
 
 // New returns a node that has yet to start.
 func New(options Options) *Node {
-	n := &Node{options: options, loop: loop.NewScope(options.Loop), log: options.Log, rules: options.Membership.Rules, state: joining, connections: connections{all: map[*login.Binding]int{}}}
-	m := options.Membership
-	m.Store, m.Host, m.Now, m.Random, m.Log = options.Store, (*recovery)(n), options.Loop.Now, options.Loop.Random, options.Log
-	m.Wake = func() { n.loop.Post(n.pollNow) }
-	n.membership = membership.New(m)
+	n := &Node{
+		options: options, loop: loop.NewScope(options.Loop), log: options.Log, rules: options.Membership.Rules,
+		worlds: worlds{all: map[world.SpaceID]*World{}}, connections: connections{all: map[*login.Binding]int{}},
+	}
+	n.main = n.addMap(world.Main, options.Program, options.Store)
+	n.peers = peers.New(n.main.membership, options.Membership.Network)
+	for _, declared := range n.rules.Spaces {
+		if id := (world.SpaceID{Name: declared.Name}); !declared.Instanced && id != world.Main {
+			program, _ := options.Program.In(id, 0) // only a space that is not declared has none
+			n.addMap(id, program, spacestore.Of(options.Store, id, n.peers))
+		}
+	}
+	n.instances.define(n)
 	return n
 }
 
-// Membership returns the node's end of the cluster, which takes the frames that arrive.
-func (n *Node) Membership() *membership.Node { return n.membership }
+// Membership returns the node's end of the main space's cluster.
+func (n *Node) Membership() *membership.Node { return n.main.membership }
 
-// World returns the one that this node ticks in, or nil while it joins or recovers.
-func (n *Node) World() *World { return n.entered.Load() }
+// Peers returns the way to the other processes.
+func (n *Node) Peers() *peers.Peers { return n.peers }
+
+// Receive takes a frame from another process, as membership.Node.Receive does.
+func (n *Node) Receive(frame []byte) {
+	if n.peers.Receive(frame) {
+		return
+	}
+	to := membership.ReceiverOf(frame)
+	for _, m := range n.maps[1:] {
+		if m.membership.Self().ID == to {
+			m.membership.Receive(frame)
+			return
+		}
+	}
+	n.main.membership.Receive(frame)
+}
 
 // Leaving reports that the node drains or has stopped.
 func (n *Node) Leaving() bool { return n.leaving.Load() }
@@ -120,94 +104,50 @@ const (
 // Start joins the cluster, or starts it if there is none.
 func (n *Node) Start() {
 	n.loop.Post(func() {
-		// Heartbeats are not sent from the loop, or a node that loads a large world would seem dead.
-		beating, stop := context.WithCancel(context.Background())
-		n.stopBeating = stop
-		n.loop.Repeat(beating, n.membership.Interval(), n.membership.Beat)
+		n.main.start()
 		n.watchStranded(false)
-		n.pollNow()
 		n.loop.Every(verifyEvery, n.log, "checking the store", func(done func(error)) {
-			if n.drain.state != resigning {
+			if n.main.drain.state != resigning {
 				n.loop.Do(verifyTimeout, n.options.Store.Verify, func(err error) { done(n.unlessLost(err)) })
 			}
 		})
 	})
 }
 
+// mapJoined is called when a map first ticks here. The others wait for the main one, which checks that this node fits the cluster.
+func (n *Node) mapJoined(m *mapSpace) {
+	if m == n.main && !n.exit.begun {
+		for _, other := range n.maps[1:] {
+			other.start()
+		}
+		n.instances.start()
+	}
+	if n.joined = allMaps(n.maps, func(m *mapSpace) bool { return m.poll.joined.Load() }); n.joined {
+		n.options.Host.Joined()
+	}
+}
+
+func allMaps(maps []*mapSpace, holds func(*mapSpace) bool) bool {
+	return !slices.ContainsFunc(maps, func(m *mapSpace) bool { return !holds(m) })
+}
+
 func (n *Node) build() string { return n.options.Membership.Self.Build }
 func (n *Node) cores() int    { return max(n.options.Membership.Self.Cores, 1) }
 
-func (n *Node) become(next nodeState) { nodeStates.Move(&n.state, next, n.log, "node") }
+// mixedBuilds reports that another process runs another build, which may have to recover any space.
+func (n *Node) mixedBuilds() bool { return n.main.membership.MixedBuilds() }
+
+// alone reports that the node has no address for others, so that none can join it.
+func (n *Node) alone() bool { return n.options.Membership.Self.Peer == "" }
 
 func (n *Node) watchStranded(wasStranded bool) {
-	if n.state == stopped {
+	if n.main.state == stopped {
 		return
 	}
-	stranded := n.membership.Stranded()
+	stranded := n.main.membership.Stranded()
 	if stranded && !wasStranded {
 		n.log.Error("this node is cut off from the store and from the cluster, so its players are sent to other nodes")
 		n.sendAway()
 	}
-	n.loop.After(n.membership.Interval(), func() { n.watchStranded(stranded) })
-}
-
-// pollNow has the membership act on the store and the heartbeats. That may begin or end a world.
-func (n *Node) pollNow() {
-	p := &n.poll
-	if p.again = p.running; p.running || p.over {
-		return
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	p.running, p.cancel, p.alarm = true, cancel, p.alarm+1
-	n.loop.Go(ctx, 0, n.membership.Poll, func(err error) {
-		cancel()
-		p.running = false
-		if n.polled(n.unlessLost(err)); p.again {
-			n.pollNow()
-			return
-		}
-		alarm := p.alarm
-		n.loop.After(n.membership.Interval(), func() {
-			if alarm == p.alarm {
-				n.pollNow()
-			}
-		})
-	})
-}
-
-func (n *Node) polled(err error) {
-	p, now := &n.poll, n.loop.Now()
-	if p.obstacle == nil {
-		p.since = now
-	}
-	switch p.obstacle = err; {
-	case err == nil && p.logged:
-		p.logged = false
-		n.log.Info("the node takes part in the world again")
-	case err == nil || errors.Is(err, context.Canceled):
-	case errors.Is(err, ErrReplay):
-		p.over = true
-		n.fail(err)
-	case n.state == joining:
-		// Nothing that a dead process has left behind lasts that long.
-		if errors.Is(err, errUnloadable) || now.Sub(p.since) > 2*n.options.Membership.Timeout {
-			n.fail(err)
-		}
-	// Most pass within a moment, such as that a node which has just come is not heard yet.
-	case !p.logged && now.Sub(p.since) > 5*n.membership.Interval():
-		p.logged = true
-		n.log.Warn("the node cannot take its full part in the world, and keeps trying", "error", err)
-	}
-}
-
-// unlessLost stops the node if an error says that the store has lost writes, and returns any other.
-func (n *Node) unlessLost(err error) error {
-	if !errors.Is(err, store.ErrLost) {
-		return err
-	}
-	if n.drain.cause == nil {
-		n.log.Error("the world stops, and no more saves are confirmed", "error", err)
-		n.fail(fmt.Errorf("the world has stopped, so that no item is doubled: %w", err))
-	}
-	return nil
+	n.loop.After(n.main.membership.Interval(), func() { n.watchStranded(stranded) })
 }

@@ -43,10 +43,10 @@ func (h *history) damaged(cause error) {
 
 // catchUp brings a checkpoint, which must have a State, to the durable tick. whole returns it with all its
 // entities, if it lacks them.
-func (n *Node) catchUp(
+func (s *space) catchUp(
 	ctx context.Context, r *recovered, found checkpoint.Found, blocks []grid.Block, cold bool, whole func() (*checkpoint.Checkpoint, error),
 ) error {
-	record, err := n.options.Store.ReadJournalIndex(ctx, r.lease)
+	record, err := s.store.ReadJournalIndex(ctx, r.lease)
 	if err != nil {
 		return err
 	}
@@ -55,18 +55,18 @@ func (n *Node) catchUp(
 	if err != nil {
 		h.damaged(err)
 	}
-	if err := n.seal(ctx, r.lease, index, h, !r.Running); err != nil {
+	if err := s.seal(ctx, r.lease, index, h, !r.Running); err != nil {
 		return err
 	}
 	if found.Damaged != nil && (h.obstacle != nil || h.end() < found.Damaged.Tick) {
 		h.obstacle = found.Refusal()
 	} else if found.Damaged != nil {
-		n.log.Warn("the newest checkpoint is damaged, so the one before it and the journal take its place", "error", found.Damage)
+		s.log.Warn("the newest checkpoint is damaged, so the one before it and the journal take its place", "error", found.Damage)
 	}
 	if h.obstacle == nil && len(h.ticks) > 0 {
 		last, err := whole()
 		if err == nil {
-			last, err = n.replay(ctx, last, h, blocks)
+			last, err = s.replay(ctx, last, h, blocks)
 		}
 		if err != nil {
 			return err
@@ -74,11 +74,11 @@ func (n *Node) catchUp(
 			r.Checkpoint = last
 		}
 	}
-	if flags := n.options.Config.Store; h.obstacle != nil && cold && (flags.AcceptLoss || flags.Fresh && found.Damaged != nil) {
-		n.giveUp(r.Checkpoint, h)
+	if flags := s.options.Config.Store; h.obstacle != nil && cold && (flags.AcceptLoss || flags.Fresh && found.Damaged != nil) {
+		s.giveUp(r.Checkpoint, h)
 	} else if h.obstacle != nil {
 		// To a node that has been overtaken, the streams that the next generation has deleted look lost.
-		if _, err := n.options.Store.ReadJournalIndex(ctx, r.lease); err != nil {
+		if _, err := s.store.ReadJournalIndex(ctx, r.lease); err != nil {
 			return err
 		}
 		return fmt.Errorf("%w: %w; --accept-loss goes back to the checkpoint instead", ErrReplay, h.obstacle)
@@ -87,13 +87,13 @@ func (n *Node) catchUp(
 	r.stored, r.durable, r.restore = h.from, h.end(), h.restore
 	r.crashedAgain = len(h.ticks) > 0 && index.Segments[len(index.Segments)-1].Base > h.from
 	// A build that has just been put in writes no journal before its first checkpoint, so that the last can be put back.
-	r.detached = h.restore != nil || len(h.ticks) == 0 && (h.detached || index.Build != n.build())
+	r.detached = h.restore != nil || len(h.ticks) == 0 && (h.detached || index.Build != s.node.build())
 	return nil
 }
 
 // seal fences every stream that may go on from a checkpoint, and reads it. Until then a node that only
 // seems dead could confirm a tick which this generation is going to lack.
-func (n *Node) seal(ctx context.Context, lease store.WorldLease, index *journal.Index, h *history, stopped bool) error {
+func (s *space) seal(ctx context.Context, lease store.WorldLease, index *journal.Index, h *history, stopped bool) error {
 	for _, segment := range index.Segments {
 		if h.from <= segment.Base {
 			h.restore, h.detached = segment.Restore, segment.Detached
@@ -106,7 +106,7 @@ func (n *Node) seal(ctx context.Context, lease store.WorldLease, index *journal.
 			if stream.EndedBy(h.from) {
 				continue
 			}
-			batches, err := n.options.Store.SealStream(ctx, stream.Name)
+			batches, err := s.store.SealStream(ctx, stream.Name)
 			if err != nil && !errors.Is(err, store.ErrUnreadable) {
 				return err
 			}
@@ -114,8 +114,8 @@ func (n *Node) seal(ctx context.Context, lease store.WorldLease, index *journal.
 			if damage = cmp.Or(err, damage); damage != nil {
 				h.damaged(damage)
 			}
-			for _, s := range shares {
-				byTick[s.Tick], foreign[s.Tick] = append(byTick[s.Tick], s), foreign[s.Tick] || stream.Build != n.build()
+			for _, share := range shares {
+				byTick[share.Tick], foreign[share.Tick] = append(byTick[share.Tick], share), foreign[share.Tick] || stream.Build != s.node.build()
 			}
 		}
 		if segment.Base > h.end() && !segment.Detached {
@@ -140,15 +140,15 @@ func (n *Node) seal(ctx context.Context, lease store.WorldLease, index *journal.
 
 // replay returns the checkpoint that the world would have had at the end of the history, or nil and sets the
 // obstacle. It leaves last as it is.
-func (n *Node) replay(ctx context.Context, last *checkpoint.Checkpoint, h *history, blocks []grid.Block) (*checkpoint.Checkpoint, error) {
-	now, started := *last, n.loop.Now()
+func (s *space) replay(ctx context.Context, last *checkpoint.Checkpoint, h *history, blocks []grid.Block) (*checkpoint.Checkpoint, error) {
+	now, started := *last, s.loop.Now()
 	now.Names, now.Departed, now.Running = maps.Clone(last.Names), maps.Clone(last.Departed), true
-	stage := engine.NewReplay(n.options.Program, blocks, last.State, n.cores())
+	stage := engine.NewReplay(s.program, blocks, last.State, s.node.cores())
 	for _, shares := range h.ticks {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		tick, err := journal.Read(n.rules, shares)
+		tick, err := journal.Read(s.rules, shares)
 		var played engine.Played
 		if err == nil {
 			played, err = stage.Play(tick)
@@ -161,21 +161,21 @@ func (n *Node) replay(ctx context.Context, last *checkpoint.Checkpoint, h *histo
 				"map order or randomness of its own; if a file has changed, put it back", tick.Number)
 			return nil, nil
 		}
-		n.followPlayers(&now, tick, played.Left)
+		s.followPlayers(&now, tick, played.Left)
 	}
 	now.State = stage.State()
 	present := map[world.ID]bool{}
-	for _, row := range now.State.Entities(n.rules) {
+	for _, row := range now.State.Entities(s.rules) {
 		present[row.Head().ID] = true
 	}
 	maps.DeleteFunc(now.Names, func(id world.ID, _ string) bool { return !present[id] }) // their Join hook has failed
-	n.log.Info("the journal is replayed", "ticks", len(h.ticks), "took", n.loop.Now().Sub(started))
+	s.log.Info("the journal is replayed", "ticks", len(h.ticks), "took", s.loop.Now().Sub(started))
 	return &now, nil
 }
 
 // followPlayers keeps a checkpoint's players in step with a tick. A login makes the logout before it void,
 // so that a replayed logout never overwrites later play: the login came after that record was stored.
-func (n *Node) followPlayers(c *checkpoint.Checkpoint, tick *journal.Tick, left []world.Row) {
+func (s *space) followPlayers(c *checkpoint.Checkpoint, tick *journal.Tick, left []world.Row) {
 	for _, join := range tick.Joins {
 		if head := join.Row.Head(); head.IsAvatar() {
 			c.Names[head.ID] = join.Name
@@ -184,7 +184,7 @@ func (n *Node) followPlayers(c *checkpoint.Checkpoint, tick *journal.Tick, left 
 	}
 	for _, row := range left {
 		name := c.Names[row.Head().ID]
-		if record, err := character.Encode(n.rules, row, tick.Number); err == nil { // or its last save stands, as it did then
+		if record, err := character.Encode(s.rules, row, tick.Number); err == nil { // or its last save stands, as it did then
 			c.Departed[name] = record
 		}
 		delete(c.Names, row.Head().ID)
@@ -193,26 +193,26 @@ func (n *Node) followPlayers(c *checkpoint.Checkpoint, tick *journal.Tick, left 
 
 // giveUp drops the history. The store may have characters from any moment of it, so those who came in since
 // the checkpoint go back to what they came in with. The checkpoint has the others.
-func (n *Node) giveUp(last *checkpoint.Checkpoint, h *history) {
+func (s *space) giveUp(last *checkpoint.Checkpoint, h *history) {
 	shares := slices.Concat(append(h.ticks, h.others)...)
 	slices.SortStableFunc(shares, func(a, b *journal.Share) int { return cmp.Compare(a.Tick, b.Tick) })
 	restore, logouts := map[string][]byte{}, 0
 	maps.Copy(restore, h.restore)
-	for _, s := range shares {
-		for _, login := range s.Logins {
+	for _, share := range shares {
+		for _, login := range share.Logins {
 			if restore[login.Name] == nil {
 				restore[login.Name] = login.Record
 			}
 		}
-		for _, logout := range s.Logouts {
-			n.log.Warn("a logout is undone", "avatar", logout.Avatar, "player", last.Names[logout.Avatar], "tick", s.Tick)
+		for _, logout := range share.Logouts {
+			s.log.Warn("a logout is undone", "avatar", logout.Avatar, "player", last.Names[logout.Avatar], "tick", share.Tick)
 			logouts++
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(restore)) {
-		n.log.Warn("a character goes back to before a login", "player", name)
+		s.log.Warn("a character goes back to before a login", "player", name)
 	}
-	n.log.Warn("going on from the checkpoint without its journal, as the flags ask", "tick", h.from, "lost_ticks", len(h.ticks), "undone_logouts", logouts, "error", h.obstacle)
+	s.log.Warn("going on from the checkpoint without its journal, as the flags ask", "tick", h.from, "lost_ticks", len(h.ticks), "undone_logouts", logouts, "error", h.obstacle)
 	h.ticks, h.restore = nil, restore
 }
 
@@ -231,16 +231,17 @@ func restoreCharacters(c *checkpoint.Checkpoint, restore map[string][]byte) {
 
 // commit ends the old history and begins this generation's segment after the tick base, in one compare-and-set.
 // Every bootstrapper has read the same sealed streams, so whichever comes first does it for all.
-func (n *Node) commit(ctx context.Context, r *recovered, base world.Tick) error {
-	return n.editIndex(ctx, r.lease, func(index *journal.Index) (bool, error) {
+func (s *space) commit(ctx context.Context, r *recovered, base world.Tick) error {
+	return s.editIndex(ctx, r.lease, func(index *journal.Index) (bool, error) {
 		own := index.Of(r.lease)
 		if own == nil {
-			index.Continue(r.durable, &journal.Segment{Lease: r.lease, Base: base, Detached: r.detached, Restore: r.restore})
+			r.started = s.loop.Now().UnixNano()
+			index.Continue(r.durable, &journal.Segment{Lease: r.lease, Base: base, Started: r.started, Detached: r.detached, Restore: r.restore})
 			return true, nil
 		} else if own.Base != base {
 			return false, fmt.Errorf("another node has recovered the world on tick %d, and this one on tick %d", own.Base, base)
 		}
-		r.detached = own.Detached
+		r.detached, r.started = own.Detached, own.Started
 		return false, nil
 	})
 }

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/cluster/balance"
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/login"
@@ -20,7 +23,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// World is one generation of the world on this node: from one recovery to the next.
+// World is one generation of a space on this node: from one recovery to the next.
 // Its exported fields are set before it runs. Any goroutine may call its exported methods.
 type World struct {
 	Runtime
@@ -30,7 +33,7 @@ type World struct {
 	Logins *login.Manager
 	Outbox *outbox.Outbox
 
-	node *Node
+	space *space
 	// loop ends with the world, and with it all that its state machines were waiting for.
 	loop *loop.Scope
 	link engine.Link
@@ -46,8 +49,9 @@ type World struct {
 	inputsSettled bool
 }
 
-func (n *Node) newWorld(lease store.WorldLease, origin uint64, link engine.Link, options engine.Options) *World {
-	w := &World{Lease: lease, Origin: origin, node: n, link: link, loop: loop.NewScope(n.options.Loop)}
+func (s *space) newWorld(lease store.WorldLease, origin uint64, link engine.Link, options engine.Options) *World {
+	n := s.node
+	w := &World{Lease: lease, Origin: origin, space: s, link: link, loop: loop.NewScope(n.options.Loop)}
 	options.Hooks = engine.Hooks{
 		Saves:    func(rows *world.Rows, tick world.Tick) { w.Logins.QueueSaves(rows, tick) },
 		Call:     func(call tickio.Call) { w.Outbox.Called(call) },
@@ -67,11 +71,11 @@ func (n *Node) newWorld(lease store.WorldLease, origin uint64, link engine.Link,
 	w.journal = journalWriter{World: w, stream: journal.Stream{Name: journal.StreamName(lease, w.self()), Node: w.self(), Build: n.build()}}
 	w.durability = durability{World: w, journalled: map[grid.NodeID]progress{}, work: map[world.Tick]time.Duration{}}
 	w.Logins = login.New(login.Options{
-		Settings: n.options.Login, Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: w.backups.guard(n.options.Store.Under(lease)),
-		Host: w.Runtime, Metrics: n.options.Metrics, Log: n.log, Saving: w.Saving,
+		Settings: n.options.Login, Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: w.backups.guard(s.store.Under(lease)),
+		Host: w.Runtime, Metrics: n.options.Metrics, Log: s.log, Saving: w.Saving,
 	})
 	w.Outbox = outbox.New(outbox.Options{
-		Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: n.options.Store, Metrics: n.options.Metrics, Log: n.log,
+		Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: n.options.Store, Metrics: n.options.Metrics, Log: s.log,
 		Timeout: cmp.Or(n.options.CallTimeout, outbox.DefaultTimeout),
 	})
 	w.checkpoints.define(w)
@@ -102,7 +106,31 @@ func (w *World) setDurable(tick world.Tick) {
 }
 
 // Ticked is called by the runtime after each tick.
-func (w *World) Ticked(load engine.Load) { w.loop.Post(func() { w.Logins.Ticked(load) }) }
+func (w *World) Ticked(load engine.Load) {
+	w.loop.Post(func() {
+		if w.Logins.Ticked(load); w.Space() == world.Main {
+			w.space.node.overloaded = load.Slowed()
+		}
+	})
+}
+
+// Space returns which one this is a generation of.
+func (w *World) Space() world.SpaceID { return w.space.id }
+
+// Program returns the game as it runs in this space.
+func (w *World) Program() tickio.Program { return w.space.program }
+
+// Log returns one that names the space.
+func (w *World) Log() *slog.Logger { return w.space.log }
+
+// NodeName returns what people call a node of the layout. Each map knows the nodes by ids of its own.
+func (w *World) NodeName(id grid.NodeID) string { return w.space.name(id) }
+
+// DescribeNodes returns nodes of the layout as the balancer needs them.
+func (w *World) DescribeNodes(ids []grid.NodeID) []balance.Node { return w.space.describe(ids) }
+
+// Abandon has the space recover with the nodes that it has, unless this generation has ended already.
+func (w *World) Abandon(cause error) { w.space.abandon(w.Lease, cause) }
 
 func (w *World) self() grid.NodeID { return w.Engine().Node() }
 func (w *World) leads() bool       { return w.Engine().Layout().Leader() == w.self() }
@@ -113,8 +141,9 @@ func (w *World) alone() bool { return len(w.Engine().Needs()) == 1 && w.leads() 
 
 func (w *World) rearranged() {
 	if w.inLayout() {
-		w.node.enter(w)
-		w.advertise(func() {})
+		if w.space.enter(w); w.Space() == world.Main {
+			w.advertise(func() {})
+		}
 	}
 }
 
@@ -122,11 +151,13 @@ func (w *World) rearranged() {
 const advertiseEvery = 5 * time.Second
 
 // keepCluster starts what a world does about other nodes.
-func (w *World) keepCluster() {
-	n := w.node
-	w.loop.Every(advertiseEvery, n.log, "advertising nodes", func(done func(error)) { w.advertise(func() { done(nil) }) })
-	w.loop.Every(n.membership.Interval(), n.log, "admitting nodes", func(done func(error)) {
-		candidates := n.membership.Candidates()
+func (w *World) keepCluster(members *membership.Node) {
+	n := w.space.node
+	if w.Space() == world.Main {
+		w.loop.Every(advertiseEvery, n.log, "advertising nodes", func(done func(error)) { w.advertise(func() { done(nil) }) })
+	}
+	w.loop.Every(members.Interval(), n.log, "admitting nodes", func(done func(error)) {
+		candidates := members.Candidates()
 		if !w.leads() || n.Leaving() || len(candidates) == 0 || !w.durability.admitsAnyBuild() {
 			done(nil)
 			return
@@ -135,7 +166,7 @@ func (w *World) keepCluster() {
 			if n.Leaving() {
 				return nodes
 			}
-			return append(nodes, slices.DeleteFunc(n.membership.Candidates(), func(id grid.NodeID) bool { return !slices.Contains(candidates, id) })...)
+			return append(nodes, slices.DeleteFunc(members.Candidates(), func(id grid.NodeID) bool { return !slices.Contains(candidates, id) })...)
 		}, func(error) { done(nil) }) // it is tried again
 	})
 }
@@ -158,17 +189,17 @@ func (w *World) dismissNode(node grid.NodeID, reply func(rpc.None, error)) {
 var ErrDraining = errors.New("the node is draining")
 
 func (w *World) tellEndpoint(_ rpc.None, reply func(protocol.Endpoint, error)) {
-	if w.node.Leaving() {
+	if w.space.node.Leaving() {
 		reply(protocol.Endpoint{}, ErrDraining)
 	} else {
-		reply(w.node.options.Host.Endpoint(), nil)
+		reply(w.space.options.Host.Endpoint(), nil)
 	}
 }
 
 // advertise tells this node's clients where else they can go. A node that does not answer in time
 // has left or failed, and the clients keep the list that they have.
 func (w *World) advertise(done func()) {
-	w.endpoint.Call(w.RPC().Others(), false, w.node.options.Membership.Timeout, func(answers []rpc.Answer[protocol.Endpoint], err error) {
+	w.endpoint.Call(w.RPC().Others(), false, w.space.options.Membership.Timeout, func(answers []rpc.Answer[protocol.Endpoint], err error) {
 		var others []protocol.Endpoint
 		for _, a := range answers {
 			if a.Err == nil {
@@ -176,7 +207,7 @@ func (w *World) advertise(done func()) {
 			}
 		}
 		if err == nil {
-			w.node.options.Host.Advertise(others)
+			w.space.options.Host.Advertise(others)
 		}
 		done()
 	})

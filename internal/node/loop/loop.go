@@ -45,6 +45,9 @@ func NewScope(driver Driver) *Scope {
 // Close drops the scope's events, and ends the contexts of its work.
 func (s *Scope) Close() { s.close() }
 
+// Closed reports that Close has been called.
+func (s *Scope) Closed() bool { return s.ctx.Err() != nil }
+
 func (s *Scope) unlessClosed(event func()) func() {
 	return func() {
 		if s.ctx.Err() == nil {

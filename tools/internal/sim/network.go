@@ -152,7 +152,7 @@ func (c *nodeLink) deliver() {
 		tap(p, next.frame)
 	}
 	fenced := p.node.Membership().Fenced()
-	p.node.Membership().Receive(next.frame)
+	p.node.Receive(next.frame)
 	c.sim.counts.Frames++
 	c.sim.counts.FencedFrames += int(p.node.Membership().Fenced() - fenced)
 	if p.runtime != nil {

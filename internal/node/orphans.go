@@ -1,0 +1,131 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/cluster/membership"
+	"github.com/worldmesh/worldmesh/internal/node/spacestore"
+	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
+)
+
+const (
+	// sweepTimeouts is how many failure timeouts pass between two sweeps when nothing calls for one.
+	sweepTimeouts = 15
+	// adoptAtOnce bounds the recoveries that run beside the ticks.
+	adoptAtOnce = 16
+)
+
+// orphans finds the instances that no node runs: those of a node that has failed, and those that were saved at a stop.
+// Every node sweeps the store when the member list changes, and takes its share.
+type orphans struct {
+	// members is the list that the last sweep was for.
+	members []grid.NodeID
+	swept   time.Time
+	// wanted calls for a sweep after a short pause. cold is set until the first one of a node that has started the world.
+	sweeping, wanted, cold bool
+	// undeclared has the names that the log has had.
+	undeclared []string
+}
+
+func (t *instances) sweepSoon() { t.wanted = true }
+
+func (t *instances) sweepIfDue(now time.Time) {
+	n, waited := t.node, now.Sub(t.swept)
+	members, timeout := n.peers.Members(), n.options.Membership.Timeout
+	due := !slices.Equal(members, t.members) || t.wanted && waited >= timeout/2 || waited >= sweepTimeouts*timeout
+	if !due || t.sweeping || n.Leaving() {
+		return
+	}
+	t.members, t.swept, t.sweeping, t.wanted = members, now, true, false
+	var spaces []spacestore.Stored
+	var cluster store.Membership
+	shared := t.journal
+	n.loop.Do(claimTimeout, func(ctx context.Context) (err error) {
+		// The member list comes second, so that it has every holder who still runs.
+		if spaces, err = n.ListSpaces(ctx); err == nil {
+			cluster, _, err = n.options.Store.ReadMembership(ctx)
+		}
+		return err
+	}, func(err error) {
+		if err != nil {
+			t.sweeping, t.wanted = false, true
+			return
+		}
+		t.adoptAll(shared, t.share(spaces, membership.MembersOf(cluster)))
+	})
+}
+
+// share returns the orphans that are this node's to take.
+func (t *instances) share(spaces []spacestore.Stored, members []membership.Member) (share []spacestore.Stored) {
+	n, self := t.node, t.node.peers.Self()
+	for _, s := range spaces {
+		declared := n.rules.SpaceNamed(s.ID.Name)
+		switch {
+		case declared == nil || declared.Instanced != (s.ID.Instance != ""):
+			if !slices.Contains(t.undeclared, s.ID.Name) {
+				t.undeclared = append(t.undeclared, s.ID.Name)
+				n.log.Warn("the store has a space that this build does not declare, which is left as it is", "space", s.ID.Name)
+			}
+		case !declared.Instanced || t.all[s.ID] != nil:
+		case s.Holder == self:
+			share = append(share, s)
+		case slices.ContainsFunc(members, func(m membership.Member) bool { return m.ID == s.Holder }):
+		default:
+			// The heir may see the cluster otherwise, so this node looks again.
+			if t.wanted = true; t.heir(s.ID, s.Build) == self {
+				share = append(share, s)
+			}
+		}
+	}
+	return share
+}
+
+func (t *instances) adoptAll(shared *sharedJournal, share []spacestore.Stored) {
+	n, cold, running := t.node, t.cold, 0
+	var next func()
+	next = func() {
+		for ; running < adoptAtOnce && len(share) > 0; share = share[1:] {
+			running++
+			t.host(share[0].ID, cold, waiter{done: func(Location, error) { n.loop.Post(func() { running--; next() }) }})
+		}
+		if running == 0 {
+			t.cold = false
+			shared.ForgetSealed()
+			t.tidy(shared)
+		}
+	}
+	streams := map[string]bool{"": true, shared.Name: true}
+	n.loop.Do(claimTimeout, func(ctx context.Context) error {
+		for _, s := range share {
+			if !streams[s.Stream] {
+				streams[s.Stream] = true
+				_ = shared.Seal(ctx, s.Stream) // each instance that needs the stream then reports why it cannot be read
+			}
+		}
+		return nil
+	}, func(error) { next() })
+}
+
+// tidy ends a sweep. What fails is left for the next.
+func (t *instances) tidy(shared *sharedJournal) {
+	n := t.node
+	leads := len(t.members) > 0 && t.members[0] == t.self
+	n.loop.Do(claimTimeout, func(ctx context.Context) error {
+		err := shared.Trim(ctx)
+		if !leads {
+			return err
+		}
+		return errors.Join(err, shared.DeleteUnused(ctx, func() ([]grid.NodeID, error) {
+			cluster, _, err := n.options.Store.ReadMembership(ctx)
+			var ids []grid.NodeID
+			for _, m := range membership.MembersOf(cluster) {
+				ids = append(ids, m.ID)
+			}
+			return ids, err
+		}))
+	}, func(error) { t.sweeping = false })
+}

@@ -1,0 +1,4 @@
+package outbox
+
+// Idle reports that no call is open.
+func (o *Outbox) Idle() bool { return len(o.open) == 0 }
