@@ -71,12 +71,7 @@ func (r *region) returnUntaken() {
 		// The index entries are still those of the last frame. A target that has only just arrived is
 		// nowhere in it, and so reaches nobody.
 		at := r.frame.Index[r.frame.Place[r.frame.Lookup(e.Target)]].Pos
-		back := output[world.Event]{author{e.Target, at}, e.Back()}
-		if r.findNear(e.Sender, at) != 0 {
-			r.nearEvents = append(r.nearEvents, back)
-		} else {
-			r.farEvents = append(r.farEvents, back)
-		}
+		r.post(output[world.Event]{author{e.Target, at}, e.Back()}, r.findNear(e.Sender, at) != 0)
 	}
 	r.inbox = r.inbox[:0]
 }
@@ -95,18 +90,6 @@ func (r *region) shareArrivals() {
 		row = r.keepRow(kind.GhostOf(row))
 		row.Head().Pos, r.shared[n.by.id], r.newcomers = n.by.at, true, append(r.newcomers, row)
 		r.nearby(n.by.at, func(_ *neighbour, batch *border.Batch) { batch.Newcomers.Add(kind, row) })
-	}
-}
-
-func (r *region) placeSpawns() {
-	for _, s := range r.spawns {
-		if !s.value.near {
-			r.ledger.Born++
-			r.far.Travellers = append(r.far.Travellers, border.Transfer{Row: s.value.row})
-		} else if h := r.land(s.value.row); h != 0 {
-			r.ledger.Born++
-			r.share(h, r.frame.Row(h), Vec3{}, nil)
-		}
 	}
 }
 

@@ -118,7 +118,8 @@ func (r *region) keepUndelivered(e *world.Event) bool {
 		r.far.Events = append(r.far.Events, r.rules.ReceiptFor(e, world.CommandWaiting, ""))
 	case role == world.RoleCommand:
 		r.far.Events = append(r.far.Events, r.rules.ReceiptFor(e, world.CommandDone, fmt.Sprintf("the entity %s is not in the world: check its id", e.Target)))
-	case role == world.RoleReply && forPlayer && r.deadLetters[e.Type] == nil && r.handlers[handlerKey{r.rules.Avatar.Index, true, e.Type}] != nil:
+	case role == world.RoleSpawn && forPlayer && r.handlers[handlerKey{r.rules.Avatar.Index, true, e.Type}] != nil,
+		role == world.RoleReply && forPlayer && r.deadLetters[e.Type] == nil && r.handlers[handlerKey{r.rules.Avatar.Index, true, e.Type}] != nil:
 		r.held.put(*e)
 	default:
 		return false

@@ -26,6 +26,8 @@ type Game struct {
 	errs    []error
 	// requests has each service's type of request, for declareInnerEvents.
 	requests []*world.Message
+	// refusals wait for declareSpawnEvents.
+	refusals []refusalHandler
 }
 
 // World describes the world that a game is being defined for. Game code may keep and read it.

@@ -11,8 +11,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// held is the durable messages that rest in a region: the open calls and the receipts whose home it is,
-// any that wait for a player, and the versions of globals that have yet to arrive. They cost nothing on a tick.
+// held is the durable messages that rest in a region: the open calls, the receipts and the spawns whose home it
+// is, any that wait for a player, and the versions of globals that have yet to arrive. They cost nothing on a tick.
 type held struct {
 	rules *world.Rules
 	// events are in no order, and nobody writes their payloads.
@@ -20,6 +20,8 @@ type held struct {
 	index  map[heldKey]int
 	// waiting has the messages for each player who is offline.
 	waiting map[ID][]heldKey
+	// spawns are due on the next tick.
+	spawns  []heldKey
 	summary tickio.HeldSummary
 }
 
@@ -63,6 +65,8 @@ func (h *held) put(e world.Event) world.Event {
 	key := h.keyOf(&e)
 	if _, had := h.take(key); !had && e.Target != 0 {
 		h.waiting[e.Target] = append(h.waiting[e.Target], key)
+	} else if !had && key.role == world.RoleSpawn {
+		h.spawns = append(h.spawns, key)
 	}
 	e.Payload = bytes.Clone(e.Payload)
 	h.index[key], h.events = len(h.events), append(h.events, e)
@@ -91,6 +95,16 @@ func (h *held) takeFor(player ID, events []world.Event) []world.Event {
 	}
 	delete(h.waiting, player)
 	return events
+}
+
+// takeSpawns removes the spawns that are due, and returns them.
+func (h *held) takeSpawns() (due []world.Event) {
+	for _, key := range h.spawns {
+		e, _ := h.take(key)
+		due = append(due, e)
+	}
+	h.spawns = h.spawns[:0]
+	return due
 }
 
 func (h *held) count(e *world.Event, n int) {

@@ -52,6 +52,10 @@ type KindOptions struct {
 	// Obstacle makes the kind a building: part of Ctx.Terrain, and of its clients' terrain. It is relative to
 	// the entity, as in terrain.Box(0, 0, 100, 100), and turns with its Yaw by whole quarter turns.
 	Obstacle terrain.Obstacle
+	// Tile makes an entity occupy the square of that size under it, on a grid that starts at the origin. A spawn
+	// is put at the centre of its tile, and is refused if any kind's entity occupies a part of that: see
+	// [OnRefused]. Each kind's Tile must divide the game's largest.
+	Tile float64
 }
 
 // NewKind declares a kind of entity.
@@ -77,6 +81,7 @@ func NewKind[T any](g *Game, name string, options KindOptions) *Kind[T] {
 	kind.Priority = cmp.Or(options.Priority, 1)
 	kind.OwnerSeesNearOnly = options.OwnerSeesNearOnly
 	g.declareObstacle(kind, options.Obstacle)
+	g.declareTile(kind, options.Tile)
 	rules.Kinds = append(rules.Kinds, kind)
 	return &Kind[T]{game: g, kind: kind}
 }
@@ -158,8 +163,9 @@ func (k *Kind[T]) Read(other Other) (state T, ok bool) {
 	return world.StateOf[T](k.kind, other.row), true
 }
 
-// Spawn creates an entity and returns its id. Within Game.MaxStep of the spawner it is there on
-// the next tick; anywhere else it takes the far path.
+// Spawn creates an entity and returns its id. Its first tick is the next one if it is within reach of the
+// spawner; anywhere else it takes the far path. Queries find it on the tick after its first, or on the first
+// if it is within Game.MaxStep and claims no tile. One that claims a tile may be refused: see [OnRefused].
 func (k *Kind[T]) Spawn(c *Ctx, body Body, state T) ID { return k.SpawnFor(c, 0, body, state) }
 
 // SpawnFor is Spawn for an entity that belongs to a player. Its owner sees it with the fields that
@@ -170,10 +176,17 @@ func (k *Kind[T]) SpawnFor(c *Ctx, owner ID, body Body, state T) ID {
 		panic("only a login creates an avatar")
 	}
 	mustBeValid(checkBody(&body))
-	body.Pos = rules.Grid.Bounds.Clamp(body.Pos)
-	row := k.kind.NewRow(rules.SpawnKey.OfSpawn(rules.Seed, c.ID(), c.Tick(), c.nextOutput()), owner, body)
+	if body.Pos = rules.Grid.Bounds.Clamp(body.Pos); k.kind.Tile > 0 {
+		body.Pos = rules.Grid.Bounds.Clamp(k.TileAt(body.Pos))
+	}
+	seq := c.nextOutput()
+	row := k.kind.NewRow(rules.SpawnKey.OfSpawn(rules.Seed, c.ID(), c.Tick(), seq), owner, body)
 	mustBeValid(world.SetState(k.kind, &row, &state, &c.region.packed))
-	near := c.handle != 0 && body.Pos.Dist(c.anchor) <= rules.MaxStep
-	c.region.spawns = append(c.region.spawns, output[spawn]{c.author(), spawn{row, near}})
+	if c.draft.Head().IsAvatar() {
+		seq |= world.PlayerSeq
+	}
+	near := c.handle != 0 && k.kind.Tile == 0 && body.Pos.Dist(c.anchor) <= rules.MaxStep
+	inReach := c.handle != 0 && c.region.reaches(c.anchor, body.Pos)
+	c.region.spawns = append(c.region.spawns, output[spawn]{c.author(), spawn{row, seq, near, inReach}})
 	return row.Head().ID
 }

@@ -78,6 +78,7 @@ func compile(name string, settings world.Settings, define func(*Game) error) (ti
 	}
 	g.finishSpaces()
 	g.declareInnerEvents()
+	g.declareSpawnEvents()
 	g.declareClock()
 	g.checkMoves()
 	g.checkCommands()

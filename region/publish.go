@@ -77,6 +77,8 @@ func (r *region) sortEvent(e *world.Event, sentHere bool) {
 	f := r.frame
 	if r.rules.Events[e.Type].Role == world.RoleRequest {
 		r.openCall(e)
+	} else if r.isSpawn(e) {
+		r.holdSpawn(e)
 	} else if target := f.Find(e.Target); target != 0 {
 		if f.Owns(target) {
 			r.inbox = append(r.inbox, *e)

@@ -112,11 +112,6 @@ type output[T any] struct {
 	value T
 }
 
-type spawn struct {
-	row  world.Row
-	near bool
-}
-
 // NewRegion implements tickio.Program.
 func (p *program) NewRegion(layout grid.Layout, index int, first Tick, now func() int64) tickio.Region {
 	rules, block := &p.rules, layout.Blocks[index]

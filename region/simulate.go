@@ -114,6 +114,7 @@ func (r *region) admit(in *tickio.Input) {
 	for _, far := range in.Far {
 		r.takeTravellers(far)
 	}
+	r.admitSpawns(in)
 	r.applyQuarantine(in.Quarantine)
 	if r.moveOrders != nil {
 		r.findMoving(in.Far)

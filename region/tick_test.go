@@ -112,7 +112,7 @@ func TestSpawnsAreNearOrFarAndGetTheSameIDsInEveryLayout(t *testing.T) {
 		}
 		s.do(parent, func(c *region.Ctx, _ *thing) {
 			near = s.props.Spawn(c, region.Body{Pos: c.Pos.Add(vec{X: 100})}, thing{N: 1})
-			far = s.props.Spawn(c, region.Body{Pos: c.Pos.Add(vec{X: 101})}, thing{N: 2})
+			far = s.props.Spawn(c, region.Body{Pos: c.Pos.Add(vec{X: 3001})}, thing{N: 2})
 			c.Despawn()
 		})
 		equal(t, "the near spawn", s.get(near).State.N, 1)

@@ -132,7 +132,7 @@ func (d decoder) event(r *codec.Reader) world.Event {
 		EventKey: world.ReadEventKey(r), Type: r.U16(), Broadcast: r.Bool(),
 		Origin: geom.Vec3{X: r.F64(), Y: r.F64(), Z: r.F64()}, Payload: bytes.Clone(r.Bytes()),
 	}
-	if int(e.Type) >= len(d.rules.Events) || d.rules.Events[e.Type].Type.Check(e.Payload) != nil {
+	if d.rules.CheckPayload(&e) != nil {
 		r.Fail(errors.New("an event is of an unknown type or malformed"))
 	}
 	return e

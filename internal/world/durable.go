@@ -35,13 +35,15 @@ const (
 	RoleReceipt
 	// RoleLogin says that its Sender has entered the world, which releases what waits for them.
 	RoleLogin
+	// RoleSpawn carries a new entity of the kind Of to its home: see spawn.go. Its Type says nothing of its payload.
+	RoleSpawn
 	// RoleGlobal is a version of a global, and RoleClock a Clock. Every region takes them, and they end with their world.
 	RoleGlobal
 	RoleClock
 )
 
-// HasDurable reports whether the game has any durable messages.
-func (r *Rules) HasDurable() bool { return len(r.Services)+len(r.Commands) > 0 }
+// HasDurable reports whether the game has any durable messages. A refused spawn may wait for its player as one.
+func (r *Rules) HasDurable() bool { return len(r.Services)+len(r.Commands) > 0 || r.LargestTile > 0 }
 
 // PlayerSeq is set in the Seq of a durable message from or for an avatar, which may be offline.
 const PlayerSeq = 1 << 31

@@ -38,6 +38,8 @@ type Kind struct {
 	OwnerSeesNearOnly bool
 	// Obstacle is relative to the entity, and zero unless the kind is a building.
 	Obstacle terrain.Obstacle
+	// Tile is the size of the square that an entity occupies, or zero.
+	Tile float64
 	// Filter, if not nil, reports whether viewer may see target. It is called concurrently.
 	Filter func(viewer, target Row) bool
 	Changes

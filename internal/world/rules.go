@@ -103,6 +103,8 @@ type Rules struct {
 	Commands                []*Command
 	// LoginEvent is the type of event that has RoleLogin.
 	LoginEvent uint16
+	// FirstSpawnEvent begins the types of RoleSpawn, of which there is one for each kind.
+	FirstSpawnEvent uint16
 	// ClockEvent is the one that has RoleClock.
 	ClockEvent uint16
 	Globals    []*Global
@@ -110,6 +112,8 @@ type Rules struct {
 	Terrain *terrain.Map
 	// Overhang is the width of the largest building or tile.
 	Overhang float64
+	// LargestTile is the largest Tile of any kind.
+	LargestTile float64
 	// Shared is the static data that clients receive at login.
 	Shared map[string]json.RawMessage
 
@@ -217,8 +221,9 @@ func (r *Rules) Halo() float64 {
 }
 
 // NeighbourDistance returns how close two blocks must be to exchange batches: an entity can be a
-// step beyond the margin when its old owner ghosts it for the last time.
-func (r *Rules) NeighbourDistance() float64 { return r.Halo() + r.Margin + r.MaxStep }
+// step beyond the margin when its old owner ghosts it for the last time, and begin its life elsewhere in
+// the largest tile.
+func (r *Rules) NeighbourDistance() float64 { return r.Halo() + r.Margin + r.MaxStep + r.LargestTile/2 }
 
 // InRange reports whether an entity of a kind at target is within the range of a viewer, once that
 // range is multiplied by factor and widened by slack.

@@ -169,6 +169,8 @@ func (r *Replica) applyBlock(in *records, e *Entity, op protocol.Op, content []b
 		err = r.applyValues(e, content)
 	case op == protocol.PartBlock:
 		r.applyPart(in, content)
+	case op == protocol.GlobalBlock:
+		err = r.applyGlobal(in.from, content)
 	case op == protocol.BehindBlock:
 		in.behind = true
 	}

@@ -23,6 +23,8 @@ var mayDiffer = map[string]string{
 	"Rules.Start":                "it is game code, which a rolling restart may change",
 	"Rules.Shared":               "it is game content, which a rolling restart may change",
 	"Rules.Terrain":              "it is game content, which a rolling restart may change",
+	"Rules.LargestTile":          "it follows from the kinds' options",
+	"Rules.FirstSpawnEvent":      "it follows from the events' roles",
 	"Rules.Overhang":             "it follows from the kinds' options",
 	"Rules.Services":             "each has an event for its replies, and is called on one node",
 	"Rules.Commands":             "each has events for its requests and receipts",

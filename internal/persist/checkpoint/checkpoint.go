@@ -119,6 +119,8 @@ type declaration struct {
 	// a field of the state, or a component followed by those of its fields that are saved.
 	Avatar bool     `json:"avatar,omitempty"`
 	Saved  []string `json:"saved,omitempty"`
+	// Spawn marks an event that is stored with a row in place of its payload.
+	Spawn bool `json:"spawn,omitempty"`
 }
 
 func describe(rules *world.Rules, c *Checkpoint) header {
@@ -143,7 +145,9 @@ func describe(rules *world.Rules, c *Checkpoint) header {
 		h.Kinds = append(h.Kinds, d)
 	}
 	for _, event := range rules.Events {
-		h.Events = append(h.Events, declaration{Name: event.Name, Version: len(event.Migrations), Type: event.Type, Lists: patch.ListsOf(event.Type)})
+		h.Events = append(h.Events, declaration{
+			Name: event.Name, Version: len(event.Migrations), Type: event.Type, Lists: patch.ListsOf(event.Type), Spawn: event.Role == world.RoleSpawn,
+		})
 	}
 	return h
 }
@@ -203,6 +207,9 @@ func (e encoder) head(b []byte, row world.Row) []byte {
 
 func (e encoder) event(b []byte, event *world.Event) []byte {
 	b = appendVec3(codec.AppendU16(event.Append(b), event.Type), event.Origin)
+	if e.rules.Events[event.Type].Role == world.RoleSpawn { // as a row, so that a patch converts it as its kind
+		return e.row(b, new(e.rules.SpawnedRow(event)))
+	}
 	return append(b, event.Payload...)
 }
 

@@ -247,6 +247,12 @@ func (d *decoder) event(r *codec.Reader) world.Event {
 	if e.Origin = readVec3(r); r.Err() != nil {
 		return e
 	}
+	if from.Spawn {
+		if row := d.row(r); r.Err() == nil && !row.IsZero() {
+			return d.rules.SpawnEvent(e.EventKey, row, nil)
+		}
+		return e
+	}
 	if from.index < 0 || d.onlyCharacters && slices.Contains(endWithTheWorld, d.rules.Events[from.index].Role) {
 		from.skip(r)
 		return e

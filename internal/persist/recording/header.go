@@ -52,7 +52,7 @@ func declarations(rules *world.Rules) []Declaration {
 		add("input", input.Name, input.Type)
 	}
 	for _, event := range rules.Events {
-		if event.Role != world.RoleRequest && event.Role != world.RoleLogin && event.Role != world.RoleClock { // which never come from outside
+		if !slices.Contains(innerRoles, event.Role) {
 			add("event", event.Name, event.Type)
 		}
 	}
@@ -103,3 +103,6 @@ func decodeHeader(data []byte) (*Header, error) {
 	}
 	return h, nil
 }
+
+// innerRoles are those of the events that never come from outside.
+var innerRoles = []world.Role{world.RoleRequest, world.RoleLogin, world.RoleSpawn, world.RoleClock}

@@ -72,6 +72,10 @@ func differingMessage(rules *world.Rules, a, b *tickState) diff.Difference {
 			return "present"
 		}
 		event := rules.Events[messages[i].Type]
+		if event.Role == world.RoleSpawn {
+			row := rules.SpawnedRow(&messages[i].Event)
+			return fmt.Sprintf("%q %+v %v", event.Name, *row.Head(), rules.KindOf(row).Fields(row, 0))
+		}
 		return fmt.Sprintf("%q %v from %v", event.Name, event.Type.Value(messages[i].Payload, 0), messages[i].Origin)
 	}
 	for _, m := range either {

@@ -5,6 +5,7 @@ export type { Body, Pose, Vec3 } from "./geometry.js";
 export { add, distance, dot, length, lerp, scale, sub, unit, vec } from "./geometry.js";
 export type { Undelivered } from "./reliable.js";
 export type { Fresh, Login, State } from "./session.js";
+export { type Hit, Terrain } from "./terrain.js";
 export type {
   AnyGame,
   Entity,
@@ -19,4 +20,4 @@ export type {
   Stats,
 } from "./types.js";
 export type { Fields, Key, Value } from "./values.js";
-export type { Reason, Server, World } from "./wire.js";
+export type { Obstacle, Reason, Server, World } from "./wire.js";

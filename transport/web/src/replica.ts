@@ -1,3 +1,4 @@
+import { placeBuildings } from "./buildings.js";
 import { Clock } from "./clock.js";
 import { type Id, Reader } from "./codec.js";
 import { Events } from "./events.js";
@@ -6,15 +7,17 @@ import { Outbox, type Sink, encodeInput } from "./outbox.js";
 import { Prediction, type Step } from "./prediction.js";
 import { ReliableQueue } from "./reliable.js";
 import { Sequencer, type Update } from "./sequencer.js";
+import { Terrain } from "./terrain.js";
 import type { AnyGame, Entity, Game, Given, Input, Replica, Stats, ViewHandlers } from "./types.js";
 import { View } from "./view.js";
-import { DatagramType, MessageType, type Welcome, type World } from "./wire.js";
+import { DatagramType, MessageType, type Obstacle, type Welcome, type World } from "./wire.js";
 
 /** A replica with the ends that its Client, or a test, feeds and empties. It does no I/O. */
 export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   readonly player: string;
   readonly avatar: Id;
   readonly world: World;
+  readonly terrain: Terrain;
   /** Called when there is something new to flush. Only a reliable input goes out once the replica has been replaced. */
   onSend: ((reliable: boolean) => void) | undefined;
 
@@ -30,6 +33,7 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   private readonly sequencer = new Sequencer();
   private readonly clock: Clock;
   private readonly outbox = new Outbox();
+  private readonly buildings = new Map<Id, Obstacle>();
   private prediction: Prediction | undefined;
   private leastLatencyMs: number | undefined;
 
@@ -41,6 +45,7 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
     ({ player: this.player, avatar: this.avatar, world: this.world } = welcome);
     this.view = new View(welcome.world, welcome.tick, new Events(handlers as unknown as ViewHandlers), this.counts);
     this.clock = new Clock(welcome.tick);
+    this.terrain = new Terrain(welcome.world.terrain, this.buildings);
   }
 
   get tick(): number {
@@ -172,7 +177,10 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
     }
     this.outbox.unacknowledged++;
     view.applyUpdate(update);
+    const rebuilt = this.world.kinds.some((kind) => kind.obstacle) && placeBuildings(this.buildings, view.slots);
     this.confirmInputs(placed, now);
+    // The inputs under way will meet the new buildings, which their confirmation would show only a round trip later.
+    if (rebuilt) this.prediction?.correct(this.body, this.outbox.unconfirmed);
     view.events.deliver();
     this.handlers.snapshot?.();
   }

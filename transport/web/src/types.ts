@@ -3,6 +3,7 @@ import type { Id } from "./codec.js";
 import type { Step } from "./difference.js";
 import type { Body, Pose, Vec3 } from "./geometry.js";
 import type { Fields, Value } from "./values.js";
+import type { Terrain } from "./terrain.js";
 import type { Reason, World } from "./wire.js";
 
 /**
@@ -132,6 +133,11 @@ export interface Replica<G extends Game = AnyGame> {
   entity(id: Id): Entity<G> | undefined;
   /** Everything in view but the avatar, in an order that depends only on what the server has sent. */
   others(): Entity<G>[];
+  /**
+   * The game's static obstacles together with the buildings in view, as of the newest snapshot and but for the avatar.
+   * Its queries answer as the server's do, so use it in `predict`.
+   */
+  readonly terrain: Terrain;
   /** The static data that the game shares under a name. */
   shared<K extends keyof G["shared"] & string>(name: K): G["shared"][K];
   /**

@@ -1,6 +1,6 @@
 // The reference game as its clients see it. docs/reference-game.md describes each part.
 import type * as mesh from "@worldmesh/client";
-import { type Id, type Vec3, vec } from "@worldmesh/client";
+import { type Id, type Obstacle, type Vec3, vec } from "@worldmesh/client";
 
 export const Stance = { ready: 0, swinging: 1, recovering: 2, dead: 3 } as const;
 export const MonsterState = { idle: 0, chasing: 1, attacking: 2, returning: 3 } as const;
@@ -41,15 +41,6 @@ export interface Order extends Action {
   Queue: boolean;
   Ability: number;
   ActiveKind: number;
-}
-
-/** The ground within `radius` of a rectangle around x, y. */
-export interface Obstacle {
-  x: number;
-  y: number;
-  width?: number;
-  depth?: number;
-  radius?: number;
 }
 
 export interface Walker {

@@ -1,7 +1,7 @@
 // The land: grass, obstacles, and the edges of the world and of the player's view.
-import { vec } from "@worldmesh/client";
+import { type Obstacle, vec } from "@worldmesh/client";
 import { type Camera, TURN } from "./camera.js";
-import { type Obstacle, type Replica, fromPoint, viewDistanceOf } from "./game.js";
+import { type Replica, fromPoint, viewDistanceOf } from "./game.js";
 import { colours } from "./palette.js";
 
 /** About how many world units a patch of grass is across. */

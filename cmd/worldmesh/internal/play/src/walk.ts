@@ -1,7 +1,6 @@
 // The server's rule of walking, for prediction. test/walks.json holds the two to each other.
-import { type Body, type Vec3, add, length, scale, sub, unit, vec } from "@worldmesh/client";
+import { type Body, Terrain, type Vec3, add, length, scale, sub, unit, vec } from "@worldmesh/client";
 import { type Control, type Replica, Stance, type Walker, avatarOf } from "./game.js";
-import { slide } from "./terrain.js";
 
 export function predictWalking(replica: Replica): void {
   const walker = replica.shared("walker");
@@ -15,7 +14,7 @@ export function predictWalking(replica: Replica): void {
 export function step(w: Walker, body: Body, { X, Y, Yaw }: Omit<Control, "Attack">): Body {
   const vel = X === 0 && Y === 0 ? brake(w, body.vel) : accelerate(w, body.vel, unit(vec(X, Y)));
   const goal = add(body.pos, scale(vel, w.TickSeconds));
-  const end = slide(w.Terrain, body.pos, within(w, goal), w.Radius);
+  const end = new Terrain(w.Terrain).slide(body.pos, within(w, goal), w.Radius);
   // Clamping the end would push the body into the obstacle that turned it aside.
   const pos = sameSpot(end, within(w, end)) ? end : body.pos;
   return { pos, vel: sameSpot(pos, goal) ? vel : scale(sub(pos, body.pos), 1 / w.TickSeconds), yaw: Yaw };
