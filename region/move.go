@@ -33,7 +33,7 @@ type moveOrder struct {
 // TeleportTo moves an avatar to a position in another space, with all its fields and the entities that travel
 // with it: see [Kind.Travels]. An instance that does not exist is made. The avatar leaves at the end of this
 // tick, and runs no phase until it has arrived. The player keeps the connection. Events that reach the old
-// space afterwards go back to their senders.
+// space afterwards go back to their senders, and its own that come back by then are dead letters, as after a logout.
 //
 // To the space that it is in, this is Teleport. On the tick of a logout it says where the next login arrives.
 func (c *Ctx) TeleportTo(to Destination, pos Vec3) {

@@ -169,7 +169,7 @@ func (g *Game) finishSpaces() {
 		maps.Copy(s.space.Shared, s.shared)
 	}
 	if len(p.spaces) > 1 {
-		p.moveOrders = NewEvent[moveOrder](g, "(move)")
+		p.moveOrders = NewEvent[moveOrder](g, world.MoveEvent)
 	}
 	p.enter(p.spaces[0], world.Main, 0)
 }

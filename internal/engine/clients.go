@@ -41,7 +41,9 @@ func (s *Runner) collectLandings(tick world.Tick) {
 		for i := range far.Travellers {
 			if head := far.Travellers[i].Row.Head(); head.IsAvatar() && s.Block().Contains(s.engine.rules.Grid.CellOf(head.Pos)) {
 				s.landing[head.ID] = s.engine.clientStateOf(head.ID, far.Travellers[i].ClientState, tick)
-				s.input.CollectLanding(s.landing[head.ID], tick)
+				if !s.engine.rules.OrdersMove(far.Events, head.ID) { // its inputs are for the next space
+					s.input.CollectLanding(s.landing[head.ID], tick)
+				}
 			}
 		}
 	}

@@ -74,8 +74,22 @@ func (l Load) Slowed() bool { return l.SnapshotShare < 1 && l.GameSpeed < 0.9 }
 // NewClock returns the clock of an engine, whose first tick is due at once.
 func NewClock(m *Engine) *Clock {
 	c := &Clock{engine: m, period: m.rules.Period, epoch: time.Now()}
+	if m.isInstance() {
+		c.epoch = c.epoch.Add(-c.epoch.Sub(instancesEpoch) % c.period)
+	}
 	c.speed.Store(math.Float64bits(1))
 	return c
+}
+
+// instancesEpoch keeps the ticks of all instances in phase. Waking a core for each would cost more than its tick.
+var instancesEpoch = time.Now()
+
+// lost returns by how much a tick that is that late puts the schedule back.
+func (c *Clock) lost(late time.Duration) int64 {
+	if c.engine.isInstance() {
+		return int64(late - late%c.period)
+	}
+	return int64(late)
 }
 
 // Load returns how the world is coping. It takes account of a tick that is still under way.
@@ -125,7 +139,7 @@ func (c *Clock) wait(tick world.Tick) time.Duration {
 		switch late := c.overdue(tick, slip); {
 		case late < 0:
 			time.Sleep(-late)
-		case late < c.period || c.slip.CompareAndSwap(slip, slip+int64(late)):
+		case late < c.period || c.slip.CompareAndSwap(slip, slip+c.lost(late)):
 			return late
 		}
 	}

@@ -1,12 +1,11 @@
 package engine
 
 import (
-	"runtime"
+	"math/bits"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 )
 
@@ -14,55 +13,65 @@ import (
 type Command func(s *Runner)
 
 type queued struct {
-	run Command
-	at  int64
+	run  Command
+	at   int64
+	next *queued
 }
 
-// commands is a queue of commands for one runner at a time.
+// commands is a queue of commands for one runner at a time. It is a list that is linked with atomics alone,
+// so that neither end waits for the other and an empty one takes no memory.
 type commands struct {
-	mailbox *handoff.Mailbox[queued]
-	// entering counts the pushes that are under way, so that closing loses none.
-	entering atomic.Int32
-	closed   atomic.Bool
-	dropped  atomic.Int64
+	// newest leads to the older ones. It is closedQueue once no more are taken.
+	newest           atomic.Pointer[queued]
+	waiting, dropped atomic.Int64
+	limit            int64
 }
+
+var closedQueue = new(queued)
 
 const proposalQueue = 1024
 
+// setLimit rounds up to a power of two.
+func (c *commands) setLimit(limit int) { c.limit = 1 << bits.Len(uint(max(limit, 1)-1)) }
+
 func (c *commands) push(command Command, now int64) error {
-	c.entering.Add(1)
-	defer c.entering.Add(-1)
-	if c.closed.Load() {
-		return ErrStopped
-	}
-	if !c.mailbox.Push(queued{command, now}) {
+	if c.waiting.Add(1) > c.limit && c.newest.Load() != closedQueue {
+		c.waiting.Add(-1)
 		c.dropped.Add(1)
 		return ErrQueueFull
 	}
-	return nil
-}
-
-// run runs those that are queued now, so that a steady stream cannot hold up the tick.
-func (c *commands) run(s *Runner, now int64) {
-	waiting := c.mailbox.Len()
-	s.report.QueueDepth += waiting
-	s.report.CommandsDropped += int(c.dropped.Swap(0))
-	for range waiting {
-		if command, ok := c.mailbox.Pop(); ok {
-			s.report.CommandWaits = append(s.report.CommandWaits, time.Duration(max(now-command.at, 0)))
-			command.run(s)
+	for q := (&queued{run: command, at: now}); ; {
+		if q.next = c.newest.Load(); q.next == closedQueue {
+			return ErrStopped
+		} else if c.newest.CompareAndSwap(q.next, q) {
+			return nil
 		}
 	}
 }
 
-// close refuses further commands and runs those that are still queued.
-func (c *commands) close(s *Runner) {
-	c.closed.Store(true)
-	for c.entering.Load() > 0 {
-		runtime.Gosched()
+// run runs those that are queued now, so that a steady stream cannot hold up the tick.
+func (c *commands) run(s *Runner, now int64) {
+	if newest := c.newest.Load(); newest != nil && newest != closedQueue {
+		c.runFrom(c.newest.Swap(nil), s, now)
 	}
-	c.run(s, s.engine.options.Now())
 }
+
+func (c *commands) runFrom(newest *queued, s *Runner, now int64) {
+	var oldest *queued
+	for newest != nil && newest != closedQueue {
+		newest.next, oldest, newest = oldest, newest, newest.next
+		s.report.QueueDepth++
+	}
+	s.report.CommandsDropped += int(c.dropped.Swap(0))
+	for q := oldest; q != nil; q = q.next {
+		c.waiting.Add(-1)
+		s.report.CommandWaits = append(s.report.CommandWaits, time.Duration(max(now-q.at, 0)))
+		q.run(s)
+	}
+}
+
+// close refuses further commands and runs those that are still queued.
+func (c *commands) close(s *Runner) { c.runFrom(c.newest.Swap(closedQueue), s, s.engine.options.Now()) }
 
 // Enqueue queues a command without blocking. Once it has returned nil the command will run, even
 // if the world is stopping. Any goroutine may call it.

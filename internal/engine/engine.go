@@ -149,7 +149,7 @@ func New(program tickio.Program, options Options) *Engine {
 	m := &Engine{program: program, rules: rules, options: options, schedule: make([]atomic.Pointer[[]Command], 2*rules.FarTicks+2)}
 	m.firstReading = options.firstReading()
 	m.options.State, m.options.Held, m.callers = nil, nil, map[string]BarrierCaller{}
-	m.proposals.mailbox = handoff.NewMailbox[queued](proposalQueue)
+	m.proposals.setLimit(proposalQueue)
 	m.keep.Store(keepAll)
 	m.directory = session.NewDirectory(rules, nil, options.Saves)
 	if options.Link != nil {

@@ -29,6 +29,8 @@ func (m *Engine) Run(ctx context.Context, clock *Clock) {
 	m.proposals.close(m.Runners()[0])
 }
 
+func (m *Engine) isInstance() bool { return m.rules.Space.Instance != "" }
+
 func (m *Engine) over() bool {
 	last := world.Tick(m.last.Load())
 	return last != 0 && m.Tick() >= last || m.abandoned.Load() || !m.Layout().Has(m.Node()) && m.change.Load() == nil
@@ -55,6 +57,9 @@ func (m *Engine) RunTicks(ticks int) {
 // runRunners runs one layout until it changes, the world stops, or the tick until is done.
 func (m *Engine) runRunners(ctx context.Context, clock *Clock, until world.Tick) {
 	helpers := runtime.GOMAXPROCS(0) - 1
+	if m.isInstance() { // a node has a thousand, and they keep its cores busy between them
+		helpers = 0
+	}
 	m.pool = make(chan *Runner, helpers)
 	labels := map[*Runner]context.Context{}
 	for _, s := range m.Runners() {

@@ -58,7 +58,7 @@ type Runner struct {
 
 func newRunner(m *Engine) *Runner {
 	s := &Runner{engine: m, wakeup: make(chan struct{}, 1), landing: map[world.ID]*session.ClientState{}}
-	s.commands.mailbox = handoff.NewMailbox[queued](m.options.CommandQueue)
+	s.commands.setLimit(m.options.CommandQueue)
 	s.replication.workers = []*replication.Worker{s.newWorker()}
 	s.report.Views.KindBytes = make([]int, len(m.rules.Kinds))
 	return s
@@ -118,9 +118,10 @@ func (s *Runner) Begin() {
 	started := m.options.Now()
 	s.runCommands(started)
 	s.input.Far = s.top.farLog.AppendDue(s.input.Far, tick)
-	for h, clientState := range s.clientStates {
-		if session.PrefetchInputs(s.clientStates[h:]); clientState != nil {
-			s.input.Collect(clientState, frame.Handle(h), tick)
+	for h, left := 0, s.players; left > 0; h++ {
+		if session.PrefetchInputs(s.clientStates[h:]); s.clientStates[h] != nil {
+			s.input.Collect(s.clientStates[h], frame.Handle(h), tick)
+			left--
 		}
 	}
 	s.collectLandings(tick)
@@ -192,7 +193,9 @@ func (s *Runner) passOn(tick world.Tick) {
 		if m.options.Left != nil {
 			m.options.Left(row, tick)
 		}
-		s.detach(row.Head().ID).Session().Left(session.Departure{Row: row, Tick: tick, Move: o.Moves[row.Head().ID]})
+		clientState := s.detach(row.Head().ID)
+		clientState.Report() // or the gateway would carry inputs that have been taken into the next space
+		clientState.Session().Left(session.Departure{Row: row, Tick: tick, Move: o.Moves[row.Head().ID]})
 	}
 	for _, id := range o.Refused {
 		s.detach(id).Session().Left(session.Departure{Tick: tick})

@@ -125,6 +125,13 @@ func (c *Collector) CollectLanding(s *ClientState, tick world.Tick) {
 	}
 }
 
+// Report tells the gateway how far the inputs have been taken, if that is another node.
+func (s *ClientState) Report() {
+	if inputQueue := s.connection(); inputQueue != nil && inputQueue.proxy != nil {
+		inputQueue.proxy.report()
+	}
+}
+
 // current reports that the client state's queue is the session's, and that the player is staying.
 func (s *ClientState) current() bool { return s.inputQueue != nil && !s.inputQueue.outdated.Load() }
 

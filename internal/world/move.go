@@ -2,6 +2,7 @@ package world
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 )
@@ -16,6 +17,14 @@ type Move struct {
 	Logout bool
 	// Owned are the entities that travel with the avatar, in order of id. Their timers count as the avatar's do.
 	Owned []Row
+}
+
+// MoveEvent names the broadcast that goes with an avatar's teleports on its way to another space.
+const MoveEvent = "(move)"
+
+// OrdersMove reports whether events has an avatar's MoveEvent.
+func (r *Rules) OrdersMove(events []Event, avatar ID) bool {
+	return len(r.Spaces) > 1 && slices.ContainsFunc(events, func(e Event) bool { return e.Sender == avatar && r.Events[e.Type].Name == MoveEvent })
 }
 
 // AppendMove appends a move, which may be nil, for another node or the journal.

@@ -14,7 +14,7 @@ type owners struct {
 	online map[world.ID]struct{}
 	// counts has, by player, how many of their entities this region writes.
 	counts map[world.ID]int
-	// stale is set if one of those players has come online since the last call of Attended.
+	// stale is set if one of those players has come online since the last call of Attend.
 	stale bool
 	// changed are the entities that got another owner on changedAt, the last tick on which any did.
 	changed   []Handle
@@ -84,15 +84,21 @@ func (t *table) Online() []world.ID { return slices.Sorted(maps.Keys(t.owners.on
 // Attended yields the owned entities that are Kind.Reported, but for those
 // that Unattend has set aside. Only the region's goroutine may call it.
 func (t *table) Attended() iter.Seq[Handle] {
-	if t.owners.stale {
-		t.owners.stale = false
-		for h := range handles(t.pages, func(p *page) uint64 { return p.possessed &^ p.attended }) {
-			if p, i := t.pageOf(h); t.IsOnline(t.Row(h).Head().Owner) {
-				p.attended |= 1 << i
-			}
+	return handles(t.pages, func(p *page) uint64 { return p.attended })
+}
+
+// Attend brings back into Attended the entities whose owners have come online. It is apart so that a loop over
+// Attended is inlined, and allocates nothing.
+func (t *table) Attend() {
+	if !t.owners.stale {
+		return
+	}
+	t.owners.stale = false
+	for h := range handles(t.pages, func(p *page) uint64 { return p.possessed &^ p.attended }) {
+		if p, i := t.pageOf(h); t.IsOnline(t.Row(h).Head().Owner) {
+			p.attended |= 1 << i
 		}
 	}
-	return handles(t.pages, func(p *page) uint64 { return p.attended })
 }
 
 // Unattend leaves an entity out of Attended until its owner comes online.

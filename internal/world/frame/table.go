@@ -22,6 +22,8 @@ const Quarantine = 64
 const (
 	pageShift = 6
 	pageSize  = 1 << pageShift
+	// smallPageSize is how many handles of a kind's first page an instance uses, since most have few of each.
+	smallPageSize = 16
 )
 
 // page holds 64 entities of one kind. Pages never move, so rows stay where they are.
@@ -130,7 +132,7 @@ func (f *Frame) Own(h Handle) {
 	t := &f.table
 	p, i := t.pageOf(h)
 	if p.drafts == nil {
-		p.drafts = p.kind.NewDrafts(pageSize)
+		p.drafts = p.kind.NewDrafts(len(p.rows) / p.rowSize)
 	}
 	row, draft := t.Row(h), t.Draft(h)
 	*draft.Scratch() = world.Scratch{}
@@ -180,8 +182,12 @@ func handles(pages []*page, maskOf func(*page) uint64) iter.Seq[Handle] {
 func (t *table) allocate(id world.ID, kind *world.Kind) Handle {
 	free := t.free[kind.Index]
 	if len(free) == 0 {
+		size := pageSize
+		if t.rules.Space.Instance != "" && len(t.pagesOf[kind.Index]) == 0 {
+			size = smallPageSize
+		}
 		p := &page{
-			kind: kind, first: Handle(len(t.pages) * pageSize), rows: make([]byte, pageSize*kind.RowSize),
+			kind: kind, first: Handle(len(t.pages) * pageSize), rows: make([]byte, size*kind.RowSize),
 			rowSize: kind.RowSize, draftSize: kind.DraftSize, changes: changes{changedAt: new([pageSize]world.Tick)},
 		}
 		if kind.HasExtra() {
@@ -190,7 +196,7 @@ func (t *table) allocate(id world.ID, kind *world.Kind) Handle {
 		t.pages = append(t.pages, p)
 		t.pagesOf[kind.Index] = append(t.pagesOf[kind.Index], p)
 		t.tombstones = append(t.tombstones, make([]tombstone, pageSize)...)
-		for i := Handle(pageSize); i > 0; i-- {
+		for i := Handle(size); i > 0; i-- {
 			free = append(free, p.first+i-1)
 		}
 	}
