@@ -25,7 +25,8 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 		Long: "Run the standard workload on the real regions, mailboxes, interest, snapshot encoding and\n" +
 			"acknowledgements, without sockets and as fast as they go. Each core count gets its best layout.\n\n" +
 			"The patterns corner and towns test the automatic layout against that. Players roam at the standard\n" +
-			"density in a corner of a world 16 times their area, or in three towns on 1,000 x 1,000 cells.",
+			"density in a corner of a world 16 times their area, or in three towns on 1,000 x 1,000 cells.\n\n" +
+			"The pattern instances puts the players in instances of five, and compares that with one open world.",
 		Example: fmt.Sprintf("  %[1]s bench scale --players 10000 --project 8,32 --plot scale.svg\n  %[1]s bench scale --pattern corner --cores 2", app.Name),
 		Args:    cli.NoArguments,
 		RunE: func(c *cobra.Command, _ []string) error {
@@ -49,7 +50,7 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 	}
 	cli.AddConfigFlag(c)
 	flags := c.Flags()
-	flags.StringVar(&pattern, "pattern", "roam", "where players are and how they move: `roam|border|crowd|corner|towns`")
+	flags.StringVar(&pattern, "pattern", "roam", "where players are and how they move: `roam|border|crowd|corner|towns|instances`")
 	flags.IntVar(&options.Players, "players", 10000, "how many players there are")
 	flags.IntSliceVar(&options.Cores, "cores", doublingUpTo(runtime.NumCPU()), "the core `counts` to measure")
 	flags.IntSliceVar(&options.Project, "project", nil, "core `counts` to estimate from the measured time of each region")
@@ -63,12 +64,17 @@ func choosePattern(options *scale.Options, setup *cli.Setup, pattern string) (er
 	settings := setup.Config.Workload(options.Players)
 	uneven := &scale.Uneven{MinCells: setup.Config.World.MinRegionCells}
 	switch {
+	case pattern == "instances":
+		scale.AddInstances(&settings)
+		options.Pattern = bot.Roam
+		options.Instanced, err = setup.Compile(settings)
+		return err
 	case pattern == "corner":
 		uneven.Towns = scale.Corner(&settings)
 	case pattern == "towns":
 		uneven.Towns = scale.Towns(&settings)
 	case options.Pattern.UnmarshalText([]byte(pattern)) != nil:
-		return fmt.Errorf("--pattern: there is no pattern %q: use roam, border, crowd, corner or towns", pattern)
+		return fmt.Errorf("--pattern: there is no pattern %q: use roam, border, crowd, corner, towns or instances", pattern)
 	default:
 		return nil
 	}
@@ -134,7 +140,13 @@ func addScaleRows(table cli.Table, result *scale.Result) {
 		table.Row(r.Cores, r.Layout, f("%.2f", r.TickMs), f("%.2f", r.TickMsP99), f("%.2f", r.Speedup), f("%.2f", r.CPUMicros),
 			f("%.1f", r.VisibleMean), f("%.2f", r.PayloadBytes/1000), f("%.1f", r.AllocsPerTick))
 	}
-	if len(result.Even) > 0 {
+	if result.Runs[0].InstanceCosts != nil {
+		table.Row()
+		table.Row("CORES", "INSTANCES", "CPU AGAINST OPEN WORLD", "EMPTY INSTANCE KB", "START µS")
+		for _, r := range result.Runs {
+			table.Row(r.Cores, r.Instances, f("%.2f x", r.OverOpen), f("%.1f", float64(r.EmptyBytes)/1000), f("%.0f", r.StartMicros))
+		}
+	} else if len(result.Even) > 0 {
 		table.Row()
 		table.Row("CORES", "REGIONS", "SETTLED AT", "CHANGES", "LATER CHANGES", "TICK AGAINST EVEN")
 		for _, r := range result.Runs {

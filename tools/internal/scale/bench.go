@@ -27,9 +27,11 @@ type bench struct {
 	rules   *world.Rules
 	cores   int
 	shape   string
-	engine  *engine.Engine
-	epoch   time.Time
-	failure atomic.Pointer[error]
+	// A bench has either an engine or instances.
+	engine    *engine.Engine
+	instances *instances
+	epoch     time.Time
+	failure   atomic.Pointer[error]
 	// stretch changes only while no region runs.
 	stretch *stretch
 	memory  runtime.MemStats
@@ -55,6 +57,25 @@ type sample struct {
 	snapshots, visible, bytes, wait int
 }
 
+func sampleOf(r *engine.Report) sample {
+	return sample{
+		serial: r.Simulate + r.Publish, shared: r.Replicate,
+		snapshots: r.Views.Snapshots, visible: r.Views.Visible, bytes: r.Views.Bytes, wait: r.Views.LongestWait,
+	}
+}
+
+// add takes in what another sample has sent to clients.
+func (s *sample) add(other sample) {
+	s.snapshots, s.visible, s.bytes, s.wait = s.snapshots+other.snapshots, s.visible+other.visible, s.bytes+other.bytes, max(s.wait, other.wait)
+}
+
+func (b *bench) regions() int {
+	if b.engine == nil {
+		return len(b.instances.all)
+	}
+	return len(b.engine.Runners())
+}
+
 // newBench makes the uneven world, or the ordinary one if that is nil.
 func newBench(options *Options, uneven *Uneven, cores, regions int) (*bench, error) {
 	program, towns := options.Program, []geom.Box{options.Program.Rules().Grid.Bounds}
@@ -68,42 +89,46 @@ func newBench(options *Options, uneven *Uneven, cores, regions int) (*bench, err
 	if err != nil {
 		return nil, err
 	}
-	b.engine = engine.New(program, engine.Options{
-		Layout: layout, CommandQueue: options.Players, Now: func() int64 { return int64(time.Since(b.epoch)) },
-		Hooks: engine.Hooks{
-			Tick:       b.record,
-			Rearranged: b.rearranged,
-			Fault:      func(f tickio.Fault) { b.check(fmt.Errorf("tick %d: %s %s: %s", f.Tick, f.Kind, f.Entity, f.Cause)) },
-		},
-	})
+	engineOptions := b.engineOptions(b.record)
+	engineOptions.Layout, engineOptions.Rearranged = layout, b.rearranged
+	b.engine = engine.New(program, engineOptions)
 	var grounds []steering.Map
 	for _, town := range towns {
 		grounds = append(grounds, steering.Map{Bounds: town, CellSize: rules.Grid.CellSize, ViewDistance: rules.Avatar.ViewDistance, Period: rules.Period})
 	}
-	return b, b.populate(grounds, uneven != nil)
+	random := rand.New(rand.NewPCG(rules.Seed, 0))
+	for i := 0; err == nil && i < options.Players; i++ {
+		err = b.join(b.engine, i, &grounds[i%len(grounds)], uneven != nil, random)
+	}
+	return b, err
 }
 
-func (b *bench) populate(grounds []steering.Map, fenced bool) error {
-	random := rand.New(rand.NewPCG(b.rules.Seed, 0))
-	for i := range b.options.Players {
-		name := fmt.Sprint("player", i)
-		row, ground := b.rules.NewAvatar(name), &grounds[i%len(grounds)]
-		if b.options.Pattern == bot.Crowd {
-			out := geom.Heading(2 * math.Pi * random.Float64()).Scale(0.9 * ground.ViewDistance * math.Sqrt(random.Float64()))
-			row.Head().Pos = ground.CrowdSpot(0).Add(out)
-		}
-		p := newPlayer(b, row.Head().ID, ground)
-		if fenced {
-			size := ground.Bounds.Size()
-			p.fence, row.Head().Pos = &ground.Bounds, ground.Bounds.Min.Add(geom.Vec3{X: size.X * random.Float64(), Y: size.Y * random.Float64()})
-		}
-		session := session.NewSession(b.rules, row.Head().ID, nil)
-		p.line = session.Connect(p)
-		if err := b.engine.Join(tickio.Join{Row: row, Name: name, New: true}, session); err != nil {
-			return err
-		}
+func (b *bench) engineOptions(record func(*engine.Report)) engine.Options {
+	return engine.Options{
+		CommandQueue: b.options.Players, Now: func() int64 { return int64(time.Since(b.epoch)) },
+		Hooks: engine.Hooks{
+			Tick:  record,
+			Fault: func(f tickio.Fault) { b.check(fmt.Errorf("tick %d: %s %s: %s", f.Tick, f.Kind, f.Entity, f.Cause)) },
+		},
 	}
-	return nil
+}
+
+// join logs the nth player in. A fenced one starts on their ground, and stays there.
+func (b *bench) join(m *engine.Engine, n int, ground *steering.Map, fenced bool, random *rand.Rand) error {
+	name := fmt.Sprint("player", n)
+	row := b.rules.NewAvatar(name)
+	if b.options.Pattern == bot.Crowd {
+		out := geom.Heading(2 * math.Pi * random.Float64()).Scale(0.9 * ground.ViewDistance * math.Sqrt(random.Float64()))
+		row.Head().Pos = ground.CrowdSpot(0).Add(out)
+	}
+	p := newPlayer(b, row.Head().ID, ground)
+	if fenced {
+		size := ground.Bounds.Size()
+		p.fence, row.Head().Pos = &ground.Bounds, ground.Bounds.Min.Add(geom.Vec3{X: size.X * random.Float64(), Y: size.Y * random.Float64()})
+	}
+	session := session.NewSession(m.Rules(), row.Head().ID, nil)
+	p.line = session.Connect(p)
+	return m.Join(tickio.Join{Row: row, Name: name, New: true}, session)
 }
 
 func (b *bench) check(err error) {
@@ -114,12 +139,19 @@ func (b *bench) check(err error) {
 
 // run takes the world through that many more ticks.
 func (b *bench) run(ticks int) (*stretch, error) {
-	s := &stretch{first: b.engine.Tick() + 1}
-	s.grow(len(b.engine.Runners()), ticks)
+	s := &stretch{}
+	if s.grow(1, ticks); b.engine != nil {
+		s.first = b.engine.Tick() + 1
+		s.grow(len(b.engine.Runners()), ticks)
+	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(b.cores))
 	s.allocs = b.mallocs()
 	b.stretch, s.started, s.cpu = s, time.Since(b.epoch), procstat.CPU()
-	b.engine.RunTicks(ticks)
+	if b.engine != nil {
+		b.engine.RunTicks(ticks)
+	} else {
+		b.instances.run(b, s)
+	}
 	s.cpu = procstat.CPU() - s.cpu
 	s.allocs = b.mallocs() - s.allocs
 	if err := b.failure.Load(); err != nil {
@@ -142,10 +174,9 @@ func (s *stretch) grow(regions, ticks int) {
 
 // record runs on the regions' goroutines.
 func (b *bench) record(r *engine.Report) {
-	b.stretch.samples[r.Index][r.Tick-b.stretch.first] = sample{
-		ended: time.Since(b.epoch), serial: r.Simulate + r.Publish, shared: r.Replicate,
-		snapshots: r.Views.Snapshots, visible: r.Views.Visible, bytes: r.Views.Bytes, wait: r.Views.LongestWait,
-	}
+	one := sampleOf(r)
+	one.ended = time.Since(b.epoch)
+	b.stretch.samples[r.Index][r.Tick-b.stretch.first] = one
 	if s := b.stretch; r.Index == 0 && r.Tick == s.first && len(s.samples[0]) > 1 {
 		s.allocs = b.mallocs()
 	}

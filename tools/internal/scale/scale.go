@@ -26,6 +26,8 @@ type Options struct {
 	Pattern  bot.Pattern
 	// Uneven, if set, is measured on the automatic layout, in turns with the ordinary world.
 	Uneven *Uneven
+	// Instanced, if set, is the game with AddInstances. Its instances are measured in turns with the ordinary world.
+	Instanced tickio.Program
 	// Cores are the core counts to measure, and Project those to estimate.
 	Cores, Project []int
 	// Ticks are measured at each core count, in that many Rounds.
@@ -38,7 +40,7 @@ type Options struct {
 // Result is the outcome of the benchmark.
 type Result struct {
 	Runs []Run `json:"runs"`
-	// Even has the runs of the ordinary world, if Runs are those of an uneven one.
+	// Even has the runs of the ordinary world, if Runs are those of an uneven one or of instances.
 	Even        []Run        `json:"even_runs,omitempty"`
 	Projections []Projection `json:"projections,omitempty"`
 }
@@ -63,6 +65,7 @@ type Run struct {
 	LongestWaitMs float64 `json:"longest_wait_ms"`
 
 	*Settling
+	*InstanceCosts
 }
 
 // trialRounds is how many stretches a layout's trial has.
@@ -85,10 +88,15 @@ func (o *Options) trialTicks() int { return min(max(300_000/o.Players, 3), 10) }
 // Measure runs the benchmark.
 func Measure(ctx context.Context, options Options) (Result, error) {
 	var benches []*bench
-	var balancers sync.WaitGroup
-	defer balancers.Wait()
+	var running sync.WaitGroup
+	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	defer func() {
+		for _, b := range benches {
+			b.close()
+		}
+	}()
 	for _, cores := range options.Cores {
 		best, err := bestLayout(ctx, &options, cores)
 		if err != nil {
@@ -97,8 +105,12 @@ func Measure(ctx context.Context, options Options) (Result, error) {
 		benches = append(benches, best)
 	}
 	even := benches
-	for i := 0; options.Uneven != nil && i < len(even); i++ {
-		b, err := settle(ctx, &options, even[i].cores, &balancers)
+	other := settle
+	if options.Instanced != nil {
+		other = newInstances
+	}
+	for i := 0; (options.Uneven != nil || options.Instanced != nil) && i < len(even); i++ {
+		b, err := other(ctx, &options, even[i].cores, &running)
 		if err != nil {
 			return Result{}, err
 		}
@@ -113,13 +125,17 @@ func Measure(ctx context.Context, options Options) (Result, error) {
 	for i, b := range even {
 		result.Runs = append(result.Runs, b.summarise(stretches[i], stretches[0]))
 	}
-	if options.Uneven != nil {
+	if len(benches) > len(even) {
 		result.Even, result.Runs = result.Runs, nil
 	}
 	for i, b := range benches[len(even):] {
 		own := stretches[len(even)+i]
 		run := b.summarise(own, stretches[len(even)])
-		run.Layout, run.Settling = "automatic", b.settling(own, stretches[i])
+		if b.instances != nil {
+			run.InstanceCosts = b.instances.compare(own, stretches[i])
+		} else {
+			run.Layout, run.Settling = "automatic", b.settling(own, stretches[i])
+		}
 		result.Runs = append(result.Runs, run)
 	}
 	if len(options.Project) > 0 {
@@ -200,16 +216,13 @@ func (b *bench) summarise(stretches, base []*stretch) Run {
 		times = append(times, s.tickTimes()...)
 		allocs += s.allocs
 		for _, one := range slices.Concat(s.samples...) {
-			total.snapshots += one.snapshots
-			total.visible += one.visible
-			total.bytes += one.bytes
-			total.wait = max(total.wait, one.wait)
+			total.add(one)
 		}
 	}
 	slices.Sort(times)
 	players, ticks := float64(b.options.Players), float64(len(times))
 	return Run{
-		Cores: b.cores, Players: b.options.Players, Regions: len(b.engine.Runners()), Layout: b.shape,
+		Cores: b.cores, Players: b.options.Players, Regions: b.regions(), Layout: b.shape,
 		TickMs:    round(medianOf(stretches, (*stretch).meanMs)),
 		TickMsP99: round(ms(times[(len(times)*99-1)/100])),
 		CPUMicros: round(medianOf(stretches, func(s *stretch) float64 { return ms(s.cpu) * 1000 / players / float64(len(s.samples[0])) })),
