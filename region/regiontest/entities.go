@@ -23,7 +23,7 @@ type Entity[T any] struct {
 	Region int
 }
 
-// Spawn puts an entity of the named kind into the world on the next tick, and returns its id.
+// Spawn puts an entity of the named kind into w's space on the next tick, and returns its id.
 // It takes the Owner, Body and State from e.
 func Spawn[T any](w *World, kind string, e Entity[T]) region.ID {
 	w.t.Helper()
@@ -34,7 +34,7 @@ func Spawn[T any](w *World, kind string, e Entity[T]) region.ID {
 	return row.Head().ID
 }
 
-// Find returns an entity, unless it is not in the world or is in the middle of a teleport.
+// Find returns an entity, in whichever space it is, unless it is in none or is in the middle of a teleport.
 func Find[T any](w *World, id region.ID) (Entity[T], bool) {
 	w.t.Helper()
 	s, h := w.owner(id)
@@ -55,7 +55,7 @@ func Get[T any](w *World, id region.ID) Entity[T] {
 	return e
 }
 
-// All returns the entities of the named kind, in order of id.
+// All returns the entities of the named kind in w's space, in order of id.
 func All[T any](w *World, kind string) []Entity[T] {
 	w.t.Helper()
 	var all []Entity[T]
@@ -110,7 +110,7 @@ func As[T any](w *World, id region.ID, fn func(c *region.Ctx, state *T)) {
 func (w *World) visit(id region.ID, fn func(*region.Ctx, world.Draft)) {
 	w.t.Helper()
 	s, _ := w.owner(id)
-	w.replays.visited = true
+	w.space(s.Region().Frame().Rules().Space).replays.visited = true
 	w.must(s.Enqueue(func(s *engine.Runner) {
 		s.Visit(tickio.Visit{Entity: id, Run: func(ctx any, draft world.Draft) {
 			c, _ := ctx.(*region.Ctx)
@@ -120,9 +120,11 @@ func (w *World) visit(id region.ID, fn func(*region.Ctx, world.Draft)) {
 }
 
 func (w *World) owner(id region.ID) (*engine.Runner, frame.Handle) {
-	for _, s := range w.engine.Runners() {
-		if f := s.Region().Frame(); f.Owns(f.Lookup(id)) {
-			return s, f.Lookup(id)
+	for _, space := range w.spaces {
+		for _, s := range space.engine.Runners() {
+			if f := s.Region().Frame(); f.Owns(f.Lookup(id)) {
+				return s, f.Lookup(id)
+			}
 		}
 	}
 	return nil, 0
@@ -131,7 +133,10 @@ func (w *World) owner(id region.ID) (*engine.Runner, frame.Handle) {
 func copyOf[T any](s *engine.Runner, h frame.Handle) Entity[T] {
 	row := s.Region().Frame().Row(h)
 	head := row.Head()
-	return Entity[T]{ID: head.ID, Owner: head.Owner, Body: head.Body, State: world.StateOf[T](s.Region().Frame().Kind(h), row), Region: int(s.Block().ID)}
+	return Entity[T]{
+		ID: head.ID, Owner: head.Owner, Body: head.Body, State: world.StateOf[T](s.Region().Frame().Kind(h), row),
+		Region: int(s.Block().ID),
+	}
 }
 
 // kindOf returns the named kind, whose state must be a T.

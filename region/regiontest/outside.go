@@ -72,6 +72,9 @@ var (
 // at, unless that is nil. A request that a server would refuse as malformed fails the test.
 func (w *World) Command(c Command, reply any) error {
 	w.t.Helper()
+	if w != w.main() { // as on a server, whichever space the addressee is in
+		return w.main().Command(c, reply)
+	}
 	rules, to := w.engine.Rules(), world.Addressee{ID: c.Entity}
 	if c.Player != "" {
 		to = world.Addressee{ID: region.PlayerID(c.Player), Player: true}

@@ -1,6 +1,7 @@
 package regiontest
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/harness/local"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -18,21 +20,25 @@ import (
 type Player struct {
 	// ID is that of the player's avatar.
 	ID region.ID
-	// View is the client's replica.
+	// View is the client's replica. A move to another space replaces it.
 	View *client.Replica
 	// Notices are all that the client has been told, oldest first.
 	Notices []client.Notice
 	// Relays are the messages of other players that it has heard, oldest first.
 	Relays [][]byte
 
-	world  *World
-	name   string
-	local  *local.Player
-	held   *client.Input
-	driver *botdriver.Driver
+	// world is the space that they are in.
+	world   *World
+	name    string
+	local   *local.Player
+	held    *client.Input
+	driver  *botdriver.Driver
+	brain   bot.Brain
+	pattern bot.Pattern
+	leaving bool
 }
 
-// Join logs a player in on the next tick, with their saved character if they have one.
+// Join logs a player in on the next tick, with their saved character and in its space if they have one, and else in w's.
 // A player who has only just left must wait a moment, as on a server, so Join may step the world.
 func (w *World) Join(name string) *Player {
 	w.t.Helper()
@@ -47,34 +53,57 @@ func (w *World) JoinAt(name string, pos region.Vec3) *Player {
 
 func (w *World) join(name string, pos *region.Vec3) *Player {
 	w.t.Helper()
-	rules := w.engine.Rules()
+	rules := w.main().engine.Rules()
 	if i := slices.IndexFunc(w.players, func(p *Player) bool { return p.name == name }); i >= 0 {
-		old := w.players[i].local
-		old.Session.Leave()
-		w.Until(3*int(rules.FarTicks), func() bool { return old.LeftAt != 0 && w.Tick() >= old.LeftAt+rules.FarTicks })
+		old := w.players[i]
+		old.Leave()
+		w.Until(5*int(rules.FarTicks), func() bool { return old.Gone() && w.Tick() >= old.local.LeftAt+rules.FarTicks })
 		w.players = slices.Delete(w.players, i, i+1)
 	}
-	join := tickio.Join{Name: name, Row: rules.NewAvatar(name), New: w.saves[name] == nil}
-	var err error
-	if !join.New {
-		join.Row, err = character.Decode(rules, name, w.saves[name])
-		w.must(err)
+	space, join := w, tickio.Join{Name: name, Row: rules.NewAvatar(name), New: true}
+	if w.saves[name] != nil {
+		space, join = w.load(name)
 	}
 	if pos != nil {
 		join.Row.Head().Pos = *pos
 	}
-	p := &Player{ID: region.PlayerID(name), world: w, name: name}
-	p.local, err = local.Join(w.engine, join, client.Handlers{
-		Notice:    func(n client.Notice) { p.Notices = append(p.Notices, n) },
-		Relay:     func(_ *client.Entity, data []byte) { p.Relays = append(p.Relays, slices.Clone(data)) },
-		Mistake:   func(err error) { w.t.Errorf("%s's client: %v", name, err) },
-		ViewError: func(err error) { w.t.Errorf("%s's view: %v", name, err) },
-	})
-	w.must(err)
-	p.View = p.local.Replica
+	p := &Player{ID: region.PlayerID(name), name: name}
+	p.enter(space, join)
 	w.players = append(w.players, p)
 	return p
 }
+
+// load returns a saved character and the space that it enters.
+func (g *game) load(name string) (*World, tickio.Join) {
+	g.t.Helper()
+	rules := g.program.Rules()
+	join, err := character.Load(rules, name, g.saves[name])
+	g.must(err)
+	home := cmp.Or(g.homes[name], address{id: world.Main})
+	// A life of zero names no instance in particular, which is then made on first use.
+	if space := g.space(home.id); rules.CheckSpace(home.id) != nil || home.life != 0 && (space == nil || space.address() != home) {
+		home.id, join.Row.Head().Pos = rules.Exit(name, home.id)
+	}
+	return g.reach(home.id), join
+}
+
+func (p *Player) enter(w *World, join tickio.Join) {
+	w.t.Helper()
+	var err error
+	p.local, err = local.Join(w.engine, join, client.Handlers{
+		Notice:    func(n client.Notice) { p.Notices = append(p.Notices, n) },
+		Relay:     func(_ *client.Entity, data []byte) { p.Relays = append(p.Relays, slices.Clone(data)) },
+		Mistake:   func(err error) { w.t.Errorf("%s's client: %v", p.name, err) },
+		ViewError: func(err error) { w.t.Errorf("%s's view: %v", p.name, err) },
+	})
+	w.must(err)
+	if p.world, p.View = w, p.local.Replica; p.driver != nil {
+		p.Play(p.brain, p.pattern)
+	}
+}
+
+// Location returns the space that the player is in, or was in last.
+func (p *Player) Location() region.Location { return p.world.location() }
 
 // Send sends an input once. value is a struct or a map, whose fields are matched by name.
 func (p *Player) Send(input string, value any) {
@@ -93,6 +122,7 @@ func (p *Player) Hold(input string, value any) {
 // Play lets a bot's brain send the player's inputs from now on, in place of the one that was held.
 // Its randomness depends only on the player's name.
 func (p *Player) Play(brain bot.Brain, pattern bot.Pattern) {
+	p.brain, p.pattern = brain, pattern
 	p.held, p.driver = nil, botdriver.New(brain, pattern, uint64(p.ID), p.View)
 }
 
@@ -100,7 +130,10 @@ func (p *Player) Play(brain bot.Brain, pattern bot.Pattern) {
 func (p *Player) Release() { p.held, p.driver = nil, nil }
 
 // Leave logs the player out on the next tick, and saves their character.
-func (p *Player) Leave() { p.local.Session.Leave() }
+func (p *Player) Leave() {
+	p.leaving = true
+	p.local.Session.Leave()
+}
 
 // Gone reports that the avatar is out of the world: the player has left, or a fault in game code
 // has refused or ended their login.
@@ -133,9 +166,21 @@ func (w *World) receive() {
 	for _, p := range w.players {
 		w.must(p.local.Receive(w.Tick()))
 		if !p.local.Left.IsZero() && p.local.LeftAt == w.Tick() {
-			save, err := character.Encode(w.engine.Rules(), p.local.Left, w.Tick())
-			w.must(err)
-			w.saves[p.name] = save
+			p.depart()
 		}
+	}
+}
+
+// depart saves a character that has left its space, and takes it to the next if it is on its way there.
+func (p *Player) depart() {
+	w, move := p.world, p.local.Move
+	w.t.Helper()
+	save, err := character.EncodeMove(w.engine.Rules(), p.local.Left, w.Tick(), move)
+	w.must(err)
+	if w.saves[p.name], w.homes[p.name] = save, w.address(); move != nil && move.To != move.From {
+		w.homes[p.name] = address{id: move.To}
+	}
+	if move != nil && !move.Logout && !p.leaving {
+		p.enter(w.load(p.name))
 	}
 }

@@ -9,6 +9,7 @@
 //   - To play, [World.Join], and then [Player.Send], [Player.Hold] or, with a bot, [Player.Play].
 //   - To arrange a scene, use [Spawn], [As] and [Edit].
 //   - To look, use [Get], [Find], [All], [Component] and [Global], or a player's View and [Player.Told].
+//   - To follow a player into another space, use [Player.Location], [World.In] and [World.Spaces].
 //   - To reach in from outside, use [World.Command].
 //   - To try a patch, give the next build to [World.Restart]. To let time pass, use [World.RestartAfter].
 //   - To compare layouts, set "world.regions" in [Options] and compare [World.Hash].
@@ -21,15 +22,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/audit"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
-	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
-	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region"
 )
 
@@ -51,17 +49,31 @@ type Options struct {
 	NoReplay bool
 }
 
-// World is a game under test. It belongs to the test's goroutine.
+// World is a game under test, as seen from one of its spaces: the main one, unless it comes from [World.In].
+// It belongs to the test's goroutine.
 type World struct {
-	t       testing.TB
-	options Options
-	engine  *engine.Engine
+	*game
+	engine *engine.Engine
+	outside
+	replays replays
+	// inUse is the last tick on which it had a player, or was new.
+	inUse region.Tick
+}
+
+// game is what the spaces of a test share.
+type game struct {
+	t             testing.TB
+	options       Options
+	program       tickio.Program
+	columns, rows int
+	// spaces are in the order in which they were made, the main one first.
+	spaces  []*World
 	players []*Player
 	saves   map[string][]byte
-	outside
+	// homes has the space of each saved character that is not in the main one.
+	homes    map[string]address
 	handoffs map[region.ID]int
 	spawned  uint32
-	replays  replays
 	// before is the tick before its first.
 	before region.Tick
 }
@@ -72,88 +84,83 @@ func New(t testing.TB, define func(*region.Game) error, options Options) *World 
 	return start(t, define, options, nil)
 }
 
-// start goes on from the checkpoint saved, unless that is nil.
-func start(t testing.TB, define func(*region.Game) error, options Options, saved []byte) *World {
+// start goes on from the checkpoints saved, which have the main space's first if there are any.
+func start(t testing.TB, define func(*region.Game) error, options Options, saved []savedSpace) *World {
 	t.Helper()
 	options.Settings = maps.Clone(options.Settings)
 	var sources config.Sources
 	for key, value := range options.Settings {
 		sources.Overrides = append(sources.Overrides, config.Override{Key: key, Value: value, Flag: "Options.Settings"})
 	}
-	w := &World{t: t, options: options, saves: map[string][]byte{}, handoffs: map[region.ID]int{}}
+	g := &game{t: t, options: options, saves: map[string][]byte{}, homes: map[string]address{}, handoffs: map[region.ID]int{}}
 	for name, save := range options.Saves {
-		w.saves[name] = save
+		g.saves[name] = save
 	}
 	cfg, err := config.Load(sources, nil)
-	w.must(err)
+	g.must(err)
 	settings := cfg.Settings()
 	settings.Scenario, settings.CheckViews = (*world.Scenario)(options.Scenario), true
 	program, err := tickio.Compile("test", settings, define)
-	w.must(err)
+	g.must(err)
 	start := defaultStart.UnixNano()
-	for _, name := range slices.Sorted(maps.Keys(w.saves)) {
-		row, err := character.Decode(program.Rules(), name, w.saves[name])
+	for _, name := range slices.Sorted(maps.Keys(g.saves)) {
+		row, err := character.Decode(program.Rules(), name, g.saves[name])
 		if err != nil {
 			t.Fatalf("this build cannot load the character of %q: %v", name, err)
 		}
 		start = max(start, *program.Rules().WorldBorn(row)+int64(time.Second))
 	}
 	if options.Start.IsZero() {
-		w.options.Start = time.Unix(0, start)
+		g.options.Start = time.Unix(0, start)
 	}
-	last := &checkpoint.Checkpoint{}
-	if saved != nil {
-		if last, _, err = checkpoint.Decode(program.Rules(), saved); err != nil {
-			t.Fatalf("this build cannot load the world: %v", err)
+	g.program = program
+	g.columns, g.rows, err = config.ParseRegions(cmp.Or(cfg.World.Regions, "2x2"))
+	g.must(err)
+	if saved == nil {
+		saved = []savedSpace{{address: address{id: world.Main}}}
+	}
+	for _, s := range saved {
+		if program.Rules().CheckSpace(s.id) != nil { // the build has dropped it
+			continue
+		}
+		if g.open(s.address, s.checkpoint); s.id == world.Main {
+			g.before = g.main().Tick()
 		}
 	}
-	columns, rows, err := config.ParseRegions(cmp.Or(cfg.World.Regions, "2x2"))
-	w.must(err)
-	layout, err := grid.Even(settings.Grid.Cells, columns, rows)
-	w.must(err)
-	w.engine = engine.New(program, engine.Options{Layout: layout, State: last.State, Started: w.options.Start.UnixNano(), CommandQueue: 8192, Hooks: engine.Hooks{
-		Journal: w.journalHook(program),
-		Call:    func(call tickio.Call) { w.calls = append(w.calls, call) },
-		Settled: w.settle,
-		Handoff: func(record handoff.Record) { w.handoffs[record.Entity]++ },
-		LongStep: func(s tickio.LongStep) {
-			t.Logf("warning: %s (kind %q, %g units with MaxStep %g)", tickio.LongStepAdvice, s.Kind.Name, s.Distance, s.MaxStep)
-		},
-		Fault: func(f tickio.Fault) {
-			if options.OnFault == nil {
-				t.Fatalf("tick %d: %s %s: %s\n%s", f.Tick, f.Kind, f.Entity, f.Cause, f.Stack)
-			}
-			options.OnFault(f.Entity, f.Tick, f.Cause)
-		},
-	}})
-	w.before = w.Tick()
-	w.findCalls()
-	return w
+	for _, space := range program.Rules().Spaces {
+		if !space.Instanced {
+			g.reach(world.SpaceID{Name: space.Name})
+		}
+	}
+	return g.main()
 }
 
-func (w *World) must(err error) {
-	w.t.Helper()
+func (g *game) must(err error) {
+	g.t.Helper()
 	if err != nil {
-		w.t.Fatal(err)
+		g.t.Fatal(err)
 	}
 }
 
 // Tick returns the last tick that was stepped.
-func (w *World) Tick() region.Tick { return w.engine.Tick() }
+func (w *World) Tick() region.Tick { return w.main().engine.Tick() }
 
-// Step runs that many ticks. Calls to services are answered between one tick and the next.
+// Step runs that many ticks in every space. Calls to services are answered between one tick and the next.
 func (w *World) Step(ticks int) {
 	w.t.Helper()
 	for range ticks {
 		for _, p := range w.players {
 			p.transmit()
 		}
-		w.beginStretch()
-		w.engine.Step()
-		w.replays.visited = false
-		w.serveCalls()
-		w.audit()
+		for _, s := range w.spaces {
+			s.beginStretch()
+			s.engine.Step()
+			s.replays.visited = false
+			s.serveCalls()
+			s.audit()
+		}
 		w.receive()
+		w.removeEmpty()
 	}
 }
 
@@ -182,11 +189,13 @@ func (w *World) audit() {
 	}
 }
 
-// Hash returns the world hash, which must be the same for every layout.
+// Hash returns the hash of all spaces, which must be the same for every layout.
 func (w *World) Hash() uint64 {
 	var sum uint64
-	for _, s := range w.engine.Runners() {
-		sum += audit.Hash(s.Region())
+	for _, space := range w.spaces {
+		for _, s := range space.engine.Runners() {
+			sum += audit.Hash(s.Region())
+		}
 	}
 	return sum
 }

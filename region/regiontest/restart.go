@@ -8,7 +8,7 @@ import (
 	"github.com/worldmesh/worldmesh/region"
 )
 
-// Restart logs every player out, saves the world, and returns it as the build that define declares
+// Restart logs every player out, saves every space, and returns the main one as the build that define declares
 // loads it, with the same Options and before its first tick. That tests migrations and named steps. A
 // build that would lose data fails the test, as it stops a server's start. Do not use w afterwards.
 func (w *World) Restart(define func(*region.Game) error) *World {
@@ -23,14 +23,25 @@ func (w *World) RestartAfter(downtime time.Duration, define func(*region.Game) e
 	for _, p := range w.players {
 		p.Leave()
 	}
-	w.Until(3*int(rules.FarTicks), func() bool { return !slices.ContainsFunc(w.players, func(p *Player) bool { return !p.Gone() }) })
-	var parts []*checkpoint.Checkpoint
-	for _, s := range w.engine.Runners() {
-		parts = append(parts, checkpoint.Capture(s.Region(), w.engine.Directory().Name))
+	w.Until(5*int(rules.FarTicks), func() bool { return !slices.ContainsFunc(w.players, func(p *Player) bool { return !p.Gone() }) })
+	var saved []savedSpace
+	for _, space := range w.spaces {
+		var parts []*checkpoint.Checkpoint
+		for _, s := range space.engine.Runners() {
+			parts = append(parts, checkpoint.Capture(s.Region(), space.engine.Directory().Name))
+		}
+		data, err := checkpoint.Encode(space.engine.Rules(), checkpoint.Merge(parts))
+		w.must(err)
+		saved = append(saved, savedSpace{space.address(), data})
 	}
-	saved, err := checkpoint.Encode(rules, checkpoint.Merge(parts))
-	w.must(err)
 	options := w.options
 	options.Saves, options.Start = w.saves, w.Now().Add(downtime)
-	return start(w.t, define, options, saved)
+	next := start(w.t, define, options, saved)
+	next.homes = w.homes
+	return next
+}
+
+type savedSpace struct {
+	address
+	checkpoint []byte
 }
