@@ -54,6 +54,7 @@ type rig struct {
 	// failing names a request that the store fails.
 	failing string
 	streams map[string][][]byte
+	sealed  map[string]bool
 	// build is what the next process runs.
 	build string
 }
@@ -63,8 +64,9 @@ type event struct {
 	run func()
 }
 
-func newRig(t *testing.T) *rig {
-	r := &rig{T: t, config: config.Default(), random: rand.New(rand.NewPCG(1, 1)), now: time.Unix(2e9, 0), streams: map[string][][]byte{}}
+// newRig returns one for a game of avatars that stand still, and of what more declares.
+func newRig(t *testing.T, more ...func(*region.Game)) *rig {
+	r := &rig{T: t, config: config.Default(), random: rand.New(rand.NewPCG(1, 1)), now: time.Unix(2e9, 0), streams: map[string][][]byte{}, sealed: map[string]bool{}}
 	r.config.Store.CheckpointEvery = time.Hour // so that only a journal that lags and a stop cause one
 	r.config.Store.SaveEvery = 0
 	db, err := backend.Open(t.Context(), backend.Options{Folder: t.TempDir()})
@@ -73,6 +75,9 @@ func newRig(t *testing.T) *rig {
 	r.db = db
 	r.program, err = tickio.Compile("still", r.config.Settings(), func(g *region.Game) error {
 		region.NewKind[struct{}](g, "avatar", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
+		for _, declare := range more {
+			declare(g)
+		}
 		return nil
 	})
 	r.must(err)
@@ -293,11 +298,15 @@ func (p *process) AppendStream(_ context.Context, name string, _ uint64, entry [
 	if p.failing == "journal" {
 		return errors.New("the store is down")
 	}
+	if p.sealed[name] {
+		return store.ErrStale
+	}
 	p.streams[name] = append(p.streams[name], entry)
 	return nil
 }
 
 func (p *process) SealStream(_ context.Context, name string) ([][]byte, error) {
+	p.sealed[name] = true
 	return p.streams[name], nil
 }
 
@@ -324,7 +333,7 @@ func (noMetrics) Service(string, time.Duration, error) {}
 func (noMetrics) Outbox(outbox.Levels)                 {}
 func (noMetrics) Recovered()                           {}
 
-// runtime steps a world of one region, which the first node has.
+// runtime steps a world whose regions the first node has.
 type runtime struct {
 	process  *process
 	world    *node.World
@@ -335,9 +344,9 @@ type runtime struct {
 
 func (p *process) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 	options.CommandQueue = 64
-	r := &runtime{process: p, world: w, engine: engine.New(p.program, options)}
+	r := &runtime{process: p, world: w, engine: engine.New(w.Program(), options)}
 	p.first = r.engine.Tick() + 1
-	r.endpoint = rpc.NewEndpoint(rpc.Options{Engine: r.engine, Name: p.node.Membership().Name, Send: r.engine.SendRPC})
+	r.endpoint = rpc.NewEndpoint(rpc.Options{Engine: r.engine, Name: w.NodeName, Send: r.engine.SendRPC})
 	return r
 }
 
@@ -355,13 +364,18 @@ func (r *runtime) Run(*checkpoint.Checkpoint) {
 		return
 	}
 	r.engine.Rearrange()
-	if s := r.engine.Runners()[0]; r.engine.Layout().Has(r.engine.Node()) {
-		if s.Ready() && !s.Begun() {
-			s.Begin()
+	if r.engine.Layout().Has(r.engine.Node()) {
+		for _, s := range r.engine.Runners() {
+			if s.Ready() && !s.Begun() {
+				s.Begin()
+			}
 		}
-		if s.Ready() && s.Begun() {
-			s.Finish()
-			r.world.Ticked(engine.Load{SnapshotShare: 1})
+		for _, s := range r.engine.Runners() {
+			if s.Ready() && s.Begun() {
+				if s.Finish(); s.Place() == 0 {
+					r.world.Ticked(engine.Load{SnapshotShare: 1})
+				}
+			}
 		}
 	}
 	r.process.After(10*time.Millisecond, func() { r.Run(nil) })
@@ -374,8 +388,10 @@ func (r *runtime) Reassign(_ context.Context, edit func([]grid.NodeID) []grid.No
 	if slices.Equal(next.Nodes, old.Nodes) {
 		return nil
 	}
-	if block := &next.Blocks[0]; block.Node != next.Nodes[0] {
-		block.Node, block.ID = next.Nodes[0], block.ID+1
+	for i := range next.Blocks {
+		if block := &next.Blocks[i]; block.Node != next.Nodes[0] {
+			block.Node, block.ID = next.Nodes[0], block.ID+grid.RegionID(len(next.Blocks))
+		}
 	}
 	var outcome *error
 	r.process.must(r.engine.Propose(next, func(_ world.Tick, err error) { outcome = &err }))
