@@ -74,6 +74,9 @@ func listen(t *testing.T, welcome []byte) *listener {
 		Relay: func(e *client.Entity, data []byte) {
 			note(map[string]any{"relay": hex.EncodeToString(data), "source": e.ID})
 		},
+		Global: func(name string, value client.Record) {
+			note(map[string]any{"global": name, "fields": maps.Collect(value.Fields())})
+		},
 		ViewError: func(err error) { t.Error(err) },
 	})
 	must(t, err)

@@ -89,6 +89,7 @@ var invalidSnapshots = []invalid{
 	{"an unknown notice", bareHeader + "0101" + anyID + "00" + "0103" + "01" + "03"},
 	{"a block cut short", bareHeader + "00ff" + "02" + "00"},
 	{"values outside a state message", bareHeader + "0101" + anyID + "00" + "0107" + "01" + "00"},
+	{"a global outside a state message", bareHeader + "0013" + "01" + "00"},
 	{"a slot above 65535", bareHeader + "80800412"},
 }
 
@@ -127,7 +128,7 @@ func TestTheEncodersProduceTheVectors(t *testing.T) {
 		Version: protocol.Version, Hello: messageOf((&protocol.Hello{Version: protocol.Version, Guest: "ada"}).Message()),
 		Welcome: messageOf(welcome), Session: session, Invalid: invalidSnapshots, Nodes: messageOf(someNodes.Message()),
 		Values: values, Differences: differences, InvalidValues: invalidValues,
-		Sessions:             []namedSession{playStates(t), playParts(t), playHeightsAndSizes(t), playALaterServer(t)},
+		Sessions:             []namedSession{playStates(t), playParts(t), playGlobals(t), playHeightsAndSizes(t), playALaterServer(t)},
 		MaxDatagramFrameSize: protocol.MinDatagramFrame, Prediction: playPrediction(t),
 	}
 	v.addLogin(t, welcome)

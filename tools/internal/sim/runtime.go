@@ -58,6 +58,7 @@ func (p *process) NewRuntime(w *node.World, options engine.Options) node.Runtime
 		t.last = sim.lastTick()
 	}
 	options.CommandQueue, options.Serialise = sim.commandQueue(), sim.options.Serialise
+	p.setWallClock(&options)
 	options.Hooks = t.generation.addHooks(options.Hooks)
 	options.Input, options.Left = t.generation.noteInput, t.generation.noteLeft
 	if write := options.Journal; sim.ran != nil {

@@ -67,6 +67,7 @@ function follow(welcomeHex: string, steps: Step[]): LiveReplica {
     leave: ({ id }, reason) => events.push({ leave: id, reason }),
     notice: ({ name, ...rest }) => events.push({ notice: name, ...rest }),
     relay: ({ id }, data) => events.push({ relay: toHex(data), source: id }),
+    global: ({ name, value }) => events.push({ global: name, fields: value }),
     viewError: (message) => assert.fail(message),
   });
   const describe = ({ id, kind, mine, fields, components, pos, yaw }: Entity): object => {
