@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +26,8 @@ type Command[Request, Reply any] struct {
 
 type commandRequest[Request any] struct {
 	Header world.CommandHeader
+	// Record is set if the addressee is one.
+	Record world.Address
 	Value  Request
 }
 
@@ -68,13 +71,14 @@ func (m *Command[Request, Reply]) Remember(d time.Duration) {
 	m.command.Remember = Tick(g.Ticks(d))
 }
 
-// OnCommand says what an entity of a kind does with a command that is addressed to it. One for a player
+// OnCommand says what an entity or a record does with a command that is addressed to it. One for a player
 // who is offline waits until their next login, and runs after Join. An error is the answer, and undoes
 // nothing that fn has done, so check first.
 func OnCommand[S, Request, Reply any](
-	kind *Kind[S], command *Command[Request, Reply], fn func(c *Ctx, state *S, request Request) (Reply, error),
+	receiver Receiver[S], command *Command[Request, Reply], fn func(c *Ctx, state *S, request Request) (Reply, error),
 ) {
-	OnReturn(kind, command.requests, func(c *Ctx, state *S, _ ID, request commandRequest[Request]) {
+	receiver.receive(command.requests.index, command.requests.name, func(c *Ctx, state *S, e *world.Event) {
+		request := schema.Unpack[commandRequest[Request]](command.requests.schema, e.Payload)
 		reply, err := fn(c, state, request.Value)
 		command.answer(c, request.Header, reply, err)
 	})
@@ -104,7 +108,12 @@ func (g *Game) checkCommands() {
 			command.ForPlayers = command.ForPlayers || handled && kind == p.rules.Avatar
 			command.ForOthers = command.ForOthers || handled && kind != p.rules.Avatar
 		}
-		if !command.ForWorld && !command.ForPlayers && !command.ForOthers {
+		for event, record := range p.records {
+			if record.handlers[command.Request] != nil {
+				command.ForRecords = append(command.ForRecords, strings.TrimSuffix(p.rules.Events[event].Name, patch.RecordSuffix))
+			}
+		}
+		if slices.Sort(command.ForRecords); !command.ForWorld && !command.ForPlayers && !command.ForOthers && command.ForRecords == nil {
 			g.failf("nothing handles the command %q: call region.OnCommand, or its Handle", command.Name)
 		}
 	}
@@ -120,8 +129,8 @@ func (m *Command[Request, Reply]) answer(c *Ctx, header world.CommandHeader, rep
 	c.region.farEvents = append(c.region.farEvents, m.receipts.seal(c, 0, &receipt))
 }
 
-func (m *Command[Request, Reply]) parse(header world.CommandHeader, text []byte) ([]byte, error) {
-	request, decoder := commandRequest[Request]{Header: header}, json.NewDecoder(bytes.NewReader(text))
+func (m *Command[Request, Reply]) parse(header world.CommandHeader, record world.Address, text []byte) ([]byte, error) {
+	request, decoder := commandRequest[Request]{Header: header, Record: record}, json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields() // or a misspelt field would grant nothing, for good
 	if err := decoder.Decode(&request.Value); err != nil {
 		example, _ := json.Marshal(new(Request)) // it is only a hint

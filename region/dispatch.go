@@ -13,6 +13,7 @@ import (
 func (r *region) dispatch(in *tickio.Input) {
 	r.withholdFaulted()
 	r.returnUntaken()
+	r.notePresence()
 	r.shareArrivals()
 	r.placeSpawns()
 	r.keepOrders()
@@ -60,7 +61,7 @@ func withhold[T any](outputs *[]output[T], authors map[ID]bool) {
 func (r *region) returnUntaken() {
 	for i := range r.inbox {
 		e := &r.inbox[i]
-		if e.Broadcast || r.taken[i] || r.failCommand(e) {
+		if e.Broadcast || r.taken[i] || r.forwardUntaken(e) || r.failCommand(e) {
 			continue
 		}
 		e.Payload = r.keep(e.Payload)

@@ -19,10 +19,15 @@ func (r *region) admitDurable(in *tickio.Input) {
 	for _, id := range r.far.Logins {
 		r.far.Events = append(r.far.Events, world.Event{EventKey: world.EventKey{Sender: id, Sent: r.tick}, Type: r.rules.LoginEvent})
 	}
+	r.admitMail(in)
 	r.held.forgetOld(r.tick)
 	for _, far := range in.Far {
 		for i := range far.Events {
-			switch e := &far.Events[i]; r.rules.Events[e.Type].Role {
+			e := &far.Events[i]
+			if r.leavesSpace(e) {
+				continue
+			}
+			switch r.rules.Events[e.Type].Role {
 			case world.RoleRequest:
 				r.openCall(e)
 			case world.RoleReceipt:
@@ -70,6 +75,10 @@ func (r *region) admitCommand(e world.Event) {
 	}
 	e.Sent = r.tick
 	r.held.put(r.rules.ReceiptFor(&e, world.CommandSent, ""))
+	if world.CommandRecord(e.Payload).Record != "" {
+		r.far.Events = append(r.far.Events, e.Outgoing(0))
+		return
+	}
 	if e.Target = cmp.Or(e.Target, r.globalCommands[e.Type]); e.Target != 0 {
 		r.far.Events = append(r.far.Events, e)
 		return
@@ -78,15 +87,17 @@ func (r *region) admitCommand(e world.Event) {
 	r.announce(tickio.EventHandler, nil)
 	r.runAloneAs(r.rules.CommandID(&e), world.ReadCommandHeader(e.Payload).Key.ID(r.rules.Seed, r.tick), Vec3{}, func(c *Ctx) { handle(c, &e) })
 	if r.nobody.Scratch().Faulted {
-		r.far.Events = append(r.far.Events, r.rules.ReceiptFor(&e, world.CommandDone, commandFaulted))
+		r.far.Events = append(r.far.Events, r.rules.ReceiptFor(&e, world.CommandDone, world.CommandFaulted))
 	}
 }
 
-const commandFaulted = "the command has had no effect, since game code failed or removed the entity: see the server's log"
-
-// updateReceipt stamps a receipt with the tick that must be durable before anyone is told of it.
+// updateReceipt stamps a receipt with the tick that must be durable before anyone is told of it. The news that a
+// command waits comes through the store, and so can be later than its answer.
 func (r *region) updateReceipt(receipt world.Event) {
-	if r.isHomeOf(&receipt) {
+	if !r.isHomeOf(&receipt) {
+		return
+	}
+	if old, has := r.held.get(keyOf(world.RoleReceipt, &receipt)); !has || world.ReadCommandHeader(old.Payload).Status != world.CommandDone {
 		receipt.Sent = r.tick
 		r.output.Settled = append(r.output.Settled, r.held.put(receipt))
 	}
@@ -98,7 +109,7 @@ func (r *region) failCommand(e *world.Event) bool {
 	if r.rules.Events[e.Type].Role != world.RoleCommand || slices.Contains(r.output.Refused, e.Target) {
 		return false
 	}
-	failure, kind := commandFaulted, r.frame.Kind(r.frame.Lookup(e.Target))
+	failure, kind := world.CommandFaulted, r.frame.Kind(r.frame.Lookup(e.Target))
 	if r.handlers[handlerKey{kind.Index, true, e.Type}] == nil {
 		failure = fmt.Sprintf("the kind %q has no handler for this command: send it to another entity", kind.Name)
 	}
@@ -113,6 +124,7 @@ func (r *region) failCommand(e *world.Event) bool {
 func (r *region) keepUndelivered(e *world.Event) bool {
 	forPlayer := e.Seq&world.PlayerSeq != 0
 	switch role := r.rules.Events[e.Type].Role; {
+	case r.forwardMissed(e):
 	case role == world.RoleCommand && forPlayer:
 		r.held.put(*e)
 		r.far.Events = append(r.far.Events, r.rules.ReceiptFor(e, world.CommandWaiting, ""))

@@ -21,8 +21,10 @@ type held struct {
 	// waiting has the messages for each player who is offline.
 	waiting map[ID][]heldKey
 	// spawns are due on the next tick.
-	spawns  []heldKey
-	summary tickio.HeldSummary
+	spawns []heldKey
+	// outgoing are those of the events that are mail for the store.
+	outgoing []world.Event
+	summary  tickio.HeldSummary
 }
 
 // heldKey names a message by its command's key, or else by its call.
@@ -44,6 +46,9 @@ func keyOf(role world.Role, e *world.Event) heldKey {
 
 func (h *held) keyOf(e *world.Event) heldKey {
 	role := h.rules.Events[e.Type].Role
+	if e.IsOutgoing() {
+		return heldKey{role: world.RoleMail, sent: e.Sent, seq: e.Seq}
+	}
 	if role == world.RoleGlobal {
 		return versionKey(e.Type)
 	}
@@ -70,7 +75,9 @@ func (h *held) put(e world.Event) world.Event {
 	}
 	e.Payload = bytes.Clone(e.Payload)
 	h.index[key], h.events = len(h.events), append(h.events, e)
-	h.count(&e, 1)
+	if h.count(&e, 1); e.IsOutgoing() {
+		h.outgoing = append(h.outgoing, e)
+	}
 	return e
 }
 
@@ -85,6 +92,17 @@ func (h *held) take(key heldKey) (e world.Event, ok bool) {
 	delete(h.index, key)
 	h.count(&e, -1)
 	return e, true
+}
+
+// dropOutgoing removes the mail up to a serial.
+func (h *held) dropOutgoing(posted world.MailSerial) {
+	h.outgoing = slices.DeleteFunc(h.outgoing, func(e world.Event) bool {
+		if e.MailSerial().After(posted) {
+			return false
+		}
+		h.take(h.keyOf(&e))
+		return true
+	})
 }
 
 // takeFor removes all that waits for a player, and appends it to events.
@@ -112,7 +130,7 @@ func (h *held) count(e *world.Event, n int) {
 	b = codec.AppendF64(codec.AppendF64(codec.AppendF64(b, e.Origin.X), e.Origin.Y), e.Origin.Z)
 	h.summary.Hash += uint64(n) * xxhash.Sum64(append(b, e.Payload...))
 	switch {
-	case e.Target != 0:
+	case e.Target != 0 || e.IsOutgoing():
 		h.summary.Waiting += n
 	case h.rules.Events[e.Type].Role == world.RoleRequest:
 		h.summary.Calls += n
@@ -131,7 +149,7 @@ func (h *held) forgetOld(tick Tick) {
 	}
 	for i := len(h.events) - 1; i >= 0; i-- {
 		e := &h.events[i]
-		if h.rules.Events[e.Type].Role == world.RoleReceipt && e.Sent+h.rules.CommandOf(e).Remember <= tick &&
+		if h.rules.Events[e.Type].Role == world.RoleReceipt && !e.IsOutgoing() && e.Sent+h.rules.CommandOf(e).Remember <= tick &&
 			world.ReadCommandHeader(e.Payload).Status == world.CommandDone {
 			h.take(h.keyOf(e))
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/patch"
 )
 
-// Stored is a *Kind, an *Event, a *Global, a *Service, a *Command or [Requests]: something of which
+// Stored is a *Kind, an *Event, a *Global, a *Mail, a *Record, a *Service, a *Command or [Requests]: something of which
 // an earlier build may have stored values.
 // Only the define function may use it.
 type Stored interface{ stored() stored }

@@ -26,6 +26,9 @@ type program struct {
 	globalByID     map[ID]*global
 	globalCommands map[uint16]ID
 
+	// records are by the event that each is declared as.
+	records map[uint16]*recordKind
+
 	// space is the one that the program runs in, and main the program of the main space.
 	space  *Space
 	spaces []*Space
@@ -80,6 +83,7 @@ func compile(name string, settings world.Settings, define func(*Game) error) (ti
 	g.declareInnerEvents()
 	g.declareSpawnEvents()
 	g.declareClock()
+	g.declareMail()
 	g.checkMoves()
 	g.checkCommands()
 	g.checkPatches()

@@ -45,6 +45,8 @@ type region struct {
 	published []*border.Far
 	ledger    tickio.Ledger
 	held      held
+	// running is nil except in a recordRunner.
+	running   *runningRecord
 	stepsDone []string
 	// sharedValues is tickio.Backlog.Shared. writesGlobals is set in the globals' home.
 	sharedValues  []world.Event
@@ -159,7 +161,7 @@ func (r *region) Activity() *tickio.Activity { return &r.activity }
 // Backlog implements tickio.Region.
 func (r *region) Backlog() tickio.Backlog {
 	return tickio.Backlog{
-		Held: r.held.events, HeldSummary: r.held.summary, Shared: r.sharedValues, GlobalsHash: r.globalsHash(),
+		Held: r.held.events, HeldSummary: r.held.summary, Outgoing: r.held.outgoing, Shared: r.sharedValues, GlobalsHash: r.globalsHash(),
 		Events: r.inbox, DeadLetters: r.dead, Published: r.published, Ledger: r.ledger, Steps: r.stepsDone,
 	}
 }

@@ -259,7 +259,7 @@ func (r *region) runVisit(h frame.Handle, visit tickio.Visit) {
 // runHandler reports whether the entity has taken the event.
 func (r *region) runHandler(h frame.Handle, e *world.Event) bool {
 	kind := r.frame.Kind(h)
-	handle := r.handlers[handlerKey{kind.Index, e.Returned, e.Type}]
+	handle := r.handlers[handlerKey{kind.Index, e.Returned, r.handledAs(e)}]
 	if handle == nil {
 		return false
 	}

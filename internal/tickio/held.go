@@ -21,6 +21,6 @@ func CallOf(rules *world.Rules, request *world.Event) Call {
 type HeldSummary struct {
 	// Hash is their share of the world hash.
 	Hash uint64
-	// Calls are open, Waiting are for players who are offline, and Receipts are those of commands.
+	// Calls are open, Waiting are for players who are offline or for the store, and Receipts are those of commands.
 	Calls, Waiting, Receipts int
 }

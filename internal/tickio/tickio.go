@@ -19,6 +19,7 @@ type Program interface {
 	// NewRegion returns the empty region of block index, whose first tick will be first.
 	// now is the clock that phases and handoffs are timed by, in nanoseconds.
 	NewRegion(layout grid.Layout, index int, first world.Tick, now func() int64) Region
+	NewRecordRunner() RecordRunner
 }
 
 // Region is one block of the world as a plain value: it has no goroutine, clock or I/O.
@@ -64,7 +65,7 @@ type Input struct {
 	Leaves []world.ID
 	// Inputs are grouped by avatar.
 	Inputs []PlayerInput
-	// Replies are services' replies and commands. A region takes those whose home it is, by Rules.HomeOf.
+	// Replies are services' replies, commands, and notes about mail. A region takes those whose home it is, by Rules.HomeOf.
 	Replies []world.Event
 	// Relays are clients' messages to their viewers. They pass through and change nothing.
 	Relays []world.Notice
@@ -122,7 +123,8 @@ type Output struct {
 	Tells  []Tell
 	Faults []Fault
 	// Calls are those that the region has come to hold, which Publish adds to. Settled has the replies that
-	// have entered, and the receipt of each command that was repeated or has got further.
+	// have entered, the receipt of each command that was repeated or has got further, the first outgoing mail of
+	// the tick, and how far each delivery has been read.
 	Calls   []Call
 	Settled []world.Event
 	// Steps are those of the input that have run without a fault.
@@ -164,6 +166,8 @@ type Backlog struct {
 	// Held are the durable messages that rest here, in no order. Nobody writes their payloads.
 	Held        []world.Event
 	HeldSummary HeldSummary
+	// Outgoing are those of Held that are mail for the store.
+	Outgoing []world.Event
 	// Shared has the clock and each global that has ever changed, and is the same in every region. It is never
 	// written. GlobalsHash is zero but in the globals' home.
 	Shared      []world.Event

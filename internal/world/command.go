@@ -19,9 +19,11 @@ type Command struct {
 	Remember Tick
 	// These say who has a handler: the world itself, the avatars, and any other kind.
 	ForWorld, ForPlayers, ForOthers bool
+	// ForRecords names the kinds of record that have one.
+	ForRecords []string
 
 	// Parse returns the payload of the command that a request in JSON stands for.
-	Parse func(header CommandHeader, request []byte) ([]byte, error)
+	Parse func(header CommandHeader, record Address, request []byte) ([]byte, error)
 	// NoReply returns the payload of a receipt that has only a status and, if that is CommandDone, an error.
 	NoReply func(header CommandHeader, failure string) []byte
 	// Reply returns the reply in a receipt's payload as JSON, or its error.
@@ -46,11 +48,21 @@ func (r *Rules) CommandNamed(name string) (*Command, error) {
 type Addressee struct {
 	ID     ID
 	Player bool
+	// Record and Key are set in place of those for a record.
+	Record, Key string
 }
+
+// CommandFaulted is the answer to a command whose handler has had a fault.
+const CommandFaulted = "the command has had no effect, since game code failed or removed the entity: see the server's log"
 
 // Message returns the input that carries a request, which is JSON, under an idempotency key.
 func (c *Command) Message(key string, to Addressee, request []byte) (Event, error) {
 	switch {
+	case to.Record != "" && !slices.Contains(c.ForRecords, to.Record):
+		return Event{}, fmt.Errorf("the command %q has no handler for a record %.100q: the records that have one are %q", c.Name, to.Record, c.ForRecords)
+	case to.Record != "":
+	case to.ID == 0 && !c.ForWorld && !c.ForPlayers && !c.ForOthers:
+		return Event{}, fmt.Errorf("the command %q needs a record: give one such as %s/KEY, with --record or ?record=", c.Name, c.ForRecords[0])
 	case to.ID == 0 && !c.ForWorld:
 		return Event{}, fmt.Errorf("the command %q needs an addressee: give a player's name or an entity's id, with --to or ?to=", c.Name)
 	case to.Player && !c.ForPlayers, to.ID != 0 && !c.ForPlayers && !c.ForOthers:
@@ -60,13 +72,16 @@ func (c *Command) Message(key string, to Addressee, request []byte) (Event, erro
 	if err != nil {
 		return Event{}, fmt.Errorf("the request is not JSON: %w: send one value, such as {}", err)
 	}
+	if to.Record != "" {
+		canonical = fmt.Appendf(canonical, " %q", to.Key) // without the record's name, which a patch may change
+	}
 	word := binary.LittleEndian.Uint64
 	hash, digest := sha256.Sum256([]byte(key)), sha256.Sum256(binary.LittleEndian.AppendUint64(canonical, uint64(to.ID)))
-	payload, err := c.Parse(CommandHeader{Key: CommandKey{word(hash[:]), word(hash[8:])}, Digest: word(digest[:])}, request)
+	payload, err := c.Parse(CommandHeader{Key: CommandKey{word(hash[:]), word(hash[8:])}, Digest: word(digest[:])}, Address{Record: to.Record, Key: to.Key}, request)
 	if err != nil {
 		return Event{}, fmt.Errorf("the request does not fit the command %q: %w", c.Name, err)
 	}
-	seq := uint32(word(hash[16:])) &^ PlayerSeq
+	seq := uint32(word(hash[16:])) &^ SeqFlags
 	if to.Player {
 		seq |= PlayerSeq
 	}

@@ -40,18 +40,26 @@ const (
 	// RoleGlobal is a version of a global, and RoleClock a Clock. Every region takes them, and they end with their world.
 	RoleGlobal
 	RoleClock
+	// RoleMail is a letter of the game's own, RoleNote a MailNote, and RoleRecord the state of a record, which is never sent.
+	RoleMail
+	RoleNote
+	RoleRecord
 )
 
 // HasDurable reports whether the game has any durable messages. A refused spawn may wait for its player as one.
-func (r *Rules) HasDurable() bool { return len(r.Services)+len(r.Commands) > 0 || r.LargestTile > 0 }
+func (r *Rules) HasDurable() bool {
+	return len(r.Services)+len(r.Commands) > 0 || r.LargestTile > 0 || r.Mail != nil
+}
 
 // PlayerSeq is set in the Seq of a durable message from or for an avatar, which may be offline.
 const PlayerSeq = 1 << 31
 
 // HomeOf returns the cell whose region is the home of a durable message: that of the place where a call
-// was made, or one that a command's key picks.
+// was made, one that a command's key picks, or that of the mail.
 func (r *Rules) HomeOf(e *Event) grid.Cell {
-	if role := r.Events[e.Type].Role; role != RoleCommand && role != RoleReceipt {
+	if role := r.Events[e.Type].Role; e.IsOutgoing() || role == RoleNote {
+		return r.MailCell()
+	} else if role != RoleCommand && role != RoleReceipt {
 		return r.Grid.CellOf(r.Grid.Bounds.Clamp(e.Origin))
 	}
 	key, cells := ReadCommandHeader(e.Payload).Key, r.Grid.Cells

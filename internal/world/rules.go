@@ -108,6 +108,8 @@ type Rules struct {
 	// ClockEvent is the one that has RoleClock.
 	ClockEvent uint16
 	Globals    []*Global
+	// Mail is nil in a game that needs none.
+	Mail *MailRules
 	// Terrain has the static obstacles. It is nil if the game has neither those nor buildings.
 	Terrain *terrain.Map
 	// Overhang is the width of the largest building or tile.

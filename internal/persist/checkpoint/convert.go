@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/base/schema"
@@ -145,8 +144,7 @@ func (c *conversion) skip(r *codec.Reader) {
 	switch c.Type.ReadPacked(r); {
 	case c.decoder.onlyCharacters:
 	case !c.dropped:
-		r.Fail(patch.Refusef("it holds data of the %s %q, which this build lacks: if it was renamed, call Was(%[2]q) on the new %[1]s; if it is to go, call g.Drop%[3]s(%[2]q)",
-			c.what, c.name, strings.ToUpper(c.what[:1])+c.what[1:]))
+		r.Fail(patch.Lacks(c.what, c.name))
 	case !c.noted:
 		c.noted = true
 		c.decoder.drop("the %s %q", c.what, c.name)

@@ -52,6 +52,7 @@ func (t Target) shown(path string) string {
 var owners = map[world.Role]string{
 	world.RoleEvent: "event", world.RoleRequest: "service's Requests()", world.RoleReply: "service",
 	world.RoleCommand: "command's Requests()", world.RoleReceipt: "command", world.RoleGlobal: "global",
+	world.RoleMail: "mail", world.RoleRecord: "record",
 }
 
 // checkLoss refuses data that the type has no field for, unless the game has dealt with it.

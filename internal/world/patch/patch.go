@@ -19,13 +19,15 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// The messages of a service or a command are stored as events, whose names are its own with a suffix, and
+// The messages of a service or a command, mail and records are stored as events, whose names are its own with a suffix, and
 // whose ValueField holds the game's own type.
 const (
 	RequestSuffix = " (request)"
 	ReplySuffix   = " reply"
 	CommandSuffix = " (command)"
 	ReceiptSuffix = " (receipt)"
+	MailSuffix    = " (mail)"
+	RecordSuffix  = " (record)"
 	ValueField    = "Value"
 	// GlobalSuffix is that of a global's versions, which are its own type.
 	GlobalSuffix = " (global)"
@@ -82,15 +84,31 @@ func ForEvent(rules *world.Rules, index int) Target {
 
 // Declared returns what a stored type of event belongs to, "event", "service", "command" or "global", and the name of that.
 func Declared(stored string, t *schema.Type) (what, name string) {
-	if name, is := strings.CutSuffix(stored, GlobalSuffix); is {
-		return "global", name
+	if what, name = Named(stored); what == "global" || t != nil && t.Field(ValueField) != nil {
+		return what, name
 	}
-	for suffix, what := range map[string]string{RequestSuffix: "service", ReplySuffix: "service", CommandSuffix: "command", ReceiptSuffix: "command"} {
-		if name, is := strings.CutSuffix(stored, suffix); is && t != nil && t.Field(ValueField) != nil {
-			return what, name
+	return "event", stored
+}
+
+var suffixes = [][2]string{
+	{GlobalSuffix, "global"}, {RequestSuffix, "service"}, {ReplySuffix, "service"}, {CommandSuffix, "command"}, {ReceiptSuffix, "command"},
+	{MailSuffix, "mail"}, {RecordSuffix, "record"},
+}
+
+// Named is Declared for a type that is known to be no event of the game's own.
+func Named(stored string) (what, name string) {
+	for _, s := range suffixes {
+		if name, is := strings.CutSuffix(stored, s[0]); is {
+			return s[1], name
 		}
 	}
 	return "event", stored
+}
+
+// Lacks returns the Refusal of data whose declaration the game no longer has.
+func Lacks(what, name string) error {
+	return Refusef("it holds data of the %s %q, which this build lacks: if it was renamed, call Was(%[2]q) on the new %[1]s; if it is to go, call g.Drop%[3]s(%[2]q)",
+		what, name, strings.ToUpper(what[:1])+what[1:])
 }
 
 // Load returns fields as a packed value, and may change them. Timers hold the ticks that they have
@@ -141,7 +159,29 @@ func (t Target) Unchanged(from Source) bool {
 func Fingerprint(rules *world.Rules) string {
 	kind := rules.Avatar
 	parts := []any{kind.Dropped, kind.Orders, len(kind.Migrations), rules.Period}
-	for _, t := range append(kind.MigrationTypes(), kind.Saved) {
+	return fingerprint(rules, parts, append(kind.MigrationTypes(), kind.Saved))
+}
+
+// MailFingerprint is Fingerprint for the records and the letters.
+func MailFingerprint(rules *world.Rules) string {
+	parts := []any{rules.DroppedEvents}
+	var types []*schema.Type
+	for _, m := range rules.Events {
+		if slices.Contains([]world.Role{world.RoleMail, world.RoleRecord, world.RoleReply, world.RoleCommand, world.RoleReceipt}, m.Role) {
+			parts, types = append(parts, m.Name, m.Was, m.Dropped, len(m.Migrations)), append(append(types, m.MigrationTypes()...), m.Type)
+		}
+	}
+	for _, kind := range rules.Kinds {
+		if kind.Tile > 0 { // a refused spawn may wait for its player
+			parts = append(parts, kind.Name, kind.Was, kind.Dropped, kind.Orders, len(kind.Migrations))
+			types = append(append(types, kind.MigrationTypes()...), kind.Whole)
+		}
+	}
+	return fingerprint(rules, parts, types)
+}
+
+func fingerprint(rules *world.Rules, parts []any, types []*schema.Type) string {
+	for _, t := range types {
 		parts = append(parts, t)
 		t.Walk(func(_ string, f *schema.Field) { parts = append(parts, f.Was) })
 		EachInteger(t, func(_ string, integer *schema.Type) { parts = append(parts, integer.List, rules.Lists[integer.List]) })
