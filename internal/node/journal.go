@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// journalBytes bounds the memory of the ticks that wait for the store, and batchBytes that of one append.
+	// journalBytes bounds the memory of the ticks that wait for the store, and that of those which are kept in case
+	// it loses them. batchBytes bounds one append.
 	journalBytes, batchBytes = 256 << 20, 4 << 20
 	// keyframeTicks is the most that a recovery decodes in vain, and that trimming leaves behind.
 	keyframeTicks = 128
@@ -44,6 +45,9 @@ type journalWriter struct {
 	encoder journal.Encoder
 	// batch is sent until it is stored, since the store may have it although the answer was lost.
 	batch batch
+	// kept are the entries before it, for a stream that goes back, and keptSize their bytes.
+	kept     [][]byte
+	keptSize int
 }
 
 // batch is one entry of a stream.
@@ -86,16 +90,19 @@ func (j *journalWriter) flush() {
 	if j.busy || j.sealed {
 		return
 	}
-	if !j.batch.pending() && len(j.queue) > 0 {
+	if j.shared != nil && j.indexed {
+		if j.busy = len(j.queue) > 0; j.busy {
+			j.shared.add(j)
+		}
+		return
+	}
+	if j.shared == nil && !j.batch.pending() && len(j.queue) > 0 {
 		j.beginBatch()
 	}
 	if j.indexed && !j.batch.pending() {
 		return
 	}
-	if j.busy = true; j.shared != nil && j.indexed {
-		j.shared.add(j)
-		return
-	}
+	j.busy = true
 	started := j.loop.Now()
 	j.loop.Do(journalTimeout, j.write, func(err error) {
 		j.space.options.Metrics.Store("journal", j.loop.Now().Sub(started), err)
@@ -135,10 +142,10 @@ func (j *journalWriter) write(ctx context.Context) error {
 		}
 		j.indexed = true
 	}
-	if j.shared != nil || !j.batch.pending() {
+	if !j.batch.pending() {
 		return nil
 	}
-	return j.space.store.AppendStream(ctx, j.stream.Name, j.batch.number, j.encode())
+	return store.AppendKept(ctx, j.space.store, j.stream.Name, j.batch.number-uint64(len(j.kept)), append(j.kept, j.encode()))
 }
 
 // encode returns the batch that is under way. It runs off the loop.
@@ -203,11 +210,24 @@ func (j *journalWriter) written(err error) {
 		n.log.Info("writing the journal works again")
 	}
 	if b := &j.batch; b.data != nil {
+		j.keep(b.data)
 		b.data = nil
 		j.durability.stored(b.first, b.last, b.work)
 	}
 	j.busy, j.failing = false, false
 	j.flush()
+}
+
+// keep notes the entry of the batch that has been stored, and forgets those that no replay can need.
+func (j *journalWriter) keep(entry []byte) {
+	if j.shared != nil { // which keeps its own
+		return
+	}
+	j.kept, j.keptSize = append(j.kept, entry), j.keptSize+len(entry)
+	for j.keptSize > journalBytes || len(j.kept) > 0 && j.batch.number+1-uint64(len(j.kept)) < j.keyframes[0].number {
+		j.keptSize -= len(j.kept[0])
+		j.kept[0], j.kept = nil, j.kept[1:]
+	}
 }
 
 // trim deletes what no replay can need, given the oldest checkpoint that the store keeps. What fails is

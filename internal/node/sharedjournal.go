@@ -20,7 +20,7 @@ type sharedJournal struct {
 	created  bool
 	creating []func(error)
 
-	// ready have a batch for the next entry. busy is set during an append and the pause after it.
+	// ready have ticks for the next entry. busy is set during an append and the pause after it.
 	ready         []*journalWriter
 	busy, failing bool
 }
@@ -44,7 +44,7 @@ func (s *sharedJournal) create(done func(error)) {
 	}
 }
 
-// add takes a writer's batch, and calls its written once that is stored.
+// add takes a writer's waiting ticks with the next entry, and calls its written once that is stored.
 func (s *sharedJournal) add(j *journalWriter) {
 	s.ready = append(s.ready, j)
 	s.flush()
@@ -57,7 +57,8 @@ func (s *sharedJournal) flush() {
 	writers, number := s.ready, s.Next()
 	s.ready, s.busy = nil, true
 	for _, j := range writers {
-		j.batch.number = number
+		j.batch.number = number - 1
+		j.beginBatch()
 	}
 	s.append(writers, nil)
 }

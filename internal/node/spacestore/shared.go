@@ -106,9 +106,12 @@ func (s *Shared) Next() uint64 {
 	return s.first + uint64(len(s.entries))
 }
 
-// Append is store.Journals.AppendStream for the next entry, which it keeps. One goroutine at a time may call it.
+// Append is store.AppendKept for the next entry, which it keeps. One goroutine at a time may call it.
 func (s *Shared) Append(ctx context.Context, entry []byte) error {
-	err := s.store.AppendStream(ctx, s.Name, s.Next(), entry)
+	s.mu.Lock()
+	first, entries := s.first, append(s.entries, entry) //nolint:gocritic // nothing else appends, and Trim leaves them in place
+	s.mu.Unlock()
+	err := store.AppendKept(ctx, s.store, s.Name, first, entries)
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -201,7 +204,7 @@ func (s *Shared) Trim(ctx context.Context) error {
 		before = min(before, n.entry)
 	}
 	dropped := before - min(s.first, before)
-	s.entries, s.first = slices.Delete(s.entries, 0, int(dropped)), s.first+dropped //nolint:gosec // it is at most their number
+	s.entries, s.first = slices.Clone(s.entries[dropped:]), s.first+dropped
 	s.mu.Unlock()
 	if dropped == 0 {
 		return nil

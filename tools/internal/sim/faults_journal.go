@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
@@ -33,6 +36,11 @@ var harshJournalFaults = []fault{
 			stream.damaged, s.operator.damaged = true, true
 		}
 	}},
+	{"streams that go back", (*faultInjector).loseEntries},
+	{"crash with streams that go back", func(s *faultInjector, at target) {
+		s.crashMany(at, 1)
+		s.loseEntries(at)
+	}},
 	{"crash with a damaged checkpoint", func(s *faultInjector, at target) {
 		s.crashMany(at, 1)
 		s.operator.damageNewest()
@@ -48,6 +56,15 @@ var harshJournalFaults = []fault{
 		}
 		s.operator.forged, s.operator.intervened = true, true
 	}},
+}
+
+// loseEntries takes each stream back by itself, as the masters of a Redis Cluster can. It is harsh, since a node
+// may fail before it has appended them again.
+func (s *faultInjector) loseEntries(target) {
+	for _, name := range slices.Sorted(maps.Keys(s.store.journal.streams)) {
+		s.store.journal.streams[name].goBack(1 + int(s.upTo(8*s.period)/s.period))
+	}
+	s.lasts(2 * s.period)
 }
 
 // upgrade restarts one machine after another on a new build.
@@ -68,7 +85,8 @@ type operator struct {
 	// damaged and forged say what has been done to the journal. intervened is set by any cause for a refusal but damage.
 	damaged, forged, intervened bool
 	// repair, if set, puts back what is missing from the newest checkpoint.
-	repair func()
+	repair     func()
+	repairedAt time.Duration
 	// acceptsLoss starts processes with --accept-loss, until one has begun a generation.
 	acceptsLoss bool
 }
@@ -104,13 +122,15 @@ func (o *operator) damageNewest() {
 func (o *operator) refused(p *process, err error) {
 	o.counts.Refusals++
 	switch foreign := p.build != o.store.journal.build; {
+	case p.startedAt < o.repairedAt: // it may have read the store before that
 	case o.repair != nil: // the journal since the checkpoint before has a gap, or is of another build
 		o.repair()
-		o.repair = nil
+		o.repair, o.repairedAt = nil, o.now
 	case o.damaged:
-		o.damaged = false
+		o.damaged, o.repairedAt = false, o.now
 		for _, stream := range o.store.journal.streams {
 			stream.damaged = false
+			stream.bringBack(math.MaxUint64)
 		}
 	case foreign && o.oneIn(2):
 		o.install(o.store.journal.build, o.machines...)

@@ -169,3 +169,22 @@ func TestTheJournalsCheckersCanFail(t *testing.T) {
 		}
 	}
 }
+
+func TestAStreamThatGoesBackIsAppendedAgainBeforeItIsNeeded(t *testing.T) {
+	c := runClean(t, meadow{}.game(2), betweenCheckpoints(3, func(s *faultInjector) {
+		s.inject(named("streams that go back"), s.anywhere())
+		s.later(5, func() { s.crash(s.anywhere()) })
+	})).Cluster
+	if c.AppendedAgain == 0 || c.Refusals > 0 || c.Recoveries != 1 || c.RolledBack > promisedTicks {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestAStreamThatGoesBackAsItsNodeDiesWaitsForTheOperator(t *testing.T) {
+	c := runClean(t, meadow{}.game(2), betweenCheckpoints(1, func(s *faultInjector) {
+		s.inject(named("crash with streams that go back"), s.anywhere())
+	})).Cluster
+	if c.Refusals == 0 || c.AcceptedLosses > 0 || c.RolledBack > promisedTicks {
+		t.Errorf("got %+v", c)
+	}
+}

@@ -52,13 +52,13 @@ type process struct {
 	acceptsLoss bool
 
 	// vanished is set if its machine has died with it, so that no kernel told the others.
-	dead, vanished      bool
-	diedAt, pausedUntil time.Duration
+	dead, vanished                 bool
+	startedAt, diedAt, pausedUntil time.Duration
 }
 
 // start runs a new process on a machine, after a delay.
 func (sim *simulator) start(m *machine, delay time.Duration) *process {
-	p := &process{sim: sim, machine: m, log: sim.log.With("on", m.name), links: map[uint64]*nodeLink{}, watched: map[uint64]*process{}}
+	p := &process{sim: sim, machine: m, startedAt: sim.now, log: sim.log.With("on", m.name), links: map[uint64]*nodeLink{}, watched: map[uint64]*process{}}
 	self := membership.Member{Name: m.name, Cores: 1 + m.index%2, Build: m.build}
 	cfg := sim.config
 	p.build, p.acceptsLoss, cfg.Store.AcceptLoss = m.build, sim.operator.acceptsLoss, sim.operator.acceptsLoss

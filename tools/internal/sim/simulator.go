@@ -53,6 +53,8 @@ type Cluster struct {
 	// DroppedBuffers counts the times that a node gave up ticks that waited for the store, and SealedAppends those that came too late.
 	DroppedBuffers int `json:"dropped_buffers"`
 	SealedAppends  int `json:"sealed_appends"`
+	// AppendedAgain counts the entries that a stream had lost, and got back from its node.
+	AppendedAgain int `json:"appended_again"`
 	// Orphaned counts the ticks of generations whose nodes had yet to learn of the next from the store.
 	Orphaned     int `json:"ticks_orphaned"`
 	FencedWrites int `json:"fenced_writes"`

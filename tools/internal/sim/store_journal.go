@@ -31,8 +31,28 @@ type storedStream struct {
 	trimmed         uint64
 	entries         [][]byte
 	sealed, damaged bool
+	// lost were confirmed after entries, and have gone in a failover. Its node keeps them from the number kept on.
+	lost [][]byte
+	kept uint64
 	// decoder reads along for the checker.
 	decoder journal.Decoder
+}
+
+func (s *storedStream) next() uint64 { return s.trimmed + uint64(len(s.entries)) + 1 }
+
+// goBack loses some last entries. A store that loses more than a node keeps stops the world, which is tested on a real Redis.
+func (s *storedStream) goBack(count int) {
+	for ; count > 0 && !s.sealed && len(s.entries) > 0 && s.next() > s.kept; count-- {
+		last := len(s.entries) - 1
+		s.entries, s.lost = s.entries[:last], slices.Insert(s.lost, 0, s.entries[last])
+	}
+}
+
+// bringBack undoes that for the entries before a number.
+func (s *storedStream) bringBack(before uint64) {
+	for len(s.lost) > 0 && s.next() < before {
+		s.entries, s.lost = append(s.entries, s.lost[0]), s.lost[1:]
+	}
 }
 
 func (c *storeClient) ReadJournalIndex(ctx context.Context, lease store.WorldLease) (index []byte, err error) {
@@ -77,10 +97,17 @@ func (c *storeClient) AppendStream(ctx context.Context, name string, number uint
 			sim.counts.SealedAppends++
 			return store.ErrStale
 		}
-		switch next := s.trimmed + uint64(len(s.entries)) + 1; {
+		switch next := s.next(); {
 		case sim.now < d.journal.fullUntil:
 			return errDiskFull
 		case d.journal.forgetful:
+		case number > next && len(s.lost) > 0:
+			return store.StreamGapError{Next: next}
+		case number == next && len(s.lost) > 0:
+			if sim.counts.AppendedAgain++; !bytes.Equal(entry, s.lost[0]) {
+				sim.abort(sim.latest, "journal", "%s appends another entry %d than before", c.machine.name, number)
+			}
+			s.bringBack(next + 1)
 		case number > next:
 			sim.abort(sim.latest, "journal", "%s appends entry %d after entry %d", c.machine.name, number, next-1)
 		case number == next:
@@ -97,6 +124,9 @@ func (c *storeClient) SealStream(ctx context.Context, name string) (entries [][]
 		s := d.journal.streams[name]
 		if s == nil || s.damaged {
 			return store.ErrUnreadable
+		} else if len(s.lost) > 0 { // which Redis tells by what others have seen of the stream
+			s.sealed, c.sim.operator.damaged, c.sim.operator.intervened = true, true, true
+			return store.ErrUnreadable
 		}
 		s.sealed, entries = true, slices.Clone(s.entries)
 		return nil
@@ -105,6 +135,10 @@ func (c *storeClient) SealStream(ctx context.Context, name string) (entries [][]
 }
 
 func (c *storeClient) TrimStream(ctx context.Context, name string, before uint64) error {
+	if s := c.sim.store.journal.streams[name]; s != nil {
+		s.kept = max(s.kept, before)
+		s.bringBack(before)
+	}
 	return c.write(ctx, func(d *database) error {
 		for s := d.journal.streams[name]; s != nil && !s.sealed && len(s.entries) > 0 && s.trimmed+1 < before; s.trimmed++ {
 			s.entries = s.entries[1:]
