@@ -6,6 +6,8 @@ PAIRS ?= 5
 SOAK ?= 15m
 PURCHASES ?= 10000
 KILLS ?= 50
+SEEDS ?= 10000
+SEED ?= 1
 PEERS_MODULES := tools/peers/node_modules/.package-lock.json
 WEB_MODULES := transport/web/node_modules/.package-lock.json
 
@@ -72,6 +74,10 @@ lint: $(GOLANGCI_LINT) $(PEERS_MODULES) $(WEB_MODULES)
 
 soak:
 	go test ./cmd/worldmesh -run '^TestSoak$$' -v -count 1 -timeout 0 -soak $(SOAK) -soak-players 300
+
+.PHONY: seeds
+seeds: build
+	bin/worldmesh sim --nodes 4 --faults --players 8 --monsters 16 --ticks 200 --pattern border --seed $(SEED) --seeds $(SEEDS)
 
 .PHONY: purchases
 purchases:
