@@ -11,6 +11,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/region/regiontest"
+	"github.com/worldmesh/worldmesh/region/terrain"
 )
 
 func kindOf[T any](_ *stage, g *region.Game) { region.NewKind[T](g, "bad", region.KindOptions{}) }
@@ -74,6 +75,21 @@ func TestWrongDeclarationsAreRefusedWithTheirRemedy(t *testing.T) {
 		{"has no name", func(_ *stage, g *region.Game) { region.NewEvent[word](g, "") }},
 		{"both avatars", func(s *stage, _ *region.Game) { s.props.Avatar(region.AvatarHooks[thing]{}) }},
 		{"the most is 120", func(_ *stage, g *region.Game) { region.NewInput[struct{ A [16]float64 }](g, "big") }},
+		{"keep it within 4000 of the entity", withOptions(region.KindOptions{Obstacle: terrain.Box(5000, 0, 10, 10)})},
+		{"give it no negative size", withOptions(region.KindOptions{Obstacle: terrain.Circle(0, 0, -1)})},
+		{"its Tile is NaN", withOptions(region.KindOptions{Tile: math.NaN()})},
+		{"its Tile of 100 does not divide the game's largest, 250", func(_ *stage, g *region.Game) {
+			region.NewKind[thing](g, "wall", region.KindOptions{Tile: 100})
+			region.NewKind[thing](g, "keep", region.KindOptions{Tile: 250})
+		}},
+		{"give it KindOptions.Tile", func(s *stage, _ *region.Game) { s.props.OnDeadLetter(func(*region.Ctx, region.Refusal[thing]) {}) }},
+		{"are handled twice", func(s *stage, g *region.Game) {
+			walls := region.NewKind[thing](g, "wall", region.KindOptions{Tile: 100})
+			for range 2 {
+				region.OnRefused(s.players, walls, func(*region.Ctx, *thing, region.Refusal[thing]) {})
+			}
+		}},
+		{"SetTerrain was given nil", func(_ *stage, g *region.Game) { g.SetTerrain(nil) }},
 		{"Reach is 0", func(_ *stage, g *region.Game) { g.Reach = 0 }},
 		{"at most 4000", func(_ *stage, g *region.Game) { g.MaxStep = 5000 }},
 		{`sharing "f"`, func(_ *stage, g *region.Game) { g.Share("f", math.NaN()) }},

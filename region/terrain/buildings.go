@@ -20,10 +20,13 @@ type Buildings struct {
 	large []entry
 }
 
-const (
-	buildingCellsPerUnit = 1.0 / minCellSize
-	maxBuildingCells     = 64
-)
+const maxBuildingCells = 64
+
+// buildingCells returns the first and the last cell of a box, and whether it has at most that many.
+func buildingCells(box geom.Box, most int) (low, high cell, few bool) {
+	low, high = cellOf(box.Min, 1.0/minCellSize), cellOf(box.Max, 1.0/minCellSize)
+	return low, high, numbered(box.Min, box.Max) && count(low, high) <= int64(most)
+}
 
 // Put adds a building or moves it, and reports whether that has changed anything. id must not be zero.
 func (b *Buildings) Put(id ID, o Obstacle) (changed bool) {
@@ -52,8 +55,7 @@ func (b *Buildings) Remove(id ID) (changed bool) {
 
 // edit changes each list that an obstacle belongs in.
 func (b *Buildings) edit(o Obstacle, change func([]entry) []entry) {
-	bounds := o.Bounds()
-	low, high, few := cellsOf(&bounds, buildingCellsPerUnit, maxBuildingCells)
+	low, high, few := buildingCells(o.Bounds(), maxBuildingCells)
 	if !few {
 		b.large = change(b.large)
 		return
@@ -79,13 +81,13 @@ func (m *Map) nearBuildings(box geom.Box, visit func(*entry)) {
 	b := m.buildings
 	visitAmong := func(entries []entry) {
 		for i := range entries {
-			if e := &entries[i]; e.overlaps(&box) && e.overlaps(&m.area) && e.id != m.except[0] && e.id != m.except[1] {
+			if e := &entries[i]; e.overlaps(box.Min, box.Max) && e.overlaps(m.area.Min, m.area.Max) && e.id != m.except[0] && e.id != m.except[1] {
 				visit(e)
 			}
 		}
 	}
 	visitAmong(b.large)
-	low, high, few := cellsOf(&box, buildingCellsPerUnit, 4*len(b.cells))
+	low, high, few := buildingCells(box, 4*len(b.cells))
 	if !few {
 		for _, entries := range b.cells {
 			visitAmong(entries)

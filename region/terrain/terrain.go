@@ -110,15 +110,15 @@ func cellOf(p geom.Vec3, perUnit float64) cell {
 	return cell{int32(math.Floor(p.X * perUnit)), int32(math.Floor(p.Y * perUnit))}
 }
 
-// cellsOf returns the first and the last cell of a box, and whether it has at most that many.
-func cellsOf(box *geom.Box, perUnit float64, most int) (low, high cell, few bool) {
-	low, high = cellOf(box.Min, perUnit), cellOf(box.Max, perUnit)
-	numbered := box.Min.X >= -limit && box.Min.Y >= -limit && box.Max.X <= limit && box.Max.Y <= limit
-	return low, high, numbered && int64(high.x-low.x+1)*int64(high.y-low.y+1) <= int64(most)
+// numbered reports whether all the ground between two corners has cells.
+func numbered(low, high geom.Vec3) bool {
+	return low.X >= -limit && low.Y >= -limit && high.X <= limit && high.Y <= limit
 }
 
-func (e *entry) overlaps(box *geom.Box) bool {
-	return e.bounds.Min.X <= box.Max.X && e.bounds.Max.X >= box.Min.X && e.bounds.Min.Y <= box.Max.Y && e.bounds.Max.Y >= box.Min.Y
+func count(low, high cell) int64 { return int64(high.x-low.x+1) * int64(high.y-low.y+1) }
+
+func (e *entry) overlaps(low, high geom.Vec3) bool {
+	return e.bounds.Min.X <= high.X && e.bounds.Max.X >= low.X && e.bounds.Min.Y <= high.Y && e.bounds.Max.Y >= low.Y
 }
 
 // near visits at least the obstacles within margin of the line from a to b, some more than once.
@@ -129,22 +129,22 @@ func (m *Map) near(a, b geom.Vec3, margin float64, visit func(*entry)) {
 	if a.Y > b.Y {
 		a.Y, b.Y = b.Y, a.Y
 	}
-	box := geom.Box{Min: geom.Vec3{X: a.X - margin, Y: a.Y - margin}, Max: geom.Vec3{X: b.X + margin, Y: b.Y + margin}}
+	a.X, a.Y, b.X, b.Y = a.X-margin, a.Y-margin, b.X+margin, b.Y+margin
 	if m.buildings != nil {
-		m.nearBuildings(box, visit)
+		m.nearBuildings(geom.Box{Min: a, Max: b}, visit)
 	}
 	if len(m.all) == 0 {
 		return
 	}
 	visitAmong := func(entries []entry) {
 		for i := range entries {
-			if entries[i].overlaps(&box) {
+			if entries[i].overlaps(a, b) {
 				visit(&entries[i])
 			}
 		}
 	}
-	low, high, few := cellsOf(&box, m.cellsPerUnit, len(m.all))
-	if !few {
+	low, high := cellOf(a, m.cellsPerUnit), cellOf(b, m.cellsPerUnit)
+	if !numbered(a, b) || count(low, high) > int64(len(m.all)) {
 		visitAmong(m.all)
 		return
 	}
