@@ -28,6 +28,8 @@
 // # Moving, creating and removing
 //
 // Change [Ctx.Body] to move. See also [Ctx.Teleport], [Kind.Spawn], [Ctx.Despawn] and [Timer].
+// [Ctx.Terrain] has the obstacles, buildings among them. [KindOptions] can make a spawn claim a tile, and
+// [Ctx.SetOwner] gives an entity away.
 //
 // # Looking around
 //
