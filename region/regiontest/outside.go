@@ -38,7 +38,7 @@ func (w *World) serveCalls() {
 	w.t.Helper()
 	slices.SortFunc(w.calls, func(a, b tickio.Call) int { return a.Reply.Compare(&b.Reply.EventKey) })
 	w.calls = slices.DeleteFunc(w.calls, func(call tickio.Call) bool {
-		key := fmt.Sprintf("%016x%016x", xxhash.Sum64(call.Reply.Append(nil)), uint64(call.Reply.Target))
+		key := fmt.Sprintf("%016x%016x", xxhash.Sum64(fmt.Append(call.Reply.Append(nil), w.address())), uint64(call.Reply.Target))
 		payload, err := call.Service.Serve(world.WithCallKey(context.Background(), key), call.Request)
 		if errors.Is(err, world.ErrRetry) {
 			return false
@@ -51,9 +51,10 @@ func (w *World) serveCalls() {
 // Command is a request to run one of the game's commands. It is a plain value.
 type Command struct {
 	Name string
-	// Player or Entity is the addressee, if there is one.
+	// Player, Entity or Record is the addressee, if there is one.
 	Player string
 	Entity region.ID
+	Record region.Address
 	// Key is the idempotency key. If it is empty, the command gets a new one.
 	Key string
 	// Request is sent as JSON.
@@ -75,7 +76,7 @@ func (w *World) Command(c Command, reply any) error {
 	if w != w.main() { // as on a server, whichever space the addressee is in
 		return w.main().Command(c, reply)
 	}
-	rules, to := w.engine.Rules(), world.Addressee{ID: c.Entity}
+	rules, to := w.engine.Rules(), world.Addressee{ID: c.Entity, Record: c.Record.Record, Key: c.Record.Key}
 	if c.Player != "" {
 		to = world.Addressee{ID: region.PlayerID(c.Player), Player: true}
 	}
@@ -90,7 +91,7 @@ func (w *World) Command(c Command, reply any) error {
 	w.must(err)
 	w.awaited, w.receipt = &command, nil
 	w.must(w.engine.Submit(command))
-	w.Until(4*int(rules.FarTicks), func() bool { return w.receipt != nil })
+	w.Until(16*int(rules.FarTicks+1), func() bool { return w.receipt != nil })
 	text, err := rules.Answer(w.receipt, &command)
 	if err == nil && reply != nil {
 		w.must(json.Unmarshal(text, reply))
@@ -100,7 +101,7 @@ func (w *World) Command(c Command, reply any) error {
 
 func (w *World) settle(e world.Event) {
 	rules := w.engine.Rules()
-	if w.awaited != nil && rules.Events[e.Type].Role == world.RoleReceipt &&
+	if w.awaited != nil && !e.IsOutgoing() && rules.Events[e.Type].Role == world.RoleReceipt &&
 		world.ReadCommandHeader(e.Payload).Key == world.ReadCommandHeader(w.awaited.Payload).Key && rules.Answers(&e, w.awaited) {
 		w.awaited, w.receipt = nil, &e
 	}

@@ -8,7 +8,7 @@
 //   - To begin, call [New], and then advance with [World.Step] or [World.Until].
 //   - To play, [World.Join], and then [Player.Send], [Player.Hold] or, with a bot, [Player.Play].
 //   - To arrange a scene, use [Spawn], [As] and [Edit].
-//   - To look, use [Get], [Find], [All], [Component] and [Global], or a player's View and [Player.Told].
+//   - To look, use [Get], [Find], [All], [Component], [Global] and [Record], or a player's View and [Player.Told].
 //   - To follow a player into another space, use [Player.Location], [World.In] and [World.Spaces].
 //   - To reach in from outside, use [World.Command].
 //   - To try a patch, give the next build to [World.Restart]. To let time pass, use [World.RestartAfter].
@@ -24,6 +24,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/audit"
 	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/localmail"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -76,16 +77,19 @@ type game struct {
 	spawned  uint32
 	// before is the tick before its first.
 	before region.Tick
+	// stored has the mail and the records.
+	stored *localmail.Rows
+	mail   *localmail.Office
 }
 
 // New defines a game and returns its world, which has not ticked yet.
 func New(t testing.TB, define func(*region.Game) error, options Options) *World {
 	t.Helper()
-	return start(t, define, options, nil)
+	return start(t, define, options, nil, &localmail.Rows{})
 }
 
 // start goes on from the checkpoints saved, which have the main space's first if there are any.
-func start(t testing.TB, define func(*region.Game) error, options Options, saved []savedSpace) *World {
+func start(t testing.TB, define func(*region.Game) error, options Options, saved []savedSpace, stored *localmail.Rows) *World {
 	t.Helper()
 	options.Settings = maps.Clone(options.Settings)
 	var sources config.Sources
@@ -114,6 +118,7 @@ func start(t testing.TB, define func(*region.Game) error, options Options, saved
 		g.options.Start = time.Unix(0, start)
 	}
 	g.program = program
+	g.openMail(stored)
 	g.columns, g.rows, err = config.ParseRegions(cmp.Or(cfg.World.Regions, "2x2"))
 	g.must(err)
 	if saved == nil {
@@ -145,7 +150,8 @@ func (g *game) must(err error) {
 // Tick returns the last tick that was stepped.
 func (w *World) Tick() region.Tick { return w.main().engine.Tick() }
 
-// Step runs that many ticks in every space. Calls to services are answered between one tick and the next.
+// Step runs that many ticks in every space. Calls to services are answered, mail is carried and records run between
+// one tick and the next.
 func (w *World) Step(ticks int) {
 	w.t.Helper()
 	for range ticks {
@@ -159,6 +165,7 @@ func (w *World) Step(ticks int) {
 			s.serveCalls()
 			s.audit()
 		}
+		w.exchangeMail()
 		w.receive()
 		w.removeEmpty()
 	}

@@ -113,16 +113,18 @@ func (w *World) hooks(program tickio.Program) engine.Hooks {
 		LongStep: func(s tickio.LongStep) {
 			w.t.Logf("warning: %s (kind %q, %g units with MaxStep %g)", tickio.LongStepAdvice, s.Kind.Name, s.Distance, s.MaxStep)
 		},
-		Fault: func(f tickio.Fault) {
-			if w.options.OnFault == nil {
-				w.t.Fatalf("tick %d: %s %s: %s\n%s", f.Tick, f.Kind, f.Entity, f.Cause, f.Stack)
-			}
-			w.options.OnFault(f.Entity, f.Tick, f.Cause)
-		},
+		Fault: w.fault,
 	}
 }
 
-// removeEmpty removes the instances that have had no player for their linger time, and have no call open.
+func (g *game) fault(f tickio.Fault) {
+	if g.options.OnFault == nil {
+		g.t.Fatalf("tick %d: %s %s: %s\n%s", f.Tick, f.Kind, f.Entity, f.Cause, f.Stack)
+	}
+	g.options.OnFault(f.Entity, f.Tick, f.Cause)
+}
+
+// removeEmpty removes the instances that have had no player for their linger time, and have no call or mail under way.
 func (g *game) removeEmpty() {
 	for _, p := range g.players {
 		if !p.Gone() {
@@ -132,6 +134,6 @@ func (g *game) removeEmpty() {
 	g.spaces = slices.DeleteFunc(g.spaces, func(s *World) bool {
 		rules := s.engine.Rules()
 		space := rules.SpaceNamed(rules.Space.Name)
-		return space.Instanced && s.Tick() >= s.inUse+max(world.Tick(rules.Ticks(space.Linger)), 1) && len(s.calls) == 0
+		return space.Instanced && s.Tick() >= s.inUse+max(world.Tick(rules.Ticks(space.Linger)), 1) && g.mail.Settled(s.engine)
 	})
 }

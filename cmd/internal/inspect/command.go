@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +32,9 @@ func commandCommand() *cobra.Command {
 			if c.Flags().Changed("to") && command.To == "" {
 				return errors.New("--to is empty: give a player's name or an entity's id, or leave it out")
 			}
+			if name, _, hasKey := strings.Cut(command.Record, "/"); c.Flags().Changed("record") && (name == "" || !hasKey || command.To != "") {
+				return errors.New("--record takes the kind of a record and its key, in place of --to: give one such as guild/Knights")
+			}
 			if !c.Flags().Changed("key") {
 				command.Key = rand.Text()
 			}
@@ -52,6 +56,7 @@ func commandCommand() *cobra.Command {
 		}),
 	}
 	c.Flags().StringVar(&command.To, "to", "", "the addressee: a player's name or an entity's id, as `KEY`")
+	c.Flags().StringVar(&command.Record, "record", "", "the addressee, if it is a record: `NAME/KEY`")
 	c.Flags().StringVar(&command.Key, "key", "", "the `IDEMPOTENCY-KEY`; without it, a new one")
 	return c
 }

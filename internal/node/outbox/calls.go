@@ -70,9 +70,9 @@ type calls struct {
 	// unsettled counts the calls that are running or answered.
 	unsettled int
 	// salts is nil until the store has answered, and closed is set once no more calls are to begin.
-	salts  salts
-	closed bool
-	pass   loop.Method[[]passedCall, rpc.None]
+	salts                 salts
+	closed, askedForSalts bool
+	pass                  loop.Method[[]passedCall, rpc.None]
 }
 
 // passedCall is a call on its way to the node that has become its home.

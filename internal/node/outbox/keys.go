@@ -30,12 +30,16 @@ type salt struct {
 // salts are in order, and the first is from tick zero.
 type salts []salt
 
-func (s salts) keyOf(call world.EventKey) string {
+func (s salts) at(tick world.Tick) string {
 	last := len(s) - 1
-	for s[last].From > call.Sent {
+	for s[last].From > tick {
 		last--
 	}
-	sum := sha256.Sum256(call.Append([]byte(s[last].Value)))
+	return s[last].Value
+}
+
+func (s salts) keyOf(call world.EventKey) string {
+	sum := sha256.Sum256(call.Append([]byte(s.at(call.Sent))))
 	return hex.EncodeToString(sum[:16])
 }
 
@@ -74,6 +78,13 @@ func Resalt(ctx context.Context, accounts store.Accounts, after world.Tick) erro
 	return accounts.ReplaceEntry(ctx, append(s, salt{after + 1, rand.Text()}).entry())
 }
 
+func (o *Outbox) needSalts() {
+	if !o.askedForSalts {
+		o.askedForSalts = true
+		o.readSalts(false)
+	}
+}
+
 func (o *Outbox) readSalts(failing bool) {
 	var read salts
 	first := fmt.Sprintf("%016x%016x", o.Loop.Random(), o.Loop.Random())
@@ -83,12 +94,13 @@ func (o *Outbox) readSalts(failing bool) {
 	}, func(err error) {
 		if o.salts = read; err != nil {
 			if !failing {
-				o.Log.Error("calls to the game's services wait until the store gives their keys", "error", err)
+				o.Log.Error("mail and calls to the game's services wait until the store gives their keys", "error", err)
 			}
 			o.Loop.After(o.Timeout/20, func() { o.readSalts(true) })
 		}
 		for _, s := range o.rules.Services {
 			o.begin(o.services[s])
 		}
+		o.postDurable()
 	})
 }

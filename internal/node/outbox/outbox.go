@@ -1,5 +1,6 @@
 // Package outbox passes durable messages between a world and the outside: calls.go makes the calls to the
-// game's services, and commands.go answers commands. Neither lets anything out before its tick is durable.
+// game's services, commands.go answers commands, and mail.go posts mail and takes it. None lets anything out
+// before its tick is durable.
 //
 // The messages themselves lie in the regions, so an outbox has nothing that a crash could lose. It looks
 // after those whose home is on its node, and a new one finds them again.
@@ -26,6 +27,7 @@ type Options struct {
 	Engine  *engine.Engine
 	RPC     *rpc.Endpoint
 	Store   store.Accounts
+	Office  PostOffice
 	Metrics Metrics
 	Log     *slog.Logger
 	// Timeout bounds a new call's wait for its turn, each try of it, and one wait for a command's answer.
@@ -55,6 +57,7 @@ type Outbox struct {
 	durable world.Tick
 	calls
 	commands
+	mail
 }
 
 // New must be called before the engine's first tick.
@@ -62,6 +65,9 @@ func New(options Options) *Outbox {
 	o := &Outbox{Options: options, rules: options.Engine.Rules(), base: options.Engine.Tick()}
 	o.defineCalls()
 	o.defineCommands()
+	if o.rules.Mail != nil {
+		o.defineMail()
+	}
 	return o
 }
 
@@ -77,8 +83,11 @@ func (o *Outbox) Start() {
 		o.SetDurable(o.Engine.Tick())
 	}
 	if len(o.rules.Services) > 0 {
-		o.readSalts(false)
+		o.needSalts()
 		o.findCalls(func(c tickio.Call) { o.take(c, true) })
+	}
+	if o.rules.Mail != nil {
+		o.collect()
 	}
 	o.measure(tickio.HeldSummary{})
 }
@@ -88,6 +97,8 @@ func (o *Outbox) SetDurable(tick world.Tick) {
 	o.durable = max(o.durable, tick)
 	o.releaseCalls()
 	o.releaseAnswers()
+	o.releaseReaders()
+	o.postDurable()
 }
 
 // Called is engine.Hooks.Call. Any goroutine may call it. A call that was still on the far path when the
@@ -97,9 +108,14 @@ func (o *Outbox) Called(c tickio.Call) { o.Loop.Post(func() { o.take(c, c.Reply.
 // Settled is engine.Hooks.Settled. Any goroutine may call it.
 func (o *Outbox) Settled(e world.Event) {
 	o.Loop.Post(func() {
-		if o.rules.Events[e.Type].Role == world.RoleReceipt {
+		switch role, c := o.rules.Events[e.Type].Role, o.open[e.EventKey]; {
+		case e.IsOutgoing():
+			o.collect()
+		case role == world.RoleNote:
+			o.noteRead(&e)
+		case role == world.RoleReceipt:
 			o.takeReceipt(e)
-		} else if c := o.open[e.EventKey]; c != nil {
+		case c != nil:
 			o.set(c, gone)
 		}
 	})
@@ -108,6 +124,9 @@ func (o *Outbox) Settled(e world.Event) {
 // Rearranged follows the messages whose homes a new layout has moved to or from this node.
 func (o *Outbox) Rearranged() {
 	o.dismissSenders()
+	if o.rules.Mail != nil {
+		o.followMailHome()
+	}
 	if len(o.rules.Services) > 0 {
 		o.passMoved()
 		o.findCalls(o.inherit)

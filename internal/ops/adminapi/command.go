@@ -27,6 +27,8 @@ type Command struct {
 	Name string
 	// To is a player's name, an entity's id, or empty. Key is the idempotency key.
 	To, Key string
+	// Record is "NAME/KEY", in place of To.
+	Record string
 	Request json.RawMessage
 }
 
@@ -60,6 +62,8 @@ func (c *Client) Command(ctx context.Context, command Command) (reply json.RawMe
 	r := request{method: http.MethodPost, path: PathCommands + command.Name, body: command.Request, key: command.Key}
 	if command.To != "" {
 		r.query = url.Values{"to": {command.To}}
+	} else if command.Record != "" {
+		r.query = url.Values{"record": {command.Record}}
 	}
 	response, err := c.send(ctx, r)
 	if err != nil {

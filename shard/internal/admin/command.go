@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/node/account"
@@ -56,10 +57,11 @@ func (a *address) command(w http.ResponseWriter, r *http.Request) {
 
 func readCommand(w http.ResponseWriter, r *http.Request) (c adminapi.Command, err error) {
 	query := r.URL.Query()
-	c = adminapi.Command{Name: r.PathValue("name"), To: query.Get("to"), Key: r.Header.Get(adminapi.KeyHeader)}
+	c = adminapi.Command{Name: r.PathValue("name"), To: query.Get("to"), Record: query.Get("record"), Key: r.Header.Get(adminapi.KeyHeader)}
 	// Otherwise a command for one player could run for the whole world.
-	if r.URL.RawQuery != "" && (len(query) != 1 || len(query["to"]) != 1 || c.To == "") {
-		return c, refuse(http.StatusBadRequest, "the query is not an addressee; give ?to= once, with a player's name or an entity's id, and nothing else")
+	name, _, hasKey := strings.Cut(c.Record, "/")
+	if r.URL.RawQuery != "" && (len(query) != 1 || len(query["to"])+len(query["record"]) != 1 || c.To == "" && (name == "" || !hasKey)) {
+		return c, refuse(http.StatusBadRequest, "the query is not an addressee; give ?to= once, with a player's name or an entity's id, or ?record=NAME/KEY, and nothing else")
 	}
 	if c.Key == "" {
 		return c, refuse(http.StatusBadRequest, `a command needs a key, so that a retry cannot run it twice; send the header "%s: order-1234"`, adminapi.KeyHeader)
@@ -89,6 +91,7 @@ func (e *Generation) command(ctx context.Context, c adminapi.Command) (json.RawM
 	if err != nil {
 		return nil, err
 	}
+	to.Record, to.Key, _ = strings.Cut(c.Record, "/")
 	message, err := declared.Message(c.Key, to, c.Request)
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "%v", err)

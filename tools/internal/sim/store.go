@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/harness/localmail"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -27,7 +28,7 @@ type database struct {
 	journal    storedJournal
 	players    map[string]*storedPlayer
 	accounts   map[string][]byte
-	rows       [store.Partitions]storedRows
+	rows       localmail.Rows
 	// unfenced makes it take any lease, to show that the checkers notice.
 	unfenced bool
 }
