@@ -29,6 +29,9 @@ func (r *region) commit(h frame.Handle) {
 		r.warnOfLongStep(kind, head.ID, move.Len())
 	}
 	if !old.Same(head) {
+		if head.Team != old.Team {
+			row.Meta().FieldsChanged = r.tick // so that views look at who may have its fields
+		}
 		if changed = true; head.Owner != old.Owner {
 			r.changeOwner(h, head.Owner)
 			ghosted = nil // what a ghost has depends on the owner

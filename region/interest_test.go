@@ -172,7 +172,7 @@ func TestTheViewCapKeepsTheNearestAndThoseThatMatter(t *testing.T) {
 		s.Step(reselect)
 		equal(t, "in view after the fight", p.View.Len(), 6)
 
-		for range 3 {
+		for range 2 { // which is that kind's share
 			slow := s.place("slow", 0, vec{X: 50}, thing{})
 			s.Until(7, func() bool { return sees(p, slow) })
 		}

@@ -34,6 +34,8 @@ type Batch struct {
 	Notices []world.Notice
 	// Newcomers are the sources of Notices that have lately arrived.
 	Newcomers world.Rows
+	// Sightings are of the sender's entities, and go wherever their ghosts were.
+	Sightings []world.Sighting
 }
 
 // Transfer is an entity on its way to a new owner. Its row has the new ownership epoch.
@@ -75,5 +77,6 @@ func (b *Batch) Reset(stamp Stamp) {
 	clear(b.Transfers)
 	b.Ghosts.Reset()
 	b.Newcomers.Reset()
+	b.Sightings = b.Sightings[:0]
 	b.Stamp, b.Transfers, b.Tombstones, b.Events, b.Notices = stamp, b.Transfers[:0], b.Tombstones[:0], b.Events[:0], b.Notices[:0]
 }

@@ -21,6 +21,9 @@ func (b *Batch) Append(data []byte, rules *world.Rules) ([]byte, error) {
 	data = codec.AppendList(data, b.Tombstones, func(data []byte, t *Tombstone) []byte {
 		return append(codec.AppendU64(data, t.ID), byte(t.Reason))
 	})
+	data = codec.AppendList(data, b.Sightings, func(data []byte, s *world.Sighting) []byte {
+		return binary.AppendUvarint(codec.AppendU64(data, s.ID), uint64(s.Side))
+	})
 	data = codec.AppendList(data, b.Events, appendEvent)
 	return codec.AppendList(data, b.Notices, func(data []byte, n *world.Notice) []byte {
 		data = codec.AppendBool(codec.AppendU16(codec.AppendU64(data, n.Source), n.Type), n.Reliable)
@@ -35,6 +38,9 @@ func DecodeBatch(data []byte, rules *world.Rules) (*Batch, error) {
 	b.Transfers = codec.ReadList(&r, d.transfer)
 	b.Tombstones = codec.ReadList(&r, func(r *codec.Reader) Tombstone {
 		return Tombstone{ID: world.ID(r.U64()), Reason: world.Reason(r.U8())}
+	})
+	b.Sightings = codec.ReadList(&r, func(r *codec.Reader) world.Sighting {
+		return world.Sighting{ID: readID(r), Side: world.Side(r.Uvarint())}
 	})
 	b.Events = codec.ReadList(&r, d.event)
 	b.Notices = codec.ReadList(&r, func(r *codec.Reader) world.Notice {

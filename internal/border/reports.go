@@ -1,6 +1,7 @@
 package border
 
 import (
+	"encoding/binary"
 	"errors"
 	"maps"
 
@@ -56,7 +57,7 @@ func (f *Far) AppendReports(data []byte, rules *world.Rules, earlier *Reported) 
 	earlier.sweep(f.Tick)
 	return codec.AppendList(data, f.Reports, func(data []byte, r *world.Report) []byte {
 		data = codec.AppendU64(codec.AppendU64(codec.AppendU64(data, r.Owner), r.Entity), r.AsOf)
-		if data = append(data, byte(r.Gone)); r.Gone != 0 {
+		if data = append(binary.AppendUvarint(data, uint64(r.Side)), byte(r.Gone)); r.Gone != 0 {
 			return data
 		}
 		kind := rules.KindOf(r.Row)
@@ -69,8 +70,8 @@ func (f *Far) AppendReports(data []byte, rules *world.Rules, earlier *Reported) 
 func (f *Far) readReports(r *codec.Reader, rules *world.Rules, earlier *Reported) {
 	earlier.sweep(f.Tick)
 	f.Reports = codec.ReadList(r, func(r *codec.Reader) world.Report {
-		report := world.Report{Owner: world.ID(r.U64()), Entity: world.ID(r.U64()), AsOf: world.Tick(r.U64()), Gone: world.Reason(r.U8())}
-		if report.Gone != 0 {
+		report := world.Report{Owner: world.ID(r.U64()), Entity: world.ID(r.U64()), AsOf: world.Tick(r.U64())}
+		if report.Side, report.Gone = world.Side(r.Uvarint()), world.Reason(r.U8()); report.Gone != 0 {
 			return report
 		}
 		rows := rules.ReadGhosts(r)

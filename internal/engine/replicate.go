@@ -23,6 +23,8 @@ const (
 type replicationRun struct {
 	// workers[0] is the runner's own. The rest belong to the worker pool.
 	workers []*replication.Worker
+	// reports is nil if the game has no viewpoints or landmarks.
+	reports *replication.Reports
 	// unclaimed counts down through the jobs. Setting it is what lends the frame to the pool.
 	unclaimed, unfinished atomic.Int32
 	// spent is the time that the jobs took, in nanoseconds.

@@ -54,6 +54,10 @@ type Kind struct {
 	Filtered     bool           `json:"filtered,omitempty"`
 	ViewDistance float64        `json:"view_distance"`
 	Fields       []schema.Field `json:"fields"`
+	// Distant is set if the kind can be in view by reports, as a landmark or through a viewpoint.
+	Distant bool `json:"distant,omitempty"`
+	// MaxVisible is the kind's own budget in a view, if it has one.
+	MaxVisible int `json:"max_visible,omitempty"`
 	// OwnerSeesNearOnly is set if the player's own entities of the kind leave the view as others do.
 	OwnerSeesNearOnly bool `json:"owner_near_only,omitempty"`
 	// Obstacle is zero unless the kind is a building.
@@ -94,7 +98,7 @@ func Describe(rules *world.Rules) *World {
 		Inputs: describeMessages(rules.Inputs), Notices: describeMessages(rules.Notices), Shared: rules.Shared, Terrain: rules.Terrain,
 	}
 	for _, kind := range rules.Kinds {
-		w.Kinds = append(w.Kinds, describeKind(kind, kind == rules.Avatar))
+		w.Kinds = append(w.Kinds, describeKind(kind, rules))
 		w.noteUnsent(kind.State)
 		for _, c := range kind.Declared {
 			if w.noteUnsent(c.Type); len(c.Sent.Fields) == 0 {
@@ -108,10 +112,11 @@ func Describe(rules *world.Rules) *World {
 	return w
 }
 
-func describeKind(kind *world.Kind, avatar bool) Kind {
+func describeKind(kind *world.Kind, rules *world.Rules) Kind {
 	sent := kind.State.Select(func(f *schema.Field) bool { return f.Audience != schema.Nobody })
 	k := Kind{
-		Name: kind.Name, Avatar: avatar, Filtered: kind.Filter != nil, ViewDistance: kind.ViewDistance,
+		Name: kind.Name, Avatar: kind == rules.Avatar, Filtered: kind.Filter != nil, ViewDistance: max(kind.ViewDistance, kind.LandmarkDistance),
+		Distant: kind.IsLandmark() || rules.LongestSight() > 0, MaxVisible: kind.MaxVisible,
 		Fields: append([]schema.Field{}, sent.Fields...), OwnerSeesNearOnly: kind.OwnerSeesNearOnly, Obstacle: kind.Obstacle,
 	}
 	for i := range k.Fields {

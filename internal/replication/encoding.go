@@ -19,17 +19,14 @@ func (v *View) Append(b []byte, rules *world.Rules) []byte {
 	b = codec.AppendU16(codec.AppendU16(append(codec.AppendBool(b, v.full), v.teleports), v.nextSeq), v.unresolved)
 	b = codec.AppendList(b, v.entries, func(b []byte, e *entry) []byte { return append(b, byte(*e>>handleBits)) })
 	b = codec.AppendList(b, v.slots, func(b []byte, s *slot) []byte {
-		return append(codec.AppendU64(codec.AppendU64(b, s.id), s.since), byte(s.reason))
+		b = append(codec.AppendU64(codec.AppendU64(b, s.id), s.since), byte(s.reason), byte(s.access)<<1|byte(bit(s.distant)))
+		return binary.AppendUvarint(b, uint64(s.behind))
 	})
 	b = codec.AppendList(b, v.log, func(b []byte, l *logged) []byte {
 		return append(codec.AppendU16(codec.AppendU16(codec.AppendU64(b, l.since), l.seq), l.slot), byte(l.op))
 	})
-	b = codec.AppendList(b, v.ownedEntities, func(b []byte, o *ownedEntity) []byte {
-		b = codec.AppendU16(codec.AppendU64(codec.AppendU64(codec.AppendU64(b, o.id), o.asOf), o.arrived), o.slot)
-		b = binary.AppendUvarint(b, uint64(o.told))
-		return rules.AppendRow(append(codec.AppendBool(codec.AppendBool(b, o.near), o.nearOnly), byte(o.gone)), o.report)
-	})
-	b = v.appendState(b, rules)
+	b = codec.AppendList(b, v.ownedEntities, func(b []byte, o *ownedEntity) []byte { return o.append(b, rules) })
+	b = v.appendDistant(v.appendState(b, rules), rules)
 	for _, f := range v.budget.floats() {
 		b = codec.AppendU32(b, math.Float32bits(*f))
 	}
@@ -42,15 +39,14 @@ func (v *View) Read(r *codec.Reader, rules *world.Rules) {
 		avatar: world.ID(r.U64()), updated: world.Tick(r.U64()), arrived: world.Tick(r.U64()),
 		full: r.Bool(), teleports: r.U8(), nextSeq: r.U16(), unresolved: r.U16(),
 		entries: codec.ReadList(r, func(r *codec.Reader) entry { return entry(r.U8()) << handleBits }),
-		slots: codec.ReadList(r, func(r *codec.Reader) slot {
-			return slot{id: world.ID(r.U64()), since: world.Tick(r.U64()), reason: world.Reason(r.U8())}
-		}),
+		slots:   codec.ReadList(r, readSlot),
 		log: codec.ReadList(r, func(r *codec.Reader) logged {
 			return logged{since: world.Tick(r.U64()), seq: r.U16(), slot: r.U16(), op: protocol.Op(r.U8())}
 		}),
 		ownedEntities: codec.ReadList(r, func(r *codec.Reader) ownedEntity { return readOwnedEntity(r, rules) }),
 	}
 	v.readState(r, rules)
+	v.readDistant(r, rules)
 	for _, f := range v.budget.floats() {
 		*f = math.Float32frombits(r.U32())
 	}
@@ -59,7 +55,7 @@ func (v *View) Read(r *codec.Reader, rules *world.Rules) {
 	n := len(v.entries)
 	if n == 0 || n != len(v.slots) || v.download != nil && int(v.download.slot) >= n ||
 		slices.ContainsFunc(v.log, func(l logged) bool { return int(l.slot) >= n }) ||
-		slices.ContainsFunc(v.ownedEntities, func(b ownedEntity) bool { return int(b.slot) >= n }) {
+		slices.ContainsFunc(v.ownedEntities, func(b ownedEntity) bool { return int(b.slot) >= n }) || !v.distantSlotsAgree() {
 		r.Fail(errors.New("a view names a slot that it does not have"))
 		return
 	}
@@ -86,6 +82,74 @@ func (v *View) readState(r *codec.Reader, rules *world.Rules) {
 	if r.Bool() {
 		v.download = &download{slot: r.U16(), sent: int(r.U32()), row: rules.ReadRow(r)}
 	}
+}
+
+func (v *View) appendDistant(b []byte, rules *world.Rules) []byte {
+	if b = codec.AppendBool(b, v.distant != nil); v.distant == nil {
+		return b
+	}
+	b = codec.AppendBool(codec.AppendU64(b, v.side), v.hasNews)
+	b = codec.AppendList(b, v.distant.entities, func(b []byte, e *distantEntity) []byte {
+		return append(codec.AppendU64(e.append(b, rules), e.known), e.listed, byte(e.why))
+	})
+	for _, list := range v.distant.heard {
+		if b = codec.AppendBool(b, list != nil); list != nil {
+			b = codec.AppendU64(codec.AppendU64(b, list.side), list.asOf)
+			b = codec.AppendList(b, list.items, func(b []byte, it *reported) []byte { return rules.AppendRow(b, it.row) })
+		}
+	}
+	return b
+}
+
+func (v *View) readDistant(r *codec.Reader, rules *world.Rules) {
+	if !r.Bool() {
+		return
+	}
+	d := v.distantView()
+	v.side, v.hasNews = world.Side(r.U64()), r.Bool()
+	d.entities = codec.ReadList(r, func(r *codec.Reader) distantEntity {
+		e := distantEntity{ownedEntity: readOwnedEntity(r, rules), known: world.Tick(r.U64()), listed: r.U8(), why: world.Reason(r.U8())}
+		if !e.report.IsZero() {
+			e.fieldsChanged = e.report.Meta().FieldsChanged
+		}
+		return e
+	})
+	for from := range d.heard {
+		if r.Bool() {
+			d.heard[from] = &reportList{side: world.Side(r.U64()), asOf: world.Tick(r.U64())}
+			d.heard[from].items = codec.ReadList(r, func(r *codec.Reader) (it reported) {
+				if row := rules.ReadRow(r); !row.IsZero() {
+					it = reportedOf(row)
+				}
+				return it
+			})
+		}
+	}
+}
+
+// distantSlotsAgree reports whether the distant slots and the distant entities name each other.
+func (v *View) distantSlotsAgree() bool {
+	for i, s := range v.slots {
+		if e := v.distant.find(s.id); s.distant && (e == nil || int(e.slot) != i) {
+			return false
+		}
+	}
+	return v.distant == nil || !slices.ContainsFunc(v.distant.entities, func(e distantEntity) bool {
+		return e.slot != 0 && (int(e.slot) >= len(v.slots) || !v.slots[e.slot].distant || v.slots[e.slot].id != e.id)
+	})
+}
+
+func readSlot(r *codec.Reader) slot {
+	s := slot{id: world.ID(r.U64()), since: world.Tick(r.U64()), reason: world.Reason(r.U8())}
+	flags := r.U8()
+	s.access, s.distant, s.behind = access(flags>>1), flags&1 != 0, uint32(r.Uvarint())
+	return s
+}
+
+func (b *ownedEntity) append(data []byte, rules *world.Rules) []byte {
+	data = codec.AppendU16(codec.AppendU64(codec.AppendU64(codec.AppendU64(data, b.id), b.asOf), b.arrived), b.slot)
+	data = binary.AppendUvarint(data, uint64(b.told))
+	return rules.AppendRow(append(codec.AppendBool(codec.AppendBool(data, b.near), b.nearOnly), byte(b.gone)), b.report)
 }
 
 func readOwnedEntity(r *codec.Reader, rules *world.Rules) ownedEntity {

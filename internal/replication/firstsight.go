@@ -102,7 +102,7 @@ func (w *Worker) writePart(v *View, f *frame.Frame, room int) {
 	s, d := w.state, v.download
 	it := v.subject(f, d.slot)
 	if d.records == nil {
-		then := subject{slot: it.slot, row: d.row, mine: it.mine}
+		then := subject{slot: it.slot, row: d.row, as: it.as}
 		for number, c := range s.components(then) {
 			d.records = s.appendFirst(d.records, then, number, c)
 		}

@@ -27,6 +27,8 @@ func (w *Worker) choose(v *View, f *frame.Frame) {
 		if reason := w.judge(v, f, int(i)); reason != 0 {
 			if teleported || reason == world.OutOfRange && v.returned(f, int(i)) {
 				reason = world.Teleported
+			} else if reason == world.OutOfRange && w.keepByReports(v, f, int(i), v.entries[i].handle(), v.toldOf(i)) {
+				continue
 			}
 			w.dismiss(v, int(i), reason)
 		}
@@ -36,6 +38,9 @@ func (w *Worker) choose(v *View, f *frame.Frame) {
 	}
 	if v.mayHaveGained(f) {
 		w.dismissGained(v, f)
+	}
+	if w.hasTeams {
+		w.reviewTeams(v, f)
 	}
 	for _, i := range v.leaving {
 		w.marks[f.Place[f.Lookup(v.slots[i].id)]] = w.epoch
@@ -47,6 +52,9 @@ func (w *Worker) choose(v *View, f *frame.Frame) {
 			w.findCandidates(v, f)
 		}
 		w.admit(v, f)
+	}
+	if v.hasNews {
+		w.reviewDistant(v, f)
 	}
 }
 
@@ -60,13 +68,16 @@ func (w *Worker) prepare(v *View, f *frame.Frame) {
 	if w.epoch++; len(w.marks) < len(f.Index) || w.epoch == 0 {
 		w.marks, w.epoch = make([]uint32, len(f.Index)*5/4, len(f.Index)*5/4+rangefilter.Padding), 1
 	}
-	flat := w.rules.Grid.Flat()
+	if w.hasTeams {
+		w.side = f.Row(v.self).Head().Side()
+	}
+	plain := w.rules.Grid.Flat() && !w.fog
 	// A full view seldom looks for candidates, so when it does, every kind must take part.
 	reselects := v.full && v.passed(f.Tick, w.reselectTicks())
 	for i, kind := range w.rules.Kinds {
 		w.due[i] = kind.RefreshTicks == 1 || reselects || v.passed(f.Tick, kind.RefreshTicks)
 		w.recheck[i] = -1
-		if leave := kind.ViewDistance * w.rules.LeaveFactor; flat && kind.Filter == nil {
+		if leave := kind.ViewDistance * w.rules.LeaveFactor; plain && kind.Filter == nil {
 			w.recheck[i] = leave * leave
 		}
 	}
@@ -137,6 +148,9 @@ func (w *Worker) judge(v *View, f *frame.Frame, i int) world.Reason {
 	if !w.rules.InRange(w.viewer, f.Index[f.Place[h]].Pos, kind, w.rules.LeaveFactor, slack) {
 		return world.OutOfRange
 	}
+	if !w.inSight(f, kind, h) {
+		return world.OutOfSight
+	}
 	if !w.passesFilter(v, f, kind, h) {
 		return world.Filtered
 	}
@@ -145,6 +159,9 @@ func (w *Worker) judge(v *View, f *frame.Frame, i int) world.Reason {
 
 // dismiss removes an entity from the view and lists its despawn.
 func (w *Worker) dismiss(v *View, i int, reason world.Reason) {
+	if w.hasReports || w.hasTeams {
+		w.noteDismissal(v, i)
+	}
 	hadValues := w.state != nil && w.state.sendsValuesOf(v, i)
 	if v.remove(i, reason); hadValues && v.entries[i]&left != 0 {
 		v.entries[i] |= leftWithValues
@@ -233,22 +250,25 @@ func (w *Worker) consider(v *View, f *frame.Frame, entry *frame.IndexEntry) {
 	}
 	if entry.Favoured && f.Row(entry.Handle).Head().Owner == v.avatar {
 		w.reviewOwnedEntity(v, f, v.ownedEntity(f.Row(entry.Handle).Head().ID))
-	} else if w.due[entry.Kind] && w.passesFilter(v, f, kind, entry.Handle) {
-		w.candidates = append(w.candidates, ranked{rank: w.rank(v, f, entry), handle: entry.Handle})
+	} else if w.due[entry.Kind] && w.inSight(f, kind, entry.Handle) && w.passesFilter(v, f, kind, entry.Handle) {
+		w.candidates = append(w.candidates, ranked{rank: w.rank(v, f, entry), handle: entry.Handle, kind: entry.Kind})
 	}
 }
 
-// admit brings the candidates into view, or as many of the nearest as the cap allows.
+// admit brings the candidates into view, or as many of each kind as the cap allows.
 func (w *Worker) admit(v *View, f *frame.Frame) {
-	if v.full = v.others+len(w.candidates) > w.rules.MaxVisible; v.full {
+	if v.full = w.overflows(v, f); v.full {
 		w.applyCap(v, f)
 	}
 	i := 0
 	for _, c := range w.candidates {
-		if c.slot == 0 {
-			i = v.add(i, f.Row(c.handle).Head().ID, tracked|entry(c.handle), f.Tick)
-			v.others++
-			w.dirty = append(w.dirty, uint16(i))
+		if c.slot != 0 || w.hasReports && w.trackDistant(v, f, c.handle) {
+			continue
 		}
+		i = v.add(i, f.Row(c.handle).Head().ID, tracked|entry(c.handle), f.Tick)
+		if v.others++; w.hasTeamFields {
+			v.slots[i].access = w.accessTo(v, f.Row(c.handle))
+		}
+		w.dirty = append(w.dirty, uint16(i))
 	}
 }

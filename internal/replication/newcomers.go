@@ -16,7 +16,7 @@ func (w *Worker) ListenToNewcomers(v *View, f *frame.Frame, to Listener) {
 	}
 	for _, row := range f.Newcomers {
 		head, kind := row.Head(), w.rules.KindOf(row)
-		period := kind.RefreshTicks
+		period := kind.RefreshTicks + bit(w.fog) // a sighting is of the tick before
 		if v.full {
 			period += w.reselectTicks()
 		}
@@ -24,6 +24,9 @@ func (w *Worker) ListenToNewcomers(v *View, f *frame.Frame, to Listener) {
 		if row.Meta().Arrived+world.Tick(period) <= v.updated+1 || mine && !kind.OwnerSeesNearOnly ||
 			!w.rules.InRange(self.Head().Pos, head.Pos, kind, 1, 0) || v.Sees(head.ID) ||
 			kind.Filter != nil && !mine && !w.runFilter(f.Tick, kind, self, row) {
+			continue
+		}
+		if side := self.Head().Side(); !mine && w.needsSighting(side, kind, row) && !f.SeenByID(head.ID, side) {
 			continue
 		}
 		notices := f.NoticesOf(head.ID)

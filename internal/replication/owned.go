@@ -91,8 +91,10 @@ func (w *Worker) reviewOwnedEntity(v *View, f *frame.Frame, b *ownedEntity) {
 		}
 	case wasNear && place == 0 && f.Tick-v.updated < w.rules.FarTicks && f.Tombstone(h) != world.OutOfRange:
 		b.asOf, b.report, b.gone = f.Tick, world.Row{}, f.Tombstone(h)
+	case b.nearOnly && f.Row(v.self).Meta().Arrived > v.updated:
+		b.gone = world.Teleported
 	case b.nearOnly:
-		b.gone = world.OutOfRange
+		b.gone = f.Tombstone(h) // which is OutOfRange for one that is still there
 	case w.silent(b, f.Tick):
 		b.report, b.gone = world.Row{}, world.Despawned
 	}
@@ -103,13 +105,14 @@ func (w *Worker) reviewOwnedEntity(v *View, f *frame.Frame, b *ownedEntity) {
 	}
 	switch {
 	case i != 0 && b.gone != 0:
-		w.dismiss(v, i, b.gone)
+		if b.gone != world.OutOfRange || !w.keepByReports(v, f, i, h, b.told) {
+			w.dismiss(v, i, b.gone)
+		}
 		b.slot = 0
 	case row.IsZero():
 	case i == 0:
 		if (b.near || !inView) && !slices.ContainsFunc(v.leaving, func(s uint16) bool { return v.slots[s].id == b.id }) {
-			b.slot, b.arrived = uint16(v.add(0, b.id, owned|entry(v.self), b.asOf)), row.Meta().Arrived
-			w.dirty = append(w.dirty, b.slot)
+			w.addOwnedEntity(v, b, row)
 		}
 	case row.Meta().Arrived != b.arrived:
 		w.dismiss(v, i, world.Teleported)
@@ -117,6 +120,16 @@ func (w *Worker) reviewOwnedEntity(v *View, f *frame.Frame, b *ownedEntity) {
 	case v.entries[i]&pending == 0 && row.Meta().Changed() > v.slots[i].since:
 		w.dirty = append(w.dirty, b.slot)
 	}
+}
+
+func (w *Worker) addOwnedEntity(v *View, b *ownedEntity, row world.Row) {
+	b.arrived = row.Meta().Arrived
+	if slot, told, wasDistant := w.takeFromReports(v, row); wasDistant {
+		b.slot, b.told = slot, told
+		return
+	}
+	b.slot = uint16(v.add(0, b.id, owned|entry(v.self), b.asOf))
+	v.slots[b.slot].access, w.dirty = asOwner, append(w.dirty, b.slot)
 }
 
 // row returns the freshest copy of the entity, or the zero Row while it waits for its first report.
@@ -128,5 +141,8 @@ func (b *ownedEntity) row(f *frame.Frame) world.Row {
 }
 
 func (v *View) ownedEntityIn(slot int) *ownedEntity {
+	if v.slots[slot].distant {
+		return &v.distant.find(v.slots[slot].id).ownedEntity
+	}
 	return &v.ownedEntities[slices.IndexFunc(v.ownedEntities, func(b ownedEntity) bool { return int(b.slot) == slot })]
 }

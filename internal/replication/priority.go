@@ -42,12 +42,21 @@ func (w *Worker) prioritise(v *View, f *frame.Frame, room int) {
 // nothing starves. What is the player's own, and despawns, go first.
 func (w *Worker) urgency(v *View, f *frame.Frame, i int, late float64) float64 {
 	e := v.entries[i]
-	if i == 0 || e&tracked == 0 {
+	var urgency, waited float64
+	switch {
+	case i != 0 && e&tracked != 0:
+		entry := &f.Index[f.Place[e.handle()]]
+		kind := w.rules.Kinds[entry.Kind]
+		waited = float64(f.Tick - v.since(i))
+		urgency = waited * kind.Priority / (0.1 + entry.Pos.Dist(w.viewer)/kind.ViewDistance)
+	case v.slots[i].distant: // as if at the edge of the view
+		if o := v.ownedEntityIn(i); !o.report.IsZero() {
+			waited = float64(o.asOf - v.since(i))
+			urgency = waited * w.rules.KindOf(o.report).Priority / 1.1
+		}
+	default:
 		return math.MaxFloat32
 	}
-	entry := &f.Index[f.Place[e.handle()]]
-	kind, waited := w.rules.Kinds[entry.Kind], float64(f.Tick-v.since(i))
-	urgency := waited * kind.Priority / (0.1 + entry.Pos.Dist(w.viewer)/kind.ViewDistance)
 	if waited > late {
 		urgency += 1e4 * waited
 	}

@@ -119,7 +119,11 @@ func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool 
 		if e&confirmed == 0 {
 			record.op = protocol.OpSpawn
 		}
-		b = w.appendEntity(b, kind, row, &record, f.Tick, origin, i == 0 || e&owned != 0)
+		as := asStranger
+		if i == 0 || e&owned != 0 || kind.HasTeamFields { // or the slot is one more cache line
+			as = v.slots[i].access
+		}
+		b = w.appendEntity(b, kind, row, &record, f.Tick, origin, as)
 	}
 	size := len(b) - len(w.buffer)
 	if len(b) > protocol.MaxDatagram {
@@ -145,11 +149,11 @@ func (v *View) appendDespawn(b []byte, i int) []byte {
 
 // appendEntity appends a spawn, or an update with what has changed since record.since.
 // It appends nothing if no change is visible to this client.
-func (w *Worker) appendEntity(b []byte, kind *world.Kind, row world.Row, record *logged, tick world.Tick, origin world.Point, mine bool) []byte {
+func (w *Worker) appendEntity(b []byte, kind *world.Kind, row world.Row, record *logged, tick world.Tick, origin world.Point, as access) []byte {
 	meta, spawn := row.Meta(), record.op == protocol.OpSpawn
 	var fields uint64
 	if spawn || meta.FieldsChanged > record.since {
-		fields = w.fieldsToSend(kind, row, record, mine)
+		fields = w.fieldsToSend(kind, row, record, as)
 	}
 	// The avatar's own motion is in the header.
 	moved := record.slot != 0 && (spawn || meta.Motion.Tick > record.since)
@@ -170,7 +174,7 @@ func (w *Worker) appendEntity(b []byte, kind *world.Kind, row world.Row, record 
 	if fields != 0 {
 		flags, b = flags|protocol.HasFields, w.appendFields(b, kind, row, fields)
 	}
-	if spawn && mine {
+	if spawn && as == asOwner {
 		flags |= protocol.IsMine
 	}
 	b[opAt] |= byte(flags)
@@ -185,11 +189,15 @@ func (w *Worker) appendFields(b []byte, kind *world.Kind, row world.Row, fields 
 	return b
 }
 
-func (w *Worker) fieldsToSend(kind *world.Kind, row world.Row, record *logged, mine bool) (fields uint64) {
+func (w *Worker) fieldsToSend(kind *world.Kind, row world.Row, record *logged, as access) (fields uint64) {
+	allowed := kind.Public
+	if as == asTeammate {
+		allowed |= kind.ForTeam
+	}
 	for i := range kind.Replicated.Fields {
 		field := &kind.Replicated.Fields[i]
 		switch {
-		case !mine && kind.Public>>i&1 == 0:
+		case as != asOwner && allowed>>i&1 == 0:
 		case record.op == protocol.OpSpawn:
 			fields |= uint64(bit(!field.IsZero(row.Field(field, &w.packed)))) << i
 		default:

@@ -26,7 +26,7 @@ const splitStateAbove = 1 << 20
 type stateWriter struct {
 	// sent has the protocol.SentComponents of each kind, or nil if there are none.
 	sent [][]*world.Component
-	// public tells by kind whether any of those has a field for everyone. It is nil if no kind's has.
+	// public tells by kind whether any of those has a field for everyone or a team. It is nil if no kind's has.
 	public []bool
 	// globals are the protocol.SentGlobals.
 	globals []*world.Global
@@ -49,7 +49,7 @@ type stateWriter struct {
 type subject struct {
 	slot uint16
 	row  world.Row
-	mine bool
+	as   access
 	// told is the tick up to which the client has its values.
 	told world.Tick
 }
@@ -61,7 +61,7 @@ func newStateWriter(rules *world.Rules) *stateWriter {
 		if sent := protocol.SentComponents(kind); len(sent) > 1 || sent[0] != nil {
 			s.sent[i], needed = sent, true
 		}
-		public[i] = slices.ContainsFunc(kind.Components, func(c *world.Component) bool { return c.Public })
+		public[i] = slices.ContainsFunc(kind.Components, func(c *world.Component) bool { return c.Public || c.ForTeam })
 	}
 	if slices.Contains(public, true) {
 		s.public = public
@@ -76,12 +76,20 @@ func newStateWriter(rules *world.Rules) *stateWriter {
 func (v *View) subject(f *frame.Frame, i uint16) subject {
 	switch e := v.entries[i]; {
 	case e&tracked != 0:
-		return subject{i, f.Row(e.handle()), i == 0, v.told}
+		return subject{i, f.Row(e.handle()), v.slots[i].access, v.toldOf(i)}
 	case e&owned != 0:
 		o := v.ownedEntityIn(int(i))
-		return subject{i, o.row(f), true, o.told}
+		return subject{i, o.row(f), v.slots[i].access, o.told}
 	}
 	return subject{}
+}
+
+// toldOf returns the tick up to which the client has been sent the values of a tracked entry.
+func (v *View) toldOf(i uint16) world.Tick {
+	if v.entries[i]&pending == 0 { // which spares a look at the slot
+		return v.told
+	}
+	return v.told - world.Tick(v.slots[i].behind)
 }
 
 // sendState sends the pass's state message, if there is anything for it. It takes out of w.dirty the
@@ -91,8 +99,11 @@ func (w *Worker) sendState(v *View, f *frame.Frame, to Listener) (waiting bool) 
 	s.changed, s.unseen = s.changed[:0], s.unseen[:0]
 	for _, i := range w.dirty {
 		// Most have only moved, or are another's and have nothing public.
-		if e := v.entries[i]; i == 0 || e&owned != 0 || s.public != nil && s.mayHaveNews(e, f, v.told) {
+		if e := v.entries[i]; i == 0 || e&owned != 0 || s.public != nil && s.mayHaveNews(e, f, v.toldOf(i)) {
 			s.sort(v, f, i)
+		}
+		if w.hasReports {
+			v.slots[i].behind = 0
 		}
 	}
 	if unseen := s.unseen; len(unseen) > 0 {
@@ -202,7 +213,7 @@ func (s *stateWriter) sendsValuesOf(v *View, i int) bool {
 		return e&owned != 0 || s.public != nil
 	}
 	return slices.ContainsFunc(f.Kind(e.handle()).Components, func(c *world.Component) bool {
-		if !c.Public {
+		if !c.Public && !c.ForTeam {
 			return false
 		}
 		blob := f.Row(e.handle()).Blob(c)
@@ -265,13 +276,13 @@ func (w *Worker) repeatFields(v *View, f *frame.Frame) {
 // writeSpawn makes an entry confirmed at once, since no later snapshot is applied without the message.
 func (w *Worker) writeSpawn(v *View, it subject) {
 	s := w.state
-	s.message = w.appendEntity(s.message, w.rules.KindOf(it.row), it.row, &logged{slot: it.slot, op: protocol.OpSpawn}, s.tick, world.Point{}, it.mine)
+	s.message = w.appendEntity(s.message, w.rules.KindOf(it.row), it.row, &logged{slot: it.slot, op: protocol.OpSpawn}, s.tick, world.Point{}, it.as)
 	v.entries[it.slot] |= announced | confirmed
 }
 
 func (w *Worker) writeFields(it subject, since world.Tick) {
 	s, kind := w.state, w.rules.KindOf(it.row)
-	if fields := w.fieldsToSend(kind, it.row, &logged{since: since}, it.mine); fields != 0 {
+	if fields := w.fieldsToSend(kind, it.row, &logged{since: since}, it.as); fields != 0 {
 		s.message = protocol.AppendRecordStart(s.message, int(it.slot), protocol.OpUpdate|protocol.HasFields)
 		s.message = w.appendFields(s.message, kind, it.row, fields)
 	}

@@ -13,14 +13,14 @@ import (
 // This file encodes values blocks. Every entry passes isFor, which is what keeps a field to its audience.
 
 func (it subject) isFor(f *schema.Field) bool {
-	return f.Audience == schema.Everyone || it.mine && f.Audience == schema.Owner
+	return f.Audience == schema.Everyone || it.as >= asTeammate && f.Audience == schema.Team || it.as == asOwner && f.Audience == schema.Owner
 }
 
 // components yields those of an entity that have a field for this client, by their number on the wire.
 func (s *stateWriter) components(it subject) iter.Seq2[int, *world.Component] {
 	return func(yield func(int, *world.Component) bool) {
 		for number, c := range s.sent[it.row.Head().Kind] {
-			if c != nil && (it.mine || c.Public) && !yield(number, c) {
+			if c != nil && (it.as == asOwner || c.Public || it.as == asTeammate && c.ForTeam) && !yield(number, c) {
 				return
 			}
 		}

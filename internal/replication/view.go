@@ -38,7 +38,9 @@ type View struct {
 	// full is set while more entities are in range than the cap allows.
 	full bool
 	// rebound is set from a change of frame until the next pass.
-	rebound       bool
+	rebound bool
+	// hasNews is set if the next pass must look at distant, which is nil until it is needed.
+	hasNews       bool
 	ownedEntities []ownedEntity
 
 	// nextSeq numbers the next datagram. All before unresolved are known to be applied or lost.
@@ -60,7 +62,10 @@ type View struct {
 	told, stateTick world.Tick
 	download        *download
 	// missed is by slot. It only saves bytes, so it does not go to another node.
-	missed map[uint16]*missedChange
+	missed  map[uint16]*missedChange
+	distant *distantView
+	// side is the avatar's on the last pass, in a game with teams.
+	side world.Side
 
 	// A usual view's lists start out here, so that it is one piece of memory and never allocates.
 	leavingRoom [16]uint16
@@ -87,7 +92,7 @@ const (
 	tracked entry = 1 << trackedBit
 	// pending: something since slot.since has been lost or put off.
 	pending entry = 1 << pendingBit
-	// owned: the entity is in view because it is the player's. See ownedEntity.
+	// owned: the entity has an ownedEntity, as the player's own or as a distantEntity.
 	owned entry = pending << 1
 	// left: the entity is out of view, and the client has yet to confirm that.
 	left entry = pending << 2
@@ -110,6 +115,11 @@ type slot struct {
 	// entries that are pending or owned; for the rest that tick is View.updated.
 	since  world.Tick
 	reason world.Reason
+	// access is set for an entry that is distant, the player's own, or of a kind with fields for its team.
+	access  access
+	distant bool
+	// behind is how many ticks the values of a tracked entry lag View.told, after it has been distant.
+	behind uint32
 }
 
 // logged is a record that has been sent, and how to make up for its loss.
@@ -123,7 +133,7 @@ type logged struct {
 func (v *View) Reset(avatar world.ID, rules *world.Rules) {
 	*v = View{avatar: avatar, nextSeq: protocol.FirstSeq, unresolved: protocol.FirstSeq, lastState: protocol.FirstSeq - 1, budget: newBudget(rules)}
 	v.entries, v.leaving, v.log = append(v.entryRoom[:0], tracked|pending), v.leavingRoom[:0], v.logRoom[:0]
-	v.slots = append(make([]slot, 0, usualEntries), slot{id: avatar})
+	v.slots = append(make([]slot, 0, usualEntries), slot{id: avatar, access: asOwner})
 }
 
 // Avatar returns whose view this is.
@@ -164,7 +174,7 @@ func (v *View) remove(i int, reason world.Reason) {
 	if e&tracked != 0 {
 		v.others--
 	}
-	v.entries[i] = entry(v.self)
+	v.entries[i], v.slots[i].distant = entry(v.self), false
 	if e&announced != 0 {
 		v.entries[i] |= left | pending
 		v.slots[i].reason = reason

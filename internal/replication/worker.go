@@ -48,6 +48,11 @@ type Worker struct {
 	due     [256]bool
 	recheck [256]float64
 
+	// hasReports is set if the game has viewpoints or landmarks, and hasTeams if it has viewpoints or fields
+	// for teams. With fog, players see only what their side's viewpoints do.
+	hasReports, hasTeams, hasViewpoints, hasTeamFields, hasBudgets, fog bool
+	farthestLandmark                                                    float64
+
 	// marks[place] is epoch for the index entries that the current view has.
 	marks []uint32
 	epoch uint32
@@ -59,11 +64,15 @@ type Worker struct {
 	spansTick world.Tick
 
 	viewer     geom.Vec3
+	side       world.Side
 	dirty      []uint16
 	suspects   []uint16
 	candidates []ranked
 	buffer     []byte
 	packed     []byte
+	// quotas are by kind.
+	quotas      []quota
+	contestants []ranked
 
 	// state is nil if the game has nothing to send in state messages.
 	state *stateWriter
@@ -115,7 +124,11 @@ func NewWorker(rules *world.Rules) *Worker {
 	w := &Worker{rules: rules, Stats: Stats{KindBytes: make([]int, len(rules.Kinds))}, state: newStateWriter(rules)}
 	for _, kind := range rules.Kinds {
 		w.scan = max(w.scan, kind.ViewDistance)
+		w.hasTeamFields, w.hasBudgets = w.hasTeamFields || kind.HasTeamFields, w.hasBudgets || kind.MaxVisible > 0
 	}
+	w.quotas, w.farthestLandmark = make([]quota, len(rules.Kinds)), rules.FarthestLandmark()
+	w.hasViewpoints, w.fog = rules.LongestSight() > 0, rules.Avatar.Sight > 0
+	w.hasReports, w.hasTeams = w.hasViewpoints || w.farthestLandmark > 0, w.hasViewpoints || w.hasTeamFields
 	return w
 }
 

@@ -20,6 +20,8 @@ type Component struct {
 	Type, Sent *schema.Type
 	// Public is set if it has a field for everyone, and Readable if other entities may read it without one.
 	Public, Readable bool
+	// ForTeam is set if it has a field for the entity's team.
+	ForTeam bool
 
 	// Handle is the game's *region.Component. Pack and Unpack convert from and to a pointer at its struct.
 	Handle any
@@ -32,13 +34,14 @@ type Component struct {
 func newComponent(index int, name string, t *schema.Type) *Component {
 	c := &Component{Index: index, Name: name, Type: t, Sent: t.Select(isSent), zero: &Blob{Data: t.Zero()}}
 	c.Public = slices.ContainsFunc(t.Fields, func(f schema.Field) bool { return f.Audience == schema.Everyone })
+	c.ForTeam = slices.ContainsFunc(t.Fields, func(f schema.Field) bool { return f.Audience == schema.Team })
 	return c
 }
 
 // ghosted reports whether a region that has only a ghost of an entity may need the component: for
 // game code, for viewers, or for an owner who stands there.
 func (c *Component) ghosted(head *Head) bool {
-	return c.Public || c.Readable || len(c.Sent.Fields) > 0 && head.Owner != 0 && !head.IsAvatar()
+	return c.Public || c.Readable || c.ForTeam || len(c.Sent.Fields) > 0 && head.Owner != 0 && !head.IsAvatar()
 }
 
 // Blob is one version of a component's value. It is immutable, so rows, regions and goroutines share it.

@@ -19,17 +19,21 @@ type Kind struct {
 	// entity is stored and inspected. Saved is the part of Whole that a character keeps.
 	State, Whole, Saved *schema.Type
 	// Replicated has the fields of State that are sent inside snapshots. Public has a bit for each of
-	// them that everyone is sent, not only the owner.
-	Replicated *schema.Type
-	Public     uint64
+	// them that everyone is sent, and ForTeam for each that the entity's team is sent beside the owner.
+	Replicated      *schema.Type
+	Public, ForTeam uint64
+	// HasTeamFields is set if any field is for the team, in the state or in a component.
+	HasTeamFields bool
 	// Components are in the order of Extra.Blobs. If some fields of State are sent and are too large for
 	// a snapshot, the first is Large, which holds a copy of those. Declared are the game's own.
 	Components, Declared []*Component
 	Large                *Component
 
 	// Radius is the size of the sphere that a sweep hits.
-	Radius       float64
+	Radius float64
+	// ViewDistance is how far away the kind is seen in the frame. A landmark is seen farther, by reports.
 	ViewDistance float64
+	Vision
 	// RefreshTicks is how often it is decided who sees an entity of this kind.
 	RefreshTicks int
 	// Priority weighs this kind's updates when a client's budget is short.
@@ -104,8 +108,10 @@ func (k *Kind) chooseReplicated() {
 	}
 	k.Replicated = sent.Select(func(f *schema.Field) bool { return small[f.Name] })
 	for i := range k.Replicated.Fields {
-		if k.Replicated.Fields[i].Audience == schema.Everyone {
+		if audience := k.Replicated.Fields[i].Audience; audience == schema.Everyone {
 			k.Public |= 1 << i
+		} else if audience == schema.Team {
+			k.ForTeam, k.HasTeamFields = k.ForTeam|1<<i, true
 		}
 	}
 	if large := sent.Select(func(f *schema.Field) bool { return !small[f.Name] }); len(large.Fields) > 0 {
@@ -115,7 +121,7 @@ func (k *Kind) chooseReplicated() {
 
 func (k *Kind) addComponent(name string, t *schema.Type) *Component {
 	c := newComponent(len(k.Components), name, t)
-	if k.empty == nil {
+	if k.HasTeamFields = k.HasTeamFields || c.ForTeam; k.empty == nil {
 		k.empty = &Extra{}
 	}
 	k.Components, k.empty.Blobs = append(k.Components, c), append(k.empty.Blobs, c.zero)

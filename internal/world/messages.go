@@ -23,9 +23,13 @@ const (
 	Reset
 	// OwnerChanged goes to the old and the new owner, whose clients are then sent the entity anew.
 	OwnerChanged
+	// OutOfSight is for an entity that no viewpoint of the player's side sees any more.
+	OutOfSight
+	// TeamChanged is for one that is sent anew, or no longer, since it or the player has changed teams.
+	TeamChanged
 )
 
-var reasonNames = [...]string{"none", "range", "view cap", "filter", "despawn", "teleport", "logout", "reset", "owner"}
+var reasonNames = [...]string{"none", "range", "view cap", "filter", "despawn", "teleport", "logout", "reset", "owner", "sight", "team"}
 
 // String returns the reason in a word or two.
 func (r Reason) String() string {
@@ -121,9 +125,11 @@ func (r *Rules) NewcomerTicks(kind *Kind) Tick {
 // ReportEvery is how many ticks lie between reports on an entity.
 const ReportEvery = 4
 
-// Report tells a player about an entity of theirs that is too far away to be in their region.
+// Report tells of an entity that may be too far away to be in a player's region. It is for the entity's
+// Owner, or else for all players of a Side.
 type Report struct {
 	Owner, Entity ID
+	Side          Side
 	AsOf          Tick
 	// Gone is why the entity no longer exists. If it is zero, Row is the entity.
 	Gone Reason

@@ -24,7 +24,7 @@ type Head struct {
 	// FaultPoints weigh the recent faults of its code, and FaultTick is the low 32 bits of the last
 	// one's tick. They decide when it counts as failing, so they are hashed and checkpointed.
 	FaultPoints uint8
-	_           [2]byte
+	Team        Team
 	FaultTick   uint32
 }
 

@@ -8,7 +8,7 @@ type Reason uint8
 // The reasons.
 const (
 	ReasonOutOfRange = Reason(world.OutOfRange)
-	// ReasonOverCap means that the view is full, and others are nearer.
+	// ReasonOverCap means that the view is full, and others of its kind are nearer.
 	ReasonOverCap = Reason(world.OverCap)
 	// ReasonFiltered means that the game hides the entity from this player.
 	ReasonFiltered = Reason(world.Filtered)
@@ -23,6 +23,11 @@ const (
 	// ReasonOwnerChanged means that the entity has become the player's, or ceased to be. If they may see it,
 	// it enters again.
 	ReasonOwnerChanged = Reason(world.OwnerChanged)
+	// ReasonOutOfSight means that no viewpoint of the player or their team sees the entity any more.
+	ReasonOutOfSight = Reason(world.OutOfSight)
+	// ReasonTeamChanged means that the entity or the player has changed teams. It enters again if the player
+	// may still see it, with the fields that are now for them.
+	ReasonTeamChanged = Reason(world.TeamChanged)
 )
 
 // String returns the reason in a word or two.

@@ -65,6 +65,7 @@ type Audience string
 const (
 	Nobody   Audience = ""
 	Owner    Audience = "owner"
+	Team     Audience = "team"
 	Everyone Audience = "all"
 )
 

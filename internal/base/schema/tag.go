@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -25,9 +24,9 @@ func parseTag(text string) (t tag, err error) {
 		word = strings.TrimSpace(word)
 		switch name, value, _ := strings.Cut(word, "="); {
 		case word == "":
-		case word == string(Everyone), word == string(Owner):
+		case word == string(Everyone), word == string(Team), word == string(Owner):
 			if t.audience != Nobody && t.audience != Audience(word) {
-				return t, errors.New("the tag has both all and owner: choose one")
+				return t, fmt.Errorf("the tag has both %s and %s: choose one", min(t.audience, Audience(word)), max(t.audience, Audience(word)))
 			}
 			t.audience = Audience(word)
 		case word == "saved":
@@ -51,7 +50,7 @@ func parseTag(text string) (t tag, err error) {
 			}
 		default:
 			if t.step, err = strconv.ParseFloat(value, 64); name != "step" || err != nil || !validStep(t.step) {
-				return t, fmt.Errorf("unknown tag %q: use all, owner, saved, text, max=100, was=OldName, list=name, keylist=name or a step from step=0.000001 up", word)
+				return t, fmt.Errorf("unknown tag %q: use all, team, owner, saved, text, max=100, was=OldName, list=name, keylist=name or a step from step=0.000001 up", word)
 			}
 		}
 	}

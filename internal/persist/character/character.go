@@ -32,6 +32,7 @@ type record struct {
 	Version int            `json:"version"`
 	Pos     [3]float64     `json:"pos"`
 	Yaw     float64        `json:"yaw"`
+	Team    world.Team     `json:"team,omitempty"`
 	Fields  map[string]any `json:"fields"`
 	// Period is the length of the ticks that timers count.
 	Period time.Duration       `json:"tick_ns"`
@@ -63,7 +64,7 @@ func EncodeMove(rules *world.Rules, row world.Row, tick world.Tick, move *world.
 	head, kind := row.Head(), rules.Avatar
 	r := record{
 		Format: Format, Game: rules.Game, Version: len(kind.Migrations),
-		Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Yaw: head.Yaw, Period: rules.Period, Orders: kind.Orders,
+		Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Yaw: head.Yaw, Team: head.Team, Period: rules.Period, Orders: kind.Orders,
 		WorldBorn: *rules.WorldBorn(row),
 	}
 	if move != nil {
@@ -150,6 +151,7 @@ func decode(rules *world.Rules, name string, data []byte, source patch.Source) (
 		return tickio.Join{}, err
 	}
 	unpack(&row, packed)
+	row.Head().Team = r.Team
 	*rules.WorldBorn(row) = r.WorldBorn
 	join := tickio.Join{Row: row, Name: name}
 	if r.Move != nil {

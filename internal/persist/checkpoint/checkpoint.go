@@ -198,7 +198,7 @@ func (e encoder) head(b []byte, row world.Row) []byte {
 	head := row.Head()
 	b = codec.AppendU64(codec.AppendU64(codec.AppendU64(append(b, head.Kind), head.ID), head.Owner), head.Focus)
 	b = codec.AppendF64(appendVec3(appendVec3(b, head.Pos), head.Vel), head.Yaw)
-	b = codec.AppendU32(append(b, head.FaultPoints), head.FaultTick)
+	b = codec.AppendU16(codec.AppendU32(append(b, head.FaultPoints), head.FaultTick), uint16(head.Team))
 	if head.IsAvatar() {
 		b = codec.AppendU64(b, uint64(*e.rules.WorldBorn(row)))
 	}

@@ -182,7 +182,7 @@ func (d *decoder) row(r *codec.Reader) world.Row {
 	head := world.Head{ID: world.ID(r.U64()), Owner: world.ID(r.U64()), Focus: world.ID(r.U64())}
 	head.Body = geom.Body{Pos: readVec3(r), Vel: readVec3(r), Yaw: readFloat(r)}
 	if d.format > 1 {
-		head.FaultPoints, head.FaultTick = r.U8(), r.U32()
+		head.FaultPoints, head.FaultTick, head.Team = r.U8(), r.U32(), world.Team(r.U16())
 	}
 	var worldBorn int64
 	if d.format > 1 && head.IsAvatar() {
@@ -196,6 +196,7 @@ func (d *decoder) row(r *codec.Reader) world.Row {
 	case d.onlyCharacters && head.IsAvatar():
 		row := d.rules.Avatar.NewRow(head.ID, head.Owner, head.Body)
 		*d.rules.WorldBorn(row) = worldBorn
+		row.Head().Team = head.Team
 		from.readCharacter(r, &row)
 		d.rules.Avatar.ReadHistory(r, row, d.Tick)
 		return row

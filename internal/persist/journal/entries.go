@@ -107,21 +107,21 @@ func appendJoin(b []byte, join *tickio.Join, rules *world.Rules) []byte {
 	head := join.Row.Head()
 	b = append(codec.AppendBool(codec.AppendBytes(b, join.Name), join.New), head.Kind)
 	b = codec.AppendU64(codec.AppendU64(codec.AppendU64(b, head.ID), head.Owner), head.Focus)
-	b = codec.AppendF64(appendVec(appendVec(b, head.Pos), head.Vel), head.Yaw)
+	b = codec.AppendU16(codec.AppendF64(appendVec(appendVec(b, head.Pos), head.Vel), head.Yaw), uint16(head.Team))
 	return rules.KindOf(join.Row).Pack(b, join.Row)
 }
 
 func readJoin(r *codec.Reader, rules *world.Rules) tickio.Join {
 	join := tickio.Join{Name: string(r.Bytes()), New: r.Bool()}
 	head := world.Head{Kind: r.U8(), ID: readID(r), Owner: readID(r), Focus: readID(r)}
-	head.Body = geom.Body{Pos: readVec(r), Vel: readVec(r), Yaw: r.F64()}
+	head.Body, head.Team = geom.Body{Pos: readVec(r), Vel: readVec(r), Yaw: r.F64()}, world.Team(r.U16())
 	if int(head.Kind) >= len(rules.Kinds) || head.ID == 0 {
 		r.Fail(errors.New("an entity has no id, or an unknown kind"))
 		return join
 	}
 	kind := rules.Kinds[head.Kind]
 	join.Row = kind.NewRow(head.ID, head.Owner, head.Body)
-	join.Row.Head().Focus = head.Focus
+	*join.Row.Head() = head
 	kind.Unpack(&join.Row, kind.Whole.ReadPacked(r))
 	return join
 }

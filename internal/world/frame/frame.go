@@ -39,6 +39,7 @@ type Frame struct {
 	order, spare []placed
 	movers       []placed
 	noisy        []Handle
+	sightings    *sightings
 	hash         runningHash
 	buildings    buildings
 }

@@ -66,6 +66,7 @@ func entities(rules *world.Rules, a, b Entity) (field, x, y string) {
 		{"body.Vel", headA.Vel, headB.Vel},
 		{"body.Yaw", headA.Yaw, headB.Yaw},
 		{"owner", headA.Owner, headB.Owner},
+		{"team", headA.Team, headB.Team},
 		{"engaged avatar", headA.Focus, headB.Focus},
 		{"past moves", kind.History(a.Row), kind.History(b.Row)},
 	} {

@@ -32,6 +32,11 @@ type viewChecker struct {
 	shown    []*entity
 	// mine are those of shown that were the player's.
 	mine map[world.ID]bool
+	// distant are those of shown that may have been in view by reports alone, and judged the tick of that look.
+	distant, nextDistant map[world.ID]bool
+	judged               world.Tick
+	// kinds is memory for a look's counts.
+	kinds []kindCount
 	// steady is the tick since which every snapshot has been judged.
 	steady world.Tick
 	// crowded is the last snapshot on which the view was full, or may have been.
@@ -46,7 +51,10 @@ type lapse struct {
 }
 
 func newViewChecker(name string, avatar world.ID) viewChecker {
-	return viewChecker{name: name, avatar: avatar, mine: map[world.ID]bool{}, lapses: map[lapse]int{}, next: map[lapse]int{}}
+	return viewChecker{
+		name: name, avatar: avatar, mine: map[world.ID]bool{}, distant: map[world.ID]bool{}, nextDistant: map[world.ID]bool{},
+		lapses: map[lapse]int{}, next: map[lapse]int{},
+	}
 }
 
 // viewCheck is the judging of one look.
@@ -58,10 +66,8 @@ type viewCheck struct {
 	self      *entity
 	// follows is set if the snapshot before this one was judged too.
 	follows bool
-	// capped counts what the view cap applies to. engaged of those are exempt from it, and
-	// farthest is the distance of the farthest of the rest.
-	capped, engaged int
-	farthest        float64
+	// contestants counts by kind what has lately been reported to the player, once that is needed.
+	contestants []int
 }
 
 func (v *viewChecker) judge(l *look, reference *referenceWorld, result *Result) {
@@ -71,6 +77,7 @@ func (v *viewChecker) judge(l *look, reference *referenceWorld, result *Result) 
 		v.shown, v.crowded, v.steady = nil, l.snapshot-1, reference.tick
 	}
 	reference.looks++
+	v.kinds = append(v.kinds[:0], make([]kindCount, len(reference.rules.Kinds))...)
 	before := v.shown
 	for _, e := range before {
 		e.shownBefore = reference.looks
@@ -79,12 +86,7 @@ func (v *viewChecker) judge(l *look, reference *referenceWorld, result *Result) 
 	for i := range l.sightings {
 		t.judgeSighting(&l.sightings[i])
 	}
-	if t.capped >= reference.rules.MaxVisible {
-		v.crowded = l.snapshot
-	}
-	if t.capped > max(reference.rules.MaxVisible, t.engaged) && t.lasts(t.self, "over the cap", t.reselectTicks()) {
-		t.violate("sees %d entities, over the cap of %d", t.capped, reference.rules.MaxVisible)
-	}
+	t.judgeCap()
 	t.judgeDropped(before)
 	clear(v.mine)
 	for i := range l.sightings {
@@ -93,6 +95,9 @@ func (v *viewChecker) judge(l *look, reference *referenceWorld, result *Result) 
 		}
 	}
 	t.judgeMissing()
+	t.judgeMissingDistant()
+	clear(v.distant)
+	v.distant, v.nextDistant, v.judged = v.nextDistant, v.distant, reference.tick
 	clear(v.lapses)
 	v.snapshot, v.lapses, v.next = l.snapshot, v.next, v.lapses
 }
@@ -120,6 +125,7 @@ func (t *viewCheck) judgeSighting(s *sighting) {
 		e.shown, t.shown = t.reference.looks, append(t.shown, e)
 	}
 	switch {
+	case t.judgeDistant(s, e):
 	case s.mine && (e == nil || s.kind == e.kind.Name && !t.reference.within(t.self, e, rules.LeaveFactor, 0)):
 		t.judgeReport(s)
 	case e != nil && (s.kind != e.kind.Name || s.mine != (e.owner == t.avatar)):
@@ -129,20 +135,29 @@ func (t *viewCheck) judgeSighting(s *sighting) {
 	case s.mine:
 		t.judgeState(s, e, e.fields)
 	default:
-		t.judgeState(s, e, e.public)
 		t.judgePresence(e)
+		t.judgeState(s, e, t.fieldsFor(e))
 	}
+}
+
+// fieldsFor returns an entity's fields as the player should have them.
+func (t *viewCheck) fieldsFor(e *entity) fields {
+	switch {
+	case e.owner == t.avatar:
+		return e.fields
+	case e.team != 0 && e.team == t.self.team:
+		return e.forTeam
+	}
+	return e.public
 }
 
 // judgePresence asks whether something that is not the player's own belongs in view.
 func (t *viewCheck) judgePresence(e *entity) {
 	rules := t.reference.rules
-	if t.capped++; e.focus == t.avatar {
-		t.engaged++
-	} else {
-		t.farthest = max(t.farthest, e.pos.Dist(t.self.pos))
-	}
-	switch {
+	t.count(e)
+	switch _, inSight := t.reference.inSight(t.self, e); {
+	case !inSight:
+		t.violate("sees %s, which no viewpoint of their side does", t.describe(e))
 	case hidden(t.self, e):
 		t.violate("sees %s, which the filter hides", t.describe(e))
 	case t.reference.within(t.self, e, 1, 0):
@@ -203,7 +218,10 @@ func (t *viewCheck) judgeDropped(before []*entity) {
 		if e.shown == t.reference.looks || e.tick != t.reference.tick || e.owner == t.avatar || t.mine[e.id] || t.crowded == t.look.snapshot {
 			continue
 		}
-		if t.reference.within(t.self, e, t.reference.rules.LeaveFactor, 0) && !hidden(t.self, e) {
+		if t.distant[e.id] || max(e.changedTeam, t.self.changedTeam) > t.judged {
+			continue
+		}
+		if inSight, _ := t.reference.inSight(t.self, e); inSight && t.reference.within(t.self, e, t.reference.rules.LeaveFactor, 0) && !hidden(t.self, e) {
 			t.violate("lost sight of %s, which is within the leave radius", t.describe(e))
 		}
 	}
@@ -229,8 +247,8 @@ func (t *viewCheck) judgeMissing() {
 }
 
 func (t *viewCheck) violateMissing(e *entity) {
-	if t.capped >= t.reference.rules.MaxVisible {
-		t.violate("does not see %s, though their full view has something %.0f units away", t.describe(e), t.farthest)
+	if k := t.kinds[e.kind.Index]; t.crowded == t.look.snapshot {
+		t.violate("does not see %s, though their full view has something of its kind %.0f units away, among %d", t.describe(e), k.farthest, k.capped)
 	} else {
 		t.violate("does not see %s", t.describe(e))
 	}
@@ -238,19 +256,19 @@ func (t *viewCheck) violateMissing(e *entity) {
 
 // overdue reports whether an entity that is not in view should be by now.
 func (t *viewCheck) overdue(e *entity) bool {
-	rules, mine := t.reference.rules, e.owner == t.avatar
+	mine := e.owner == t.avatar
 	if !t.reference.within(t.self, e, 1, 0) || slices.ContainsFunc(t.look.dropped, func(d drop) bool { return d.id == e.id }) {
 		return false
 	}
 	period := 1
 	if !mine {
-		outranked := t.capped >= rules.MaxVisible && e.focus != t.avatar && e.pos.Dist(t.self.pos) >= incumbency*t.farthest
-		if period = e.kind.RefreshTicks; outranked || hidden(t.self, e) {
+		inSight, _ := t.reference.inSight(t.self, e)
+		if period = e.kind.RefreshTicks; !inSight || t.outranked(e) || hidden(t.self, e) {
 			return false
 		}
 	}
-	if wait := t.reselectTicks(); t.crowded > 0 && (t.look.snapshot-t.crowded)*rules.SnapshotEvery <= period+wait {
-		period += wait
+	if t.wasCrowded(period) {
+		period += t.reselectTicks()
 	}
 	return t.lasts(e, "missing", period)
 }

@@ -33,6 +33,7 @@ type referenceWorld struct {
 	sent []*schema.Type
 	// packed is memory for packing entities.
 	packed []byte
+	sight  *sightRecord
 }
 
 // entity lasts from an arrival in the world to the next departure.
@@ -45,8 +46,12 @@ type entity struct {
 	row   world.Row
 	// packed is its state and components.
 	packed []byte
-	// public are the fields as all but the owner should have them.
-	public fields
+	// public are the fields as strangers should have them, and forTeam as its team should.
+	public, forTeam fields
+	// since is its first tick, and changedTeam the last on which it did that.
+	since, changedTeam world.Tick
+	// sides are those whose viewpoints see it, and sidesBefore those that did on the tick before.
+	sides, sidesBefore []world.Side
 	// shown and shownBefore are the last look that had it in view, and had it before.
 	shown, shownBefore uint64
 }
@@ -55,6 +60,7 @@ type entity struct {
 type state struct {
 	tick   world.Tick
 	owner  world.ID
+	team   world.Team
 	pos    geom.Vec3
 	yaw    float64
 	fields fields
@@ -76,7 +82,9 @@ func newReference(rules *world.Rules) referenceWorld {
 			sent = append(sent, *f)
 			sent[len(sent)-1].Name = fieldPath(component, f.Name)
 		})
-		t.sent = append(t.sent, schema.NewStruct(sent))
+		if t.sent = append(t.sent, schema.NewStruct(sent)); kind.Sight > 0 || kind.LandmarkDistance > 0 {
+			t.sight = &sightRecord{history: map[world.ID][]seenState{}}
+		}
 	}
 	return t
 }
@@ -121,7 +129,7 @@ func (t *referenceWorld) update(m *tickState) {
 		head := h.row.Head()
 		e := t.byID[head.ID]
 		if e == nil {
-			e = &entity{id: head.ID, kind: t.rules.KindOf(h.row)}
+			e = &entity{id: head.ID, kind: t.rules.KindOf(h.row), since: m.tick}
 			t.byID[head.ID] = e
 		}
 		if t.packed = e.kind.Pack(t.packed[:0], h.row); e.row.IsZero() || !bytes.Equal(e.packed, t.packed) {
@@ -129,6 +137,9 @@ func (t *referenceWorld) update(m *tickState) {
 			e.encode()
 		}
 		e.owner, e.tick, e.pos, e.yaw, e.focus, e.row = head.Owner, m.tick, head.Pos, head.Yaw, head.Focus, h.row
+		if e.team != head.Team {
+			e.team, e.changedTeam = head.Team, m.tick
+		}
 		t.all, t.ground = append(t.all, e), append(t.ground, [2]float64{e.pos.X, e.pos.Y})
 		if e.owner != 0 && !head.IsAvatar() && !e.kind.OwnerSeesNearOnly {
 			t.ownedEntities[e.owner] = append(t.ownedEntities[e.owner], e)
@@ -136,6 +147,9 @@ func (t *referenceWorld) update(m *tickState) {
 		}
 	}
 	maps.DeleteFunc(t.byID, func(_ world.ID, e *entity) bool { return e.tick != m.tick })
+	if t.sight != nil {
+		t.updateSight()
+	}
 	for id, states := range t.past {
 		if recent := slices.IndexFunc(states, func(s state) bool { return s.tick+t.silenceTicks() >= m.tick }); recent < 0 {
 			delete(t.past, id)
@@ -146,19 +160,26 @@ func (t *referenceWorld) update(m *tickState) {
 }
 
 func (e *entity) encode() {
-	all, public := make([]byte, 0, len(e.fields.wire)), e.public.wire[:0]
+	all, forTeam, public := make([]byte, 0, len(e.fields.wire)), e.forTeam.wire[:0], e.public.wire[:0]
 	eachSentField(e.kind, e.packed, func(_ string, f *schema.Field, value []byte) {
-		if all = f.AppendWire(all, value); f.Audience != schema.Everyone {
+		if all = f.AppendWire(all, value); f.Audience == schema.Owner {
+			value = f.Zero()
+		}
+		if forTeam = f.AppendWire(forTeam, value); f.Audience != schema.Everyone {
 			value = f.Zero()
 		}
 		public = f.AppendWire(public, value)
 	})
-	e.fields, e.public = fieldsOf(all), fieldsOf(public)
+	e.fields, e.forTeam, e.public = fieldsOf(all), fieldsOf(forTeam), fieldsOf(public)
 }
 
 // within reports whether e is in a viewer's range, multiplied by factor and widened by slack.
 func (t *referenceWorld) within(viewer, e *entity, factor, slack float64) bool {
-	apart, radius := e.pos.Sub(viewer.pos), e.kind.ViewDistance*factor+slack
+	return t.inShape(e.pos.Sub(viewer.pos), e.kind.ViewDistance, factor, slack)
+}
+
+func (t *referenceWorld) inShape(apart geom.Vec3, radius, factor, slack float64) bool {
+	radius = radius*factor + slack
 	if !t.rules.Sphere {
 		if height := t.rules.ViewHeight; height > 0 && math.Abs(apart.Z) > height*factor+slack {
 			return false

@@ -40,12 +40,12 @@ export class Audit {
 
   /**
    * Holds a keyframe against the one before. Either may be an extrapolation, off by the tolerance, and for a distant
-   * entity of the player's by as far as it goes while a report travels.
+   * entity by as far as it goes while a report travels.
    */
   checkMove(entity: Tracked, to: Keyframe): void {
     if (entity.keyframes.length === 0) return;
     const { world } = this.view;
-    const ticks = to.tick - entity.motion.tick + (entity.mine ? 6 * (world.far_ticks + REPORT_EVERY) : 0);
+    const ticks = to.tick - entity.motion.tick + (entity.mine || entity.description.distant ? 6 * (world.far_ticks + REPORT_EVERY) : 0);
     const moved = distance(to.pos, entity.motion.pos);
     if (moved > world.max_step * ticks + 2 * world.tolerance + ROUNDING) {
       this.view.fault(`${entity.kind} ${entity.id} jumped ${moved.toFixed(0)} units without a teleport`);
@@ -53,7 +53,8 @@ export class Audit {
   }
 
   checkDespawn(entity: Tracked, reason: Reason): void {
-    this.evicted ||= reason === "cap";
+    // A kind's budget and the contest among reports can leave room in the view.
+    this.evicted ||= reason === "cap" && !entity.description.distant && !entity.description.max_visible;
     if (entity !== this.view.slots[0] && this.fits(entity, reason)) return;
     const away = distance(entity.pos, this.view.header.pos).toFixed(0);
     this.view.fault(`${entity.kind} ${entity.id}, ${away} units away, was despawned for the reason "${reason}"`);
@@ -70,11 +71,15 @@ export class Audit {
   }
 
   private fits(entity: Tracked, reason: Reason): boolean {
+    const distant = entity.description.distant === true;
+    const canLeave = !entity.mine || entity.description.owner_near_only === true;
     switch (reason) {
       case "range":
-        return (!entity.mine || entity.description.owner_near_only === true) && this.mayBeOutOfRange(entity);
+        return canLeave && (distant || this.mayBeOutOfRange(entity));
       case "cap":
-        return !entity.mine;
+        return distant ? canLeave : !entity.mine;
+      case "sight":
+        return distant && canLeave;
       case "filter":
         return !entity.mine && entity.description.filtered === true;
       case "despawn":

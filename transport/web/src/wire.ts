@@ -31,7 +31,18 @@ export const Op = { mask: 3, update: 0, spawn: 1, despawn: 2, block: 3 } as cons
 export const Block = { notice: 0, values: 1, part: 2, behind: 3, global: 4 } as const;
 export const Has = { motion: 0x04, velocity: 0x08, height: 0x10, fields: 0x20, mine: 0x40, extension: 0x80 } as const;
 /** Why an entity left the view. "reset" is the client's own: a welcome has replaced the whole view. */
-export type Reason = "range" | "cap" | "filter" | "despawn" | "teleport" | "logout" | "reset" | "owner" | "unknown";
+export type Reason =
+  | "range"
+  | "cap"
+  | "filter"
+  | "despawn"
+  | "teleport"
+  | "logout"
+  | "reset"
+  | "owner"
+  | "sight"
+  | "team"
+  | "unknown";
 
 export const REASONS: readonly Reason[] = [
   "unknown",
@@ -43,6 +54,8 @@ export const REASONS: readonly Reason[] = [
   "logout",
   "unknown",
   "owner",
+  "sight",
+  "team",
 ];
 
 /** The ground within radius of a rectangle around x, y: a circle if that is a point, and a box if radius is 0. */
@@ -63,6 +76,10 @@ export interface KindDescription {
   readonly components?: readonly { readonly name: string; readonly fields?: readonly Field[] | null }[];
   readonly avatar?: boolean;
   readonly filtered?: boolean;
+  /** Set if the kind can be in view from afar, as a landmark or through a viewpoint. Its news is then late. */
+  readonly distant?: boolean;
+  /** The kind's own budget in a view. */
+  readonly max_visible?: number;
   readonly owner_near_only?: boolean;
   /** Relative to the entity, if the kind is a building. */
   readonly obstacle?: Obstacle;
