@@ -15,6 +15,7 @@ func (r *region) dispatch(in *tickio.Input) {
 	r.returnUntaken()
 	r.notePresence()
 	r.shareArrivals()
+	r.shareSightings()
 	r.placeSpawns()
 	r.keepOrders()
 

@@ -45,7 +45,7 @@ func TestKindsHaveTheirOwnViewDistanceAndRefresh(t *testing.T) {
 		p := s.JoinAt("ada", vec{X: -100})
 		at := func(kind string, x float64) region.ID { return s.place(kind, 0, vec{X: x}, thing{}) }
 		ids := []region.ID{at("tower", 7900), at("tower", 7901), at("coin", 400), at("coin", 401)}
-		s.Step(1)
+		s.Step(1 + sightDelay) // the tower is a landmark
 		for i, id := range ids {
 			equal(t, "seen", sees(p, id), i%2 == 0)
 		}

@@ -21,6 +21,7 @@ import (
 //
 //	Name   string  `mesh:"all,max=64"`    // sent to everyone who sees the entity; at most 64 bytes
 //	Gold   int32   `mesh:"owner,saved"`   // sent to its owner only, and saved
+//	Ammo   int16   `mesh:"team"`          // sent to its owner and its team
 //	Charge float32 `mesh:"all,step=0.01"` // sent as a multiple of 0.01
 //	Reload region.Timer                   // stays on the server
 type Kind[T any] struct {
@@ -35,8 +36,18 @@ func (k *Kind[T]) index() uint8 { return k.kind.Index }
 
 // KindOptions tune a kind. The zero value works. They are a plain value.
 type KindOptions struct {
-	// ViewDistance is how far away the kind is seen. Zero is the world's view distance.
+	// ViewDistance is how far away the kind is seen. Zero is the world's view distance. More than both that
+	// and Game.Reach makes the kind a landmark, which players farther away get late, by the far path.
 	ViewDistance float64
+	// MaxVisible is the most entities of the kind in a player's view. With zero only interest.max_visible
+	// limits them, of which each kind gets an equal share when the view is full.
+	MaxVisible int
+	// Sight makes each entity a viewpoint: its team, or without one its owner, is sent all within that
+	// distance of it, wherever they are. If the avatars' kind has a Sight, players are sent no more than that,
+	// their teammates in range, their own entities and landmarks. More than the view distance widens the ghost halo.
+	Sight float64
+	// LineOfSight keeps a viewpoint from seeing through the terrain and buildings.
+	LineOfSight bool
 	// Refresh is how often it is decided who sees an entity. Zero is on every snapshot.
 	// Those who see it get its changes without delay.
 	Refresh time.Duration
@@ -80,6 +91,7 @@ func NewKind[T any](g *Game, name string, options KindOptions) *Kind[T] {
 	kind.RefreshTicks = max(rules.Ticks(options.Refresh), 1)
 	kind.Priority = cmp.Or(options.Priority, 1)
 	kind.OwnerSeesNearOnly = options.OwnerSeesNearOnly
+	g.declareVision(kind, options)
 	g.declareObstacle(kind, options.Obstacle)
 	g.declareTile(kind, options.Tile)
 	rules.Kinds = append(rules.Kinds, kind)
@@ -148,8 +160,8 @@ func (k *Kind[T]) Avatar(hooks AvatarHooks[T]) {
 	}
 }
 
-// Filter hides entities of the kind from viewers for whom visible returns false, for stealth or
-// teams. It does not hide them from their owner or from game code. It runs concurrently, and
+// Filter hides entities of the kind from viewers for whom visible returns false, as for
+// stealth. It does not hide them from their owner or from game code. It runs concurrently, and
 // must depend only on its arguments. If it panics, the entity stays hidden.
 func (k *Kind[T]) Filter(visible func(viewer, target Other) bool) {
 	k.kind.Filter = func(viewer, target world.Row) bool { return visible(otherOf(viewer, nil), otherOf(target, nil)) }
@@ -181,6 +193,7 @@ func (k *Kind[T]) SpawnFor(c *Ctx, owner ID, body Body, state T) ID {
 	}
 	seq := c.nextOutput()
 	row := k.kind.NewRow(rules.SpawnKey.OfSpawn(rules.Seed, c.ID(), c.Tick(), seq), owner, body)
+	row.Head().Team = c.draft.Head().Team
 	mustBeValid(world.SetState(k.kind, &row, &state, &c.region.packed))
 	if c.draft.Head().IsAvatar() {
 		seq |= world.PlayerSeq

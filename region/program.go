@@ -97,6 +97,7 @@ func compile(name string, settings world.Settings, define func(*Game) error) (ti
 		g.failf("MaxStep is %g: it must be above 0 and at most %d", g.MaxStep, world.MaxMaxStep)
 	}
 	p.rules.Reach, p.rules.MaxStep = g.Reach, g.MaxStep
+	g.settleLandmarks()
 	if g.checkDescription(); len(g.errs) > 0 {
 		return nil, fmt.Errorf("game %q: %w", name, errors.Join(g.errs...))
 	}

@@ -25,6 +25,7 @@ func (r *region) Publish(batches []*border.Batch) {
 	}
 	r.frame.Publish(r.notices)
 	r.frame.Newcomers = r.newcomers
+	r.publishSightings(batches)
 
 	for i := range r.nearEvents {
 		r.sortEvent(&r.nearEvents[i].value, true)

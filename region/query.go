@@ -14,6 +14,7 @@ type Other struct {
 	ID ID
 	// Owner is the player to whom it belongs, or zero. An avatar owns itself.
 	Owner ID
+	Team  Team
 	Body
 
 	row world.Row
@@ -23,7 +24,7 @@ type Other struct {
 
 func otherOf(row world.Row, reader *region) Other {
 	head := row.Head()
-	return Other{ID: head.ID, Owner: head.Owner, Body: head.Body, row: row, reader: reader}
+	return Other{ID: head.ID, Owner: head.Owner, Team: Team(head.Team), Body: head.Body, row: row, reader: reader}
 }
 
 // Is reports whether the entity is of a kind.

@@ -54,6 +54,8 @@ type region struct {
 	// warned tells by kind whether a long step has been reported.
 	warned [256]bool
 
+	vision *vision
+
 	workspace
 	output tickio.Output
 }
@@ -122,6 +124,7 @@ func (p *program) NewRegion(layout grid.Layout, index int, first Tick, now func(
 		territory: handoff.NewTerritory(rules.Grid.Box(block.Rect), rules.Margin),
 		interior:  rules.Grid.Box(block.Rect).Grow(-rules.Halo() - 1),
 		frame:     frame.New(rules, first-1),
+		vision:    newVision(rules),
 		nobody:    make(world.Draft, rules.Avatar.DraftSize),
 		published: make([]*border.Far, 2*rules.FarTicks),
 	}

@@ -57,6 +57,7 @@ func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 		r.settleMoves(in)
 	}
 	r.report()
+	r.look()
 	for h := range r.frame.AllOwned() {
 		r.commit(h)
 	}
@@ -193,6 +194,7 @@ func (r *region) land(row world.Row) frame.Handle {
 	}
 	h = r.frame.Store(h, row)
 	r.frame.Kind(h).Arrive(r.frame.Row(h), r.tick)
+	r.vision.noteLanding(h)
 	if r.frame.Own(h); row.Head().IsAvatar() {
 		*r.rules.WorldBorn(r.frame.Row(h)) = r.frame.Clock.Born
 	}

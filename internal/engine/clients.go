@@ -99,8 +99,15 @@ func (s *Runner) detach(avatar world.ID) *session.ClientState {
 	return clientState
 }
 
-// hearReports passes the far log's reports on distant entities to their owners' views.
-func (s *Runner) hearReports() {
+// hearReports passes the far log's reports on distant entities to the views of their owners and sides.
+func (s *Runner) hearReports(tick world.Tick) {
+	if reports := s.replication.reports; reports != nil && s.players > 0 && reports.Load(s.input.Far, tick) {
+		for h, clientState := range s.clientStates {
+			if clientState != nil && clientState.Connected() {
+				reports.Tell(clientState.View(), s.frame.Row(frame.Handle(h)))
+			}
+		}
+	}
 	for _, far := range s.input.Far {
 		for i := range far.Reports {
 			if clientState := s.clientStates[s.frame.Lookup(far.Reports[i].Owner)]; clientState != nil && clientState.Connected() {

@@ -60,6 +60,7 @@ func newRunner(m *Engine) *Runner {
 	s := &Runner{engine: m, wakeup: make(chan struct{}, 1), landing: map[world.ID]*session.ClientState{}}
 	s.commands.setLimit(m.options.CommandQueue)
 	s.replication.workers = []*replication.Worker{s.newWorker()}
+	s.replication.reports = replication.NewReports(m.rules)
 	s.report.Views.KindBytes = make([]int, len(m.rules.Kinds))
 	return s
 }
@@ -133,7 +134,7 @@ func (s *Runner) Begin() {
 	}
 	s.output, s.attached = s.region.Simulate(&s.input.Input), 0
 	s.attachArrivals(tick)
-	s.hearReports()
+	s.hearReports(tick)
 	s.passOn(tick)
 	s.exchange(tick)
 

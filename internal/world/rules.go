@@ -206,7 +206,7 @@ func (r *Rules) StepsBeyond(done []string) []string {
 	return slices.DeleteFunc(slices.Clone(r.Steps), func(name string) bool { return slices.Contains(done, name) })
 }
 
-// LeaveDistance returns the farthest that any entity stays in view.
+// LeaveDistance returns the farthest that any entity stays in view without reports.
 func (r *Rules) LeaveDistance() float64 {
 	farthest := r.ViewDistance
 	for _, kind := range r.Kinds {
@@ -216,10 +216,10 @@ func (r *Rules) LeaveDistance() float64 {
 }
 
 // Halo returns how far beyond its block a region keeps ghosts. Its own entities stand up to
-// Margin outside the block. Each sees as far as the view or the reach, and a near event must
+// Margin outside the block. Each sees as far as the view or the reach, is seen by viewpoints, and a near event must
 // still find its target after both ends have taken a step. A building can reach into all that from outside.
 func (r *Rules) Halo() float64 {
-	return r.Margin + max(r.LeaveDistance(), r.Reach) + 2*r.MaxStep + r.Overhang + 1
+	return r.Margin + max(r.LeaveDistance(), r.Reach, r.LongestSight()) + 2*r.MaxStep + r.Overhang + 1
 }
 
 // NeighbourDistance returns how close two blocks must be to exchange batches: an entity can be a

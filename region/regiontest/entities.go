@@ -17,6 +17,7 @@ import (
 // Entity is a copy of an entity whose state is a T. It is a plain value.
 type Entity[T any] struct {
 	ID, Owner region.ID
+	Team      region.Team
 	region.Body
 	State T
 	// Region is the number of the region that owns it.
@@ -24,11 +25,12 @@ type Entity[T any] struct {
 }
 
 // Spawn puts an entity of the named kind into w's space on the next tick, and returns its id.
-// It takes the Owner, Body and State from e.
+// It takes the Owner, Team, Body and State from e.
 func Spawn[T any](w *World, kind string, e Entity[T]) region.ID {
 	w.t.Helper()
 	w.spawned++
 	row := kindOf[T](w, kind).NewRow(ident.OfSpawn(0, 0, w.Tick(), w.spawned), e.Owner, e.Body)
+	row.Head().Team = world.Team(e.Team)
 	w.must(world.SetState(kindOf[T](w, kind), &row, &e.State, new([]byte)))
 	w.must(w.engine.Join(tickio.Join{Row: row}, nil))
 	return row.Head().ID
@@ -134,7 +136,7 @@ func copyOf[T any](s *engine.Runner, h frame.Handle) Entity[T] {
 	row := s.Region().Frame().Row(h)
 	head := row.Head()
 	return Entity[T]{
-		ID: head.ID, Owner: head.Owner, Body: head.Body, State: world.StateOf[T](s.Region().Frame().Kind(h), row),
+		ID: head.ID, Owner: head.Owner, Team: region.Team(head.Team), Body: head.Body, State: world.StateOf[T](s.Region().Frame().Kind(h), row),
 		Region: int(s.Block().ID),
 	}
 }

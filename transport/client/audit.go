@@ -53,14 +53,14 @@ func (r *Replica) checkHeader(header *protocol.Header, tick Tick, first, telepor
 }
 
 // checkMove holds a keyframe against the one before. Either may be an extrapolation, off by the
-// tolerance, and for a distant entity of the player's by as far as it goes while a report travels.
+// tolerance, and for a distant entity by as far as it goes while a report travels.
 func (r *Replica) checkMove(e *Entity, to *world.Motion) {
 	if e.count == 0 {
 		return
 	}
 	from := &e.motion
 	ticks := float64(to.Tick - from.Tick)
-	if e.Mine {
+	if e.Mine || e.kind.Distant {
 		ticks += 2 * float64(3*r.world.FarTicks+3*world.ReportEvery)
 	}
 	if moved := to.Pos.Sub(from.Pos).Vec3().Len(); moved > r.world.MaxStep*ticks+2*r.world.Tolerance+rounding {
@@ -72,9 +72,13 @@ func (r *Replica) checkDespawn(e *Entity, reason Reason) {
 	fits := reason > ReasonReset // it is of a later server
 	switch reason {
 	case ReasonOutOfRange:
-		fits = (!e.Mine || e.kind.OwnerSeesNearOnly) && r.mayBeOutOfRange(e)
+		fits = (!e.Mine || e.kind.OwnerSeesNearOnly) && (e.kind.Distant || r.mayBeOutOfRange(e))
 	case ReasonOverCap:
-		fits, r.audit.evicted = !e.Mine, true
+		fits = !e.Mine || e.kind.Distant && e.kind.OwnerSeesNearOnly
+		// A kind's budget and the contest among reports can leave room in the view.
+		r.audit.evicted = r.audit.evicted || !e.kind.Distant && e.kind.MaxVisible == 0
+	case ReasonOutOfSight:
+		fits = e.kind.Distant && (!e.Mine || e.kind.OwnerSeesNearOnly)
 	case ReasonFiltered:
 		fits = !e.Mine && e.kind.Filtered
 	case ReasonDespawned, ReasonOwnerChanged:

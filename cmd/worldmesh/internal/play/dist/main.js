@@ -84,19 +84,19 @@ n.x*e,n.y*e,n.z*e),D=(n,e)=>n.x*e.x+n.y*e.y+n.z*e.z,F=n=>Math.sqrt(D(n,n)),_=(n,
 fe=(n,e,t)=>Math.min(Math.max(n,e),t);function ie(n){let e=F(n);return e>0?x(n,1/e):m()}var Dt=2,me=65531,Nt=8,Pn=120,Vn=65536,Bt=400,ni=(32<<20)+65536,M={hello:1,welcome:2,input:3,notice:4,logout:5,ready:6,nodes:7,
 close:8,taken:9,state:10,refused:11,queue:12},Re={snapshot:1,inputs:2,relay:3},ee={mask:3,update:0,spawn:1,despawn:2,block:3},
 N={notice:0,values:1,part:2,behind:3,global:4},se={motion:4,velocity:8,height:16,fields:32,mine:64,extension:128},Cn=["u\
-nknown","range","cap","filter","despawn","teleport","logout","unknown","owner"];function Ln(n){let e=JSON.stringify({version:Dt,
-...n});return new T().u8(M.hello).raw(new TextEncoder().encode(e)).finish()}function Wt(n){try{return JSON.parse(he(n.subarray(
-1)))}catch{throw new g(`a message of the type ${n[0]??0} is not JSON`)}}function Gt(n,e){let t=n[0]===M.welcome?Wt(n):null;
-if(e?.world_sha256&&t?.world_sha256===e.world_sha256&&(t={...t,world:e.world}),t?.version!==Dt||!t.world?.tick_us||!Array.
-isArray(t.world.kinds))throw new g(`the server's answer is not a welcome of protocol ${Dt}`);return t}var _n=n=>Wt(n),$n=n=>Wt(
-n)??{},Fn=n=>new T().bytes(n).finish(),B=(n,e)=>n-e<<16>>16,Ie=(n,e)=>n+B(e,n%65536),On=8,Ht=(n,e=!0)=>e?[Number(n.varint())/
-On,Number(n.varint())/On]:[0,0];function Un(n,e,t){let[[r,i],[s,o],[a,d]]=[Ht(n),Ht(n,e),Ht(n,t)];return{pos:m(r,i,a),vel:m(
-s,o,d),yaw:B(n.u16(),0)*Math.PI/32768}}function Kn(n){let[e,t,r,i]=[n.u16(),n.u32(),n.u16(),n.u8()],s=i&2?n.u16():null,o=i&
-4?n.u8():0,a=i&16?n.u16():null,d=Un(n,!0,(i&8)!==0);return{seq:e,receipt:t,tick:r,incomplete:(i&1)!==0,teleports:i>>5,input:s,
-slowdown:o,state:a,...d}}function jn(n,e){let{pos:t,vel:r,yaw:i}=Un(n,(e&se.velocity)!==0,(e&se.height)!==0);return{offset:t,
-move:r,yaw:i}}function Hn(n,{seq:e,receipt:t}){let r=e-n.seq&65535;return{seq:e,receipt:t,bits:r<32?(n.bits<<r|1)>>>0:1}}
-function Dn(n,e,t,r){let i=new T().u8(Re.inputs).u16(n.seq).u32(n.receipt).u32(n.bits);return r.length>0&&i.u16(e).u16(t),
-r.forEach((s,o)=>{let a=r[o-1];i.bytes(a&&ue(s,a)?new Uint8Array:s)}),i.finish()}var qe=class{chunks=[];size=0;awaited=0;get midway(){
+nknown","range","cap","filter","despawn","teleport","logout","unknown","owner","sight","team"];function Ln(n){let e=JSON.
+stringify({version:Dt,...n});return new T().u8(M.hello).raw(new TextEncoder().encode(e)).finish()}function Wt(n){try{return JSON.
+parse(he(n.subarray(1)))}catch{throw new g(`a message of the type ${n[0]??0} is not JSON`)}}function Gt(n,e){let t=n[0]===
+M.welcome?Wt(n):null;if(e?.world_sha256&&t?.world_sha256===e.world_sha256&&(t={...t,world:e.world}),t?.version!==Dt||!t.
+world?.tick_us||!Array.isArray(t.world.kinds))throw new g(`the server's answer is not a welcome of protocol ${Dt}`);return t}
+var _n=n=>Wt(n),$n=n=>Wt(n)??{},Fn=n=>new T().bytes(n).finish(),B=(n,e)=>n-e<<16>>16,Ie=(n,e)=>n+B(e,n%65536),On=8,Ht=(n,e=!0)=>e?
+[Number(n.varint())/On,Number(n.varint())/On]:[0,0];function Un(n,e,t){let[[r,i],[s,o],[a,d]]=[Ht(n),Ht(n,e),Ht(n,t)];return{
+pos:m(r,i,a),vel:m(s,o,d),yaw:B(n.u16(),0)*Math.PI/32768}}function Kn(n){let[e,t,r,i]=[n.u16(),n.u32(),n.u16(),n.u8()],s=i&
+2?n.u16():null,o=i&4?n.u8():0,a=i&16?n.u16():null,d=Un(n,!0,(i&8)!==0);return{seq:e,receipt:t,tick:r,incomplete:(i&1)!==
+0,teleports:i>>5,input:s,slowdown:o,state:a,...d}}function jn(n,e){let{pos:t,vel:r,yaw:i}=Un(n,(e&se.velocity)!==0,(e&se.
+height)!==0);return{offset:t,move:r,yaw:i}}function Hn(n,{seq:e,receipt:t}){let r=e-n.seq&65535;return{seq:e,receipt:t,bits:r<
+32?(n.bits<<r|1)>>>0:1}}function Dn(n,e,t,r){let i=new T().u8(Re.inputs).u16(n.seq).u32(n.receipt).u32(n.bits);return r.
+length>0&&i.u16(e).u16(t),r.forEach((s,o)=>{let a=r[o-1];i.bytes(a&&ue(s,a)?new Uint8Array:s)}),i.finish()}var qe=class{chunks=[];size=0;awaited=0;get midway(){
 return this.size>0}push(e){if(this.chunks.push(e),this.size+=e.length,this.size<this.awaited)return[];let t=ce(this.chunks),
 r=[];for(this.awaited=0;t.length>=10||t.some(i=>i<128);){let i=new V(t),s=Number(i.uvarint());if(s>ni)throw new g(`a mes\
 sage of ${s} bytes is too long`);if(s>i.remaining){this.awaited=t.length+s-i.remaining;break}s>0&&r.push(i.take(s)),t=t.
@@ -208,17 +208,18 @@ null?0:this.messages.findLastIndex(({number:o})=>B(o,i)<=0)+1;return{...t,messag
 let{view:i}=this,s=i.ack.bits===0?me:i.ack.seq+1&65535;if(this.unsettled=e.seq!==s||e.incomplete?bi:Math.max(this.unsettled-
 1,0),r)return;let o=_(e.pos,i.header.pos);t<i.tick?i.fault(`a newer snapshot is of the earlier tick ${t}`):o>i.world.max_step*
 (t-i.tick)+tn&&i.fault(`the avatar jumped ${o.toFixed(0)} units without a teleport`)}checkMove(e,t){if(e.keyframes.length===
-0)return;let{world:r}=this.view,i=t.tick-e.motion.tick+(e.mine?6*(r.far_ticks+vi):0),s=_(t.pos,e.motion.pos);s>r.max_step*
-i+2*r.tolerance+tn&&this.view.fault(`${e.kind} ${e.id} jumped ${s.toFixed(0)} units without a teleport`)}checkDespawn(e,t){
-if(this.evicted||=t==="cap",e!==this.view.slots[0]&&this.fits(e,t))return;let r=_(e.pos,this.view.header.pos).toFixed(0);
-this.view.fault(`${e.kind} ${e.id}, ${r} units away, was despawned for the reason "${t}"`)}checkCap(){let{byId:e,slots:t,
-world:r}=this.view,i=e.size-(t[0]?1:0);this.evicted&&this.calm&&i<r.max_visible&&this.view.fault(`an entity was despawne\
-d for the view cap, with ${i} of ${r.max_visible} in view`),this.evicted=!1}fits(e,t){switch(t){case"range":return(!e.mine||
-e.description.owner_near_only===!0)&&this.mayBeOutOfRange(e);case"cap":return!e.mine;case"filter":return!e.mine&&e.description.
-filtered===!0;case"despawn":case"owner":return!e.description.avatar;case"logout":return e.description.avatar===!0;default:
-return!0}}mayBeOutOfRange(e){let{world:t,header:r,tick:i,gap:s}=this.view,o=S(this.calm?e.pos:e.motion.pos,r.pos),a=t.tolerance+
-2*t.max_step*(this.calm?s:i-e.motion.tick)+tn,d=e.description.view_distance*t.leave_factor;return t.sphere?F(o)+a>d:Math.
-hypot(o.x,o.y)+a>d||t.view_height>0&&Math.abs(o.z)+a>t.view_height*t.leave_factor}};function Zn(n,e,t){let[r,{large:i,components:s}]=[n.u8(),e.layout],o=s[r-1];if(r>0&&!o)throw new g(`the kind "${e.kind}"\
+0)return;let{world:r}=this.view,i=t.tick-e.motion.tick+(e.mine||e.description.distant?6*(r.far_ticks+vi):0),s=_(t.pos,e.
+motion.pos);s>r.max_step*i+2*r.tolerance+tn&&this.view.fault(`${e.kind} ${e.id} jumped ${s.toFixed(0)} units without a t\
+eleport`)}checkDespawn(e,t){if(this.evicted||=t==="cap"&&!e.description.distant&&!e.description.max_visible,e!==this.view.
+slots[0]&&this.fits(e,t))return;let r=_(e.pos,this.view.header.pos).toFixed(0);this.view.fault(`${e.kind} ${e.id}, ${r} \
+units away, was despawned for the reason "${t}"`)}checkCap(){let{byId:e,slots:t,world:r}=this.view,i=e.size-(t[0]?1:0);this.
+evicted&&this.calm&&i<r.max_visible&&this.view.fault(`an entity was despawned for the view cap, with ${i} of ${r.max_visible}\
+ in view`),this.evicted=!1}fits(e,t){let r=e.description.distant===!0,i=!e.mine||e.description.owner_near_only===!0;switch(t){case"\
+range":return i&&(r||this.mayBeOutOfRange(e));case"cap":return r?i:!e.mine;case"sight":return r&&i;case"filter":return!e.
+mine&&e.description.filtered===!0;case"despawn":case"owner":return!e.description.avatar;case"logout":return e.description.
+avatar===!0;default:return!0}}mayBeOutOfRange(e){let{world:t,header:r,tick:i,gap:s}=this.view,o=S(this.calm?e.pos:e.motion.
+pos,r.pos),a=t.tolerance+2*t.max_step*(this.calm?s:i-e.motion.tick)+tn,d=e.description.view_distance*t.leave_factor;return t.
+sphere?F(o)+a>d:Math.hypot(o.x,o.y)+a>d||t.view_height>0&&Math.abs(o.z)+a>t.view_height*t.leave_factor}};function Zn(n,e,t){let[r,{large:i,components:s}]=[n.u8(),e.layout],o=s[r-1];if(r>0&&!o)throw new g(`the kind "${e.kind}"\
  has no component ${r}`);let a=o?o.fields??[]:i,d=o?e.components[o.name]:e.fields,l=nn(n,a,d,`the kind "${e.kind}"`,t);o?
 e.components=j({...e.components,[o.name]:l},s):e.fields=j(l,e.description.fields)}function nn(n,e,t,r,i){let s={...t};for(;n.
 remaining>0;){let o=Number(n.uvarint()),a=e[Math.floor(o/2)];if(!a)throw new g(`a value is for a field that ${r} does no\
