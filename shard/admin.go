@@ -23,6 +23,7 @@ import (
 type adminAddress struct {
 	net.Listener
 	opened time.Time
+	spaces *admin.Spaces
 }
 
 // lastAnswers is how long a shard that closes lets answers get out, such as that to a drain.
@@ -35,11 +36,11 @@ func (s *server) startAdmin(ctx context.Context) error {
 		return fmt.Errorf("%w: stop what uses that address, or choose another with --admin", err)
 	}
 	s.admin.Listener, s.admin.opened = listener, time.Now()
-	s.metrics.Sessions = s.sessions
+	s.metrics.Sessions, s.admin.spaces = s.sessions, s.adminSpaces()
 	generated := s.generateAdminToken()
 	server := admin.NewServer(admin.Handler(admin.Options{
 		Token: cmp.Or(generated.Token, s.config.Admin.Token), ReadToken: s.config.Admin.ReadToken, OpenToWatch: generated.Token != "",
-		Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Generation: s.adminGeneration,
+		Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Spaces: s.admin.spaces,
 		Metrics: s.metrics.Handler(), MintToken: s.mintToken, Backup: s.writeBackup,
 		Quarantine: s.quarantine(), Abandoned: s.abandoned.tooMany,
 	}), s.log)
@@ -79,37 +80,32 @@ func (s *server) mintToken(name string, bot bool) (string, error) {
 	return mint(s.secret, s.config.World.Name, name, time.Hour)
 }
 
+// sessions counts those of every space.
 func (s *server) sessions() (connected, waiting int) {
-	if w := s.node.World(); w != nil {
-		return w.Logins.Count()
+	for _, w := range s.node.Worlds() {
+		c, a := w.Logins.Count()
+		connected, waiting = connected+c, waiting+a
 	}
-	return 0, 0
+	return connected, waiting
 }
 
-func (s *server) adminGeneration() (current *admin.Generation) {
-	if r := s.runtime(); r != nil {
-		current = r.admin
-	}
-	return current
-}
-
-// adminHandler is called before the generation's first tick, so it may define topics on its RPC endpoint.
+// adminHandler is called before a map's first tick, so it may define topics on its RPC endpoint, and for each request about an instance.
 func (s *server) adminHandler(r *worldRuntime) *admin.Generation {
 	return admin.NewGeneration(admin.GenerationOptions{
 		Engine: r.engine, Endpoint: r.endpoint, Monitor: r.monitor, Balancer: r.balancer, PlayerName: r.engine.Directory().Name,
 		Avatar: func(ctx context.Context, name string) (world.ID, bool) { return r.world.Logins.Avatar(ctx, name) },
-		Stuck:  r.here.Load, Accounts: s.store,
+		Stuck:  r.here.Load, Accounts: s.store, Totals: s.admin.spaces.Totals,
 		Send:  func(command world.Event, done func(world.Event, error)) { r.world.Outbox.Send(command, done) },
-		World: s.config.World.Name, Process: func() adminapi.Process { return s.process(r) },
+		World: s.config.World.Name, Process: func() adminapi.Process { return s.process() },
 	})
 }
 
-func (s *server) process(r *worldRuntime) adminapi.Process {
+func (s *server) process() adminapi.Process {
 	p := adminapi.Process{
 		Address: s.transport.Endpoint().Address, Admin: s.admin.Addr().String(),
 		Cores: runtime.GOMAXPROCS(0), UptimeSeconds: time.Since(s.admin.opened).Seconds(),
 	}
-	if p.Connections, _ = r.world.Logins.Count(); s.links != nil {
+	if p.Connections, _ = s.sessions(); s.links != nil {
 		links := s.links.Stats()
 		p.Peer, p.LinkBytesOut, p.LinkBytesIn = s.peer, links.CompressedOut, links.CompressedIn
 	}
@@ -131,7 +127,7 @@ func (s *server) Status() adminapi.Status {
 		Workload: s.rules.Scenario != nil, Page: s.extras.Page != nil,
 	}
 	if r := s.runtime(); r != nil {
-		connected, waiting := r.world.Logins.Count()
+		connected, waiting := s.sessions()
 		status.Tick, status.Players, status.Connected = r.engine.Tick(), connected+waiting, connected
 	}
 	return status

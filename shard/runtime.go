@@ -29,16 +29,29 @@ type worldRuntime struct {
 	balancer *balance.Balancer
 	monitor  *admin.Monitor
 	admin    *admin.Generation
+	meter    spaceMeter
 	*watchdog
 
 	lifetime
 	stop func() error
 }
 
+// spaceMeter is the metrics of one space.
+type spaceMeter interface {
+	Watch(*engine.Engine, *engine.Clock)
+	Tick(*engine.Report)
+	Rearranged(*engine.Engine)
+}
+
 // NewRuntime implements node.Host.
 func (h host) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 	s := h.server
-	r := &worldRuntime{shard: s, world: w}
+	r := &worldRuntime{shard: s, world: w, meter: s.metrics}
+	closeMeter := func() {}
+	if !r.isMain() {
+		meter := s.metrics.Space(w.Space())
+		r.meter, closeMeter = meter, meter.Close
+	}
 	epoch := time.Now()
 	// It starts from the wall clock, so that a handoff between two machines can be timed.
 	options.Now = func() int64 { return epoch.UnixNano() + int64(time.Since(epoch)) }
@@ -56,12 +69,15 @@ func (h host) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 			Automatic: s.config.World.Regions == "" || !r.isMain(), Nodes: w.DescribeNodes, MinCells: s.config.World.MinRegionCells, Endpoint: r.endpoint,
 		})
 		r.admin = s.adminHandler(r)
+	} else {
+		r.monitor = admin.NewInstanceMonitor(r.engine)
 	}
 	r.stop = sync.OnceValue(func() error {
 		if r.endpoint.Close(); r.isMap() {
 			r.admin.Close()
 		}
 		_ = r.end() // its tasks cannot fail
+		closeMeter()
 		return r.unstopped
 	})
 	return r
@@ -72,24 +88,24 @@ func (r *worldRuntime) addHooks(hooks *engine.Hooks) {
 	hooks.Fault = func(fault tickio.Fault) { metrics.Fault(fault); r.shard.faults.queue(r.world.Space(), fault) }
 	hooks.LongStep = r.shard.faults.longStep
 	if !r.isMap() {
-		hooks.Tick = func(*engine.Report) { r.world.Ticked(r.clock.Load()) }
+		hooks.Tick = func(report *engine.Report) {
+			r.meter.Tick(report)
+			r.monitor.Tick(report)
+			r.world.Ticked(r.clock.Load())
+		}
 		return
 	}
 	hooks.Handoff = func(record handoff.Record) { metrics.Handoff(record); r.monitor.Handoff(record) }
 	hooks.Step = func(name string) { go r.world.Log().Info("a named step has run", "step", name) } // since a hook must not block
 	hooks.Tick = func(report *engine.Report) {
-		if r.isMain() {
-			metrics.Tick(report)
-		}
+		r.meter.Tick(report)
 		r.monitor.Tick(report)
 		if r.balancer.Tick(report); report.Index == 0 {
 			r.world.Ticked(r.clock.Load())
 		}
 	}
 	hooks.Rearranged = func(layout grid.Layout, first world.Tick) {
-		if r.isMain() {
-			metrics.Rearranged(r.engine)
-		}
+		r.meter.Rearranged(r.engine)
 		r.monitor.Rearranged(layout, first)
 		r.balancer.Rearranged(layout)
 		rearranged(layout, first)
@@ -97,13 +113,7 @@ func (r *worldRuntime) addHooks(hooks *engine.Hooks) {
 }
 
 // runtime returns that of the world which this node ticks in, or nil.
-func (s *server) runtime() *worldRuntime {
-	if w := s.node.World(); w != nil {
-		r, _ := w.Runtime.(*worldRuntime)
-		return r
-	}
-	return nil
-}
+func (s *server) runtime() *worldRuntime { return runtimeOf(s.node.World()) }
 
 func (r *worldRuntime) isMain() bool { return r.world.Space() == world.Main }
 func (r *worldRuntime) isMap() bool  { return r.world.Space().Instance == "" }
@@ -112,9 +122,7 @@ func (r *worldRuntime) Engine() *engine.Engine { return r.engine }
 func (r *worldRuntime) RPC() *rpc.Endpoint     { return r.endpoint }
 
 func (r *worldRuntime) Run(last *checkpoint.Checkpoint) {
-	if r.isMain() {
-		r.shard.metrics.Watch(r.engine, r.clock)
-	}
+	r.meter.Watch(r.engine, r.clock)
 	if r.isMap() {
 		if r.engine.Layout().Leader() == r.engine.Node() {
 			r.balancer.Restore(last.Layout.Origin, last.Layout.Pins)

@@ -26,6 +26,18 @@ type Result struct {
 	StaleGhosts int `json:"stale_ghosts"`
 	// Problems describes the first few violations.
 	Problems []string `json:"problems"`
+	// Spaces counts those that were checked, if the game has several. Unchecked says why each other was not.
+	Spaces    int      `json:"spaces,omitempty"`
+	Unchecked []string `json:"unchecked,omitempty"`
+}
+
+// AddSpace adds the verdict on one space, which it may change, to that on several.
+func (r *Result) AddSpace(id world.SpaceID, verdict Result) {
+	for i, problem := range verdict.Problems {
+		verdict.Problems[i] = fmt.Sprintf("in %s at tick %d: %s", id, verdict.Tick, problem)
+	}
+	r.add(&verdict)
+	r.Spaces, r.Entities, r.Lost = r.Spaces+1, r.Entities+verdict.Entities, r.Lost+verdict.Lost
 }
 
 // Violations returns how many things are wrong.

@@ -14,7 +14,7 @@ func auditCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "audit",
 		Short: "Check that every entity has exactly one owner",
-		Long: "Check the whole world at one tick, without pausing it: every entity has one\n" +
+		Long: "Check each space at one tick, without pausing it: every entity has one\n" +
 			"owner, their number agrees with a separate ledger of spawns and despawns, and\n" +
 			"every ghost equals its owner. Exits with 1 on a violation.",
 		Example: "\n--json",
@@ -27,6 +27,9 @@ func auditCommand() *cobra.Command {
 			if n := result.Violations(); n > 0 {
 				return fmt.Errorf("the audit found %s at tick %d; this is a bug in the server, so please report it with the output above",
 					count(n, "violation", "violations"), result.Tick)
+			}
+			if n := len(result.Unchecked); n > 0 {
+				return fmt.Errorf(`%s could not be checked; "spaces" shows which are running`, count(n, "space", "spaces"))
 			}
 			return nil
 		}),
@@ -42,7 +45,13 @@ func (p *page) audit(r *audit.Result) {
 	for _, problem := range r.Problems {
 		p.line("%s", p.paint(red, cli.Printable(problem)))
 	}
-	if r.Violations() == 0 {
+	for _, why := range r.Unchecked {
+		p.line("%s", p.paint(yellow, "Not checked: "+cli.Printable(why)))
+	}
+	if r.Spaces > 0 {
+		p.line("Checked %s, each at a tick of its own.", count(r.Spaces, "space", "spaces"))
+	}
+	if r.Violations()+len(r.Unchecked) == 0 {
 		p.line("%s every entity has one owner, and every ghost equals it.", p.paint(green, "Clean:"))
 	}
 }

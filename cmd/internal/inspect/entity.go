@@ -11,6 +11,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cli"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/fieldtable"
+	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 func entityCommand() *cobra.Command {
@@ -70,6 +71,9 @@ func facts(e *adminapi.Entity) [][]any {
 		viewers = append(viewers, cmp.Or(viewer.Name, viewer.ID.String()))
 	}
 	rows := [][]any{{"Owner", owner}, {"Epoch", e.Epoch}, {"Ghosts", list(ghosts)}, {"Viewers", list(viewers)}}
+	if e.Space != world.MainSpace {
+		rows = append(rows, []any{"Space", e.Space})
+	}
 	if player := e.BelongsTo; player != nil {
 		rows = append(rows, []any{"Belongs to", cmp.Or(player.Name, player.ID.String())})
 	}

@@ -22,8 +22,10 @@ import (
 func Commands(app *cli.App) []*cobra.Command {
 	live := top.Command()
 	live.Args = cli.NoArguments
+	const main, all = "the main space", "every space"
 	commands := []*cobra.Command{
-		live, nodesCommand(), regionsCommand(), handoffsCommand(), entitiesCommand(), entityCommand(), auditCommand(),
+		inSpace(live, main), nodesCommand(), spacesCommand(), inSpace(regionsCommand(), main), inSpace(handoffsCommand(), main), inSpace(entitiesCommand(), all),
+		inSpace(entityCommand(), all), inSpace(auditCommand(), all),
 		quarantineCommand(), drainCommand(), commandCommand(),
 	}
 	for _, c := range commands {

@@ -33,6 +33,7 @@ func regionsCommand() *cobra.Command {
 				} else {
 					p.line("The leader, which knows the pins and the changes of layout, is not answering.")
 				}
+				p.spaceTotals(&world)
 			})
 		}),
 	}

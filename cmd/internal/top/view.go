@@ -33,9 +33,10 @@ func (m *model) render() string {
 	if m.width < minWidth || m.height < minHeight {
 		return fit(fmt.Sprintf("top needs %dx%d; q quits", minWidth, minHeight), m.width)
 	}
-	regions := m.regions((m.height - fixedRows) * 7 / 10)
-	lines := slices.Concat(
-		[]string{m.totals(), m.nodes()}, regions, []string{m.lastChange()}, m.feed(m.height-fixedRows-len(regions)), []string{m.keys()})
+	spaces := m.spaces()
+	room := m.height - fixedRows - len(spaces)
+	regions := m.regions(room * 7 / 10)
+	lines := slices.Concat([]string{m.totals(), m.nodes()}, spaces, regions, []string{m.lastChange()}, m.feed(room-len(regions)), []string{m.keys()})
 	for i := range lines {
 		lines[i] = fit(lines[i], m.width)
 	}
@@ -53,6 +54,22 @@ func (m *model) totals() string {
 	line := m.theme.heading.Render(cli.Printable(m.world.Game)) + figure(players, "players") + figure(entities, "entities") +
 		figure(fmt.Sprintf("%.1f", m.handoffsPerSecond()), "handoffs/s")
 	return m.spread(line, m.theme.faint.Render(fmt.Sprint("tick ", m.world.Tick)))
+}
+
+// spaces returns a row with the one that is shown and the totals of all, if the game has several.
+func (m *model) spaces() []string {
+	if len(m.world.Spaces) == 0 {
+		return nil
+	}
+	parts := []string{m.theme.faint.Render("in ") + m.theme.bold.Render(cli.Printable(m.world.Space))}
+	for _, s := range m.world.Spaces {
+		name := cli.Printable(s.Space)
+		if s.Instances > 0 {
+			name += fmt.Sprintf(" ×%d", s.Instances)
+		}
+		parts = append(parts, name+m.theme.faint.Render(fmt.Sprintf(" %d players, %s", s.Players, chart.Percent(s.Load))))
+	}
+	return []string{strings.Join(parts, "   ")}
 }
 
 // spread puts a note at the right edge, if there is room.

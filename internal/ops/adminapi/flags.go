@@ -23,6 +23,11 @@ func AddFlags(c *cobra.Command) {
 	c.Flags().String("data", config.Default().Store.Data, "the server's data `folder`, to find its generated admin token if it runs as another user")
 }
 
+// AddSpaceFlag adds --space, which FromFlags reads too. without is what the command is about otherwise.
+func AddSpaceFlag(c *cobra.Command, without string) {
+	c.Flags().String("space", "", "the map or instance, as `NAME[/KEY]`; without it, "+without)
+}
+
 // FromFlags returns a client for the server that the flags or the environment name.
 func FromFlags(c *cobra.Command) *Client {
 	setting := func(name, variable string) string {
@@ -32,5 +37,6 @@ func FromFlags(c *cobra.Command) *Client {
 		}
 		return cmp.Or(os.Getenv(variable), flag.DefValue)
 	}
-	return NewClient(setting("admin", addressVariable), setting("admin-token", tokenVariable)).WithData(setting("data", dataVariable))
+	space, _ := c.Flags().GetString("space") // not every command has it
+	return NewClient(setting("admin", addressVariable), setting("admin-token", tokenVariable)).WithData(setting("data", dataVariable)).InSpace(space)
 }

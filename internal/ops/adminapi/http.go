@@ -23,6 +23,8 @@ type Client struct {
 	address, host, port, token string
 	// data is the server's data folder, or "".
 	data string
+	// space, unless it is empty, is what requests are about.
+	space string
 	// invalid is why no request can be made.
 	invalid error
 	http    http.Client
@@ -107,6 +109,12 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		if err := json.NewEncoder(&body).Encode(r.body); err != nil {
 			return nil, err
 		}
+	}
+	if c.space != "" {
+		if r.query == nil {
+			r.query = url.Values{}
+		}
+		r.query.Set(SpaceParameter, c.space)
 	}
 	target := url.URL{Scheme: "http", Host: c.address, Path: r.path, RawQuery: r.query.Encode()}
 	token := c.token

@@ -62,6 +62,7 @@ type Status struct {
 	Tick          world.Tick `json:"tick"`
 	Players       int        `json:"players"`
 	Connected     int        `json:"connected"`
+	Queued        int        `json:"queued"`
 	CPUSeconds    float64    `json:"cpu_seconds"`
 	RSSBytes      uint64     `json:"rss_bytes"`
 	PacketsIn     uint64     `json:"packets_in"`
@@ -81,8 +82,9 @@ type Join struct {
 
 // Region describes one region. Its times are of its recent ticks.
 type Region struct {
-	ID   grid.RegionID `json:"id"`
-	Node string        `json:"node"`
+	ID    grid.RegionID `json:"id"`
+	Space string        `json:"space"`
+	Node  string        `json:"node"`
 	// Cells is the area of Rect, whose cells are CellSize world units wide.
 	Cells    int       `json:"cells"`
 	Rect     grid.Rect `json:"rect"`
@@ -139,6 +141,7 @@ type Outcome struct {
 // Handoff is a handoff as the server traced it.
 type Handoff struct {
 	handoff.Record
+	Space string `json:"space"`
 	// Player is the player's name, if the entity is an avatar.
 	Player string `json:"player,omitempty"`
 	// FromNode and ToNode are where the two regions were at the time.
@@ -215,6 +218,7 @@ type Bouncer struct {
 type Entity struct {
 	ID     world.ID   `json:"id"`
 	Kind   string     `json:"kind"`
+	Space  string     `json:"space"`
 	Player string     `json:"player,omitempty"`
 	Tick   world.Tick `json:"tick"`
 	// Owner is the region that writes it. While there is none, Transit is set.

@@ -13,8 +13,9 @@ type Node struct {
 	// If Answering is not set, all but its name, role, regions and last known addresses is missing.
 	Answering bool `json:"answering"`
 	Process
-	Regions int `json:"regions"`
-	// Entities and Players are those in its regions, wherever the players are connected.
+	Regions   int `json:"regions"`
+	Instances int `json:"instances"`
+	// Entities and Players are those in its regions, at PathNodes of every space, wherever the players are connected.
 	Entities int        `json:"entities"`
 	Players  int        `json:"players"`
 	Tick     world.Tick `json:"tick"`
@@ -42,10 +43,13 @@ type Drained struct {
 	Seconds float64 `json:"seconds"`
 }
 
-// Overview is the whole world but for its entities.
+// Overview is one whole space but for its entities.
 type Overview struct {
 	Game  string `json:"game"`
 	World string `json:"world"`
+	// Space is the one that it shows. Spaces has the totals of each that the game declares, if it has several.
+	Space  string  `json:"space"`
+	Spaces []Space `json:"spaces,omitempty"`
 	// Node is the one that was asked, and Tick its last.
 	Node     string     `json:"node"`
 	Tick     world.Tick `json:"tick"`

@@ -1,7 +1,7 @@
 // Package admin serves a server's admin address: health, metrics, profiles, the web pages, and the
 // JSON interface that package adminapi describes.
 //
-// Handler lasts as long as the process. What it says of the world comes from a Generation, which lasts
+// Handler lasts as long as the process. What it says of a space comes from a Generation, which lasts
 // as long as one engine.
 package admin
 
@@ -19,6 +19,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/node/quarantine"
 	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
+	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // Options are what the admin address shows of the process. All but Page and Abandoned are required,
@@ -43,8 +44,7 @@ type Options struct {
 	Quarantine quarantine.Registry
 	// Abandoned, if set, fails once so much of that code still runs that the process needs a restart.
 	Abandoned func() error
-	// Generation returns nil while the node joins the world or recovers it.
-	Generation func() *Generation
+	Spaces    *Spaces
 }
 
 const (
@@ -60,6 +60,9 @@ type address struct {
 	Options
 	guard guard
 }
+
+// Generation returns that of the main space, or nil while the node joins or recovers it.
+func (a *address) Generation() *Generation { return a.Spaces.Generation(world.Main) }
 
 // Handler returns the whole admin address.
 func Handler(options Options) http.Handler {
@@ -84,8 +87,9 @@ func Handler(options Options) http.Handler {
 	private.Handle("GET "+adminapi.PathQuarantine, answer(a.quarantined))
 	private.Handle("POST "+adminapi.PathRelease, a.decide(quarantine.Released))
 	private.Handle("POST "+adminapi.PathDiscard, a.decide(quarantine.Discarded))
-	private.HandleFunc("GET /v1/", a.world)
-	private.HandleFunc("POST "+adminapi.PathRegions+"/", a.world)
+	private.Handle("GET "+adminapi.PathSpaces, answer(a.Spaces.list))
+	private.Handle("GET /v1/", a.Spaces)
+	private.Handle("POST "+adminapi.PathRegions+"/", a.Spaces)
 
 	public := http.NewServeMux()
 	public.HandleFunc("GET "+healthPath, a.health)
@@ -94,14 +98,6 @@ func Handler(options Options) http.Handler {
 	addPages(public, a.Page)
 	public.Handle("/", a.guard.only(a.guard.mayWatch, private))
 	return a.guard.protect(public)
-}
-
-func (a *address) world(w http.ResponseWriter, r *http.Request) {
-	if generation := a.Generation(); generation != nil {
-		generation.ServeHTTP(w, r)
-	} else {
-		fail(w, errBetweenGenerations)
-	}
 }
 
 // health passes between generations: restarting a node that is recovering the world would only delay that.

@@ -114,7 +114,7 @@ func (e *Generation) describe(seen *sighting, row world.Row) adminapi.Entity {
 	rules, head := e.Engine.Rules(), row.Head()
 	kind := rules.KindOf(row)
 	found := adminapi.Entity{
-		ID: head.ID, Kind: kind.Name, Tick: seen.Tick, Node: e.Endpoint.Name(seen.Block.Node), Epoch: row.Meta().Epoch,
+		ID: head.ID, Kind: kind.Name, Space: e.space(), Tick: seen.Tick, Node: e.Endpoint.Name(seen.Block.Node), Epoch: row.Meta().Epoch,
 		Body: adminapi.Body{
 			Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw,
 		},

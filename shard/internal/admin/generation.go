@@ -26,6 +26,8 @@ type GenerationOptions struct {
 	Endpoint *rpc.Endpoint
 	Monitor  *Monitor
 	Balancer *balance.Balancer
+	// Totals, unless it is nil, is that of Spaces.
+	Totals func(context.Context) []adminapi.Space
 	// World is the world's name.
 	World   string
 	Process func() adminapi.Process
@@ -40,7 +42,7 @@ type GenerationOptions struct {
 	Send     func(command world.Event, done func(receipt world.Event, err error))
 }
 
-// Generation answers for the whole world, by asking its nodes, for as long as one engine lasts. It does
+// Generation answers for one whole space, by asking its nodes, for as long as one engine lasts. It does
 // nothing while nobody asks. Any goroutine may use it.
 type Generation struct {
 	GenerationOptions
@@ -52,10 +54,10 @@ type Generation struct {
 	layouts   *rpc.Question[rpc.None, adminapi.Layout]
 	orders    *rpc.Question[order, verdict]
 	traces    *rpc.Question[traceRequest, excerpt]
-	audits    *rpc.Barrier[rpc.None, audit.Part]
-	sightings *rpc.Barrier[[]world.ID, []sighting]
-	searches  *rpc.Barrier[search, []match]
-	scenes    *rpc.Barrier[viewport, scenePart]
+	audits    query[rpc.None, audit.Part]
+	sightings query[[]world.ID, []sighting]
+	searches  query[search, []match]
+	scenes    query[viewport, scenePart]
 
 	// addresses maps a node to the adminapi.Process that it last reported.
 	addresses sync.Map
@@ -64,21 +66,22 @@ type Generation struct {
 	auditing, sketching *semaphore.Weighted
 }
 
-// NewGeneration must be called before the engine's first tick.
+// NewGeneration must be called before the first tick of a map. For an instance, make one for each request, without a Balancer.
 func NewGeneration(options GenerationOptions) *Generation {
 	e := &Generation{GenerationOptions: options, auditing: semaphore.NewWeighted(1), sketching: semaphore.NewWeighted(maxScenes)}
 	e.ctx, e.end = context.WithCancelCause(context.Background())
-	e.Monitor.serve(e.Endpoint.Self(), len(e.Engine.Rules().Phases))
-	e.Monitor.history.labelWith(e.label)
-
-	e.reports = rpc.Define(e.Endpoint, "admin.report", e.report)
-	e.layouts = rpc.Define(e.Endpoint, "admin.layout", e.tellLayout)
-	e.orders = rpc.Define(e.Endpoint, "admin.order", e.carryOut)
-	e.traces = rpc.Define(e.Endpoint, "admin.trace", e.tellTrace)
-	e.audits = rpc.DefineBarrier(e.Endpoint, "admin.audit", e.count, e.condense)
-	e.sightings = rpc.DefineBarrier(e.Endpoint, "admin.entity", sight, joinSightings)
-	e.searches = rpc.DefineBarrier(e.Endpoint, "admin.entities", findMatches, joinMatches)
-	e.scenes = rpc.DefineBarrier(e.Endpoint, "admin.scene", sketch, joinSketches)
+	if !e.isInstance() {
+		e.Monitor.serve(e.Endpoint.Self(), len(e.Engine.Rules().Phases))
+		e.Monitor.history.labelWith(e.label)
+		e.reports = rpc.Define(e.Endpoint, "admin.report", e.report)
+		e.layouts = rpc.Define(e.Endpoint, "admin.layout", e.tellLayout)
+		e.orders = rpc.Define(e.Endpoint, "admin.order", e.carryOut)
+		e.traces = rpc.Define(e.Endpoint, "admin.trace", e.tellTrace)
+	}
+	e.audits = defineQuery(e, "admin.audit", e.count, e.condense)
+	e.sightings = defineQuery(e, "admin.entity", sight, joinSightings)
+	e.searches = defineQuery(e, "admin.entities", findMatches, joinMatches)
+	e.scenes = defineQuery(e, "admin.scene", sketch, joinSketches)
 
 	e.routes.Handle("GET "+adminapi.PathOverview, answer(e.overview))
 	e.routes.Handle("GET "+adminapi.PathScene, answer(e.scene))
@@ -142,11 +145,11 @@ func (e *Generation) watchBarrier(ctx context.Context, stalled func() error, giv
 }
 
 // barrier asks every region a question at the end of one tick, and returns each node's answer.
-func barrier[Q, A any](ctx context.Context, e *Generation, topic *rpc.Barrier[Q, A], question Q) ([]A, error) {
+func barrier[Q, A any](ctx context.Context, e *Generation, topic query[Q, A], question Q) ([]A, error) {
 	return barrierUntil(ctx, e, topic, question, func() error { return e.Monitor.ticking(minStall) })
 }
 
-func barrierUntil[Q, A any](ctx context.Context, e *Generation, topic *rpc.Barrier[Q, A], question Q, stalled func() error) ([]A, error) {
+func barrierUntil[Q, A any](ctx context.Context, e *Generation, topic query[Q, A], question Q, stalled func() error) ([]A, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	began := time.Now()

@@ -42,16 +42,21 @@ func (e *Generation) tellTrace(_ context.Context, q traceRequest) (found excerpt
 }
 
 func (e *Generation) label(h *adminapi.Handoff) {
-	h.Player = e.PlayerName(h.Entity)
+	h.Player, h.Space = e.PlayerName(h.Entity), e.space()
 	h.FromNode, h.ToNode = e.Endpoint.Name(e.Monitor.roster.Load().sender(&h.Record)), e.Endpoint.Name(e.Endpoint.Self())
 }
 
 func (e *Generation) trace(ctx context.Context, q traceRequest) ([]rpc.Answer[excerpt], error) {
+	if e.isInstance() {
+		return nil, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, minStall)
 	defer cancel()
 	answers, err := e.traces.All(ctx, q)
 	return answers, unavailable(err)
 }
+
+func (e *Generation) space() string { return e.Engine.Rules().Space.String() }
 
 func byTick(a, b adminapi.Handoff) int { return cmp.Compare(a.Tick, b.Tick) }
 

@@ -14,10 +14,16 @@ import (
 )
 
 func (e *Generation) tellLayout(context.Context, rpc.None) (adminapi.Layout, error) {
+	if e.isInstance() {
+		return adminapi.Layout{}, nil
+	}
 	return adminapi.Layout{Automatic: e.Balancer.Automatic(), Pins: e.Balancer.Pins(), Changes: e.Balancer.Changes()}, nil
 }
 
 func (e *Generation) layout(r *http.Request) (adminapi.Layout, error) {
+	if e.isInstance() {
+		return filled(adminapi.Layout{}), nil
+	}
 	ctx, cancel := context.WithTimeout(r.Context(), minStall)
 	defer cancel()
 	layout, err := e.layouts.Leader(ctx, false)

@@ -33,6 +33,8 @@ type Monitor struct {
 	started time.Time
 	node    grid.NodeID
 	phases  int
+	// window is how many of a region's ticks its times are taken over.
+	window  int
 	roster  atomic.Pointer[roster]
 	history history
 	dropped func()
@@ -56,9 +58,17 @@ type roster struct {
 // goroutine for each handoff that there is no room to trace. It must be given to NewGeneration before the
 // first tick.
 func NewMonitor(layout grid.Layout, period time.Duration, dropped func()) *Monitor {
-	m := &Monitor{period: period, started: time.Now(), dropped: dropped}
+	m := &Monitor{period: period, started: time.Now(), window: regionTicks, dropped: dropped}
 	m.roster.Store(&roster{layout: layout})
 	m.history.init(traceQueue, historySize)
+	return m
+}
+
+// NewInstanceMonitor returns a small one, which traces no handoffs and need not Run.
+func NewInstanceMonitor(e *engine.Engine) *Monitor {
+	m := &Monitor{period: e.Rules().Period, started: time.Now(), window: instanceTicks}
+	m.roster.Store(&roster{layout: e.Layout()})
+	m.serve(e.Node(), len(e.Rules().Phases))
 	return m
 }
 
@@ -85,7 +95,7 @@ func (m *Monitor) Rearranged(layout grid.Layout, first world.Tick) {
 		if i := slices.Index(old.blocks, block); i >= 0 {
 			p = old.pulses[i]
 		} else {
-			p = newPulse(first-1, time.Since(m.started), m.phases)
+			p = newPulse(first-1, time.Since(m.started), m.phases, m.window)
 		}
 		next.blocks, next.pulses = append(next.blocks, block), append(next.pulses, p)
 	}

@@ -53,7 +53,8 @@ func handlerOf(t *testing.T, m *Monitor, stuck func() error) http.Handler {
 		Process: func() adminapi.Process { return adminapi.Process{} }, PlayerName: func(world.ID) string { return "" },
 	})
 	return Handler(Options{
-		OpenToWatch: true, Generation: func() *Generation { return generation }, Metrics: http.NotFoundHandler(), Ready: func(context.Context) error { return stuck() },
+		OpenToWatch: true, Spaces: MainAlone(still.Rules(), func() *Generation { return generation }),
+		Metrics: http.NotFoundHandler(), Ready: func(context.Context) error { return stuck() },
 	})
 }
 
@@ -104,7 +105,7 @@ func TestRegionTimesAreOfRecentTicks(t *testing.T) {
 		return m.roster.Load().pulses[i].describe(grid.Block{ID: grid.RegionID(i)}, period, []string{"move"})
 	}
 	m.Tick(&engine.Report{Index: 1, Simulate: time.Hour})
-	for i := range timedTicks {
+	for i := range regionTicks {
 		m.Tick(&engine.Report{Index: 1, Tick: 9, Entities: 3, Players: 2, Ghosts: 1, Publish: time.Duration(i+1) * time.Millisecond})
 	}
 	got := describe(1)
@@ -278,4 +279,9 @@ func TestARateCoversOnlyTheTimeThatIsRemembered(t *testing.T) {
 			}
 		}
 	})
+}
+
+// MainAlone returns the Spaces of a game that has only the main one.
+func MainAlone(rules *world.Rules, current func() *Generation) *Spaces {
+	return &Spaces{SpacesOptions: SpacesOptions{Rules: rules, Generation: func(world.SpaceID) *Generation { return current() }}}
 }

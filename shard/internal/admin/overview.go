@@ -69,9 +69,24 @@ func (e *Generation) collect(ctx context.Context, nodes []grid.NodeID) []*nodeRe
 	return reports
 }
 
-// overview gives the regions of a new layout a moment for their first tick, so that they do not
-// show as empty. It does not wait for a world that is stuck.
+func (e *Generation) totals(ctx context.Context) []adminapi.Space {
+	if e.Totals == nil {
+		return nil
+	}
+	return e.Totals(ctx)
+}
+
 func (e *Generation) overview(r *http.Request) (adminapi.Overview, error) {
+	totals := make(chan []adminapi.Space, 1)
+	go func() { totals <- e.totals(r.Context()) }() // so that a silent node is waited for only once
+	o, err := e.survey(r)
+	o.Spaces = merge(<-totals, true)
+	return o, err
+}
+
+// survey gives the regions of a new layout a moment for their first tick, so that they do not
+// show as empty. It does not wait for a world that is stuck.
+func (e *Generation) survey(r *http.Request) (adminapi.Overview, error) {
 	for deadline := time.Now().Add(time.Second + e.Engine.Rules().Period); ; {
 		layout := e.Engine.Layout()
 		o, whole := e.assemble(layout, e.collect(r.Context(), layout.Members()))
@@ -88,9 +103,9 @@ func (e *Generation) overview(r *http.Request) (adminapi.Overview, error) {
 func (e *Generation) assemble(layout grid.Layout, reports []*nodeReport) (o adminapi.Overview, whole bool) {
 	rules := e.Engine.Rules()
 	o = adminapi.Overview{
-		Game: rules.Game, World: e.World, Node: e.Endpoint.Name(e.Endpoint.Self()), Tick: e.Engine.Tick(),
+		Game: rules.Game, World: e.World, Space: e.space(), Node: e.Endpoint.Name(e.Endpoint.Self()), Tick: e.Engine.Tick(),
 		PeriodMs: float64(rules.Period) / 1e6, Halo: rules.Halo(),
-		Kinds: []string{}, Layout: filled(adminapi.Layout{Automatic: e.Balancer.Automatic()}),
+		Kinds: []string{}, Layout: filled(adminapi.Layout{Automatic: !e.isInstance() && e.Balancer.Automatic()}),
 	}
 	for _, kind := range rules.Kinds {
 		if o.Kinds = append(o.Kinds, kind.Name); kind == rules.Avatar {
@@ -115,7 +130,7 @@ func (e *Generation) assemble(layout grid.Layout, reports []*nodeReport) (o admi
 			region.Tick, whole = report.Tick, false
 		}
 		region.Node, region.Cells, region.CellSize = node.Name, block.Area(), rules.Grid.CellSize
-		region.Pinned = slices.Contains(o.Layout.Pins, block.ID)
+		region.Space, region.Pinned = o.Space, slices.Contains(o.Layout.Pins, block.ID)
 		o.Regions = append(o.Regions, region)
 		node.Regions, node.Load = node.Regions+1, node.Load+region.Load
 		node.Entities, node.Players = node.Entities+region.Entities, node.Players+region.Players
@@ -134,12 +149,20 @@ func (e *Generation) describeNode(id grid.NodeID, leader bool, report *nodeRepor
 	return node
 }
 
+// nodes counts what each has of every space.
 func (e *Generation) nodes(r *http.Request) ([]adminapi.Node, error) {
-	o, err := e.overview(r)
+	o, err := e.survey(r)
+	for _, part := range e.totals(r.Context()) {
+		i := slices.IndexFunc(o.Nodes, func(n adminapi.Node) bool { return slices.Contains(part.Nodes, n.Name) })
+		if i >= 0 && part.Space != e.Engine.Rules().Space.Name {
+			n := &o.Nodes[i]
+			n.Instances, n.Entities, n.Players, n.Load = n.Instances+part.Instances, n.Entities+part.Entities, n.Players+part.Players, n.Load+part.Load
+		}
+	}
 	return o.Nodes, err
 }
 
 func (e *Generation) regions(r *http.Request) ([]adminapi.Region, error) {
-	o, err := e.overview(r)
+	o, err := e.survey(r)
 	return o.Regions, err
 }

@@ -11,12 +11,8 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-const (
-	// timedTicks is how many of a region's ticks its times are taken over.
-	timedTicks = 256
-	// smoothedTicks makes the moving mean of a phase lag about as much as that of the whole tick.
-	smoothedTicks = timedTicks / 2
-)
+// Times are taken over this many ticks of a map's region, or of an instance.
+const regionTicks, instanceTicks = 256, 32
 
 // stages are the parts of a tick that follow the game's phases. The first is what those leave of
 // simulating: taking inputs, committing drafts and sending batches.
@@ -29,14 +25,14 @@ type pulse struct {
 	// at is the time of the last tick, since the monitor started.
 	at atomic.Int64
 	// busy is a ring of tick times, of which count have been written in all.
-	busy  [timedTicks]atomic.Int64
+	busy  []atomic.Int64
 	count atomic.Uint64
 	// parts are moving means of the game's phases and then the stages.
 	parts []atomic.Int64
 }
 
-func newPulse(tick world.Tick, now time.Duration, phases int) *pulse {
-	p := &pulse{parts: make([]atomic.Int64, phases+len(stages))}
+func newPulse(tick world.Tick, now time.Duration, phases, window int) *pulse {
+	p := &pulse{busy: make([]atomic.Int64, window), parts: make([]atomic.Int64, phases+len(stages))}
 	p.tick.Store(uint64(tick))
 	p.at.Store(int64(now))
 	return p
@@ -46,11 +42,11 @@ func (p *pulse) note(report *engine.Report, now time.Duration) {
 	p.entities.Store(int64(report.Entities))
 	p.players.Store(int64(report.Players))
 	p.ghosts.Store(int64(report.Ghosts))
-	count := p.count.Load()
-	p.busy[count%timedTicks].Store(int64(report.Busy()))
+	count, window := p.count.Load(), uint64(len(p.busy))
+	p.busy[count%window].Store(int64(report.Busy()))
 	smooth := func(part int, nanos int64) {
 		mean := p.parts[part].Load()
-		p.parts[part].Store(mean + (nanos-mean)/int64(min(count+1, smoothedTicks)))
+		p.parts[part].Store(mean + (nanos-mean)/int64(min(count+1, window/2))) // which lags about as much as the mean of busy
 	}
 	rest := int64(report.Simulate)
 	for i, nanos := range report.PhaseNanos {
@@ -65,22 +61,33 @@ func (p *pulse) note(report *engine.Report, now time.Duration) {
 	p.at.Store(int64(now))
 }
 
+func (p *pulse) timed() int { return int(min(p.count.Load(), uint64(len(p.busy)))) }
+
+// mean returns the time of a recent tick.
+func (p *pulse) mean() time.Duration {
+	var total int64
+	timed := p.timed()
+	for i := range timed {
+		total += p.busy[i].Load()
+	}
+	return time.Duration(total / int64(max(timed, 1)))
+}
+
 // describe leaves out the phases and times of a region that has not ticked yet.
 func (p *pulse) describe(block grid.Block, period time.Duration, phases []string) adminapi.Region {
 	region := adminapi.Region{
 		ID: block.ID, Rect: block.Rect, Tick: world.Tick(p.tick.Load()),
 		Entities: int(p.entities.Load()), Players: int(p.players.Load()), Ghosts: int(p.ghosts.Load()),
 	}
-	times, total := make([]int64, min(p.count.Load(), timedTicks)), int64(0)
+	times := make([]int64, p.timed())
 	if len(times) == 0 {
 		return region
 	}
 	for i := range times {
 		times[i] = p.busy[i].Load()
-		total += times[i]
 	}
 	slices.Sort(times)
-	mean := float64(total / int64(len(times)))
+	mean := float64(p.mean())
 	region.TickMsMean, region.TickMsP99 = mean/1e6, float64(percentile(times, 99))/1e6
 	region.Load = mean / float64(period)
 	for i, name := range slices.Concat(phases, stages[:]) {

@@ -205,7 +205,8 @@ func startWorldAt(t *testing.T, adminToken string, period time.Duration) *testWo
 	})
 	w.generation.Store(generation)
 	w.serve(t, admin.Options{
-		Generation: w.generation.Load, Drain: func(ctx context.Context) error { return (*w.drain.Load())(ctx) }, Metrics: exported.Handler(),
+		Spaces: admin.MainAlone(program.Rules(), w.generation.Load),
+		Drain:  func(ctx context.Context) error { return (*w.drain.Load())(ctx) }, Metrics: exported.Handler(),
 		Token: cmp.Or(adminToken, "sesame"), ReadToken: "just looking", OpenToWatch: adminToken == "",
 		Page: fstest.MapFS{"index.html": {Data: []byte("<title>play</title>")}},
 		Status: func() adminapi.Status {

@@ -10,13 +10,14 @@ import (
 // maxRegions is the most that a layout can have.
 const maxRegions = 4096
 
-// levels keeps what each region last reported, and adds it up when it is scraped. So the number of
+// levels keeps what each region of a space last reported, and adds it up when it is scraped. So the number of
 // series does not depend on the layout.
 type levels struct {
-	regions [maxRegions]level
+	space   string
+	regions []level
 	// used is how much of regions the layout has.
-	used, newest, highWater atomic.Int64
-	kinds                   int
+	used, newest atomic.Int64
+	kinds        int
 }
 
 // level fills one cache line, which only its region writes.
@@ -37,7 +38,6 @@ func (l *levels) record(r *engine.Report) {
 	region.tick.Store(int64(r.Tick))
 	raise(&l.used, int64(slot)+1)
 	raise(&l.newest, int64(r.Tick))
-	raise(&l.highWater, int64(r.QueueDepth))
 }
 
 func (v *level) recordEntities(byKind []int, kinds int) {
@@ -77,28 +77,25 @@ func raise(mark *atomic.Int64, to int64) {
 	}
 }
 
-func (l *levels) export(r registry, farTicks world.Tick, kinds []string) {
-	sum := func(of func(*level) int64) func() float64 {
-		return func() float64 {
-			// A region that is farther behind than regions can drift is no longer in the layout.
-			oldest, total := max(l.newest.Load()-2*int64(farTicks), 1), int64(0)
-			for i := range l.used.Load() {
-				if region := &l.regions[i]; region.tick.Load() >= oldest {
-					total += of(region)
-				}
-			}
-			return float64(total)
+func (l *levels) init(space string, regions, kinds int) {
+	l.space, l.regions, l.kinds = space, make([]level, regions), kinds
+}
+
+func (l *levels) sum(farTicks world.Tick, of func(*level) int64) (total int64) {
+	// A region that is farther behind than regions can drift is no longer in the layout.
+	oldest := max(l.newest.Load()-2*int64(farTicks), 1)
+	for i := range l.used.Load() {
+		if region := &l.regions[i]; region.tick.Load() >= oldest {
+			total += of(region)
 		}
 	}
-	r.gaugeFunc("tick", "The newest tick that a region has finished.", func() float64 { return float64(l.newest.Load()) })
-	r.gaugeFunc("regions", "Regions on this server.", sum(func(*level) int64 { return 1 }))
-	l.kinds = len(kinds)
-	for i, kind := range kinds {
-		r.labelledGaugeFunc("entities", "Entities that regions own, avatars included.", "kind", kind,
-			sum(func(v *level) int64 { return (*v.entities.Load())[i].Load() }))
+	return total
+}
+
+func (v *level) allEntities() (total int64) {
+	byKind := *v.entities.Load()
+	for kind := range byKind {
+		total += byKind[kind].Load()
 	}
-	r.gaugeFunc("players", "Avatars that regions own.", sum(func(v *level) int64 { return v.players.Load() }))
-	r.gaugeFunc("ghosts", "Copies that regions hold of their neighbours' entities.", sum(func(v *level) int64 { return v.ghosts.Load() }))
-	r.gaugeFunc("command_queue_depth", "Commands that were waiting when the regions' last ticks began.", sum(func(v *level) int64 { return v.queueDepth.Load() }))
-	r.gaugeFunc("command_queue_high_water", "The most commands that have waited for one region.", func() float64 { return float64(l.highWater.Load()) })
+	return total
 }

@@ -23,7 +23,7 @@ var (
 		"invalid_input", "input_queue_full", "relay_queue_full", "protocol", "version", "denied", "session_ended",
 		"full", "unavailable", "unreadable", "too_slow", "replaced", "stale_write", "invalid_save",
 		"request_queue_full", "flood", "origin", "unproven_address", "handshakes", "logins", "address_logins",
-		"connections", "address_connections",
+		"connections", "address_connections", "kicked", "banned",
 	}
 	// The regions report the last four queues themselves.
 	queues          = []string{"journal", "service_calls", "trace", "commands", "inputs", "relays", "notices"}

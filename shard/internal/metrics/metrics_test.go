@@ -29,6 +29,7 @@ import (
 )
 
 var testRules = &world.Rules{
+	Spaces:   []*world.Space{{Name: world.MainSpace}},
 	Settings: world.Settings{Period: 33 * time.Millisecond, FarTicks: 8},
 	Phases:   []string{"events", "combat"},
 	Kinds:    []*world.Kind{{Name: "player"}, {Name: "wolf"}},

@@ -20,7 +20,11 @@ type ticks struct {
 	overBudget, droppedNotices           prometheus.Counter
 	kindBytes                            []prometheus.Counter
 	counts                               []count
-	levels                               levels
+	// levels and mainTime are the main space's.
+	levels    levels
+	mainTime  prometheus.Observer
+	spaces    spaces
+	highWater atomic.Int64
 
 	// snapshotBytes shares a metric with counts that the transport keeps in traffic.
 	snapshotBytes atomic.Uint64
@@ -66,12 +70,24 @@ func newTicks(r registry, rules *world.Rules, kinds []string, dropped labelled[p
 		{dropped["relays"], func(r *report) int { return r.DroppedRelays }},
 		{dropped["notices"], func(r *report) int { return r.Views.DroppedNotices }},
 	}
-	t.levels.export(r, rules.FarTicks, kinds)
+	t.levels.init(world.MainSpace, maxRegions, len(kinds))
+	t.spaces.export(r, rules, kinds)
+	t.spaces.running.Store(&t.levels, nil)
+	t.mainTime = t.spaces.tickTime[world.MainSpace]
+	r.gaugeFunc("tick", "The newest tick that a region has finished.", func() float64 { return float64(t.levels.newest.Load()) })
+	r.gaugeFunc("command_queue_high_water", "The most commands that have waited for one region.", func() float64 { return float64(t.highWater.Load()) })
 	exportTraffic(r, traffic, &t.snapshotBytes)
 	return t
 }
 
 func (t *ticks) record(r *report) {
+	t.observe(r)
+	t.mainTime.Observe(r.Busy().Seconds())
+	t.count(r)
+	t.levels.record(r)
+}
+
+func (t *ticks) observe(r *report) {
 	t.busy.Observe(r.Busy().Seconds())
 	t.late.Observe(r.Late.Seconds())
 	if r.Busy() > t.period {
@@ -89,6 +105,9 @@ func (t *ticks) record(r *report) {
 	if r.Views.Snapshots > 0 {
 		t.longestWait.Observe((time.Duration(r.Views.LongestWait) * t.period).Seconds())
 	}
+}
+
+func (t *ticks) count(r *report) {
 	for _, c := range t.counts {
 		add(c.Counter, c.of(r))
 	}
@@ -98,8 +117,10 @@ func (t *ticks) record(r *report) {
 	if unsent := &t.traffic.DroppedNotices; unsent.Load() > 0 {
 		add(t.droppedNotices, int(unsent.Swap(0)))
 	}
-	t.snapshotBytes.Add(uint64(r.Views.Bytes))
-	t.levels.record(r)
+	if r.Views.Bytes > 0 {
+		t.snapshotBytes.Add(uint64(r.Views.Bytes))
+	}
+	raise(&t.highWater, int64(r.QueueDepth))
 }
 
 func exportTraffic(r registry, t *protocol.Traffic, snapshotBytes *atomic.Uint64) {

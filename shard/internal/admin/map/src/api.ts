@@ -20,16 +20,21 @@ export const token = {
   },
 };
 
+/** The map or instance that the page's address names. Without one it shows the main space. */
+export const shownSpace = new URLSearchParams(location.search).get("space");
+
 type Query = Record<string, string>;
 
 async function send(path: string, query: Query, signal: AbortSignal): Promise<Response> {
   const bearer = token.get();
+  // An entity is looked for in every space, and the page follows it there.
+  const parameters = new URLSearchParams(shownSpace && path !== "entity" ? { ...query, space: shownSpace } : query);
   // A header is bytes, and the server compares UTF-8.
   const headers = bearer
     ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(bearer))}` }
     : undefined;
   // A browser's cache would hold a request back until the last for the same URL was answered.
-  const response = await fetch(`/v1/${path}?${new URLSearchParams(query).toString()}`, {
+  const response = await fetch(`/v1/${path}?${parameters.toString()}`, {
     headers,
     signal,
     cache: "no-store",

@@ -11,6 +11,7 @@ import { Model } from "./model.js";
 import { paint } from "./paint.js";
 import { showTrouble, showWorld } from "./panels.js";
 import { steer } from "./pointer.js";
+import { showSpaces } from "./spaces.js";
 import { type Watcher, watchEntity, watchSearch, watchWorld } from "./watch.js";
 
 /** How many pixels from an entity a click may land. */
@@ -50,7 +51,8 @@ function select(next: Selection) {
   const signal = AbortSignal.any([watching.signal, selecting.signal]);
   [selection, model.selectedRegion, model.entity, feed.found] = [next, next.region, undefined, undefined];
   search.value = next.searched ? (next.entity ?? "") : "";
-  history.replaceState(null, "", next.searched ? `#${new URLSearchParams({ search: search.value }).toString()}` : "/");
+  const fragment = next.searched ? `#${new URLSearchParams({ search: search.value }).toString()}` : "";
+  history.replaceState(null, "", `/${location.search}${fragment}`);
   if (next.entity) {
     showDetails(next.entity, "", el("p", "faint", "Asking the regions…"));
     watchEntity(watcher, next.entity, signal);
@@ -74,6 +76,7 @@ function updated() {
   // The region has been merged away.
   if (!model.region(model.selectedRegion)) model.selectedRegion = undefined;
   refresh();
+  showSpaces(model.overview, watching.signal);
   const silent = model.overview?.nodes.filter((node) => !node.answering).map((node) => node.name) ?? [];
   showTrouble(silent.length > 0 ? `The world is waiting for ${silent.join(", ")}.` : "");
 }
@@ -87,6 +90,7 @@ function failed(error: unknown) {
     restart();
   } else {
     showTrouble(`Waiting: ${error.message}.`);
+    showSpaces(model.overview, watching.signal);
   }
 }
 

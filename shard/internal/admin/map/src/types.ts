@@ -1,6 +1,15 @@
 // What the map reads of the admin API. internal/ops/adminapi says what the fields mean.
 
+export interface Space {
+  space: string;
+  instance: string;
+  players: number;
+}
+
 export interface Overview {
+  space: string;
+  /** Only if the game has several. */
+  spaces?: Space[];
   game: string;
   world: string;
   node: string;
@@ -112,6 +121,7 @@ export interface Field extends FieldType {
 }
 
 export interface Entity {
+  space: string;
   id: string;
   kind: string;
   player?: string;

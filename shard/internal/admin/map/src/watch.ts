@@ -77,6 +77,12 @@ async function followHandoffs({ model, feed }: Watcher, signal: AbortSignal) {
 export function watchEntity({ model, camera }: Watcher, idOrName: string, signal: AbortSignal) {
   const step = async () => {
     const entity = await getExact<Entity>("entity", { id: idOrName }, signal);
+    const shown = model.overview?.space;
+    if (shown !== undefined && entity.space !== shown) {
+      const [query, fragment] = [new URLSearchParams({ space: entity.space }), new URLSearchParams({ search: idOrName })];
+      location.assign(`/?${query.toString()}#${fragment.toString()}`);
+      return;
+    }
     const [x, y] = entity.body.pos;
     if (!model.entity && !covers(camera.view(), { x, y })) camera.lookAt({ x, y });
     model.entity = entity;
