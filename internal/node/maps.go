@@ -93,7 +93,10 @@ func (m *mapSpace) start() {
 
 func (m *mapSpace) become(next nodeState) { nodeStates.Move(&m.state, next, m.log, "node") }
 
-func (m *mapSpace) hasStopped() bool { return m.state == stopped || m.stopBeating == nil }
+// hasStopped also holds for a map that never started since the node left before it had joined.
+func (m *mapSpace) hasStopped() bool {
+	return m.state == stopped || m.stopBeating == nil && m != m.node.main
+}
 
 // fail stops the node, unless the map is another than the main one and the game is already being played.
 func (m *mapSpace) fail(cause error) {

@@ -2,6 +2,7 @@
 import type { TestContext } from "node:test";
 import { Writer } from "../src/codec.js";
 import { Frames, MessageType, frame } from "../src/wire.js";
+import { Random } from "./random.js";
 import { welcome } from "./vectors.js";
 
 function pipe(): { readable: ReadableStream<Uint8Array>; put: (data: Uint8Array) => void } {
@@ -107,7 +108,13 @@ export class Network {
     peer.say(MessageType.nodes, JSON.stringify({ self, others, patience_ms: 2000 }));
   };
 
-  constructor(private readonly t: TestContext) {
+  /** The seed decides the client's jitter. */
+  constructor(
+    private readonly t: TestContext,
+    seed = 1,
+  ) {
+    const random = new Random(seed);
+    t.mock.method(Math, "random", () => random.below(1_000_000) / 1_000_000);
     t.mock.timers.enable({ apis: ["setTimeout", "setInterval"] });
     t.mock.method(performance, "now", () => this.now);
     const dial = (url: string, options: WebTransportOptions): Peer => {

@@ -49,15 +49,18 @@ for (const [asks, awaySeconds, failAfterMs, mostSeconds] of [
   });
 }
 
-for (const [asks, mostSeconds] of [
-  [true, 8],
-  [false, 31],
+// With the seed 48 a round of dials begins just before the client's time is up.
+for (const [asks, seed, mostSeconds] of [
+  [true, 1, 8],
+  [false, 1, 31],
+  [false, 48, 31],
 ] as const) {
-  test(`connecting again after giving up works, ${asks ? "asking" : "with a fixed address"}`, async (t) => {
-    const net = new Network(t);
+  test(`connecting again after giving up works, ${asks ? "asking" : "with a fixed address"}, seed ${seed}`, async (t) => {
+    const net = new Network(t, seed);
     const server = asks ? asking(net) : fixed;
     const first = await outage(net, t, { server });
-    assert.ok((await secondsUntil(net, () => first.state === "closed")) >= 120);
+    const tried = await secondsUntil(net, () => first.state === "closed");
+    assert.ok(tried >= 120 && tried <= 155, `it gave up after ${tried} s`);
     net.down.clear();
     let second: Client | undefined;
     const connecting = connect({ server, guest: "ada" }).then((client) => (second = client));
