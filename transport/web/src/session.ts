@@ -210,12 +210,14 @@ export class Session {
     const shortLived = performance.now() - this.joinedAt < SHORT_LIVED_MS && cause.code !== "moved";
     if (shortLived || cause.code === "limit") await sleep(LONGEST_WAIT_MS * (0.5 + Math.random() / 2));
     const schedule = new DialSchedule();
+    // A browser can hold a dial back for a minute, so the first that fails after the deadline is the last.
+    let failedAt = -Infinity;
     const dial = async (server: Server): Promise<void> => {
-      if (!this.needsConnection()) return;
+      if (!this.needsConnection() || failedAt >= deadline) return;
       const began = performance.now();
       const failure = await this.attempt(() => this.join(server, DIAL_MS));
       schedule.record(server, began, failure?.code !== "unreachable");
-      error = failure ?? error;
+      if (failure) [error, failedAt] = [failure, performance.now()];
     };
     // Where the game points may be another node, or it may know of a new address or certificate.
     const { server: given } = this.login;
@@ -234,7 +236,7 @@ export class Session {
         if (pointed && !down && (wasDown || timeIsUp)) await dial(pointed);
       }
       if (!this.needsConnection()) break;
-      if (timeIsUp) this.end(error);
+      if (timeIsUp || failedAt >= deadline) this.end(error);
       else await sleep(waitMs * (0.5 + Math.random() / 2));
       if (servers.length > 0) waitMs = Math.min(2 * waitMs, LONGEST_WAIT_MS);
     }

@@ -5,16 +5,16 @@ ble","lost"],v=class extends Error{constructor(t,r,i){super(r,i);this.code=t}cod
 includes(this.code)}};function _t(n,e){let t=Wr[n]??"unknown";return new v(t,e||`the server has closed the connection (${t}\
 )`)}var ne=n=>n instanceof Error?n.message:String(n);var kn=new WeakMap;function Ne(n){let e=kn.get(n);if(!e){let[t,r]=[n.fields??[],new Set(n.large)];e={small:t.filter(({name:i})=>!r.
 has(i)),large:t.filter(({name:i})=>r.has(i)),components:(n.components??[]).map(({name:i,fields:s=null})=>({name:i,type:"\
-struct",size:0,fields:s}))},kn.set(n,e)}return e}var w="0000000000000000",g=class extends Error{name="ProtocolError"};function $t(n){return Uint8Array.from(n.match(/../g)??[],e=>parseInt(e,16))}var Mn=n=>Number.isSafeInteger(Number(n))?Number(
+struct",size:0,fields:s}))},kn.set(n,e)}return e}var w="0000000000000000",b=class extends Error{name="ProtocolError"};function $t(n){return Uint8Array.from(n.match(/../g)??[],e=>parseInt(e,16))}var Mn=n=>Number.isSafeInteger(Number(n))?Number(
 n):n,V=class{constructor(e){this.data=e;this.view=new DataView(e.buffer,e.byteOffset,e.byteLength)}data;at=0;view;get remaining(){
-return this.data.length-this.at}skip(e){if(e>this.remaining)throw new g("a message is cut short");return this.at+=e,this.
+return this.data.length-this.at}skip(e){if(e>this.remaining)throw new b("a message is cut short");return this.at+=e,this.
 at-e}u8(){return this.view.getUint8(this.skip(1))}u16(){return this.view.getUint16(this.skip(2),!0)}u32(){return this.view.
 getUint32(this.skip(4),!0)}float(e){return e===4?this.view.getFloat32(this.skip(4),!0):this.view.getFloat64(this.skip(8),
 !0)}id(){return this.view.getBigUint64(this.skip(8),!0).toString(16).padStart(16,"0")}uvarint(){let e=0;for(let r=1;r<2**
 49;r*=128){let i=this.u8();if(e+=(i&127)*r,i<128)return e}let t=BigInt(e);for(let r=49n;r<64n;r+=7n){let i=this.u8();if(t|=
-BigInt(i&127)<<r,i<128&&t>>64n===0n)return Mn(t)}throw new g("a varint has more than 64 bits")}varint(){let e=this.uvarint();
+BigInt(i&127)<<r,i<128&&t>>64n===0n)return Mn(t)}throw new b("a varint has more than 64 bits")}varint(){let e=this.uvarint();
 return typeof e=="bigint"?Mn(e>>1n^-(e&1n)):e%2===0?e/2:-(e+1)/2}take(e){return this.data.subarray(this.skip(e),this.at)}bytes(){
-return this.take(Number(this.uvarint()))}},T=class{data=[];u8(e){return this.data.push(e&255),this}u16(e){return this.u8(
+return this.take(Number(this.uvarint()))}},E=class{data=[];u8(e){return this.data.push(e&255),this}u16(e){return this.u8(
 e).u8(e>>>8)}u32(e){return this.u16(e).u16(e>>>16)}float(e,t){let r=new DataView(new ArrayBuffer(t));return r[t===4?"set\
 Float32":"setFloat64"](0,e,!0),this.raw(new Uint8Array(r.buffer))}id(e){return this.raw($t(e).reverse())}uvarint(e){let t=BigInt(
 e);for(;t>=128n;t>>=7n)this.u8(Number(t&127n)|128);return this.u8(Number(t))}varint(e){let t=BigInt(e);return this.uvarint(
@@ -22,58 +22,58 @@ t<0n?~(t<<1n):t<<1n)}raw(e){for(let t of e)this.data.push(t);return this}bytes(e
 return Uint8Array.from(this.data)}};function ce(n){let e=new Uint8Array(n.reduce((t,r)=>t+r.length,0));return n.reduce((t,r)=>(e.
 set(r,t),t+r.length),0),e}var ue=(n,e)=>n.length===e.length&&n.every((t,r)=>t===e[r]);var Be=1e12,zr=new TextDecoder("utf-8",{fatal:!0,ignoreBOM:!0}),Ft=new WeakMap;function j(n,e){let t=e&&Ft.get(e);return t?
 Object.setPrototypeOf(n,t):n}var Tn=(n,e)=>j(Object.fromEntries((n??[]).map(t=>[t.name,e(t)])),n),Z=n=>Tn(n,H),Ae=(n,e)=>Tn(
-e,t=>R(n,t));function H(n){switch(n.type){case"bool":return!1;case"int":case"uint":case"timer":case"float":return 0;case"\
+e,t=>I(n,t));function H(n){switch(n.type){case"bool":return!1;case"int":case"uint":case"timer":case"float":return 0;case"\
 id":return w;case"text":case"string":return"";case"bytes":return new Uint8Array;case"array":case"list":return[];case"map":
 return new Map;case"struct":return Z(n.fields);default:return null}}function Ut(n,e){let t=8*n.size;return n.type==="int"?
-e>=-(2**(t-1))&&e<2**(t-1):e>=0&&e<2**t}var We=n=>n.type==="array"?n.len:n.max;function L(n,e,t){if(!t)throw new g(`a va\
-lue is not a valid ${n.type}`);return e}function R(n,e){switch(e.type){case"bool":{let t=n.u8();return L(e,t===1,t<=1)}case"\
+e>=-(2**(t-1))&&e<2**(t-1):e>=0&&e<2**t}var We=n=>n.type==="array"?n.len:n.max;function L(n,e,t){if(!t)throw new b(`a va\
+lue is not a valid ${n.type}`);return e}function I(n,e){switch(e.type){case"bool":{let t=n.u8();return L(e,t===1,t<=1)}case"\
 int":case"uint":case"timer":{let t=e.type==="int"?n.varint():n.uvarint();return L(e,t,Ut(e,t))}case"float":{let t=e.step?
 Number(n.varint())*e.step:n.float(e.size);return L(e,e.size===4?Math.fround(t):t,Math.abs(t)<=Be)}case"id":return n.id();case"\
 text":{let t=n.bytes();return he(L(e,t,t.length<=e.size&&!t.includes(0)))}case"string":case"bytes":{let t=n.bytes();return L(
 e,t,t.length<=e.max),e.type==="string"?he(t):new Uint8Array(t)}case"array":case"list":{let t=Array.from({length:En(n,e)},
-()=>R(n,e.of));return e.type==="array"?Kt(e,t):t}case"map":return qr(n,e);case"optional":{let t=n.uvarint();return L(e,t,
-t<=1)===0?null:R(n,e.of)}case"struct":return Ae(n,e.fields);default:return n.bytes(),null}}function En(n,e){let t=Number(
-n.uvarint());return L(e,t,t<=We(e)&&t<=n.remaining)}function qr(n,e){let t=new Map,r;for(let i=En(n,e);i>0;i--){let s=R(
-n,e.key);r=L(e,s,r===void 0||J(r,s)<0),t.set(s,R(n,e.of))}return t}function Kt(n,e){let t=H(n.of);return e.length=e.findLastIndex(
+()=>I(n,e.of));return e.type==="array"?Kt(e,t):t}case"map":return qr(n,e);case"optional":{let t=n.uvarint();return L(e,t,
+t<=1)===0?null:I(n,e.of)}case"struct":return Ae(n,e.fields);default:return n.bytes(),null}}function En(n,e){let t=Number(
+n.uvarint());return L(e,t,t<=We(e)&&t<=n.remaining)}function qr(n,e){let t=new Map,r;for(let i=En(n,e);i>0;i--){let s=I(
+n,e.key);r=L(e,s,r===void 0||J(r,s)<0),t.set(s,I(n,e.of))}return t}function Kt(n,e){let t=H(n.of);return e.length=e.findLastIndex(
 r=>!z(r,t))+1,e}function J(n,e){if(typeof n!="string"||typeof e!="string")return n<e?-1:n>e?1:0;let t=0;for(;t<n.length&&
-n[t]===e[t];)t++;return(n.codePointAt(t)??-1)-(e.codePointAt(t)??-1)}function he(n){try{return zr.decode(n)}catch{throw new g(
+n[t]===e[t];)t++;return(n.codePointAt(t)??-1)-(e.codePointAt(t)??-1)}function he(n){try{return zr.decode(n)}catch{throw new b(
 "a text is not UTF-8")}}function z(n,e){if(Object.is(n,e))return!0;if(typeof n!="object"||typeof e!="object"||!n||!e)return!1;
 if(n instanceof Uint8Array)return ue(n,e);let[t,r]=[Sn(n),Sn(e)];return t.length===r.length&&t.every((i,s)=>z(i,r[s]))}function Sn(n){
 return Array.isArray(n)?n:n instanceof Map?[...n.keys(),...n.values()]:Object.values(n)}var Xr=/^([_$@]|(then|toJSON|length|nodeType|tagName|inspect|splice|asymmetricMatch)$)/;function Yr(n){return new TextEncoder().
 encode(n).reduce((e,t)=>Math.imul(e^t,16777619),2166136261)>>>0}function An(n,e){let{kinds:t,notices:r,inputs:i,globals:s}=n,
 o={kind:t,notice:r??[],input:i??[],global:s??[]};for(let[a,d]of Object.entries(o)){let l=a==="kind"||a==="global"?n.unsent??
-[]:[],c=new Map,u=(h,p,b)=>{let P=c.get(p)??new Set;c.set(p,P);for(let G of b){P.add(G.name);let A=Rn(G);A&&u(h,`${p}${G.
-name}.`,A)}let le=(G,A,De)=>{if(typeof A=="string"&&!(A in G)&&!P.has(A)){P.add(A);let Nr=b.map(Br=>p+Br.name).join(", ");
-!Xr.test(A)&&!l.includes(Yr(A))&&e(`no ${a} has a field "${p}${A}"; the ${a} "${h}" has: ${Nr}`)}return Reflect.get(G,A,
-De)};Ft.set(b,new Proxy({},{get:le}))};for(let{name:h,fields:p}of d)u(h,"",p??[]);if(a==="kind")for(let h of n.kinds)u(h.
+[]:[],c=new Map,u=(h,f,g)=>{let T=c.get(f)??new Set;c.set(f,T);for(let G of g){T.add(G.name);let R=Rn(G);R&&u(h,`${f}${G.
+name}.`,R)}let le=(G,R,De)=>{if(typeof R=="string"&&!(R in G)&&!T.has(R)){T.add(R);let Nr=g.map(Br=>f+Br.name).join(", ");
+!Xr.test(R)&&!l.includes(Yr(R))&&e(`no ${a} has a field "${f}${R}"; the ${a} "${h}" has: ${Nr}`)}return Reflect.get(G,R,
+De)};Ft.set(g,new Proxy({},{get:le}))};for(let{name:h,fields:f}of d)u(h,"",f??[]);if(a==="kind")for(let h of n.kinds)u(h.
 name,"components.",Ne(h).components)}}function Rn(n){return"of"in n?Rn(n.of):n.type==="struct"?n.fields:void 0}var Ge=class{constructor(e,t,r=()=>performance.now()){this.replica=e;this.call=t;this.now=r}replica;call;now;tick=-1;due=0;timer;onSnapshot(){
 this.waitUntil(this.now()+1.5*this.tickMs),!(this.replica.tick<=this.tick)&&(this.tick=this.replica.tick,this.call())}stop(){
 clearTimeout(this.timer)}get tickMs(){return this.replica.periodMs/this.replica.speed}waitUntil(e){this.stop(),this.due=
 e,this.timer=setTimeout(this.onTime,e-this.now())}onTime=()=>{if(this.tick>=this.replica.tick+8)return;let[e,t]=[this.due+
-this.tickMs,this.now()];this.waitUntil(e<t?t+this.tickMs:e),this.tick++,this.call()}};var I=(n,e)=>new TypeError(`${n} must be ${e}`),Qr=n=>typeof n=="bigint"||Number.isSafeInteger(n),ze=n=>Object.prototype.
+this.tickMs,this.now()];this.waitUntil(e<t?t+this.tickMs:e),this.tick++,this.call()}};var O=(n,e)=>new TypeError(`${n} must be ${e}`),Qr=n=>typeof n=="bigint"||Number.isSafeInteger(n),ze=n=>Object.prototype.
 toString.call(n)==="[object Object]";function re(n,e,t,r){let i=t??H(e);switch(e.type){case"bool":if(typeof i!="boolean")
-throw I(r,"true or false");return n.u8(Number(i));case"int":case"uint":case"timer":if(!Qr(i)||!Ut(e,i))throw I(r,`a whol\
+throw O(r,"true or false");return n.u8(Number(i));case"int":case"uint":case"timer":if(!Qr(i)||!Ut(e,i))throw O(r,`a whol\
 e number that fits in ${e.type}${8*e.size}`);return e.type==="int"?n.varint(i):n.uvarint(i);case"float":{if(typeof i!="n\
-umber"||!(Math.abs(i)<=Be))throw I(r,"a number within \xB11e12");let s=e.size===4?Math.fround(i):i;if(!e.step)return n.float(
+umber"||!(Math.abs(i)<=Be))throw O(r,"a number within \xB11e12");let s=e.size===4?Math.fround(i):i;if(!e.step)return n.float(
 s,e.size);let o=Math.min(Math.round(Math.abs(s)/e.step),Math.floor(Be/e.step));return n.varint(Math.sign(s)*o)}case"id":
-if(typeof i!="string"||!/^[0-9a-f]{16}$/i.test(i))throw I(r,"an id of 16 hexadecimal digits");return n.id(i);case"text":{
-let s=In(i,e.size,r);if(s.includes(0))throw I(r,"a text without a zero byte");return n.bytes(s)}case"string":return n.bytes(
-In(i,e.max,r));case"bytes":if(!(i instanceof Uint8Array)||i.length>e.max)throw I(r,`a Uint8Array of at most ${e.max} byt\
+if(typeof i!="string"||!/^[0-9a-f]{16}$/i.test(i))throw O(r,"an id of 16 hexadecimal digits");return n.id(i);case"text":{
+let s=In(i,e.size,r);if(s.includes(0))throw O(r,"a text without a zero byte");return n.bytes(s)}case"string":return n.bytes(
+In(i,e.max,r));case"bytes":if(!(i instanceof Uint8Array)||i.length>e.max)throw O(r,`a Uint8Array of at most ${e.max} byt\
 es`);return n.bytes(i);case"array":case"list":return Zr(n,e,i,r);case"map":return Jr(n,e,i,r);case"optional":return i===
-null?n.u8(0):re(n.u8(1),e.of,i,r);case"struct":return ti(n,e,i,r);default:if(i!==null)throw I(r,"left out, since its typ\
-e is newer than this client");return n.u8(0)}}function In(n,e,t){if(typeof n!="string")throw I(t,"a string");let r=/\p{Surrogate}/u.
-exec(n);if(r)throw I(t,`valid Unicode, but has half a surrogate pair at index ${r.index}: cut text between characters`);
-let i=new TextEncoder().encode(n);if(i.length>e)throw I(t,`at most ${e} bytes of UTF-8, and has ${i.length}`);return i}function Zr(n,e,t,r){
-if(!Array.isArray(t)||t.length>We(e))throw I(r,`an array of at most ${We(e)} items`);let i=(o,a)=>re(new T,e.of,o,`${r}[${a}\
+null?n.u8(0):re(n.u8(1),e.of,i,r);case"struct":return ti(n,e,i,r);default:if(i!==null)throw O(r,"left out, since its typ\
+e is newer than this client");return n.u8(0)}}function In(n,e,t){if(typeof n!="string")throw O(t,"a string");let r=/\p{Surrogate}/u.
+exec(n);if(r)throw O(t,`valid Unicode, but has half a surrogate pair at index ${r.index}: cut text between characters`);
+let i=new TextEncoder().encode(n);if(i.length>e)throw O(t,`at most ${e} bytes of UTF-8, and has ${i.length}`);return i}function Zr(n,e,t,r){
+if(!Array.isArray(t)||t.length>We(e))throw O(r,`an array of at most ${We(e)} items`);let i=(o,a)=>re(new E,e.of,o,`${r}[${a}\
 ]`).finish(),s=Array.from(t,i);if(e.type==="array"){let o=i(void 0,0);s.length=s.findLastIndex(a=>!ue(a,o))+1}return s.reduce(
 (o,a)=>o.raw(a),n.uvarint(s.length))}function Jr(n,e,t,r){let i=t instanceof Map?[...t]:ze(t)&&Object.entries(t);if(!i||
-i.length>e.max)throw I(r,`a Map or an object of at most ${e.max} entries`);let s=i.map(([o,a])=>{let d=ei(e.key,o);return{
-key:d,item:a,bytes:re(new T,e.key,d,`a key of ${r}`).finish()}});return s.sort((o,a)=>J(o.key,a.key)),n.uvarint(s.length),
-s.forEach(({key:o,item:a,bytes:d},l)=>{let[c,u]=[s[l-1],`${r}[${JSON.stringify(String(o))}]`];if(c&&J(c.key,o)===0)throw I(
+i.length>e.max)throw O(r,`a Map or an object of at most ${e.max} entries`);let s=i.map(([o,a])=>{let d=ei(e.key,o);return{
+key:d,item:a,bytes:re(new E,e.key,d,`a key of ${r}`).finish()}});return s.sort((o,a)=>J(o.key,a.key)),n.uvarint(s.length),
+s.forEach(({key:o,item:a,bytes:d},l)=>{let[c,u]=[s[l-1],`${r}[${JSON.stringify(String(o))}]`];if(c&&J(c.key,o)===0)throw O(
 u,"given once");re(n.raw(d),e.of,a,u)}),n}function ei(n,e){return typeof e!="string"||n.type==="string"?e??H(n):n.type===
-"id"?e.toLowerCase():/^-?\d+$/.test(e)?BigInt(e):e}function ti(n,e,t,r){if(!ze(t))throw I(r,"an object");let i=e.fields??
+"id"?e.toLowerCase():/^-?\d+$/.test(e)?BigInt(e):e}function ti(n,e,t,r){if(!ze(t))throw O(r,"an object");let i=e.fields??
 [],s=new Map(Object.entries(t));for(let o of s.keys())if(!i.some(a=>a.name===o))throw new TypeError(`${r} has no field "${o}\
-"; it has: ${i.map(a=>a.name).join(", ")}`);return i.reduce((o,a)=>re(o,a,s.get(a.name),`${r}.${a.name}`),n)}var jt=n=>new T().
+"; it has: ${i.map(a=>a.name).join(", ")}`);return i.reduce((o,a)=>re(o,a,s.get(a.name),`${r}.${a.name}`),n)}var jt=n=>new E().
 uvarint(n).finish().length;function pe(n,e){let t=(r,i)=>[...i].reduce((s,o)=>s+pe(r,o),0);switch(n.type){case"bool":case"\
 int":case"uint":case"timer":case"float":case"id":case"text":return n.size;case"string":case"bytes":{let{length:r}=typeof e==
 "string"?new TextEncoder().encode(e):e;return jt(r)+r}case"array":case"list":{let r=e;return n.type==="list"?jt(r.length)+
@@ -85,30 +85,30 @@ fe=(n,e,t)=>Math.min(Math.max(n,e),t);function ie(n){let e=F(n);return e>0?x(n,1
 close:8,taken:9,state:10,refused:11,queue:12},Re={snapshot:1,inputs:2,relay:3},ee={mask:3,update:0,spawn:1,despawn:2,block:3},
 N={notice:0,values:1,part:2,behind:3,global:4},se={motion:4,velocity:8,height:16,fields:32,mine:64,extension:128},Cn=["u\
 nknown","range","cap","filter","despawn","teleport","logout","unknown","owner","sight","team"];function Ln(n){let e=JSON.
-stringify({version:Dt,...n});return new T().u8(M.hello).raw(new TextEncoder().encode(e)).finish()}function Wt(n){try{return JSON.
-parse(he(n.subarray(1)))}catch{throw new g(`a message of the type ${n[0]??0} is not JSON`)}}function Gt(n,e){let t=n[0]===
+stringify({version:Dt,...n});return new E().u8(M.hello).raw(new TextEncoder().encode(e)).finish()}function Wt(n){try{return JSON.
+parse(he(n.subarray(1)))}catch{throw new b(`a message of the type ${n[0]??0} is not JSON`)}}function Gt(n,e){let t=n[0]===
 M.welcome?Wt(n):null;if(e?.world_sha256&&t?.world_sha256===e.world_sha256&&(t={...t,world:e.world}),t?.version!==Dt||!t.
-world?.tick_us||!Array.isArray(t.world.kinds))throw new g(`the server's answer is not a welcome of protocol ${Dt}`);return t}
-var _n=n=>Wt(n),$n=n=>Wt(n)??{},Fn=n=>new T().bytes(n).finish(),B=(n,e)=>n-e<<16>>16,Ie=(n,e)=>n+B(e,n%65536),On=8,Ht=(n,e=!0)=>e?
+world?.tick_us||!Array.isArray(t.world.kinds))throw new b(`the server's answer is not a welcome of protocol ${Dt}`);return t}
+var _n=n=>Wt(n),$n=n=>Wt(n)??{},Fn=n=>new E().bytes(n).finish(),B=(n,e)=>n-e<<16>>16,Ie=(n,e)=>n+B(e,n%65536),On=8,Ht=(n,e=!0)=>e?
 [Number(n.varint())/On,Number(n.varint())/On]:[0,0];function Un(n,e,t){let[[r,i],[s,o],[a,d]]=[Ht(n),Ht(n,e),Ht(n,t)];return{
 pos:m(r,i,a),vel:m(s,o,d),yaw:B(n.u16(),0)*Math.PI/32768}}function Kn(n){let[e,t,r,i]=[n.u16(),n.u32(),n.u16(),n.u8()],s=i&
 2?n.u16():null,o=i&4?n.u8():0,a=i&16?n.u16():null,d=Un(n,!0,(i&8)!==0);return{seq:e,receipt:t,tick:r,incomplete:(i&1)!==
 0,teleports:i>>5,input:s,slowdown:o,state:a,...d}}function jn(n,e){let{pos:t,vel:r,yaw:i}=Un(n,(e&se.velocity)!==0,(e&se.
 height)!==0);return{offset:t,move:r,yaw:i}}function Hn(n,{seq:e,receipt:t}){let r=e-n.seq&65535;return{seq:e,receipt:t,bits:r<
-32?(n.bits<<r|1)>>>0:1}}function Dn(n,e,t,r){let i=new T().u8(Re.inputs).u16(n.seq).u32(n.receipt).u32(n.bits);return r.
+32?(n.bits<<r|1)>>>0:1}}function Dn(n,e,t,r){let i=new E().u8(Re.inputs).u16(n.seq).u32(n.receipt).u32(n.bits);return r.
 length>0&&i.u16(e).u16(t),r.forEach((s,o)=>{let a=r[o-1];i.bytes(a&&ue(s,a)?new Uint8Array:s)}),i.finish()}var qe=class{chunks=[];size=0;awaited=0;get midway(){
 return this.size>0}push(e){if(this.chunks.push(e),this.size+=e.length,this.size<this.awaited)return[];let t=ce(this.chunks),
-r=[];for(this.awaited=0;t.length>=10||t.some(i=>i<128);){let i=new V(t),s=Number(i.uvarint());if(s>ni)throw new g(`a mes\
+r=[];for(this.awaited=0;t.length>=10||t.some(i=>i<128);){let i=new V(t),s=Number(i.uvarint());if(s>ni)throw new b(`a mes\
 sage of ${s} bytes is too long`);if(s>i.remaining){this.awaited=t.length+s-i.remaining;break}s>0&&r.push(i.take(s)),t=t.
-subarray(t.length-i.remaining)}return[this.chunks,this.size]=[[t],t.length],r}};var ri=128,ii=3;function Ye(n,e,t){let r=n.inputs??[],i=r.findIndex(b=>b.name===e),s=r[i];if(!s){let b=r.map(P=>P.name).
-join(", ");throw new TypeError(`the game "${n.game}" has no input "${e}"; it has: ${b}`)}let{fields:o=null,reliable:a=!1,
-bare:d=!1}=s,l={type:"struct",size:0,fields:o},c=re(new T().u8(i),l,d&&!ze(t)?{Value:t}:t,e).finish(),u=Ae(new V(c.subarray(
-1)),o),[h,p]=[Math.max(c.length-1,pe(l,u)),a?Vn:Pn];if(h>p){let b=a?"send it in several parts":"send less, or make it a \
-reliable input";throw new RangeError(`the input "${e}" takes ${h} bytes, and the most is ${p}: ${b}`)}return{name:e,reliable:a,
+subarray(t.length-i.remaining)}return[this.chunks,this.size]=[[t],t.length],r}};var ri=128,ii=3;function Ye(n,e,t){let r=n.inputs??[],i=r.findIndex(g=>g.name===e),s=r[i];if(!s){let g=r.map(T=>T.name).
+join(", ");throw new TypeError(`the game "${n.game}" has no input "${e}"; it has: ${g}`)}let{fields:o=null,reliable:a=!1,
+bare:d=!1}=s,l={type:"struct",size:0,fields:o},c=re(new E().u8(i),l,d&&!ze(t)?{Value:t}:t,e).finish(),u=Ae(new V(c.subarray(
+1)),o),[h,f]=[Math.max(c.length-1,pe(l,u)),a?Vn:Pn];if(h>f){let g=a?"send it in several parts":"send less, or make it a \
+reliable input";throw new RangeError(`the input "${e}" takes ${h} bytes, and the most is ${f}: ${g}`)}return{name:e,reliable:a,
 item:c,fields:u}}var Xe=class{unconfirmed=[];unacknowledged=0;unsent=0;next=me;seen=0;relays=[];add(e,t,r){this.unconfirmed.
 push({...e,seq:this.next,at:0,predicted:r})>ri&&this.unconfirmed.shift(),this.next=this.next+1&65535,this.unsent=Math.min(
 this.unsent+1,this.unconfirmed.length),this.seen=t}relay(e){if(e.length===0||e.length>Bt)throw new RangeError(`a relayed\
- message has ${e.length} bytes: it must have from 1 to ${Bt}`);this.relays.push(new T().u8(Re.relay).raw(e).finish())}confirm(e){
+ message has ${e.length} bytes: it must have from 1 to ${Bt}`);this.relays.push(new E().u8(Re.relay).raw(e).finish())}confirm(e){
 if(e===null)return[];let t=this.unconfirmed.length-this.unsent,r=this.unconfirmed.findIndex((i,s)=>s>=t||B(i.seq,e)>0);return this.
 unconfirmed.splice(0,r<0?t:r)}flush(e,t,r,i){for(let s of this.relays.splice(0))i.datagram(s);if(!(this.unsent===0&&this.
 unacknowledged<(r?1:ii))){for(let s of this.unconfirmed.slice(this.unconfirmed.length-this.unsent))s.at=e;do{this.unsent=
@@ -119,9 +119,9 @@ this.bytes-=Qe(o);let s=i.map(o=>this.enqueue({...o,seen:e.tick}));this.report(r
 let[e,t]=[this.endConnection(),this.take(this.inputs.length)];this.report(e,"in_doubt"),this.report(t,"closed"),this.ended=
 !0}add(e,t,r){if(this.bytes+Qe(t)>si)throw new RangeError("reliable inputs are being sent faster than the server takes t\
 hem: send this one later");this.enqueue({...t,world:e,seen:r})?.(),this.ended&&(this.ended=!1,this.end())}flush(e){if(!this.
-closed){for(let{seen:t,item:r}of this.inputs.slice(this.sent))e.message(new T().u8(M.input).u16(t).raw(r).finish());this.
+closed){for(let{seen:t,item:r}of this.inputs.slice(this.sent))e.message(new E().u8(M.input).u16(t).raw(r).finish());this.
 sent=this.inputs.length}}confirm(e){let t=Number(e.uvarint()),r=e.remaining>0?Number(e.uvarint()):void 0;if((r??t)>this.
-confirmed+this.sent||(r??t)<t)throw new g("the server counts inputs that were never sent");return this.confirmed+=this.take(
+confirmed+this.sent||(r??t)<t)throw new b("the server counts inputs that were never sent");return this.confirmed+=this.take(
 Math.max(t-this.confirmed,0)).length,r!==void 0&&([this.sent,this.closed]=[Math.max(r-this.confirmed,0),!0]),r!==void 0}endConnection(){
 return[this.confirmed,this.closed]=[0,!0],this.take(this.sent)}take(e){let t=this.inputs.splice(0,e);for(let r of t)this.
 bytes-=Qe(r);return this.sent=Math.max(this.sent-e,0),t}enqueue(e){let t=this.welcome?.world??e.world;try{let r=t===e.world?
@@ -141,39 +141,39 @@ S(t,e)),[s,o]=[w,1/0],a;for(let[l,c]of this.near(e,t,r+ge)){let u=Bn(c,e,i,r+ge)
 ([s,a,o]=[l,c,u])}if(!a)return;let d=U(e,t,o);return{pos:d,normal:et(a,Xt(a,d)).outward,obstacle:a,entity:s}}slide(e,t,r){
 let i=zt(S(t,e));for(let s=0;s<di;s++){let o=this.cast(e,t,r);if(!o)return t;let a=S(t,o.pos),d=k(a,x(o.normal,ai-D(a,o.
 normal)));if(D(d,i)<=0)return o.pos;[e,t]=[o.pos,k(o.pos,d)]}return e}near(e,t,r){let[i,s,o]=[U(e,t,.5),Math.abs(e.x-t.x)/
-2,Math.abs(e.y-t.y)/2],a=({x:l,y:c,width:u=0,depth:h=0,radius:p=0})=>Math.abs(l-i.x)<=s+u/2+p+r+ge&&Math.abs(c-i.y)<=o+h/
-2+p+r+ge,d=this.fixed.filter(a).map(l=>[w,l]);for(let l of this.buildings)a(l[1])&&d.push(l);return d}};function Wn({x:n,
+2,Math.abs(e.y-t.y)/2],a=({x:l,y:c,width:u=0,depth:h=0,radius:f=0})=>Math.abs(l-i.x)<=s+u/2+f+r+ge&&Math.abs(c-i.y)<=o+h/
+2+f+r+ge,d=this.fixed.filter(a).map(l=>[w,l]);for(let l of this.buildings)a(l[1])&&d.push(l);return d}};function Wn({x:n,
 y:e,width:t=0,depth:r=0,radius:i=0},s,o){for(let a=Math.floor(o/(Math.PI/2)+.5)&3;a>0;a--)[n,e,t,r]=[-e,n,r,t];return{x:n+
 s.x,y:e+s.y,width:t,depth:r,radius:i}}var zt=({x:n,y:e})=>m(n,e),qt=(n,e)=>et(n,Xt(n,e)).distance,be=(n,e)=>e<0?-n:n,Xt=(n,e)=>m(
 e.x-n.x,e.y-n.y);function et({width:n=0,depth:e=0,radius:t=0},r){let[i,s]=[Math.abs(r.x)-n/2,Math.abs(r.y)-e/2];if(i>0&&
 s>0){let o=m(be(i,r.x),be(s,r.y));return{distance:F(o)-t,outward:ie(o)}}return i>s?{distance:i-t,outward:m(be(1,r.x),0)}:
 {distance:s-t,outward:m(0,be(1,r.y))}}function Nn(n,e,t){if(e===0)return Math.abs(n)<=t?[0,1]:[1,0];let[r,i]=[(-t-n)/e,(t-
 n)/e];return[Math.min(r,i),Math.max(r,i)]}function Bn(n,e,t,r){let[i,s,o,a]=[Xt(n,e),(n.radius??0)+r,(n.width??0)/2,(n.depth??
-0)/2],[d,l]=Nn(i.x,t.x,o+s),[c,u]=Nn(i.y,t.y,a+s),h=Math.max(d,c,0);if(h>Math.min(l,u,1))return 1/0;let p=et(n,i);if(p.distance<=
-r)return D(t,p.outward)<0?0:1/0;let b=k(i,x(t,h));if(Math.abs(b.x)<=o||Math.abs(b.y)<=a)return D(t,et(n,b).outward)<0?h:
-1/0;let P=S(i,m(be(o,b.x),be(a,b.y))),[le,G]=[-D(P,t),D(P,P)-s*s],A=le*le-D(t,t)*G;if(le<=0||A<0)return 1/0;let De=Math.
-max(G/(le+Math.sqrt(A)),0);return De<=1?De:1/0}function Gn(n,e){let t=new Set(n.keys()),r=!1;for(let i of e.slice(1)){let s=i?.description.obstacle;if(!i||!s)continue;
+0)/2],[d,l]=Nn(i.x,t.x,o+s),[c,u]=Nn(i.y,t.y,a+s),h=Math.max(d,c,0);if(h>Math.min(l,u,1))return 1/0;let f=et(n,i);if(f.distance<=
+r)return D(t,f.outward)<0?0:1/0;let g=k(i,x(t,h));if(Math.abs(g.x)<=o||Math.abs(g.y)<=a)return D(t,et(n,g).outward)<0?h:
+1/0;let T=S(i,m(be(o,g.x),be(a,g.y))),[le,G]=[-D(T,t),D(T,T)-s*s],R=le*le-D(t,t)*G;if(le<=0||R<0)return 1/0;let De=Math.
+max(G/(le+Math.sqrt(R)),0);return De<=1?De:1/0}function Gn(n,e){let t=new Set(n.keys()),r=!1;for(let i of e.slice(1)){let s=i?.description.obstacle;if(!i||!s)continue;
 let[o,a]=[n.get(i.id),Wn(s,i.pos,i.yaw)];r||=o?.x!==a.x||o.y!==a.y||o.width!==a.width,n.set(i.id,a),t.delete(i.id)}for(let i of t)
 n.delete(i);return r||t.size>0}var zn=6,qn=6,Xn=.1,tt=class{constructor(e){this.tick=e}tick;screen;screenAt=0;at=0;ticksPerMs=0;jitter=0;widest=1;observe(e,t,r,i){
 let s=e-this.arrival(r);this.ticksPerMs===0||Math.abs(s)>zn?this.tick=e:(this.tick=this.arrival(r)+s/16,this.jitter+=(Math.
 abs(s)-this.jitter)/16),this.at=r,this.ticksPerMs=1/i,this.widest=Math.max(Math.min(t,qn),1+(this.widest-1)*.99)}arrival(e){
 return this.tick+(e-this.at)*this.ticksPerMs}screenTick(e){if(this.ticksPerMs===0)return this.tick;let t=this.arrival(e)-
 Math.min(this.widest+3*this.jitter,qn),r=Math.max(e-this.screenAt,0)*this.ticksPerMs,i=(this.screen??-1/0)+r,s=t-i;return this.
-screen=Math.abs(s)>zn?t:i+fe(s,-Xn*r,Xn*r),this.screenAt=e,this.screen}};var[Qt,Zt,Yt]=[1,2,3],ae=()=>new g("a difference does not fit the value that it is for");function Oe(n,e,t,r){switch(e.type){case"\
+screen=Math.abs(s)>zn?t:i+fe(s,-Xn*r,Xn*r),this.screenAt=e,this.screen}};var[Qt,Zt,Yt]=[1,2,3],ae=()=>new b("a difference does not fit the value that it is for");function Oe(n,e,t,r){switch(e.type){case"\
 struct":return li(n,e.fields??[],t);case"array":return ci(n,e,t,r);case"list":return ui(n,e,t,r);case"map":return hi(n,e,
-t,r);case"optional":{let i=n.u8();if(i===Yt)return null;if(i===Zt)return R(n,e.of);if(i!==Qt||t===null&&H(e.of)!==null)throw ae();
-return Oe(n,e.of,t)}case"bytes":return pi(n,e,t);default:return R(n,e)}}function li(n,e,t){let r={...t};for(let i=0,s;(s=
+t,r);case"optional":{let i=n.u8();if(i===Yt)return null;if(i===Zt)return I(n,e.of);if(i!==Qt||t===null&&H(e.of)!==null)throw ae();
+return Oe(n,e.of,t)}case"bytes":return pi(n,e,t);default:return I(n,e)}}function li(n,e,t){let r={...t};for(let i=0,s;(s=
 Number(n.uvarint()))!==0;i=s){let o=e[s-1];if(!o||s<=i)throw ae();r[o.name]=Oe(n,o,t[o.name]??null)}return j(r,e)}function*Jt(n){
 for(let e;(e=Number(n.uvarint()))!==0;)yield{op:e%4,index:Math.floor(e/4)}}function en(n,e,t,r,i){if(t===Zt)return{op:"i\
-nserted",key:r,value:R(n,e)};if(i===void 0||t!==Qt&&t!==Yt)throw ae();return t===Yt?{op:"removed",key:r,before:i}:{op:"c\
+nserted",key:r,value:I(n,e)};if(i===void 0||t!==Qt&&t!==Yt)throw ae();return t===Yt?{op:"removed",key:r,before:i}:{op:"c\
 hanged",key:r,before:i,value:Oe(n,e,i)}}function ci(n,e,t,r){let i=[...t],s=-1;for(let{op:o,index:a}of Jt(n)){if(o!==Qt||
 a<=s||a>=e.len)throw ae();for(;i.length<=a;)i.push(H(e.of));let d=en(n,e.of,o,a,i[a]);[i[a],s]=[d.value??null,a],r?.push(
 d)}return Kt(e,i)}function ui(n,e,t,r){let i=[],s=0,o=a=>{for(;i.length<a&&s<t.length;)i.push(t[s++]??null)};for(let{op:a,
 index:d}of Jt(n)){if(o(d),i.length!==d)throw ae();let l=en(n,e.of,a,d,t[s]);l.op!=="inserted"&&s++,l.op!=="removed"&&i.push(
 l.value),r?.push(l)}return o(1/0),L(e,i,i.length<=e.max)}function hi(n,e,t,r){let[i,s]=[new Map,[...t]],o=0,a;for(let{op:d,
-index:l}of Jt(n)){let c=R(n,e.key);for(let b;(b=s[o])&&J(b[0],c)<0;o++)i.set(a=b[0],b[1]);let u=s[o]?.[0]===c?t.get(c):void 0,
-h=a!==void 0&&J(a,c)>=0;if(l!==0||h||d===Zt&&u!==void 0)throw ae();let p=en(n,e.of,d,c,u);p.op!=="inserted"&&o++,p.op!==
-"removed"&&i.set(a=c,p.value),r?.push(p)}for(let[d,l]of s.slice(o))i.set(d,l);return L(e,i,i.size<=e.max)}function pi(n,e,t){
+index:l}of Jt(n)){let c=I(n,e.key);for(let g;(g=s[o])&&J(g[0],c)<0;o++)i.set(a=g[0],g[1]);let u=s[o]?.[0]===c?t.get(c):void 0,
+h=a!==void 0&&J(a,c)>=0;if(l!==0||h||d===Zt&&u!==void 0)throw ae();let f=en(n,e.of,d,c,u);f.op!=="inserted"&&o++,f.op!==
+"removed"&&i.set(a=c,f.value),r?.push(f)}for(let[d,l]of s.slice(o))i.set(d,l);return L(e,i,i.size<=e.max)}function pi(n,e,t){
 let[r,i,s]=[Number(n.uvarint()),Number(n.uvarint()),n.bytes()];if(r+i>t.length)throw ae();return L(e,s,t.length-i+s.length<=
 e.max),ce([t.subarray(0,r),s,t.subarray(r+i)])}function nt(n,e,t){if(n.type==="map")return fi(e,t);if(n.type!=="array"&&
 n.type!=="list")return[];let[r,i]=[[...e],[...t]];if(n.type==="array")for(;r.length!==i.length;)(r.length<i.length?r:i).
@@ -189,8 +189,8 @@ e))}willChange(e){if(!this.touched.has(e)){let t={fields:e.fields,components:e.c
 e,t),this.calls.push(()=>{this.tellChanges(e,t)})}return this.touched.get(e)?.steps}deliver(){this.touched.clear(),this.
 globals.clear();for(let e of this.calls.splice(0))e()}speak(e,t){this.calls.push(()=>{this.speaker=this.left.get(e),t(),
 this.speaker=void 0})}tellChanges(e,t){let{handlers:r}=this,i=(s,o,a,d)=>{if(a!==d)for(let l of o??[]){let[c=null,u=null]=[
-a?.[l.name],d?.[l.name]];if(z(c,u))continue;let h=s+l.name;r.field?.(e,{path:h,before:c,value:u});for(let p of t.steps.get(
-l)??nt(l,c,u))r.item?.(e,{path:h,...p})}};z(e.fields,t.fields)?e.fields=t.fields:r.change?.(e,t.fields),i("",e.description.
+a?.[l.name],d?.[l.name]];if(z(c,u))continue;let h=s+l.name;r.field?.(e,{path:h,before:c,value:u});for(let f of t.steps.get(
+l)??nt(l,c,u))r.item?.(e,{path:h,...f})}};z(e.fields,t.fields)?e.fields=t.fields:r.change?.(e,t.fields),i("",e.description.
 fields,t.fields,e.fields);for(let{name:s,fields:o}of e.layout.components)i(`${s}.`,o,t.components[s],e.components[s])}};var Qn=1,mi=100,yi=1.25,it=class{constructor(e,t,r){this.step=e;this.body=this.settled=t,this.replay(t,r)}step;body;settled;offset=m();offsetAt=0;stride=m();strideAt=0;strideMs=1;advance(e,t,r){
 let i=this.body;return this.body=this.step(i,e),this.stride=k(this.unshown(t),S(this.body.pos,i.pos)),[this.strideAt,this.
 strideMs]=[t,yi*r],this.body}place(e,t){this.replay(e,t),this.offset=this.stride=m()}reconcile(e,t,r,i){this.settled=t?.
@@ -201,7 +201,7 @@ offset),this.unshown(e))}}unshown(e){return x(this.stride,fe(1-(e-this.strideAt)
 this.settled=e;for(let r of t)r.predicted=this.body=this.step(this.body,r)}};var gi=32,st=class{snapshots=[];messages=[];arrived=me-1;applied;addSnapshot(e){let t=Kn(e),r=this.snapshots.findLastIndex(
 s=>B(s.header.seq,t.seq)<=0);return this.applied!==void 0&&B(t.seq,this.applied)<=0||this.snapshots[r]?.header.seq===t.seq?
 !1:(this.snapshots.splice(r+1,0,{header:t,records:e}),this.snapshots.length>gi&&this.snapshots.shift(),!0)}addMessage(e){
-let[t,r]=[e.u16(),e.u16()];if(B(t,this.arrived)!==1)throw new g(`the state message ${t} is out of turn`);this.arrived=t,
+let[t,r]=[e.u16(),e.u16()];if(B(t,this.arrived)!==1)throw new b(`the state message ${t} is out of turn`);this.arrived=t,
 this.messages.push({number:t,tick:r,records:e})}next(){let e=this.snapshots.findIndex(({header:o})=>o.state===null||B(o.
 state,this.arrived)<=0),t=this.snapshots.splice(0,e+1).at(-1);if(!t)return;let{seq:r,state:i}=t.header;this.applied=r;let s=i===
 null?0:this.messages.findLastIndex(({number:o})=>B(o,i)<=0)+1;return{...t,messages:this.messages.splice(0,s)}}};var bi=32,tn=1,vi=4,ot=class{constructor(e){this.view=e}view;unsettled=0;evicted=!1;get calm(){return this.unsettled===0}checkHeader(e,t,r){
@@ -219,11 +219,11 @@ range":return i&&(r||this.mayBeOutOfRange(e));case"cap":return r?i:!e.mine;case"
 mine&&e.description.filtered===!0;case"despawn":case"owner":return!e.description.avatar;case"logout":return e.description.
 avatar===!0;default:return!0}}mayBeOutOfRange(e){let{world:t,header:r,tick:i,gap:s}=this.view,o=S(this.calm?e.pos:e.motion.
 pos,r.pos),a=t.tolerance+2*t.max_step*(this.calm?s:i-e.motion.tick)+tn,d=e.description.view_distance*t.leave_factor;return t.
-sphere?F(o)+a>d:Math.hypot(o.x,o.y)+a>d||t.view_height>0&&Math.abs(o.z)+a>t.view_height*t.leave_factor}};function Zn(n,e,t){let[r,{large:i,components:s}]=[n.u8(),e.layout],o=s[r-1];if(r>0&&!o)throw new g(`the kind "${e.kind}"\
+sphere?F(o)+a>d:Math.hypot(o.x,o.y)+a>d||t.view_height>0&&Math.abs(o.z)+a>t.view_height*t.leave_factor}};function Zn(n,e,t){let[r,{large:i,components:s}]=[n.u8(),e.layout],o=s[r-1];if(r>0&&!o)throw new b(`the kind "${e.kind}"\
  has no component ${r}`);let a=o?o.fields??[]:i,d=o?e.components[o.name]:e.fields,l=nn(n,a,d,`the kind "${e.kind}"`,t);o?
 e.components=j({...e.components,[o.name]:l},s):e.fields=j(l,e.description.fields)}function nn(n,e,t,r,i){let s={...t};for(;n.
-remaining>0;){let o=Number(n.uvarint()),a=e[Math.floor(o/2)];if(!a)throw new g(`a value is for a field that ${r} does no\
-t have`);let[d=null,l]=[s[a.name],i&&(i.get(a)??[])],c=o%2===1?Oe(n,a,d,l):R(n,a);s[a.name]=c,l&&i?.set(a,o%2===1?l:l.concat(
+remaining>0;){let o=Number(n.uvarint()),a=e[Math.floor(o/2)];if(!a)throw new b(`a value is for a field that ${r} does no\
+t have`);let[d=null,l]=[s[a.name],i&&(i.get(a)??[])],c=o%2===1?Oe(n,a,d,l):I(n,a);s[a.name]=c,l&&i?.set(a,o%2===1?l:l.concat(
 nt(a,d,c)))}return j(s,e)}var[wi,xi]=[1,2],at=class{pieces=[];add(e){let t=e.u8();return t&wi&&(this.pieces=[]),this.pieces.
 push(e.take(e.remaining)),t&xi?new V(ce(this.pieces.splice(0))):void 0}};var ki=17,Mi=8,Jn={tick:0,pos:m(),move:m(),yaw:0},er=n=>n-2*Math.PI*Math.round(n/(2*Math.PI)),dt=class{constructor(e,t,r,i){
 this.id=e;this.description=t;this.mine=r;this.time=i;this.kind=t.name,this.layout=Ne(t),this.fields=Z(t.fields),this.components=
@@ -234,7 +234,7 @@ pos:U(i.pos,s.pos,o),yaw:er(i.yaw+o*er(s.yaw-i.yaw))}}follow(e){this.motion.tick
 push(e)>ki&&this.keyframes.shift()}on(e){let t=this.keyframes.findLast(r=>r.tick<=e)??this.keyframes[0]??Jn;return{pos:k(
 t.pos,x(t.move,Math.max(e-t.tick,0))),yaw:t.yaw}}};var lt=class{constructor(e,t){this.world=e;this.events=t;for(let{name:r,fields:i}of e.globals??[])this.values.set(r,Z(i))}world;events;values=new Map;get(e){
 let t=this.values.get(e);if(t)return t;let r=[...this.values.keys()].join(", ")||"none";throw new TypeError(`no global n\
-amed "${e}" has a field tagged all; the game sends: ${r}`)}apply(e){let t=e.u8(),r=this.world.globals?.[t];if(!r)throw new g(
+amed "${e}" has a field tagged all; the game sends: ${r}`)}apply(e){let t=e.u8(),r=this.world.globals?.[t];if(!r)throw new b(
 `there is no global ${t}`);let{name:i,fields:s}=r,o=this.get(i);this.values.set(i,nn(e,s,o,`the global "${i}"`)),this.events.
 global(i,o,()=>this.get(i))}};var Si=30,Ti=0,ct=class{constructor(e){this.view=e}view;held=[];reached=-1/0;fromStream(e){let[t,r,i]=[Ie(this.view.tick,
 e.u16()),e.id(),e.u8()];this.held.push(this.decode(i,e,r,t)),this.releaseDue(this.reached)}fromBlock(e,t,r){let i=e.u8();
@@ -242,8 +242,8 @@ i===Ti?this.view.events.relay(t,e.take(e.remaining)):this.view.events.notice(thi
 byId:t,audit:r}=this.view;this.reached=e;let i=o=>o.source!==w&&!t.has(o.source)&&!r.calm&&e<o.tick+Si,s=this.held.findIndex(
 o=>o.tick>e||i(o));this.release(s<0?this.held.length:s)}releaseOf(e){this.release(this.held.findLastIndex(t=>t.source===
 e&&t.tick<=this.view.tick)+1)}releaseAll(){this.release(this.held.length)}dropAll(){this.held.length=0}release(e){for(let t of this.
-held.splice(0,e))this.view.events.notice(t)}decode(e,t,r,i){let s=this.view.world.notices?.[e-1];if(!s)throw new g(`ther\
-e is no notice ${e}`);let o=Ae(t,s.fields);if(t.remaining>0)throw new g(`the notice "${s.name}" is too long`);return{name:s.
+held.splice(0,e))this.view.events.notice(t)}decode(e,t,r,i){let s=this.view.world.notices?.[e-1];if(!s)throw new b(`ther\
+e is no notice ${e}`);let o=Ae(t,s.fields);if(t.remaining>0)throw new b(`the notice "${s.name}" is too long`);return{name:s.
 name,source:r,tick:i,fields:o}}};var Ei={seq:0,receipt:0,tick:0,incomplete:!1,teleports:0,input:null,slowdown:0,state:null,pos:m(),vel:m(),yaw:0},ut=class{constructor(e,t,r,i){
 this.world=e;this.tick=t;this.events=r;this.stats=i;this.periodMs=e.tick_us/1e3,this.globals=new lt(e,r)}world;tick;events;stats;periodMs;gap=1;header=Ei;ack={
 seq:0,receipt:0,bits:0};slots=[];byId=new Map;audit=new ot(this);notices=new ct(this);globals;parts=new at;behind=!1;fault(e){
@@ -255,16 +255,16 @@ applyRecords(i,{in:"message",tick:Ie(this.tick,r),origin:m()});this.applyRecords
 header.pos}),this.audit.checkCap(),this.behind||this.notices.releaseDue(this.tick)}clear(){for(let e=this.slots.length-1;e>=
 0;e--)this.despawn(e,"reset"),this.events.deliver()}ownMotion(){let{pos:e,vel:t,yaw:r}=this.header;return{tick:this.tick,
 pos:e,move:x(t,this.periodMs/1e3),yaw:r}}applyRecords(e,t){for(;e.remaining>0;)this.applyRecord(e,t)}applyRecord(e,t){let[
-r,i]=[Number(e.uvarint()),e.u8()];if(r>65535)throw new g("a slot is out of range");if(t.in==="parts"&&((i&ee.mask)!==ee.
-block||i>>2===N.part))throw new g("parts hold a record that does not belong there");let s=this.slots[r];switch(i&ee.mask){case ee.
+r,i]=[Number(e.uvarint()),e.u8()];if(r>65535)throw new b("a slot is out of range");if(t.in==="parts"&&((i&ee.mask)!==ee.
+block||i>>2===N.part))throw new b("parts hold a record that does not belong there");let s=this.slots[r];switch(i&ee.mask){case ee.
 spawn:this.spawn(e,r,i,t);break;case ee.update:s?this.change(s,this.update(e,s,i,s.fields,t)):(this.fault(`an update for\
  slot ${r}, which holds nothing`),e.skip(e.remaining));break;case ee.despawn:{let o=Cn[i>>2]??"unknown";s&&this.audit.checkDespawn(
 s,o),this.despawn(r,o);break}case ee.block:this.applyBlock(new V(e.bytes()),i>>2,r,t)}}applyBlock(e,t,r,i){let s=this.slots[r];
-if(i.in==="snapshot"&&(t===N.values||t===N.part||t===N.global))throw new g("a snapshot has a block that belongs in a sta\
-te message");switch(t){case N.notice:s&&this.notices.fromBlock(e,s,i.tick);break;case N.values:if(!s)throw new g(`there \
+if(i.in==="snapshot"&&(t===N.values||t===N.part||t===N.global))throw new b("a snapshot has a block that belongs in a sta\
+te message");switch(t){case N.notice:s&&this.notices.fromBlock(e,s,i.tick);break;case N.values:if(!s)throw new b(`there \
 are values for slot ${r}, which holds nothing`);Zn(e,s,this.events.willChange(s));break;case N.part:{let o=this.parts.add(
 e);o&&this.applyRecords(o,{...i,in:"parts"});break}case N.global:this.globals.apply(e);break;case N.behind:this.behind=!0}}spawn(e,t,r,i){
-let[s,o]=[e.id(),e.u8()],a=this.world.kinds[o];if(!a)throw new g(`there is no kind ${o}`);let d=this.slots[t];if(d?.id===
+let[s,o]=[e.id(),e.u8()],a=this.world.kinds[o];if(!a)throw new b(`there is no kind ${o}`);let d=this.slots[t];if(d?.id===
 s&&d.description===a){let c=j({...d.fields,...Z(d.layout.small)},a.fields);this.change(d,this.update(e,d,r,c,i));return}
 for(let c of new Set([d,this.byId.get(s)])){if(!c)continue;let u=this.slots.indexOf(c);this.fault(`a spawn of ${s} in sl\
 ot ${t}, while slot ${u} holds ${c.id}`),this.despawn(u,"despawn")}let l=new dt(s,a,(r&se.mine)!==0,this);t===0&&l.follow(
@@ -273,7 +273,7 @@ tick:s,origin:o}){if(r&se.motion){let{offset:d,move:l,yaw:c}=jn(e,r),u={tick:s,p
 t,u),t.follow(u)}let a=r&se.fields?Ai(e,t,i):i;return r&se.extension&&e.bytes(),a}change(e,t){t!==e.fields&&(this.events.
 willChange(e),e.fields=t)}despawn(e,t){let r=this.slots[e];r&&(this.notices.releaseOf(r.id),this.slots[e]=void 0,this.byId.
 delete(r.id),this.events.leave(r,t))}};function Ai(n,e,t){let r={...t};for(let i of Ri(n.uvarint())){let s=e.layout.small[i];
-if(!s)throw new g(`the kind "${e.kind}" has no field ${i}`);r[s.name]=R(n,s)}return j(r,e.description.fields)}function*Ri(n){
+if(!s)throw new b(`the kind "${e.kind}" has no field ${i}`);r[s.name]=I(n,s)}return j(r,e.description.fields)}function*Ri(n){
 for(let e=BigInt(n),t=0;e>0n;e>>=1n,t++)e&1n&&(yield t)}var ht=class{constructor(e,t={},r=new ye){this.handlers=t;this.reliable=r;({player:this.player,avatar:this.avatar,world:this.
 world}=e),this.view=new ut(e.world,e.tick,new rt(t),this.counts),this.clock=new tt(e.tick),this.terrain=new oe(e.world.terrain,
 this.buildings)}handlers;reliable;player;avatar;world;terrain;onSend;counts={snapshots:0,stale:0,viewErrors:0,confirmed:0,
@@ -364,16 +364,16 @@ d"||e.code==="replaced"&&this.displacing)&&!this.leaving&&this.login.reconnectMs
 "connected")):this.login.reconnectMs!==0&&this.recover(new v("lost","the server has gone silent"))};async recover(e){if(!this.
 needsConnection()||(this.enter("reconnecting",e),this.recovering))return;this.recovering=!0;let t=performance.now()+(this.
 login.reconnectMs??12e4),[r,i]=[e,sn];(performance.now()-this.joinedAt<Li&&e.code!=="moved"||e.code==="limit")&&await on(
-dr*(.5+Math.random()/2));let o=new mt,a=async u=>{if(!this.needsConnection())return;let h=performance.now(),p=await this.
-attempt(()=>this.join(u,Ci));o.record(u,h,p?.code!=="unreachable"),r=p??r},{server:d}=this.login,l=typeof d=="function"?
-void 0:d,c=!1;for(;this.needsConnection();){let u=performance.now()>=t,h=o.order(this.candidates(l));for(let p of h)(o.due(
-p,c)||u&&!c&&p===h[0])&&await a(p);if(typeof d=="function"&&this.needsConnection()&&this.silentMs>=ar){let p=c,b=await this.
-attempt(async()=>l=await d());[c,r]=[b!==void 0,b??r],l&&!c&&(p||u)&&await a(l)}if(!this.needsConnection())break;u?this.
-end(r):await on(i*(.5+Math.random()/2)),h.length>0&&(i=Math.min(2*i,dr))}this.recovering=!1}async attempt(e){try{await e();
-return}catch(t){let r=t instanceof v?t:new v("unreachable",ne(t),{cause:t});return!r.retry&&this.needsConnection()&&this.
-end(r),r}}candidates(e){let t=[];for(let r of this.nodes.others??[])t.splice(Math.floor(Math.random()*(t.length+1)),0,r);
-if(this.connection&&this.silentMs>=ar){let r=this.connection.server;t.push({address:r.address,browser_sha256:(this.nodes.
-self??r).browser_sha256}),e&&(e!==this.login.server||e.address!==r.address)&&t.push(e)}return t}};async function dn(n){let e=new an(n);return await e.start(),e}var _i=1e3,an=class{replica;closed;handlers;session;reliable=new ye(
+dr*(.5+Math.random()/2));let o=new mt,a=-1/0,d=async h=>{if(!this.needsConnection()||a>=t)return;let f=performance.now(),
+g=await this.attempt(()=>this.join(h,Ci));o.record(h,f,g?.code!=="unreachable"),g&&([r,a]=[g,performance.now()])},{server:l}=this.
+login,c=typeof l=="function"?void 0:l,u=!1;for(;this.needsConnection();){let h=performance.now()>=t,f=o.order(this.candidates(
+c));for(let g of f)(o.due(g,u)||h&&!u&&g===f[0])&&await d(g);if(typeof l=="function"&&this.needsConnection()&&this.silentMs>=
+ar){let g=u,T=await this.attempt(async()=>c=await l());[u,r]=[T!==void 0,T??r],c&&!u&&(g||h)&&await d(c)}if(!this.needsConnection())
+break;h||a>=t?this.end(r):await on(i*(.5+Math.random()/2)),f.length>0&&(i=Math.min(2*i,dr))}this.recovering=!1}async attempt(e){
+try{await e();return}catch(t){let r=t instanceof v?t:new v("unreachable",ne(t),{cause:t});return!r.retry&&this.needsConnection()&&
+this.end(r),r}}candidates(e){let t=[];for(let r of this.nodes.others??[])t.splice(Math.floor(Math.random()*(t.length+1)),
+0,r);if(this.connection&&this.silentMs>=ar){let r=this.connection.server;t.push({address:r.address,browser_sha256:(this.
+nodes.self??r).browser_sha256}),e&&(e!==this.login.server||e.address!==r.address)&&t.push(e)}return t}};async function dn(n){let e=new an(n);return await e.start(),e}var _i=1e3,an=class{replica;closed;handlers;session;reliable=new ye(
 (e,t,r)=>{this.handlers.undelivered?bt(()=>this.handlers.undelivered?.(e,t)):t==="changed"&&this.report(r)});reported=new Set;pacer;meter;rates={
 bytesInPerSecond:0,bytesOutPerSecond:0};roundTripMs;constructor(e){this.handlers=e.handlers??{};let t;this.closed=new Promise(
 r=>t=r),this.session=new gt(e,{welcome:(r,i)=>{this.begin(r,i)},message:r=>{r[0]===M.refused?this.report(`the server has\
@@ -411,20 +411,20 @@ try{t&&r.set("Authorization",`Bearer ${t}`)}catch{throw new te}let i=await cr(`v
 body:JSON.stringify(e)}});if(i.status===401)throw new te;if(i.ok)return await i.json();let s=await i.json().catch(()=>({}));
 throw new Error(s.error??`the admin address answered ${i.status} to /v1/${n}`)}async function cn(){let n=await ln("join");
 return{...n,address:n.address.replace(/^(0\.0\.0\.0|\[::\])?(?=:\d+$)/,location.hostname)}}var hr=async n=>(await ln("to\
-ken",{name:n})).token,pr=()=>ln("regions");var f={void:"#090d10",grass:"#1d312b",stone:"#55636b",stoneTop:"#697982",ink:"#0a100f",text:"#e8eef0",self:"#5fe0b7",stranger:"\
+ken",{name:n})).token,pr=()=>ln("regions");var p={void:"#090d10",grass:"#1d312b",stone:"#55636b",stoneTop:"#697982",ink:"#0a100f",text:"#e8eef0",self:"#5fe0b7",stranger:"\
 #72b4ff",monster:"#ff7d66",item:"#ffd666",harm:"#ff6b6b",cure:"#8df09b",border:"#ffc35c"};function K(n){return n.kind===
-"item"||n.kind==="monster"?f[n.kind]:n.mine?f.self:f.stranger}var Ki=1500,ji=12;function un({rect:n,cell_size:e}){return[{x:n.min_x*e,y:n.min_y*e},{x:n.max_x*e,y:n.max_y*e}]}var kt=class{setting=new q(
+"item"||n.kind==="monster"?p[n.kind]:n.mine?p.self:p.stranger}var Ki=1500,ji=12;function un({rect:n,cell_size:e}){return[{x:n.min_x*e,y:n.min_y*e},{x:n.max_x*e,y:n.max_y*e}]}var kt=class{setting=new q(
 "worldmesh.borders");regions=[];problem="\u2026";asking=!1;askedAt=-1/0;get shown(){return this.setting.get()!==void 0}toggle(){
 this.setting.set(this.shown?void 0:"shown"),this.askedAt=-1/0}refresh(e){!this.shown||this.asking||e<this.askedAt+Ki||([
 this.asking,this.askedAt]=[!0,e],pr().then(t=>this.regions=t).catch(t=>{let r=t instanceof te;[this.regions,this.problem]=
 [[],r?"needs admin token":"unknown"],r&&(this.askedAt=1/0)}).finally(()=>this.asking=!1))}describe(e){let t=this.regionAt(
 e);return t?[t.id,t.node].filter(r=>r!=="").join(" on "):this.problem}drawCells(e,t){if(t*e.zoom<ji)return;let{min:r,max:i}=e.
-extent();for(let s=Math.ceil(r.x/t)*t;s<i.x;s+=t)e.line({x:s,y:r.y},{x:s,y:i.y}),e.stroke(f.text,1,.16);for(let s=Math.ceil(
-r.y/t)*t;s<i.y;s+=t)e.line({x:r.x,y:s},{x:i.x,y:s}),e.stroke(f.text,1,.16)}drawRegions(e,t,r){let i=this.regionAt(t);for(let s of this.
-regions)e.box(...un(s)),s===i&&e.fill(f.border,r>1?.02:.1),e.stroke(f.border,r,.45)}drawNames(e,t){let r=this.regionAt(t),
+extent();for(let s=Math.ceil(r.x/t)*t;s<i.x;s+=t)e.line({x:s,y:r.y},{x:s,y:i.y}),e.stroke(p.text,1,.16);for(let s=Math.ceil(
+r.y/t)*t;s<i.y;s+=t)e.line({x:r.x,y:s},{x:i.x,y:s}),e.stroke(p.text,1,.16)}drawRegions(e,t,r){let i=this.regionAt(t);for(let s of this.
+regions)e.box(...un(s)),s===i&&e.fill(p.border,r>1?.02:.1),e.stroke(p.border,r,.45)}drawNames(e,t){let r=this.regionAt(t),
 i=(o,a,d,l)=>{let[c,u]=[Math.max(o,0)+l,Math.min(a,d)-l];return c<u?Math.min(Math.max(.32*d,c),u):void 0},s=this.regions.
 flatMap(o=>{let[a,d]=un(o).map(u=>e.toScreen(u)),[l,c]=a&&d?[i(a.x,d.x,e.width,46),i(a.y,d.y,e.height,16)]:[];return l===
-void 0||c===void 0?[]:[{region:o,x:l,y:c}]});for(let{region:o,...a}of s.length>1?s:[])e.text(`region ${o.id}`,a,f.border,
+void 0||c===void 0?[]:[{region:o,x:l,y:c}]});for(let{region:o,...a}of s.length>1?s:[])e.text(`region ${o.id}`,a,p.border,
 12,o===r?1:.7)}regionAt({x:e,y:t}){return this.regions.find(r=>{let[i,s]=un(r);return e>=i.x&&e<s.x&&t>=i.y&&t<s.y})}};var Hi="system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif",ke=2*Math.PI,Pe=class{constructor(e){this.canvas=e;let t=e.
 getContext("2d",{alpha:!1});if(!t)throw new Error("this browser cannot draw on a canvas");this.ctx=t}canvas;ctx;width=0;height=0;centre=m();zoom=1;begin(e,t){
 let{canvas:r}=this;[this.width,this.height]=[Math.max(r.clientWidth,1),Math.max(r.clientHeight,1)];let[i,s]=[Math.round(
@@ -440,25 +440,25 @@ globalAlpha:t}).fill(),this.ctx.globalAlpha=1}stroke(e,t,r=1,i=[]){this.ctx.setL
 lineWidth:t,globalAlpha:r,lineCap:"round"}).stroke(),this.ctx.setLineDash([]),this.ctx.globalAlpha=1}text(e,t,r,i=12,s=1){
 let{ctx:o}=this;Object.assign(o,{font:`600 ${i}px ${Hi}`,textAlign:"center",textBaseline:"middle",globalAlpha:s}),Object.
 assign(o,{strokeStyle:"#0a100fcc",lineWidth:3,lineJoin:"round",fillStyle:r}),o.strokeText(e,t.x,t.y),o.fillText(e,t.x,t.
-y),o.globalAlpha=1}};var Y={ready:0,swinging:1,recovering:2,dead:3},mr={idle:0,chasing:1,attacking:2,returning:3},E={move:1,hold:2,stop:3,follow:4,
+y),o.globalAlpha=1}};var Y={ready:0,swinging:1,recovering:2,dead:3},mr={idle:0,chasing:1,attacking:2,returning:3},A={move:1,hold:2,stop:3,follow:4,
 attackTarget:5,attackMove:6,ability:7},Ve=({x:n,y:e,z:t})=>({X:n,Y:e,Z:t}),W=({X:n,Y:e,Z:t})=>m(n,e,t),Me=n=>n/1e6;function de(n,e){
 let t=n.shared("rules");return e.kind==="monster"?t.Monsters?.[e.fields.Type]:e.kind==="unit"?t.Units?.[e.fields.Type]:void 0}
 function Ce(n,e){return e.kind==="player"?e.fields.Name:de(n,e)?.Name??e.kind}function Se(n,e){return e.kind==="item"?1:
 e.fields.Health/(de(n,e)??n.shared("rules").Combat).Health}function Q({self:n}){return n?.kind==="player"?n:void 0}var Le=n=>Q(
 n)?.components.bag.Items??[],Mt=({world:n})=>n.kinds.find(e=>e.avatar)?.view_distance??1/0,St=n=>parseInt(n.slice(-4),16)%
-360;var At={name:"Move",key:"KeyM",type:E.move,hint:"a place"},hn={name:"Attack",key:"KeyR",type:E.attackMove,hint:"an enemy\
-, or a place to fight their way to"},pn={name:"Follow",key:"KeyF",type:E.follow,hint:"someone to follow"},Di={name:"Hold",
-key:"KeyH",type:E.hold},Ni={name:"Stop",key:"KeyX",type:E.stop},Bi=["idle","moving","holding","stopping","following","at\
+360;var At={name:"Move",key:"KeyM",type:A.move,hint:"a place"},hn={name:"Attack",key:"KeyR",type:A.attackMove,hint:"an enemy\
+, or a place to fight their way to"},pn={name:"Follow",key:"KeyF",type:A.follow,hint:"someone to follow"},Di={name:"Hold",
+key:"KeyH",type:A.hold},Ni={name:"Stop",key:"KeyX",type:A.stop},Bi=["idle","moving","holding","stopping","following","at\
 tacking","advancing","casting"];function Rt(n){let t=(n.shared("rules").Units??[]).flatMap((r,i)=>(r.Abilities??[]).map(
-(s,o)=>({...s,kind:i,index:o}))).map((r,i)=>({name:xe(r.Name),key:`Digit${i+1}`,type:E.ability,hint:"a place or a target",
+(s,o)=>({...s,kind:i,index:o}))).map((r,i)=>({name:xe(r.Name),key:`Digit${i+1}`,type:A.ability,hint:"a place or a target",
 ability:r}));return[At,hn,pn,Di,Ni,...t]}function _e(n){return(Q(n)?.components.squad.Units??[]).map(e=>n.entity(e)).filter(
 e=>e?.kind==="unit")}function yr(n){let{Queue:e}=n.components.actions,t=n.fields.Health>0?Bi[e[0]?.Type??0]??"busy":"dow\
-n";return e.length>1?`${t} +${e.length-1}`:t}function Tt(n){return n===E.ability?f.border:n===E.attackMove||n===E.attackTarget?
-f.harm:f.self}var Et=class{selected=new Set;armed;select(e,t){this.selected=new Set([...t?this.selected:[],...e])}selectAll(e){
+n";return e.length>1?`${t} +${e.length-1}`:t}function Tt(n){return n===A.ability?p.border:n===A.attackMove||n===A.attackTarget?
+p.harm:p.self}var Et=class{selected=new Set;armed;select(e,t){this.selected=new Set([...t?this.selected:[],...e])}selectAll(e){
 this.selected=new Set(_e(e).map(t=>t.id))}choose(e,t,r){this.armed=void 0,t.hint?this.hasSelection(e)&&(this.armed=t):this.
-give(e,t,m(),void 0,r)}give(e,{type:t,ability:r},i,s,o){return this.hasSelection(e)?(e.send("order",{Type:t===E.attackMove&&
-s?E.attackTarget:t,Units:[...this.selected],Target:t===E.move?w:s?.id??w,Point:Ve(i),Queue:o,Ability:r?.index??0,ActiveKind:r?.
-kind??0}),!0):!1}drawPlans(e,t){let r=({Type:i,Target:s,Point:o})=>{if(!(i===E.hold||i===E.stop||s===t.replica.avatar))return s===
+give(e,t,m(),void 0,r)}give(e,{type:t,ability:r},i,s,o){return this.hasSelection(e)?(e.send("order",{Type:t===A.attackMove&&
+s?A.attackTarget:t,Units:[...this.selected],Target:t===A.move?w:s?.id??w,Point:Ve(i),Queue:o,Ability:r?.index??0,ActiveKind:r?.
+kind??0}),!0):!1}drawPlans(e,t){let r=({Type:i,Target:s,Point:o})=>{if(!(i===A.hold||i===A.stop||s===t.replica.avatar))return s===
 w?W(o):t.find(s)?.pos};for(let i of _e(t.replica).filter(({id:s})=>this.selected.has(s))){let s=t.find(i.id)?.pos??i.pos;
 for(let o of i.components.actions.Queue){let a=r(o);a&&(e.line(a,s),e.stroke(Tt(o.Type),1.5,.35,[3,7]),e.circle(a,4/e.zoom),
 e.fill(Tt(o.Type),.8),s=a)}}}hasSelection(e){return this.selected=new Set(_e(e).flatMap(({id:t})=>this.selected.has(t)?[
@@ -475,8 +475,8 @@ tapped.clear(),this.pointer?this.turn():(a!==0||d!==0)&&(this.aim=Math.atan2(d,a
 let{width:e,height:t}=this.stage.camera;this.pointer&&(this.aim=Math.atan2(this.pointer.y-t/2,this.pointer.x-e/2))}hovered(e){
 let{camera:t}=this.stage,r=Math.max(Gi/t.zoom,e.replica.shared("walker").Radius);return this.pointer&&e.nearest(t.toWorld(
 this.pointer),r,i=>i.kind!=="item")}draw(){let{camera:e,squad:t}=this.stage,r=this.box(),i=t.armed?.ability;if(r)e.box(r.
-min,r.max);else if(i&&this.pointer)e.circle(e.toWorld(this.pointer),i.Radius);else return;e.fill(r?f.self:f.border,.08),
-e.stroke(r?f.self:f.border,1,.8)}box(){let{pressedAt:e,pointer:t}=this;if(!e||!t||Math.hypot(e.x-t.x,e.y-t.y)<Wi)return;
+min,r.max);else if(i&&this.pointer)e.circle(e.toWorld(this.pointer),i.Radius);else return;e.fill(r?p.self:p.border,.08),
+e.stroke(r?p.self:p.border,1,.8)}box(){let{pressedAt:e,pointer:t}=this;if(!e||!t||Math.hypot(e.x-t.x,e.y-t.y)<Wi)return;
 let r=i=>this.stage.camera.toWorld({x:i(e.x,t.x),y:i(e.y,t.y)});return{min:r(Math.min),max:r(Math.max)}}onKey=(e,t)=>{if(t.
 ctrlKey||t.metaKey||t.altKey)return;let{code:r}=t;if(r==="Space"||gr.flat().includes(r))this.held.add(r),this.tapped.add(
 r);else if(t.repeat||!this.act(e,r,t.shiftKey))return;t.preventDefault()};act(e,t,r){let{replica:i}=e,{squad:s,borders:o,
@@ -498,16 +498,16 @@ t,r,i,s)&&a.ring(r,70,Tt(t.type),400),o.armed=void 0}};var zi=400,vr=180;functio
 this.running=this.running.filter(({from:r,lasts:i})=>t.now<r+i);for(let{from:r,lasts:i,draw:s}of this.running)t.now>=r&&
 s(e,t,(t.now-r)/i)}show(e,t,r){switch(t.name){case"attack":{let i=e.entity(t.fields.Target);r.kind==="player"?this.swing(
 e,r):i&&this.strike(e,r,i);break}case"cast":{let i=de(e,r)?.Abilities?.[t.fields.Ability];i&&this.ring(W(t.fields.Point),
-i.Radius,i.Heals?f.cure:f.border,700);break}case"hurt":this.number(r,`\u2212${t.fields.Damage}`,r.mine?f.harm:f.text);break;case"\
+i.Radius,i.Heals?p.cure:p.border,700);break}case"hurt":this.number(r,`\u2212${t.fields.Damage}`,r.mine?p.harm:p.text);break;case"\
 died":this.ring(r.pos,150,K(r),600);break;case"refused":}}ring(e,t,r,i){this.add(0,i,(s,o,a)=>{s.circle(e,t*(1-.7*(1-a)**
 3)),s.fill(r,.25*(1-a)),s.stroke(r,2,1-a)})}number(e,t,r){let[i,s]=[Ot(e),18+16*Math.random()];this.add(0,900,(o,a,d)=>{
 let{x:l,y:c}=o.toScreen(i(a).pos);o.text(t,{x:l+s,y:c-4-34*d},r,15,1-d**3)})}add(e,t,r){this.running.push({from:performance.
 now()+e,lasts:t,draw:r})>zi&&this.running.shift()}swing(e,t){let{Range:r,Radius:i,Delay:s}=e.shared("rules").Combat,o=Ot(
-t),a=(d,l,c,u)=>{let{pos:h,yaw:p}=o(l);d.line(h,k(h,m(c*Math.cos(p),c*Math.sin(p)))),d.stroke(K(t),2*i*d.zoom,u)};this.add(
+t),a=(d,l,c,u)=>{let{pos:h,yaw:f}=o(l);d.line(h,k(h,m(c*Math.cos(f),c*Math.sin(f)))),d.stroke(K(t),2*i*d.zoom,u)};this.add(
 0,Me(s),(d,l,c)=>{a(d,l,r*c,.16)}),this.add(Me(s),vr,(d,l,c)=>{a(d,l,r,.55*(1-c))})}strike(e,t,r){let i=de(e,t);if(!i)return;
 let[s,o,a]=[Ot(t),Ot(r),Me(i.Delay)];this.add(i.Ranged?0:a,i.Ranged?a:vr,(d,l,c)=>{let[u,h]=[s(l).pos,o(l).pos];if(i.Ranged)
-d.line(U(u,h,Math.max(c-.1,0)),U(u,h,c));else{let[{x:p,y:b},P]=[d.toScreen(u),Math.atan2(h.y-u.y,h.x-u.x)];d.ctx.beginPath(),
-d.ctx.arc(p,b,(80+40*c)*d.zoom,P-.7,P+.7)}d.stroke(K(t),3,i.Ranged?1:1-c)})}};var mn=new URLSearchParams(location.hash.slice(1)),[yn,$e]=[mn.get("address"),mn.get("token")],Fe=new q("worldmesh.name"),
+d.line(U(u,h,Math.max(c-.1,0)),U(u,h,c));else{let[{x:f,y:g},T]=[d.toScreen(u),Math.atan2(h.y-u.y,h.x-u.x)];d.ctx.beginPath(),
+d.ctx.arc(f,g,(80+40*c)*d.zoom,T-.7,T+.7)}d.stroke(K(t),3,i.Ranged?1:1-c)})}};var mn=new URLSearchParams(location.hash.slice(1)),[yn,$e]=[mn.get("address"),mn.get("token")],Fe=new q("worldmesh.name"),
 Ue=new q(`worldmesh.resume.${yn??""}.${$e?.slice(-16)??""}`);function qi(){let n=t=>t.split(" ").at(Math.random()*8);return[
 n("Amber Bold Calm Keen Lucky Quiet Swift Wild"),n("Badger Crane Fox Hare Heron Lynx Otter Wren"),Math.floor(100+Math.random()*
 900)].join(" ")}async function wr(){let n=Fe.get()??qi();Fe.set(n);let e=Ue.get();if(yn!==null)return{server:async()=>(await ur(),
@@ -539,36 +539,36 @@ L1.3-1.05L.15-.8L-1.1-1.1L-.7 0L-1.1 1.1L.15 .8L1.3 1.05L.6 .45Z",Vt(.3,.27,.14)
 5L-.5 1H.45L1 .4Z",Vt(.55,.3,.11),"M.2 .95L1.5 .7L1.7 1L1.5 1.3L.2 1.15Z"),Sr=new Path2D("M0-1L.75-.2L0 1L-.75-.2Z"),rs=new Path2D(
 "M-.5-.5L.5 .5M.5-.5L-.5 .5"),is=120;function Tr(n,e){let t=de(n,e);return t?e.kind==="unit"?t.Ranged?Ji:Zi:t.Ranged?ts:
 t.Health>=is?ns:es:Qi}function Er(n,e,t,r){let{replica:i}=e,{min:s,max:o}=n.extent(300),a=e.figures.filter(({pos:h})=>h.
-x>s.x&&h.x<o.x&&h.y>s.y&&h.y<o.y),d=i.shared("walker").Radius,l=Math.max(d*n.zoom,5);for(let h of a){let{entity:p,pos:b}=h;
-(t.has(p.id)||p===r)&&(n.circle(b,1.55*l/n.zoom),n.fill(K(p),.1),n.stroke(K(p),1.5,.8)),p.kind==="item"?ss(n,n.toScreen(
-b),l,St(p.fields.Serial),e.now):os(n,h,Tr(i,p),l,Se(i,p)>0)}for(let{entity:h,pos:p}of a)as(n,i,h,n.toScreen(p),l,h===r);
-let c=e.itemInReach(),u=c&&n.toScreen(e.find(c.id)?.pos??c.pos);u&&n.text("E  pick up",{x:u.x,y:u.y+l+12},f.item,11)}function ss(n,{
+x>s.x&&h.x<o.x&&h.y>s.y&&h.y<o.y),d=i.shared("walker").Radius,l=Math.max(d*n.zoom,5);for(let h of a){let{entity:f,pos:g}=h;
+(t.has(f.id)||f===r)&&(n.circle(g,1.55*l/n.zoom),n.fill(K(f),.1),n.stroke(K(f),1.5,.8)),f.kind==="item"?ss(n,n.toScreen(
+g),l,St(f.fields.Serial),e.now):os(n,h,Tr(i,f),l,Se(i,f)>0)}for(let{entity:h,pos:f}of a)as(n,i,h,n.toScreen(f),l,h===r);
+let c=e.itemInReach(),u=c&&n.toScreen(e.find(c.id)?.pos??c.pos);u&&n.text("E  pick up",{x:u.x,y:u.y+l+12},p.item,11)}function ss(n,{
 x:e,y:t},r,i,s){let{ctx:o}=n,a=Math.sin(s/300+i);o.save(),o.translate(e,t),o.scale(.7*r,.7*r),o.beginPath(),o.arc(0,0,1.7+
-.2*a,0,ke),n.fill(f.item,.16),o.translate(0,.15*a),Object.assign(o,{fillStyle:`hsl(${i} 85% 68%)`,strokeStyle:f.text,lineWidth:.14,
+.2*a,0,ke),n.fill(p.item,.16),o.translate(0,.15*a),Object.assign(o,{fillStyle:`hsl(${i} 85% 68%)`,strokeStyle:p.text,lineWidth:.14,
 lineJoin:"round"}),o.fill(Sr),o.stroke(Sr),o.restore()}function os(n,{entity:e,pos:t,yaw:r},i,s,o){let{ctx:a}=n,{x:d,y:l}=n.
-toScreen(t);a.save(),a.translate(d,l),a.scale(i.size*s,i.size*s),a.beginPath(),a.arc(.15,.25,1.05,0,ke),n.fill(f.ink,.35),
-a.rotate(r);let c=e.kind==="monster"&&e.fields.State===mr.returning;Object.assign(a,{strokeStyle:f.ink,lineWidth:.14,lineJoin:"\
+toScreen(t);a.save(),a.translate(d,l),a.scale(i.size*s,i.size*s),a.beginPath(),a.arc(.15,.25,1.05,0,ke),n.fill(p.ink,.35),
+a.rotate(r);let c=e.kind==="monster"&&e.fields.State===mr.returning;Object.assign(a,{strokeStyle:p.ink,lineWidth:.14,lineJoin:"\
 round",globalAlpha:o&&!c?1:.55}),o&&i.gear&&(a.save(),e.kind==="player"&&e.fields.Stance===Y.swinging&&a.rotate(.7),e.kind===
 "player"&&e.fields.Stance===Y.recovering&&a.rotate(-.9),a.fillStyle="#d5dee3",a.stroke(i.gear),a.fill(i.gear),a.restore()),
-a.fillStyle=o?K(e):f.stoneTop,a.fill(i.body),a.stroke(i.body),a.fillStyle=f.ink,o?i.marks&&a.fill(i.marks):a.stroke(rs),
+a.fillStyle=o?K(e):p.stoneTop,a.fill(i.body),a.stroke(i.body),a.fillStyle=p.ink,o?i.marks&&a.fill(i.marks):a.stroke(rs),
 a.restore()}function as(n,e,t,r,i,s){if(t.kind==="item")return;let{ctx:o}=n,a=Se(e,t),d=r.y-Tr(e,t).size*i-11;if(a>0&&(a<
-1||t.kind==="player")){let l=Math.max(2.4*i,18);o.beginPath(),o.roundRect(r.x-l/2-1,d-1,l+2,6,3),n.fill(f.ink,.8),o.beginPath(),
-o.roundRect(r.x-l/2,d,l*Math.min(a,1),4,2),n.fill(K(t)),d-=10}(t.kind==="player"||s)&&n.text(Ce(e,t),{x:r.x,y:d},f.text)}var Ar=600,ds=24;function je(n,e,t){let r=Math.imul(n,668265261)^Math.imul(e,374761393)^Math.imul(t,2654435761);return r=
+1||t.kind==="player")){let l=Math.max(2.4*i,18);o.beginPath(),o.roundRect(r.x-l/2-1,d-1,l+2,6,3),n.fill(p.ink,.8),o.beginPath(),
+o.roundRect(r.x-l/2,d,l*Math.min(a,1),4,2),n.fill(K(t)),d-=10}(t.kind==="player"||s)&&n.text(Ce(e,t),{x:r.x,y:d},p.text)}var Ar=600,ds=24;function je(n,e,t){let r=Math.imul(n,668265261)^Math.imul(e,374761393)^Math.imul(t,2654435761);return r=
 Math.imul(r^r>>>15,2246822507),r=Math.imul(r^r>>>13,3266489909),((r^r>>>16)>>>0)/2**32}function ls(n,e,t){let[r,i]=[Math.
 floor(n),Math.floor(e)],s=o=>je(r,o,t)*(r+1-n)+je(r+1,o,t)*(n-r);return s(i)*(i+1-e)+s(i+1)*(e-i)}function vn(n,e,t,r){let{
 min:i,max:s}=n.extent(e);if(n.ctx.beginPath(),!(e*n.zoom<ds))for(let o=Math.floor(i.y/e);o*e<s.y;o++)for(let a=Math.floor(
 i.x/e);a*e<s.x;a++){let d=m((a+je(a,o,t))*e,(o+je(a,o,t+1))*e),{x:l,y:c}=n.toScreen(d);r(l,c,(.7+.6*je(a,o,t+2))*n.zoom,
-ls(d.x/Ar,d.y/Ar,7))}}function Rr(n,e){let{ctx:t}=n,{Bounds:r,Terrain:i}=e.shared("walker");t.fillStyle=f.grass,t.fillRect(
+ls(d.x/Ar,d.y/Ar,7))}}function Rr(n,e){let{ctx:t}=n,{Bounds:r,Terrain:i}=e.shared("walker");t.fillStyle=p.grass,t.fillRect(
 0,0,n.width,n.height);let s=(o,a,d)=>{t.moveTo(o+d,a),t.ellipse(o,a,d,.75*d,0,0,ke)};vn(n,260,10,(o,a,d,l)=>{l>.52&&s(o,
 a,230*d)}),n.fill("#20362e"),vn(n,420,30,(o,a,d,l)=>{l<.45&&s(o,a,11*d)}),n.fill("#364843"),vn(n,190,40,(o,a,d,l)=>{for(let c of l>
 .42?[-1,0,1]:[])t.moveTo(o+6*c*d,a),t.lineTo(o+14*c*d,a-(22-6*Math.abs(c))*d)}),n.stroke("#2f4f42",Math.max(4*n.zoom,1));
-for(let o of i)cs(n,o);n.box(W(r.Min),W(r.Max)),n.stroke(f.stone,4),Ir(n,1)}function Ir(n,e){let{ctx:t}=n;t.rect(-1,-1,n.
-width+2,n.height+2),Object.assign(t,{fillStyle:f.void,globalAlpha:e}).fill("evenodd"),t.globalAlpha=1}function Or(n,e){let t=Mt(
+for(let o of i)cs(n,o);n.box(W(r.Min),W(r.Max)),n.stroke(p.stone,4),Ir(n,1)}function Ir(n,e){let{ctx:t}=n;t.rect(-1,-1,n.
+width+2,n.height+2),Object.assign(t,{fillStyle:p.void,globalAlpha:e}).fill("evenodd"),t.globalAlpha=1}function Or(n,e){let t=Mt(
 e);Math.hypot(n.width,n.height)/2<t*n.zoom||(n.circle(n.centre,t),Ir(n,.45))}function He(n,{x:e,y:t,width:r=0,depth:i=0,
 radius:s=0},o=0,a=0){let[d,l]=[r/2+s-a,i/2+s-a],c=n.toScreen({x:e-d+o,y:t-l+o}),u=h=>Math.max(h*n.zoom,1);n.ctx.beginPath(),
 n.ctx.roundRect(c.x,c.y,u(2*d),u(2*l),u(s-a))}function cs(n,e){let{x:t,y:r,width:i=0,depth:s=0,radius:o=0}=e,{min:a,max:d}=n.
-extent(Math.max(i,s)+o+50);t<a.x||t>d.x||r<a.y||r>d.y||(He(n,e,26),n.fill(f.ink,.4),He(n,e),n.fill(f.stone),n.stroke(f.ink,
-2,.7),He(n,e,-10,28),n.fill(f.stoneTop))}var us=600,Pr=n=>n<1e3?`${n.toFixed(0)} B/s`:`${(n/1e3).toFixed(1)} kB/s`;function Vr(n,e){n.style.setProperty("--share",
+extent(Math.max(i,s)+o+50);t<a.x||t>d.x||r<a.y||r>d.y||(He(n,e,26),n.fill(p.ink,.4),He(n,e),n.fill(p.stone),n.stroke(p.ink,
+2,.7),He(n,e,-10,28),n.fill(p.stoneTop))}var us=600,Pr=n=>n<1e3?`${n.toFixed(0)} B/s`:`${(n/1e3).toFixed(1)} kB/s`;function Vr(n,e){n.style.setProperty("--share",
 e.toFixed(3))}function Cr(n,e,t){let r=i=>{let s=t(i);if(s)return s.kind==="player"?i===n.avatar?"you":s.fields.Name:`${s.
 mine?"your":"the"} ${Ce(n,s)}`};if(e.name==="refused"){let{Input:i,Reason:s,Unit:o}=e.fields;X(wt(o===w?`${i} refused: ${s}`:
 `${r(o)??"a unit"} refused: ${s}`),"refusal")}else if(e.name==="died"&&[e.source,e.fields.Killer].some(i=>t(i)?.mine)){let i=r(
@@ -599,9 +599,9 @@ stage,s=o=>`${o.toFixed(o<10?1:0)} ms`;C(y("round-trip-label"),r.roundTripMs===v
 y("round-trip"),s(r.roundTripMs??r.inputLatencyMs)),C(y("down"),Pr(r.bytesInPerSecond)),C(y("up"),Pr(r.bytesOutPerSecond)),
 C(y("in-view"),String(e.others().length)),C(y("position"),`${Math.round(t.x)}, ${Math.round(t.y)}`),y("overlay").hidden=
 !i.shown,C(y("cell"),[t.x,t.y].map(o=>Math.floor(o/e.world.cell_size)).join(", ")),C(y("region"),i.describe(t))}};function Lr(n,e,t,r){let{Bounds:i,Terrain:s}=t.replica.shared("walker"),[o,a]=[W(i.Min),W(i.Max)];n.begin(U(o,a,.5),Math.
-max(a.x-o.x,a.y-o.y)),n.ctx.fillStyle=f.void,n.ctx.fillRect(0,0,n.width,n.height),n.box(o,a),n.fill(f.grass),r.shown&&r.
-drawRegions(n,t.centre,1);for(let l of s)He(n,l),n.fill(f.stoneTop);for(let{entity:l,pos:c}of t.figures)n.circle(c,(l===
-t.replica.self?3:1.3)/n.zoom),n.fill(K(l));let d=e.extent();n.box(d.min,d.max),n.stroke(f.text,1,.6)}var _r=["item","unit","monster","player"],Lt=class{constructor(e,t,r){this.replica=e;this.now=t;let i=e.screenTick(t),s=e.
+max(a.x-o.x,a.y-o.y)),n.ctx.fillStyle=p.void,n.ctx.fillRect(0,0,n.width,n.height),n.box(o,a),n.fill(p.grass),r.shown&&r.
+drawRegions(n,t.centre,1);for(let l of s)He(n,l),n.fill(p.stoneTop);for(let{entity:l,pos:c}of t.figures)n.circle(c,(l===
+t.replica.self?3:1.3)/n.zoom),n.fill(K(l));let d=e.extent();n.box(d.min,d.max),n.stroke(p.text,1,.6)}var _r=["item","unit","monster","player"],Lt=class{constructor(e,t,r){this.replica=e;this.now=t;let i=e.screenTick(t),s=e.
 smoothed(t);this.centre=s.pos,this.figures=e.others().map(a=>({entity:a,...a.at(i)})),this.figures.sort((a,d)=>_r.indexOf(
 a.entity.kind)-_r.indexOf(d.entity.kind));let o=Q(e);if(o){let a=o.fields.Stance===Y.dead?s.yaw:r??s.yaw;this.figures.push(
 {entity:o,pos:s.pos,yaw:a})}this.byId=new Map(this.figures.map(a=>[a.entity.id,a]))}replica;now;figures;centre;byId;find(e){
@@ -612,19 +612,19 @@ x(s,n.TickSeconds)),a=new oe(n.Terrain).slide(e.pos,Fr(n,o),n.Radius),d=$r(a,Fr(
 x(S(d,e.pos),1/n.TickSeconds),yaw:i}}function ps(n,e,t){let r=Math.min(n.Friction*n.TickSeconds,1),i=r*F(e)+n.Acceleration*
 n.TickSeconds,s=k(x(e,1-r),x(t,i));return x(s,Math.min(n.MaxSpeed/F(s),1))}function fs(n,e){let t=F(e),r=t-(n.Braking+n.
 Friction*t)*n.TickSeconds;return r>0?x(e,r/t):m()}var $r=(n,e)=>n.x===e.x&&n.y===e.y;function Fr({Bounds:{Min:n,Max:e}},t){
-return m(Math.min(Math.max(t.x,n.X),e.X),Math.min(Math.max(t.y,n.Y),e.Y),t.z)}var ms=100,ys=64,O={camera:new Pe(ve("world",HTMLCanvasElement)),minimap:new Pe(ve("minimap",HTMLCanvasElement)),squad:new Et,
-effects:new Pt,borders:new kt,scene:void 0},Ee=new It(O),Hr=new Ct(O),$,wn=!1,Kr=-1/0,xn=[],jr=n=>$?.replica.entity(n)??
-xn.findLast(e=>e.id===n),gs={welcome(n,e){Ue.set(e),O.scene&&bn(),Ur(n),Hr.begin(n)},tick(n){n.send("control",Ee.take(n.
-predicted.yaw))},enter(n){n.kind==="unit"&&n.mine&&O.squad.select([n.id],!0)},leave(n){xn.push(n)>ys&&xn.shift()},change(n,e){
-let t="Health"in e&&e.Health>0&&n.kind!=="item"&&n.fields.Health-e.Health;t&&t>0&&O.effects.number(n,`+${t}`,f.cure)},notice(n){
-if(!$)return;let e=jr(n.source);e&&O.effects.show($.replica,n,e),Cr($.replica,n,jr)},viewError(n){console.error(`view er\
-ror: ${n}`)}};function bs(n){let{camera:e,borders:t,squad:r,effects:i}=O;e.begin(n.centre,Ee.span),Rr(e,n.replica),t.shown&&
+return m(Math.min(Math.max(t.x,n.X),e.X),Math.min(Math.max(t.y,n.Y),e.Y),t.z)}var ms=100,ys=64,P={camera:new Pe(ve("world",HTMLCanvasElement)),minimap:new Pe(ve("minimap",HTMLCanvasElement)),squad:new Et,
+effects:new Pt,borders:new kt,scene:void 0},Ee=new It(P),Hr=new Ct(P),$,wn=!1,Kr=-1/0,xn=[],jr=n=>$?.replica.entity(n)??
+xn.findLast(e=>e.id===n),gs={welcome(n,e){Ue.set(e),P.scene&&bn(),Ur(n),Hr.begin(n)},tick(n){n.send("control",Ee.take(n.
+predicted.yaw))},enter(n){n.kind==="unit"&&n.mine&&P.squad.select([n.id],!0)},leave(n){xn.push(n)>ys&&xn.shift()},change(n,e){
+let t="Health"in e&&e.Health>0&&n.kind!=="item"&&n.fields.Health-e.Health;t&&t>0&&P.effects.number(n,`+${t}`,p.cure)},notice(n){
+if(!$)return;let e=jr(n.source);e&&P.effects.show($.replica,n,e),Cr($.replica,n,jr)},viewError(n){console.error(`view er\
+ror: ${n}`)}};function bs(n){let{camera:e,borders:t,squad:r,effects:i}=P;e.begin(n.centre,Ee.span),Rr(e,n.replica),t.shown&&
 (t.drawCells(e,n.replica.world.cell_size),t.drawRegions(e,n.centre,3),t.drawNames(e,n.centre)),Or(e,n.replica),r.drawPlans(
 e,n),Er(e,n,r.selected,Ee.hovered(n)),i.draw(e,n),Ee.draw()}function Dr(n){if(requestAnimationFrame(Dr),!$?.replica.self)
-return;O.scene||vs($),Ee.turn();let e=O.scene=new Lt($.replica,n,Ee.aim);bs(e),!(n<Kr+ms)&&(Kr=n,O.borders.refresh(n),Lr(
-O.minimap,O.camera,e,O.borders),Hr.update(e,$))}function vs({replica:n}){bn(),y("hud").hidden=!1;let{HasMonsters:e,Teleport:t}=n.
+return;P.scene||vs($),Ee.turn();let e=P.scene=new Lt($.replica,n,Ee.aim);bs(e),!(n<Kr+ms)&&(Kr=n,P.borders.refresh(n),Lr(
+P.minimap,P.camera,e,P.borders),Hr.update(e,$))}function vs({replica:n}){bn(),y("hud").hidden=!1;let{HasMonsters:e,Teleport:t}=n.
 shared("rules");!n.others().some(i=>i.kind==="monster")&&e&&t.Allowed&&X("Monsters live near the middle of the map. Clic\
 k it to go there.")}async function ws(){for(;;){let n;try{xr(),$=await dn({...await wr(),handlers:gs,queued:kr}),(n=await $.
-closed).retry&&Ue.set(void 0)}catch(e){n=e}$=O.scene=void 0,y("hud").hidden=!0,wn||await Mr(n),wn=!1}}for(let n of["leav\
+closed).retry&&Ue.set(void 0)}catch(e){n=e}$=P.scene=void 0,y("hud").hidden=!0,wn||await Mr(n),wn=!1}}for(let n of["leav\
 e","regroup"])y(n).addEventListener("click",()=>{wn=n==="regroup",$?.logout().catch(()=>{})});requestAnimationFrame(Dr);
 ws();
