@@ -37,8 +37,6 @@ type connection struct {
 	loginTimer atomic.Pointer[time.Timer]
 	// welcomed is set once the login's messages are on the stream.
 	welcomed, closing atomic.Bool
-	// description is the hash of the world that the client was welcomed to. It does not change after the login.
-	description string
 	// awaitedEnd is where in the sendQueue's queue the last welcome or state message ends.
 	awaitedEnd atomic.Uint64
 	refusals   refusalLimit
@@ -121,7 +119,7 @@ func (c *connection) play(login context.Context, opened stream) error {
 		defer release()
 	}
 	binding, err := c.server.options.Login.Admit(login, hello, c, func(welcome *protocol.Welcome) error {
-		return c.greet(welcome, hello.WorldSHA256)
+		return c.greet(welcome, &hello)
 	})
 	if err != nil {
 		return err

@@ -20,6 +20,8 @@ type restarts struct {
 	mu sync.Mutex
 	// answered is closed when the newest welcome has its answer.
 	answered chan struct{}
+	// descriptions has the hash of each space's that the client has had on this connection.
+	descriptions map[string]string
 }
 
 // Restart implements session.Peer.
@@ -27,15 +29,18 @@ func (c *connection) Restart(ctx context.Context, welcome *protocol.Welcome) err
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	if _, hash := welcome.World.Encoded(); hash != c.description {
+	_, hash := welcome.World.Encoded()
+	answered := make(chan struct{})
+	c.mu.Lock()
+	known := c.descriptions[welcome.Space]
+	if known != "" && known != hash {
+		c.mu.Unlock()
 		// The inputs that are under way would be decoded as different inputs.
 		return protocol.Refuse(protocol.CodeUnavailable, "the game has changed: connect again")
 	}
-	answered := make(chan struct{})
-	c.mu.Lock()
 	c.era.Add(1)
-	c.answered = answered
-	c.sendWelcome(welcome, c.description)
+	c.answered, c.descriptions[welcome.Space] = answered, hash
+	c.sendWelcome(welcome, known)
 	c.mu.Unlock()
 	select {
 	case <-answered:

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -41,13 +42,13 @@ func (n *inputCounter) pass(inputQueue *session.InputQueue, seen uint16, item []
 	return err
 }
 
-// update returns the counts. current is nil between two eras. What the input queue of an
-// earlier era still held has gone back with its world, like all that was taken since the checkpoint.
+// update returns the counts. current is nil between two eras. What the input queue of an earlier era still held
+// has either moved to the current one, or gone back with its world, like all that was taken on the last ticks.
 func (n *inputCounter) update(current *session.InputQueue) protocol.Taken {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	taken := n.counts.Read
-	if n.inputQueue != nil && (current == nil || current == n.inputQueue) && n.inputQueue.HasRequests() {
+	if n.inputQueue = cmp.Or(current, n.inputQueue); n.inputQueue != nil && n.inputQueue.HasRequests() {
 		taken -= min(taken, uint64(n.inputQueue.WaitingRequests())+n.invalid)
 	} else {
 		n.invalid = 0

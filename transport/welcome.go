@@ -9,10 +9,16 @@ import (
 	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
-// greet sends the first welcome and the nodes. known is the hash of the description that the client has.
-func (c *connection) greet(welcome *protocol.Welcome, known string) error {
-	c.sendWelcome(welcome, known)
-	_, c.description = welcome.World.Encoded()
+// greet sends the first welcome and the nodes.
+func (c *connection) greet(welcome *protocol.Welcome, hello *protocol.Hello) error {
+	if welcome.Space != "" && !hello.Can(protocol.SpacesCapability) {
+		return protocol.Refuse(protocol.CodeVersion, "the game has several spaces, and the client lacks the capability %q: update the client", protocol.SpacesCapability)
+	}
+	c.sendWelcome(welcome, hello.WorldSHA256)
+	_, hash := welcome.World.Encoded()
+	c.mu.Lock()
+	c.descriptions = map[string]string{welcome.Space: hash}
+	c.mu.Unlock()
 	c.told = c.server.roster.nodes.Load()
 	c.announce(*c.told)
 	c.welcomed.Store(true)

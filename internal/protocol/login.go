@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -11,6 +13,10 @@ import (
 
 // capabilities are the server's. One may be used only with a client whose hello lists it too.
 var capabilities = []string{QueueCapability}
+
+// SpacesCapability is listed by a client that follows its player from one space to another. A game that declares
+// spaces lists it too, and needs it.
+const SpacesCapability = "spaces"
 
 // Hello is a client's first message. It has one of Token, Guest and Resume.
 type Hello struct {
@@ -23,17 +29,29 @@ type Hello struct {
 	WorldSHA256  string   `json:"world_sha256,omitempty"`
 }
 
-// Welcome is the server's first message, and comes again when the world has gone back to a checkpoint.
+// Welcome is the server's first message, and comes again when the world has gone back to a checkpoint, or the player
+// has moved to another space.
 type Welcome struct {
 	Version     int        `json:"version"`
 	Player      string     `json:"player"`
 	Avatar      world.ID   `json:"avatar"`
 	ResumeToken string     `json:"resume_token"`
 	Tick        world.Tick `json:"tick"`
+	// Space is empty if the game declares none. Instance is the key of an instance.
+	Space    string `json:"space,omitempty"`
+	Instance string `json:"instance,omitempty"`
 	// Capabilities and WorldSHA256 are filled in by Parts.
 	Capabilities []string `json:"capabilities,omitzero"`
 	WorldSHA256  string   `json:"world_sha256,omitempty"`
 	World        *World   `json:"world,omitempty"`
+
+	// described has a client's last description of each space.
+	described map[string]described
+}
+
+type described struct {
+	hash  string
+	world *World
 }
 
 // Message returns the hello as it is sent.
@@ -47,7 +65,9 @@ func (w *Welcome) Message() []byte { return jsonMessage(WelcomeMessage, w) }
 func (w *Welcome) Parts(known string) (head []byte, description string, tail []byte) {
 	short := *w
 	description, short.WorldSHA256 = w.World.Encoded()
-	short.Capabilities, short.World = capabilities, nil
+	if short.Capabilities, short.World = capabilities, nil; w.Space != "" {
+		short.Capabilities = append(slices.Clip(capabilities), SpacesCapability)
+	}
 	if head = short.Message(); short.WorldSHA256 == known {
 		return head, "", nil
 	}
@@ -81,18 +101,28 @@ func ReadHello(message []byte) (Hello, *Refusal) {
 // ReadWelcome decodes and checks the server's first message.
 func ReadWelcome(message []byte) (*Welcome, error) { return ReadWelcomeAfter(message, nil) }
 
-// ReadWelcomeAfter is ReadWelcome for a client that has had the welcome last, whose World the new
-// one shares if that has not changed.
+// ReadWelcomeAfter is ReadWelcome for a client that has had the welcome last. The new one shares the World
+// of that or an earlier one, if it is the same.
 func ReadWelcomeAfter(message []byte, last *Welcome) (*Welcome, error) {
-	var w Welcome
+	w := Welcome{described: map[string]described{}}
 	if len(message) == 0 || message[0] != WelcomeMessage {
 		return nil, errors.New("the server's first message is not a welcome")
 	}
+	if last != nil {
+		maps.Copy(w.described, last.described)
+		w.described[last.Space] = described{last.WorldSHA256, last.World}
+	}
 	err := json.Unmarshal(message[1:], &w)
+	var known *World
+	for _, space := range slices.Sorted(maps.Keys(w.described)) {
+		if d := w.described[space]; d.hash != "" && d.hash == w.WorldSHA256 {
+			known = d.world
+		}
+	}
 	switch {
 	case err != nil:
-	case w.Version == Version && last != nil && w.WorldSHA256 != "" && w.WorldSHA256 == last.WorldSHA256:
-		w.World = last.World
+	case w.Version == Version && known != nil:
+		w.World = known
 	case w.Version != Version || w.World == nil || w.World.TickMicros <= 0:
 		err = fmt.Errorf("it is not of protocol %d", Version)
 	default:

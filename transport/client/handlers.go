@@ -38,6 +38,10 @@ type Handlers struct {
 	// the replica. If it is nil, mistakes go to the default logger of log/slog.
 	Mistake func(err error)
 
+	// Space comes when the player has moved to another space: load its scene here. Everything has then left the
+	// view, for ReasonReset, and the replica has the new space's bounds and shared data. It also follows
+	// a Reconnect that finds the player in another space.
+	Space func(r *Replica)
 	// Restart comes when a cluster has lost a node and the world has gone back a second or two.
 	// Everything has then left the view, for ReasonReset, and is about to enter it anew.
 	Restart func(r *Replica)

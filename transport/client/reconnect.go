@@ -84,12 +84,14 @@ func (c *Client) disconnected(why error) (again bool) {
 func (c *Client) reconnected(l *link) {
 	c.Do(func(r *Replica) {
 		c.link, c.offline = l, false
+		last := r.welcome
 		r.era = 0
 		r.reset(l.welcome)
 		r.reliable.closed, r.outbox.messages = false, nil
 		if r.stats.Reconnects++; r.handlers.Reconnect != nil {
 			r.handlers.Reconnect(r)
 		}
+		r.changeSpace(last)
 	})
 	l.start()
 }

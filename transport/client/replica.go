@@ -24,6 +24,8 @@ type Stats struct {
 	Confirmed, Corrections int
 	// Restarts and Reconnects count the occasions for the handlers of those names.
 	Restarts, Reconnects int
+	// Moves counts those for Space.
+	Moves int
 	// Undelivered counts the occasions for that handler.
 	Undelivered int
 }
@@ -81,7 +83,7 @@ func (r *Replica) Period() time.Duration { return time.Duration(r.world.TickMicr
 // Speed returns the rate of game time: 1, unless the server is overloaded. Send inputs at it.
 func (r *Replica) Speed() float64 { return 1 - float64(r.header.Slowdown)/256 }
 
-// Bounds returns the world's extent.
+// Bounds returns the extent of the space.
 func (r *Replica) Bounds() geom.Box {
 	vec := func(v [3]float64) geom.Vec3 { return geom.Vec3{X: v[0], Y: v[1], Z: v[2]} }
 	return geom.Box{Min: vec(r.world.Min), Max: vec(r.world.Max)}

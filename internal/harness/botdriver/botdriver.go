@@ -16,16 +16,26 @@ type Driver struct {
 	steering steering.Steering
 	turn     bot.Turn
 	hands    hands
+	// seed and space are those of the steering.
+	seed  uint64
+	space string
 }
 
 // New returns a driver whose choices depend only on seed and on what it sees.
 func New(brain bot.Brain, pattern bot.Pattern, seed uint64, view *client.Replica) *Driver {
-	p := &Driver{brain: brain, hands: hands{view: view}}
+	p := &Driver{brain: brain, hands: hands{view: view}, seed: seed}
 	p.turn = bot.Turn{Pattern: pattern, View: view, Rand: rand.New(rand.NewPCG(seed, 1)), Hands: &p.hands}
-	p.steering = steering.New(string(pattern), &steering.Map{
-		Bounds: view.Bounds(), CellSize: view.CellSize(), ViewDistance: view.ViewDistance(), Period: view.Period(),
-	}, seed)
+	p.steerHere()
 	return p
+}
+
+// steerHere starts the pattern afresh, within the bounds of the space that the player is in.
+func (p *Driver) steerHere() {
+	view := p.turn.View
+	p.space, _ = view.Space()
+	p.steering = steering.New(string(p.turn.Pattern), &steering.Map{
+		Bounds: view.Bounds(), CellSize: view.CellSize(), ViewDistance: view.ViewDistance(), Period: view.Period(),
+	}, p.seed)
 }
 
 // Step thinks and sends one tick's inputs, once the avatar is in view. An error is an input of the
@@ -34,6 +44,9 @@ func (p *Driver) Step() error {
 	view := p.turn.View
 	if view.Self() == nil {
 		return nil
+	}
+	if space, _ := view.Space(); space != p.space {
+		p.steerHere()
 	}
 	p.turn.Tick, p.turn.Body = view.Tick(), view.Body()
 	p.turn.Heading = p.steering.Steer(p.turn.Tick, p.turn.Body.Pos)

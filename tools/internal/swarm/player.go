@@ -42,6 +42,8 @@ type sighting struct {
 type waypoint struct {
 	tick client.Tick
 	pos  geom.Vec3
+	// Each space counts its own ticks.
+	space, instance string
 }
 
 // sampleEvery is how many ticks lie between two checks of a bot's view against the truth.
@@ -53,6 +55,7 @@ func (p *player) handlers() client.Handlers {
 		Snapshot:  p.measure,
 		Confirm:   func(latency time.Duration) { p.swarm.latency.add(latency.Seconds() * 1000) },
 		ViewError: func(err error) { p.swarm.note(p, err) },
+		Space:     p.forgetPlaces,
 		Restart:   p.startAfresh,
 		Reconnect: p.startAfresh,
 		Disconnect: func(why error) {
@@ -71,8 +74,14 @@ func (p *player) countDisconnect(why error) {
 }
 
 // startAfresh forgets a past that may have been rolled back.
-func (p *player) startAfresh(*client.Replica) {
-	p.driver, p.sample, p.counted = nil, nil, false
+func (p *player) startAfresh(r *client.Replica) {
+	p.driver, p.counted = nil, false
+	p.forgetPlaces(r)
+}
+
+// forgetPlaces leaves the brain as it is, so that it goes on in another space.
+func (p *player) forgetPlaces(*client.Replica) {
+	p.sample = nil
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	clear(p.history[:])
@@ -91,8 +100,9 @@ func (p *player) step(r *client.Replica) {
 // what one sees of another can be held against that, once both have had the tick.
 func (p *player) measure(r *client.Replica) {
 	tick := r.Tick()
+	space, instance := r.Space()
 	p.mu.Lock()
-	p.history[int(tick)%len(p.history)] = waypoint{tick, r.Body().Pos}
+	p.history[int(tick)%len(p.history)] = waypoint{tick, r.Body().Pos, space, instance}
 	p.mu.Unlock()
 	if tick == p.sampledAt || (tick+client.Tick(r.Avatar()))%sampleEvery != 0 {
 		return
@@ -101,7 +111,7 @@ func (p *player) measure(r *client.Replica) {
 		seen.of.mu.Lock()
 		truth := seen.of.history[int(p.sampledAt)%len(p.history)]
 		seen.of.mu.Unlock()
-		if truth.tick == p.sampledAt {
+		if truth.tick == p.sampledAt && truth.space == space && truth.instance == instance {
 			p.swarm.positionError.add(truth.pos.Dist(seen.pos))
 		}
 	}
