@@ -1,91 +1,90 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// connections are the node's clients. They outlast a world, and are logged in to the next as if they were new.
-type connections struct {
-	// all has the order in which each came.
-	all  map[*login.Binding]int
-	next int
+var errNoWorld = errors.New("the node is joining or recovering the world")
+
+func (n *Node) routerOptions() login.RouterOptions {
+	o := &n.options
+	return login.RouterOptions{
+		Settings: o.Login, Loop: n.loop, Program: o.Program, Store: o.Store, Metrics: o.Metrics, Log: n.log,
+		FailureTimeout: o.Membership.Timeout, Peers: n.peers,
+		Locate: func(id world.SpaceID, create bool, done func(uint64, grid.NodeID, error)) {
+			n.Locate(id, create, func(at Location, err error) { done(at.Life, at.Node, err) })
+		},
+	}
 }
 
-func (c *connections) inOrder() []*login.Binding {
-	return slices.SortedFunc(maps.Keys(c.all), func(a, b *login.Binding) int { return cmp.Compare(c.all[a], c.all[b]) })
-}
-
-var errNoWorld = protocol.Refuse(protocol.CodeUnavailable, "the server is joining or recovering the world: try again shortly")
-
-// Admit logs a new connection in: see login.Manager.Admit. Whatever comes of that, call Drop when
+// Admit logs a new connection in: see login.Router.Admit. Whatever comes of that, call Drop when
 // the connection is gone.
 func (n *Node) Admit(b *login.Binding, hello protocol.Hello, timeout time.Duration, greet func(context.Context, *protocol.Welcome) error, done func(error)) {
 	n.loop.Post(func() {
-		if w, c := n.World(), &n.connections; w == nil {
-			done(errNoWorld)
+		if c, err := login.ReadCredential(n.options.Login, hello); err != nil {
+			done(err)
 		} else {
-			c.all[b], c.next = c.next, c.next+1
-			w.Logins.Admit(b, hello, timeout, greet, done)
+			n.router.Admit(b, c, timeout, greet, done)
 		}
 	})
 }
 
 // Drop notes that a connection is gone. The avatar waits for its player to come back.
-func (n *Node) Drop(b *login.Binding) {
-	n.loop.Post(func() {
-		delete(n.connections.all, b)
-		b.Drop()
-	})
-}
+func (n *Node) Drop(b *login.Binding) { n.loop.Post(func() { n.router.Drop(b) }) }
 
 // Logout takes a connection's avatar out of the world, and calls done once the character is stored.
 // A recovery meanwhile makes that fail, although the avatar may have left.
 func (n *Node) Logout(b *login.Binding, done func(error)) { n.loop.Post(func() { b.Logout(done) }) }
 
-func (n *Node) detach(w *World) {
-	if w.Space() != world.Main {
-		return
-	}
-	for _, b := range n.connections.inOrder() {
-		b.Detach(errNoWorld)
-	}
+// Intervene carries out a game master's order: see login.Router.Intervene. done is called on the loop.
+func (n *Node) Intervene(name string, order login.Order, timeout time.Duration, done func(login.Outcome, error)) {
+	n.loop.Post(func() { n.router.Intervene(name, order, timeout, done) })
 }
 
-// readmitTimeout is how long a connected player has to get into a new world, beside the time that it
-// takes to notice that another node has failed meanwhile.
-const readmitTimeout = 10 * time.Second
-
-func (n *Node) readmit(w *World) {
-	if w.Space() != world.Main {
-		return
+// characters returns the store as the logins of one generation use it.
+func (s *space) characters(lease store.WorldLease) store.Store {
+	if s.id == world.Main {
+		return s.store.Under(lease)
 	}
-	for _, b := range n.connections.inOrder() {
-		if !b.Resumable() {
-			continue
-		}
-		w.Logins.Readmit(b, readmitTimeout+2*n.options.Membership.Timeout, func(err error) {
-			if why, explained := errors.AsType[*protocol.Refusal](err); err != nil && why != errNoWorld {
-				if !explained {
-					why = errNoWorld
-				}
-				b.Close(why)
-			}
-		})
-	}
+	return leaseChecker{s.store, lease}
 }
 
-// sendAway tells every client to resume on another node.
-func (n *Node) sendAway() {
-	for _, b := range n.connections.inOrder() {
-		b.Close(login.ErrMoved)
+// leaseChecker keeps a generation that has been replaced from claiming characters, in a space whose lease the
+// store does not check itself. If the lease is still there after a claim, then every claim of a later generation
+// comes later, and the store refuses what this one writes after that.
+type leaseChecker struct {
+	store.Store
+	lease store.WorldLease
+}
+
+var errReplaced = errors.New("the space has gone on without this process")
+
+func (c leaseChecker) check(ctx context.Context) error {
+	stored, _, err := c.ReadMembership(ctx)
+	if err == nil && stored.WorldLease != c.lease {
+		return errReplaced
 	}
+	return err
+}
+
+func (c leaseChecker) Claim(ctx context.Context, claim store.Claim) (store.Lease, []byte, error) {
+	if err := c.check(ctx); err != nil { // or it would end the session of a player in the later generation
+		return store.Lease{}, nil, err
+	}
+	lease, record, err := c.Store.Claim(ctx, claim)
+	if err == nil {
+		err = c.check(ctx)
+	}
+	if err != nil {
+		return store.Lease{}, nil, err
+	}
+	return lease, record, nil
 }

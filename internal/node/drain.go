@@ -144,13 +144,16 @@ func (m *mapSpace) decideSoon(then func(func())) {
 func (m *mapSpace) unneeded() bool {
 	// Until the leader has heard of the withdrawal, it may still invite a node that is waiting to join.
 	heeded := m.loop.Now().Sub(m.drain.began) > 4*m.membership.Interval()
+	if m.state == joining && len(m.membership.Members()) > 1 && !m.poll.founded.Load() && !m.poll.over {
+		return heeded && !m.membership.Needed()
+	}
 	return m.drain.failed || m.node.exit.cause != nil || m.state == joining && (m.poll.founded.Load() || m.poll.obstacle != nil) || heeded && !m.membership.Needed()
 }
 
 // settleInputs lets the world answer the inputs that it has read.
 func (m *mapSpace) settleInputs(w *World) {
 	then, deadline := m.move(settling), m.loop.Now().Add(settleTimeout)
-	if w.inputsSettled = true; len(m.node.connections.all) == 0 {
+	if w.inputsSettled = true; len(m.node.router.Connections()) == 0 {
 		m.decide()
 		return
 	}
@@ -187,9 +190,20 @@ func (m *mapSpace) finish(w *World) {
 			// Without its last ticks, no later one is durable before the next checkpoint.
 			deadline := m.loop.Now().Add(m.options.Membership.Timeout)
 			w.loop.When(time.Millisecond, func() bool { return w.journal.idle() || m.loop.Now().After(deadline) }, func() {
-				w.advertise(func() { then(func() { m.resign(false) }) })
+				m.awaitReaders(w, func() { then(func() { m.resign(false) }) })
 			})
 		})
+	})
+}
+
+// awaitReaders asks again while a node is paused, which would otherwise wake to find a node of its layout gone.
+func (m *mapSpace) awaitReaders(w *World, done func()) {
+	w.advertise(func() {
+		if m.membership.AwaitsSlow() {
+			w.loop.After(m.membership.Interval(), func() { m.awaitReaders(w, done) })
+		} else {
+			done()
+		}
 	})
 }
 

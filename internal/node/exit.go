@@ -53,6 +53,7 @@ func (n *Node) beginExit() {
 		return
 	}
 	n.main.membership.Withdraw()
+	n.router.Close()
 	for _, w := range n.Worlds() {
 		w.Logins.Close()
 	}
@@ -62,6 +63,7 @@ func (n *Node) beginExit() {
 	}
 	n.stopInputs(n.loop, func() {
 		n.loop.After(min(time.Duration(answerTicks(n.rules))*n.rules.Period, settleTimeout), func() {
+			n.router.Drain()
 			n.instances.drain(func() {
 				n.loop.When(n.rules.Period, func() bool { return allMaps(others, (*mapSpace).hasStopped) }, n.main.beginDrain)
 			})
@@ -71,7 +73,7 @@ func (n *Node) beginExit() {
 
 // stopInputs comes before players are sent away. Their clients send what was not read again, on their next connection.
 func (n *Node) stopInputs(scope *loop.Scope, done func()) {
-	clients := n.connections.inOrder()
+	clients := n.router.Connections()
 	open := len(clients)
 	if open == 0 {
 		done()

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
 	"github.com/worldmesh/worldmesh/internal/node/spacestore"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -13,7 +14,7 @@ import (
 )
 
 // ErrNoSpace reports that the game has no such space, or that an instance does not exist.
-var ErrNoSpace = errors.New("there is no such space")
+var ErrNoSpace = login.ErrNoSpace
 
 // Location is where a space runs. It is a plain value.
 type Location struct {

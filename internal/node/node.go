@@ -45,9 +45,9 @@ type Node struct {
 	leaving atomic.Bool
 
 	// All that follows belongs to the loop.
-	instances   instances
-	connections connections
-	exit        exit
+	instances instances
+	router    *login.Router
+	exit      exit
 	// joined is set once every map has ticked here, and overloaded while the main space runs slow.
 	joined, overloaded bool
 }
@@ -56,7 +56,7 @@ type Node struct {
 func New(options Options) *Node {
 	n := &Node{
 		options: options, loop: loop.NewScope(options.Loop), log: options.Log, rules: options.Membership.Rules,
-		worlds: worlds{all: map[world.SpaceID]*World{}}, connections: connections{all: map[*login.Binding]int{}},
+		worlds: worlds{all: map[world.SpaceID]*World{}},
 	}
 	n.main = n.addMap(world.Main, options.Program, options.Store)
 	n.peers = peers.New(n.main.membership, options.Membership.Network)
@@ -67,6 +67,7 @@ func New(options Options) *Node {
 		}
 	}
 	n.instances.define(n)
+	n.router = login.NewRouter(n.routerOptions())
 	return n
 }
 
@@ -147,7 +148,7 @@ func (n *Node) watchStranded(wasStranded bool) {
 	stranded := n.main.membership.Stranded()
 	if stranded && !wasStranded {
 		n.log.Error("this node is cut off from the store and from the cluster, so its players are sent to other nodes")
-		n.sendAway()
+		n.router.SendAway()
 	}
 	n.loop.After(n.main.membership.Interval(), func() { n.watchStranded(stranded) })
 }

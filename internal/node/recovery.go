@@ -106,7 +106,7 @@ func (r *recovery) End(removed bool) {
 			m.poll.over = true
 			m.node.fail(errOvertaken)
 		} else if removed && m == m.node.main {
-			m.node.sendAway()
+			m.node.router.SendAway()
 		}
 		m.drainAfresh()
 	})

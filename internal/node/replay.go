@@ -161,7 +161,7 @@ func (s *space) replay(ctx context.Context, last *checkpoint.Checkpoint, h *hist
 				"map order or randomness of its own; if a file has changed, put it back", tick.Number)
 			return nil, nil
 		}
-		s.followPlayers(&now, tick, played.Left)
+		s.followPlayers(&now, tick, &played)
 	}
 	now.State = stage.State()
 	present := map[world.ID]bool{}
@@ -175,16 +175,17 @@ func (s *space) replay(ctx context.Context, last *checkpoint.Checkpoint, h *hist
 
 // followPlayers keeps a checkpoint's players in step with a tick. A login makes the logout before it void,
 // so that a replayed logout never overwrites later play: the login came after that record was stored.
-func (s *space) followPlayers(c *checkpoint.Checkpoint, tick *journal.Tick, left []world.Row) {
+func (s *space) followPlayers(c *checkpoint.Checkpoint, tick *journal.Tick, played *engine.Played) {
 	for _, join := range tick.Joins {
 		if head := join.Row.Head(); head.IsAvatar() {
 			c.Names[head.ID] = join.Name
 			delete(c.Departed, join.Name)
 		}
 	}
-	for _, row := range left {
+	for _, row := range played.Left {
 		name := c.Names[row.Head().ID]
-		if record, err := character.Encode(s.rules, row, tick.Number); err == nil { // or its last save stands, as it did then
+		record, err := character.EncodeDeparture(s.rules, row, tick.Number, played.Moves[row.Head().ID])
+		if err == nil { // or its last save stands, as it did then
 			c.Departed[name] = record
 		}
 		delete(c.Names, row.Head().ID)
@@ -223,8 +224,11 @@ func restoreCharacters(c *checkpoint.Checkpoint, restore map[string][]byte) {
 		playing[name] = true
 	}
 	for name, record := range restore {
-		if !playing[name] && c.Departed[name] == nil {
+		// A departure loses its stamp, so that it replaces whatever the lost ticks have stored.
+		if stamp, body := character.Split(c.Departed[name]); !playing[name] && body == nil {
 			c.Departed[name] = record
+		} else if body != nil && !stamp.Arriving() {
+			c.Departed[name] = body
 		}
 	}
 }

@@ -94,7 +94,7 @@ func TestCharactersGoBackWithTheWorldWhenALossIsAccepted(t *testing.T) {
 	b.crash()
 	a.config.Store.AcceptLoss, a.failing = false, ""
 	c := a.start("a", false)
-	if c.forget(); string(a.record("bob")) != character.None {
+	if c.forget(); a.record("bob") == nil || !character.IsNone(a.record("bob")) {
 		t.Errorf("the store has %s for a player whom the world has never had", a.record("bob"))
 	}
 	c.guest("bob")

@@ -73,17 +73,17 @@ func (s *space) enter(w *World) {
 		w.Logins.Close()
 	}
 	s.entered(w)
-	s.node.readmit(w)
+	s.node.router.Open(w.Logins)
 }
 
 // end drops a world, and reports whether it had been entered. Its clients keep their connections for the next.
 func (s *space) end(w *World) (entered bool) {
 	w.Engine().Abandon()
 	w.loop.Close()
-	s.node.detach(w)
+	resume := s.node.router.End(w.Logins)
 	s.world = nil
 	s.stopping++
-	s.loop.Do(0, w.Stop, func(error) { s.stopping-- })
+	s.loop.Do(0, w.Stop, func(error) { s.stopping--; resume() })
 	return s.node.worlds.remove(w)
 }
 

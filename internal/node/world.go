@@ -62,6 +62,7 @@ func (s *space) newWorld(lease store.WorldLease, origin uint64, link engine.Link
 		Rearranged: func(layout grid.Layout, _ world.Tick) {
 			w.backups.rearranged(layout)
 			w.RPC().Rearranged(layout)
+			w.loop.Post(func() { w.Logins.Rearranged(layout) })
 			w.loop.Post(w.Outbox.Rearranged)
 			w.loop.Post(w.rearranged)
 		},
@@ -71,11 +72,11 @@ func (s *space) newWorld(lease store.WorldLease, origin uint64, link engine.Link
 	w.journal = journalWriter{World: w, stream: journal.Stream{Name: journal.StreamName(lease, w.self()), Node: w.self(), Build: n.build()}}
 	w.durability = durability{World: w, journalled: map[grid.NodeID]progress{}, work: map[world.Tick]time.Duration{}}
 	w.Logins = login.New(login.Options{
-		Settings: n.options.Login, Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: w.backups.guard(s.store.Under(lease)),
+		Router: n.router, Generation: lease.Generation, Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: w.backups.guard(s.characters(lease)),
 		Host: w.Runtime, Metrics: n.options.Metrics, Log: s.log, Saving: w.Saving,
 	})
 	w.Outbox = outbox.New(outbox.Options{
-		Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: n.options.Store, Metrics: n.options.Metrics, Log: s.log,
+		Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Store: s.store, Metrics: n.options.Metrics, Log: s.log,
 		Timeout: cmp.Or(n.options.CallTimeout, outbox.DefaultTimeout),
 	})
 	w.checkpoints.define(w)

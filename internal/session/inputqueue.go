@@ -120,10 +120,17 @@ func (l *InputQueue) WaitingRequests() int { return l.requests.len() }
 
 // ReceiveRelay takes a message for the avatar's viewers.
 func (l *InputQueue) ReceiveRelay(payload []byte) error {
+	if err := checkRelay(payload); err != nil {
+		return err
+	}
+	return l.queued(l.relays.Push(bytes.Clone(payload)))
+}
+
+func checkRelay(payload []byte) error {
 	if len(payload) == 0 || len(payload) > protocol.MaxRelay {
 		return fmt.Errorf("%w: a relayed message must have from 1 to %d bytes", ErrInvalid, protocol.MaxRelay)
 	}
-	return l.queued(l.relays.Push(bytes.Clone(payload)))
+	return nil
 }
 
 func (l *InputQueue) queued(ok bool) error {

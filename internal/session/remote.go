@@ -153,9 +153,8 @@ func (l *InputQueue) takeProgress(from grid.NodeID, turn uint32, taken cursor, s
 	if int32(turn-l.route.turn) < 0 {
 		return nil // a snapshot that is dropped here counts as lost
 	}
-	written := l.written()
-	if int(uint32(written.inputs-taken.inputs)) > len(l.inputs.buffer) || written.requests-taken.requests > requestQueue {
-		return errors.New("a region has taken inputs that were never sent")
+	if !l.wasWritten(taken) {
+		return errNeverSent
 	}
 	if l.setTaken(taken); turn != l.route.turn {
 		l.route.turn, l.route.node, l.route.fed = turn, from, taken
@@ -234,12 +233,16 @@ func (l *InputQueue) takeFeed(r *codec.Reader) {
 			return
 		}
 		if at.requests == l.requests.written.Load() {
-			_ = l.queued(l.requests.push(next)) // the queue on the gateway is no longer than its copy
+			l.requests.push(next) // the queue on the gateway is no longer than its copy
+			l.extras.Store(true)
 		}
 		at.requests++
 	}
 	for r.Len() > 0 {
-		_ = l.ReceiveRelay(r.Bytes()) // one that finds no room is dropped, as on the gateway
+		if payload := r.Bytes(); checkRelay(payload) == nil {
+			l.relays.Push(bytes.Clone(payload)) // one that finds no room is dropped, as on the gateway
+			l.extras.Store(true)
+		}
 	}
 }
 

@@ -76,11 +76,19 @@ func (r *Rules) CheckSpace(id SpaceID) error {
 	return nil
 }
 
+// ExitOf returns the space that Exit does, and runs no game code.
+func (r *Rules) ExitOf(gone SpaceID) SpaceID {
+	if space := r.SpaceNamed(gone.Name); space != nil && space.ExitTo != "" {
+		return SpaceID{Name: space.ExitTo}
+	}
+	return Main
+}
+
 // Exit returns where a player arrives whose instance is gone, or whose space the game no longer has.
 // It may run the game's Start hook.
 func (r *Rules) Exit(name string, gone SpaceID) (SpaceID, geom.Vec3) {
 	if space := r.SpaceNamed(gone.Name); space != nil && space.ExitTo != "" {
-		return SpaceID{Name: space.ExitTo}, space.ExitAt
+		return r.ExitOf(gone), space.ExitAt
 	}
 	return Main, r.Start(name)
 }

@@ -1,6 +1,8 @@
 package membership
 
 import (
+	"time"
+
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
@@ -31,4 +33,9 @@ func ReceiverOf(frame []byte) grid.NodeID {
 	r := codec.NewReader(frame)
 	r.U64()
 	return grid.NodeID(r.U64())
+}
+
+// AwaitsSlow reports that a member is silent while its process exists, and has not yet been so for too long.
+func (n *Node) AwaitsSlow() bool {
+	return len(n.others(func(_ grid.NodeID, p *peer, now time.Time) bool { return p.exists && !n.overdue(p, now, 0) })) > 0
 }

@@ -13,12 +13,13 @@ import (
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/tickio"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 type step string
 
-// The steps of an attempt, in order. Each is the method of that name, here or in identity.go.
+// The steps of an attempt, in order. Each is the method of that name, in this or another file.
 const (
 	begun step = ""
 	// identify finds the name's account.
@@ -30,13 +31,21 @@ const (
 	register step = "register"
 	// reserve locks the name against all other attempts, on every node.
 	reserve step = "reserve"
+	// locate makes sure that the character belongs to this space, and evict takes out an avatar that it has outlived.
+	locate step = "locate"
+	evict  step = "evict"
 	// authorise checks the credential against the account.
 	authorise step = "authorise"
+	// intervene takes the avatar out for a game master's order, and change stores what that asks for.
+	intervene step = "intervene"
+	change    step = "change"
 	// claim starts the session in the store, and reads the character.
 	claim step = "claim"
 	// takeOver gets the player from the node that has them, and load makes an avatar if none does.
 	takeOver step = "take over"
 	load     step = "load"
+	// accept stores that a character has come from another space.
+	accept step = "accept"
 	// welcome sends the client its first message, and then connects it to the avatar.
 	welcome step = "welcome"
 	ended   step = "ended"
@@ -48,61 +57,67 @@ var steps = loop.States[step]{
 	queue:     {search, reserve, ended},
 	search:    {register, ended},
 	register:  {reserve, ended},
-	reserve:   {reserve, authorise, takeOver, ended},
+	reserve:   {reserve, locate, authorise, intervene, takeOver, ended},
+	locate:    {evict, authorise, intervene, ended},
+	evict:     {reserve, ended},
 	authorise: {claim, ended},
-	claim:     {takeOver, load, welcome, ended},
+	intervene: {reserve, claim, ended},
+	claim:     {takeOver, load, welcome, change, ended},
+	change:    {ended},
 	takeOver:  {reserve, welcome, ended},
-	load:      {welcome, ended},
+	load:      {accept, welcome, ended},
+	accept:    {welcome, ended},
 	welcome:   {ended},
 }
 
-// attempt is one try to get a player onto this node.
+// greeting is what a welcome says beside the space. It may cross nodes.
+type greeting struct {
+	Identity
+	ResumeToken string
+	Tick        world.Tick
+	Life        uint64
+}
+
+// attempt is one try to get a player onto this node, or to carry out an order about one.
 type attempt struct {
 	*Manager
-	step step
-	// credential is empty for a player who is known already.
-	credential
+	request
+	step    step
 	account account.Account
 	// newcomer is set if the avatar is not in the world, and registered if the name has an account.
 	newcomer, registered bool
 
-	// binding is nil if no client waits: the attempt then adopts a player from a node that drains.
+	// binding is nil if no client waits. Without an order, the attempt then adopts a player from a node that drains.
 	binding *Binding
-	greet   func(context.Context, *protocol.Welcome) error
+	greet   func(g greeting, done func(error))
 	// done is nil once it has been called. The attempt then ends as soon as it safely can.
-	done func(error)
+	done    func(Outcome, error)
+	outcome Outcome
 
 	// player is set while the attempt holds it busy.
 	player *player
-	// keepers has the other node that has the player, if one does.
-	keepers     []grid.NodeID
+	// others has the other node that has the player, if one does.
+	others      []grid.NodeID
 	resumeToken string
-	stored      []byte
-	join        tickio.Join
+	// stored is the character, and stamp what was last read of that.
+	stored []byte
+	stamp  character.Stamp
+	join   tickio.Join
 }
 
-// Admit logs a connection in. It calls greet off the loop, with the client's first message, and
-// then done. An error that is a *protocol.Refusal is for the client.
-func (m *Manager) Admit(b *Binding, hello protocol.Hello, timeout time.Duration, greet func(context.Context, *protocol.Welcome) error, done func(error)) {
-	c, err := m.readCredential(hello)
-	if err != nil {
-		done(err)
-		return
+// newAttempt returns one that has yet to begin. An error that done gets is for the client if it is a *protocol.Refusal.
+func (m *Manager) newAttempt(b *Binding, q request, greet func(greeting, func(error)), done func(Outcome, error)) *attempt {
+	return &attempt{Manager: m, request: q, account: account.Account{Name: q.Known.Name, ID: q.Known.ID}, binding: b, greet: greet, done: done}
+}
+
+func (a *attempt) begin() {
+	a.attempts[a] = a.Router.next()
+	a.Loop.After(a.Timeout, func() { a.answer(errBusy) })
+	if a.Known.Name == "" {
+		a.next(identify)
+	} else {
+		a.next(reserve)
 	}
-	(&attempt{Manager: m, credential: c, binding: b, greet: greet, done: done}).begin(identify, timeout)
-}
-
-// Readmit is Admit for a connection whose last world has ended in a recovery.
-func (m *Manager) Readmit(b *Binding, timeout time.Duration, done func(error)) {
-	(&attempt{Manager: m, account: account.Account{Name: b.Name, ID: b.ID}, binding: b, greet: b.Peer.Restart, done: done}).begin(reserve, timeout)
-}
-
-func (a *attempt) begin(first step, timeout time.Duration) {
-	if a.binding != nil {
-		a.binding.manager, a.binding.attempt = a.Manager, a
-	}
-	a.Loop.After(timeout, func() { a.answer(errBusy) })
-	a.next(first)
 }
 
 func (a *attempt) next(next step) {
@@ -123,8 +138,18 @@ func (a *attempt) next(next step) {
 		a.register()
 	case reserve:
 		a.reserve()
+	case locate:
+		a.locate()
+	case evict:
+		a.evict()
 	case authorise:
 		a.authorise()
+	case intervene:
+		a.intervene()
+	case change:
+		a.change()
+	case accept:
+		a.accept()
 	case claim:
 		a.claim()
 	case takeOver:
@@ -146,22 +171,21 @@ func (a *attempt) retryFrom(first step) {
 
 func (a *attempt) answer(err error) {
 	if done := a.done; done != nil {
-		if a.done = nil; a.binding != nil {
-			a.binding.attempt = nil
-		}
-		done(err)
+		a.done = nil
+		delete(a.attempts, a)
+		done(a.outcome, err)
 	}
 }
 
 func (a *attempt) end(err error) {
 	steps.Move(&a.step, ended, a.Log, "login", "player", a.name())
 	a.answer(err)
-	if p := a.player; p != nil && p.state == arriving && p.lease.Holder != "" && len(a.keepers) == 0 {
+	if p := a.player; p != nil && p.state == arriving && p.lease.Holder != "" && len(a.others) == 0 {
 		a.release(p, a.letGo)
 	} else {
 		a.letGo()
 	}
-	a.binding, a.greet, a.stored = nil, nil, nil // or the timeout's timer would keep a closed connection in memory
+	a.binding, a.greet, a.stored, a.join = nil, nil, nil, tickio.Join{} // or the timeout's timer would keep a closed connection in memory
 }
 
 // letGo frees the name, and forgets a player who has not got in.
@@ -175,7 +199,7 @@ func (a *attempt) letGo() {
 
 // ask makes a request to the store, and ends the attempt if that fails.
 func (a *attempt) ask(operation string, work func(context.Context) error, then func()) {
-	a.request(operation, work, func(err error) {
+	a.call(operation, work, func(err error) {
 		if err != nil {
 			a.end(a.refusalFor(a.name(), err))
 		} else {
@@ -187,18 +211,18 @@ func (a *attempt) ask(operation string, work func(context.Context) error, then f
 // refusal returns why this node cannot take the player, or nil.
 func (a *attempt) refusal() error {
 	switch {
-	case a.binding == nil && a.adopts():
+	case a.binding == nil && a.Order == nil && a.adopts():
 		return nil
 	case a.closed:
 		return errShuttingDown
 	// The limit is on newcomers. Those whose node has gone must fit in on the others.
-	case a.newcomer && a.players[a.name()] == nil && len(a.players) >= a.MaxPlayers:
-		return protocol.Refuse(protocol.CodeFull, "the server is full, with %d players: try again later", a.MaxPlayers)
+	case a.newcomer && a.players[a.name()] == nil && (a.Full || a.binding.remote == nil && !a.Router.Room(a.binding)):
+		return protocol.Refuse(protocol.CodeFull, "the server is full, with %d players: try again later", a.Router.MaxPlayers)
 	}
 	return nil
 }
 
-// reserve first holds the name here, and then asks all other nodes. Of two that do so at once, at
+// reserve first holds the name here, and then asks the other nodes that may have it. Of two that do so at once, at
 // least one finds the other busy and tries again.
 func (a *attempt) reserve() {
 	p := a.players[a.name()]
@@ -215,52 +239,87 @@ func (a *attempt) reserve() {
 		a.retry()
 		return
 	}
-	p.busy, a.player, a.keepers = true, p, nil
-	var others []grid.NodeID
-	if p.state == arriving {
-		others = a.RPC.Others()
+	if p.busy, a.player, a.others = true, p, nil; p.state != arriving {
+		a.reserved(nil, nil)
+		return
 	}
-	a.methods.presence.Call(others, p.Name, storeTimeout, func(answers []rpc.Answer[presence], err error) {
-		for _, answer := range answers {
-			if answer.Value == present {
-				a.keepers = append(a.keepers, answer.Node)
-			}
-		}
-		switch {
-		case err != nil || slices.ContainsFunc(answers, func(a rpc.Answer[presence]) bool { return a.Err != nil || a.Value == busy }):
+	a.otherKeepers(p.Name, func(nodes []grid.NodeID, err error) {
+		if err != nil {
 			a.retry()
-		case a.binding != nil:
-			a.next(authorise)
-		case len(a.keepers) > 0:
-			a.next(takeOver)
-		default:
-			a.end(nil)
+		} else {
+			a.methods.presence.Call(nodes, p.Name, storeTimeout, a.reserved)
 		}
 	})
 }
 
+func (a *attempt) reserved(answers []rpc.Answer[presence], err error) {
+	for _, answer := range answers {
+		if answer.Value == present {
+			a.others = append(a.others, answer.Node)
+		}
+	}
+	switch adopting := a.binding == nil && a.Order == nil; {
+	case err != nil || slices.ContainsFunc(answers, func(a rpc.Answer[presence]) bool { return a.Err != nil || a.Value == busy }):
+		a.retry()
+	case adopting && len(a.others) > 0:
+		a.next(takeOver)
+	case adopting:
+		a.end(nil)
+	case a.Router.spaces:
+		a.next(locate)
+	default:
+		a.located()
+	}
+}
+
+// online reports that the avatar is in the world.
+func (a *attempt) online() bool { return a.player.inWorld() || len(a.others) > 0 }
+
+func (a *attempt) located() {
+	switch {
+	case a.Order != nil:
+		a.next(intervene)
+	case a.Moved && a.online():
+		a.end(errReplaced)
+	default:
+		a.next(authorise)
+	}
+}
+
 func (a *attempt) claim() {
-	p, lease := a.player, store.Lease{}
-	request := store.Claim{Name: p.Name, Node: a.Node, Presented: a.presented, TTL: a.TTL}
+	p, who, check, lease := a.player, a.account, a.Router.Check, store.Lease{}
+	request := store.Claim{Name: p.Name, Node: a.Router.Node, Presented: a.Presented, TTL: a.Router.TTL}
 	a.resumeToken, request.ResumeHash = token.NewResume(p.Name)
 	a.ask("claim", func(ctx context.Context) (err error) {
+		if check != nil && a.Order == nil {
+			if err := check(ctx, who); err != nil {
+				return err
+			}
+		}
 		lease, a.stored, err = a.Store.Claim(ctx, request)
 		return err
 	}, func() {
-		switch p.lease, p.resumeHash = lease, request.ResumeHash; {
-		case len(a.keepers) > 0:
+		a.stamp, _ = character.Split(a.stored)
+		switch p.lease, p.resumeHash, p.epoch = lease, request.ResumeHash, a.stamp.Epoch; {
+		case !a.owns() && !a.online():
+			a.end(errElsewhere)
+		case a.Order != nil:
+			a.next(change)
+		case len(a.others) > 0:
 			a.next(takeOver)
-		case p.state == arriving:
-			a.next(load)
-		default:
+		case p.state != arriving:
 			a.next(welcome)
+		case a.kicked() != nil:
+			a.end(a.kicked())
+		default:
+			a.next(load)
 		}
 	})
 }
 
 // takeOver has no timeout: a request that was given up on could still be acted on, and leave the avatar to nobody.
 func (a *attempt) takeOver() {
-	a.methods.yield.CallOne(a.keepers[0], yielding{a.player.Name, a.binding == nil}, func(yielded bool) {
+	a.methods.yield.CallOne(a.others[0], yielding{a.player.Name, a.binding == nil}, func(yielded bool) {
 		if !yielded && a.binding != nil { // the avatar has left meanwhile, as when its grace ends
 			a.retryFrom(reserve)
 		} else if !yielded {
@@ -274,18 +333,26 @@ func (a *attempt) takeOver() {
 }
 
 func (a *attempt) load() {
-	who, join := a.player.Identity, &tickio.Join{Name: a.player.Name, New: a.stored == nil || string(a.stored) == character.None}
+	who, record, rescued, gone := a.player.Identity, a.stored, a.rescues(), a.stamp.Owner()
+	isNew, join := character.IsNone(record), tickio.Join{}
 	a.Loop.Do(0, func(context.Context) error {
-		if join.New {
+		if isNew {
 			return a.Host.Supervise("Start", who.ID, func() (err error) { join.Row, err = character.New(a.rules, who.Name); return err })
 		}
-		return a.Host.Supervise("Migrate", who.ID, func() (err error) { join.Row, err = character.Decode(a.rules, who.Name, a.stored); return err })
+		return a.Host.Supervise("Migrate", who.ID, func() (err error) {
+			if rescued {
+				if record, err = character.Relocate(a.rules, who.Name, record, gone); err != nil {
+					return err
+				}
+			}
+			join, err = character.Load(a.rules, who.Name, record)
+			return err
+		})
 	}, func(err error) {
 		switch {
 		case err == nil:
-			a.join, join.Row.Head().ID, join.Row.Head().Owner = *join, who.ID, who.ID
-			a.next(welcome)
-		case !join.New:
+			a.loaded(join, isNew, record)
+		case !isNew:
 			a.end(a.unreadable(who.Name, err))
 		default:
 			a.Log.Error("the game could not place a new character", "player", who.Name, "error", err)
@@ -294,18 +361,22 @@ func (a *attempt) load() {
 	})
 }
 
-// greetTimeout bounds a client's answer to a second welcome.
-const greetTimeout = 10 * time.Second
+func (a *attempt) loaded(join tickio.Join, isNew bool, record []byte) {
+	who := a.player.Identity
+	if join.Name, join.New, join.Row.Head().ID, join.Row.Head().Owner = who.Name, isNew, who.ID, who.ID; join.Move != nil {
+		for _, row := range join.Move.Owned { // a record has no id of its player
+			row.Head().Owner = who.ID
+		}
+	}
+	if a.join, a.stored = join, record; a.settledHere(a.stamp) && a.stamp.Kick == (character.Kick{}) {
+		a.next(welcome)
+	} else {
+		a.next(accept)
+	}
+}
 
 func (a *attempt) welcome() {
-	message := &protocol.Welcome{
-		Version: protocol.Version, Player: a.player.Name, Avatar: a.player.ID, ResumeToken: a.resumeToken, Tick: a.Engine.Tick(), World: a.description,
-	}
-	a.Loop.Do(greetTimeout, func(ctx context.Context) error {
-		a.binding.greeting.Lock()
-		defer a.binding.greeting.Unlock()
-		return a.greet(ctx, message)
-	}, func(err error) {
+	a.greet(greeting{a.player.Identity, a.resumeToken, a.Engine.Tick(), a.life()}, func(err error) {
 		if err == nil && a.done != nil {
 			err = a.connect()
 		}
@@ -328,14 +399,14 @@ func (a *attempt) connect() error {
 		return errSessionEnded
 	}
 	a.disconnect(p, errReplaced)
-	queue := session.Connect(b.Peer)
+	queue := session.Connect(b.sink())
 	if p.state == arriving {
 		if err := a.Engine.Join(a.join, session); err != nil {
 			return protocol.Refuse(protocol.CodeUnavailable, "%v: try again shortly", err)
 		}
 	}
-	p.session, p.binding, b.player, b.Identity = session, b, p, p.Identity
-	b.queue.Store(queue)
+	p.session, p.binding, p.queue, b.manager, b.player = session, b, queue, a.Manager, p
+	b.use(p.Identity, queue)
 	a.become(p, playing)
 	return nil
 }

@@ -3,7 +3,7 @@ package login
 import (
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/node/account"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
@@ -13,6 +13,10 @@ import (
 
 // methods are the calls that managers make to each other.
 type methods struct {
+	reserved loop.Method[keeping, []grid.NodeID]
+	released loop.Method[keeping, rpc.None]
+	names    loop.Method[keeping, []string]
+	order    loop.Method[request, passedOrder]
 	presence loop.Method[string, presence]
 	yield    loop.Method[yielding, bool]
 	adopt    loop.Method[Identity, bool]
@@ -22,6 +26,10 @@ type methods struct {
 
 func (m *Manager) defineMethods() {
 	m.methods = methods{
+		reserved: loop.NewMethod(m.Loop, m.RPC, "login.reserved", m.noteReserved),
+		released: loop.NewMethod(m.Loop, m.RPC, "login.released", m.noteReleased),
+		names:    loop.NewMethod(m.Loop, m.RPC, "login.names", m.namesAt),
+		order:    loop.NewMethod(m.Loop, m.RPC, "login.order", m.takeOrder),
 		presence: loop.NewMethod(m.Loop, m.RPC, "login.presence", m.presenceOf),
 		yield:    loop.NewMethod(m.Loop, m.RPC, "login.yield", m.yield),
 		adopt:    loop.NewMethod(m.Loop, m.RPC, "login.adopt", m.adopt),
@@ -108,7 +116,7 @@ func (m *Manager) HandOver(done func(empty bool)) {
 }
 
 func (m *Manager) stuckSaving(p *player) bool {
-	return p.state == saving && !p.busy && m.Loop.Now().Sub(p.since) > m.DelegateAfter
+	return p.state == saving && !p.busy && m.Loop.Now().Sub(p.since) > m.Router.DelegateAfter
 }
 
 // offer asks one node after another to take a player.
@@ -127,7 +135,7 @@ func (m *Manager) offer(p *player, nodes []grid.NodeID, done func()) {
 		// This node keeps its copy for as long as it takes part in checkpoints, since their parts are
 		// not encoded at one moment. That also keeps the name busy, so the copy cannot grow stale.
 		m.become(p, delegated)
-		m.methods.inherit.CallOne(nodes[0], departure{p.Name, p.data, p.asOf}, func(taken bool) {
+		m.methods.inherit.CallOne(nodes[0], departure{p.Name, p.lastRecord(), p.asOf}, func(taken bool) {
 			if !taken && p.state == delegated {
 				m.become(p, saving)
 			}
@@ -144,8 +152,7 @@ func (m *Manager) adopts() bool { return !m.sealed && (!m.closed || m.RPC.Nodes(
 
 // adopt takes a player whose avatar is in the world, and replies whether it has.
 func (m *Manager) adopt(who Identity, reply func(bool, error)) {
-	a := &attempt{Manager: m, account: account.Account{Name: who.Name, ID: who.ID}, done: func(err error) { reply(err == nil, nil) }}
-	a.begin(reserve, storeTimeout)
+	m.newAttempt(nil, request{Known: who, Timeout: storeTimeout}, nil, func(_ Outcome, err error) { reply(err == nil, nil) }).begin()
 }
 
 // departure is a player who has left the world, and whose last record the store has yet to take.

@@ -14,28 +14,30 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
-// credential is what a hello shows: a proof, or else the hash of a resume token that it presents.
-type credential struct {
-	stated, presented string
-	proof             account.Proof
+// Credential is who a client has shown to be: by a proof, or else by the hash of a resume token that it presents.
+// It is a plain value.
+type Credential struct {
+	Name, Presented string
+	Proof           account.Proof
 }
 
-func (m *Manager) readCredential(hello protocol.Hello) (c credential, err error) {
+// ReadCredential checks what a hello shows. Its error is a *protocol.Refusal.
+func ReadCredential(m Settings, hello protocol.Hello) (c Credential, err error) {
 	switch {
 	case hello.Resume != "":
-		c.stated, c.presented, err = token.ParseResume(hello.Resume)
+		c.Name, c.Presented, err = token.ParseResume(hello.Resume)
 	case hello.Token != "":
 		var login token.Login
 		login, err = token.Verifier{Secret: m.Secret, Audience: m.Audience}.Verify(context.Background(), hello.Token)
-		if c.stated, c.proof = login.Name, account.Token; login.Bot {
-			c.proof = account.Bot
+		if c.Name, c.Proof = login.Name, account.Token; login.Bot {
+			c.Proof = account.Bot
 		}
 	case hello.Guest == "":
 		err = errors.New("the hello has no token, resume token or guest name")
 	case !m.Guests:
 		err = errors.New("this server admits no guests: log in with a token")
 	default:
-		c.stated, c.proof, err = hello.Guest, account.Guest, token.CheckName(hello.Guest)
+		c.Name, c.Proof, err = hello.Guest, account.Guest, token.CheckName(hello.Guest)
 	}
 	if err != nil {
 		return c, protocol.Refuse(protocol.CodeDenied, "%v", err)
@@ -43,7 +45,7 @@ func (m *Manager) readCredential(hello protocol.Hello) (c credential, err error)
 	return c, nil
 }
 
-func (a *attempt) name() string { return cmp.Or(a.account.Name, a.stated) }
+func (a *attempt) name() string { return cmp.Or(a.account.Name, a.Credential.Name) }
 
 func (a *attempt) findAccount(ctx context.Context) (err error) {
 	a.account, a.registered, err = a.accounts.Find(ctx, a.name())
@@ -51,16 +53,18 @@ func (a *attempt) findAccount(ctx context.Context) (err error) {
 }
 
 func (a *attempt) identify() {
-	a.request("account", a.findAccount, func(err error) {
-		a.newcomer = !a.registered || a.Name(a.account.ID) == ""
+	a.call("account", a.findAccount, func(err error) {
+		a.newcomer = a.Order == nil && (!a.registered || a.Manager.Name(a.account.ID) == "")
 		switch {
 		case errors.Is(err, account.ErrNotIndexed):
 			a.index()
 			a.retry()
 		case err != nil:
-			a.end(a.refusalFor(a.stated, err))
-		case !a.registered && a.presented != "":
-			a.end(a.refusalFor(a.stated, store.ErrNoSession))
+			a.end(a.refusalFor(a.Credential.Name, err))
+		case !a.registered && a.Order != nil:
+			a.end(nil)
+		case !a.registered && a.Presented != "":
+			a.end(a.refusalFor(a.Credential.Name, store.ErrNoSession))
 		case a.registered && a.denial() != nil:
 			a.end(a.denial())
 		case a.newcomer:
@@ -74,9 +78,9 @@ func (a *attempt) identify() {
 // denial returns why the credential is not good enough for the account, or nil.
 func (a *attempt) denial() error {
 	switch {
-	case a.proof == "" || a.account.Admits(a.proof, a.LoginService):
+	case a.Proof == "" || a.account.Admits(a.Proof, a.Router.LoginService):
 		return nil
-	case a.proof == account.Bot:
+	case a.Proof == account.Bot:
 		return protocol.Refuse(protocol.CodeDenied, "%v", token.ErrNotABot)
 	}
 	return errTokenHolders
@@ -100,9 +104,9 @@ func (a *attempt) register() {
 // mark on the account and their claim of the session.
 func (a *attempt) authorise() {
 	switch {
-	case a.proof == "" || a.proof == account.Token && a.account.Proof == account.Token:
+	case a.Proof == "" || a.Proof == account.Token && a.account.Proof == account.Token:
 		a.next(claim)
-	case a.proof == account.Token:
+	case a.Proof == account.Token:
 		a.account.Proof = account.Token
 		a.ask("account", func(ctx context.Context) error { return a.accounts.Update(ctx, a.account) }, func() { a.next(claim) })
 	default:

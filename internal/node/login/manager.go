@@ -1,9 +1,13 @@
-// Package login keeps the players of one world on one node: it logs them in, holds their avatars
-// while they reconnect, saves their characters and logs them out.
+// Package login logs players in, holds their avatars while they reconnect, saves their characters, moves them
+// between spaces and logs them out.
 //
-// It is two state machines. A player (player.go) lasts from the first login of a name until its
-// logout is stored. An attempt (attempt.go) is one login, resume or takeover of a player. saver.go
-// writes characters, and cluster.go passes players between nodes.
+// A process has one Router, which has the connections. A route (route.go) takes each to the space that owns its
+// character, through a relay (relay_out.go, relay_in.go) if that runs elsewhere.
+//
+// Each world has a Manager, which is two state machines. A player (player.go) lasts from the first login of a name
+// until its logout or move is stored. An attempt (attempt.go) is one login, resume or takeover of a player, or one
+// order of a game master (intervene.go). saver.go writes characters, and owner.go says which space may. keepers.go
+// finds the node that has a player, and cluster.go passes players between nodes.
 package login
 
 import (
@@ -20,7 +24,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/account"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
-	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -58,7 +61,10 @@ type Host interface {
 
 // Options configure a manager. All are required.
 type Options struct {
-	Settings
+	Router *Router
+	// Generation is that of the world's lease.
+	Generation uint64
+
 	Loop    *loop.Scope
 	Engine  *engine.Engine
 	RPC     *rpc.Endpoint
@@ -73,12 +79,17 @@ type Options struct {
 // Manager keeps the players of one world. Only the loop may use it, but where a method says otherwise.
 type Manager struct {
 	Options
-	rules       *world.Rules
-	description *protocol.World
-	accounts    account.Registry
-	methods     methods
+	rules    *world.Rules
+	accounts account.Registry
+	methods  methods
 
-	players map[string]*player
+	keepers keepers
+	// saver and renewals have no timer while there is nothing to do, as in an empty instance.
+	saver, renewals loop.Job
+
+	// attempts are those that have yet to answer, with the order in which they began.
+	attempts map[*attempt]uint64
+	players  map[string]*player
 	// departing are the players who are on their way out, and unsaved those with a record that the store lacks.
 	departing, unsaved map[string]*player
 	// connected and waiting count players for other goroutines.
@@ -88,8 +99,6 @@ type Manager struct {
 	// recovered has the ids of all players of the checkpoint, whichever node keeps them.
 	recovered map[string]world.ID
 	indexing  bool
-	// complained is when a failing login was last logged.
-	complained time.Time
 
 	// rows brings avatars from the regions to the saver. It needs no bound, since a round of the saver is far
 	// shorter than the time until an avatar comes again.
@@ -105,9 +114,13 @@ type Manager struct {
 func New(options Options) *Manager {
 	rules := options.Engine.Rules()
 	m := &Manager{
-		Options: options, rules: rules, description: protocol.Describe(rules), accounts: account.Registry{Store: options.Store},
+		Options: options, rules: rules, accounts: account.Registry{Store: options.Store},
 		players: map[string]*player{}, departing: map[string]*player{}, unsaved: map[string]*player{},
-		recovered: map[string]world.ID{},
+		recovered: map[string]world.ID{}, attempts: map[*attempt]uint64{},
+	}
+	m.saver = loop.Job{Scope: m.Loop, Period: saveEvery, Log: m.Log, What: "saving characters", Run: m.save, Needed: m.hasToSave}
+	m.renewals = loop.Job{
+		Scope: m.Loop, Period: m.Router.TTL / 3, Log: m.Log, What: "renewing sessions", Run: m.renew, Needed: func() bool { return len(m.players) > 0 },
 	}
 	m.defineMethods()
 	return m
@@ -121,6 +134,9 @@ func (m *Manager) Count() (connected, waiting int) {
 	return int(m.connected.Load()), int(m.waiting.Load())
 }
 
+// Empty reports that there is no avatar, no login under way and no logout to store.
+func (m *Manager) Empty() bool { return len(m.players)+len(m.attempts) == 0 }
+
 // Close refuses further logins, and lets no more avatars leave for want of a connection. They stay
 // in the world, and their sessions in the store, so that players can resume elsewhere or later.
 func (m *Manager) Close() { m.closed = true }
@@ -128,8 +144,8 @@ func (m *Manager) Close() { m.closed = true }
 // storeTimeout bounds one request to the store.
 const storeTimeout = 5 * time.Second
 
-// request makes one to the store, and times it.
-func (m *Manager) request(operation string, work func(context.Context) error, done func(error)) {
+// call makes a request to the store, and times it.
+func (m *Manager) call(operation string, work func(context.Context) error, done func(error)) {
 	started := m.Loop.Now()
 	m.Loop.Do(storeTimeout, work, func(err error) {
 		m.Metrics.Store(operation, m.Loop.Now().Sub(started), failureOf(err))

@@ -69,12 +69,12 @@ func (m *Manager) admitQueued() {
 }
 
 func (a *attempt) search() {
-	name := account.Normal(a.stated)
+	name := account.Normal(a.Credential.Name)
 	if err := token.CheckName(name); err != nil { // that form can be the longer one
 		a.end(protocol.Refuse(protocol.CodeDenied, "%v", err))
 		return
 	}
-	a.account = account.Account{Name: name, ID: ident.OfPlayer(name), Proof: a.proof}
+	a.account = account.Account{Name: name, ID: ident.OfPlayer(name), Proof: a.Proof}
 	a.newcomers.searching = append(a.newcomers.searching, a)
 }
 

@@ -59,9 +59,16 @@ type player struct {
 	session *session.Session
 	// binding is the connection, until it is dropped or replaced.
 	binding *Binding
+	queue   *session.InputQueue
+	// goesOn is set if the avatar leaves without a logout. The player is logged in again once the record is stored.
+	goesOn bool
+	// order awaits that too.
+	order *attempt
 	// lease has no Holder while the store has to be asked for one: after a restart, for example.
 	lease      store.Lease
 	resumeHash string
+	// epoch is that of the stored character, as of the lease.
+	epoch uint64
 
 	record
 }
@@ -71,38 +78,48 @@ func (p *player) inWorld() bool { return p.state == playing || p.state == waitin
 func (m *Manager) add(who Identity) *player {
 	p := &player{Identity: who, state: arriving}
 	m.players[p.Name] = p
+	m.count(p, +1)
 	return p
+}
+
+// count adds a player to the counts of their state, or takes them off.
+func (m *Manager) count(p *player, by int) {
+	switch p.state {
+	case playing:
+		m.connected.Add(int64(by))
+	case waiting:
+		m.waiting.Add(int64(by))
+	case saved, gone:
+		return
+	}
+	m.Router.places += by
 }
 
 // become is the only change of a player's state. It keeps the manager's lists and counts in step.
 func (m *Manager) become(p *player, next playerState) {
-	count := func(by int64) {
-		switch p.state {
-		case playing:
-			m.connected.Add(by)
-		case waiting:
-			m.waiting.Add(by)
-		}
-	}
-	count(-1)
+	m.count(p, -1)
 	playerStates.Move(&p.state, next, m.Log, "player", "player", p.Name)
-	count(+1)
+	m.count(p, +1)
 	switch p.since = m.Loop.Now(); next {
+	case playing:
+		m.renewals.Wake()
 	case waiting:
 		m.awaitReturn(p)
 	case leaving, saving:
 		m.departing[p.Name] = p
+		m.saver.Wake()
 	case gone:
 		delete(m.players, p.Name)
 		delete(m.departing, p.Name)
 		delete(m.unsaved, p.Name)
+		m.forget(p.Name)
 	}
 }
 
 // awaitReturn logs a player out who has not connected within the grace period.
 func (m *Manager) awaitReturn(p *player) {
 	since := p.since
-	m.Loop.After(m.Grace, func() {
+	m.Loop.After(m.Router.Grace, func() {
 		m.whenFree(p, func() { // a login that is under way goes first
 			if p.state == waiting && p.since.Equal(since) && !m.closed {
 				m.leave(p)
@@ -128,7 +145,7 @@ func (m *Manager) keep(p *player) {
 func (m *Manager) newSession(p *player) *session.Session {
 	return session.NewSession(m.rules, p.ID, func(news session.Departure) {
 		// Events keep their order, so this one comes before the checkpoint of its tick asks who has left.
-		m.Loop.Post(func() { m.left(p, news.Row, news.Tick) })
+		m.Loop.Post(func() { m.left(p, news) })
 	})
 }
 
@@ -138,18 +155,24 @@ func (m *Manager) leave(p *player) {
 	p.session.Leave()
 }
 
-// left takes an avatar's last row. Unasked, it means that the avatar's code has failed, and without
-// a row, that it has done so in joining.
-func (m *Manager) left(p *player, row world.Row, tick world.Tick) {
+// left takes an avatar's last row. Unless it is asked for or a move, it means that the avatar's code has failed,
+// and without a row, that it has done so in joining.
+func (m *Manager) left(p *player, news session.Departure) {
 	if p.inWorld() {
-		m.disconnect(p, errFaulted)
+		if p.goesOn = news.Move != nil && !news.Move.Logout; !p.goesOn {
+			m.disconnect(p, errFaulted)
+		} else if p.binding != nil {
+			p.binding.holdInputs()
+		}
 		m.leave(p)
 	}
 	if p.state != leaving {
 		return // another node has just taken the player over, and the directory tells that one
 	}
-	if p.asOf = tick; !row.IsZero() {
-		m.encode(p, row, tick)
+	if p.asOf = news.Tick; !news.Row.IsZero() {
+		m.encode(p, news)
 	}
-	m.become(p, saving)
+	if m.become(p, saving); p.goesOn && p.asOf <= m.durable {
+		m.saver.Hurry()
+	}
 }

@@ -14,6 +14,9 @@ var (
 	// ErrMoved is for the players of a node that drains.
 	ErrMoved = protocol.Refuse(protocol.CodeMoved, "this node is leaving the cluster: resume on another")
 
+	errNoWorld      = protocol.Refuse(protocol.CodeUnavailable, "the server is joining or recovering the world: try again shortly")
+	errElsewhere    = protocol.Refuse(protocol.CodeUnavailable, "the character has moved to another space: try again")
+	errLinkBroken   = protocol.Refuse(protocol.CodeUnavailable, "the link to the node with the avatar has broken: connect again")
 	errShuttingDown = protocol.Refuse(protocol.CodeShutdown, "the server is shutting down")
 	errReplaced     = protocol.Refuse(protocol.CodeReplaced, "the player has logged in somewhere else")
 	errSessionEnded = protocol.Refuse(protocol.CodeUnavailable, "the session ended during the login: try again")
@@ -29,7 +32,7 @@ var (
 
 // failureOf returns nil for an error that is the store's sound answer.
 func failureOf(err error) error {
-	if errors.Is(err, store.ErrNoSession) || errors.Is(err, account.ErrNotIndexed) {
+	if errors.Is(err, store.ErrNoSession) || errors.Is(err, account.ErrNotIndexed) || errors.As(err, new(*protocol.Refusal)) {
 		return nil
 	}
 	return err
@@ -38,14 +41,20 @@ func failureOf(err error) error {
 // refusalFor turns the store's error into what a client is told, and logs it.
 func (m *Manager) refusalFor(name string, err error) error {
 	switch {
+	case errors.As(err, new(*protocol.Refusal)):
+		return err
 	case errors.Is(err, store.ErrNoSession):
 		return protocol.Refuse(protocol.CodeSessionEnded, "%v", err)
 	case errors.Is(err, store.ErrUnreadable):
 		return m.unreadable(name, err)
 	}
-	if now := m.Loop.Now(); now.Sub(m.complained) > time.Minute {
-		m.complained = now
-		m.Log.Warn("logins fail, since a request to the store has; this is logged once a minute", "error", m.Host.Explain(err))
+	return m.Router.noStore(m.Host.Explain(err))
+}
+
+func (r *Router) noStore(err error) error {
+	if now := r.Loop.Now(); now.Sub(r.complained) > time.Minute {
+		r.complained = now
+		r.Log.Warn("logins fail, since a request to the store has; this is logged once a minute", "error", err)
 	}
 	return errNoStore
 }

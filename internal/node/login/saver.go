@@ -10,6 +10,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
+	"github.com/worldmesh/worldmesh/internal/session"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -34,15 +35,27 @@ type savedRows struct {
 // record is a character on its way to the store. It is written only once the world is durable up
 // to its tick. Otherwise a crash could leave an item both in a character and in the world.
 type record struct {
-	// data is the character as of a tick, and seq numbers it.
+	// data is the character as of a tick, without its stamp, and seq numbers it.
 	data       []byte
+	stamp      character.Stamp
 	asOf       world.Tick
 	seq        uint64
 	recordedAt time.Time
+	// replayed is set if another process may have stored it already. forced is set if it has come without
+	// a stamp, as one does that is to replace whatever this space has stored since.
+	replayed, forced bool
 	// unreadable is set while the stored record is damaged, and so must not be replaced. The store
 	// is asked again at claimAfter.
 	unreadable bool
 	claimAfter time.Time
+}
+
+// lastRecord returns a departure's as another process is to take it, or nil.
+func (r *record) lastRecord() []byte {
+	if r.forced || r.data == nil {
+		return r.data
+	}
+	return r.stamp.On(r.data)
 }
 
 // QueueSaves takes a bucket of avatars from a region. Any goroutine may call it, and it does not block.
@@ -50,7 +63,15 @@ func (m *Manager) QueueSaves(rows *world.Rows, tick world.Tick) {
 	bucket := savedRows{rows.Clone(), tick}
 	m.queueing.Lock()
 	defer m.queueing.Unlock()
-	m.rows = append(m.rows, bucket)
+	if m.rows = append(m.rows, bucket); len(m.rows) == 1 {
+		m.Loop.Post(m.saver.Wake)
+	}
+}
+
+func (m *Manager) hasToSave() bool {
+	m.queueing.Lock()
+	defer m.queueing.Unlock()
+	return len(m.rows)+len(m.unsaved)+len(m.departing) > 0
 }
 
 // save is one round of the saver: it encodes avatars, gets the leases that are missing, writes what
@@ -64,11 +85,11 @@ func (m *Manager) save(done func(error)) {
 		for row := range bucket.rows.All(m.rules) {
 			// A record that is not durable yet is not replaced: the newer one would have to wait too, and so for ever.
 			if p := m.players[m.Name(row.Head().ID)]; p != nil && p.inWorld() && bucket.tick >= p.asOf && (m.unsaved[p.Name] == nil || p.asOf <= m.durable) {
-				m.encode(p, row, bucket.tick)
+				m.encode(p, session.Departure{Row: row, Tick: bucket.tick})
 			}
 		}
 	}
-	m.reclaim(m.leaseless(), func(err error) {
+	m.lease(m.leaseless(), func(err error) {
 		m.write(func(failed error) {
 			m.finishLogouts()
 			done(cmp.Or(err, failed))
@@ -77,18 +98,19 @@ func (m *Manager) save(done func(error)) {
 }
 
 // encode queues an avatar for the store if it has changed, or is leaving.
-func (m *Manager) encode(p *player, row world.Row, tick world.Tick) {
-	data, err := character.Encode(m.rules, row, tick)
-	if p.asOf = tick; err != nil {
+func (m *Manager) encode(p *player, at session.Departure) {
+	data, err := character.EncodeMove(m.rules, at.Row, at.Tick, at.Move)
+	if p.asOf = at.Tick; err != nil {
 		m.Metrics.Refused("invalid_save")
 		m.Log.Error("a character cannot be saved; its last save stands", "player", p.Name, "error", err)
 	} else if p.state == leaving || !bytes.Equal(data, p.data) || m.Loop.Now().Sub(p.recordedAt) > refreshEvery {
-		m.setRecord(p, data)
+		m.setRecord(p, character.StampAt(m.rules, at.Tick, at.Move), data)
 	}
 }
 
-func (m *Manager) setRecord(p *player, data []byte) {
-	p.data, p.recordedAt, p.seq, m.unsaved[p.Name] = data, m.Loop.Now(), p.seq+1, p
+func (m *Manager) setRecord(p *player, stamp character.Stamp, data []byte) {
+	p.stamp, p.data, p.recordedAt, p.seq, m.unsaved[p.Name] = stamp, data, m.Loop.Now(), p.seq+1, p
+	m.saver.Wake()
 }
 
 // due returns the players whose records may be written now and who pass a test.
@@ -111,22 +133,59 @@ func (m *Manager) leaseless() []*player {
 	return players[:min(len(players), maxClaims)]
 }
 
+// lease first drops the records that are superseded, if a claim could end a session in another space.
+func (m *Manager) lease(players []*player, done func(error)) {
+	if len(players) == 0 || !m.Router.spaces {
+		m.reclaim(players, done)
+		return
+	}
+	names, stored := make([]string, len(players)), [][]byte(nil)
+	for i, p := range players {
+		names[i] = p.Name
+	}
+	m.call("locate", func(ctx context.Context) (err error) {
+		stored, err = m.Store.ReadCharacters(ctx, names)
+		return err
+	}, func(err error) {
+		if err != nil {
+			done(m.Host.Explain(err))
+			return
+		}
+		var current []*player
+		for i, p := range players {
+			if p.lease.Holder != "" || !m.dropSuperseded(p, stored[i]) {
+				current = append(current, p)
+			}
+		}
+		m.reclaim(current, done)
+	})
+}
+
+func (m *Manager) dropSuperseded(p *player, stored []byte) bool {
+	if m.unsaved[p.Name] != p || !m.superseded(p, stored) {
+		return false
+	}
+	p.data = nil
+	delete(m.unsaved, p.Name)
+	return true
+}
+
 // reclaim gets leases, one after another until the store fails.
 func (m *Manager) reclaim(players []*player, done func(error)) {
 	if len(players) == 0 {
 		done(nil)
 		return
 	}
-	p, lease := players[0], store.Lease{}
+	p, lease, stored := players[0], store.Lease{}, []byte(nil)
 	if p.busy || p.lease.Holder != "" || p.state != playing && p.state != saving { // a login brings a lease of its own
 		m.reclaim(players[1:], done)
 		return
 	}
-	request := store.Claim{Name: p.Name, Node: m.Node, TTL: m.TTL}
+	request := store.Claim{Name: p.Name, Node: m.Router.Node, TTL: m.Router.TTL}
 	_, request.ResumeHash = token.NewResume(p.Name)
 	p.busy = true
-	m.request("claim", func(ctx context.Context) (err error) {
-		lease, _, err = m.Store.Claim(ctx, request)
+	m.call("claim", func(ctx context.Context) (err error) {
+		lease, stored, err = m.Store.Claim(ctx, request)
 		return err
 	}, func(err error) {
 		p.lease, p.resumeHash, p.busy, p.unreadable = lease, request.ResumeHash, false, errors.Is(err, store.ErrUnreadable)
@@ -135,6 +194,8 @@ func (m *Manager) reclaim(players []*player, done func(error)) {
 		} else if err != nil {
 			done(m.Host.Explain(err))
 			return
+		} else if stamp, _ := character.Split(stored); !m.dropSuperseded(p, stored) {
+			p.epoch = stamp.Epoch
 		}
 		m.reclaim(players[1:], done)
 	})
@@ -145,7 +206,7 @@ func (m *Manager) write(done func(error)) {
 	players := m.due(func(p *player) bool { return p.lease.Holder != "" })
 	writes := make([]store.Write, len(players))
 	for i, p := range players {
-		writes[i] = store.Write{Lease: p.lease, Seq: p.seq, Data: p.data}
+		writes[i] = store.Write{Lease: p.lease, Seq: p.seq, Data: m.stamped(p)}
 	}
 	inBatches(m, "save", writes, 0, m.Store.Save, func(i int, refused error) {
 		if p := players[i]; refused != nil {
@@ -172,7 +233,7 @@ func (m *Manager) renew(done func(error)) {
 		renewals[i] = store.Renewal{Lease: p.lease, ResumeHash: p.resumeHash}
 	}
 	send := func(ctx context.Context, batch []store.Renewal) ([]error, error) {
-		return m.Store.Renew(ctx, batch, m.TTL)
+		return m.Store.Renew(ctx, batch, m.Router.TTL)
 	}
 	inBatches(m, "renew", renewals, 0, send, func(i int, refused error) {
 		if refused != nil {
@@ -191,7 +252,7 @@ func inBatches[T any](
 		return
 	}
 	var results []error
-	m.request(operation, func(ctx context.Context) (err error) {
+	m.call(operation, func(ctx context.Context) (err error) {
 		results, err = send(ctx, items[start:min(start+maxBatch, len(items))])
 		return err
 	}, func(err error) {

@@ -89,15 +89,7 @@ func (s *Scope) Every(period time.Duration, log *slog.Logger, what string, job f
 	run = func() {
 		started := s.Now()
 		job(func(err error) {
-			switch {
-			case errors.Is(err, ErrSkipped) || failing == (err != nil):
-			case failing:
-				failing = false
-				log.Info(what + " works again")
-			default:
-				failing = true
-				log.Error(what+" fails; play goes on, and it will be tried again", "error", err)
-			}
+			failing = logOutcome(log, what, failing, err)
 			s.After(max(period-s.Now().Sub(started), 0), run)
 		})
 	}

@@ -45,7 +45,7 @@ type Trial struct {
 // Outcome is what became of one character. It belongs to whoever gets it.
 type Outcome struct {
 	Name string
-	// Record is nil for one who is in the world, and so has been loaded with the checkpoint.
+	// Record has no stamp. It is nil for one who is in the world, and so has been loaded with the checkpoint.
 	Record []byte
 	// Err is a patch.Refusal, or else says that the record is damaged. Without one, Row is the avatar.
 	Err error
@@ -75,8 +75,9 @@ func (t *Trial) Run(ctx context.Context, store Characters, each func(Outcome)) e
 		}
 	}
 	for name, record := range t.last.Departed {
-		newer[name] = true
-		each(t.try(name, record, true))
+		if newer[name] = true; !character.IsNone(record) {
+			each(t.try(name, record, true))
+		}
 	}
 	return store.EachName(ctx, func(all []string) error {
 		for names := range slices.Chunk(all, recordsAtOnce) {
@@ -85,7 +86,7 @@ func (t *Trial) Run(ctx context.Context, store Characters, each func(Outcome)) e
 				return err
 			}
 			for i, name := range names {
-				if records[i] != nil && (!newer[name] || !replaces) {
+				if !character.IsNone(records[i]) && (!newer[name] || !replaces) {
 					each(t.try(name, records[i], !newer[name]))
 				}
 			}
@@ -95,9 +96,10 @@ func (t *Trial) Run(ctx context.Context, store Characters, each func(Outcome)) e
 }
 
 func (t *Trial) try(name string, record []byte, offline bool) Outcome {
-	o, source := Outcome{Name: name, Record: record}, t.before.Source
+	stamp, body := character.Split(record)
+	o, source := Outcome{Name: name, Record: body}, t.before.Source
 	source.Dropped = func(path string) { o.Dropped = append(o.Dropped, path) }
-	row, renewed, err := character.Try(t.rules, name, record, source)
+	row, renewed, err := character.Try(t.rules, name, body, source)
 	if o.Row, o.Err = row, err; errors.As(err, new(patch.Refusal)) {
 		if t.refused[xxhash.Sum64String(name)] = true; t.refusal == nil || name < t.first {
 			t.first, t.refusal = name, err
@@ -106,7 +108,10 @@ func (t *Trial) try(name string, record []byte, offline bool) Outcome {
 	if err != nil || !offline {
 		return o
 	}
-	o.Renewed = renewed
+	if o.Renewed = renewed; renewed != nil && stamp != (character.Stamp{}) {
+		stamp.Renewal = stamp.Renewal || t.last.Departed[name] == nil
+		o.Renewed = stamp.On(renewed)
+	}
 	if pos := row.Head().Pos; t.shrunk() && t.rules.Grid.Bounds.Clamp(pos) != pos {
 		t.outside[xxhash.Sum64String(name)] = true
 		t.before.Include(pos)

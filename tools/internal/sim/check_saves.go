@@ -94,7 +94,7 @@ func (e *generation) checkCharacters(c *checkpoint.Checkpoint) {
 		if stored := e.sim.store.players[p.name]; !departed && stored != nil {
 			record = stored.record
 		}
-		if string(record) == character.None {
+		if _, record = character.Split(record); character.IsNone(record) {
 			record = nil
 		}
 		// The store may have a later record of one who has come in since. A recovery replays that login.
@@ -111,7 +111,7 @@ func (e *generation) checkCharacters(c *checkpoint.Checkpoint) {
 func (w *clusterChecker) confirmed(p *player) {
 	last := p.gateway.generation.logouts.last(p.id)
 	w.ledger.loggedOut(p, last.record)
-	if !w.released(p.gateway.generation, last.tick) || !bytes.Equal(w.store.players[p.name].record, last.record) {
+	if _, stored := character.Split(w.store.players[p.name].record); !w.released(p.gateway.generation, last.tick) || !bytes.Equal(stored, last.record) {
 		w.result.violate(last.tick, "save", "the logout of %s is confirmed, and a crash would undo it", p.name)
 	}
 }

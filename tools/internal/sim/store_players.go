@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -82,7 +83,7 @@ func (c *storeClient) Release(ctx context.Context, lease store.Lease) error {
 func (c *storeClient) ReadCharacters(ctx context.Context, names []string) (records [][]byte, err error) {
 	err = c.call(ctx, func(d *database) error {
 		for _, name := range names {
-			records = append(records, d.players[name].record)
+			records = append(records, cmp.Or(d.players[name], &storedPlayer{}).record)
 		}
 		return nil
 	})
