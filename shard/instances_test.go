@@ -1,0 +1,141 @@
+package shard_test
+
+import (
+	"flag"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/region"
+	"github.com/worldmesh/worldmesh/transport/client"
+)
+
+// What an explorer's input asks for.
+const (
+	toCrypt = iota + 1
+	toDesert
+	toWorld
+	// buriesCoin moves one from the explorer to a chest, and digsUp counts the chests nearby.
+	buriesCoin
+	digsUp
+	// wakesGhoul makes one that takes ghoulTime on each tick.
+	wakesGhoul
+)
+
+type explorer struct {
+	Where         string `mesh:"all,max=64"`
+	Buried, Found int32  `mesh:"all,saved"`
+}
+
+// dungeon is a game with a second map, and an instance for each player.
+type dungeon struct {
+	// ghoul is the code of a ghoul's tick.
+	ghoul func()
+}
+
+func (d dungeon) define(g *region.Game) error {
+	explorers, orders := region.NewKind[explorer](g, "explorer", region.KindOptions{}), region.NewReliableInput[number](g, "count")
+	chests, ghouls := region.NewKind[struct{}](g, "chest", region.KindOptions{}), region.NewKind[struct{}](g, "ghoul", region.KindOptions{})
+	crypt, desert := g.Space("crypt", region.SpaceOptions{Size: 6000, Instanced: true, Linger: time.Hour}), g.Space("desert", region.SpaceOptions{Size: 6000})
+	explore := g.Phase("explore")
+	explorers.Avatar(region.AvatarHooks[explorer]{})
+	explorers.Each(explore, func(c *region.Ctx, e *explorer) {
+		e.Where = c.Location().Space
+		for order := range orders.Received(c) {
+			switch order.N {
+			case toCrypt:
+				c.TeleportTo(crypt.Instance(c.ID().String()), vec{})
+			case toDesert:
+				c.TeleportTo(desert, vec{})
+			case toWorld:
+				c.TeleportTo(g.Main(), vec{})
+			case buriesCoin:
+				e.Buried++
+				chests.Spawn(c, region.Body{Pos: c.Pos}, struct{}{})
+			case digsUp:
+				e.Found = int32(len(c.Within(c.Pos, 100, chests)))
+			case wakesGhoul:
+				ghouls.Spawn(c, region.Body{Pos: c.Pos}, struct{}{})
+			}
+		}
+	})
+	ghouls.Each(explore, func(*region.Ctx, *struct{}) { d.ghoul() })
+	return nil
+}
+
+func (d dungeon) start(t *testing.T, cfg config.Config) *server {
+	t.Helper()
+	s, err := tryStart(t, cfg, d.define)
+	must(t, err)
+	return s
+}
+
+func (p *player) isIn(space string) *player {
+	p.t.Helper()
+	p.until("the player is in "+space, func(r *client.Replica) bool { return r.Self() != nil && r.Self().Text("Where") == space })
+	return p
+}
+
+func (p *player) goes(order int, space string) *player {
+	p.t.Helper()
+	p.sendCounts(order, order)
+	return p.isIn(space)
+}
+
+func (p *player) buries() {
+	p.t.Helper()
+	p.sendCounts(buriesCoin, buriesCoin)
+	p.findsCoin()
+}
+
+func (p *player) findsCoin() {
+	p.t.Helper()
+	p.until("the coin is found", func(r *client.Replica) bool {
+		_ = r.Send("count", number{N: digsUp}) // one that is sent during a recovery may be lost
+		return r.Self() != nil && r.Self().Int("Buried") == 1 && r.Self().Int("Found") == 1
+	})
+}
+
+func TestAnInstanceThatHangsDelaysNoOtherSpaceAndRecoversAlone(t *testing.T) {
+	t.Parallel()
+	var hangs atomic.Bool
+	s := dungeon{ghoul: func() { hangs.Store(true); <-t.Context().Done() }}.start(t, settings(t))
+	ann, bob, eve := s.guest("ann").goes(toCrypt, "crypt"), s.guest("bob").goes(toCrypt, "crypt"), s.guest("eve")
+	ann.buries()
+	ann.sendCounts(wakesGhoul, wakesGhoul)
+	eventually(t, "the ghoul hangs", hangs.Load)
+	bob.buries()
+	eve.goes(toDesert, "desert").buries()
+	eventually(t, "the instance has recovered", func() bool { return len(s.Log.With("the world has recovered")) > 0 })
+	ann.goes(digsUp, "crypt").findsCoin()
+	if lines := s.Log.With("the world has recovered"); len(lines) != 1 || len(s.Log.With("space=crypt/"+ann.id.String()+" kind=ghoul")) != 1 {
+		t.Errorf("the log has %q", s.Log.With("level=ERROR"))
+	}
+}
+
+var slowInstance = flag.Duration("slow-instance", 0, "measure the main space's tick rate for that `long` beside an instance that takes 500 ms a tick")
+
+func TestRateBesideASlowInstance(t *testing.T) {
+	if *slowInstance == 0 {
+		t.Skip("it measures time: give -slow-instance")
+	}
+	var slowTicks atomic.Int64
+	cfg := settings(t)
+	cfg.World.Tick = config.Default().World.Tick
+	s := dungeon{ghoul: func() {
+		for began := time.Now(); time.Since(began) < 500*time.Millisecond; { //nolint:revive // it keeps a core busy
+		}
+		slowTicks.Add(1)
+	}}.start(t, cfg)
+	s.guest("bob")
+	s.guest("ann").goes(toCrypt, "crypt").sendCounts(wakesGhoul, wakesGhoul)
+	eventually(t, "the instance is slow", func() bool { return slowTicks.Load() > 0 })
+	began, tick, slow := time.Now(), s.Status().Tick, slowTicks.Load()
+	time.Sleep(*slowInstance)
+	seconds := time.Since(began).Seconds()
+	rate := float64(s.Status().Tick-tick) / seconds
+	if t.Logf("the main space ticks at %.2f Hz, and the instance at %.2f Hz", rate, float64(slowTicks.Load()-slow)/seconds); rate < 29.5 {
+		t.Fail()
+	}
+}
