@@ -52,7 +52,9 @@ func (r *region) enter(h frame.Handle, draft world.Draft, anchor Vec3, fn func(*
 	r.activity.Step(draft.Head().ID)
 	c := &r.ctx
 	c.Body, c.handle, c.draft, c.anchor, c.lag, c.found = &draft.Head().Body, h, draft, anchor, 0, c.found[:0]
-	fn(c)
+	if fn(c); r.loggingOut {
+		r.finishLogout(c)
+	}
 	if len(r.views) > 0 {
 		r.checkViews()
 	}
@@ -63,6 +65,7 @@ func (r *region) enter(h frame.Handle, draft world.Draft, anchor Vec3, fn func(*
 func (r *region) fault(h frame.Handle, draft world.Draft, fault tickio.Fault) {
 	scratch := draft.Scratch()
 	scratch.Faulted, scratch.Changed, scratch.Fate, scratch.LastEdit = true, false, 0, 0
+	r.loggingOut = false
 	r.repairViews()
 	if h != 0 {
 		r.frame.Kind(h).Revert(draft, r.frame.Row(h))

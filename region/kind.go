@@ -136,6 +136,10 @@ type AvatarHooks[T any] struct {
 	Join func(c *Ctx, state *T, login Login)
 	// Leave runs on the avatar's last tick, after its events and before it is saved.
 	Leave func(c *Ctx, state *T)
+	// Stay keeps an avatar in the world after its player has logged out, or has not come back in the grace period,
+	// as in a fight. It is asked on each tick, before the phases, until it returns false or ten minutes have
+	// passed. A login meanwhile takes the avatar back. A kick does not ask.
+	Stay func(c *Ctx, state *T, sinceLogout time.Duration) bool
 }
 
 // Avatar makes this the kind of the players' own characters. A game has one such kind.
@@ -154,6 +158,9 @@ func (k *Kind[T]) Avatar(hooks AvatarHooks[T]) {
 	}
 	if hooks.Join != nil {
 		p.join = func(c *Ctx, login Login) { hooks.Join(c, stateOf[T](c), login) }
+	}
+	if p.rules.Stays = hooks.Stay != nil; p.rules.Stays {
+		p.stay = func(c *Ctx, sinceLogout time.Duration) bool { return hooks.Stay(c, stateOf[T](c), sinceLogout) }
 	}
 	if hooks.Leave != nil {
 		p.leave = func(c *Ctx) { hooks.Leave(c, stateOf[T](c)) }

@@ -28,6 +28,8 @@ type moveOrder struct {
 	Pos Vec3
 	// Gathered is set if this is the last step.
 	Gathered bool
+	// Kick is the reason, if the avatar has been kicked on its way.
+	Kick string
 }
 
 // TeleportTo moves an avatar to a position in another space, with all its fields and the entities that travel
@@ -50,7 +52,7 @@ func (c *Ctx) TeleportTo(to Destination, pos Vec3) {
 	}
 	mustBeValid(checkVec3("the position in the other space", pos))
 	c.Teleport(c.anchor)
-	r.moveOrders.Broadcast(c, moveOrder{locationOf(id), r.rules.SpaceNamed(id.Name).Grid.Bounds.Clamp(pos), len(r.rules.Travelling) == 0})
+	r.moveOrders.Broadcast(c, moveOrder{locationOf(id), r.rules.SpaceNamed(id.Name).Grid.Bounds.Clamp(pos), len(r.rules.Travelling) == 0, ""})
 }
 
 // Travels makes the entities of this kind that a player owns go along when the avatar moves to another space,
@@ -168,6 +170,9 @@ func (r *region) settleMoves(in *tickio.Input) {
 		case head.IsAvatar():
 			d := r.departureOf(head.ID)
 			d.move.To, d.pos, draft.Scratch().Fate = m.order.To.id(), &m.order.Pos, world.LoggedOut
+			if m.order.Kick != "" {
+				r.noteDismissal(head.ID, m.order.Kick)
+			}
 		default:
 			r.takeAlong(h)
 		}
@@ -181,7 +186,7 @@ func (r *region) settleMoves(in *tickio.Input) {
 			Payload: schema.Pack(r.moveOrders.schema, nil, &m.order),
 		})
 	}
-	if r.space.space.Instanced && len(in.Leaves)+len(r.failed)+len(in.Quarantine) > 0 {
+	if r.space.space.Instanced && len(in.Leaves)+len(r.output.Dismissals)+len(r.failed)+len(in.Quarantine) > 0 {
 		r.takeAlongAtLogout()
 	}
 }

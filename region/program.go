@@ -17,6 +17,7 @@ type program struct {
 	phases      []*Phase
 	join        func(c *Ctx, login Login)
 	leave       func(c *Ctx)
+	stay        func(c *Ctx, sinceLogout time.Duration) bool
 	handlers    map[handlerKey]handler
 	deadLetters map[uint16]handler
 	// worldCommands run the commands that have no addressee.

@@ -38,6 +38,10 @@ type region struct {
 	// phase is the game code that runs, or ran last.
 	phase    tickio.Phase
 	activity tickio.Activity
+	// loggingOut is set from a call of logOut until its caller has returned.
+	loggingOut bool
+	// failedToLeave has the avatars whose Leave hook has panicked in finishLogout on this tick.
+	failedToLeave map[ID]bool
 
 	// inbox and dead hold the events for the next tick, and then those of the current one.
 	inbox, dead []world.Event

@@ -34,6 +34,7 @@ type turn struct {
 	// An avatar that is leaving runs no phases.
 	leaving, leaveHook, phases bool
 	inputs                     []tickio.PlayerInput
+	logout                     *tickio.Logout
 	// start is where its outputs begin.
 	start outputMark
 }
@@ -48,7 +49,7 @@ func (r *region) retryFailed(in *tickio.Input) {
 	for _, f := range r.failed {
 		r.retry(r.turnOf(f.handle, in), &r.output.Faults[f.index])
 	}
-	r.retrying = false
+	r.retrying, r.failedToLeave = false, nil
 	r.activity.End()
 }
 
@@ -57,7 +58,7 @@ func (r *region) turnOf(h frame.Handle, in *tickio.Input) turn {
 	leaving := slices.Contains(in.Leaves, id) && !r.isMoving(h)
 	t := turn{
 		handle: h, leaving: leaving, leaveHook: leaving, phases: !leaving && !r.isMoving(h),
-		inputs: in.Inputs[scratch.FirstInput:scratch.EndInput], start: r.markOutputs(),
+		inputs: in.Inputs[scratch.FirstInput:scratch.EndInput], logout: r.logoutOf(h, in), start: r.markOutputs(),
 		visits: slices.DeleteFunc(slices.Clone(in.Visits), func(v tickio.Visit) bool { return v.Entity != id }),
 	}
 	if i := slices.IndexFunc(in.Joins, func(j tickio.Join) bool { return j.Row.Head().ID == id }); i >= 0 && r.frame.Kind(h) == r.rules.Avatar {
@@ -88,7 +89,7 @@ func (r *region) retry(whole turn, fault *tickio.Fault) {
 		r.refuse(h)
 	case failing && head.IsAvatar() && !whole.leaving:
 		fault.Effect = tickio.AvatarRemoved
-		whole.leaving, whole.leaveHook, whole.phases, whole.visits = true, true, false, nil
+		whole.leaving, whole.leaveHook, whole.phases, whole.visits, whole.logout = true, true, false, nil, nil
 		kept, _ = r.salvage(whole)
 		kept.inputs = nil
 	case failing && !head.IsAvatar():
@@ -155,6 +156,7 @@ func sift[T any](candidates []T, pass func([]T) bool) (kept []T) {
 func (r *region) try(t turn) bool {
 	h, draft := t.handle, r.frame.Draft(t.handle)
 	r.dropOutputs(t.start)
+	delete(r.output.Dismissals, r.frame.Row(h).Head().ID)
 	r.frame.Kind(h).Revert(draft, r.frame.Row(h))
 	*draft.Scratch(), r.inputs = world.Scratch{EndInput: int32(len(t.inputs))}, t.inputs
 
@@ -170,6 +172,8 @@ func (r *region) try(t turn) bool {
 	}
 	if t.leaveHook {
 		r.runLeave(h)
+	} else if t.logout != nil {
+		r.runStay(h, t.logout)
 	}
 	for i := 0; t.phases && i < len(r.phases); i++ {
 		for _, s := range r.phases[i].steps {

@@ -35,6 +35,7 @@ func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 	}
 	r.handleEvents()
 	r.dismiss(in.Leaves)
+	r.askToStay(in.Logouts)
 	r.stopMoving()
 	endPhase()
 

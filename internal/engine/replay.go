@@ -93,7 +93,7 @@ func (r *Replay) feed(in *tickio.Input, f *frame.Frame) {
 	} else if r.tick.Clock.Cause != tickio.ClockDrifted {
 		in.Clock = r.tick.Clock
 	}
-	in.Quarantine = r.tick.Quarantine
+	in.Quarantine, in.Logouts = r.tick.Quarantine, append(in.Logouts, r.tick.Asked...)
 	in.Leaves, in.Replies = append(in.Leaves, r.tick.Leaves...), append(in.Replies, r.tick.Replies...)
 	for _, join := range r.tick.Joins {
 		if r.blocks[f].Contains(r.engine.rules.Grid.CellOf(join.Row.Head().Pos)) {

@@ -196,7 +196,8 @@ func (s *Runner) passOn(tick world.Tick) {
 		}
 		clientState := s.detach(row.Head().ID)
 		clientState.Report() // or the gateway would carry inputs that have been taken into the next space
-		clientState.Session().Left(session.Departure{Row: row, Tick: tick, Move: o.Moves[row.Head().ID]})
+		kick, dismissed := o.Dismissals[row.Head().ID]
+		clientState.Session().Left(session.Departure{Row: row, Tick: tick, Move: o.Moves[row.Head().ID], Dismissed: dismissed, Kick: kick})
 	}
 	for _, id := range o.Refused {
 		s.detach(id).Session().Left(session.Departure{Tick: tick})

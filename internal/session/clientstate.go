@@ -47,6 +47,9 @@ type ClientState struct {
 
 	view replication.View
 
+	// loggedOutAt is the first tick after the logout of a player whose avatar stays, or zero.
+	loggedOutAt world.Tick
+
 	// turn counts the times that this state has attached to an input queue, and taken is how far it had
 	// read the last one when it detached.
 	turn  uint32
@@ -92,14 +95,13 @@ type Collector struct {
 func (c *Collector) Reset() {
 	clear(c.Joins)
 	*c = Collector{payloads: c.payloads[:0], Input: tickio.Input{
-		Far: c.Far[:0], Missed: c.Missed[:0], Joins: c.Joins[:0], Leaves: c.Leaves[:0], Inputs: c.Inputs[:0], Relays: c.Relays[:0],
+		Far: c.Far[:0], Missed: c.Missed[:0], Joins: c.Joins[:0], Leaves: c.Leaves[:0], Logouts: c.Logouts[:0], Inputs: c.Inputs[:0], Relays: c.Relays[:0],
 	}}
 }
 
 // Collect adds a player's inputs for tick. avatar is the client state's avatar.
 func (c *Collector) Collect(s *ClientState, avatar frame.Handle, tick world.Tick) {
-	if !s.current() && s.Session().leaving.Load() {
-		c.Leaves = append(c.Leaves, s.session.avatar)
+	if !s.current() && c.collectExit(s, tick) {
 		return
 	}
 	elapsed := min(tick-s.collected, Allowance)
@@ -150,7 +152,7 @@ func (s *ClientState) connection() *InputQueue {
 	}
 	s.turn, s.pendingInputs = s.turn+1, nil
 	if s.inputQueue.serial != s.serial {
-		s.serial, s.status = s.inputQueue.serial, replication.Status{}
+		s.serial, s.status, s.loggedOutAt = s.inputQueue.serial, replication.Status{}, 0
 		s.view.Reset(session.avatar, session.rules)
 	}
 	return s.inputQueue
@@ -243,7 +245,7 @@ func (s *ClientState) AppendBinary(b []byte) ([]byte, error) {
 	b = append(codec.AppendU64(codec.AppendU64(b, s.serial), s.collected), s.credit, s.cushioned)
 	b = codec.AppendU16(codec.AppendBool(codec.AppendU16(b, s.relayDebt), s.status.HasInput), s.status.Input)
 	b = codec.AppendBytes(s.progress().append(codec.AppendU32(b, s.turn)), s.Session().Name())
-	b = codec.AppendU64(b, s.Session().stamp.Load())
+	b = codec.AppendU64(codec.AppendU64(b, s.loggedOutAt), s.Session().stamp.Load())
 	pendingInputs := s.pendingInputs
 	if s.inputQueue != nil {
 		pendingInputs = s.inputQueue.appendBetween(nil, s.inputQueue.taken(), s.inputQueue.written())
@@ -260,6 +262,7 @@ func DecodeClientState(data []byte, session *Session) (*ClientState, error) {
 		turn: r.U32(), taken: readCursor(&r),
 	}
 	session.learnName(string(r.Bytes()))
+	s.loggedOutAt = world.Tick(r.U64())
 	if stamp, d := r.U64(), session.directory.Load(); stamp > session.stamp.Load() && d != nil {
 		s.session = d.since(session.avatar, stamp)
 		s.session.learnName(session.Name())

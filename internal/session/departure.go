@@ -1,6 +1,7 @@
 package session
 
 import (
+	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
@@ -14,6 +15,9 @@ type Departure struct {
 	Tick world.Tick
 	// Move is nil for a plain logout.
 	Move *world.Move
+	// Dismissed is set if game code has let the avatar go, and Kick is the reason if the player had not asked for that.
+	Dismissed bool
+	Kick      string
 }
 
 // Left reports that the avatar is out of its space.
@@ -35,7 +39,7 @@ func (d *Directory) gatewayFor(s *Session, news Departure) *Session {
 		s = next
 	}
 	if s.away == nil {
-		if !s.leaving.Load() {
+		if !s.leaving.Load() || s.mayStay.Load() {
 			s.departed = &news
 		}
 		return s
@@ -47,7 +51,8 @@ func (d *Directory) gatewayFor(s *Session, news Departure) *Session {
 // forward sends a departure to a proxy's gateway, once that is known. The lock must be held.
 func (d *Directory) forward(proxySession *Session, news Departure) {
 	if proxySession.announced() {
-		d.courier.Rush(proxySession.away.gateway, d.rules.AppendMove(proxySession.rowMessage(leftKind, news.Row, news.Tick), news.Move))
+		message := codec.AppendBytes(codec.AppendBool(proxySession.rowMessage(leftKind, news.Row, news.Tick), news.Dismissed), news.Kick)
+		d.courier.Rush(proxySession.away.gateway, d.rules.AppendMove(message, news.Move))
 	} else {
 		proxySession.departed = &news
 	}

@@ -35,7 +35,7 @@ func announceMessage(s *Session) []byte {
 		serial = inputQueue.serial
 	}
 	b := codec.AppendU64(codec.AppendU64(begin(nil, announceKind, s.avatar), s.stamp.Load()), serial)
-	return codec.AppendBytes(codec.AppendBool(b, s.leaving.Load()), s.Name())
+	return codec.AppendBytes(codec.AppendBool(codec.AppendBool(b, s.leaving.Load()), s.mayStay.Load()), s.Name())
 }
 
 func forgetMessage(avatar world.ID, stamp uint64) []byte {
@@ -106,6 +106,7 @@ func (d *Directory) takeAnnouncement(gateway grid.NodeID, avatar world.ID, r *co
 	proxySession := &Session{avatar: avatar, rules: d.rules, away: &remoteSession{gateway: gateway, serial: r.U64()}}
 	proxySession.stamp.Store(stamp)
 	proxySession.leaving.Store(r.Bool())
+	proxySession.mayStay.Store(r.Bool())
 	proxySession.learnName(string(r.Bytes()))
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -149,7 +150,7 @@ func (d *Directory) takeRow(kind byte, avatar world.ID, r *codec.Reader) {
 		return
 	}
 	if kind == leftKind {
-		if news := (Departure{Row: row, Tick: tick, Move: d.rules.ReadMove(r)}); r.Err() == nil {
+		if news := (Departure{Row: row, Tick: tick, Dismissed: r.Bool(), Kick: string(r.Bytes()), Move: d.rules.ReadMove(r)}); r.Err() == nil {
 			d.Session(avatar).Left(news)
 		}
 	} else if session := d.find(avatar); session != nil && session.away == nil && d.saves != nil {

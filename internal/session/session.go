@@ -16,7 +16,8 @@ import (
 // a proxy for it, which its Directory keeps.
 type Session struct {
 	inputQueue atomic.Pointer[InputQueue]
-	leaving    atomic.Bool
+	// mayStay leaves the moment of leaving to the game, and lets a connection call it off.
+	leaving, mayStay atomic.Bool
 	// successor is the session that has taken this one's place.
 	successor atomic.Pointer[Session]
 
@@ -76,6 +77,10 @@ func (s *Session) Connect(sink replication.Sink) *InputQueue {
 	if pointer := reflect.ValueOf(sink); pointer.Kind() == reflect.Pointer {
 		inputQueue.sinkMemory = (*byte)(pointer.UnsafePointer())
 	}
+	if s.mayStay.Load() {
+		s.leaving.Store(false) // first, or a region could take it for final
+		s.mayStay.Store(false)
+	}
 	if old := s.inputQueue.Swap(inputQueue); old != nil {
 		old.outdated.Store(true)
 	}
@@ -105,7 +110,10 @@ func (s *Session) Disconnect(inputQueue *InputQueue) {
 }
 
 // Leave asks whichever region owns the avatar to take it out of the world.
-func (s *Session) Leave() {
+func (s *Session) Leave() { s.leave(false) }
+
+func (s *Session) leave(mayStay bool) {
+	s.mayStay.Store(mayStay)
 	s.leaving.Store(true)
 	s.outdate()
 	s.announce()

@@ -37,9 +37,10 @@ const (
 	TestCode
 	GlobalHandler
 	ArriveHook
+	StayHook
 )
 
-var hookNames = [...]string{"events", "Join", "Leave", "OnStart", "Once", "OnDeadLetter", "Filter", "regiontest.As", "a global's handler", "OnArrive"}
+var hookNames = [...]string{"events", "Join", "Leave", "OnStart", "Once", "OnDeadLetter", "Filter", "regiontest.As", "a global's handler", "OnArrive", "Stay"}
 
 // Name returns the phase as the game's author knows it.
 func (p Phase) Name(rules *world.Rules) string {

@@ -63,6 +63,8 @@ type Input struct {
 	Joins []Join
 	// Leaves name avatars that the region owns, or that land in it on this tick.
 	Leaves []world.ID
+	// Logouts are Leaves that the game may put off. Each comes again on every tick until its avatar has left.
+	Logouts []Logout
 	// Inputs are grouped by avatar.
 	Inputs []PlayerInput
 	// Replies are services' replies, commands, and notes about mail. A region takes those whose home it is, by Rules.HomeOf.
@@ -84,6 +86,12 @@ type Join struct {
 	New  bool
 	// Move is set if the avatar comes from another space, or brings entities.
 	Move *world.Move
+}
+
+// Logout is a player's wish to leave, which was first collected Waited ticks ago.
+type Logout struct {
+	Avatar world.ID
+	Waited uint32
 }
 
 // PlayerInput is one message from a player to their avatar.
@@ -117,6 +125,8 @@ type Output struct {
 	Left []world.Row
 	// Moves are by avatar, for those of Left that have one. Such a row stands where it is to arrive.
 	Moves map[world.ID]*world.Move
+	// Dismissals has those of Left that game code has let go, with the reason of each that it has kicked.
+	Dismissals map[world.ID]string
 	// Refused are the avatars among Arrivals that failed as they joined, and are gone again.
 	Refused []world.ID
 	// Tells go to one player each, wherever they are.

@@ -97,6 +97,9 @@ type Rules struct {
 	Travelling []*Kind
 	// Start returns where a new character begins.
 	Start func(name string) geom.Vec3
+	// OnLogin may be nil. Stays is set if the game may keep an avatar after a logout.
+	OnLogin LoginHook
+	Stays   bool
 
 	Inputs, Events, Notices []*Message
 	Services                []*Service

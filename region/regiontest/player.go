@@ -39,7 +39,8 @@ type Player struct {
 }
 
 // Join logs a player in on the next tick, with their saved character and in its space if they have one, and else in w's.
-// A player who has only just left must wait a moment, as on a server, so Join may step the world.
+// A player who has only just left must wait a moment, as on a server, so Join may step the world. One whose
+// avatar the game has kept gets that back. Join does not ask the game's OnLogin hook: see [World.Login].
 func (w *World) Join(name string) *Player {
 	w.t.Helper()
 	return w.join(name, nil)
@@ -56,7 +57,11 @@ func (w *World) join(name string, pos *region.Vec3) *Player {
 	rules := w.main().engine.Rules()
 	if i := slices.IndexFunc(w.players, func(p *Player) bool { return p.name == name }); i >= 0 {
 		old := w.players[i]
-		old.Leave()
+		if old.Leave(); rules.Stays {
+			if w.Step(1); !old.Gone() {
+				return old.comeBack()
+			}
+		}
 		w.Until(5*int(rules.FarTicks), func() bool { return old.Gone() && w.Tick() >= old.local.LeftAt+rules.FarTicks })
 		w.players = slices.Delete(w.players, i, i+1)
 	}
@@ -90,15 +95,19 @@ func (g *game) load(name string) (*World, tickio.Join) {
 func (p *Player) enter(w *World, join tickio.Join) {
 	w.t.Helper()
 	var err error
-	p.local, err = local.Join(w.engine, join, client.Handlers{
+	p.local, err = local.Join(w.engine, join, p.handlers(w))
+	w.must(err)
+	if p.world, p.View = w, p.local.Replica; p.driver != nil {
+		p.Play(p.brain, p.pattern)
+	}
+}
+
+func (p *Player) handlers(w *World) client.Handlers {
+	return client.Handlers{
 		Notice:    func(n client.Notice) { p.Notices = append(p.Notices, n) },
 		Relay:     func(_ *client.Entity, data []byte) { p.Relays = append(p.Relays, slices.Clone(data)) },
 		Mistake:   func(err error) { w.t.Errorf("%s's client: %v", p.name, err) },
 		ViewError: func(err error) { w.t.Errorf("%s's view: %v", p.name, err) },
-	})
-	w.must(err)
-	if p.world, p.View = w, p.local.Replica; p.driver != nil {
-		p.Play(p.brain, p.pattern)
 	}
 }
 
@@ -129,13 +138,15 @@ func (p *Player) Play(brain bot.Brain, pattern bot.Pattern) {
 // Release stops sending the held input, or stops the brain.
 func (p *Player) Release() { p.held, p.driver = nil, nil }
 
-// Leave logs the player out on the next tick, and saves their character.
+// Leave logs the player out on the next tick, or once the game's Stay hook lets them go, and saves their character.
 func (p *Player) Leave() {
-	p.leaving = true
-	p.local.Session.Leave()
+	if !p.leaving {
+		p.leaving = true
+		p.local.Session.Logout()
+	}
 }
 
-// Gone reports that the avatar is out of the world: the player has left, or a fault in game code
+// Gone reports that the avatar is out of the world: the player has left or been kicked, or a fault in game code
 // has refused or ended their login.
 func (p *Player) Gone() bool { return p.local.LeftAt != 0 }
 
@@ -180,7 +191,7 @@ func (p *Player) depart() {
 	if w.saves[p.name], w.homes[p.name] = save, w.address(); move != nil && move.To != move.From {
 		w.homes[p.name] = address{id: move.To}
 	}
-	if move != nil && !move.Logout && !p.leaving {
+	if move != nil && !move.Logout && !p.leaving && p.local.Kick == "" {
 		p.enter(w.load(p.name))
 	}
 }

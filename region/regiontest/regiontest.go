@@ -7,6 +7,7 @@
 //
 //   - To begin, call [New], and then advance with [World.Step] or [World.Until].
 //   - To play, [World.Join], and then [Player.Send], [Player.Hold] or, with a bot, [Player.Play].
+//   - To try the login hook, use [World.Login].
 //   - To arrange a scene, use [Spawn], [As] and [Edit].
 //   - To look, use [Get], [Find], [All], [Component], [Global] and [Record], or a player's View and [Player.Told].
 //   - To follow a player into another space, use [Player.Location], [World.In] and [World.Spaces].

@@ -41,6 +41,8 @@ type Player struct {
 	LeftAt world.Tick
 	// Move is what it left with, if anything.
 	Move *world.Move
+	// Kick is the reason, if the game has kicked the player.
+	Kick string
 	// Refused counts the inputs that the server would not take.
 	Refused int
 	// Overtaken counts the reliable notices that came after one which their source sent on a later tick.
@@ -86,7 +88,7 @@ func (p *Player) open(m *engine.Engine, name string) {
 	var playerSession *session.Session
 	playerSession = session.NewSession(m.Rules(), ident.OfPlayer(name), func(news session.Departure) {
 		if p.Session == playerSession { // a former gateway forwards the departure
-			p.Left, p.LeftAt, p.Move = news.Row, news.Tick, news.Move
+			p.Left, p.LeftAt, p.Move, p.Kick = news.Row, news.Tick, news.Move, news.Kick
 		}
 	})
 	p.engine, p.InputQueue, p.Session, p.Left, p.LeftAt, p.Move = m, nil, playerSession, world.Row{}, 0, nil

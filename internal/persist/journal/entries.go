@@ -18,6 +18,7 @@ const (
 	stepEntry    = 'S'
 	joinEntry    = 'J'
 	leaveEntry   = 'L'
+	logoutEntry  = 'O'
 	// moveEntry belongs to the join before it.
 	moveEntry       = 'M'
 	replyEntry      = 'R'
@@ -56,6 +57,9 @@ func appendEntries(b []byte, in *tickio.Input, rules *world.Rules) []byte {
 	for _, avatar := range in.Leaves {
 		b = codec.AppendU64(append(b, leaveEntry), avatar)
 	}
+	for _, logout := range in.Logouts {
+		b = codec.AppendU32(codec.AppendU64(append(b, logoutEntry), logout.Avatar), logout.Waited)
+	}
 	for i := range in.Replies {
 		b = appendReply(append(b, replyEntry), &in.Replies[i])
 	}
@@ -89,6 +93,8 @@ func (t *Tick) readEntries(s *Share, rules *world.Rules) error {
 			t.Clock = tickio.ClockReading{Cause: tickio.ClockCause(r.U8()), Wall: int64(r.U64())}
 		case leaveEntry:
 			t.Leaves = append(t.Leaves, readID(&r))
+		case logoutEntry:
+			t.Asked = append(t.Asked, tickio.Logout{Avatar: readID(&r), Waited: r.U32()})
 		case inputEntry:
 			input := Input{Avatar: readID(&r), Type: r.U8(), Lag: r.U8()}
 			input.Payload = readPayload(&r, rules.Inputs, int(input.Type))

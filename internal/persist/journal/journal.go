@@ -84,6 +84,8 @@ type Tick struct {
 	Quarantine []tickio.QuarantineOrder
 	Joins      []tickio.Join
 	Leaves     []world.ID
+	// Asked are the Logouts of the input, which the game may have put off.
+	Asked []tickio.Logout
 	// Inputs are grouped by avatar.
 	Inputs  []Input
 	Replies []world.Event
