@@ -2,11 +2,14 @@ package shard_test
 
 import (
 	"flag"
+	"fmt"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/ops/config"
+	"github.com/worldmesh/worldmesh/internal/ops/procstat"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -14,6 +17,7 @@ import (
 // What an explorer's input asks for.
 const (
 	toCrypt = iota + 1
+	toNewCrypt
 	toDesert
 	toWorld
 	// buriesCoin moves one from the explorer to a chest, and digsUp counts the chests nearby.
@@ -24,8 +28,8 @@ const (
 )
 
 type explorer struct {
-	Where         string `mesh:"all,max=64"`
-	Buried, Found int32  `mesh:"all,saved"`
+	Where                 string `mesh:"all,max=64"`
+	Buried, Found, Crypts int32  `mesh:"all,saved"`
 }
 
 // dungeon is a game with a second map, and an instance for each player.
@@ -46,6 +50,9 @@ func (d dungeon) define(g *region.Game) error {
 			switch order.N {
 			case toCrypt:
 				c.TeleportTo(crypt.Instance(c.ID().String()), vec{})
+			case toNewCrypt:
+				e.Crypts++
+				c.TeleportTo(crypt.Instance(fmt.Sprint(c.ID(), "-", e.Crypts)), vec{})
 			case toDesert:
 				c.TeleportTo(desert, vec{})
 			case toWorld:
@@ -138,4 +145,47 @@ func TestRateBesideASlowInstance(t *testing.T) {
 	if t.Logf("the main space ticks at %.2f Hz, and the instance at %.2f Hz", rate, float64(slowTicks.Load()-slow)/seconds); rate < 29.5 {
 		t.Fail()
 	}
+}
+
+var emptyInstances = flag.Int("empty-instances", 0, "measure what that `many` cost a server")
+
+func TestCostOfEmptyInstances(t *testing.T) {
+	if *emptyInstances == 0 {
+		t.Skip("it measures time: give -empty-instances")
+	}
+	const players, window = 20, 10 * time.Second
+	cfg := settings(t)
+	cfg.World.Tick, cfg.Store.CheckpointEvery = config.Default().World.Tick, config.Default().Store.CheckpointEvery
+	s := dungeon{}.start(t, cfg)
+	var all []*player
+	for i := range players {
+		all = append(all, s.guest(fmt.Sprint("p", i)))
+	}
+	measure := func() (bytes, cores float64) {
+		cpu := procstat.CPU()
+		time.Sleep(window)
+		cores = (procstat.CPU() - cpu).Seconds() / window.Seconds()
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		return float64(m.HeapAlloc + m.StackInuse), cores
+	}
+	bytesBefore, coresBefore := measure()
+	began, rounds := time.Now(), *emptyInstances/players
+	for round := range int64(rounds) {
+		for _, p := range all {
+			p.sendCounts(toNewCrypt, toNewCrypt)
+		}
+		for _, p := range all {
+			p.until("the player has arrived", func(r *client.Replica) bool { return r.Self() != nil && r.Self().Int("Crypts") == round+1 })
+		}
+	}
+	each := time.Since(began) / time.Duration(rounds)
+	for _, p := range all {
+		p.goes(toWorld, "world")
+	}
+	bytes, cores := measure()
+	n := float64(rounds * players)
+	t.Logf("a move into a new instance takes %v; an empty one takes %.0f kB and %.1f µs a tick",
+		each.Round(time.Millisecond), (bytes-bytesBefore)/n/1000, (cores-coresBefore)/n*float64(cfg.World.Tick.Microseconds()))
 }

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -110,22 +109,21 @@ func (t *instances) adoptAll(shared *sharedJournal, share []spacestore.Stored) {
 	}, func(error) { next() })
 }
 
-// tidy ends a sweep. What fails is left for the next.
+// tidy ends a sweep, on the oldest node by deleting streams. What fails is left for the next.
 func (t *instances) tidy(shared *sharedJournal) {
 	n := t.node
-	leads := len(t.members) > 0 && t.members[0] == t.self
+	if len(t.members) == 0 || t.members[0] != t.self {
+		t.sweeping = false
+		return
+	}
 	n.loop.Do(claimTimeout, func(ctx context.Context) error {
-		err := shared.Trim(ctx)
-		if !leads {
-			return err
-		}
-		return errors.Join(err, shared.DeleteUnused(ctx, func() ([]grid.NodeID, error) {
+		return shared.DeleteUnused(ctx, func() ([]grid.NodeID, error) {
 			cluster, _, err := n.options.Store.ReadMembership(ctx)
 			var ids []grid.NodeID
 			for _, m := range membership.MembersOf(cluster) {
 				ids = append(ids, m.ID)
 			}
 			return ids, err
-		}))
+		})
 	}, func(error) { t.sweeping = false })
 }

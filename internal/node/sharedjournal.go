@@ -1,6 +1,7 @@
 package node
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"time"
@@ -23,10 +24,14 @@ type sharedJournal struct {
 	// ready have ticks for the next entry. busy is set during an append and the pause after it.
 	ready         []*journalWriter
 	busy, failing bool
+	// buffer belongs to the append that is under way.
+	buffer []byte
 }
 
 func (n *Node) newSharedJournal() *sharedJournal {
-	return &sharedJournal{Shared: spacestore.NewShared(n.options.Store, n.peers.Self(), n.loop.Random()), node: n, loop: loop.NewScope(n.options.Loop)}
+	s := &sharedJournal{Shared: spacestore.NewShared(n.options.Store, n.peers.Self(), n.loop.Random()), node: n, loop: loop.NewScope(n.options.Loop)}
+	s.loop.Every(n.options.Membership.Timeout, n.log, "trimming the instances' journal", func(done func(error)) { s.loop.Do(journalTimeout, s.Trim, done) })
+	return s
 }
 
 // create calls done once the stream exists, or could not be made. Until then no instance may name it.
@@ -63,12 +68,21 @@ func (s *sharedJournal) flush() {
 	s.append(writers, nil)
 }
 
+// encode runs off the loop. The entry is kept for a minute or so, and therefore has no room to spare.
+func (s *sharedJournal) encode(writers []*journalWriter) []byte {
+	s.buffer = s.buffer[:0]
+	for _, j := range writers {
+		s.buffer = spacestore.AppendBatch(s.buffer, j.writer, j.encode())
+	}
+	return bytes.Clone(s.buffer)
+}
+
 // append sends the same entry until it is stored, since the store may have it although the answer was lost.
 func (s *sharedJournal) append(writers []*journalWriter, entry []byte) {
 	n, started := s.node, s.loop.Now()
 	s.loop.Do(journalTimeout, func(ctx context.Context) error {
-		for i, encoded := 0, entry != nil; !encoded && i < len(writers); i++ {
-			entry = spacestore.AppendBatch(entry, writers[i].writer, writers[i].encode())
+		if entry == nil {
+			entry = s.encode(writers)
 		}
 		return s.Append(ctx, entry)
 	}, func(err error) {
