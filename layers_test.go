@@ -33,7 +33,7 @@ var layers = [][]string{
 	// Sockets, clocks and stores.
 	{"transport/...", "shard/...", "internal/store/backend"},
 	// Programs and test beds.
-	{"internal/harness/...", "internal/cli", "region/regiontest", "tools/...", "cmd/..."},
+	{"internal/harness/...", "internal/cli", "region/regiontest", "tools/...", "cmd/...", "examples/..."},
 }
 
 // independent lists what a package must not import, even through others, although the layers allow it.
@@ -138,6 +138,16 @@ func TestIndependentPackagesStayApart(t *testing.T) {
 			}
 		}
 		visit(start, start)
+	}
+}
+
+func TestExamplesUseOnlyThePublicAPI(t *testing.T) {
+	for pkg, imports := range readImports(t) {
+		for _, imported := range imports {
+			if matches("examples/...", pkg) && slices.Contains(strings.Split(imported, "/"), "internal") {
+				t.Errorf("%s imports %s, which no game can: export what it needs", pkg, imported)
+			}
+		}
 	}
 }
 
