@@ -202,7 +202,7 @@ func (o *Outbox) try(s *service, c *call) {
 	s.workers, c.tried = s.workers+1, true
 	o.after(c, o.longestTry(), func() { o.answer(c, c.Service.Refuse(errTimeout), errTimeout) })
 	var payload []byte
-	step, key := c.step, o.salts.keyOf(c.Reply.EventKey)
+	step, key := c.step, o.salts.keyOf(o.Engine.Rules(), c.Reply.EventKey)
 	o.Loop.Do(o.Timeout, func(ctx context.Context) (err error) {
 		payload, err = c.Service.Serve(world.WithCallKey(ctx, key), c.Request)
 		return err

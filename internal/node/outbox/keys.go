@@ -38,8 +38,13 @@ func (s salts) at(tick world.Tick) string {
 	return s[last].Value
 }
 
-func (s salts) keyOf(call world.EventKey) string {
-	sum := sha256.Sum256(call.Append([]byte(s.at(call.Sent))))
+// keyOf mixes in the space, since an avatar has one id everywhere and spaces can have the same ticks.
+func (s salts) keyOf(rules *world.Rules, call world.EventKey) string {
+	text := call.Append([]byte(s.at(call.Sent)))
+	if rules.Space != world.Main {
+		text = fmt.Appendf(text, "%d %s", rules.Life, rules.Space)
+	}
+	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:16])
 }
 
