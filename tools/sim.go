@@ -96,6 +96,9 @@ func addSimRows(t cli.Table, r *sim.Result) {
 		t.Row("layout changes", fmt.Sprintf("%d, which caused %d of the handoffs", r.LayoutChanges, r.Rebalanced))
 	}
 	t.Row("teleports", r.Teleports)
+	if s := r.Spaces; s != nil {
+		t.Row("spaces", fmt.Sprintf("%d moves with %d entities, %d instances, %d exits, %d recoveries", s.Moves, s.Carried, s.Instances, s.Exits, s.Recoveries))
+	}
 	t.Row("players", fmt.Sprintf("%d logins, %d logouts, %d reconnects", r.Logins, r.Logouts, r.Reconnects))
 	t.Row("drift", fmt.Sprintf("up to %d ticks, with %d stalls", r.MaxDrift, r.Stalls))
 	if r.LostDatagrams > 0 {

@@ -64,9 +64,9 @@ func (c *checkers) inherit(state *tickio.State) {
 	}
 }
 
-func (c *checkers) judge(m *tickState) {
+// judge returns how many entities there are.
+func (c *checkers) judge(m *tickState) int {
 	verdict := audit.Judge(c.rules, m.censuses)
-	c.result.Entities = verdict.Entities
 	c.result.Violations += verdict.Violations()
 	for _, problem := range verdict.Problems {
 		c.result.add(0, describeTick(m.tick)+": audit: "+problem)
@@ -78,6 +78,7 @@ func (c *checkers) judge(m *tickState) {
 	for i := range m.looks {
 		m.looks[i].viewer.judge(&m.looks[i], &c.reference, c.result)
 	}
+	return verdict.Entities
 }
 
 // checkRoster holds the avatars against the simulator's own list, which unlike the ledger owes

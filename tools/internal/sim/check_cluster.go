@@ -79,7 +79,10 @@ func (w *clusterChecker) storeForgot() {
 func (w *clusterChecker) begins(t *nodeRuntime, tick world.Tick) {
 	e := t.generation
 	if tick > e.judged+w.rules.FarTicks+1 {
-		w.abort(tick, "two worlds", "%s runs on, and another node has not got past %s", t.machine.name, describeTick(e.judged))
+		w.abort(tick, "two worlds", "%s%s runs on, and another node has not got past %s", inSpace(e.rules), t.machine.name, describeTick(e.judged))
+	}
+	if !e.space.isMain() {
+		return
 	}
 	// A poll that has just failed holds up the next for a timeout.
 	informed := max(w.granted, t.pausedUntil, t.machine.storeDownUntil, t.machine.answersLostUntil) + w.timeout*3/2
@@ -90,6 +93,10 @@ func (w *clusterChecker) begins(t *nodeRuntime, tick world.Tick) {
 
 // advanced sees each tick that a whole generation has finished.
 func (w *clusterChecker) advanced(e *generation, m *tickState) {
+	if !e.space.isMain() {
+		w.expectKept(e, m.tick, m.layout.Nodes)
+		return
+	}
 	switch {
 	case e.last != nil || e == w.generations[0]:
 	case w.whole && e.judged != w.frontier:
@@ -102,7 +109,7 @@ func (w *clusterChecker) advanced(e *generation, m *tickState) {
 		w.counts.RolledBack += int(max(w.frontier, e.judged) - e.judged)
 	}
 	if e.last == nil && w.options.nodesFail() && !w.overtaken(e.lease) {
-		w.ledger.compare(e, m)
+		w.ledger.compare(e)
 	}
 	if w.options.nodesFail() {
 		w.expectDurable(e, m.tick, m.layout.Nodes)
@@ -176,11 +183,11 @@ func (w *clusterChecker) recovered(t *nodeRuntime, loaded *checkpoint.Checkpoint
 	for _, s := range t.engine.Runners() {
 		e.restored += audit.Hash(s.Region())
 	}
-	if e.bootstrappers == 0 && loaded.State != nil && !w.overtaken(e.lease) {
+	if e.bootstrappers == 0 && loaded.State != nil && e.space.isMain() && !w.overtaken(e.lease) {
 		e.checkCharacters(loaded)
 	}
-	if e.bootstrappers++; e.bootstrappers == len(t.engine.Layout().Nodes) && loaded.State != nil && e.restored != e.expected {
-		w.result.violate(t.tick, "recovery", "the recovered world has the hash %016x, and had %016x on that tick", e.restored, e.expected)
+	if e.bootstrappers++; e.bootstrappers == len(t.engine.Layout().Members()) && loaded.State != nil && e.restored != e.expected {
+		w.result.violate(t.tick, "recovery", "%sthe recovered world has the hash %016x, and had %016x on that tick", inSpace(e.rules), e.restored, e.expected)
 	}
 }
 
@@ -220,6 +227,11 @@ func (w *clusterChecker) unhealed(quiet time.Duration) string {
 			return "the world does not tick on every node"
 		}
 	}
+	for _, s := range w.maps[1:] {
+		if amiss := w.unhealedMap(s, max(quiet, w.now-w.timeout)); amiss != "" {
+			return amiss
+		}
+	}
 	w.lastHealed = w.now
 	return ""
 }
@@ -231,18 +243,31 @@ func (w *clusterChecker) settled(e *generation) bool {
 	if w.store.saved < e.healed {
 		lacking = "no checkpoint has been stored"
 	}
-	for _, p := range e.people {
-		if c := p.connection; c == nil || c.proven < e.healed || c.proven > e.judged && c.viewer.snapshot == 0 {
-			lacking = fmt.Sprint(p.name, " is not back with an exact view")
+	for _, c := range w.clients {
+		// Players who keep moving are never all in a space at once.
+		if c.back = c.back && w.hasSpaces() || c.socket != nil && c.socket.player.hasExactView(); !c.back {
+			lacking = fmt.Sprint(c.name, " is not back with an exact view")
 		}
 	}
 	// They may have had to wait for a login to be tried again, for their absence to end, and for a call to be taken over.
 	patience := world.Tick(healTicks(&w.rules.Settings) + 2*longestAbsence + 8*timeoutTicks)
+	if w.hasSpaces() { // and their mail may have to follow them
+		patience *= 2
+	}
 	if lacking != "" && e.judged > e.healed+patience {
 		w.abort(e.judged, "healing", "%d ticks after the last fault, %s", patience, lacking)
 	}
 	if lacking == "" {
-		w.ledger.compare(e, e.last)
+		w.ledger.compare(e)
 	}
 	return lacking == "" || w.over
+}
+
+// hasExactView reports that the player, who may be nil, has had one on this connection since the end of the faults.
+func (p *player) hasExactView() bool {
+	if p == nil || p.connection == nil {
+		return false
+	}
+	c, e := p.connection, p.generation
+	return c.proven >= e.healed && (c.proven <= e.judged || c.viewer.snapshot != 0)
 }

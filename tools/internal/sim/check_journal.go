@@ -73,7 +73,10 @@ func (w *clusterChecker) noteSaves(rows *world.Rows, tick world.Tick) {
 
 // storedCharacter sees each that the store takes.
 func (w *clusterChecker) storedCharacter(e *generation, name string, record []byte) {
-	_, record = character.Split(record)
+	stamp, record := character.Split(record)
+	if stamp.From.Space != "" || e == nil { // a recovery of that space is the judge
+		return
+	}
 	if tick := w.recorded[string(record)]; !w.released(e, tick) {
 		w.result.violate(tick, "save", "the stored character of %s is ahead of the durable world", name)
 	}

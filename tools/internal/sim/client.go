@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,6 +30,8 @@ type remoteClient struct {
 	resume   string
 	// socket is the newest connection, or nil.
 	socket *socket
+	// back is set once it has had an exact view since the end of the faults.
+	back bool
 }
 
 // socket is one connection. It implements session.Peer.
@@ -48,6 +51,7 @@ func (sim *simulator) addClients() {
 	starts := map[string]geom.Vec3{}
 	for n := range sim.options.Players {
 		c := &remoteClient{sim: sim, name: playerName(n), restless: n%2 == 1}
+		sim.clients = append(sim.clients, c)
 		starts[c.name] = sim.rules.Grid.Bounds.Clamp(startOf(sim.rules.Scenario, n, sim.random))
 		c.later(sim.between(sim.period, joinTicks*sim.period), c.connect)
 	}
@@ -97,11 +101,11 @@ func (c *remoteClient) change(s *socket) {
 	case choice <= 2:
 		s.end(absence)
 	default:
-		p := s.player
+		p, asked := s.player, sim.passages
 		s.leaveWorld()
 		s.process.node.Logout(&s.Binding, func(err error) {
 			if err == nil && p != nil {
-				sim.checker.confirmed(p)
+				sim.checker.confirmed(p, asked)
 			}
 			s.end(0)
 		})
@@ -145,9 +149,12 @@ func (s *socket) Close(why *protocol.Refusal) {
 func (s *socket) StopInputs(context.Context) {}
 
 func (s *socket) Restart(_ context.Context, welcome *protocol.Welcome) error {
-	t := s.process.runtime
-	if s.leaveWorld(); s.ended || !t.current() {
+	t := s.process.sender(world.SpaceID{Name: cmp.Or(welcome.Space, world.MainSpace), Instance: welcome.Instance}, welcome.Tick)
+	if s.leaveWorld(); s.ended || t == nil {
 		return context.Canceled
+	}
+	if t.process != s.process {
+		t.sim.spaceCounts.Relayed++
 	}
 	p := t.generation.players[welcome.Avatar]
 	c := newConnection(p, t.generation.begun)
@@ -155,6 +162,7 @@ func (s *socket) Restart(_ context.Context, welcome *protocol.Welcome) error {
 	if err := s.Welcome(t.engine, welcome, c.handlers()); err != nil {
 		return err
 	}
+	c.replica = s.Replica
 	// The node connects it in the event that is posted when this returns, or never.
 	s.process.Post(func() { s.process.Post(func() { s.play(t, c) }) })
 	return nil
@@ -162,10 +170,15 @@ func (s *socket) Restart(_ context.Context, welcome *protocol.Welcome) error {
 
 func (s *socket) play(gateway *nodeRuntime, c *connection) {
 	p := s.player
-	if p != c.player || s.Queue() == nil {
+	if p != c.player || s.Replica != c.replica {
+		return
+	} else if s.Queue() == nil {
+		if gateway.process != s.process && gateway.current() { // a relay has to ask the other node first
+			s.process.After(gateway.sim.period/8, func() { s.play(gateway, c) })
+		}
 		return
 	}
-	if p.socket != nil && p.socket != s && p.gateway.current() {
+	if p.socket != s && p.connected() && s.process == gateway.process {
 		gateway.generation.result.violate(gateway.tick, "login", "%s has two connections, on %s and %s", p.name, p.gateway.machine.name, gateway.machine.name)
 	}
 	if gateway.generation.checkers.roster[p.id] {

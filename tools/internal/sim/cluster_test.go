@@ -87,7 +87,8 @@ func TestEveryFaultHasItsEffect(t *testing.T) {
 				}
 				s.inject(kind, s.anywhere())
 			})).Cluster
-			if c.Faults[kind.name] != 1 || harsh != (c.Recoveries > 0) || !harsh && c.RolledBack > 0 || kind.name == "lost answers" && c.LostAnswers == 0 {
+			recovers := harsh && kind.name != "streams that go back" // which only a crash on top makes harsh
+			if c.Faults[kind.name] != 1 || recovers != (c.Recoveries > 0) || !harsh && c.RolledBack > 0 || kind.name == "lost answers" && c.LostAnswers == 0 {
 				t.Errorf("got %+v", c)
 			}
 		})

@@ -39,8 +39,8 @@ func (sim *simulator) compare(ctx context.Context, m *tickState, rival *simulato
 		d = cmp.Or(differingMessage(sim.rules, m, other), diff.Difference{Field: "the world hash", Values: [2]string{hashText(m.hash), hashText(other.hash)}})
 	}
 	sim.result.Comparison.Difference = &Difference{m.tick, stepOf(m.tick), d}
-	sim.result.violate(m.tick, "layouts differ", "%s %s: %s is %s on %s and %s on %s",
-		d.Kind, d.Entity, d.Field, d.Values[0], sim.options.Regions, d.Values[1], sim.options.Compare)
+	sim.result.violate(m.tick, "layouts differ", "%s%s %s: %s is %s on %s and %s on %s",
+		inSpace(m.rules), d.Kind, d.Entity, d.Field, d.Values[0], sim.options.Regions, d.Values[1], sim.options.Compare)
 	return nil
 }
 

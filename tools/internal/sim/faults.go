@@ -78,8 +78,14 @@ func (s *faultInjector) proceed() {
 	case s.ticks >= s.options.Ticks:
 		s.ended, s.harsh = true, false
 		s.lasts(0)
-		e.healed = e.begun + 1
+		for _, e := range s.timelines(e) {
+			e.healed = e.begun + 1
+		}
+		s.ledger.compare(e)
 	case s.oneIn(3):
+		if s.hasSpaces() {
+			s.ledger.compare(e)
+		}
 		s.startRound()
 	default:
 		s.harsh = false
@@ -90,20 +96,27 @@ func (s *faultInjector) startRound() {
 	s.harsh = !s.oneIn(3)
 	s.lasts(0)
 	s.log.Info("a round of faults begins", "harsh", s.harsh)
-	faults := mildFaults
+	faults, harsh := mildFaults, harshFaults
+	if s.hasSpaces() { // the operator and the checkers know the remedies of the main space alone
+		harsh = harsh[:len(harsh)-len(harshJournalFaults)]
+	}
 	if s.harsh {
-		faults = harshFaults
+		faults = harsh
 	}
 	first := pick(&s.timeline, faults)
 	inject := func(at target) {
 		s.inject(first, at)
 		for s.harsh && s.oneIn(2) {
-			next := pick(&s.timeline, pick(&s.timeline, [][]fault{mildFaults, harshFaults, {{"drain", (*faultInjector).drain}}}))
+			next := pick(&s.timeline, pick(&s.timeline, [][]fault{mildFaults, harsh, {{"drain", (*faultInjector).drain}}}))
 			s.schedule(s.lasts(s.upTo(2*s.timeout)), nil, func() { s.inject(next, s.anywhere()) })
 		}
 	}
 	if s.oneIn(4) {
 		inject(s.anywhere())
+		return
+	}
+	if s.hasSpaces() && s.oneIn(3) {
+		s.aim(pick(&s.timeline, moveAims), inject)
 		return
 	}
 	s.aim(pick(&s.timeline, aims), inject)

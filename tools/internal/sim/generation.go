@@ -8,6 +8,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/replaycheck"
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -18,10 +19,11 @@ import (
 // generation is a world with its players and checkers, from one recovery. One that is cut off may go on
 // beside the next for a while, so each has all the players, as they were recovered.
 type generation struct {
-	sim *simulator
+	sim   *simulator
+	space *space
+	rules *world.Rules
 	// These are the simulator's.
 	options *Options
-	rules   *world.Rules
 	result  *Result
 
 	lease store.WorldLease
@@ -63,6 +65,15 @@ type generation struct {
 	restored, expected uint64
 	bootstrappers      int
 
+	// loaded are the entities that it began with, and count how many it had on its last judged tick.
+	loaded []world.Row
+	count  int
+	// While no node fails, unreported are the judged states that wait for the other maps, ran is replayed at the
+	// end, and inUse is the last tick on which an instance was.
+	unreported []*tickState
+	ran        *replaycheck.Journal
+	inUse      world.Tick
+
 	journalled
 	logouts logouts
 	// joinedOn has the tick of each avatar's last login.
@@ -73,19 +84,19 @@ type generation struct {
 func originOf(checkpoint []byte) uint64 { return xxhash.Sum64(checkpoint) }
 
 // found returns the generation that a bootstrapper begins.
-func (sim *simulator) found(p *process, w *node.World, options *engine.Options) *generation {
-	for _, e := range sim.generations {
+func (sim *simulator) found(p *process, s *space, w *node.World, options *engine.Options) *generation {
+	for _, e := range s.generations {
 		if e.lease == w.Lease && e.origin == w.Origin {
 			return e
 		}
 	}
-	loaded, life := options.State, len(sim.generations)
+	loaded, life, before := options.State, len(s.generations), max(options.First, firstTick)-1
 	e := &generation{
-		sim: sim, options: &sim.options, rules: sim.rules, result: sim.result, lease: w.Lease, origin: w.Origin, begun: firstTick - 1, judged: firstTick - 1,
+		sim: sim, options: &sim.options, space: s, rules: s.rules, result: sim.result, lease: w.Lease, origin: w.Origin, begun: before, judged: before,
 		runtimes: map[grid.NodeID]*nodeRuntime{}, players: map[world.ID]*player{}, planned: map[world.Tick][]action{},
 		calls: map[world.Tick][]tickio.Call{}, states: map[world.Tick]*tickState{}, hashes: map[world.Tick]uint64{}, joinedOn: map[world.ID]world.Tick{},
-		checkers: newCheckers(sim.rules, sim.result), journalled: journalled{shares: map[world.Tick]int{}, whole: map[world.Tick]bool{}},
-		shuffler: newShuffler(newRandom(sim.rules.Seed, layoutStream, uint64(life)), options.Layout),
+		checkers: newCheckers(s.rules, sim.result), journalled: journalled{shares: map[world.Tick]int{}, whole: map[world.Tick]bool{}},
+		shuffler: newShuffler(newRandom(s.rules.Seed, layoutStream, uint64(life)), options.Layout),
 	}
 	if sim.options.nodesFail() {
 		e.healed = math.MaxUint64
@@ -94,23 +105,33 @@ func (sim *simulator) found(p *process, w *node.World, options *engine.Options) 
 	}
 	if loaded != nil {
 		e.begun, e.judged = loaded.Tick, loaded.Tick
+		e.loaded = loaded.Entities(s.rules)
 		e.checkers.inherit(loaded)
 	}
-	e.base = e.judged
-	saved := sim.checker.begun(p, e)
+	if e.base = e.judged; sim.injector.ended {
+		e.healed = e.base + 1
+	} else if !sim.options.nodesFail() {
+		e.ran = replaycheck.New(s.program, &tickio.State{Tick: before})
+	}
+	var saved savedWorld
+	if s.isMain() {
+		saved = sim.checker.begun(p, e)
+	} else {
+		saved = sim.checker.resumed(e, loaded != nil)
+	}
 	e.expected, e.logouts = saved.hash, saved.logouts.until(math.MaxUint64)
 	for n := range sim.options.Players {
-		if p := e.addPlayer(n, life); !sim.options.nodesFail() {
+		if p := e.addPlayer(n, life); !sim.options.nodesFail() && s.isMain() {
 			p.planArrival(n)
 		}
 	}
-	sim.generations = append(sim.generations, e)
+	s.generations = append(s.generations, e)
 	return e
 }
 
 // generationOf returns the generation that a node has been invited to.
-func (sim *simulator) generationOf(lease store.WorldLease) (found *generation) {
-	for _, e := range sim.generations {
+func (s *space) generationOf(lease store.WorldLease) (found *generation) {
+	for _, e := range s.generations {
 		if e.lease == lease && (found == nil || e.last != nil) {
 			found = e
 		}
@@ -135,10 +156,24 @@ func (e *generation) judgeFinished() {
 		}
 		sim.checker.advanced(e, m)
 		delete(e.states, m.tick)
-		e.checkers.judge(m)
+		e.naming(func() { e.count = e.checkers.judge(m) })
 		e.judged, e.last, e.lastAt, e.hashes[m.tick], e.spare = m.tick, m, sim.now, m.hash, append(e.spare, m.looks...)
-		sim.latest, sim.judged, sim.ticks, sim.hash = m.tick, append(sim.judged, m), sim.ticks+1, ident.Mix(sim.hash, m.hash, 0, 0)
-		sim.result.Ticks++
 		e.forget(func(d departure) bool { return d.tick <= e.judged })
+		if sim.options.nodesFail() {
+			sim.report(e, m)
+		} else if e.unreported = append(e.unreported, m); !e.space.isInstance() {
+			sim.conclude()
+		}
 	}
+}
+
+// report adds a judged tick to the result. The main space's count as those of the run.
+func (sim *simulator) report(e *generation, m *tickState) {
+	sim.judged, sim.hash = append(sim.judged, m), ident.Mix(sim.hash, m.hash, 0, 0)
+	if !e.space.isMain() {
+		sim.spaceCounts.Ticks++
+		return
+	}
+	sim.latest, sim.ticks, sim.result.Entities = m.tick, sim.ticks+1, e.count
+	sim.result.Ticks++
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
-	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -22,6 +21,10 @@ type ledger struct {
 	grants []*grant
 	// left has each account as it was at its player's last confirmed logout.
 	left map[world.ID]account
+	// due has the accounts as they were when the faults ended.
+	due map[world.ID]account
+	// hasDungeon is set if the game has been given the simulator's spaces.
+	hasDungeon bool
 	// void is set once the operator has accepted the loss of what was confirmed.
 	void bool
 	// forgetKeys makes the web shop retry under new keys, to show that the ledger notices.
@@ -56,7 +59,7 @@ func (l *ledger) ordered(key string, o order) {
 	first, repeated := l.keys[o]
 	switch other, taken := l.byKey[key]; {
 	case repeated && key != first:
-		l.violate("the order of %s on %s has come again under another key, and is charged twice", o.Player, describeTick(o.Tick))
+		l.violate("the order of %s on %s has come again under another key, and is charged twice", o.Player, describeOrder(o.Tick))
 	case taken && other != o:
 		l.violate("two orders have the key %q, and the second is taken for a repeat", key)
 	case repeated:
@@ -100,40 +103,31 @@ func (l *ledger) loggedOut(p *player, record []byte) {
 	l.counts.Ledger.Logouts++
 }
 
-func (l *ledger) accountOf(row world.Row) account {
-	c := l.rules.Avatar.Declared[len(l.rules.Avatar.Declared)-1]
-	return schema.Unpack[account](c.Type, row.Blob(c).Data)
-}
-
 func (l *ledger) accountIn(name string, record []byte) account {
-	row, err := character.Decode(l.rules, name, record)
-	if err != nil { // the player has never left, or the check of saves has said so
-		return account{}
-	}
-	return l.accountOf(row)
+	row, _ := character.Decode(l.rules, name, record) // it fails if the player has never left, or the check of saves has said so
+	return componentIn[account](l.rules, row, shopName)
 }
 
-// accounts returns those of all players at the end of a tick, in the world or as they have left it.
-func (l *ledger) accounts(e *generation, m *tickState) map[world.ID]account {
-	accounts, past := map[world.ID]account{}, e.logouts.until(m.tick)
-	for _, p := range e.people {
-		accounts[p.id] = l.accountIn(p.name, past.last(p.id).record)
-	}
-	for _, h := range slices.Concat(m.owned, m.travelling) {
-		if head := h.row.Head(); head.IsAvatar() {
-			accounts[head.ID] = l.accountOf(h.row)
-		}
+// accounts returns those of all players, in a space or as they have left the last.
+func (l *ledger) accounts(all population) map[world.ID]account {
+	accounts := map[world.ID]account{}
+	for id, row := range all.avatars {
+		accounts[id] = componentIn[account](l.rules, row, shopName)
 	}
 	return accounts
 }
 
-// compare holds the ledger against the world: after each recovery, and at the end.
-func (l *ledger) compare(e *generation, m *tickState) {
+// compare holds the ledger against the world: after each recovery, between rounds of faults, and at the end.
+func (l *ledger) compare(e *generation) {
 	l.counts.Ledger.Comparisons++
-	accounts := l.accounts(e, m)
+	all := l.census(e)
+	if l.hasDungeon {
+		l.checkItems(e, all)
+	}
+	accounts := l.accounts(all)
 	for _, o := range l.orders {
 		if !slices.Contains(accounts[o.Player].Ordered, o.Tick) {
-			l.violate("the service has acted on the order of %s on %s, which the world has forgotten", o.Player, describeTick(o.Tick))
+			l.violate("the service has acted on the order of %s on %s, which the world has forgotten", o.Player, describeOrder(o.Tick))
 		}
 	}
 	for _, g := range l.grants {
@@ -149,7 +143,7 @@ func (l *ledger) compare(e *generation, m *tickState) {
 		}
 		for _, tick := range a.Delivered {
 			if n := count(a.Delivered, tick); tick != 0 && (n > 1 || l.keys[order{p.id, tick}] == "") {
-				l.violate("%s has %d replies to the order of %s, whose key is %q", p.name, n, describeTick(tick), l.keys[order{p.id, tick}])
+				l.violate("%s has %d replies to the order of %s, whose key is %q", p.name, n, describeOrder(tick), l.keys[order{p.id, tick}])
 			}
 		}
 		if len(a.Delivered) > len(a.Ordered) {
@@ -163,12 +157,15 @@ func (l *ledger) outstanding(e *generation) string {
 	if l.void || l.options.faulted != nil { // then a reply may wait for a login that never comes
 		return ""
 	}
-	accounts := l.accounts(e, e.last)
+	accounts := l.accounts(l.census(e))
+	if l.due == nil {
+		l.due = accounts
+	}
 	for _, p := range e.people {
 		a := accounts[p.id]
-		missing := slices.DeleteFunc(slices.Clone(a.Ordered), func(tick world.Tick) bool { return tick >= e.healed || slices.Contains(a.Delivered, tick) })
+		missing := slices.DeleteFunc(slices.Clone(l.due[p.id].Ordered), func(tick world.Tick) bool { return slices.Contains(a.Delivered, tick) })
 		if len(missing) > count(a.Delivered, 0) {
-			return fmt.Sprintf("%s has no answer to the order of %s", p.name, describeTick(missing[0]))
+			return fmt.Sprintf("%s has no answer to the order of %s", p.name, describeOrder(missing[0]))
 		}
 	}
 	for _, g := range l.grants {

@@ -155,8 +155,6 @@ func (c *nodeLink) deliver() {
 	p.node.Receive(next.frame)
 	c.sim.counts.Frames++
 	c.sim.counts.FencedFrames += int(p.node.Membership().Fenced() - fenced)
-	if p.runtime != nil {
-		p.runtime.wake(0)
-	}
+	p.wakeMaps()
 	c.sim.trigger.delivered(c, next.serial)
 }

@@ -17,7 +17,7 @@ import (
 // Layout implements node.Runtime. The node asks for it as it encodes its part of a checkpoint.
 func (t *nodeRuntime) Layout() checkpoint.Layout {
 	t.sim.trigger.reached(duringCheckpoint, t.machine, nil)
-	return checkpoint.Layout{Origin: t.sim.config.World.Regions, CellSize: t.sim.rules.Grid.CellSize, Blocks: t.engine.Layout().Blocks}
+	return checkpoint.Layout{Origin: t.sim.config.World.Regions, CellSize: t.generation.rules.Grid.CellSize, Blocks: t.engine.Layout().Blocks}
 }
 
 // canPlan reports that no change of layout is under way.
@@ -43,7 +43,7 @@ func (t *nodeRuntime) Reassign(ctx context.Context, edit func([]grid.NodeID) []g
 		return nil
 	}
 	problem := balance.Problem{Layout: old, NextID: e.shuffler.nextID, MinCells: 1, Halo: f.rules.Halo() / f.rules.Grid.CellSize}
-	described := t.node.Membership().Nodes(nodes)
+	described := t.world.DescribeNodes(nodes)
 	for _, node := range described {
 		problem.Cores += node.Cores
 	}

@@ -45,8 +45,9 @@ type process struct {
 	sent int
 	// posted are the loop's events, which keep their order through a pause.
 	posted []func()
-	// runtime is the newest world that has run here.
-	runtime *nodeRuntime
+	// runtime is the newest world of the main space that has run here, and runtimes has that of each space.
+	runtime  *nodeRuntime
+	runtimes []*nodeRuntime
 
 	build       string
 	acceptsLoss bool

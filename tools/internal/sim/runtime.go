@@ -27,6 +27,8 @@ type nodeRuntime struct {
 	world      *node.World
 	// bootstrapper is set unless the node has joined a running world.
 	bootstrapper bool
+	// entered is set from Run until the process has another world of the space.
+	entered bool
 	// reassigning counts the requests for a layout that wait their turn.
 	reassigning int
 	// last, unless it is zero, is the tick on which the runners stop.
@@ -51,30 +53,66 @@ const never = time.Duration(1<<63 - 1)
 func (p *process) NewRuntime(w *node.World, options engine.Options) node.Runtime {
 	sim := p.sim
 	t := &nodeRuntime{process: p, world: w, bootstrapper: options.JoinGrant == nil, alarm: never}
-	if t.generation = sim.generationOf(w.Lease); t.bootstrapper {
-		t.generation = sim.found(p, w, &options)
+	s := sim.spaceOf(w.Program())
+	if t.generation = s.generationOf(w.Lease); t.bootstrapper {
+		t.generation = sim.found(p, s, w, &options)
 	}
 	if !sim.options.nodesFail() {
 		t.last = sim.lastTick()
 	}
-	options.CommandQueue, options.Serialise = sim.commandQueue(), sim.options.Serialise
-	p.setWallClock(&options)
-	options.Hooks = t.generation.addHooks(options.Hooks)
-	options.Input, options.Left = t.generation.noteInput, t.generation.noteLeft
-	if write := options.Journal; sim.ran != nil {
-		options.Journal = func(shares []*journal.Share) { sim.ran.Add(options.Node, shares); write(shares) }
+	sim.streams[journal.StreamName(w.Lease, options.Node)] = t.generation
+	options = t.addChecks(options)
+	if save := options.Saves; s.isMain() {
+		options.Saves = func(rows *world.Rows, tick world.Tick) { sim.checker.noteSaves(rows, tick); save(rows, tick) }
 	}
-	save := options.Saves
-	options.Saves = func(rows *world.Rows, tick world.Tick) { sim.checker.noteSaves(rows, tick); save(rows, tick) }
+	t.engine = engine.New(watched{s.program, t.generation}, options)
+	t.endpoint = rpc.NewEndpoint(rpc.Options{Engine: t.engine, Name: w.NodeName, Send: t.engine.SendRPC})
+	t.tick, t.begun = t.engine.Tick(), t.engine.Tick()
+	return t
+}
+
+// addChecks lets the generation's checkers see what the engine does.
+func (t *nodeRuntime) addChecks(options engine.Options) engine.Options {
+	sim, e := t.sim, t.generation
+	options.CommandQueue, options.Serialise = sim.commandQueue(), sim.options.Serialise
+	t.setWallClock(&options)
+	options.Hooks = e.addHooks(options.Hooks)
+	options.Input = e.noteInput
+	if write := options.Journal; e.ran != nil {
+		options.Journal = func(shares []*journal.Share) {
+			if e.ran.Add(options.Node, shares); write != nil {
+				write(shares)
+			}
+		}
+	}
 	options.Tamper = func(batch *border.Batch) {
 		if sim.trigger.sending(t, batch); sim.options.tamper != nil {
 			sim.options.tamper(batch)
 		}
 	}
-	t.engine = engine.New(sim.program, options)
-	t.endpoint = rpc.NewEndpoint(rpc.Options{Engine: t.engine, Name: p.node.Membership().Name, Send: t.engine.SendRPC})
-	t.tick, t.begun = t.engine.Tick(), t.engine.Tick()
-	return t
+	return options
+}
+
+// enter makes this the process's world of its space.
+func (t *nodeRuntime) enter() {
+	e := t.generation
+	t.runtimes = slices.DeleteFunc(t.runtimes, func(old *nodeRuntime) bool {
+		old.entered = old.entered && old.engine.Rules().Space != e.rules.Space
+		return !old.entered || old.generation.space.isInstance() && !old.current()
+	})
+	t.entered, t.runtimes, e.runtimes[t.engine.Node()], e.order = true, append(t.runtimes, t), t, append(e.order, t)
+	if e.space.isMain() {
+		t.runtime = t
+	}
+}
+
+// wakeMaps has the runners looked at that may be waiting for other nodes.
+func (p *process) wakeMaps() {
+	for _, t := range p.runtimes {
+		if !t.generation.space.isInstance() {
+			t.wake(0)
+		}
+	}
 }
 
 func (t *nodeRuntime) Engine() *engine.Engine                                  { return t.engine }
@@ -86,8 +124,8 @@ func (t *nodeRuntime) Finish(context.Context)                                  {
 
 func (t *nodeRuntime) Run(last *checkpoint.Checkpoint) {
 	sim := t.sim
-	t.runtime, t.generation.runtimes[t.engine.Node()], t.generation.order = t, t, append(t.generation.order, t)
-	t.log.Info("the node begins a generation", "generation", t.generation.lease.Generation, "step", stepOf(t.tick), "bootstrapper", t.bootstrapper)
+	t.enter()
+	t.world.Log().Info("the node begins a generation", "generation", t.generation.lease.Generation, "step", stepOf(t.tick), "bootstrapper", t.bootstrapper)
 	t.wake(0)
 	if !t.bootstrapper {
 		sim.counts.Joins++
@@ -104,7 +142,7 @@ func (t *nodeRuntime) Stop(ctx context.Context) error {
 }
 
 // current reports that the process is alive and has not ended this generation.
-func (t *nodeRuntime) current() bool { return !t.dead && t.runtime == t && !t.engine.Abandoned() }
+func (t *nodeRuntime) current() bool { return !t.dead && t.entered && !t.engine.Abandoned() }
 
 // inside reports that the node is in the layout that it has in force.
 func (t *nodeRuntime) inside() bool { return t.engine.Layout().Has(t.engine.Node()) }
@@ -137,7 +175,7 @@ func (t *nodeRuntime) step() {
 	if t.rearrange(); !t.inside() {
 		return
 	}
-	if !sim.options.nodesFail() && t.generation.bootstrappers < len(sim.machines) {
+	if !sim.options.nodesFail() && t.generation.space.isMain() && t.generation.bootstrappers < len(sim.machines) {
 		t.wake(sim.period) // or the first logins would wait for the last bootstrapper, and be late
 		return
 	}
@@ -145,7 +183,7 @@ func (t *nodeRuntime) step() {
 	t.ready = t.ready[:0]
 	for _, s := range runners {
 		switch {
-		case !s.Ready() || s.Tick() == t.last:
+		case !s.Ready() || s.Tick() == t.last || !s.Begun() && sim.mustWait(s.Tick()+1):
 		case s == t.stalled && sim.now < t.stalledUntil:
 			t.wake(t.stalledUntil - sim.now)
 		case !s.Begun() && s.Tick() == t.begun && sim.now < t.due && !sim.options.plain(): // with no timeout to meet, regions drift freely
@@ -222,7 +260,7 @@ func (t *nodeRuntime) rearrange() {
 		t.generation.shuffler.landed(t.engine.Tick())
 		sim.result.LayoutChanges++
 		if !slices.Equal(layout.Nodes, old.Nodes) {
-			t.log.Info("the layout has other nodes", "step", stepOf(t.tick), "nodes", len(layout.Nodes))
+			t.world.Log().Info("the layout has other nodes", "step", stepOf(t.tick), "nodes", len(layout.Nodes))
 		}
 	}
 	if !t.inside() {

@@ -26,6 +26,12 @@ type departure struct {
 // chooseGateway returns a node that takes players, once that has heard all that the others have said.
 func (e *generation) chooseGateway() *nodeRuntime {
 	gateways := slices.DeleteFunc(slices.Clone(e.order), func(t *nodeRuntime) bool { return !e.sim.takesPlayers(t.machine) })
+	if !e.space.isMain() { // nodes join the other maps while they run
+		absent := func(t *nodeRuntime) bool { return !t.current() || !t.catchUp() || !t.inside() }
+		if gateways = slices.DeleteFunc(gateways, absent); len(gateways) == 0 {
+			gateways = slices.DeleteFunc(slices.Clone(e.order), absent)
+		}
+	}
 	gateway := pick(&e.sim.timeline, gateways)
 	gateway.catchUp()
 	gateway.hearAll(math.MaxUint64)
@@ -104,10 +110,12 @@ func (p *player) planReturn() bool {
 		return false
 	}
 	s.gone = append(s.gone, departure{p, p.session.Session, leftAt})
+	move, join := p.session.Move, p.join
 	p.session, p.connection = nil, nil
-	join := p.join
 	if !row.IsZero() {
-		s.result.Logouts++
+		if s.travelsByScript(move) {
+			return true
+		}
 		record, err := character.Encode(s.rules, row, leftAt)
 		if err == nil {
 			row, err = character.Decode(s.rules, p.name, record)

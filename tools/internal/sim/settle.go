@@ -22,7 +22,7 @@ func (e *generation) announce(p *player) {
 // reach brings a player what the owner of their avatar has sent, and reports whether they can act.
 func (e *generation) reach(p *player, owner *engine.Engine) bool {
 	gateway, t := p.gateway, e.runtimes[owner.Node()]
-	reached := gateway.hear(t)
+	reached := gateway.hear(t) && p.settleRelay()
 	// A notice is due just over FarTicks after its own. Any node may have sent it, and all must have finished that tick.
 	if due := t.tick + 1 - e.rules.FarTicks; reached && gateway.hearAll(max(due, p.played+2-e.rules.FarTicks)) {
 		gateway.heard = max(gateway.heard, due)
@@ -30,7 +30,7 @@ func (e *generation) reach(p *player, owner *engine.Engine) bool {
 	if !reached && p.connection != nil {
 		p.connection.link.disturb(e.begun)
 	}
-	return gateway.current() && gateway.running()
+	return gateway.current() && gateway.running() && (p.socket == nil || p.socket.process.running())
 }
 
 // gatherInputs settles the links between a runner that is about to begin a tick and its players' gateways.
@@ -43,10 +43,26 @@ func (e *generation) gatherInputs(t *nodeRuntime, runner *engine.Runner) {
 	e.planReturns()
 	for p := range e.playersAt(runner) {
 		// A frame that is heard can set off an aimed crash, which ends the connection.
-		if c := p.connection; c != nil && (!p.gateway.hear(t) || !t.hear(p.gateway)) {
+		if c := p.connection; c != nil && (!p.settleRelay() || !p.gateway.hear(t) || !t.hear(p.gateway)) {
 			c.link.disturb(e.begun)
 		}
 	}
+}
+
+// settleRelay settles the links between a player's connection and their instance, if that is on another node.
+func (p *player) settleRelay() bool {
+	s := p.socket
+	if s == nil || s.process == p.gateway.process {
+		return true
+	}
+	near, far := s.process.machine, p.gateway.machine
+	return near.nodeLinks[far.index].hurry(math.MaxUint64) && far.nodeLinks[near.index].hurry(math.MaxUint64) && s.Queue() == s.InputQueue
+}
+
+// connected reports that the player's connection is on the node of their session, and is still bound to that.
+func (p *player) connected() bool {
+	s := p.socket
+	return s != nil && p.gateway.current() && s.process == p.gateway.process && (!p.generation.sim.hasSpaces() || s.Queue() == s.InputQueue)
 }
 
 // hear settles the link from another node: this one reads all that it has sent. It reports whether
@@ -59,6 +75,9 @@ func (t *nodeRuntime) hear(from *nodeRuntime) bool {
 func (t *nodeRuntime) hearAll(before world.Tick) (all bool) {
 	if all = true; before <= t.heard {
 		return true
+	}
+	if !t.generation.space.isMain() { // frames are marked with the main space's ticks
+		before = math.MaxUint64
 	}
 	for _, from := range t.generation.order {
 		if from != t && from.current() && !t.linkFrom(from).hurry(uint64(before)) {

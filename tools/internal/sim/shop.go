@@ -20,10 +20,12 @@ const (
 	// An avatar orders about every orderTicks, and the web shop grants about every grantTicks.
 	orderTicks, grantTicks = 24, 6
 	// mostItems bounds each list of an account, and so what a long run costs.
-	mostItems = 256
+	mostItems  = 256
+	orderShift = 48
 )
 
-// account is what an avatar has had from the shop, in order. An order is named by its tick.
+// account is what an avatar has had from the shop, in order. An order is named by its tick, with its
+// number above that, since each space has the same ticks.
 type account struct {
 	Ordered, Delivered []world.Tick `mesh:"saved"`
 	Granted            []int        `mesh:"saved"`
@@ -34,18 +36,19 @@ type order struct {
 	Tick   world.Tick
 }
 
-// declareShop is a world.Settings.Extend.
-func (l *ledger) declareShop(game, kind any) {
-	g, _ := game.(*region.Game)
-	avatars, _ := kind.(*region.Kind[struct{}])
+func describeOrder(name world.Tick) string { return describeTick(name % (1 << orderShift)) }
+
+// declareShop is part of a world.Settings.Extend.
+func (l *ledger) declareShop(g *region.Game, avatars *region.Kind[struct{}]) {
 	accounts := region.NewComponent[account](avatars, shopName)
 	shop := region.NewService(g, shopName, l.serve)
 	avatars.Each(g.Phase(shopName), func(c *region.Ctx, _ *struct{}) {
 		// c.Rand would shift the game's own draws.
 		if ident.Mix(uint64(c.ID()), uint64(c.Tick()), 0, 0)%orderTicks == 0 && len(accounts.Get(c).Ordered) < mostItems {
 			a := accounts.Edit(c)
-			a.Ordered = append(a.Ordered, c.Tick())
-			shop.Call(c, order{c.ID(), c.Tick()})
+			name := c.Tick() + world.Tick(len(a.Ordered))<<orderShift
+			a.Ordered = append(a.Ordered, name)
+			shop.Call(c, order{c.ID(), name})
 		}
 	})
 	region.OnReply(avatars, shop, func(c *region.Ctx, _ *struct{}, ordered world.Tick, _ error) {

@@ -7,9 +7,9 @@
 // copied into a tickState (state.go), which is judged once the slowest region has got there.
 //
 // simulator.go runs one process or several, each with the server's own node.Node, on a simulated clock
-// (timeline.go), network and store. Each generation of their world has players and checkers of its
+// (timeline.go), network and store. Each generation of each space has players and checkers of its
 // own (generation.go). faults.go makes faults, trigger.go aims them, and check_cluster.go, check_journal.go,
-// check_saves.go and ledger.go judge the outcome.
+// check_saves.go, check_spaces.go and ledger.go judge the outcome.
 package sim
 
 import (
@@ -53,6 +53,8 @@ type Options struct {
 	Pattern                  bot.Pattern
 	// Faults disturbs clients' datagrams. It also has nodes, their links and the store fail.
 	Faults bool
+	// AddSpaces gives the game a second map and a dungeon on each odd seed, and keeps moving its avatars: see dungeon.go.
+	AddSpaces bool
 	// Rebalance keeps changing the layout, which starts as Regions. That of Compare stays fixed.
 	Rebalance bool
 	// Serialise sends every batch and view through its encoding.
@@ -137,6 +139,8 @@ type Result struct {
 	Comparison *Comparison `json:"compare,omitempty"`
 	// Cluster is nil for one node without faults.
 	Cluster *Cluster `json:"cluster,omitempty"`
+	// Spaces is nil if the game had only the main one.
+	Spaces *Spaces `json:"spaces,omitempty"`
 	// Sweep is nil for one seed. With more, counts are sums, Hash covers all, and Entities and Comparison are the last's.
 	*Sweep
 }
@@ -235,17 +239,19 @@ func (r *Result) run(ctx context.Context, game Game, options Options) (_ uint64,
 		r.Comparison.Hash = hashText(rival.hash)
 		r.include("on "+r.Comparison.Regions, rival.result)
 	}
-	if sim.ran != nil && r.Violations == 0 && (rival == nil || r.Comparison.Difference == nil) {
-		if err := sim.ran.Verify(ctx, sim.latest); err != nil {
-			r.add(1, "replay: "+err.Error())
+	for _, s := range sim.spaces {
+		if e := s.newest(); !options.nodesFail() && e != nil && r.Violations == 0 && (rival == nil || r.Comparison.Difference == nil) {
+			if err := e.ran.Verify(ctx, min(e.judged, sim.latest)); err != nil {
+				r.add(1, inSpace(s.rules)+"replay: "+err.Error())
+			}
 		}
 	}
 	if options.Faults && options.plain() {
 		// The node crashes only in a second run, since the hash must not depend on how long a login takes.
 		lone := newResult()
-		options.lone, options.Compare, options.Progress, lone.Cluster = true, Shape{}, nil, r.Cluster
+		options.lone, options.Compare, options.Progress, lone.Cluster, lone.Spaces = true, Shape{}, nil, r.Cluster, r.Spaces
 		_, err = lone.run(ctx, game, options)
-		r.Cluster = lone.Cluster
+		r.Cluster, r.Spaces = lone.Cluster, lone.Spaces
 		r.include("with crashes", lone)
 	}
 	return sim.hash, err

@@ -8,11 +8,10 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
-	"github.com/worldmesh/worldmesh/internal/harness/replaycheck"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
-	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
+	"github.com/worldmesh/worldmesh/region"
 )
 
 const (
@@ -68,8 +67,11 @@ type Cluster struct {
 type simulator struct {
 	game    Game
 	options Options
-	program tickio.Program
-	rules   *world.Rules
+	// space is the main one. spaces has all that there have been, and maps those that are no instances.
+	*space
+	spaces, maps []*space
+	itinerary    itinerary
+	spaceCounts  *Spaces
 	timeline
 	ctx             context.Context //nolint:containedctx // it is that of the call of advance
 	result          *Result
@@ -79,18 +81,20 @@ type simulator struct {
 	identity        membership.Identity
 	period, timeout time.Duration
 
-	machines    []*machine
-	store       database
-	generations []*generation
-	injector    faultInjector
-	operator    operator
-	trigger     faultTrigger
-	checker     clusterChecker
-	ledger      *ledger
-	// ran is replayed at the end. It is nil if nodes fail, whose recoveries replay.
-	ran *replaycheck.Journal
+	machines []*machine
+	store    database
+	injector faultInjector
+	operator operator
+	trigger  faultTrigger
+	checker  clusterChecker
+	ledger   *ledger
+	// streams has the generation that writes each stream of the journal, but for those that instances share.
+	streams map[string]*generation
+	// passages counts the logins and logouts in all spaces.
+	passages uint64
 	// sockets are the connections that have not ended.
 	sockets []*socket
+	clients []*remoteClient
 
 	// judged are the states that advance has yet to return, and latest the tick of the newest.
 	judged []*tickState
@@ -113,8 +117,16 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 		return nil, err
 	}
 	book := newLedger()
-	if options.nodesFail() {
-		settings.Extend = book.declareShop
+	book.hasDungeon = options.AddSpaces && settings.Seed%2 == 1
+	settings.Extend = func(game, kind any) {
+		g, _ := game.(*region.Game)
+		avatars, _ := kind.(*region.Kind[struct{}])
+		if options.nodesFail() {
+			book.declareShop(g, avatars)
+		}
+		if book.hasDungeon {
+			declareSpaces(g, avatars, options.Players)
+		}
 	}
 	settings.SaveEvery = saveTicks * settings.Period
 	program, err := game.Compile(settings)
@@ -123,9 +135,17 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	}
 	rules := program.Rules()
 	sim := &simulator{
-		game: game, options: options, program: program, rules: rules, result: result, identity: membership.Identify("sim", rules), latest: firstTick - 1,
+		game: game, options: options, space: &space{program: program, rules: rules}, result: result, identity: membership.Identify("sim", rules), latest: firstTick - 1,
 		counts: &Cluster{Nodes: options.Nodes, Faults: map[string]int{}, Aimed: map[string]int{}},
 		period: rules.Period, timeout: timeoutTicks * rules.Period,
+	}
+	sim.streams, sim.spaceCounts = map[string]*generation{}, &Spaces{}
+	if sim.hasSpaces() {
+		result.Spaces = cmp.Or(result.Spaces, sim.spaceCounts)
+		sim.spaceCounts = result.Spaces
+	}
+	if err := sim.addMaps(); err != nil {
+		return nil, err
 	}
 	if !options.plain() {
 		result.Cluster = cmp.Or(result.Cluster, sim.counts)
@@ -152,8 +172,6 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	if options.nodesFail() {
 		sim.addClients()
 		sim.schedule(joinTicks*sim.period, nil, book.sell)
-	} else {
-		sim.ran = replaycheck.New(program, &tickio.State{Tick: firstTick - 1})
 	}
 	if options.rig != nil {
 		options.rig(sim)
@@ -211,7 +229,8 @@ func (sim *simulator) supervise() {
 		return
 	}
 	sim.checker.expectProgress()
-	if m := pick(&sim.timeline, sim.machines); sim.options.Rebalance && !sim.takesPlayers(m) && sim.oneIn(drainTicks/2) && m.process.node.World() != nil {
+	if m := pick(&sim.timeline, sim.machines); sim.options.Rebalance && !sim.takesPlayers(m) && sim.oneIn(drainTicks/2) && m.process.node.World() != nil &&
+		sim.mapsHaveAllNodes() && !sim.isGateway(m) {
 		m.process.node.Stop()
 	}
 }

@@ -14,6 +14,8 @@ import (
 // tickState is the whole world at the end of one tick, gathered as each region gets there.
 // It shares no memory that a region still writes.
 type tickState struct {
+	// rules are those of its space.
+	rules    *world.Rules
 	tick     world.Tick
 	hash     uint64
 	censuses []audit.Census

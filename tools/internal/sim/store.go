@@ -95,8 +95,11 @@ func (c *storeClient) write(ctx context.Context, change func(*database) error) e
 	return err
 }
 
-// fenced is write for the holder of the lease alone.
+// fenced is write for the holder of the lease alone. Other spaces than the main one write characters under none.
 func (c *storeClient) fenced(ctx context.Context, lease store.WorldLease, change func(*database) error) error {
+	if lease == (store.WorldLease{}) && c.sim.hasSpaces() {
+		return c.write(ctx, change)
+	}
 	return c.write(ctx, func(d *database) error {
 		if !d.hold(lease) {
 			c.sim.counts.FencedWrites++

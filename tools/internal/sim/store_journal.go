@@ -89,7 +89,7 @@ func (c *storeClient) CreateStream(ctx context.Context, name string) error {
 }
 
 func (c *storeClient) AppendStream(ctx context.Context, name string, number uint64, entry []byte) error {
-	sim, e := c.sim, c.runtime.generation
+	sim, e := c.sim, c.sim.streams[name]
 	sim.trigger.reached(duringAppend, c.machine, nil)
 	return c.write(ctx, func(d *database) error {
 		s := d.journal.streams[name]
@@ -112,7 +112,9 @@ func (c *storeClient) AppendStream(ctx context.Context, name string, number uint
 			sim.abort(sim.latest, "journal", "%s appends entry %d after entry %d", c.machine.name, number, next-1)
 		case number == next:
 			s.entries, d.journal.build = append(s.entries, entry), c.build
-			e.appended(&s.decoder, entry)
+			if e != nil {
+				e.appended(&s.decoder, entry)
+			}
 		}
 		return nil
 	})

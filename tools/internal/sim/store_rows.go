@@ -30,6 +30,9 @@ func (c *storeClient) UpdateRows(ctx context.Context, p store.Partition, expect,
 	err = c.write(ctx, func(d *database) (err error) {
 		if updated, err = d.rows.UpdateRows(ctx, p, expect, write); updated {
 			d.past = nil
+			for _, row := range write {
+				c.sim.checker.storedRow(row)
+			}
 		}
 		return err
 	})

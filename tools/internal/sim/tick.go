@@ -30,7 +30,10 @@ func (e *generation) addHooks(hooks engine.Hooks) engine.Hooks {
 	}
 	settled := hooks.Settled
 	hooks.Settled = func(event world.Event) {
-		if settled(event); e.rules.Events[event.Type].Role == world.RoleReply {
+		if settled != nil {
+			settled(event)
+		}
+		if e.rules.Events[event.Type].Role == world.RoleReply {
 			e.result.Replies++
 		}
 	}
@@ -49,6 +52,9 @@ func (e *generation) addHooks(hooks engine.Hooks) engine.Hooks {
 		if p := e.players[f.Entity]; p != nil && (f.Effect == tickio.AvatarRemoved || f.Effect == tickio.JoinRefused) {
 			p.throwOut(f.Tick)
 		}
+		if all := e.logouts[f.Entity]; f.Effect == tickio.JoinRefused && e.options.nodesFail() {
+			e.logouts[f.Entity] = slices.Clip(all[:len(all)-1]) // it has not come in after all
+		}
 	}
 	hooks.Tick = func(r *engine.Report) {
 		if r.Conflicts > 0 {
@@ -63,7 +69,7 @@ func (e *generation) addHooks(hooks engine.Hooks) engine.Hooks {
 
 func (e *generation) stateAt(tick world.Tick) *tickState {
 	if e.states[tick] == nil {
-		e.states[tick] = &tickState{tick: tick}
+		e.states[tick] = &tickState{rules: e.rules, tick: tick}
 	}
 	return e.states[tick]
 }
@@ -136,7 +142,8 @@ func (e *generation) finished(owner *engine.Engine, runner *engine.Runner) error
 	e.result.MaxDrift = max(e.result.MaxDrift, int(m.tick-e.judged-1))
 	m.take(runner, e.options.Compare != Shape{})
 	for p := range e.playersAt(runner) {
-		if err := p.play(m, owner); err != nil {
+		var err error
+		if e.naming(func() { err = p.play(m, owner) }); err != nil {
 			return fmt.Errorf("%s: the bot of %s: %w", describeTick(m.tick), p.name, err)
 		}
 	}

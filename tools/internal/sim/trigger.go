@@ -23,6 +23,10 @@ const (
 	duringCheckpoint = "checkpoint"
 	duringAppend     = "append"
 	duringSeal       = "seal"
+
+	// These are steps of a move to another space.
+	duringDeparture = "departure"
+	duringArrival   = "arrival"
 )
 
 // What crosses in a handoff.
@@ -50,6 +54,8 @@ var aims = []aim{
 	{unsent, true}, {onWire, true}, {received, true}, {published, true},
 	{step: duringRecovery}, {step: duringJoin}, {step: duringDrain}, {step: duringCheckpoint}, {step: duringAppend}, {step: duringSeal},
 }
+
+var moveAims = []aim{{step: duringDeparture}, {step: duringArrival}}
 
 // faultTrigger injects a fault when a node takes a step. It follows one handoff at a time.
 type faultTrigger struct {
@@ -144,7 +150,7 @@ func (t *nodeRuntime) over(cell grid.Cell) *nodeRuntime {
 
 func (t *faultTrigger) sending(from *nodeRuntime, batch *border.Batch) {
 	for i := 0; i < len(batch.Transfers) && t.wants(false); i++ {
-		if cell := t.rules.Grid.CellOf(batch.Transfers[i].Row.Head().Pos); from.over(cell) != from {
+		if cell := from.generation.rules.Grid.CellOf(batch.Transfers[i].Row.Head().Pos); from.over(cell) != from {
 			t.walking = &cell
 		}
 	}
@@ -162,7 +168,7 @@ func (t *faultTrigger) begun(from *nodeRuntime, s *engine.Runner) {
 	}
 	for _, far := range s.Region().Backlog().Published {
 		for i := 0; far != nil && far.Tick == tick && i < len(far.Travellers) && t.wants(false); i++ {
-			cell := t.rules.Grid.CellOf(far.Travellers[i].Row.Head().Pos)
+			cell := from.generation.rules.Grid.CellOf(far.Travellers[i].Row.Head().Pos)
 			t.follow(&handoffInFlight{kind: byTeleport, from: from, to: from.over(cell), tick: tick + t.rules.FarTicks, cell: cell})
 		}
 	}
