@@ -46,16 +46,7 @@ func addBallast(t *testing.T, folder, redisURL string) {
 func (m *market) backUpSlowly(through *server, data string, servers ...*server) (path string) {
 	t, trade := m.t, m.trade(servers...)
 	defer trade.stop()
-	awaitMore := func(n int) {
-		count := func() (transfers, logouts int) {
-			trade.mu.Lock()
-			defer trade.mu.Unlock()
-			return len(trade.transfers), len(trade.logouts)
-		}
-		transfers, logouts := count()
-		eventually(t, "players trade and log out", func() bool { nowT, nowL := count(); return nowT >= transfers+n && nowL >= logouts+n })
-	}
-	awaitMore(marketPlayers)
+	trade.awaitMore(marketPlayers, marketPlayers)
 	path = filepath.Join(t.TempDir(), "world.backup")
 	file, err := os.Create(path)
 	must(t, err)
@@ -63,7 +54,7 @@ func (m *market) backUpSlowly(through *server, data string, servers ...*server) 
 	admin := adminapi.NewClient(through.Admin, "").WithData(filepath.Join(m.shell.dir, data))
 	defer admin.Close()
 	must(t, admin.Backup(t.Context(), func(stream io.Reader) error {
-		awaitMore(2 * marketPlayers)
+		trade.awaitMore(2*marketPlayers, 2*marketPlayers)
 		_, err := io.Copy(file, stream)
 		return err
 	}))

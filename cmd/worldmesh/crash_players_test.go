@@ -101,6 +101,17 @@ func (tr *trade) act(r *client.Replica, has []game.Serial) {
 	}
 }
 
+// awaitMore waits for so many further transfers and logouts.
+func (tr *trade) awaitMore(transfers, logouts int) {
+	count := func() (int, int) {
+		tr.mu.Lock()
+		defer tr.mu.Unlock()
+		return len(tr.transfers), len(tr.logouts)
+	}
+	hadT, hadL := count()
+	eventually(tr.t, "players trade and log out", func() bool { nowT, nowL := count(); return nowT >= hadT+transfers && nowL >= hadL+logouts })
+}
+
 // awaitBusyMoment returns the transfers and logouts of the last second, once there are some of each.
 func (tr *trade) awaitBusyMoment() (transfers, logouts int) {
 	for ctx := bounded(tr.t); transfers == 0 || logouts == 0; {

@@ -33,7 +33,7 @@ type Memberships interface {
 
 // Stamp names a write that the store has confirmed. It is a plain value.
 type Stamp struct {
-	// Writer is random for each process, and Micros is the store's clock.
+	// Writer stands for a process in a part of the store, or for a stream, and Micros rises with each of its writes.
 	Writer, Micros uint64
 }
 
@@ -41,8 +41,8 @@ type Stamp struct {
 // is left: a login there could otherwise load a character from before its logout here. Any
 // goroutine may use it, and nothing blocks.
 type Stamps interface {
-	// Stamp returns that of this node's last write.
-	Stamp() Stamp
+	// StampsSince returns this node's that are newer than a version, which starts at zero, and the version now.
+	StampsSince(version uint64) ([]Stamp, uint64)
 	// Expect takes another node's.
 	Expect(stamp Stamp)
 }

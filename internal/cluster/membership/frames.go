@@ -40,8 +40,8 @@ const (
 // channel is the frames between two nodes in one generation.
 type channel struct {
 	ticks, bulk sender
-	// stamp is the last that the other node has been told of. The lock of ticks guards it.
-	stamp store.Stamp
+	// stamps is the version of those that the other node has been told of. The lock of ticks guards it.
+	stamps uint64
 
 	in       sync.Mutex
 	received [stream.Classes]uint64
@@ -124,8 +124,9 @@ func (e *generation) sendBulk(to grid.NodeID, body []byte) {
 // stamp. It needs the lock of ticks.
 func (e *generation) sendStamp(c *channel, to grid.NodeID) {
 	if stamps := e.node.options.Stamps; stamps != nil {
-		if stamp := stamps.Stamp(); stamp != c.stamp {
-			c.stamp = stamp
+		var news []store.Stamp
+		news, c.stamps = stamps.StampsSince(c.stamps)
+		for _, stamp := range news {
 			c.ticks.sent++
 			e.write(&c.ticks, to, stampFrame, codec.AppendU64(codec.AppendU64(nil, stamp.Writer), stamp.Micros))
 		}

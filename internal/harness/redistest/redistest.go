@@ -1,4 +1,4 @@
-// Package redistest gives a test a real Redis of its own, alone or with a replica and sentinels.
+// Package redistest gives a test a real Redis of its own, alone, with a replica and sentinels, or as a cluster.
 package redistest
 
 import (
@@ -35,7 +35,10 @@ type Server struct {
 	sentinel string           // a sentinel's configuration file
 	process  *testkit.Process // nil while stopped
 	paused   bool
-	operator *redis.Client
+	// clustered gives it a busPort, on which a cluster's nodes talk.
+	clustered bool
+	busPort   string
+	operator  *redis.Client
 }
 
 // Start runs a Redis on a free loopback port until the test ends. It has an
@@ -52,7 +55,7 @@ func Start(t testing.TB, settings ...string) *Server {
 func (s *Server) start() *Server {
 	s.t.Helper()
 	s.t.Cleanup(s.Kill) // once, so that after a restart Redis still outlasts the servers that use it
-	s.launch(func() { s.port = freePort(s.t) })
+	s.launch(func() { s.port, s.busPort = freePort(s.t), freePort(s.t) })
 	s.URL = "redis://127.0.0.1:" + s.port
 	return s
 }
@@ -94,6 +97,9 @@ func (s *Server) launch(choosePort func()) {
 		choosePort()
 		var err error
 		command := exec.Command(binary, slices.Concat(args, []string{"--bind", "127.0.0.1", "--port", s.port, "--dir", s.dir})...)
+		if s.clustered {
+			command.Args = append(command.Args, "--cluster-port", s.busPort)
+		}
 		if s.process, err = testkit.Start(s.t, command, ready); err == nil {
 			return
 		} else if !strings.Contains(err.Error(), "already in use") || attempt == portAttempts {

@@ -119,6 +119,9 @@ func (r *Registry) Index(ctx context.Context, playing map[string]ident.ID) error
 		return err
 	}
 	// An alias comes last, so that it never stands in the way of a character of that very spelling.
-	_, err := r.Store.AddEntries(ctx, append(aliases, store.Entry{Key: indexedKey, Value: []byte("1")})...)
+	if _, err := r.Store.AddEntries(ctx, aliases...); err != nil {
+		return err
+	}
+	_, err := r.Store.AddEntries(ctx, store.Entry{Key: indexedKey, Value: []byte("1")})
 	return err
 }

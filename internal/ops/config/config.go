@@ -113,7 +113,7 @@ func (l Login) HasService() bool { return l.Secret != "" || l.JWKSURL != "" }
 // Store is the [store] section.
 type Store struct {
 	Data   string `toml:"data" doc:"The folder for the embedded store and generated keys."`
-	Redis  string `toml:"redis" secret:"url" doc:"A redis://, rediss:// or unix:// URL, or redis+sentinel://HOST:PORT,HOST:PORT/MASTER; empty means the embedded store."`
+	Redis  string `toml:"redis" secret:"url" doc:"A redis://, rediss:// or unix:// URL, redis+sentinel://HOST:PORT,HOST:PORT/MASTER, or redis+cluster://HOST:PORT,HOST:PORT; empty means the embedded store."`
 	Prefix string `toml:"prefix" doc:"The start of every Redis key, so that worlds can share one Redis."`
 
 	AllowUnsafeRedis bool `toml:"allow_unsafe_redis" doc:"For development only: accept a Redis that keeps no append-only log, or that evicts keys."`

@@ -57,3 +57,22 @@ func TestPrintHidesBothPasswordsOfASentinelURL(t *testing.T) {
 		t.Errorf("got %v and\n%s", err, &text)
 	}
 }
+
+func TestClusterURLs(t *testing.T) {
+	want := &RedisCluster{Addresses: []string{"a:1", "[::1]:6379"}, TLS: true, Username: "me", Password: "p/@w"}
+	if got, err := ParseRedisURL("rediss+cluster://me:p%2F@w@a:1,[::1]/"); err != nil || !reflect.DeepEqual(got.Cluster, want) {
+		t.Errorf("got %+v, %v", got.Cluster, err)
+	}
+	for text, want := range map[string]string{
+		"redis+cluster://:9876@a,,b":      "HOST:PORT",
+		"redis+cluster://:9876@a/2":       "no database",
+		"redis+cluster://me:9876/x@a":     "not a valid",
+		"redis+cluster://a?password=9876": "no options",
+		"redis+cluster://:9876@a":         "has a brace",
+	} {
+		_, err := Load(Sources{Env: []string{"WORLDMESH_STORE_REDIS=" + text, "WORLDMESH_STORE_PREFIX={eu}"}}, &struct{}{})
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "9876") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}

@@ -2,78 +2,87 @@ package backend
 
 import (
 	"context"
-	"errors"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
 func (s *redisStore) ReadEntries(ctx context.Context, keys ...string) ([][]byte, error) {
-	values, err := s.entriesAfter(ctx, s.client.Pipeline(), keys)
+	all, err := s.sendEach(ctx, keys, func(slot *redisSlot, key string) command { return plain("get", slot.prefix+key) })
+	values := make([][]byte, len(keys))
+	for i := 0; err == nil && i < len(keys); i++ {
+		values[i], err = stringOf(all[i])
+	}
 	return values, s.server.failed("read accounts", err)
 }
 
 func (s *redisStore) AddEntries(ctx context.Context, entries ...store.Entry) ([][]byte, error) {
-	pipe, keys := s.client.Pipeline(), make([]string, len(entries))
-	for i, entry := range entries {
-		keys[i] = entry.Key
-		pipe.SetNX(ctx, s.prefix+entry.Key, entry.Value, 0)
-	}
-	values, err := s.entriesAfter(ctx, pipe, keys)
+	values := make([][]byte, len(entries))
+	err := s.bySlot(len(entries), func(i int) string { return entries[i].Key }, func(slot *redisSlot, indexes []int) error {
+		var commands []command
+		for _, i := range indexes {
+			commands = append(commands, plain("setnx", slot.prefix+entries[i].Key, string(entries[i].Value)), plain("get", slot.prefix+entries[i].Key))
+		}
+		all, err := slot.confirm(ctx, commands...)
+		for k := 0; err == nil && k < len(indexes); k++ {
+			values[indexes[k]], err = stringOf(all[2*k+1])
+		}
+		return err
+	})
 	return values, s.server.failed("save accounts", err)
 }
 
-// entriesAfter runs a pipeline, and reads keys at its end.
-func (s *redisStore) entriesAfter(ctx context.Context, pipe redis.Pipeliner, keys []string) ([][]byte, error) {
-	if len(keys) == 0 {
-		return nil, nil
-	}
-	prefixed, values := make([]string, len(keys)), make([][]byte, len(keys))
-	for i, key := range keys {
-		prefixed[i] = s.prefix + key
-	}
-	read := pipe.MGet(ctx, prefixed...)
-	if _, err := pipe.Exec(ctx); err != nil {
-		return nil, err
-	}
-	for i, reply := range read.Val() {
-		if text, found := reply.(string); found {
-			values[i] = []byte(text)
-		}
-	}
-	return values, nil
-}
-
 func (s *redisStore) ReplaceEntry(ctx context.Context, entry store.Entry) error {
-	return s.server.failed("save accounts", s.client.Set(ctx, s.prefix+entry.Key, entry.Value, 0).Err())
+	slot := s.slotOf(entry.Key)
+	_, err := slot.confirm(ctx, plain("set", slot.prefix+entry.Key, string(entry.Value)))
+	return s.server.failed("save accounts", err)
 }
 
 var globSyntax = regexp.MustCompile(`[][*?\\]`)
 
-// scan calls visit with the keys that have the store's prefix and then start, some at a time.
-func (s *redisStore) scan(ctx context.Context, start, action string, visit func(keys []string) error) error {
-	for cursor := uint64(0); ; {
-		keys, next, err := s.client.Scan(ctx, cursor, globSyntax.ReplaceAllString(s.prefix+start, `\$0`)+"*", namesAtOnce).Result()
-		if err != nil {
-			return s.server.failed(action, err)
-		}
-		if err := visit(keys); err != nil || next == 0 {
-			return err
-		}
-		cursor = next
+// scan calls visit with the keys that have a slot's prefix and then start, without that prefix, some at a time.
+// A key may come twice.
+func (s *redisStore) scan(ctx context.Context, start, action string, visit func(slot *redisSlot, keys []string) error) error {
+	pattern := globSyntax.ReplaceAllString(s.prefix, `\$0`)
+	if s.cluster != nil {
+		pattern += "{*}:"
 	}
+	pattern += globSyntax.ReplaceAllString(start, `\$0`) + "*"
+	return s.onSteadyMasters(ctx, action, func(m *redisMaster) error {
+		for cursor := uint64(0); ; {
+			found, next, err := m.client.Scan(ctx, cursor, pattern, namesAtOnce).Result()
+			if err != nil {
+				return s.server.failed(action, err)
+			}
+			for _, slot := range s.slots {
+				var keys []string
+				for _, key := range found {
+					if key, ok := strings.CutPrefix(key, slot.prefix); ok && strings.HasPrefix(key, start) {
+						keys = append(keys, key)
+					}
+				}
+				if keys == nil {
+					continue
+				} else if err := visit(slot, keys); err != nil {
+					return err
+				}
+			}
+			if cursor = next; next == 0 {
+				return nil
+			}
+		}
+	})
 }
 
 func (s *redisStore) EachName(ctx context.Context, visit func(names []string) error) error {
 	const start = "player:"
-	return s.scan(ctx, start, "list characters", func(keys []string) error {
+	return s.scan(ctx, start, "list characters", func(_ *redisSlot, keys []string) error {
 		var names []string
 		for _, key := range keys {
-			if name, err := url.QueryUnescape(strings.TrimPrefix(key, s.prefix+start)); err == nil {
+			if name, err := url.QueryUnescape(strings.TrimPrefix(key, start)); err == nil {
 				names = append(names, name)
 			}
 		}
@@ -82,13 +91,8 @@ func (s *redisStore) EachName(ctx context.Context, visit func(names []string) er
 }
 
 func (s *redisStore) EachEntry(ctx context.Context, visit func(entries []store.Entry) error) error {
-	read := func(prefixed []string) error {
-		var keys []string
-		for _, key := range prefixed {
-			if key = key[len(s.prefix):]; ofThisWorld(key) {
-				keys = append(keys, key)
-			}
-		}
+	read := func(_ *redisSlot, keys []string) error {
+		keys = slices.DeleteFunc(keys, func(key string) bool { return !ofThisWorld(key) })
 		values, err := s.ReadEntries(ctx, keys...)
 		if err != nil {
 			return err
@@ -106,7 +110,7 @@ func (s *redisStore) EachEntry(ctx context.Context, visit func(entries []store.E
 		if strings.HasSuffix(key, ":") {
 			err = s.scan(ctx, key, "list accounts", read)
 		} else {
-			err = read([]string{s.prefix + key})
+			err = read(nil, []string{key})
 		}
 		if err != nil {
 			return err
@@ -116,18 +120,15 @@ func (s *redisStore) EachEntry(ctx context.Context, visit func(entries []store.E
 }
 
 func (s *redisStore) ReadCharacters(ctx context.Context, names []string) ([][]byte, error) {
-	pipe, replies := s.client.Pipeline(), make([]*redis.StringCmd, len(names))
-	for i, name := range names {
-		replies[i] = pipe.HGet(ctx, s.keys(name)[0], "record")
-	}
-	_, _ = pipe.Exec(ctx) // each reply has its own error
+	all, err := s.sendEach(ctx, names, func(slot *redisSlot, name string) command { return plain("hget", slot.playerKeys(name)[0], "record") })
 	records := make([][]byte, len(names))
-	for i, reply := range replies {
-		sealed, err := reply.Bytes()
-		if err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE") {
-			return nil, s.server.failed("read characters", err)
-		}
+	for i := 0; err == nil && i < len(names); i++ {
+		var sealed []byte
+		sealed, err = stringOf(all[i])
 		records[i] = unsealCharacter(sealed)
+	}
+	if err != nil {
+		return nil, s.server.failed("read characters", err)
 	}
 	return records, nil
 }

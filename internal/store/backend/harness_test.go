@@ -2,9 +2,11 @@ package backend
 
 import (
 	"errors"
+	"flag"
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,7 +34,13 @@ type backend struct {
 func onBothStores(t *testing.T, test func(t *testing.T, b *backend)) {
 	t.Run("file", func(t *testing.T) { test(t, fileBackend(t, t.TempDir())) })
 	t.Run("redis", func(t *testing.T) { test(t, redisBackend(t, redistest.Start(t).URL)) })
+	if *onCluster {
+		// One node refuses keys of two slots as any cluster does, and lets the tests reach all keys.
+		t.Run("cluster", func(t *testing.T) { test(t, redisBackend(t, redistest.StartCluster(t, 1, false).URL)) })
+	}
 }
+
+var onCluster = flag.Bool("cluster", false, "run the tests of both stores on a Redis Cluster too, which takes seconds to start for each")
 
 func fileBackend(t *testing.T, dir string) *backend {
 	opened, err := openFile(dir)
@@ -72,31 +80,41 @@ func redisBackend(t *testing.T, url string) *backend {
 	s, err := openRedis(ctx, url, "test:", slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
+	master, err := s.home().master(ctx)
+	must(t, err)
+	client, player := master.client, func(name string) string { return s.slotOf(name).playerKeys(name)[0] }
 	return &backend{
 		Store: s,
 		t:     t,
 		// Redis's clock cannot be moved, so every TTL is shortened instead.
 		advance: func(d time.Duration) {
-			must(t, s.client.Eval(ctx, `
-				for _, key in ipairs(redis.call('KEYS', '*')) do
-					local left = redis.call('PTTL', key)
-					if left >= 0 then redis.call('PEXPIRE', key, left - ARGV[1]) end
-				end
-				return 1`, nil, d.Milliseconds()).Err())
+			for _, key := range client.Keys(ctx, "*").Val() {
+				if left := client.PTTL(ctx, key).Val(); left >= 0 {
+					must(t, client.Do(ctx, "pexpire", key, (left-d).Milliseconds()).Err())
+				}
+			}
 		},
 		// The history stays, as when Redis loses only writes that it has not confirmed.
 		wipe: func() {
-			keys := slices.DeleteFunc(s.client.Keys(ctx, "*").Val(), func(key string) bool { return key == s.historyKey() })
-			must(t, errors.Join(s.client.Del(ctx, keys...).Err(), s.client.ScriptFlush(ctx).Err()))
+			for _, key := range client.Keys(ctx, "*").Val() {
+				if !strings.HasSuffix(key, "world:history") {
+					must(t, client.Del(ctx, key).Err())
+				}
+			}
+			must(t, client.ScriptFlush(ctx).Err())
 		},
 		record: func(name string) []byte {
-			record, err := s.client.HGet(ctx, s.keys(name)[0], "record").Bytes()
+			record, err := client.HGet(ctx, player(name), "record").Bytes()
 			must(t, err)
 			return record
 		},
-		setRecord:     func(name string, record []byte) { must(t, s.client.HSet(ctx, s.keys(name)[0], "record", record).Err()) },
-		damageLease:   func(name string) { must(t, s.client.HSet(ctx, s.keys(name)[0], "fence", "not a number").Err()) },
-		setCheckpoint: func(record []byte) { must(t, s.client.HSet(ctx, s.checkpointKey(), "0", record).Err()) },
+		setRecord: func(name string, record []byte) {
+			must(t, client.HSet(ctx, player(name), "record", record).Err())
+		},
+		damageLease: func(name string) {
+			must(t, client.HSet(ctx, player(name), "fence", "not a number").Err())
+		},
+		setCheckpoint: func(record []byte) { must(t, client.HSet(ctx, s.checkpointKey(), "0", record).Err()) },
 	}
 }
 

@@ -164,7 +164,7 @@ func TestAStreamThatRedisHasLostPartOfIsRefused(t *testing.T) {
 	b.wantSealed(1, last, nil)
 	s := b.Store.(*redisStore)
 	for _, lost := range []uint64{last, 2} {
-		must(t, s.client.XDel(t.Context(), s.streamKeys(testStream)[0], fmt.Sprint(lost, "-0")).Err())
+		must(t, s.single.client.XDel(t.Context(), s.streamKeys(testStream)[0], fmt.Sprint(lost, "-0")).Err())
 		b.wantSealed(1, lost-1, store.ErrUnreadable)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -32,20 +33,20 @@ type redisStore struct {
 
 // redisConnection is what the generations of one process share.
 type redisConnection struct {
-	client *redis.Client
+	// single is the master, unless there is a cluster, whose masters are by the client that go-redis has for each.
+	single  *redisMaster
+	cluster *redis.ClusterClient
+	masters sync.Map
+
 	prefix string
+	slots  []*redisSlot
 	server redisServer
 	log    *slog.Logger
 	// secrets are those that have been shared, by key.
 	secrets sync.Map
 
 	stamps stamps
-	// confirming is held from reading stamps to noting the new one, which could otherwise vouch
-	// for a write that was confirmed, and lost, in between.
-	confirming chan struct{}
-	// replicatedUntil is until when, in Unix nanoseconds, Redis is taken to have a replica.
-	replicatedUntil atomic.Int64
-	// mayEvict is set unless Redis is known not to evict keys.
+	// mayEvict is set unless Redis is known never to lose a key by itself.
 	mayEvict atomic.Bool
 	// labelled is set once this process serves the world.
 	labelled atomic.Bool
@@ -53,34 +54,30 @@ type redisConnection struct {
 	// What follows is not written once the store is open. folder may be empty.
 	folder                 string
 	hidesInfo, allowUnsafe bool
+	// streamEnds has, by streamWriter, the last entries that the stored writes rested on at the start.
+	streamEnds map[uint64]uint64
 }
 
 func (s *redisStore) Under(lease store.WorldLease) store.Store {
 	return &redisStore{s.redisConnection, lease}
 }
 
-// fenced adds what luaFenced takes to a script's keys and arguments.
-func (s *redisStore) fenced(keys []string, args ...any) ([]string, []any) {
-	keys, args = s.batched(keys, args)
-	return append(keys, s.historyKey()), append(args, s.stamps.String())
-}
-
-// batched adds what luaBatched takes.
-func (s *redisStore) batched(keys []string, args []any) ([]string, []any) {
-	fence := ""
+// onPlayer calls a script that starts with luaBatched, with the player's keys before any others.
+func (s *redisStore) onPlayer(script *script, name string, keys []string, args ...any) command {
+	slot, fence := s.slotOf(name), ""
 	if s.world != (store.WorldLease{}) {
 		fence = strconv.FormatUint(s.world.Generation, 10)
 	}
-	return append(keys, s.worldKeys()[0]), append(args, fence, s.world.Token, s.refusedField())
+	return script.with(append(append(slot.playerKeys(name), keys...), slot.fenceKey()), append(args, s.cluster != nil, fence, s.world.Token, s.refusedField())...)
 }
 
 func (s *redisStore) refusedField() string { return "refused:" + strconv.FormatUint(s.stamps.own, 16) }
 
-// keys returns a player's key and session key. Escaping leaves no separator,
+// playerKeys returns a player's key and session key. Escaping leaves no separator,
 // glob or control character in the name.
-func (s *redisStore) keys(name string) []string {
+func (p *redisSlot) playerKeys(name string) []string {
 	name = url.QueryEscape(name)
-	return []string{s.prefix + "player:" + name, s.prefix + "session:" + name}
+	return []string{p.prefix + "player:" + name, p.prefix + "session:" + name}
 }
 
 func (s *redisStore) Claim(ctx context.Context, claim store.Claim) (store.Lease, []byte, error) {
@@ -91,9 +88,9 @@ func (s *redisStore) Claim(ctx context.Context, claim store.Claim) (store.Lease,
 }
 
 func (s *redisStore) claimAs(ctx context.Context, claim store.Claim, holder string) (store.Lease, []byte, error) {
-	keys, args := s.fenced(append(s.keys(claim.Name), s.prefix+"claim:"+holder),
-		holder, claim.Node, claim.ResumeHash, claim.Presented, claim.TTL.Milliseconds(), receiptTTL.Milliseconds())
-	reply, err := claimScript.Run(ctx, s.client, keys, args...).StringSlice()
+	slot := s.slotOf(claim.Name)
+	reply, err := slot.do(ctx, s.onPlayer(claimScript, claim.Name, []string{slot.prefix + "claim:" + holder},
+		holder, claim.Node, claim.ResumeHash, claim.Presented, claim.TTL.Milliseconds(), receiptTTL.Milliseconds())).StringSlice()
 	if err != nil {
 		return store.Lease{}, nil, s.server.failed("start a session", err)
 	}
@@ -123,12 +120,16 @@ func (s *redisStore) claimAs(ctx context.Context, claim store.Claim, holder stri
 }
 
 func (s *redisStore) Save(ctx context.Context, writes []store.Write) ([]error, error) {
-	results, err := s.runBatch(ctx, saveSource, true, len(writes), func(i int) (string, []any) {
+	names := make([]string, len(writes))
+	for i, w := range writes {
+		names[i] = w.Lease.Name
+	}
+	results, err := s.runBatch(ctx, saveScript, true, names, func(i int) []any {
 		w := writes[i]
-		return w.Lease.Name, []any{w.Lease.Fence, w.Lease.Holder, w.Seq, envelope.Seal(w.Data)}
+		return []any{w.Lease.Fence, w.Lease.Holder, w.Seq, envelope.Seal(w.Data)}
 	})
 	if err == nil {
-		err = s.listSaved(ctx, writes, results)
+		err = s.listSaved(ctx, names, results)
 	}
 	return results, s.server.failed("save characters", err)
 }
@@ -137,66 +138,62 @@ func (s *redisStore) Renew(ctx context.Context, renewals []store.Renewal, ttl ti
 	if err := checkTTL(ttl); err != nil {
 		return nil, err
 	}
-	results, err := s.runBatch(ctx, renewSource, false, len(renewals), func(i int) (string, []any) {
+	names := make([]string, len(renewals))
+	for i, r := range renewals {
+		names[i] = r.Lease.Name
+	}
+	results, err := s.runBatch(ctx, renewScript, false, names, func(i int) []any {
 		r := renewals[i]
-		return r.Lease.Name, []any{r.Lease.Fence, r.Lease.Holder, r.ResumeHash, ttl.Milliseconds()}
+		return []any{r.Lease.Fence, r.Lease.Holder, r.ResumeHash, ttl.Milliseconds()}
 	})
 	return results, s.server.failed("renew sessions", err)
 }
 
-// runBatch runs a script count times, for the players and arguments that call gives. With
-// confirm, losing them afterwards gives ErrLost.
-func (s *redisStore) runBatch(
-	ctx context.Context, source string, confirm bool, count int, call func(i int) (name string, args []any),
-) ([]error, error) {
-	sha := redis.NewScript(source).Hash()
-	results := make([]error, count)
-	for start := 0; start < count; start += pipelineLength {
-		replies := make([]*redis.Cmd, min(pipelineLength, count-start))
-		fill := func(pipe redis.Pipeliner) {
-			// A restarted Redis has forgotten the script, and a pipeline cannot
-			// fall back to sending it as a single command does.
-			pipe.ScriptLoad(ctx, source)
-			batchScript.Eval(ctx, pipe, []string{s.worldKeys()[0], s.historyKey()}, s.refusedField(), s.stamps.String())
-			for i := range replies {
-				name, args := call(start + i)
-				keys, args := s.batched(s.keys(name), args)
-				replies[i] = pipe.EvalSha(ctx, sha, keys, args...)
+// runBatch runs a script for each player. With confirm, losing that afterwards gives ErrLost.
+func (s *redisStore) runBatch(ctx context.Context, script *script, confirm bool, names []string, args func(i int) []any) ([]error, error) {
+	results := make([]error, len(names))
+	err := s.bySlot(len(names), func(i int) string { return names[i] }, func(slot *redisSlot, indexes []int) (err error) {
+		for some := range slices.Chunk(indexes, pipelineLength) {
+			commands := []command{batchScript.with([]string{slot.fenceKey()}, s.refusedField())}
+			for _, i := range some {
+				commands = append(commands, s.onPlayer(script, names[i], nil, args(i)...))
 			}
-		}
-		var err error
-		if confirm {
-			err = s.confirmed(ctx, true, fill)
-		} else {
-			_, err = s.client.Pipelined(ctx, func(pipe redis.Pipeliner) error { fill(pipe); return nil })
-		}
-		if err != nil {
-			return nil, err
-		}
-		for i, reply := range replies {
-			accepted, err := reply.Bool()
+			var all replies
+			if confirm {
+				all, err = slot.confirm(ctx, commands...)
+			} else {
+				all, err = slot.run(ctx, request{commands: commands})
+			}
 			if err != nil {
-				return nil, fmt.Errorf("unexpected reply: %w", err)
+				return err
 			}
-			if !accepted {
-				results[start+i] = store.ErrStale
+			for k, i := range some {
+				if accepted, err := all[k+1].Bool(); err != nil {
+					return fmt.Errorf("unexpected reply: %w", err)
+				} else if !accepted {
+					results[i] = store.ErrStale
+				}
 			}
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	return results, nil
 }
 
 func (s *redisStore) Release(ctx context.Context, lease store.Lease) error {
-	keys, args := s.fenced(s.keys(lease.Name), lease.Fence, lease.Holder)
-	err := releaseScript.Run(ctx, s.client, keys, args...).Err()
-	return s.server.failed("end a session", err)
+	return s.server.failed("end a session", s.slotOf(lease.Name).do(ctx, s.onPlayer(releaseScript, lease.Name, nil, lease.Fence, lease.Holder)).Err())
 }
 
 // pingScript writes, since a Redis that is full, read-only or short of replicas still answers PING.
-var pingScript = redis.NewScript(luaVerified + `return redis.call('HSET', history, 'ping', '')`)
+var pingScript = newScript(luaVerified + `return redis.call('HSET', history, 'ping', '')`)
 
 func (s *redisStore) Ping(ctx context.Context) error {
-	return s.server.failed("write", pingScript.Run(ctx, s.client, []string{s.historyKey()}, s.stamps.String()).Err())
+	return s.server.failed("write", s.eachMaster(ctx, func(_ *redisMaster, slots []*redisSlot) error {
+		return slots[0].do(ctx, pingScript.with(nil)).Err()
+	}))
 }
 
 func (s *redisStore) Place() string {
@@ -207,5 +204,8 @@ func (s *redisStore) Close() error {
 	if s.labelled.Load() {
 		s.writeNote()
 	}
-	return s.server.failed("close the connection", s.client.Close())
+	if s.cluster != nil {
+		return s.server.failed("close the connections", s.cluster.Close())
+	}
+	return s.server.failed("close the connection", s.single.client.Close())
 }

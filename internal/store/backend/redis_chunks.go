@@ -5,70 +5,66 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/worldmesh/worldmesh/internal/base/envelope"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
-// Each chunk is a key of its own, which no script or transaction touches. A hash lists them, so that
+// Each chunk is a key of its own, which no script touches. A hash in its slot lists it, so that
 // finding them does not take a scan of all players.
 
-// unlistedTTL clears a chunk away if its writer dies before it is listed.
-const unlistedTTL = time.Minute
+func (p *redisSlot) chunkKey(name string) string { return p.prefix + "world:chunk:" + name }
 
-func (s *redisStore) chunkKey(name string) string { return s.prefix + "world:chunk:" + name }
+func (p *redisSlot) chunkListKey() string { return p.prefix + "world:chunks" }
 
-func (s *redisStore) chunkListKey() string { return s.prefix + "world:chunks" }
-
+// PutChunk needs no stamp, since each commit looks for its chunks.
 func (s *redisStore) PutChunk(ctx context.Context, name string, data []byte) error {
-	_, err := s.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		pipe.Set(ctx, s.chunkKey(name), envelope.Seal(data), unlistedTTL)
-		pipe.HSet(ctx, s.chunkListKey(), name, "")
-		pipe.Persist(ctx, s.chunkKey(name))
-		return nil
-	})
+	slot := s.slotOf(name)
+	_, err := slot.run(ctx, request{atomic: true, replicated: s.cluster != nil, commands: []command{
+		plain("set", slot.chunkKey(name), envelope.Seal(data)), plain("hset", slot.chunkListKey(), name, ""),
+	}})
 	return s.server.failed("save the world's checkpoint", err)
 }
 
 func (s *redisStore) ReadChunk(ctx context.Context, name string) ([]byte, error) {
-	record, err := s.readString(ctx, s.chunkKey(name))
+	slot := s.slotOf(name)
+	record, err := stringOf(slot.do(ctx, plain("get", slot.chunkKey(name))))
 	if err != nil {
 		return nil, s.server.failed("read the world's checkpoint", err)
 	}
-	return unsealChunk("the key "+s.chunkKey(name), record)
+	return unsealChunk("the key "+slot.chunkKey(name), record)
 }
 
 func (s *redisStore) ListChunks(ctx context.Context) ([]string, error) {
-	listed, err := s.client.HGetAll(ctx, s.chunkListKey()).Result()
-	return slices.Collect(maps.Keys(listed)), s.server.failed("save the world's checkpoint", err)
+	names := make([][]string, len(s.slots))
+	err := s.eachSlot(func(slot *redisSlot) error {
+		listed, err := slot.readHash(ctx, slot.chunkListKey())
+		names[slot.index] = slices.Collect(maps.Keys(listed))
+		return err
+	})
+	return slices.Concat(names...), s.server.failed("save the world's checkpoint", err)
 }
 
 func (s *redisStore) DeleteChunks(ctx context.Context, names []string) error {
-	_, err := s.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		for _, name := range names {
-			pipe.Unlink(ctx, s.chunkKey(name))
-			pipe.HDel(ctx, s.chunkListKey(), name)
+	return s.server.failed("delete an old checkpoint", s.bySlot(len(names), func(i int) string { return names[i] }, func(slot *redisSlot, indexes []int) error {
+		var r request
+		for _, i := range indexes {
+			r.commands = append(r.commands, plain("unlink", slot.chunkKey(names[i])), plain("hdel", slot.chunkListKey(), names[i]))
 		}
-		return nil
-	})
-	return s.server.failed("delete an old checkpoint", err)
+		_, err := slot.run(ctx, r)
+		return err
+	}))
 }
 
-// checkChunks finds one that has been evicted or deleted. The commit itself finds one that a failover has
-// lost, since its entry in the list is lost too.
+// checkChunks finds one that has been evicted, deleted or lost. The commit itself finds one of its own slot that
+// a failover loses after this, since its entry in the list is lost too. The replicas of other slots have theirs.
 func (s *redisStore) checkChunks(ctx context.Context, names []string) error {
-	pipe, replies := s.client.Pipeline(), make([]*redis.IntCmd, len(names))
-	for i, name := range names {
-		replies[i] = pipe.Exists(ctx, s.chunkKey(name))
+	all, err := s.sendEach(ctx, names, func(slot *redisSlot, name string) command { return plain("exists", slot.chunkKey(name)) })
+	for i := 0; err == nil && i < len(all); i++ {
+		var found bool
+		if found, err = all[i].Bool(); err == nil && !found {
+			err = fmt.Errorf("%w: %s", store.ErrIncomplete, s.slotOf(names[i]).chunkKey(names[i]))
+		}
 	}
-	if _, err := pipe.Exec(ctx); err != nil {
-		return err
-	}
-	if i := slices.IndexFunc(replies, func(reply *redis.IntCmd) bool { return reply.Val() == 0 }); i >= 0 {
-		return fmt.Errorf("%w: %s", store.ErrIncomplete, s.chunkKey(names[i]))
-	}
-	return nil
+	return err
 }

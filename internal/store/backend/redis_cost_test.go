@@ -31,7 +31,7 @@ func BenchmarkRedisForOneNode(b *testing.B) {
 	must(b, err)
 	must(b, s.CreateStream(ctx, testStream))
 	used := func() (cpu, bytes float64) {
-		info := s.client.InfoMap(ctx, "everything")
+		info := s.single.client.InfoMap(ctx, "everything")
 		number := func(section, key string) float64 {
 			v, err := strconv.ParseFloat(info.Item(section, key), 64)
 			must(b, err)

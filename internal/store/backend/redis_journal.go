@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -24,33 +25,39 @@ if type(index) == 'table' then index = 'damaged' end
 
 // A stream's scripts take its entries as KEYS[1], and as KEYS[2] a hash with the last number and the seal.
 var (
-	readIndexScript = redis.NewScript(luaIndex + `return {'read', index or nil}`)
-	swapIndexScript = redis.NewScript(luaIndex + `
+	readIndexScript = newScript(luaIndex + `return {'read', index or nil}`)
+	swapIndexScript = newScript(luaIndex + `
 if (index or '') ~= ARGV[3] and index ~= ARGV[4] then return {'changed'} end
 redis.call('SET', KEYS[2], ARGV[4])
 return {'swapped'}
 `)
-	createStreamScript = redis.NewScript(`
+	createStreamScript = newScript(`
 if redis.call('EXISTS', KEYS[2]) == 0 then redis.call('HSET', KEYS[2], 'last', '0') end
 return 1
 `)
-	appendStreamScript = redis.NewScript(`
+	// An append has no stamp, since the numbers show a loss, and its node can mend that. KEYS[3] is the history,
+	// which gets what the node has seen of other slots. It answers with the number that comes next, or 0 if none may.
+	appendStreamScript = newScript(`
 local fence, number = redis.call('HMGET', KEYS[2], 'last', 'sealed'), tonumber(ARGV[1])
-if not fence[1] or fence[2] then return 'stale' end
-if number > fence[1] + 1 then return 'gap' end
-if number == fence[1] + 1 then
-  redis.call('XADD', KEYS[1], ARGV[1] .. '-0', 'e', ARGV[2])
-  redis.call('HSET', KEYS[2], 'last', ARGV[1])
-end
-return 'stored'
+if not fence[1] or fence[2] or redis.call('HEXISTS', KEYS[3], 'lost') == 1 then return 0 end
+if number > fence[1] + 1 then return fence[1] + 1 end
+if number == fence[1] + 1 then redis.call('XADD', KEYS[1], ARGV[1] .. '-0', 'e', ARGV[2]) end
+-- A repeat writes too, so that WAIT has something to wait for.
+redis.call('HSET', KEYS[2], 'last', math.max(number, tonumber(fence[1])))
+if ARGV[4] ~= '' then redis.call('HSET', KEYS[3], ARGV[3], ARGV[4]) end
+return number + 1
 `)
-	sealStreamScript = redis.NewScript(`
+	// sealStreamScript takes the last entry that this process knows to have been confirmed, and the last that
+	// every process can know of. If only this one misses an entry, the others must be stopped.
+	sealStreamScript = newScript(luaVerified + `
 local fence = redis.pcall('HMGET', KEYS[2], 'last', 'first')
 if fence.err or not tonumber(fence[1]) then return {} end
-redis.call('HSET', KEYS[2], 'sealed', '1')
-return {tonumber(fence[2]) or 1, tonumber(fence[1])}
+local last, confirmed = math.max(tonumber(fence[1]), tonumber(ARGV[2])), tonumber(ARGV[1])
+redis.call('HSET', KEYS[2], 'sealed', '1', 'last', math.max(last, confirmed))
+if confirmed > last then return lose() end
+return {tonumber(fence[2]) or 1, last}
 `)
-	trimStreamScript = redis.NewScript(`
+	trimStreamScript = newScript(`
 local fence, before = redis.call('HMGET', KEYS[2], 'last', 'sealed', 'first'), tonumber(ARGV[1])
 if not fence[1] or fence[2] or before > fence[1] + 1 or before <= (tonumber(fence[3]) or 1) then return 0 end
 redis.call('XTRIM', KEYS[1], 'MAXLEN', fence[1] + 1 - before)
@@ -59,23 +66,16 @@ return redis.call('HSET', KEYS[2], 'first', ARGV[1])
 )
 
 func (s *redisStore) indexKeys() []string {
-	return []string{s.worldKeys()[0], s.prefix + "world:journal"}
+	return []string{s.worldKeys()[0], s.home().prefix + "world:journal"}
 }
 
-// streamKeys have one hash tag, so that a stream and its fence are in one slot.
 func (s *redisStore) streamKeys(name string) []string {
-	key := s.prefix + "journal:{" + name + "}"
+	key := s.slotOf(name).prefix + "journal:{" + name + "}"
 	return []string{key, key + ":fence"}
 }
 
-// runConfirmed is for a script whose loss must be noticed.
-func (s *redisStore) runConfirmed(ctx context.Context, script *redis.Script, keys []string, args ...any) (reply *redis.Cmd, err error) {
-	err = s.confirmed(ctx, true, func(pipe redis.Pipeliner) { reply = script.Eval(ctx, pipe, keys, args...) })
-	return reply, err
-}
-
 func (s *redisStore) ReadJournalIndex(ctx context.Context, lease store.WorldLease) ([]byte, error) {
-	switch reply, err := readIndexScript.Run(ctx, s.client, s.indexKeys(), lease.Generation, lease.Token).StringSlice(); {
+	switch reply, err := s.home().do(ctx, readIndexScript.with(s.indexKeys(), lease.Generation, lease.Token)).StringSlice(); {
 	case err != nil:
 		return nil, s.server.failed("read the journal's index", err)
 	case reply[0] == "stale":
@@ -87,11 +87,7 @@ func (s *redisStore) ReadJournalIndex(ctx context.Context, lease store.WorldLeas
 }
 
 func (s *redisStore) SwapJournalIndex(ctx context.Context, lease store.WorldLease, old, next []byte) (bool, error) {
-	reply, err := s.runConfirmed(ctx, swapIndexScript, s.indexKeys(), lease.Generation, lease.Token, old, next)
-	var outcome []string
-	if err == nil {
-		outcome, err = reply.StringSlice()
-	}
+	outcome, err := firstReply(s.home().confirm(ctx, swapIndexScript.with(s.indexKeys(), lease.Generation, lease.Token, string(old), string(next)))).StringSlice()
 	if err != nil {
 		return false, s.server.failed("write the journal's index", err)
 	} else if outcome[0] == "stale" {
@@ -101,46 +97,49 @@ func (s *redisStore) SwapJournalIndex(ctx context.Context, lease store.WorldLeas
 }
 
 func (s *redisStore) CreateStream(ctx context.Context, name string) error {
-	_, err := s.runConfirmed(ctx, createStreamScript, s.streamKeys(name))
+	_, err := s.slotOf(name).confirm(ctx, createStreamScript.with(s.streamKeys(name)))
 	return s.server.failed("begin a journal", err)
 }
 
 func (s *redisStore) AppendStream(ctx context.Context, name string, number uint64, entry []byte) error {
-	switch reply, err := s.runConfirmed(ctx, appendStreamScript, s.streamKeys(name), number, envelope.Seal(entry)); {
+	slot := s.slotOf(name)
+	all, err := slot.send(ctx, request{replicated: true, commands: []command{appendStreamScript.with(append(s.streamKeys(name), slot.historyKey()),
+		number, envelope.Seal(entry), "seen:"+s.stamps.writerField(slot.index)+":journal", s.stamps.seen(slot.index, false))}})
+	next, err := firstReply(all, cmp.Or(all.err(), err)).Uint64()
+	if err == nil && next <= number { // the stream may not be all that has gone back
+		err = slot.do(ctx, verifyScript.with(nil)).Err()
+	}
+	switch {
 	case err != nil:
 		return s.server.failed("write the journal", err)
-	case reply.Val() == "stale":
+	case next == 0:
 		return store.ErrStale
-	case reply.Val() == "gap":
-		return fmt.Errorf("%w: the stream %s in Redis at %s has gone back; %s", store.ErrLost, s.streamKeys(name)[0], s.server.addr, lossRemedy)
+	case next <= number:
+		return fmt.Errorf("the stream %s in Redis at %s %w", s.streamKeys(name)[0], s.server.addr, store.StreamGapError{Next: next})
 	}
+	s.stamps.addOwn(store.Stamp{Writer: streamWriter(name), Micros: number})
 	return nil
 }
 
 func (s *redisStore) SealStream(ctx context.Context, name string) (entries [][]byte, err error) {
-	keys := s.streamKeys(name)
-	reply, err := s.runConfirmed(ctx, sealStreamScript, keys)
-	var span []int64
-	if err == nil {
-		span, err = reply.Int64Slice()
-	}
+	slot, keys := s.slotOf(name), s.streamKeys(name)
+	span, err := firstReply(slot.confirm(ctx, sealStreamScript.with(keys, s.stamps.streamEnd(name), s.streamEnds[streamWriter(name)]))).Int64Slice()
 	if err != nil {
 		return nil, s.server.failed("seal the journal", err)
 	} else if len(span) == 0 {
 		return nil, fmt.Errorf("%w: the key %s is missing or damaged", store.ErrUnreadable, keys[1])
 	}
 	for number, last := span[0], span[1]; number <= last; {
-		page, err := s.client.XRangeN(ctx, keys[0], strconv.FormatInt(number, 10), "+", min(last+1-number, entriesAtOnce)).Result()
+		page, err := slot.do(ctx, plain("xrange", keys[0], number, "+", "count", min(last+1-number, entriesAtOnce))).Slice()
 		if err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
 			return nil, s.server.failed("read the journal", err)
 		}
 		if len(page) == 0 {
-			page = make([]redis.XMessage, 1)
+			page = make([]any, 1)
 		}
 		for _, message := range page {
-			record, _ := message.Values["e"].(string)
-			entry, err := envelope.Unseal([]byte(record))
-			if err != nil || message.ID != strconv.FormatInt(number, 10)+"-0" {
+			entry, err := envelope.Unseal(streamRecord(message, number))
+			if err != nil {
 				return entries, fmt.Errorf("%w: entry %d of the stream %s is missing or damaged", store.ErrUnreadable, number, keys[0])
 			}
 			entries, number = append(entries, entry), number+1
@@ -149,10 +148,22 @@ func (s *redisStore) SealStream(ctx context.Context, name string) (entries [][]b
 	return entries, nil
 }
 
+// streamRecord returns the value of one of XRANGE's messages, or nil if that is not the entry of that number.
+func streamRecord(message any, number int64) []byte {
+	if parts, _ := message.([]any); len(parts) == 2 && parts[0] == strconv.FormatInt(number, 10)+"-0" {
+		if fields, _ := parts[1].([]any); len(fields) == 2 {
+			record, _ := fields[1].(string)
+			return []byte(record)
+		}
+	}
+	return nil
+}
+
 func (s *redisStore) TrimStream(ctx context.Context, name string, before uint64) error {
-	return s.server.failed("trim the journal", trimStreamScript.Run(ctx, s.client, s.streamKeys(name), before).Err())
+	return s.server.failed("trim the journal", s.slotOf(name).do(ctx, trimStreamScript.with(s.streamKeys(name), before)).Err())
 }
 
 func (s *redisStore) DeleteStream(ctx context.Context, name string) error {
-	return s.server.failed("delete an old journal", s.client.Unlink(ctx, s.streamKeys(name)...).Err())
+	keys := s.streamKeys(name)
+	return s.server.failed("delete an old journal", s.slotOf(name).do(ctx, plain("unlink", keys[0], keys[1])).Err())
 }

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/worldmesh/worldmesh/internal/base/atomicfile"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
@@ -37,7 +35,7 @@ func (s *redisStore) notePath() string {
 
 // writeNote does not fail a server that has its secrets configured and no folder to write to.
 func (s *redisStore) writeNote() {
-	n := note{Redis: s.server.addr, Prefix: s.prefix, Stamp: s.stamps.latest()}
+	n := note{Redis: s.server.addr, Prefix: s.prefix, Stamp: s.stamps.latest(s.home().index)}
 	if s.folder == "" || n.Stamp == 0 {
 		return
 	}
@@ -73,23 +71,26 @@ func removeNotes(notes map[string]note) error {
 	return nil
 }
 
-// labelScript runs once for each process, so it also clears away the stamps of those long gone.
-var labelScript = redis.NewScript(luaVerified + `
-redis.call('HSET', history, 'world', ARGV[1], 'secret', ARGV[2])
-local fields, oldest = redis.call('HGETALL', history), (tonumber(redis.call('HGET', history, 'written')) or 0) - stampMicros
-for i = 1, #fields, 2 do
-  if fields[i]:match('^writer:') and (tonumber(fields[i + 1]) or 0) < oldest then redis.call('HDEL', history, fields[i]) end
+var (
+	labelScript = newScript(luaVerified + `return redis.call('HSET', history, 'world', ARGV[1], 'secret', ARGV[2])`)
+	// sweepScript clears away what processes that are long gone have left.
+	sweepScript = newScript(luaVerified + `
+local fields, oldest = redis.call('HKEYS', history), (tonumber(redis.call('HGET', history, 'written')) or 0) - stampMicros
+for _, field in ipairs(fields) do
+  local id = field:match('^writer:(%x+)') or field:match('^seen:(%x+)')
+  if id and (tonumber(redis.call('HGET', history, 'writer:' .. id)) or 0) < oldest then redis.call('HDEL', history, field) end
 end
 return 1
 `)
+)
 
 func (s *redisStore) Label(ctx context.Context) (Label, error) {
-	fields, err := s.client.HGetAll(ctx, s.historyKey()).Result()
+	fields, err := s.home().readHash(ctx, s.home().historyKey())
 	if label := (Label{World: fields["world"], Secret: fields["secret"]}); err != nil || label.World != "" {
 		return label, s.server.failed("read the world's name", err)
 	}
 	// A world that has no label yet may be named in its cluster's roll.
-	if saved, err := s.client.Exists(ctx, s.checkpointKey()).Result(); saved == 0 {
+	if saved, err := s.hasCheckpoint(ctx); !saved {
 		return Label{}, s.server.failed("read the world's name", err)
 	}
 	record, _, _ := s.ReadMembership(ctx) // whatever claims the world reports a damaged one
@@ -104,7 +105,11 @@ func (s *redisStore) Label(ctx context.Context) (Label, error) {
 }
 
 func (s *redisStore) SetLabel(ctx context.Context, label Label) error {
-	if err := labelScript.Run(ctx, s.client, []string{s.historyKey()}, label.World, label.Secret, s.stamps.String()).Err(); err != nil {
+	err := s.eachSlot(func(slot *redisSlot) error { return slot.do(ctx, sweepScript.with(nil)).Err() })
+	if err == nil {
+		err = s.home().do(ctx, labelScript.with(nil, label.World, label.Secret)).Err()
+	}
+	if err != nil {
 		return s.server.failed("store the world's name", err)
 	}
 	s.labelled.Store(true)

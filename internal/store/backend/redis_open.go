@@ -26,24 +26,31 @@ import (
 // go-redis has one logger for the process; its messages go, at debug level, to
 // the log of the store opened last.
 func openRedis(ctx context.Context, url, keyPrefix string, log *slog.Logger) (*redisStore, error) {
-	direct, sentinel, err := config.ParseRedisURL(url)
+	where, err := config.ParseRedisURL(url)
 	if err != nil {
 		return nil, fmt.Errorf("the Redis URL %w", err)
 	}
-	s := &redisStore{redisConnection: &redisConnection{prefix: keyPrefix, confirming: make(chan struct{}, 1)}}
-	if s.stamps.own = rand.Uint64(); sentinel != nil {
-		s.client, s.server = followSentinels(sentinel)
-	} else {
-		s.client, s.server = connectDirectly(direct)
+	s := &redisStore{redisConnection: &redisConnection{prefix: keyPrefix, single: &redisMaster{}}}
+	switch s.stamps.own = rand.Uint64(); {
+	case where.Cluster != nil:
+		s.cluster, s.server = joinCluster(where.Cluster)
+	case where.Sentinel != nil:
+		s.single.client, s.server = followSentinels(where.Sentinel)
+	default:
+		s.single.client, s.server = connectDirectly(where.Direct)
 	}
+	s.single.addr, s.log = s.server.addr, log.With("redis", s.server.addr)
+	s.makeSlots()
 	redis.SetLogger(redisLogger{log: log, server: s.server})
 
-	if err := s.server.describe("connect", s.client.Ping(ctx).Err()); err != nil {
-		_ = s.Close()
-		return nil, s.server.explain(err, sentinel)
+	if s.cluster != nil {
+		err = s.meetCluster(ctx)
+	} else if err = s.server.describe("connect", s.single.client.Ping(ctx).Err()); err != nil {
+		err = s.server.explain(err, where.Sentinel)
+	} else {
+		err = s.meetServer(ctx, where.Sentinel != nil)
 	}
-	s.log = log.With("redis", s.server.addr)
-	if err := s.meetServer(ctx, sentinel != nil); err != nil {
+	if err != nil {
 		_ = s.Close()
 		return nil, err
 	}
@@ -68,18 +75,21 @@ const (
 	masterTimeout   = 5 * time.Second
 )
 
-func followSentinels(sentinel *config.Sentinel) (*redis.Client, redisServer) {
-	dialer := &net.Dialer{Timeout: connectTimeout}
-	dial := dialer.DialContext
-	if sentinel.TLS {
+func dialer(secure bool) func(ctx context.Context, network, address string) (net.Conn, error) {
+	tcp := &net.Dialer{Timeout: connectTimeout}
+	if secure {
 		// Each certificate is held against the host that is dialled.
-		dial = (&tls.Dialer{NetDialer: dialer}).DialContext
+		return (&tls.Dialer{NetDialer: tcp}).DialContext
 	}
+	return tcp.DialContext
+}
+
+func followSentinels(sentinel *config.Sentinel) (*redis.Client, redisServer) {
 	client := redis.NewFailoverClient(&redis.FailoverOptions{
 		MasterName: sentinel.Master, SentinelAddrs: sentinel.Addresses, DB: sentinel.Database,
 		SentinelUsername: sentinel.SentinelUsername, SentinelPassword: sentinel.SentinelPassword,
 		Username: sentinel.Username, Password: sentinel.Password, DisableIdentity: true,
-		Dialer: dial, DialTimeout: searchTimeout, DialerRetries: 1, ReadTimeout: sentinelTimeout, ContextTimeoutEnabled: true,
+		Dialer: dialer(sentinel.TLS), DialTimeout: searchTimeout, DialerRetries: 1, ReadTimeout: sentinelTimeout, ContextTimeoutEnabled: true,
 	})
 	return client.WithTimeout(masterTimeout), redisServer{
 		addr:      strings.Join(sentinel.Addresses, ",") + "/" + sentinel.Master,
@@ -91,6 +101,7 @@ func followSentinels(sentinel *config.Sentinel) (*redis.Client, redisServer) {
 type redisServer struct {
 	addr      string
 	passwords []string
+	cluster   bool
 }
 
 // redact is needed because Redis quotes the arguments of a command that it does
@@ -102,14 +113,20 @@ func (r redisServer) failed(action string, err error) error {
 	var remedy string
 	network, ofNetwork := errors.AsType[net.Error](err)
 	switch {
-	case redis.HasErrorPrefix(err, "LOST"):
+	case isLoss(err):
 		return r.lost(err)
 	case redis.HasErrorPrefix(err, "READONLY"):
 		remedy = "it is a replica: make it the master, or give the master's URL"
+	case isRedirect(err):
+		remedy = "a slot is moving: let that end, or mend it with redis-cli --cluster fix"
+	case redis.HasErrorPrefix(err, "CLUSTERDOWN"), errors.Is(err, redis.ErrClusterTopologyUnhealthy):
+		remedy = "a master is away: bring it back, or wait for its replica to take over"
 	case redis.HasErrorPrefix(err, "NOREPLICAS"):
 		remedy = "bring its replicas back"
 	case redis.HasErrorPrefix(err, "NOPERM"), redis.HasErrorPrefix(err, "The user executing the script"), redis.HasErrorPrefix(err, "ACL failure"):
-		remedy = "give its user the ACL in docs/operations.md"
+		if remedy = "give its user the ACL in docs/operations.md"; r.cluster {
+			remedy += " and docs/redis-cluster.md"
+		}
 	case redis.HasErrorPrefix(err, "OOM"):
 		remedy = "raise its maxmemory"
 	case redis.HasErrorPrefix(err, "MISCONF"):

@@ -5,11 +5,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
+	"regexp"
 	"strings"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/worldmesh/worldmesh/internal/store"
 )
@@ -25,10 +23,12 @@ type redisRestore struct {
 }
 
 // restartHistoryScript accepts the loss of all that came before, for every process and every data folder.
-var restartHistoryScript = redis.NewScript(luaHistory + `
+// It takes whether to mark the restore.
+var restartHistoryScript = newScript(luaHistory + `
 local stamp = newStamp(0)
 redis.call('DEL', history)
-redis.call('HSET', history, 'born', stamp, 'written', stamp, 'accepted', stamp, '` + restoringField + `', '1')
+redis.call('HSET', history, 'born', stamp, 'written', stamp, 'accepted', stamp)
+if ARGV[1] == '1' then redis.call('HSET', history, '` + restoringField + `', '1') end
 return 1
 `)
 
@@ -37,10 +37,13 @@ func (r *redisRestore) begin(ctx context.Context, replace bool) error {
 	if err != nil {
 		return err
 	}
-	history, hasCheckpoint, _, err := r.readContents(ctx)
-	if err == nil && !replace && history[restoringField] == "" {
+	h, err := r.home().readHash(ctx, r.home().historyKey())
+	if err == nil && !replace && h[restoringField] == "" {
 		var played bool
-		if played, err = r.hasCharacter(ctx); hasCheckpoint || played {
+		if played, err = r.hasCheckpoint(ctx); err == nil && !played {
+			played, err = r.hasCharacter(ctx)
+		}
+		if played {
 			return errHoldsWorld(r.Place())
 		}
 	}
@@ -55,7 +58,18 @@ func (r *redisRestore) begin(ctx context.Context, replace bool) error {
 	if err := r.renew(ctx); err != nil {
 		return err
 	}
-	if err := restartHistoryScript.Run(ctx, r.client, []string{r.historyKey()}, "").Err(); err != nil {
+	restart := func(slot *redisSlot) error {
+		_, err := slot.confirm(ctx, restartHistoryScript.with(nil, slot == r.home()))
+		return err
+	}
+	// No other slot may change before the mark at home is safe.
+	if err = restart(r.home()); err == nil {
+		err = inParallel(r.slots[1:], restart)
+	}
+	if err == nil {
+		err = r.spreadFence(ctx, lease)
+	}
+	if err != nil {
 		return r.server.failed("begin the restore", err)
 	}
 	return r.empty(ctx)
@@ -90,16 +104,18 @@ func (r *redisRestore) renew(ctx context.Context) error {
 
 // empty deletes all of the world but its lease and its history.
 func (r *redisRestore) empty(ctx context.Context) error {
-	kept := append(r.worldKeys(), r.historyKey())
-	return r.scan(ctx, "", "empty the store", func(keys []string) error {
-		keys = slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(kept, key) || !ofThisWorld(key[len(r.prefix):]) })
-		return r.put(ctx, func(pipe redis.Pipeliner) {
-			for _, key := range keys {
-				pipe.Unlink(ctx, key)
+	return r.scan(ctx, "", "empty the store", func(slot *redisSlot, keys []string) error {
+		var commands []command
+		for _, key := range keys {
+			if ofThisWorld(key) && key != "world:lease" && key != "world:node" && key != "world:history" {
+				commands = append(commands, plain("unlink", slot.prefix+key))
 			}
-		})
+		}
+		return r.put(ctx, slot, commands...)
 	})
 }
+
+var rowsKey = regexp.MustCompile(`^\d+(:order)?$`)
 
 // ofThisWorld tells a key from that of a world whose prefix begins with this one's, as a workload's
 // does. Names are escaped, so they have no colon.
@@ -108,18 +124,36 @@ func ofThisWorld(key string) bool {
 	switch group {
 	case "player", "session", "claim", "secret", "account", "id":
 		return !strings.Contains(name, ":")
+	case "rows":
+		return rowsKey.MatchString(name)
 	case "world":
 		return !strings.Contains(name, ":") && !store.IsEntry(name) || strings.HasPrefix(name, "chunk:")
 	}
-	return group == "journal" || group == "rows" || store.IsEntry(key)
+	return group == "journal" || store.IsEntry(key)
 }
 
 // put confirms what it writes, so that a failover cannot leave a gap.
-func (r *redisRestore) put(ctx context.Context, fill func(redis.Pipeliner)) error {
+func (r *redisRestore) put(ctx context.Context, slot *redisSlot, commands ...command) error {
 	if err := r.renew(ctx); err != nil {
 		return err
 	}
-	return r.server.failed("restore", r.confirmed(ctx, true, fill))
+	_, err := slot.confirm(ctx, commands...)
+	return r.server.failed("restore", err)
+}
+
+// putEach is put for entries, each in the slot of its key.
+func (r *redisRestore) putEach(ctx context.Context, entries []store.Entry, build func(*redisSlot, store.Entry) []command) error {
+	if err := r.renew(ctx); err != nil {
+		return err
+	}
+	return r.server.failed("restore", r.bySlot(len(entries), func(i int) string { return entries[i].Key }, func(slot *redisSlot, indexes []int) error {
+		var commands []command
+		for _, i := range indexes {
+			commands = append(commands, build(slot, entries[i])...)
+		}
+		_, err := slot.confirm(ctx, commands...)
+		return err
+	}))
 }
 
 func (r *redisRestore) PutChunk(ctx context.Context, name string, data []byte) error {
@@ -130,20 +164,18 @@ func (r *redisRestore) PutChunk(ctx context.Context, name string, data []byte) e
 }
 
 func (r *redisRestore) PutCharacters(ctx context.Context, characters []store.Entry) error {
-	return r.put(ctx, func(pipe redis.Pipeliner) {
-		for _, c := range characters {
-			if pipe.HSet(ctx, r.keys(c.Key)[0], "record", sealCharacter(c.Value)); r.mayEvict.Load() {
-				pipe.SAdd(ctx, r.savedKey(), c.Key)
-			}
+	return r.putEach(ctx, characters, func(slot *redisSlot, c store.Entry) []command {
+		commands := []command{plain("hset", slot.playerKeys(c.Key)[0], "record", sealCharacter(c.Value))}
+		if r.mayEvict.Load() {
+			commands = append(commands, plain("sadd", slot.savedKey(), c.Key))
 		}
+		return commands
 	})
 }
 
 func (r *redisRestore) PutEntries(ctx context.Context, entries []store.Entry) error {
-	return r.put(ctx, func(pipe redis.Pipeliner) {
-		for _, entry := range entries {
-			pipe.Set(ctx, r.prefix+entry.Key, entry.Value, 0)
-		}
+	return r.putEach(ctx, entries, func(slot *redisSlot, entry store.Entry) []command {
+		return []command{plain("set", slot.prefix+entry.Key, string(entry.Value))}
 	})
 }
 
@@ -155,13 +187,13 @@ func (r *redisRestore) Finish(ctx context.Context, world Restored) error {
 	if err != nil {
 		return r.overtaken(err)
 	}
-	return r.put(ctx, func(pipe redis.Pipeliner) {
-		labelScript.Eval(ctx, pipe, []string{r.historyKey()}, world.Label.World, world.Label.Secret, r.stamps.String())
-		finishRestoreScript.Eval(ctx, pipe, []string{r.historyKey()}, r.stamps.String())
-	})
+	if err := r.Verify(ctx); err != nil { // a slot may have gone back since its last write
+		return err
+	}
+	return r.put(ctx, r.home(), labelScript.with(nil, world.Label.World, world.Label.Secret), finishRestoreScript.with(nil))
 }
 
-var finishRestoreScript = redis.NewScript(luaVerified + `return redis.call('HDEL', history, '` + restoringField + `')`)
+var finishRestoreScript = newScript(luaVerified + `return redis.call('HDEL', history, '` + restoringField + `')`)
 
 // Close ends the lease, so that the next process need not wait for it.
 func (r *redisRestore) Close() error {
@@ -174,7 +206,7 @@ func (r *redisRestore) Close() error {
 }
 
 func (s *redisStore) checkNoRestore(ctx context.Context) error {
-	restoring, err := s.client.HExists(ctx, s.historyKey(), restoringField).Result()
+	restoring, err := s.home().do(ctx, plain("hexists", s.home().historyKey(), restoringField)).Bool()
 	if restoring {
 		return errUnfinishedRestore(s.Place())
 	}

@@ -1,25 +1,33 @@
 package backend
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
-
-	"github.com/redis/go-redis/v9"
+	"strconv"
 
 	"github.com/worldmesh/worldmesh/internal/base/envelope"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
-// A partition's rows are a hash, KEYS[1], and a sorted set of their keys, KEYS[2]. An empty value stands for none.
+// luaRows starts a script on a partition's rows, which are a hash, KEYS[1], and a sorted set of their keys, KEYS[2].
+// Each keeps an empty key for good, so that its loss shows. The last argument is the history's field with the stamp
+// of their last change. An empty value stands for none.
+const luaRows = luaVerified + `
+local field = table.remove(ARGV)
+local changed = redis.call('HGET', history, field)
+if changed and redis.call('EXISTS', KEYS[1], KEYS[2]) < 2 then return lose() end
+`
+
+// The scripts that read put that stamp before their results.
 var (
-	readRowsScript = redis.NewScript(luaVerified + `
-local values = {}
-for i, key in ipairs(ARGV) do values[i] = redis.call('HGET', KEYS[1], key) or '' end
+	readRowsScript = newScript(luaRows + `
+local values = {changed or '0'}
+for i, key in ipairs(ARGV) do values[i + 1] = key ~= '' and redis.call('HGET', KEYS[1], key) or '' end
 return values
 `)
-	scanRowsScript = redis.NewScript(luaVerified + `
-local rows = {}
+	scanRowsScript = newScript(luaRows + `
+local rows = {changed or '0'}
 for _, key in ipairs(redis.call('ZRANGEBYLEX', KEYS[2], ARGV[1], ARGV[2], 'LIMIT', 0, ARGV[3])) do
   rows[#rows + 1] = key
   rows[#rows + 1] = redis.call('HGET', KEYS[1], key) or 'missing'
@@ -27,11 +35,16 @@ end
 return rows
 `)
 	// updateRowsScript takes the number of expected rows, those, and the writes.
-	updateRowsScript = redis.NewScript(luaVerified + `
+	updateRowsScript = newScript(luaRows + `
 local writes = 2 + 2 * ARGV[1]
 for i = 2, writes - 1, 2 do
   if (redis.call('HGET', KEYS[1], ARGV[i]) or '') ~= ARGV[i + 1] then return 0 end
 end
+if not changed then
+  redis.call('HSET', KEYS[1], '', '')
+  redis.call('ZADD', KEYS[2], 0, '')
+end
+redis.call('HSET', history, field, newStamp(0), 'dirty', '1')
 for i = writes, #ARGV, 2 do
   if ARGV[i + 1] == '' then
     redis.call('HDEL', KEYS[1], ARGV[i])
@@ -44,9 +57,30 @@ return 1
 `)
 )
 
-func (s *redisStore) rowKeys(p store.Partition) []string {
-	key := s.prefix + "rows:{" + hashTags[p] + "}"
-	return []string{key, key + ":order", s.historyKey()}
+func (s *redisStore) onRows(script *script, p store.Partition, args ...any) command {
+	key := s.slot(p).prefix + "rows:" + strconv.Itoa(int(p))
+	return script.with([]string{key, key + ":order"}, append(args, "rows:"+strconv.Itoa(int(p)))...)
+}
+
+// readReplicated returns only what a failover cannot undo. Otherwise a node could take a letter that its sender,
+// who has had no answer, then posts again.
+func (p *redisSlot) readReplicated(ctx context.Context, read command) ([]string, error) {
+	confirmed := p.store.stamps.latest(p.index)
+	reply, err := p.do(ctx, read).StringSlice()
+	if err != nil {
+		return nil, err
+	}
+	if changed, _ := strconv.ParseUint(reply[0], 10, 64); changed > confirmed {
+		if m, err := p.master(ctx); err != nil {
+			return nil, err
+		} else if m.replicas() == 0 {
+			return reply[1:], nil
+		}
+		if reply, err = firstReply(p.confirm(ctx, read)).StringSlice(); err != nil {
+			return nil, err
+		}
+	}
+	return reply[1:], nil
 }
 
 func (s *redisStore) ReadRows(ctx context.Context, p store.Partition, keys ...string) ([][]byte, error) {
@@ -57,7 +91,7 @@ func (s *redisStore) ReadRows(ctx context.Context, p store.Partition, keys ...st
 	for _, key := range keys {
 		args = append(args, key)
 	}
-	records, err := readRowsScript.Run(ctx, s.client, s.rowKeys(p), append(args, s.stamps.String())...).StringSlice()
+	records, err := s.slot(p).readReplicated(ctx, s.onRows(readRowsScript, p, args...))
 	if err != nil {
 		return nil, s.server.failed("read rows", err)
 	}
@@ -74,7 +108,7 @@ func (s *redisStore) ScanRows(ctx context.Context, p store.Partition, prefix, af
 	if err := store.CheckRows(p); err != nil || limit <= 0 {
 		return nil, err
 	}
-	reply, err := scanRowsScript.Run(ctx, s.client, s.rowKeys(p), "["+firstRowKey(prefix, after), endOfPrefix(prefix), limit, s.stamps.String()).StringSlice()
+	reply, err := s.slot(p).readReplicated(ctx, s.onRows(scanRowsScript, p, "["+firstRowKey(prefix, after), endOfPrefix(prefix), limit))
 	if err != nil {
 		return nil, s.server.failed("read rows", err)
 	}
@@ -99,16 +133,8 @@ func endOfPrefix(prefix string) string {
 	return "+"
 }
 
-// sentOnce is a command that go-redis must not send again, since its second answer would hide the first.
-type sentOnce struct{ *redis.Cmd }
-
-func (sentOnce) NoRetry() bool { return true }
-
 func (s *redisStore) UpdateRows(ctx context.Context, p store.Partition, expect, write []store.Row) (bool, error) {
-	if err := errors.Join(store.CheckRows(p, expect...), store.CheckRows(p, write...)); err != nil {
-		return false, err
-	}
-	if met, err := expectationMet(ctx, s, p, expect); !met {
+	if err := cmp.Or(store.CheckRows(p, expect...), store.CheckRows(p, write...)); err != nil {
 		return false, err
 	}
 	args := []any{len(expect)}
@@ -119,10 +145,7 @@ func (s *redisStore) UpdateRows(ctx context.Context, p store.Partition, expect, 
 			args = append(args, row.Key, envelope.Seal(row.Value))
 		}
 	}
-	var reply *redis.Cmd
-	err := s.confirmed(ctx, true, func(pipe redis.Pipeliner) {
-		reply = updateRowsScript.Eval(ctx, s.client.Pipeline(), s.rowKeys(p), append(args, s.stamps.String())...)
-		_ = pipe.Process(ctx, sentOnce{reply}) // it only queues
-	})
-	return err == nil && reply.Val() == int64(1), s.server.failed("write rows", err)
+	update := &pendingCommit{ctx: ctx, commands: []command{s.onRows(updateRowsScript, p, args...)}, conditional: true}
+	updated, err := firstReply(s.slot(p).await(update)).Bool()
+	return updated, s.server.failed("write rows", err)
 }

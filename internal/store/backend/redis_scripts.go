@@ -1,7 +1,5 @@
 package backend
 
-import "github.com/redis/go-redis/v9"
-
 // go-redis resends a command whose reply is late, so every script must be safe
 // to run again, even after other scripts have run in between.
 //
@@ -45,23 +43,26 @@ end
 `
 
 // luaFenced is luaPrelude for a player's scripts, which must take their keys and arguments from
-// fenced. A caller whose generation has ended, or whose confirmed writes are gone, can write nothing.
+// onPlayer. A caller whose generation has ended, or whose confirmed writes are gone, can write nothing.
 const luaFenced = luaVerified + luaBatched
 
-// luaBatched is luaFenced for the scripts that follow a batchScript. Their last key is the world's
-// lease. Their last arguments are the caller's lease, or empty, and the field that batchScript sets.
+// luaBatched is luaFenced for the scripts that follow a batchScript. Their last key is the slot's fence. Their last
+// arguments are whether that must exist, the caller's lease, or empty, and the field that batchScript sets.
 const luaBatched = luaPrelude + `
-local refused, worldHolder, worldFence = table.remove(ARGV), table.remove(ARGV), table.remove(ARGV)
+local refused, worldHolder, worldFence, required = table.remove(ARGV), table.remove(ARGV), table.remove(ARGV), table.remove(ARGV)
 local world = redis.call('HMGET', KEYS[#KEYS], 'fence', 'holder', refused)
 if world[3] then return redis.error_reply(world[3]) end
+if worldFence ~= '' and required == '1' and not world[1] then
+  return redis.error_reply('FENCED the key ' .. KEYS[#KEYS] .. ' is missing; restart a node, which puts it back')
+end
 if worldFence ~= '' and world[1] and not below(world[1], worldFence) and world[2] ~= worldHolder then
   return redis.error_reply('FENCED the world has gone on without this process')
 end
 `
 
-// batchScript compares the stamps once for a whole pipeline. It leaves a loss in the world's lease,
+// batchScript compares the stamps once for a whole pipeline. It leaves a loss in the slot's fence,
 // which the scripts after it read anyway.
-var batchScript = redis.NewScript(luaHistory + `
+var batchScript = newScript(luaHistory + `
 local refusal = loss()
 if refusal then redis.call('HSET', KEYS[1], ARGV[1], refusal.err) end
 return refusal or 1
@@ -69,7 +70,7 @@ return refusal or 1
 
 // claimScript answers {outcome} or {'claimed', fence[, record]}. KEYS[3] is the
 // claim's receipt, which stops a resent claim from displacing a later one.
-var claimScript = redis.NewScript(luaFenced + `
+var claimScript = newScript(luaFenced + `
 local holder, node, resumeHash, presented, ttlMillis, receiptMillis = unpack(ARGV)
 local lease = readLease()
 if not lease then return {'damaged'} end
@@ -89,25 +90,25 @@ end
 return {'claimed', fence, redis.call('HGET', player, 'record') or nil}
 `)
 
-// saveSource and renewSource answer 1, or 0 for stale.
-const saveSource = luaBatched + `
+// saveScript and renewScript answer 1, or 0 for stale.
+var saveScript = newScript(luaBatched + `
 local fence, holder, seq, record = unpack(ARGV)
 local lease = hold(fence, holder)
 if not lease or below(seq, lease.seq) then return 0 end
 redis.call('HSET', player, 'seq', seq, 'record', record)
 return 1
-`
+`)
 
-const renewSource = luaBatched + `
+var renewScript = newScript(luaBatched + `
 local fence, holder, resumeHash, ttlMillis = unpack(ARGV)
 local lease = hold(fence, holder)
 if not lease or lease.released then return 0 end
 redis.call('SET', session, resumeHash, 'PX', ttlMillis)
 return 1
-`
+`)
 
 // releaseScript leaves a mark, so that a late renewal cannot revive the session.
-var releaseScript = redis.NewScript(luaFenced + `
+var releaseScript = newScript(luaFenced + `
 if hold(ARGV[1], ARGV[2]) then
   redis.call('DEL', session)
   redis.call('HSET', player, 'released', '1')

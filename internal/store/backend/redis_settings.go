@@ -3,14 +3,14 @@ package backend
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/worldmesh/worldmesh/internal/store"
 )
 
 const (
@@ -29,24 +29,74 @@ type redisSettings struct {
 	unlogged bool
 	// eviction is the policy, if it is known to evict.
 	eviction string
+	// unsynced is set for a master of a cluster that answers before its file is synced, or does not tell.
+	unsynced bool
 	// hidden is set if it tells nothing.
 	hidden bool
 }
 
+// redisMaster is one that takes writes. Behind sentinels, it is whichever they name. Any goroutine may use it.
+type redisMaster struct {
+	client *redis.Client
+	addr   string
+	// awaited is how many replicas must have a write, until the time awaitedUntil in Unix nanoseconds.
+	awaited, awaitedUntil atomic.Int64
+}
+
+func (m *redisMaster) replicas() int {
+	if time.Now().UnixNano() >= m.awaitedUntil.Load() {
+		return 0
+	}
+	return int(m.awaited.Load())
+}
+
+func (m *redisMaster) await(replicas int, until int64) {
+	m.awaited.Store(int64(replicas))
+	m.awaitedUntil.Store(until)
+}
+
+// loadScripts is for a Redis that has started, or taken over, since they were last used.
+func (m *redisMaster) loadScripts(ctx context.Context) error {
+	pipe := m.client.Pipeline()
+	for _, s := range scripts {
+		pipe.ScriptLoad(ctx, s.source)
+	}
+	_, err := pipe.Exec(ctx)
+	return err
+}
+
+// meetCluster refuses what is no whole Redis Cluster.
+func (s *redisStore) meetCluster(ctx context.Context) error {
+	// A failover while a slot moves can lose single keys.
+	s.mayEvict.Store(true)
+	if _, err := s.cluster.MasterForKey(ctx, s.home().prefix); err != nil && !isForbidden(err) {
+		if strings.Contains(err.Error(), "cluster support disabled") {
+			return fmt.Errorf("the Redis at %s is no Redis Cluster; write redis:// in place of redis+cluster://", s.server.addr)
+		}
+		return fmt.Errorf("%w; check that the cluster is running and that the URL's addresses and password are right", s.server.describe("connect", err))
+	}
+	return s.server.failed("connect", s.eachMaster(ctx, func(m *redisMaster, _ []*redisSlot) error {
+		if m.replicas() == 0 {
+			s.log.Warn("a master of the Redis Cluster has no replica, so it cannot fail over; start one", "master", m.addr)
+		}
+		return nil
+	}))
+}
+
 // meetServer refuses what is no master at all.
 func (s *redisStore) meetServer(ctx context.Context, sentinels bool) error {
-	s.hidesInfo = isForbidden(s.client.Info(ctx, "server").Err())
-	settings, err := s.readSettings(ctx)
+	s.hidesInfo = isForbidden(s.single.client.Info(ctx, "server").Err())
+	settings, err := s.readSettings(ctx, s.single)
 	switch {
 	case err != nil:
 		return s.server.failed("read Redis's settings", err)
 	case settings.mode == "sentinel":
 		return fmt.Errorf("%s is a sentinel; write redis+sentinel://%[1]s/MASTER, with the name that it knows the master by", s.server.addr)
 	case settings.mode == "cluster":
-		return fmt.Errorf("the Redis at %s is part of a Redis Cluster, which cannot run the store's scripts; use a single master", s.server.addr)
+		return fmt.Errorf("the Redis at %s is part of a Redis Cluster; write redis+cluster://%[1]s", s.server.addr)
 	case settings.role == "slave" || settings.role == "replica":
 		return fmt.Errorf("the Redis at %s is a replica, which takes no saves; give its master's URL, or a redis+sentinel:// one", s.server.addr)
-	case sentinels && !s.hasReplica():
+	case sentinels && s.single.replicas() == 0:
 		s.log.Warn("the master has no replica, so its sentinels cannot fail over; start one")
 	}
 	return nil
@@ -58,7 +108,17 @@ func isForbidden(err error) bool {
 
 // checkSettings refuses a Redis that is set to lose data.
 func (s *redisStore) checkSettings(ctx context.Context) error {
-	settings, err := s.readSettings(ctx)
+	masters, err := s.slotsByMaster(ctx)
+	for m := range masters {
+		if err := s.checkMaster(ctx, m); err != nil {
+			return err
+		}
+	}
+	return s.server.failed("read Redis's settings", err)
+}
+
+func (s *redisStore) checkMaster(ctx context.Context, m *redisMaster) error {
+	settings, err := s.readSettings(ctx, m)
 	if err != nil {
 		return s.server.failed("read Redis's settings", err)
 	}
@@ -71,13 +131,17 @@ func (s *redisStore) checkSettings(ctx context.Context) error {
 		s.log.Warn("Redis forbids INFO, so whether it evicts keys is not known, and an evicted character would be noticed only at its login; " +
 			"add +info to the user's ACL")
 	}
-	return s.refuseUnsafe(settings)
+	return s.refuseUnsafe(m, settings)
 }
 
-func (s *redisStore) refuseUnsafe(settings redisSettings) error {
+func (s *redisStore) refuseUnsafe(m *redisMaster, settings redisSettings) error {
 	var faults, remedies []string
 	if settings.unlogged {
 		faults, remedies = append(faults, "keeps no append-only file, so its crash would lose saves"), append(remedies, "appendonly yes")
+	}
+	if settings.unsynced {
+		faults = append(faults, "may answer before a write is on its disk, so a power cut would leave the cluster's masters at different moments")
+		remedies = append(remedies, "appendfsync always", "no-appendfsync-on-rewrite no", "an ACL that allows CONFIG GET")
 	}
 	if settings.eviction != "" {
 		faults = append(faults, fmt.Sprintf("evicts keys when it is full (%s)", settings.eviction))
@@ -87,17 +151,22 @@ func (s *redisStore) refuseUnsafe(settings redisSettings) error {
 		return nil
 	}
 	return fmt.Errorf("the Redis at %s %s: set %s there or, for development only, store.allow_unsafe_redis = true here",
-		s.server.addr, strings.Join(faults, ", and "), strings.Join(remedies, " and "))
+		m.addr, strings.Join(faults, ", and "), strings.Join(remedies, " and "))
 }
 
-// readSettings is watchServer, and also asks the commands that the ACL -@dangerous leaves.
-func (s *redisStore) readSettings(ctx context.Context) (redisSettings, error) {
-	settings, err := s.watchServer(ctx)
-	if err != nil || !s.hidesInfo {
+// readSettings is watch, and also asks the commands that the ACL -@dangerous leaves.
+func (s *redisStore) readSettings(ctx context.Context, m *redisMaster) (redisSettings, error) {
+	settings, err := s.watch(ctx, m, false)
+	if err != nil {
+		return settings, err
+	} else if !s.hidesInfo {
+		text, err := m.client.Info(ctx, "server").Result()
+		info := parseInfo(text)
+		settings.mode = cmp.Or(info["redis_mode"], info["server_mode"])
 		return settings, err
 	}
 	hello, memory := redis.NewMapStringInterfaceCmd(ctx, "HELLO"), redis.NewMapStringInterfaceCmd(ctx, "MEMORY", "STATS")
-	err = cmp.Or(s.client.Process(ctx, hello), s.client.Process(ctx, memory))
+	err = cmp.Or(m.client.Process(ctx, hello), m.client.Process(ctx, memory))
 	if isForbidden(err) {
 		return redisSettings{hidden: true}, nil
 	}
@@ -109,72 +178,64 @@ func (s *redisStore) readSettings(ctx context.Context) (redisSettings, error) {
 	return settings, err
 }
 
-// watchServer notes whether Redis has a replica and may evict keys, which can change at any time.
-func (s *redisStore) watchServer(ctx context.Context) (settings redisSettings, err error) {
+// watch notes which replicas a master has and whether it may evict keys, which can change at any time.
+// With doubt, it asks a cluster about the replicas even if they seem to be as before.
+func (s *redisConnection) watch(ctx context.Context, m *redisMaster, doubt bool) (settings redisSettings, err error) {
 	if s.hidesInfo {
 		s.mayEvict.Store(true)
-		replicas, err := s.client.Do(ctx, "WAIT", 1, replicaProbe.Milliseconds()).Int()
+		replicas, err := m.client.Do(ctx, "WAIT", 1, replicaProbe.Milliseconds()).Int()
 		if replicas > 0 {
-			s.replicatedUntil.Store(time.Now().Add(replicaMemory).UnixNano())
-		} else if _, refused := err.(redis.Error); refused { //nolint:errorlint // go-redis does not wrap it
+			m.await(1, time.Now().Add(replicaMemory).UnixNano())
+		} else if _, refused := errors.AsType[redis.Error](err); refused {
 			err = nil // as by a replica, which the next write finds out
 		}
 		return settings, err
 	}
-	text, err := s.client.Info(ctx).Result()
-	if err != nil {
-		return settings, err
+	pipe := m.client.Pipeline()
+	sections := []*redis.StringCmd{pipe.Info(ctx, "replication"), pipe.Info(ctx, "persistence"), pipe.Info(ctx, "memory")}
+	var syncs [2]*redis.MapStringStringCmd
+	if s.cluster != nil {
+		syncs = [...]*redis.MapStringStringCmd{pipe.ConfigGet(ctx, "appendfsync"), pipe.ConfigGet(ctx, "no-appendfsync-on-rewrite")}
 	}
-	info, until := map[string]string{}, int64(0)
-	for line := range strings.Lines(text) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
-		// A replica that is still getting its first copy can acknowledge nothing.
-		if info[name] = value; strings.HasPrefix(name, "slave") && strings.Contains(value, "state=online") {
-			until = math.MaxInt64
+	_, err = pipe.Exec(ctx)
+	var text string
+	for _, section := range sections {
+		if text += section.Val(); section.Err() != nil {
+			return settings, section.Err()
 		}
 	}
-	settings = redisSettings{mode: cmp.Or(info["redis_mode"], info["server_mode"]), role: info["role"], unlogged: info["aof_enabled"] != "1"}
+	info := parseInfo(text)
+	settings = redisSettings{role: info["role"], unlogged: info["aof_enabled"] != "1"}
 	policy := info["maxmemory_policy"]
 	if policy != "noeviction" && info["maxmemory"] != "0" {
 		settings.eviction = policy
 	}
-	s.replicatedUntil.Store(until)
-	s.mayEvict.Store(settings.eviction != "" || policy == "")
-	return settings, nil
+	// A replica that is still getting its first copy can acknowledge nothing, and cannot take over.
+	online, copying := strings.Count(text, "state=online"), strings.Count(text, "state=wait_bgsave")+strings.Count(text, "state=send_bulk")
+	if s.cluster == nil {
+		m.await(min(online, 1), math.MaxInt64)
+		s.mayEvict.Store(settings.eviction != "" || policy == "")
+		return settings, nil
+	} else if err != nil && !isForbidden(err) {
+		return settings, err
+	}
+	settings.unsynced = syncs[0].Val()["appendfsync"] != "always" || syncs[1].Val()["no-appendfsync-on-rewrite"] != "no"
+	if !doubt && online == m.replicas() {
+		return settings, nil
+	}
+	// Any replica may be elected, even one that this master has lost touch with, unless the cluster has given it up.
+	nodes, err := m.client.ClusterNodes(ctx).Result()
+	if err == nil {
+		m.await(max(parseClusterNodes(nodes).replicas-copying, 0), math.MaxInt64)
+	}
+	return settings, err
 }
 
-func (s *redisStore) hasReplica() bool { return time.Now().UnixNano() < s.replicatedUntil.Load() }
-
-// A Redis that is not known to keep its keys gets a set of the names that have been saved, so that
-// a player whose character it has evicted is not taken for a new one.
-
-func (s *redisStore) savedKey() string { return s.prefix + "world:characters" }
-
-func (s *redisStore) listSaved(ctx context.Context, writes []store.Write, results []error) error {
-	if !s.mayEvict.Load() {
-		return nil
+func parseInfo(text string) map[string]string {
+	info := map[string]string{}
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
+		info[name] = value
 	}
-	var names []any
-	for i, w := range writes {
-		if results[i] == nil {
-			names = append(names, w.Lease.Name)
-		}
-	}
-	if len(names) == 0 {
-		return nil
-	}
-	return s.client.SAdd(ctx, s.savedKey(), names...).Err()
-}
-
-// checkNotEvicted is for a name that has no character.
-func (s *redisStore) checkNotEvicted(ctx context.Context, name string) error {
-	if !s.mayEvict.Load() {
-		return nil
-	}
-	saved, err := s.client.SIsMember(ctx, s.savedKey(), name).Result()
-	if saved {
-		return fmt.Errorf("player %q: %w, since Redis has evicted or lost it; set maxmemory-policy noeviction, and restore the character "+
-			"or remove the name from the set %s to let the player start anew", name, store.ErrUnreadable, s.savedKey())
-	}
-	return s.server.failed("start a session", err)
+	return info
 }

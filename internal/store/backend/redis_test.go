@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -110,7 +113,7 @@ func TestDeadlineEndsACallToAStalledRedis(t *testing.T) {
 	// Without its own timeouts, only the context can end the call before the pause does.
 	b := redisBackend(t, redistest.Start(t).URL+"?read_timeout=-1&write_timeout=-1")
 	lease, _ := b.login("ann", "a")
-	must(t, b.Store.(*redisStore).client.ClientPause(t.Context(), 20*time.Second).Err())
+	must(t, b.Store.(*redisStore).single.client.ClientPause(t.Context(), 20*time.Second).Err())
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	if _, err := b.Save(ctx, []store.Write{{Lease: lease}}); err == nil {
@@ -121,7 +124,7 @@ func TestDeadlineEndsACallToAStalledRedis(t *testing.T) {
 func TestRedisKeysArePrefixedAndPlain(t *testing.T) {
 	b := redisBackend(t, redistest.Start(t).URL)
 	b.login("a:*{b}\r\n é", "a")
-	keys, err := b.Store.(*redisStore).client.Keys(t.Context(), "*").Result()
+	keys, err := b.Store.(*redisStore).single.client.Keys(t.Context(), "*").Result()
 	if err != nil || len(keys) != 3 {
 		t.Fatalf("got %q, %v", keys, err)
 	}
@@ -152,6 +155,33 @@ func TestRedisPasswordIsNeverShown(t *testing.T) {
 	} {
 		if _, err := tryRedis(t, url); err == nil || !strings.Contains(err.Error(), "not a Redis URL") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v", url, err)
+		}
+	}
+}
+
+// Tests that serve under the documented ACL show that it has enough.
+func TestTheDocumentedACLHasNoCommandThatIsNotUsed(t *testing.T) {
+	read := func(patterns ...string) (text string) {
+		for _, pattern := range patterns {
+			paths, _ := filepath.Glob(pattern)
+			for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
+				data, err := os.ReadFile(path)
+				must(t, err)
+				text += strings.ToLower(string(data))
+			}
+		}
+		return text
+	}
+	code, byLibrary := read("*redis*.go"), []string{"select", "cluster|shards", "cluster|slots"}
+	acl := regexp.MustCompile(`acl setuser .*`).FindAllString(read("../../../docs/operations.md", "../../../docs/redis-cluster.md"), -1)
+	if len(acl) != 2 {
+		t.Fatalf("the docs have the ACLs %q", acl)
+	}
+	for _, name := range strings.Split(strings.Join(acl, " "), " +")[1:] {
+		name, _, _ = strings.Cut(name, " ")
+		used := regexp.MustCompile(`(call\('|plain\("|queue\("|, ")` + regexp.QuoteMeta(name) + `['"]|(pipe|client)\.` + strings.ReplaceAll(name, "|", "") + `\(`)
+		if !used.MatchString(code) && !slices.Contains(byLibrary, name) {
+			t.Errorf("the server does not use %s", name)
 		}
 	}
 }

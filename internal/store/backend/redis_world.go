@@ -20,7 +20,7 @@ import (
 //
 // After a loss the older checkpoint is the only one that fits the characters, so it stays.
 // An emptied Redis has none to keep, and gets the world, which is all that is left.
-var commitScript = redis.NewScript(luaHistory + luaPrelude + `
+var commitScript = newScript(luaHistory + luaPrelude + `
 local fence, holder, tick, index = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local checkpoint, copy, chunks = KEYS[3], KEYS[4], KEYS[5]
 local refusal = loss()
@@ -43,7 +43,23 @@ return 'stored'
 `)
 
 func (s *redisStore) worldKeys() []string {
-	return []string{s.prefix + "world:lease", s.prefix + "world:node"}
+	return []string{s.home().fenceKey(), s.home().prefix + "world:node"}
+}
+
+// fenceKey is the world's lease at home, and a copy of it in every other slot.
+func (p *redisSlot) fenceKey() string { return p.prefix + "world:lease" }
+
+var fenceScript = newScript(luaPrelude + `
+if not below(ARGV[1], redis.call('HGET', KEYS[1], 'fence') or '0') then redis.call('HSET', KEYS[1], 'fence', ARGV[1], 'holder', ARGV[2]) end
+return 1
+`)
+
+// spreadFence ends the earlier generations' writes in the slots that cannot see the lease itself.
+func (s *redisStore) spreadFence(ctx context.Context, lease store.WorldLease) error {
+	return inParallel(s.slots[1:], func(slot *redisSlot) error {
+		_, err := slot.confirm(ctx, fenceScript.with([]string{slot.fenceKey()}, lease.Generation, lease.Token))
+		return err
+	})
 }
 
 func (s *redisStore) damagedLease() error {
@@ -51,13 +67,13 @@ func (s *redisStore) damagedLease() error {
 }
 
 // checkpointKey is a hash of numbered pieces. An index is one, and a checkpoint of format 1 many.
-func (s *redisStore) checkpointKey() string { return s.prefix + "world:checkpoint" }
+func (s *redisStore) checkpointKey() string { return s.home().prefix + "world:checkpoint" }
 
-func (s *redisStore) indexCopyKey() string { return s.prefix + "world:checkpoint-copy" }
+func (s *redisStore) indexCopyKey() string { return s.home().prefix + "world:checkpoint-copy" }
 
 func (s *redisStore) LoadCheckpoint(ctx context.Context, lease store.WorldLease) ([]byte, error) {
 	// The world is about to rest on all that Redis has now, whoever wrote it.
-	if err := s.confirmed(ctx, false, func(redis.Pipeliner) {}); err != nil {
+	if _, err := s.home().confirm(ctx); err != nil {
 		return nil, s.server.failed("read the world's checkpoint", err)
 	}
 	if err := s.checkNoRestore(ctx); err != nil { // it may have begun since the store was opened
@@ -69,11 +85,14 @@ func (s *redisStore) LoadCheckpoint(ctx context.Context, lease store.WorldLease)
 	} else if stored.WorldLease != lease {
 		return nil, store.ErrStale
 	}
+	if err := s.spreadFence(ctx, lease); err != nil {
+		return nil, s.server.failed("begin a generation", err)
+	}
 	return index, failure
 }
 
 func (s *redisStore) ReadCheckpoint(ctx context.Context) ([]byte, error) {
-	pieces, err := s.client.HGetAll(ctx, s.checkpointKey()).Result()
+	pieces, err := s.home().readHash(ctx, s.checkpointKey())
 	if !redis.HasErrorPrefix(err, "WRONGTYPE") && len(pieces) == 0 {
 		return nil, s.server.failed("read the world's checkpoint", err)
 	}
@@ -85,19 +104,10 @@ func (s *redisStore) ReadCheckpoint(ctx context.Context) ([]byte, error) {
 	if damage == nil {
 		return index, nil
 	}
-	if record, err = s.readString(ctx, s.indexCopyKey()); err != nil || record == nil {
+	if record, err = stringOf(s.home().do(ctx, plain("get", s.indexCopyKey()))); err != nil || record == nil {
 		return nil, cmp.Or(s.server.failed("read the world's checkpoint", err), damage)
 	}
 	return unsealCheckpoint(record)
-}
-
-// readString returns nil for a key that is missing or of another type.
-func (s *redisStore) readString(ctx context.Context, key string) ([]byte, error) {
-	value, err := s.client.Get(ctx, key).Bytes()
-	if errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE") {
-		return nil, nil
-	}
-	return value, err
 }
 
 func (s *redisStore) SaveCheckpoint(ctx context.Context, lease store.WorldLease, tick uint64, index []byte, chunks ...string) error {
@@ -112,20 +122,18 @@ func (s *redisStore) SaveCheckpoint(ctx context.Context, lease store.WorldLease,
 }
 
 func (s *redisStore) commit(ctx context.Context, lease store.WorldLease, tick uint64, index []byte, chunks []string) error {
-	keys := append(s.worldKeys(), s.checkpointKey(), s.indexCopyKey(), s.chunkListKey(), s.historyKey())
-	args := []any{lease.Generation, lease.Token, tick, envelope.Seal(index)}
+	home, args := s.home(), []any{lease.Generation, lease.Token, tick, envelope.Seal(index)}
 	for _, name := range chunks {
-		args = append(args, name)
+		if s.slotOf(name) == home {
+			args = append(args, name)
+		}
 	}
-	var outcome *redis.Cmd
-	err := s.confirmed(ctx, true, func(pipe redis.Pipeliner) {
-		outcome = commitScript.Eval(ctx, pipe, keys, append(args, s.stamps.String())...)
-	})
+	outcome, err := home.confirm(ctx, commitScript.with(append(s.worldKeys(), s.checkpointKey(), s.indexCopyKey(), home.chunkListKey()), args...))
 	switch {
 	case outcome == nil:
-	case outcome.Val() == "stale":
+	case outcome[0].Val() == "stale":
 		return store.ErrStale
-	case outcome.Val() == "incomplete":
+	case outcome[0].Val() == "incomplete":
 		return store.ErrIncomplete
 	}
 	return err

@@ -112,13 +112,13 @@ func TestSentinelsWithoutAReplicaAreReported(t *testing.T) {
 	expect(url, "^$")
 }
 
-func TestSentinelsAndMasterOverTLS(t *testing.T) {
+func TestSentinelsAndClusterOverTLS(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only on Linux does SSL_CERT_FILE name the authorities")
 	}
 	certificate := writeCertificate(t)
 	t.Setenv("SSL_CERT_FILE", certificate) // it is read once, and no other test here uses TLS
-	var ports [2]int
+	var ports [3]int
 	for i := range ports {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		must(t, err)
@@ -136,6 +136,10 @@ func TestSentinelsAndMasterOverTLS(t *testing.T) {
 	if _, err := tryRedis(t, fmt.Sprintf("rediss+sentinel://localhost:%d/world", ports[1])); err == nil || !strings.Contains(err.Error(), "x509") {
 		t.Errorf("under a name that the certificate lacks: %v", err)
 	}
+
+	must(t, os.WriteFile(file, fmt.Appendf(nil, settings+"tls-cluster yes\ncluster-announce-ip 127.0.0.1\n", ports[2], certificate), 0o600))
+	redistest.StartCluster(t, 1, false, "--include", file)
+	redisBackend(t, fmt.Sprintf("rediss+cluster://127.0.0.1:%d", ports[2])).wantUpdate(9, nil, rowsOf("a=1"), true)
 }
 
 // writeCertificate returns a file with a certificate for 127.0.0.1 and its key.

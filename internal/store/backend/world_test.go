@@ -213,7 +213,7 @@ func TestFullRedisKeepsTheLastCheckpoint(t *testing.T) {
 	if err := b.PutChunk(t.Context(), "large", []byte(noise(10<<20))); err == nil || !strings.Contains(err.Error(), "raise its maxmemory") {
 		t.Fatalf("got %v", err)
 	}
-	client := b.Store.(*redisStore).client
+	client := b.Store.(*redisStore).single.client
 	if keys, err := client.Keys(t.Context(), "*large*").Result(); err != nil || len(keys) != 0 {
 		t.Fatalf("got %q, %v", keys, err)
 	}
