@@ -2,8 +2,12 @@ package transport_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -159,4 +163,46 @@ func TestSendsNeverBlockOnAClientThatIsGoneAcrossRestarts(t *testing.T) {
 	if g.node.traffic.DroppedSnapshots.Load() == 0 {
 		t.Error("QUIC's queue was never full")
 	}
+}
+
+func TestAMoveChangesTheSceneAndDescribesEachSpaceOnce(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	n, scenes := s.node("a"), make(chan string, 1)
+	ann, g := n.dial(client.Dial, client.Options{Guest: "ann", Handlers: client.Handlers{Space: func(r *client.Replica) {
+		var floor string
+		space, instance := r.Space()
+		scenes <- fmt.Sprint(space, "/", instance, " ", r.Shared("floor", &floor), " ", len(floor))
+	}}})
+	const large = 100_000
+	worlds := map[string]*protocol.World{}
+	for i, space := range []string{"crypt", "desert"} {
+		worlds[space] = protocol.Describe(s.rules)
+		worlds[space].Shared = map[string]json.RawMessage{"floor": json.RawMessage(strconv.Quote(strings.Repeat("x", large+i)))}
+	}
+	for i, to := range []struct {
+		space, instance string
+		floor           int
+	}{{"crypt", "1", large}, {"desert", "", large + 1}, {"crypt", "2", large}, {"crypt", "1", large}} {
+		welcome := s.welcome(900)
+		welcome.Space, welcome.Instance, welcome.World = to.space, to.instance, worlds[to.space]
+		must(t, g.Restart(bounded(t), welcome))
+		if got, want := <-scenes, fmt.Sprint(to.space, "/", to.instance, " <nil> ", to.floor); got != want {
+			t.Errorf("move %d shows %q, want %q", i, got, want)
+		}
+	}
+	ann.Do(func(r *client.Replica) {
+		if stats := r.Stats(); stats.Moves != 4 || stats.Restarts != 0 || n.traffic.MessageBytes.Load() > 3*large {
+			t.Errorf("the client has %+v, after %d bytes", stats, n.traffic.MessageBytes.Load())
+		}
+	})
+}
+
+func TestAGameWithSpacesRefusesAClientThatCannotFollowAMove(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.space = "world"
+	r := dialRaw(t, s.node("a").Addr().String(), true)
+	r.write(hello(protocol.Version, "ann"))
+	r.endsWith(nil, protocol.CodeVersion, "update the client")
 }

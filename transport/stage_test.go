@@ -27,6 +27,8 @@ type stage struct {
 	guests chan *guest
 	// world, if not nil, is the description in every welcome.
 	world *protocol.World
+	// space is the one that they name.
+	space string
 
 	mu      sync.Mutex
 	issued  int
@@ -97,7 +99,8 @@ func (s *stage) welcome(tick world.Tick) *protocol.Welcome {
 	s.issued++
 	s.resume = fmt.Sprint("resume", s.issued)
 	return &protocol.Welcome{
-		Version: protocol.Version, Player: "ann", Avatar: avatar, ResumeToken: s.resume, Tick: tick, World: cmp.Or(s.world, protocol.Describe(s.rules)),
+		Version: protocol.Version, Player: "ann", Avatar: avatar, ResumeToken: s.resume, Tick: tick, Space: s.space,
+		World: cmp.Or(s.world, protocol.Describe(s.rules)),
 	}
 }
 

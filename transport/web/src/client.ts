@@ -11,10 +11,12 @@ import { MessageType, type Welcome } from "./wire.js";
 /** Is told what happens to a client. What a handler throws is reported as uncaught, and harms nothing else. */
 export interface Handlers<G extends Game = AnyGame> extends ViewHandlers<G> {
   /**
-   * Brings a new, empty replica: at login, after a reconnection, and when the world has gone back to a checkpoint.
+   * Brings a new, empty replica: at login, after a reconnection or a move, and when the world has been recovered.
    * Set up prediction here. The token gets this session back after a reload, once; keep it secret.
    */
   welcome?(replica: Replica<G>, resumeToken: string): void;
+  /** Follows `welcome` when the player is in another space than before: load its scene here. */
+  space?(replica: Replica<G>): void;
   /**
    * The moment to send a per-tick input. It comes once for each of the server's ticks: right after that tick's
    * snapshot, or by the clock if there is none.
@@ -148,6 +150,7 @@ class LiveClient<G extends Game> implements Client<G> {
 
   private begin(welcome: Welcome, restart: boolean): void {
     const { handlers } = this;
+    const last = this.pacer && this.replica;
     if (this.pacer) {
       this.pacer.stop();
       this.replica.clear(restart);
@@ -192,6 +195,8 @@ class LiveClient<G extends Game> implements Client<G> {
     this.reliable.begin(welcome, restart);
     queueMicrotask(this.flush);
     call(() => handlers.welcome?.(replica, welcome.resume_token));
+    if (last && (last.space !== replica.space || last.instance !== replica.instance))
+      call(() => handlers.space?.(replica));
   }
 
   private afterSnapshot(): void {

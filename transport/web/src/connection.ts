@@ -97,7 +97,7 @@ export class Connection implements Sink {
 
   /** Says hello, and returns the answer. With `queued` it waits for its turn at a server that is full. */
   async login(hello: Hello, queued?: (place: number, length: number) => void): Promise<Uint8Array> {
-    this.message(helloMessage(queued ? { ...hello, capabilities: ["queue"] } : hello));
+    this.message(helloMessage(queued ? { ...hello, capabilities: [...(hello.capabilities ?? []), "queue"] } : hello));
     for (let allowedMs = LOGIN_MS; ; allowedMs = LOGIN_MS + QUEUE_MS) {
       const message = await this.within(allowedMs, () => this.nextMessage());
       if (!queued || message[0] !== MessageType.queue) return message;

@@ -16,6 +16,8 @@ import { DatagramType, MessageType, type Obstacle, type Welcome, type World } fr
 export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   readonly player: string;
   readonly avatar: Id;
+  readonly space: string;
+  readonly instance: string;
   readonly world: World;
   readonly terrain: Terrain;
   /** Called when there is something new to flush. Only a reliable input goes out once the replica has been replaced. */
@@ -43,6 +45,7 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
     private readonly reliable = new ReliableQueue(),
   ) {
     ({ player: this.player, avatar: this.avatar, world: this.world } = welcome);
+    [this.space, this.instance] = [welcome.space ?? "world", welcome.instance ?? ""];
     this.view = new View(welcome.world, welcome.tick, new Events(handlers as unknown as ViewHandlers), this.counts);
     this.clock = new Clock(welcome.tick);
     this.terrain = new Terrain(welcome.world.terrain, this.buildings);

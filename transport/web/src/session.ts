@@ -51,7 +51,7 @@ export interface Login {
 export type State = "connected" | "reconnecting" | "closed";
 
 export interface Listener {
-  /** `restart` is set if the world has gone back to a checkpoint. */
+  /** `restart` is set if the connection is the same: the world has been recovered, or the player has moved. */
   welcome(welcome: Welcome, restart: boolean): void;
   message(data: Uint8Array): void;
   datagram(data: Uint8Array): void;
@@ -72,6 +72,8 @@ export class Session {
 
   private nodes: Nodes = {};
   private welcome: Welcome | undefined;
+  /** The last welcome into each space. A server describes a space only once on a connection. */
+  private readonly welcomes = new Map<string | undefined, Welcome>();
   /** The connection that is being made. */
   private candidate: Connection | undefined;
   /** Set once a hello has gone out that may have displaced the connection. */
@@ -142,8 +144,8 @@ export class Session {
       while (this.needsConnection() && this.silentMs < (this.nodes.patience_ms ?? 0)) await sleep(WATCH_MS / 5);
       if (!this.needsConnection()) return;
       this.displacing = true;
-      const hello = { ...credentials, world_sha256: this.welcome?.world_sha256 };
-      this.adopt(connection, readWelcome(await connection.login(hello, this.login.queued), this.welcome));
+      const hello = { ...credentials, capabilities: ["spaces"], world_sha256: this.welcome?.world_sha256 };
+      this.adopt(connection, readWelcome(await connection.login(hello, this.login.queued), ...this.welcomes.values()));
     } catch (error) {
       if (!("resume" in credentials && error instanceof ConnectionError && error.code === "session_ended")) throw error;
       this.resumeToken = undefined;
@@ -165,7 +167,7 @@ export class Session {
     const onMessage = (message: Uint8Array): void => {
       if (message[0] === MessageType.welcome) {
         connection.beginEra();
-        this.takeWelcome(readWelcome(message, this.welcome), true);
+        this.takeWelcome(readWelcome(message, ...this.welcomes.values()), true);
       } else if (message[0] === MessageType.nodes) {
         this.nodes = readNodes(message);
       } else {
@@ -179,6 +181,7 @@ export class Session {
 
   private takeWelcome(welcome: Welcome, restart: boolean): void {
     [this.welcome, this.resumeToken] = [welcome, welcome.resume_token];
+    this.welcomes.set(welcome.space, welcome);
     this.listener.welcome(welcome, restart);
   }
 

@@ -118,6 +118,10 @@ export interface Replica<G extends Game = AnyGame> {
   readonly player: string;
   /** The id of the player's avatar. */
   readonly avatar: Id;
+  /** The name of the space that the player is in. The main one is "world". */
+  readonly space: string;
+  /** The key of its instance, or empty. */
+  readonly instance: string;
   readonly world: World;
   /** The tick of the newest snapshot. */
   readonly tick: number;

@@ -122,6 +122,9 @@ export interface Welcome {
   readonly avatar: Id;
   readonly resume_token: string;
   readonly tick: number;
+  /** Left out if the game declares no spaces. */
+  readonly space?: string;
+  readonly instance?: string;
   readonly world_sha256?: string;
   readonly world: World;
 }
@@ -149,10 +152,11 @@ function readJson(message: Uint8Array): unknown {
   }
 }
 
-/** It shares the world of the `last` welcome, if that has not changed. */
-export function readWelcome(message: Uint8Array, last?: Welcome): Welcome {
+/** It shares the world of an `earlier` welcome, if that is the same. */
+export function readWelcome(message: Uint8Array, ...earlier: Welcome[]): Welcome {
   let welcome = message[0] === MessageType.welcome ? (readJson(message) as Partial<Welcome> | null) : null;
-  if (last?.world_sha256 && welcome?.world_sha256 === last.world_sha256) welcome = { ...welcome, world: last.world };
+  const known = earlier.find(({ world_sha256: hash }) => hash && hash === welcome?.world_sha256);
+  if (known) welcome = { ...welcome, world: known.world };
   if (welcome?.version !== VERSION || !welcome.world?.tick_us || !Array.isArray(welcome.world.kinds)) {
     throw new ProtocolError(`the server's answer is not a welcome of protocol ${VERSION}`);
   }

@@ -142,8 +142,28 @@ test("a large welcome on a slow link arrives, and is not sent a second time", as
   };
   net.last.refuse(MOVED);
   await net.pass(100);
-  assert.deepEqual(net.last.hello, { version: 2, resume: welcome.resume_token, world_sha256: "ab" });
+  const hello = { version: 2, resume: welcome.resume_token, capabilities: ["spaces"], world_sha256: "ab" };
+  assert.deepEqual(net.last.hello, hello);
   assert.ok(client.stats.reconnects === 1 && client.replica.shared("heights") === heights);
+});
+
+test("a move changes the scene on the same connection, and a space is described only once", async (t) => {
+  const scenes: string[] = [];
+  const { net, client, undelivered } = await begin(t, {
+    space: (replica) => scenes.push(`${replica.space}/${replica.instance} ${String(replica.shared("floor"))}`),
+  });
+  client.replica.send("tip", { Gold: 1 });
+  const enter = async (space: string, instance: string, floor?: string): Promise<void> => {
+    const world = floor && { ...shop, shared: { floor } };
+    net.last.say(MessageType.welcome, JSON.stringify({ ...welcome, space, instance, world_sha256: space, world }));
+    await net.pass(0);
+  };
+  await enter("crypt", "1", "bones");
+  await enter("desert", "", "sand");
+  await enter("desert", ""); // a recovery
+  await enter("crypt", "2");
+  assert.deepEqual(scenes, ["crypt/1 bones", "desert/ sand", "crypt/2 bones"]);
+  assert.ok(net.peers.length === 1 && undelivered.length === 0);
 });
 
 test("a misspelt field is reported by name, and one of another kind or of the server's is not", async (t) => {

@@ -86,9 +86,9 @@ close:8,taken:9,state:10,refused:11,queue:12},Re={snapshot:1,inputs:2,relay:3},e
 N={notice:0,values:1,part:2,behind:3,global:4},se={motion:4,velocity:8,height:16,fields:32,mine:64,extension:128},Cn=["u\
 nknown","range","cap","filter","despawn","teleport","logout","unknown","owner","sight","team"];function Ln(n){let e=JSON.
 stringify({version:Dt,...n});return new E().u8(M.hello).raw(new TextEncoder().encode(e)).finish()}function Wt(n){try{return JSON.
-parse(he(n.subarray(1)))}catch{throw new b(`a message of the type ${n[0]??0} is not JSON`)}}function Gt(n,e){let t=n[0]===
-M.welcome?Wt(n):null;if(e?.world_sha256&&t?.world_sha256===e.world_sha256&&(t={...t,world:e.world}),t?.version!==Dt||!t.
-world?.tick_us||!Array.isArray(t.world.kinds))throw new b(`the server's answer is not a welcome of protocol ${Dt}`);return t}
+parse(he(n.subarray(1)))}catch{throw new b(`a message of the type ${n[0]??0} is not JSON`)}}function Gt(n,...e){let t=n[0]===
+M.welcome?Wt(n):null,r=e.find(({world_sha256:i})=>i&&i===t?.world_sha256);if(r&&(t={...t,world:r.world}),t?.version!==Dt||
+!t.world?.tick_us||!Array.isArray(t.world.kinds))throw new b(`the server's answer is not a welcome of protocol ${Dt}`);return t}
 var _n=n=>Wt(n),$n=n=>Wt(n)??{},Fn=n=>new E().bytes(n).finish(),B=(n,e)=>n-e<<16>>16,Ie=(n,e)=>n+B(e,n%65536),On=8,Ht=(n,e=!0)=>e?
 [Number(n.varint())/On,Number(n.varint())/On]:[0,0];function Un(n,e,t){let[[r,i],[s,o],[a,d]]=[Ht(n),Ht(n,e),Ht(n,t)];return{
 pos:m(r,i,a),vel:m(s,o,d),yaw:B(n.u16(),0)*Math.PI/32768}}function Kn(n){let[e,t,r,i]=[n.u16(),n.u32(),n.u16(),n.u8()],s=i&
@@ -275,9 +275,9 @@ willChange(e),e.fields=t)}despawn(e,t){let r=this.slots[e];r&&(this.notices.rele
 delete(r.id),this.events.leave(r,t))}};function Ai(n,e,t){let r={...t};for(let i of Ri(n.uvarint())){let s=e.layout.small[i];
 if(!s)throw new b(`the kind "${e.kind}" has no field ${i}`);r[s.name]=I(n,s)}return j(r,e.description.fields)}function*Ri(n){
 for(let e=BigInt(n),t=0;e>0n;e>>=1n,t++)e&1n&&(yield t)}var ht=class{constructor(e,t={},r=new ye){this.handlers=t;this.reliable=r;({player:this.player,avatar:this.avatar,world:this.
-world}=e),this.view=new ut(e.world,e.tick,new rt(t),this.counts),this.clock=new tt(e.tick),this.terrain=new oe(e.world.terrain,
-this.buildings)}handlers;reliable;player;avatar;world;terrain;onSend;counts={snapshots:0,stale:0,viewErrors:0,confirmed:0,
-corrections:0,inputLatencyMs:0};view;sequencer=new st;clock;outbox=new Xe;buildings=new Map;prediction;leastLatencyMs;get tick(){
+world}=e),[this.space,this.instance]=[e.space??"world",e.instance??""],this.view=new ut(e.world,e.tick,new rt(t),this.counts),
+this.clock=new tt(e.tick),this.terrain=new oe(e.world.terrain,this.buildings)}handlers;reliable;player;avatar;space;instance;world;terrain;onSend;counts={
+snapshots:0,stale:0,viewErrors:0,confirmed:0,corrections:0,inputLatencyMs:0};view;sequencer=new st;clock;outbox=new Xe;buildings=new Map;prediction;leastLatencyMs;get tick(){
 return this.view.tick}get periodMs(){return this.view.periodMs}get speed(){return 1-this.view.header.slowdown/256}get stats(){
 return{...this.counts}}get self(){return this.view.slots[0]}get body(){let{pos:e,vel:t,yaw:r}=this.view.header;return{pos:e,
 vel:t,yaw:r}}entity(e){let{byId:t,events:r}=this.view;return t.get(e)??(r.speaker?.id===e?r.speaker:void 0)}others(){return this.
@@ -319,27 +319,27 @@ return performance.now()-this.heardAt}async open(e){await this.within(e+ir(),asy
 writable:r}=await this.transport.createBidirectionalStream(),{datagrams:i}=this.transport;for(let s of["incoming","outgo\
 ing"]){let o=`${s}MaxBufferedDatagrams`in i?"MaxBufferedDatagrams":"HighWaterMark";Object.assign(i,{[s+o]:or})}this.datagrams=
 (i.createWritable?.()??i.writable).getWriter(),this.stream={reader:t.getReader(),writer:r.getWriter()}})}async login(e,t){
-this.message(Ln(t?{...e,capabilities:["queue"]}:e));for(let r=sr;;r=sr+Oi){let i=await this.within(r,()=>this.nextMessage());
-if(!t||i[0]!==M.queue)return i;let{place:s,length:o}=_n(i);t(s,o)}}async serve(e,t){let r=this.transport.datagrams.readable.
-getReader(),i=async(o,a)=>{for(let d=await o();!this.error;d=await o())try{a(d)}catch(l){this.close(new v("protocol",`th\
-e server broke the protocol: ${ne(l)}`,{cause:l}))}},s=o=>{let a=o[0]??0;o[0]=a&15,a>>4===this.era&&t(o)};return i(()=>this.
-nextMessage(),e).catch(this.broke),i(()=>this.read(r),s).catch(()=>{}),this.ended.catch(o=>o)}beginEra(){this.era=this.era+
-1&15,this.message(Uint8Array.of(M.ready))}message(e){this.write(Fn(e))}pad(){this.write(new Uint8Array(48))}datagram(e){
-if(this.error||!this.datagrams||this.unsentDatagrams>=or)return;e[0]=(e[0]??0)|this.era<<4,this.traffic.sent+=e.length,this.
-unsentDatagrams++;let t=()=>this.unsentDatagrams--;this.datagrams.write(e).then(t,t)}async roundTripMs(){return(await this.
-transport.getStats?.().catch(()=>{}))?.smoothedRtt}close(e){if(!this.error){this.error=e,this.stream||rr(),this.onEnd?.(
-e);try{this.transport.close()}catch{}}}broke=e=>{let{address:t}=this.server,r="it is down, UDP is blocked, its certifica\
-te has changed, or it does not allow this page's origin";this.close(this.stream?new v("lost",`the connection to ${t} was\
- lost: ${ne(e)}`,{cause:e}):new v("unreachable",`cannot reach the server at ${t}: ${r}`,{cause:e}))};async within(e,t){let r=()=>{
-!this.frames.midway||this.silentMs>=e?this.broke("it did not answer in time"):i=setTimeout(r,e-this.silentMs)},i=setTimeout(
-r,e);try{return await Promise.race([this.ended,t()])}catch(s){return this.broke(s),await this.ended}finally{clearTimeout(
-i)}}write(e){this.error||!this.stream||(this.traffic.sent+=e.length,this.stream.writer.write(e).catch(()=>{}))}async read(e){
+this.message(Ln(t?{...e,capabilities:[...e.capabilities??[],"queue"]}:e));for(let r=sr;;r=sr+Oi){let i=await this.within(
+r,()=>this.nextMessage());if(!t||i[0]!==M.queue)return i;let{place:s,length:o}=_n(i);t(s,o)}}async serve(e,t){let r=this.
+transport.datagrams.readable.getReader(),i=async(o,a)=>{for(let d=await o();!this.error;d=await o())try{a(d)}catch(l){this.
+close(new v("protocol",`the server broke the protocol: ${ne(l)}`,{cause:l}))}},s=o=>{let a=o[0]??0;o[0]=a&15,a>>4===this.
+era&&t(o)};return i(()=>this.nextMessage(),e).catch(this.broke),i(()=>this.read(r),s).catch(()=>{}),this.ended.catch(o=>o)}beginEra(){
+this.era=this.era+1&15,this.message(Uint8Array.of(M.ready))}message(e){this.write(Fn(e))}pad(){this.write(new Uint8Array(
+48))}datagram(e){if(this.error||!this.datagrams||this.unsentDatagrams>=or)return;e[0]=(e[0]??0)|this.era<<4,this.traffic.
+sent+=e.length,this.unsentDatagrams++;let t=()=>this.unsentDatagrams--;this.datagrams.write(e).then(t,t)}async roundTripMs(){
+return(await this.transport.getStats?.().catch(()=>{}))?.smoothedRtt}close(e){if(!this.error){this.error=e,this.stream||
+rr(),this.onEnd?.(e);try{this.transport.close()}catch{}}}broke=e=>{let{address:t}=this.server,r="it is down, UDP is bloc\
+ked, its certificate has changed, or it does not allow this page's origin";this.close(this.stream?new v("lost",`the conn\
+ection to ${t} was lost: ${ne(e)}`,{cause:e}):new v("unreachable",`cannot reach the server at ${t}: ${r}`,{cause:e}))};async within(e,t){
+let r=()=>{!this.frames.midway||this.silentMs>=e?this.broke("it did not answer in time"):i=setTimeout(r,e-this.silentMs)},
+i=setTimeout(r,e);try{return await Promise.race([this.ended,t()])}catch(s){return this.broke(s),await this.ended}finally{
+clearTimeout(i)}}write(e){this.error||!this.stream||(this.traffic.sent+=e.length,this.stream.writer.write(e).catch(()=>{}))}async read(e){
 let t=(await e?.read())?.value;if(!t)throw new Error("the server has ended the stream");return this.heardAt=performance.
 now(),this.traffic.received+=t.length,t}async nextMessage(){for(;;){let e=this.unread.shift();if(!e)this.unread=this.frames.
 push(await this.read(this.stream?.reader));else return e[0]===M.close?(this.close(_t(e[1]??-1,new TextDecoder().decode(e.
 subarray(2)))),this.ended):e}}};var rn=1e3,ar=5e3,sn=250,Vi=1e4,Ci=4e3,dr=2e3,Li=1e3,on=n=>new Promise(e=>setTimeout(e,n)),lr=n=>typeof n=="function"?n():
 n,gt=class{constructor(e,t){this.login=e;this.listener=t;this.resumeToken=e.resume}login;listener;connection;state="conn\
-ected";resumeToken;reconnects=0;traffic={received:0,sent:0};nodes={};welcome;candidate;displacing=!1;recovering=!1;leaving=!1;joinedAt=0;watchdog;async start(){
+ected";resumeToken;reconnects=0;traffic={received:0,sent:0};nodes={};welcome;welcomes=new Map;candidate;displacing=!1;recovering=!1;leaving=!1;joinedAt=0;watchdog;async start(){
 let{token:e,guest:t,resume:r,server:i}=this.login;if((e??t??r)===void 0)throw new TypeError("say who the player is: give\
  token, guest or resume");await this.join(await lr(i),Vi),this.state!=="closed"&&(this.watchdog=setInterval(this.watch,sn))}logout(){
 this.leaving=!0,this.candidate?.close(new v("closed","the player is logging out")),this.connection?.error?this.end(this.
@@ -350,30 +350,31 @@ silentMs:1/0}needsConnection(){return this.state!=="closed"&&!this.leaving&&this
 let{token:o,guest:a}=this.login;return o!==void 0?{token:await lr(o)}:a===void 0?void 0:{guest:a}},i=this.resumeToken===
 void 0?await r():{resume:this.resumeToken};if(!i)throw new v("session_ended","the session is over: log in again");if(!this.
 needsConnection())return;let s=this.candidate=new yt(e,this.traffic);try{for(await s.open(t);this.needsConnection()&&this.
-silentMs<(this.nodes.patience_ms??0);)await on(sn/5);if(!this.needsConnection())return;this.displacing=!0;let o={...i,world_sha256:this.
-welcome?.world_sha256};this.adopt(s,Gt(await s.login(o,this.login.queued),this.welcome))}catch(o){if(!("resume"in i&&o instanceof
-v&&o.code==="session_ended"))throw o;this.resumeToken=void 0,await this.join(e,t)}finally{s!==this.connection&&s.close(new v(
-"closed","it is not needed"))}}adopt(e,t){if(e.error)throw e.error;let r=this.connection;[this.connection,this.candidate,
-this.displacing]=[e,void 0,!1],r?.close(new v("closed","a newer connection has taken over")),r&&this.reconnects++,this.joinedAt=
-performance.now(),this.takeWelcome(t,!1),this.enter("connected");let i=s=>{s[0]===M.welcome?(e.beginEra(),this.takeWelcome(
-Gt(s,this.welcome),!0)):s[0]===M.nodes?this.nodes=$n(s):this.listener.message(s)};e.serve(i,this.listener.datagram.bind(
-this.listener)).then(s=>{e===this.connection&&this.onEnd(s)})}takeWelcome(e,t){[this.welcome,this.resumeToken]=[e,e.resume_token],
-this.listener.welcome(e,t)}onEnd(e){e.code==="session_ended"&&(this.resumeToken=void 0),(e.retry||e.code==="session_ende\
-d"||e.code==="replaced"&&this.displacing)&&!this.leaving&&this.login.reconnectMs!==0?this.recover(e):this.end(e)}watch=()=>{
-(this.leaving||this.silentMs>=rn)&&this.connection?.pad(),this.silentMs<rn?(this.displacing&&=this.recovering,this.enter(
-"connected")):this.login.reconnectMs!==0&&this.recover(new v("lost","the server has gone silent"))};async recover(e){if(!this.
-needsConnection()||(this.enter("reconnecting",e),this.recovering))return;this.recovering=!0;let t=performance.now()+(this.
-login.reconnectMs??12e4),[r,i]=[e,sn];(performance.now()-this.joinedAt<Li&&e.code!=="moved"||e.code==="limit")&&await on(
-dr*(.5+Math.random()/2));let o=new mt,a=-1/0,d=async h=>{if(!this.needsConnection()||a>=t)return;let f=performance.now(),
-g=await this.attempt(()=>this.join(h,Ci));o.record(h,f,g?.code!=="unreachable"),g&&([r,a]=[g,performance.now()])},{server:l}=this.
-login,c=typeof l=="function"?void 0:l,u=!1;for(;this.needsConnection();){let h=performance.now()>=t,f=o.order(this.candidates(
-c));for(let g of f)(o.due(g,u)||h&&!u&&g===f[0])&&await d(g);if(typeof l=="function"&&this.needsConnection()&&this.silentMs>=
-ar){let g=u,T=await this.attempt(async()=>c=await l());[u,r]=[T!==void 0,T??r],c&&!u&&(g||h)&&await d(c)}if(!this.needsConnection())
-break;h||a>=t?this.end(r):await on(i*(.5+Math.random()/2)),f.length>0&&(i=Math.min(2*i,dr))}this.recovering=!1}async attempt(e){
-try{await e();return}catch(t){let r=t instanceof v?t:new v("unreachable",ne(t),{cause:t});return!r.retry&&this.needsConnection()&&
-this.end(r),r}}candidates(e){let t=[];for(let r of this.nodes.others??[])t.splice(Math.floor(Math.random()*(t.length+1)),
-0,r);if(this.connection&&this.silentMs>=ar){let r=this.connection.server;t.push({address:r.address,browser_sha256:(this.
-nodes.self??r).browser_sha256}),e&&(e!==this.login.server||e.address!==r.address)&&t.push(e)}return t}};async function dn(n){let e=new an(n);return await e.start(),e}var _i=1e3,an=class{replica;closed;handlers;session;reliable=new ye(
+silentMs<(this.nodes.patience_ms??0);)await on(sn/5);if(!this.needsConnection())return;this.displacing=!0;let o={...i,capabilities:[
+"spaces"],world_sha256:this.welcome?.world_sha256};this.adopt(s,Gt(await s.login(o,this.login.queued),...this.welcomes.values()))}catch(o){
+if(!("resume"in i&&o instanceof v&&o.code==="session_ended"))throw o;this.resumeToken=void 0,await this.join(e,t)}finally{
+s!==this.connection&&s.close(new v("closed","it is not needed"))}}adopt(e,t){if(e.error)throw e.error;let r=this.connection;
+[this.connection,this.candidate,this.displacing]=[e,void 0,!1],r?.close(new v("closed","a newer connection has taken ove\
+r")),r&&this.reconnects++,this.joinedAt=performance.now(),this.takeWelcome(t,!1),this.enter("connected");let i=s=>{s[0]===
+M.welcome?(e.beginEra(),this.takeWelcome(Gt(s,...this.welcomes.values()),!0)):s[0]===M.nodes?this.nodes=$n(s):this.listener.
+message(s)};e.serve(i,this.listener.datagram.bind(this.listener)).then(s=>{e===this.connection&&this.onEnd(s)})}takeWelcome(e,t){
+[this.welcome,this.resumeToken]=[e,e.resume_token],this.welcomes.set(e.space,e),this.listener.welcome(e,t)}onEnd(e){e.code===
+"session_ended"&&(this.resumeToken=void 0),(e.retry||e.code==="session_ended"||e.code==="replaced"&&this.displacing)&&!this.
+leaving&&this.login.reconnectMs!==0?this.recover(e):this.end(e)}watch=()=>{(this.leaving||this.silentMs>=rn)&&this.connection?.
+pad(),this.silentMs<rn?(this.displacing&&=this.recovering,this.enter("connected")):this.login.reconnectMs!==0&&this.recover(
+new v("lost","the server has gone silent"))};async recover(e){if(!this.needsConnection()||(this.enter("reconnecting",e),
+this.recovering))return;this.recovering=!0;let t=performance.now()+(this.login.reconnectMs??12e4),[r,i]=[e,sn];(performance.
+now()-this.joinedAt<Li&&e.code!=="moved"||e.code==="limit")&&await on(dr*(.5+Math.random()/2));let o=new mt,a=-1/0,d=async h=>{
+if(!this.needsConnection()||a>=t)return;let f=performance.now(),g=await this.attempt(()=>this.join(h,Ci));o.record(h,f,g?.
+code!=="unreachable"),g&&([r,a]=[g,performance.now()])},{server:l}=this.login,c=typeof l=="function"?void 0:l,u=!1;for(;this.
+needsConnection();){let h=performance.now()>=t,f=o.order(this.candidates(c));for(let g of f)(o.due(g,u)||h&&!u&&g===f[0])&&
+await d(g);if(typeof l=="function"&&this.needsConnection()&&this.silentMs>=ar){let g=u,T=await this.attempt(async()=>c=await l());
+[u,r]=[T!==void 0,T??r],c&&!u&&(g||h)&&await d(c)}if(!this.needsConnection())break;h||a>=t?this.end(r):await on(i*(.5+Math.
+random()/2)),f.length>0&&(i=Math.min(2*i,dr))}this.recovering=!1}async attempt(e){try{await e();return}catch(t){let r=t instanceof
+v?t:new v("unreachable",ne(t),{cause:t});return!r.retry&&this.needsConnection()&&this.end(r),r}}candidates(e){let t=[];for(let r of this.
+nodes.others??[])t.splice(Math.floor(Math.random()*(t.length+1)),0,r);if(this.connection&&this.silentMs>=ar){let r=this.
+connection.server;t.push({address:r.address,browser_sha256:(this.nodes.self??r).browser_sha256}),e&&(e!==this.login.server||
+e.address!==r.address)&&t.push(e)}return t}};async function dn(n){let e=new an(n);return await e.start(),e}var _i=1e3,an=class{replica;closed;handlers;session;reliable=new ye(
 (e,t,r)=>{this.handlers.undelivered?bt(()=>this.handlers.undelivered?.(e,t)):t==="changed"&&this.report(r)});reported=new Set;pacer;meter;rates={
 bytesInPerSecond:0,bytesOutPerSecond:0};roundTripMs;constructor(e){this.handlers=e.handlers??{};let t;this.closed=new Promise(
 r=>t=r),this.session=new gt(e,{welcome:(r,i)=>{this.begin(r,i)},message:r=>{r[0]===M.refused?this.report(`the server has\
@@ -385,17 +386,18 @@ await this.session.start();let e={...this.session.traffic,at:performance.now()};
 ()=>{let t={...this.session.traffic,at:performance.now()},r=i=>(t[i]-e[i])*1e3/(t.at-e.at);this.rates={bytesInPerSecond:r(
 "received"),bytesOutPerSecond:r("sent")},e=t,this.session.connection?.roundTripMs().then(i=>this.roundTripMs=i)},_i))}async logout(){
 this.flush(),this.session.logout();let e=await this.closed;if(e.code!=="logged_out")throw e}close(){this.session.end(new v(
-"closed","the client has closed"))}begin(e,t){let{handlers:r}=this;this.pacer&&(this.pacer.stop(),this.replica.clear(t),
-this.replica.onSend=d=>{d?queueMicrotask(this.flush):this.report("an input was sent to a replica that a welcome has repl\
-aced: use the newest, client.replica")}),An(e.world,this.report);let i=d=>{this.state!=="closed"&&bt(d)},s=d=>(...l)=>{i(
-()=>{d(...l)})},o={enter:s(d=>r.enter?.(d)),leave:s((d,l)=>r.leave?.(d,l)),change:s((d,l)=>r.change?.(d,l)),field:s((d,l)=>r.
-field?.(d,l)),item:s((d,l)=>r.item?.(d,l)),global:s(d=>r.global?.(d)),notice:s(d=>r.notice?.(d)),relay:s((d,l)=>r.relay?.(
-d,l)),snapshot:s(()=>r.snapshot?.()),viewError:s(d=>r.viewError?.(d))},a=new ht(e,o,this.reliable);a.onSend=()=>{queueMicrotask(
-this.flush)},this.replica=a,this.pacer=new Ge(a,s(()=>r.tick?.(a))),this.reliable.begin(e,t),queueMicrotask(this.flush),
-i(()=>r.welcome?.(a,e.resume_token))}afterSnapshot(){this.replica.self&&this.state!=="closed"&&this.pacer?.onSnapshot(),
-this.flush()}flush=()=>{let{connection:e}=this.session;e&&!e.error&&this.replica.flush(performance.now(),e)};report=e=>{
-this.reported.has(e)||(this.reported.add(e),this.handlers.mistake?bt(()=>this.handlers.mistake?.(e)):console.error(`worl\
-dmesh: ${e}`))}};function bt(n){try{n()}catch(e){reportError(e)}}function ve(n,e){let t=document.getElementById(n);if(!(t instanceof e))throw new Error(`the page has no ${e.name} #${n}`);
+"closed","the client has closed"))}begin(e,t){let{handlers:r}=this,i=this.pacer&&this.replica;this.pacer&&(this.pacer.stop(),
+this.replica.clear(t),this.replica.onSend=l=>{l?queueMicrotask(this.flush):this.report("an input was sent to a replica t\
+hat a welcome has replaced: use the newest, client.replica")}),An(e.world,this.report);let s=l=>{this.state!=="closed"&&
+bt(l)},o=l=>(...c)=>{s(()=>{l(...c)})},a={enter:o(l=>r.enter?.(l)),leave:o((l,c)=>r.leave?.(l,c)),change:o((l,c)=>r.change?.(
+l,c)),field:o((l,c)=>r.field?.(l,c)),item:o((l,c)=>r.item?.(l,c)),global:o(l=>r.global?.(l)),notice:o(l=>r.notice?.(l)),
+relay:o((l,c)=>r.relay?.(l,c)),snapshot:o(()=>r.snapshot?.()),viewError:o(l=>r.viewError?.(l))},d=new ht(e,a,this.reliable);
+d.onSend=()=>{queueMicrotask(this.flush)},this.replica=d,this.pacer=new Ge(d,o(()=>r.tick?.(d))),this.reliable.begin(e,t),
+queueMicrotask(this.flush),s(()=>r.welcome?.(d,e.resume_token)),i&&(i.space!==d.space||i.instance!==d.instance)&&s(()=>r.
+space?.(d))}afterSnapshot(){this.replica.self&&this.state!=="closed"&&this.pacer?.onSnapshot(),this.flush()}flush=()=>{let{
+connection:e}=this.session;e&&!e.error&&this.replica.flush(performance.now(),e)};report=e=>{this.reported.has(e)||(this.
+reported.add(e),this.handlers.mistake?bt(()=>this.handlers.mistake?.(e)):console.error(`worldmesh: ${e}`))}};function bt(n){
+try{n()}catch(e){reportError(e)}}function ve(n,e){let t=document.getElementById(n);if(!(t instanceof e))throw new Error(`the page has no ${e.name} #${n}`);
 return t}var y=n=>ve(n,HTMLElement);function we(n,e,...t){let r=document.createElement(n);return r.className=e,r.append(
 ...t),r}function vt(n,e,...t){let r=we("button",n,...t);return r.addEventListener("mousedown",i=>{i.preventDefault()}),r.
 addEventListener("click",e),r}function C(n,e){n.textContent!==e&&(n.textContent=e)}var xe=n=>n.charAt(0).toUpperCase()+n.
