@@ -44,8 +44,8 @@ type Lease struct {
 // Claim asks for a session. It is a plain value that any goroutine may copy.
 type Claim struct {
 	Name, Node string
-	// ResumeHash is what the next resume must present. It must be new for each
-	// claim; if it is empty, the session cannot be resumed.
+	// ResumeHash is what the next resume must present. It must differ from
+	// Presented; if it is empty, the session cannot be resumed.
 	ResumeHash string
 	// Presented is the hash of the client's resume token, or empty for a login.
 	Presented string

@@ -180,7 +180,7 @@ func (a *attempt) answer(err error) {
 func (a *attempt) end(err error) {
 	steps.Move(&a.step, ended, a.Log, "login", "player", a.name())
 	a.answer(err)
-	if p := a.player; p != nil && p.state == arriving && p.lease.Holder != "" && len(a.others) == 0 {
+	if p := a.player; p != nil && p.state == arriving && p.lease.Holder != "" && len(a.others) == 0 && (a.Resume == "" || a.kicked() != nil) {
 		a.release(p, a.letGo)
 	} else {
 		a.letGo()
@@ -289,7 +289,11 @@ func (a *attempt) located() {
 func (a *attempt) claim() {
 	p, who, check, lease := a.player, a.account, a.Router.Check, store.Lease{}
 	request := store.Claim{Name: p.Name, Node: a.Router.Node, Presented: a.Presented, TTL: a.Router.TTL}
-	a.resumeToken, request.ResumeHash = token.NewResume(p.Name)
+	if a.resumeToken = a.Resume; a.Resume == "" {
+		a.resumeToken, request.ResumeHash = token.NewResume(p.Name)
+	} else {
+		_, request.ResumeHash, _ = token.ParseResume(a.Resume) // this cluster has made it
+	}
 	a.ask("claim", func(ctx context.Context) (err error) {
 		if check != nil && a.Order == nil {
 			if err := check(ctx, who); err != nil {
@@ -317,14 +321,13 @@ func (a *attempt) claim() {
 	})
 }
 
-// takeOver has no timeout: a request that was given up on could still be acted on, and leave the avatar to nobody.
 func (a *attempt) takeOver() {
-	a.methods.yield.CallOne(a.others[0], yielding{a.player.Name, a.binding == nil}, func(yielded bool) {
+	a.takeFrom(a.others[0], a.player, a.binding == nil, func(yielded bool) {
 		if !yielded && a.binding != nil { // the avatar has left meanwhile, as when its grace ends
 			a.retryFrom(reserve)
 		} else if !yielded {
 			a.end(errSessionEnded)
-		} else if a.keep(a.player); a.binding == nil {
+		} else if a.binding == nil {
 			a.end(nil)
 		} else {
 			a.next(welcome)
@@ -404,6 +407,7 @@ func (a *attempt) connect() error {
 		if err := a.Engine.Join(a.join, session); err != nil {
 			return protocol.Refuse(protocol.CodeUnavailable, "%v: try again shortly", err)
 		}
+		p.sent = sending{Nodes: a.keepers.nodes}
 	}
 	p.session, p.binding, p.queue, b.manager, b.player = session, b, queue, a.Manager, p
 	b.use(p.Identity, queue)

@@ -19,6 +19,8 @@ type Binding struct {
 	remote *inbound
 	// Identity is set by the first login.
 	Identity
+	// resumeToken is that of the last welcome.
+	resumeToken string
 
 	queue atomic.Pointer[session.InputQueue]
 	// unread is the last queue, if the reliable inputs that are left in it are to go into the next.

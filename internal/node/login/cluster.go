@@ -18,7 +18,7 @@ type methods struct {
 	names    loop.Method[keeping, []string]
 	order    loop.Method[request, passedOrder]
 	presence loop.Method[string, presence]
-	yield    loop.Method[yielding, bool]
+	yield    loop.Method[yielding, yielded]
 	adopt    loop.Method[Identity, bool]
 	inherit  loop.Method[departure, bool]
 	ids      loop.Barrier[[]world.ID, []world.ID]
@@ -66,21 +66,41 @@ type yielding struct {
 	Moved bool
 }
 
+// yielded is the answer. It is zero if the avatar has left meanwhile.
+type yielded struct {
+	Done bool
+	Sent sending
+}
+
+// takeFrom gets a player from the node that keeps them, and reports whether it has. It has no timeout: a request that
+// was given up on could still be acted on, and leave the avatar to nobody.
+func (m *Manager) takeFrom(node grid.NodeID, p *player, moved bool, done func(bool)) {
+	m.methods.yield.CallOne(node, yielding{p.Name, moved}, func(answer yielded) {
+		if answer.Done {
+			p.sent = answer.Sent
+			m.keep(p)
+			m.reviewJoin(p)
+		}
+		done(answer.Done)
+	})
+}
+
 // yield gives a player up to another node, and leaves their avatar in the world. What is not yet
 // saved of it, that node will save.
-func (m *Manager) yield(request yielding, reply func(bool, error)) {
+func (m *Manager) yield(request yielding, reply func(yielded, error)) {
 	p, why := m.players[request.Name], errReplaced
 	if request.Moved {
 		why = ErrMoved
 	}
 	// A name that is only reserved here waits for the asking node, so it cannot be waited for.
 	m.Loop.When(retryEvery, func() bool { return p == nil || !p.busy || !p.inWorld() }, func() {
-		yielded := p != nil && p.inWorld()
-		if yielded {
-			m.disconnect(p, why)
-			m.become(p, gone)
+		if p == nil || !p.inWorld() {
+			reply(yielded{}, nil)
+			return
 		}
-		reply(yielded, nil)
+		m.disconnect(p, why)
+		m.become(p, gone)
+		reply(yielded{true, p.sent}, nil)
 	})
 }
 

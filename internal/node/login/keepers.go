@@ -40,6 +40,9 @@ func (m *Manager) Rearranged(layout grid.Layout) {
 	if k := &m.keepers; !slices.Equal(k.nodes, layout.Members()) {
 		k.nodes, k.version = layout.Members(), layout.Version
 		k.gathered(nil)
+		for _, p := range inOrder(m.players) {
+			m.reviewJoin(p)
+		}
 	}
 }
 

@@ -84,8 +84,8 @@ type Manager struct {
 	methods  methods
 
 	keepers keepers
-	// saver and renewals have no timer while there is nothing to do, as in an empty instance.
-	saver, renewals loop.Job
+	// The jobs have no timer while there is nothing to do, as in an empty instance.
+	saver, renewals, searches loop.Job
 
 	// attempts are those that have yet to answer, with the order in which they began.
 	attempts map[*attempt]uint64
@@ -122,6 +122,7 @@ func New(options Options) *Manager {
 	m.renewals = loop.Job{
 		Scope: m.Loop, Period: m.Router.TTL / 3, Log: m.Log, What: "renewing sessions", Run: m.renew, Needed: func() bool { return len(m.players) > 0 },
 	}
+	m.searches = loop.Job{Scope: m.Loop, Period: saveEvery, Log: m.Log, What: "looking for avatars", Run: m.searchJoins, Needed: m.hasDoubts}
 	m.defineMethods()
 	return m
 }

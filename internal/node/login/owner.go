@@ -101,12 +101,7 @@ func (a *attempt) evict() {
 		leave()
 		return
 	}
-	a.methods.yield.CallOne(a.others[0], yielding{Name: p.Name}, func(yielded bool) {
-		if yielded {
-			a.keep(p)
-		}
-		leave()
-	})
+	a.takeFrom(a.others[0], p, false, func(bool) { leave() })
 }
 
 // kicked returns why a connection that has been between two worlds is to end, or nil.

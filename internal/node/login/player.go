@@ -57,6 +57,7 @@ type player struct {
 
 	// session is nil until the avatar has been sent to the world.
 	session *session.Session
+	sent    sending
 	// binding is the connection, until it is dropped or replaced.
 	binding *Binding
 	queue   *session.InputQueue

@@ -22,7 +22,9 @@ type request struct {
 	Known Identity
 	// Moved is set for a connection whose avatar is in no world. A login that has come first then keeps it.
 	Moved bool
-	Order *Order
+	// Resume is the client's token, which a move keeps: the connection may end before a new one has reached it.
+	Resume string
+	Order  *Order
 	// Rescue says that the space is gone which the character named at Epoch.
 	Rescue bool
 	Epoch  uint64
@@ -85,6 +87,7 @@ func (r *Router) reroute(b *Binding, to onward) {
 		}
 	}
 	if to.Moved {
+		t.request.Resume = b.resumeToken
 		r.places++
 	}
 	if r.spaces {
@@ -211,6 +214,7 @@ const greetTimeout = 10 * time.Second
 // welcome gives up when the scope ends.
 func (t *route) welcome(s *loop.Scope, rules *world.Rules, g greeting, done func(error)) {
 	b, greet, message := t.binding, t.greet, t.Router.welcome(rules, g)
+	b.resumeToken = g.ResumeToken
 	t.greeted, t.request.Moved = true, false // the avatar may join, and a later try must not take that for another login
 	s.Do(greetTimeout, func(ctx context.Context) error {
 		b.greeting.Lock()
