@@ -91,10 +91,14 @@ func checkSaves(c *cobra.Command, app *cli.App, options saves.Options) (report *
 
 func showSaves(t cli.Table, r *saves.Report, place string) {
 	t.Row("Store", place)
-	if r.Checked > r.Characters {
-		t.Row("Checked", fmt.Sprintf("%d (the checkpoint and %d characters)", r.Checked, r.Characters))
+	mail := r.Records + r.Letters
+	if r.Checked > r.Characters+mail {
+		t.Row("Checked", fmt.Sprintf("%d (the checkpoint and %d characters)", r.Checked-mail, r.Characters))
 	} else {
-		t.Row("Checked", fmt.Sprintf("%d (characters, and no checkpoint)", r.Checked))
+		t.Row("Checked", fmt.Sprintf("%d (characters, and no checkpoint)", r.Checked-mail))
+	}
+	if mail > 0 {
+		t.Row("", fmt.Sprintf("%d (records: %d, letters: %d)", mail, r.Records, r.Letters))
 	}
 	t.Row("Converted", r.Converted)
 	showCauses := func(title string, total int, causes []saves.Cause) {
@@ -115,6 +119,9 @@ func showSaves(t cli.Table, r *saves.Report, place string) {
 }
 
 func saveOf(cause saves.Cause) string {
+	if cause.Mail != "" {
+		return cause.Mail
+	}
 	if cause.Player == "" {
 		return "the checkpoint"
 	}

@@ -18,7 +18,7 @@ func (g *Game) declareMail() {
 	p := g.program
 	rules := &p.rules
 	ownMail := slices.ContainsFunc(rules.Events, func(m *world.Message) bool { return m.Role == world.RoleMail || m.Role == world.RoleRecord })
-	if !ownMail || rules.Avatar == nil {
+	if !ownMail && (len(rules.Spaces) < 2 || !rules.HasDurable()) || rules.Avatar == nil {
 		rules.DroppedEvents = append(rules.DroppedEvents, note, rollCall)
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/node/login"
+	"github.com/worldmesh/worldmesh/internal/node/mail"
 	"github.com/worldmesh/worldmesh/internal/node/network"
 	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
@@ -65,7 +66,7 @@ func (s *server) makeNode(ctx context.Context) error {
 	members.Self = membership.Member{Name: s.name, Peer: s.peer, Cores: runtime.GOMAXPROCS(0), Build: build}
 	s.node = node.New(node.Options{
 		Config: s.config, Membership: members, Loop: s.loop, Store: s.store, Host: host{s}, Metrics: s.metrics, Log: s.log,
-		Program: s.program, JournalBuffer: journalBuffer,
+		Program: s.program, JournalBuffer: journalBuffer, RecordPatience: mail.DefaultPatience, CountMail: s.metrics.Mail,
 		Login: login.Settings{
 			Node: s.name, Secret: s.secret, Audience: s.config.World.Name, Guests: s.admitsGuests(), LoginService: settings.Secret != "",
 			MaxPlayers: s.config.Server.MaxPlayers, Grace: settings.Grace, TTL: settings.SessionTTL, DelegateAfter: delegateAfter,

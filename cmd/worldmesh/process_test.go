@@ -33,6 +33,10 @@ func TestMain(m *testing.M) {
 		shopMain(bank)
 		return
 	}
+	if variant := os.Getenv(asGuilds); variant != "" {
+		guildsMain(variant)
+		return
+	}
 	if os.Getenv(asCommand) != "" {
 		main()
 		return

@@ -2,19 +2,22 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/persist/inbox"
 	"github.com/worldmesh/worldmesh/internal/persist/saves"
 	"github.com/worldmesh/worldmesh/internal/world"
+	"github.com/worldmesh/worldmesh/internal/world/patch"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
 // reportEvery is how many characters take a second or two.
 const reportEvery = 50_000
 
-// checkSaves refuses a build that would lock a character out, and a size that would move anything.
+// checkSaves refuses a build that would lock a character out or lose a record, and a size that would move anything.
 // It reads the store only if one of the two has changed, so other starts do not wait for it.
 func (s *space) checkSaves(ctx context.Context, last *checkpoint.Checkpoint, resize bool) error {
 	trial, renewed, tried := saves.NewTrial(s.rules, last), map[string][]byte{}, 0
@@ -36,6 +39,13 @@ func (s *space) checkSaves(ctx context.Context, last *checkpoint.Checkpoint, res
 	}
 	if err := trial.Misfit(); err != nil && !resize {
 		return fmt.Errorf("%w: %w", errUnloadable, err)
+	}
+	if s.id == world.Main {
+		if err := inbox.Admit(ctx, s.rules, s.store); errors.As(err, new(patch.Refusal)) {
+			return fmt.Errorf("%w: %w", errUnloadable, err)
+		} else if err != nil {
+			return err
+		}
 	}
 	entities, characters := trial.Moved()
 	if was, size := last.Before.Size, s.rules.Grid.Size(); entities+characters > 0 || was != size && was != (geom.Vec3{}) {

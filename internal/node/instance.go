@@ -56,6 +56,8 @@ type instance struct {
 	failure error
 	// empty is since when it has had no player, or zero.
 	empty time.Time
+	// finishing is set while its outbox finds out whether it can be removed.
+	finishing bool
 }
 
 type waiter struct {
@@ -238,14 +240,20 @@ func (i *instance) recoverHere(lease store.WorldLease, cause error) {
 func (i *instance) look(now time.Time) {
 	declared := i.node.rules.SpaceNamed(i.id.Name)
 	switch w := i.world; {
-	case i.state != open:
-	case !w.Logins.Empty() || !w.Outbox.Idle():
+	case i.state != open || i.finishing:
+	case !w.Logins.Empty():
 		i.empty = time.Time{}
 	case i.empty.IsZero():
 		i.empty = now
-	// A call that its last player made may still be on the far path.
 	case now.Sub(i.empty) >= max(declared.Linger, time.Duration(2*i.rules.FarTicks)*i.rules.Period):
-		i.remove()
+		i.finishing = true
+		w.Outbox.Finish(func(settled bool) {
+			if i.finishing = false; settled && i.state == open && w.Logins.Empty() {
+				i.remove()
+			} else {
+				w.Outbox.Reopen()
+			}
+		})
 	}
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cluster/peers"
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/node/mail"
 	"github.com/worldmesh/worldmesh/internal/node/spacestore"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -47,6 +48,7 @@ type Node struct {
 	// All that follows belongs to the loop.
 	instances instances
 	router    *login.Router
+	mail      *mail.Office
 	exit      exit
 	// joined is set once every map has ticked here, and overloaded while the main space runs slow.
 	joined, overloaded bool
@@ -67,6 +69,7 @@ func New(options Options) *Node {
 		}
 	}
 	n.instances.define(n)
+	n.mail = n.newMail()
 	n.router = login.NewRouter(n.routerOptions())
 	return n
 }
@@ -122,6 +125,7 @@ func (n *Node) mapJoined(m *mapSpace) {
 			other.start()
 		}
 		n.instances.start()
+		n.mail.Start()
 	}
 	if n.joined = allMaps(n.maps, func(m *mapSpace) bool { return m.poll.joined.Load() }); n.joined {
 		n.options.Host.Joined()

@@ -25,6 +25,9 @@ type Options struct {
 	Login  login.Settings
 	// CallTimeout, unless it is zero, replaces outbox.DefaultTimeout.
 	CallTimeout time.Duration
+	// RecordPatience and CountMail are the Patience and the Count of mail.Options, and may be zero.
+	RecordPatience time.Duration
+	CountMail      func(letters, runs, faults int)
 	// Membership is completed by the node: it needs no Store, Host, Now, Random, Wake or Log.
 	Membership membership.Options
 	// Program is the game, for replays.

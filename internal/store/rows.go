@@ -26,14 +26,19 @@ type Row struct {
 // on it, so that their logic is the same for every store. Any goroutine may use it. The store reads
 // values only during a call, and the caller owns those that it gets.
 type Rows interface {
-	// ReadRows returns the value under each key, or nil, as of one moment.
-	ReadRows(ctx context.Context, p Partition, keys ...string) ([][]byte, error)
-	// ScanRows returns, in the order of their keys, up to limit rows that start with prefix and come after a key.
-	ScanRows(ctx context.Context, p Partition, prefix, after string, limit int) ([]Row, error)
+	RowReader
 	// UpdateRows makes all the writes if every expected row is as given, and otherwise none. A nil Value deletes.
 	// Once it has returned true, the writes survive a crash. After an error they may or may not have been made,
 	// and a read may show them before they are safe: only an update that returns true, even of no rows, makes what it expected safe.
 	UpdateRows(ctx context.Context, p Partition, expect, write []Row) (updated bool, err error)
+}
+
+// RowReader is the part of Rows that only reads. Any goroutine may use it.
+type RowReader interface {
+	// ReadRows returns the value under each key, or nil, as of one moment.
+	ReadRows(ctx context.Context, p Partition, keys ...string) ([][]byte, error)
+	// ScanRows returns, in the order of their keys, up to limit rows that start with prefix and come after a key.
+	ScanRows(ctx context.Context, p Partition, prefix, after string, limit int) ([]Row, error)
 }
 
 // The limits of a [Row], in bytes.

@@ -24,23 +24,27 @@ import (
 // DefaultPatience is the Patience of a server.
 const DefaultPatience = 5 * time.Second
 
-// Options are all that an Office has of its node. All but Patience are required.
+// Options are all that an Office has of its node. All but Count and Patience are required.
 type Options struct {
 	Loop    *loop.Scope
 	Peers   *peers.Peers
 	Program tickio.Program
 	Store   store.Rows
 	Spaces  Spaces
-	Metrics Metrics
 	Log     *slog.Logger
 	// Timeout bounds one piece of work on the store. The pauses and the time between two looks are parts of it.
 	Timeout time.Duration
+	// Count is told of letters that have been routed, runs of records' code, and faults among those.
+	Count func(letters, runs, faults int)
 	// Patience is that of inbox.Mail.
 	Patience time.Duration
 }
 
 // Spaces is how mail reaches the worlds. Only the loop calls it.
 type Spaces interface {
+	// Ticking returns the nodes that tick the main space, or nil while this one does not. The others may be
+	// far from having started.
+	Ticking() []grid.NodeID
 	// Find returns a node that runs a space, or ErrGone.
 	Find(space world.Address, done func(grid.NodeID, error))
 	// Deliver is outbox.Outbox.Deliver for a space on this node.
@@ -52,18 +56,13 @@ type Spaces interface {
 // ErrGone says that a space has ended for good.
 var ErrGone = errors.New("the space is gone")
 
-// Metrics counts what an Office does. Any goroutine may use it.
-type Metrics interface {
-	// Mail counts letters that have been routed, runs of records' code, and faults among those.
-	Mail(letters, runs, faults int)
-}
-
 // Office is one node's, for as long as that runs. It belongs to the loop.
 type Office struct {
 	Options
 	inbox.Mail
-	started    bool
-	members    []grid.NodeID
+	started bool
+	// keepers share the partitions.
+	keepers    []grid.NodeID
 	partitions [store.Partitions]partition
 	deliver    loop.PeerMethod[inbox.Batch, uint64]
 	tell       loop.PeerMethod[[]tickio.RecordTell, bool]
@@ -97,7 +96,7 @@ func New(options Options) *Office {
 	return o
 }
 
-// checksPerLook is how often the members are checked between two looks at the partitions.
+// checksPerLook is how often the keepers are checked between two looks at the partitions.
 const checksPerLook = 10
 
 // Start begins the work, once the node is in the cluster and inbox.Admit has passed its build. It may be called again.
@@ -109,8 +108,13 @@ func (o *Office) Start() {
 }
 
 func (o *Office) check(n int) {
-	if members := o.Peers.Members(); n%checksPerLook == 0 || !slices.Equal(members, o.members) {
-		o.members = members
+	keepers := o.Spaces.Ticking()
+	if keepers == nil {
+		keepers = o.keepers
+	}
+	keepers = slices.DeleteFunc(slices.Clone(keepers), func(node grid.NodeID) bool { return !o.Peers.Has(node) })
+	if n%checksPerLook == 0 || !slices.Equal(keepers, o.keepers) {
+		o.keepers = keepers
 		for p := range o.partitions {
 			o.partitions[p].look()
 		}
@@ -120,10 +124,10 @@ func (o *Office) check(n int) {
 
 // keeper returns the node that looks after a partition.
 func (o *Office) keeper(p store.Partition) grid.NodeID {
-	if len(o.members) == 0 {
+	if len(o.keepers) == 0 {
 		return o.Peers.Self()
 	}
-	return o.members[int(p)%len(o.members)]
+	return o.keepers[int(p)%len(o.keepers)]
 }
 
 // Post stores letters, for however long that takes. Each source must wait for done before it posts more.

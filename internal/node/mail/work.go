@@ -174,7 +174,9 @@ func (p *partition) step() {
 
 // announce passes on what a step has to say to players and operators.
 func (p *partition) announce(out *inbox.Outcome) {
-	p.Metrics.Mail(out.Letters, out.Runs, len(out.Faults))
+	if p.Count != nil {
+		p.Count(out.Letters, out.Runs, len(out.Faults))
+	}
 	for _, f := range out.Faults {
 		p.report("the code of a record "+f.Kind+" has failed; what it did is undone, and its mail goes back",
 			"key", f.Record.Key, "cause", f.Cause, "stack", f.Stack.String())
@@ -188,7 +190,7 @@ func (p *partition) announce(out *inbox.Outcome) {
 }
 
 func (o *Office) tellAll(tells []tickio.RecordTell) {
-	for _, node := range o.members {
+	for _, node := range o.Peers.Members() {
 		o.tell.Call(node, tells, o.Timeout, func(bool, error) {}) // a notice lasts only as long as a connection does
 	}
 }

@@ -258,6 +258,9 @@ func (d *decoder) event(r *codec.Reader) world.Event {
 		from.skip(r)
 		return e
 	}
+	if e.IsOutgoing() && d.rules.Mail == nil {
+		r.Fail(patch.Refusef("it holds a message of the %s %q on its way to the store, and only a game with spaces or mail posts those: declare one with region.NewMail", from.what, from.name))
+	}
 	e.Type, e.Payload = uint16(from.index), append([]byte{}, from.read(r)...)
 	return e
 }

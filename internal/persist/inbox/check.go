@@ -27,7 +27,7 @@ type Tried struct {
 }
 
 // Try loads every record and letter of a store. It fails only if the store does.
-func Try(ctx context.Context, rules *world.Rules, rows store.Rows, visit func(Tried)) error {
+func Try(ctx context.Context, rules *world.Rules, rows store.RowReader, visit func(Tried)) error {
 	for p := range store.Partition(store.Partitions) {
 		for _, prefix := range []string{recordPrefix, workPrefix, waitingPrefix} {
 			if err := each(ctx, rows, p, prefix, func(row store.Row) (bool, error) {
@@ -57,6 +57,10 @@ func try(rules *world.Rules, row store.Row) (t Tried, hasValue bool) {
 		return t, t.Err != nil
 	}
 	event, packed, err := l.value.load(rules, func(what string) { t.Dropped = append(t.Dropped, what) })
+	if event >= 0 && rules.Mail == nil {
+		what, name := patch.Named(l.Type)
+		err = patch.Refusef("a message of the %s %q is stored for a player, and only a game with spaces or mail delivers those: declare one with region.NewMail", what, name)
+	}
 	if t.Err, t.gone = err, err == nil && event < 0; event >= 0 && l.Period != 0 { // a receipt that a step has made has no period
 		again := valueOf(rules, uint16(event), packed, 0)
 		t.Converted = again.Type != l.Type || again.Version != l.Version || string(again.Fields) != string(l.Fields)
@@ -85,7 +89,7 @@ func Admit(ctx context.Context, rules *world.Rules, rows store.Rows) error {
 }
 
 // HasMail reports whether a build with mail has ever started on a store.
-func HasMail(ctx context.Context, rows store.Rows) (bool, error) {
+func HasMail(ctx context.Context, rows store.RowReader) (bool, error) {
 	checked, err := rows.ReadRows(ctx, 0, checkedKey)
 	return err == nil && checked[0] != nil, err
 }

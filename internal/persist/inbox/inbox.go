@@ -177,7 +177,7 @@ func (u *update) commit(ctx context.Context) error {
 }
 
 // each visits the rows with a prefix in order, until visit reports false.
-func each(ctx context.Context, rows store.Rows, p store.Partition, prefix string, visit func(store.Row) (more bool, err error)) error {
+func each(ctx context.Context, rows store.RowReader, p store.Partition, prefix string, visit func(store.Row) (more bool, err error)) error {
 	for after := ""; ; {
 		found, err := rows.ScanRows(ctx, p, prefix, after, page)
 		if err != nil {

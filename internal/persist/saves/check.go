@@ -20,6 +20,7 @@ import (
 type Store interface {
 	Characters
 	store.CheckpointReader
+	store.RowReader
 }
 
 // Options say how the build is to be started, as the flags of "serve" do. They are a plain value.
@@ -31,14 +32,16 @@ type Options struct {
 
 // Report is what a build would make of a store. It belongs to whoever gets it.
 type Report struct {
-	// The counts are of saves: each character is one, and so is the checkpoint. One that loses
+	// The counts are of saves: each character, record and letter is one, and so is the checkpoint. One that loses
 	// data as the game declares is both converted and dropped.
 	Checked   int `json:"checked"`
 	Converted int `json:"converted"`
 	Refused   int `json:"refused"`
 	Dropped   int `json:"dropped"`
-	// Characters is how many of those checked are characters.
+	// These say how many of those checked are characters, records and letters.
 	Characters int `json:"characters"`
+	Records    int `json:"records,omitempty"`
+	Letters    int `json:"letters,omitempty"`
 	// Refusals and Drops have each cause once, the most frequent first.
 	Refusals []Cause `json:"refusals"`
 	Drops    []Cause `json:"drops"`
@@ -51,6 +54,8 @@ type Cause struct {
 	Saves int `json:"saves"`
 	// Player is the one whose save Text is about. It is empty for the checkpoint.
 	Player string `json:"player,omitempty"`
+	// Mail is set in place of Player for a record or a letter, which it describes.
+	Mail string `json:"mail,omitempty"`
 	// Text ends with the remedy, if it is a refusal.
 	Text string `json:"text"`
 
@@ -67,7 +72,7 @@ func count(causes []Cause, player, text, group string) []Cause {
 	i := slices.IndexFunc(causes, func(c Cause) bool { return c.group == group })
 	switch {
 	case i < 0 && len(causes) < maxCauses:
-		return append(causes, Cause{1, player, text, group})
+		return append(causes, Cause{Saves: 1, Player: player, Text: text, group: group})
 	case i < 0:
 		return causes
 	case player < causes[i].Player:
@@ -100,6 +105,9 @@ func Check(ctx context.Context, rules *world.Rules, from Store, options Options)
 	}
 	if err := trial.Misfit(); err != nil && !options.Resize && !worldRefused {
 		r.refuseWorld(err)
+	}
+	if err := r.checkMail(ctx, rules, from); err != nil {
+		return nil, err
 	}
 	for _, causes := range [][]Cause{r.Refusals, r.Drops} {
 		slices.SortFunc(causes, func(a, b Cause) int { return cmp.Or(b.Saves-a.Saves, cmp.Compare(a.Text, b.Text)) })

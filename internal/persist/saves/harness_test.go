@@ -155,3 +155,11 @@ func (m memory) ReadCharacters(_ context.Context, names []string) (records [][]b
 }
 
 func (m memory) ReadChunk(context.Context, string) ([]byte, error) { return nil, store.ErrUnreadable }
+
+func (memory) ReadRows(_ context.Context, _ store.Partition, keys ...string) ([][]byte, error) {
+	return make([][]byte, len(keys)), nil
+}
+
+func (memory) ScanRows(context.Context, store.Partition, string, string, int) ([]store.Row, error) {
+	return nil, nil
+}

@@ -20,6 +20,7 @@ type Reader interface {
 	ReadCharacters(ctx context.Context, names []string) ([][]byte, error)
 	Place() string
 	store.CheckpointReader
+	store.RowReader
 	Close() error
 }
 
