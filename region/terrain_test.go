@@ -10,8 +10,8 @@ import (
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
-func declareWalls(g *region.Game) *region.Kind[thing] {
-	return region.NewKind[thing](g, "wall", region.KindOptions{Obstacle: terrain.Box(0, 0, 100, 100)})
+func declareWalls(g *region.Game) {
+	region.NewKind[thing](g, "wall", region.KindOptions{Obstacle: terrain.Box(0, 0, 100, 100)})
 }
 
 func setTerrain(t testing.TB, g *region.Game, obstacles ...terrain.Obstacle) {

@@ -137,7 +137,9 @@ func writeAnswers(t *testing.T) {
 		a.Buildings[2*i].X = -100 * float64(i/3)
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	spot := func() [2]float64 { return [2]float64{float64(random.IntN(15)*50 - 350), float64(random.IntN(15)*50 - 350)} }
+	spot := func() [2]float64 {
+		return [2]float64{float64(random.IntN(15)*50 - 350), float64(random.IntN(15)*50 - 350)}
+	}
 	a.Queries = append(a.Queries, a.answer(t, query{From: [2]float64{300, 50}, To: [2]float64{-20, 50}}))
 	for range 150 {
 		a.Queries = append(a.Queries, a.answer(t, query{From: spot(), To: spot(), Radius: float64(random.IntN(2) * 17)}))
