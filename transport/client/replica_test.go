@@ -111,7 +111,7 @@ func TestEachViewErrorFiresOnAPlantedFault(t *testing.T) {
 		"the avatar jumps":        {func(f *forger) { f.header.Pos.Y = 102 * world.Precision; f.send() }, "avatar jumped 102"},
 		"time runs backwards":     {func(f *forger) { f.header.Tick -= 2; f.send() }, "earlier tick"},
 
-		"a later reason":        {says(despawnRecord(1, 9)), ""},
+		"a later reason":        {says(despawnRecord(1, 63)), ""},
 		"a repeated spawn":      {says(spawnRecord(1, 7, 1, 0, 100)), ""},
 		"a despawn of nothing":  {says(despawnRecord(2, client.ReasonDespawned)), ""},
 		"out of range, and far": {says(spawnRecord(2, 8, 1, 0, 1000), despawnRecord(2, client.ReasonOutOfRange)), ""},
