@@ -61,3 +61,21 @@ func CheckRows(p Partition, rows ...Row) error {
 	}
 	return nil
 }
+
+// EachRow calls visit with all rows, some of one partition at a time. They are not of one moment.
+func EachRow(ctx context.Context, from Rows, visit func(p Partition, rows []Row) error) error {
+	const atOnce = 64 // since each may be large
+	for p := range Partition(Partitions) {
+		for after, more := "", true; more; {
+			rows, err := from.ScanRows(ctx, p, "", after, atOnce)
+			if more = len(rows) == atOnce; err == nil && len(rows) > 0 {
+				after = rows[len(rows)-1].Key
+				err = visit(p, rows)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

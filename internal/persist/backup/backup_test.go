@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -27,6 +28,7 @@ type memory struct {
 	store.Checkpoints
 	manifest                    checkpoint.Manifest
 	chunks, characters, entries map[string][]byte
+	rows                        [store.Partitions][]store.Row
 	doubt                       error
 }
 
@@ -52,6 +54,20 @@ func (m *memory) PutCharacters(_ context.Context, all []store.Entry) error {
 
 func (m *memory) PutEntries(_ context.Context, all []store.Entry) error {
 	return put(m.entries, all...)
+}
+
+func (m *memory) PutRows(_ context.Context, p store.Partition, rows []store.Row) error {
+	for _, row := range rows {
+		m.rows[p] = append(m.rows[p], store.Row{Key: row.Key, Value: bytes.Clone(row.Value)})
+	}
+	return nil
+}
+
+func (m *memory) EachRow(_ context.Context, visit func(store.Partition, []store.Row) error) (err error) {
+	for p := range store.Partition(store.Partitions) {
+		err = errors.Join(err, visit(p, m.rows[p]))
+	}
+	return err
 }
 
 func put(table map[string][]byte, entries ...store.Entry) error {
@@ -95,6 +111,8 @@ func town(t *testing.T, characters int) *memory {
 	for i := range characters {
 		name := fmt.Sprint("p", i)
 		m.characters[name], m.entries["account:"+name] = []byte("the record of "+name), []byte(name)
+		p := store.PartitionOf(name)
+		m.rows[p] = append(m.rows[p], store.Row{Key: "ban:" + name, Value: []byte(name)})
 	}
 	return m
 }
@@ -109,7 +127,7 @@ func TestBackupHasEveryRecord(t *testing.T) {
 		t.Errorf("wrote %+v, and read %+v of %q", written, read, header.World)
 	}
 	if !maps.EqualFunc(from.chunks, to.chunks, bytes.Equal) || !maps.EqualFunc(from.characters, to.characters, bytes.Equal) ||
-		!maps.EqualFunc(from.entries, to.entries, bytes.Equal) {
+		!maps.EqualFunc(from.entries, to.entries, bytes.Equal) || !reflect.DeepEqual(from.rows, to.rows) {
 		t.Error("the records differ")
 	}
 }

@@ -1,7 +1,7 @@
 // Package backup writes one moment of a world to a file, and such a file to a store, in bounded memory.
 //
 // The file is "WMBACKUP", a format byte, and frames. A frame is a byte for its type, and its payload
-// after a length. The header comes first, then the chunks of a checkpoint, the characters and the
+// after a length. The header comes first, then the chunks of a checkpoint, the rows, the characters and the
 // accounts, then the summary. The SHA-256 of all that ends the file.
 package backup
 
@@ -28,11 +28,13 @@ const (
 	Format = 1
 )
 
-// The types of frame. A chunk is its name and its data. A batch of characters or accounts is their
-// number, and then each one's key and value, compressed together. A failure is text, and ends the stream.
+// The types of frame. A chunk is its name and its data. A batch of rows, characters or accounts is their
+// number, and then each one's key and value, compressed together. A row's key follows the byte of its partition.
+// A failure is text, and ends the stream.
 const (
 	headerFrame     = 'H'
 	chunkFrame      = 'K'
+	rowsFrame       = 'R'
 	charactersFrame = 'C'
 	accountsFrame   = 'A'
 	summaryFrame    = 'S'
@@ -126,7 +128,7 @@ func read(file io.Reader, progress func(done, total int), visit func(kind byte, 
 			return h, s, r.end()
 		case kind == chunkFrame:
 			done++
-		case kind == charactersFrame || kind == accountsFrame:
+		case kind == rowsFrame || kind == charactersFrame || kind == accountsFrame:
 			count, _ := binary.Uvarint(payload)
 			done += int(min(count, batchSize))
 		default:

@@ -19,6 +19,7 @@ type Target interface {
 	// PutCharacters takes an empty value for a character that is to stay unreadable.
 	PutCharacters(ctx context.Context, characters []store.Entry) error
 	PutEntries(ctx context.Context, entries []store.Entry) error
+	PutRows(ctx context.Context, p store.Partition, rows []store.Row) error
 }
 
 // Copy writes the records of a backup that has passed Check. It checks it again, so the target must
@@ -49,6 +50,8 @@ func Copy(ctx context.Context, to Target, file io.Reader, progress func(done, to
 		switch {
 		case r.Finish() != nil:
 			return errDamaged
+		case kind == rowsFrame:
+			return putRows(ctx, to, entries)
 		case kind == charactersFrame:
 			return to.PutCharacters(ctx, entries)
 		case slices.ContainsFunc(entries, func(e store.Entry) bool { return !store.IsEntry(e.Key) }):
@@ -56,6 +59,24 @@ func Copy(ctx context.Context, to Target, file io.Reader, progress func(done, to
 		}
 		return to.PutEntries(ctx, entries)
 	})
+}
+
+func putRows(ctx context.Context, to Target, entries []store.Entry) error {
+	var partitions [store.Partitions][]store.Row
+	for _, e := range entries {
+		if len(e.Key) < 2 || e.Key[0] >= store.Partitions || len(e.Value) == 0 {
+			return errDamaged
+		}
+		partitions[e.Key[0]] = append(partitions[e.Key[0]], store.Row{Key: e.Key[1:], Value: e.Value})
+	}
+	for p := range store.Partition(store.Partitions) {
+		if rows := partitions[p]; rows != nil {
+			if err := to.PutRows(ctx, p, rows); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // chunkName keeps a name from leading out of the store's folder.

@@ -31,6 +31,8 @@ type Source interface {
 	// Checkpoint returns that of the moment. ReleaseChunks is called once its chunks have been read.
 	Checkpoint() checkpoint.Manifest
 	ReleaseChunks()
+	// EachRow is as store.EachRow, but the rows are those of the moment.
+	EachRow(ctx context.Context, visit func(p store.Partition, rows []store.Row) error) error
 	// EachName and ReadCharacters are as in store.Store, but the records are those of the moment.
 	EachName(ctx context.Context, visit func(names []string) error) error
 	ReadCharacters(ctx context.Context, names []string) ([][]byte, error)
@@ -76,6 +78,16 @@ func writeFrames(ctx context.Context, w frameWriter, h Header, from Source) (s S
 
 	z, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 	if err != nil {
+		return s, err
+	}
+	rows := &batch{to: w, z: z, kind: rowsFrame}
+	err = from.EachRow(ctx, func(p store.Partition, some []store.Row) (err error) {
+		for i := 0; i < len(some) && err == nil; i++ {
+			err = rows.add(string([]byte{byte(p)})+some[i].Key, some[i].Value)
+		}
+		return err
+	})
+	if err = cmp.Or(err, rows.flush()); err != nil {
 		return s, err
 	}
 	s.Characters = len(inWorld)

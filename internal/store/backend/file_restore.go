@@ -101,6 +101,11 @@ func (r fileRestore) PutEntries(ctx context.Context, entries []store.Entry) erro
 	return err
 }
 
+func (r fileRestore) PutRows(ctx context.Context, p store.Partition, rows []store.Row) error {
+	_, err := r.UpdateRows(ctx, p, nil, rows)
+	return err
+}
+
 func (r fileRestore) Finish(ctx context.Context, world Restored) error {
 	r.db.NoSync = false
 	lease, folder := store.WorldLease{Generation: 1}, filepath.Dir(r.path)

@@ -179,6 +179,14 @@ func (r *redisRestore) PutEntries(ctx context.Context, entries []store.Entry) er
 	})
 }
 
+func (r *redisRestore) PutRows(ctx context.Context, p store.Partition, rows []store.Row) error {
+	err := r.renew(ctx)
+	if err == nil {
+		_, err = r.UpdateRows(ctx, p, nil, rows)
+	}
+	return err
+}
+
 func (r *redisRestore) Finish(ctx context.Context, world Restored) error {
 	err := r.SaveCheckpoint(ctx, r.lease, world.Tick, world.Index, world.Chunks...)
 	if err == nil && world.Secret != nil {

@@ -17,6 +17,7 @@ type Restoring interface {
 	// PutCharacters takes an empty value for a character that is to stay unreadable.
 	PutCharacters(ctx context.Context, characters []store.Entry) error
 	PutEntries(ctx context.Context, entries []store.Entry) error
+	PutRows(ctx context.Context, p store.Partition, rows []store.Row) error
 	// Finish stores the rest of a world, and lets servers start.
 	Finish(ctx context.Context, world Restored) error
 	Place() string

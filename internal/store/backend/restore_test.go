@@ -2,8 +2,10 @@ package backend
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -35,6 +37,7 @@ func playedOn(t *testing.T, o Options) (*backend, store.WorldLease) {
 	ann, _ := b.login("ann", "a")
 	b.wantSave(ann, 1, "old hero", nil)
 	must(t, errors.Join(b.PutChunk(t.Context(), "old", nil), b.ReplaceEntry(t.Context(), store.Entry{Key: "account:ann", Value: []byte("old")})))
+	b.wantUpdate(2, nil, rowsOf("old=1"), true)
 	b.wantCheckpoint(world, 9, "old world", nil)
 	b.wantRenewWorld(world, nil)
 	return b, world
@@ -74,6 +77,11 @@ func TestRestoreReplacesAWholeWorldOrLeavesNoneThatStarts(t *testing.T) {
 
 		r, err := BeginRestore(ctx, o, false, leaseTime)
 		must(t, err)
+		rows := make([]store.Row, 130)
+		for i := range rows {
+			rows[i] = store.Row{Key: fmt.Sprintf("row%03d", i), Value: []byte("new")}
+		}
+		must(t, errors.Join(r.PutRows(ctx, 2, rows[:128]), r.PutRows(ctx, 63, rows[128:])))
 		entries := map[string]string{"accounts": "1", "account:bob": "b", "id:1": "bob", "quarantine:1:state": "s"}
 		for key, value := range entries {
 			must(t, r.PutEntries(ctx, []store.Entry{{Key: key, Value: []byte(value)}}))
@@ -87,6 +95,11 @@ func TestRestoreReplacesAWholeWorldOrLeavesNoneThatStarts(t *testing.T) {
 			b.wantCharacter(name, want)
 		}
 		b.wantResume("damaged", "", "d", store.ErrUnreadable)
+		var restored []store.Row
+		must(t, store.EachRow(ctx, b, func(_ store.Partition, some []store.Row) error { restored = append(restored, some...); return nil }))
+		if !reflect.DeepEqual(restored, rows) {
+			t.Errorf("the rows are %q", restored)
+		}
 		got := map[string]string{}
 		must(t, b.EachEntry(ctx, func(all []store.Entry) error {
 			for _, e := range all {
@@ -104,7 +117,7 @@ func TestRestoreReplacesAWholeWorldOrLeavesNoneThatStarts(t *testing.T) {
 func TestRestoreFencesACutOffServerAndSparesOtherWorlds(t *testing.T) {
 	o := Options{Redis: redistest.Start(t).URL, Prefix: "test:", AllowUnsafeRedis: true, Log: slog.New(slog.DiscardHandler)}
 	var others []*backend
-	for _, prefix := range []string{"test:eu:", "test:world:", "test:id:", "tests:"} {
+	for _, prefix := range []string{"test:eu:", "test:world:", "test:id:", "test:rows:", "tests:"} {
 		o := o
 		o.Prefix = prefix
 		b, _ := playedOn(t, o)
@@ -122,6 +135,7 @@ func TestRestoreFencesACutOffServerAndSparesOtherWorlds(t *testing.T) {
 	for _, b := range others {
 		b.wantCharacter("ann", "old hero")
 		b.claimWorld("old world")
+		b.wantScan(2, "", "", 9, "old=1")
 		if values, err := b.ReadEntries(t.Context(), "account:ann"); err != nil || values[0] == nil {
 			t.Errorf("%s has lost an account: %v", b.Place(), err)
 		}
