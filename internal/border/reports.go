@@ -19,16 +19,27 @@ type Reported struct {
 
 type reported struct {
 	extra *world.Extra
-	kind  *world.Kind
+	life  life
 	tick  world.Tick
 }
+
+// life must be the same for one report to build on another. A patch cannot say that a component is as new
+// again, as it is after a second login, or left out, as it can be under another owner.
+type life struct {
+	kind    uint8
+	owner   world.ID
+	arrived world.Tick
+}
+
+func lifeOf(row world.Row) life { return life{row.Head().Kind, row.Head().Owner, row.Meta().Arrived} }
 
 // forgetAfter is how many ticks an entity is remembered without a report.
 const forgetAfter = 4 * world.ReportEvery
 
 // extra returns what the last report on an entity had, or nil.
-func (m *Reported) extra(id world.ID, kind *world.Kind) *world.Extra {
-	if m == nil || !kind.HasExtra() || m.last[id].kind != kind {
+func (m *Reported) extra(row world.Row, kind *world.Kind) *world.Extra {
+	id := row.Head().ID
+	if m == nil || !kind.HasExtra() || m.last[id].life != lifeOf(row) {
 		return nil
 	}
 	return m.last[id].extra
@@ -41,7 +52,7 @@ func (m *Reported) note(row world.Row, kind *world.Kind, tick world.Tick) {
 	if m.last == nil {
 		m.last = map[world.ID]reported{}
 	}
-	m.last[row.Head().ID] = reported{row.Extra, kind, tick}
+	m.last[row.Head().ID] = reported{row.Extra, lifeOf(row), tick}
 }
 
 // sweep depends on the entries alone, so both ends forget the same.
@@ -61,7 +72,7 @@ func (f *Far) AppendReports(data []byte, rules *world.Rules, earlier *Reported) 
 			return data
 		}
 		kind := rules.KindOf(r.Row)
-		patched := kind.Ghost(r.Row, earlier.extra(r.Row.Head().ID, kind))
+		patched := kind.Ghost(r.Row, earlier.extra(r.Row, kind))
 		earlier.note(r.Row, kind, f.Tick)
 		return rules.AppendRow(data, patched)
 	})
@@ -80,7 +91,7 @@ func (f *Far) readReports(r *codec.Reader, rules *world.Rules, earlier *Reported
 		}
 		for row := range rows.All(rules) {
 			if kind := rules.KindOf(row); kind.HasExtra() {
-				row.Extra = kind.Merge(earlier.extra(row.Head().ID, kind), row.Extra)
+				row.Extra = kind.Merge(earlier.extra(row, kind), row.Extra)
 				earlier.note(row, kind, f.Tick)
 			}
 			report.Row = row

@@ -53,4 +53,9 @@ func TestAReportCarriesOnlyTheComponentsThatHaveChanged(t *testing.T) {
 	report(104, 0)
 	// Both ends have forgotten it by now.
 	report(1000, 2)
+
+	// One that comes back with the same id, as an avatar does, must not get its old components from the receiver.
+	mule = kind.NewRow(2, 1, geom.Body{})
+	kind.Arrive(mule, 1002)
+	report(1004, 0)
 }

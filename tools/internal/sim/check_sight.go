@@ -33,11 +33,13 @@ func (t *viewCheck) judgeDistant(s *sighting, e *entity) bool {
 	if t.reference.sight == nil || s.id == t.avatar {
 		return false
 	}
-	states := t.recent(s.id)
-	if len(states) == 0 || s.kind != states[0].kind.Name || s.mine && !states[0].kind.OwnerSeesNearOnly || !t.wasReported(s, states) {
+	kinds := t.reference.rules.Kinds
+	kind := kinds[slices.IndexFunc(kinds, func(k *world.Kind) bool { return k.Name == s.kind })]
+	// The replay of a recovery leaves reports under way, from before the record began.
+	unknown := t.reference.sight.first+t.reference.distantTicks(t.self) > t.reference.tick
+	if s.mine && !kind.OwnerSeesNearOnly || e != nil && e.kind != kind || !unknown && !t.wasReported(s, t.recent(s.id)) {
 		return false
 	}
-	kind := states[0].kind
 	t.kinds[kind.Index].reported++
 	if e == nil || !t.belongsInRange(e) || kind.RefreshTicks > 1 {
 		t.nextDistant[s.id] = true

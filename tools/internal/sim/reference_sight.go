@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -15,6 +16,8 @@ import (
 type sightRecord struct {
 	// history has each entity's recent ticks, oldest first.
 	history map[world.ID][]seenState
+	// first is the tick on which the record began.
+	first world.Tick
 	// viewpoints are those of the last update, and before those of the one before.
 	viewpoints, before []viewpoint
 }
@@ -51,6 +54,7 @@ func (t *referenceWorld) distantTicks(viewer *entity) world.Tick {
 
 func (t *referenceWorld) updateSight() {
 	s := t.sight
+	s.first = cmp.Or(s.first, t.tick)
 	s.before, s.viewpoints = s.viewpoints, s.before[:0]
 	var buildings terrain.Buildings
 	for _, e := range t.all {
