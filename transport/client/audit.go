@@ -39,6 +39,9 @@ func (r *Replica) checkHeader(header *protocol.Header, tick Tick, first, telepor
 	if first {
 		expected = protocol.FirstSeq
 	}
+	if r.stats.Lost += int(header.Seq - expected); header.Incomplete {
+		r.stats.Incomplete++
+	}
 	if r.audit.unsettled = max(r.audit.unsettled-1, 0); header.Seq != expected || header.Incomplete {
 		r.audit.unsettled = settleDatagrams
 	}

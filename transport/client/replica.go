@@ -17,8 +17,11 @@ type Stats struct {
 	// Bytes is the payload of datagrams and messages, without QUIC's share.
 	Bytes int
 	// Stale counts datagrams that came late or twice, and were ignored.
-	Stale      int
-	ViewErrors int
+	Stale int
+	// Lost counts datagrams that never came or came late, and Incomplete those after which the server had
+	// more to say about the tick.
+	Lost, Incomplete int
+	ViewErrors       int
 	// Confirmed counts predicted inputs that the server confirmed, and Corrections those of them
 	// that it saw end elsewhere.
 	Confirmed, Corrections int
