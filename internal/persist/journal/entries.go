@@ -24,8 +24,9 @@ const (
 	replyEntry      = 'R'
 	quarantineEntry = 'Q'
 	clockEntry      = 'C'
-	// worldBornEntry belongs to the join before it.
+	// worldBornEntry and teamEntry belong to the join before them.
 	worldBornEntry = 'W'
+	teamEntry      = 'T'
 	// inputEntry is only in recordings of format 1.
 	inputEntry = 'I'
 )
@@ -49,6 +50,9 @@ func appendEntries(b []byte, in *tickio.Input, rules *world.Rules) []byte {
 		b = appendJoin(append(b, joinEntry), &in.Joins[i], rules)
 		if row := in.Joins[i].Row; rules.KindOf(row) == rules.Avatar && *rules.WorldBorn(row) != 0 {
 			b = codec.AppendU64(append(b, worldBornEntry), uint64(*rules.WorldBorn(row)))
+		}
+		if team := in.Joins[i].Row.Head().Team; team != 0 {
+			b = codec.AppendU16(append(b, teamEntry), uint16(team))
 		}
 		if move := in.Joins[i].Move; move != nil {
 			b = rules.AppendMove(append(b, moveEntry), move)
@@ -83,6 +87,11 @@ func (t *Tick) readEntries(s *Share, rules *world.Rules) error {
 				return errors.New("a move follows no join")
 			}
 			t.Joins[len(t.Joins)-1].Move = rules.ReadMove(&r)
+		case teamEntry:
+			if len(t.Joins) == 0 {
+				return errors.New("a team follows no join")
+			}
+			t.Joins[len(t.Joins)-1].Row.Head().Team = world.Team(r.U16())
 		case worldBornEntry:
 			if last := len(t.Joins) - 1; last < 0 || rules.KindOf(t.Joins[last].Row) != rules.Avatar {
 				r.Fail(errors.New("an entry about a login follows none"))
@@ -113,14 +122,14 @@ func appendJoin(b []byte, join *tickio.Join, rules *world.Rules) []byte {
 	head := join.Row.Head()
 	b = append(codec.AppendBool(codec.AppendBytes(b, join.Name), join.New), head.Kind)
 	b = codec.AppendU64(codec.AppendU64(codec.AppendU64(b, head.ID), head.Owner), head.Focus)
-	b = codec.AppendU16(codec.AppendF64(appendVec(appendVec(b, head.Pos), head.Vel), head.Yaw), uint16(head.Team))
+	b = codec.AppendF64(appendVec(appendVec(b, head.Pos), head.Vel), head.Yaw)
 	return rules.KindOf(join.Row).Pack(b, join.Row)
 }
 
 func readJoin(r *codec.Reader, rules *world.Rules) tickio.Join {
 	join := tickio.Join{Name: string(r.Bytes()), New: r.Bool()}
 	head := world.Head{Kind: r.U8(), ID: readID(r), Owner: readID(r), Focus: readID(r)}
-	head.Body, head.Team = geom.Body{Pos: readVec(r), Vel: readVec(r), Yaw: r.F64()}, world.Team(r.U16())
+	head.Body = geom.Body{Pos: readVec(r), Vel: readVec(r), Yaw: r.F64()}
 	if int(head.Kind) >= len(rules.Kinds) || head.ID == 0 {
 		r.Fail(errors.New("an entity has no id, or an unknown kind"))
 		return join
