@@ -34,7 +34,7 @@
 // # Looking around
 //
 // [Ctx.Find], [Ctx.Within], [Ctx.Nearest] and [Ctx.Sweep] see across borders, and [Kind.Read]
-// returns the state of what they find.
+// returns the state of what they find. [Ctx.SetTeam] and the Sight of [KindOptions] decide what players are sent.
 //
 // # Messages
 //

@@ -32,6 +32,7 @@ test("each kind of view error is found, and what is lawful is not", () => {
     [/view cap, with 0 of 256/, {}, despawn(1, 2)],
     [/"filter"/, {}, despawn(1, 3)],
     [/"logout"/, {}, despawn(1, 6)],
+    [/"sight"/, {}, despawn(1, 9)],
   ];
   for (const [want, header, ...records] of cases) {
     const errors: string[] = [];
@@ -39,6 +40,21 @@ test("each kind of view error is found, and what is lawful is not", () => {
     receive(replica, { seq: 1, tick: 1, ...header }, ...records);
     assert.match(errors.join("|"), want);
     assert.equal(replica.stats.viewErrors, errors.length);
+  }
+});
+
+test("what is seen from afar may come late, and leave for reasons of its own", () => {
+  const kinds = welcome.world.kinds.map((kind) => ({ ...kind, distant: true }));
+  for (const [code, want] of Object.entries({ 1: "range", 2: "cap", 9: "sight", 10: "team" })) {
+    const heard: string[] = [];
+    const replica = new LiveReplica(
+      { ...welcome, world: { ...welcome.world, kinds } },
+      { viewError: (message) => heard.push(message), leave: (_, reason) => heard.push(reason) },
+    );
+    receive(replica, { seq: 0, tick: 0 }, ownSpawn(), chestSpawn(1, 100));
+    receive(replica, { seq: 1, tick: 1 }, moved(1, 1000));
+    receive(replica, { seq: 2, tick: 2 }, despawn(1, Number(code)));
+    assert.deepEqual(heard, [want]);
   }
 });
 
