@@ -6,6 +6,7 @@ PAIRS ?= 5
 SOAK ?= 15m
 PURCHASES ?= 10000
 KILLS ?= 50
+HEROES ?= 300
 SEEDS ?= 10000
 SEED ?= 1
 PEERS_MODULES := tools/peers/node_modules/.package-lock.json
@@ -74,6 +75,10 @@ lint: $(GOLANGCI_LINT) $(PEERS_MODULES) $(WEB_MODULES)
 
 soak:
 	go test ./cmd/worldmesh -run '^TestSoak$$' -v -count 1 -timeout 0 -soak $(SOAK) -soak-players 300
+
+.PHONY: dungeons
+dungeons:
+	go test ./cmd/worldmesh -run '^TestHeroesAndItems' -v -count 1 -timeout 0 -heroes $(HEROES)
 
 .PHONY: seeds
 seeds: build

@@ -37,6 +37,10 @@ func TestMain(m *testing.M) {
 		guildsMain(variant)
 		return
 	}
+	if os.Getenv(asDungeon) != "" {
+		dungeonMain()
+		return
+	}
 	if os.Getenv(asCommand) != "" {
 		main()
 		return

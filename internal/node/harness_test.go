@@ -55,6 +55,8 @@ type rig struct {
 	failing string
 	streams map[string][][]byte
 	sealed  map[string]bool
+	// watch, if set, sees each frame between two nodes.
+	watch func(to *process, frame []byte)
 	// build is what the next process runs.
 	build string
 }
@@ -234,6 +236,9 @@ func (p *process) Failure(uint64) error           { return nil }
 func (p *process) Send(id uint64, _ stream.Class, frame []byte) {
 	for _, to := range p.processes {
 		if frame := bytes.Clone(frame); to.name == p.addresses[id] {
+			if p.watch != nil {
+				p.watch(to, frame)
+			}
 			// A frame passes several goroutines at each end, where a timer has only its own.
 			to.After(7*to.starved, func() { to.node.Receive(frame) })
 		}

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -347,5 +348,25 @@ func TestAJoinThatIsLostWithALeavingNodeDoesNotLockItsPlayerOut(t *testing.T) {
 	b.ann()
 	if b.wantAvatarsIn("world", "world"); !ann.closed.Code.Retry() || bob.closed != nil {
 		t.Errorf("the player is told %v, and another %v", ann.closed, bob.closed)
+	}
+}
+
+func TestALoginAsksOneNodeWhereThePlayerIs(t *testing.T) {
+	r := newRig(t)
+	nodes := []*process{r.start("a", true), r.start("b", true), r.start("c", true)}
+	nodes[0].guest("ann").logout().wait()
+	r.pass(time.Second)
+	asked := map[string]bool{}
+	r.watch = func(to *process, frame []byte) {
+		if bytes.Contains(frame, []byte("login.")) && bytes.Contains(frame, []byte("ann")) {
+			asked[to.name] = true
+		}
+	}
+	for _, p := range nodes {
+		p.guest("ann").logout().wait()
+		r.pass(time.Second)
+	}
+	if len(asked) != 1 {
+		t.Errorf("logins on all nodes have asked %v", asked)
 	}
 }
