@@ -24,6 +24,13 @@ func (n *Node) newMail() *mail.Office {
 	})
 }
 
+func (n *Node) postOffice() outbox.PostOffice {
+	if n.options.HostCarriesMail {
+		return nil
+	}
+	return n.mail
+}
+
 // mailSpaces implements mail.Spaces.
 type mailSpaces struct{ *Node }
 

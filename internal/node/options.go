@@ -25,6 +25,8 @@ type Options struct {
 	Login  login.Settings
 	// CallTimeout, unless it is zero, replaces outbox.DefaultTimeout.
 	CallTimeout time.Duration
+	// HostCarriesMail keeps the worlds from posting theirs. The simulator sets it.
+	HostCarriesMail bool
 	// RecordPatience and CountMail are the Patience and the Count of mail.Options, and may be zero.
 	RecordPatience time.Duration
 	CountMail      func(letters, runs, faults int)

@@ -76,7 +76,7 @@ func (s *space) newWorld(lease store.WorldLease, origin uint64, link engine.Link
 		Host: w.Runtime, Metrics: n.options.Metrics, Log: s.log, Saving: w.Saving,
 	})
 	w.Outbox = outbox.New(outbox.Options{
-		Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Office: n.mail, Store: s.store, Metrics: n.options.Metrics, Log: s.log,
+		Loop: w.loop, Engine: w.Engine(), RPC: w.RPC(), Office: n.postOffice(), Store: s.store, Metrics: n.options.Metrics, Log: s.log,
 		Timeout: cmp.Or(n.options.CallTimeout, outbox.DefaultTimeout),
 	})
 	w.checkpoints.define(w)

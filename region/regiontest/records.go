@@ -7,7 +7,6 @@ import (
 	"reflect"
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
-	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/harness/localmail"
 	"github.com/worldmesh/worldmesh/internal/persist/inbox"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -25,11 +24,11 @@ func (g *game) openMail(stored *localmail.Rows) {
 
 func (g *game) exchangeMail() {
 	g.t.Helper()
-	engines := make([]*engine.Engine, len(g.spaces))
+	spaces := make([]localmail.Space, len(g.spaces))
 	for i, s := range g.spaces {
-		engines[i] = s.engine
+		spaces[i] = localmail.Stepped{Engine: s.engine}
 	}
-	g.must(g.mail.Exchange(g.main().Now(), engines))
+	g.must(g.mail.Exchange(g.main().Now(), spaces))
 }
 
 // recordState is laid out as package region stores a record.

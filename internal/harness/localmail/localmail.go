@@ -15,6 +15,32 @@ import (
 	"github.com/worldmesh/worldmesh/internal/world"
 )
 
+// Space is one as an Office sees it.
+type Space interface {
+	Rules() *world.Rules
+	// Outgoing returns at least the mail that it has come to hold since the last call, and gives up the slice.
+	Outgoing() []world.Event
+	// Submit has an input enter without fail.
+	Submit(input world.Event) error
+	Tell(tell tickio.RecordTell)
+}
+
+// Stepped is the Space of an engine that has all its regions, between its ticks. It belongs to the goroutine that steps that.
+type Stepped struct{ *engine.Engine }
+
+// Outgoing implements Space.
+func (s Stepped) Outgoing() (outgoing []world.Event) {
+	for _, runner := range s.Runners() {
+		outgoing = append(outgoing, runner.Region().Backlog().Outgoing...)
+	}
+	return outgoing
+}
+
+// Tell implements Space.
+func (s Stepped) Tell(tell tickio.RecordTell) {
+	s.Directory().TellHere(tell.To, protocol.AppendNotice(nil, s.Tick(), &tell.Notice), s.Rules().Space.Instance != "")
+}
+
 // Office carries the mail of all spaces. It belongs to the goroutine that steps them.
 type Office struct {
 	inbox.Mail
@@ -55,7 +81,7 @@ func (o *Office) Settled(instance *engine.Engine) bool {
 
 // Exchange comes after each tick of all the spaces that there are. It posts their mail, runs the records, and
 // submits what is for the next tick.
-func (o *Office) Exchange(now time.Time, spaces []*engine.Engine) error {
+func (o *Office) Exchange(now time.Time, spaces []Space) error {
 	if o.Program.Rules().Mail == nil {
 		return nil
 	}
@@ -93,19 +119,17 @@ func (o *Office) Exchange(now time.Time, spaces []*engine.Engine) error {
 	return nil
 }
 
-func (o *Office) collect(ctx context.Context, now time.Time, space *engine.Engine) error {
-	var outgoing []world.Event
-	for _, runner := range space.Runners() {
-		outgoing = append(outgoing, runner.Region().Backlog().Outgoing...)
+func (o *Office) collect(ctx context.Context, now time.Time, space Space) error {
+	for outgoing := space.Outgoing(); len(outgoing) > 0; {
+		postings, last := inbox.PostingsOf(space.Rules(), outgoing, func(world.Tick) string { return "" })
+		if err := o.post(ctx, now, postings); err != nil {
+			return err
+		}
+		if outgoing = outgoing[len(postings):]; len(outgoing) == 0 {
+			return space.Submit(space.Rules().NoteEvent(world.MailNote{Kind: world.NotePosted, Posted: last}))
+		}
 	}
-	if len(outgoing) == 0 {
-		return nil
-	}
-	postings, last := inbox.PostingsOf(space.Rules(), outgoing, func(world.Tick) string { return "" })
-	if err := o.post(ctx, now, postings); err != nil {
-		return err
-	}
-	return space.Submit(space.Rules().NoteEvent(world.MailNote{Kind: world.NotePosted, Posted: last}))
+	return nil
 }
 
 func (o *Office) post(ctx context.Context, now time.Time, postings []inbox.Posting) error {
@@ -118,7 +142,7 @@ func (o *Office) post(ctx context.Context, now time.Time, postings []inbox.Posti
 	return nil
 }
 
-func (o *Office) step(ctx context.Context, p store.Partition, now time.Time, spaces []*engine.Engine) error {
+func (o *Office) step(ctx context.Context, p store.Partition, now time.Time, spaces []Space) error {
 	w := &o.partitions[p]
 	next, err := o.Step(ctx, p, now, w.gone)
 	if err != nil {
@@ -136,10 +160,7 @@ func (o *Office) step(ctx context.Context, p store.Partition, now time.Time, spa
 	}
 	for _, tell := range next.Tells {
 		for _, space := range spaces {
-			message := protocol.AppendNotice(nil, space.Tick(), &tell.Notice)
-			for _, player := range tell.To {
-				space.Directory().Tell(player, message, 0, 0)
-			}
+			space.Tell(tell)
 		}
 	}
 	return next.Stuck
@@ -162,13 +183,13 @@ func (o *Office) forward(ctx context.Context, p store.Partition, now time.Time) 
 	return nil
 }
 
-func (o *Office) deliver(ctx context.Context, p store.Partition, spaces []*engine.Engine) error {
+func (o *Office) deliver(ctx context.Context, p store.Partition, spaces []Space) error {
 	w := &o.partitions[p]
 	queued := w.Spaces
 	w.Spaces = nil
 	for _, address := range queued {
 		batch, _, err := o.Queued(ctx, p, address, w.Safe)
-		i := slices.IndexFunc(spaces, func(space *engine.Engine) bool { return space.Rules().Address() == address })
+		i := slices.IndexFunc(spaces, func(space Space) bool { return space.Rules().Address() == address })
 		switch {
 		case err != nil:
 			return err

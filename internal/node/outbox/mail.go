@@ -81,7 +81,7 @@ func (o *Outbox) collect() {
 		return
 	}
 	home := o.mailHome()
-	if o.stale = false; home == nil {
+	if o.stale = false; home == nil || o.Office == nil {
 		return
 	}
 	o.collecting = true

@@ -21,7 +21,7 @@ import (
 // DefaultTimeout is the Timeout of a server.
 const DefaultTimeout = 10 * time.Second
 
-// Options are all that an outbox has of its node. All are required.
+// Options are all that an outbox has of its node. All but Office are required.
 type Options struct {
 	Loop    *loop.Scope
 	Engine  *engine.Engine

@@ -42,6 +42,8 @@ type generation struct {
 	healed world.Tick
 	// planned are what is handed to a runner just before it begins a tick.
 	planned map[world.Tick][]action
+	// outgoing is the mail for carryMail, by the tick on which its home got it.
+	outgoing map[world.Tick][]world.Event
 	// calls await their answers, by the tick on which their homes got them. called are those of the runner that is finishing.
 	calls  map[world.Tick][]tickio.Call
 	called []tickio.Call

@@ -23,8 +23,10 @@ type ledger struct {
 	left map[world.ID]account
 	// due has the accounts as they were when the faults ended.
 	due map[world.ID]account
-	// hasDungeon is set if the game has been given the simulator's spaces.
-	hasDungeon bool
+	// earned has how many coins each player had earned by then.
+	earned map[world.ID]int
+	// hasDungeon is set if the game has been given the simulator's spaces, and hasBank its guilds.
+	hasDungeon, hasBank bool
 	// void is set once the operator has accepted the loss of what was confirmed.
 	void bool
 	// forgetKeys makes the web shop retry under new keys, to show that the ledger notices.
@@ -42,6 +44,8 @@ type Ledger struct {
 	WaitingCommands  int `json:"waiting_commands"`
 	Logouts          int `json:"logouts"`
 	Comparisons      int `json:"comparisons"`
+	// Coins were mailed before the end of the faults, and then found exactly once.
+	Coins int `json:"coins"`
 }
 
 func newLedger() *ledger {
@@ -124,6 +128,9 @@ func (l *ledger) compare(e *generation) {
 	if l.hasDungeon {
 		l.checkItems(e, all)
 	}
+	if l.hasBank {
+		l.checkCoins(e, all)
+	}
 	accounts := l.accounts(all)
 	for _, o := range l.orders {
 		if !slices.Contains(accounts[o.Player].Ordered, o.Tick) {
@@ -157,9 +164,15 @@ func (l *ledger) outstanding(e *generation) string {
 	if l.void || l.options.faulted != nil { // then a reply may wait for a login that never comes
 		return ""
 	}
-	accounts := l.accounts(l.census(e))
+	all := l.census(e)
+	accounts := l.accounts(all)
 	if l.due == nil {
 		l.due = accounts
+	}
+	if l.hasBank {
+		if missing := l.missingCoin(e, all); missing != "" {
+			return missing
+		}
 	}
 	for _, p := range e.people {
 		a := accounts[p.id]

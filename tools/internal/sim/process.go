@@ -68,7 +68,7 @@ func (sim *simulator) start(m *machine, delay time.Duration) *process {
 	}
 	p.node = node.New(node.Options{
 		Config: cfg, Loop: p, Host: p, Store: &storeClient{process: p}, Metrics: metrics{sim.counts}, Log: p.log,
-		Program: sim.program, JournalBuffer: bufferTicks * sim.period, CallTimeout: sim.callTimeout(),
+		Program: sim.program, JournalBuffer: bufferTicks * sim.period, CallTimeout: sim.callTimeout(), HostCarriesMail: !sim.options.nodesFail(),
 		Membership: membership.Options{
 			Self: self, Rules: sim.rules, World: sim.identity, Timeout: sim.timeout, Network: p,
 			Shape:     func(int, int) (int, int) { return sim.options.Regions.Columns, sim.options.Regions.Rows },

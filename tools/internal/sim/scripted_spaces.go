@@ -6,6 +6,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
 	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/harness/localmail"
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -21,6 +22,7 @@ type itinerary struct {
 	// instances are those that exist.
 	instances []*nodeRuntime
 	arrivals  []arrival
+	mail      *localmail.Office
 }
 
 // arrival is a character that is stored, and the tick on which it logs in again.
@@ -62,6 +64,7 @@ func (sim *simulator) conclude() {
 			sim.report(e, e.unreported[0])
 			e.unreported = e.unreported[1:]
 		}
+		sim.carryMail(tick, all)
 		sim.sendOn(tick + sim.lead() + 1)
 		for i := 0; sim.hasSpaces() && i < len(sim.machines); i++ {
 			sim.machines[i].process.wakeMaps()
@@ -112,7 +115,8 @@ func (sim *simulator) sendOn(tick world.Tick) {
 		if len(e.checkers.roster)+len(e.planned)+len(e.calls) > 0 {
 			e.inUse = sim.latest
 		}
-		return sim.latest > e.inUse+max(world.Tick(e.rules.Ticks(e.rules.SpaceNamed(e.rules.Space.Name).Linger)), 2*e.rules.FarTicks)
+		backlog := t.engine.Runners()[0].Region().Backlog()
+		return sim.latest > e.inUse+max(world.Tick(e.rules.Ticks(e.rules.SpaceNamed(e.rules.Space.Name).Linger)), 2*e.rules.FarTicks) && backlog.Settled(e.rules)
 	})
 }
 

@@ -118,6 +118,7 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	}
 	book := newLedger()
 	book.hasDungeon = options.AddSpaces && settings.Seed%2 == 1
+	book.hasBank = options.AddSpaces && settings.Seed%4 != 0 && options.Players > 0
 	settings.Extend = func(game, kind any) {
 		g, _ := game.(*region.Game)
 		avatars, _ := kind.(*region.Kind[struct{}])
@@ -126,6 +127,9 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 		}
 		if book.hasDungeon {
 			declareSpaces(g, avatars, options.Players)
+		}
+		if book.hasBank {
+			declareBank(g, avatars, options.Players)
 		}
 	}
 	settings.SaveEvery = saveTicks * settings.Period

@@ -139,6 +139,7 @@ func (e *generation) finished(owner *engine.Engine, runner *engine.Runner) error
 	if len(e.called) > 0 {
 		e.calls[m.tick], e.called = append(e.calls[m.tick], e.called...), nil
 	}
+	e.noteOutgoing(runner)
 	e.result.MaxDrift = max(e.result.MaxDrift, int(m.tick-e.judged-1))
 	m.take(runner, e.options.Compare != Shape{})
 	for p := range e.playersAt(runner) {
