@@ -36,11 +36,11 @@ func (s *server) startAdmin(ctx context.Context) error {
 		return fmt.Errorf("%w: stop what uses that address, or choose another with --admin", err)
 	}
 	s.admin.Listener, s.admin.opened = listener, time.Now()
-	s.metrics.Sessions, s.admin.spaces = s.sessions, s.adminSpaces()
+	s.metrics.Sessions, s.metrics.Queued, s.admin.spaces = s.sessions, s.node.Queued, s.adminSpaces()
 	generated := s.generateAdminToken()
 	server := admin.NewServer(admin.Handler(admin.Options{
 		Token: cmp.Or(generated.Token, s.config.Admin.Token), ReadToken: s.config.Admin.ReadToken, OpenToWatch: generated.Token != "",
-		Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Spaces: s.admin.spaces,
+		Page: s.extras.Page, Status: s.Status, Ready: s.ready, Drain: s.drain, Spaces: s.admin.spaces, Moderator: s.node.Moderator(),
 		Metrics: s.metrics.Handler(), MintToken: s.mintToken, Backup: s.writeBackup,
 		Quarantine: s.quarantine(), Abandoned: s.abandoned.tooMany,
 	}), s.log)
@@ -124,7 +124,7 @@ func (s *server) Status() adminapi.Status {
 		BrowserSHA256: append([]string{}, endpoint.BrowserSHA256...),
 		CPUSeconds:    procstat.CPU().Seconds(), RSSBytes: procstat.ResidentBytes(),
 		PacketsIn: s.traffic.PacketsIn.Load(), PacketsOut: s.traffic.PacketsOut.Load(),
-		Workload: s.rules.Scenario != nil, Page: s.extras.Page != nil,
+		Queued: s.node.Queued(), Workload: s.rules.Scenario != nil, Page: s.extras.Page != nil,
 	}
 	if r := s.runtime(); r != nil {
 		connected, waiting := s.sessions()

@@ -9,6 +9,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/node"
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/node/network"
+	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/session"
@@ -21,7 +22,7 @@ const spareConnections = 1000
 // listen opens the players' address. It lasts through every generation of the world.
 func (s *server) listen() (err error) {
 	server, limits := s.config.Server, network.Limits(s.config.Limits)
-	limits.Connections = cmp.Or(limits.Connections, server.MaxPlayers+spareConnections)
+	limits.Connections = cmp.Or(limits.Connections, server.MaxPlayers+server.MaxQueue+spareConnections)
 	name := "" // players have no use for the name of a machine that runs alone
 	if s.config.Cluster.Peer != "" {
 		name = s.name
@@ -48,10 +49,24 @@ func (s *server) nextTick(after time.Time) time.Time {
 	return after.Add(s.rules.Period)
 }
 
-// admitsGuests takes a login.secret for a sign of real players, whom a tunnel may bring to loopback.
+// admitsGuests takes a login service for a sign of real players, whom a tunnel may bring to loopback.
 func (s *server) admitsGuests() bool {
 	guests := s.config.Login.Guests
-	return guests == "always" || guests == "loopback" && s.config.Login.Secret == "" && config.IsLoopback(s.config.Server.Listen)
+	return guests == "always" || guests == "loopback" && !s.config.Login.HasService() && config.IsLoopback(s.config.Server.Listen)
+}
+
+// verifier starts to follow the keys of the identity service, if there is one.
+func (s *server) verifier() (v token.Verifier, err error) {
+	l := s.config.Login
+	v = token.Verifier{Secret: s.secret, Audience: s.config.World.Name}
+	if l.JWKSURL == "" {
+		return v, nil
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	s.onClose(func() error { cancel(); return nil })
+	service := token.IdentityService{URL: l.JWKSURL, Audience: cmp.Or(l.Audience, v.Audience), Issuer: l.Issuer, NameClaim: l.NameClaim}
+	v.Keys, err = token.FetchKeys(ctx, service, s.log)
+	return v, err
 }
 
 // gateway implements session.Login. It has a connection's goroutine wait for the node's answers.
@@ -67,9 +82,12 @@ type binding struct {
 func (g gateway) Admit(ctx context.Context, hello protocol.Hello, peer session.Peer, welcome func(*protocol.Welcome) error) (session.Binding, error) {
 	b := &binding{Binding: login.Binding{Peer: peer}, node: g.shard.node}
 	// The node gives up first, since it can tell the client why.
-	deadline, _ := ctx.Deadline()
+	timeout := g.shard.config.Limits.LoginTimeout
+	if deadline, has := ctx.Deadline(); has { // a client that can wait in the queue has none
+		timeout = time.Until(deadline)
+	}
 	err := await(ctx, func(done func(error)) {
-		b.node.Admit(&b.Binding, hello, time.Until(deadline)*9/10, func(_ context.Context, w *protocol.Welcome) error { return welcome(w) }, done)
+		b.node.Admit(&b.Binding, hello, timeout*9/10, func(_ context.Context, w *protocol.Welcome) error { return welcome(w) }, done)
 	})
 	if err != nil {
 		b.Drop()

@@ -64,11 +64,15 @@ func (s *server) makeNode(ctx context.Context) error {
 		members.Network, members.Stamps = s.links, shared
 	}
 	members.Self = membership.Member{Name: s.name, Peer: s.peer, Cores: runtime.GOMAXPROCS(0), Build: build}
+	tokens, err := s.verifier()
+	if err != nil {
+		return err
+	}
 	s.node = node.New(node.Options{
 		Config: s.config, Membership: members, Loop: s.loop, Store: s.store, Host: host{s}, Metrics: s.metrics, Log: s.log,
 		Program: s.program, JournalBuffer: journalBuffer, RecordPatience: mail.DefaultPatience, CountMail: s.metrics.Mail,
 		Login: login.Settings{
-			Node: s.name, Secret: s.secret, Audience: s.config.World.Name, Guests: s.admitsGuests(), LoginService: settings.Secret != "",
+			Node: s.name, Tokens: tokens, Guests: s.admitsGuests(), LoginService: settings.HasService(),
 			MaxPlayers: s.config.Server.MaxPlayers, Grace: settings.Grace, TTL: settings.SessionTTL, DelegateAfter: delegateAfter,
 		},
 	})

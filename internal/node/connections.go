@@ -25,20 +25,19 @@ func (n *Node) routerOptions() login.RouterOptions {
 	}
 }
 
-// Admit logs a new connection in: see login.Router.Admit. Whatever comes of that, call Drop when
+// Admit logs a new connection in: see access.Gate.Admit. Whatever comes of that, call Drop when
 // the connection is gone.
 func (n *Node) Admit(b *login.Binding, hello protocol.Hello, timeout time.Duration, greet func(context.Context, *protocol.Welcome) error, done func(error)) {
-	n.loop.Post(func() {
-		if c, err := login.ReadCredential(n.options.Login, hello); err != nil {
-			done(err)
-		} else {
-			n.router.Admit(b, c, timeout, greet, done)
-		}
-	})
+	n.loop.Post(func() { n.gate.Admit(b, hello, timeout, greet, done) })
 }
 
 // Drop notes that a connection is gone. The avatar waits for its player to come back.
-func (n *Node) Drop(b *login.Binding) { n.loop.Post(func() { n.router.Drop(b) }) }
+func (n *Node) Drop(b *login.Binding) {
+	n.loop.Post(func() {
+		n.gate.Drop(b)
+		n.router.Drop(b)
+	})
+}
 
 // Logout takes a connection's avatar out of the world, and calls done once the character is stored.
 // A recovery meanwhile makes that fail, although the avatar may have left.

@@ -23,9 +23,11 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/cluster/peers"
+	"github.com/worldmesh/worldmesh/internal/node/access"
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
 	"github.com/worldmesh/worldmesh/internal/node/mail"
+	"github.com/worldmesh/worldmesh/internal/node/moderation"
 	"github.com/worldmesh/worldmesh/internal/node/spacestore"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -48,6 +50,8 @@ type Node struct {
 	// All that follows belongs to the loop.
 	instances instances
 	router    *login.Router
+	gate      *access.Gate
+	moderator *moderation.Moderator
 	mail      *mail.Office
 	exit      exit
 	// joined is set once every map has ticked here, and overloaded while the main space runs slow.
@@ -70,7 +74,7 @@ func New(options Options) *Node {
 	}
 	n.instances.define(n)
 	n.mail = n.newMail()
-	n.router = login.NewRouter(n.routerOptions())
+	n.makeLogins()
 	return n
 }
 

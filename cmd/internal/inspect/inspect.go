@@ -1,5 +1,5 @@
 // Package inspect has the commands that look into a running server: nodes, regions, handoffs, entities,
-// entity and audit, and those that act on it: quarantine, drain and command.
+// entity and audit, and those that act on it: quarantine, drain, command and those of a game master.
 package inspect
 
 import (
@@ -27,6 +27,7 @@ func Commands(app *cli.App) []*cobra.Command {
 		inSpace(live, main), nodesCommand(), spacesCommand(), inSpace(regionsCommand(), main), inSpace(handoffsCommand(), main), inSpace(entitiesCommand(), all),
 		inSpace(entityCommand(), all), inSpace(auditCommand(), all),
 		quarantineCommand(), drainCommand(), commandCommand(),
+		characterCommand(), kickCommand(), banCommand(), unbanCommand(), bansCommand(),
 	}
 	for _, c := range commands {
 		prepare(c, app, app.Name)

@@ -17,8 +17,10 @@ import (
 // Proof is how a player has shown who they are.
 type Proof string
 
-// The proofs. Unknown is that of a character which is older than its account.
+// The proofs. Unknown is that of a character which is older than its account, and None that of a
+// name whose character has been deleted.
 const (
+	None    Proof = "none"
 	Unknown Proof = "unknown"
 	Guest   Proof = "guest"
 	Bot     Proof = "bot"
@@ -37,7 +39,7 @@ type Account struct {
 // Admits reports whether someone with that proof may play the account's character. A server that
 // has a login service must assume that an Unknown player came through it.
 func (a Account) Admits(proof Proof, loginService bool) bool {
-	return proof == Token || proof == a.Proof || proof == Guest && a.Proof == Unknown && !loginService
+	return proof == Token || a.Proof == None || proof == a.Proof || proof == Guest && a.Proof == Unknown && !loginService
 }
 
 // nameKey is escaped, so that a name is no separator, glob or control character in a key.

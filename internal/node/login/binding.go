@@ -62,7 +62,7 @@ func (b *Binding) Logout(done func(error)) {
 		b.relay.pipe.Send(logoutKind)
 	case p != nil && p.state == playing:
 		b.loggedOut = done
-		b.manager.leave(p)
+		b.manager.logOut(p)
 	case p != nil && p.goesOn:
 		b.loggedOut, p.goesOn = done, false
 	case t != nil && t.request.Moved: // the move has stored the character

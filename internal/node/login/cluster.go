@@ -22,6 +22,7 @@ type methods struct {
 	adopt    loop.Method[Identity, bool]
 	inherit  loop.Method[departure, bool]
 	ids      loop.Barrier[[]world.ID, []world.ID]
+	record   loop.Barrier[world.ID, []byte]
 }
 
 func (m *Manager) defineMethods() {
@@ -34,6 +35,9 @@ func (m *Manager) defineMethods() {
 		yield:    loop.NewMethod(m.Loop, m.RPC, "login.yield", m.yield),
 		adopt:    loop.NewMethod(m.Loop, m.RPC, "login.adopt", m.adopt),
 		inherit:  loop.NewMethod(m.Loop, m.RPC, "login.inherit", m.inherit),
+		record: loop.NewBarrier(m.Loop, m.RPC, "login.record", recordIn, func(found [][]byte, reply func([]byte, error)) {
+			reply(slices.Concat(found...), nil)
+		}),
 		ids: loop.NewBarrier(m.Loop, m.RPC, "login.ids", idsIn, func(found [][]world.ID, reply func([]world.ID, error)) {
 			reply(slices.Concat(found...), nil)
 		}),

@@ -21,30 +21,6 @@ type Credential struct {
 	Proof           account.Proof
 }
 
-// ReadCredential checks what a hello shows. Its error is a *protocol.Refusal.
-func ReadCredential(m Settings, hello protocol.Hello) (c Credential, err error) {
-	switch {
-	case hello.Resume != "":
-		c.Name, c.Presented, err = token.ParseResume(hello.Resume)
-	case hello.Token != "":
-		var login token.Login
-		login, err = token.Verifier{Secret: m.Secret, Audience: m.Audience}.Verify(context.Background(), hello.Token)
-		if c.Name, c.Proof = login.Name, account.Token; login.Bot {
-			c.Proof = account.Bot
-		}
-	case hello.Guest == "":
-		err = errors.New("the hello has no token, resume token or guest name")
-	case !m.Guests:
-		err = errors.New("this server admits no guests: log in with a token")
-	default:
-		c.Name, c.Proof, err = hello.Guest, account.Guest, token.CheckName(hello.Guest)
-	}
-	if err != nil {
-		return c, protocol.Refuse(protocol.CodeDenied, "%v", err)
-	}
-	return c, nil
-}
-
 func (a *attempt) name() string { return cmp.Or(a.account.Name, a.Credential.Name) }
 
 func (a *attempt) findAccount(ctx context.Context) (err error) {
@@ -63,7 +39,7 @@ func (a *attempt) identify() {
 			a.end(a.refusalFor(a.Credential.Name, err))
 		case !a.registered && a.Order != nil:
 			a.end(nil)
-		case !a.registered && a.Presented != "":
+		case a.Presented != "" && (!a.registered || a.account.Proof == account.None):
 			a.end(a.refusalFor(a.Credential.Name, store.ErrNoSession))
 		case a.registered && a.denial() != nil:
 			a.end(a.denial())
@@ -103,21 +79,24 @@ func (a *attempt) register() {
 // authorise runs while the name is reserved, so that no guest comes in between a token holder's
 // mark on the account and their claim of the session.
 func (a *attempt) authorise() {
-	switch {
-	case a.Proof == "" || a.Proof == account.Token && a.account.Proof == account.Token:
+	if a.Proof == "" {
 		a.next(claim)
-	case a.Proof == account.Token:
-		a.account.Proof = account.Token
-		a.ask("account", func(ctx context.Context) error { return a.accounts.Update(ctx, a.account) }, func() { a.next(claim) })
-	default:
-		a.ask("account", a.findAccount, func() {
-			if err := a.denial(); err != nil {
-				a.end(err)
-			} else {
-				a.next(claim)
-			}
-		})
+		return
 	}
+	id := a.account.ID
+	a.ask("account", a.findAccount, func() {
+		switch err := a.denial(); {
+		case a.account.ID != id: // the character has been deleted since the account was first read
+			a.end(errSessionEnded)
+		case err != nil:
+			a.end(err)
+		case a.account.Proof == account.None || a.Proof == account.Token && a.account.Proof != account.Token:
+			a.account.Proof = a.Proof
+			a.ask("account", func(ctx context.Context) error { return a.accounts.Update(ctx, a.account) }, func() { a.next(claim) })
+		default:
+			a.next(claim)
+		}
+	})
 }
 
 // index gives accounts to the characters that lack one, unless that is under way.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/audit"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/store"
@@ -57,7 +60,7 @@ func (a *attempt) intervene() {
 			return err
 		}, func() {
 			a.outcome.Before, a.outcome.After = bodyOf(records[0]), bodyOf(records[0])
-			a.end(nil)
+			a.readAvatar()
 		})
 	case len(a.others) > 0: // that node has the connection
 		a.letGo()
@@ -82,6 +85,44 @@ func (a *attempt) intervene() {
 	default: // it has begun to leave since the name was reserved
 		a.retryFrom(reserve)
 	}
+}
+
+// readAvatar ends an empty order. It gives the record of an avatar as it is now, since the stored one can be a minute old.
+func (a *attempt) readAvatar() {
+	if !a.outcome.Online {
+		a.end(nil)
+		return
+	}
+	a.letGo()
+	a.methods.record.Call(a.account.ID, func(answers []rpc.Answer[[]byte], err error) {
+		if err != nil {
+			a.end(errBusy)
+			return
+		}
+		for _, answer := range answers {
+			if len(answer.Value) > 0 {
+				a.outcome.Before, a.outcome.After = answer.Value, answer.Value
+			}
+		}
+		a.end(nil)
+	})
+}
+
+// recordIn returns the record of an avatar that a region owns or has teleported, or nil.
+func recordIn(avatar world.ID, s *engine.Runner) (record []byte) {
+	f := s.Region().Frame()
+	if h := f.Find(avatar); h != 0 && f.Owns(h) {
+		record, _ = character.Encode(f.Rules(), f.Row(h), f.Tick) // the stored one stands in for one that cannot be saved
+		return record
+	}
+	for _, far := range s.Region().Backlog().Published {
+		for i := 0; audit.UnderWay(far, f.Tick, f.Rules()) && i < len(far.Travellers); i++ {
+			if row := far.Travellers[i].Row; row.Head().ID == avatar {
+				record, _ = character.Encode(f.Rules(), row, f.Tick)
+			}
+		}
+	}
+	return record
 }
 
 // resume goes on with an order whose avatar has left, and whose record is stored.

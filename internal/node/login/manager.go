@@ -24,6 +24,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/account"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 )
@@ -31,10 +32,8 @@ import (
 // Settings are the same for every world of a node. They are a plain value.
 type Settings struct {
 	// Node names this process in the store.
-	Node string
-	// Secret and Audience are what login tokens are checked against.
-	Secret   []byte
-	Audience string
+	Node   string
+	Tokens token.Verifier
 	// Guests admits players without a token. LoginService says that a studio's own service makes tokens.
 	Guests, LoginService bool
 	MaxPlayers           int

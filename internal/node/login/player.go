@@ -123,7 +123,7 @@ func (m *Manager) awaitReturn(p *player) {
 	m.Loop.After(m.Router.Grace, func() {
 		m.whenFree(p, func() { // a login that is under way goes first
 			if p.state == waiting && p.since.Equal(since) && !m.closed {
-				m.leave(p)
+				m.logOut(p)
 			}
 		})
 	})
@@ -156,15 +156,10 @@ func (m *Manager) leave(p *player) {
 	p.session.Leave()
 }
 
-// left takes an avatar's last row. Unless it is asked for or a move, it means that the avatar's code has failed,
-// and without a row, that it has done so in joining.
+// left takes an avatar's last row. Without one, the avatar's code has failed in joining.
 func (m *Manager) left(p *player, news session.Departure) {
 	if p.inWorld() {
-		if p.goesOn = news.Move != nil && !news.Move.Logout; !p.goesOn {
-			m.disconnect(p, errFaulted)
-		} else if p.binding != nil {
-			p.binding.holdInputs()
-		}
+		m.leftUnasked(p, news)
 		m.leave(p)
 	}
 	if p.state != leaving {

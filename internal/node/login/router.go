@@ -38,7 +38,7 @@ type RouterOptions struct {
 	Peers  relay.Peers
 	Locate func(id world.SpaceID, create bool, done func(life uint64, node grid.NodeID, err error))
 
-	// Room reports whether a connection may bring one more avatar into the game. If it is nil, MaxPlayers decides.
+	// Room reports whether a connection may bring one more avatar into the game.
 	Room func(*Binding) bool
 	// Check, unless it is nil, is called off the loop before each session is claimed, while the name is reserved.
 	// A *protocol.Refusal keeps the player out.
@@ -81,9 +81,6 @@ func NewRouter(options RouterOptions) *Router {
 	r := &Router{
 		RouterOptions: options, rules: rules, accounts: account.Registry{Store: options.Store}, spaces: len(rules.Spaces) > 1,
 		open: map[world.SpaceID]*Manager{}, descriptions: map[string]*protocol.World{}, connections: map[*Binding]uint64{}, parked: map[*route]uint64{},
-	}
-	if r.Room == nil {
-		r.Room = func(*Binding) bool { return r.Players() < r.MaxPlayers }
 	}
 	if r.spaces {
 		r.hub = relay.NewHub(r.Loop, r.Peers, r.Log, r.accept)

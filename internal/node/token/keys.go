@@ -58,8 +58,11 @@ func FetchKeys(ctx context.Context, service IdentityService, log *slog.Logger) (
 		}
 	}
 	fetched, err := keyfunc.NewDefaultOverrideCtx(ctx, []string{service.URL}, keyfunc.Override{
-		// A redirect could lead from HTTPS to HTTP.
-		Client:      &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		Client: &http.Client{
+			// A redirect could lead from HTTPS to HTTP. Fetches are too rare for a connection to be worth keeping.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+		},
 		HTTPTimeout: fetchTimeout, RateLimitWaitMax: fetchTimeout,
 		RefreshInterval: refreshEvery, RefreshUnknownKID: rate.NewLimiter(rate.Every(unknownKeyEvery), 1),
 		RefreshErrorHandlerFunc: func(string) func(context.Context, error) { return failed },

@@ -16,6 +16,7 @@ import (
 	"net/http/pprof"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/node/moderation"
 	"github.com/worldmesh/worldmesh/internal/node/quarantine"
 	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
@@ -44,6 +45,7 @@ type Options struct {
 	Quarantine quarantine.Registry
 	// Abandoned, if set, fails once so much of that code still runs that the process needs a restart.
 	Abandoned func() error
+	Moderator *moderation.Moderator
 	Spaces    *Spaces
 }
 
@@ -87,6 +89,7 @@ func Handler(options Options) http.Handler {
 	private.Handle("GET "+adminapi.PathQuarantine, answer(a.quarantined))
 	private.Handle("POST "+adminapi.PathRelease, a.decide(quarantine.Released))
 	private.Handle("POST "+adminapi.PathDiscard, a.decide(quarantine.Discarded))
+	a.addPlayerRoutes(private)
 	private.Handle("GET "+adminapi.PathSpaces, answer(a.Spaces.list))
 	private.Handle("GET /v1/", a.Spaces)
 	private.Handle("POST "+adminapi.PathRegions+"/", a.Spaces)

@@ -20,6 +20,8 @@ type Sources struct {
 	DurableLag        func() time.Duration
 	// Sessions returns how many have a connection, and how many wait for one.
 	Sessions func() (connected, waiting int)
+	// Queued counts the players who wait for a place.
+	Queued func() int
 	// Quarantined counts what awaits the operator, and Abandoned the calls of game code that were given up and still run.
 	Quarantined, Abandoned func() int
 }
@@ -37,7 +39,7 @@ func (p *process) export(r registry) {
 		Links: func() network.LinkStats { return network.LinkStats{} }, LogDropped: func() uint64 { return 0 },
 		CertificateExpiry: func() time.Time { return time.Unix(0, 0) }, Sessions: func() (int, int) { return 0, 0 },
 		DurableLag:  func() time.Duration { return 0 },
-		Quarantined: func() int { return 0 }, Abandoned: func() int { return 0 },
+		Quarantined: func() int { return 0 }, Abandoned: func() int { return 0 }, Queued: func() int { return 0 },
 	}
 	p.nodes = r.gauge("nodes", "Nodes that tick in the world.")
 	p.layoutChanges = r.counter("layout_changes_total", "New layouts that took effect, automatic or by hand.")
@@ -51,6 +53,7 @@ func (p *process) export(r registry) {
 			Name: prefix + "sessions", Help: "Sessions, by whether their player is connected or awaited.", ConstLabels: prometheus.Labels{"state": state},
 		}, func() float64 { connected, waiting := p.Sessions(); return float64([...]int{connected, waiting}[i]) })
 	}
+	r.gaugeFunc("login_queue", "Players who wait for a place on this server.", func() float64 { return float64(p.Queued()) })
 	r.gaugeFunc("quarantined", "Entities, players, filters and hooks whose code did not return, and that await the operator.",
 		func() float64 { return float64(p.Quarantined()) })
 	r.gaugeFunc("abandoned_calls", "Calls of game code that were given up and still run.", func() float64 { return float64(p.Abandoned()) })
