@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -129,6 +130,18 @@ func TestRedisThatTakesNoWritesIsNotReady(t *testing.T) {
 		must(t, operator.Do(t.Context(), commands[1]...).Err())
 		s.awaitReady()
 	}
+}
+
+func TestLoginsDoNotWaitForTheNextCheckpointAfterAnOutage(t *testing.T) {
+	cfg, _, operator := onRedis(t)
+	cfg.Store.CheckpointEvery = time.Hour
+	s := start(t, cfg)
+	s.visit(1, 1)
+	must(t, operator.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
+	s.awaitLog("saving checkpoints fails")
+	must(t, operator.ConfigSet(t.Context(), "min-replicas-to-write", "0").Err())
+	s.awaitReady()
+	s.visit(2, 2)
 }
 
 // silentPort takes connections and never answers.

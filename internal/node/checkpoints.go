@@ -178,7 +178,8 @@ func (c *checkpoints) start() {
 		switch c.waited += period; {
 		case !c.leads():
 			done(loop.ErrSkipped)
-		case c.waited >= every || c.durability.wantsCheckpoint():
+		// Logins are refused while the last one has failed.
+		case c.waited >= every || c.durability.wantsCheckpoint() || c.Saving() != nil:
 			c.take(done)
 		default:
 			done(loop.ErrSkipped)
