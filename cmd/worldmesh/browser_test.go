@@ -14,15 +14,16 @@ import (
 func TestBrowser(t *testing.T) {
 	t.Parallel()
 	browsertest.Run(t, browsertest.Tests{
-		"CrossesABorderKillsAndResumes": onPlayPage(pageCrossesABorderKillsAndResumes),
-		"GivesEveryOrder":               onPlayPage(pageGivesEveryOrder),
-		"PlayerFightsDiesAndRespawns":   onPlayPage(pagePlayerFightsDiesAndRespawns),
-		"ShowsWholeNamesAndALargeBag":   onPlayPage(pageShowsWholeNamesAndALargeBag),
-		"SaysWhyItCannotPlay":           onPlayPage(pageSaysWhyItCannotPlay),
-		"NeedsNoAdminTokenForAGuest":    onPlayPage(pageNeedsNoAdminTokenForAGuest),
-		"SaysHowToGetInWithoutGuests":   onPlayPage(pageSaysHowToGetInWithoutGuests),
-		"ReconnectsToARestartedServer":  onPlayPage(pageReconnectsToARestartedServer),
-		"OutlivesTheNodesOfACluster":    onPlayPage(pageOutlivesTheNodesOfACluster),
+		"CrossesABorderKillsAndResumes":       onPlayPage(pageCrossesABorderKillsAndResumes),
+		"GivesEveryOrder":                     onPlayPage(pageGivesEveryOrder),
+		"PlayerFightsDiesAndRespawns":         onPlayPage(pagePlayerFightsDiesAndRespawns),
+		"ShowsWholeNamesAndALargeBag":         onPlayPage(pageShowsWholeNamesAndALargeBag),
+		"WaitsInTheQueueAndSaysWhyItIsBanned": onPlayPage(pageWaitsInTheQueueAndSaysWhyItIsBanned),
+		"SaysWhyItCannotPlay":                 onPlayPage(pageSaysWhyItCannotPlay),
+		"NeedsNoAdminTokenForAGuest":          onPlayPage(pageNeedsNoAdminTokenForAGuest),
+		"SaysHowToGetInWithoutGuests":         onPlayPage(pageSaysHowToGetInWithoutGuests),
+		"ReconnectsToARestartedServer":        onPlayPage(pageReconnectsToARestartedServer),
+		"OutlivesTheNodesOfACluster":          onPlayPage(pageOutlivesTheNodesOfACluster),
 	})
 }
 
