@@ -161,6 +161,8 @@ func (r *region) takeDelivery(delivery world.MailNote, delivered *uint32) {
 		switch m := r.rules.Events[l.Type]; {
 		case m.Role == world.RoleNote:
 			r.far.Events = append(r.far.Events, r.noteAbout(l.To, world.MailNote{Kind: world.NoteFence, Number: fenceHops}))
+		case m.Role == world.RoleSpawn:
+			r.far.Events = append(r.far.Events, r.rules.SpawnEvent(e.EventKey, r.rules.SpawnedRow(&e), nil))
 		case l.To == 0 && m.Role != world.RoleReceipt:
 			m.Type.StartTimers(e.Payload, r.tick)
 			r.dead = append(r.dead, e)
@@ -192,11 +194,11 @@ func (r *region) returnLetter(e *world.Event) {
 // forwardMissed deals with a durable message whose addressee is not in this space. It reports false if the store
 // has nothing to do with it.
 func (r *region) forwardMissed(e *world.Event) bool {
-	forPlayer, hasHook := e.Seq&world.PlayerSeq != 0, r.deadLetters[e.Type] != nil
+	forPlayer := e.Seq&world.PlayerSeq != 0
 	switch role := r.rules.Events[e.Type].Role; {
 	case r.rules.Mail == nil || e.Target == 0:
 		return false
-	case forPlayer && (role == world.RoleMail || role == world.RoleCommand || r.awaitsReply(e) && !hasHook):
+	case forPlayer && (role == world.RoleMail || role == world.RoleCommand || r.awaitsReply(e) && !r.keepsNoReply(e)):
 		r.postAgain(e, world.PlayerSeq)
 	case forPlayer && r.awaitsReply(e) && len(r.rules.Spaces) > 1:
 		r.postAgain(e, world.PlayerSeq|world.NoWaitSeq)
@@ -214,6 +216,10 @@ func (r *region) awaitsReply(e *world.Event) bool {
 	return (role == world.RoleReply || role == world.RoleSpawn) && r.handlers[handlerKey{r.rules.Avatar.Index, true, e.Type}] != nil
 }
 
+func (r *region) keepsNoReply(e *world.Event) bool {
+	return r.rules.Events[e.Type].Role == world.RoleReply && r.deadLetters[e.Type] != nil
+}
+
 // forwardUntaken is forwardMissed for a message that has reached its addressee on this tick, and was not taken.
 // What a player's code has failed on and cannot go back waits for their next login, so that a patch can deliver it.
 func (r *region) forwardUntaken(e *world.Event) bool {
@@ -226,7 +232,7 @@ func (r *region) forwardUntaken(e *world.Event) bool {
 		return false
 	case forPlayer && slices.Contains(r.far.Logouts, e.Target):
 		return r.forwardMissed(e)
-	case forPlayer && r.awaitsReply(e) && r.deadLetters[e.Type] != nil:
+	case forPlayer && r.keepsNoReply(e):
 		e.Seq &^= world.PlayerSeq
 		return false
 	case forPlayer && (r.awaitsReply(e) || as != e.Type && r.handlers[handlerKey{r.rules.Avatar.Index, true, as}] != nil):

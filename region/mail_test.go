@@ -34,6 +34,7 @@ type treasury struct {
 	dead           int32
 	faults         []string
 	shut, hookedUp bool
+	more           func(*stage, *region.Game)
 	failOnReturn   bool
 }
 
@@ -52,6 +53,9 @@ func (k *treasury) declare(s *stage, g *region.Game) {
 	k.cave = g.Space("cave", region.SpaceOptions{})
 	k.crypt = g.Space("crypt", region.SpaceOptions{Instanced: true, Linger: time.Millisecond})
 	k.guilds, k.coins, k.orders = region.NewRecord[guild](g, "guild"), region.NewMail[int32](g, "coins"), region.NewMail[string](g, "orders")
+	if k.more != nil {
+		k.more(s, g)
+	}
 	k.chat = region.NewReliableNotice[word](g, "chat")
 	bags := region.NewComponent[postbag](s.players, "postbag")
 	take := func(gold *int32, n int32) {
@@ -435,4 +439,28 @@ func TestAPatchConvertsRecordsAndWaitingMail(t *testing.T) {
 	k.Step(roundTrip)
 	state, members := regiontest.Record[clan](k.World, clans.Key("Knights"))
 	equal(t, "the clan and bob", fmt.Sprint(state.Silver, len(members), k.has(bob.ID)), "1500 1 200")
+}
+
+func TestARefundFollowsAPlayerOutOfAnInstance(t *testing.T) {
+	var walls *region.Kind[thing]
+	k := newTreasury(t, regiontest.Options{Settings: quickMail}, func(k *treasury) {
+		k.more = func(s *stage, g *region.Game) {
+			walls = region.NewKind[thing](g, "wall", region.KindOptions{Tile: 100})
+			region.OnRefused(s.players, walls, func(_ *region.Ctx, self *thing, r region.Refusal[thing]) { self.N += r.State.N })
+			walls.OnDeadLetter(func(_ *region.Ctx, r region.Refusal[thing]) { k.dead += r.State.N })
+		}
+	})
+	ann := k.enter("ann")
+	k.move(ann, k.crypt.Instance("ours"))
+	k.as(ann.ID, func(c *region.Ctx, _ *thing) {
+		for price := range int32(3) {
+			walls.Spawn(c, region.Body{Pos: vec{X: 9000}}, thing{N: 1 << price})
+		}
+	})
+	ann.Leave()
+	k.Until(roundTrip, func() bool { return len(k.Spaces()) == 2 })
+	k.restart(k.declare)
+	k.enter("ann")
+	k.Step(roundTrip)
+	equal(t, "the refunds and the dead letters", [2]int32{k.has(ann.ID), k.dead}, [2]int32{6, 0})
 }

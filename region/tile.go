@@ -32,7 +32,7 @@ type refusalHandler struct {
 
 // OnRefused says what entities of a kind do when a spawn of theirs finds its tile taken, such as refund its
 // price. Within reach it runs two ticks after the spawn. It runs exactly once: it waits for a spawner who is
-// teleporting, and for a player who has logged out.
+// teleporting, and for a player who has logged out, and follows one to another space.
 func OnRefused[S, T any](spawner *Kind[S], spawned *Kind[T], fn func(c *Ctx, state *S, refusal Refusal[T])) {
 	spawned.onRefusal(spawner.kind, func(c *Ctx, refusal Refusal[T]) { fn(c, stateOf[S](c), refusal) })
 }

@@ -12,18 +12,18 @@ import (
 // for a player. before is the tick before the new world's first.
 func (s *State) Carry(rules *world.Rules, before world.Tick) (held []world.Event) {
 	var receipts, commands, unposted []world.Event
-	for i, e := range slices.Concat(s.Held, s.DeadLetters, s.untaken(rules)) {
-		switch role := rules.Events[e.Type].Role; {
+	for i, e := range slices.Concat(s.Held, s.Events, s.DeadLetters, s.untaken(rules)) {
+		switch role, forPlayer := rules.Events[e.Type].Role, e.Returned && e.Seq&world.PlayerSeq != 0; {
 		case i < len(s.Held) && (e.IsOutgoing() || role == world.RoleNote):
 			held = append(held, e)
 		case e.IsOutgoing():
 			unposted = append(unposted, e)
-		case rules.Mail != nil && e.Seq&world.PlayerSeq != 0 && (role == world.RoleMail || role == world.RoleReply || role == world.RoleCommand):
+		case forPlayer && rules.Mail != nil:
 			unposted = append(unposted, e.Outgoing(world.PlayerSeq))
 		case role == world.RoleMail:
 			e.Payload = world.WithMailHeader(e.Payload, world.ReadMailHeader(e.Payload).Back())
 			unposted = append(unposted, e.Outgoing(0))
-		case role == world.RoleRequest, role == world.RoleReply && e.Seq&world.PlayerSeq != 0:
+		case role == world.RoleRequest, forPlayer && role != world.RoleCommand:
 			held = append(held, e)
 		case role == world.RoleReceipt:
 			receipts = append(receipts, e)

@@ -248,20 +248,29 @@ func (d *decoder) event(r *codec.Reader) world.Event {
 	if e.Origin = readVec3(r); r.Err() != nil {
 		return e
 	}
+	if e.IsOutgoing() && d.rules.Mail == nil && from.index >= 0 && !from.Spawn {
+		r.Fail(patch.Refusef("it holds a message of the %s %q on its way to the store, and only a game with spaces or mail posts those: declare one with region.NewMail", from.what, from.name))
+	}
 	if from.Spawn {
-		if row := d.row(r); r.Err() == nil && !row.IsZero() {
-			return d.rules.SpawnEvent(e.EventKey, row, nil)
-		}
-		return e
+		return d.spawn(r, e)
 	}
 	if from.index < 0 || d.onlyCharacters && slices.Contains(endWithTheWorld, d.rules.Events[from.index].Role) {
 		from.skip(r)
 		return e
 	}
-	if e.IsOutgoing() && d.rules.Mail == nil {
-		r.Fail(patch.Refusef("it holds a message of the %s %q on its way to the store, and only a game with spaces or mail posts those: declare one with region.NewMail", from.what, from.name))
-	}
 	e.Type, e.Payload = uint16(from.index), append([]byte{}, from.read(r)...)
+	return e
+}
+
+// spawn keeps a refusal for a player as their character is kept, since it may be their refund.
+func (d *decoder) spawn(r *codec.Reader, e world.Event) world.Event {
+	if e.Returned && e.Seq&world.PlayerSeq != 0 {
+		defer func(only bool, outside int) { d.onlyCharacters, d.before.Outside = only, outside }(d.onlyCharacters, d.before.Outside)
+		d.onlyCharacters = false
+	}
+	if row := d.row(r); r.Err() == nil && !row.IsZero() {
+		return d.rules.SpawnEvent(e.EventKey, row, nil)
+	}
 	return e
 }
 

@@ -27,6 +27,7 @@ type value struct {
 type spawn struct {
 	ID     world.ID            `json:"id"`
 	Owner  world.ID            `json:"owner"`
+	Team   world.Team          `json:"team,omitzero"`
 	Body   geom.Body           `json:"body"`
 	Orders map[string][]string `json:"orders,omitzero"`
 }
@@ -40,7 +41,7 @@ func valueOf(rules *world.Rules, event uint16, packed []byte, tick world.Tick) v
 	if m.Role == world.RoleSpawn {
 		kind, row := rules.Kinds[m.Of], rules.SpawnedRow(&world.Event{Type: event, Payload: packed})
 		text, _ := json.Marshal(patch.Fields(kind.Whole, kind.Pack(nil, row), 0, rules.Lists))
-		return value{kind.Name, len(kind.Migrations), rules.Period, text, &spawn{row.Head().ID, row.Head().Owner, row.Head().Body, kind.Orders}}
+		return value{kind.Name, len(kind.Migrations), rules.Period, text, &spawn{row.Head().ID, row.Head().Owner, row.Head().Team, row.Head().Body, kind.Orders}}
 	}
 	fields := patch.Fields(m.Type, packed, tick, rules.Lists)
 	if m.Role == world.RoleMail {
@@ -97,6 +98,7 @@ func (s *spawn) load(rules *world.Rules, kind *world.Kind, fields map[string]any
 		return nil, err
 	}
 	row := kind.NewRow(s.ID, s.Owner, s.Body)
+	row.Head().Pos, row.Head().Team = rules.Grid.Bounds.Clamp(s.Body.Pos), s.Team // it may be from a larger space
 	kind.Unpack(&row, whole)
 	return rules.SpawnEvent(world.EventKey{}, row, nil).Payload, nil
 }
