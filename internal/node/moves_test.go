@@ -370,3 +370,54 @@ func TestALoginAsksOneNodeWhereThePlayerIs(t *testing.T) {
 		t.Errorf("logins on all nodes have asked %v", asked)
 	}
 }
+
+func TestAResumeThatMeetsAMoveIsNotRefused(t *testing.T) {
+	r := movesRig(t)
+	nodes := []*process{r.start("a", true), r.start("b", true)}
+	nodes[1].await(desert)
+	ann, transit := nodes[0].ann(), time.Duration(r.program.Rules().FarTicks)*10*time.Millisecond
+	met := false
+	for i := range 12 {
+		r.transcript = nil
+		to := []string{"desert", "world"}[i%2]
+		ann.say(to)
+		r.until(func() bool { return !ann.Queue().HasRequests() })
+		ann.process.node.Drop(&ann.Binding)
+		due := false
+		ann.process.After(transit-time.Duration(i)*time.Millisecond, func() { due = true })
+		r.until(func() bool { return due })
+		// A client whose avatar has left just after the welcome tries again with the token of that.
+		for token := ann.resume; ; token = ann.resume {
+			var outcome *error
+			ann = &traveller{client: &client{process: nodes[(i+1)%2]}}
+			ann.Peer = ann
+			ann.process.node.Admit(&ann.Binding, protocol.Hello{Resume: token}, time.Minute, ann.Restart, func(err error) { outcome = &err })
+			if r.until(func() bool { return outcome != nil }); *outcome == nil {
+				break
+			} else if ann.resume == "" {
+				t.Fatalf("%d ms before the avatar left: %v", i, *outcome)
+			}
+		}
+		// The avatar has left between the claim, which spends the token, and the takeover.
+		if at := slices.Index(r.transcript, ann.process.name+" login: take over"); at >= 0 && slices.Contains(r.transcript[at:], ann.process.name+" login: claim") {
+			met = true
+		}
+		r.wantAvatarsIn(to)
+	}
+	if !met {
+		t.Error("no resume has met a move")
+	}
+}
+
+func TestAMoveThatAnotherNodeStoresLeavesTheResumeTokenGood(t *testing.T) {
+	a := movesRig(t).start("a", false)
+	ann := a.ann()
+	a.failing = "character"
+	ann.say("desert")
+	a.until(func() bool { return slices.Contains(a.transcript, "a store: character fails") })
+	a.crash()
+	a.failing = ""
+	b := a.start("a", false)
+	b.await(desert)
+	b.traveller(protocol.Hello{Resume: ann.resume}).wantHeard("desert")
+}

@@ -49,6 +49,8 @@ type Claim struct {
 	ResumeHash string
 	// Presented is the hash of the client's resume token, or empty for a login.
 	Presented string
+	// KeepSession asks only for the lease. The session stays as it is, and ResumeHash is ignored.
+	KeepSession bool
 	TTL       time.Duration
 }
 

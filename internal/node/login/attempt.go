@@ -86,6 +86,8 @@ type attempt struct {
 	account account.Account
 	// newcomer is set if the avatar is not in the world, and registered if the name has an account.
 	newcomer, registered bool
+	// resumed is set once the store has taken the token that was presented, which cannot be presented again.
+	resumed bool
 
 	// binding is nil if no client waits. Without an order, the attempt then adopts a player from a node that drains.
 	binding *Binding
@@ -180,13 +182,16 @@ func (a *attempt) answer(err error) {
 func (a *attempt) end(err error) {
 	steps.Move(&a.step, ended, a.Log, "login", "player", a.name())
 	a.answer(err)
-	if p := a.player; p != nil && p.state == arriving && p.lease.Holder != "" && len(a.others) == 0 && (a.Resume == "" || a.kicked() != nil) {
+	if p := a.player; p != nil && p.state == arriving && p.lease.Holder != "" && len(a.others) == 0 && !a.keepsSession() {
 		a.release(p, a.letGo)
 	} else {
 		a.letGo()
 	}
 	a.binding, a.greet, a.stored, a.join = nil, nil, nil, tickio.Join{} // or the timeout's timer would keep a closed connection in memory
 }
+
+// keepsSession reports that the client had a session before the attempt, which a failure is not to end.
+func (a *attempt) keepsSession() bool { return (a.resumed || a.Resume != "") && a.kicked() == nil }
 
 // letGo frees the name, and forgets a player who has not got in.
 func (a *attempt) letGo() {
@@ -304,6 +309,7 @@ func (a *attempt) claim() {
 		return err
 	}, func() {
 		a.stamp, _ = character.Split(a.stored)
+		a.resumed, a.Presented = a.resumed || a.Presented != "", ""
 		switch p.lease, p.resumeHash, p.epoch = lease, request.ResumeHash, a.stamp.Epoch; {
 		case !a.owns() && !a.online():
 			a.end(errElsewhere)

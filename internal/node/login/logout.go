@@ -138,6 +138,7 @@ func (m *Manager) keepDeparture(last departure) {
 		if p.replayed, p.forced = stamp != (character.Stamp{}), stamp == (character.Stamp{}); p.forced {
 			stamp = character.StampAt(m.rules, last.AsOf, nil)
 		}
+		p.goesOn = stamp.Arriving() || stamp.Renewal
 		m.setRecord(p, stamp, body)
 	}
 	m.become(p, saving)

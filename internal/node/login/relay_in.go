@@ -70,8 +70,9 @@ func (in *inbound) open(o opening) {
 		in.greeted = func(err error) { m.Loop.Post(func() { done(err) }) }
 		send(in.pipe, welcomeKind, g)
 	}, func(outcome Outcome, err error) {
+		resumed := in.attempt.resumed
 		if in.attempt = nil; err != nil || b == nil {
-			in.end(ending{Outcome: outcome, Failure: failureFor(err)})
+			in.end(ending{Outcome: outcome, Failure: failureFor(err), Resumed: resumed})
 			return
 		}
 		in.admitted = true

@@ -40,6 +40,8 @@ type ending struct {
 	Onward  *onward
 	Outcome Outcome
 	Failure failure
+	// Resumed says that the request's resume token was good, and is spent.
+	Resumed bool
 }
 
 // failure is an error on its way to another node.

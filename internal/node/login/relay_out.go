@@ -105,6 +105,7 @@ func (o *outbound) ended(e ending) {
 	o.close()
 	switch b := o.binding; {
 	case o.route != nil:
+		o.route.noteResumed(e.Resumed)
 		o.route.answered(e.Outcome, e.Failure.err())
 	case e.Onward != nil:
 		if e.Onward.Moved || o.space.Instance != "" {

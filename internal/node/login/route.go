@@ -204,7 +204,11 @@ func (t *route) enter() {
 		t.park()
 		return
 	}
-	t.attempt = m.newAttempt(t.binding, t.timed(), func(g greeting, done func(error)) { t.welcome(m.Loop, m.rules, g, done) }, t.answered)
+	greet := func(g greeting, done func(error)) { t.welcome(m.Loop, m.rules, g, done) }
+	t.attempt = m.newAttempt(t.binding, t.timed(), greet, func(outcome Outcome, err error) {
+		t.noteResumed(t.attempt.resumed)
+		t.answered(outcome, err)
+	})
 	t.attempt.begin()
 }
 
@@ -221,6 +225,13 @@ func (t *route) welcome(s *loop.Scope, rules *world.Rules, g greeting, done func
 		defer b.greeting.Unlock()
 		return greet(ctx, message)
 	}, done)
+}
+
+// noteResumed spares the next try a token that the last has spent.
+func (t *route) noteResumed(resumed bool) {
+	if resumed {
+		t.request.Presented = ""
+	}
 }
 
 // answered takes the end of one try.

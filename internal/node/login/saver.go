@@ -181,7 +181,7 @@ func (m *Manager) reclaim(players []*player, done func(error)) {
 		m.reclaim(players[1:], done)
 		return
 	}
-	request := store.Claim{Name: p.Name, Node: m.Router.Node, TTL: m.Router.TTL}
+	request := store.Claim{Name: p.Name, Node: m.Router.Node, TTL: m.Router.TTL, KeepSession: p.state == saving} // a move must leave the resume token good
 	_, request.ResumeHash = token.NewResume(p.Name)
 	p.busy = true
 	m.call("claim", func(ctx context.Context) (err error) {

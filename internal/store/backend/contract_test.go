@@ -90,6 +90,18 @@ func TestLeasesThatWereNeverGrantedAreStale(t *testing.T) {
 	})
 }
 
+func TestAClaimForTheLeaseAloneLeavesTheSession(t *testing.T) {
+	onBothStores(t, func(t *testing.T, b *backend) {
+		first, _ := b.login("ann", "a")
+		second, _, err := b.Claim(t.Context(), store.Claim{Name: "ann", ResumeHash: "b", KeepSession: true, TTL: testTTL})
+		must(t, err)
+		b.wantSave(first, 1, "late", store.ErrStale)
+		b.wantSave(second, 1, "moved", nil)
+		b.wantResume("ann", "b", "x", store.ErrNoSession)
+		b.wantResume("ann", "a", "c", nil)
+	})
+}
+
 func TestResumeTokenWorksOnce(t *testing.T) {
 	onBothStores(t, func(t *testing.T, b *backend) {
 		b.wantResume("ann", "a", "x", store.ErrNoSession)

@@ -74,6 +74,8 @@ func (s *fileStore) Claim(ctx context.Context, claim store.Claim) (store.Lease, 
 		if err != nil && (record != nil || next.Character != "") {
 			refusal = unreadable(claim.Name, err)
 			return t.sessions.Delete([]byte(claim.Name))
+		} else if claim.KeepSession {
+			return nil
 		}
 		return t.putSession(claim.Name, claim.ResumeHash, claim.TTL)
 	})

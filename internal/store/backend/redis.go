@@ -90,7 +90,7 @@ func (s *redisStore) Claim(ctx context.Context, claim store.Claim) (store.Lease,
 func (s *redisStore) claimAs(ctx context.Context, claim store.Claim, holder string) (store.Lease, []byte, error) {
 	slot := s.slotOf(claim.Name)
 	reply, err := slot.do(ctx, s.onPlayer(claimScript, claim.Name, []string{slot.prefix + "claim:" + holder},
-		holder, claim.Node, claim.ResumeHash, claim.Presented, claim.TTL.Milliseconds(), receiptTTL.Milliseconds())).StringSlice()
+		holder, claim.Node, claim.ResumeHash, claim.Presented, claim.TTL.Milliseconds(), receiptTTL.Milliseconds(), claim.KeepSession)).StringSlice()
 	if err != nil {
 		return store.Lease{}, nil, s.server.failed("start a session", err)
 	}

@@ -26,7 +26,6 @@ end
 local function grant(fence, holder)
   redis.call('HSET', player, 'fence', fence, 'holder', holder, 'seq', '0')
   redis.call('HDEL', player, 'released', 'node')
-  redis.call('DEL', session)
 end
 
 -- Returns the lease if it holds the name, or nil. A fence above the stored one
@@ -36,6 +35,7 @@ local function hold(fence, holder)
   if not lease then return nil end
   if below(lease.fence, fence) then
     grant(fence, holder)
+    redis.call('DEL', session)
     return {seq = '0'}
   end
   if lease.fence == fence and lease.holder == holder then return lease end
@@ -71,7 +71,7 @@ return refusal or 1
 // claimScript answers {outcome} or {'claimed', fence[, record]}. KEYS[3] is the
 // claim's receipt, which stops a resent claim from displacing a later one.
 var claimScript = newScript(luaFenced + `
-local holder, node, resumeHash, presented, ttlMillis, receiptMillis = unpack(ARGV)
+local holder, node, resumeHash, presented, ttlMillis, receiptMillis, keepSession = unpack(ARGV)
 local lease = readLease()
 if not lease then return {'damaged'} end
 
@@ -84,7 +84,7 @@ if not fence then
   fence = string.format('%.0f', math.max(lease.fence + 1, now[1] * 1000000 + now[2]))
   grant(fence, holder)
   redis.call('HSET', player, 'node', node)
-  redis.call('SET', session, resumeHash, 'PX', ttlMillis)
+  if keepSession ~= '1' then redis.call('SET', session, resumeHash, 'PX', ttlMillis) end
   redis.call('SET', KEYS[3], fence, 'PX', receiptMillis)
 end
 return {'claimed', fence, redis.call('HGET', player, 'record') or nil}

@@ -29,7 +29,9 @@ func (c *storeClient) Claim(ctx context.Context, claim store.Claim) (lease store
 		if claim.Presented != "" && (claim.Presented != p.resumeHash || c.sim.now >= p.expires) {
 			return store.ErrNoSession
 		}
-		*p = storedPlayer{fence: p.fence + 1, resumeHash: claim.ResumeHash, expires: c.sim.now + claim.TTL, record: p.record}
+		if p.fence, p.seq, p.released = p.fence+1, 0, false; !claim.KeepSession {
+			p.resumeHash, p.expires = claim.ResumeHash, c.sim.now+claim.TTL
+		}
 		lease, record = store.Lease{Name: claim.Name, Fence: p.fence, Holder: claim.Node}, p.record
 		return nil
 	})
