@@ -59,3 +59,21 @@ func TestACharacterIsToldOnceThatTheWorldIsNew(t *testing.T) {
 	equal(t, "at the next login", joinFarm(w, "ann").NewWorld, false)
 	equal(t, "one who comes only after a restart", joinFarm(w.Restart(defineFarm), "bo").NewWorld, true)
 }
+
+func TestALoginIntoAYoungerSpaceIsNoNewWorld(t *testing.T) {
+	var logins []region.Login
+	w := regiontest.New(t, func(g *region.Game) error {
+		inn := g.Space("inn", region.SpaceOptions{Instanced: true})
+		region.NewKind[farmer](g, "farmer", region.KindOptions{}).Avatar(region.AvatarHooks[farmer]{
+			Join:  func(_ *region.Ctx, _ *farmer, login region.Login) { logins = append(logins, login) },
+			Leave: func(c *region.Ctx, _ *farmer) { c.TeleportTo(inn.Instance("room"), vec{}) },
+		})
+		return nil
+	}, regiontest.Options{})
+	w.Join("ann")
+	w.Step(1)
+	p := w.Join("ann")
+	w.Step(1)
+	equal(t, "where she is", w.LocationOf(p.ID).Space, "inn")
+	sameList(t, "the logins", logins, region.Login{Name: "ann", New: true}, region.Login{Name: "ann"})
+}
