@@ -421,3 +421,26 @@ func TestAMoveThatAnotherNodeStoresLeavesTheResumeTokenGood(t *testing.T) {
 	b.await(desert)
 	b.traveller(protocol.Hello{Resume: ann.resume}).wantHeard("desert")
 }
+
+func TestAnAvatarThatAnAcceptedLossBringsBackDoesNotReplaceLaterPlay(t *testing.T) {
+	r := movesRig(t)
+	r.build = "first"
+	a := r.start("a", false)
+	a.ann()
+	a.stop() // so that the checkpoint has the avatar
+	b := r.start("a", false)
+	ann := b.ann()
+	ann.goes(desert)
+	b.failing = "claim" // so that the player is on the way back, and has yet to arrive
+	ann.say("world")
+	b.until(func() bool { return r.stampOf("ann").Owner() == world.Main })
+	b.crash()
+
+	r.build, r.failing, r.config.Store.AcceptLoss = "second", "", true
+	c := r.start("a", false)
+	if _, waiting := c.node.World().Logins.Count(); waiting != 1 {
+		t.Fatal("the main space has not gone back")
+	}
+	ann = c.ann()
+	ann.wantHeard("desert world")
+}

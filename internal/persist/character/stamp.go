@@ -108,10 +108,13 @@ func Split(record []byte) (s Stamp, body []byte) {
 	if decoder.Decode(&s) != nil {
 		return Stamp{}, record
 	}
-	if rest = rest[decoder.InputOffset():]; len(rest) <= 1 {
+	switch rest = rest[decoder.InputOffset():]; {
+	case string(rest) == "}":
 		return s, []byte(None)
+	case len(rest) > 2 && rest[0] == ',':
+		return s, slices.Concat([]byte("{"), rest[1:])
 	}
-	return s, slices.Concat([]byte("{"), rest[1:])
+	return Stamp{}, record
 }
 
 // EncodeDeparture returns the stamped record of an avatar that has left its space on a tick.
