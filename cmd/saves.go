@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldmesh/worldmesh/internal/cli"
+	"github.com/worldmesh/worldmesh/internal/node/spacestore"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/saves"
 	"github.com/worldmesh/worldmesh/internal/store/backend"
@@ -83,6 +84,17 @@ func checkSaves(c *cobra.Command, app *cli.App, options saves.Options) (report *
 	show, hide := cli.Bar(c, "characters")
 	defer hide()
 	options.Progress = show
+	stored, err := spacestore.List(c.Context(), store)
+	if err != nil {
+		return nil, "", err
+	}
+	for _, s := range stored {
+		space := saves.Space{ID: s.ID, CheckpointReader: spacestore.CheckpointsOf(store, s.ID)}
+		if in, err := program.In(s.ID, s.Life); err == nil {
+			space.Rules = in.Rules()
+		}
+		options.Spaces = append(options.Spaces, space)
+	}
 	if report, err = saves.Check(c.Context(), program.Rules(), store, options); err == nil && report.Checked == 0 {
 		err = fmt.Errorf("%s holds no saves: give the server's --data, or its --redis and store.prefix", store.Place())
 	}
@@ -92,10 +104,14 @@ func checkSaves(c *cobra.Command, app *cli.App, options saves.Options) (report *
 func showSaves(t cli.Table, r *saves.Report, place string) {
 	t.Row("Store", place)
 	mail := r.Records + r.Letters
-	if r.Checked > r.Characters+mail {
-		t.Row("Checked", fmt.Sprintf("%d (the checkpoint and %d characters)", r.Checked-mail, r.Characters))
+	own := r.Checked - mail - r.Spaces
+	if own > r.Characters {
+		t.Row("Checked", fmt.Sprintf("%d (the checkpoint and %d characters)", own, r.Characters))
 	} else {
-		t.Row("Checked", fmt.Sprintf("%d (characters, and no checkpoint)", r.Checked-mail))
+		t.Row("Checked", fmt.Sprintf("%d (characters, and no checkpoint)", own))
+	}
+	if r.Spaces > 0 {
+		t.Row("", fmt.Sprintf("%d (the checkpoints of other spaces)", r.Spaces))
 	}
 	if mail > 0 {
 		t.Row("", fmt.Sprintf("%d (records: %d, letters: %d)", mail, r.Records, r.Letters))
@@ -119,6 +135,9 @@ func showSaves(t cli.Table, r *saves.Report, place string) {
 }
 
 func saveOf(cause saves.Cause) string {
+	if cause.Space != "" {
+		return "the space " + strconv.Quote(cause.Space)
+	}
 	if cause.Mail != "" {
 		return cause.Mail
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/envelope"
 	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/world"
 )
 
 // listed is the value of a row that only has to exist.
@@ -44,6 +45,21 @@ func (s *Space) chunkKey(row, name string) string { return row + s.id + "\x00" +
 
 func (s *Space) chunkRows(name string, data, mark []byte) []store.Row {
 	return []store.Row{{Key: s.chunkKey(chunkRow, name), Value: data}, {Key: s.chunkKey(chunkListRow, name), Value: mark}}
+}
+
+// rowsOnly is a store of which only the rows are read.
+type rowsOnly struct {
+	store.Store
+	rows store.RowReader
+}
+
+func (s rowsOnly) ReadRows(ctx context.Context, p store.Partition, keys ...string) ([][]byte, error) {
+	return s.rows.ReadRows(ctx, p, keys...)
+}
+
+// CheckpointsOf returns a space's checkpoints in a store that is only looked at.
+func CheckpointsOf(rows store.RowReader, id world.SpaceID) store.CheckpointReader {
+	return Of(rowsOnly{rows: rows}, id, nil)
 }
 
 // ReadCheckpoint implements store.CheckpointReader.

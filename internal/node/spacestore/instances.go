@@ -41,7 +41,7 @@ type Stored struct {
 }
 
 // List returns all spaces but the main one, by name. It leaves out one whose lease is damaged.
-func List(ctx context.Context, from store.Rows) (all []Stored, err error) {
+func List(ctx context.Context, from store.RowReader) (all []Stored, err error) {
 	rows, err := scanAll(ctx, from, leaseRow)
 	slices.SortFunc(rows, func(a, b store.Row) int { return strings.Compare(a.Key, b.Key) })
 	for _, row := range rows {

@@ -180,7 +180,7 @@ func (s *Space) SwapJournalIndex(ctx context.Context, lease store.WorldLease, ol
 const scanPage = 256
 
 // scan returns all rows of a partition that start with a prefix, without that.
-func scan(ctx context.Context, rows store.Rows, p store.Partition, prefix string) (all []store.Row, err error) {
+func scan(ctx context.Context, rows store.RowReader, p store.Partition, prefix string) (all []store.Row, err error) {
 	for after := ""; ; {
 		page, err := rows.ScanRows(ctx, p, prefix, after, scanPage)
 		for _, row := range page {
@@ -193,7 +193,7 @@ func scan(ctx context.Context, rows store.Rows, p store.Partition, prefix string
 }
 
 // scanAll is scan for all partitions.
-func scanAll(ctx context.Context, rows store.Rows, prefix string) (all []store.Row, err error) {
+func scanAll(ctx context.Context, rows store.RowReader, prefix string) (all []store.Row, err error) {
 	for p := range store.Partition(store.Partitions) {
 		some, err := scan(ctx, rows, p, prefix)
 		if err != nil {

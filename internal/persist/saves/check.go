@@ -23,9 +23,11 @@ type Store interface {
 	store.RowReader
 }
 
-// Options say how the build is to be started, as the flags of "serve" do. They are a plain value.
+// Options say how the build is to be started, as the flags of "serve" do.
 type Options struct {
 	Fresh, Resize bool
+	// Spaces are those that the store has besides the main one.
+	Spaces []Space
 	// Progress, if not nil, is told how many characters have been tried, of about how many.
 	Progress func(done, total int)
 }
@@ -42,6 +44,8 @@ type Report struct {
 	Characters int `json:"characters"`
 	Records    int `json:"records,omitempty"`
 	Letters    int `json:"letters,omitempty"`
+	// Spaces is how many are the checkpoints of other spaces than the main one.
+	Spaces int `json:"spaces,omitempty"`
 	// Refusals and Drops have each cause once, the most frequent first.
 	Refusals []Cause `json:"refusals"`
 	Drops    []Cause `json:"drops"`
@@ -56,6 +60,8 @@ type Cause struct {
 	Player string `json:"player,omitempty"`
 	// Mail is set in place of Player for a record or a letter, which it describes.
 	Mail string `json:"mail,omitempty"`
+	// Space is set in place of Player for the checkpoint of another space than the main one.
+	Space string `json:"space,omitempty"`
 	// Text ends with the remedy, if it is a refusal.
 	Text string `json:"text"`
 
@@ -105,6 +111,11 @@ func Check(ctx context.Context, rules *world.Rules, from Store, options Options)
 	}
 	if err := trial.Misfit(); err != nil && !options.Resize && !worldRefused {
 		r.refuseWorld(err)
+	}
+	for _, space := range options.Spaces {
+		if err := r.checkSpace(ctx, space, options); err != nil {
+			return nil, err
+		}
 	}
 	if err := r.checkMail(ctx, rules, from); err != nil {
 		return nil, err
@@ -162,7 +173,8 @@ func (r *Report) add(rules *world.Rules, o Outcome) {
 		}
 		r.Refused, r.Refusals = r.Refused+1, count(r.Refusals, o.Name, text, particulars.ReplaceAllString(text, "#"))
 	default:
-		if again, _ := character.Encode(rules, o.Row, 0); !bytes.Equal(again, o.Record) { // what has loaded can be encoded
+		join, _ := character.Load(rules, o.Name, o.Record)                                               // only for its move, since it may lack what the checkpoint has told the trial
+		if again, _ := character.EncodeMove(rules, o.Row, 0, join.Move); !bytes.Equal(again, o.Record) { // what has loaded can be encoded
 			r.Converted++
 		}
 		slices.Sort(o.Dropped)

@@ -112,7 +112,7 @@ func (t *Trial) try(name string, record []byte, offline bool) Outcome {
 		stamp.Renewal = stamp.Renewal || t.last.Departed[name] == nil
 		o.Renewed = stamp.On(renewed)
 	}
-	if pos := row.Head().Pos; t.shrunk() && t.rules.Grid.Bounds.Clamp(pos) != pos {
+	if pos := row.Head().Pos; stamp.Owner() == t.rules.Space && t.shrunk() && t.rules.Grid.Bounds.Clamp(pos) != pos {
 		t.outside[xxhash.Sum64String(name)] = true
 		t.before.Include(pos)
 	}
@@ -141,8 +141,12 @@ func (t *Trial) Misfit() error {
 	if t.before.Size == (geom.Vec3{}) {
 		saved = "needs a size of at least " + FormatSize(t.before.Extent)
 	}
-	return fmt.Errorf("it %s, and at %s, %d of its entities and %d offline characters would move to the edge for good: "+
-		"correct world.width, world.depth and world.height, or give --resize", saved, FormatSize(t.rules.Grid.Size()), entities, characters)
+	setting := "world.width, world.depth and world.height"
+	if t.rules.Space != world.Main {
+		setting = "the size that the game declares for the space"
+	}
+	return fmt.Errorf("it %s, and at %s, %d of its entities and %d offline characters would move to the edge for good: correct %s, or give --resize",
+		saved, FormatSize(t.rules.Grid.Size()), entities, characters, setting)
 }
 
 // shrunk is also true if the earlier size is unknown.

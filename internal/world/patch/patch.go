@@ -159,7 +159,15 @@ func (t Target) Unchanged(from Source) bool {
 func Fingerprint(rules *world.Rules) string {
 	kind := rules.Avatar
 	parts := []any{kind.Dropped, kind.Orders, len(kind.Migrations), rules.Period}
-	return fingerprint(rules, parts, append(kind.MigrationTypes(), kind.Saved))
+	types := append(kind.MigrationTypes(), kind.Saved)
+	if len(rules.Spaces) > 1 { // one that is between two has all its fields, and what travels with it
+		parts, types = append(parts, rules.DroppedKinds), append(types, kind.Whole)
+	}
+	for _, kind := range rules.Travelling {
+		parts = append(parts, kind.Name, kind.Was, kind.Dropped, kind.Orders, len(kind.Migrations))
+		types = append(append(types, kind.MigrationTypes()...), kind.Whole)
+	}
+	return fingerprint(rules, parts, types)
 }
 
 // MailFingerprint is Fingerprint for the records and the letters.
