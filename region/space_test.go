@@ -366,3 +366,41 @@ func TestABadSpaceIsRefusedWithItsRemedy(t *testing.T) {
 		}
 	}
 }
+
+func TestASavedCharacterKeepsItsSpaceInAnotherTestWorld(t *testing.T) {
+	r := newRealm(t, regiontest.Options{})
+	ann, bob := r.join("ann"), r.join("bob")
+	r.move(ann, region.Location{Space: "desert"}, cryptDoor)
+	r.move(bob, r.crypt.Instance("lair"), cryptDoor)
+	ann.Leave()
+	bob.Leave()
+	r.Step(1)
+	r = newRealm(t, regiontest.Options{Saves: r.Saves()})
+	for name, pos := range map[string]vec{"ann": cryptDoor, "bob": cryptExit} {
+		p := r.Join(name)
+		r.Step(1)
+		equal(t, name, p.Location().Is(r.desert) && r.get(p.ID).Pos == pos, true)
+	}
+}
+
+func TestAReliableInputSentOnTheWayIsTakenOnceInTheNextSpace(t *testing.T) {
+	r := &realm{petsTravel: true}
+	r.World = regiontest.New(t, func(g *region.Game) error {
+		err := r.define(g)
+		pay := region.NewReliableInput[int32](g, "pay")
+		r.heroes.Each(g.Phase("pay"), func(c *region.Ctx, s *traveller) {
+			for n := range pay.Received(c) {
+				s.Gold += n
+			}
+		})
+		return err
+	}, regiontest.Options{})
+	ann := r.join("ann")
+	r.do(ann.ID, func(c *region.Ctx, _ *traveller) { c.TeleportTo(r.desert, vec{}) })
+	for range 3 * farTicks {
+		ann.Send("pay", 1)
+		r.Step(1)
+	}
+	r.Step(3 * farTicks)
+	equal(t, "gold", r.get(ann.ID).State.Gold, 3*farTicks)
+}

@@ -1,7 +1,6 @@
 package regiontest
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -84,7 +83,8 @@ func (g *game) load(name string) (*World, tickio.Join) {
 	rules := g.program.Rules()
 	join, err := character.Load(rules, name, g.saves[name])
 	g.must(err)
-	home := cmp.Or(g.homes[name], address{id: world.Main})
+	stamp, _ := character.Split(g.saves[name])
+	home := address{stamp.Owner(), stamp.Life}
 	// A life of zero names no instance in particular, which is then made on first use.
 	if space := g.space(home.id); rules.CheckSpace(home.id) != nil || home.life != 0 && (space == nil || space.address() != home) {
 		home.id, join.Row.Head().Pos = rules.Exit(name, home.id)
@@ -188,10 +188,13 @@ func (p *Player) depart() {
 	w.t.Helper()
 	save, err := character.EncodeMove(w.engine.Rules(), p.local.Left, w.Tick(), move)
 	w.must(err)
-	if w.saves[p.name], w.homes[p.name] = save, w.address(); move != nil && move.To != move.From {
-		w.homes[p.name] = address{id: move.To}
+	if stamp := character.StampAt(w.engine.Rules(), w.Tick(), move); stamp.Owner() != world.Main {
+		save = stamp.On(save)
 	}
+	w.saves[p.name] = save
 	if move != nil && !move.Logout && !p.leaving && p.local.Kick == "" {
+		old := p.local
 		p.enter(w.load(p.name))
+		p.local.Inherit(old)
 	}
 }

@@ -69,11 +69,9 @@ type game struct {
 	program       tickio.Program
 	columns, rows int
 	// spaces are in the order in which they were made, the main one first.
-	spaces  []*World
-	players []*Player
-	saves   map[string][]byte
-	// homes has the space of each saved character that is not in the main one.
-	homes    map[string]address
+	spaces   []*World
+	players  []*Player
+	saves    map[string][]byte
 	handoffs map[region.ID]int
 	spawned  uint32
 	// before is the tick before its first.
@@ -97,7 +95,7 @@ func start(t testing.TB, define func(*region.Game) error, options Options, saved
 	for key, value := range options.Settings {
 		sources.Overrides = append(sources.Overrides, config.Override{Key: key, Value: value, Flag: "Options.Settings"})
 	}
-	g := &game{t: t, options: options, saves: map[string][]byte{}, homes: map[string]address{}, handoffs: map[region.ID]int{}}
+	g := &game{t: t, options: options, saves: map[string][]byte{}, handoffs: map[region.ID]int{}}
 	for name, save := range options.Saves {
 		g.saves[name] = save
 	}

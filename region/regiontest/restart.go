@@ -36,9 +36,7 @@ func (w *World) RestartAfter(downtime time.Duration, define func(*region.Game) e
 	}
 	options := w.options
 	options.Saves, options.Start = w.saves, w.Now().Add(downtime)
-	next := start(w.t, define, options, saved, w.stored)
-	next.homes = w.homes
-	return next
+	return start(w.t, define, options, saved, w.stored)
 }
 
 type savedSpace struct {

@@ -113,6 +113,12 @@ func (p *Player) Welcome(m *engine.Engine, welcome *protocol.Welcome, handlers c
 	return err
 }
 
+// Inherit takes over the reliable inputs that the player's last space has not taken, as a connection does.
+func (p *Player) Inherit(last *Player) {
+	p.InputQueue.Inherit(last.InputQueue)
+	p.requests = last.requests
+}
+
 // Disconnect drops the connection, if there is one. The avatar stays in the world.
 func (p *Player) Disconnect() {
 	if p.InputQueue != nil {
