@@ -23,6 +23,7 @@ Ownership, ghosts and every client's view are checked on each tick. The hash is 
 layout; if it is not, --compare names the first tick, entity and field that differ.
 With --nodes the world is spread over a simulated cluster, and has the same hash. With --faults as
 well, nodes crash, pause and are cut off, and the world must recover and heal.
+Every space of the game is checked. On odd seeds --faults adds two, and moves players between them.
 The exit status is 1 if there is a violation.`,
 		Example: fmt.Sprintf(`  %[1]s sim --seed 7 --regions 3x5 --players 500 --monsters 2000
   %[1]s sim --regions 8x8 --compare 1x1 --faults
@@ -69,6 +70,7 @@ func runSim(c *cobra.Command, app *cli.App, options sim.Options) error {
 	if options.Seeds > 1 {
 		options.Progress = cli.Counter(c, "simulated %d of %d seeds")
 	}
+	options.AddSpaces = options.Faults
 	r, err := sim.Run(c.Context(), sim.Game{Settings: setup.Config.Settings(), Compile: setup.Compile, NewBrain: setup.NewBrain}, options)
 	if err != nil {
 		return err

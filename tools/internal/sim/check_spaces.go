@@ -56,6 +56,7 @@ func (w *clusterChecker) expectKept(e *generation, tick world.Tick, nodes []grid
 			e.unbroken = e.begun + 1
 		} else if s.checkpointed >= e.unbroken {
 			s.kept = max(s.kept, tick)
+			w.spaceCounts.Promised++
 		}
 	})
 }

@@ -18,6 +18,8 @@ type Spaces struct {
 	// Ticks and Recoveries are those of all spaces but the main one. An instance that moves at a drain is recovered too.
 	Ticks      int `json:"ticks"`
 	Recoveries int `json:"recoveries"`
+	// Promised counts the ticks of those spaces that had to be durable in time.
+	Promised int `json:"ticks_promised"`
 	// Relayed counts the welcomes to an instance on another node than the connection's.
 	Relayed int `json:"relayed"`
 	// Items is how many the ledger found exactly once, when it last looked.
