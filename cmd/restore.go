@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldmesh/worldmesh/internal/cli"
-	"github.com/worldmesh/worldmesh/internal/node/outbox"
 	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/persist/backup"
@@ -134,9 +133,6 @@ func (r *restoration) write(ctx context.Context, target backend.Restoring, file 
 	show, hide := cli.Bar(r.command, "records written")
 	defer hide()
 	header, summary, err := backup.Copy(ctx, target, file, show)
-	if err == nil { // the ticks after the backup's may have been played before, with other calls
-		err = outbox.Resalt(ctx, target, summary.Tick)
-	}
 	if err == nil && keepSecret {
 		err = token.ReplaceSecret(r.config.Store.Data, header.Secret)
 	}
@@ -146,6 +142,6 @@ func (r *restoration) write(ctx context.Context, target backend.Restoring, file 
 	r.result.Summary, r.result.World = summary, header.World
 	return target.Finish(ctx, backend.Restored{
 		Label: backend.Label{World: header.World, Secret: header.Fingerprint}, Secret: header.Secret,
-		Tick: uint64(summary.Tick), Index: header.Index().Encode(), Chunks: header.Checkpoint.Chunks(),
+		Tick: uint64(summary.Tick), Index: header.Checkpoint.Restored().Encode(), Chunks: header.Checkpoint.Chunks(),
 	})
 }

@@ -46,7 +46,3 @@ func (s *server) writeBackup(ctx context.Context, to io.Writer) (err error) {
 	s.log.Info("a backup is taken", "tick", summary.Tick, "characters", summary.Characters, "took", time.Since(header.Taken).Round(time.Millisecond))
 	return nil
 }
-
-func (b backupSource) EachRow(ctx context.Context, visit func(store.Partition, []store.Row) error) error {
-	return store.EachRow(ctx, b.Snapshot, visit)
-}

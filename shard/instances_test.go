@@ -1,15 +1,20 @@
 package shard_test
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
+	"io"
 	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
 	"github.com/worldmesh/worldmesh/internal/ops/procstat"
+	"github.com/worldmesh/worldmesh/internal/persist/backup"
+	"github.com/worldmesh/worldmesh/internal/store/backend"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
@@ -188,4 +193,45 @@ func TestCostOfEmptyInstances(t *testing.T) {
 	n := float64(rounds * players)
 	t.Logf("a move into a new instance takes %v; an empty one takes %.0f kB and %.1f µs a tick",
 		each.Round(time.Millisecond), (bytes-bytesBefore)/n/1000, (cores-coresBefore)/n*float64(cfg.World.Tick.Microseconds()))
+}
+
+// restore writes a backup of a server into a new folder.
+func (s *server) restore(from config.Config) (into config.Config, summary backup.Summary) {
+	t, file := s.t, &bytes.Buffer{}
+	must(t, s.admin.WithData(from.Store.Data).Backup(bounded(t), func(stream io.Reader) error { _, err := file.ReadFrom(stream); return err }))
+	into = settings(t)
+	target, err := backend.BeginRestore(bounded(t), backend.Options{Folder: into.Store.Data}, false, 0)
+	must(t, err)
+	header, summary, err := backup.Copy(bounded(t), target, file, func(int, int) {})
+	must(t, err)
+	must(t, token.ReplaceSecret(into.Store.Data, header.Secret))
+	must(t, target.Finish(bounded(t), backend.Restored{
+		Label: backend.Label{World: header.World, Secret: header.Fingerprint},
+		Tick:  uint64(summary.Tick), Index: header.Checkpoint.Restored().Encode(), Chunks: header.Checkpoint.Chunks(),
+	}))
+	must(t, target.Close())
+	return into, summary
+}
+
+func TestABackupOfAClusterHasEverySpaceAsOfOneMoment(t *testing.T) {
+	f, game := newFleet(t), dungeon{}
+	cfg := f.settings("a")
+	a, b := game.start(t, cfg), game.start(t, f.settings("b"))
+	ann, bob := a.guest("ann").goes(toCrypt, "crypt"), b.guest("bob").goes(toCrypt, "crypt")
+	eve := b.guest("eve").goes(toDesert, "desert")
+	for _, p := range []*player{ann, bob, eve} {
+		p.buries()
+	}
+	bob.goes(toWorld, "world")
+	restored, summary := a.restore(cfg)
+	ann.sendCounts(buriesCoin, buriesCoin)
+	if summary.Characters != 3 {
+		t.Errorf("the backup has %+v", summary)
+	}
+	s := game.start(t, restored)
+	for _, p := range []*player{s.guest("ann").isIn("crypt"), s.guest("bob").isIn("world").goes(toCrypt, "crypt"), s.guest("eve").isIn("desert")} {
+		p.sendCounts(digsUp, digsUp)
+		p.until("the coin is found", func(r *client.Replica) bool { return r.Self().Int("Found") == 1 && r.Self().Int("Buried") == 1 })
+		p.until("its chest is in view", func(r *client.Replica) bool { return r.Len() == 1 })
+	}
 }

@@ -156,8 +156,12 @@ func TestBackupAndRestoreLoseNothingToASlip(t *testing.T) {
 			t.Errorf("took %+v, and restored %+v", taken, restored)
 		}
 	}
+	for _, folder := range []string{"data", "other"} {
+		s = sh.serve("--data", folder)
+		s.enter(client.Options{Token: token})
+		s.interrupt()
+	}
 	if first := callSalts(t, in("data")); first == "" || first == callSalts(t, in("other")) {
 		t.Error("two worlds from one backup would give their calls the same keys")
 	}
-	sh.serve("--data", "other").enter(client.Options{Token: token})
 }

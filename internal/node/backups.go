@@ -8,10 +8,14 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
+	"github.com/worldmesh/worldmesh/internal/node/spacestore"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/persist/inbox"
 	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -20,11 +24,12 @@ import (
 // A checkpoint and the characters that are stored as it is taken make a whole world, as they do after a
 // crash. So the node that takes a backup first has every node ask it before writing a character. It
 // holds those requests until the checkpoint is taken, and from then on keeps a copy of each record
-// before it lets that be replaced. Any goroutine may use it.
+// before it lets that be replaced. Only the main space's is used, for all spaces. Any goroutine may use it.
 type backups struct {
 	world    *World
 	announce *rpc.Question[backupNotice, bool]
 	preserve *rpc.Question[preserveRequest, rpc.None]
+	spaces   *rpc.Question[[]world.SpaceID, []world.SpaceID]
 
 	mu sync.Mutex
 	// running are the backups of all nodes, and snapshots those of this one.
@@ -62,6 +67,10 @@ type preserveRequest struct {
 
 func (b *backups) define(w *World) {
 	b.world, b.running, b.snapshots = w, map[backupID]backupNotice{}, map[backupID]*Snapshot{}
+	if w.Space() != world.Main {
+		return
+	}
+	b.defineSpaces(w)
 	b.announce = rpc.Handle(w.RPC(), "backup.notice", func(notice backupNotice, reply func(bool, error)) { reply(b.note(notice), nil) })
 	b.preserve = rpc.Define(w.RPC(), "backup.preserve", func(ctx context.Context, request preserveRequest) (rpc.None, error) {
 		b.mu.Lock()
@@ -121,15 +130,19 @@ type guardedStore struct {
 func (b *backups) guard(s store.Store) store.Store { return guardedStore{s, b} }
 
 func (g guardedStore) Save(ctx context.Context, writes []store.Write) ([]error, error) {
-	for _, notice := range g.backups.notices() {
+	b := g.backups
+	if main := b.world.space.node.World(); b.world.Space() != world.Main && main != nil {
+		b = &main.backups // without that, the main space is recovering, which fails every backup
+	}
+	for _, notice := range b.notices() {
 		request := preserveRequest{ID: notice.ID}
 		for _, w := range writes {
 			request.Names = append(request.Names, w.Lease.Name)
 		}
-		if _, err := g.backups.preserve.One(ctx, notice.ID.Node, request); err != nil && ctx.Err() != nil {
+		if _, err := b.preserve.One(ctx, notice.ID.Node, request); err != nil && ctx.Err() != nil {
 			return nil, fmt.Errorf("waiting for a backup's checkpoint: %w", err)
 		} else if err != nil { // its node has stopped, and the backup cannot be confirmed without this one
-			g.backups.note(backupNotice{notice.ID, backupEnded})
+			b.note(backupNotice{notice.ID, backupEnded})
 		}
 	}
 	return g.Store.Save(ctx, writes)
@@ -143,6 +156,9 @@ type Snapshot struct {
 	id       backupID
 	nodes    []grid.NodeID
 	manifest checkpoint.Manifest
+	spaces   []spacestore.Exported
+	// releaseMail is nil unless mail and records are being held as they are.
+	releaseMail func(context.Context) error
 
 	// taken is closed once the checkpoint is. open ends with the reason why the snapshot is of no more use.
 	taken chan struct{}
@@ -166,8 +182,14 @@ func (w *World) Snapshot(ctx context.Context) (*Snapshot, error) {
 	b.mu.Unlock()
 
 	_, err := b.announce.All(ctx, backupNotice{s.id, readingChunks})
+	if err == nil && w.space.rules.Mail != nil {
+		s.releaseMail, err = inbox.Hold(ctx, s.Store, time.Now(), mailHold)
+	}
 	if err == nil {
 		s.manifest, err = w.checkpoints.wanted.Leader(ctx, false)
+	}
+	if err == nil {
+		s.spaces, err = b.exportSpaces(ctx)
 	}
 	if err != nil {
 		s.Close(err)
@@ -212,6 +234,40 @@ func (s *Snapshot) tell(step backupStep) {
 	s.backups.announce.Start(s.backups.world.RPC().Nodes(), backupNotice{s.id, step}, func([]rpc.Answer[bool]) {})()
 }
 
+// mailHold is the longest that mail waits for a backup, also for one whose node has died.
+const mailHold = 2 * time.Minute
+
+// EachRow gives the other spaces and then all other rows, and lets mail go on.
+func (s *Snapshot) EachRow(ctx context.Context, visit func(store.Partition, []store.Row) error) error {
+	for _, space := range s.spaces {
+		if err := visit(space.Partition, space.Rows); err != nil {
+			return err
+		}
+	}
+	if err := store.EachRow(ctx, s.Store, func(p store.Partition, rows []store.Row) error {
+		return visit(p, slices.DeleteFunc(rows, func(row store.Row) bool { return spacestore.IsRow(row.Key) || !inbox.InBackup(row.Key) }))
+	}); err != nil {
+		return err
+	}
+	return s.endMailHold(ctx)
+}
+
+func (s *Snapshot) endMailHold(ctx context.Context) (err error) {
+	if release := s.releaseMail; release != nil {
+		s.releaseMail, err = nil, release(ctx)
+	}
+	return err
+}
+
+// Elsewhere returns the players whose characters the other spaces' checkpoints have.
+func (s *Snapshot) Elsewhere() map[string]bool {
+	players := map[string]bool{}
+	for _, space := range s.spaces {
+		maps.Copy(players, space.Players)
+	}
+	return players
+}
+
 // ReadCharacters returns the records as they were at the moment.
 func (s *Snapshot) ReadCharacters(ctx context.Context, names []string) ([][]byte, error) {
 	records, err := s.Store.ReadCharacters(ctx, names)
@@ -248,6 +304,9 @@ func (s *Snapshot) Confirm(ctx context.Context) error {
 // Close takes why the backup has failed, or nil.
 func (s *Snapshot) Close(failure error) {
 	s.fail(context.Canceled)
+	ctx, cancel := context.WithTimeout(context.Background(), journalTimeout)
+	defer cancel()
+	_ = s.endMailHold(ctx) // or it runs out
 	s.backups.mu.Lock()
 	delete(s.backups.snapshots, s.id)
 	s.backups.mu.Unlock()

@@ -102,9 +102,10 @@ func (s *space) load(ctx context.Context, lease store.WorldLease, found checkpoi
 		base = r.State.Tick
 	}
 	r.detached = r.detached || r.State == nil
-	// Calls that the lost ticks made have left with the keys that the same ticks would get again.
-	if err = s.commit(ctx, r, base); err == nil && cold && r.restore != nil {
-		err = outbox.Resalt(ctx, s.store, r.durable)
+	// Calls that the lost ticks made have left with the keys that the same ticks would get again. Nothing is
+	// durable before the next checkpoint, so a start that does not get that far leaves this for the next.
+	if err = s.commit(ctx, r, base); err == nil && (cold || s.isInstance()) && (r.restore != nil || found.IsRestored()) {
+		err = outbox.Resalt(ctx, s.store, max(r.durable, found.Tick))
 	}
 	if options.Started = r.started; err == nil && cold && r.crashedAgain && r.State != nil {
 		s.storeReplayed(ctx, r)

@@ -59,7 +59,7 @@ func (s *Space) Remove(ctx context.Context, held store.Membership) error {
 		return err
 	}
 	deletions := s.withoutChunks(chunks)
-	for _, row := range []string{leaseRow, runnersRow, journalRow, checkpointRow} {
+	for _, row := range []string{leaseRow, runnersRow, journalRow, checkpointRow, saltsRow} {
 		deletions = append(deletions, store.Row{Key: row + s.id})
 	}
 	removed, err := s.UpdateRows(ctx, s.partition, []store.Row{{Key: leaseRow + s.id, Value: encodeLease(held)}}, deletions)

@@ -7,6 +7,7 @@
 //	space-journal:ID     the index of its journal
 //	space-checkpoint:ID  the index of its checkpoints
 //	space-chunk:ID NAME  a chunk, and space-chunks:ID NAME an empty row by which it is listed
+//	space-salts:ID       what makes the keys of its calls
 //	space-stream:NAME    a journal stream that a node's instances share, in the first partition
 package spacestore
 
@@ -27,6 +28,7 @@ import (
 const (
 	leaseRow, runnersRow, journalRow = "space:", "space-runners:", "space-journal:"
 	checkpointRow, streamRow         = "space-checkpoint:", "space-stream:"
+	saltsRow                         = "space-salts:"
 	chunkRow, chunkListRow           = "space-chunk:", "space-chunks:"
 )
 

@@ -70,6 +70,8 @@ func (m *memory) EachRow(_ context.Context, visit func(store.Partition, []store.
 	return err
 }
 
+func (m *memory) Elsewhere() map[string]bool { return nil }
+
 func put(table map[string][]byte, entries ...store.Entry) error {
 	for _, e := range entries {
 		table[e.Key] = bytes.Clone(e.Value)

@@ -9,7 +9,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
-	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/store"
 )
 
@@ -81,9 +80,3 @@ func putRows(ctx context.Context, to Target, entries []store.Entry) error {
 
 // chunkName keeps a name from leading out of the store's folder.
 var chunkName = regexp.MustCompile(`^[0-9a-z-]+$`)
-
-// Index returns that of the restored checkpoint. It belongs to no generation, so no journal continues it.
-func (h Header) Index() checkpoint.Index {
-	h.Checkpoint.Lease = store.WorldLease{}
-	return checkpoint.Index{Newest: h.Checkpoint}
-}

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
@@ -33,6 +34,8 @@ type Source interface {
 	ReleaseChunks()
 	// EachRow is as store.EachRow, but the rows are those of the moment.
 	EachRow(ctx context.Context, visit func(p store.Partition, rows []store.Row) error) error
+	// Elsewhere returns the players whose characters are in the checkpoints among those rows.
+	Elsewhere() map[string]bool
 	// EachName and ReadCharacters are as in store.Store, but the records are those of the moment.
 	EachName(ctx context.Context, visit func(names []string) error) error
 	ReadCharacters(ctx context.Context, names []string) ([][]byte, error)
@@ -90,6 +93,7 @@ func writeFrames(ctx context.Context, w frameWriter, h Header, from Source) (s S
 	if err = cmp.Or(err, rows.flush()); err != nil {
 		return s, err
 	}
+	maps.Copy(inWorld, from.Elsewhere())
 	s.Characters = len(inWorld)
 	characters, accounts := &batch{to: w, z: z, kind: charactersFrame}, &batch{to: w, z: z, kind: accountsFrame}
 	err = eachCharacter(ctx, from, func(name string, record []byte) error {

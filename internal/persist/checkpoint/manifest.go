@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -63,3 +64,21 @@ func decodeIndex(data []byte) (x Index, is bool, err error) {
 	}
 	return x, is, nil
 }
+
+// NewestOf returns the newest checkpoint of a stored index.
+func NewestOf(index []byte) (Manifest, error) {
+	x, is, err := decodeIndex(index)
+	if !is {
+		err = errors.New("it has been recovered twice, and has yet to take a checkpoint")
+	}
+	return x.Newest, err
+}
+
+// Restored returns the index of a checkpoint out of a backup. It belongs to no generation, so no journal continues it.
+func (m Manifest) Restored() Index {
+	m.Lease = store.WorldLease{}
+	return Index{Newest: m}
+}
+
+// IsRestored reports whether a checkpoint is out of a backup.
+func (m Mark) IsRestored() bool { return m.Tick != 0 && m.Lease == store.WorldLease{} }
