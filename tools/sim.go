@@ -45,6 +45,7 @@ The exit status is 1 if there is a violation.`,
 	flags.IntVar(&options.Ticks, "ticks", 300, "number of ticks to run")
 	addPatternFlag(c, &options.Pattern)
 	flags.BoolVar(&options.Faults, "faults", false, "disturb clients' datagrams, and fail nodes, their links and the store")
+	flags.BoolVar(&options.AddSpaces, "add-spaces", true, "with --faults, give the game a second map, a dungeon and guild banks on most seeds")
 	flags.Bool("trace", false, "write each fault and what the nodes log to standard error")
 	flags.BoolVar(&options.Rebalance, "rebalance", false, "keep splitting and merging regions and moving their borders, at random")
 	flags.BoolVar(&options.Serialise, "serialise", false, "send every batch and view through its encoding")
@@ -70,7 +71,7 @@ func runSim(c *cobra.Command, app *cli.App, options sim.Options) error {
 	if options.Seeds > 1 {
 		options.Progress = cli.Counter(c, "simulated %d of %d seeds")
 	}
-	options.AddSpaces = options.Faults
+	options.AddSpaces = options.AddSpaces && options.Faults
 	r, err := sim.Run(c.Context(), sim.Game{Settings: setup.Config.Settings(), Compile: setup.Compile, NewBrain: setup.NewBrain}, options)
 	if err != nil {
 		return err

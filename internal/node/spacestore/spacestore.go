@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
@@ -66,13 +67,17 @@ func encodeLease(m store.Membership) []byte {
 	if m.WorldLease == (store.WorldLease{}) {
 		return nil
 	}
-	value, _ := json.Marshal(m) // it holds only numbers, text and bytes
-	return value
+	return codec.AppendBytes(codec.AppendBytes(codec.AppendU64(nil, m.Generation), m.Token), m.Data)
 }
 
 func decodeLease(id string, value []byte) (m store.Membership, err error) {
-	if value != nil && json.Unmarshal(value, &m) != nil {
-		return m, fmt.Errorf("%w: the lease of the space %q is damaged", store.ErrUnreadable, id)
+	if value == nil {
+		return m, nil
+	}
+	r := codec.NewReader(value)
+	m.Generation, m.Token, m.Data = r.U64(), string(r.Bytes()), r.Bytes()
+	if r.Finish() != nil {
+		return store.Membership{}, fmt.Errorf("%w: the lease of the space %q is damaged", store.ErrUnreadable, id)
 	}
 	return m, nil
 }
