@@ -75,7 +75,11 @@ func (w watched) NewRegion(layout grid.Layout, index int, first world.Tick, now 
 func (w watchedRegion) Simulate(in *tickio.Input) *tickio.Output {
 	output := w.Region.Simulate(in)
 	for _, row := range output.Left {
-		w.generation.noteLeft(row, w.Frame().Tick+1, output.Moves[row.Head().ID])
+		id, tick := row.Head().ID, w.Frame().Tick+1
+		w.generation.noteLeft(row, tick, output.Moves[id])
+		if _, dismissed := output.Dismissals[id]; dismissed {
+			w.generation.players[id].throwOut(tick)
+		}
 	}
 	return output
 }
@@ -129,7 +133,7 @@ func (e *generation) noteInput(in *tickio.Input, f *frame.Frame) {
 		}
 	}
 	for _, id := range in.Leaves {
-		if m.left = append(m.left, id); e.players[id].connected() {
+		if m.left = append(m.left, id); e.players[id].connected() && !e.sim.underOrder(e.players[id].name) {
 			e.result.violate(m.tick, "roster", "%sthe avatar of %s leaves, though its player is connected", inSpace(e.rules), e.players[id].name)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/harness/local"
+	"github.com/worldmesh/worldmesh/internal/node/access"
 	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -28,6 +29,11 @@ type remoteClient struct {
 	name     string
 	restless bool
 	resume   string
+	// voided is the last resume token that a kick has ended, and ban is set while the store has one.
+	voided string
+	ban    *access.Ban
+	// orders counts those of the game master that are not confirmed.
+	orders int
 	// socket is the newest connection, or nil.
 	socket *socket
 	// back is set once it has had an exact view since the end of the faults.
@@ -42,8 +48,8 @@ type socket struct {
 	client  *remoteClient
 	process *process
 	// player is whom it plays, in the world that has welcomed it, or nil.
-	player *player
-	ended  bool
+	player        *player
+	ended, queued bool
 }
 
 // addClients has each log in soon, and new characters start in the clusters.
@@ -78,13 +84,14 @@ func (c *remoteClient) connect() {
 		s.end(sim.period)
 		return
 	}
-	sim.sockets = append(sim.sockets, s)
+	sim.sockets, hello.Capabilities = append(sim.sockets, s), []string{protocol.QueueCapability}
+	admitted := c.expectRefusal(hello)
 	s.process.node.Admit(&s.Binding, hello, 4*sim.timeout, s.Restart, func(err error) {
 		if why, refused := errors.AsType[*protocol.Refusal](err); refused {
 			s.Close(why)
 		} else if err != nil {
 			s.end(sim.period)
-		} else if c.restless {
+		} else if admitted(); c.restless {
 			c.later(sim.period*time.Duration(shortestStay+sim.random.IntN(longestStay-shortestStay))/restlessHaste, func() { c.change(s) })
 		}
 	})
@@ -104,7 +111,7 @@ func (c *remoteClient) change(s *socket) {
 		p, asked := s.player, sim.passages
 		s.leaveWorld()
 		s.process.node.Logout(&s.Binding, func(err error) {
-			if err == nil && p != nil {
+			if err == nil && p != nil && !sim.rules.Stays { // which may keep the avatar in the world
 				sim.checker.confirmed(p, asked)
 			}
 			s.end(0)

@@ -75,7 +75,8 @@ func (sim *simulator) start(m *machine, delay time.Duration) *process {
 			FirstTick: func() world.Tick { return firstTick },
 		},
 		Login: login.Settings{
-			Node: m.name, Guests: true, MaxPlayers: maxPlayers, Grace: graceTicks * sim.period, TTL: 4 * graceTicks * sim.period, DelegateAfter: sim.timeout,
+			Node: m.name, Guests: true, MaxPlayers: sim.placesPerNode(),
+			Grace: graceTicks * sim.period, TTL: 4 * graceTicks * sim.period, DelegateAfter: sim.timeout,
 		},
 	})
 	m.process = p

@@ -55,6 +55,8 @@ type Options struct {
 	Faults bool
 	// AddSpaces gives the game a second map and a dungeon on each odd seed, and keeps moving its avatars: see dungeon.go.
 	AddSpaces bool
+	// GameMaster has players kicked, banned and edited while nodes fail, and some wait in a queue: see gamemaster.go.
+	GameMaster bool
 	// Rebalance keeps changing the layout, which starts as Regions. That of Compare stays fixed.
 	Rebalance bool
 	// Serialise sends every batch and view through its encoding.

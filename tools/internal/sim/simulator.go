@@ -31,12 +31,13 @@ const (
 type Cluster struct {
 	Nodes int `json:"nodes"`
 	// Handoffs counts the times that an entity went to another node, and Takeovers that a player did.
-	Handoffs    int `json:"handoffs"`
-	Takeovers   int `json:"takeovers"`
-	Frames      int `json:"frames"`
-	Checkpoints int `json:"checkpoints"`
-	Joins       int `json:"joins"`
-	Drains      int `json:"drains"`
+	Handoffs    int        `json:"handoffs"`
+	Takeovers   int        `json:"takeovers"`
+	Moderation  Moderation `json:"moderation,omitzero"`
+	Frames      int        `json:"frames"`
+	Checkpoints int        `json:"checkpoints"`
+	Joins       int        `json:"joins"`
+	Drains      int        `json:"drains"`
 
 	// Faults counts them by kind, and Aimed by the step that they were aimed at.
 	Faults map[string]int `json:"faults"`
@@ -159,8 +160,10 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	sim.tasks, sim.store.players, sim.store.accounts = map[*task]bool{}, map[string]*storedPlayer{}, map[string][]byte{}
 	sim.store.journal.streams, sim.operator.simulator = map[string]*storedStream{}, sim
 	sim.config.World.Regions, sim.config.Store.CheckpointEvery = options.Regions.String(), checkpointTicks*sim.period
+	sim.config.Server.MaxQueue = options.Players
 	sim.injector.simulator, sim.trigger.simulator, sim.checker = sim, sim, newClusterChecker(sim)
 	sim.ledger, book.simulator = book, sim
+	sim.rules.OnLogin = nil // it may do I/O, and simulated players have no tokens
 	for i := range options.Nodes {
 		sim.machines = append(sim.machines, &machine{index: i, name: fmt.Sprint("n", i+1), skew: sim.upTo(4 * sim.timeout)})
 	}
@@ -175,6 +178,9 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	sim.schedule(0, nil, sim.supervise)
 	if options.nodesFail() {
 		sim.addClients()
+		if options.GameMaster && options.Players > 0 {
+			sim.schedule(joinTicks*sim.period, nil, sim.moderate)
+		}
 		sim.schedule(joinTicks*sim.period, nil, book.sell)
 	}
 	if options.rig != nil {
