@@ -40,6 +40,7 @@
 //
 // An [Input] goes from a player to their avatar, an [Event] from entity to entity, and a [Notice]
 // from an entity to clients. A [Service] is a call to the world outside, and a [Command] one from there.
+// [Mail] is durable, and reaches any space, a player who is offline, or a [Record], such as a guild.
 //
 // # Saving
 //

@@ -158,16 +158,18 @@ func (r *region) takeDelivery(delivery world.MailNote, delivered *uint32) {
 		if l.Player {
 			e.Seq |= world.PlayerSeq
 		}
-		switch m := r.rules.Events[l.Type]; {
+		m := r.rules.Events[l.Type]
+		if m.Role == world.RoleSpawn {
+			e = r.rules.SpawnEvent(e.EventKey, r.rules.SpawnedRow(&e), nil)
+		} else {
+			m.Type.StartTimers(e.Payload, r.tick)
+		}
+		switch {
 		case m.Role == world.RoleNote:
 			r.far.Events = append(r.far.Events, r.noteAbout(l.To, world.MailNote{Kind: world.NoteFence, Number: fenceHops}))
-		case m.Role == world.RoleSpawn:
-			r.far.Events = append(r.far.Events, r.rules.SpawnEvent(e.EventKey, r.rules.SpawnedRow(&e), nil))
 		case l.To == 0 && m.Role != world.RoleReceipt:
-			m.Type.StartTimers(e.Payload, r.tick)
 			r.dead = append(r.dead, e)
 		default:
-			m.Type.StartTimers(e.Payload, r.tick)
 			r.far.Events = append(r.far.Events, e)
 		}
 	}

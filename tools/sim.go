@@ -127,7 +127,8 @@ func addClusterRows(t cli.Table, c *sim.Cluster) {
 	addCounts(t, "cluster faults", c.Faults)
 	addCounts(t, "aimed at", c.Aimed)
 	t.Row("recoveries", fmt.Sprintf("%d, with %d ticks rolled back and %d orphaned", c.Recoveries, c.RolledBack, c.Orphaned))
-	t.Row("ledger", fmt.Sprintf("%d calls, %d commands and %d logouts, compared %d times", c.Ledger.Calls, c.Ledger.Commands, c.Ledger.Logouts, c.Ledger.Comparisons))
+	t.Row("ledger", fmt.Sprintf("%d calls, %d commands, %d coins and %d logouts, compared %d times",
+		c.Ledger.Calls, c.Ledger.Commands, c.Ledger.Coins, c.Ledger.Logouts, c.Ledger.Comparisons))
 	t.Row("fenced", fmt.Sprintf("%d writes, %d frames", c.FencedWrites, c.FencedFrames))
 }
 

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -171,6 +173,40 @@ func bankThroughKill(t *testing.T, sh *shell, doomed, other *server, next func()
 	for _, name := range []string{"ann", "bob"} {
 		s.awaitBalance(adminapi.Command{To: name}, balance{Gold: deposits, Space: "crypt"})
 	}
+}
+
+func TestABackupInTheMidstOfMailHasEachLetterOnce(t *testing.T) {
+	t.Parallel()
+	const deposits = 2000
+	sh, file := newGuilds(t, "all"), filepath.Join(t.TempDir(), "backup")
+	s := sh.serve()
+	ann, taken := s.enter(client.Options{Guest: "ann"}), make(chan struct{})
+	var paying sync.WaitGroup
+	paying.Go(func() {
+		for paid := 1; paid < deposits; paid++ {
+			select {
+			case <-taken:
+				return
+			case <-time.After(20 * time.Millisecond):
+				_ = ann.Send("pay", paid) // what is not paid now is paid after the restore
+			}
+		}
+	})
+	eventually(t, "the guild is busy", func() bool { return s.metric("worldmesh_record_runs_total") > 20 })
+	sh.succeeds("backup", file, "--admin", s.Admin)
+	close(taken)
+	paying.Wait()
+	s.kill()
+	ann.Close()
+
+	sh.succeeds("restore", file, "--data", "restored")
+	s = sh.serve("--data", "restored")
+	must(t, s.enter(client.Options{Guest: "ann"}).Send("pay", deposits))
+	s.enter(client.Options{Guest: "squire"})
+	for _, name := range []string{"ann", "squire"} {
+		s.awaitBalance(adminapi.Command{To: name}, balance{Gold: deposits, Space: "world"})
+	}
+	s.awaitBalance(adminapi.Command{Record: "guild/Knights"}, balance{Gold: deposits})
 }
 
 func TestABuildWithoutTheStoredRecordsIsRefused(t *testing.T) {
