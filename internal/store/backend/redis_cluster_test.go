@@ -192,6 +192,20 @@ func testPartitionGoesBack(t *testing.T, c *redistest.Cluster, o Options) {
 	openBackend(t, o).wantCharacter(ann.Name, "has the sword")
 }
 
+// The replica may be on the other side of a partition, and about to be elected.
+func TestAClustersMasterThatHasLostTouchWithItsReplicaConfirmsNothing(t *testing.T) {
+	t.Parallel()
+	c, ctx := redistest.StartCluster(t, 1, true), t.Context()
+	b := redisBackend(t, c.URL)
+	b.appendEntries(1, 1)
+	c.Replicas[0].Pause()
+	must(t, c.Masters[0].Client().ClientKillByFilter(ctx, "TYPE", "replica").Err())
+	must(t, b.Verify(ctx))
+	wantRefusal(t, b.AppendStream(ctx, testStream, 2, entryOf(2)), "no replica")
+	c.Replicas[0].Resume()
+	waitUntil(t, "an entry is confirmed", func() bool { return b.AppendStream(ctx, testStream, 2, entryOf(2)) == nil })
+}
+
 func TestAClustersMasterWaitsForEveryReplicaThatCouldBeElected(t *testing.T) {
 	view := parseClusterNodes(`m 127.0.0.1:1@2 myself,master - 0 0 7 connected 0-99 [100->-n]
 n 127.0.0.1:3@4 master - 0 0 8 connected 100-16383

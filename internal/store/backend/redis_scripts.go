@@ -53,7 +53,7 @@ local refused, worldHolder, worldFence, required = table.remove(ARGV), table.rem
 local world = redis.call('HMGET', KEYS[#KEYS], 'fence', 'holder', refused)
 if world[3] then return redis.error_reply(world[3]) end
 if worldFence ~= '' and required == '1' and not world[1] then
-  return redis.error_reply('FENCED the key ' .. KEYS[#KEYS] .. ' is missing; restart a node, which puts it back')
+  return redis.error_reply('FENCED the key ' .. KEYS[#KEYS] .. ' is missing; stop all nodes and start them again, which puts it back')
 end
 if worldFence ~= '' and world[1] and not below(world[1], worldFence) and world[2] ~= worldHolder then
   return redis.error_reply('FENCED the world has gone on without this process')

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -69,7 +70,14 @@ func (m *redisMaster) loadScripts(ctx context.Context) error {
 func (s *redisStore) meetCluster(ctx context.Context) error {
 	// A failover while a slot moves can lose single keys.
 	s.mayEvict.Store(true)
-	if _, err := s.cluster.MasterForKey(ctx, s.home().prefix); err != nil && !isForbidden(err) {
+	var err error
+	for start := time.Now(); time.Since(start) < masterTimeout; { // each node gets only a moment to answer
+		_, err = s.cluster.MasterForKey(ctx, s.home().prefix)
+		if network, ok := errors.AsType[net.Error](err); !ok || !network.Timeout() || ctx.Err() != nil {
+			break
+		}
+	}
+	if err != nil && !isForbidden(err) {
 		if strings.Contains(err.Error(), "cluster support disabled") {
 			return fmt.Errorf("the Redis at %s is no Redis Cluster; write redis:// in place of redis+cluster://", s.server.addr)
 		}
