@@ -51,7 +51,7 @@ type Claim struct {
 	Presented string
 	// KeepSession asks only for the lease. The session stays as it is, and ResumeHash is ignored.
 	KeepSession bool
-	TTL       time.Duration
+	TTL         time.Duration
 }
 
 // Write is one save of a character. The store reads Data only during Save, on
