@@ -41,7 +41,7 @@ func (w *clusterChecker) resumed(e *generation, loaded bool) savedWorld {
 		w.abort(e.base, "recovery", "%sthe space is recovered on a tick that it has never had", inSpace(s.rules))
 		return savedWorld{}
 	}
-	return savedWorld{e.base, cmp.Or(source.hashes[e.base], source.restored), source.logouts.until(e.base)}
+	return savedWorld{e.base, cmp.Or(source.hashes[e.base], source.expected, source.restored), source.logouts.until(e.base)}
 }
 
 // expectKept is expectDurable for another space. It has no look at the journal, so a later recovery is the judge.
@@ -78,16 +78,9 @@ func (w *clusterChecker) storedRow(row store.Row) {
 	}
 }
 
-// exists reports whether the store still has a space. A later life of an instance means that this one was removed.
-func (sim *simulator) exists(s *space) bool {
-	if !s.isInstance() {
-		return true
-	}
-	id := s.rules.Space.String()
-	var lease store.Membership
-	values, _ := sim.store.rows.ReadRows(sim.ctx, store.PartitionOf(id), "space:"+id) // it is in memory
-	_ = json.Unmarshal(values[0], &lease)                                             // a missing row has no life
-	return spacestore.HoldingOf(lease).Life == s.rules.Life
+// isAmong is false for an instance that has been removed, also if a later one has its key.
+func (s *space) isAmong(stored []spacestore.Stored) bool {
+	return !s.isInstance() || slices.ContainsFunc(stored, func(o spacestore.Stored) bool { return o.ID == s.rules.Space && o.Life == s.rules.Life })
 }
 
 // timelines returns the generation of each space whose history counts, with e for its own.
@@ -137,10 +130,15 @@ type population struct {
 // census finds every character, and checks that each is there once and has come by one way.
 func (l *ledger) census(e *generation) population {
 	all := population{avatars: map[world.ID]world.Row{}}
+	stored, err := spacestore.List(l.ctx, &l.store.rows)
+	l.fail(err)
 	for _, g := range l.timelines(e) {
+		if !g.space.isAmong(stored) {
+			continue
+		}
 		for _, row := range g.entities() {
 			switch head := row.Head(); {
-			case head.Owner == 0 || !l.exists(g.space):
+			case head.Owner == 0:
 			case !head.IsAvatar():
 				all.others = append(all.others, row)
 			case !all.avatars[head.ID].IsZero():

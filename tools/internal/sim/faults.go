@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
@@ -97,8 +98,8 @@ func (s *faultInjector) startRound() {
 	s.lasts(0)
 	s.log.Info("a round of faults begins", "harsh", s.harsh)
 	faults, harsh := mildFaults, harshFaults
-	if s.hasSpaces() { // the operator and the checkers know the remedies of the main space alone
-		harsh = harsh[:len(harsh)-len(harshJournalFaults)]
+	if s.hasSpaces() { // its only remedy is to accept the loss, and the checkers follow that in one space alone
+		harsh = slices.DeleteFunc(slices.Clone(harsh), func(f fault) bool { return f.name == differingHash })
 	}
 	if s.harsh {
 		faults = harsh

@@ -2,11 +2,14 @@ package sim
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
+	"log/slog"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
@@ -24,6 +27,8 @@ var mildJournalFaults = []fault{
 	}},
 	{"rolling upgrade", (*faultInjector).upgrade},
 }
+
+const differingHash = "crash with a hash that differs"
 
 var harshJournalFaults = []fault{
 	{"crash into another build", func(s *faultInjector, at target) {
@@ -45,7 +50,7 @@ var harshJournalFaults = []fault{
 		s.crashMany(at, 1)
 		s.operator.damageNewest()
 	}},
-	{"crash with a hash that differs", func(s *faultInjector, at target) {
+	{differingHash, func(s *faultInjector, at target) {
 		s.crashMany(at, 1)
 		for _, stream := range s.store.journal.streams {
 			for i, entry := range stream.entries {
@@ -119,6 +124,32 @@ func (o *operator) damageNewest() {
 	}
 }
 
+// alerts is a log's handler that calls the operator when a space has stopped in a process that goes on.
+type alerts struct {
+	slog.Handler
+	process *process
+}
+
+func (a alerts) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelError || a.Handler.Enabled(ctx, level)
+}
+
+func (a alerts) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return alerts{a.Handler.WithAttrs(attrs), a.process}
+}
+
+func (a alerts) Handle(ctx context.Context, record slog.Record) error {
+	if p, sim := a.process, a.process.sim; strings.HasPrefix(record.Message, "the space has stopped") {
+		var cause error
+		record.Attrs(func(attr slog.Attr) bool { cause, _ = attr.Value.Any().(error); return cause == nil })
+		sim.schedule(sim.injector.lasts(sim.period), nil, func() {
+			sim.operator.refused(p, cause)
+			p.node.Stop()
+		})
+	}
+	return a.Handler.Handle(ctx, record)
+}
+
 func (o *operator) refused(p *process, err error) {
 	o.counts.Refusals++
 	switch foreign := p.build != o.store.journal.build; {
@@ -132,7 +163,7 @@ func (o *operator) refused(p *process, err error) {
 			stream.damaged = false
 			stream.bringBack(math.MaxUint64)
 		}
-	case foreign && o.oneIn(2):
+	case foreign && (o.hasSpaces() || o.oneIn(2)):
 		o.install(o.store.journal.build, o.machines...)
 	case foreign || o.forged:
 		o.acceptsLoss = true
