@@ -12,6 +12,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/node/spacestore"
+	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/persist/inbox"
 	"github.com/worldmesh/worldmesh/internal/store"
@@ -142,6 +143,9 @@ func (g guardedStore) Save(ctx context.Context, writes []store.Write) ([]error, 
 		if _, err := b.preserve.One(ctx, notice.ID.Node, request); err != nil && ctx.Err() != nil {
 			return nil, fmt.Errorf("waiting for a backup's checkpoint: %w", err)
 		} else if err != nil { // its node has stopped, and the backup cannot be confirmed without this one
+			b.note(backupNotice{notice.ID, backupEnded})
+		} else if slices.ContainsFunc(writes, func(w store.Write) bool { return character.IsNone(w.Data) }) {
+			// Accounts are not preserved, so the backup would have the old character under a name that is free for anyone.
 			b.note(backupNotice{notice.ID, backupEnded})
 		}
 	}
@@ -285,7 +289,7 @@ func (s *Snapshot) ReadCharacters(ctx context.Context, names []string) ([][]byte
 	return records, context.Cause(s.open)
 }
 
-var errInterrupted = errors.New("the world has stopped or recovered from a crash during the backup: take it again")
+var errInterrupted = errors.New("the world has stopped or recovered from a crash, or a character was deleted, during the backup: take it again")
 
 // Confirm returns nil if no character has been written behind the snapshot's back, and the store has lost none.
 func (s *Snapshot) Confirm(ctx context.Context) error {

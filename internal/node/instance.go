@@ -94,9 +94,9 @@ func (i *instance) answer(at Location, err error) {
 
 var errHeld = errors.New("another node has the instance")
 
-// claim makes the instance this node's, unless a member of the cluster has it. cold is as for load.
-func (i *instance) claim(create, cold bool) {
-	n := i.node
+// claim makes the instance this node's, unless a member of the cluster has it.
+func (i *instance) claim(create bool) {
+	n, cold := i.node, i.node.instances.cold
 	self, life, first := n.main.membership.Self(), n.loop.Random()|1, i.options.Membership.FirstTick()
 	lease := store.WorldLease{Generation: uint64(n.loop.Now().UnixMicro()), Token: strconv.FormatUint(n.loop.Random(), 36)}
 	var w *World
@@ -114,12 +114,13 @@ func (i *instance) claim(create, cold bool) {
 			i.answer(i.location(), nil)
 			i.journal.Forget(i.id)
 			i.drop()
-		case errors.Is(err, ErrNoSpace), errors.Is(err, store.ErrStale):
-			// Another node has come first, or one who asked later wants it made.
-			if !create && !slices.ContainsFunc(i.waiting, func(w waiter) bool { return w.create }) && errors.Is(err, ErrNoSpace) {
+		case errors.Is(err, ErrNoSpace):
+			if !slices.ContainsFunc(i.waiting, func(w waiter) bool { return w.create }) { // or it is asked for again
 				i.answer(Location{}, err)
 			}
 			i.journal.Forget(i.id)
+			i.drop()
+		case errors.Is(err, store.ErrStale): // the next claim finds out who has come first
 			i.drop()
 		default:
 			i.answer(Location{}, fmt.Errorf("starting the space %q: %w", i.id, err))
@@ -202,7 +203,7 @@ func (i *instance) start(w *World, last *recovered) {
 // fail keeps the instance as the store has it, and its journal apart from the one that goes on.
 func (i *instance) fail(cause error) {
 	i.log.Error("the space has stopped, and its players cannot log in until a start that can load it", "error", cause)
-	i.loop.Do(claimTimeout, func(ctx context.Context) error {
+	i.forgetAfter(func(ctx context.Context) error {
 		return i.editIndex(ctx, i.held.WorldLease, func(index *journal.Index) (changed bool, err error) {
 			for _, segment := range index.Segments {
 				for s := 0; err == nil && s < len(segment.Streams); s++ {
@@ -213,14 +214,27 @@ func (i *instance) fail(cause error) {
 			}
 			return changed, err
 		})
-	}, func(err error) {
-		if err == nil {
-			i.journal.Forget(i.id)
-		}
+	}, func() {
 		i.become(broken)
 		i.failure = fmt.Errorf("the space %q has stopped: %w", i.id, cause)
 		if i.answer(Location{}, i.failure); i.node.Leaving() {
 			i.move()
+		}
+	})
+}
+
+// forgetAfter repeats a request that ends the instance's need of the shared journal, until its outcome is known.
+// A need that was left behind would keep that journal from ever being trimmed.
+func (i *instance) forgetAfter(request func(context.Context) error, done func()) {
+	i.loop.Do(claimTimeout, request, func(err error) {
+		switch {
+		case err == nil || errors.Is(err, store.ErrStale):
+			i.journal.Forget(i.id)
+			done()
+		case i.node.unlessLost(err) == nil || i.node.Leaving() || i.journal.loop.Closed():
+			done()
+		default:
+			i.loop.After(i.options.Membership.Timeout/4, func() { i.forgetAfter(request, done) })
 		}
 	})
 }
@@ -257,18 +271,13 @@ func (i *instance) look(now time.Time) {
 	}
 }
 
-// remove stops the world first, so that no checkpoint is written afterwards. If it fails, the instance is recovered.
+// remove stops the world first, so that no checkpoint is written afterwards.
 func (i *instance) remove() {
 	i.become(removing)
 	i.world.Logins.Close()
 	i.end(i.world)
 	i.loop.When(time.Millisecond, func() bool { return i.stopping == 0 }, func() {
-		i.loop.Do(journalTimeout, func(ctx context.Context) error { return i.stored.Remove(ctx, i.held) }, func(err error) {
-			if err == nil {
-				i.journal.Forget(i.id)
-			}
-			i.drop()
-		})
+		i.forgetAfter(func(ctx context.Context) error { return i.stored.Remove(ctx, i.held) }, i.drop)
 	})
 }
 

@@ -46,7 +46,7 @@ type adoption struct {
 func (t *instances) define(n *Node) {
 	t.node, t.all, t.loads = n, map[world.SpaceID]*instance{}, map[grid.NodeID]nodeLoad{}
 	t.adopt = loop.NewPeerMethod(n.loop, n.peers, "instances.adopt", func(a adoption, reply func(Location, error)) {
-		t.host(a.ID, false, waiter{a.Create, func(at Location, err error) {
+		t.host(a.ID, waiter{a.Create, func(at Location, err error) {
 			if errors.Is(err, ErrNoSpace) {
 				err = nil
 			}
@@ -125,7 +125,7 @@ func (n *Node) Locate(id world.SpaceID, create bool, done func(Location, error))
 		case h.Life == 0 && !create:
 			done(Location{}, ErrNoSpace)
 		case h.Holder == n.peers.Self():
-			t.host(id, false, waiter{create, done})
+			t.host(id, waiter{create, done})
 		case n.peers.Has(h.Holder):
 			done(Location{h.Life, h.Holder}, nil)
 		case h.Holder != 0:
@@ -143,7 +143,7 @@ func (n *Node) ListSpaces(ctx context.Context) ([]spacestore.Stored, error) {
 
 func (t *instances) hostOn(node grid.NodeID, id world.SpaceID, w waiter) {
 	if node == t.node.peers.Self() {
-		t.host(id, false, w)
+		t.host(id, w)
 		return
 	}
 	t.adopt.Call(node, adoption{id, w.create}, t.node.options.Membership.Timeout, func(at Location, err error) {
@@ -155,7 +155,7 @@ func (t *instances) hostOn(node grid.NodeID, id world.SpaceID, w waiter) {
 }
 
 // host runs an instance on this node, unless another has it.
-func (t *instances) host(id world.SpaceID, cold bool, w waiter) {
+func (t *instances) host(id world.SpaceID, w waiter) {
 	n := t.node
 	switch {
 	case t.all[id] != nil:
@@ -169,7 +169,7 @@ func (t *instances) host(id world.SpaceID, cold bool, w waiter) {
 		i.store, i.name = spacestore.Instance{Space: i.stored, Shared: t.journal.Shared}, n.peers.Name
 		i.describe, i.abandon, i.entered = n.main.describe, i.recoverHere, func(*World) {}
 		t.all[id] = i
-		i.claim(w.create, cold)
+		i.claim(w.create)
 	}
 }
 

@@ -24,7 +24,8 @@ type orphans struct {
 	// members is the list that the last sweep was for.
 	members []grid.NodeID
 	swept   time.Time
-	// wanted calls for a sweep after a short pause. cold is set until the first one of a node that has started the world.
+	// wanted calls for a sweep after a short pause. cold is set, on a node that has started the world, until its
+	// first has ended: --fresh and --accept-loss apply to the instances that it opens until then.
 	sweeping, wanted, cold bool
 	// undeclared has the names that the log has had.
 	undeclared []string
@@ -84,12 +85,12 @@ func (t *instances) share(spaces []spacestore.Stored, members []membership.Membe
 }
 
 func (t *instances) adoptAll(shared *sharedJournal, share []spacestore.Stored) {
-	n, cold, running := t.node, t.cold, 0
+	n, running := t.node, 0
 	var next func()
 	next = func() {
 		for ; running < adoptAtOnce && len(share) > 0; share = share[1:] {
 			running++
-			t.host(share[0].ID, cold, waiter{done: func(Location, error) { n.loop.Post(func() { running--; next() }) }})
+			t.host(share[0].ID, waiter{done: func(Location, error) { n.loop.Post(func() { running--; next() }) }})
 		}
 		if running == 0 {
 			t.cold = false

@@ -36,7 +36,8 @@ func Identify(name string, rules *world.Rules) Identity {
 		"interest.shape = sphere": rules.Sphere, "interest.view_height": rules.ViewHeight, "interest.max_visible": rules.MaxVisible,
 		"replication.tolerance": rules.Tolerance, "the game's reach": rules.Reach, "the game's longest step": rules.MaxStep,
 		"the game's rewind": rules.MaxRewind, "the game's phases": rules.Phases, "the players' kind": rules.Avatar.Name,
-		"the workload": digest(rules.Scenario), "the key of entity ids": digest(rules.SpawnKey),
+		"whether avatars stay after a logout": rules.Stays,
+		"the workload":                        digest(rules.Scenario), "the key of entity ids": digest(rules.SpawnKey),
 	} {
 		id[key] = fmt.Sprint(value)
 	}
@@ -57,6 +58,12 @@ func Identify(name string, rules *world.Rules) Identity {
 		for i, m := range messages {
 			id.declare(sort, m.Name, m.Type, i, m.Reliable, m.Role, m.Of, m.Changes)
 		}
+	}
+	for _, space := range rules.Spaces[1:] {
+		id[fmt.Sprintf("the space %q", space.Name)] = fmt.Sprintf("{Instanced:%t Size:%v}", space.Instanced, space.Grid.Size())
+	}
+	for _, kind := range rules.Travelling {
+		id[fmt.Sprintf("Travels of %q", kind.Name)] = "declared"
 	}
 	for _, g := range rules.Globals {
 		id[fmt.Sprintf("the initial value of the global %q", g.Name)] = digest(g.Initial.Data)
