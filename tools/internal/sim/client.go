@@ -101,6 +101,9 @@ func (c *remoteClient) connect() {
 func (c *remoteClient) change(s *socket) {
 	sim := c.sim
 	absence := sim.upTo(longestAbsence * sim.period)
+	if sim.hasSpaces() && sim.oneIn(2) { // long enough for an instance to go
+		absence += longestAbsence * sim.period
+	}
 	switch choice := sim.random.IntN(5); {
 	case s.ended || c.socket != s || sim.injector.ended:
 	case choice == 0:

@@ -23,7 +23,7 @@ const (
 	// lingerTicks is so short that instances go while their players are away, and while others are on their way in.
 	lingerTicks = 20
 	// partySize is how many players there are for each key.
-	partySize = 3
+	partySize = 6
 )
 
 // pack is what an avatar or a mule carries. Found counts an avatar's items, which are numbered from zero.
@@ -71,8 +71,10 @@ func declareSpaces(g *region.Game, avatars *region.Kind[struct{}], players int) 
 			c.TeleportTo(g.Main(), w.Scenario.Sites[roll(4, len(w.Scenario.Sites))].Add(near))
 		case 1:
 			c.TeleportTo(plain, near)
-		default:
+		case 2:
 			c.TeleportTo(dungeon.Instance(strconv.Itoa(roll(4, 1+players/partySize))), near)
+		default: // nobody else keeps this one from being removed
+			c.TeleportTo(dungeon.Instance(c.ID().String()), near)
 		}
 	})
 }

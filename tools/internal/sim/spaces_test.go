@@ -66,6 +66,36 @@ func TestCharactersAndItemsAreThereOnceThroughFaultsInEverySpace(t *testing.T) {
 	}
 }
 
+func TestAPlayerWhoseInstanceIsRemovedComesBackAtItsExit(t *testing.T) {
+	var leave func(s *faultInjector)
+	leave = func(s *faultInjector) {
+		i := slices.IndexFunc(s.sockets, func(c *socket) bool {
+			return c.player != nil && c.player.connection != nil && c.player.generation.rules.Space.Instance == c.player.id.String()
+		})
+		if s.spaceCounts.Exits > 0 || s.ticks > 1000 {
+			return
+		} else if s.schedule(s.lasts(s.period), nil, func() { leave(s) }); i >= 0 {
+			c := s.sockets[i]
+			c.leaveWorld()
+			c.process.node.Logout(&c.Binding, func(error) { c.end(3 * lingerTicks * s.period) })
+		}
+	}
+	if r := runClean(t, meadow{}.game(1), withSpaces(script(2, false, leave))); r.Spaces.Exits == 0 {
+		t.Errorf("got %+v", r.Spaces)
+	}
+}
+
+func TestSpacesOutlastTheFaultsThatCallForAnOperator(t *testing.T) {
+	for _, name := range []string{"crash into another build", "crash with a damaged journal"} {
+		r := runClean(t, meadow{}.game(1), withSpaces(script(2, true, func(s *faultInjector) {
+			s.schedule(s.lasts(2*s.timeout), nil, func() { s.inject(named(name), s.anywhere()) })
+		})))
+		if r.Cluster.Refusals == 0 || r.Spaces.Recoveries == 0 {
+			t.Errorf("%s: got %+v and %+v", name, r.Cluster, r.Spaces)
+		}
+	}
+}
+
 func TestTheChecksOfSpacesCatchPlantedBugs(t *testing.T) {
 	for _, c := range []struct {
 		bug, want string
