@@ -189,6 +189,9 @@ func (r *region) settleMoves(in *tickio.Input) {
 	if r.space.space.Instanced && len(in.Leaves)+len(r.output.Dismissals)+len(r.failed)+len(in.Quarantine) > 0 {
 		r.takeAlongAtLogout()
 	}
+	if r.space.space.Instanced {
+		r.spawns = slices.DeleteFunc(r.spawns, r.takeSpawnAlong)
+	}
 }
 
 // keepLastOrders leaves at most one new order of each avatar. That of one who is on its way already is dropped,
@@ -225,6 +228,26 @@ func (r *region) takeAlongAtLogout() {
 			}
 		}
 	}
+}
+
+// takeSpawnAlong reports whether a spawn of this tick goes with an owner who leaves on it. All that an avatar has brought
+// is such a spawn on its first tick.
+func (r *region) takeSpawnAlong(s output[spawn]) bool {
+	row := s.value.row
+	owner, kind := r.frame.Lookup(row.Head().Owner), r.rules.KindOf(row)
+	if !r.frame.Owns(owner) || r.frame.Draft(owner).Scratch().Fate != world.LoggedOut || !slices.Contains(r.rules.Travelling, kind) ||
+		kind.Tile > 0 && !s.value.near { // a claim may yet be refused
+		return false
+	}
+	if spawner := r.frame.Lookup(s.by.id); r.frame.Owns(spawner) {
+		r.check(spawner) // a fault at the commit would undo the spawn
+	}
+	if r.faulted[s.by.id] {
+		return false
+	}
+	move := r.departureOf(row.Head().Owner).move
+	move.Owned, move.Logout = append(move.Owned, row), move.Logout || !r.isMoving(owner)
+	return true
 }
 
 func (r *region) takeAlong(h frame.Handle) {

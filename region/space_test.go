@@ -23,7 +23,9 @@ type traveller struct {
 	Buff                                 region.Timer
 	// Breaks makes its arrival panic, and Spoils its events leave a NaN.
 	Breaks, Spoils bool
-	Aim            float64
+	// Unwelcome has it kicked as it arrives.
+	Unwelcome bool
+	Aim       float64
 }
 
 type cargo struct{ Items []int32 }
@@ -59,7 +61,10 @@ func (r *realm) define(g *region.Game) error {
 		Join:  func(_ *region.Ctx, s *traveller, _ region.Login) { s.Joins++ },
 		Leave: func(_ *region.Ctx, s *traveller) { s.Leaves++ },
 	})
-	r.heroes.OnArrive(func(_ *region.Ctx, s *traveller, from region.Location) {
+	r.heroes.OnArrive(func(c *region.Ctx, s *traveller, from region.Location) {
+		if s.Unwelcome {
+			c.Kick("not in this party")
+		}
 		if s.Arrivals, s.From = s.Arrivals+1, from; s.Breaks {
 			panic("no entry")
 		}
@@ -403,4 +408,17 @@ func TestAReliableInputSentOnTheWayIsTakenOnceInTheNextSpace(t *testing.T) {
 	}
 	r.Step(3 * farTicks)
 	equal(t, "gold", r.get(ann.ID).State.Gold, 3*farTicks)
+}
+
+func TestAPlayerWhoIsTurnedAwayAsTheyEnterAnInstanceKeepsTheirPet(t *testing.T) {
+	r := newRealm(t, regiontest.Options{})
+	ann := r.join("ann")
+	pet := r.place("pet", ann.ID, vec{}, traveller{Mana: 9})
+	r.do(ann.ID, func(c *region.Ctx, s *traveller) { s.Unwelcome = true; c.TeleportTo(r.crypt.Instance("a"), vec{}) })
+	r.Step(3*farTicks + lingerTicks)
+	equal(t, "she is out, and the instance gone", ann.Gone() && len(r.Spaces()) == 2, true)
+	r.Join("ann")
+	r.Step(2)
+	equal(t, "the pet's field", r.get(pet).State.Mana, 9)
+	equal(t, "pets", len(r.everywhere("pet")), 1)
 }
