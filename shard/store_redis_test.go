@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
+	"github.com/worldmesh/worldmesh/internal/harness/testkit"
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
@@ -124,9 +125,14 @@ func TestRedisThatTakesNoWritesIsNotReady(t *testing.T) {
 		"it is a replica":         {{"REPLICAOF", "127.0.0.1", silentPort(t)}, {"REPLICAOF", "NO", "ONE"}},
 	} {
 		must(t, operator.Do(t.Context(), commands[0]...).Err())
-		if status, body := s.Get("/readyz"); status == http.StatusOK || !strings.Contains(body, remedy) {
-			t.Errorf("after %v, /readyz gives %d: %s", commands[0], status, body)
-		}
+		// A checkpoint that the last fault has failed is reported until it has been tried again.
+		testkit.Eventually(t, "/readyz says: "+remedy, func() bool {
+			status, body := s.Get("/readyz")
+			if status == http.StatusOK {
+				t.Fatalf("after %v, the server is ready", commands[0])
+			}
+			return strings.Contains(body, remedy)
+		})
 		must(t, operator.Do(t.Context(), commands[1]...).Err())
 		s.awaitReady()
 	}
