@@ -71,7 +71,7 @@ func dungeonMain() {
 				}
 			}
 			for choice := range give.Received(c) {
-				near := c.Within(c.Body.Pos, 100, heroes)
+				near := c.Within(c.Pos, 100, heroes)
 				if len(near) > 0 && len(knapsacks.Get(c).Items) > 0 && !self.Resting && self.To == (journey{}) {
 					k := knapsacks.Edit(c)
 					gifts.Send(c, near[choice%len(near)].ID, k.Items[0])

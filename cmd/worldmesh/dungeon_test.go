@@ -176,7 +176,9 @@ func (e *expedition) storedItems() (items [][]int) {
 	logouts.Wait()
 	for _, a := range e.adventurers {
 		c, k := e.login(a.number+1, client.Options{Guest: strconv.Itoa(a.number)}), knapsack{}
-		until(e.t, c, "the knapsack is seen", func(r *client.Replica) bool { return r.Self() != nil && r.Self().Component("knapsack").Decode(&k) == nil })
+		until(e.t, c, "the knapsack is seen", func(r *client.Replica) bool {
+			return r.Self() != nil && r.Self().Component("knapsack").Decode(&k) == nil
+		})
 		c.Close()
 		items = append(items, k.Items)
 	}

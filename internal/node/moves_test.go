@@ -444,3 +444,30 @@ func TestAnAvatarThatAnAcceptedLossBringsBackDoesNotReplaceLaterPlay(t *testing.
 	ann = c.ann()
 	ann.wantHeard("desert world")
 }
+
+// retiring is a store that tells when an account is replaced.
+type retiring struct {
+	store.Store
+	tell func()
+}
+
+func (s retiring) ReplaceEntry(ctx context.Context, entry store.Entry) error {
+	s.tell()
+	return s.Store.ReplaceEntry(ctx, entry)
+}
+
+func TestADeletedNameIsNotFreeInTheMainSpaceBeforeItsAccountIsRetired(t *testing.T) {
+	r := movesRig(t)
+	var owners []world.SpaceID
+	r.db = retiring{r.db, func() { owners = append(owners, r.stampOf("ann").Owner()) }}
+	a, done := r.start("a", false), false
+	a.ann().goes(crypt(1))
+	order := login.Order{Kick: protocol.Refuse(protocol.CodeKicked, "deleted"), Change: []byte(`{"delete":true}`)}
+	a.node.Intervene("ann", order, time.Minute, func(_ login.Outcome, err error) { r.must(err); done = true })
+	if r.until(func() bool { return done }); !slices.Equal(slices.Compact(owners), []world.SpaceID{crypt(1)}) {
+		t.Errorf("the account was retired while the character was with %v", owners)
+	}
+	if newcomer := a.ann(); newcomer.spaces[0] != "world" {
+		t.Errorf("a newcomer starts in %q", newcomer.spaces)
+	}
+}

@@ -329,13 +329,14 @@ func (a *attempt) claim() {
 
 func (a *attempt) takeOver() {
 	a.takeFrom(a.others[0], a.player, a.binding == nil, func(yielded bool) {
-		if !yielded && a.binding != nil { // the avatar has left meanwhile, as when its grace ends
+		switch {
+		case !yielded && a.binding != nil: // the avatar has left meanwhile, as when its grace ends
 			a.retryFrom(reserve)
-		} else if !yielded {
+		case !yielded:
 			a.end(errSessionEnded)
-		} else if a.binding == nil {
+		case a.binding == nil:
 			a.end(nil)
-		} else {
+		default:
 			a.next(welcome)
 		}
 	})

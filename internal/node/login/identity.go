@@ -30,7 +30,7 @@ func (a *attempt) findAccount(ctx context.Context) (err error) {
 
 func (a *attempt) identify() {
 	a.call("account", a.findAccount, func(err error) {
-		a.newcomer = a.Order == nil && (!a.registered || a.Manager.Name(a.account.ID) == "")
+		a.newcomer = a.Order == nil && (!a.registered || a.Name(a.account.ID) == "")
 		switch {
 		case errors.Is(err, account.ErrNotIndexed):
 			a.index()

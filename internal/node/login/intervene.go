@@ -152,9 +152,7 @@ func (a *attempt) change() {
 	var failed error
 	a.ask("save", func(ctx context.Context) (storeErr error) {
 		write := func(record []byte) error {
-			if after, written, seq = bodyOf(record), true, seq+1; after == nil {
-				stamp.Space, stamp.Life = "", 0
-			}
+			after, written, seq = bodyOf(record), true, seq+1
 			var refused []error
 			if refused, storeErr = a.Store.Save(ctx, []store.Write{{Lease: lease, Seq: seq, Data: stamp.On(after)}}); storeErr == nil {
 				storeErr = refused[0]
@@ -163,6 +161,11 @@ func (a *attempt) change() {
 		}
 		if len(order.Change) > 0 {
 			failed = a.Router.Change(ctx, who, before, order.Change, write)
+		}
+		// A newcomer starts in the main space. The name is not reserved there, so that gets the tombstone only now.
+		if written && failed == nil && after == nil && stamp.Owner() != world.Main {
+			stamp.Epoch, stamp.Space, stamp.Life = stamp.Epoch+1, "", 0
+			return write(nil)
 		}
 		if !written && order.Kick != nil {
 			return write(before)
