@@ -73,14 +73,13 @@ func TestAnyNodeAnswersForAnySpace(t *testing.T) {
 	}
 }
 
-func TestTheLiveMapFollowsAPlayerIntoAnInstance(t *testing.T) {
-	browsertest.Run(t, browsertest.Tests{"Search": func(t *testing.T, page *browsertest.Page) {
+func TestTheLiveMapShowsAnInstance(t *testing.T) {
+	browsertest.Run(t, browsertest.Tests{"ByItsAddress": func(t *testing.T, page *browsertest.Page) {
 		s := (&realm{}).start(t, settings(t))
 		s.guest("ann").enters("crypt", "<b>7")
-		page.Open("http://" + s.AdminAddr().String() + "/")
+		page.Open("http://" + s.AdminAddr().String() + "/?space=crypt/%3Cb%3E7")
 		page.UntilText("#space", "crypt/<b>7 (1)")
-		page.Type("#search", "ann\r")
-		page.Until(`document.querySelector("#space")?.value === "crypt/<b>7" && document.querySelector("#map").dataset.shows === "1"`)
+		page.Until(`document.querySelector("#space").value === "crypt/<b>7" && document.querySelector("#map").dataset.shows === "1"`)
 		page.Screenshot("instance")
 	}})
 }

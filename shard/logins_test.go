@@ -15,6 +15,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/worldmesh/worldmesh/internal/node/token"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/region"
 	"github.com/worldmesh/worldmesh/transport/client"
@@ -28,9 +29,9 @@ func TestTheHookJudgesTheClaimsOfAnIdentityService(t *testing.T) {
 	}))
 	defer keys.Close()
 	plan := func(name, plan string) client.Options {
-		token := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.MapClaims{"sub": name, "aud": "world", "exp": time.Now().Add(time.Hour).Unix(), "plan": plan})
-		token.Header["kid"] = "1"
-		signed, err := token.SignedString(private)
+		unsigned := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.MapClaims{"sub": name, "aud": "world", "exp": time.Now().Add(time.Hour).Unix(), "plan": plan})
+		unsigned.Header["kid"] = "1"
+		signed, err := unsigned.SignedString(private)
 		must(t, err)
 		return client.Options{Token: signed}
 	}
@@ -101,7 +102,9 @@ func (s *server) queue(name string, place int64) *queuer {
 	go func() {
 		defer close(q.done)
 		q.player, q.err = s.dialWith(
-			func(_ context.Context, options client.Options) (*client.Client, error) { return client.Dial(ctx, options) },
+			func(_ context.Context, options client.Options) (*client.Client, error) {
+				return client.Dial(ctx, options)
+			},
 			client.Options{Guest: name, Queued: func(place, _ int) { q.place.Store(int64(place)) }})
 	}()
 	s.t.Cleanup(func() { leave(); <-q.done })
@@ -133,7 +136,15 @@ func TestPlayersOfAFullServerGetInInTheOrderInWhichTheyCame(t *testing.T) {
 	}}).start(t, cfg)
 	waits := func(int, int) {}
 
+	s.guest("staff").logout()
+	s.awaitPlayers(0, 0)
 	ann := s.guest("ann")
+	madeUp, _ := token.NewResume("staff")
+	eventually(t, "a made-up resume token is refused a place in the queue", func() bool {
+		_, err := s.dial(client.Options{Resume: madeUp, Queued: func(int, int) { t.Error("it has got one") }})
+		closed, _ := errors.AsType[*client.CloseError](err)
+		return closed != nil && closed.Code == client.CodeSessionEnded
+	})
 	s.refuses(client.Options{Guest: "old client"}, client.CodeFull, "full")
 	bob, cat, dan := s.queue("bob", 1), s.queue("cat", 2), s.queue("dan", 3)
 	s.refuses(client.Options{Guest: "eve", Queued: waits}, client.CodeFull, "full")

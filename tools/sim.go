@@ -45,6 +45,7 @@ The exit status is 1 if there is a violation.`,
 	flags.IntVar(&options.Ticks, "ticks", 300, "number of ticks to run")
 	addPatternFlag(c, &options.Pattern)
 	flags.BoolVar(&options.Faults, "faults", false, "disturb clients' datagrams, and fail nodes, their links and the store")
+	flags.BoolVar(&options.GameMaster, "game-master", true, "with --faults, keep kicking, banning and editing players, and have some wait in a queue")
 	flags.BoolVar(&options.AddSpaces, "add-spaces", true, "with --faults, give the game a second map, a dungeon and guild banks on most seeds")
 	flags.Bool("trace", false, "write each fault and what the nodes log to standard error")
 	flags.BoolVar(&options.Rebalance, "rebalance", false, "keep splitting and merging regions and moving their borders, at random")

@@ -103,6 +103,8 @@ func (g *Gate) enter(r *request, timeout time.Duration) {
 		case !g.pending(r):
 		case called && hasCode(err, protocol.CodeUnavailable) && !r.greeted.Load() && g.Loop.Now().Sub(r.calledAt) < keepTurnFor:
 			g.wait(r, g.queue.placeOfReturning(r))
+		case hasCode(err, protocol.CodeFull) && r.waits && r.credential.Presented != "":
+			g.finish(r, errSessionOver)
 		case hasCode(err, protocol.CodeFull) && r.waits:
 			g.enqueue(r, err)
 		default:
@@ -111,7 +113,8 @@ func (g *Gate) enter(r *request, timeout time.Duration) {
 	})
 }
 
-// errSessionOver stands in for a ban where the client has yet to prove that the name is theirs.
+// errSessionOver sends a client back for its login token. A resume token is checked only at the end of a login, and
+// anyone can make one up, so it must neither reveal a ban nor take a place in the queue.
 var errSessionOver = protocol.Refuse(protocol.CodeSessionEnded, "%v", store.ErrNoSession)
 
 func (g *Gate) finish(r *request, err error) {

@@ -22,7 +22,7 @@ const (
 // queue has those who wait for a place on a node that is full.
 type queue struct {
 	waiting []*request
-	// byName has those who have proven their names, so that one name takes one place.
+	// byName lets one name take only one place.
 	byName map[string]*request
 	// called counts those whose turn has come, and whose logins are under way.
 	called int
@@ -36,9 +36,8 @@ type queue struct {
 
 func (q *queue) insert(r *request, at int) {
 	q.waiting = slices.Insert(q.waiting, at, r)
-	if q.length.Add(1); r.credential.Presented == "" {
-		q.byName[account.Normal(r.credential.Name)] = r
-	}
+	q.byName[account.Normal(r.credential.Name)] = r
+	q.length.Add(1)
 }
 
 func (q *queue) remove(r *request) {
@@ -96,7 +95,7 @@ func (g *Gate) enqueue(r *request, full error) {
 		case !g.pending(r):
 		case ban != nil:
 			g.finish(r, ban.Refusal())
-		case earlier != nil && r.credential.Presented == "":
+		case earlier != nil:
 			at := slices.Index(g.queue.waiting, earlier)
 			r.number = earlier.number
 			g.finish(earlier, errReplaced)

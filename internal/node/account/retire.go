@@ -25,8 +25,8 @@ func (r *Registry) Retire(ctx context.Context, old Account) error {
 		}
 		free = string(holders[0]) == next.Name && next.ID != old.ID
 	}
-	if err := r.Update(ctx, next); err != nil {
+	if err := r.Store.ReplaceEntry(ctx, store.Entry{Key: old.idEntry().Key, Value: []byte(retired)}); err != nil {
 		return err
 	}
-	return r.Store.ReplaceEntry(ctx, store.Entry{Key: old.idEntry().Key, Value: []byte(retired)})
+	return r.Update(ctx, next) // last, so that a failure leaves the old account for another try
 }

@@ -121,11 +121,6 @@ func (m *Moderator) Delete(ctx context.Context, name string) (Character, error) 
 	if err != nil {
 		return Character{}, err
 	}
-	erased := make(chan struct{})
-	m.EraseMail(a.ID, func() { close(erased) })
-	if _, err := wait.For(ctx, erased); err != nil {
-		m.Log.Error("a deleted character's mail may stay in the store, where nobody gets it", "player", a.Name, "avatar", a.ID, "error", err)
-	}
 	if outcome.Before == nil { // an earlier try got half-way
 		return Character{Name: a.Name, Space: world.Main, View: character.View{Fields: map[string]any{}}}, nil
 	}
@@ -145,6 +140,12 @@ func (m *Moderator) Change(ctx context.Context, a account.Account, record, order
 			return err
 		}
 		m.Log.Warn("a game master has deleted a character", "player", a.Name, "avatar", a.ID, "replaced", string(record))
+		// The account goes last, since a repeat of the order needs its id.
+		erased := make(chan struct{})
+		m.EraseMail(a.ID, func() { close(erased) })
+		if _, err := wait.For(ctx, erased); err != nil {
+			return fmt.Errorf("the character is erased, but its mail has yet to be sent back: %w", err)
+		}
 		return (&account.Registry{Store: m.Store}).Retire(ctx, a)
 	}
 	if record == nil {

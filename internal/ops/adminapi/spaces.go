@@ -9,7 +9,7 @@ import (
 const (
 	// PathSpaces takes GET.
 	PathSpaces = "/v1/spaces"
-	// SpaceParameter, in the query of a route that is about regions or entities, names a map or an instance, as NAME/KEY.
+	// SpaceParameter names a map, or an instance as NAME/KEY, in the query of a route that is about regions or entities.
 	SpaceParameter = "space"
 )
 

@@ -31,7 +31,8 @@ export function watchWorld(w: Watcher, signal: AbortSignal) {
     if (started) return;
     started = true;
     watchScenes(w, signal);
-    repeat(1000, signal, () => followHandoffs(w, signal));
+    const isInstance = w.model.overview?.space.includes("/"); // which is one region, and has no handoffs
+    if (!isInstance) repeat(1000, signal, () => followHandoffs(w, signal));
   };
   repeat(overviewMs, signal, step, w.failed);
 }
