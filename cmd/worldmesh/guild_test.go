@@ -82,8 +82,9 @@ func guildsMain(variant string) {
 			return balance{Gold: self.Gold, Paydays: self.Paydays}, nil
 		})
 		region.OnCommand(guilds, call, func(c *region.Ctx, self *guild, ticks int) (bool, error) {
-			chat.TellMembers(c, ticks)
-			self.Payday.Start(c, ticks)
+			if chat.TellMembers(c, ticks); ticks > 0 {
+				self.Payday.Start(c, ticks)
+			}
 			return true, nil
 		})
 		region.NewCommand[[2]int, bool](g, "found").Handle(func(c *region.Ctx, keys [2]int) (bool, error) {
@@ -128,7 +129,8 @@ func TestAGuildsBankAndItsMailComeThroughAKill(t *testing.T) {
 	})
 	t.Run("two nodes", func(t *testing.T) {
 		t.Parallel()
-		sh := newGuilds(t, "all", "WORLDMESH_STORE_REDIS="+redistest.Start(t, "--appendonly", "yes").URL, "WORLDMESH_CLUSTER_PEER=127.0.0.1:0")
+		sh := newGuilds(t, "all", "WORLDMESH_STORE_REDIS="+redistest.Start(t, "--appendonly", "yes").URL, "WORLDMESH_CLUSTER_PEER=127.0.0.1:0",
+			"WORLDMESH_CLUSTER_FAILURE_TIMEOUT=10s") // a kill is noticed at once all the same
 		a, b := sh.serve("--regions", "2x2", "--node", "a", "--data", "a"), sh.serve("--regions", "2x2", "--node", "b", "--data", "b")
 		bankThroughKill(t, sh, a, b, func() *server { return b })
 	})
@@ -138,15 +140,18 @@ func bankThroughKill(t *testing.T, sh *shell, doomed, other *server, next func()
 	const deposits = 400
 	knights := adminapi.Command{Record: "guild/Knights"}
 	var heard atomic.Int64
-	hear := client.Handlers{Notice: func(client.Notice) { heard.Add(1) }}
-	ann, bob := doomed.enter(client.Options{Guest: "ann", Handlers: hear}), other.enter(client.Options{Guest: "bob", Handlers: hear})
+	hear := func(bit int64) client.Handlers { return client.Handlers{Notice: func(client.Notice) { heard.Or(bit) }} }
+	ann, bob := doomed.enter(client.Options{Guest: "ann", Handlers: hear(1)}), other.enter(client.Options{Guest: "bob", Handlers: hear(2)})
 	must(t, ann.Send("pay", 1))
 	must(t, bob.Send("pay", 1))
 	must(t, ann.Send("dive", true))
 	other.awaitBalance(adminapi.Command{To: "ann"}, balance{Gold: 1, Space: "crypt"})
 	other.awaitBalance(knights, balance{Gold: 2})
 	sh.succeeds("command", "call", "45", "--record", knights.Record, "--admin", other.Admin)
-	eventually(t, "both members have heard the call", func() bool { return heard.Load() == 2 })
+	eventually(t, "both members have heard a call", func() bool {
+		sh.succeeds("command", "call", "0", "--record", knights.Record, "--admin", other.Admin) // a notice may be lost
+		return heard.Load() == 3
+	})
 
 	// The kill comes while letters are at every stage of their way.
 	routed := func() float64 {

@@ -216,7 +216,7 @@ func (p *partition) forward() {
 			finish(err)
 			return
 		}
-		p.Office.Post(postings, func() {
+		p.Post(postings, func() {
 			now := p.Loop.Now()
 			p.Loop.Do(p.Timeout, func(ctx context.Context) error { return p.Posted(ctx, p.index, now, postings) }, finish)
 		})
