@@ -252,17 +252,18 @@ func (j *journalWriter) prune(ctx context.Context, kept world.Tick) error {
 		if own == nil {
 			return false, nil
 		}
-		for i, stream := range own.Streams {
-			if stream.Left == 0 && !slices.Contains(j.Engine().Needs(), stream.Node) && stream.Node != j.self() && !j.link.Enrolled(stream.Node) {
-				own.Streams[i].Left, changed = j.Engine().Tick(), true
-			}
-		}
-		changed = changed || own.Restore != nil
+		changed = own.Restore != nil
 		for _, name := range index.Prune(kept) {
 			if err := j.space.store.DeleteStream(ctx, name); err != nil {
 				return false, err
 			}
 			changed = true
+		}
+		// This comes last: a stream may go only once the stored index says that it has ended, since this one may never be stored.
+		for i, stream := range own.Streams {
+			if stream.Left == 0 && !slices.Contains(j.Engine().Needs(), stream.Node) && stream.Node != j.self() && !j.link.Enrolled(stream.Node) {
+				own.Streams[i].Left, changed = j.Engine().Tick(), true
+			}
 		}
 		return changed || len(index.Segments) < segments, nil
 	})
