@@ -97,6 +97,11 @@ func (w *clusterChecker) advanced(e *generation, m *tickState) {
 		w.expectKept(e, m.tick, m.layout.Nodes)
 		return
 	}
+	// Frames that a partition has held can finish a generation's first tick after the next one has run.
+	if w.overtaken(e.lease) && slices.ContainsFunc(w.generations, func(next *generation) bool { return next.lease == w.newest && next.last != nil }) {
+		w.counts.Orphaned++
+		return
+	}
 	switch {
 	case e.last != nil || e == w.generations[0]:
 	case w.whole && e.judged != w.frontier:
