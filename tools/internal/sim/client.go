@@ -188,7 +188,7 @@ func (s *socket) play(gateway *nodeRuntime, c *connection) {
 		}
 		return
 	}
-	if p.socket != s && p.connected() && s.process == gateway.process {
+	if p.socket != s && p.connected() && p.socket.Queue() != nil && s.process == gateway.process { // one whose character is being edited has none
 		gateway.generation.result.violate(gateway.tick, "login", "%s has two connections, on %s and %s", p.name, p.gateway.machine.name, gateway.machine.name)
 	}
 	if gateway.generation.checkers.roster[p.id] {
