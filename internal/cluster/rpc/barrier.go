@@ -22,8 +22,8 @@ func HandleBarrier[Q, S, A any](
 	d *Endpoint, topic string, look func(Q, *engine.Runner) S, sum func(question Q, seen []S, reply func(A, error)),
 ) *Barrier[Q, A] {
 	d.options.Engine.OnBarrier(topic, func(message []byte, layout grid.Layout, runners int) (engine.Command, func(), error) {
-		var l rpcMessage
-		if err := decode(message, &l); err != nil {
+		l, err := readMessage(message)
+		if err != nil {
 			return nil, nil, fmt.Errorf("reading a barrier query: %w", err)
 		}
 		question, err := unbox[Q](l)
@@ -74,8 +74,8 @@ func (s *Barrier[Q, A]) start(question Q, done func([]rpcMessage)) (uint64, erro
 		return 0, err
 	}
 	serial := d.open(nil, done)
-	message, _ := encode(rpcMessage{From: d.Self(), Serial: serial, Body: body}) // an rpcMessage is made of types that gob knows
-	if err = d.options.Engine.Barrier(s.topic, message); err != nil {
+	message := rpcMessage{From: d.Self(), Serial: serial, Body: body}
+	if err = d.options.Engine.Barrier(s.topic, message.encode()); err != nil {
 		d.abandon(serial)
 	}
 	return serial, err

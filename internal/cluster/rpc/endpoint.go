@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
@@ -59,6 +60,23 @@ type rpcMessage struct {
 	err   error
 }
 
+// encode does without gob, which would describe the type again in every message.
+func (l *rpcMessage) encode() []byte {
+	b := codec.AppendU64(codec.AppendU64(codec.AppendBytes(nil, l.Topic), l.From), l.Serial)
+	b = codec.AppendList(codec.AppendBytes(b, l.Failure), l.Expect, func(b []byte, id *grid.NodeID) []byte { return codec.AppendU64(b, *id) })
+	return codec.AppendBytes(b, l.Body)
+}
+
+func readMessage(data []byte) (rpcMessage, error) {
+	r := codec.NewReader(data)
+	l := rpcMessage{Topic: string(r.Bytes()), From: grid.NodeID(r.U64()), Serial: r.U64(), Failure: string(r.Bytes())}
+	if expect := codec.ReadList(&r, func(r *codec.Reader) grid.NodeID { return grid.NodeID(r.U64()) }); len(expect) > 0 {
+		l.Expect = expect
+	}
+	l.Body = bytes.Clone(r.Bytes())
+	return l, r.Finish()
+}
+
 // inquiry is a question that awaits answers.
 type inquiry struct {
 	// expect is nil until it is known who will answer.
@@ -93,8 +111,8 @@ func (d *Endpoint) Name(node grid.NodeID) string { return d.options.Name(node) }
 
 // Receive takes a message that another endpoint sent.
 func (d *Endpoint) Receive(message []byte) error {
-	var l rpcMessage
-	if err := decode(message, &l); err != nil {
+	l, err := readMessage(message)
+	if err != nil {
 		return fmt.Errorf("reading a question or an answer: %w", err)
 	}
 	d.deliver(l)
@@ -147,7 +165,7 @@ func (d *Endpoint) post(to grid.NodeID, l rpcMessage) {
 	if l.err != nil {
 		l.Failure = l.err.Error()
 	}
-	message, _ := encode(l) // a message is made of types that gob knows
+	message := l.encode()
 	// An answer to a barrier query can hold all of this node's entities.
 	if l.Expect != nil {
 		d.options.Engine.SendBulkRPC(to, message)
