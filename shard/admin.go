@@ -121,8 +121,8 @@ func (s *server) Status() adminapi.Status {
 	status := adminapi.Status{
 		Game: s.rules.Game, World: s.config.World.Name, Node: s.name,
 		Address: endpoint.Address, CertificateSHA256: endpoint.CertificateSHA256, Guests: s.admitsGuests(),
-		BrowserSHA256: append([]string{}, endpoint.BrowserSHA256...),
-		CPUSeconds:    procstat.CPU().Seconds(), RSSBytes: procstat.ResidentBytes(),
+		BrowserSHA256: append([]string{}, endpoint.BrowserSHA256...), WebSocket: s.config.Server.WebSocket, WebSocketURL: endpoint.WebSocketURL,
+		CPUSeconds: procstat.CPU().Seconds(), RSSBytes: procstat.ResidentBytes(),
 		PacketsIn: s.traffic.PacketsIn.Load(), PacketsOut: s.traffic.PacketsOut.Load(),
 		Queued: s.node.Queued(), Workload: s.rules.Scenario != nil, Page: s.extras.Page != nil,
 	}

@@ -29,7 +29,9 @@ func (s *server) listen() (err error) {
 	}
 	s.transport, err = network.Listen(network.ServerOptions{
 		Address: server.Listen, CertFile: server.CertFile, KeyFile: server.KeyFile, DataDir: s.config.Store.Data,
-		Sockets: server.Sockets, PlainSocket: server.PlainSocket, NextTick: s.nextTick,
+		WebSocket: server.WebSocket, WebSocketURL: server.WebSocketURL, TrustedProxies: server.Proxies(),
+		OnlyLocalGuests: s.admitsGuests() && s.config.Login.Guests == "loopback",
+		Sockets:         server.Sockets, PlainSocket: server.PlainSocket, NextTick: s.nextTick,
 		PublicAddress: s.config.PublicAddress(), Node: name, Patience: s.config.Cluster.FailureTimeout,
 		Origins: server.Origins, AdminAddress: s.config.Admin.Listen, Limits: limits, Tick: s.rules.Period,
 		Secret: s.secret, Login: gateway{s}, Traffic: &s.traffic, Refused: s.metrics.Refused, Log: s.log,

@@ -17,6 +17,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/ops/hugepage"
 	"github.com/worldmesh/worldmesh/tools/bot"
 	"github.com/worldmesh/worldmesh/tools/internal/swarm"
+	"github.com/worldmesh/worldmesh/transport/client"
 )
 
 func botsCommand(app *cli.App) *cobra.Command {
@@ -24,8 +25,8 @@ func botsCommand(app *cli.App) *cobra.Command {
 	var duration time.Duration
 	c := &cobra.Command{
 		Use:   "bots",
-		Short: "Play bots against a running server, over real QUIC",
-		Long: "Play bots against a running server, over real QUIC, and report what they experienced.\n" +
+		Short: "Play bots against a running server, over real connections",
+		Long: "Play bots against a running server, over QUIC or WebSocket, and report what they experienced.\n" +
 			"They spread over the nodes of a cluster, and reconnect by themselves. It exits with 1 if any\n" +
 			"of them lost a connection other than by a planned move, or could prove its view wrong.",
 		Example: fmt.Sprintf("  %[1]s bots --players 500 --pattern border\n  %[1]s bots --loss 0.1 --delay 50ms --duration 1m", app.Name),
@@ -38,6 +39,8 @@ func botsCommand(app *cli.App) *cobra.Command {
 				return errors.New("--duration must be above 0, and --delay and --churn not below")
 			case !(options.Loss >= 0 && options.Loss < 1):
 				return errors.New("--loss is the share of packets that is lost: give 0.05 for 5%")
+			case options.Transport == client.WebSocket && (options.Loss > 0 || options.Delay > 0):
+				return errors.New("--loss and --delay act on UDP packets: leave them out, or use --transport quic")
 			}
 			setup, err := app.Load(c)
 			if err != nil {
@@ -50,6 +53,7 @@ func botsCommand(app *cli.App) *cobra.Command {
 	adminapi.AddFlags(c)
 	cli.AddConfigFlag(c)
 	addPatternFlag(c, &options.Pattern)
+	c.Flags().TextVar(&options.Transport, "transport", client.QUIC, "what carries the bots' connections: `quic|websocket`")
 	c.Flags().IntVar(&options.Players, "players", 100, "how many bots play")
 	c.Flags().DurationVar(&duration, "duration", 10*time.Second, "how long they play once all have joined")
 	c.Flags().Float64Var(&options.Loss, "loss", 0, "the share of packets to lose, each way")

@@ -50,11 +50,7 @@ func (s *server) upgrade(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "players connect with WebTransport at "+protocol.WebPath, http.StatusNotFound)
 		return
 	}
-	if origin := r.Header.Get("Origin"); !s.allowsOrigin(origin, r.Host) {
-		s.options.Refused("origin")
-		client, _ := r.Context().Value(http3.RemoteAddrContextKey).(net.Addr)
-		s.roster.failures.note(s, "refused a page", client, protocol.Refuse(protocol.CodeDenied, "its origin %.100q is not in server.origins", origin))
-		http.Error(w, "the page's origin is not in server.origins", http.StatusForbidden)
+	if client, _ := r.Context().Value(http3.RemoteAddrContextKey).(net.Addr); s.refusesPage(w, r, client) {
 		return
 	}
 	session, err := s.web.Upgrade(w, r)
@@ -70,8 +66,9 @@ func (s *server) upgrade(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// browser is what a connection has if it is over WebTransport.
+// browser is the carrier of WebTransport.
 type browser struct {
+	rawQUIC
 	session *webtransport.Session
 	stream  *webtransport.Stream
 }
@@ -102,7 +99,7 @@ func (s *server) serveBrowser(conn *quic.Conn) {
 		return
 	}
 
-	c := &connection{server: s, quic: conn, datagrams: b.session, browser: b, out: sendQueue{stream: b.stream}}
+	c := &connection{server: s, carrier: b, datagrams: b.session, out: sendQueue{stream: b.stream}}
 	defer context.AfterFunc(b.session.Context(), hangUp)()
 	defer context.AfterFunc(s.ctx, func() { c.Close(errShutdown) })()
 	if refusal != nil {
@@ -122,7 +119,7 @@ func (s *server) open(ctx context.Context, conn *quic.Conn) (b *browser, err err
 	})
 	select {
 	case session := <-sessions:
-		b = &browser{session: session}
+		b = &browser{rawQUIC: rawQUIC{conn}, session: session}
 		b.stream, err = session.AcceptStream(ctx)
 		return b, err
 	case <-ctx.Done():
@@ -137,12 +134,12 @@ func (b *browser) hungUp(err error) bool {
 	return closed || broken || b.session.Context().Err() != nil
 }
 
-// dismissBrowser says why on the stream, since a session's own close can be cut off by the end of
+// dismiss says why on the stream, since a session's own close can be cut off by the end of
 // its streams, and then a page sees only that the connection was lost.
-func (c *connection) dismissBrowser(why *protocol.Refusal) {
+func (b *browser) dismiss(c *connection, why *protocol.Refusal) {
 	c.announce(why.Message())
-	_ = c.browser.stream.SetReadDeadline(time.Now()) // it cannot fail
+	_ = b.stream.SetReadDeadline(time.Now()) // it cannot fail
 	if !c.hangsUp() {
-		_ = c.browser.session.CloseWithError(webtransport.SessionErrorCode(why.Code), why.Reason)
+		_ = b.session.CloseWithError(webtransport.SessionErrorCode(why.Code), why.Reason)
 	}
 }

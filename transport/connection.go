@@ -29,9 +29,7 @@ type connection struct {
 	window
 	inputs inputCounter
 
-	quic *quic.Conn
-	// browser is nil for raw QUIC.
-	browser *browser
+	carrier carrier
 	binding session.Binding
 	// loginTimer is set if the client may wait in the queue.
 	loginTimer atomic.Pointer[time.Timer]
@@ -46,39 +44,35 @@ type connection struct {
 	confirmed  uint64
 }
 
-// datagrams and stream are what raw QUIC and WebTransport have in common.
-type (
-	datagrams interface {
-		SendDatagram([]byte) error
-		ReceiveDatagram(context.Context) ([]byte, error)
-	}
-	stream interface {
-		io.ReadWriter
-		SetReadDeadline(time.Time) error
-	}
-)
-
 // serveRaw serves a raw QUIC client from its handshake to its end.
 func (s *server) serveRaw(conn *quic.Conn) {
-	c := &connection{server: s, quic: conn, datagrams: conn}
+	c := &connection{server: s, carrier: rawQUIC{conn}, datagrams: conn}
+	c.serve(func(login context.Context) error {
+		opened, err := conn.AcceptStream(login)
+		if err == nil {
+			err = checkDatagrams(conn)
+		}
+		if err != nil {
+			return err
+		}
+		c.out.direct, c.out.stream = opened, opened
+		return c.play(login, opened)
+	})
+}
+
+// serve calls play unless the client is over a limit, and returns when the connection is gone.
+func (c *connection) serve(play func(login context.Context) error) {
+	s := c.server
 	defer context.AfterFunc(s.ctx, func() { c.Close(errShutdown) })()
-	leave, refusal := s.gate.Enter(conn.RemoteAddr())
+	leave, refusal := s.gate.Enter(c.carrier.RemoteAddr())
 	if refusal != nil {
 		c.end(c.overLimit(refusal.Limit, "%s", refusal.Reason))
 		return
 	}
 	defer leave()
-	login, cancel := context.WithTimeout(conn.Context(), s.options.Limits.LoginTimeout)
+	login, cancel := context.WithTimeout(c.carrier.Context(), s.options.Limits.LoginTimeout)
 	defer cancel()
-	opened, err := conn.AcceptStream(login)
-	if err == nil {
-		err = checkDatagrams(conn)
-	}
-	if err == nil {
-		c.out.direct, c.out.stream = opened, opened
-		err = c.play(login, opened)
-	}
-	c.end(err)
+	c.end(play(login))
 }
 
 // oversized is more than any QUIC packet of the server holds.
@@ -113,6 +107,9 @@ func (c *connection) play(login context.Context, opened stream) error {
 	if refusal != nil {
 		return refusal
 	}
+	if c.server.options.OnlyLocalGuests && hello.Token == "" && hello.Resume == "" && !ipOf(c.carrier.RemoteAddr()).IsLoopback() {
+		return protocol.Refuse(protocol.CodeDenied, "guests may play only from the server's own machine: log in with a token")
+	}
 	if hello.Can(protocol.QueueCapability) {
 		var release func()
 		login, release = c.allowQueue(deadline)
@@ -125,6 +122,7 @@ func (c *connection) play(login context.Context, opened stream) error {
 		return err
 	}
 	c.binding = binding
+	c.carrier.admitted()
 	defer c.binding.Drop()
 	c.server.roster.add(c)
 	defer c.server.roster.remove(c)
@@ -139,7 +137,7 @@ func (c *connection) play(login context.Context, opened stream) error {
 const logoutTimeout = 10 * time.Second
 
 func (c *connection) logout() error {
-	ctx, cancel := context.WithTimeout(c.quic.Context(), logoutTimeout)
+	ctx, cancel := context.WithTimeout(c.carrier.Context(), logoutTimeout)
 	defer cancel()
 	if c.binding.Logout(ctx) != nil {
 		return protocol.Refuse(protocol.CodeUnavailable, "logged out, but the store has yet to take the character")
@@ -149,16 +147,16 @@ func (c *connection) logout() error {
 
 // end closes the connection for the reason err, and waits until it is gone.
 func (c *connection) end(err error) {
-	if c.browser != nil && c.browser.hungUp(err) {
+	if c.carrier.hungUp(err) {
 		err = fmt.Errorf("%w: %w", net.ErrClosed, err)
 	}
 	if c.binding == nil || c.proven.Load() == 0 && c.isDownloading() {
-		c.server.loginFailed(c.quic.RemoteAddr(), err)
+		c.server.loginFailed(c.carrier.RemoteAddr(), err)
 	}
 	if why := c.server.refusalFor(err); why != nil {
 		c.Close(why)
 	}
-	<-c.quic.Context().Done()
+	<-c.carrier.Context().Done()
 }
 
 // refusalFor returns what to tell a client whose connection ends for the reason err, or nil if it is gone.
@@ -198,7 +196,7 @@ const (
 )
 
 func (c *connection) close(why *protocol.Refusal, countAs string) {
-	if c.closing.Swap(true) || c.quic.Context().Err() != nil {
+	if c.closing.Swap(true) || c.carrier.Context().Err() != nil {
 		return
 	}
 	if why.Code != protocol.CodeLoggedOut && why.Code != protocol.CodeShutdown && why.Code != protocol.CodeMoved {
@@ -206,19 +204,15 @@ func (c *connection) close(why *protocol.Refusal, countAs string) {
 	}
 	go func() {
 		c.closeInputs()
-		c.server.options.Log.Debug("closing a connection", "client", c.quic.RemoteAddr(), "code", why.Code, "reason", why.Reason)
+		c.server.options.Log.Debug("closing a connection", "client", c.carrier.RemoteAddr(), "code", why.Code, "reason", why.Reason)
 		brief := &protocol.Refusal{Code: why.Code, Reason: strings.ToValidUTF8(why.Reason[:min(len(why.Reason), maxReason)], "")}
-		if c.browser != nil {
-			c.dismissBrowser(brief)
-		} else {
-			c.dismissRaw(brief)
-		}
+		c.carrier.dismiss(c, brief)
 	}()
 }
 
-// dismissRaw sends a client that has broken no rule a close message first, on the stream behind its notices.
+// dismiss sends a client that has broken no rule a close message first, on the stream behind its notices.
 // QUIC's own close discards those, and is not repeated if it is lost.
-func (c *connection) dismissRaw(why *protocol.Refusal) {
+func (q rawQUIC) dismiss(c *connection, why *protocol.Refusal) {
 	orderly := slices.Contains([]protocol.Code{
 		protocol.CodeMoved, protocol.CodeShutdown, protocol.CodeUnavailable, protocol.CodeLoggedOut, protocol.CodeKicked, protocol.CodeBanned,
 	}, why.Code)
@@ -227,21 +221,21 @@ func (c *connection) dismissRaw(why *protocol.Refusal) {
 			return
 		}
 	}
-	_ = c.quic.CloseWithError(quic.ApplicationErrorCode(why.Code), why.Reason) // it cannot fail
+	_ = q.CloseWithError(quic.ApplicationErrorCode(why.Code), why.Reason) // it cannot fail
 }
 
 // hangsUp waits for a client to act on a close message, and reports whether it has.
 func (c *connection) hangsUp() bool {
 	for range longFarewell / farewell {
-		heard := c.quic.ConnectionStats().PacketsReceived
+		heard := c.carrier.Received()
 		_, waiting := c.out.progress()
 		select {
-		case <-c.quic.Context().Done():
+		case <-c.carrier.Context().Done():
 			return true
 		case <-time.After(farewell):
 		}
 		// QUIC may still be at work on what it has taken.
-		awaited := c.welcomed.Load() && c.quic.ConnectionStats().PacketsReceived != heard
+		awaited := c.welcomed.Load() && c.carrier.Received() != heard
 		if waiting == 0 && !awaited {
 			break
 		}

@@ -94,8 +94,8 @@ func (in *inbox) deliverHeld() error {
 			waited = true
 			in.server.options.Refused("request_queue_full")
 		}
-		if !wait.Sleep(in.quic.Context(), requestRetry) {
-			return context.Cause(in.quic.Context())
+		if !wait.Sleep(in.carrier.Context(), requestRetry) {
+			return context.Cause(in.carrier.Context())
 		}
 	}
 	return nil

@@ -3,10 +3,25 @@ package transport
 import (
 	"cmp"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
+
+// refusesPage answers a request from a page that may not connect, and reports whether it has.
+func (s *server) refusesPage(w http.ResponseWriter, r *http.Request, client net.Addr) bool {
+	origin := r.Header.Get("Origin")
+	if s.allowsOrigin(origin, r.Host) {
+		return false
+	}
+	s.options.Refused("origin")
+	s.roster.failures.note(s, "refused a page", client, protocol.Refuse(protocol.CodeDenied, "its origin %.100q is not in server.origins", origin))
+	http.Error(w, "the page's origin is not in server.origins", http.StatusForbidden)
+	return true
+}
 
 // allowsOrigin reports whether a page may connect. dialled is the HOST:PORT that it asked for.
 func (s *server) allowsOrigin(origin, dialled string) bool {

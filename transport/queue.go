@@ -10,7 +10,7 @@ import (
 // allowQueue returns the context of a login that may wait in the server's queue. It ends at the
 // deadline, which each queue message puts off.
 func (c *connection) allowQueue(deadline time.Time) (login context.Context, release func()) {
-	login, cancel := context.WithCancelCause(c.quic.Context())
+	login, cancel := context.WithCancelCause(c.carrier.Context())
 	timer := time.AfterFunc(time.Until(deadline), func() { cancel(context.DeadlineExceeded) })
 	c.loginTimer.Store(timer)
 	return login, func() { timer.Stop(); cancel(nil) }

@@ -61,7 +61,7 @@ func (c *connection) count(err error, full string) {
 		c.server.options.Refused(full)
 	default:
 		c.server.options.Refused("invalid_input")
-		c.server.options.Log.Debug("refused an input", "client", c.quic.RemoteAddr(), "error", err)
+		c.server.options.Log.Debug("refused an input", "client", c.carrier.RemoteAddr(), "error", err)
 		if c.refusals.allow(time.Now()) {
 			c.announce(protocol.RefusedInput(err))
 		}

@@ -47,8 +47,8 @@ func (c *connection) Restart(ctx context.Context, welcome *protocol.Welcome) err
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-c.quic.Context().Done():
-		return fmt.Errorf("the connection has ended: %w", context.Cause(c.quic.Context()))
+	case <-c.carrier.Context().Done():
+		return fmt.Errorf("the connection has ended: %w", context.Cause(c.carrier.Context()))
 	}
 }
 

@@ -56,7 +56,7 @@ func (r *roster) beat() {
 			c.confirmInputs()
 		} else if !c.closing.Load() {
 			c.Close(why)
-			r.failures.note(c.server, "dropped a client that is too far behind", c.quic.RemoteAddr(), why)
+			r.failures.note(c.server, "dropped a client that is too far behind", c.carrier.RemoteAddr(), why)
 		}
 	}
 }
@@ -65,7 +65,10 @@ func (r *roster) beat() {
 // renewed, so ask again from time to time.
 func (s *server) Endpoint() protocol.Endpoint {
 	set := s.certificates.Current()
-	return protocol.Endpoint{Address: s.address, CertificateSHA256: set.RawSHA256, BrowserSHA256: slices.Clone(set.BrowserSHA256)}
+	return protocol.Endpoint{
+		Address: s.address, CertificateSHA256: set.RawSHA256, BrowserSHA256: slices.Clone(set.BrowserSHA256),
+		WebSocketURL: s.options.WebSocketURL,
+	}
 }
 
 // Advertise tells every client, present and future, where else it can go. It does not block, and

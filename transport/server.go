@@ -5,9 +5,9 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"runtime"
 	"sync"
 	"time"
@@ -29,9 +29,11 @@ type server struct {
 	certificates *certificate.Keeper
 	gate         *admission.Gate
 	web          *webServer
-	roster       roster
-	forwarded    chan forwarded
-	sockets      []net.PacketConn
+	// http is nil if the server takes no WebSockets.
+	http      *http.Server
+	roster    roster
+	forwarded chan forwarded
+	sockets   []net.PacketConn
 	// Each socket has a transport, which is its one reader, and a listener.
 	transports []*quic.Transport
 	listeners  []*quic.Listener
@@ -57,18 +59,22 @@ func listen(options network.ServerOptions) (network.Server, error) {
 		return nil, err
 	}
 	s := &server{options: options, certificates: certificates, gate: admission.New(options.Limits)}
-	s.sockets, err = socket.Listen(socket.Options{
+	var tcp net.Listener
+	s.sockets, tcp, err = bind(socket.Options{
 		Address: options.Address, Count: cmp.Or(options.Sockets, min((runtime.GOMAXPROCS(0)+3)/4, maxSockets)),
 		Portable: options.PlainSocket, Traffic: options.Traffic, NextTick: options.NextTick,
-	})
+	}, options.WebSocket)
 	if err != nil {
-		return nil, fmt.Errorf("%w: stop what uses that address, or choose another with --listen", err)
+		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.address, s.web, s.roster.clients = s.publicAddress(), s.newWebServer(), map[*connection]struct{}{}
 	s.Advertise(nil)
 	s.forwarded = make(chan forwarded, maxForwarded)
 	s.tasks.Go(s.forward)
+	if tcp != nil {
+		s.serveTCP(tcp)
+	}
 	resetKey := s.resetKey()
 	for i := range s.sockets {
 		if err := s.serve(i, resetKey); err != nil {
@@ -132,6 +138,9 @@ func (s *server) Addr() net.Addr { return s.sockets[0].LocalAddr() }
 func (s *server) Close() error {
 	s.cancel()
 	err := closeAll(s.listeners)
+	if s.http != nil {
+		err = errors.Join(err, s.http.Close())
+	}
 	s.tasks.Wait()
 	return errors.Join(err, s.web.Close(), closeAll(s.transports), closeAll(s.sockets))
 }

@@ -79,7 +79,7 @@ func (c *connection) StopInputs(ctx context.Context) {
 		case <-time.After(requestRetry):
 		case <-ctx.Done():
 			return
-		case <-c.quic.Context().Done():
+		case <-c.carrier.Context().Done():
 			return
 		}
 	}

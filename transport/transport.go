@@ -1,4 +1,4 @@
-// Package transport is the server's end of QUIC and WebTransport. It accepts connections, has them
+// Package transport is the server's end of QUIC, WebTransport and WebSocket. It accepts connections, has them
 // logged in, queues their inputs and sends their snapshots. It also links the nodes of a cluster.
 //
 //   - To write a client, see package client.

@@ -22,7 +22,7 @@ func (c *connection) greet(welcome *protocol.Welcome, hello *protocol.Hello) err
 	c.told = c.server.roster.nodes.Load()
 	c.announce(*c.told)
 	c.welcomed.Store(true)
-	return context.Cause(c.quic.Context())
+	return context.Cause(c.carrier.Context())
 }
 
 // sendWelcome does not wait, so a large welcome takes as long as the client's link needs.

@@ -17,13 +17,15 @@ const (
 // Endpoint is where and how a client reaches a node. It is a plain value.
 type Endpoint struct {
 	Node string `json:"node"`
-	// Address is the HOST:PORT of both raw QUIC and WebTransport.
+	// Address is the HOST:PORT of raw QUIC, WebTransport and WebSocket.
 	Address string `json:"address"`
 	// CertificateSHA256 is what a client of raw QUIC pins, in hexadecimal.
 	CertificateSHA256 string `json:"certificate_sha256"`
 	// BrowserSHA256 is what a browser pins: the current hash and the next. If it is empty, the
 	// browser must verify the certificate as usual.
 	BrowserSHA256 []string `json:"browser_sha256,omitempty"`
+	// WebSocketURL, if not empty, is that of a proxy, which takes the place of Address for WebSocket.
+	WebSocketURL string `json:"websocket_url,omitempty"`
 }
 
 // Nodes is the message that tells a client where it can resume. It is a plain value.

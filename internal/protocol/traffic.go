@@ -9,7 +9,7 @@ type Traffic struct {
 	InputBytes, RequestBytes, RelayBytes atomic.Uint64
 	// MessageBytes is the payload sent on streams: welcomes and reliable notices.
 	MessageBytes atomic.Uint64
-	// UDP packets, and their bytes with QUIC's share.
+	// UDP packets, and their bytes with QUIC's share. A WebSocket message counts as one.
 	PacketsIn, PacketsOut, WireBytesIn, WireBytesOut atomic.Uint64
 	// DroppedSnapshots counts datagrams that a connection had no room for.
 	DroppedSnapshots atomic.Uint64

@@ -91,7 +91,7 @@ func (c *Client) ResumeToken() string {
 func (c *Client) RoundTrip() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.link.conn.ConnectionStats().SmoothedRTT
+	return c.link.conn.roundTrip()
 }
 
 // Done is closed when the client has ended for good.

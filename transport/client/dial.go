@@ -2,6 +2,7 @@ package client
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -17,8 +18,10 @@ import (
 
 // Options say where to connect, and as whom. It is a plain value.
 type Options struct {
-	// Address is the HOST:PORT of the server, or of any node of a cluster.
+	// Address is the HOST:PORT of the server, or of any node of a cluster. A ws:// or wss:// URL selects WebSocket.
 	Address string
+	// Transport is QUIC by default. WebSocket uses TLS, except to loopback without CertificateSHA256 or TLS.
+	Transport Transport
 	// Token comes from the game's login service, and Guest is a name for a server that admits
 	// guests. Resume is the ResumeToken of an earlier client: it is tried first, and Token or Guest
 	// whenever the session has ended.
@@ -57,7 +60,7 @@ type Dialer struct{ transport quic.Transport }
 // NewDialer returns a dialer that takes conn over. Do not use or close conn afterwards.
 func NewDialer(conn net.PacketConn) *Dialer { return &Dialer{quic.Transport{Conn: socket.Adopt(conn)}} }
 
-// Dial is like the function of that name.
+// Dial is like the function of that name. A WebSocket does not use the dialer's socket, and outlasts its Close.
 func (d *Dialer) Dial(ctx context.Context, options Options) (*Client, error) {
 	return connect(ctx, options, func(ctx context.Context, address string, config *tls.Config) (*quic.Conn, error) {
 		resolved, err := net.ResolveUDPAddr("udp", address)
@@ -72,7 +75,7 @@ func (d *Dialer) Dial(ctx context.Context, options Options) (*Client, error) {
 func (d *Dialer) Close() error { return errors.Join(d.transport.Close(), d.transport.Conn.Close()) }
 
 func connect(ctx context.Context, options Options, dial dialFunc) (*Client, error) {
-	if err := checkPin(options.CertificateSHA256); err != nil {
+	if err := cmp.Or(checkPin(options.CertificateSHA256), options.checkAddress()); err != nil {
 		return nil, err
 	}
 	c := &Client{options: options, dial: dial}
@@ -114,11 +117,19 @@ func (c *Client) firstLogin(ctx context.Context, hello protocol.Hello) (*link, e
 
 // shakeHands returns a link that has yet to log in.
 func (c *Client) shakeHands(ctx context.Context, address string, pins []string) (*link, error) {
-	conn, err := c.dial(ctx, address, c.options.tlsConfig(address, pins))
+	conn, err := c.open(ctx, address, pins)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", address, explain(err))
 	}
 	return &link{client: c, address: address, conn: conn, outgoing: outgoing{wake: make(chan struct{}, 1)}}, nil
+}
+
+func (c *Client) open(ctx context.Context, address string, pins []string) (connection, error) {
+	if c.options.usesWebSocket() {
+		return c.options.dialWebSocket(ctx, address, pins)
+	}
+	conn, err := c.dial(ctx, address, c.options.tlsConfig(address, pins))
+	return &quicConnection{Conn: conn}, err
 }
 
 // login closes the link if it fails.
@@ -135,10 +146,10 @@ func (l *link) login(ctx context.Context, hello protocol.Hello) error {
 	return nil
 }
 
-func (l *link) hangUp() { _ = l.conn.CloseWithError(0, "") } // it cannot fail
+func (l *link) hangUp() { l.conn.close(0, "") }
 
 func (l *link) greet(hello protocol.Hello) (err error) {
-	if l.stream, err = l.conn.OpenStreamSync(l.conn.Context()); err != nil {
+	if err = l.conn.openStream(); err != nil {
 		return err
 	}
 	l.messages, hello.Version = bufio.NewReaderSize(l, 256), protocol.Version
@@ -148,7 +159,7 @@ func (l *link) greet(hello protocol.Hello) (err error) {
 	if hello.Capabilities = []string{protocol.SpacesCapability}; l.client.options.Queued != nil {
 		hello.Capabilities = append(hello.Capabilities, protocol.QueueCapability)
 	}
-	if _, err = l.stream.Write(protocol.AppendFrame(nil, hello.Message())); err != nil {
+	if _, err = l.conn.Write(protocol.AppendFrame(nil, hello.Message())); err != nil {
 		return err
 	}
 	message, err := l.awaitTurn()
@@ -172,6 +183,13 @@ func (l *link) greet(hello protocol.Hello) (err error) {
 func (l *link) awaitTurn() ([]byte, error) {
 	for tell := l.client.options.Queued; ; {
 		message, err := protocol.ReadFrame(l.messages, protocol.MaxServerMessage)
+		if err == nil && message[0] == protocol.CloseMessage {
+			why, err := protocol.ReadRefusal(message[1:])
+			if err != nil {
+				return nil, err
+			}
+			return nil, &CloseError{Code: Code(why.Code), Reason: why.Reason}
+		}
 		if err != nil || message[0] != protocol.QueueMessage || tell == nil {
 			return message, err
 		}

@@ -82,7 +82,7 @@ func hasCode(err error, code Code) bool {
 // isNetworkFailure reports whether a connection ended without either end having chosen so.
 func isNetworkFailure(err error) bool {
 	_, chosen := errors.AsType[*quic.ApplicationError](err)
-	return !chosen
+	return !chosen && !errors.Is(err, errHungUp)
 }
 
 func isDialerClosed(err error) bool { return errors.Is(err, quic.ErrTransportClosed) }

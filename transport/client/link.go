@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/quic-go/quic-go"
-
 	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
@@ -16,8 +14,7 @@ import (
 type link struct {
 	client  *Client
 	address string
-	conn    *quic.Conn
-	stream  *quic.Stream
+	conn    connection
 	// patience, if not zero, is how long the login waits for its next byte.
 	patience time.Duration
 	// messages reads the stream, and welcome is what it began with. Until then it is the client's last.
@@ -35,15 +32,15 @@ type link struct {
 // Read reads the stream.
 func (l *link) Read(p []byte) (int, error) {
 	if l.patience > 0 {
-		_ = l.stream.SetReadDeadline(time.Now().Add(l.patience)) // it cannot fail
+		_ = l.conn.SetReadDeadline(time.Now().Add(l.patience)) // it cannot fail
 	}
-	return l.stream.Read(p)
+	return l.conn.Read(p)
 }
 
 // start feeds the client's replica from the link, until that ends.
 func (l *link) start() {
 	l.patience = 0
-	_ = l.stream.SetReadDeadline(time.Time{}) // it cannot fail
+	_ = l.conn.SetReadDeadline(time.Time{}) // it cannot fail
 	l.tasks.Go(l.write)
 	l.tasks.Go(func() {
 		l.read(func() ([]byte, error) { return l.conn.ReceiveDatagram(context.Background()) }, l.pace(l.receiveDatagram))
@@ -105,9 +102,7 @@ func (l *link) receiveMessage(message []byte) error {
 	return l.client.replica.receiveMessage(message)
 }
 
-func (l *link) fail(err error) {
-	_ = l.conn.CloseWithError(quic.ApplicationErrorCode(protocol.CodeProtocol), err.Error()) // it cannot fail
-}
+func (l *link) fail(err error) { l.conn.close(protocol.CodeProtocol, err.Error()) }
 
 // err returns why the link has ended, or nil.
 func (l *link) err() error {

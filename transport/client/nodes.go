@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -22,6 +23,8 @@ type Node struct {
 	Name string
 	// Address and CertificateSHA256 are as in Options.
 	Address, CertificateSHA256 string
+	// WebSocketURL, if not empty, takes the place of both for WebSocket, since the node is behind a proxy.
+	WebSocketURL string
 }
 
 // Nodes returns the node of the newest connection, and then the others that it has named.
@@ -29,9 +32,9 @@ func (c *Client) Nodes() []Node {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l := c.link
-	nodes := []Node{{l.nodes.Self.Node, l.address, l.nodes.Self.CertificateSHA256}}
+	nodes := []Node{{l.nodes.Self.Node, l.address, l.nodes.Self.CertificateSHA256, l.nodes.Self.WebSocketURL}}
 	for _, other := range l.nodes.Others {
-		nodes = append(nodes, Node{other.Node, other.Address, other.CertificateSHA256})
+		nodes = append(nodes, Node{other.Node, other.Address, other.CertificateSHA256, other.WebSocketURL})
 	}
 	return nodes
 }
@@ -44,7 +47,9 @@ type route struct{ addresses, pins []string }
 func (c *Client) route(same bool) route {
 	r, nodes := route{pins: []string{c.options.CertificateSHA256}}, c.Nodes()
 	for i, node := range nodes {
-		if r.pins = append(r.pins, node.CertificateSHA256); i > 0 {
+		if r.pins = append(r.pins, node.CertificateSHA256); i > 0 && c.options.usesWebSocket() {
+			r.addresses = append(r.addresses, cmp.Or(node.WebSocketURL, node.Address))
+		} else if i > 0 {
 			r.addresses = append(r.addresses, node.Address)
 		}
 	}

@@ -14,7 +14,7 @@ type outgoing struct {
 	datagrams [][]byte
 	frames    []byte
 	wake      chan struct{}
-	// sending is held by whoever is handing them to QUIC, and guards taken.
+	// sending is held by whoever is handing them to the connection, and guards taken.
 	sending sync.Mutex
 	taken   [][]byte
 }
@@ -24,8 +24,6 @@ const (
 	maxDatagrams = 16
 	// maxUnsent bounds the reliable inputs that the server has not confirmed.
 	maxUnsent = protocol.MaxUntaken
-	// streamChunk is well within the server's receive window.
-	streamChunk = 4 << 10
 	// streamRetry is how soon a stream that had no room is tried again.
 	streamRetry = 20 * time.Millisecond
 )
@@ -78,15 +76,13 @@ func (l *link) trySend() bool {
 	return l.send()
 }
 
-var oneByte = []byte{0}
-
-// send hands QUIC what is waiting, and reports whether the stream had room for all of it.
+// send hands the connection what is waiting, and reports whether the stream had room for all of it.
 func (l *link) send() (all bool) {
 	l.client.mu.Lock()
 	l.taken, l.datagrams = l.datagrams, l.taken[:0]
 	idleStream := len(l.frames) == 0
-	for len(l.frames) > 0 && l.stream.TryWriteAll(l.frames[:min(len(l.frames), streamChunk)]) == nil {
-		l.frames = l.frames[min(len(l.frames), streamChunk):]
+	if !idleStream {
+		l.frames = l.frames[l.conn.TryWrite(l.frames):]
 	}
 	all = len(l.frames) == 0
 	l.client.mu.Unlock()
@@ -95,9 +91,7 @@ func (l *link) send() (all bool) {
 		_ = l.conn.SendDatagram(datagram)
 	}
 	if idleStream && len(l.taken) > 0 {
-		// quic-go adds an ACK that is not yet due only if a stream wants to send. This makes one
-		// want to, and lets it send nothing, which saves both ends a packet on every tick.
-		_, _ = l.stream.WriteWithLimit(oneByte, func(int) int { return 0 })
+		l.conn.acknowledge()
 	}
 	return all
 }

@@ -33,7 +33,7 @@ func (c *Client) watch(l *link) (next *link, why error) {
 			return nil, l.err()
 		case <-checks:
 		}
-		if packets := l.conn.ConnectionStats().PacketsReceived; packets != heard {
+		if packets := l.conn.Received(); packets != heard {
 			heard, silent = packets, 0
 			spare.abandon()
 			continue

@@ -5,6 +5,7 @@ package network
 import (
 	"log/slog"
 	"net"
+	"net/netip"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/protocol"
@@ -38,8 +39,15 @@ type Server interface {
 
 // ServerOptions configure a server. They are a plain value.
 type ServerOptions struct {
-	// Address is the UDP address to listen on.
-	Address string
+	// Address is the UDP address to listen on, and with WebSocket the TCP address too.
+	Address   string
+	WebSocket bool
+	// WebSocketURL, if not empty, is that of a proxy, which clients are told to use.
+	WebSocketURL string
+	// TrustedProxies may speak plain WebSocket and say whom they forward, as loopback may.
+	TrustedProxies []netip.Prefix
+	// OnlyLocalGuests refuses the guests that a proxy brings from another machine.
+	OnlyLocalGuests bool
 	// PublicAddress, if not empty, is what clients are told instead. Port 0 stands for the real one.
 	PublicAddress string
 	// Node is this node's name, and Patience how long its cluster waits for one that is silent.

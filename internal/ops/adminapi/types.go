@@ -57,16 +57,19 @@ type Status struct {
 	Address           string `json:"address"`
 	CertificateSHA256 string `json:"certificate_sha256"`
 	// BrowserSHA256 is what a browser pins. If it is empty, the certificate is verified as usual.
-	BrowserSHA256 []string   `json:"browser_sha256"`
-	Guests        bool       `json:"guests"`
-	Tick          world.Tick `json:"tick"`
-	Players       int        `json:"players"`
-	Connected     int        `json:"connected"`
-	Queued        int        `json:"queued"`
-	CPUSeconds    float64    `json:"cpu_seconds"`
-	RSSBytes      uint64     `json:"rss_bytes"`
-	PacketsIn     uint64     `json:"packets_in"`
-	PacketsOut    uint64     `json:"packets_out"`
+	BrowserSHA256 []string `json:"browser_sha256"`
+	// WebSocket is set if Address takes those too. WebSocketURL is where players find them, if behind a proxy.
+	WebSocket    bool       `json:"websocket"`
+	WebSocketURL string     `json:"websocket_url,omitempty"`
+	Guests       bool       `json:"guests"`
+	Tick         world.Tick `json:"tick"`
+	Players      int        `json:"players"`
+	Connected    int        `json:"connected"`
+	Queued       int        `json:"queued"`
+	CPUSeconds   float64    `json:"cpu_seconds"`
+	RSSBytes     uint64     `json:"rss_bytes"`
+	PacketsIn    uint64     `json:"packets_in"`
+	PacketsOut   uint64     `json:"packets_out"`
 	// Workload is set if the world is that of the standard workload.
 	Workload bool `json:"workload"`
 	// Page is set if the game has a web page, at PathPlay.
@@ -77,6 +80,7 @@ type Status struct {
 type Join struct {
 	Address       string   `json:"address"`
 	BrowserSHA256 []string `json:"browser_sha256"`
+	WebSocketURL  string   `json:"websocket_url,omitempty"`
 	Guests        bool     `json:"guests"`
 }
 

@@ -65,13 +65,17 @@ type Replication struct {
 
 // Server is the [server] section.
 type Server struct {
-	Listen        string   `toml:"listen" doc:"The UDP address for players, as HOST:PORT; port 0 picks a free one."`
+	Listen        string   `toml:"listen" doc:"The address for players, as HOST:PORT, on UDP and for WebSocket on TCP; port 0 picks a free one."`
 	PublicAddress string   `toml:"public_address" doc:"The HOST:PORT that players are told, if not listen; a node that listens on a wildcard needs it, unless cluster.peer is a public IP address."`
 	Origins       []string `toml:"origins" doc:"Origins of web pages that may connect, such as \"https://play.example.com\", or \"*\" for any; loopback and the admin address always may."`
 	CertFile      string   `toml:"cert_file" doc:"A PEM file with the TLS certificate; without it and key_file, a certificate is generated."`
 	KeyFile       string   `toml:"key_file" doc:"A PEM file with the private key of cert_file."`
 	MaxPlayers    int      `toml:"max_players" min:"1" max:"1000000000" doc:"The most players that this process may have at once."`
 	MaxQueue      int      `toml:"max_queue" min:"0" max:"1000000" doc:"The most players that may wait for a place while this process is full; further ones are refused."`
+
+	WebSocket      bool     `toml:"websocket" doc:"Take players over WebSocket too, on the TCP port with the host and number of listen."`
+	WebSocketURL   string   `toml:"websocket_url" doc:"The wss:// URL that players are told, if a TLS proxy stands before this node's WebSocket port."`
+	TrustedProxies []string `toml:"trusted_proxies" doc:"Addresses or networks of TLS proxies, such as \"10.0.0.0/24\", which may use plain WebSocket and whose X-Forwarded-For is believed; loopback always is one."`
 
 	Sockets     int  `toml:"sockets" min:"0" max:"64" doc:"How many sockets share the address on Linux, each with its own reader; 0 means one for every four cores."`
 	PlainSocket bool `toml:"plain_socket" doc:"Use one ordinary UDP socket, as on other systems, in place of the batching ones of Linux."`
@@ -82,7 +86,7 @@ type Server struct {
 type Limits struct {
 	Connections           int           `toml:"connections" min:"0" max:"2000000000" doc:"The most connections to this node; 0 means 1,000 more than server.max_players and server.max_queue together."`
 	ConnectionsPerAddress int           `toml:"connections_per_address" min:"1" max:"1000000" doc:"The most connections from one IPv4 address or IPv6 /64, other than loopback."`
-	HandshakesPerSecond   int           `toml:"handshakes_per_second" min:"1" max:"1000000" doc:"The most QUIC handshakes in a second; past a quarter of it, clients must first prove their address."`
+	HandshakesPerSecond   int           `toml:"handshakes_per_second" min:"1" max:"1000000" doc:"The most QUIC handshakes and TCP connections in a second; past a quarter of it, QUIC clients must first prove their address."`
 	LoginsPerSecond       int           `toml:"logins_per_second" min:"1" max:"1000000" doc:"The most logins and resumes in a second."`
 	LoginTimeout          time.Duration `toml:"login_timeout" min:"100ms" max:"1m" doc:"How long a client has from its handshake until it is admitted."`
 }
@@ -150,7 +154,7 @@ func Default() Config {
 		},
 		Interest:    Interest{ViewDistance: 3000, LeaveFactor: 1.1, Shape: "cylinder", MaxVisible: 256},
 		Replication: Replication{Tolerance: 10, SnapshotEvery: 1, MaxBytesPerSecond: 64000},
-		Server:      Server{Listen: "127.0.0.1:7777", MaxPlayers: 20000, MaxQueue: 5000, HugePages: true},
+		Server:      Server{Listen: "127.0.0.1:7777", MaxPlayers: 20000, MaxQueue: 5000, WebSocket: true, HugePages: true},
 		Limits:      Limits{ConnectionsPerAddress: 256, HandshakesPerSecond: 2000, LoginsPerSecond: 1000, LoginTimeout: 10 * time.Second},
 		Admin:       Admin{Listen: "127.0.0.1:7780"},
 		Login:       Login{Guests: "loopback", Grace: 30 * time.Second, SessionTTL: 2 * time.Minute, NameClaim: "sub"},

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"net"
@@ -112,7 +113,7 @@ func (c Config) checkAddresses() *problem {
 		return refuse("admin.listen", "%s is not loopback, so it needs a token; set admin.token or %s, or listen on 127.0.0.1",
 			quoteForMessage(c.Admin.Listen), envName("admin.token"))
 	}
-	return c.Server.checkPublic()
+	return cmp.Or(c.Server.checkPublic(), c.checkWebSocket())
 }
 
 func isHostPort(address string) bool {

@@ -143,7 +143,7 @@ func (a *address) mayJoin(r *http.Request) bool { return a.guard.mayWatch(r) || 
 
 func (a *address) join(*http.Request) (adminapi.Join, error) {
 	s := a.Status()
-	return adminapi.Join{Address: s.Address, BrowserSHA256: s.BrowserSHA256, Guests: s.Guests}, nil
+	return adminapi.Join{Address: s.Address, BrowserSHA256: s.BrowserSHA256, WebSocketURL: s.WebSocketURL, Guests: s.Guests}, nil
 }
 
 func (a *address) token(r *http.Request) (response adminapi.TokenResponse, err error) {

@@ -133,9 +133,9 @@ func exportTraffic(r registry, t *protocol.Traffic, snapshotBytes *atomic.Uint64
 		map[string]*atomic.Uint64{"input": &t.InputBytes, "request": &t.RequestBytes, "relay": &t.RelayBytes})
 	family("sent_bytes_total", "Payload to clients.", "message",
 		map[string]*atomic.Uint64{"snapshot": snapshotBytes, "stream": &t.MessageBytes})
-	family("packets_total", "UDP packets.", "direction",
+	family("packets_total", "UDP packets and WebSocket messages.", "direction",
 		map[string]*atomic.Uint64{"in": &t.PacketsIn, "out": &t.PacketsOut})
-	family("packet_bytes_total", "Bytes of UDP packets, with QUIC's share.", "direction",
+	family("packet_bytes_total", "Bytes of UDP packets, with QUIC's share, and of WebSocket messages.", "direction",
 		map[string]*atomic.Uint64{"in": &t.WireBytesIn, "out": &t.WireBytesOut})
 	r.counterFunc("snapshot_datagrams_dropped_total", "Datagrams that a connection had no room for.", nil, t.DroppedSnapshots.Load)
 }

@@ -1,4 +1,4 @@
-// Package swarm plays many bots over real QUIC connections, and measures what they experience.
+// Package swarm plays many bots over real connections, and measures what they experience.
 package swarm
 
 import (
@@ -22,12 +22,13 @@ import (
 // Options configure a swarm.
 type Options struct {
 	// Admin tells where the server is, and mints the bots' tokens.
-	Admin    *adminapi.Client
-	Players  int
-	Prefix   string
-	Pattern  bot.Pattern
-	NewBrain func() bot.Brain
-	// Loss and Delay apply to every packet, each way.
+	Admin     *adminapi.Client
+	Players   int
+	Prefix    string
+	Pattern   bot.Pattern
+	NewBrain  func() bot.Brain
+	Transport client.Transport
+	// Loss and Delay apply to every UDP packet, each way.
 	Loss  float64
 	Delay time.Duration
 	// Churn, unless it is zero, is how long a bot plays on average before it leaves and comes back.
@@ -67,6 +68,9 @@ func Start(ctx context.Context, options Options) (*Swarm, error) {
 	if err != nil {
 		return nil, err
 	}
+	if options.Transport == client.WebSocket && !status.WebSocket {
+		return nil, errors.New("the server takes no WebSockets: set its server.websocket to true, or use --transport quic")
+	}
 	server, err := reachable(status.Address, options.Admin.Host())
 	if err != nil {
 		return nil, err
@@ -80,7 +84,7 @@ func Start(ctx context.Context, options Options) (*Swarm, error) {
 		return nil, err
 	}
 	// The first bot learns of the other nodes.
-	s.nodes = []client.Node{{Address: server.String(), CertificateSHA256: status.CertificateSHA256}}
+	s.nodes = []client.Node{{Address: server.String(), CertificateSHA256: status.CertificateSHA256, WebSocketURL: status.WebSocketURL}}
 	if err := s.join(ctx, 0, ""); err != nil {
 		s.Stop()
 		return nil, err
@@ -170,6 +174,9 @@ func (s *Swarm) dial(ctx context.Context, i int, resume string) error {
 		time.Sleep(time.Duration(attempt) * retryPause)
 		node := s.nodes[(i+attempt)%len(s.nodes)]
 		options.Address, options.CertificateSHA256 = node.Address, node.CertificateSHA256
+		if options.Transport = s.options.Transport; options.Transport == client.WebSocket && node.WebSocketURL != "" {
+			options.Address, options.CertificateSHA256 = node.WebSocketURL, ""
+		}
 		joined, err := s.dialers[i/socketShare].Dial(ctx, options)
 		if err == nil {
 			p.client = joined

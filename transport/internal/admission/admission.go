@@ -106,11 +106,11 @@ func (g *Gate) count(s *source, n int) {
 
 // source returns nil for loopback, which is exempt.
 func (g *Gate) source(from net.Addr) *source {
-	udp, ok := from.(*net.UDPAddr)
-	if !ok || udp.IP.IsLoopback() {
+	ip, ok := from.(interface{ AddrPort() netip.AddrPort })
+	if !ok || ip.AddrPort().Addr().Unmap().IsLoopback() {
 		return nil
 	}
-	address := udp.AddrPort().Addr().Unmap()
+	address := ip.AddrPort().Addr().Unmap()
 	prefix, _ := address.Prefix(min(address.BitLen(), subscriberBits)) // the length is in range
 	s := g.sources[prefix]
 	if s == nil {
