@@ -27,7 +27,7 @@ var (
 	}
 	// The regions report the last four queues themselves.
 	queues          = []string{"journal", "service_calls", "trace", "commands", "inputs", "relays", "notices"}
-	storeOperations = []string{"account", "claim", "save", "renew", "release", "checkpoint", "journal"}
+	storeOperations = []string{"account", "locate", "claim", "save", "renew", "release", "checkpoint", "journal"}
 	handoffReasons  = []string{string(handoff.Walked), string(handoff.Teleported), string(handoff.Rebalanced)}
 )
 
