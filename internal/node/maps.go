@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -100,8 +101,11 @@ func (m *mapSpace) hasStopped() bool {
 
 // fail stops the node, unless the map is another than the main one and the game is already being played.
 func (m *mapSpace) fail(cause error) {
-	if m == m.node.main || !m.node.joined {
+	if m == m.node.main {
 		m.node.fail(cause)
+		return
+	} else if !m.node.joined {
+		m.node.fail(fmt.Errorf("the space %q: %w", m.id, cause))
 		return
 	}
 	m.log.Error("the space has stopped, and its players cannot log in until a start that can load it", "error", cause)

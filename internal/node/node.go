@@ -131,7 +131,13 @@ func (n *Node) mapJoined(m *mapSpace) {
 		n.instances.start()
 		n.mail.Start()
 	}
-	if n.joined = allMaps(n.maps, func(m *mapSpace) bool { return m.poll.joined.Load() }); n.joined {
+	n.announceJoined()
+}
+
+// announceJoined also waits for the instances that the last stop or crash has left, so that a start and a clean stop recover them all.
+func (n *Node) announceJoined() {
+	if !n.joined && !n.instances.cold && allMaps(n.maps, func(m *mapSpace) bool { return m.poll.joined.Load() }) {
+		n.joined = true
 		n.options.Host.Joined()
 	}
 }

@@ -94,6 +94,7 @@ func (t *instances) adoptAll(shared *sharedJournal, share []spacestore.Stored) {
 		}
 		if running == 0 {
 			t.cold = false
+			n.announceJoined()
 			shared.ForgetSealed()
 			t.tidy(shared)
 		}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
+	"github.com/worldmesh/worldmesh/internal/persist/journal"
+	"github.com/worldmesh/worldmesh/internal/store"
 )
 
 // This file has the faults of the journal, and the operator whom some of them call for.
@@ -152,7 +154,8 @@ func (a alerts) Handle(ctx context.Context, record slog.Record) error {
 
 func (o *operator) refused(p *process, err error) {
 	o.counts.Refusals++
-	switch foreign := p.build != o.store.journal.build; {
+	writer := o.writerOfJournal(p)
+	switch foreign := p.build != writer; {
 	case p.startedAt < o.repairedAt: // it may have read the store before that
 	case o.repair != nil: // the journal since the checkpoint before has a gap, or is of another build
 		o.repair()
@@ -164,10 +167,21 @@ func (o *operator) refused(p *process, err error) {
 			stream.bringBack(math.MaxUint64)
 		}
 	case foreign && (o.hasSpaces() || o.oneIn(2)):
-		o.install(o.store.journal.build, o.machines...)
+		o.install(writer, o.machines...)
 	case foreign || o.forged:
 		o.acceptsLoss = true
 	default:
 		o.abort(o.latest, "recovery", "%s stops: %v", p.machine.name, err)
 	}
+}
+
+// writerOfJournal returns the build that last wrote a map's journal, if any map's is not the process's.
+func (o *operator) writerOfJournal(p *process) string {
+	for _, space := range o.rules.Spaces[1:] {
+		record, _ := o.store.rows.ReadRows(o.ctx, store.PartitionOf(space.Name), "space-journal:"+space.Name) // it cannot fail
+		if index, _ := journal.DecodeIndex(record[0]); index.Build != "" && index.Build != p.build && o.store.journal.build == p.build {
+			return index.Build
+		}
+	}
+	return o.store.journal.build
 }
