@@ -126,6 +126,7 @@ func (in *inbound) end(e ending) {
 
 func (in *inbound) close() {
 	in.closed = true
+	in.ready(failureFor(errSessionEnded)) // no answer can come now, and the attempt keeps the name until it has one
 	if in.pipe.Close(); in.admitted {
 		in.router.places++
 	}
@@ -136,6 +137,5 @@ func (in *inbound) Broken(bool) {
 	if in.close(); in.attempt != nil {
 		in.attempt.answer(errSessionEnded)
 	}
-	in.ready(failureFor(errSessionEnded))
 	in.binding.drop()
 }

@@ -147,3 +147,35 @@ func TestTheLedgerNoticesAnItemThatIsLost(t *testing.T) {
 	options.lone = true
 	expectProblem(t, run(t, game, options), "items, and has")
 }
+
+// onLine is an Options.Trace.
+type onLine func(line string)
+
+func (f onLine) Write(line []byte) (int, error) { f(string(line)); return len(line), nil }
+
+func TestARelayedWelcomeThatTimesOutDoesNotLockItsPlayerOut(t *testing.T) {
+	var s *faultInjector
+	paused := false
+	var wait func()
+	wait = func() {
+		if !paused && s.ticks < 1000 {
+			s.schedule(s.lasts(s.period), nil, wait)
+		}
+	}
+	options := withSpaces(script(2, true, func(injector *faultInjector) { s = injector; wait() }))
+	options.Trace = onLine(func(line string) {
+		if s == nil || paused || !strings.Contains(line, "login: load") || !strings.Contains(line, dungeonName) {
+			return
+		}
+		for _, c := range s.clients {
+			// A connection's first login has a shorter time than a move.
+			if m := c.socket.process.machine; c.socket.Player == nil && strings.HasSuffix(line, "player="+c.name+"\n") && !strings.Contains(line, "on="+m.name) {
+				paused = true
+				s.pause(m, 9*s.timeout/2) // longer than a login may take
+			}
+		}
+	})
+	if runClean(t, meadow{}.game(1), options); !paused {
+		t.Error("no login was relayed")
+	}
+}
