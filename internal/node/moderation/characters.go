@@ -141,9 +141,7 @@ func (m *Moderator) Change(ctx context.Context, a account.Account, record, order
 		}
 		m.Log.Warn("a game master has deleted a character", "player", a.Name, "avatar", a.ID, "replaced", string(record))
 		// The account goes last, since a repeat of the order needs its id.
-		erased := make(chan struct{})
-		m.EraseMail(a.ID, func() { close(erased) })
-		if _, err := wait.For(ctx, erased); err != nil {
+		if err := m.eraseMail(ctx, a.ID); err != nil {
 			return fmt.Errorf("the character is erased, but its mail has yet to be sent back: %w", err)
 		}
 		return (&account.Registry{Store: m.Store}).Retire(ctx, a)
@@ -171,4 +169,14 @@ func list(replaced []character.Replacement) string {
 		lines[i] = fmt.Sprintf("%s was %s and is %s", r.Field, before, after)
 	}
 	return strings.Join(lines, "; ")
+}
+
+func (m *Moderator) eraseMail(ctx context.Context, player world.ID) error {
+	if m.Rules.Mail == nil {
+		return nil
+	}
+	erased := make(chan struct{})
+	m.EraseMail(player, func() { close(erased) })
+	_, err := wait.For(ctx, erased)
+	return err
 }
