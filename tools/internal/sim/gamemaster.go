@@ -97,7 +97,11 @@ func (s *socket) SendMessage(message []byte) {
 	if sim := s.client.sim; !s.queued {
 		s.queued = true
 		sim.counts.Moderation.Queued++
-		sim.schedule(sim.now+queueTicks*sim.period, nil, func() {
+		patience := queueTicks * sim.period
+		if sim.injector.ended { // or a client that keeps picking full nodes would outlast the time for healing
+			patience = sim.period
+		}
+		sim.schedule(sim.now+patience, nil, func() {
 			if s.Player == nil {
 				s.end(0)
 			}
