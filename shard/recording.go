@@ -47,7 +47,8 @@ var errRecovered = errors.New("the world is being recovered, and a recording doe
 func (s *server) programFor(w *node.World) tickio.Program {
 	if w.Space() != world.Main {
 		return w.Program()
-	} else if s.recorder != nil && !s.recorded.Swap(true) {
+	}
+	if s.recorder != nil && !s.recorded.Swap(true) {
 		return s.recorder
 	} else if s.recorder != nil {
 		s.recorder.Stop(errRecovered)

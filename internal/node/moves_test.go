@@ -105,8 +105,8 @@ func (c *traveller) wantHeard(want string) {
 	}
 }
 
-func (r *rig) stampOf(name string) character.Stamp {
-	stamp, _ := character.Split(r.record(name))
+func (r *rig) annsStamp() character.Stamp {
+	stamp, _ := character.Split(r.record("ann"))
 	return stamp
 }
 
@@ -146,7 +146,7 @@ func TestAMoveKeepsTheConnectionAndStoresTheNewOwner(t *testing.T) {
 		ann.goes(to)
 		a.wantAvatarsIn(to.String())
 		w := a.node.WorldOf(to)
-		if stamp := a.stampOf("ann"); !stamp.OwnedBy(w.Program().Rules()) || stamp.Arriving() || stamp.Epoch != uint64(2*i+2) || stamp.From.Generation != w.Lease.Generation {
+		if stamp := a.annsStamp(); !stamp.OwnedBy(w.Program().Rules()) || stamp.Arriving() || stamp.Epoch != uint64(2*i+2) || stamp.From.Generation != w.Lease.Generation {
 			t.Errorf("in %v the stamp is %+v", to, stamp)
 		}
 	}
@@ -257,7 +257,7 @@ func TestAPlayerWhoseInstanceIsGoneArrivesAtItsExit(t *testing.T) {
 	a.until(func() bool { return a.node.WorldOf(cell) == nil })
 	a.open(cell) // another party's, with the same key
 	a.ann().wantHeard("cell/1")
-	if record := string(a.record("ann")); a.stampOf("ann").Owner() != desert || !strings.Contains(record, `"pos":[7,0,0]`) {
+	if record := string(a.record("ann")); a.annsStamp().Owner() != desert || !strings.Contains(record, `"pos":[7,0,0]`) {
 		t.Errorf("the store has %s", record)
 	}
 }
@@ -433,7 +433,7 @@ func TestAnAvatarThatAnAcceptedLossBringsBackDoesNotReplaceLaterPlay(t *testing.
 	ann.goes(desert)
 	b.failing = "claim" // so that the player is on the way back, and has yet to arrive
 	ann.say("world")
-	b.until(func() bool { return r.stampOf("ann").Owner() == world.Main })
+	b.until(func() bool { return r.annsStamp().Owner() == world.Main })
 	b.crash()
 
 	r.build, r.failing, r.config.Store.AcceptLoss = "second", "", true
@@ -459,7 +459,7 @@ func (s retiring) ReplaceEntry(ctx context.Context, entry store.Entry) error {
 func TestADeletedNameIsNotFreeInTheMainSpaceBeforeItsAccountIsRetired(t *testing.T) {
 	r := movesRig(t)
 	var owners []world.SpaceID
-	r.db = retiring{r.db, func() { owners = append(owners, r.stampOf("ann").Owner()) }}
+	r.db = retiring{r.db, func() { owners = append(owners, r.annsStamp().Owner()) }}
 	a, done := r.start("a", false), false
 	a.ann().goes(crypt(1))
 	order := login.Order{Kick: protocol.Refuse(protocol.CodeKicked, "deleted"), Change: []byte(`{"delete":true}`)}

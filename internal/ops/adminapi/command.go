@@ -28,7 +28,7 @@ type Command struct {
 	// To is a player's name, an entity's id, or empty. Key is the idempotency key.
 	To, Key string
 	// Record is "NAME/KEY", in place of To.
-	Record string
+	Record  string
 	Request json.RawMessage
 }
 

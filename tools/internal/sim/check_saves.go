@@ -191,11 +191,11 @@ func (e *generation) checkCharacters(c *checkpoint.Checkpoint) {
 		}
 		// The store may have a later record of one who has come in since. A recovery replays that login.
 		returned := !departed && e.joinedOn[p.id] > c.State.Tick
-		if playing && name != p.name {
+		switch {
+		case playing && name != p.name:
 			e.result.violate(c.State.Tick, "checkpoint", "it has the avatar of %s under the name %q", p.name, name)
-		} else if e.sim.hasSpaces() { // the store may have a later record from any of those, which the census judges
-			continue
-		} else if !playing && !returned && e.options.nodesFail() && !bytes.Equal(record, past.last(p.id).record) {
+		case e.sim.hasSpaces(): // the store may have a later record from any of those, which the census judges
+		case !playing && !returned && e.options.nodesFail() && !bytes.Equal(record, past.last(p.id).record):
 			e.result.violate(c.State.Tick, "checkpoint", "after a crash, %s would not get the character that has left", p.name)
 		}
 	}

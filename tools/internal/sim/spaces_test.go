@@ -33,7 +33,7 @@ func TestSpacesGiveOneHashOnEveryLayoutAndNumberOfNodes(t *testing.T) {
 
 func TestADifferenceInAnInstanceNamesIt(t *testing.T) {
 	calls := int32(0)
-	game := meadow{extend: func(g *region.Game, m *meadow) {
+	game := meadow{extend: func(_ *region.Game, m *meadow) {
 		m.walkers.OnArrive(func(c *region.Ctx, w *walker, _ region.Location) {
 			if c.Location().Instance != "" {
 				calls++
