@@ -26,6 +26,8 @@ type history struct {
 	// from is the checkpoint's tick, and ticks has the shares of each whole tick after it, without a gap.
 	from  world.Tick
 	ticks [][]*journal.Share
+	// generations has, for each of those, the one that ran it.
+	generations []uint64
 	// others are the shares that are no part of that.
 	others []*journal.Share
 	// restore and detached are those of the newest segment, if no checkpoint has been stored since it began.
@@ -122,6 +124,7 @@ func (s *space) seal(ctx context.Context, lease store.WorldLease, index *journal
 			h.damaged(fmt.Errorf("it has nothing from tick %d to %d", h.end()+1, segment.Base))
 		}
 		for next := h.end() + 1; next > segment.Base && (!segment.Closed || next <= segment.End) && journal.Whole(byTick[next]); next++ {
+			h.generations = append(h.generations, segment.Lease.Generation)
 			if h.ticks = append(h.ticks, byTick[next]); foreign[next] && h.obstacle == nil {
 				h.obstacle = errors.New("the server did not stop cleanly, and was another executable or had other settings for the world, " +
 					"the game or the login secret; start that one once and stop it with Ctrl-C or SIGTERM")
@@ -144,7 +147,7 @@ func (s *space) replay(ctx context.Context, last *checkpoint.Checkpoint, h *hist
 	now, started := *last, s.loop.Now()
 	now.Names, now.Departed, now.Running = maps.Clone(last.Names), maps.Clone(last.Departed), true
 	stage := engine.NewReplay(s.program, blocks, last.State, s.node.cores())
-	for _, shares := range h.ticks {
+	for i, shares := range h.ticks {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -161,7 +164,7 @@ func (s *space) replay(ctx context.Context, last *checkpoint.Checkpoint, h *hist
 				"map order or randomness of its own; if a file has changed, put it back", tick.Number)
 			return nil, nil
 		}
-		s.followPlayers(&now, tick, &played)
+		s.followPlayers(&now, h.generations[i], tick, &played)
 	}
 	now.State = stage.State()
 	present := map[world.ID]bool{}
@@ -175,7 +178,7 @@ func (s *space) replay(ctx context.Context, last *checkpoint.Checkpoint, h *hist
 
 // followPlayers keeps a checkpoint's players in step with a tick. A login makes the logout before it void,
 // so that a replayed logout never overwrites later play: the login came after that record was stored.
-func (s *space) followPlayers(c *checkpoint.Checkpoint, tick *journal.Tick, played *engine.Played) {
+func (s *space) followPlayers(c *checkpoint.Checkpoint, generation uint64, tick *journal.Tick, played *engine.Played) {
 	for _, join := range tick.Joins {
 		if head := join.Row.Head(); head.IsAvatar() {
 			c.Names[head.ID] = join.Name
@@ -184,7 +187,7 @@ func (s *space) followPlayers(c *checkpoint.Checkpoint, tick *journal.Tick, play
 	}
 	for _, row := range played.Left {
 		name := c.Names[row.Head().ID]
-		record, err := character.EncodeDeparture(s.rules, row, tick.Number, played.Moves[row.Head().ID])
+		record, err := character.EncodeDeparture(s.rules, row, generation, tick.Number, played.Moves[row.Head().ID])
 		if err == nil { // or its last save stands, as it did then
 			c.Departed[name] = record
 		}

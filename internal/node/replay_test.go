@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/node/login"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -127,5 +128,30 @@ func TestThousandsOfCharactersBetweenTwoRoundsOfTheSaverAreAllSaved(t *testing.T
 	a.until(func() bool { return slices.Contains(a.transcript, "a store: character") })
 	if record := a.record("ann"); !bytes.Contains(record, []byte("1234")) {
 		t.Errorf("the store has %s", record)
+	}
+}
+
+func TestALogoutAfterAnAcceptedLossReplacesARecordOfTheLostTicks(t *testing.T) {
+	a, _ := playingAlone(t)
+	a.stop()
+	kick := func(p *process) {
+		p.node.Intervene("ann", login.Order{Kick: protocol.Refuse(protocol.CodeKicked, "out")}, time.Minute, func(login.Outcome, error) {})
+		p.pass(time.Second)
+	}
+	b := a.start("a", false)
+	b.guest("ann")
+	b.pass(10 * time.Second)
+	kick(b)
+	lost := a.annsStamp().From
+	b.crash()
+
+	// She leaves again on an earlier tick, and a recovery has to store that.
+	a.build, a.config.Store.AcceptLoss, a.failing = "new", true, "character"
+	c := a.start("a", false)
+	kick(c)
+	c.crash()
+	a.config.Store.AcceptLoss, a.failing = false, ""
+	if a.start("a", false).forget(); a.annsStamp().From.Tick >= lost.Tick {
+		t.Errorf("the store has the record of %+v, and %+v was undone", a.annsStamp().From, lost)
 	}
 }

@@ -43,7 +43,8 @@ func (m *Manager) superseded(p *player, record []byte) bool {
 	case !m.settledHere(stored):
 		return true
 	default:
-		return p.replayed && stored.Final && stored.From.Tick >= p.stamp.From.Tick
+		// After an accepted loss ticks come twice, so a record of an earlier generation may be of a tick that was undone.
+		return p.replayed && stored.Final && stored.From.Tick >= p.stamp.From.Tick && stored.From.Generation >= p.stamp.From.Generation
 	}
 }
 

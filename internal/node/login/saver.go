@@ -104,7 +104,9 @@ func (m *Manager) encode(p *player, at session.Departure) {
 		m.Metrics.Refused("invalid_save")
 		m.Log.Error("a character cannot be saved; its last save stands", "player", p.Name, "error", err)
 	} else if p.state == leaving || !bytes.Equal(data, p.data) || m.Loop.Now().Sub(p.recordedAt) > refreshEvery {
-		m.setRecord(p, character.StampAt(m.rules, at.Tick, at.Move), data)
+		stamp := character.StampAt(m.rules, at.Tick, at.Move)
+		stamp.From.Generation = m.Generation
+		m.setRecord(p, stamp, data)
 	}
 }
 

@@ -117,13 +117,15 @@ func Split(record []byte) (s Stamp, body []byte) {
 	return Stamp{}, record
 }
 
-// EncodeDeparture returns the stamped record of an avatar that has left its space on a tick.
-func EncodeDeparture(rules *world.Rules, row world.Row, tick world.Tick, move *world.Move) ([]byte, error) {
+// EncodeDeparture returns the stamped record of an avatar that has left its space on a tick of a generation.
+func EncodeDeparture(rules *world.Rules, row world.Row, generation uint64, tick world.Tick, move *world.Move) ([]byte, error) {
 	record, err := EncodeMove(rules, row, tick, move)
 	if err != nil {
 		return nil, err
 	}
-	return StampAt(rules, tick, move).On(record), nil
+	stamp := StampAt(rules, tick, move)
+	stamp.From.Generation = generation
+	return stamp.On(record), nil
 }
 
 // Relocate returns the record of a character whose space is gone, at the place that the game has for that.

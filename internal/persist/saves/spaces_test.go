@@ -76,7 +76,7 @@ func TestAPatchCannotLoseWhatAnotherSpaceHoldsUnnoticed(t *testing.T) {
 
 func TestAPatchCannotLockOutAPlayerWhoseCharacterHasAPetWithIt(t *testing.T) {
 	main, _ := withCave[loyal](t, 4000)
-	record, err := character.EncodeDeparture(main, main.NewAvatar("ann"), 1, &world.Move{From: world.Main, To: cave, Owned: []world.Row{loyalPet(t, main, region.Vec3{})}})
+	record, err := character.EncodeDeparture(main, main.NewAvatar("ann"), 1, 1, &world.Move{From: world.Main, To: cave, Owned: []world.Row{loyalPet(t, main, region.Vec3{})}})
 	must(t, err)
 	stored := memory{records: map[string][]byte{"ann": record}}
 	if r, err := saves.Check(t.Context(), main, stored, saves.Options{}); err != nil || r.Refused+r.Converted > 0 {
@@ -95,7 +95,7 @@ func TestACharacterInALargerSpaceDoesNotCountAsOutsideTheMainOne(t *testing.T) {
 	main, in := withCave[loyal](t, 100_000)
 	row := in.NewAvatar("ann")
 	row.Head().Pos.X = 40_000
-	record, err := character.EncodeDeparture(in, row, 1, nil)
+	record, err := character.EncodeDeparture(in, row, 1, 1, nil)
 	must(t, err)
 	if r, err := saves.Check(t.Context(), main, memory{records: map[string][]byte{"ann": record}}, saves.Options{}); err != nil || r.Refused > 0 {
 		t.Errorf("got %+v, %v", r, err)
