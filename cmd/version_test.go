@@ -47,7 +47,7 @@ func TestShellsAreToldWhatFits(t *testing.T) {
 		"replay ":                {"", files},
 		"regions split --axis ":  {"x y", nothing},
 		"sim --pattern ":         {"roam border crowd", nothing},
-		"bench scale --pattern ": {"roam border crowd corner towns", nothing},
+		"bench scale --pattern ": {"roam border crowd corner towns instances", nothing},
 	} {
 		out, _, err := runOffline(t, append([]string{cobra.ShellCompNoDescRequestCmd}, strings.Split(line, " ")...)...)
 		if got := strings.Join(strings.Fields(out), " "); err != nil || got != strings.TrimSpace(fmt.Sprintf("%s :%d", want.words, want.otherwise)) {
