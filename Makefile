@@ -73,6 +73,16 @@ lint: $(GOLANGCI_LINT) $(PEERS_MODULES) $(WEB_MODULES)
 	cd tools/peers && npm run --silent lint
 	cd transport/web && npm run --silent lint
 
+.PHONY: test-c lint-c fuzz-c c-quic
+test: test-c
+lint: lint-c
+test-c lint-c fuzz-c:
+	.ci/ensure-c $(MAKE) -C clients/c $(@:-c=)
+
+# The QUIC library alone, for the C# client.
+c-quic:
+	.ci/ensure-c $(MAKE) -C clients/c quic
+
 soak:
 	go test ./cmd/worldmesh -run '^TestSoak$$' -v -count 1 -timeout 0 -soak $(SOAK) -soak-players 300
 
