@@ -46,15 +46,16 @@ check: $(GOLANGCI_LINT) $(WEB_MODULES)
 # These step their worlds on one goroutine, where the race detector finds nothing and takes ten times as long.
 # The packages keep its checks of unsafe pointers.
 SEQUENTIAL := ./tools/internal/sim ./cmd/worldmesh/internal/game ./internal/harness/local
-SEQUENTIAL_TEST := TestFeelOnABadLink
+# So do these tests. In the second, bbolt allocates what damaged pages claim, which the detector turns into gigabytes.
+SEQUENTIAL_TESTS := 'TestFeelOnABadLink|TestDamageToAnyPage'
 
 # The driver comes first: if it has to be fetched, the Chromium that fits it comes too.
 test: test-web
 	go test -gcflags='./...=-d=checkptr' $(SEQUENTIAL)
-	go test -run $(SEQUENTIAL_TEST) ./cmd/worldmesh
+	go test -run $(SEQUENTIAL_TESTS) ./cmd/worldmesh ./internal/store/backend
 	WORLDMESH_TEST_CHROMEDRIVER="$$(.ci/ensure-browser chromedriver)" WORLDMESH_CHROMIUM="$$(.ci/ensure-browser chromium)" \
 	WORLDMESH_FIREFOX="$$(.ci/ensure-browser firefox)" WORLDMESH_REDIS_SERVER="$$(.ci/ensure-redis)" \
-	go test -race -skip $(SEQUENTIAL_TEST) $$(go list ./... | grep -vxF "$$(go list $(SEQUENTIAL))")
+	go test -race -skip $(SEQUENTIAL_TESTS) $$(go list ./... | grep -vxF "$$(go list $(SEQUENTIAL))")
 
 ifneq ($(shell command -v npm),)
 test-web: $(WEB_MODULES)

@@ -70,6 +70,8 @@ type witness struct {
 	t                     *testing.T
 	random                *rand.Rand
 	restarts, disconnects atomic.Int32
+	// cause is the text of the last disconnection's.
+	cause atomic.Value
 }
 
 func (s *server) witness(name string) *witness {
@@ -77,7 +79,7 @@ func (s *server) witness(name string) *witness {
 	var err error
 	w.Client, err = s.dial(client.Options{Guest: name, ReconnectFor: patience, Handlers: client.Handlers{
 		Restart:    func(*client.Replica) { w.restarts.Add(1) },
-		Disconnect: func(error) { w.disconnects.Add(1) },
+		Disconnect: func(err error) { w.cause.Store(fmt.Sprint(err)); w.disconnects.Add(1) },
 		ViewError:  func(err error) { s.t.Errorf("%s: %v", name, err) },
 	}})
 	must(s.t, err)
@@ -110,11 +112,12 @@ func TestKillingAnyNodeNeitherCopiesNorDestroysItems(t *testing.T) {
 		trade.awaitBusyMoment()
 		f.nodes[victim].kill()
 
-		eventually(t, "the clients have noticed", func() bool { return stays.restarts.Load() > 0 && moves.disconnects.Load() > 0 })
+		eventually(t, "the survivor's client has noticed", func() bool { return stays.restarts.Load()+stays.disconnects.Load() > 0 })
+		eventually(t, "the victim's client has noticed", func() bool { return moves.disconnects.Load() > 0 })
 		stays.plays()
 		moves.plays()
 		if n := stays.disconnects.Load(); n > 0 {
-			t.Errorf("a client of a node that survived was disconnected %d times", n)
+			t.Errorf("a client of a node that survived was disconnected %d times, last by: %v", n, stays.cause.Load())
 		}
 		trade.stop()
 		stays.Close()
