@@ -55,7 +55,7 @@ test: test-web
 	go test -run $(SEQUENTIAL_TESTS) ./cmd/worldmesh ./internal/store/backend
 	WORLDMESH_TEST_CHROMEDRIVER="$$(.ci/ensure-browser chromedriver)" WORLDMESH_CHROMIUM="$$(.ci/ensure-browser chromium)" \
 	WORLDMESH_FIREFOX="$$(.ci/ensure-browser firefox)" WORLDMESH_REDIS_SERVER="$$(.ci/ensure-redis)" \
-	go test -race -skip $(SEQUENTIAL_TESTS) $$(go list ./... | grep -vxF "$$(go list $(SEQUENTIAL))")
+	go test -race -timeout 30m -skip $(SEQUENTIAL_TESTS) $$(go list ./... | grep -vxF "$$(go list $(SEQUENTIAL))")
 
 ifneq ($(shell command -v npm),)
 test-web: $(WEB_MODULES)

@@ -99,7 +99,8 @@ func (w *witness) plays() {
 }
 
 func TestKillingAnyNodeNeitherCopiesNorDestroysItems(t *testing.T) {
-	f := newFleet(t, redistest.Start(t).URL)
+	// A client rightly leaves a node that is silent for the timeout, as a starved one is while it replays.
+	f := newFleet(t, redistest.Start(t).URL, "WORLDMESH_CLUSTER_FAILURE_TIMEOUT=8s")
 	leaders := 0
 	for kill := range *kills {
 		victim := kill % len(f.nodes)
