@@ -84,6 +84,16 @@ test-c lint-c fuzz-c:
 c-quic:
 	.ci/ensure-c $(MAKE) -C clients/c quic
 
+.PHONY: test-csharp lint-csharp
+test: test-csharp
+lint: lint-csharp
+test-csharp:
+	clients/csharp/tasks test
+	clients/csharp/tasks pack
+
+lint-csharp:
+	clients/csharp/tasks build
+
 soak:
 	go test ./cmd/worldmesh -run '^TestSoak$$' -v -count 1 -timeout 0 -soak $(SOAK) -soak-players 300
 
