@@ -60,7 +60,7 @@ func listen(options network.ServerOptions) (network.Server, error) {
 	}
 	s := &server{options: options, certificates: certificates, gate: admission.New(options.Limits)}
 	var tcp net.Listener
-	s.sockets, tcp, err = bind(socket.Options{
+	s.sockets, tcp, err = bind(socket.Listen, socket.Options{
 		Address: options.Address, Count: cmp.Or(options.Sockets, min((runtime.GOMAXPROCS(0)+3)/4, maxSockets)),
 		Portable: options.PlainSocket, Traffic: options.Traffic, NextTick: options.NextTick,
 	}, options.WebSocket)

@@ -20,10 +20,10 @@ import (
 // all UDP ports taken, that many would still never all fail by chance.
 const maxPortAttempts = 100
 
-// bind opens the UDP sockets of an address, and if wanted the TCP port with the same number.
-func bind(options socket.Options, withTCP bool) (udp []net.PacketConn, tcp net.Listener, err error) {
+// bind opens the UDP sockets of an address with open, and if wanted the TCP port with the same number.
+func bind(open func(socket.Options) ([]net.PacketConn, error), options socket.Options, withTCP bool) (udp []net.PacketConn, tcp net.Listener, err error) {
 	listenUDP := func() {
-		if udp, err = socket.Listen(options); err != nil {
+		if udp, err = open(options); err != nil {
 			err = fmt.Errorf("%w: stop what uses that address, or choose another with --listen", err)
 		}
 	}

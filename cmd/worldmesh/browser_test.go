@@ -23,6 +23,7 @@ func TestBrowser(t *testing.T) {
 		"NeedsNoAdminTokenForAGuest":          onPlayPage(pageNeedsNoAdminTokenForAGuest),
 		"SaysHowToGetInWithoutGuests":         onPlayPage(pageSaysHowToGetInWithoutGuests),
 		"ReconnectsToARestartedServer":        onPlayPage(pageReconnectsToARestartedServer),
+		"PlaysWithoutUDP":                     onPlayPage(pagePlaysWithoutUDP),
 		"OutlivesTheNodesOfACluster":          onPlayPage(pageOutlivesTheNodesOfACluster),
 	})
 }

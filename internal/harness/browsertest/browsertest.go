@@ -23,7 +23,7 @@ type Tests map[string]func(t *testing.T, page *Page)
 //
 // A test gets a blank page of 1280x800 that shares no storage with any other. An uncaught
 // exception, an error on the console, a failed request or a breach of the page's security policy
-// fails the test.
+// fails the test. The page has no WebSocket until AllowWebSocket.
 func Run(t *testing.T, tests Tests) {
 	t.Helper()
 	for _, name := range slices.Sorted(maps.Keys(launchers)) {
@@ -84,5 +84,7 @@ func (b *browser) newPage(t testing.TB) *Page {
 	p.Resize(1280, 800, 1)
 	// Drawing sixty frames a second without a graphics card would starve the other tests.
 	p.BeforeLoad(`const next = requestAnimationFrame; requestAnimationFrame = draw => setTimeout(next, 150, draw)`)
+	// A client that fell back would hide a fault of WebTransport.
+	p.BeforeLoad(`window.hiddenWebSocket = WebSocket; if (!window.allowsWebSocket) delete window.WebSocket`)
 	return p
 }

@@ -54,6 +54,13 @@ func (p *Page) BeforeLoad(script string) {
 	p.call("script.addPreloadScript", object{"functionDeclaration": "() => {" + script + "}", "contexts": []string{p.tab}}, nil)
 }
 
+// AllowWebSocket gives that class to the pages that are opened from now on.
+func (p *Page) AllowWebSocket() {
+	p.t.Helper()
+	// Browsers need not run these scripts in order.
+	p.BeforeLoad(`window.allowsWebSocket = true; window.WebSocket ??= hiddenWebSocket`)
+}
+
 // Eval evaluates a JavaScript expression, and awaits it if it is a promise. Unless result is nil,
 // it decodes the value into it as JSON.
 func (p *Page) Eval(expression string, result any) {

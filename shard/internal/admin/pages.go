@@ -20,7 +20,7 @@ const mapPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-
 // playPolicy lets a game's page run only its own scripts. To a browser WebTransport is https, and
 // the players' address may be that of any node.
 const playPolicy = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self' 'unsafe-inline'; " +
-	"img-src 'self' data: blob:; connect-src 'self' https:; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+	"img-src 'self' data: blob:; connect-src 'self' https: wss: ws:; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
 // addPages serves files that hold nothing of the world, and so need no token.
 func addPages(mux *http.ServeMux, play fs.FS) {

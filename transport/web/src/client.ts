@@ -1,3 +1,4 @@
+import type { Transport } from "./channel.js";
 import { ConnectionError } from "./errors.js";
 import { watchFields } from "./misspelling.js";
 import { Pacer } from "./pacer.js";
@@ -40,7 +41,7 @@ export interface Options<G extends Game = AnyGame> extends Login {
 
 /** The counts of the current replica, and measures of the last second. */
 export interface ClientStats extends Stats {
-  /** Undefined in a browser that keeps it to itself. `inputLatencyMs` is then the nearest thing. */
+  /** Undefined over WebSocket, and where a browser hides it. `inputLatencyMs` is then the nearest thing. */
   roundTripMs: number | undefined;
   /** Payload, without QUIC's share. */
   bytesInPerSecond: number;
@@ -53,6 +54,8 @@ export interface Client<G extends Game = AnyGame> {
   /** Each welcome replaces it. */
   readonly replica: Replica<G>;
   readonly state: State;
+  /** What carries the newest connection. */
+  readonly transport: Transport | undefined;
   readonly stats: ClientStats;
   /** Resolves with the reason once the client has ended for good. */
   readonly closed: Promise<ConnectionError>;
@@ -118,6 +121,10 @@ class LiveClient<G extends Game> implements Client<G> {
 
   get state(): State {
     return this.session.state;
+  }
+
+  get transport(): Transport | undefined {
+    return this.session.connection?.transport;
   }
 
   get stats(): ClientStats {

@@ -1,6 +1,7 @@
-import { fromHex } from "./codec.js";
+import type { Channel, Transport } from "./channel.js";
 import { browserDelayMs, countFailedHandshake } from "./dials.js";
 import { ConnectionError, closedByServer, messageOf } from "./errors.js";
+import { Dial, type Preference } from "./fallback.js";
 import type { Sink } from "./outbox.js";
 import { Frames, type Hello, MessageType, type Server, frame, helloMessage, readQueued } from "./wire.js";
 
@@ -8,14 +9,6 @@ import { Frames, type Hello, MessageType, type Server, frame, helloMessage, read
 const LOGIN_MS = 10_000;
 /** The longest time between two messages about the queue. */
 const QUEUE_MS = 2000;
-/** Few, since a late datagram is worth less than the next, which makes up for it. */
-const MAX_WAITING_DATAGRAMS = 16;
-
-/** The parts of WebTransport that only some browsers have. */
-interface Optional {
-  getStats?(): Promise<{ smoothedRtt?: number }>;
-  datagrams: { createWritable?(): WritableStream };
-}
 
 /** Counts payload bytes, without QUIC's share. */
 export interface Traffic {
@@ -23,55 +16,34 @@ export interface Traffic {
   sent: number;
 }
 
-function newTransport({ address, browser_sha256: hashes }: Server): WebTransport {
-  if (typeof WebTransport === "undefined") {
-    const insecure = typeof isSecureContext !== "undefined" && !isSecureContext;
-    throw new ConnectionError(
-      "unsupported",
-      insecure
-        ? "browsers offer WebTransport only to secure pages: open this one over https, or on localhost"
-        : "this browser has no WebTransport: use a current Chrome, Edge or Firefox",
-    );
-  }
-  if (!/^(\[[0-9a-f:.]+\]|[^\s/:@?#]+):\d+$/i.test(address)) {
-    throw new TypeError(`the server's address must be HOST:PORT, not "${address}"`);
-  }
-  const pins = (hashes ?? []).map((hash) => {
-    if (!/^[0-9a-f]{64}$/i.test(hash)) throw new TypeError("a certificate's hash must be 64 hexadecimal digits");
-    return { algorithm: "sha-256", value: fromHex(hash) };
-  });
-  return new WebTransport(`https://${address}/play`, pins.length > 0 ? { serverCertificateHashes: pins } : {});
-}
-
-/** One WebTransport session, as messages and datagrams. */
+/** One connection to a node, as messages and datagrams. */
 export class Connection implements Sink {
   /** Why it has ended, once it has. */
   error: ConnectionError | undefined;
   private heardAt = performance.now();
   /** Counts the welcomes after the first. */
   private era = 0;
-  private readonly transport: WebTransport & Optional;
+  private readonly dial: Dial;
   private readonly ended: Promise<never>;
   private onEnd: ((error: ConnectionError) => void) | undefined;
 
-  private stream: { reader: ReadableStreamDefaultReader<Uint8Array>; writer: WritableStreamDefaultWriter } | undefined;
-  private datagrams: WritableStreamDefaultWriter | undefined;
+  /** Set once the server has answered. */
+  private channel: Channel | undefined;
   private readonly frames = new Frames();
   private unread: Uint8Array[] = [];
-  private unsentDatagrams = 0;
 
   constructor(
     readonly server: Server,
     private readonly traffic: Traffic,
+    preference: Preference,
   ) {
-    this.transport = newTransport(server);
+    this.dial = new Dial(server, preference);
     this.ended = new Promise((_, reject) => (this.onEnd = reject));
     this.ended.catch(() => undefined);
-    this.transport.closed.then(({ closeCode = 0, reason = "" }) => {
-      // A close that says nothing is not the server's "logged_out", which has a reason.
-      if (closeCode === 0 && reason === "") this.broke("the session was closed");
-      else this.close(closedByServer(closeCode, reason));
-    }, this.broke);
+  }
+
+  get transport(): Transport | undefined {
+    return this.channel?.transport;
   }
 
   /** How long nothing has arrived. */
@@ -82,16 +54,10 @@ export class Connection implements Sink {
   /** Waits until the server has answered. The time that the browser holds the dial back is not the server's. */
   async open(timeoutMs: number): Promise<void> {
     await this.within(timeoutMs + browserDelayMs(), async () => {
-      await this.transport.ready;
-      const { readable, writable } = await this.transport.createBidirectionalStream();
-      const { datagrams } = this.transport;
-      // By default a browser holds as few as one each way, which is too few for a busy page.
-      for (const way of ["incoming", "outgoing"]) {
-        const limit = `${way}MaxBufferedDatagrams` in datagrams ? "MaxBufferedDatagrams" : "HighWaterMark";
-        Object.assign(datagrams, { [way + limit]: MAX_WAITING_DATAGRAMS });
-      }
-      this.datagrams = (datagrams.createWritable?.() ?? datagrams.writable).getWriter();
-      this.stream = { reader: (readable as ReadableStream<Uint8Array>).getReader(), writer: writable.getWriter() };
+      const channel = await this.dial.channel;
+      if (this.error) channel.close();
+      this.channel = channel;
+      channel.ended?.then(this.close.bind(this), this.broke);
     });
   }
 
@@ -108,7 +74,6 @@ export class Connection implements Sink {
 
   /** Passes on all that arrives, and returns why that has ended. A callback that throws ends it. */
   async serve(onMessage: (data: Uint8Array) => void, onDatagram: (data: Uint8Array) => void): Promise<ConnectionError> {
-    const datagrams = (this.transport.datagrams.readable as ReadableStream<Uint8Array>).getReader();
     const pump = async (next: () => Promise<Uint8Array>, receive: (data: Uint8Array) => void): Promise<void> => {
       for (let data = await next(); !this.error; data = await next()) {
         try {
@@ -125,7 +90,7 @@ export class Connection implements Sink {
     };
     pump(() => this.nextMessage(), onMessage).catch(this.broke);
     // The stream alone says why a connection ends, and must get to its last message.
-    pump(() => this.read(datagrams), ofThisEra).catch(() => undefined);
+    pump(() => this.count(this.channel?.readDatagram()), ofThisEra).catch(() => undefined);
     return this.ended.catch((error: unknown) => error as ConnectionError);
   }
 
@@ -145,37 +110,30 @@ export class Connection implements Sink {
   }
 
   datagram(data: Uint8Array): void {
-    if (this.error || !this.datagrams || this.unsentDatagrams >= MAX_WAITING_DATAGRAMS) return;
+    if (this.error) return;
     data[0] = (data[0] ?? 0) | (this.era << 4);
-    this.traffic.sent += data.length;
-    this.unsentDatagrams++;
-    const done = (): number => this.unsentDatagrams--;
-    this.datagrams.write(data).then(done, done);
+    if (this.channel?.sendDatagram(data)) this.traffic.sent += data.length;
   }
 
-  /** QUIC's own measure, which not every browser gives away. */
   async roundTripMs(): Promise<number | undefined> {
-    return (await this.transport.getStats?.().catch(() => undefined))?.smoothedRtt;
+    return this.channel?.roundTripMs?.();
   }
 
   close(error: ConnectionError): void {
     if (this.error) return;
     this.error = error;
-    if (!this.stream) countFailedHandshake();
+    if (!this.channel) countFailedHandshake();
     this.onEnd?.(error);
-    try {
-      this.transport.close();
-    } catch {
-      // Some browsers refuse to close a session that is still connecting.
-    }
+    this.dial.cancel();
+    this.channel?.close();
   }
 
   private readonly broke = (cause: unknown): void => {
     const { address } = this.server;
     // Browsers do not tell a page which of these it was.
-    const causes = "it is down, UDP is blocked, its certificate has changed, or it does not allow this page's origin";
+    const causes = "it is down or blocked, its certificate is not trusted, or it does not allow this page's origin";
     this.close(
-      this.stream
+      this.channel
         ? new ConnectionError("lost", `the connection to ${address} was lost: ${messageOf(cause)}`, { cause })
         : new ConnectionError("unreachable", `cannot reach the server at ${address}: ${causes}`, { cause }),
     );
@@ -199,14 +157,13 @@ export class Connection implements Sink {
   }
 
   private write(bytes: Uint8Array): void {
-    if (this.error || !this.stream) return;
+    if (this.error || !this.channel) return;
     this.traffic.sent += bytes.length;
-    // The reader learns why it has failed.
-    this.stream.writer.write(bytes).catch(() => undefined);
+    this.channel.write(bytes);
   }
 
-  private async read(reader: ReadableStreamDefaultReader<Uint8Array> | undefined): Promise<Uint8Array> {
-    const chunk = (await reader?.read())?.value;
+  private async count(next: Promise<Uint8Array | undefined> | undefined): Promise<Uint8Array> {
+    const chunk = await next;
     if (!chunk) throw new Error("the server has ended the stream");
     this.heardAt = performance.now();
     this.traffic.received += chunk.length;
@@ -217,7 +174,7 @@ export class Connection implements Sink {
     for (;;) {
       const message = this.unread.shift();
       if (!message) {
-        this.unread = this.frames.push(await this.read(this.stream?.reader));
+        this.unread = this.frames.push(await this.count(this.channel?.read()));
       } else if (message[0] === MessageType.close) {
         this.close(closedByServer(message[1] ?? -1, new TextDecoder().decode(message.subarray(2))));
         return this.ended;

@@ -18,7 +18,7 @@ const SERVER_CODES = [
 ] as const;
 
 /**
- * Why a connection ended. Besides the server's codes: "unsupported" for a page without WebTransport, "unreachable" if
+ * Why a connection ended. Besides the server's codes: "unsupported" for a page without a transport, "unreachable" if
  * no connection came about, "lost" if one broke, "closed" if the game closed it, and "unknown" for a newer code.
  */
 export type Code = (typeof SERVER_CODES)[number] | "unsupported" | "unreachable" | "lost" | "closed" | "unknown";

@@ -1,6 +1,8 @@
+import type { Transport } from "./channel.js";
 import { Connection, type Traffic } from "./connection.js";
 import { DialSchedule } from "./dials.js";
 import { ConnectionError, messageOf } from "./errors.js";
+import { Preference } from "./fallback.js";
 import {
   type Credentials,
   MessageType,
@@ -38,6 +40,8 @@ export interface Login {
   readonly guest?: string | undefined;
   /** The resume token of an earlier session. If that is over, token or guest logs in afresh. */
   readonly resume?: string | undefined;
+  /** Uses only this one. By default WebSocket is tried if WebTransport is missing, fails, or is silent for 1.5 s. */
+  readonly transport?: Transport | undefined;
   /** How long to keep trying after a connection is lost. The default is two minutes, and 0 never tries. */
   readonly reconnectMs?: number | undefined;
   /**
@@ -70,6 +74,7 @@ export class Session {
   reconnects = 0;
   readonly traffic: Traffic = { received: 0, sent: 0 };
 
+  private readonly preference: Preference;
   private nodes: Nodes = {};
   private welcome: Welcome | undefined;
   /** The last welcome into each space. A server describes a space only once on a connection. */
@@ -88,6 +93,7 @@ export class Session {
     private readonly listener: Listener,
   ) {
     this.resumeToken = login.resume;
+    this.preference = new Preference(login.transport);
   }
 
   async start(): Promise<void> {
@@ -138,7 +144,7 @@ export class Session {
     const credentials = this.resumeToken === undefined ? await fresh() : { resume: this.resumeToken };
     if (!credentials) throw new ConnectionError("session_ended", "the session is over: log in again");
     if (!this.needsConnection()) return;
-    const connection = (this.candidate = new Connection(server, this.traffic));
+    const connection = (this.candidate = new Connection(server, this.traffic, this.preference));
     try {
       await connection.open(dialMs);
       while (this.needsConnection() && this.silentMs < (this.nodes.patience_ms ?? 0)) await sleep(WATCH_MS / 5);
@@ -267,7 +273,7 @@ export class Session {
       servers.splice(Math.floor(Math.random() * (servers.length + 1)), 0, other);
     if (this.connection && this.silentMs >= REDIAL_MS) {
       const dialled = this.connection.server;
-      servers.push({ address: dialled.address, browser_sha256: (this.nodes.self ?? dialled).browser_sha256 });
+      servers.push({ ...dialled, browser_sha256: (this.nodes.self ?? dialled).browser_sha256 });
       // A fixed value's hashes are older than the node's own.
       if (pointed && (pointed !== this.login.server || pointed.address !== dialled.address)) servers.push(pointed);
     }

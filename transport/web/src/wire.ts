@@ -169,6 +169,8 @@ export interface Server {
   readonly address: string;
   /** The hashes to pin, in hexadecimal. Without any, the browser verifies the certificate as usual. */
   readonly browser_sha256?: readonly string[] | null | undefined;
+  /** Where to find a node that is behind a TLS proxy over WebSocket. Otherwise that is at `address` too. */
+  readonly websocket_url?: string | undefined;
 }
 
 /** Says where a client can resume. */

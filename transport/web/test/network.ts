@@ -84,6 +84,9 @@ export class Peer {
   }
 }
 
+// Later versions of Node.js have a real one, which a client would fall back to.
+Reflect.deleteProperty(globalThis, "WebSocket");
+
 /** Each network starts long after the one before, so that the client has forgotten its failures. */
 let epoch = 0;
 

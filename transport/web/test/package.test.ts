@@ -33,6 +33,7 @@ test("the packed client installs alone, runs, and type-checks the README's examp
   );
 
   const script = `import { connect } from "@worldmesh/client";
+    delete globalThis.WebSocket;
     await connect({ server: { address: "127.0.0.1:1" }, guest: "ada" }).catch((error) => console.log(error.code));`;
   assert.equal(run(process.execPath, "--input-type=module", "--eval", script), "unsupported\n");
 

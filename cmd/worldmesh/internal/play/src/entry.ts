@@ -3,13 +3,13 @@ import { type Code, ConnectionError, type Login, type Server } from "@worldmesh/
 import * as admin from "./admin.js";
 import { Kept, element, part, sentence } from "./dom.js";
 
-/** A link can bring a login token and name the server: #token=JWT&address=HOST:PORT&hash=HEX,HEX. */
+/** A link can bring a login token and name the server: #token=JWT&address=HOST:PORT&hash=HEX,HEX&websocket=URL. */
 const link = new URLSearchParams(location.hash.slice(1));
-const [linked, linkedToken] = [link.get("address"), link.get("token")];
+const [linked, linkedToken, proxy] = [link.get("address"), link.get("token"), link.get("websocket") ?? undefined];
 
 const name = new Kept("worldmesh.name");
 /** It is kept by server and login, so that no link sends it to another server or resumes another player. */
-export const resumeToken = new Kept(`worldmesh.resume.${linked ?? ""}.${linkedToken?.slice(-16) ?? ""}`);
+export const resumeToken = new Kept(`worldmesh.resume.${linked ?? ""}.${proxy ?? ""}.${linkedToken?.slice(-16) ?? ""}`);
 
 function inventName(): string {
   const pick = (words: string): string | undefined => words.split(" ").at(Math.random() * 8);
@@ -24,7 +24,7 @@ export async function findLogin(): Promise<Login> {
   if (linked !== null) {
     const server = async (): Promise<Server> => {
       await admin.checkRunning();
-      return { address: linked, browser_sha256: link.get("hash")?.split(",") };
+      return { address: linked, browser_sha256: link.get("hash")?.split(","), websocket_url: proxy };
     };
     return { server, resume, token: linkedToken ?? undefined, guest: player };
   }
