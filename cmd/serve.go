@@ -49,7 +49,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 	}
 	defaults := config.Default()
 	cli.AddConfigFlag(c)
-	cli.AddKeyFlag(c, "listen", "server.listen", defaults.Server.Listen, "UDP `HOST:PORT` for players")
+	cli.AddKeyFlag(c, "listen", "server.listen", defaults.Server.Listen, "UDP and TCP `HOST:PORT` for players")
 	cli.AddKeyFlag(c, "public-address", "server.public_address", "", "the `HOST:PORT` that players are told, if not that of --listen")
 	cli.AddKeyFlag(c, "admin", "admin.listen", defaults.Admin.Listen, "`HOST:PORT` for the command line and metrics")
 	cli.AddKeyFlag(c, "data", "store.data", defaults.Store.Data, "`folder` for the embedded store, the certificate and the login secret")

@@ -55,7 +55,7 @@ type Options struct {
 // Addresses say where a running server is, with the real ports where the configuration has port 0.
 // They are a plain value.
 type Addresses struct {
-	// Players is the UDP HOST:PORT that clients dial, and CertificateSHA256 the hash that they pin.
+	// Players is the HOST:PORT that clients dial, and CertificateSHA256 the hash that they pin.
 	Players, CertificateSHA256 string
 	// Admin is the HTTP HOST:PORT of the live map, the metrics and the admin API.
 	Admin string

@@ -22,7 +22,7 @@ var (
 	refusalReasons = []string{
 		"invalid_input", "input_queue_full", "relay_queue_full", "protocol", "version", "denied", "session_ended",
 		"full", "unavailable", "unreadable", "too_slow", "replaced", "stale_write", "invalid_save",
-		"request_queue_full", "flood", "origin", "unproven_address", "handshakes", "logins", "address_logins",
+		"request_queue_full", "flood", "origin", "plaintext", "unproven_address", "handshakes", "logins", "address_logins",
 		"connections", "address_connections", "kicked", "banned",
 	}
 	// The regions report the last four queues themselves.
