@@ -85,7 +85,7 @@ const juggle = `(async () => {
 	Object.assign(window, {problems: [], copy: [], written: 0, landed: 0, bag: () => client.replica.self?.components.bag});
 	window.carried = () => bag().Items.some((item) => item.Name === "sword");
 	const look = () => window.client && bag() && carried() && client.replica.others().length > 0 && problems.push("two swords");
-	window.client = await worldmesh.connect({server: %s, guest: "ann", handlers: {
+	const connect = () => worldmesh.connect({server: %s, guest: "ann", handlers: {
 		snapshot: look,
 		field: look,
 		enter: (entity) => (entity.kind === "sword" ? landed++ : copy = [...entity.components.bag.Items], look()),
@@ -94,6 +94,8 @@ const juggle = `(async () => {
 		viewError: (message) => problems.push(message),
 		mistake: (message) => problems.push(message),
 	}});
+	// On a busy machine two nodes can take longer over a first login than a client waits.
+	window.client = await connect().catch(connect).catch(connect);
 	window.asJSON = (value) => JSON.stringify(value, (_, v) =>
 		v instanceof Map ? Object.fromEntries(v) : v instanceof Uint8Array ? btoa(String.fromCharCode(...v)) : v);
 	return true;

@@ -215,8 +215,11 @@ func (s *server) restore(from config.Config) (into config.Config, summary backup
 
 func TestABackupOfAClusterHasEverySpaceAsOfOneMoment(t *testing.T) {
 	f, game := newFleet(t), dungeon{}
-	cfg := f.settings("a")
-	a, b := game.start(t, cfg), game.start(t, f.settings("b"))
+	cfg, other := f.settings("a"), f.settings("b")
+	for _, c := range []*config.Config{&cfg, &other} { // four spaces on two nodes are too much for the usual haste
+		c.World.Tick, c.Store.CheckpointEvery = config.Default().World.Tick, time.Minute
+	}
+	a, b := game.start(t, cfg), game.start(t, other)
 	ann, bob := a.guest("ann").goes(toCrypt, "crypt"), b.guest("bob").goes(toCrypt, "crypt")
 	eve := b.guest("eve").goes(toDesert, "desert")
 	for _, p := range []*player{ann, bob, eve} {
@@ -228,6 +231,7 @@ func TestABackupOfAClusterHasEverySpaceAsOfOneMoment(t *testing.T) {
 	if summary.Characters != 3 {
 		t.Errorf("the backup has %+v", summary)
 	}
+	restored.World.Tick = cfg.World.Tick
 	s := game.start(t, restored)
 	for _, p := range []*player{s.guest("ann").isIn("crypt"), s.guest("bob").isIn("world").goes(toCrypt, "crypt"), s.guest("eve").isIn("desert")} {
 		p.sendCounts(digsUp, digsUp)

@@ -26,6 +26,7 @@ func Config(t testing.TB) config.Config {
 	cfg.World.Tick, cfg.World.Regions, cfg.World.CommandQueue = 10*time.Millisecond, "2x2", 1024
 	cfg.Server.Listen, cfg.Admin.Listen, cfg.Store.Data = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
 	cfg.Store.CheckpointEvery, cfg.Store.SaveEvery = time.Second, time.Second
+	cfg.Limits.LoginTimeout = time.Minute // a first login takes some ticks, which a busy machine can stretch
 	return cfg
 }
 
