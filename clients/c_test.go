@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go" //nolint:depguard // the server has no way to serve the certificate of the vectors and close on cue
 
 	"github.com/worldmesh/worldmesh/internal/harness/servertest"
 	"github.com/worldmesh/worldmesh/internal/harness/testkit"
