@@ -41,6 +41,25 @@ namespace Worldmesh.Tests
             Assert.True(first.Skip(1).Concat(second.Skip(1)).SequenceEqual(sent), "the pieces make the whole");
         }
 
+        public static void DatagramsAllocateNothingOnThePollingThread()
+        {
+            using var peer = new Peer("101 Switching Protocols");
+            peer.Events(1);
+            byte[] frame = Bytes("820201cc");
+            long allocated = 0;
+            for (int n = 0; n < 1100; n++) // enough to draw masks a second time
+            {
+                peer.Write(frame);
+                long before = GC.GetAllocatedBytesForCurrentThread();
+                TransportEvent next;
+                while ((next = peer.Transport.Receive(out _)) == TransportEvent.None) Thread.Yield();
+                peer.Transport.SendDatagram(frame);
+                if (n >= 10) allocated += GC.GetAllocatedBytesForCurrentThread() - before;
+                Assert.Equal((TransportEvent.Datagram, WebSocketFrames.Binary), (next, peer.ReadFrame(out _)));
+            }
+            Assert.Equal(0, allocated);
+        }
+
         public static void ARefusalSaysWhatWasAnswered()
         {
             using var peer = new Peer("403 Forbidden");
