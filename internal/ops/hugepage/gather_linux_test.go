@@ -23,6 +23,10 @@ func hugeMegabytes(t *testing.T) (kilobytes int) {
 func TestOnlyWhatIsInUseIsGathered(t *testing.T) {
 	const megabytes = 32
 	used, sparse := bytes.Repeat([]byte{1}, megabytes<<20), make([]byte, 8*megabytes<<20)
+	// The runtime clears a new slice, and so brings it all in, if a part of its place has been used before.
+	if err := unix.Madvise(sparse, unix.MADV_DONTNEED); err != nil {
+		t.Fatal(err)
+	}
 	for i := 0; i < len(sparse); i += 1 << 20 {
 		sparse[i] = 1
 	}
