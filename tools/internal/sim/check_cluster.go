@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -177,7 +178,9 @@ func (w *clusterChecker) stopped(p *process, err error) {
 	if t := p.runtime; t.hasStoppedWorld() {
 		w.ended, w.whole = true, w.whole || err == nil && t.generation.last != nil && t.generation.lease == w.newest
 	}
-	if err != nil && !w.injector.harsh && p.runtime != nil && len(w.machines) > 1 {
+	// An instance moves through the store. While that is away, the others recover it from its journal instead.
+	excused := w.hasSpaces() && errors.Is(err, errNoAnswer)
+	if err != nil && !excused && !w.injector.harsh && p.runtime != nil && len(w.machines) > 1 {
 		w.abort(w.latest, "drain", "%s could not leave without loss: %v", p.machine.name, err)
 	}
 }

@@ -207,6 +207,9 @@ func (w *clusterChecker) confirmed(p *player, asked uint64) {
 	if i := slices.IndexFunc(journey, func(o logout) bool { return !o.login && o.serial > asked }); i >= 0 {
 		journey = journey[:i+1]
 	}
+	if len(journey) == 0 && w.store.players[p.name].record == nil { // a new player's join was lost, so there was nothing to save
+		return
+	}
 	last := lastLogout(journey)
 	w.ledger.loggedOut(p, last.record)
 	// The news from an instance on another node may have been overtaken by the next login.

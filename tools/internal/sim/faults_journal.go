@@ -130,6 +130,8 @@ func (o *operator) damageNewest() {
 type alerts struct {
 	slog.Handler
 	process *process
+	// space is the one that the log is for, unless that is the main one.
+	space string
 }
 
 func (a alerts) Enabled(ctx context.Context, level slog.Level) bool {
@@ -137,7 +139,10 @@ func (a alerts) Enabled(ctx context.Context, level slog.Level) bool {
 }
 
 func (a alerts) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return alerts{a.Handler.WithAttrs(attrs), a.process}
+	if a.Handler = a.Handler.WithAttrs(attrs); attrs[0].Key == "space" {
+		a.space = attrs[0].Value.String()
+	}
+	return a
 }
 
 func (a alerts) Handle(ctx context.Context, record slog.Record) error {
@@ -145,7 +150,7 @@ func (a alerts) Handle(ctx context.Context, record slog.Record) error {
 		var cause error
 		record.Attrs(func(attr slog.Attr) bool { cause, _ = attr.Value.Any().(error); return cause == nil })
 		sim.schedule(sim.injector.lasts(sim.period), nil, func() {
-			sim.operator.refused(p, cause)
+			sim.operator.refused(p, fmt.Errorf("the space %q: %w", a.space, cause))
 			p.node.Stop()
 		})
 	}
@@ -154,7 +159,7 @@ func (a alerts) Handle(ctx context.Context, record slog.Record) error {
 
 func (o *operator) refused(p *process, err error) {
 	o.counts.Refusals++
-	writer := o.writerOfJournal(p)
+	writer := o.writerOfJournal(p, err)
 	switch foreign := p.build != writer; {
 	case p.startedAt < o.repairedAt: // it may have read the store before that
 	case o.repair != nil: // the journal since the checkpoint before has a gap, or is of another build
@@ -175,13 +180,24 @@ func (o *operator) refused(p *process, err error) {
 	}
 }
 
-// writerOfJournal returns the build that last wrote a map's journal, if any map's is not the process's.
-func (o *operator) writerOfJournal(p *process) string {
-	for _, space := range o.rules.Spaces[1:] {
-		record, _ := o.store.rows.ReadRows(o.ctx, store.PartitionOf(space.Name), "space-journal:"+space.Name) // it cannot fail
-		if index, _ := journal.DecodeIndex(record[0]); index.Build != "" && index.Build != p.build && o.store.journal.build == p.build {
-			return index.Build
+// writerOfJournal returns the build that wrote the journal which a process has refused. Each space has its own.
+func (o *operator) writerOfJournal(p *process, refusal error) string {
+	if !o.hasSpaces() {
+		return o.store.journal.build
+	}
+	record, writer := o.store.journal.index, p.build
+	var space string
+	if _, err := fmt.Sscanf(refusal.Error(), "the space %q", &space); err == nil {
+		rows, _ := o.store.rows.ReadRows(o.ctx, store.PartitionOf(space), "space-journal:"+space) // it cannot fail
+		record = rows[0]
+	}
+	index, _ := journal.DecodeIndex(record)
+	for _, segment := range index.Segments {
+		for _, stream := range segment.Streams {
+			if stream.Build != p.build {
+				writer = stream.Build
+			}
 		}
 	}
-	return o.store.journal.build
+	return writer
 }

@@ -60,7 +60,7 @@ type process struct {
 // start runs a new process on a machine, after a delay.
 func (sim *simulator) start(m *machine, delay time.Duration) *process {
 	p := &process{sim: sim, machine: m, startedAt: sim.now, log: sim.log.With("on", m.name), links: map[uint64]*nodeLink{}, watched: map[uint64]*process{}}
-	p.log = slog.New(alerts{p.log.Handler(), p})
+	p.log = slog.New(alerts{Handler: p.log.Handler(), process: p})
 	self := membership.Member{Name: m.name, Cores: 1 + m.index%2, Build: m.build}
 	cfg := sim.config
 	p.build, p.acceptsLoss, cfg.Store.AcceptLoss = m.build, sim.operator.acceptsLoss, sim.operator.acceptsLoss
