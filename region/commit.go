@@ -42,10 +42,8 @@ func (r *region) commit(h frame.Handle) {
 		r.depart(h, row, from, fate)
 		return
 	}
-	before, after := world.PointOf(from), world.PointOf(head.Pos)
-	row.Meta().Motion.Follow(r.tick, before, after, world.AngleOf(oldYaw), world.AngleOf(head.Yaw),
-		r.rules.Tolerance*world.Precision, head.IsAvatar())
-	if kind.Remember(row, r.tick, after.Sub(before)) || changed {
+	move := row.Meta().Follow(r.rules, r.tick, from, head.Pos, oldYaw, head.Yaw, head.IsAvatar())
+	if kind.Remember(row, r.tick, move) || changed {
 		r.frame.MarkChanged(h)
 	}
 	r.share(h, row, from, ghosted)

@@ -64,25 +64,36 @@ func (m *Motion) At(tick Tick) Point {
 // yawTolerance is about two degrees.
 const yawTolerance = 364
 
-// Follow starts a new keyframe if clients would otherwise be more than tolerance steps off.
-// Once an entity rests its keyframe is made exact, since it may never move again.
-// driven is set for an entity that moves as its player's inputs come.
-func (m *Motion) Follow(tick Tick, from, to Point, oldYaw, yaw Angle, tolerance float64, driven bool) {
-	step, off, turn := to.Sub(from), to.Sub(m.At(tick)), int16(yaw-m.Yaw)
+// Follow takes an entity's move and turn on tick, and starts a new keyframe if clients would otherwise be more than
+// the tolerance off. Once an entity rests its keyframe is made exact, since it may never move again, and further
+// calls change nothing. driven is set for an entity that moves as its player's inputs come. It returns the move.
+func (t *Meta) Follow(rules *Rules, tick Tick, from, to geom.Vec3, oldYaw, newYaw float64, driven bool) Point {
+	m, pos, yaw, tolerance := &t.Motion, PointOf(to), AngleOf(newYaw), rules.Tolerance*Precision
+	step, off, turn := pos.Sub(PointOf(from)), pos.Sub(m.At(tick)), int16(yaw-m.Yaw)
+	rests := step == Point{}
 	stale := float64(off.squared()) > tolerance*tolerance ||
 		turn > yawTolerance || turn < -yawTolerance
-	if !stale && step == (Point{}) {
-		stale = off != Point{} || m.Vel != Point{} || turn != 0 && yaw == oldYaw
+	if !stale && rests {
+		stale = off != Point{} || m.Vel != Point{} || turn != 0 && yaw == AngleOf(oldYaw)
 	}
 	if !stale {
-		m.doubted = 0
-		return
+		if m.doubted = 0; !rests {
+			t.trend.observe(to.Sub(from))
+		}
+		return step
 	}
-	vel, doubted := step, uint8(0)
-	if n, ok := m.multiple(step); ok && driven && m.doubted != uint8(n+1) {
-		vel, doubted = m.Vel, uint8(n+1)
+	next := Motion{Tick: tick, Pos: pos, Yaw: yaw}
+	switch n, ok := m.multiple(step); {
+	case ok && driven && m.doubted != uint8(n+1):
+		next.Vel, next.doubted, t.trend.change = m.Vel, uint8(n+1), [3]int16{}
+	case rests:
+		t.trend = trend{inertia: t.trend.inertia}
+	default:
+		move := to.Sub(from)
+		next.Vel = PointOf(t.trend.aim(move, t.trend.observe(move), m.Vel.Vec3(), rules))
 	}
-	*m = Motion{Tick: tick, Pos: to, Vel: vel, Yaw: yaw, doubted: doubted}
+	*m = next
+	return step
 }
 
 // multiple reports whether a step is 0, 2 or 3 times the usual one, to within 5%. That is how a late input
@@ -157,6 +168,6 @@ func (k *Kind) ReadHistory(r *codec.Reader, row Row, tick Tick) {
 func (k *Kind) Arrive(row Row, tick Tick) {
 	head, meta := row.Head(), row.Meta()
 	meta.Motion = Motion{Tick: tick, Pos: PointOf(head.Pos), Yaw: AngleOf(head.Yaw)}
-	meta.Arrived = tick
+	meta.Arrived, meta.trend = tick, trend{}
 	clear(k.History(row))
 }

@@ -46,6 +46,7 @@ type Meta struct {
 	Arrived Tick
 	// Epoch counts the entity's handoffs. Only the region that holds the highest may write it.
 	Epoch uint64
+	trend trend
 }
 
 // Changed returns the last tick on which there was something new to tell a client.
