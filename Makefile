@@ -116,6 +116,11 @@ bench-peers: build $(PEERS_MODULES)
 bench-feel:
 	go test ./cmd/worldmesh -run '^$$' -bench '^BenchmarkFeel$$' -benchtime 1x
 
+.PHONY: bench-operations
+bench-operations: COUNT ?= 3
+bench-operations:
+	go test ./cmd/worldmesh -run '^$$' -bench '^BenchmarkOperations$$' -benchtime 1x -count $(COUNT) -timeout 30m
+
 %/node_modules/.package-lock.json: %/package.json %/package-lock.json
 	cd $* && npm ci --ignore-scripts --loglevel=error
 

@@ -67,7 +67,7 @@ func (s *server) recoveries() float64 { return s.metric("worldmesh_recoveries_to
 // witness is a player who counts what happens to their connection.
 type witness struct {
 	*client.Client
-	t                     *testing.T
+	t                     testing.TB
 	random                *rand.Rand
 	restarts, disconnects atomic.Int32
 	// cause is the text of the last disconnection's.

@@ -41,6 +41,10 @@ func TestMain(m *testing.M) {
 		dungeonMain()
 		return
 	}
+	if os.Getenv(asRealm) != "" {
+		realmMain()
+		return
+	}
 	if os.Getenv(asCommand) != "" {
 		main()
 		return
@@ -65,14 +69,14 @@ var must, eventually, bounded, until = testkit.Must, testkit.Eventually, testkit
 
 // shell runs the command in a folder of its own, with no settings but env.
 type shell struct {
-	t   *testing.T
+	t   testing.TB
 	dir string
 	env []string
 	// patience bounds each command.
 	patience time.Duration
 }
 
-func newShell(t *testing.T, env ...string) *shell {
+func newShell(t testing.TB, env ...string) *shell {
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WORLDMESH_") })
 	return &shell{t, t.TempDir(), slices.Concat(inherited, []string{
 		asCommand + "=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1",
@@ -124,7 +128,7 @@ func (sh *shell) fails(text string, args ...string) {
 type server struct {
 	adminapi.Started
 	*exec.Cmd
-	t   *testing.T
+	t   testing.TB
 	log testkit.Log
 }
 

@@ -40,7 +40,7 @@ func (sh *shell) replay(args ...string) (r replayed) {
 }
 
 // unpackRecording returns the content of each block that has any.
-func unpackRecording(t *testing.T, data []byte) (contents [][]byte) {
+func unpackRecording(t testing.TB, data []byte) (contents [][]byte) {
 	unpacker, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 	must(t, err)
 	for data = data[8:]; len(data) > 26; {
@@ -53,7 +53,7 @@ func unpackRecording(t *testing.T, data []byte) (contents [][]byte) {
 }
 
 // withHeader returns a recording whose header has text replaced.
-func withHeader(t *testing.T, data []byte, old, text string) []byte {
+func withHeader(t testing.TB, data []byte, old, text string) []byte {
 	packer, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
 	must(t, err)
 	le, body := binary.LittleEndian, packer.EncodeAll(bytes.Replace(unpackRecording(t, data)[0], []byte(old), []byte(text), 1), nil)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/harness/redistest"
 	"github.com/worldmesh/worldmesh/internal/persist/saves"
-	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/store/backend"
 )
 
@@ -31,7 +30,10 @@ func BenchmarkSavesCheck(b *testing.B) {
 	for name, url := range map[string]string{"embedded": "", "redis": redistest.Start(b).URL} {
 		b.Run(name, func(b *testing.B) {
 			folder := b.TempDir()
-			storeCopies(b, backend.Options{Folder: folder, Redis: url, Prefix: "worldmesh:", AllowUnsafeRedis: true, Log: slog.New(slog.DiscardHandler)}, record)
+			db, err := backend.Open(b.Context(), backend.Options{Folder: folder, Redis: url, Prefix: "worldmesh:", AllowUnsafeRedis: true, Log: slog.New(slog.DiscardHandler)})
+			must(b, err)
+			storeCopies(b, db, record, manyCharacters)
+			must(b, db.Close())
 			for b.Loop() {
 				var out bytes.Buffer
 				command := exec.CommandContext(b.Context(), binary, "saves", "check", "--json", "--data", folder, "--redis", url)
@@ -63,20 +65,6 @@ func releasedCharacter(b *testing.B) (record []byte) {
 	}))
 	must(b, released.Close())
 	return record
-}
-
-func storeCopies(b *testing.B, options backend.Options, record []byte) {
-	db, err := backend.Open(b.Context(), options)
-	must(b, err)
-	writes := make([]store.Write, 5000)
-	for first := 0; first < manyCharacters; first += len(writes) {
-		for i := range writes {
-			writes[i] = store.Write{Lease: store.Lease{Name: fmt.Sprintf("player%06d", first+i), Fence: 1, Holder: "benchmark"}, Seq: 1, Data: record}
-		}
-		_, err := db.Save(b.Context(), writes)
-		must(b, err)
-	}
-	must(b, db.Close())
 }
 
 // runWatched returns the most memory that a command had in MiB, without and with the files that it had
