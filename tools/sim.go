@@ -111,7 +111,7 @@ func addSimRows(t cli.Table, r *sim.Result) {
 	t.Row("views", fmt.Sprintf("%d checked, %d skipped, %d short of bandwidth", r.ViewsChecked, r.ViewsSkipped, r.StarvedViews))
 	addCounts(t, "notices", r.Notices)
 	if r.Cluster != nil {
-		addClusterRows(t, r.Cluster)
+		addClusterRows(t, r)
 	}
 	t.Row("violations", r.Violations)
 	for _, problem := range r.Problems {
@@ -119,9 +119,27 @@ func addSimRows(t cli.Table, r *sim.Result) {
 	}
 }
 
-func addClusterRows(t cli.Table, c *sim.Cluster) {
+// addTraffic gives what a node sends on a tick, and what a login costs all nodes together.
+func addTraffic(t cli.Table, r *sim.Result) {
+	c := r.Cluster
+	each := float64(c.Nodes * max(r.Ticks, 1))
+	t.Row("a node and tick", fmt.Sprintf("%.1f frames, %.0f bytes", float64(c.Frames)/each, float64(c.Bytes)/each))
+	for _, name := range slices.Sorted(maps.Keys(c.Traffic)) {
+		t.Row("", fmt.Sprintf("%s: %.2f messages, %.0f bytes", name, float64(c.Traffic[name].Messages)/each, float64(c.Traffic[name].Bytes)/each))
+	}
+	if logins := float64(r.Logins + r.Reconnects); logins > 0 {
+		sessions := c.Traffic["session"]
+		t.Row("a login", fmt.Sprintf("session: %.1f messages, %.0f bytes", float64(sessions.Messages)/logins, float64(sessions.Bytes)/logins))
+	}
+}
+
+func addClusterRows(t cli.Table, r *sim.Result) {
+	c := r.Cluster
 	t.Row("nodes", fmt.Sprintf("%d, with %d joins, %d drains and %d checkpoints", c.Nodes, c.Joins, c.Drains, c.Checkpoints))
 	t.Row("between nodes", fmt.Sprintf("%d handoffs, %d players taken over, %d frames", c.Handoffs, c.Takeovers, c.Frames))
+	if c.Nodes > 1 {
+		addTraffic(t, r)
+	}
 	if len(c.Faults) == 0 {
 		return
 	}

@@ -151,9 +151,9 @@ func (c *nodeLink) deliver() {
 	if tap := c.sim.tap; tap != nil {
 		tap(p, next.frame)
 	}
+	c.sim.counts.countFrame(next.frame)
 	fenced := p.node.Membership().Fenced()
 	p.node.Receive(next.frame)
-	c.sim.counts.Frames++
 	c.sim.counts.FencedFrames += int(p.node.Membership().Fenced() - fenced)
 	p.wakeMaps()
 	c.sim.trigger.delivered(c, next.serial)

@@ -35,9 +35,13 @@ type Cluster struct {
 	Takeovers   int        `json:"takeovers"`
 	Moderation  Moderation `json:"moderation,omitzero"`
 	Frames      int        `json:"frames"`
+	Bytes       int        `json:"bytes"`
 	Checkpoints int        `json:"checkpoints"`
 	Joins       int        `json:"joins"`
 	Drains      int        `json:"drains"`
+
+	// Traffic has what those frames carried, by type.
+	Traffic map[string]Traffic `json:"traffic"`
 
 	// Faults counts them by kind, and Aimed by the step that they were aimed at.
 	Faults map[string]int `json:"faults"`
@@ -141,7 +145,7 @@ func newSimulator(game Game, options Options, result *Result) (*simulator, error
 	rules := program.Rules()
 	sim := &simulator{
 		game: game, options: options, space: &space{program: program, rules: rules}, result: result, identity: membership.Identify("sim", rules), latest: firstTick - 1,
-		counts: &Cluster{Nodes: options.Nodes, Faults: map[string]int{}, Aimed: map[string]int{}},
+		counts: &Cluster{Nodes: options.Nodes, Traffic: map[string]Traffic{}, Faults: map[string]int{}, Aimed: map[string]int{}},
 		period: rules.Period, timeout: timeoutTicks * rules.Period,
 	}
 	sim.streams, sim.spaceCounts = map[string]*generation{}, &Spaces{}
