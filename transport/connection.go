@@ -28,6 +28,8 @@ type connection struct {
 	restarts
 	window
 	inputs inputCounter
+	// mayRest is set for a client with protocol.RestCapability.
+	mayRest bool
 
 	carrier carrier
 	binding session.Binding
@@ -38,9 +40,10 @@ type connection struct {
 	// awaitedEnd is where in the sendQueue's queue the last welcome or state message ends.
 	awaitedEnd atomic.Uint64
 	refusals   refusalLimit
-	// told, sentAtBeat and confirmed belong to the server's roster.
+	// told, sentAtBeat, wasQuiet and confirmed belong to the server's roster.
 	told       *[]byte
 	sentAtBeat uint32
+	wasQuiet   bool
 	confirmed  uint64
 }
 
@@ -110,6 +113,7 @@ func (c *connection) play(login context.Context, opened stream) error {
 	if c.server.options.OnlyLocalGuests && hello.Token == "" && hello.Resume == "" && !ipOf(c.carrier.RemoteAddr()).IsLoopback() {
 		return protocol.Refuse(protocol.CodeDenied, "guests may play only from the server's own machine: log in with a token")
 	}
+	c.mayRest = hello.Can(protocol.RestCapability)
 	if hello.Can(protocol.QueueCapability) {
 		var release func()
 		login, release = c.allowQueue(deadline)

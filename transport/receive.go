@@ -33,13 +33,15 @@ func (c *connection) receive(datagram []byte) {
 	inputQueue := c.binding.InputQueue()
 	era := c.era.Load()
 	traffic := c.server.options.Traffic
-	switch kind, current := protocol.Era(era).Open(datagram[0]); {
-	case kind != protocol.InputsDatagram && kind != protocol.RelayDatagram, !current && era == 0:
+	kind, current := protocol.Era(era).Open(datagram[0])
+	held := kind == protocol.HeldDatagram && c.mayRest
+	switch {
+	case kind != protocol.InputsDatagram && !held && kind != protocol.RelayDatagram, !current && era == 0:
 		c.count(session.ErrInvalid, "")
 	case !current:
-	case kind == protocol.InputsDatagram:
+	case kind != protocol.RelayDatagram:
 		traffic.InputBytes.Add(uint64(len(datagram)))
-		var inputs protocol.Inputs
+		inputs := protocol.Inputs{Held: held, MayRest: c.mayRest}
 		if err := inputs.Read(datagram[1:]); err != nil {
 			c.count(err, "")
 		} else if !c.prove(inputs.Ack, era) {

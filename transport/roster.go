@@ -50,15 +50,22 @@ func (r *roster) beat() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for c := range r.clients {
-		sent := c.sent.Load()
-		why := c.out.beat(sent == c.sentAtBeat)
-		if c.sentAtBeat = sent; why == nil {
+		if why := c.out.beat(c.needsHeartbeat()); why == nil {
 			c.confirmInputs()
 		} else if !c.closing.Load() {
 			c.Close(why)
 			r.failures.note(c.server, "dropped a client that is too far behind", c.carrier.RemoteAddr(), why)
 		}
 	}
+}
+
+// needsHeartbeat is called once a beat. The snapshots of a view at rest come on every second beat, and make padding
+// needless, but not over WebTransport: a browser would take the loss of two for a silent server.
+func (c *connection) needsHeartbeat() bool {
+	sent, wasQuiet := c.sent.Load(), c.wasQuiet
+	c.sentAtBeat, c.wasQuiet = sent, sent == c.sentAtBeat
+	_, web := c.carrier.(*browser)
+	return c.wasQuiet && (wasQuiet || web || !c.mayRest)
 }
 
 // Endpoint describes this node, but for its name. The hashes change when a certificate is

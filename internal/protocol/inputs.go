@@ -33,11 +33,20 @@ type Inputs struct {
 	// Items[:Count] are the unconfirmed inputs, newest first: each an index and a value.
 	Items [MaxRepeats][]byte
 	Count int
+	// Held has the server repeat Items[0] on every tick until a later input comes. It is the datagram's type,
+	// which Read does not see.
+	Held bool
+	// MayRest is not on the wire: the server sets it for a client with RestCapability.
+	MayRest bool
 }
 
 // Append appends the datagram.
 func (in *Inputs) Append(b []byte) []byte {
-	b = codec.AppendU32(codec.AppendU32(codec.AppendU16(append(b, InputsDatagram), in.Seq), in.Receipt), in.Bits)
+	kind := byte(InputsDatagram)
+	if in.Held {
+		kind = HeldDatagram
+	}
+	b = codec.AppendU32(codec.AppendU32(codec.AppendU16(append(b, kind), in.Seq), in.Receipt), in.Bits)
 	if in.Count == 0 {
 		return b
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // capabilities are the server's. One may be used only with a client whose hello lists it too.
-var capabilities = []string{QueueCapability}
+var capabilities = []string{QueueCapability, RestCapability}
 
 // SpacesCapability is listed by a client that follows its player from one space to another. A game that declares
 // spaces lists it too, and needs it.

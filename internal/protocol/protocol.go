@@ -47,6 +47,8 @@ const (
 	SnapshotDatagram = 1
 	InputsDatagram   = 2
 	RelayDatagram    = 3
+	// HeldDatagram is an InputsDatagram with Inputs.Held.
+	HeldDatagram = 4
 )
 
 // The first byte of a message on the stream.

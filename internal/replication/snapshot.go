@@ -27,8 +27,10 @@ func (w *Worker) send(v *View, f *frame.Frame, status Status, sink Sink, waiting
 		Pos: world.PointOf(self.Pos), Vel: world.PointOf(self.Vel), Yaw: world.AngleOf(self.Yaw),
 	}
 	w.buffer = header.Append(w.buffer[:0])
+	headerBytes, firstSeq := len(w.buffer), header.Seq
 
 	if v.stalled() {
+		v.unchanged = 0
 		w.Stats.Stalled++
 		w.putOff(v, f, w.dirty)
 		v.notices = v.notices[:0]
@@ -60,7 +62,13 @@ func (w *Worker) send(v *View, f *frame.Frame, status Status, sink Sink, waiting
 		w.buffer = header.Append(w.buffer[:0])
 	}
 	w.putOff(v, f, rest)
-	w.flush(v, f, sink, waiting || len(rest) > 0)
+	incomplete := waiting || len(rest) > 0
+	if status.MayRest && !incomplete && len(w.buffer) == headerBytes && header.Seq == firstSeq {
+		w.flushUnchanged(v, f, &header, status.Noticed, sink)
+		return
+	}
+	v.unchanged = 0
+	w.flush(v, f, sink, incomplete)
 }
 
 func (w *Worker) flush(v *View, f *frame.Frame, sink Sink, incomplete bool) {

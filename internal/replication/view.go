@@ -53,6 +53,8 @@ type View struct {
 
 	arrived   world.Tick
 	teleports uint8
+	// unchanged counts the last passes that had nothing to say, up to restAfter.
+	unchanged uint8
 	// lastState numbers the newest state message. Snapshots name it while stateOpen is set, which is until
 	// the client has applied the datagram stateSeq or a later one.
 	stateOpen           bool
@@ -71,6 +73,8 @@ type View struct {
 	leavingRoom [16]uint16
 	entryRoom   [usualEntries]entry
 	logRoom     [32]logged
+
+	rest restState
 }
 
 const usualEntries = 96

@@ -137,6 +137,8 @@ type Status struct {
 	HasInput bool
 	Input    uint16
 	Slowdown uint8
+	// MayRest is set for a client with protocol.RestCapability, and Noticed if it has been sent a notice while at rest.
+	MayRest, Noticed bool
 }
 
 // Update brings a view up to date with f, in which its avatar must be, and sends the changes.

@@ -2,7 +2,6 @@ package session
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
@@ -18,7 +17,7 @@ const (
 	Allowance = 8
 	// maxInputsPerTick keeps catching up within a game's longest step.
 	maxInputsPerTick = 3
-	// cushionTicks is how long one spare input is held after a late one. It hides the next
+	// cushionTicks is how long one spare input is kept after a late one. It hides the next
 	// hiccup from watchers, at the price of a tick of delay.
 	cushionTicks = 90
 
@@ -41,11 +40,17 @@ type ClientState struct {
 	collected world.Tick
 	credit    uint8
 	cushioned uint8
+	holding   bool
 	status    replication.Status
 	// relayDebt is the bytes of relayed messages that time has yet to pay for.
 	relayDebt uint16
 
 	view replication.View
+
+	// held is valid while holding is set.
+	held heldInput
+	// waryUntil is the tick up to which another late input starts a cushion.
+	waryUntil world.Tick
 
 	// loggedOutAt is the first tick after the logout of a player whose avatar stays, or zero.
 	loggedOutAt world.Tick
@@ -152,7 +157,7 @@ func (s *ClientState) connection() *InputQueue {
 	}
 	s.turn, s.pendingInputs = s.turn+1, nil
 	if s.inputQueue.serial != s.serial {
-		s.serial, s.status, s.loggedOutAt = s.inputQueue.serial, replication.Status{}, 0
+		s.serial, s.status, s.loggedOutAt, s.holding = s.inputQueue.serial, replication.Status{}, 0, false
 		s.view.Reset(session.avatar, session.rules)
 	}
 	return s.inputQueue
@@ -165,34 +170,12 @@ func (s *ClientState) progress() cursor {
 	return s.inputQueue.taken()
 }
 
-func (c *Collector) collectInputs(s *ClientState, inputQueue *InputQueue, avatar frame.Handle, tick world.Tick) {
-	waiting := inputQueue.inputs.len()
-	keep := 0
-	if waiting < 2 {
-		s.cushioned = 0
-	} else if s.cushioned < cushionTicks {
-		s.cushioned++
-		keep = 1
-	}
-	// What the allowance can never pay for would only delay all that comes after.
-	skip := max(waiting-keep-int(s.credit), 0)
-	take := min(waiting-keep-skip, maxInputsPerTick)
-	c.SkippedInputs += skip
-	s.credit -= uint8(take)
-	for n := range skip + take {
-		start := len(c.payloads)
-		c.payloads = inputQueue.inputs.pop(c.payloads)
-		entry := c.payloads[start:]
-		s.status.HasInput, s.status.Input = true, binary.LittleEndian.Uint16(entry[2:])
-		if n >= skip {
-			c.addInput(inputQueue, avatar, tick, request{entry[1], binary.LittleEndian.Uint16(entry[4:]), entry[entryHeader:]})
-		}
-	}
+func (c *Collector) addInput(inputQueue *InputQueue, avatar frame.Handle, tick world.Tick, r request) {
+	c.Inputs = append(c.Inputs, tickio.PlayerInput{Avatar: avatar, Type: r.index, Lag: inputQueue.lag(tick, r.seen), Payload: r.payload})
 }
 
-func (c *Collector) addInput(inputQueue *InputQueue, avatar frame.Handle, tick world.Tick, r request) {
-	lag := min(max(int(int16(uint16(tick-1)-r.seen)), 0), inputQueue.rules.MaxRewind)
-	c.Inputs = append(c.Inputs, tickio.PlayerInput{Avatar: avatar, Type: r.index, Lag: uint8(lag), Payload: r.payload})
+func (l *InputQueue) lag(tick world.Tick, seen uint16) uint8 {
+	return uint8(min(max(int(int16(uint16(tick-1)-seen)), 0), l.rules.MaxRewind))
 }
 
 func (c *Collector) collectExtras(s *ClientState, inputQueue *InputQueue, avatar frame.Handle, tick world.Tick) {
@@ -232,7 +215,8 @@ func (s *ClientState) Replicate(w *replication.Worker, f *frame.Frame, snapshot 
 	if snapshot {
 		ack := inputQueue.ack.Load()
 		s.view.Acknowledge(uint16(ack>>32), uint32(ack), f.Tick)
-		s.status.Slowdown = slowdown
+		s.status.Slowdown, s.status.MayRest = slowdown, ack&mayRest != 0
+		s.status.Noticed = s.view.AtRest() && inputQueue.noticed.Swap(false)
 		w.Update(&s.view, f, s.status, inputQueue.sink, inputQueue)
 	}
 	if inputQueue.proxy != nil {
@@ -246,6 +230,7 @@ func (s *ClientState) AppendBinary(b []byte) ([]byte, error) {
 	b = codec.AppendU16(codec.AppendBool(codec.AppendU16(b, s.relayDebt), s.status.HasInput), s.status.Input)
 	b = codec.AppendBytes(s.progress().append(codec.AppendU32(b, s.turn)), s.Session().Name())
 	b = codec.AppendU64(codec.AppendU64(b, s.loggedOutAt), s.Session().stamp.Load())
+	b = codec.AppendBytes(append(codec.AppendBool(codec.AppendU64(b, s.waryUntil), s.holding), s.held.index, s.held.lag), s.held.payload)
 	pendingInputs := s.pendingInputs
 	if s.inputQueue != nil {
 		pendingInputs = s.inputQueue.appendBetween(nil, s.inputQueue.taken(), s.inputQueue.written())
@@ -266,6 +251,10 @@ func DecodeClientState(data []byte, session *Session) (*ClientState, error) {
 	if stamp, d := r.U64(), session.directory.Load(); stamp > session.stamp.Load() && d != nil {
 		s.session = d.since(session.avatar, stamp)
 		s.session.learnName(session.Name())
+	}
+	s.waryUntil, s.holding, s.held = world.Tick(r.U64()), r.Bool(), heldInput{r.U8(), r.U8(), bytes.Clone(r.Bytes())}
+	if s.holding && !fits(session.rules, s.held.index, s.held.payload, false) {
+		r.Fail(errFeed)
 	}
 	s.pendingInputs = bytes.Clone(r.Bytes())
 	s.view.Read(&r, session.rules)

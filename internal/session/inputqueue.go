@@ -28,11 +28,14 @@ var (
 // relayQueue is how many relayed messages may wait.
 const relayQueue = 4
 
+// mayRest is set in InputQueue.ack for a client with protocol.RestCapability.
+const mayRest = 1 << 48
+
 // InputQueue holds what one connection has sent and the tick has yet to take. Each of the Receive
 // methods may be called by one goroutine at a time.
 type InputQueue struct {
 	inputs ring
-	// ack is the newest protocol.Ack: its Seq above its Bits.
+	// ack is the newest protocol.Ack: its Seq above its Bits, and mayRest.
 	ack atomic.Uint64
 	// extras is set if there may be requests or relays, so that the tick need not look at empty queues.
 	extras atomic.Bool
@@ -50,6 +53,9 @@ type InputQueue struct {
 	sinkMemory *byte
 	rules      *world.Rules
 	serial     uint64
+
+	// noticed is set from a notice on the stream until a view at rest has heard of it.
+	noticed atomic.Bool
 
 	session  *Session
 	route    route
@@ -71,7 +77,11 @@ func newInputQueue(session *Session, sink replication.Sink, serial uint64) *Inpu
 // It returns why it refused one, if it did.
 func (l *InputQueue) ReceiveInputs(in *protocol.Inputs) (err error) {
 	defer l.feed()
-	l.acknowledge(in.Seq, in.Bits)
+	ack := uint64(in.Seq)<<32 | uint64(in.Bits)
+	if in.MayRest {
+		ack |= mayRest
+	}
+	l.acknowledge(ack)
 	for age := in.Count - 1; age >= 0; age-- {
 		seq := in.Newest - uint16(age)
 		if l.started && !protocol.After(seq, l.newest) {
@@ -85,6 +95,11 @@ func (l *InputQueue) ReceiveInputs(in *protocol.Inputs) (err error) {
 			entry[0], entry[1] = byte(len(entry)-entryHeader), in.Items[age][0]
 			binary.LittleEndian.PutUint16(entry[2:], seq)
 			binary.LittleEndian.PutUint16(entry[4:], in.Seen-uint16(age))
+			if age > 0 {
+				entry[flagsAt] = recoveredEntry
+			} else if in.Held {
+				entry[flagsAt] = heldEntry
+			}
 			if !l.inputs.push(entry) {
 				return ErrQueueFull
 			}
@@ -94,9 +109,9 @@ func (l *InputQueue) ReceiveInputs(in *protocol.Inputs) (err error) {
 	return err
 }
 
-func (l *InputQueue) acknowledge(seq uint16, bits uint32) {
-	if old := l.ack.Load(); bits != 0 && (uint32(old) == 0 || protocol.After(seq, uint16(old>>32))) {
-		l.ack.Store(uint64(seq)<<32 | uint64(bits))
+func (l *InputQueue) acknowledge(ack uint64) {
+	if old := l.ack.Load(); uint32(ack) != 0 && (uint32(old) == 0 || protocol.After(uint16(ack>>32), uint16(old>>32))) {
+		l.ack.Store(ack)
 	}
 }
 

@@ -40,7 +40,10 @@ func (n *heldNotice) due(finished uint64) bool {
 func (l *InputQueue) SendNotice(message []byte, tick world.Tick, order uint32) {
 	if l.proxy != nil {
 		l.session.Tell(message, tick, order)
-	} else if d := l.session.directory.Load(); d == nil || !d.early.hold(heldNotice{inputQueue: l, tick: tick, order: order}, message) {
+		return
+	}
+	l.noteNotice()
+	if d := l.session.directory.Load(); d == nil || !d.early.hold(heldNotice{inputQueue: l, tick: tick, order: order}, message) {
 		l.sink.SendMessage(message)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/protocol"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -43,6 +45,8 @@ type route struct {
 	turn uint32
 	node grid.NodeID
 	fed  cursor
+	// atRest is set if the last snapshot from there may have been of a view at rest.
+	atRest bool
 	// buffer holds a message while it is made.
 	buffer []byte
 }
@@ -161,6 +165,9 @@ func (l *InputQueue) takeProgress(from grid.NodeID, turn uint32, taken cursor, s
 		l.feeds.Store(true)
 		l.feedLocked()
 	}
+	if len(snapshot) > 0 {
+		l.route.atRest = protocol.MayBeAtRest(snapshot)
+	}
 	if forwarder, ok := l.sink.(Forwarder); ok && len(snapshot) > 0 {
 		forwarder.ForwardSnapshot(snapshot)
 	} else if len(snapshot) > 0 {
@@ -196,7 +203,7 @@ func (l *InputQueue) feedLocked() {
 
 // appendBetween appends the acknowledgement and a part of the queues, for takeFeed.
 func (l *InputQueue) appendBetween(b []byte, from, until cursor) []byte {
-	b = from.append(codec.AppendU64(b, l.ack.Load()))
+	b = from.append(codec.AppendBool(codec.AppendU64(b, l.ack.Load()), l.noticed.Swap(false)))
 	b = l.inputs.appendBetween(codec.AppendU16(b, uint16(until.inputs-from.inputs)), from.inputs, until.inputs)
 	b = append(b, uint8(until.requests-from.requests))
 	for n := from.requests; n != until.requests; n++ {
@@ -212,12 +219,13 @@ var errFeed = errors.New("an input is of an unknown type or malformed")
 func (l *InputQueue) takeFeed(r *codec.Reader) {
 	l.route.mu.Lock()
 	defer l.route.mu.Unlock()
-	ack := r.U64()
-	l.acknowledge(uint16(ack>>32), uint32(ack))
+	if l.acknowledge(r.U64()); r.Bool() {
+		l.noticed.Store(true)
+	}
 	at := readCursor(r)
 	for entries := r.Take(int(r.U16())); len(entries) > 0; {
 		size := entryHeader + int(entries[0])
-		if size > len(entries) || !l.fits(entries[1], entries[entryHeader:size], false) {
+		if size > len(entries) || !fits(l.rules, entries[1], entries[entryHeader:size], false) {
 			r.Fail(errFeed)
 			return
 		}
@@ -228,7 +236,7 @@ func (l *InputQueue) takeFeed(r *codec.Reader) {
 	}
 	for range r.U8() {
 		next := request{r.U8(), r.U16(), bytes.Clone(r.Bytes())}
-		if !l.fits(next.index, next.payload, true) {
+		if !fits(l.rules, next.index, next.payload, true) {
 			r.Fail(errFeed)
 			return
 		}
@@ -246,8 +254,8 @@ func (l *InputQueue) takeFeed(r *codec.Reader) {
 	}
 }
 
-func (l *InputQueue) fits(index uint8, payload []byte, reliable bool) bool {
-	inputs := l.rules.Inputs
+func fits(rules *world.Rules, index uint8, payload []byte, reliable bool) bool {
+	inputs := rules.Inputs
 	return int(index) < len(inputs) && inputs[index].Reliable == reliable && len(payload) <= inputs[index].InputLimit() &&
 		inputs[index].Type.Check(payload) == nil
 }

@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	// entryHeader is an entry's payload size, input index, sequence number and tick seen.
-	entryHeader = 6
+	// entryHeader is an entry's payload size, input index, sequence number, tick seen and flags.
+	entryHeader, flagsAt = 7, 6
+	// A recoveredEntry came as a repeat, so its own datagram was lost. A heldEntry is protocol.Inputs.Held.
+	recoveredEntry, heldEntry = 1, 2
 	// ringEntries is how many inputs a ring holds at least.
 	ringEntries = 20
 )
@@ -64,6 +66,9 @@ func (r *ring) appendBetween(b []byte, start, end uint64) []byte {
 	b = append(b, rest[:min(size, len(rest))]...)
 	return append(b, r.buffer[:max(size-len(rest), 0)]...)
 }
+
+// nextFlags returns those of the oldest entry. There must be one.
+func (r *ring) nextFlags() byte { return r.from(r.read.Load() + flagsAt)[0] }
 
 // pop appends the oldest entry to b. There must be one.
 func (r *ring) pop(b []byte) []byte {

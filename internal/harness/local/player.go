@@ -35,6 +35,8 @@ type Player struct {
 	// States, if set, is given each state message and its tick, and returns the tick on which it arrives,
 	// unless the one before is later still.
 	States func(message []byte, tick world.Tick) world.Tick
+	// MayRest gives the player protocol.RestCapability.
+	MayRest bool
 	// LeftAt is the tick on which the avatar left the world, or zero. Left is its last row, or nil
 	// if it was refused as it joined.
 	Left   world.Row
@@ -229,7 +231,7 @@ func (p *Player) Deliver(datagram []byte) {
 		p.count(p.InputQueue.ReceiveRelay(datagram[1:]))
 		return
 	}
-	var inputs protocol.Inputs
+	inputs := protocol.Inputs{Held: datagram[0] == protocol.HeldDatagram, MayRest: p.MayRest}
 	err := inputs.Read(datagram[1:])
 	if err == nil {
 		err = p.InputQueue.ReceiveInputs(&inputs)
