@@ -288,6 +288,7 @@ typedef enum wm_state {
 
 /* Why a connection has ended. Those from 0 up are the server's close codes, of which a later server can have more. */
 typedef enum wm_code {
+    WM_CODE_MISMATCH = -6, /* Generated bindings do not fit the server. */
     WM_CODE_NO_MEMORY = -5,
     WM_CODE_OPTIONS = -4, /* The options cannot work. */
     WM_CODE_UNREACHABLE = -3,
@@ -458,6 +459,34 @@ const wm_error *wm_client_error(const wm_client *client);
 wm_stats wm_client_stats(const wm_client *client);
 /* Returns the options' user. */
 void *wm_user(const wm_client *client);
+
+/* ---- For the header that the game's "bindings" command writes ---- */
+
+typedef struct wm_bytes {
+    const uint8_t *data;
+    size_t size;
+} wm_bytes;
+
+/* Something that the bindings need of a server. A component belongs to the kind before it, and a field, whose name is a
+ * path through structs and collections, to whatever came last that is no field. */
+typedef struct wm_binding {
+    const char *sort, *name, *type;
+} wm_binding;
+
+typedef struct wm_bindings {
+    const wm_binding *parts; /* They must outlast the client. */
+    size_t part_count;
+    const void *typed; /* The game's typed handlers, which the client copies, or NULL. */
+    size_t typed_size;
+    wm_handlers untyped; /* The game's other handlers, before the header has put its own in their place. */
+} wm_bindings;
+
+/* As wm_client_new, for a client that ends with WM_CODE_MISMATCH at a server which lacks one of the parts. */
+wm_client *wm_client_new_bound(const wm_options *options, const wm_bindings *bindings);
+const wm_bindings *wm_client_bindings(const wm_client *client);
+/* As wm_field, but without a search if the field is at index. */
+const wm_value *wm_field_at(const wm_value *value, size_t index, const char *name);
+wm_bytes wm_bytes_of(const wm_value *value);
 
 /* ---- QUIC, in the library worldmesh_quic ----
  *

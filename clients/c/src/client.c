@@ -12,6 +12,7 @@ const char *wm_code_name(wm_code code) {
                                         "logged_out", "protocol", "version",     "denied",   "session_ended",
                                         "replaced",   "full",     "unavailable", "shutdown", "too_slow",
                                         "unreadable", "moved",    "limit",       "kicked",   "banned"};
+    if (code == WM_CODE_MISMATCH) return "mismatch";
     return code >= WM_CODE_NO_MEMORY && code <= WM_CODE_BANNED ? names[code - WM_CODE_NO_MEMORY] : "unknown";
 }
 
@@ -83,6 +84,7 @@ void wm_client_free(wm_client *client) {
     wmi_arena_free(&client->session.node_memory);
     wmi_arena_free(&client->welcome_memory);
     wmi_buffer_free(&client->scratch);
+    wmi_free(&client->memory, client->typed_handlers, client->bindings.typed_size);
     char **strings[] = {&client->address, &client->pin, &client->token, &client->guest, &client->resume};
     for (size_t i = 0; i < sizeof strings / sizeof *strings; i++) wmi_set_string(&client->memory, strings[i], NULL);
     wmi_memory last = client->memory;

@@ -17,6 +17,8 @@ struct wm_client {
     wmi_memory memory;
     wm_transport transport;
     wm_handlers handlers;
+    wm_bindings bindings;
+    void *typed_handlers; /* The copy that bindings points at. */
     void *user;
     char *address, *pin, *token, *guest, *resume; /* Each is NULL if there is none. */
     double reconnect_ms;
@@ -53,6 +55,8 @@ void wmi_end(wm_client *client, wm_code code, const char *reason);
 /* Changes to any state but WM_CLOSED, and tells the game. */
 void wmi_enter_state(wm_client *client, wm_state state);
 void wmi_mistake(wm_client *client, const char *format, ...) WMI_PRINTF(2);
+/* Ends the client, and returns false, if its bindings do not fit a game. */
+bool wmi_check_bindings(wm_client *client, const wm_world *world);
 /* Sends what is waiting, unless handlers are running. */
 void wmi_flush(wm_client *client);
 

@@ -98,7 +98,7 @@ static void take_welcome(wm_client *client, wmi_link *link, wmi_arena *arena, co
     static const uint8_t ready = WMI_MESSAGE_READY;
     if (wmi_number_at(json, "version") != WMI_VERSION) wmi_fail(from, "a welcome is of another version");
     wmi_world *world = from->error ? NULL : world_of(&client->session, arena, json, from);
-    if (!world) return;
+    if (!world || !wmi_check_bindings(client, &world->described)) return;
     bool restart = link->phase == WMI_JOINED;
     wmi_replica_end(client, restart);
     replace_welcome(client, json, world);
@@ -110,7 +110,6 @@ static void take_welcome(wm_client *client, wmi_link *link, wmi_arena *arena, co
         adopt(client, link);
     }
     wmi_reliable_begin(client, restart);
-    /* The welcome is the first to know, since it is where a game checks that it fits the server. */
     if (client->handlers.welcome && wmi_running(client)) client->handlers.welcome(client, &client->welcome);
     wmi_enter_state(client, WM_CONNECTED);
     wmi_reliable_report(client);

@@ -172,6 +172,14 @@ func (t *Type) Variable() bool { return t.variable }
 // CanBeInvalid reports whether Check can fail on a Go value of the type.
 func (t *Type) CanBeInvalid() bool { return t.checked }
 
+// GoName returns the name of the Go type that the type was derived from, or "" if it has none.
+func (t *Type) GoName() string {
+	if t.goType == nil {
+		return ""
+	}
+	return t.goType.Name()
+}
+
 // MinSize returns the packed size of the zero value, than which none is smaller.
 func (t *Type) MinSize() int { return t.least }
 

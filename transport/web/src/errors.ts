@@ -19,9 +19,11 @@ const SERVER_CODES = [
 
 /**
  * Why a connection ended. Besides the server's codes: "unsupported" for a page without a transport, "unreachable" if
- * no connection came about, "lost" if one broke, "closed" if the game closed it, and "unknown" for a newer code.
+ * no connection came about, "lost" if one broke, "closed" if the game closed it, "mismatch" if generated bindings do
+ * not fit the server, and "unknown" for a newer code.
  */
-export type Code = (typeof SERVER_CODES)[number] | "unsupported" | "unreachable" | "lost" | "closed" | "unknown";
+export type Code =
+  (typeof SERVER_CODES)[number] | "unsupported" | "unreachable" | "lost" | "closed" | "mismatch" | "unknown";
 
 const WORTH_RETRYING: readonly Code[] = [
   "full",

@@ -1,3 +1,4 @@
+export type { Bindings } from "./bindings.js";
 export type { Transport } from "./channel.js";
 export { type Client, type ClientStats, type Handlers, type Options, connect } from "./client.js";
 export { type Id, type Integer, NO_ID } from "./codec.js";

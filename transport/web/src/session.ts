@@ -1,3 +1,4 @@
+import { type Bindings, checkBindings } from "./bindings.js";
 import type { Transport } from "./channel.js";
 import { Connection, type Traffic } from "./connection.js";
 import { DialSchedule } from "./dials.js";
@@ -49,6 +50,8 @@ export interface Login {
    * second or two: 1 is next. If it throws, the client leaves the queue, and `connect` rejects with that.
    */
   readonly queued?: ((place: number, length: number) => void) | undefined;
+  /** The `connect` of generated bindings sets this. A server that does not fit ends the client with "mismatch". */
+  readonly bindings?: Bindings | undefined;
 }
 
 /** While "reconnecting" the last view stays, and per-tick inputs are lost. */
@@ -151,7 +154,9 @@ export class Session {
       if (!this.needsConnection()) return;
       this.displacing = true;
       const hello = { ...credentials, capabilities: ["spaces"], world_sha256: this.welcome?.world_sha256 };
-      this.adopt(connection, readWelcome(await connection.login(hello, this.login.queued), ...this.welcomes.values()));
+      const welcome = readWelcome(await connection.login(hello, this.login.queued), ...this.welcomes.values());
+      checkBindings(this.login.bindings ?? [], welcome.world);
+      this.adopt(connection, welcome);
     } catch (error) {
       if (!("resume" in credentials && error instanceof ConnectionError && error.code === "session_ended")) throw error;
       this.resumeToken = undefined;

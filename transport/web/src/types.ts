@@ -8,7 +8,7 @@ import type { Reason, World } from "./wire.js";
 
 /**
  * Describes a game to the type checker: the fields of its kinds, inputs and notices, and its shared data, each by
- * name. It is optional, and nothing checks it against the server.
+ * name. It is optional. The `bindings` command writes one, with a `connect` that checks it against the server.
  */
 export interface Game {
   kinds: object;

@@ -1,10 +1,11 @@
 // Turns keys and the pointer into inputs.
 import { NO_ID, type Vec3, unit, vec } from "@worldmesh/client";
 import type { Borders } from "./borders.js";
+import type { ControlInput } from "./bindings.js";
 import type { Camera, Pixel } from "./camera.js";
 import { part, toast } from "./dom.js";
 import type { Effects } from "./effects.js";
-import { type Control, type Entity, bagOf, toPoint } from "./game.js";
+import { type Entity, bagOf, toPoint } from "./game.js";
 import { colours } from "./palette.js";
 import type { Scene } from "./scene.js";
 import { ATTACK, type Command, FOLLOW, MOVE, type Squad, colourOfOrder, commandsOf } from "./squad.js";
@@ -66,7 +67,7 @@ export class Controls {
   }
 
   /** Returns this tick's control. */
-  take(yaw: number): Control {
+  take(yaw: number): ControlInput {
     const down = (code: string): boolean => this.held.has(code) || this.tapped.has(code);
     const [left = 0, right = 0, up = 0, downward = 0] = WALK_KEYS.map((codes) => Number(codes.some(down)));
     const { x, y } = unit(vec(right - left, downward - up));

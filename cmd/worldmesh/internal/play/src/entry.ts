@@ -51,6 +51,7 @@ const TITLES: Partial<Record<Code, string>> = {
   banned: "You are banned",
   limit: "Too many connections",
   version: "This page is out of date",
+  mismatch: "This page is out of date",
   unreadable: "Your character cannot be loaded",
   logged_out: "You have left the world",
 };

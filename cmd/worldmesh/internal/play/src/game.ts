@@ -1,47 +1,17 @@
 // The reference game as its clients see it. docs/reference-game.md describes each part.
 import type * as mesh from "@worldmesh/client";
 import { type Id, type Obstacle, type Vec3, vec } from "@worldmesh/client";
+import type { BagItem, Game, PlayerEntity, Vec3 as Point } from "./bindings.js";
 
 export const Stance = { ready: 0, swinging: 1, recovering: 2, dead: 3 } as const;
 export const MonsterState = { idle: 0, chasing: 1, attacking: 2, returning: 3 } as const;
 export const OrderType = { move: 1, hold: 2, stop: 3, follow: 4, attackTarget: 5, attackMove: 6, ability: 7 } as const;
-
-/** A position, as the game's Go code names its parts. */
-export interface Point {
-  X: number;
-  Y: number;
-  Z: number;
-}
 
 export const toPoint = ({ x, y, z }: Vec3): Point => ({ X: x, Y: y, Z: z });
 export const fromPoint = ({ X, Y, Z }: Point): Vec3 => vec(X, Y, Z);
 
 /** The rules give durations in nanoseconds. */
 export const toMs = (nanoseconds: number): number => nanoseconds / 1e6;
-
-export interface Control {
-  X: number;
-  Y: number;
-  Yaw: number;
-  Attack: boolean;
-}
-
-export interface BagItem {
-  Serial: Id;
-}
-
-export interface Action {
-  Type: number;
-  Target: Id;
-  Point: Point;
-}
-
-export interface Order extends Action {
-  Units: Id[];
-  Queue: boolean;
-  Ability: number;
-  ActiveKind: number;
-}
 
 export interface Walker {
   MaxSpeed: number;
@@ -78,39 +48,14 @@ export interface Rules {
   HasMonsters: boolean;
 }
 
-export interface Reference {
-  kinds: {
-    player: { Stance: number; Health: number; Name: string };
-    monster: { Type: number; State: number; Health: number };
-    unit: { Type: number; Health: number };
-    item: { Serial: Id };
-  };
-  components: {
-    player: { bag: { Items: readonly BagItem[] }; squad: { Units: readonly Id[] } };
-    unit: { actions: { Queue: readonly Action[] } };
-  };
-  inputs: {
-    control: Control;
-    teleport: { To: Point };
-    "pick up": { Item: Id };
-    drop: { Serial: Id };
-    give: { Serial: Id; To: Id };
-    order: Order;
-  };
-  notices: {
-    attack: { Target: Id };
-    cast: { Ability: number; Point: Point };
-    hurt: { By: Id; Damage: number };
-    died: { Killer: Id };
-    refused: { Input: string; Reason: string; Unit: Id };
-  };
+/** Shared data is JSON, whose types the bindings do not have. */
+export interface Reference extends Game {
   shared: { walker: Walker; rules: Rules };
 }
 
 export type Replica = mesh.Replica<Reference>;
 export type Entity = mesh.Entity<Reference>;
 export type Notice = mesh.Notice<Reference>;
-export type Kind<K extends Entity["kind"]> = Extract<Entity, { kind: K }>;
 
 export function fighterOf(replica: Replica, entity: Entity): Fighter | undefined {
   const rules = replica.shared("rules");
@@ -124,12 +69,12 @@ export function nameOf(replica: Replica, entity: Entity): string {
 
 /** An entity's health as a part of its full health. */
 export function vigourOf(replica: Replica, entity: Entity): number {
-  if (entity.kind === "item") return 1;
+  if (!("Health" in entity.fields)) return 1;
   return entity.fields.Health / (fighterOf(replica, entity) ?? replica.shared("rules").Combat).Health;
 }
 
 /** The player's own avatar, once it has been sent. */
-export function avatarOf({ self }: Replica): Kind<"player"> | undefined {
+export function avatarOf({ self }: Replica): PlayerEntity | undefined {
   return self?.kind === "player" ? self : undefined;
 }
 

@@ -1,5 +1,6 @@
 // The play page: it connects, and then draws the replica and sends the controls until that ends.
-import { type Client, type Handlers, type Id, connect } from "@worldmesh/client";
+import type { Client, Handlers, Id } from "@worldmesh/client";
+import { connect } from "./bindings.js";
 import { Borders } from "./borders.js";
 import { Camera } from "./camera.js";
 import { Controls, type Stage } from "./controls.js";
@@ -57,7 +58,7 @@ const handlers: Handlers<Reference> = {
   },
   change(entity, before) {
     const healed =
-      "Health" in before && before.Health > 0 && entity.kind !== "item" && entity.fields.Health - before.Health;
+      "Health" in before && before.Health > 0 && "Health" in entity.fields && entity.fields.Health - before.Health;
     if (healed && healed > 0) stage.effects.number(entity, `+${healed}`, colours.cure);
   },
   notice(notice) {

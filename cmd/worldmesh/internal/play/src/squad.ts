@@ -1,18 +1,9 @@
 // The player's units: which are selected, and the orders that they can be given.
 import { type Id, NO_ID, type Vec3, vec } from "@worldmesh/client";
+import type { Action, UnitEntity } from "./bindings.js";
 import type { Camera } from "./camera.js";
 import { capital, toast } from "./dom.js";
-import {
-  type Ability,
-  type Action,
-  type Entity,
-  type Kind,
-  OrderType,
-  type Replica,
-  avatarOf,
-  fromPoint,
-  toPoint,
-} from "./game.js";
+import { type Ability, type Entity, OrderType, type Replica, avatarOf, fromPoint, toPoint } from "./game.js";
 import { colours } from "./palette.js";
 import type { Scene } from "./scene.js";
 
@@ -55,13 +46,13 @@ export function commandsOf(replica: Replica): Command[] {
   return [MOVE, ATTACK, FOLLOW, HOLD, STOP, ...casts];
 }
 
-export function unitsOf(replica: Replica): Kind<"unit">[] {
+export function unitsOf(replica: Replica): UnitEntity[] {
   return (avatarOf(replica)?.components.squad.Units ?? [])
     .map((id) => replica.entity(id))
     .filter((entity) => entity?.kind === "unit");
 }
 
-export function doingOf(unit: Kind<"unit">): string {
+export function doingOf(unit: UnitEntity): string {
   const { Queue } = unit.components.actions;
   const doing = unit.fields.Health > 0 ? (DOINGS[Queue[0]?.Type ?? 0] ?? "busy") : "down";
   return Queue.length > 1 ? `${doing} +${Queue.length - 1}` : doing;

@@ -1,6 +1,7 @@
 // The server's rule of walking, for prediction. test/walks.json holds the two to each other.
 import { type Body, Terrain, type Vec3, add, length, scale, sub, unit, vec } from "@worldmesh/client";
-import { type Control, type Replica, Stance, type Walker, avatarOf } from "./game.js";
+import type { ControlInput } from "./bindings.js";
+import { type Replica, Stance, type Walker, avatarOf } from "./game.js";
 
 export function predictWalking(replica: Replica): void {
   const walker = replica.shared("walker");
@@ -11,7 +12,7 @@ export function predictWalking(replica: Replica): void {
 }
 
 /** Returns a living player's body after one control. */
-export function step(w: Walker, body: Body, { X, Y, Yaw }: Omit<Control, "Attack">): Body {
+export function step(w: Walker, body: Body, { X, Y, Yaw }: Omit<ControlInput, "Attack">): Body {
   const vel = X === 0 && Y === 0 ? brake(w, body.vel) : accelerate(w, body.vel, unit(vec(X, Y)));
   const goal = add(body.pos, scale(vel, w.TickSeconds));
   const end = new Terrain(w.Terrain).slide(body.pos, within(w, goal), w.Radius);
