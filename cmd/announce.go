@@ -14,13 +14,25 @@ import (
 )
 
 // announce says where the world is. With --json that is one line, which a script can wait for.
-func announce(c *cobra.Command, status adminapi.Status, admin string) error {
+func announce(c *cobra.Command, cfg config.Config, status adminapi.Status, admin string) error {
+	if underDev(c) {
+		return announceToDev(c, cfg, status, admin)
+	}
+	return announceAs(c, os.Args[0], status, admin)
+}
+
+// announceAs suggests commands of the given program.
+func announceAs(c *cobra.Command, program string, status adminapi.Status, admin string) error {
 	if cli.JSON(c) {
 		return cli.PrintJSON(c, adminapi.Started{Address: status.Address, Admin: admin, CertificateSHA256: status.CertificateSHA256})
 	}
 	admission := "with a token"
 	if status.Guests {
 		admission = "as a guest or with a token"
+	}
+	transports := "QUIC"
+	if status.WebSocket {
+		transports += " and WebSocket"
 	}
 	where := ""
 	if admin != config.Default().Admin.Listen {
@@ -34,7 +46,7 @@ func announce(c *cobra.Command, status adminapi.Status, admin string) error {
 		facts.Row("  play", site+adminapi.PathPlay)
 	}
 	facts.Row("  live map", site+"/")
-	facts.Row("  players", status.Address+" (QUIC), "+admission)
+	facts.Row("  players", status.Address+" ("+transports+"), "+admission)
 	facts.Row("  certificate", "SHA-256 "+status.CertificateSHA256)
 	facts.Row("  metrics", site+"/metrics")
 	_ = facts.Flush() // writing to a string cannot fail
@@ -46,7 +58,7 @@ func announce(c *cobra.Command, status adminapi.Status, admin string) error {
 		{"bots --players 500 --pattern border", "add real QUIC clients"},
 		{"audit", "check that every entity has one owner"},
 	} {
-		tips.Row("  "+os.Args[0]+" "+tip[0]+where, "# "+tip[1])
+		tips.Row("  "+program+" "+tip[0]+where, "# "+tip[1])
 	}
 	_ = tips.Flush()
 	_, err := fmt.Fprintln(c.OutOrStdout(), text.String())

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/worldmesh/worldmesh/cmd/internal/dev"
 	"github.com/worldmesh/worldmesh/internal/cli"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
@@ -65,6 +67,8 @@ func serveCommand(app *cli.App) *cobra.Command {
 	c.Flags().BoolVar(&rename, "rename", false, "give the saved world the configured world.name, which ends the login tokens made for the old one")
 	c.Flags().BoolVar(&ownStore, "own-store", false, "for \"bench net\": run alone on the embedded store, whatever is configured")
 	c.Flags().Lookup("own-store").Hidden = true
+	c.Flags().Bool(dev.Flag, false, "for \"dev\": report to it, and stop when standard input ends")
+	c.Flags().Lookup(dev.Flag).Hidden = true
 	c.Flags().String("record", "", "record the run in this new `file`, for \"replay\"")
 	c.Flags().IntVar(&bots, "bots", 0, "let `N` bots play")
 	return c
@@ -89,12 +93,15 @@ func serve(c *cobra.Command, setup *cli.Setup, page fs.FS, workload, bots int) e
 	log, stderr := openLog(c, setup.Config.Log)
 	ctx, stop := stopOnSignals(c.Context(), log, stderr)
 	defer stop()
+	if underDev(c) {
+		go func() { _, _ = io.Copy(io.Discard, c.InOrStdin()); stop() }()
+	}
 	record, _ := c.Flags().GetString("record")
 	extras := launch.Extras{Page: page, Record: record, Game: setup.Game, LogDropped: stderr.Dropped}
 	return launch.Run(ctx, setup.Config, program, log, extras, func(ctx context.Context, server launch.Server) {
 		status, admin := server.Status(), server.AdminAddr().String()
 		go func() { // since nobody may be reading
-			if err := announce(c, status, admin); err != nil {
+			if err := announce(c, setup.Config, status, admin); err != nil {
 				log.Warn("the server runs, but cannot say so on standard output", "admin", admin, "error", err)
 			}
 		}()

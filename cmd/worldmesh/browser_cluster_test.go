@@ -13,7 +13,7 @@ import (
 )
 
 func pageOutlivesTheNodesOfACluster(t *testing.T, page playPage) {
-	page.AllowErrors(browsertest.RequestFailed)
+	page.AllowErrors(browsertest.RequestFailed, "status of 503")
 	redis := redistest.Start(t)
 	// A timeout that a busy machine could reach would add recoveries of its own.
 	join := func(name string) *server {

@@ -100,7 +100,7 @@ func pageSaysHowToGetInWithoutGuests(t *testing.T, page playPage) {
 }
 
 func pageReconnectsToARestartedServer(t *testing.T, page playPage) {
-	page.AllowErrors(browsertest.RequestFailed)
+	page.AllowErrors(browsertest.RequestFailed, "status of 503")
 	sh := newShell(t)
 	s := sh.serveGlade()
 	page.keepDials()

@@ -25,6 +25,7 @@ func TestBrowser(t *testing.T) {
 		"ReconnectsToARestartedServer":        onPlayPage(pageReconnectsToARestartedServer),
 		"PlaysWithoutUDP":                     onPlayPage(pagePlaysWithoutUDP),
 		"OutlivesTheNodesOfACluster":          onPlayPage(pageOutlivesTheNodesOfACluster),
+		"NewGameIsPlayedAndFollowsEdits":      newGameIsPlayedAndFollowsEdits,
 	})
 }
 

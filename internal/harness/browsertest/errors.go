@@ -42,6 +42,8 @@ func (b *browser) onEvent(_ string, params json.RawMessage) {
 	switch err := json.Unmarshal(params, &event); {
 	case err != nil:
 		panic(fmt.Sprintf("%s sent the event %s: %v", b.name, params, err))
+	case event.Level == "error" && strings.Contains(event.Text, "connection to") && strings.Contains(event.Text, "ws://"):
+		text = RequestFailed + ": " + event.Text // a WebSocket fails only on the console
 	case event.Level == "error":
 		text = event.Text
 	case event.Response.Status >= http.StatusBadRequest:

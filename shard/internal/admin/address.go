@@ -121,14 +121,19 @@ func (a *address) health(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-func (a *address) ready(w http.ResponseWriter, r *http.Request) {
+// notReady returns why players cannot join now, or nil.
+func (a *address) notReady(r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), readyTime)
 	defer cancel()
-	err := errBetweenGenerations
-	if generation := a.Generation(); generation != nil {
-		err = cmp.Or(a.Ready(ctx), generation.Monitor.ticking(longestTick))
+	generation := a.Generation()
+	if generation == nil {
+		return errBetweenGenerations
 	}
-	switch {
+	return cmp.Or(a.Ready(ctx), generation.Monitor.ticking(longestTick))
+}
+
+func (a *address) ready(w http.ResponseWriter, r *http.Request) {
+	switch err := a.notReady(r); {
 	case err == nil:
 		plain(w, http.StatusOK, "ok")
 	case a.guard.mayWatch(r):
@@ -141,7 +146,11 @@ func (a *address) ready(w http.ResponseWriter, r *http.Request) {
 // mayJoin lets anyone learn how to come in as a guest, where guests are admitted.
 func (a *address) mayJoin(r *http.Request) bool { return a.guard.mayWatch(r) || a.Status().Guests }
 
-func (a *address) join(*http.Request) (adminapi.Join, error) {
+// join keeps browsers from dialling in vain, for which they would hold their later dials back.
+func (a *address) join(r *http.Request) (adminapi.Join, error) {
+	if a.notReady(r) != nil {
+		return adminapi.Join{}, refuse(http.StatusServiceUnavailable, "the server takes no players just now: try again shortly")
+	}
 	s := a.Status()
 	return adminapi.Join{Address: s.Address, BrowserSHA256: s.BrowserSHA256, WebSocketURL: s.WebSocketURL, Guests: s.Guests}, nil
 }

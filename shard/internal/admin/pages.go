@@ -14,6 +14,11 @@ import (
 //go:embed map/dist
 var mapFiles embed.FS
 
+// clientFiles have the browser client as one module, so that a game's page needs no bundler.
+//
+//go:embed client/dist/main.js
+var clientFiles embed.FS
+
 const mapPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
@@ -27,6 +32,9 @@ func addPages(mux *http.ServeMux, play fs.FS) {
 	liveMap, _ := fs.Sub(mapFiles, "map/dist") // the path is valid
 	mux.Handle("GET /{$}", files("/", liveMap, mapPolicy))
 	mux.Handle("GET /map/", files("/map/", liveMap, mapPolicy))
+	mux.HandleFunc("GET /client.js", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, clientFiles, "client/dist/main.js")
+	})
 	if play == nil {
 		mux.HandleFunc("GET "+adminapi.PathPlay, func(w http.ResponseWriter, _ *http.Request) {
 			plain(w, http.StatusNotFound, "This game has no web page: set Page in its cmd.App.")

@@ -23,6 +23,23 @@ export function countFailedHandshake(): void {
 /** The longest that the browser may now hold a dial back. */
 export const browserDelayMs = (): number => 1.5 * Math.min(5 * 2 ** remembered(), 60_000);
 
+/** How long a server that has stopped gets to restart before it is dialled on a guess, and how often it is asked. */
+const RESTART_MS = 4000;
+const ASK_MS = 150;
+
+/** Waits until `ask` succeeds or the server is no longer `wanted`, so that a quick restart costs no failed dial. */
+export async function awaitRestart(ask: () => unknown, wanted: () => boolean): Promise<void> {
+  for (const deadline = performance.now() + RESTART_MS; wanted() && performance.now() < deadline; ) {
+    await new Promise((resolve) => setTimeout(resolve, ASK_MS * (0.5 + Math.random())));
+    try {
+      await ask();
+      return;
+    } catch {
+      // It is still away.
+    }
+  }
+}
+
 const keyOf = ({ address, browser_sha256: hashes }: Server): string => [address, ...(hashes ?? [])].join();
 
 /** Spreads the dials of one outage over its servers, and over time. */

@@ -1,7 +1,7 @@
 import { type Bindings, checkBindings } from "./bindings.js";
 import type { Transport } from "./channel.js";
 import { Connection, type Traffic } from "./connection.js";
-import { DialSchedule } from "./dials.js";
+import { DialSchedule, awaitRestart } from "./dials.js";
 import { ConnectionError, messageOf } from "./errors.js";
 import { Preference } from "./fallback.js";
 import {
@@ -237,6 +237,8 @@ export class Session {
     const { server: given } = this.login;
     let pointed = typeof given === "function" ? undefined : given;
     let down = false;
+    if (typeof given === "function" && this.connection?.error?.code === "shutdown" && !this.nodes.others?.length)
+      await awaitRestart(given, () => this.needsConnection());
     while (this.needsConnection()) {
       const timeIsUp = performance.now() >= deadline;
       const servers = schedule.order(this.candidates(pointed));

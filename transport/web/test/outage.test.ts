@@ -49,6 +49,25 @@ for (const [asks, awaySeconds, failAfterMs, mostSeconds] of [
   });
 }
 
+test("a client that can ask is back at once after each of many quick restarts", async (t) => {
+  const net = new Network(t);
+  net.throttle = 1.5;
+  net.answer = (peer) => {
+    peer.welcome("token of a lone server");
+  };
+  const client = await connect({ guest: "ada", server: asking(net) });
+  t.after(client.close.bind(client));
+  for (let restart = 1; restart <= 12; restart++) {
+    await net.pass(5000);
+    net.down.add("a:1");
+    net.last.refuse(Code.shutdown);
+    await net.pass(800);
+    net.down.clear();
+    await net.pass(400);
+    assert.equal(client.state, "connected", `after restart ${restart}`);
+  }
+});
+
 // With the seed 48 a round of dials begins just before the client's time is up.
 for (const [asks, seed, mostSeconds] of [
   [true, 1, 8],

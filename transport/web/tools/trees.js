@@ -8,7 +8,7 @@ export const library = fileURLToPath(new URL("..", import.meta.url));
 export const root = path.join(library, "../..");
 export const tsc = path.join(library, "node_modules/typescript/bin/tsc");
 
-export const pages = ["cmd/worldmesh/internal/play", "shard/internal/admin/map"]
+export const pages = ["cmd/worldmesh/internal/play", "shard/internal/admin/map", "shard/internal/admin/client"]
   .map((page) => path.join(root, page))
   .filter((page) => existsSync(path.join(page, "src")));
 
