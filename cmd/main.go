@@ -47,7 +47,7 @@ func newRoot(app *cli.App, summary string) *cobra.Command {
 	})
 	root.AddCommand(serveCommand(app), configCommand(app), savesCommand(app), tokenCommand(app))
 	root.AddCommand(backupCommand(app), restoreCommand(app))
-	root.AddCommand(newCommand(app), devCommand(app))
+	root.AddCommand(newCommand(app), devCommand(app), bindingsCommand(app))
 	root.AddCommand(inspect.Commands(app)...)
 	root.AddCommand(cli.ToolCommands(app)...)
 	root.AddCommand(versionCommand(app))
