@@ -28,6 +28,15 @@ func (r *region) commit(h frame.Handle) {
 		fate = world.Teleported
 		r.warnOfLongStep(kind, head.ID, move.Len())
 	}
+	switch {
+	case fate != 0:
+		head.Sleep = 0
+	case scratch.Asleep:
+		head.Sleep = old.Sleep
+	}
+	if fate == 0 && old.Sleep.Asleep() && head.Pos != from {
+		r.dropGhosts(head.ID, from, head.Pos)
+	}
 	if !old.Same(head) {
 		if head.Team != old.Team {
 			row.Meta().FieldsChanged = r.tick // so that views look at who may have its fields
@@ -40,6 +49,12 @@ func (r *region) commit(h frame.Handle) {
 	*old, *scratch = *head, world.Scratch{}
 	if fate != 0 {
 		r.depart(h, row, from, fate)
+		return
+	}
+	if head.Sleep.Asleep() {
+		if r.commitAsleep(h, row, from, changed) {
+			r.share(h, row, from, ghosted)
+		}
 		return
 	}
 	move := row.Meta().Follow(r.rules, r.tick, from, head.Pos, oldYaw, head.Yaw, head.IsAvatar())

@@ -21,7 +21,7 @@ func (r *region) announce(phase tickio.Phase, kind *world.Kind) {
 // run calls game code as an owned entity. It reports false if the entity is done for this tick.
 func (r *region) run(h frame.Handle, fn func(*Ctx)) bool {
 	draft := r.frame.Draft(h)
-	if s := draft.Scratch(); s.Faulted || s.Fate == world.Despawned || s.Fate == world.LoggedOut {
+	if s := draft.Scratch(); s.Faulted || s.Asleep || s.Fate == world.Despawned || s.Fate == world.LoggedOut {
 		return false
 	}
 	r.enter(h, draft, r.frame.Row(h).Head().Pos, fn)

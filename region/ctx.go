@@ -29,8 +29,9 @@ type Ctx struct {
 	lag    int
 	random *rand.Rand
 	// found backs the results of queries.
-	found []Other
-	spans []frame.Span
+	found  []Other
+	spans  []frame.Span
+	sorted []foundRow
 	// ground backs the result of Terrain.
 	ground terrain.Map
 }

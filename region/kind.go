@@ -48,6 +48,8 @@ type KindOptions struct {
 	Sight float64
 	// LineOfSight keeps a viewpoint from seeing through the terrain and buildings.
 	LineOfSight bool
+	// Wakes makes an entity wake those that sleep near it, as avatars and viewpoints do: see [Ctx.Sleep].
+	Wakes bool
 	// Refresh is how often it is decided who sees an entity. Zero is on every snapshot.
 	// Those who see it get its changes without delay.
 	Refresh time.Duration
@@ -91,6 +93,7 @@ func NewKind[T any](g *Game, name string, options KindOptions) *Kind[T] {
 	kind.RefreshTicks = max(rules.Ticks(options.Refresh), 1)
 	kind.Priority = cmp.Or(options.Priority, 1)
 	kind.OwnerSeesNearOnly = options.OwnerSeesNearOnly
+	kind.Wakes = options.Wakes
 	g.declareVision(kind, options)
 	g.declareObstacle(kind, options.Obstacle)
 	g.declareTile(kind, options.Tile)
@@ -109,7 +112,7 @@ func stateSchema(goType reflect.Type) (*schema.Type, error) {
 	return t, cmp.Or(t.CheckRow(), t.CheckNesting())
 }
 
-// Each runs fn in a phase, on every tick, for every entity of the kind.
+// Each runs fn in a phase, on every tick, for every entity of the kind that is not asleep.
 func (k *Kind[T]) Each(phase *Phase, fn func(c *Ctx, state *T)) {
 	phase.steps = append(phase.steps, step{k.kind, func(c *Ctx) { fn(c, stateOf[T](c)) }})
 }

@@ -123,6 +123,7 @@ func (r *region) findMoving(due []*border.Far) {
 			row := r.frame.Row(h)
 			m, ordered := orders[row.Head().Owner]
 			if ordered && r.frame.Draft(h).Scratch().Fate == 0 && (!m.order.Gathered || row.Meta().Arrived == r.tick && row.Head().Pos == m.origin) {
+				r.frame.Wake(h)
 				r.moving[h] = m
 			}
 		}
@@ -251,6 +252,7 @@ func (r *region) takeSpawnAlong(s output[spawn]) bool {
 }
 
 func (r *region) takeAlong(h frame.Handle) {
+	r.frame.Wake(h)
 	draft := r.frame.Draft(h)
 	d := r.departureOf(draft.Head().Owner)
 	r.check(h) // a fault at the commit would take the fate back, and leave a second copy here

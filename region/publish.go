@@ -58,11 +58,11 @@ func (r *region) takeEntities(batch *border.Batch) {
 }
 
 // receive shows a neighbour's entity in the next frame. It returns zero instead if the entity has
-// already been shown on this tick, or its epoch is stale.
+// already been shown on this tick, sleeps here, or its epoch is stale.
 func (r *region) receive(row world.Row, transfer bool) frame.Handle {
 	f := r.frame
 	h := f.Lookup(row.Head().ID)
-	if f.Staged(h) || f.Place[h] != 0 && handoff.Stale(f.Row(h).Meta().Epoch, row.Meta().Epoch, transfer) {
+	if f.Staged(h) || f.Owns(h) || f.Place[h] != 0 && handoff.Stale(f.Row(h).Meta().Epoch, row.Meta().Epoch, transfer) {
 		r.output.Conflicts++
 		return 0
 	}

@@ -43,6 +43,7 @@ func (r *region) applyQuarantine(orders []tickio.QuarantineOrder) {
 
 // withdraw has an entity leave at the end of this tick as it is now.
 func (r *region) withdraw(h frame.Handle, fate world.Reason) {
+	r.frame.Wake(h)
 	scratch := r.frame.Draft(h).Scratch()
 	scratch.Faulted, scratch.Fate = true, fate
 }

@@ -1,10 +1,12 @@
 package region
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/frame"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -58,11 +60,34 @@ func (r *region) reaches(from, to Vec3) bool {
 // If kinds are given, it returns only those. The order is the same in every layout.
 // The slice is valid until the calling function returns.
 func (c *Ctx) Within(centre Vec3, radius float64, kinds ...AnyKind) []Other {
-	start := len(c.found)
+	start, sleepers := len(c.found), false
 	c.scan(centre, radius, kinds, func(entry *frame.IndexEntry) {
-		c.found = append(c.found, otherOf(c.region.frame.Row(entry.Handle), c.region))
+		row := c.region.frame.Row(entry.Handle)
+		c.found, sleepers = append(c.found, otherOf(row, c.region)), sleepers || row.Head().Sleep.Asleep()
 	})
+	if sleepers {
+		c.sortFound(c.found[start:])
+	}
 	return slices.Clip(c.found[start:])
+}
+
+// foundRow is a result of a query, with what it is sorted by.
+type foundRow struct {
+	cell grid.Key
+	id   ID
+	row  world.Row
+}
+
+// sortFound gives results the order that they would have if all were awake: by cell, then id.
+func (c *Ctx) sortFound(found []Other) {
+	c.sorted = c.sorted[:0]
+	for i := range found {
+		c.sorted = append(c.sorted, foundRow{c.region.rules.Grid.CellOf(found[i].Pos).Key(), found[i].ID, found[i].row})
+	}
+	slices.SortFunc(c.sorted, func(a, b foundRow) int { return cmp.Or(cmp.Compare(a.cell, b.cell), cmp.Compare(a.id, b.id)) })
+	for i := range found {
+		found[i] = otherOf(c.sorted[i].row, c.region)
+	}
 }
 
 // Nearest returns the nearest of the entities that Within would return and accept agrees to.

@@ -17,10 +17,11 @@ import (
 // dispatch.go sends what the entities produced, and publish.go takes in what the neighbours sent.
 type region struct {
 	*program
-	rules  *world.Rules
-	layout grid.Layout
-	block  grid.Block
-	now    func() int64
+	rules     *world.Rules
+	layout    grid.Layout
+	block     grid.Block
+	now       func() int64
+	firstTick Tick
 
 	// An entity outside territory is handed off. One inside interior is in no neighbour's halo.
 	territory     handoff.Territory
@@ -124,7 +125,7 @@ type output[T any] struct {
 func (p *program) NewRegion(layout grid.Layout, index int, first Tick, now func() int64) tickio.Region {
 	rules, block := &p.rules, layout.Blocks[index]
 	r := &region{
-		program: p, rules: rules, block: block, now: now, held: held{rules: rules},
+		program: p, rules: rules, block: block, now: now, firstTick: first, held: held{rules: rules},
 		territory: handoff.NewTerritory(rules.Grid.Box(block.Rect), rules.Margin),
 		interior:  rules.Grid.Box(block.Rect).Grow(-rules.Halo() - 1),
 		frame:     frame.New(rules, first-1),

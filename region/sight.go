@@ -86,10 +86,20 @@ func (r *region) noteSighting(h frame.Handle, side world.Side) {
 func (r *region) lookFromViewpoints() {
 	v, f := r.vision, r.frame
 	v.viewpoints = v.viewpoints[:0]
-	for i := 1; i < len(f.Index); i++ {
-		if entry := &f.Index[i]; r.rules.Kinds[entry.Kind].Sight > 0 {
-			if side := f.Row(entry.Handle).Head().Side(); side != 0 {
-				v.viewpoints = append(v.viewpoints, viewpoint{side, entry})
+	add := func(entry *frame.IndexEntry) {
+		if side := f.Row(entry.Handle).Head().Side(); side != 0 {
+			v.viewpoints = append(v.viewpoints, viewpoint{side, entry})
+		}
+	}
+	for i, awake := 0, f.Awake(); i < len(awake); i++ {
+		if r.rules.Kinds[awake[i].Kind].Sight > 0 {
+			add(&awake[i])
+		}
+	}
+	for _, kind := range r.rules.Kinds {
+		if kind.Sight > 0 {
+			for h := range f.Sleeping(kind) {
+				add(&f.Index[f.Place[h]])
 			}
 		}
 	}
@@ -191,7 +201,7 @@ func (r *region) shareSightings() {
 	}
 	f := r.frame
 	for _, s := range r.vision.seen {
-		if !f.Staged(s.handle) && r.needsReport(s) {
+		if !f.Stays(s.handle) && r.needsReport(s) {
 			r.far.Reports = append(r.far.Reports, world.Report{Side: s.Side, Entity: s.ID, AsOf: r.tick, Gone: f.Tombstone(s.handle)})
 		}
 		if s.Side != world.AllSides {

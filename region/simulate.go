@@ -28,6 +28,7 @@ func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 	r.collectSaves()
 	endPhase()
 
+	r.frame.WakeDue()
 	r.takeShared(in)
 	r.admit(in)
 	if r.writesGlobals {
@@ -43,7 +44,7 @@ func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 		for i := range p.steps {
 			s := &p.steps[i]
 			r.announce(tickio.Phase(phase), s.kind)
-			for h := range r.frame.Owned(s.kind) {
+			for h := range r.frame.Active(s.kind) {
 				if r.run(h, s.run); s == r.lastAvatarStep {
 					r.check(h) // for checkEarly, while it is in the cache
 				}
@@ -59,8 +60,10 @@ func (r *region) Simulate(in *tickio.Input) *tickio.Output {
 	}
 	r.report()
 	r.look()
-	for h := range r.frame.AllOwned() {
-		r.commit(h)
+	for _, kind := range r.rules.Kinds {
+		for h := range r.frame.Active(kind) {
+			r.commit(h)
+		}
 	}
 	r.finishMoves()
 	r.dispatch(in)
@@ -71,7 +74,8 @@ func (r *region) begin() {
 	r.tick = r.frame.Tick + 1
 	r.arenas[r.tick%2] = r.arenas[r.tick%2][:0]
 	r.nearEvents, r.farEvents, r.multicasts = r.nearEvents[:0], r.farEvents[:0], r.multicasts[:0]
-	r.tells, r.spawns = r.tells[:0], r.spawns[:0]
+	clear(r.spawns)
+	r.tells, r.spawns = r.tells[:0], world.Emptied(r.spawns)
 	r.failed, r.newcomers = r.failed[:0], r.newcomers[:0]
 	r.far = border.Far{Stamp: border.Stamp{Tick: r.tick, From: r.block.ID, Layout: r.layout.Version}}
 
@@ -80,9 +84,10 @@ func (r *region) begin() {
 
 	o := &r.output
 	o.Saves.Reset()
+	clear(o.Arrivals)
 	*o = tickio.Output{
 		Batches: o.Batches, PhaseNanos: o.PhaseNanos,
-		Arrivals: o.Arrivals[:0], Saves: o.Saves, Tells: o.Tells[:0], Calls: o.Calls[:0],
+		Arrivals: world.Emptied(o.Arrivals), Saves: o.Saves, Tells: o.Tells[:0], Calls: o.Calls[:0],
 	}
 	for i := range r.neighbours {
 		o.Batches[i] = &r.neighbours[i].batches[r.tick%2]
@@ -255,12 +260,14 @@ func (r *region) runJoin(h frame.Handle, join *tickio.Join) {
 }
 
 func (r *region) runVisit(h frame.Handle, visit tickio.Visit) {
+	r.frame.Wake(h)
 	r.announce(tickio.TestCode, r.frame.Kind(h))
 	r.run(h, func(c *Ctx) { visit.Run(c, c.draft) })
 }
 
 // runHandler reports whether the entity has taken the event.
 func (r *region) runHandler(h frame.Handle, e *world.Event) bool {
+	r.frame.Wake(h)
 	kind := r.frame.Kind(h)
 	handle := r.handlers[handlerKey{kind.Index, e.Returned, r.handledAs(e)}]
 	if handle == nil {

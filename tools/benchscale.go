@@ -19,6 +19,7 @@ import (
 func benchScaleCommand(app *cli.App) *cobra.Command {
 	var options scale.Options
 	var pattern, plot string
+	var idle int
 	c := &cobra.Command{
 		Use:   "scale",
 		Short: "Measure how the tick scales with cores",
@@ -26,7 +27,9 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 			"acknowledgements, without sockets and as fast as they go. Each core count gets its best layout.\n\n" +
 			"The patterns corner and towns test the automatic layout against that. Players roam at the standard\n" +
 			"density in a corner of a world 16 times their area, or in three towns on 1,000 x 1,000 cells.\n\n" +
-			"The pattern instances puts the players in instances of five, and compares that with one open world.",
+			"The pattern instances puts the players in instances of five, and compares that with one open world.\n\n" +
+			"--idle puts the players in the middle of a world of sleepers, which lie as densely as they do, on four\n" +
+			"regions. It prints the share of a core that the sleepers add, against the same world without them.",
 		Example: fmt.Sprintf("  %[1]s bench scale --players 10000 --project 8,32 --plot scale.svg\n  %[1]s bench scale --pattern corner --cores 2", app.Name),
 		Args:    cli.NoArguments,
 		RunE: func(c *cobra.Command, _ []string) error {
@@ -43,6 +46,9 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 			if err := choosePattern(&options, setup, pattern); err != nil {
 				return err
 			}
+			if err := chooseIdle(&options, setup, pattern, idle); err != nil {
+				return err
+			}
 			options.NewBrain, options.HugePages = setup.NewBrain, setup.Config.Server.HugePages
 			options.Progress = func(format string, args ...any) { cli.Progress(c, format, args...) }
 			return runScale(c, options, plot)
@@ -52,6 +58,7 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 	flags := c.Flags()
 	flags.StringVar(&pattern, "pattern", "roam", "where players are and how they move: `roam|border|crowd|corner|towns|instances`")
 	flags.IntVar(&options.Players, "players", 10000, "how many players there are")
+	flags.IntVar(&idle, "idle", 0, "how many sleeping entities there are too")
 	flags.IntSliceVar(&options.Cores, "cores", doublingUpTo(runtime.NumCPU()), "the core `counts` to measure")
 	flags.IntSliceVar(&options.Project, "project", nil, "core `counts` to estimate from the measured time of each region")
 	flags.IntVar(&options.Ticks, "ticks", 210, "how many ticks to measure at each core count")
@@ -80,6 +87,22 @@ func choosePattern(options *scale.Options, setup *cli.Setup, pattern string) (er
 	}
 	options.Pattern, options.Uneven = bot.Roam, uneven
 	uneven.Program, err = setup.Compile(settings)
+	return err
+}
+
+// mostSleepers take about 10 GB while they are spawned.
+const mostSleepers = 5_000_000
+
+func chooseIdle(options *scale.Options, setup *cli.Setup, pattern string, sleepers int) (err error) {
+	switch {
+	case sleepers < 0 || sleepers > mostSleepers:
+		return fmt.Errorf("--idle is %d: use from 0 to %d", sleepers, mostSleepers)
+	case sleepers == 0:
+		return nil
+	case pattern != "roam" || len(options.Project) > 0:
+		return errors.New("--idle measures players who roam, and projects nothing: leave out --pattern and --project")
+	}
+	options.Idle, err = scale.NewIdle(setup.Config.Workload(options.Players), options.Players, sleepers, setup.Compile)
 	return err
 }
 
@@ -140,7 +163,13 @@ func addScaleRows(table cli.Table, result *scale.Result) {
 		table.Row(r.Cores, r.Layout, f("%.2f", r.TickMs), f("%.2f", r.TickMsP99), f("%.2f", r.Speedup), f("%.2f", r.CPUMicros),
 			f("%.1f", r.VisibleMean), f("%.2f", r.PayloadBytes/1000), f("%.1f", r.AllocsPerTick))
 	}
-	if result.Runs[0].InstanceCosts != nil {
+	if result.Runs[0].IdleCosts != nil {
+		table.Row()
+		table.Row("CORES", "SLEEPERS", "SHARE OF A CORE", "OF THAT IN VIEWS", "WOKEN/TICK", "BYTES EACH")
+		for _, r := range result.Runs {
+			table.Row(r.Cores, r.Sleepers, f("%.1f%%", 100*r.CoreShare), f("%.1f%%", 100*r.ViewShare), r.Woken, r.IdleCosts.Bytes)
+		}
+	} else if result.Runs[0].InstanceCosts != nil {
 		table.Row()
 		table.Row("CORES", "INSTANCES", "CPU AGAINST OPEN WORLD", "EMPTY INSTANCE KB", "START µS")
 		for _, r := range result.Runs {

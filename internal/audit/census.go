@@ -33,7 +33,7 @@ func Take(region tickio.Region, block grid.Block) Census {
 	for h := range f.AllOwned() {
 		c.Owned = append(c.Owned, entryOf(f.Rules(), f.Row(h)))
 	}
-	for _, spot := range f.Index[1:] {
+	for spot := range f.All() {
 		if !f.Owns(spot.Handle) {
 			c.Ghosts = append(c.Ghosts, entryOf(f.Rules(), f.Row(spot.Handle)))
 		}

@@ -25,7 +25,8 @@ type Stamp struct {
 // The sender reuses its memory on the tick after that, which it cannot start any sooner.
 type Batch struct {
 	Stamp
-	// Ghosts are the sender's entities in the neighbour's halo, as from Kind.Ghost.
+	// Ghosts are the sender's entities in the neighbour's halo, as from Kind.Ghost. A sleeper is
+	// among them only if it has changed.
 	Ghosts     world.Rows
 	Transfers  []Transfer
 	Tombstones []Tombstone
@@ -51,7 +52,7 @@ type EncodedClientState []byte
 // AppendBinary appends the client state as it was received.
 func (r EncodedClientState) AppendBinary(b []byte) ([]byte, error) { return append(b, r...), nil }
 
-// Tombstone says why a ghost will not come again.
+// Tombstone says why a ghost will not come again. Only a sleeper needs one for leaving the halo.
 type Tombstone struct {
 	ID     world.ID
 	Reason world.Reason

@@ -102,9 +102,9 @@ func (s *Runner) detach(avatar world.ID) *session.ClientState {
 // hearReports passes the far log's reports on distant entities to the views of their owners and sides.
 func (s *Runner) hearReports(tick world.Tick) {
 	if reports := s.replication.reports; reports != nil && s.players > 0 && reports.Load(s.input.Far, tick) {
-		for h, clientState := range s.clientStates {
-			if clientState != nil && clientState.Connected() {
-				reports.Tell(clientState.View(), s.frame.Row(frame.Handle(h)))
+		for h := range s.frame.Owned(s.engine.rules.Avatar) {
+			if clientState := s.clientStates[h]; clientState != nil && clientState.Connected() {
+				reports.Tell(clientState.View(), s.frame.Row(h))
 			}
 		}
 	}

@@ -87,7 +87,7 @@ func (v *move) takeRegion(s *Runner) {
 		}
 	}
 	// The halos of the old blocks cover those of the new.
-	for _, entry := range f.Index[1:] {
+	for entry := range f.All() {
 		v.common.Around = append(v.common.Around, f.Row(entry.Handle))
 	}
 	for h, reason := range f.Removed() {

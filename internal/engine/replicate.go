@@ -40,7 +40,7 @@ func (s *Runner) replicate() {
 		return
 	}
 	r.keep, r.slowdown = world.Tick(s.engine.keep.Load()), uint8(s.engine.slowdown.Load())
-	jobs := (len(s.frame.Index) + jobEntries - 1) / jobEntries
+	jobs := (len(s.frame.Awake()) + jobEntries - 1) / jobEntries
 	r.unfinished.Store(int32(jobs))
 	r.unclaimed.Store(int32(jobs))
 	for range min(s.players/shareAbove, len(r.workers)-1) {
@@ -69,7 +69,8 @@ func (s *Runner) takeJobs(worker int) {
 			r.workers[worker] = s.newWorker()
 		}
 		started := s.engine.options.Now()
-		s.replicateEntries(r.workers[worker], s.frame.Index[job*jobEntries:min(int(job+1)*jobEntries, len(s.frame.Index))])
+		awake := s.frame.Awake()
+		s.replicateEntries(r.workers[worker], awake[job*jobEntries:min(int(job+1)*jobEntries, len(awake))])
 		r.spent.Add(s.engine.options.Now() - started)
 		if r.unfinished.Add(-1) == 0 && worker != 0 {
 			s.wake()

@@ -25,8 +25,9 @@ type Report struct {
 	PhaseNanos []int64
 
 	Entities, Players, Ghosts int
-	// KindEntities adds up to Entities.
+	// KindEntities adds up to Entities, and Asleep is a part of it.
 	KindEntities []int
+	Asleep       int
 
 	// CommandWaits has an item for each command that was run.
 	CommandWaits                []time.Duration

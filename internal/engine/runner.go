@@ -87,8 +87,8 @@ func (s *Runner) Region() tickio.Region { return s.region }
 // Viewers returns the avatars in this region that see an entity.
 func (s *Runner) Viewers(id world.ID) []world.ID {
 	var viewers []world.ID
-	for _, clientState := range s.clientStates {
-		if clientState != nil && clientState.Connected() && clientState.View().Sees(id) {
+	for h := range s.frame.Owned(s.engine.rules.Avatar) {
+		if clientState := s.clientStates[h]; clientState != nil && clientState.Connected() && clientState.View().Sees(id) {
 			viewers = append(viewers, clientState.Avatar())
 		}
 	}
@@ -119,10 +119,9 @@ func (s *Runner) Begin() {
 	started := m.options.Now()
 	s.runCommands(started)
 	s.input.Far = s.top.farLog.AppendDue(s.input.Far, tick)
-	for h, left := 0, s.players; left > 0; h++ {
+	for h := range s.frame.Owned(m.rules.Avatar) {
 		if session.PrefetchInputs(s.clientStates[h:]); s.clientStates[h] != nil {
-			s.input.Collect(s.clientStates[h], frame.Handle(h), tick)
-			left--
+			s.input.Collect(s.clientStates[h], h, tick)
 		}
 	}
 	s.collectLandings(tick)
@@ -163,8 +162,8 @@ func (s *Runner) Finish() {
 	r.Tick, r.PhaseNanos = s.frame.Tick, s.output.PhaseNanos
 	r.Publish, r.Replicate = time.Duration(published-started), time.Duration(m.options.Now()-published)
 	r.Work = r.Simulate + r.Publish + time.Duration(s.replication.spent.Swap(0))
-	r.Entities, r.Players, r.Ghosts = s.frame.OwnedCount(), s.players, len(s.frame.Index)-1-s.frame.OwnedCount()
-	r.KindEntities = s.frame.OwnedByKind()
+	r.Entities, r.Players, r.Ghosts = s.frame.OwnedCount(), s.players, s.frame.GhostCount()
+	r.KindEntities, r.Asleep = s.frame.OwnedByKind(), s.frame.AsleepCount()
 	r.DeadLetters, r.Conflicts = s.output.DeadLetters, s.output.Conflicts
 	s.output, s.received = nil, s.received[:0]
 	s.finished.Store(uint64(s.frame.Tick))

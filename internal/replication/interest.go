@@ -103,7 +103,7 @@ func (w *Worker) review(v *View, f *frame.Frame) {
 // random, so a branch on either would be mispredicted, and a store that depends on one would hold
 // up the loads behind it.
 func (w *Worker) readEntries(entries []entry, f *frame.Frame, elapsed uint32) (changed, doubted uint64) {
-	index, place, x, y := f.Index, f.Place, w.viewer.X, w.viewer.Y
+	index, place, x, y, now := f.Index, f.Place, w.viewer.X, w.viewer.Y, f.Tick
 	for i := len(entries) - 1; i >= 0; i-- {
 		e := entries[i]
 		at := place[e&handleMask]
@@ -111,7 +111,7 @@ func (w *Worker) readEntries(entries []entry, f *frame.Frame, elapsed uint32) (c
 		entry := &index[at]
 		dx, dy := entry.Pos.X-x, entry.Pos.Y-y
 		doubted = 2*doubted + uint64(bit(dx*dx+dy*dy > w.recheck[entry.Kind]))
-		fresh := (uint32(entry.Age) - elapsed) >> 31
+		fresh := (uint32(entry.Age(now)) - elapsed) >> 31
 		changed = 2*changed + uint64((fresh&uint32(e>>trackedBit)|uint32(e>>pendingBit))&1)
 	}
 	return changed, doubted

@@ -15,9 +15,10 @@ type Buffers struct {
 	strings  []string
 }
 
-// Revert makes a draft equal to its row, and keeps its Scratch.
+// Revert makes a draft equal to its row, but awake, and keeps its Scratch.
 func (k *Kind) Revert(draft Draft, row Row) {
 	*draft.Head() = *row.Head()
+	draft.Head().Sleep = 0
 	k.copyPlain(draft.state(), row.state())
 	k.revertStrings(draft, row)
 }

@@ -40,6 +40,8 @@ type Kind struct {
 	Priority float64
 	// OwnerSeesNearOnly is set if there are no reports on the kind's entities.
 	OwnerSeesNearOnly bool
+	// Wakes is set if an entity of the kind wakes sleepers near it, as avatars and viewpoints do anyway.
+	Wakes bool
 	// Obstacle is relative to the entity, and zero unless the kind is a building.
 	Obstacle terrain.Obstacle
 	// Tile is the size of the square that an entity occupies, or zero.
@@ -58,6 +60,8 @@ type Kind struct {
 	stringsAt []int
 	plain     []span
 	hasTimers bool
+	// withTimers are those of Declared that can hold a timer.
+	withTimers []*Component
 
 	stampsAt, historyAt, committedAt int
 	historyMask                      Tick
@@ -132,7 +136,9 @@ func (k *Kind) addComponent(name string, t *schema.Type) *Component {
 func (k *Kind) AddComponent(name string, t *schema.Type) *Component {
 	c, saved := k.addComponent(name, t), t.Select(isSaved)
 	field := schema.Field{Name: name, Type: *t, Saved: len(saved.Fields) > 0}
-	k.Declared, k.hasTimers = append(k.Declared, c), k.hasTimers || t.HasTimers()
+	if k.Declared = append(k.Declared, c); t.HasTimers() {
+		k.hasTimers, k.withTimers = true, append(k.withTimers, c)
+	}
 	k.Whole = schema.NewStruct(append(slices.Clip(k.Whole.Fields), field))
 	if field.Type = *saved; field.Saved {
 		k.Saved = schema.NewStruct(append(slices.Clip(k.Saved.Fields), field))

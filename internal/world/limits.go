@@ -17,3 +17,12 @@ const (
 	// MaxMessageBytes bounds an event, a notice, and a service's request and reply.
 	MaxMessageBytes = 1 << 20
 )
+
+// Emptied returns a list for use on the next tick. It lets go of the memory that a burst has left, such as the
+// first tick of a world of a million.
+func Emptied[T any](list []T) []T {
+	if cap(list) > 8*len(list)+4096 {
+		return nil
+	}
+	return list[:0]
+}

@@ -26,6 +26,8 @@ type Head struct {
 	FaultPoints uint8
 	Team        Team
 	FaultTick   uint32
+	// Sleep is zero in a draft, until game code asks for it. Kind.Hash needs it to come last.
+	Sleep Sleep
 }
 
 // Same reports whether two heads are equal bit for bit, as the world hash sees them.
@@ -52,7 +54,7 @@ type Meta struct {
 // Changed returns the last tick on which there was something new to tell a client.
 func (t *Meta) Changed() Tick { return max(t.Motion.Tick, t.FieldsChanged) }
 
-// Scratch is what a region notes about an entity during one tick. It is zero between ticks.
+// Scratch is what a region notes about an entity during one tick. Between ticks only Asleep can be set.
 type Scratch struct {
 	// Outputs and Draws count what the entity has sent and how much randomness it has used.
 	Outputs, Draws uint32
@@ -63,12 +65,15 @@ type Scratch struct {
 	Faulted bool
 	// Checked is set once the draft's numbers have been checked. Changed then tells whether its state has.
 	Checked, Changed bool
+	// Asleep is set for an entity that is committed on this tick and runs no code.
+	Asleep bool
 	// LastEdit is one more than the index of the last component that it has edited, or zero.
 	LastEdit int32
 }
 
 const (
 	headSize     = int(unsafe.Sizeof(Head{}))
+	sleepAt      = int(unsafe.Offsetof(Head{}.Sleep))
 	rowHeadAt    = int(unsafe.Sizeof(Meta{}))
 	rowStateAt   = rowHeadAt + headSize
 	draftHeadAt  = int(unsafe.Sizeof(Scratch{}))

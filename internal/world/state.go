@@ -97,7 +97,11 @@ func (k *Kind) StartTimers(row *Row, now Tick) {
 
 // Hash covers all of an entity that can affect the game. A component counts with the hash that it has cached.
 func (k *Kind) Hash(row Row, scratch *[]byte) uint64 {
-	b := k.State.PackRow(append((*scratch)[:0], bytesOf(row.Head())...), row.state(), row.strings())
+	head := bytesOf(row.Head())
+	if !row.Head().Sleep.Asleep() {
+		head = head[:sleepAt]
+	}
+	b := k.State.PackRow(append((*scratch)[:0], head...), row.state(), row.strings())
 	for _, c := range k.Declared {
 		b = codec.AppendU64(b, row.Blob(c).Hash)
 	}

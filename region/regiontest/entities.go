@@ -20,6 +20,8 @@ type Entity[T any] struct {
 	Team      region.Team
 	region.Body
 	State T
+	// Asleep is set from the tick on which it calls Ctx.Sleep until one on which it is woken and does not.
+	Asleep bool
 	// Region is the number of the region that owns it.
 	Region int
 }
@@ -137,7 +139,7 @@ func copyOf[T any](s *engine.Runner, h frame.Handle) Entity[T] {
 	head := row.Head()
 	return Entity[T]{
 		ID: head.ID, Owner: head.Owner, Team: region.Team(head.Team), Body: head.Body, State: world.StateOf[T](s.Region().Frame().Kind(h), row),
-		Region: int(s.Block().ID),
+		Asleep: head.Sleep.Asleep(), Region: int(s.Block().ID),
 	}
 }
 

@@ -27,7 +27,7 @@ type meter struct {
 	ticks int
 }
 
-// reading is one region at the end of a tick. It shares no memory with the region.
+// reading is one region at the end of a tick, without its sleepers, which cost nothing. It shares no memory with the region.
 type reading struct {
 	meter  meter
 	block  grid.Block
@@ -67,7 +67,7 @@ func (b *Balancer) sum(_ context.Context, _ rpc.None, readings []reading) (measu
 
 func (b *Balancer) read(_ rpc.None, s *engine.Runner) reading {
 	f, m := s.Region().Frame(), b.meters[s.Block().ID]
-	r := reading{meter: *m, block: s.Block(), ghosts: len(f.Index) - 1 - f.OwnedCount(), cells: make([]cell, 0, len(f.Cells))}
+	r := reading{meter: *m, block: s.Block(), ghosts: len(f.Awake()) - (f.OwnedCount() - f.AsleepCount()), cells: make([]cell, 0, len(f.Cells))}
 	avatar := f.Rules().Avatar.Index
 	for _, occupied := range f.Cells {
 		c := cell{Cell: occupied.Key.Cell(), all: occupied.End - occupied.Start}

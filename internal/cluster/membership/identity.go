@@ -51,6 +51,7 @@ func Identify(name string, rules *world.Rules) Identity {
 			kind.ViewDistance, kind.Radius, kind.RefreshTicks, kind.RewindTicks(), kind.Filter != nil)
 		id[fmt.Sprintf("the sight and budget of %q", kind.Name)] = fmt.Sprintf("%+v", kind.Vision)
 		id[fmt.Sprintf("KindOptions.Obstacle of %q", kind.Name)] = fmt.Sprintf("%+v", kind.Obstacle)
+		id[fmt.Sprintf("KindOptions.Wakes of %q", kind.Name)] = fmt.Sprint(kind.Wakes)
 		id[fmt.Sprintf("KindOptions.Tile of %q", kind.Name)] = fmt.Sprint(kind.Tile)
 		id[fmt.Sprintf("KindOptions.OwnerSeesNearOnly of %q", kind.Name)] = fmt.Sprint(kind.OwnerSeesNearOnly)
 	}

@@ -34,7 +34,7 @@ import (
 const (
 	magic = "WMCP"
 	// Format is the version of the layout. The header of format 1 has only the kinds, the events and
-	// world.far_ticks of what the world depends on, and its rows do not count their faults.
+	// world.far_ticks of what the world depends on, and its rows neither count their faults nor sleep.
 	Format = 2
 	// maxBytes bounds a checkpoint in one piece, before compression.
 	maxBytes = 4 << 30
@@ -201,6 +201,8 @@ func (e encoder) head(b []byte, row world.Row) []byte {
 	b = codec.AppendU16(codec.AppendU32(append(b, head.FaultPoints), head.FaultTick), uint16(head.Team))
 	if head.IsAvatar() {
 		b = codec.AppendU64(b, uint64(*e.rules.WorldBorn(row)))
+	} else {
+		b = codec.AppendF64(b, float64(head.Sleep))
 	}
 	return codec.AppendU64(b, row.Meta().Epoch)
 }

@@ -187,6 +187,8 @@ func (d *decoder) row(r *codec.Reader) world.Row {
 	var worldBorn int64
 	if d.format > 1 && head.IsAvatar() {
 		worldBorn = int64(r.U64())
+	} else if d.format > 1 {
+		head.Sleep = world.Sleep(readFloat(r))
 	}
 	epoch := r.U64()
 	if r.Err() != nil {

@@ -1,6 +1,8 @@
 package frame
 
 import (
+	"slices"
+
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/region/geom"
 	"github.com/worldmesh/worldmesh/region/terrain"
@@ -18,35 +20,50 @@ type placement struct {
 	x, y, yaw float64
 }
 
-// placeBuildings brings the obstacles up to date with the index.
+// placeBuildings brings the obstacles up to date with the index. It looks at no sleeper that has stayed as it was.
 func (f *Frame) placeBuildings() {
-	b := &f.buildings
+	if !slices.ContainsFunc(f.rules.Kinds, (*world.Kind).IsBuilding) {
+		return
+	}
+	for i := len(f.departures) - 1; i >= 0 && f.departures[i].tick == f.Tick; i-- {
+		f.placeBuilding(f.departures[i].handle)
+	}
+	for _, h := range f.sleepers.coming {
+		f.placeBuilding(h)
+	}
+	var isBuilding [256]bool
 	for _, kind := range f.rules.Kinds {
-		if !kind.IsBuilding() {
-			continue
-		}
-		for _, p := range f.pagesOf[kind.Index] {
-			if missing := int(p.first+pageSize) - len(b.placed); missing > 0 {
-				b.placed = append(b.placed, make([]placement, missing)...)
-			}
-			for h := p.first; h < p.first+pageSize; h++ {
-				var now placement
-				if f.Place[h] != 0 {
-					head := f.Row(h).Head()
-					now = placement{head.ID, head.Pos.X, head.Pos.Y, head.Yaw}
-				}
-				switch was := b.placed[h]; {
-				case now == was:
-					continue
-				case now.id == 0:
-					b.Remove(was.id)
-				default:
-					b.Put(now.id, kind.ObstacleAt(geom.Vec3{X: now.x, Y: now.y}, now.yaw))
-				}
-				b.placed[h] = now
-			}
+		isBuilding[kind.Index] = kind.IsBuilding()
+	}
+	for _, entry := range f.Awake() {
+		if isBuilding[entry.Kind] {
+			f.placeBuilding(entry.Handle)
 		}
 	}
+}
+
+func (f *Frame) placeBuilding(h Handle) {
+	b, kind := &f.buildings, f.Kind(h)
+	if !kind.IsBuilding() {
+		return
+	}
+	if missing := int(h) + 1 - len(b.placed); missing > 0 {
+		b.placed = append(b.placed, make([]placement, missing)...)
+	}
+	var now placement
+	if f.Place[h] != 0 {
+		head := f.Row(h).Head()
+		now = placement{head.ID, head.Pos.X, head.Pos.Y, head.Yaw}
+	}
+	switch was := b.placed[h]; {
+	case now == was:
+		return
+	case now.id == 0:
+		b.Remove(was.id)
+	default:
+		b.Put(now.id, kind.ObstacleAt(geom.Vec3{X: now.x, Y: now.y}, now.yaw))
+	}
+	b.placed[h] = now
 }
 
 // Terrain returns the static obstacles and the frame's buildings, as from terrain.Map.With. It is the same in

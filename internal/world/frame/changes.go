@@ -9,30 +9,28 @@ import (
 // This file is the one record of which entities have changed. Whatever must cost nothing for an entity
 // that stays as it is, as the hash does, remembers a tick and asks for what has changed since.
 
-// changes is a page's part of that record.
-type changes struct {
-	// lastChange is the latest of changedAt, so that a page without a change is skipped whole.
-	lastChange world.Tick
-	changedAt  *[pageSize]world.Tick
-}
-
 // MarkChanged notes that an owned entity differs in the next frame in anything that Kind.Hash covers.
 func (f *Frame) MarkChanged(h Handle) {
 	p, i := f.pageOf(h)
-	p.lastChange, p.changedAt[i] = f.Tick+1, f.Tick+1
+	f.lastChange[h>>pageShift], p.changedAt[i] = f.Tick+1, f.Tick+1
 }
 
 // ChangedFrom yields the entities that have changed on tick or later, and the handles that the region has
 // come to own or ceased to own then. For tick zero it yields every handle, used or not.
 func (f *Frame) ChangedFrom(tick world.Tick) iter.Seq[Handle] {
-	return handles(f.pages[1:], func(p *page) (mask uint64) {
-		for i := 0; p.lastChange >= tick && i < pageSize; i++ {
-			if p.changedAt[i] >= tick {
-				mask |= 1 << i
+	return func(yield func(Handle) bool) {
+		for n, last := range f.lastChange[1:] {
+			if last < tick {
+				continue
+			}
+			p := f.pages[n+1]
+			for i, at := range p.changedAt {
+				if at >= tick && !yield(p.first+Handle(i)) {
+					return
+				}
 			}
 		}
-		return mask
-	})
+	}
 }
 
 type runningHash struct {

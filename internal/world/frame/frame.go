@@ -2,6 +2,7 @@ package frame
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 
@@ -15,14 +16,14 @@ import (
 type Frame struct {
 	table
 	Tick world.Tick
-	// Index are the entities in order of cell, then id, which no layout changes.
-	// Index[0] stands for whatever is missing, and is infinitely far away.
+	// Index has first the sleepers, in an order that depends on the layout and with gaps between cells, and then
+	// Awake. Index[0] stands for whatever is missing. Like a gap, it has no Handle and is infinitely far away.
 	Index []IndexEntry
 	// X and Y are the index entries' positions again, rounded and padded for package rangefilter.
 	X, Y []float32
 	// Place is each handle's index in Index, or zero.
 	Place []int32
-	// Cells are those that hold an entity, in order.
+	// Cells are those that hold an entity of Awake, in order.
 	Cells []Cell
 	// Notices are this tick's multicasts, in order of source.
 	Notices []world.Notice
@@ -42,20 +43,28 @@ type Frame struct {
 	sightings    *sightings
 	hash         runningHash
 	buildings    buildings
+	sleepers     sleepers
+	alarms       alarms
+	woken        []Handle
+	wokenDue     int
 }
 
 // IndexEntry is the part of an entity that a scan reads, packed into half a cache line.
 type IndexEntry struct {
 	Pos    geom.Vec3
 	Handle Handle
-	// Age is how many ticks ago there was last something to tell clients, up to MaxAge.
-	Age  uint16
-	Kind uint8
+	// Changed is the low bits of the last tick on which there was something to tell clients.
+	Changed uint16
+	Kind    uint8
 	// Favoured is set if some viewer sees the entity whatever the view cap.
 	Favoured bool
 }
 
-// MaxAge is the Age of an entity that has not changed for that many ticks or more.
+// Age returns how many ticks before now the entity last changed. After MaxAge it starts again from zero, so it
+// is never too high.
+func (e *IndexEntry) Age(now world.Tick) uint16 { return uint16(now) - e.Changed }
+
+// MaxAge is the highest Age.
 const MaxAge = math.MaxUint16
 
 // Cell is a cell that is not empty.
@@ -84,11 +93,15 @@ func (a placed) compare(b placed) int {
 	return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.id, b.id))
 }
 
-var nowhere = IndexEntry{Pos: geom.Vec3{X: math.Inf(1)}, Age: MaxAge}
+var nowhere = IndexEntry{Pos: geom.Vec3{X: math.Inf(1)}}
+
+// asleepKey is the staged key of a sleeper, and that of no cell.
+const asleepKey = ^grid.Key(0)
 
 // New returns the empty frame of tick.
 func New(rules *world.Rules, tick world.Tick) *Frame {
 	f := &Frame{table: newTable(rules), Tick: tick, Index: []IndexEntry{nowhere}, X: make([]float32, 1), Y: make([]float32, 1)}
+	f.sleepers.end = 1
 	f.grow()
 	return f
 }
@@ -140,18 +153,23 @@ func (f *Frame) grow() {
 }
 
 // Show puts an entity into the next frame, as its row now is. It must be called once on every
-// tick for each entity that is to stay.
+// tick for each entity that is to stay, but for a sleeper that has not changed: that stays until MarkRemoved.
 func (f *Frame) Show(h Handle, row world.Row) {
 	head, s, tick := row.Head(), &f.staged[h], f.Tick+1
 	key := f.rules.Grid.CellOf(head.Pos).Key()
-	if key != s.key || f.Place[h] == 0 {
+	if s.key == asleepKey {
+		f.sleepers.leaving = append(f.sleepers.leaving, h)
+	}
+	if head.Sleep.Asleep() {
+		key, f.sleepers.coming = asleepKey, append(f.sleepers.coming, h)
+	} else if key != s.key || f.Place[h] == 0 {
 		f.movers = append(f.movers, placed{key, head.ID, h})
 	}
 	s.key, s.tick = key, tick
 	s.entry = IndexEntry{
 		Pos:      head.Pos,
 		Handle:   h,
-		Age:      uint16(min(tick-row.Meta().Changed(), MaxAge)),
+		Changed:  uint16(row.Meta().Changed()),
 		Kind:     head.Kind,
 		Favoured: head.Focus != 0 || head.Owner != 0 && !head.IsAvatar(),
 	}
@@ -160,15 +178,32 @@ func (f *Frame) Show(h Handle, row world.Row) {
 // Staged reports whether an entity has been shown for the next frame.
 func (f *Frame) Staged(h Handle) bool { return f.staged[h].tick > f.Tick }
 
+// Stays reports whether an entity will be in the next frame, as far as is known by now.
+func (f *Frame) Stays(h Handle) bool {
+	return f.Staged(h) || f.Asleep(h) && f.tombstones[h].reason == 0
+}
+
+// All yields the index entries of all entities, sleepers included.
+func (f *Frame) All() iter.Seq[*IndexEntry] {
+	return func(yield func(*IndexEntry) bool) {
+		for i := range f.Index {
+			if f.Index[i].Handle != 0 && !yield(&f.Index[i]) {
+				return
+			}
+		}
+	}
+}
+
 // Publish makes the next frame out of what was shown, and keeps notices until the one after.
 // Few entities change cells on a tick, so it sorts only those and merges them with the rest.
 func (f *Frame) Publish(notices []world.Notice) {
 	f.Tick++
 	slices.SortFunc(f.movers, placed.compare)
-	old, movers := f.order, f.movers
-	f.order, f.Index, f.Cells = f.spare[:0], f.Index[:1], f.Cells[:0]
+	f.publishSleepers()
+	old, movers, first := f.order, f.movers, f.sleepers.end
+	f.order, f.Index, f.Cells = f.spare, f.Index[:first], f.Cells[:0]
 	room := len(old) + len(movers) + rangefilter.Padding
-	f.X, f.Y = slices.Grow(f.X[:1], room), slices.Grow(f.Y[:1], room)
+	f.X, f.Y = slices.Grow(f.X[:first], room), slices.Grow(f.Y[:first], room)
 	for _, p := range old {
 		if s := &f.staged[p.handle]; s.tick != f.Tick {
 			f.drop(p.handle)
@@ -182,10 +217,11 @@ func (f *Frame) Publish(notices []world.Notice) {
 	for _, p := range movers {
 		f.add(p)
 	}
-	f.spare, f.movers = old, f.movers[:0]
+	f.spare, f.movers = world.Emptied(old), world.Emptied(f.movers)
 	if f.rules.Terrain != nil {
 		f.placeBuildings()
 	}
+	f.sleepers.leaving, f.sleepers.coming = world.Emptied(f.sleepers.leaving), world.Emptied(f.sleepers.coming)
 	f.release(f.Tick)
 	f.setNotices(notices)
 }

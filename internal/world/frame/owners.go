@@ -14,6 +14,8 @@ type owners struct {
 	online map[world.ID]struct{}
 	// counts has, by player, how many of their entities this region writes.
 	counts map[world.ID]int
+	// attendedPages are those with an entity that Attended yields.
+	attendedPages pageSet
 	// stale is set if one of those players has come online since the last call of Attend.
 	stale bool
 	// changed are the entities that got another owner on changedAt, the last tick on which any did.
@@ -24,6 +26,7 @@ type owners struct {
 func (t *table) addPossession(h Handle, head *world.Head) {
 	if p, i := t.pageOf(h); p.kind.Reported(head) {
 		p.possessed, p.attended = p.possessed|1<<i, p.attended|1<<i
+		t.owners.attendedPages.set(p, true)
 		t.owners.counts[head.Owner]++
 	}
 }
@@ -31,6 +34,7 @@ func (t *table) addPossession(h Handle, head *world.Head) {
 func (t *table) removePossession(h Handle) {
 	if p, i := t.pageOf(h); p.possessed>>i&1 != 0 {
 		p.possessed, p.attended = p.possessed&^(1<<i), p.attended&^(1<<i)
+		t.owners.attendedPages.set(p, p.attended != 0)
 		owner := t.Row(h).Head().Owner
 		if t.owners.counts[owner]--; t.owners.counts[owner] == 0 {
 			delete(t.owners.counts, owner)
@@ -84,7 +88,7 @@ func (t *table) Online() []world.ID { return slices.Sorted(maps.Keys(t.owners.on
 // Attended yields the owned entities that are Kind.Reported, but for those
 // that Unattend has set aside. Only the region's goroutine may call it.
 func (t *table) Attended() iter.Seq[Handle] {
-	return handles(t.pages, func(p *page) uint64 { return p.attended })
+	return t.handlesIn(t.owners.attendedPages, func(p *page) uint64 { return p.attended })
 }
 
 // Attend brings back into Attended the entities whose owners have come online. It is apart so that a loop over
@@ -97,6 +101,7 @@ func (t *table) Attend() {
 	for h := range handles(t.pages, func(p *page) uint64 { return p.possessed &^ p.attended }) {
 		if p, i := t.pageOf(h); t.IsOnline(t.Row(h).Head().Owner) {
 			p.attended |= 1 << i
+			t.owners.attendedPages.set(p, true)
 		}
 	}
 }
@@ -105,4 +110,5 @@ func (t *table) Attend() {
 func (t *table) Unattend(h Handle) {
 	p, i := t.pageOf(h)
 	p.attended &^= 1 << i
+	t.owners.attendedPages.set(p, p.attended != 0)
 }

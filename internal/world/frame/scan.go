@@ -7,15 +7,25 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// AppendSpans appends, in order, the index entries of every cell that box touches.
+// AppendSpans appends the index entries of every cell that box touches.
 func (f *Frame) AppendSpans(spans []Span, box geom.Box) []Span {
 	grid := &f.rules.Grid
 	return f.AppendCellSpans(spans, grid.CellOf(grid.Bounds.Clamp(box.Min)), grid.CellOf(grid.Bounds.Clamp(box.Max)))
 }
 
-// AppendCellSpans appends, in order, the index entries of the cells from low to high, both included.
-// It jumps from one occupied row to the next, so empty space costs nothing.
+// AppendCellSpans appends the index entries of the cells from low to high, both included: the awake in
+// order, and then the sleepers.
 func (f *Frame) AppendCellSpans(spans []Span, low, high grid.Cell) []Span {
+	if spans = f.appendAwakeSpans(spans, low, high); f.sleepers.count > 0 {
+		for cell := range f.sleepers.cellsIn(low, high) {
+			spans = append(spans, cell.Span)
+		}
+	}
+	return spans
+}
+
+// appendAwakeSpans jumps from one occupied row to the next, so empty space costs nothing.
+func (f *Frame) appendAwakeSpans(spans []Span, low, high grid.Cell) []Span {
 	cells, row := f.Cells, low
 	for row.Z <= high.Z {
 		first, last := row.Key(), grid.Cell{X: high.X, Y: row.Y, Z: row.Z}.Key()

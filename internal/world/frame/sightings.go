@@ -11,6 +11,8 @@ type sightings struct {
 	list []world.Sighting
 	// Those of one entity form a chain. first, by handle, and next hold an index into list plus one.
 	first, next []int32
+	// seen are the handles that have a chain.
+	seen []Handle
 }
 
 // SetSightings replaces the frame's sightings, after Publish. It keeps list until the next call.
@@ -19,10 +21,13 @@ func (f *Frame) SetSightings(list []world.Sighting) {
 		f.sightings = &sightings{}
 	}
 	s := f.sightings
-	s.list, s.first, s.next = list, append(s.first[:0], make([]int32, len(f.Place))...), s.next[:0]
+	for _, h := range s.seen {
+		s.first[h] = 0
+	}
+	s.list, s.first, s.next, s.seen = list, append(s.first, make([]int32, len(f.Place)-len(s.first))...), s.next[:0], s.seen[:0]
 	for i := range list {
 		h := f.byID[list[i].ID]
-		s.next, s.first[h] = append(s.next, s.first[h]), int32(i+1)
+		s.next, s.first[h], s.seen = append(s.next, s.first[h]), int32(i+1), append(s.seen, h)
 	}
 }
 

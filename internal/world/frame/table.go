@@ -39,7 +39,10 @@ type page struct {
 	drafts []byte
 	// A bit for each entity: that this region writes; that is also reported to a player; who also may be online.
 	owned, possessed, attended uint64
-	changes
+	// active is a part of owned: see active.go.
+	active uint64
+	// changedAt is the page's part of the record in changes.go.
+	changedAt *[pageSize]world.Tick
 }
 
 // tombstone is why and when an entity was last missing from the frame.
@@ -67,6 +70,10 @@ type table struct {
 	// ownedByKind adds up to ownedCount.
 	ownedByKind []int
 	owners      owners
+	// activePages are by kind.
+	activePages []pageSet
+	// lastChange is the latest changedAt of each page, so that a page without a change is not read.
+	lastChange []world.Tick
 }
 
 func newTable(rules *world.Rules) table {
@@ -75,6 +82,8 @@ func newTable(rules *world.Rules) table {
 		pages:       []*page{{}},
 		ownedByKind: make([]int, len(rules.Kinds)),
 		pagesOf:     make([][]*page, len(rules.Kinds)),
+		activePages: make([]pageSet, len(rules.Kinds)),
+		lastChange:  make([]world.Tick, 1),
 		free:        make([][]Handle, len(rules.Kinds)),
 		byID:        map[world.ID]Handle{},
 		tombstones:  make([]tombstone, pageSize),
@@ -135,7 +144,11 @@ func (f *Frame) Own(h Handle) {
 		p.drafts = p.kind.NewDrafts(len(p.rows) / p.rowSize)
 	}
 	row, draft := t.Row(h), t.Draft(h)
-	*draft.Scratch() = world.Scratch{}
+	asleep := row.Head().Sleep.Asleep()
+	if *draft.Scratch() = (world.Scratch{Asleep: asleep}); asleep {
+		f.setAlarm(h)
+	}
+	t.setActive(h, true)
 	p.kind.Revert(draft, row)
 	f.MarkChanged(h)
 	p.owned |= 1 << i
@@ -150,13 +163,13 @@ func (f *Frame) Disown(h Handle) {
 	p, i := t.pageOf(h)
 	f.MarkChanged(h)
 	p.owned &^= 1 << i
+	t.setActive(h, false)
 	t.removePossession(h)
 	t.ownedCount--
 	t.ownedByKind[p.kind.Index]--
 }
 
-// Owned yields the entities of a kind that this region writes, in memory order.
-// The loop may disown the entity that it is at.
+// Owned yields the entities of a kind that this region writes, sleepers included, in memory order.
 func (t *table) Owned(kind *world.Kind) iter.Seq[Handle] {
 	return handles(t.pagesOf[kind.Index], func(p *page) uint64 { return p.owned })
 }
@@ -188,12 +201,12 @@ func (t *table) allocate(id world.ID, kind *world.Kind) Handle {
 		}
 		p := &page{
 			kind: kind, first: Handle(len(t.pages) * pageSize), rows: make([]byte, size*kind.RowSize),
-			rowSize: kind.RowSize, draftSize: kind.DraftSize, changes: changes{changedAt: new([pageSize]world.Tick)},
+			rowSize: kind.RowSize, draftSize: kind.DraftSize, changedAt: new([pageSize]world.Tick),
 		}
 		if kind.HasExtra() {
 			p.extras = new([pageSize]*world.Extra)
 		}
-		t.pages = append(t.pages, p)
+		t.pages, t.lastChange = append(t.pages, p), append(t.lastChange, 0)
 		t.pagesOf[kind.Index] = append(t.pagesOf[kind.Index], p)
 		t.tombstones = append(t.tombstones, make([]tombstone, pageSize)...)
 		for i := Handle(size); i > 0; i-- {
@@ -207,9 +220,11 @@ func (t *table) allocate(id world.ID, kind *world.Kind) Handle {
 }
 
 // MarkRemoved records why an entity will be missing from the frame of tick.
-func (t *table) MarkRemoved(h Handle, reason world.Reason, tick world.Tick) {
-	t.tombstones[h] = tombstone{reason, tick}
-	t.departures = append(t.departures, departure{h, tick})
+func (f *Frame) MarkRemoved(h Handle, reason world.Reason, tick world.Tick) {
+	f.tombstones[h] = tombstone{reason, tick}
+	if f.departures = append(f.departures, departure{h, tick}); f.Asleep(h) {
+		f.sleepers.leaving = append(f.sleepers.leaving, h)
+	}
 }
 
 // Tombstone returns why an entity is missing from the frame.

@@ -83,7 +83,7 @@ type dot struct {
 func sketch(v viewport, runner *engine.Runner) scenePart {
 	f := runner.Region().Frame()
 	g := scenePart{Tick: f.Tick}
-	for _, spot := range f.Index[1:] {
+	for spot := range f.All() {
 		if bin, inside := v.bin(spot.Pos); inside && f.Owns(spot.Handle) {
 			g.Bins = append(g.Bins, bin)
 		}
@@ -92,7 +92,7 @@ func sketch(v viewport, runner *engine.Runner) scenePart {
 		return g
 	}
 	dots := regionDots{Region: runner.Block().ID, Owned: make([]dot, 0, len(g.Bins))}
-	for _, spot := range f.Index[1:] {
+	for spot := range f.All() {
 		if _, inside := v.bin(spot.Pos); inside && f.Owns(spot.Handle) {
 			dots.Owned = append(dots.Owned, dot{f.Row(spot.Handle).Head().ID, spot.Pos.X, spot.Pos.Y, spot.Kind})
 		} else if inside {

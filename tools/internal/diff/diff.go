@@ -68,6 +68,7 @@ func entities(rules *world.Rules, a, b Entity) (field, x, y string) {
 		{"owner", headA.Owner, headB.Owner},
 		{"team", headA.Team, headB.Team},
 		{"engaged avatar", headA.Focus, headB.Focus},
+		{"sleep", headA.Sleep, headB.Sleep},
 		{"past moves", kind.History(a.Row), kind.History(b.Row)},
 	} {
 		// As text, since the hash tells 0 from -0.

@@ -28,6 +28,8 @@ type Options struct {
 	Uneven *Uneven
 	// Instanced, if set, is the game with AddInstances. Its instances are measured in turns with the ordinary world.
 	Instanced tickio.Program
+	// Idle, if set, is measured in place of the ordinary world.
+	Idle *Idle
 	// Cores are the core counts to measure, and Project those to estimate.
 	Cores, Project []int
 	// Ticks are measured at each core count, in that many Rounds.
@@ -40,7 +42,7 @@ type Options struct {
 // Result is the outcome of the benchmark.
 type Result struct {
 	Runs []Run `json:"runs"`
-	// Even has the runs of the ordinary world, if Runs are those of an uneven one or of instances.
+	// Even has the runs of the ordinary world, if Runs are those of an uneven one, of instances or of sleepers.
 	Even        []Run        `json:"even_runs,omitempty"`
 	Projections []Projection `json:"projections,omitempty"`
 }
@@ -66,6 +68,7 @@ type Run struct {
 
 	*Settling
 	*InstanceCosts
+	*IdleCosts
 }
 
 // trialRounds is how many stretches a layout's trial has.
@@ -87,6 +90,9 @@ func (o *Options) trialTicks() int { return min(max(300_000/o.Players, 3), 10) }
 
 // Measure runs the benchmark.
 func Measure(ctx context.Context, options Options) (Result, error) {
+	if options.Idle != nil {
+		return measureIdle(ctx, &options)
+	}
 	var benches []*bench
 	var running sync.WaitGroup
 	defer running.Wait()

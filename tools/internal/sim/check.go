@@ -74,6 +74,7 @@ func (c *checkers) judge(m *tickState) int {
 	c.checkRoster(m)
 	c.checkEpochs(m)
 	c.checkShared(m)
+	c.checkSleep(m)
 	c.reference.update(m)
 	for i := range m.looks {
 		m.looks[i].viewer.judge(&m.looks[i], &c.reference, c.result)

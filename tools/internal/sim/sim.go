@@ -127,6 +127,9 @@ type Result struct {
 	Logouts    int `json:"logouts"`
 	Reconnects int `json:"reconnects"`
 	Replies    int `json:"service_replies"`
+	// TicksSlept adds up the ticks that entities have slept through, and Wakings those on which one was woken.
+	TicksSlept int `json:"ticks_slept"`
+	Wakings    int `json:"wakings"`
 	// MaxDrift is the most ticks that one region was ahead of another.
 	MaxDrift      int `json:"max_drift"`
 	Stalls        int `json:"stalls"`

@@ -33,6 +33,7 @@ type tickState struct {
 	// joined and left are the avatars that the simulator expects to come and go on this tick.
 	joined, left []world.ID
 	looks        []look
+	woken        map[world.ID]waking
 }
 
 // heldRow is an entity and the region that has it or, for a traveller, that sent it on since.
@@ -59,6 +60,7 @@ func (m *tickState) take(runner *engine.Runner, withMessages bool) {
 	m.hash += audit.Hash(region)
 	m.censuses = append(m.censuses, audit.Take(region, block))
 	m.shared = append(m.shared, sharedStateOf(f))
+	m.takeWakings(f)
 
 	size := 0
 	for h := range f.AllOwned() {

@@ -131,7 +131,7 @@ func (g *game) declareKinds(def *region.Game) {
 	g.graves.Filter(func(_, _ region.Other) bool { return false })
 
 	g.items = region.NewKind[Item](def, KindItem, region.KindOptions{Priority: 0.5})
-	g.units = region.NewKind[Unit](def, KindUnit, region.KindOptions{Radius: BodyRadius, Rewind: true, Priority: 0.5})
+	g.units = region.NewKind[Unit](def, KindUnit, region.KindOptions{Radius: BodyRadius, Rewind: true, Priority: 0.5, Wakes: true})
 	g.actions = region.NewComponent[Actions](g.units, ComponentActions)
 }
 
@@ -191,7 +191,9 @@ func (g *game) declarePhases(def *region.Game) {
 	g.graves.Each(simulation, g.respawnMonster)
 	g.items.Each(simulation, expireItem)
 
-	g.monsters.Each(def.Phase("monster notifications"), g.reportMonster)
+	notifications := def.Phase("monster notifications")
+	g.monsters.Each(notifications, g.reportMonster)
+	g.monsters.Each(notifications, g.restMonster)
 }
 
 // ticks returns how many ticks it takes for d to pass, to the nearest.

@@ -97,9 +97,10 @@ func (g *game) putDown(c *region.Ctx, serial Serial) {
 	g.items.Spawn(c, region.Body{Pos: c.Pos}, item)
 }
 
-// expireItem is an item's part in the phase "monster simulation".
+// expireItem is an item's part in the phase "monster simulation". It sleeps until it is claimed or expires.
 func expireItem(c *region.Ctx, item *Item) {
 	if item.Expires.Fired(c) {
 		c.Despawn()
 	}
+	c.Sleep(0)
 }

@@ -125,6 +125,13 @@ func (g *game) reportMonster(c *region.Ctx, m *Monster) {
 	m.Hurt = Hurt{}
 }
 
+// restMonster lets an idle monster sleep until it is hit, or a player or a unit is close enough to be seen.
+func (g *game) restMonster(c *region.Ctx, m *Monster) {
+	if m.State == Idle {
+		c.Sleep(g.Monsters[m.Type].Sight)
+	}
+}
+
 func (g *game) buryMonster(c *region.Ctx, m *Monster) {
 	g.putDown(c, newSerial(c))
 	grave := Grave{Type: m.Type}
@@ -139,4 +146,5 @@ func (g *game) respawnMonster(c *region.Ctx, grave *Grave) {
 		g.spawnMonster(c, grave.Type, c.Pos)
 		c.Despawn()
 	}
+	c.Sleep(0)
 }
