@@ -74,6 +74,7 @@ func (s *server) makeNode(ctx context.Context) error {
 		Login: login.Settings{
 			Node: s.name, Tokens: tokens, Guests: s.admitsGuests(), LoginService: settings.HasService(),
 			MaxPlayers: s.config.Server.MaxPlayers, Grace: settings.Grace, TTL: settings.SessionTTL, DelegateAfter: delegateAfter,
+			TransferAfter: s.config.Cluster.TransferAfter,
 		},
 	})
 	s.metrics.DurableLag = func() (longest time.Duration) {

@@ -28,6 +28,7 @@ type connection struct {
 	restarts
 	window
 	inputs inputCounter
+	transferState
 	// mayRest is set for a client with protocol.RestCapability.
 	mayRest bool
 
@@ -110,7 +111,7 @@ func (c *connection) play(login context.Context, opened stream) error {
 	if refusal != nil {
 		return refusal
 	}
-	if c.server.options.OnlyLocalGuests && hello.Token == "" && hello.Resume == "" && !ipOf(c.carrier.RemoteAddr()).IsLoopback() {
+	if c.server.options.OnlyLocalGuests && hello.Token == "" && hello.Resume == "" && hello.Ticket == "" && !ipOf(c.carrier.RemoteAddr()).IsLoopback() {
 		return protocol.Refuse(protocol.CodeDenied, "guests may play only from the server's own machine: log in with a token")
 	}
 	c.mayRest = hello.Can(protocol.RestCapability)

@@ -17,7 +17,7 @@ var _ session.Forwarder = (*connection)(nil)
 // ForwardSnapshot implements session.Forwarder. It numbers the snapshot at once, since the next may
 // come from a region of this node, or belong to the next generation.
 func (c *connection) ForwardSnapshot(datagram []byte) {
-	if !c.admitSnapshot(datagram) {
+	if c.server.options.Traffic.RelayedSnapshots.Add(1); !c.admitSnapshot(datagram) {
 		return
 	}
 	select {

@@ -29,6 +29,11 @@ func (c *connection) receive(datagram []byte) {
 		c.count(session.ErrInvalid, "")
 		return
 	}
+	c.receiving.Lock()
+	defer c.receiving.Unlock()
+	if c.suspended {
+		return
+	}
 	// The era counts the restarts of the connection. Reading in this order keeps a datagram from before one out of the queue from after it.
 	inputQueue := c.binding.InputQueue()
 	era := c.era.Load()
@@ -44,7 +49,7 @@ func (c *connection) receive(datagram []byte) {
 		inputs := protocol.Inputs{Held: held, MayRest: c.mayRest}
 		if err := inputs.Read(datagram[1:]); err != nil {
 			c.count(err, "")
-		} else if !c.prove(inputs.Ack, era) {
+		} else if !c.prove(inputs.Ack, era) && !c.excuse(&inputs.Ack) {
 			c.Close(protocol.Refuse(protocol.CodeProtocol, "the client acknowledged a snapshot that it did not receive"))
 		} else if inputQueue != nil {
 			c.count(inputQueue.ReceiveInputs(&inputs), "input_queue_full")

@@ -114,6 +114,9 @@ func (c *connection) SendMessage(message []byte) {
 		c.awaitedEnd.Store(written + waiting)
 	case message[0] == protocol.QueueMessage:
 		c.sendQueued(message)
+	case message[0] == protocol.TransferMessage:
+		traffic.Invitations.Add(1)
+		c.announce(message)
 	case message[0]&protocol.Droppable == 0:
 		c.announce(message)
 	case c.out.offer(append([]byte{protocol.NoticeMessage}, message[1:]...)):

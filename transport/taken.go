@@ -15,9 +15,9 @@ import (
 // world has taken it, and on its next connection sends again those that were never read.
 type inputCounter struct {
 	mu sync.Mutex
-	// stopped is set once no more may go into an input queue.
-	stopped bool
-	counts  protocol.Taken
+	// stopped is set once no more may go into an input queue, and suspended while none may.
+	stopped, suspended bool
+	counts             protocol.Taken
 	// inputQueue is the newest. invalid counts the inputs that it has refused since it was last empty.
 	inputQueue *session.InputQueue
 	invalid    uint64
@@ -29,7 +29,7 @@ var errStopped = errors.New("the connection takes no more inputs")
 func (n *inputCounter) pass(inputQueue *session.InputQueue, seen uint16, item []byte) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.stopped {
+	if n.stopped || n.suspended {
 		return errStopped
 	}
 	err := inputQueue.ReceiveRequest(seen, item)
@@ -88,7 +88,9 @@ func (c *connection) StopInputs(ctx context.Context) {
 // closeInputs tells the client which inputs it is to send again.
 func (c *connection) closeInputs() {
 	c.inputs.stop()
-	if counts := c.inputs.update(nil); c.welcomed.Load() {
+	if counts := c.inputs.update(nil); c.switching.Load() {
+		c.announce(counts.SwitchMessage())
+	} else if c.welcomed.Load() {
 		counts.Final = true
 		c.announce(counts.Message())
 	}

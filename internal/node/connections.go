@@ -18,7 +18,7 @@ func (n *Node) routerOptions() login.RouterOptions {
 	o := &n.options
 	return login.RouterOptions{
 		Settings: o.Login, Loop: n.loop, Program: o.Program, Store: o.Store, Metrics: o.Metrics, Log: n.log,
-		FailureTimeout: o.Membership.Timeout, Peers: n.peers,
+		FailureTimeout: o.Membership.Timeout, Peers: n.peers, Endpoint: o.Host.Endpoint,
 		Locate: func(id world.SpaceID, create bool, done func(uint64, grid.NodeID, error)) {
 			n.Locate(id, create, func(at Location, err error) { done(at.Life, at.Node, err) })
 		},

@@ -66,6 +66,6 @@ func (n mailSpaces) Tell(tell tickio.RecordTell) {
 	for _, w := range n.Worlds() {
 		message = protocol.AppendNotice(message[:0], w.Engine().Tick(), &tell.Notice)
 		// An instance has few players, and a node many instances.
-		w.Engine().Directory().TellHere(tell.To, message, w.Space().Instance != "")
+		w.Engine().Directory().TellHere(tell.To, message, tell.ID, w.Space().Instance != "")
 	}
 }

@@ -12,18 +12,19 @@ import (
 )
 
 // capabilities are the server's. One may be used only with a client whose hello lists it too.
-var capabilities = []string{QueueCapability, RestCapability}
+var capabilities = []string{QueueCapability, RestCapability, TransferCapability}
 
 // SpacesCapability is listed by a client that follows its player from one space to another. A game that declares
 // spaces lists it too, and needs it.
 const SpacesCapability = "spaces"
 
-// Hello is a client's first message. It has one of Token, Guest and Resume.
+// Hello is a client's first message. It has one of Token, Guest, Resume and Ticket.
 type Hello struct {
 	Version int    `json:"version"`
 	Token   string `json:"token,omitempty"`
 	Guest   string `json:"guest,omitempty"`
 	Resume  string `json:"resume,omitempty"`
+	Ticket  string `json:"ticket,omitempty"`
 	// Capabilities are the client's, and WorldSHA256 is that of its last welcome.
 	Capabilities []string `json:"capabilities,omitempty"`
 	WorldSHA256  string   `json:"world_sha256,omitempty"`

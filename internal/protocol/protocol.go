@@ -53,18 +53,20 @@ const (
 
 // The first byte of a message on the stream.
 const (
-	HelloMessage   = 1
-	WelcomeMessage = 2
-	InputMessage   = 3
-	NoticeMessage  = 4
-	LogoutMessage  = 5
-	ReadyMessage   = 6
-	NodesMessage   = 7
-	CloseMessage   = 8
-	TakenMessage   = 9
-	StateMessage   = 10
-	RefusedMessage = 11
-	QueueMessage   = 12
+	HelloMessage    = 1
+	WelcomeMessage  = 2
+	InputMessage    = 3
+	NoticeMessage   = 4
+	LogoutMessage   = 5
+	ReadyMessage    = 6
+	NodesMessage    = 7
+	CloseMessage    = 8
+	TakenMessage    = 9
+	StateMessage    = 10
+	RefusedMessage  = 11
+	QueueMessage    = 12
+	TransferMessage = 13
+	SwitchMessage   = 14
 )
 
 // Droppable marks the first byte of a notice message that need not reach a client which is behind.

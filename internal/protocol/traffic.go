@@ -13,6 +13,10 @@ type Traffic struct {
 	PacketsIn, PacketsOut, WireBytesIn, WireBytesOut atomic.Uint64
 	// DroppedSnapshots counts datagrams that a connection had no room for.
 	DroppedSnapshots atomic.Uint64
+	// RelayedSnapshots counts the datagrams that have come from another node.
+	RelayedSnapshots atomic.Uint64
+	// Invitations counts the clients that were asked to connect to another node, and Transfers those that have come to this one.
+	Invitations, Transfers atomic.Uint64
 	// DroppedNotices counts unreliable notices that a client was too far behind for.
 	DroppedNotices atomic.Uint64
 }

@@ -23,9 +23,10 @@ type Directory struct {
 	courier Courier
 	saves   func(rows *world.Rows, tick world.Tick)
 	// sessions maps an avatar's id to its *Session.
-	sessions sync.Map
-	early    reorderBuffer
-	repeats  repeatTable
+	sessions  sync.Map
+	early     reorderBuffer
+	repeats   repeatTable
+	transfers transferTable
 
 	// mu orders changes to sessions, and the announcements of them.
 	mu    sync.Mutex
@@ -172,7 +173,7 @@ func (d *Directory) Tell(to world.ID, message []byte, tick world.Tick, order uin
 	if session := d.find(to); session != nil {
 		session.Tell(message, tick, order)
 	} else if to == 0 {
-		d.eachAtGateway(func(session *Session) { session.Tell(message, tick, order) })
+		d.tellAll(message, tick, order)
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.broadcast(appendPlainNotice(tellHead(0, 0, tick, order), message))

@@ -61,13 +61,15 @@ type InputQueue struct {
 	route    route
 	requests *requests
 	relays   *handoff.Mailbox[[]byte]
-	states   stateOrder
+	stream   stream
+	// transferring is set while a Transfer has the queue. The lock of the directory's transfers guards it.
+	transferring bool
 }
 
 func newInputQueue(session *Session, sink replication.Sink, serial uint64) *InputQueue {
 	inputQueue := &InputQueue{
 		session: session, sink: sink, rules: session.rules, serial: serial,
-		requests: &requests{}, relays: handoff.NewMailbox[[]byte](relayQueue), states: stateOrder{next: protocol.FirstSeq},
+		requests: &requests{}, relays: handoff.NewMailbox[[]byte](relayQueue), stream: stream{next: protocol.FirstSeq},
 	}
 	inputQueue.inputs.buffer = ringBuffer(session.rules)
 	return inputQueue

@@ -23,6 +23,8 @@ const (
 	leftKind
 	// Either way: see repeatTable.
 	clearKind
+	// Between the gateways of a Transfer.
+	transferKind
 )
 
 func begin(b []byte, kind byte, avatar world.ID) []byte {
@@ -67,17 +69,19 @@ func (d *Directory) Receive(from grid.NodeID, message []byte) error {
 			return r.Err() // the client state has moved on, and will ask again
 		}
 	case progressKind:
-		inputQueue, turn, taken, snapshot := d.inputQueue(avatar, r.U64()), r.U32(), readCursor(&r), r.Bytes()
-		if inputQueue != nil && inputQueue.proxy == nil && r.Finish() == nil {
+		inputQueue, turn, taken, snapshot := d.gatewayQueue(avatar, r.U64()), r.U32(), readCursor(&r), r.Bytes()
+		if inputQueue != nil && r.Finish() == nil {
 			return inputQueue.takeProgress(from, turn, taken, snapshot)
 		}
 	case tellKind:
 		d.takeTell(from, avatar, &r)
 	case stateKind:
-		inputQueue, number, state := d.inputQueue(avatar, r.U64()), r.U16(), r.Bytes()
-		if inputQueue != nil && inputQueue.proxy == nil && len(state) > 0 {
+		inputQueue, number, state := d.gatewayQueue(avatar, r.U64()), r.U16(), r.Bytes()
+		if inputQueue != nil && len(state) > 0 {
 			inputQueue.SendState(state, number)
 		}
+	case transferKind:
+		d.takeTransfer(from, avatar, &r)
 	case clearKind:
 		d.repeats.takeClear(from)
 	case saveKind, leftKind:
@@ -137,8 +141,8 @@ func (d *Directory) takeTell(from grid.NodeID, avatar world.ID, r *codec.Reader)
 		return
 	}
 	if avatar == 0 {
-		d.eachAtGateway(func(session *Session) { session.Tell(message, tick, order) })
-	} else if inputQueue := d.inputQueue(avatar, serial); inputQueue != nil && inputQueue.proxy == nil {
+		d.tellAll(message, tick, order)
+	} else if inputQueue := d.gatewayQueue(avatar, serial); inputQueue != nil {
 		inputQueue.SendNotice(message, tick, order)
 	}
 }

@@ -44,7 +44,7 @@ func (l *InputQueue) SendNotice(message []byte, tick world.Tick, order uint32) {
 	}
 	l.noteNotice()
 	if d := l.session.directory.Load(); d == nil || !d.early.hold(heldNotice{inputQueue: l, tick: tick, order: order}, message) {
-		l.sink.SendMessage(message)
+		l.deliver(notice{message: message, tick: tick, order: order})
 	}
 }
 
@@ -68,7 +68,11 @@ func (b *reorderBuffer) hold(n heldNotice, message []byte) bool {
 // here up to then has come. It must be called in order of tick.
 func (d *Directory) Finished(tick world.Tick) {
 	d.repeats.clear(d.courier)
-	b := &d.early
+	d.early.release(tick)
+	d.transfersFinished(tick)
+}
+
+func (b *reorderBuffer) release(tick world.Tick) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	slices.SortStableFunc(b.held, func(m, n heldNotice) int { return cmp.Or(cmp.Compare(m.tick, n.tick), cmp.Compare(m.order, n.order)) })
@@ -76,7 +80,7 @@ func (d *Directory) Finished(tick world.Tick) {
 	for ; sent < len(b.held) && b.held[sent].due(uint64(tick)); sent++ {
 		if n := &b.held[sent]; n.inputQueue.session.inputQueue.Load() == n.inputQueue {
 			b.buffer = append(b.buffer[:0], n.message.Value()...)
-			n.inputQueue.sink.SendMessage(b.buffer)
+			n.inputQueue.deliver(notice{message: b.buffer, tick: n.tick, order: n.order})
 		}
 	}
 	b.held = slices.Delete(b.held, 0, sent)

@@ -64,6 +64,9 @@ type proxy struct {
 func (s *Session) attach(serial uint64, turn uint32, taken cursor, pendingInputs []byte) *InputQueue {
 	inputQueue := s.inputQueue.Load()
 	if s.away == nil {
+		if inputQueue != nil && serial == inputQueue.serial && !inputQueue.wasWritten(taken) {
+			return nil // it has read from the session's next gateway, whose announcement is on its way
+		}
 		if inputQueue != nil {
 			inputQueue.attachLocal(serial, turn, taken)
 		}

@@ -74,9 +74,7 @@ func (s *Session) learnName(name string) {
 // that takes over an avatar which is already in the world must be hosted first.
 func (s *Session) Connect(sink replication.Sink) *InputQueue {
 	inputQueue := newInputQueue(s, sink, s.nextSerial())
-	if pointer := reflect.ValueOf(sink); pointer.Kind() == reflect.Pointer {
-		inputQueue.sinkMemory = (*byte)(pointer.UnsafePointer())
-	}
+	inputQueue.prefetchSink()
 	if s.mayStay.Load() {
 		s.leaving.Store(false) // first, or a region could take it for final
 		s.mayStay.Store(false)
@@ -89,6 +87,12 @@ func (s *Session) Connect(sink replication.Sink) *InputQueue {
 	}
 	s.announce()
 	return inputQueue
+}
+
+func (l *InputQueue) prefetchSink() {
+	if pointer := reflect.ValueOf(l.sink); pointer.Kind() == reflect.Pointer {
+		l.sinkMemory = (*byte)(pointer.UnsafePointer())
+	}
 }
 
 // nextSerial is above that of every earlier connection of the avatar, on any node.

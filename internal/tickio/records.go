@@ -38,4 +38,6 @@ type RecordOutput struct {
 type RecordTell struct {
 	To     []world.ID
 	Notice world.Notice
+	// ID is set by the node that sends it to all others.
+	ID uint64
 }

@@ -38,7 +38,7 @@ func (s Stepped) Outgoing() (outgoing []world.Event) {
 
 // Tell implements Space.
 func (s Stepped) Tell(tell tickio.RecordTell) {
-	s.Directory().TellHere(tell.To, protocol.AppendNotice(nil, s.Tick(), &tell.Notice), s.Rules().Space.Instance != "")
+	s.Directory().TellHere(tell.To, protocol.AppendNotice(nil, s.Tick(), &tell.Notice), 0, s.Rules().Space.Instance != "")
 }
 
 // Office carries the mail of all spaces. It belongs to the goroutine that steps them.

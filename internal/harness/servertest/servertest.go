@@ -27,6 +27,7 @@ func Config(t testing.TB) config.Config {
 	cfg.Server.Listen, cfg.Admin.Listen, cfg.Store.Data = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
 	cfg.Store.CheckpointEvery, cfg.Store.SaveEvery = time.Second, time.Second
 	cfg.Limits.LoginTimeout = time.Minute // a first login takes some ticks, which a busy machine can stretch
+	cfg.Cluster.TransferAfter = 0         // so that a test knows which node has a client
 	return cfg
 }
 

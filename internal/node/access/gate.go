@@ -85,6 +85,13 @@ type request struct {
 // Admit logs a connection in. It calls greet off the loop, with the client's first message, and then
 // done. An error that is a *protocol.Refusal is for the client. The timeout does not run in the queue.
 func (g *Gate) Admit(b *login.Binding, hello protocol.Hello, timeout time.Duration, greet Greeter, done func(error)) {
+	if hello.Can(protocol.TransferCapability) {
+		b.AllowTransfer()
+	}
+	if hello.Ticket != "" { // the player is in the world already
+		g.Router.Arrive(b, hello.Ticket, timeout, done)
+		return
+	}
 	r := &request{binding: b, timeout: timeout, greet: greet, done: done, waits: hello.Can(protocol.QueueCapability)}
 	g.requests[b] = r
 	began := g.Loop.Now()

@@ -92,6 +92,8 @@ type attempt struct {
 	// binding is nil if no client waits. Without an order, the attempt then adopts a player from a node that drains.
 	binding *Binding
 	greet   func(g greeting, done func(error))
+	// arrival is set if the player to adopt brings a connection.
+	arrival *arrival
 	// done is nil once it has been called. The attempt then ends as soon as it safely can.
 	done    func(Outcome, error)
 	outcome Outcome
@@ -187,7 +189,7 @@ func (a *attempt) end(err error) {
 	} else {
 		a.letGo()
 	}
-	a.binding, a.greet, a.stored, a.join = nil, nil, nil, tickio.Join{} // or the timeout's timer would keep a closed connection in memory
+	a.binding, a.arrival, a.greet, a.stored, a.join = nil, nil, nil, nil, tickio.Join{} // or the timeout's timer would keep a closed connection in memory
 }
 
 // keepsSession reports that the client had a session before the attempt, which a failure is not to end.
@@ -328,6 +330,10 @@ func (a *attempt) claim() {
 }
 
 func (a *attempt) takeOver() {
+	if a.arrival != nil {
+		a.takeConnection()
+		return
+	}
 	a.takeFrom(a.others[0], a.player, a.binding == nil, func(yielded bool) {
 		switch {
 		case !yielded && a.binding != nil: // the avatar has left meanwhile, as when its grace ends

@@ -26,6 +26,8 @@ type Binding struct {
 	// unread is the last queue, if the reliable inputs that are left in it are to go into the next.
 	unread *session.InputQueue
 
+	transfer transferState
+
 	router *Router
 	// At most one of route, relay and player is set, and manager is the player's. A stand-in has only a player.
 	route   *route

@@ -5,6 +5,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
@@ -20,6 +21,8 @@ type methods struct {
 	presence loop.Method[string, presence]
 	yield    loop.Method[yielding, yielded]
 	adopt    loop.Method[Identity, bool]
+	invite   loop.Method[Identity, protocol.Transfer]
+	transfer loop.Method[releasing, released]
 	inherit  loop.Method[departure, bool]
 	ids      loop.Barrier[[]world.ID, []world.ID]
 	record   loop.Barrier[world.ID, []byte]
@@ -34,6 +37,8 @@ func (m *Manager) defineMethods() {
 		presence: loop.NewMethod(m.Loop, m.RPC, "login.presence", m.presenceOf),
 		yield:    loop.NewMethod(m.Loop, m.RPC, "login.yield", m.yield),
 		adopt:    loop.NewMethod(m.Loop, m.RPC, "login.adopt", m.adopt),
+		invite:   loop.NewMethod(m.Loop, m.RPC, "login.invite", m.invite),
+		transfer: loop.NewMethod(m.Loop, m.RPC, "login.transfer", m.releasePlayer),
 		inherit:  loop.NewMethod(m.Loop, m.RPC, "login.inherit", m.inherit),
 		record: loop.NewBarrier(m.Loop, m.RPC, "login.record", recordIn, func(found [][]byte, reply func([]byte, error)) {
 			reply(slices.Concat(found...), nil)
@@ -130,7 +135,8 @@ func (m *Manager) HandOver(done func(empty bool)) {
 			}
 		}
 		if running--; running == 0 {
-			m.sealed = !slices.ContainsFunc(inOrder(m.players), func(p *player) bool { return p.state != delegated })
+			m.sealed = !m.Engine.Directory().Transferring() &&
+				!slices.ContainsFunc(inOrder(m.players), func(p *player) bool { return p.state != delegated })
 			done(m.sealed)
 		}
 	}

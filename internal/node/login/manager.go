@@ -7,7 +7,8 @@
 // Each world has a Manager, which is two state machines. A player (player.go) lasts from the first login of a name
 // until its logout or move is stored. An attempt (attempt.go) is one login, resume or takeover of a player, or one
 // order of a game master (intervene.go). saver.go writes characters, and owner.go says which space may. keepers.go
-// finds the node that has a player, and cluster.go passes players between nodes.
+// finds the node that has a player, and cluster.go passes players between nodes. transfer.go has a connection
+// follow its avatar.
 package login
 
 import (
@@ -41,6 +42,8 @@ type Settings struct {
 	Grace, TTL time.Duration
 	// DelegateAfter is how long a node that drains tries to store a logout itself, which lets it tell the player.
 	DelegateAfter time.Duration
+	// TransferAfter is how long an avatar stays on another node before its connection follows. Zero is never.
+	TransferAfter time.Duration
 }
 
 // Metrics counts what a manager does. Any goroutine may use it.

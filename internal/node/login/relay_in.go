@@ -18,12 +18,16 @@ type inbound struct {
 	greeted func(error)
 	// admitted is set once the player counts on the other node, and not here.
 	admitted, closed bool
+	// arrival has presented a ticket, and arrived awaits the end of that transfer.
+	arrival *Binding
+	arrived func(error)
 
 	// queue is the player's, and outlasts the binding's.
 	queue atomic.Pointer[session.InputQueue]
-	// reporting keeps the progress that is sent in order.
+	// reporting keeps the progress that is sent in order, and guards direct, which has taken the pipe's place.
 	reporting sync.Mutex
 	reported  session.Progress
+	direct    session.Peer
 }
 
 func (r *Router) accept(p *relay.Pipe) relay.Handler {
@@ -47,6 +51,10 @@ func (in *inbound) Receive(kind byte, body []byte) error {
 		return receive(in.post, body, in.open)
 	case kind == readyKind:
 		return receive(in.post, body, in.ready)
+	case kind == inviteKind:
+		in.post(in.invite)
+	case kind == suspendedKind:
+		return receive(in.post, body, in.suspended)
 	case kind == logoutKind:
 		in.post(in.logout)
 	case kind == inputsKind && queue != nil:
@@ -101,6 +109,12 @@ func (in *inbound) logout() {
 func (in *inbound) SendSnapshot(datagram []byte) {
 	in.reporting.Lock()
 	defer in.reporting.Unlock()
+	if in.direct != nil {
+		if len(datagram) > 0 {
+			in.direct.SendSnapshot(datagram)
+		}
+		return
+	}
 	progress := in.reported
 	if queue := in.queue.Load(); queue != nil {
 		progress = queue.Progress()
@@ -113,7 +127,15 @@ func (in *inbound) SendSnapshot(datagram []byte) {
 }
 
 // SendMessage implements replication.Sink.
-func (in *inbound) SendMessage(message []byte) { in.pipe.Send(messageKind, message) }
+func (in *inbound) SendMessage(message []byte) {
+	in.reporting.Lock()
+	defer in.reporting.Unlock()
+	if in.direct != nil {
+		in.direct.SendMessage(message)
+	} else {
+		in.pipe.Send(messageKind, message)
+	}
+}
 
 // end first says which inputs the world has taken, so that the others go to the next.
 func (in *inbound) end(e ending) {
@@ -126,6 +148,7 @@ func (in *inbound) end(e ending) {
 
 func (in *inbound) close() {
 	in.closed = true
+	in.answerArrival(errNoTransfer)
 	in.ready(failureFor(errSessionEnded)) // no answer can come now, and the attempt keeps the name until it has one
 	if in.pipe.Close(); in.admitted {
 		in.router.places++

@@ -25,6 +25,13 @@ const (
 	snapshotKind // a session.Progress, and a datagram or nothing
 	messageKind
 	endKind // an ending
+	// A transfer, in order.
+	inviteKind     // from the connection
+	invitationKind // a protocol.Transfer
+	suspendKind    // the ticket
+	suspendedKind  // from the connection: a suspension
+	switchKind     // the pipe's last message, or else
+	resumeKind
 )
 
 var errUnknownKind = errors.New("a relayed message is of an unknown kind")

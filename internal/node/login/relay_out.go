@@ -18,6 +18,7 @@ type outbound struct {
 	// scope ends with the relay.
 	scope *loop.Scope
 	pipe  *relay.Pipe
+	node  grid.NodeID
 	space world.SpaceID
 	// binding and queue are nil for an order.
 	binding *Binding
@@ -28,10 +29,12 @@ type outbound struct {
 	who   Identity
 	// life is that of the instance, if the route knew it.
 	life uint64
+	// suspended is set while the connection waits for the end of a transfer.
+	suspended bool
 }
 
 func (t *route) relayTo(node grid.NodeID) {
-	o := &outbound{router: t.Router, scope: loop.NewScope(t.Loop.Driver), space: t.space, life: t.life, binding: t.binding, route: t}
+	o := &outbound{router: t.Router, scope: loop.NewScope(t.Loop.Driver), node: node, space: t.space, life: t.life, binding: t.binding, route: t}
 	q := t.timed()
 	if b := t.binding; b != nil {
 		o.queue = session.NewRelayQueue(t.rules, func(inputs []byte) { o.pipe.Send(inputsKind, inputs) })
@@ -53,6 +56,14 @@ func (o *outbound) Receive(kind byte, body []byte) error {
 		return receive(o.scope.Post, body, o.welcome)
 	case kind == admittedKind:
 		o.scope.Post(o.admitted)
+	case kind == invitationKind:
+		return receive(o.scope.Post, body, o.invited)
+	case kind == suspendKind:
+		return receive(o.scope.Post, body, o.suspend)
+	case kind == switchKind:
+		o.scope.Post(o.switchOver)
+	case kind == resumeKind:
+		o.scope.Post(o.resume)
 	case kind == snapshotKind:
 		return o.forward(body)
 	case kind == messageKind && len(body) > 0:
@@ -95,6 +106,7 @@ func (o *outbound) admitted() {
 }
 
 func (o *outbound) close() {
+	o.resume()
 	o.pipe.Close()
 	if o.scope.Close(); o.binding != nil {
 		o.router.places--

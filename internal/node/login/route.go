@@ -86,8 +86,11 @@ func (r *Router) reroute(b *Binding, to onward) {
 			b.Close(why)
 		}
 	}
+	// A client whose last node has died during a transfer never reads this connection, and must be able to resume.
+	if to.Moved || b.transfer.arrived {
+		t.request.Resume, b.transfer.arrived = b.resumeToken, false
+	}
 	if to.Moved {
-		t.request.Resume = b.resumeToken
 		r.places++
 	}
 	if r.spaces {

@@ -33,12 +33,14 @@ type RouterOptions struct {
 	// FailureTimeout is how long it takes to notice that another node has failed.
 	FailureTimeout time.Duration
 
-	// Peers and Locate are used only by a game that declares spaces. Locate finds a node that runs a space or
+	// Locate is used only by a game that declares spaces. It finds a node that runs a space or
 	// is about to, and may make an instance.
 	Peers  relay.Peers
 	Locate func(id world.SpaceID, create bool, done func(life uint64, node grid.NodeID, err error))
 
-	// Room reports whether a connection may bring one more avatar into the game.
+	// Endpoint is where clients reach this node.
+	Endpoint func() protocol.Endpoint
+	// Room reports whether a connection may bring one more avatar into the game. It takes nil for a transfer.
 	Room func(*Binding) bool
 	// Check, unless it is nil, is called off the loop before each session is claimed, while the name is reserved.
 	// A *protocol.Refusal keeps the player out.
@@ -67,6 +69,9 @@ type Router struct {
 	parked      map[*route]uint64
 	serial      uint64
 
+	transfers transfers
+	reviews   loop.Job
+
 	// places is what Players returns.
 	places int
 	// joined is set once a world has opened, and closed once the node drains.
@@ -82,6 +87,11 @@ func NewRouter(options RouterOptions) *Router {
 		RouterOptions: options, rules: rules, accounts: account.Registry{Store: options.Store}, spaces: len(rules.Spaces) > 1,
 		open: map[world.SpaceID]*Manager{}, descriptions: map[string]*protocol.World{}, connections: map[*Binding]uint64{}, parked: map[*route]uint64{},
 	}
+	r.transfers.invitations = map[string]invitation{}
+	r.reviews = loop.Job{
+		Scope: r.Loop, Period: min(reviewEvery, r.TransferAfter/2), Log: r.Log, What: "transferring connections", Run: r.review,
+		Needed: func() bool { return len(r.connections) > 0 },
+	}
 	if r.spaces {
 		r.hub = relay.NewHub(r.Loop, r.Peers, r.Log, r.accept)
 	}
@@ -96,7 +106,7 @@ func (r *Router) Admit(b *Binding, c Credential, timeout time.Duration, greet fu
 		done(errNoWorld)
 		return
 	}
-	b.router, r.connections[b] = r, r.next()
+	r.track(b)
 	(&route{Router: r, binding: b, request: request{Credential: c}, greet: greet, done: func(_ Outcome, err error) { done(err) }}).begin(timeout)
 }
 

@@ -190,6 +190,9 @@ func (p *partition) announce(out *inbox.Outcome) {
 }
 
 func (o *Office) tellAll(tells []tickio.RecordTell) {
+	for i := range tells {
+		tells[i].ID = o.Loop.Random()
+	}
 	for _, node := range o.Peers.Members() {
 		o.tell.Call(node, tells, o.Timeout, func(bool, error) {}) // a notice lasts only as long as a connection does
 	}

@@ -137,6 +137,7 @@ type Cluster struct {
 	Node           string        `toml:"node" doc:"This node's name, which no other may have; empty means the machine's name."`
 	Secret         string        `toml:"secret" secret:"true" doc:"The key that nodes know each other by, at least 32 bytes; only a cluster on loopback can do without."`
 	FailureTimeout time.Duration `toml:"failure_timeout" min:"500ms" max:"20s" doc:"How long a node whose machine does not answer pauses the world before the others remove it; one that is only slow gets five times as long."`
+	TransferAfter  time.Duration `toml:"transfer_after" min:"0s" max:"1h" doc:"How long an avatar stays on another node before its client is transferred there; 0s means never."`
 }
 
 // Log is the [log] section.
@@ -159,7 +160,7 @@ func Default() Config {
 		Admin:       Admin{Listen: "127.0.0.1:7780"},
 		Login:       Login{Guests: "loopback", Grace: 30 * time.Second, SessionTTL: 2 * time.Minute, NameClaim: "sub"},
 		Store:       Store{Data: "data", Prefix: "worldmesh", CheckpointEvery: 30 * time.Second, SaveEvery: time.Minute},
-		Cluster:     Cluster{FailureTimeout: 2 * time.Second},
+		Cluster:     Cluster{FailureTimeout: 2 * time.Second, TransferAfter: 3 * time.Second},
 		Log:         Log{Level: "info", Format: "text"},
 	}
 }

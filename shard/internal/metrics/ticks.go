@@ -137,5 +137,8 @@ func exportTraffic(r registry, t *protocol.Traffic, snapshotBytes *atomic.Uint64
 		map[string]*atomic.Uint64{"in": &t.PacketsIn, "out": &t.PacketsOut})
 	family("packet_bytes_total", "Bytes of UDP packets, with QUIC's share, and of WebSocket messages.", "direction",
 		map[string]*atomic.Uint64{"in": &t.WireBytesIn, "out": &t.WireBytesOut})
+	r.counterFunc("snapshot_datagrams_relayed_total", "Datagrams that came from another node for a client of this one.", nil, t.RelayedSnapshots.Load)
+	r.counterFunc("transfer_invitations_total", "Times that a client was asked to connect to its avatar's node.", nil, t.Invitations.Load)
+	r.counterFunc("transfers_total", "Connections that were transferred to this node.", nil, t.Transfers.Load)
 	r.counterFunc("snapshot_datagrams_dropped_total", "Datagrams that a connection had no room for.", nil, t.DroppedSnapshots.Load)
 }
