@@ -35,6 +35,7 @@ package: $(BUILD)/release/Makefile
 
 windows: $(BUILD)/windows/Makefile
 	cmake --build $(BUILD)/windows
+	x86_64-w64-mingw32-gcc -fsyntax-only -include windows.h include/worldmesh.h
 
 $(BUILD)/sanitized/Makefile:
 	$(CONFIGURE) -S . -B $(@D) -DCMAKE_BUILD_TYPE=Debug -DWORLDMESH_TESTS=ON

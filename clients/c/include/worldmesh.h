@@ -44,7 +44,7 @@ typedef enum wm_tag {
     WM_UINT,
     WM_FLOAT,
     WM_ID,
-    WM_TIMER, /* The tick on which it is due, or 0 if it is stopped. */
+    WM_DUE_TICK, /* A timer: the tick on which it is due, or 0 if it is stopped. windows.h has taken WM_TIMER. */
     WM_TEXT,
     WM_STRING,
     WM_BYTES,

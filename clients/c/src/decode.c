@@ -71,7 +71,7 @@ void wmi_read_value(wmi_memory *memory, wmi_reader *from, wm_value *value) {
         break;
     case WM_INT:
     case WM_UINT:
-    case WM_TIMER:
+    case WM_DUE_TICK:
         value->as.integer = type->tag == WM_INT ? (uint64_t)wmi_read_varint(from) : wmi_read_uvarint(from);
         if (!wmi_integer_fits(type, value->as.integer)) wmi_fail(from, invalid);
         break;

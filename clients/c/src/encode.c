@@ -43,7 +43,7 @@ void wmi_write_value(wmi_buffer *to, wm_value *value) {
     case WM_BOOL: wmi_write_fixed(to, value->as.integer, 1); break;
     case WM_INT: wmi_write_varint(to, wm_int(value)); break;
     case WM_UINT:
-    case WM_TIMER: wmi_write_uvarint(to, value->as.integer); break;
+    case WM_DUE_TICK: wmi_write_uvarint(to, value->as.integer); break;
     case WM_ID: wmi_write_fixed(to, value->as.integer, 8); break;
     case WM_FLOAT: write_float(to, type, value->as.real); break;
     case WM_TEXT:

@@ -64,7 +64,7 @@ int wmi_compare_keys(const wm_value *a, const wm_value *b) {
 }
 
 bool wmi_integer_fits(const wm_type *type, uint64_t bits) {
-    if (type->size >= 8 || type->tag == WM_ID || type->tag == WM_TIMER) return true;
+    if (type->size >= 8 || type->tag == WM_ID || type->tag == WM_DUE_TICK) return true;
     uint64_t range = (uint64_t)1 << (8 * type->size);
     return (type->tag == WM_INT ? bits + range / 2 : bits) < range;
 }

@@ -24,7 +24,7 @@ static inline wm_value wmi_zero(const wm_type *type) { return (wm_value){.type =
 static inline bool wmi_has_bytes(const wm_type *type) { return type->tag >= WM_TEXT && type->tag <= WM_BYTES; }
 static inline bool wmi_has_items(const wm_type *type) { return type->tag >= WM_STRUCT; }
 static inline bool wmi_is_integer(const wm_type *type) {
-    return type->tag == WM_INT || type->tag == WM_UINT || type->tag == WM_ID || type->tag == WM_TIMER;
+    return type->tag == WM_INT || type->tag == WM_UINT || type->tag == WM_ID || type->tag == WM_DUE_TICK;
 }
 
 /* Frees what a value owns, and leaves it zero. */

@@ -15,7 +15,7 @@ const cReserved = `alignas alignof and and_eq asm auto bitand bitor bool break c
 	noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires restrict return
 	short signed sizeof static static_assert static_cast struct switch template this thread_local throw true try typedef typeid
 	typename typeof typeof_unqual union unsigned using virtual void volatile while xor xor_eq
-	cdecl complex errno far hyper i386 imaginary interface linux math_errhandling near noreturn pascal small stderr stdin stdout unix`
+	cdecl complex environ errno far hyper i386 imaginary interface linux math_errhandling near noreturn pascal small stderr stdin stdout unix`
 
 // cHeader has one plain struct for each type, which is both read and sent.
 type cHeader struct {
