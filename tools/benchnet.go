@@ -47,6 +47,7 @@ func benchNetCommand(app *cli.App) *cobra.Command {
 	c.Flags().IntVar(&options.Bots.Players, "players", 500, "how many bots play")
 	c.Flags().IntVar(&options.Cores, "cores", 1, "how many cores the server may use")
 	c.Flags().IntVar(&options.Pairs, "pairs", 1, "how many pairs to run; the one with the median ratio is reported")
+	c.Flags().BoolVar(&options.Still, "still", false, "also measure the same players when none of them moves")
 	c.Flags().DurationVar(&options.Duration, "duration", 5*time.Second, "how long each half of a pair is measured")
 	return c
 }
@@ -57,6 +58,10 @@ func addNetRows(table cli.Table, r *netbench.Result) {
 	table.Row("memory", fmt.Sprintf("%.0f kB per added player", r.ResidentKB))
 	table.Row("CPU", fmt.Sprintf("%.1f µs per player and tick", r.CPUMicros))
 	table.Row("yardstick", fmt.Sprintf("%.1f µs, so the whole server costs %.2f of untuned quic-go", r.BaselineCPUMicros, r.Ratio))
+	if s := r.Still; s != nil {
+		table.Row("standing still", fmt.Sprintf("%.1f µs, which is %.2f of a moving player; %.2f packets in and %.2f out; %.1f snapshots a second",
+			s.CPUMicros, s.Share, s.PacketsIn, s.PacketsOut, s.SnapshotHz))
+	}
 }
 
 // benchEchoCommand is the yardstick's process. Only "bench net" runs it.

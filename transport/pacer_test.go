@@ -15,7 +15,7 @@ func TestTickIsCalledForTicksWithoutASnapshotAndNoOftenerThanTheServerTicks(t *t
 		if calls++; first == 0 {
 			first = r.Tick()
 		}
-		const mayRunAhead = 8
+		const mayRunAhead = 8 + 3*12 + 2 // ticks without a snapshot, more of them at rest, and the lead
 		if ticks := r.Tick() - first + 1; calls > ticks+mayRunAhead {
 			t.Errorf("%d calls in %d ticks", calls, ticks)
 		}

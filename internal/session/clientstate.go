@@ -40,8 +40,9 @@ type ClientState struct {
 	collected world.Tick
 	credit    uint8
 	cushioned uint8
-	holding   bool
-	status    replication.Status
+	// starved is set if a tick has lacked an input since the last that had several.
+	starved, holding bool
+	status           replication.Status
 	// relayDebt is the bytes of relayed messages that time has yet to pay for.
 	relayDebt uint16
 
@@ -49,8 +50,8 @@ type ClientState struct {
 
 	// held is valid while holding is set.
 	held heldInput
-	// waryUntil is the tick up to which another late input starts a cushion.
-	waryUntil world.Tick
+	// lateUntil measures how often inputs are late: each puts it further ahead.
+	lateUntil world.Tick
 
 	// loggedOutAt is the first tick after the logout of a player whose avatar stays, or zero.
 	loggedOutAt world.Tick
@@ -230,7 +231,7 @@ func (s *ClientState) AppendBinary(b []byte) ([]byte, error) {
 	b = codec.AppendU16(codec.AppendBool(codec.AppendU16(b, s.relayDebt), s.status.HasInput), s.status.Input)
 	b = codec.AppendBytes(s.progress().append(codec.AppendU32(b, s.turn)), s.Session().Name())
 	b = codec.AppendU64(codec.AppendU64(b, s.loggedOutAt), s.Session().stamp.Load())
-	b = codec.AppendBytes(append(codec.AppendBool(codec.AppendU64(b, s.waryUntil), s.holding), s.held.index, s.held.lag), s.held.payload)
+	b = codec.AppendBytes(append(codec.AppendBool(codec.AppendU64(b, s.lateUntil), s.holding), s.held.index, s.held.lag), s.held.payload)
 	pendingInputs := s.pendingInputs
 	if s.inputQueue != nil {
 		pendingInputs = s.inputQueue.appendBetween(nil, s.inputQueue.taken(), s.inputQueue.written())
@@ -252,7 +253,7 @@ func DecodeClientState(data []byte, session *Session) (*ClientState, error) {
 		s.session = d.since(session.avatar, stamp)
 		s.session.learnName(session.Name())
 	}
-	s.waryUntil, s.holding, s.held = world.Tick(r.U64()), r.Bool(), heldInput{r.U8(), r.U8(), bytes.Clone(r.Bytes())}
+	s.lateUntil, s.holding, s.held = world.Tick(r.U64()), r.Bool(), heldInput{r.U8(), r.U8(), bytes.Clone(r.Bytes())}
 	if s.holding && !fits(session.rules, s.held.index, s.held.payload, false) {
 		r.Fail(errFeed)
 	}

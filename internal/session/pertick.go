@@ -13,6 +13,7 @@ func (c *Collector) collectInputs(s *ClientState, inputQueue *InputQueue, avatar
 	waiting := inputQueue.inputs.len()
 	keep := 0
 	if waiting < 2 {
+		s.starved = s.starved || waiting == 0 || 0 < s.cushioned && s.cushioned < cushionTicks
 		s.cushioned = 0
 	} else if s.keepsSpare(inputQueue, tick) {
 		keep = 1
@@ -41,14 +42,21 @@ func (c *Collector) collectInputs(s *ClientState, inputQueue *InputQueue, avatar
 	}
 }
 
+// Each late input counts for lateTicks, and a cushion starts when lateLimit of them count at once.
+const lateTicks, lateLimit = 45, 3
+
 // keepsSpare reports whether one of several inputs that wait is left for the next tick. A lost datagram
-// starts that at once. A late one does only if it is the second of its kind, since a client mends its own timing.
+// starts that at once. Late ones do only if they keep coming, since a client mends its own timing. Inputs
+// that have piled up behind a stall do not count: one spare would not have hidden it.
 func (s *ClientState) keepsSpare(inputQueue *InputQueue, tick world.Tick) bool {
 	if s.cushioned == 0 {
-		if inputQueue.inputs.nextFlags()&recoveredEntry == 0 && tick >= s.waryUntil {
+		late := s.starved && inputQueue.inputs.len() == 2
+		if s.starved = false; late {
+			s.lateUntil = min(max(s.lateUntil, tick)+lateTicks, tick+(lateLimit+1)*lateTicks)
+		}
+		if often := late && s.lateUntil > tick+(lateLimit-1)*lateTicks; !often && inputQueue.inputs.nextFlags()&recoveredEntry == 0 {
 			s.cushioned = cushionTicks
 		}
-		s.waryUntil = tick + cushionTicks
 	}
 	if s.cushioned == cushionTicks {
 		return false

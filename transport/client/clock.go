@@ -17,6 +17,8 @@ type clock struct {
 	// snapshots. widest is a slowly fading maximum of gap. All are in ticks.
 	jitter, gap, widest float64
 	newest              Tick
+	// restTicks is how far off the next snapshot may be, if the newest has said that the view is at rest.
+	restTicks float64
 
 	// screen is what ScreenTick last returned, and screenAt when.
 	screen   float64
@@ -30,6 +32,8 @@ const (
 	maxDelayTicks = 6
 	// maxSlew is how much faster or slower than real time the screen may run while it catches up.
 	maxSlew = 0.1
+	// maxAhead is how many ticks inputs go on without a snapshot. The server would skip more.
+	maxAhead = 8
 )
 
 func (c *clock) observe(tick Tick, now time.Time, period time.Duration, speed float64) {
@@ -47,7 +51,14 @@ func (c *clock) observe(tick Tick, now time.Time, period time.Duration, speed fl
 	}
 	c.tick, c.at, c.newest = estimate, now, tick
 	c.ticksPerSecond = speed / period.Seconds()
-	c.widest = max(min(c.gap, maxDelayTicks), 1+(c.widest-1)*0.99)
+	if c.restTicks == 0 { // or the gap is no reason to draw later
+		c.widest = max(min(c.gap, maxDelayTicks), 1+(c.widest-1)*0.99)
+	}
+}
+
+// silent reports that snapshots are long overdue. At rest, two may be lost first.
+func (c *clock) silent(now time.Time) bool {
+	return c.arrival(now) > float64(c.newest)+maxAhead+3*c.restTicks
 }
 
 // arrival returns the tick whose snapshot is due to arrive at now.

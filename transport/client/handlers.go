@@ -19,13 +19,13 @@ type Handlers struct {
 	Global func(name string, value Record)
 	// Relay gets another player's message to their viewers. data is valid during the call.
 	Relay func(from *Entity, data []byte)
-	// Snapshot comes after each datagram has been applied.
+	// Snapshot comes after each datagram has been applied. There are few while the replica is AtRest.
 	Snapshot func(r *Replica)
 	// Tick is the moment to send a per-tick input. A Client calls it once for each of the server's
-	// ticks: right after that tick's snapshot, or by the clock if there is none. An input that is
-	// sent then also carries QUIC's acknowledgement, which saves a packet.
+	// ticks, as late as still gets the input there in time. So read the controls here.
 	Tick func(r *Replica)
-	// Confirm gets the time from sending an input to the snapshot that showed its effect.
+	// Confirm gets the time from sending an input to the snapshot that showed its effect. It is not
+	// called for the repeats of an input that the server holds: see Replica.AtRest.
 	Confirm func(latency time.Duration)
 	// ViewError gets anything that the server said and the client can prove wrong.
 	ViewError func(err error)

@@ -64,14 +64,14 @@ func (l *link) read(next func() ([]byte, error), receive func([]byte) error) {
 	}
 }
 
-// pace wraps a receiver, so that Handlers.Tick follows each snapshot that it applies.
+// pace wraps a receiver, so that each snapshot that it applies sets the pacer.
 func (l *link) pace(receive func([]byte) error) func([]byte) error {
 	return func(data []byte) error {
 		r := l.client.replica
 		before := r.ack
 		err := receive(data)
-		if err == nil && r.ack != before && r.handlers.Tick != nil && r.Self() != nil {
-			l.client.tickOnSnapshot(time.Now())
+		if err == nil && r.ack != before && r.Self() != nil {
+			l.client.pace(time.Now())
 		}
 		return err
 	}

@@ -103,7 +103,9 @@ func (r *Replica) applyHeader(header *protocol.Header, now time.Time) (newTick b
 	}
 	if newTick {
 		r.clock.observe(tick, now, r.Period(), r.Speed())
+		r.outbox.schedule.observe(float64(tick), now, r.clock.ticksPerSecond)
 	}
+	r.clock.restTicks = 0
 	r.confirmInputs(first || teleported, now)
 	return newTick
 }
@@ -173,6 +175,8 @@ func (r *Replica) applyBlock(in *records, e *Entity, op protocol.Op, content []b
 		err = r.applyGlobal(in.from, content)
 	case op == protocol.BehindBlock:
 		in.behind = true
+	case op == protocol.RestBlock && len(content) > 0:
+		r.clock.restTicks = float64(content[0])
 	}
 	if err != nil {
 		in.Fail(err)

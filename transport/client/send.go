@@ -20,15 +20,20 @@ type outbox struct {
 	unacknowledged      int
 	messages, datagrams [][]byte
 	buffer              []byte
+	// sentAt is when the last datagram of inputs went.
+	sentAt time.Time
 
+	schedule     schedule
+	hold         hold
 	leastLatency time.Duration
 	prediction
 }
 
 type sentInput struct {
 	Input
-	seq uint16
-	at  time.Time
+	seq    uint16
+	at     time.Time
+	timing timing
 	// predicted is where the input was expected to leave the avatar.
 	predicted geom.Body
 }
@@ -66,13 +71,20 @@ func (r *Replica) send(in Input) error {
 	if in.reliable {
 		return r.queueReliable(in)
 	}
+	if r.outbox.hold.offer(in, r.AtRest()) {
+		r.queue(in)
+	}
+	return nil
+}
+
+// queue numbers and predicts a per-tick input.
+func (r *Replica) queue(in Input) {
 	o := &r.outbox
 	if len(o.unconfirmed) == maxUnconfirmed {
 		o.unconfirmed = slices.Delete(o.unconfirmed, 0, 1)
 	}
-	o.unconfirmed = append(o.unconfirmed, sentInput{Input: in, seq: o.next, predicted: o.advance(in)})
+	o.unconfirmed = append(o.unconfirmed, sentInput{Input: in, seq: o.next, timing: timing{tick: o.schedule.tick}, predicted: o.advance(in)})
 	o.next, o.unsent, o.seen = o.next+1, min(o.unsent+1, len(o.unconfirmed)), r.seen()
-	return nil
 }
 
 // Relay sends up to 400 bytes, such as an emote or a frame of voice, to the players who see the
@@ -98,11 +110,18 @@ func (r *Replica) flush(now time.Time, datagram, message func([]byte)) {
 		datagram(d)
 	}
 	o.messages, o.datagrams = o.messages[:0], o.datagrams[:0]
-	if o.unsent == 0 && o.unacknowledged < ackEvery && (o.unacknowledged == 0 || !r.header.Incomplete) {
+	pause := time.Duration(pauseTicks * float64(r.Period()) / r.Speed())
+	if o.hold.release(now, pause) {
+		r.queue(o.hold.last)
+	}
+	// At rest there are no snapshots whose acknowledgements would repeat a lost input.
+	repeat := r.AtRest() && len(o.unconfirmed) > 0 && now.Sub(o.sentAt) > pause && !r.clock.silent(now)
+	if !repeat && o.unsent == 0 && o.unacknowledged < ackEvery && (o.unacknowledged == 0 || !r.header.Incomplete) {
 		return
 	}
 	for i := range o.unsent {
-		o.unconfirmed[len(o.unconfirmed)-1-i].at = now
+		in := &o.unconfirmed[len(o.unconfirmed)-1-i]
+		in.at, in.timing.lead = now, in.timing.tick-o.schedule.expected(now)
 	}
 	// More new inputs than a datagram holds go in several, oldest first.
 	for {
@@ -112,12 +131,13 @@ func (r *Replica) flush(now time.Time, datagram, message func([]byte)) {
 			break
 		}
 	}
-	o.unacknowledged = 0
+	o.unacknowledged, o.sentAt = 0, now
 }
 
 func (r *Replica) inputsDatagram(inputs []sentInput) []byte {
 	o := &r.outbox
 	d := protocol.Inputs{Ack: r.ack, Seen: o.seen, Count: min(len(inputs), protocol.MaxRepeats)}
+	d.Held = o.hold.held && o.unsent == 0 && d.Count > 0
 	for age := range d.Count {
 		d.Items[age] = inputs[len(inputs)-1-age].item
 		d.Newest = inputs[len(inputs)-1].seq
@@ -139,6 +159,12 @@ func (r *Replica) confirmInputs(moved bool, now time.Time) {
 			r.handlers.Confirm(latency)
 		}
 		n++
+	}
+	if n < len(o.unconfirmed)-o.unsent {
+		o.schedule.missing(o.unconfirmed[n].timing, float64(r.tick))
+	}
+	if n > 0 {
+		o.schedule.confirmed(o.unconfirmed[n-1].timing, float64(r.tick))
 	}
 	r.reconcile(o.unconfirmed[:n], o.unconfirmed[n:], moved)
 	o.unconfirmed = slices.Delete(o.unconfirmed, 0, n)

@@ -48,7 +48,11 @@ func (p *Driver) Step() error {
 	if space, _ := view.Space(); space != p.space {
 		p.steerHere()
 	}
-	p.turn.Tick, p.turn.Body = view.Tick(), view.Body()
+	tick := view.Tick()
+	if view.AtRest() { // few snapshots come, and a brain may be waiting for a tick
+		tick = max(tick, p.turn.Tick+1)
+	}
+	p.turn.Tick, p.turn.Body = tick, view.Body()
 	p.turn.Heading = p.steering.Steer(p.turn.Tick, p.turn.Body.Pos)
 	p.brain.Think(&p.turn)
 	if p.hands.holding {

@@ -31,7 +31,9 @@ type Options struct {
 	// Each of the Pairs measures the server and then the yardstick, for Duration and on Cores.
 	Pairs, Cores int
 	Duration     time.Duration
-	Progress     func(format string, args ...any)
+	// Still adds a run to each pair, in which nobody moves.
+	Still    bool
+	Progress func(format string, args ...any)
 }
 
 // Result is the pair whose ratio is the median.
@@ -44,6 +46,8 @@ type Result struct {
 	ResidentKB float64 `json:"rss_kb_per_player"`
 	PacketsIn  float64 `json:"packets_in_per_player_tick"`
 	PacketsOut float64 `json:"packets_out_per_player_tick"`
+	// Still is that of the pair whose share is the median, if it was asked for.
+	Still *Still `json:"still,omitempty"`
 }
 
 // Yardstick is a line that the yardstick's process prints: first its port, and then its result.
@@ -63,8 +67,12 @@ func Measure(ctx context.Context, options Options) (Result, error) {
 	defer cancel()
 	go hugepage.Keep(ctx)
 	var results []Result
+	var stills []*Still
 	for pair := 1; pair <= options.Pairs; pair++ {
 		result, err := measureServer(ctx, &options)
+		if err == nil && options.Still {
+			err = result.addStill(ctx, options)
+		}
 		if err == nil {
 			result.BaselineCPUMicros, err = measureYardstick(ctx, &options)
 		}
@@ -73,13 +81,21 @@ func Measure(ctx context.Context, options Options) (Result, error) {
 		}
 		result.Ratio = round(result.CPUMicros / result.BaselineCPUMicros)
 		options.Progress("pair %d of %d: %.1f µs against the yardstick's %.1f", pair, options.Pairs, result.CPUMicros, result.BaselineCPUMicros)
+		if still := result.Still; still != nil {
+			options.Progress("standing still: %.1f µs, which is %.2f of that", still.CPUMicros, still.Share)
+			stills = append(stills, still)
+		}
 		if result.Problem != "" {
 			return result, nil
 		}
 		results = append(results, result)
 	}
 	slices.SortFunc(results, func(a, b Result) int { return cmp.Compare(a.Ratio, b.Ratio) })
-	return results[len(results)/2], nil
+	median := results[len(results)/2]
+	if slices.SortFunc(stills, func(a, b *Still) int { return cmp.Compare(a.Share, b.Share) }); options.Still {
+		median.Still = stills[len(stills)/2]
+	}
+	return median, nil
 }
 
 func measureServer(ctx context.Context, options *Options) (_ Result, err error) {
