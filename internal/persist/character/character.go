@@ -96,19 +96,19 @@ func Load(rules *world.Rules, name string, data []byte) (tickio.Join, error) {
 	return decode(rules, name, data, patch.Source{})
 }
 
-// Try is Decode for the first start of a build, which knows what the build before it had. A record that
+// Try is Load for the first start of a build, which knows what the build before it had. A record that
 // omits its tick length or lists may now mean something else, and must then be replaced by renewed.
-func Try(rules *world.Rules, name string, data []byte, before patch.Source) (row world.Row, renewed []byte, err error) {
+func Try(rules *world.Rules, name string, data []byte, before patch.Source) (join tickio.Join, renewed []byte, err error) {
 	before.Version = len(rules.Avatar.Migrations)
-	join, err := decode(rules, name, data, before)
-	if row = join.Row; err != nil || patch.ForCharacter(rules).Unchanged(before) {
-		return row, nil, err
+	join, err = decode(rules, name, data, before)
+	if err != nil || patch.ForCharacter(rules).Unchanged(before) {
+		return join, nil, err
 	}
-	if later, err := Decode(rules, name, data); err != nil || !bytes.Equal(rules.Avatar.Pack(nil, row), rules.Avatar.Pack(nil, later)) {
-		renewed, err = EncodeMove(rules, row, 0, join.Move)
-		return row, renewed, err
+	if later, err := Decode(rules, name, data); err != nil || !bytes.Equal(rules.Avatar.Pack(nil, join.Row), rules.Avatar.Pack(nil, later)) {
+		renewed, err = EncodeMove(rules, join.Row, 0, join.Move)
+		return join, renewed, err
 	}
-	return row, nil, nil
+	return join, nil, nil
 }
 
 // decode takes from source what the record does not say.

@@ -1,7 +1,6 @@
 package saves
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -102,8 +100,9 @@ func Check(ctx context.Context, rules *world.Rules, from Store, options Options)
 		}
 	}
 	trial, worldRefused := NewTrial(rules, last), r.Refused > 0
+	trial.compares = true
 	if err := trial.Run(ctx, from, func(o Outcome) {
-		if r.add(rules, o); options.Progress != nil {
+		if r.add(o); options.Progress != nil {
 			options.Progress(r.Characters, max(total, r.Characters))
 		}
 	}); err != nil {
@@ -162,7 +161,7 @@ func (r *Report) refuseWorld(err error) {
 	r.Refused, r.Refusals = r.Refused+1, append(r.Refusals, Cause{Saves: 1, Text: err.Error()})
 }
 
-func (r *Report) add(rules *world.Rules, o Outcome) {
+func (r *Report) add(o Outcome) {
 	r.Checked, r.Characters = r.Checked+1, r.Characters+1
 	switch {
 	case o.Record == nil:
@@ -173,8 +172,7 @@ func (r *Report) add(rules *world.Rules, o Outcome) {
 		}
 		r.Refused, r.Refusals = r.Refused+1, count(r.Refusals, o.Name, text, particulars.ReplaceAllString(text, "#"))
 	default:
-		join, _ := character.Load(rules, o.Name, o.Record)                                               // only for its move, since it may lack what the checkpoint has told the trial
-		if again, _ := character.EncodeMove(rules, o.Row, 0, join.Move); !bytes.Equal(again, o.Record) { // what has loaded can be encoded
+		if o.converted {
 			r.Converted++
 		}
 		slices.Sort(o.Dropped)

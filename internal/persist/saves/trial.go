@@ -3,13 +3,17 @@
 package saves
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"strconv"
+	"sync"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -34,6 +38,8 @@ type Trial struct {
 	rules  *world.Rules
 	last   *checkpoint.Checkpoint
 	before checkpoint.Before
+	// compares has each character encoded again, to find out whether this build converts it.
+	compares bool
 
 	// refused and outside have hashes of names, since the store may give one twice.
 	refused, outside map[uint64]bool
@@ -54,6 +60,9 @@ type Outcome struct {
 	Dropped []string
 	// Renewed, if not nil, must replace the record before this build runs: see character.Try.
 	Renewed []byte
+
+	// converted is set if this build would store another record, and outside if the world has shrunk past the character.
+	converted, outside bool
 }
 
 // NewTrial returns one for a build that has loaded the checkpoint last, which may be empty.
@@ -74,10 +83,14 @@ func (t *Trial) Run(ctx context.Context, store Characters, each func(Outcome)) e
 			each(Outcome{Name: name})
 		}
 	}
+	var saves []save
 	for name, record := range t.last.Departed {
 		if newer[name] = true; !character.IsNone(record) {
-			each(t.try(name, record, true))
+			saves = append(saves, save{name, record, true})
 		}
+	}
+	for some := range slices.Chunk(saves, recordsAtOnce) {
+		t.tryAll(some, each)
 	}
 	return store.EachName(ctx, func(all []string) error {
 		for names := range slices.Chunk(all, recordsAtOnce) {
@@ -85,38 +98,79 @@ func (t *Trial) Run(ctx context.Context, store Characters, each func(Outcome)) e
 			if err != nil {
 				return err
 			}
+			saves = saves[:0]
 			for i, name := range names {
 				if !character.IsNone(records[i]) && (!newer[name] || !replaces) {
-					each(t.try(name, records[i], !newer[name]))
+					saves = append(saves, save{name, records[i], !newer[name]})
 				}
 			}
+			t.tryAll(saves, each)
 		}
 		return nil
 	})
 }
 
-func (t *Trial) try(name string, record []byte, offline bool) Outcome {
-	stamp, body := character.Split(record)
-	o, source := Outcome{Name: name, Record: body}, t.before.Source
-	source.Dropped = func(path string) { o.Dropped = append(o.Dropped, path) }
-	row, renewed, err := character.Try(t.rules, name, body, source)
-	if o.Row, o.Err = row, err; errors.As(err, new(patch.Refusal)) {
-		if t.refused[xxhash.Sum64String(name)] = true; t.refusal == nil || name < t.first {
-			t.first, t.refusal = name, err
-		}
+// save is a character's record. It is offline unless the checkpoint has the avatar.
+type save struct {
+	name    string
+	record  []byte
+	offline bool
+}
+
+// tryAll loads saves on all cores, and then gives their outcomes in order.
+func (t *Trial) tryAll(saves []save, each func(Outcome)) {
+	outcomes := make([]Outcome, len(saves))
+	var taken atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(saves)) {
+		workers.Go(func() {
+			for i := taken.Add(1) - 1; i < int64(len(saves)); i = taken.Add(1) - 1 {
+				outcomes[i] = t.try(saves[i])
+			}
+		})
 	}
-	if err != nil || !offline {
+	workers.Wait()
+	for _, o := range outcomes {
+		t.note(o)
+		each(o)
+	}
+}
+
+// try only reads the trial.
+func (t *Trial) try(s save) Outcome {
+	stamp, body := character.Split(s.record)
+	o, source := Outcome{Name: s.name, Record: body}, t.before.Source
+	source.Dropped = func(path string) { o.Dropped = append(o.Dropped, path) }
+	join, renewed, err := character.Try(t.rules, s.name, body, source)
+	if o.Row, o.Err = join.Row, err; err != nil {
+		return o
+	}
+	if t.compares {
+		again, _ := character.EncodeMove(t.rules, join.Row, 0, join.Move) // what has loaded can be encoded
+		o.converted = !bytes.Equal(again, body)
+	}
+	if !s.offline {
 		return o
 	}
 	if o.Renewed = renewed; renewed != nil && stamp != (character.Stamp{}) {
-		stamp.Renewal = stamp.Renewal || t.last.Departed[name] == nil
+		stamp.Renewal = stamp.Renewal || t.last.Departed[s.name] == nil
 		o.Renewed = stamp.On(renewed)
 	}
-	if pos := row.Head().Pos; stamp.Owner() == t.rules.Space && t.shrunk() && t.rules.Grid.Bounds.Clamp(pos) != pos {
-		t.outside[xxhash.Sum64String(name)] = true
-		t.before.Include(pos)
-	}
+	pos := join.Row.Head().Pos
+	o.outside = stamp.Owner() == t.rules.Space && t.shrunk() && t.rules.Grid.Bounds.Clamp(pos) != pos
 	return o
+}
+
+func (t *Trial) note(o Outcome) {
+	if errors.As(o.Err, new(patch.Refusal)) {
+		if t.refused[xxhash.Sum64String(o.Name)] = true; t.refusal == nil || o.Name < t.first {
+			t.first, t.refusal = o.Name, o.Err
+		}
+	}
+	if o.outside {
+		t.outside[xxhash.Sum64String(o.Name)] = true
+		t.before.Include(o.Row.Head().Pos)
+	}
 }
 
 // Refusal returns why the build would lock characters out, or nil. A damaged record is no reason,
