@@ -79,7 +79,7 @@ func (m *Manager) SetDurable(tick world.Tick) {
 	before := m.durable
 	m.durable = max(before, tick)
 	for _, p := range m.departing {
-		if p.goesOn && p.state == saving && before < p.asOf && p.asOf <= m.durable { // its player waits for the next scene
+		if p.state == saving && before < p.asOf && p.asOf <= m.durable { // its player waits
 			m.saver.Hurry()
 			return
 		}

@@ -168,7 +168,7 @@ func (m *Manager) left(p *player, news session.Departure) {
 	if p.asOf = news.Tick; !news.Row.IsZero() {
 		m.encode(p, news)
 	}
-	if m.become(p, saving); p.goesOn && p.asOf <= m.durable {
+	if m.become(p, saving); p.asOf <= m.durable {
 		m.saver.Hurry()
 	}
 }
