@@ -61,8 +61,12 @@ func (n *Node) beginExit() {
 	for _, m := range others {
 		m.beginDrain()
 	}
+	var answering time.Duration
+	if len(n.router.Connections()) > 0 {
+		answering = min(time.Duration(answerTicks(n.rules))*n.rules.Period, settleTimeout)
+	}
 	n.stopInputs(n.loop, func() {
-		n.loop.After(min(time.Duration(answerTicks(n.rules))*n.rules.Period, settleTimeout), func() {
+		n.loop.After(answering, func() {
 			n.router.Drain()
 			n.instances.drain(func() {
 				n.loop.When(n.rules.Period, func() bool { return allMaps(others, (*mapSpace).hasStopped) }, n.main.beginDrain)
