@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/node/spacestore"
 	"github.com/worldmesh/worldmesh/internal/persist/character"
@@ -189,11 +191,11 @@ func (w *World) Snapshot(ctx context.Context) (*Snapshot, error) {
 	if err == nil && w.space.rules.Mail != nil {
 		s.releaseMail, err = inbox.Hold(ctx, s.Store, time.Now(), mailHold)
 	}
-	if err == nil {
-		s.manifest, err = w.checkpoints.wanted.Leader(ctx, false)
-	}
-	if err == nil {
-		s.spaces, err = b.exportSpaces(ctx)
+	if err == nil { // side by side, since logouts and moves wait for both
+		both, ctx := errgroup.WithContext(ctx)
+		both.Go(func() (err error) { s.manifest, err = w.checkpoints.wanted.Leader(ctx, false); return err })
+		both.Go(func() (err error) { s.spaces, err = b.exportSpaces(ctx); return err })
+		err = both.Wait()
 	}
 	if err != nil {
 		s.Close(err)
