@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/balance"
-	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/loop"
 	"github.com/worldmesh/worldmesh/internal/node/spacestore"
@@ -143,7 +142,7 @@ func (i *instance) claim(create bool) {
 	})
 }
 
-// takeLease runs off the loop. It judges a holder by the store's member list, since this node's may lack one who has just joined.
+// takeLease runs off the loop.
 func (i *instance) takeLease(ctx context.Context, next spacestore.Holding, lease store.WorldLease, create bool) (err error) {
 	if i.held, _, err = i.stored.ReadMembership(ctx); err != nil {
 		return err
@@ -152,10 +151,10 @@ func (i *instance) takeLease(ctx context.Context, next spacestore.Holding, lease
 	case old.Life == 0 && !create:
 		return ErrNoSpace
 	case old.Holder != 0 && old.Holder != next.Holder:
-		cluster, _, err := i.options.Store.ReadMembership(ctx)
+		members, err := i.node.storedMembers(ctx)
 		if err != nil {
 			return err
-		} else if slices.ContainsFunc(membership.MembersOf(cluster), func(m membership.Member) bool { return m.ID == old.Holder }) {
+		} else if slices.Contains(members, old.Holder) {
 			return errHeld
 		}
 		fallthrough

@@ -7,7 +7,6 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/node/spacestore"
-	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -42,12 +41,12 @@ func (t *instances) sweepIfDue(now time.Time) {
 	}
 	t.members, t.swept, t.sweeping, t.wanted = members, now, true, false
 	var spaces []spacestore.Stored
-	var cluster store.Membership
+	var stored []grid.NodeID
 	shared := t.journal
 	n.loop.Do(claimTimeout, func(ctx context.Context) (err error) {
 		// The member list comes second, so that it has every holder who still runs.
 		if spaces, err = n.ListSpaces(ctx); err == nil {
-			cluster, _, err = n.options.Store.ReadMembership(ctx)
+			stored, err = n.storedMembers(ctx)
 		}
 		return err
 	}, func(err error) {
@@ -55,12 +54,21 @@ func (t *instances) sweepIfDue(now time.Time) {
 			t.sweeping, t.wanted = false, true
 			return
 		}
-		t.adoptAll(shared, t.share(spaces, membership.MembersOf(cluster)))
+		t.adoptAll(shared, t.share(spaces, stored))
 	})
 }
 
+// storedMembers returns the store's member list. This node's own may lack one who has just joined. It blocks.
+func (n *Node) storedMembers(ctx context.Context) (ids []grid.NodeID, err error) {
+	cluster, _, err := n.options.Store.ReadMembership(ctx)
+	for _, m := range membership.MembersOf(cluster) {
+		ids = append(ids, m.ID)
+	}
+	return ids, err
+}
+
 // share returns the orphans that are this node's to take.
-func (t *instances) share(spaces []spacestore.Stored, members []membership.Member) (share []spacestore.Stored) {
+func (t *instances) share(spaces []spacestore.Stored, members []grid.NodeID) (share []spacestore.Stored) {
 	n, self := t.node, t.node.peers.Self()
 	for _, s := range spaces {
 		declared := n.rules.SpaceNamed(s.ID.Name)
@@ -73,7 +81,7 @@ func (t *instances) share(spaces []spacestore.Stored, members []membership.Membe
 		case !declared.Instanced || t.all[s.ID] != nil:
 		case s.Holder == self:
 			share = append(share, s)
-		case slices.ContainsFunc(members, func(m membership.Member) bool { return m.ID == s.Holder }):
+		case slices.Contains(members, s.Holder):
 		default:
 			// The heir may see the cluster otherwise, so this node looks again.
 			if t.wanted = true; t.heir(s.ID, s.Build) == self {
@@ -119,13 +127,6 @@ func (t *instances) tidy(shared *sharedJournal) {
 		return
 	}
 	n.loop.Do(claimTimeout, func(ctx context.Context) error {
-		return shared.DeleteUnused(ctx, func() ([]grid.NodeID, error) {
-			cluster, _, err := n.options.Store.ReadMembership(ctx)
-			var ids []grid.NodeID
-			for _, m := range membership.MembersOf(cluster) {
-				ids = append(ids, m.ID)
-			}
-			return ids, err
-		})
+		return shared.DeleteUnused(ctx, func() ([]grid.NodeID, error) { return n.storedMembers(ctx) })
 	}, func(error) { t.sweeping = false })
 }

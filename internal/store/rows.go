@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"iter"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -66,10 +67,8 @@ func CheckRows(p Partition, rows ...Row) error {
 func EachRow(ctx context.Context, from Rows, visit func(p Partition, rows []Row) error) error {
 	const atOnce = 64 // since each may be large
 	for p := range Partition(Partitions) {
-		for after, more := "", true; more; {
-			rows, err := from.ScanRows(ctx, p, "", after, atOnce)
-			if more = len(rows) == atOnce; err == nil && len(rows) > 0 {
-				after = rows[len(rows)-1].Key
+		for rows, err := range Pages(ctx, from, p, "", atOnce) {
+			if err == nil {
 				err = visit(p, rows)
 			}
 			if err != nil {
@@ -78,4 +77,23 @@ func EachRow(ctx context.Context, from Rows, visit func(p Partition, rows []Row)
 		}
 	}
 	return nil
+}
+
+// Pages yields the rows of a partition that start with prefix, in order and up to size at a time. An error is the last
+// that it yields. The caller owns each page.
+func Pages(ctx context.Context, from RowReader, p Partition, prefix string, size int) iter.Seq2[[]Row, error] {
+	return func(yield func([]Row, error) bool) {
+		for after := ""; ; {
+			rows, err := from.ScanRows(ctx, p, prefix, after, size)
+			if err != nil {
+				yield(nil, err)
+				return
+			} else if len(rows) == 0 {
+				return
+			}
+			if after = rows[len(rows)-1].Key; !yield(rows, nil) || len(rows) < size {
+				return
+			}
+		}
+	}
 }

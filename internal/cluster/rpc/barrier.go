@@ -69,7 +69,7 @@ func (s *Barrier[Q, A]) Start(question Q, done func([]Answer[A], error)) error {
 
 func (s *Barrier[Q, A]) start(question Q, done func([]rpcMessage)) (uint64, error) {
 	d := s.endpoint
-	body, err := encode(boxed[Q]{Value: question})
+	body, err := Encode(boxed[Q]{Value: question})
 	if err != nil {
 		return 0, err
 	}

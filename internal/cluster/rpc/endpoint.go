@@ -160,7 +160,7 @@ func (d *Endpoint) post(to grid.NodeID, l rpcMessage) {
 		return
 	}
 	if l.err == nil {
-		l.Body, l.err = encode(l.value)
+		l.Body, l.err = Encode(l.value)
 	}
 	if l.err != nil {
 		l.Failure = l.err.Error()
@@ -225,14 +225,16 @@ func unbox[T any](l rpcMessage) (T, error) {
 		box, _ = l.value.(boxed[T])
 		return box.Value, nil
 	}
-	err := decode(l.Body, &box)
+	err := Decode(l.Body, &box)
 	return box.Value, err
 }
 
-func encode(value any) ([]byte, error) {
+// Encode returns a value as calls between nodes carry it, which is in gob.
+func Encode(value any) ([]byte, error) {
 	var b bytes.Buffer
 	err := gob.NewEncoder(&b).Encode(value)
 	return b.Bytes(), err
 }
 
-func decode(data []byte, into any) error { return gob.NewDecoder(bytes.NewReader(data)).Decode(into) }
+// Decode is the inverse of Encode.
+func Decode(data []byte, into any) error { return gob.NewDecoder(bytes.NewReader(data)).Decode(into) }

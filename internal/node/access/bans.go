@@ -103,20 +103,18 @@ func (b Bans) List(ctx context.Context) ([]Ban, error) {
 	const page = 1000
 	bans := []Ban{}
 	for partition := range store.Partition(store.Partitions) {
-		for after, more := "", true; more; {
-			rows, err := b.Store.ScanRows(ctx, partition, banPrefix, after, page)
+		for rows, err := range store.Pages(ctx, b.Store, partition, banPrefix, page) {
 			if err != nil {
 				return nil, err
 			}
 			for _, row := range rows {
 				ban, err := b.inForce(row.Value)
-				if after = row.Key; err != nil {
+				if err != nil {
 					return nil, fmt.Errorf("%q: %w", strings.TrimPrefix(row.Key, banPrefix), err)
 				} else if ban != nil {
 					bans = append(bans, *ban)
 				}
 			}
-			more = len(rows) == page
 		}
 	}
 	slices.SortFunc(bans, func(a, b Ban) int { return strings.Compare(a.Name, b.Name) })

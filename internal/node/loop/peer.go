@@ -1,14 +1,13 @@
 package loop
 
 import (
-	"bytes"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/cluster/peers"
+	"github.com/worldmesh/worldmesh/internal/cluster/rpc"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -78,10 +77,9 @@ func (m PeerMethod[Q, A]) settle(serial uint64, value A, err error) {
 }
 
 func sendPeer[T any](p *peers.Peers, to grid.NodeID, topic string, message peerMessage[T]) error {
-	var body bytes.Buffer
-	err := gob.NewEncoder(&body).Encode(message)
+	body, err := rpc.Encode(message)
 	if err == nil {
-		p.Send(to, topic, body.Bytes())
+		p.Send(to, topic, body)
 	}
 	return err
 }
@@ -89,7 +87,7 @@ func sendPeer[T any](p *peers.Peers, to grid.NodeID, topic string, message peerM
 func receivePeer[T any](s *Scope, p *peers.Peers, topic string, event func(grid.NodeID, peerMessage[T])) {
 	p.Handle(topic, func(from grid.NodeID, body []byte) {
 		var message peerMessage[T]
-		if gob.NewDecoder(bytes.NewReader(body)).Decode(&message) == nil {
+		if rpc.Decode(body, &message) == nil {
 			s.Post(func() { event(from, message) })
 		}
 	})

@@ -188,15 +188,15 @@ const scanPage = 256
 
 // scan returns all rows of a partition that start with a prefix, without that.
 func scan(ctx context.Context, rows store.RowReader, p store.Partition, prefix string) (all []store.Row, err error) {
-	for after := ""; ; {
-		page, err := rows.ScanRows(ctx, p, prefix, after, scanPage)
-		for _, row := range page {
-			after, all = row.Key, append(all, store.Row{Key: row.Key[len(prefix):], Value: row.Value})
-		}
-		if err != nil || len(page) < scanPage {
+	for page, err := range store.Pages(ctx, rows, p, prefix, scanPage) {
+		if err != nil {
 			return all, err
 		}
+		for _, row := range page {
+			all = append(all, store.Row{Key: row.Key[len(prefix):], Value: row.Value})
+		}
 	}
+	return all, nil
 }
 
 // scanAll is scan for all partitions.

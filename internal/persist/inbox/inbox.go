@@ -178,8 +178,7 @@ func (u *update) commit(ctx context.Context) error {
 
 // each visits the rows with a prefix in order, until visit reports false.
 func each(ctx context.Context, rows store.RowReader, p store.Partition, prefix string, visit func(store.Row) (more bool, err error)) error {
-	for after := ""; ; {
-		found, err := rows.ScanRows(ctx, p, prefix, after, page)
+	for found, err := range store.Pages(ctx, rows, p, prefix, page) {
 		if err != nil {
 			return err
 		}
@@ -187,10 +186,7 @@ func each(ctx context.Context, rows store.RowReader, p store.Partition, prefix s
 			if more, err := visit(row); !more || err != nil {
 				return err
 			}
-			after = row.Key
-		}
-		if len(found) < page {
-			return nil
 		}
 	}
+	return nil
 }
