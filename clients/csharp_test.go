@@ -18,7 +18,7 @@ const csharpTasks = "csharp/tasks"
 
 var csharpBuild = sync.OnceValues(exec.Command(csharpTasks, "build").CombinedOutput)
 
-func buildCSharp(t *testing.T) {
+func buildCSharp(t testing.TB) {
 	t.Helper()
 	testkit.Program(t, "WORLDMESH_TEST_DOTNET", "dotnet", "../.tools/dotnet/lib/dotnet/dotnet")
 	testkit.Program(t, "WORLDMESH_TEST_MONO", "mono", "../.tools/mono/bin/mono")

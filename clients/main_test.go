@@ -52,7 +52,7 @@ var (
 )
 
 // toolchain returns a program's path. Without it the language is skipped, or fails if CI=true.
-func toolchain(t *testing.T, name string) string {
+func toolchain(t testing.TB, name string) string {
 	t.Helper()
 	return testkit.Program(t, "WORLDMESH_TEST_"+strings.ToUpper(filepath.Base(name)), name)
 }

@@ -12,6 +12,7 @@ namespace Worldmesh.Tests
         private static int Main(string[] args)
         {
             CultureInfo.CurrentCulture = CultureInfo.InvariantCulture;
+            if (args.Length == 3 && args[0] == "--decode") return Decoding.Run(args[1], int.Parse(args[2], CultureInfo.InvariantCulture));
             MethodInfo[] tests = typeof(Runner).Assembly.GetTypes().Where(type => type.Name.EndsWith("Tests", StringComparison.Ordinal))
                 .SelectMany(type => type.GetMethods(BindingFlags.Public | BindingFlags.Static))
                 .Where(test => args.Length == 0 || test.Name.Contains(args[0], StringComparison.Ordinal)).ToArray();
