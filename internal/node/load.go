@@ -11,7 +11,6 @@ import (
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/node/outbox"
 	"github.com/worldmesh/worldmesh/internal/ops/config"
-	"github.com/worldmesh/worldmesh/internal/persist/character"
 	"github.com/worldmesh/worldmesh/internal/persist/checkpoint"
 	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -90,9 +89,10 @@ func (s *space) load(ctx context.Context, lease store.WorldLease, found checkpoi
 		// With longer ticks the calendar's count is behind the old world's, and no tick may come twice.
 		options.First = max(options.First, r.State.Tick+1)
 		options.Held = r.State.Carry(s.rules, options.First-1)
-		if err := s.dropWorld(r); err != nil {
+		if err := r.DepartAll(s.rules); err != nil {
 			return nil, fmt.Errorf("%w: %w", errUnloadable, err)
 		}
+		r.Checkpoint, r.stored = &checkpoint.Checkpoint{Departed: r.Departed, Before: r.Before, Layout: r.Layout}, 0
 	}
 	if err := s.checkSaves(ctx, r.Checkpoint, s.options.Config.Store.Resize || !cold); err != nil {
 		return nil, err
@@ -123,19 +123,6 @@ func (s *space) storeReplayed(ctx context.Context, r *recovered) {
 	if err != nil {
 		s.log.Warn("the recovered world cannot be stored before its first tick, so it still depends on the journal", "error", err)
 	}
-}
-
-// dropWorld keeps only the characters, as if all had logged out.
-func (s *space) dropWorld(r *recovered) (err error) {
-	for _, row := range r.State.Entities(s.rules) {
-		if name := r.Names[row.Head().ID]; name != "" {
-			if r.Departed[name], err = character.Encode(s.rules, row, r.State.Tick); err != nil {
-				return fmt.Errorf("keeping the character of %q: %w", name, err)
-			}
-		}
-	}
-	r.Checkpoint, r.stored = &checkpoint.Checkpoint{Departed: r.Departed, Before: r.Before, Layout: r.Layout}, 0
-	return nil
 }
 
 func (s *space) decode(data []byte) (*checkpoint.Checkpoint, error) {

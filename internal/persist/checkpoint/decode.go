@@ -43,17 +43,28 @@ func Characters(rules *world.Rules, data []byte) (*Checkpoint, error) {
 	}
 	then := *rules
 	then.FarTicks = d.FarTicks
-	for _, row := range c.State.Entities(&then) {
-		name := c.Names[row.Head().ID]
-		if name == "" {
-			return nil, fmt.Errorf("it does not name the player of the avatar %s", row.Head().ID)
-		}
-		if c.Departed[name], err = character.Encode(rules, row, d.Tick); err != nil {
-			return nil, fmt.Errorf("keeping the character of %q: %w", name, err)
-		}
+	if err := c.DepartAll(&then); err != nil {
+		return nil, err
 	}
 	state := &tickio.State{Tick: d.Tick, Held: c.State.Carry(&then, d.Tick)}
 	return &Checkpoint{State: state, Departed: c.Departed, Running: c.Running, Before: c.Before}, nil
+}
+
+// DepartAll adds the character of every avatar to Departed. The State stays as it is.
+func (c *Checkpoint) DepartAll(rules *world.Rules) (err error) {
+	for _, row := range c.State.Entities(rules) {
+		switch head := row.Head(); {
+		case !head.IsAvatar():
+		case c.Names[head.ID] == "":
+			return fmt.Errorf("it does not name the player of the avatar %s", head.ID)
+		default:
+			name := c.Names[head.ID]
+			if c.Departed[name], err = character.Encode(rules, row, c.State.Tick); err != nil {
+				return fmt.Errorf("keeping the character of %q: %w", name, err)
+			}
+		}
+	}
+	return nil
 }
 
 func (d *decoder) decode(data []byte) (*Checkpoint, error) {
