@@ -83,14 +83,22 @@ func (t *Trial) Run(ctx context.Context, store Characters, each func(Outcome)) e
 			each(Outcome{Name: name})
 		}
 	}
-	var saves []save
+	// Some saves are tried while the next are read.
+	finish := func() {}
+	defer func() { finish() }()
+	try := func(saves []save) {
+		last := finish
+		finish = t.begin(saves, each)
+		last()
+	}
+	var departed []save
 	for name, record := range t.last.Departed {
 		if newer[name] = true; !character.IsNone(record) {
-			saves = append(saves, save{name, record, true})
+			departed = append(departed, save{name, record, true})
 		}
 	}
-	for some := range slices.Chunk(saves, recordsAtOnce) {
-		t.tryAll(some, each)
+	for saves := range slices.Chunk(departed, recordsAtOnce) {
+		try(saves)
 	}
 	return store.EachName(ctx, func(all []string) error {
 		for names := range slices.Chunk(all, recordsAtOnce) {
@@ -98,13 +106,13 @@ func (t *Trial) Run(ctx context.Context, store Characters, each func(Outcome)) e
 			if err != nil {
 				return err
 			}
-			saves = saves[:0]
+			var saves []save
 			for i, name := range names {
 				if !character.IsNone(records[i]) && (!newer[name] || !replaces) {
 					saves = append(saves, save{name, records[i], !newer[name]})
 				}
 			}
-			t.tryAll(saves, each)
+			try(saves)
 		}
 		return nil
 	})
@@ -117,8 +125,8 @@ type save struct {
 	offline bool
 }
 
-// tryAll loads saves on all cores, and then gives their outcomes in order.
-func (t *Trial) tryAll(saves []save, each func(Outcome)) {
+// begin tries saves on all cores. finish waits for that, and gives their outcomes in order.
+func (t *Trial) begin(saves []save, each func(Outcome)) (finish func()) {
 	outcomes := make([]Outcome, len(saves))
 	var taken atomic.Int64
 	var workers sync.WaitGroup
@@ -129,14 +137,16 @@ func (t *Trial) tryAll(saves []save, each func(Outcome)) {
 			}
 		})
 	}
-	workers.Wait()
-	for _, o := range outcomes {
-		t.note(o)
-		each(o)
+	return func() {
+		workers.Wait()
+		for _, o := range outcomes {
+			t.note(o)
+			each(o)
+		}
 	}
 }
 
-// try only reads the trial.
+// try reads nothing that note changes.
 func (t *Trial) try(s save) Outcome {
 	stamp, body := character.Split(s.record)
 	o, source := Outcome{Name: s.name, Record: body}, t.before.Source
