@@ -118,8 +118,9 @@ bench-feel:
 
 .PHONY: bench-operations
 bench-operations: COUNT ?= 3
-bench-operations:
+bench-operations: $(WEB_MODULES)
 	go test ./cmd/worldmesh -run '^$$' -bench '^BenchmarkOperations$$' -benchtime 1x -count $(COUNT) -timeout 30m
+	go test ./clients -run '^$$' -bench '^BenchmarkDecoding$$' -benchtime 1x -count $(COUNT)
 
 %/node_modules/.package-lock.json: %/package.json %/package-lock.json
 	cd $* && npm ci --ignore-scripts --loglevel=error

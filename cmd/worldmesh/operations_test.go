@@ -99,7 +99,7 @@ func (o *operations) fill(record []byte) {
 	storeCopies(o.B, db, record, o.scale*usualCharacters)
 	must(o, (&account.Registry{Store: db}).Index(bounded(o), nil))
 	must(o, db.Close())
-	o.server = o.shell.serve("--record", "run.rec")
+	o.once("start-of-a-new-build", func() { o.server = o.shell.serve("--record", "run.rec") }) // which tries every character
 	eventually(o, "the deer are there", func() bool { return o.server.metric(`worldmesh_entities{kind="deer"}`) > 0 })
 }
 
@@ -168,9 +168,6 @@ func (o *operations) administer() {
 	o.once("stop", o.server.interrupt)
 	o.command("saves-check", sh, "saves", "check")
 	o.once("start", func() { o.server = sh.serve() })
-	o.server.interrupt()
-	sh.env = append(sh.env, "WORLDMESH_WORLD_TICK=40ms") // like a new field, this has the start try every character
-	o.once("start-of-a-patch", func() { o.server = sh.serve() })
 	o.server.kill()
 
 	began := time.Now()
