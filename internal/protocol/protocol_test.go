@@ -30,11 +30,15 @@ func TestHeadersAndMotionRoundTripAtEveryMagnitude(t *testing.T) {
 		if !want.HasState {
 			want.State = 0
 		}
-		data, op := protocol.AppendMotion(want.Append(nil), want.Vel, want.Pos, want.Yaw)
+		const longest = world.MaxMaxStep*world.Precision + 1
+		var motion protocol.Motion
+		move := world.Point{X: want.Pos.X % longest, Y: want.Pos.Y % longest, Z: want.Pos.Z % longest}
+		motion.Set(want.Vel.Add(want.Pos), move, want.Yaw)
+		data, op := motion.Append(want.Append(nil), &want.Pos), motion.Flags(&want.Pos)
 		var got protocol.Header
 		r := codec.NewReader(data[1:])
 		got.Read(&r)
-		if offset, vel, yaw := protocol.ReadMotion(&r, op); r.Finish() != nil || got != want || offset != want.Vel || vel != want.Pos || yaw != want.Yaw {
+		if offset, vel, yaw := protocol.ReadMotion(&r, op); r.Finish() != nil || got != want || offset != want.Vel || vel != move || yaw != want.Yaw {
 			t.Fatalf("got %+v with the motion %v %v %v, want %+v", got, offset, vel, yaw, want)
 		}
 	})

@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -132,21 +131,50 @@ func AppendRecordStart(b []byte, slot int, op Op) []byte {
 	return append(binary.AppendUvarint(b, uint64(slot)), byte(op))
 }
 
-// AppendMotion appends where an entity is, relative to the avatar, its move per tick and its
-// yaw. It returns the flags that say which parts it wrote.
-func AppendMotion(b []byte, offset, vel world.Point, yaw world.Angle) ([]byte, Op) {
-	flags := HasMotion
-	b = appendPair(b, offset.X, offset.Y)
-	if vel.X != 0 || vel.Y != 0 {
-		flags, b = flags|IsMoving, appendPair(b, vel.X, vel.Y)
-	}
-	if offset.Z != 0 || vel.Z != 0 {
-		flags, b = flags|HasHeight, appendPair(b, offset.Z, vel.Z)
-	}
-	return codec.AppendU16(b, uint16(yaw)), flags
+// Motion is a keyframe, encoded as far as it is the same for every viewer. It is a plain value.
+type Motion struct {
+	pos world.Point
+	// move has the moveSize bytes of the move on the ground, which are none if that is zero.
+	move     uint64
+	climb    int32
+	yaw      world.Angle
+	moveSize uint8
 }
 
-// ReadMotion reads what AppendMotion wrote.
+// Set takes where an entity is, its move per tick, which is at most world.MaxMaxStep, and its yaw.
+func (m *Motion) Set(pos, vel world.Point, yaw world.Angle) {
+	*m = Motion{pos: pos, climb: int32(vel.Z), yaw: yaw}
+	if vel.X != 0 || vel.Y != 0 {
+		move, size := shortPair(zigzag(vel.X), zigzag(vel.Y))
+		m.move, m.moveSize = move, uint8(size)
+	}
+}
+
+// Flags says which parts Append writes for an avatar at origin.
+func (m *Motion) Flags(origin *world.Point) Op {
+	flags := HasMotion
+	if m.moveSize != 0 {
+		flags |= IsMoving
+	}
+	if m.hasHeight(origin) {
+		flags |= HasHeight
+	}
+	return flags
+}
+
+func (m *Motion) hasHeight(origin *world.Point) bool { return m.pos.Z != origin.Z || m.climb != 0 }
+
+// Append appends the motion for an avatar at origin.
+func (m *Motion) Append(b []byte, origin *world.Point) []byte {
+	b = appendPair(b, m.pos.X-origin.X, m.pos.Y-origin.Y)
+	b = binary.LittleEndian.AppendUint64(b, m.move)[:len(b)+int(m.moveSize)]
+	if m.hasHeight(origin) {
+		b = appendPair(b, m.pos.Z-origin.Z, int64(m.climb))
+	}
+	return codec.AppendU16(b, uint16(m.yaw))
+}
+
+// ReadMotion reads what Motion.Append wrote.
 func ReadMotion(r *codec.Reader, op Op) (offset, vel world.Point, yaw world.Angle) {
 	offset.X, offset.Y = r.Varint(), r.Varint()
 	if op&IsMoving != 0 {
@@ -158,23 +186,28 @@ func ReadMotion(r *codec.Reader, op Op) (offset, vel world.Point, yaw world.Angl
 	return offset, vel, world.Angle(r.U16())
 }
 
-// appendPair appends two zigzag varints. Coordinates vary in length at random, which defeats the
-// branch predictor in the usual loop, so those of up to four bytes are made without branching.
+// appendPair appends two zigzag varints.
 func appendPair(b []byte, x, y int64) []byte {
-	ux, uy := uint64(x<<1^x>>63), uint64(y<<1^y>>63)
+	ux, uy := zigzag(x), zigzag(y)
 	if (ux|uy)>>28 != 0 {
 		return binary.AppendUvarint(binary.AppendUvarint(b, ux), uy)
 	}
+	pair, size := shortPair(ux, uy)
+	return binary.LittleEndian.AppendUint64(b, pair)[:len(b)+size]
+}
+
+func zigzag(x int64) uint64 { return uint64(x<<1 ^ x>>63) }
+
+// shortPair returns the bytes of two uvarints of up to 28 bits. Coordinates vary in length at random, which defeats
+// the branch predictor in the usual loop, so it does not branch.
+func shortPair(x, y uint64) (pair uint64, size int) {
 	// Each half of a word is spread into groups of seven bits, and a byte continues if any above it is not zero.
-	v := ux | uy<<32
+	v := x | y<<32
 	v = v&0x7f0000007f | v<<1&0x7f0000007f00 | v<<2&0x7f0000007f0000 | v<<3&0x7f0000007f000000
 	used := (v + 0x7f7f7f7f7f7f7f7f) & 0x8080808080808080
 	more := used>>8&0x80808000808080 | used>>16&0x808000008080 | used>>24&0x8000000080
 	counts := (more >> 7) * 0x0101010101010101 // byte n is the sum of the first n+1
-	sizeX, size := 1+counts>>24&0xff, 2+counts>>56
+	sizeX := 1 + counts>>24&0xff
 	v |= more
-	end := len(b)
-	b = slices.Grow(b, 8)
-	binary.LittleEndian.PutUint64(b[end:end+8], v&0xffffffff|v>>32<<(8*sizeX&63))
-	return b[:end+int(size)]
+	return v&0xffffffff | v>>32<<(8*sizeX&63), int(2 + counts>>56)
 }

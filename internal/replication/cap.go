@@ -1,29 +1,21 @@
 package replication
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
+	"github.com/worldmesh/worldmesh/internal/base/prefetch"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/frame"
 )
 
-const (
-	// incumbency counts an entity that is in view as a fifth nearer than it is, so that two at the
-	// cap's edge do not keep changing places. It applies to squared distances.
-	incumbency = 0.8 * 0.8
-	// engaged ranks before every distance.
-	engaged = -1
-)
+// This file chooses what a view has when more is in range than it may hold. The order of a crowd depends on the
+// layout and on who else has used it, so neither who wins nor the slot that they get may follow from that order.
 
-// ranked is an entity in a contest that the lowest rank wins.
-type ranked struct {
-	rank   float32
-	handle frame.Handle
-	// slot is zero if it is not in view.
-	slot uint16
-	kind uint8
-}
+// rival is added to the place of a contestant that is not in view. The number of one that is in view is its slot,
+// so that it wins a tie.
+const rival = 1 << 31
 
 func (w *Worker) reselectTicks() int { return max(int(world.ReselectEvery/w.rules.Period), 1) }
 
@@ -31,102 +23,22 @@ func (w *Worker) rank(v *View, f *frame.Frame, entry *frame.IndexEntry) float32 
 	if entry.Favoured && f.Row(entry.Handle).Head().Focus == v.avatar {
 		return engaged
 	}
+	return w.squaredDistance(entry)
+}
+
+func (w *Worker) squaredDistance(entry *frame.IndexEntry) float32 {
 	dx, dy, dz := entry.Pos.X-w.viewer.X, entry.Pos.Y-w.viewer.Y, entry.Pos.Z-w.viewer.Z
 	return float32(dx*dx + dy*dy + dz*dz)
 }
 
-// quota is one kind's part in a contest for the places of a view.
-type quota struct {
-	wanted, granted int
-	// next is where selectFairly puts the kind's next contestant.
-	next int
-	// limit is the highest rank that findRivals looks at.
-	limit float32
-}
-
-// divide gives each kind an equal share of the view, and what a kind cannot use to the others. It reports
-// whether any gets less than it wants.
-func (w *Worker) divide() (short bool) {
-	lacks := func(k int) int {
-		wanted := w.quotas[k].wanted
-		if most := w.rules.Kinds[k].MaxVisible; most > 0 {
-			wanted = min(wanted, most)
-		}
-		return wanted - w.quotas[k].granted
-	}
-	for room := w.rules.MaxVisible; room > 0; {
-		open := 0
-		for k := range w.quotas {
-			open += bit(lacks(k) > 0)
-		}
-		if open == 0 {
-			break
-		}
-		each := max(room/open, 1)
-		for k := range w.quotas {
-			n := min(each, lacks(k), room)
-			w.quotas[k].granted, room = w.quotas[k].granted+n, room-n
-		}
-	}
-	return slices.ContainsFunc(w.quotas, func(q quota) bool { return q.granted < q.wanted })
-}
-
-// findRivals is findCandidates for a full view. In a crowd most of what is in range has no chance, so for
-// the kinds that have used up their share it looks only a little beyond the farthest in view. It reports
-// whether that found more of each than fit, in which case nothing beyond could have won.
-func (w *Worker) findRivals(v *View, f *frame.Frame) bool {
-	const beyond = 1.1
-	quotas, most := w.quotas, 0
-	clear(quotas)
-	w.contestants = w.appendIncumbents(w.contestants[:0], v, f)
-	for _, c := range w.contestants {
-		q := &quotas[c.kind]
-		q.wanted, q.limit, most = q.wanted+1, max(q.limit, c.rank*(beyond/incumbency)), max(most, q.wanted+1)
-	}
-	for k, kind := range w.rules.Kinds {
-		if n := quotas[k].wanted; n == 0 || n < most-1 && n != kind.MaxVisible {
-			quotas[k].limit = math.MaxFloat32
-		}
-	}
-	w.candidates = w.candidates[:0]
-	x, y := w.viewer.X, w.viewer.Y
-	for _, span := range w.spansAround(f) {
-		entries, marks := f.Index[span.Start:span.End], w.marks[span.Start:span.End]
-		for i := range entries {
-			dx, dy := entries[i].Pos.X-x, entries[i].Pos.Y-y
-			if (bit(float32(dx*dx+dy*dy) <= quotas[entries[i].Kind].limit)|bit(entries[i].Favoured))&bit(marks[i] != w.epoch) != 0 {
-				w.consider(v, f, &entries[i])
-			}
-		}
-	}
-	w.candidates = slices.DeleteFunc(w.candidates, func(c ranked) bool { return c.rank > quotas[c.kind].limit })
-	for _, c := range w.candidates {
-		quotas[c.kind].wanted++
-	}
-	return w.divide() && !slices.ContainsFunc(quotas, func(q quota) bool { return q.limit < math.MaxFloat32 && q.granted == q.wanted })
-}
-
-func (w *Worker) appendIncumbents(list []ranked, v *View, f *frame.Frame) []ranked {
-	for i, e := range v.entries {
-		if i != 0 && e&tracked != 0 {
-			entry := &f.Index[f.Place[e.handle()]]
-			list = append(list, ranked{w.rank(v, f, entry) * incumbency, e.handle(), uint16(i), entry.Kind})
-		}
-	}
-	return list
-}
-
-// overflows reports whether the candidates and those in view are more than the cap or a kind's budget allows.
-func (w *Worker) overflows(v *View, f *frame.Frame) bool {
-	if v.others+len(w.candidates) > w.rules.MaxVisible {
-		return true
-	}
-	if !w.hasBudgets || len(w.candidates) == 0 && !v.full {
+// overBudget reports whether what is entering and what is in view are more of some kind than its budget allows.
+func (w *Worker) overBudget(v *View, f *frame.Frame) bool {
+	if !w.hasBudgets || len(w.entering) == 0 {
 		return false
 	}
-	clear(w.quotas)
-	for _, c := range w.candidates {
-		w.quotas[c.kind].wanted++
+	w.resetQuotas()
+	for _, h := range w.entering {
+		w.quotas[f.Kind(h).Index].wanted++
 	}
 	for _, e := range v.entries[1:] {
 		w.quotas[f.Kind(e.handle()).Index].wanted += bit(e&tracked != 0)
@@ -134,75 +46,163 @@ func (w *Worker) overflows(v *View, f *frame.Frame) bool {
 	return w.divide()
 }
 
-// applyCap holds the candidates against those in view, and leaves the winners in w.candidates.
-func (w *Worker) applyCap(v *View, f *frame.Frame) {
-	w.candidates = w.appendIncumbents(w.candidates, v, f)
-	for _, c := range w.selectFairly() {
-		if c.slot != 0 {
-			w.dismiss(v, int(c.slot), world.OverCap)
+// reselect holds what is in range against what is in view. It dismisses the losers, and leaves the winners that
+// are new in w.entering, the nearest of each kind first.
+func (w *Worker) reselect(v *View, f *frame.Frame) {
+	w.resetQuotas()
+	w.markLeaving(v, f)
+	low, high := w.cellsInRange()
+	w.crowd.cover(f, low, high, w.rules.Grid.CellOf(w.viewer))
+	for _, it := range w.crowd.favouring(v.avatar) {
+		if w.marks[it.place] != w.epoch {
+			w.enterRival(v, f, it.place)
+		}
+	}
+	w.enterIncumbents(v, f)
+	v.full = w.findRivals(v, f)
+
+	w.entering, w.evicted = w.entering[:0], zeroed(w.evicted, (len(v.entries)+63)/64)
+	for k := range w.quotas {
+		winners, losers := w.quotas[k].split()
+		w.breakTie(f, winners, losers)
+		for _, c := range losers {
+			if n := c.number(); n < rival {
+				w.evicted[n/64] |= 1 << (n % 64)
+				prefetch.Value(&v.slots[n], 1)
+			}
+		}
+		w.listEntering(f, winners)
+	}
+	w.evict(v)
+}
+
+// enterIncumbents enters those in view, and guesses from them how far to look for each kind's rivals.
+func (w *Worker) enterIncumbents(v *View, f *frame.Frame) {
+	for i, e := range v.entries {
+		if i == 0 || e&tracked == 0 {
+			prefetch.Value(&v.slots[i], 1) // a winner may get it
+			continue
+		}
+		entry := &f.Index[f.Place[e.handle()]]
+		q, rank := &w.quotas[entry.Kind], w.squaredDistance(entry)*incumbency
+		if q.limit += rank; entry.Favoured && w.rank(v, f, entry) == engaged {
+			rank = engaged
+		}
+		q.contestants = append(q.contestants, newContestant(rank, uint32(i)))
+	}
+	for k := range w.quotas {
+		// Those in view fill a disc, so that the last ranks at twice their mean.
+		const beyond = 2.3
+		switch q, kind, count := &w.quotas[k], w.rules.Kinds[k], w.crowd.kinds[k].count; {
+		case count <= w.rules.MaxVisible:
+			q.limit = math.MaxFloat32
+		case len(q.contestants) > 0:
+			q.limit = max(beyond*q.limit/float32(len(q.contestants)), 1)
+		default:
+			q.limit = max(float32(kind.ViewDistance*kind.ViewDistance)*float32(w.rules.MaxVisible)/float32(count), 1)
 		}
 	}
 }
 
-// selectFairly leaves in w.candidates the nearest of each kind, as many as its share, and all that are
-// engaged. It returns the rest.
-func (w *Worker) selectFairly() (losers []ranked) {
-	clear(w.quotas)
-	for _, c := range w.candidates {
-		w.quotas[c.kind].wanted++
-	}
-	if !w.divide() {
-		return nil
-	}
-	total := 0
-	for k := range w.quotas {
-		w.quotas[k].next, total = total, total+w.quotas[k].wanted
-	}
-	w.contestants = slices.Grow(w.contestants[:0], total)[:total]
-	for _, c := range w.candidates {
-		w.contestants[w.quotas[c.kind].next] = c
-		w.quotas[c.kind].next++
-	}
-	w.candidates, losers = w.candidates[:0], w.contestants[:0]
-	for _, q := range w.quotas {
-		group := w.contestants[q.next-q.wanted : q.next]
-		partition(group, q.granted)
-		w.candidates = append(w.candidates, group[:q.granted]...)
-		for _, c := range group[q.granted:] {
-			if c.rank < 0 {
-				w.candidates = append(w.candidates, c)
-			} else {
-				losers = append(losers, c)
+// findRivals enters what is not in view, and divides the view among the kinds. It looks farther for each kind until
+// that has more than it is granted, since then nothing beyond could win. It reports whether any kind has.
+func (w *Worker) findRivals(v *View, f *frame.Frame) (short bool) {
+	for again := true; again; {
+		for k := range w.quotas {
+			if q := &w.quotas[k]; !q.searched {
+				w.search(v, f, k)
+				q.searched, q.wanted = true, q.countUpTo(q.limit)
+			}
+		}
+		short, again = w.divide(), false
+		for k := range w.quotas {
+			if q := &w.quotas[k]; q.granted == q.wanted && q.limit < math.MaxFloat32 {
+				q.limit, q.searched, again = 2*q.limit, false, true
 			}
 		}
 	}
-	return losers
+	return short
 }
 
-// partition reorders list so that its first n are those of the lowest rank, in linear time.
-func partition(list []ranked, n int) {
-	for n > 0 && n < len(list) {
-		a, b, c := list[0].rank, list[len(list)/2].rank, list[len(list)-1].rank
-		pivot := max(min(a, b), min(max(a, b), c))
-		below := gather(list, pivot, false)
-		if n <= below {
-			list = list[:below]
-			continue
-		}
-		if below == 0 {
-			below = gather(list, pivot, true)
-		}
-		list, n = list[below:], n-below
+// search enters the rivals of a kind up to its limit, or all of them if that is beyond its range.
+func (w *Worker) search(v *View, f *frame.Frame, kind int) {
+	q := &w.quotas[kind]
+	radius := math.Sqrt(float64(q.limit))
+	if farthest := w.rules.Kinds[kind].ViewDistance; radius >= farthest {
+		radius, q.limit = farthest, math.MaxFloat32
+	}
+	w.found = w.crowd.appendUnmarked(w.found[:0], kind, w.viewer, radius, w.marks, w.epoch)
+	for _, place := range w.found {
+		w.enterRival(v, f, place)
 	}
 }
 
-// gather moves to the front those that rank below pivot, or also equal to it, and counts them.
-// It always swaps, since a branch here would be mispredicted half of the time.
-func gather(list []ranked, pivot float32, orEqual bool) int {
-	n, equal := 0, bit(orEqual)
-	for i, c := range list {
-		list[i], list[n] = list[n], c
-		n += bit(c.rank < pivot) | equal&bit(c.rank <= pivot)
+func (w *Worker) enterRival(v *View, f *frame.Frame, place int32) {
+	if entry := &f.Index[place]; w.mayEnter(v, f, entry) {
+		q := &w.quotas[entry.Kind]
+		q.contestants = append(q.contestants, newContestant(w.rank(v, f, entry), rival+uint32(place)))
 	}
-	return n
+	w.marks[place] = w.epoch
+}
+
+func idOfRival(f *frame.Frame, c contestant) world.ID {
+	return f.Row(f.Index[c.number()-rival].Handle).Head().ID
+}
+
+// breakTie lets the lowest ids win among rivals that rank as the last winner does.
+func (w *Worker) breakTie(f *frame.Frame, winners, losers []contestant) {
+	if len(winners) == 0 || len(losers) == 0 {
+		return
+	}
+	last := slices.Max(winners)
+	if last.number() < rival || slices.Min(losers).level() != last.level() {
+		return
+	}
+	all, first := winners[:len(winners)+len(losers)], last>>32<<32|rival
+	start := gather(all, first)
+	tied := all[start : start+gather(all[start:], first+rival)]
+	w.ids = w.ids[:0]
+	for _, c := range tied {
+		w.ids = append(w.ids, idOfRival(f, c))
+	}
+	partition(w.ids, len(winners)-start)
+	highest, n := slices.Max(w.ids[:len(winners)-start]), 0
+	for i, c := range tied {
+		if idOfRival(f, c) <= highest {
+			tied[i], tied[n] = tied[n], c
+			n++
+		}
+	}
+}
+
+// listEntering adds the winners that are not in view to w.entering. It overwrites its argument.
+func (w *Worker) listEntering(f *frame.Frame, winners []contestant) {
+	n := 0
+	for _, c := range winners {
+		winners[n] = c
+		n += bit(c.number() >= rival)
+	}
+	slices.SortFunc(winners[:n], func(a, b contestant) int {
+		if a.level() != b.level() {
+			return int(int64(a.level()) - int64(b.level()))
+		}
+		return cmp.Compare(idOfRival(f, a), idOfRival(f, b))
+	})
+	for _, c := range winners[:n] {
+		w.entering = append(w.entering, f.Index[c.number()-rival].Handle)
+	}
+}
+
+// evict is dismiss for all of w.evicted at once, which spares a search of w.dirty for each.
+func (w *Worker) evict(v *View) {
+	w.dirty = slices.DeleteFunc(w.dirty, func(i uint16) bool { return w.evicted[i/64]>>(i%64)&1 != 0 })
+	w.suspects = w.suspects[:0]
+	for n, mask := range w.evicted {
+		w.suspects = appendBits(w.suspects, 64*n, mask)
+	}
+	for _, i := range w.suspects {
+		if w.remove(v, int(i), world.OverCap); !v.entries[i].free() {
+			w.dirty = append(w.dirty, i)
+		}
+	}
 }

@@ -233,14 +233,14 @@ func (w *Worker) takeList(v *View, f *frame.Frame, from source, list *reportList
 		w.considerReported(v, f, from, &items[n], n, list.asOf)
 	}
 	if w.hasBudgets || len(w.candidates) > w.rules.MaxVisible {
-		for _, c := range w.selectFairly() {
+		w.selectFairly(func(c ranked) {
 			if c.slot != 0 {
-				d.find(items[c.handle].id).why = world.OverCap
+				d.find(items[c.item].id).why = world.OverCap
 			}
-		}
+		})
 	}
 	for _, c := range w.candidates {
-		it := &items[c.handle]
+		it := &items[c.item]
 		if c.slot == 0 && !w.addReported(v, f, it, list.asOf) {
 			continue
 		}
@@ -251,14 +251,14 @@ func (w *Worker) takeList(v *View, f *frame.Frame, from source, list *reportList
 	}
 }
 
-// considerReported adds a candidate, whose handle is the item's number n.
+// considerReported adds a candidate, which is item number n.
 func (w *Worker) considerReported(v *View, f *frame.Frame, from source, it *reported, n int, asOf world.Tick) {
 	kind, e := w.rules.Kinds[it.kind], v.distant.find(it.id)
 	if it.id == v.avatar || it.owner == v.avatar && !kind.OwnerSeesNearOnly || e != nil && e.known >= asOf {
 		return
 	}
 	apart, factor := it.pos.Sub(w.viewer), 1.0
-	c := ranked{rank: float32(apart.Dot(apart)), handle: frame.Handle(n), kind: it.kind}
+	c := ranked{rank: float32(apart.Dot(apart)), item: uint32(n), kind: it.kind}
 	if e != nil && e.slot != 0 {
 		c.slot, c.rank, factor = e.slot, c.rank*incumbency, w.rules.LeaveFactor
 	}

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/tickio"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/frame"
+	"github.com/worldmesh/worldmesh/internal/world/grid"
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
@@ -42,14 +44,14 @@ func (w *Worker) choose(v *View, f *frame.Frame) {
 	if w.hasTeams {
 		w.reviewTeams(v, f)
 	}
-	for _, i := range v.leaving {
-		w.marks[f.Place[f.Lookup(v.slots[i].id)]] = w.epoch
+	if w.unmarked = v.leaving; len(v.ownedEntities) > 0 {
+		w.markLeaving(v, f)
+		w.reviewOwnedEntities(v, f)
 	}
-	w.reviewOwnedEntities(v, f)
 
 	if !v.full || teleported || v.passed(f.Tick, w.reselectTicks()) {
-		if !v.full || !w.findRivals(v, f) {
-			w.findCandidates(v, f)
+		if v.full || !w.findEntering(v, f) || w.overBudget(v, f) {
+			w.reselect(v, f)
 		}
 		w.admit(v, f)
 	}
@@ -65,21 +67,20 @@ func (v *View) passed(tick world.Tick, period int) bool {
 }
 
 func (w *Worker) prepare(v *View, f *frame.Frame) {
+	if w.frame != f || w.tick != f.Tick {
+		w.frame, w.tick, w.hasSpans, w.crowd.valid = f, f.Tick, false, false
+		w.shared.reset(f)
+	}
 	if w.epoch++; len(w.marks) < len(f.Index) || w.epoch == 0 {
 		w.marks, w.epoch = make([]uint32, len(f.Index)*5/4, len(f.Index)*5/4+rangefilter.Padding), 1
 	}
 	if w.hasTeams {
 		w.side = f.Row(v.self).Head().Side()
 	}
-	plain := w.rules.Grid.Flat() && !w.fog
 	// A full view seldom looks for candidates, so when it does, every kind must take part.
 	reselects := v.full && v.passed(f.Tick, w.reselectTicks())
 	for i, kind := range w.rules.Kinds {
 		w.due[i] = kind.RefreshTicks == 1 || reselects || v.passed(f.Tick, kind.RefreshTicks)
-		w.recheck[i] = -1
-		if leave := kind.ViewDistance * w.rules.LeaveFactor; plain && kind.Filter == nil {
-			w.recheck[i] = leave * leave
-		}
 	}
 }
 
@@ -87,34 +88,20 @@ func (w *Worker) prepare(v *View, f *frame.Frame) {
 // changed and those that may have to go.
 func (w *Worker) review(v *View, f *frame.Frame) {
 	w.dirty, w.suspects = w.dirty[:0], w.suspects[:0]
-	elapsed := uint32(min(f.Tick-v.updated, frame.MaxAge+1))
-	for first := 0; first < len(v.entries); first += len(w.places) {
-		entries := v.entries[first:min(first+len(w.places), len(v.entries))]
-		changed, doubted := w.readEntries(entries, f, elapsed)
+	review := rangefilter.NewReview(w.viewer.X, w.viewer.Y, uint16(f.Tick), uint32(min(f.Tick-v.updated, frame.MaxAge+1)), w.epoch)
+	for first := 0; first < len(v.entries); first += rangefilter.Run {
+		changed, doubted := rangefilter.Read(&review, v.entries[first:min(first+rangefilter.Run, len(v.entries))], f.Spots, w.marks)
 		w.dirty, w.suspects = appendBits(w.dirty, first, changed), appendBits(w.suspects, first, doubted)
-		marks, epoch := w.marks, w.epoch
-		for _, at := range w.places[:len(entries)] {
-			marks[at] = epoch
-		}
 	}
 }
 
-// readEntries reads up to 64 entries, and answers with a bit for each. Both answers are rare and
-// random, so a branch on either would be mispredicted, and a store that depends on one would hold
-// up the loads behind it.
-func (w *Worker) readEntries(entries []entry, f *frame.Frame, elapsed uint32) (changed, doubted uint64) {
-	index, place, x, y, now := f.Index, f.Place, w.viewer.X, w.viewer.Y, f.Tick
-	for i := len(entries) - 1; i >= 0; i-- {
-		e := entries[i]
-		at := place[e&handleMask]
-		w.places[i&63] = at
-		entry := &index[at]
-		dx, dy := entry.Pos.X-x, entry.Pos.Y-y
-		doubted = 2*doubted + uint64(bit(dx*dx+dy*dy > w.recheck[entry.Kind]))
-		fresh := (uint32(entry.Age(now)) - elapsed) >> 31
-		changed = 2*changed + uint64((fresh&uint32(e>>trackedBit)|uint32(e>>pendingBit))&1)
+// markLeaving keeps those whose despawn is unconfirmed from entering again. It takes a look-up for each, so it is
+// put off until something would enter.
+func (w *Worker) markLeaving(v *View, f *frame.Frame) {
+	for _, i := range w.unmarked {
+		w.marks[f.Place[f.Lookup(v.slots[i].id)]] = w.epoch
 	}
-	return changed, doubted
+	w.unmarked = nil
 }
 
 func appendBits(slots []uint16, first int, mask uint64) []uint16 {
@@ -157,8 +144,8 @@ func (w *Worker) judge(v *View, f *frame.Frame, i int) world.Reason {
 	return 0
 }
 
-// dismiss removes an entity from the view and lists its despawn.
-func (w *Worker) dismiss(v *View, i int, reason world.Reason) {
+// remove is dismiss without regard for w.dirty.
+func (w *Worker) remove(v *View, i int, reason world.Reason) {
 	if w.hasReports || w.hasTeams {
 		w.noteDismissal(v, i)
 	}
@@ -166,6 +153,11 @@ func (w *Worker) dismiss(v *View, i int, reason world.Reason) {
 	if v.remove(i, reason); hadValues && v.entries[i]&left != 0 {
 		v.entries[i] |= leftWithValues
 	}
+}
+
+// dismiss removes an entity from the view and lists its despawn.
+func (w *Worker) dismiss(v *View, i int, reason world.Reason) {
+	w.remove(v, i, reason)
 	at := slices.Index(w.dirty, uint16(i))
 	switch {
 	case v.entries[i].free() && at >= 0:
@@ -213,21 +205,33 @@ func (w *Worker) runFilter(tick world.Tick, kind *world.Kind, viewer, target wor
 	return kind.Filter(viewer, target)
 }
 
-// findCandidates scans the neighbouring cells for entities that are in range but not in view.
-func (w *Worker) findCandidates(v *View, f *frame.Frame) {
-	w.candidates = w.candidates[:0]
-	circle := rangefilter.Around(w.viewer.X, w.viewer.Y, w.scan)
-	for _, span := range w.spansAround(f) {
-		for first := span.Start; first < span.End; first += rangefilter.Run {
+// findEntering scans the neighbouring cells for entities that are in range but not in view. It gives up, and
+// reports false, once those are more than the view has room for.
+func (w *Worker) findEntering(v *View, f *frame.Frame) bool {
+	w.entering = w.entering[:0]
+	if low, high := w.cellsInRange(); !w.hasSpans || low != w.low || high != w.high {
+		w.spans, w.low, w.high, w.hasSpans = f.AppendCellSpans(w.spans[:0], low, high), low, high, true
+	}
+	circle, room := rangefilter.Around(w.viewer.X, w.viewer.Y, w.scan), w.rules.MaxVisible-v.others
+	for _, span := range w.spans {
+		for first := span.Start; first < span.End && len(w.entering) <= room; first += rangefilter.Run {
 			end := min(first+rangefilter.Run, span.End)
 			for found := circle.Unmarked(f.X[first:end], f.Y[first:end], w.marks[first:end], w.epoch); found != 0; found &= found - 1 {
-				w.consider(v, f, &f.Index[int(first)+bits.TrailingZeros64(found)])
+				place := int(first) + bits.TrailingZeros64(found)
+				if w.markLeaving(v, f); w.marks[place] != w.epoch && w.mayEnter(v, f, &f.Index[place]) {
+					w.entering = append(w.entering, f.Index[place].Handle)
+				}
 			}
 		}
 	}
+	if len(w.entering) > 1 && slices.ContainsFunc(w.entering, f.Asleep) { // whose order depends on the layout
+		slices.SortFunc(w.entering, func(a, b frame.Handle) int { return cmp.Compare(f.Row(a).Head().ID, f.Row(b).Head().ID) })
+	}
+	return len(w.entering) <= room
 }
 
-func (w *Worker) spansAround(f *frame.Frame) []frame.Span {
+// cellsInRange returns the corners of the cells that the viewer can see into.
+func (w *Worker) cellsInRange() (low, high grid.Cell) {
 	// A little wider than the range, so that rounding cannot leave out a cell.
 	const guard = 0.01
 	grid, half := &w.rules.Grid, geom.Vec3{X: w.scan + guard, Y: w.scan + guard, Z: math.Inf(1)}
@@ -236,38 +240,33 @@ func (w *Worker) spansAround(f *frame.Frame) []frame.Span {
 	} else if w.rules.ViewHeight > 0 {
 		half.Z = w.rules.ViewHeight + guard
 	}
-	low, high := grid.CellOf(grid.Bounds.Clamp(w.viewer.Sub(half))), grid.CellOf(grid.Bounds.Clamp(w.viewer.Add(half)))
-	if low != w.low || high != w.high || f.Tick != w.spansTick {
-		w.spans, w.low, w.high, w.spansTick = f.AppendCellSpans(w.spans[:0], low, high), low, high, f.Tick
-	}
-	return w.spans
+	return grid.CellOf(grid.Bounds.Clamp(w.viewer.Sub(half))), grid.CellOf(grid.Bounds.Clamp(w.viewer.Add(half)))
 }
 
-func (w *Worker) consider(v *View, f *frame.Frame, entry *frame.IndexEntry) {
+// mayEnter reports whether an entity that is not in view may be, if there is room. One that is the player's own
+// needs none, and enters at once.
+func (w *Worker) mayEnter(v *View, f *frame.Frame, entry *frame.IndexEntry) bool {
 	kind := w.rules.Kinds[entry.Kind]
 	if !w.rules.InRange(w.viewer, entry.Pos, kind, 1, 0) {
-		return
+		return false
 	}
 	if entry.Favoured && f.Row(entry.Handle).Head().Owner == v.avatar {
 		w.reviewOwnedEntity(v, f, v.ownedEntity(f.Row(entry.Handle).Head().ID))
-	} else if w.due[entry.Kind] && w.inSight(f, kind, entry.Handle) && w.passesFilter(v, f, kind, entry.Handle) {
-		w.candidates = append(w.candidates, ranked{rank: w.rank(v, f, entry), handle: entry.Handle, kind: entry.Kind})
+		return false
 	}
+	return w.due[entry.Kind] && w.inSight(f, kind, entry.Handle) && w.passesFilter(v, f, kind, entry.Handle)
 }
 
-// admit brings the candidates into view, or as many of each kind as the cap allows.
+// admit brings w.entering into view.
 func (w *Worker) admit(v *View, f *frame.Frame) {
-	if v.full = w.overflows(v, f); v.full {
-		w.applyCap(v, f)
-	}
 	i := 0
-	for _, c := range w.candidates {
-		if c.slot != 0 || w.hasReports && w.trackDistant(v, f, c.handle) {
+	for _, h := range w.entering {
+		if w.hasReports && w.trackDistant(v, f, h) {
 			continue
 		}
-		i = v.add(i, f.Row(c.handle).Head().ID, tracked|entry(c.handle), f.Tick)
+		i = v.add(i, w.shared.of(f, h).id, tracked|entry(h), f.Tick)
 		if v.others++; w.hasTeamFields {
-			v.slots[i].access = w.accessTo(v, f.Row(c.handle))
+			v.slots[i].access = w.accessTo(v, f.Row(h))
 		}
 		w.dirty = append(w.dirty, uint16(i))
 	}

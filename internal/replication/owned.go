@@ -58,9 +58,6 @@ func (w *Worker) dismissGained(v *View, f *frame.Frame) {
 }
 
 func (w *Worker) reviewOwnedEntities(v *View, f *frame.Frame) {
-	if len(v.ownedEntities) == 0 {
-		return
-	}
 	for i := range v.ownedEntities {
 		w.reviewOwnedEntity(v, f, &v.ownedEntities[i])
 	}

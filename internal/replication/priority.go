@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world/frame"
 )
 
@@ -16,15 +17,23 @@ const (
 	overdue = 500 * time.Millisecond
 )
 
-// prioritise sorts w.dirty by urgency, unless all of it is likely to fit in room bytes.
-func (w *Worker) prioritise(v *View, f *frame.Frame, room int) {
+// prioritise sorts w.dirty by urgency, unless all of it is likely to be sent on this pass.
+func (w *Worker) prioritise(v *View, f *frame.Frame) {
+	room := min(int(v.budget.credit), protocol.MaxDatagram) - len(w.buffer)
 	if len(w.dirty)*usualSpawnBytes <= room {
 		return
 	}
+	size, waiting := 0, 0
 	for _, i := range w.dirty {
-		room -= usualUpdateBytes + bit(v.entries[i]&(confirmed|left) == 0)*(usualSpawnBytes-usualUpdateBytes)
+		size += usualUpdateBytes + bit(v.entries[i]&(confirmed|left) == 0)*(usualSpawnBytes-usualUpdateBytes)
+		waiting |= bit(v.entries[i]&left == 0 && v.since(int(i)) < v.updated)
 	}
-	if room >= 0 {
+	// Further datagrams count only while nothing has had to wait. If records are larger than usual, some might
+	// otherwise never get their turn.
+	if waiting == 0 {
+		room = max(room, min(int(v.budget.credit), int(window-1-v.inFlight())*protocol.MaxDatagram)*3/4-len(w.buffer))
+	}
+	if size <= room {
 		return
 	}
 	order, late := w.candidates[:0], float64(overdue/w.rules.Period)

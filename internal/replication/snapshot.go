@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/frame"
@@ -46,11 +45,11 @@ func (w *Worker) send(v *View, f *frame.Frame, status Status, sink Sink, waiting
 	w.Stats.Visible += v.others
 	w.Stats.NoticeBytes += len(v.notices)
 	w.buffer, v.notices = append(w.buffer, v.notices...), v.notices[:0]
-	w.prioritise(v, f, min(int(v.budget.credit), protocol.MaxDatagram)-len(w.buffer))
+	w.prioritise(v, f)
 
 	rest := w.dirty
 	for len(rest) > 0 && len(w.buffer) < int(v.budget.credit) {
-		if w.write(v, f, int(rest[0]), header.Pos) {
+		if w.write(v, f, int(rest[0]), &header.Pos) {
 			rest = rest[1:]
 			continue
 		}
@@ -102,36 +101,38 @@ func (v *View) since(i int) world.Tick {
 }
 
 // write adds an entry's record to the datagram, or reports false if it does not fit.
-func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool {
+func (w *Worker) write(v *View, f *frame.Frame, i int, origin *world.Point) bool {
 	e, b := v.entries[i], w.buffer
-	record := logged{since: v.since(i), seq: v.nextSeq, slot: uint16(i), op: protocol.OpDespawn}
-	var row world.Row
-	// The kind comes from the frame where it can, since a row's head is one more cache line.
-	var kind *world.Kind
+	// Until a spawn is confirmed, every change is sent as a spawn, so no update can arrive without one.
+	record := logged{since: v.since(i), seq: v.nextSeq, slot: uint16(i), op: protocol.OpUpdate}
+	if e&confirmed == 0 {
+		record.op = protocol.OpSpawn
+	}
+	var kind uint8
 	var asOf world.Tick
 	switch {
+	case e&tracked != 0 && i != 0 && (!w.hasTeamFields || v.slots[i].access == asStranger):
+		shared := w.shared.of(f, e.handle())
+		var fields []byte
+		if kind = shared.kind; record.op == protocol.OpSpawn || shared.fieldsChanged > record.since {
+			fields = w.strangerFields(f, shared, &record)
+		}
+		b = shared.appendRecord(b, &record, origin, fields, 0)
 	case e&tracked != 0:
-		row, kind = f.Row(e.handle()), f.Kind(e.handle())
+		row := f.Row(e.handle())
+		if kind = row.Head().Kind; i != 0 || record.op == protocol.OpSpawn || row.Meta().FieldsChanged > record.since {
+			b = w.appendEntity(b, row, &record, f.Tick, origin, v.slots[i].access)
+		}
 	case e&owned != 0:
 		ownedEntity := v.ownedEntityIn(i)
-		if row, asOf = ownedEntity.row(f), ownedEntity.asOf; row.IsZero() {
+		row := ownedEntity.row(f)
+		if row.IsZero() {
 			return true // it stays pending until there is a report to send
 		}
-		kind = w.rules.KindOf(row)
+		kind, asOf = row.Head().Kind, ownedEntity.asOf
+		b = w.appendEntity(b, row, &record, f.Tick, origin, v.slots[i].access)
 	default:
-		b = v.appendDespawn(b, i)
-	}
-	if !row.IsZero() {
-		// Until a spawn is confirmed, every change is sent as a spawn, so no update can arrive without one.
-		record.op = protocol.OpUpdate
-		if e&confirmed == 0 {
-			record.op = protocol.OpSpawn
-		}
-		as := asStranger
-		if i == 0 || e&owned != 0 || kind.HasTeamFields { // or the slot is one more cache line
-			as = v.slots[i].access
-		}
-		b = w.appendEntity(b, kind, row, &record, f.Tick, origin, as)
+		b, record.op = v.appendDespawn(b, i), protocol.OpDespawn
 	}
 	size := len(b) - len(w.buffer)
 	if len(b) > protocol.MaxDatagram {
@@ -145,8 +146,8 @@ func (w *Worker) write(v *View, f *frame.Frame, i int, origin world.Point) bool 
 	if size > 0 {
 		v.log = append(v.log, record)
 	}
-	if !row.IsZero() {
-		w.Stats.KindBytes[kind.Index] += size
+	if record.op != protocol.OpDespawn {
+		w.Stats.KindBytes[kind] += size
 	}
 	return true
 }
@@ -155,37 +156,26 @@ func (v *View) appendDespawn(b []byte, i int) []byte {
 	return protocol.AppendRecordStart(b, i, protocol.OpDespawn|protocol.Op(v.slots[i].reason)<<protocol.ReasonShift)
 }
 
-// appendEntity appends a spawn, or an update with what has changed since record.since.
-// It appends nothing if no change is visible to this client.
-func (w *Worker) appendEntity(b []byte, kind *world.Kind, row world.Row, record *logged, tick world.Tick, origin world.Point, as access) []byte {
-	meta, spawn := row.Meta(), record.op == protocol.OpSpawn
-	var fields uint64
-	if spawn || meta.FieldsChanged > record.since {
-		fields = w.fieldsToSend(kind, row, record, as)
-	}
-	// The avatar's own motion is in the header.
-	moved := record.slot != 0 && (spawn || meta.Motion.Tick > record.since)
-	if !spawn && !moved && fields == 0 {
-		return b
-	}
-
-	b = protocol.AppendRecordStart(b, int(record.slot), record.op)
-	opAt := len(b) - 1
+// appendEntity appends a record that other viewers do not share.
+func (w *Worker) appendEntity(b []byte, row world.Row, record *logged, tick world.Tick, origin *world.Point, as access) []byte {
+	var e encoded
 	var flags protocol.Op
-	if spawn {
-		b = append(codec.AppendU64(b, row.Head().ID), kind.Index)
-	}
-	if moved {
-		motion := &meta.Motion
-		b, flags = protocol.AppendMotion(b, motion.At(tick).Sub(origin), motion.Vel, motion.Yaw)
-	}
-	if fields != 0 {
-		flags, b = flags|protocol.HasFields, w.appendFields(b, kind, row, fields)
+	e.set(row, tick)
+	spawn := record.op == protocol.OpSpawn
+	if w.fields = w.fields[:0]; spawn || e.fieldsChanged > record.since {
+		w.fields = w.appendFieldsFor(w.fields, w.rules.KindOf(row), row, record, as)
 	}
 	if spawn && as == asOwner {
-		flags |= protocol.IsMine
+		flags = protocol.IsMine
 	}
-	b[opAt] |= byte(flags)
+	return e.appendRecord(b, record, origin, w.fields, flags)
+}
+
+// appendFieldsFor appends the fields that a record has for a client, or nothing if there are none.
+func (w *Worker) appendFieldsFor(b []byte, kind *world.Kind, row world.Row, record *logged, as access) []byte {
+	if fields := w.fieldsToSend(kind, row, record, as); fields != 0 {
+		return w.appendFields(b, kind, row, fields)
+	}
 	return b
 }
 

@@ -276,7 +276,7 @@ func (w *Worker) repeatFields(v *View, f *frame.Frame) {
 // writeSpawn makes an entry confirmed at once, since no later snapshot is applied without the message.
 func (w *Worker) writeSpawn(v *View, it subject) {
 	s := w.state
-	s.message = w.appendEntity(s.message, w.rules.KindOf(it.row), it.row, &logged{slot: it.slot, op: protocol.OpSpawn}, s.tick, world.Point{}, it.as)
+	s.message = w.appendEntity(s.message, it.row, &logged{slot: it.slot, op: protocol.OpSpawn}, s.tick, &world.Point{}, it.as)
 	v.entries[it.slot] |= announced | confirmed
 }
 

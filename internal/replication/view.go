@@ -11,6 +11,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/worldmesh/worldmesh/internal/base/prefetch"
+	"github.com/worldmesh/worldmesh/internal/base/rangefilter"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/frame"
@@ -82,20 +84,27 @@ const usualEntries = 96
 // HotBytes is how much of the start of a View a usual pass touches.
 const HotBytes = int(unsafe.Offsetof(View{}.logRoom) + 10*unsafe.Sizeof(logged{}))
 
+// Prefetch readies what a pass reads of a view that has outgrown its own memory.
+func (v *View) Prefetch() {
+	if len(v.entries) > usualEntries {
+		prefetch.Slice(v.entries)
+		prefetch.Slice(v.log[:max(len(v.log), min(cap(v.log), len(v.logRoom)))])
+		prefetch.Slice(v.leaving)
+	}
+}
+
 // entry is a frame.Handle and flags. An entry that is not tracked has the avatar's handle, so
 // that the pass over entries needs no branch for it.
 type entry uint32
 
 const (
-	handleBits       = 24
+	handleBits       = rangefilter.IndexBits
 	handleMask entry = 1<<handleBits - 1
 
-	trackedBit, pendingBit = handleBits, handleBits + 1
-
 	// tracked: the entity is in view because it is in range.
-	tracked entry = 1 << trackedBit
+	tracked entry = rangefilter.Watched
 	// pending: something since slot.since has been lost or put off.
-	pending entry = 1 << pendingBit
+	pending entry = rangefilter.Forced
 	// owned: the entity has an ownedEntity, as the player's own or as a distantEntity.
 	owned entry = pending << 1
 	// left: the entity is out of view, and the client has yet to confirm that.
@@ -203,7 +212,7 @@ func (v *View) Acknowledge(seq uint16, applied uint32, tick world.Tick) {
 	}
 	v.budget.acknowledge(v.unresolved, seq, applied, tick)
 	v.stateOpen = v.stateOpen && protocol.After(v.stateSeq, seq)
-	n := 0
+	n, despawned := 0, false
 	for ; n < len(v.log) && v.log[n].seq-v.unresolved <= seq-v.unresolved; n++ {
 		record := &v.log[n]
 		i := int(record.slot)
@@ -216,12 +225,14 @@ func (v *View) Acknowledge(seq uint16, applied uint32, tick world.Tick) {
 		case record.op == protocol.OpSpawn:
 			v.entries[i] |= confirmed
 		case record.op == protocol.OpDespawn:
-			v.entries[i] = entry(v.self)
-			v.leaving = slices.DeleteFunc(v.leaving, func(s uint16) bool { return s == record.slot })
+			v.entries[i], despawned = entry(v.self), true
 		}
 	}
+	if despawned {
+		v.leaving = slices.DeleteFunc(v.leaving, func(i uint16) bool { return v.entries[i]&left == 0 })
+	}
 	rest := v.log[n:]
-	if len(v.log) <= len(v.logRoom)/2 {
+	if len(v.log) <= len(v.logRoom)/2 && len(v.entries) <= usualEntries {
 		v.log = v.logRoom[:] // back from the heap, after a burst
 	}
 	v.log, v.unresolved = v.log[:copy(v.log, rest)], seq+1

@@ -43,10 +43,8 @@ type Worker struct {
 	rules *world.Rules
 	// A candidate must be within scan of the viewer: the largest view distance.
 	scan float64
-	// due tells by kind whether this pass decides who is in range. A tracked entity needs a closer
-	// look if its squared distance on the ground is above recheck.
-	due     [256]bool
-	recheck [256]float64
+	// due tells by kind whether this pass decides who is in range.
+	due [256]bool
 
 	// hasReports is set if the game has viewpoints or landmarks, and hasTeams if it has viewpoints or fields
 	// for teams. With fog, players see only what their side's viewpoints do.
@@ -56,23 +54,32 @@ type Worker struct {
 	// marks[place] is epoch for the index entries that the current view has.
 	marks []uint32
 	epoch uint32
-	// places are those of the entries that scan last read.
-	places [64]int32
-	// spans are those from low to high on spansTick. Neighbouring viewers share them.
+	// unmarked are its leaving slots, until markLeaving has been called.
+	unmarked []uint16
+
+	// Viewers share these, which hold for one frame on one tick. spans are those from low to high, if hasSpans is set.
+	frame     *frame.Frame
+	tick      world.Tick
 	spans     []frame.Span
 	low, high grid.Cell
-	spansTick world.Tick
+	hasSpans  bool
+	crowd     crowd
+	shared    sharedRecords
 
 	viewer     geom.Vec3
 	side       world.Side
 	dirty      []uint16
 	suspects   []uint16
 	candidates []ranked
+	entering   []frame.Handle
 	buffer     []byte
+	fields     []byte
 	packed     []byte
-	// quotas are by kind.
-	quotas      []quota
-	contestants []ranked
+	// quotas are by kind, and evicted has a bit for each slot.
+	quotas  []quota
+	evicted []uint64
+	found   []int32
+	ids     []world.ID
 
 	// state is nil if the game has nothing to send in state messages.
 	state *stateWriter

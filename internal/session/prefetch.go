@@ -38,6 +38,7 @@ func PrefetchViews(next []*ClientState) {
 		prefetch.Value(s.inputQueue, inputQueueHotBytes)
 	}
 	if s := ahead(next, 1); s != nil && s.inputQueue != nil {
+		s.view.Prefetch()
 		prefetch.Value(s.inputQueue.sinkMemory, sinkHotBytes)
 		prefetch.Slice(s.inputQueue.inputs.from(s.inputQueue.inputs.written.Load())[:1])
 	}

@@ -73,9 +73,10 @@ func (f *forger) send(records ...[]byte) {
 }
 
 func withMotion(start []byte, x, speed int64, yaw world.Angle) []byte {
-	record, flags := protocol.AppendMotion(start, world.Point{X: x * world.Precision}, world.Point{X: speed * world.Precision}, yaw)
-	record[1] |= byte(flags)
-	return record
+	var motion protocol.Motion
+	motion.Set(world.Point{X: x * world.Precision}, world.Point{X: speed * world.Precision}, yaw)
+	start[1] |= byte(motion.Flags(&world.Point{}))
+	return motion.Append(start, &world.Point{})
 }
 
 func spawnRecord(slot int, id client.ID, kind byte, flags protocol.Op, x int64) []byte {

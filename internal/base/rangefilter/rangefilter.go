@@ -1,5 +1,5 @@
-// Package rangefilter is the innermost loop of interest management: which of a run of points are near a
-// viewer and not yet in view. It tests eight at a time where the processor can.
+// Package rangefilter has the innermost loops of interest management: which of a run of points are near a viewer and
+// not yet in view, and which of those in view have changed or may have left. It tests eight at a time where the processor can.
 package rangefilter
 
 import "math"
@@ -9,6 +9,8 @@ const (
 	Run = 64
 	// Padding is how far the capacity of each column must reach beyond a run.
 	Padding = 7
+	// rounding is more than the share of a coordinate that single precision loses.
+	rounding = 1.0 / (1 << 20)
 )
 
 // Circle is a viewer's range on the ground. It is a plain value.
@@ -17,7 +19,6 @@ type Circle struct{ x, y, limit float32 }
 // Around returns a circle that is a little wider than radius, so that rounding to single
 // precision cannot leave a point out. What it finds needs an exact test.
 func Around(x, y, radius float64) Circle {
-	const rounding = 1.0 / (1 << 20)
 	radius += rounding * (math.Abs(x) + math.Abs(y) + radius)
 	return Circle{float32(x), float32(y), float32(radius * radius)}
 }

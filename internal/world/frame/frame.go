@@ -23,6 +23,8 @@ type Frame struct {
 	X, Y []float32
 	// Place is each handle's index in Index, or zero.
 	Place []int32
+	// Spots repeats by handle what the review of a view reads of Place and Index.
+	Spots []rangefilter.Spot
 	// Cells are those that hold an entity of Awake, in order.
 	Cells []Cell
 	// Notices are this tick's multicasts, in order of source.
@@ -36,6 +38,8 @@ type Frame struct {
 	Globals []*world.Blob
 	Clock   world.Clock
 
+	// sure has each kind's Spot.Sure.
+	sure         []uint16
 	staged       []staged
 	order, spare []placed
 	movers       []placed
@@ -102,6 +106,9 @@ const asleepKey = ^grid.Key(0)
 func New(rules *world.Rules, tick world.Tick) *Frame {
 	f := &Frame{table: newTable(rules), Tick: tick, Index: []IndexEntry{nowhere}, X: make([]float32, 1), Y: make([]float32, 1)}
 	f.sleepers.end = 1
+	for _, kind := range rules.Kinds {
+		f.sure = append(f.sure, sureDistance(rules, kind))
+	}
 	f.grow()
 	return f
 }
@@ -147,6 +154,7 @@ func (f *Frame) Store(h Handle, row world.Row) Handle {
 func (f *Frame) grow() {
 	if missing := len(f.pages)*pageSize - len(f.Place); missing > 0 {
 		f.Place = append(f.Place, make([]int32, missing)...)
+		f.Spots = append(f.Spots, make([]rangefilter.Spot, missing)...)
 		f.HasNotices = append(f.HasNotices, make([]bool, missing)...)
 		f.staged = append(f.staged, make([]staged, missing)...)
 	}
@@ -232,15 +240,15 @@ func (f *Frame) add(p placed) {
 		f.Cells = append(f.Cells, Cell{Key: p.key, Span: Span{Start: place}})
 	}
 	f.Cells[len(f.Cells)-1].End = place + 1
-	f.Place[p.handle] = place
 	entry := &f.staged[p.handle].entry
+	f.setPlace(entry, place)
 	f.Index, f.X, f.Y = append(f.Index, *entry), append(f.X, float32(entry.Pos.X)), append(f.Y, float32(entry.Pos.Y))
 	f.order = append(f.order, p)
 }
 
 // drop removes an entity that was not shown. Unless it was marked as removed, it has left the halo.
 func (f *Frame) drop(h Handle) {
-	f.Place[h] = 0
+	f.clearPlace(h)
 	if f.tombstones[h].reason == 0 {
 		f.MarkRemoved(h, world.OutOfRange, f.Tick)
 	}

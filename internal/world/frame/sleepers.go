@@ -151,7 +151,8 @@ func (f *Frame) addSleeper(h Handle) {
 	}
 	place := cell.End
 	cell.End, s.count = place+1, s.count+1
-	f.Index[place], f.X[place], f.Y[place], f.Place[h] = *entry, float32(entry.Pos.X), float32(entry.Pos.Y), place
+	f.Index[place], f.X[place], f.Y[place] = *entry, float32(entry.Pos.X), float32(entry.Pos.Y)
+	f.setPlace(entry, place)
 	if s.radii[place], s.ours[place] = 0, f.Owns(h); !s.ours[place] {
 		return
 	}
@@ -180,7 +181,7 @@ func (f *Frame) removeSleeper(h Handle) {
 	}
 	cell.End--
 	f.moveSleeper(cell.End, place)
-	f.Place[h] = 0
+	f.clearPlace(h)
 	switch used := cell.End - cell.Start; {
 	case used == 0:
 		s.release(cell)
@@ -195,7 +196,7 @@ func (f *Frame) removeSleeper(h Handle) {
 func (f *Frame) moveSleeper(from, to int32) {
 	s := &f.sleepers
 	f.Index[to], f.X[to], f.Y[to], s.radii[to], s.ours[to] = f.Index[from], f.X[from], f.Y[from], s.radii[from], s.ours[from]
-	f.Place[f.Index[to].Handle] = to
+	f.setPlace(&f.Index[to], to)
 	f.Index[from], f.X[from] = nowhere, float32(math.Inf(1))
 }
 
