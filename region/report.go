@@ -7,7 +7,6 @@ import "github.com/worldmesh/worldmesh/internal/world"
 func (r *region) report() {
 	f, near := r.frame, r.rules.ViewDistance
 	var rows world.Rows
-	f.Attend()
 	for h := range f.Attended() {
 		row := f.Row(h)
 		head := row.Head()

@@ -42,7 +42,8 @@ func (r *region) commitAsleep(h frame.Handle, row world.Row, from Vec3, changed 
 		r.frame.MarkChanged(h)
 	}
 	r.frame.Sleep(h, changed)
-	return changed || r.tick == r.firstTick // a new layout may have raised its epoch
+	// A new layout may have raised its epoch, which its ghosts must have too.
+	return changed || r.tick == r.firstTick && !r.interior.Covers(row.Head().Pos)
 }
 
 // dropGhosts is for an entity that has moved on waking. The ghost of a sleeper stays until it is told to go.

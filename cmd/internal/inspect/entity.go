@@ -74,6 +74,9 @@ func facts(e *adminapi.Entity) [][]any {
 	if e.Space != world.MainSpace {
 		rows = append(rows, []any{"Space", e.Space})
 	}
+	if e.Asleep {
+		rows = append(rows, []any{"Asleep", "yes"})
+	}
 	if player := e.BelongsTo; player != nil {
 		rows = append(rows, []any{"Belongs to", cmp.Or(player.Name, player.ID.String())})
 	}

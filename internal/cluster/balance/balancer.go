@@ -117,12 +117,13 @@ func (b *Balancer) Run(ctx context.Context) {
 }
 
 func (b *Balancer) rebalance(ctx context.Context) error {
-	loads, ticks, err := b.measure(ctx)
-	if err != nil || ticks < leastTicks {
+	measured, err := b.measure(ctx)
+	if err != nil || measured.Ticks < leastTicks {
 		return err
 	}
 	_, err = b.change(ctx, false, func(old grid.Layout) (grid.Layout, []layoutlog.Step, error) {
-		problem := b.problem(old, old.Members(), loads)
+		problem := b.problem(old, old.Members(), measured.Loads)
+		problem.Pinned = slices.Concat(problem.Pinned, notWorthRebuilding(measured.Regions, b.options.Nodes(old.Members()), b.engine.Rules().Period))
 		layout, steps := Plan(problem)
 		if len(steps) == 0 && len(old.Nodes) > 1 {
 			layout, steps = Place(problem, b.options.Nodes(old.Nodes), true)

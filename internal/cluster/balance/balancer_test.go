@@ -23,13 +23,26 @@ import (
 var must = testkit.Must
 
 // startCorner runs 2x2 regions on fake time, with a player in each cell of region 0. Work is
-// reported as 100 µs an entity, and as a second on every fifth tick of the empty region 3.
+// reported as 100 µs a player, and as a second on every fifth tick of the empty region 3.
 func startCorner(t *testing.T, automatic bool) (*engine.Engine, *balance.Balancer) {
+	t.Helper()
+	return startCornerWith(t, automatic, 0, 100*time.Microsecond)
+}
+
+// startCornerWith puts sleepers in region 0 too, and reports each player's work as perPlayer.
+func startCornerWith(t *testing.T, automatic bool, sleepers int, perPlayer time.Duration) (*engine.Engine, *balance.Balancer) {
 	t.Helper()
 	cfg := config.Default()
 	cfg.World.Width, cfg.World.Depth = 48000, 48000
 	program, err := tickio.Compile("still", cfg.Settings(), func(g *region.Game) error {
 		region.NewKind[struct{}](g, "player", region.KindOptions{}).Avatar(region.AvatarHooks[struct{}]{})
+		stones := region.NewKind[struct{}](g, "stone", region.KindOptions{ViewDistance: 1})
+		stones.Each(g.Phase("rest"), func(c *region.Ctx, _ *struct{}) { c.Sleep(0) })
+		g.OnStart(func(c *region.Ctx) {
+			for range sleepers {
+				stones.Spawn(c, region.Body{Pos: region.Vec3{X: -23000, Y: -23000}}, struct{}{})
+			}
+		})
 		return nil
 	})
 	must(t, err)
@@ -38,7 +51,7 @@ func startCorner(t *testing.T, automatic bool) (*engine.Engine, *balance.Balance
 	var b *balance.Balancer
 	m := engine.New(program, engine.Options{Layout: layout, CommandQueue: 64, Hooks: engine.Hooks{
 		Tick: func(r *engine.Report) {
-			if r.Work = time.Duration(r.Entities) * 100 * time.Microsecond; r.Region == 3 && r.Tick%5 == 0 {
+			if r.Work = time.Duration(r.Players) * perPlayer; r.Region == 3 && r.Tick%5 == 0 {
 				r.Work = time.Second
 			}
 			b.Tick(r)

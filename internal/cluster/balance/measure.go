@@ -27,11 +27,20 @@ type meter struct {
 	ticks int
 }
 
-// reading is one region at the end of a tick, without its sleepers, which cost nothing. It shares no memory with the region.
+// median reorders the ring, so it is for a copy.
+func (m *meter) median() time.Duration {
+	ticks := m.work[:min(m.ticks, meteredTicks)]
+	slices.Sort(ticks)
+	return ticks[len(ticks)/2]
+}
+
+// reading is one region at the end of a tick. Its ghosts and cells leave out sleepers, which cost nothing.
+// It shares no memory with the region.
 type reading struct {
 	meter  meter
 	block  grid.Block
 	ghosts int
+	asleep int
 	cells  []cell
 }
 
@@ -41,33 +50,36 @@ type cell struct {
 	all, owned, avatars int32
 }
 
-// measurement is the loads of one node, and the fewest ticks that any is taken over.
+// measurement is the loads of some regions, and the fewest ticks that any is taken over.
 type measurement struct {
-	Loads []Load
-	Ticks int
+	Loads   []Load
+	Regions []regionLoad
+	Ticks   int
 }
 
 // measure returns the loads of the whole world.
-func (b *Balancer) measure(ctx context.Context) (loads []Load, ticks int, err error) {
+func (b *Balancer) measure(ctx context.Context) (measurement, error) {
 	answers, err := b.loads.Take(ctx, false)
-	ticks = math.MaxInt
+	all := measurement{Ticks: math.MaxInt}
 	for _, a := range answers {
-		loads, ticks = append(loads, a.Value.Loads...), min(ticks, a.Value.Ticks)
+		all = measurement{append(all.Loads, a.Value.Loads...), append(all.Regions, a.Value.Regions...), min(all.Ticks, a.Value.Ticks)}
 	}
-	return loads, ticks, err
+	return all, err
 }
 
 func (b *Balancer) sum(_ context.Context, _ rpc.None, readings []reading) (measurement, error) {
 	m := measurement{Ticks: readings[0].meter.ticks}
 	for i := range readings {
-		m.Loads = readings[i].appendLoads(m.Loads, b.engine.Rules())
+		r := &readings[i]
+		m.Loads, m.Regions = r.appendLoads(m.Loads, b.engine.Rules()), append(m.Regions, regionLoad{r.block, r.meter.median(), r.asleep})
 	}
 	return m, nil
 }
 
 func (b *Balancer) read(_ rpc.None, s *engine.Runner) reading {
 	f, m := s.Region().Frame(), b.meters[s.Block().ID]
-	r := reading{meter: *m, block: s.Block(), ghosts: len(f.Awake()) - (f.OwnedCount() - f.AsleepCount()), cells: make([]cell, 0, len(f.Cells))}
+	r := reading{meter: *m, block: s.Block(), ghosts: len(f.Awake()) - (f.OwnedCount() - f.AsleepCount())}
+	r.asleep, r.cells = f.AsleepCount(), make([]cell, 0, len(f.Cells))
 	avatar := f.Rules().Avatar.Index
 	for _, occupied := range f.Cells {
 		c := cell{Cell: occupied.Key.Cell(), all: occupied.End - occupied.Start}
@@ -87,9 +99,7 @@ func (b *Balancer) read(_ rpc.None, s *engine.Runner) reading {
 
 // appendLoads shares out the region's work among its cells, less what the policy will add back.
 func (r *reading) appendLoads(loads []Load, rules *world.Rules) []Load {
-	ticks := r.meter.work[:min(r.meter.ticks, meteredTicks)]
-	slices.Sort(ticks)
-	work := float64(ticks[len(ticks)/2])
+	work := float64(r.meter.median())
 	work = max(work-regionCost-ghostCost*float64(r.ghosts), work/4)
 
 	radius := rules.Avatar.ViewDistance / rules.Grid.CellSize

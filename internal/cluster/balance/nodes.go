@@ -13,7 +13,7 @@ import (
 // Reassign shares the regions among the nodes that edit returns, given those that tick now, and
 // returns once that is in force. Only the leader can. No other change is under way while edit runs.
 func (b *Balancer) Reassign(ctx context.Context, edit func(nodes []grid.NodeID) []grid.NodeID) (layoutlog.Change, error) {
-	loads, _, err := b.measure(ctx)
+	measured, err := b.measure(ctx)
 	if err != nil {
 		return layoutlog.Change{}, err
 	}
@@ -22,7 +22,7 @@ func (b *Balancer) Reassign(ctx context.Context, edit func(nodes []grid.NodeID) 
 		if slices.Equal(nodes, old.Members()) {
 			return old, nil, nil
 		}
-		layout, steps := Place(b.problem(old, nodes, loads), b.options.Nodes(nodes), b.options.Automatic)
+		layout, steps := Place(b.problem(old, nodes, measured.Loads), b.options.Nodes(nodes), b.options.Automatic)
 		return layout, steps, nil
 	})
 }

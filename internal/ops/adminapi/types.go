@@ -230,6 +230,8 @@ type Entity struct {
 	Transit *Transit       `json:"in_transit"`
 	Node    string         `json:"node"`
 	Epoch   uint64         `json:"epoch"`
+	// Asleep is set from its call of Ctx.Sleep until it is woken and stays awake.
+	Asleep bool `json:"asleep,omitempty"`
 	// BelongsTo is the player whose entity it is, unless it is an avatar.
 	BelongsTo *Player `json:"belongs_to,omitempty"`
 	Body      Body    `json:"body"`

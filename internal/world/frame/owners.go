@@ -16,8 +16,9 @@ type owners struct {
 	counts map[world.ID]int
 	// attendedPages are those with an entity that Attended yields.
 	attendedPages pageSet
-	// stale is set if one of those players has come online since the last call of Attend.
-	stale bool
+	// aside has, by player, the entities that Unattend has set aside, so that a login looks at no others.
+	// Some may have gone or changed hands since.
+	aside map[world.ID][]Handle
 	// changed are the entities that got another owner on changedAt, the last tick on which any did.
 	changed   []Handle
 	changedAt world.Tick
@@ -38,6 +39,7 @@ func (t *table) removePossession(h Handle) {
 		owner := t.Row(h).Head().Owner
 		if t.owners.counts[owner]--; t.owners.counts[owner] == 0 {
 			delete(t.owners.counts, owner)
+			delete(t.owners.aside, owner)
 		}
 	}
 }
@@ -73,7 +75,18 @@ func (t *table) SetOnline(avatar world.ID, online bool) {
 		return
 	}
 	t.owners.online[avatar] = struct{}{}
-	t.owners.stale = t.owners.stale || t.owners.counts[avatar] > 0
+	for _, h := range t.owners.aside[avatar] {
+		if p, i := t.pageOf(h); t.possesses(avatar, h) {
+			p.attended |= 1 << i
+			t.owners.attendedPages.set(p, true)
+		}
+	}
+	delete(t.owners.aside, avatar)
+}
+
+func (t *table) possesses(player world.ID, h Handle) bool {
+	p, i := t.pageOf(h)
+	return p.possessed>>i&1 != 0 && t.Row(h).Head().Owner == player
 }
 
 // IsOnline reports what SetOnline last said of an avatar.
@@ -91,24 +104,16 @@ func (t *table) Attended() iter.Seq[Handle] {
 	return t.handlesIn(t.owners.attendedPages, func(p *page) uint64 { return p.attended })
 }
 
-// Attend brings back into Attended the entities whose owners have come online. It is apart so that a loop over
-// Attended is inlined, and allocates nothing.
-func (t *table) Attend() {
-	if !t.owners.stale {
-		return
-	}
-	t.owners.stale = false
-	for h := range handles(t.pages, func(p *page) uint64 { return p.possessed &^ p.attended }) {
-		if p, i := t.pageOf(h); t.IsOnline(t.Row(h).Head().Owner) {
-			p.attended |= 1 << i
-			t.owners.attendedPages.set(p, true)
-		}
-	}
-}
-
 // Unattend leaves an entity out of Attended until its owner comes online.
 func (t *table) Unattend(h Handle) {
 	p, i := t.pageOf(h)
 	p.attended &^= 1 << i
 	t.owners.attendedPages.set(p, p.attended != 0)
+	owner := t.Row(h).Head().Owner
+	aside := append(t.owners.aside[owner], h)
+	if len(aside) > 2*t.owners.counts[owner] { // entities that come and go must not make it grow for ever
+		slices.Sort(aside)
+		aside = slices.DeleteFunc(slices.Compact(aside), func(h Handle) bool { return !t.possesses(owner, h) })
+	}
+	t.owners.aside[owner] = aside
 }

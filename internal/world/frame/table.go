@@ -87,7 +87,7 @@ func newTable(rules *world.Rules) table {
 		free:        make([][]Handle, len(rules.Kinds)),
 		byID:        map[world.ID]Handle{},
 		tombstones:  make([]tombstone, pageSize),
-		owners:      owners{online: map[world.ID]struct{}{}, counts: map[world.ID]int{}},
+		owners:      owners{online: map[world.ID]struct{}{}, counts: map[world.ID]int{}, aside: map[world.ID][]Handle{}},
 	}
 }
 

@@ -118,7 +118,7 @@ func (e *Generation) describe(seen *sighting, row world.Row) adminapi.Entity {
 		Body: adminapi.Body{
 			Pos: [3]float64{head.Pos.X, head.Pos.Y, head.Pos.Z}, Vel: [3]float64{head.Vel.X, head.Vel.Y, head.Vel.Z}, Yaw: head.Yaw,
 		},
-		GameData: adminapi.GameDataOf(kind, row, seen.Tick),
+		GameData: adminapi.GameDataOf(kind, row, seen.Tick), Asleep: head.Sleep.Asleep(),
 	}
 	if head.IsAvatar() {
 		found.Player = e.PlayerName(head.ID)

@@ -22,10 +22,10 @@ type levels struct {
 
 // level fills one cache line, which only its region writes.
 type level struct {
-	tick, players, ghosts, queueDepth atomic.Int64
+	tick, players, ghosts, asleep, queueDepth atomic.Int64
 	// entities is by kind. It is made at the region's first report.
 	entities atomic.Pointer[[]atomic.Int64]
-	_        [24]byte
+	_        [16]byte
 }
 
 func (l *levels) record(r *engine.Report) {
@@ -34,6 +34,7 @@ func (l *levels) record(r *engine.Report) {
 	region.recordEntities(r.KindEntities, l.kinds)
 	region.players.Store(int64(r.Players))
 	region.ghosts.Store(int64(r.Ghosts))
+	region.asleep.Store(int64(r.Asleep))
 	region.queueDepth.Store(int64(r.QueueDepth))
 	region.tick.Store(int64(r.Tick))
 	raise(&l.used, int64(slot)+1)

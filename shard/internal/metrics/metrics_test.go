@@ -39,7 +39,7 @@ var testRules = &world.Rules{
 func fullReport(id grid.RegionID, tick world.Tick) *engine.Report {
 	return &engine.Report{
 		Index: int(id), Tick: tick, Late: 4 * time.Second, Simulate: time.Second, Publish: 2 * time.Second, Replicate: 3 * time.Second,
-		PhaseNanos: []int64{25e7, 5e8}, Entities: 5, KindEntities: []int{3, 2}, Players: 6, Ghosts: 7,
+		PhaseNanos: []int64{25e7, 5e8}, Entities: 5, KindEntities: []int{3, 2}, Players: 6, Ghosts: 7, Asleep: 26,
 		CommandWaits: []time.Duration{time.Millisecond, 33 * time.Millisecond}, QueueDepth: 8, CommandsDropped: 9,
 		Inputs: 10, SkippedInputs: 11, DroppedRelays: 12, DeadLetters: 13, Conflicts: 14,
 		Views: replication.Stats{
@@ -80,7 +80,7 @@ func TestEachPartOfAReportHasItsSeries(t *testing.T) {
 		"tick": 77, "tick_seconds_sum": 6, "tick_lateness_seconds_sum": 4, "over_budget_ticks_total": 1, "tick_period_seconds": 0.033,
 		`stage_seconds_sum{stage="simulate"}`: 1, `stage_seconds_sum{stage="publish"}`: 2, `stage_seconds_sum{stage="replicate"}`: 3,
 		`phase_seconds_sum{phase="events"}`: 0.25, `phase_seconds_sum{phase="combat"}`: 0.5,
-		"regions": 1, `entities{kind="player"}`: 3, `entities{kind="wolf"}`: 2, "players": 6, "ghosts": 7, "command_queue_depth": 8, "commands_drained_total": 2,
+		"regions": 1, `entities{kind="player"}`: 3, `entities{kind="wolf"}`: 2, "players": 6, "ghosts": 7, "entities_asleep": 26, "command_queue_depth": 8, "commands_drained_total": 2,
 		`command_wait_seconds_bucket{le="0.0005"}`: 0, `command_wait_seconds_bucket{le="0.001"}`: 1, `command_wait_seconds_bucket{le="0.033"}`: 2,
 		`dropped_total{queue="commands"}`: 9, "inputs_total": 10, `dropped_total{queue="inputs"}`: 11, `dropped_total{queue="relays"}`: 12,
 		"dead_letters_total": 13, "ownership_conflicts_total": 14, "snapshots_total": 15, "snapshot_visible_total": 16,

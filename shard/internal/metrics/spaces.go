@@ -44,6 +44,7 @@ func (s *spaces) export(r registry, rules *world.Rules, kinds []string) {
 			s.sum("", func(v *level) int64 { return (*v.entities.Load())[i].Load() }))
 	}
 	r.gaugeFunc("players", "Avatars that regions own.", s.sum("", players))
+	r.gaugeFunc("entities_asleep", "Entities that regions own and that sleep.", s.sum("", func(v *level) int64 { return v.asleep.Load() }))
 	r.gaugeFunc("ghosts", "Copies that regions hold of their neighbours' entities.", s.sum("", func(v *level) int64 { return v.ghosts.Load() }))
 	r.gaugeFunc("command_queue_depth", "Commands that were waiting when the regions' last ticks began.",
 		s.sum("", func(v *level) int64 { return v.queueDepth.Load() }))
