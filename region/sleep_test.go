@@ -253,3 +253,17 @@ func TestABadSleepIsAFaultThatLeavesTheEntityAwake(t *testing.T) {
 	}
 	equal(t, strings.Join(causes, "; "), len(causes) == 4 && strings.Contains(causes[0], "avatar cannot sleep") && strings.Contains(causes[3], "from 0 to"), true)
 }
+
+func TestAnOwnerWhoComesBackSeesADistantSleeper(t *testing.T) {
+	inEachLayout(t, nil, func(t *testing.T, options regiontest.Options) {
+		d := newDormitory(t, options)
+		id := regiontest.Spawn(d.World, "napper", regiontest.Entity[napper]{Owner: region.PlayerID("ann"), Body: region.Body{Pos: vec{X: 9000}}})
+		for range 3 {
+			d.Step(3 * farTicks)
+			ann := d.JoinAt("ann", vec{X: -9000})
+			d.Until(3*farTicks, func() bool { return sees(ann, id) })
+			ann.Leave()
+		}
+		equal(t, "turns", d.napper(id).State.Turns, 1)
+	})
+}

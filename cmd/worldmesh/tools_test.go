@@ -77,6 +77,15 @@ func TestServeWithBotsStopsCleanly(t *testing.T) {
 	s.interrupt()
 }
 
+func TestBenchScaleWithSleepers(t *testing.T) {
+	t.Parallel()
+	out := newShell(t).succeeds(strings.Fields("bench scale --players 20 --idle 2000 --cores 1 --ticks 4 --rounds 2 --json")...)
+	wantNumbers(t, out, map[string]span{
+		"runs.0.sleepers": exactly(2000), "runs.0.sleepers_woken_per_tick": {1, 200}, "runs.0.bytes_per_sleeper": {200, 5000},
+		"runs.0.visible_mean": {30, 120}, "even_runs.0.visible_mean": {5, 19},
+	})
+}
+
 func TestBenchScale(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t)
