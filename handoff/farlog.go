@@ -1,6 +1,9 @@
 package handoff
 
-import "sync/atomic"
+import (
+	"slices"
+	"sync/atomic"
+)
 
 // FarLog carries what may concern any region, such as a teleport. It is a lock-free ring to which
 // every region publishes one entry a tick, and which every region reads delay ticks later. A region
@@ -18,7 +21,8 @@ type FarLog[Entry any] struct {
 // T, all have published for T-delay, and so have read T-2*delay and what AppendMissed adds to it.
 type farSlot[Entry any] struct {
 	published atomic.Uint64
-	entries   []atomic.Pointer[Entry]
+	// entries are by region. Counting them as published hands them to the readers.
+	entries [][]*Entry
 }
 
 // NewFarLog returns the log of a world whose regions start with tick first. delay is at least one.
@@ -27,7 +31,7 @@ func NewFarLog[Entry any](regions int, first, delay Tick) *FarLog[Entry] {
 		first: first, delay: delay, regions: uint64(regions), slots: make([]farSlot[Entry], 3*delay), earlier: map[Tick][]*Entry{},
 	}
 	for i := range l.slots {
-		l.slots[i].entries = make([]atomic.Pointer[Entry], regions)
+		l.slots[i].entries = make([][]*Entry, regions)
 	}
 	return l
 }
@@ -38,11 +42,12 @@ func (l *FarLog[Entry]) Restore(tick Tick, entry *Entry) {
 	l.earlier[tick+l.delay] = append(l.earlier[tick+l.delay], entry)
 }
 
-// Publish stores a region's entry for tick, which may be nil. It reports whether that was the last
-// entry for the tick, so that the caller can wake the regions that wait.
-func (l *FarLog[Entry]) Publish(region int, tick Tick, entry *Entry) (complete bool) {
+// Publish stores a region's entry for tick, which may be nil. In a cluster, one more region stands for the other
+// nodes, and has many. It reports whether that was the last region, so that the caller can wake those that wait.
+func (l *FarLog[Entry]) Publish(region int, tick Tick, entries ...*Entry) (complete bool) {
 	s, all := l.slot(tick)
-	s.entries[region].Store(entry)
+	clear(s.entries[region])
+	s.entries[region] = slices.DeleteFunc(append(s.entries[region][:0], entries...), func(e *Entry) bool { return e == nil })
 	return s.published.Add(1) == all
 }
 
@@ -61,10 +66,8 @@ func (l *FarLog[Entry]) AppendDue(due []*Entry, tick Tick) []*Entry {
 		return append(due, l.earlier[tick]...)
 	}
 	s, _ := l.slot(tick - l.delay)
-	for i := range s.entries {
-		if entry := s.entries[i].Load(); entry != nil {
-			due = append(due, entry)
-		}
+	for _, entries := range s.entries {
+		due = append(due, entries...)
 	}
 	return due
 }

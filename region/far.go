@@ -51,7 +51,7 @@ func (r *region) takeMissed(missed []*border.Far) {
 }
 
 // forgetMissed stops waiting for the receipts of this region's events that takeMissed delivers,
-// here or elsewhere. A receipt would come too late, but every region sees every landing.
+// here or elsewhere. A receipt would come too late, but the sender hears of the landing.
 func (r *region) forgetMissed(due []*border.Far) {
 	var landed map[ID]bool
 	delivered := func(e world.Event) bool {
@@ -60,6 +60,9 @@ func (r *region) forgetMissed(due []*border.Far) {
 			for _, far := range due {
 				for i := range far.Travellers {
 					landed[far.Travellers[i].Row.Head().ID] = true
+				}
+				for _, id := range far.Landings {
+					landed[id] = true
 				}
 			}
 		}

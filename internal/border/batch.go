@@ -58,8 +58,8 @@ type Tombstone struct {
 	Reason world.Reason
 }
 
-// Far is all that a region tells the whole world about one tick. Every region reads it exactly
-// Rules.FarTicks later and takes what is its own, so nothing in it needs to be routed.
+// Far is all that a region tells the whole world about one tick. Regions read it exactly
+// Rules.FarTicks later and take what is their own. Those of other nodes get it as a Part.
 // It is immutable once published.
 type Far struct {
 	Stamp
@@ -71,6 +71,8 @@ type Far struct {
 	Reports  []world.Report
 	// Logins and Logouts name avatars, so that only those who are online get Reports.
 	Logins, Logouts []world.ID
+	// Landings name travellers that land on another node. Only a Part has them.
+	Landings []world.ID
 }
 
 // Reset empties the batch and keeps its memory.

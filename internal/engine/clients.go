@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding"
 	"fmt"
+	"slices"
 
 	"github.com/worldmesh/worldmesh/internal/border"
 	"github.com/worldmesh/worldmesh/internal/session"
@@ -37,11 +38,12 @@ func (s *Runner) attachArrivals(tick world.Tick) {
 func (s *Runner) collectLandings(tick world.Tick) {
 	travellers := 0
 	for _, far := range s.input.Far {
-		travellers += len(far.Travellers)
+		travellers += len(far.Travellers) + len(far.Landings)
 		for i := range far.Travellers {
 			if head := far.Travellers[i].Row.Head(); head.IsAvatar() && s.Block().Contains(s.engine.rules.Grid.CellOf(head.Pos)) {
 				s.landing[head.ID] = s.engine.clientStateOf(head.ID, far.Travellers[i].ClientState, tick)
-				if !s.engine.rules.OrdersMove(far.Events, head.ID) { // its inputs are for the next space
+				moves := func(due *border.Far) bool { return s.engine.rules.OrdersMove(due.Events, head.ID) }
+				if !slices.ContainsFunc(s.input.Far, moves) { // its inputs are for the next space
 					s.input.CollectLanding(s.landing[head.ID], tick)
 				}
 			}
@@ -49,6 +51,9 @@ func (s *Runner) collectLandings(tick world.Tick) {
 	}
 	if travellers > 0 {
 		s.input.Missed = s.top.farLog.AppendMissed(s.input.Missed, tick)
+		if s.top.router != nil {
+			s.input.Missed = s.top.router.appendMissed(s.input.Missed, tick)
+		}
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 )
 
 var messageNames = map[byte]string{
-	batchMessage: "batch", farEntryMessage: "far", scheduleMessage: "schedule", migrationMessage: "migration", finishedMessage: "round",
-	progressMessage: "durable", joinMessage: "join", replyMessage: "reply", sessionMessage: "play",
+	batchMessage: "batch", farMessage: "far", scheduleMessage: "schedule", migrationMessage: "migration", roundMessage: "round", markMessage: "mark",
+	progressMessage: "durable", durableMessage: "durable", joinMessage: "join", replyMessage: "reply", sessionMessage: "play",
 	barrierMessage: "rpc", rpcMessage: "rpc", bulkRPCMessage: "rpc",
 }
 

@@ -45,12 +45,12 @@ func (s *Runner) exchange(tick world.Tick) {
 	if m.remote != nil {
 		m.remote.sendFarEntry(s, tick, far)
 	}
-	m.publish(s.top, s.index, tick, far)
+	m.publish(s.top, s.place, tick, far)
 }
 
-// publish puts a block's entry in this node's far log, and wakes those who waited for it.
-func (m *Engine) publish(top *topology, index int, tick world.Tick, far *border.Far) {
-	if !top.farLog.Publish(index, tick, far) {
+// publish puts a runner's entry, or the other nodes' parts, in this node's far log, and wakes those who waited for it.
+func (m *Engine) publish(top *topology, place int, tick world.Tick, entries ...*border.Far) {
+	if !top.farLog.Publish(place, tick, entries...) {
 		return
 	}
 	for _, s := range top.runners {

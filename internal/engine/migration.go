@@ -20,8 +20,8 @@ type migration struct {
 	held []world.Event
 	// around has the Ghosts that those may need, and removed a Tombstone for each of its Ghosts.
 	around, removed *border.Batch
-	// leftovers is that of a node that leaves. One that joins gets the far log entries that it has not heard but
-	// needs, who is online, and what all regions share.
+	// leftovers is that of a node that leaves. farEntries are the sender's that are under way.
+	// A node that joins gets who is online, and what all regions share.
 	leftovers  tickio.Backlog
 	farEntries []*border.Far
 	online     []world.ID
@@ -31,15 +31,7 @@ type migration struct {
 // pack sends every other node its migration.
 func (p *remote) pack(old *topology, v *move) {
 	next := v.top.layout
-	p.mu.Lock()
-	var sent []sentEntry
-	for _, slot := range p.farEntries {
-		if slot.tick+p.engine.rules.FarTicks >= v.top.first {
-			sent = append(sent, slot.farEntries...)
-		}
-	}
-	p.mu.Unlock()
-
+	underWay := p.takeUnderWay(old, v)
 	for _, node := range p.others(old.layout, next) {
 		var leftovers tickio.Backlog
 		if node == next.Leader() && !next.Has(p.engine.Node()) {
@@ -48,28 +40,43 @@ func (p *remote) pack(old *topology, v *move) {
 		if node == next.Leader() {
 			leftovers.Steps = old.stepsDone()
 		}
-		var missed [][]byte
 		var online []world.ID
 		var shared border.Batch
-		if !old.layout.Has(node) {
-			for _, entry := range sent { // whole, since the node has had no earlier report
-				missed = append(missed, entry.far.AppendReports(slices.Clip(entry.head), p.engine.rules, nil))
-			}
-			if old.leads {
-				missed, online, shared.Events = slices.Concat(missed, v.encodeEvents()), v.common.Online, v.common.Shared
-			}
+		if !old.layout.Has(node) && old.leads {
+			online, shared.Events = v.common.Online, v.common.Shared
 		}
 		b := v.appendLeftovers(v.appendShares(nil, old, node), leftovers)
-		b = codec.AppendList(b, missed, func(b []byte, farEntry *[]byte) []byte { return codec.AppendBytes(b, *farEntry) })
+		b = codec.AppendList(b, underWay, func(b []byte, farEntry *[]byte) []byte { return codec.AppendBytes(b, *farEntry) })
 		b = codec.AppendList(b, online, func(b []byte, id *world.ID) []byte { return codec.AppendU64(b, *id) })
 		p.sendBulk(p.peer(node), migrationMessage, v.appendBatch(b, &shared))
 	}
 }
 
-// encodeEvents encodes far log entries that have arrived, of which only the events are still of use.
-func (v *move) encodeEvents() (encoded [][]byte) {
-	for _, far := range v.farEntries {
-		encoded = append(encoded, mustEncode((&border.Far{Stamp: far.Stamp, Events: far.Events}).Append(nil, v.engine.rules)))
+// takeUnderWay puts this node's entries that the next far log needs in the move, and returns them encoded for all
+// other nodes. What those were sent was addressed for the old layout.
+func (p *remote) takeUnderWay(old *topology, v *move) (encoded [][]byte) {
+	rules := p.engine.rules
+	take := func(entry sentEntry) {
+		v.farEntries, encoded = append(v.farEntries, entry.local), append(encoded, mustEncode(entry.encoded.Append(nil, rules)))
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, slot := range p.farEntries {
+		for i := 0; slot.tick+rules.FarTicks >= v.top.first && i < len(slot.farEntries); i++ {
+			take(slot.farEntries[i])
+		}
+	}
+	// Of those that have arrived, an entity that is about to land may have missed some events.
+	for _, s := range old.runners {
+		for _, far := range s.region.Backlog().Published {
+			if far == nil || far.Tick+rules.FarTicks >= v.top.first {
+				continue
+			}
+			if missed := slices.DeleteFunc(slices.Clone(far.Events), func(e world.Event) bool { return e.Target != 0 && !e.Returned }); len(missed) > 0 {
+				rest := &border.Far{Stamp: far.Stamp, Events: missed}
+				take(sentEntry{rest, rest})
+			}
+		}
 	}
 	return encoded
 }

@@ -1,16 +1,13 @@
 package engine
 
 import (
-	"encoding/binary"
-	"errors"
+	"slices"
 	"sync/atomic"
 
-	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/world"
-	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
-// finishers counts the runners and nodes that have finished each of the ticks that can be under way, so
+// finishers counts the runners that have finished each of the ticks that can be under way, so
 // that the directory can put notices in order. Any goroutine may use it.
 type finishers []atomic.Int32
 
@@ -24,40 +21,37 @@ func (f finishers) add(tick world.Tick, all int) bool {
 
 // reportFinished is called after all that the runner has sent to players on its tick.
 func (s *Runner) reportFinished() {
-	m, top, tick := s.engine, s.top, s.frame.Tick
-	if !top.finishedRunners.add(tick, len(top.runners)) {
+	switch top, tick := s.top, s.frame.Tick; {
+	case !top.finishedRunners.add(tick, len(top.runners)):
+	case top.rounds == nil:
+		s.engine.directory.Finished(tick)
+	default:
+		top.rounds.finish(tick)
+	}
+}
+
+// SendProgress sends a message to the leader's Progress hook. It goes to every node of the layout if toAll is set, or
+// while nodes come or go, since any of them may be the next to lead.
+func (m *Engine) SendProgress(message []byte, toAll bool) {
+	if m.remote == nil {
 		return
 	}
-	if m.remote != nil {
-		s.encoded = binary.AppendUvarint(s.encoded[:0], uint64(tick-top.first))
-		for _, to := range *m.remote.members.Load() {
-			m.remote.send(to, finishedMessage, s.encoded, false)
+	c := m.change.Load() // first, since it is cleared only once its layout is in force
+	t := m.topology.Load().tree
+	nodes := t.nodes[:1]
+	if toAll || t.self < 0 || c != nil && !slices.Equal(c.layout.Members(), t.nodes) {
+		nodes = t.nodes
+	}
+	for _, node := range nodes {
+		if node != m.Node() {
+			m.remote.sendUnmarked(m.remote.peer(node), progressMessage, message, true)
 		}
 	}
-	m.nodeFinished(top, tick)
 }
 
-func (p *remote) takeFinished(from grid.NodeID, r *codec.Reader) error {
-	top := p.engine.topology.Load()
-	tick := top.first + world.Tick(r.Uvarint())
-	if r.Finish() != nil || !top.layout.Has(from) {
-		return errors.New("the end of a tick is damaged, or from a node that the layout lacks")
-	}
-	p.engine.nodeFinished(top, tick)
-	return nil
-}
-
-func (m *Engine) nodeFinished(top *topology, tick world.Tick) {
-	if top.finishedNodes.add(tick, top.nodes) {
-		m.directory.Finished(tick)
-	}
-}
-
-// SendProgress sends a message to the Progress hook of every other node of the layout, with the next frame.
-func (m *Engine) SendProgress(message []byte) {
-	if m.remote != nil {
-		for _, to := range *m.remote.members.Load() {
-			m.remote.send(to, progressMessage, message, false)
-		}
+// SpreadProgress sends a message from the leader to the Progress hook of every other node, along the tree.
+func (m *Engine) SpreadProgress(message []byte) {
+	if t := m.topology.Load().tree; m.remote != nil && t.self == 0 {
+		m.remote.spread(t, m.Node(), durableMessage, message, true)
 	}
 }

@@ -49,12 +49,19 @@ func (s *Runner) halted() bool {
 	return c != nil && s.frame.Tick == c.after
 }
 
+// betweenLayouts reports that every runner waits for the next layout.
+func (m *Engine) betweenLayouts() bool {
+	c := m.change.Load()
+	return c != nil && m.Tick() == c.after
+}
+
 // Rearrange puts the agreed layout in force, if every runner is waiting for it, and reports
 // whether it did. Run and Step call it; so must anyone who drives runners, when none is Ready.
 // In a cluster it first trades regions with the other nodes, and reports false until all have come.
 func (m *Engine) Rearrange() bool {
 	c, old := m.change.Load(), m.topology.Load()
-	if c == nil || m.Tick() != c.after {
+	// Until the last tick is settled, other nodes need this one to pass on its rounds.
+	if c == nil || m.Tick() != c.after || m.Settled() != c.after {
 		return false
 	}
 	if m.moving == nil {
@@ -65,7 +72,7 @@ func (m *Engine) Rearrange() bool {
 	}
 	move, top := m.moving, m.moving.top
 	m.moving = nil
-	for tick := top.first; tick < top.first+m.rules.FarTicks && old.layout.Has(m.Node()); tick++ {
+	for tick := top.first; tick < top.first+m.rules.FarTicks && m.remote == nil; tick++ {
 		move.farEntries = old.farLog.AppendDue(move.farEntries, tick)
 	}
 	for _, i := range top.local {
@@ -107,8 +114,7 @@ func (m *Engine) dissolve(old, next *topology) *move {
 	}
 	move := m.newMove(next)
 	if old.layout.Has(m.Node()) {
-		move.farEntries, move.common.Online = old.farLog.AppendMissed(nil, next.first), old.runners[0].frame.Online()
-		move.common.Shared = old.runners[0].region.Backlog().Shared
+		move.common.Online, move.common.Shared = old.runners[0].frame.Online(), old.runners[0].region.Backlog().Shared
 	}
 	for _, s := range old.runners {
 		if !next.keeps(s.Block()) {
@@ -117,6 +123,8 @@ func (m *Engine) dissolve(old, next *topology) *move {
 	}
 	if m.remote != nil {
 		m.remote.pack(old, move)
+	} else {
+		move.farEntries = old.farLog.AppendMissed(nil, next.first)
 	}
 	return move
 }

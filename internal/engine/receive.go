@@ -73,12 +73,12 @@ func (p *remote) take(from grid.NodeID, kind byte, body []byte) error {
 	switch kind {
 	case batchMessage:
 		return p.takeBatch(from, &r)
-	case farEntryMessage:
-		return p.takeFarEntry(from, &r)
-	case finishedMessage:
-		return p.takeFinished(from, &r)
+	case farMessage:
+		return m.topology.Load().router.take(from, body)
+	case roundMessage, markMessage:
+		return m.topology.Load().rounds.take(from, kind, &r)
 	case scheduleMessage:
-		return p.takeSchedule(from, &r)
+		return p.takeSchedule(from, body)
 	case migrationMessage:
 		return p.takeMigration(from, &r)
 	case barrierMessage:
@@ -100,6 +100,11 @@ func (p *remote) take(from grid.NodeID, kind byte, body []byte) error {
 			p.offer(func() error { return m.Submit(far.Events[i]) })
 		}
 		return err
+	case durableMessage:
+		if t := m.topology.Load().tree; t.isParent(from) { // or it is from before a change of layout
+			p.spread(t, from, kind, body, true)
+		}
+		return m.options.Progress(from, body)
 	case progressMessage:
 		return m.options.Progress(from, body)
 	case sessionMessage:
@@ -150,24 +155,8 @@ func (p *remote) takeBatch(from grid.NodeID, r *codec.Reader) error {
 	return nil
 }
 
-func (p *remote) takeFarEntry(from grid.NodeID, r *codec.Reader) (err error) {
-	top := p.engine.topology.Load()
-	index, tick := int(r.U16()), top.first+world.Tick(r.Uvarint())
-	if r.Err() != nil || !top.runs(from, index) {
-		return errors.New("a far log entry is from a region that its node lacks")
-	}
-	var far *border.Far
-	if r.Len() > 0 {
-		if far, err = border.DecodeFarAfter(r.Take(r.Len()), p.engine.rules, &top.reported[index]); err != nil {
-			return err
-		}
-	}
-	p.engine.publish(top, index, tick, far)
-	return nil
-}
-
-func (p *remote) takeSchedule(from grid.NodeID, r *codec.Reader) error {
-	m, top := p.engine, p.engine.topology.Load()
+func (p *remote) takeSchedule(from grid.NodeID, body []byte) error {
+	m, top, r := p.engine, p.engine.topology.Load(), new(codec.NewReader(body))
 	tick, overdue, barriers := top.first+world.Tick(r.Uvarint()), time.Duration(r.Varint()), codec.ReadList(r, readBarrier)
 	var c *change
 	if r.Bool() {
@@ -176,9 +165,10 @@ func (p *remote) takeSchedule(from grid.NodeID, r *codec.Reader) error {
 	if err := r.Finish(); err != nil {
 		return err
 	}
-	if from != top.layout.Leader() {
-		return errors.New("a schedule is from a node that does not lead")
+	if !top.tree.isParent(from) {
+		return errors.New("a schedule is from the wrong node")
 	}
+	p.spread(top.tree, from, scheduleMessage, body, isUrgent(tick, c))
 	if c != nil {
 		m.agree(c)
 	}
@@ -188,8 +178,7 @@ func (p *remote) takeSchedule(from grid.NodeID, r *codec.Reader) error {
 	return m.setSchedule(tick+m.rules.FarTicks, barriers)
 }
 
-// whenSettled runs a function once every node's far log entry for a tick has come, and so all that they
-// sent before it.
+// whenSettled runs a function once a tick is settled.
 func (p *remote) whenSettled(top *topology, tick world.Tick, run func()) {
 	p.mu.Lock()
 	p.unsettled = append(p.unsettled, unsettled{top, tick, run})

@@ -30,7 +30,7 @@ type Link interface {
 // A frame is the version of its sender's layout and then messages, each a type and its bytes.
 const (
 	batchMessage = iota + 1
-	farEntryMessage
+	farMessage
 	scheduleMessage
 	migrationMessage
 	barrierMessage
@@ -38,9 +38,11 @@ const (
 	replyMessage
 	sessionMessage
 	rpcMessage
-	finishedMessage
+	roundMessage
 	bulkRPCMessage
 	progressMessage
+	markMessage
+	durableMessage
 )
 
 // IsBulk reports that a frame may be as large as the world, so that later ones should not wait for it.
@@ -57,17 +59,18 @@ type remote struct {
 	clock  atomic.Pointer[Clock]
 	// peers is replaced, not written, under mu. A node that has left stays, for its last questions.
 	peers atomic.Pointer[map[grid.NodeID]*peer]
-	// members are the other nodes of the layout in force.
-	members atomic.Pointer[[]*peer]
+	// unflushed are the peers whose frames go when a runner finishes, and used those that are owed a mark, by phase.
+	unflushed peerSet
+	used      [phases]peerSet
 	// version is that of the layout under which frames are read.
 	version atomic.Uint64
 
 	mu sync.Mutex
-	// farEntries is a ring of this node's last ticks, which a node that joins needs to hear.
+	// farEntries is a ring of this node's last ticks, which are sent again when the layout changes.
 	farEntries []slotOut
 	// migrations are what other nodes have sent for the coming layout.
 	migrations map[grid.NodeID]*migration
-	// overflow is what found a command queue full, and unsettled what waits for a tick's last far log entry.
+	// overflow is what found a command queue full, and unsettled what waits for a tick to be settled.
 	overflow  []func() error
 	unsettled []unsettled
 }
@@ -75,15 +78,11 @@ type remote struct {
 // slotOut is what this node's runners have added to the far log on one tick.
 type slotOut struct {
 	tick       world.Tick
-	count      int
 	farEntries []sentEntry
 }
 
-// sentEntry is a far log entry, whose head was encoded while its client states were still here.
-type sentEntry struct {
-	head []byte
-	far  *border.Far
-}
+// sentEntry is a far log entry as this node's regions read it, and as other nodes do.
+type sentEntry struct{ local, encoded *border.Far }
 
 type unsettled struct {
 	top  *topology
@@ -94,6 +93,8 @@ type unsettled struct {
 // peer is one other node.
 type peer struct {
 	id grid.NodeID
+	// sets has a bit for each peerSet that holds it.
+	sets atomic.Uint32
 
 	// mu is held only to copy a message into the frame, or the frame into the link.
 	mu      sync.Mutex
@@ -109,6 +110,7 @@ type peer struct {
 
 func newRemote(m *Engine) *remote {
 	p := &remote{engine: m, farEntries: make([]slotOut, 2*m.rules.FarTicks), migrations: map[grid.NodeID]*migration{}}
+	p.unflushed.bit, p.used[finishing].bit, p.used[forwarding].bit = 1, 2, 4
 	p.peers.Store(&map[grid.NodeID]*peer{})
 	p.version.Store(m.options.Layout.Version)
 	return p
@@ -145,16 +147,14 @@ func (p *remote) meet(layouts ...grid.Layout) { p.engine.directory.Meet(p.others
 
 // install marks all that is sent from now on as belonging to a topology.
 func (p *remote) install(top *topology) {
-	var members []*peer
+	top.rounds, top.router = newRounds(p, top), newFarRouter(p, top)
 	for _, node := range p.others(top.layout) {
 		to := p.peer(node)
 		to.mu.Lock()
 		p.flush(to)
 		to.version = top.layout.Version
 		to.mu.Unlock()
-		members = append(members, to)
 	}
-	p.members.Store(&members)
 	p.meet(top.layout)
 }
 
@@ -179,7 +179,16 @@ func (p *remote) flush(to *peer) {
 	}
 }
 
+// send sends a message now, or when a runner next finishes. It has arrived once this node's current tick is settled.
 func (p *remote) send(to *peer, kind byte, body []byte, now bool) {
+	if p.sendUnmarked(to, kind, body, now); !now {
+		p.unflushed.add(to)
+	}
+	p.used[finishing].add(to)
+}
+
+// sendUnmarked is send for a message that no round waits for. Unless now is set, it goes with the peer's next frame.
+func (p *remote) sendUnmarked(to *peer, kind byte, body []byte, now bool) {
 	to.mu.Lock()
 	defer to.mu.Unlock()
 	if to.add(kind, body); now {
@@ -197,7 +206,7 @@ func (p *remote) sendBulk(to *peer, kind byte, body []byte) {
 }
 
 func (p *remote) flushAll() {
-	for _, to := range *p.members.Load() {
+	for _, to := range p.unflushed.take() {
 		to.mu.Lock()
 		p.flush(to)
 		to.mu.Unlock()
@@ -238,33 +247,7 @@ func (p *remote) sendBatch(s *Runner, index int, batch *border.Batch) {
 	}
 }
 
-// sendFarEntry tells every node of a runner's far log entry. The node's last of a tick sends them all.
-func (p *remote) sendFarEntry(s *Runner, tick world.Tick, far *border.Far) {
-	s.encoded = binary.AppendUvarint(codec.AppendU16(s.encoded[:0], uint16(s.index)), uint64(tick-s.top.first))
-	var head []byte
-	if far != nil {
-		head = mustEncode(far.AppendHead(nil, s.engine.rules))
-		s.encoded = far.AppendReports(append(s.encoded, head...), s.engine.rules, &s.top.reported[s.index])
-	}
-	for _, to := range *p.members.Load() {
-		p.send(to, farEntryMessage, s.encoded, false)
-	}
-	p.mu.Lock()
-	slot := &p.farEntries[tick%world.Tick(len(p.farEntries))]
-	if slot.tick != tick {
-		*slot = slotOut{tick: tick}
-	}
-	if slot.count++; far != nil {
-		slot.farEntries = append(slot.farEntries, sentEntry{head, far})
-	}
-	last := slot.count == len(s.top.runners)
-	p.mu.Unlock()
-	if last {
-		p.flushAll()
-	}
-}
-
-// sendSchedule goes before the leader's far log entry, which no runner can get FarTicks ahead of.
+// sendSchedule goes before the round of the leader's tick, which no runner can get FarTicks ahead of.
 func (p *remote) sendSchedule(s *Runner, barriers []barrier, c *change) {
 	var overdue int64
 	if clock := p.clock.Load(); clock != nil {
@@ -279,12 +262,12 @@ func (p *remote) sendSchedule(s *Runner, barriers []barrier, c *change) {
 			}
 		}
 	}
-	for _, to := range *p.members.Load() {
-		// At once now and then, since the others set their clocks by the least delayed.
-		p.send(to, scheduleMessage, b, s.Tick()%(followWindow/2) == 0)
-	}
+	p.spread(s.top.tree, p.engine.Node(), scheduleMessage, b, isUrgent(s.Tick()+1, c))
 	s.encoded = b
 }
+
+// isUrgent holds for a schedule now and then, since the others set their clocks by the least delayed.
+func isUrgent(tick world.Tick, c *change) bool { return c != nil || tick%(followWindow/2) == 0 }
 
 func (p *remote) sendBarrier(to grid.NodeID, s barrier) {
 	p.send(p.peer(to), barrierMessage, appendBarrier(nil, &s), true)

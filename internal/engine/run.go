@@ -87,7 +87,7 @@ func (m *Engine) runRunners(ctx context.Context, clock *Clock, until world.Tick)
 	close(m.pool)
 	pool.Wait()
 	m.pool = nil
-	for !m.abandoned.Load() && !m.Rearrange() && m.moving != nil {
+	for !m.abandoned.Load() && !m.Rearrange() && m.betweenLayouts() {
 		<-m.Runners()[0].wakeup
 	}
 }

@@ -17,7 +17,7 @@ type topology struct {
 	leads bool
 	// whole is the layout with its vacant blocks. An index is into those, unless it says otherwise.
 	whole grid.Layout
-	// publishers is how many of them write to the far log: all but that of a node outside the layout.
+	// publishers is how many of them tick: all but that of a node outside the layout.
 	publishers int
 
 	// local are the indexes of this node's blocks, and runners theirs, in the same order.
@@ -30,12 +30,14 @@ type topology struct {
 	// owed is how many batches each other node is sent on a tick.
 	owed   map[grid.NodeID]int
 	farLog *handoff.FarLog[border.Far]
-	// reported is by index. Each belongs to its runner, or to the reader of its node's link.
-	reported []border.Reported
+	// nodeOf has the node of each region.
+	nodeOf map[grid.RegionID]grid.NodeID
 
-	// nodes is how many the layout has.
-	nodes                          int
-	finishedRunners, finishedNodes finishers
+	finishedRunners finishers
+	tree            *tree
+	// rounds and router are nil if the process runs the world alone.
+	rounds *rounds
+	router *farRouter
 }
 
 type borderKey struct{ from, to int }
@@ -48,8 +50,9 @@ func (m *Engine) newTopology(layout grid.Layout, first world.Tick) *topology {
 		top.whole.Nodes = append(slices.Clip(layout.Members()), m.Node())
 		top.whole = top.whole.WithVacancies()
 	}
+	top.tree, top.nodeOf = newTree(layout, m.Node()), map[grid.RegionID]grid.NodeID{}
 	for i, block := range top.whole.Blocks {
-		if block.Node == m.Node() {
+		if top.nodeOf[block.ID] = block.Node; block.Node == m.Node() {
 			top.local = append(top.local, i)
 		}
 	}
@@ -91,12 +94,15 @@ func (m *Engine) install(top *topology, earlier []*border.Far) {
 			}
 		}
 	}
-	top.farLog = handoff.NewFarLog[border.Far](top.publishers, top.first, m.rules.FarTicks)
-	top.reported = make([]border.Reported, len(top.whole.Blocks))
+	writers := len(top.runners)
+	if m.remote != nil {
+		writers++ // for the other nodes
+	}
+	top.farLog = handoff.NewFarLog[border.Far](writers, top.first, m.rules.FarTicks)
 	for _, far := range earlier {
 		top.farLog.Restore(far.Tick, far)
 	}
-	top.nodes, top.finishedRunners, top.finishedNodes = len(top.layout.Members()), newFinishers(m.rules), newFinishers(m.rules)
+	top.finishedRunners = newFinishers(m.rules)
 	m.directory.Finished(top.first - 1)
 	if m.remote != nil {
 		m.remote.install(top)

@@ -30,6 +30,8 @@ type durability struct {
 	tick atomic.Uint64
 	// checkpoint is the tick of the newest that is stored.
 	checkpoint world.Tick
+	// spread is the last durable tick that this node has told all of.
+	spread world.Tick
 
 	// layouts say which nodes have run the ticks up to last, from the durable one on.
 	layouts []crew
@@ -46,8 +48,8 @@ type crew struct {
 	nodes []grid.NodeID
 }
 
-// progress is what a node tells the others after each append. durable is for a node that has joined
-// since, and work is the replay time of the ticks that are new.
+// progress is what a node tells the leader after each append. work is the replay time of the ticks that are
+// new. The leader tells all nodes when the durable tick rises, with no other field set.
 type progress struct {
 	first, last, durable world.Tick
 	work                 time.Duration
@@ -83,7 +85,7 @@ func (d *durability) stored(first, last world.Tick, work time.Duration) {
 	if before, has := d.journalled[d.self()]; has && before.last+1 == first {
 		p.first = before.first
 	}
-	d.Engine().SendProgress(p.append(nil))
+	d.Engine().SendProgress(p.append(nil), len(d.layouts) > 1)
 	d.note(d.self(), p)
 }
 
@@ -98,9 +100,15 @@ func (d *durability) receive(from grid.NodeID, message []byte) error {
 }
 
 func (d *durability) note(node grid.NodeID, p progress) {
-	d.journalled[node] = p
-	d.work[p.last/workTicks] += p.work
+	if p.last != 0 {
+		d.journalled[node] = p
+		d.work[p.last/workTicks] += p.work
+	}
 	d.raise(p.durable)
+	if tick := world.Tick(d.tick.Load()); tick > d.spread && d.leads() {
+		d.spread = tick
+		d.Engine().SpreadProgress(progress{durable: tick}.append(nil))
+	}
 }
 
 // raise takes a tick that is known to be durable, and goes on from there as far as the journals allow.

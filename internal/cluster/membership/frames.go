@@ -7,7 +7,6 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/cluster/stream"
-	"github.com/worldmesh/worldmesh/internal/store"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -40,8 +39,10 @@ const (
 // channel is the frames between two nodes in one generation.
 type channel struct {
 	ticks, bulk sender
-	// stamps is the version of those that the other node has been told of. The lock of ticks guards it.
-	stamps uint64
+	// stamps is the version of those that the other node has been told of, and relayed counts other nodes'. The
+	// lock of ticks guards both.
+	stamps  uint64
+	relayed int
 
 	in       sync.Mutex
 	received [stream.Classes]uint64
@@ -103,7 +104,7 @@ func (e *generation) send(to grid.NodeID, kind byte, body []byte) {
 	c := e.channel(to)
 	c.ticks.Lock()
 	defer c.ticks.Unlock()
-	e.sendStamp(c, to)
+	e.sendStamps(c, to)
 	c.ticks.sent++
 	e.write(&c.ticks, to, kind, body)
 }
@@ -111,26 +112,13 @@ func (e *generation) send(to grid.NodeID, kind byte, body []byte) {
 func (e *generation) sendBulk(to grid.NodeID, body []byte) {
 	c := e.channel(to)
 	c.ticks.Lock()
-	e.sendStamp(c, to)
+	e.sendStamps(c, to)
 	after := codec.AppendU64(nil, c.ticks.sent)
 	c.ticks.Unlock()
 	c.bulk.Lock()
 	defer c.bulk.Unlock()
 	c.bulk.sent++
 	e.write(&c.bulk, to, bulkFrame, after, body)
-}
-
-// sendStamp goes before any frame, so that nobody learns that a save is done without learning its
-// stamp. It needs the lock of ticks.
-func (e *generation) sendStamp(c *channel, to grid.NodeID) {
-	if stamps := e.node.options.Stamps; stamps != nil {
-		var news []store.Stamp
-		news, c.stamps = stamps.StampsSince(c.stamps)
-		for _, stamp := range news {
-			c.ticks.sent++
-			e.write(&c.ticks, to, stampFrame, codec.AppendU64(codec.AppendU64(nil, stamp.Writer), stamp.Micros))
-		}
-	}
 }
 
 // write needs the sender's lock.
@@ -183,8 +171,7 @@ func (e *generation) receive(from grid.NodeID, count uint64, d delivery) {
 	case onlyCount:
 		return
 	case d.kind == stampFrame && options.Stamps != nil:
-		stamp := codec.NewReader(d.body)
-		options.Stamps.Expect(store.Stamp{Writer: stamp.U64(), Micros: stamp.U64()})
+		e.takeStamps(from, d.body)
 	case d.kind == joinGrantFrame:
 		e.joinGrant.Store(new(d.body))
 		options.Wake()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/engine"
 	"github.com/worldmesh/worldmesh/internal/store"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
@@ -36,6 +37,10 @@ type generation struct {
 	channels  sync.Map // of grid.NodeID to *channel
 	joinGrant atomic.Pointer[[]byte]
 	broken    atomic.Pointer[error]
+	stamps    heardStamps
+	// tick is the engine's since the time ticked. The node's lock guards both.
+	tick   world.Tick
+	ticked time.Time
 
 	// engine is nil until the generation has begun here, and origin is set before it.
 	engine atomic.Pointer[engine.Engine]

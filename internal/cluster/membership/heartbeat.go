@@ -33,20 +33,22 @@ type beat struct {
 	going bool
 	// withdrawn is set if the sender does not want to be invited.
 	withdrawn bool
+	// alarm asks for heartbeats in return.
+	alarm bool
 	// address is the sender's, until it is inside.
 	address string
 }
 
 func (b beat) append(data []byte) []byte {
 	data = codec.AppendBool(codec.AppendBool(codec.AppendU64(data, b.version), b.hearsAll), b.inside)
-	return codec.AppendBytes(codec.AppendBool(codec.AppendBool(data, b.going), b.withdrawn), b.address)
+	return codec.AppendBytes(codec.AppendBool(codec.AppendBool(codec.AppendBool(data, b.going), b.withdrawn), b.alarm), b.address)
 }
 
 func readBeat(r *codec.Reader) beat {
-	return beat{r.U64(), r.Bool(), r.Bool(), r.Bool(), r.Bool(), string(r.Bytes())}
+	return beat{r.U64(), r.Bool(), r.Bool(), r.Bool(), r.Bool(), r.Bool(), string(r.Bytes())}
 }
 
-// Beat tells every member that this node is alive, whatever its regions and the store are doing.
+// Beat tells other members that this node is alive, whatever its regions and the store are doing.
 func (n *Node) Beat() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -54,7 +56,9 @@ func (n *Node) Beat() {
 	for _, p := range n.peers {
 		p.heard = p.heard.Add(min(n.missed(now), now.Sub(p.heard)))
 	}
-	n.beaten = now
+	if n.beaten = now; e != nil && n.list != nil {
+		n.review(e, now)
+	}
 	for i := 0; n.list != nil && i < len(n.list.Members); i++ {
 		if id := n.list.Members[i].ID; id != n.self.ID {
 			n.inquire(id, n.peers[id], now)
@@ -66,7 +70,7 @@ func (n *Node) Beat() {
 		return
 	}
 	b := beat{version: n.list.Version, hearsAll: n.hearsAll(now), inside: e.bootstrapper || e.invited(), going: n.going(e, now)}
-	b.withdrawn = n.withdrawn.Load()
+	b.withdrawn, b.alarm = n.withdrawn.Load(), !n.watch.quiet
 	if !b.inside {
 		b.address = n.self.Peer
 	}
@@ -74,8 +78,8 @@ func (n *Node) Beat() {
 	for _, c := range n.callers {
 		e.beat(c.id, body)
 	}
-	for _, member := range n.list.Members {
-		if member.ID != n.self.ID {
+	for i, member := range n.list.Members {
+		if n.beatsTo(i, now) {
 			e.beat(member.ID, body)
 		}
 	}
@@ -104,12 +108,16 @@ func (n *Node) hear(from grid.NodeID, in generationID, b beat) {
 	if p := n.peers[from]; p != nil {
 		p.heard, p.met, p.beat = n.options.Now(), true, b
 		if p.last = p.heard; in != e.generationID {
-			p.beat = beat{inside: true, going: b.going}
+			p.beat = beat{inside: true, going: b.going, alarm: b.alarm}
 		}
 	} else {
 		n.noteCaller(from, b.address)
 	}
-	if in != e.generationID || b.version > n.list.Version {
+	news := in != e.generationID || b.version > n.list.Version
+	if news || b.alarm {
+		n.watch.alarmed = n.options.Now()
+	}
+	if news {
 		n.options.Wake()
 	}
 }

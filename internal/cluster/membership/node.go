@@ -104,13 +104,14 @@ type Node struct {
 	fenced    atomic.Uint64
 	withdrawn atomic.Bool
 
-	// mu guards what follows, which only Poll writes but for peers, callers and early. It is never held across I/O.
+	// mu guards what follows, which only Poll writes but for peers, callers, watch and early. It is never held across I/O.
 	mu   sync.Mutex
 	self Member
 	// list is the newest that has this node, or nil.
 	list    *list
 	peers   map[grid.NodeID]*peer
 	callers []caller
+	watch   watch
 	// early are the generations that frames have come for before the store told of them.
 	early map[generationID]*generation
 	// names has everyone who has been a member, since histories mention them.

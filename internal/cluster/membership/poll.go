@@ -24,6 +24,12 @@ func (n *Node) Poll(ctx context.Context) error {
 			return err
 		}
 	}
+	n.mu.Lock()
+	idle := n.mayIdle(n.options.Now())
+	n.mu.Unlock()
+	if idle {
+		return nil
+	}
 	record, live, err := n.read(ctx)
 	if err != nil {
 		return err
@@ -106,7 +112,7 @@ func (n *Node) adopt(next *list) {
 	fresh := old == nil || old.generationID != idOf(next.WorldLease)
 	n.mu.Lock()
 	now := n.options.Now()
-	n.list = next
+	n.list, n.watch.quiet = next, false
 	n.keepPeers(next.without(n.self.ID), now)
 	if fresh {
 		e := n.early[idOf(next.WorldLease)]

@@ -24,7 +24,7 @@ func (e *generation) reach(p *player, owner *engine.Engine) bool {
 	gateway, t := p.gateway, e.runtimes[owner.Node()]
 	reached := gateway.hear(t) && p.settleRelay()
 	// A notice is due just over FarTicks after its own. Any node may have sent it, and all must have finished that tick.
-	if due := t.tick + 1 - e.rules.FarTicks; reached && gateway.hearAll(max(due, p.played+2-e.rules.FarTicks)) {
+	if due := t.tick + 1 - e.rules.FarTicks; reached && gateway.hearAll(due) && gateway.settle(due-1) {
 		gateway.heard = max(gateway.heard, due)
 	}
 	if !reached && p.connection != nil {
@@ -85,6 +85,30 @@ func (t *nodeRuntime) hearAll(before world.Tick) (all bool) {
 		}
 	}
 	return all
+}
+
+// settle brings a node the rounds up to a tick, which pass through other nodes, and reports whether it could.
+func (t *nodeRuntime) settle(tick world.Tick) bool {
+	for t.engine.Settled() < tick {
+		if moved, _ := t.generation.hurryAll(); !moved {
+			return false
+		}
+	}
+	return true
+}
+
+// hurryAll delivers what is on all links now. It reports whether there was anything, and whether no fault was in the way.
+func (e *generation) hurryAll() (moved, all bool) {
+	all = true
+	for _, from := range e.order {
+		for _, to := range e.order {
+			if link := to.linkFrom(from); len(link.queue) > 0 && from.current() && to.current() {
+				cleared := link.hurry(math.MaxUint64)
+				moved, all = moved || cleared, all && cleared
+			}
+		}
+	}
+	return moved, all
 }
 
 func (t *nodeRuntime) linkFrom(from *nodeRuntime) *nodeLink {
