@@ -6,6 +6,7 @@
 //
 //   - To build a map, give [New] obstacles from [Circle] and [Box].
 //   - To move, use [Map.Slide], or [Map.Cast] to stop at the first obstacle.
+//   - To find a way, use [Map.Path]. An entity keeps one up to date with region.Route.
 //   - To test a line of sight use [Map.Sees], and for a spot [Map.Free].
 package terrain
 
@@ -19,8 +20,8 @@ import (
 	"github.com/worldmesh/worldmesh/region/geom"
 )
 
-// Map is a set of obstacles. One from New never changes, so any goroutine may query it. No query
-// allocates. The zero Map is empty. Its JSON form is the array of its obstacles.
+// Map is a set of obstacles. One from New never changes, so any goroutine may query it. Only Path
+// allocates much. The zero Map is empty. Its JSON form is the array of its obstacles.
 type Map struct {
 	all []entry
 	// cells holds, for each square of the ground that has any, the obstacles that overlap it.

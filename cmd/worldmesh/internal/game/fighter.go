@@ -68,31 +68,29 @@ func (g *game) canAttack(c *region.Ctx, target region.Other, within float64) boo
 
 // closeIn walks until the target is well within range, so that a step back does not save it.
 // It heads for the given side of the target, by which a group surrounds it.
-func (g *game) closeIn(c *region.Ctx, target region.Other, side region.Vec3, t *Fighter) {
+func (g *game) closeIn(c *region.Ctx, route *region.Route, target region.Other, side region.Vec3, t *Fighter) {
 	if near := t.Range * 0.7; !g.canAttack(c, target, near) {
 		goal := target.Pos.Add(side.Limit(near * 0.9))
 		if !g.walker.Terrain.Sees(goal, target.Pos) {
 			goal = target.Pos
 		}
-		g.walkTo(c, goal, t.Speed)
+		g.walkTo(c, route, goal, t.Speed)
 	}
 }
 
-// walkTo takes one step towards a goal, and reports whether it is as near as it can get.
-// It follows the edge of an obstacle until the way is clear: enough for convex ones that stand apart.
-func (g *game) walkTo(c *region.Ctx, goal region.Vec3, speed float64) (arrived bool) {
-	goal = g.world.Bounds.Clamp(goal)
-	way, stride := goal.Sub(c.Pos), speed*g.walker.TickSeconds
-	if way.Len() < 1 {
+// walkTo takes one step towards a goal, round obstacles, and reports whether it is as near as it can get.
+func (g *game) walkTo(c *region.Ctx, route *region.Route, goal region.Vec3, speed float64) (arrived bool) {
+	if goal = g.world.Bounds.Clamp(goal); goal.Dist(c.Pos) < 1 {
 		return true
 	}
-	next := c.Pos.Add(way.Limit(stride))
-	if hit, blocked := g.walker.Terrain.Cast(c.Pos, next, BodyRadius); blocked {
-		if hit.Obstacle.Distance(goal) < BodyRadius+1 {
+	turn, stuck := route.Next(c, goal, BodyRadius)
+	way := turn.Sub(c.Pos)
+	next := c.Pos.Add(way.Limit(speed * g.walker.TickSeconds))
+	if hit, blocked := c.Terrain().Cast(c.Pos, next, BodyRadius); blocked {
+		if stuck || turn == goal && hit.Obstacle.Distance(goal) < BodyRadius+1 {
 			return true
 		}
-		along := region.Vec3{X: -hit.Normal.Y, Y: hit.Normal.X}
-		next = g.walker.slide(hit.Pos, hit.Pos.Add(along.Scale(stride-c.Pos.Dist(hit.Pos))))
+		next = g.walker.slide(c.Pos, next)
 	}
 	c.Pos, c.Yaw = next, way.Yaw()
 	return false

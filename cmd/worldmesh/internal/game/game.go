@@ -103,6 +103,9 @@ func (g *game) define(def *region.Game, cfg Config) error {
 	if g.walker, err = newWalker(cfg, g.world); err != nil {
 		return err
 	}
+	if len(cfg.Obstacles) > 0 {
+		def.SetTerrain(g.walker.Terrain)
+	}
 	def.Reach = max(def.Reach, cfg.longestRange())
 	def.MaxStep = max(def.MaxStep, cfg.longestStep(g.world.Period))
 

@@ -19,6 +19,7 @@ type Monster struct {
 	Hurt     Hurt
 
 	Fight Fight
+	Route region.Route
 	Home  region.Vec3
 	// Lost runs while the monster returns.
 	Lost region.Timer
@@ -84,7 +85,7 @@ func (g *game) moveMonster(c *region.Ctx, m *Monster) {
 	case Returning:
 		if m.Lost.Fired(c) {
 			c.Teleport(m.Home)
-		} else if g.walkTo(c, m.Home, t.Speed) {
+		} else if g.walkTo(c, &m.Route, m.Home, t.Speed) && c.Pos.Dist(m.Home) < 2*BodyRadius {
 			m.State, m.Health = Idle, t.Health
 			m.Lost.Stop()
 		}
@@ -100,7 +101,7 @@ func (g *game) pursue(c *region.Ctx, m *Monster, t *MonsterType) MonsterState {
 		return Returning
 	}
 	// Each comes from the side of its own home, so that a pack does not merge into one dot.
-	g.closeIn(c, target, m.Home.Sub(target.Pos), &t.Fighter)
+	g.closeIn(c, &m.Route, target, m.Home.Sub(target.Pos), &t.Fighter)
 	if m.Fight.Lands.Started() || g.canAttack(c, target, t.Range) {
 		return Attacking
 	}

@@ -138,6 +138,15 @@ func TestAMonsterWalksAroundObstacles(t *testing.T) {
 	wantNear(t, "home", w.monster(id).Pos, at(1000, 0), 1)
 }
 
+func TestAMonsterWalksOutOfAU(t *testing.T) {
+	cfg := bare()
+	cfg.Obstacles = []game.Obstacle{{Width: 100, Depth: 1000}, {X: -400, Y: 500, Width: 900, Depth: 100}, {X: -400, Y: -500, Width: 900, Depth: 100}}
+	w := newWorld(t, cfg)
+	id := w.addReturningMonster(at(-200, 0), at(500, 0))
+	w.Step(ticks(15 * time.Second)) // well before it would teleport
+	wantNear(t, "home", w.monster(id).Pos, at(500, 0), 1)
+}
+
 func TestATrappedMonsterTeleportsHome(t *testing.T) {
 	cfg := bare()
 	cfg.Obstacles = []game.Obstacle{{Width: 100, Depth: 30000}}

@@ -28,6 +28,7 @@ type Unit struct {
 	ReplacedAt uint32
 
 	Fight   Fight
+	Route   region.Route
 	Revives region.Timer
 }
 
@@ -89,7 +90,7 @@ func (g *game) carryOut(c *region.Ctx, u *Unit, a *Action, anotherWaits bool) (f
 	t := &g.Units[u.Type].Fighter
 	switch a.Type {
 	case Move:
-		return g.walkTo(c, g.destination(a), a.Pace)
+		return g.walkTo(c, &u.Route, g.destination(a), a.Pace)
 	case Hold:
 		g.watchForMonsters(c, u, t.Range)
 		return anotherWaits
@@ -98,21 +99,21 @@ func (g *game) carryOut(c *region.Ctx, u *Unit, a *Action, anotherWaits bool) (f
 	case Follow:
 		// A leader who is missing may only be teleporting, so the unit waits.
 		leader, found := c.Find(a.Target)
-		caughtUp := !found || g.walkTo(c, leader.Pos.Add(g.offset(a)), a.Pace) || c.Pos.Dist(leader.Pos) < 2*g.Orders.Spacing
+		caughtUp := !found || g.walkTo(c, &u.Route, leader.Pos.Add(g.offset(a)), a.Pace) || c.Pos.Dist(leader.Pos) < 2*g.Orders.Spacing
 		return caughtUp && anotherWaits
 	case AttackTarget:
 		target, ok := g.findEnemy(c, a.Target)
 		if ok {
 			u.Fight.aim(c, target)
-			g.closeIn(c, target, g.offset(a), t)
+			g.closeIn(c, &u.Route, target, g.offset(a), t)
 		}
 		return !ok
 	case AttackMove:
 		if target, ok := g.watchForMonsters(c, u, t.Sight); ok {
-			g.closeIn(c, target, g.offset(a), t)
+			g.closeIn(c, &u.Route, target, g.offset(a), t)
 			return false
 		}
-		return g.walkTo(c, g.destination(a), a.Pace)
+		return g.walkTo(c, &u.Route, g.destination(a), a.Pace)
 	case Ability: // cast in the next phase
 	}
 	return false
