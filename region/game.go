@@ -27,7 +27,8 @@ type Game struct {
 	// requests has each service's type of request, for declareInnerEvents.
 	requests []*world.Message
 	// refusals wait for declareSpawnEvents.
-	refusals []refusalHandler
+	refusals  []refusalHandler
+	schedules []schedule
 }
 
 // World describes the world that a game is being defined for. Game code may keep and read it.

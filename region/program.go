@@ -80,6 +80,7 @@ func compile(name string, settings world.Settings, define func(*Game) error) (ti
 	if settings.Extend != nil && p.rules.Avatar != nil {
 		settings.Extend(g, &Kind[struct{}]{g, p.rules.Avatar})
 	}
+	g.declareSchedules()
 	g.finishSpaces()
 	g.declareInnerEvents()
 	g.declareSpawnEvents()
