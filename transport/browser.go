@@ -73,16 +73,13 @@ type browser struct {
 	stream  *webtransport.Stream
 }
 
-// serveBrowser serves a WebTransport client from its handshake to its end.
+// serveBrowser logs a WebTransport client in.
 func (s *server) serveBrowser(conn *quic.Conn) {
 	hangUp := func() { _ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "") }
-	defer hangUp()
 	timeout := s.options.Limits.LoginTimeout
 	leave, refusal := s.gate.Enter(conn.RemoteAddr())
-	if refusal == nil {
-		defer leave()
-	} else {
-		timeout = min(timeout, refusedTimeout)
+	if refusal != nil {
+		leave, timeout = func() {}, min(timeout, refusedTimeout)
 	}
 	login, cancel := context.WithTimeout(conn.Context(), timeout)
 	defer cancel()
@@ -96,16 +93,18 @@ func (s *server) serveBrowser(conn *quic.Conn) {
 			s.options.Refused(protocol.CodeTooSlow.String())
 		}
 		s.loginFailed(conn.RemoteAddr(), err)
+		leave()
+		hangUp()
 		return
 	}
 
-	c := &connection{server: s, carrier: b, datagrams: b.session, out: sendQueue{stream: b.stream}}
-	defer context.AfterFunc(b.session.Context(), hangUp)()
-	defer context.AfterFunc(s.ctx, func() { c.Close(errShutdown) })()
+	c := &connection{server: s, carrier: b, datagrams: b.session, out: sendQueue{stream: b.stream, queuesPadding: true}, cleanups: []func(){leave}}
+	c.untilGone(b.session.Context(), hangUp)
+	c.untilGone(s.ctx, func() { c.Close(errShutdown) })
 	if refusal != nil {
 		c.end(c.overLimit(refusal.Limit, "%s", refusal.Reason))
-	} else {
-		c.end(c.play(login, b.stream))
+	} else if err := c.play(login, b.stream); err != nil {
+		c.end(err)
 	}
 }
 

@@ -34,6 +34,8 @@ type connection struct {
 
 	carrier carrier
 	binding session.Binding
+	// cleanups run, last first, once the connection is gone.
+	cleanups []func()
 	// loginTimer is set if the client may wait in the queue.
 	loginTimer atomic.Pointer[time.Timer]
 	// welcomed is set once the login's messages are on the stream.
@@ -48,35 +50,47 @@ type connection struct {
 	confirmed  uint64
 }
 
-// serveRaw serves a raw QUIC client from its handshake to its end.
+// serveRaw logs a raw QUIC client in.
 func (s *server) serveRaw(conn *quic.Conn) {
 	c := &connection{server: s, carrier: rawQUIC{conn}, datagrams: conn}
-	c.serve(func(login context.Context) error {
+	c.serve(func(login context.Context) (stream, error) {
 		opened, err := conn.AcceptStream(login)
 		if err == nil {
 			err = checkDatagrams(conn)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 		c.out.direct, c.out.stream = opened, opened
-		return c.play(login, opened)
+		return opened, nil
 	})
 }
 
-// serve calls play unless the client is over a limit, and returns when the connection is gone.
-func (c *connection) serve(play func(login context.Context) error) {
+// serve logs the client in on the stream that open returns, unless it is over a limit.
+func (c *connection) serve(open func(login context.Context) (stream, error)) {
 	s := c.server
-	defer context.AfterFunc(s.ctx, func() { c.Close(errShutdown) })()
+	c.untilGone(s.ctx, func() { c.Close(errShutdown) })
 	leave, refusal := s.gate.Enter(c.carrier.RemoteAddr())
 	if refusal != nil {
 		c.end(c.overLimit(refusal.Limit, "%s", refusal.Reason))
 		return
 	}
-	defer leave()
+	c.cleanups = append(c.cleanups, leave)
 	login, cancel := context.WithTimeout(c.carrier.Context(), s.options.Limits.LoginTimeout)
 	defer cancel()
-	c.end(play(login))
+	opened, err := open(login)
+	if err == nil {
+		err = c.play(login, opened)
+	}
+	if err != nil {
+		c.end(err)
+	}
+}
+
+// untilGone calls do if ctx ends before the connection does.
+func (c *connection) untilGone(ctx context.Context, do func()) {
+	stop := context.AfterFunc(ctx, do)
+	c.cleanups = append(c.cleanups, func() { stop() })
 }
 
 // oversized is more than any QUIC packet of the server holds.
@@ -97,9 +111,11 @@ func checkDatagrams(conn *quic.Conn) error {
 
 var errShutdown = protocol.Refuse(protocol.CodeShutdown, "the server is shutting down")
 
-// play logs the client in before login ends, serves it, and returns why that is over.
+// play logs the client in before login ends, and starts its readers. If it fails, the caller must end the connection.
+//
+// A login grows its goroutine's stack, which would never shrink back, so the readers get new ones.
 func (c *connection) play(login context.Context, opened stream) error {
-	in := inbox{connection: c, stream: bufio.NewReaderSize(opened, 64), meter: c.server.newMeter()}
+	in := &inbox{connection: c, stream: bufio.NewReaderSize(opened, 64), meter: c.server.newMeter()}
 	deadline, _ := login.Deadline()
 	_ = opened.SetReadDeadline(deadline) // it cannot fail
 	message, err := in.next(protocol.MaxHello)
@@ -128,14 +144,20 @@ func (c *connection) play(login context.Context, opened stream) error {
 	}
 	c.binding = binding
 	c.carrier.admitted()
-	defer c.binding.Drop()
 	c.server.roster.add(c)
-	defer c.server.roster.remove(c)
 	c.server.tasks.Go(c.readDatagrams)
-	if err = in.read(); errors.Is(err, errLogout) {
-		return c.logout()
+	c.server.tasks.Go(func() { c.leave(in.read()) })
+	return nil
+}
+
+// leave ends a connection whose stream has ended for the reason err.
+func (c *connection) leave(err error) {
+	if errors.Is(err, errLogout) {
+		err = c.logout()
 	}
-	return err
+	c.server.roster.remove(c)
+	c.binding.Drop()
+	c.end(err)
 }
 
 // logoutTimeout bounds the wait for a character to be saved.
@@ -150,7 +172,7 @@ func (c *connection) logout() error {
 	return protocol.Refuse(protocol.CodeLoggedOut, "logged out")
 }
 
-// end closes the connection for the reason err, and waits until it is gone.
+// end closes the connection for the reason err, waits until it is gone, and cleans up.
 func (c *connection) end(err error) {
 	if c.carrier.hungUp(err) {
 		err = fmt.Errorf("%w: %w", net.ErrClosed, err)
@@ -162,6 +184,9 @@ func (c *connection) end(err error) {
 		c.Close(why)
 	}
 	<-c.carrier.Context().Done()
+	for _, cleanup := range slices.Backward(c.cleanups) {
+		cleanup()
+	}
 }
 
 // refusalFor returns what to tell a client whose connection ends for the reason err, or nil if it is gone.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"testing"
 	"testing/synctest"
+
+	"github.com/worldmesh/worldmesh/internal/protocol"
 )
 
 // slowDatagrams takes a datagram only when the test does.
@@ -19,7 +21,8 @@ func (d slowDatagrams) SendDatagram(datagram []byte) error {
 
 func TestALinksReaderDoesNotWaitForASnapshotToBeSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, socket := &server{forwarded: make(chan forwarded, maxForwarded)}, slowDatagrams{sent: make(chan []byte)}
+		s, socket := &server{forwarded: forwardQueue{wake: make(chan struct{}, 1)}}, slowDatagrams{sent: make(chan []byte)}
+		s.options.Traffic = new(protocol.Traffic)
 		s.ctx, s.cancel = context.WithCancel(t.Context())
 		defer s.cancel()
 		go s.forward()
@@ -35,4 +38,16 @@ func TestALinksReaderDoesNotWaitForASnapshotToBeSent(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAFullForwardQueueRefusesUntilItIsEmptied(t *testing.T) {
+	var q forwardQueue
+	for n := range uint32(maxForwarded + 1) {
+		if got, want := q.push(forwarded{count: n}), n < maxForwarded; got != want {
+			t.Fatalf("snapshot %d was queued: %v", n, got)
+		}
+	}
+	if taken := q.swap(nil); len(taken) != maxForwarded || !q.push(forwarded{}) {
+		t.Errorf("%d were taken, and %d wait", len(taken), len(q.waiting))
+	}
 }

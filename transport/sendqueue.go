@@ -21,6 +21,8 @@ type sendQueue struct {
 	// direct is nil for a browser, whose stream has only a write that blocks.
 	direct *quic.Stream
 	stream io.Writer
+	// queuesPadding is set for WebTransport, where padding takes a goroutine. That costs less than the packet that it saves.
+	queuesPadding bool
 	// directBytes is what direct has taken since the last beat.
 	directBytes      int
 	draining, closed bool
@@ -81,12 +83,14 @@ func (o *sendQueue) postParts(head []byte, middle string, tail []byte) (end uint
 	return o.queued
 }
 
-// pad writes padding, if that takes no goroutine.
+// pad writes padding to a QUIC stream that has nothing else to send.
 func (o *sendQueue) pad() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.isIdle() {
 		_ = o.direct.TryWriteAll(padding) // nothing depends on it
+	} else if o.queuesPadding && !o.draining {
+		o.enqueue(segment{own: padding})
 	}
 }
 

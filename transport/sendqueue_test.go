@@ -29,6 +29,19 @@ func read(t *testing.T, stream *bufio.Reader, want []byte) {
 	}
 }
 
+func TestPaddingNeitherBlocksNorPilesUpForABrowserThatDoesNotRead(t *testing.T) {
+	o, stream := unread(t)
+	o.queuesPadding = true
+	for range 100 {
+		o.pad()
+	}
+	if written, waiting := o.progress(); written != 0 || waiting != 1 {
+		t.Errorf("%d bytes are written and %d wait, want 0 and 1", written, waiting)
+	}
+	o.post(numbered(7, 3))
+	read(t, stream, numbered(7, 3))
+}
+
 func TestASlowReaderGetsABurstOfAnySize(t *testing.T) {
 	o, stream := unread(t)
 	size := func(n int) int { return []int{8 << 10, 3, 200}[n%3] }

@@ -32,7 +32,7 @@ type server struct {
 	// http is nil if the server takes no WebSockets.
 	http      *http.Server
 	roster    roster
-	forwarded chan forwarded
+	forwarded forwardQueue
 	sockets   []net.PacketConn
 	// Each socket has a transport, which is its one reader, and a listener.
 	transports []*quic.Transport
@@ -70,7 +70,7 @@ func listen(options network.ServerOptions) (network.Server, error) {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.address, s.web, s.roster.clients = s.publicAddress(), s.newWebServer(), map[*connection]struct{}{}
 	s.Advertise(nil)
-	s.forwarded = make(chan forwarded, maxForwarded)
+	s.forwarded.wake = make(chan struct{}, 1)
 	s.tasks.Go(s.forward)
 	if tcp != nil {
 		s.serveTCP(tcp)

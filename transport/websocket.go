@@ -83,7 +83,7 @@ type webSocket struct {
 	client net.Addr
 }
 
-// acceptWebSocket serves a client from its request to its end.
+// acceptWebSocket logs a client in.
 func (s *server) acceptWebSocket(w http.ResponseWriter, r *http.Request, conn *tcpConn, client net.Addr) {
 	c := &connection{server: s}
 	// It counts the datagrams and the messages together, and what the library answers by itself.
@@ -115,7 +115,7 @@ func (s *server) acceptWebSocket(w http.ResponseWriter, r *http.Request, conn *t
 			c.Close(s.refusalFor(err))
 		}
 	})
-	c.serve(func(login context.Context) error { return c.play(login, socket) })
+	c.serve(func(context.Context) (stream, error) { return socket, nil })
 }
 
 func (w webSocket) RemoteAddr() net.Addr { return w.client }

@@ -1,11 +1,8 @@
 package socket
 
 import (
-	"encoding/binary"
 	"errors"
-	"net"
 	"os"
-	"strconv"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -31,6 +28,8 @@ type reader struct {
 	messages [readBatch]message
 	vectors  [readBatch]unix.Iovec
 	senders  [readBatch]unix.RawSockaddrInet6
+
+	addresses addressCache
 }
 
 // SetReadDeadline is how quic-go interrupts its reader. Any deadline counts as past.
@@ -82,7 +81,7 @@ func (r *reader) receive(packets []ipv4.Message) (int, error) {
 	bytes := 0
 	for i := range int(n) {
 		m := &r.messages[i]
-		packets[i].N, packets[i].NN, packets[i].Addr = int(m.length), int(m.header.Controllen), addressOf(&r.senders[i])
+		packets[i].N, packets[i].NN, packets[i].Addr = int(m.length), int(m.header.Controllen), r.addresses.of(&r.senders[i])
 		bytes += packets[i].N
 	}
 	r.traffic.PacketsIn.Add(uint64(n))
@@ -109,23 +108,6 @@ func (r *reader) await() error {
 		return os.ErrDeadlineExceeded // bare, since quic-go does not unwrap it
 	}
 	return errors.Join(waitErr, err)
-}
-
-func addressOf(raw *unix.RawSockaddrInet6) *net.UDPAddr {
-	both := new(struct {
-		address net.UDPAddr
-		ip      [16]byte
-	})
-	both.address.Port = int(binary.BigEndian.Uint16(portOf(raw)))
-	if raw.Family == unix.AF_INET {
-		both.address.IP = append(both.ip[:0], asIPv4(raw).Addr[:]...)
-		return &both.address
-	}
-	both.address.IP = append(both.ip[:0], raw.Addr[:]...)
-	if raw.Scope_id != 0 {
-		both.address.Zone = strconv.Itoa(int(raw.Scope_id))
-	}
-	return &both.address
 }
 
 // portOf returns the port in network order, which is at the same place in both families.
