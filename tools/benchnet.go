@@ -10,14 +10,15 @@ import (
 	"github.com/worldmesh/worldmesh/internal/cli"
 	"github.com/worldmesh/worldmesh/tools/internal/echo"
 	"github.com/worldmesh/worldmesh/tools/internal/netbench"
+	"github.com/worldmesh/worldmesh/transport/client"
 )
 
 func benchNetCommand(app *cli.App) *cobra.Command {
 	var options netbench.Options
 	c := &cobra.Command{
 		Use:   "net",
-		Short: "Measure the whole server under real QUIC clients",
-		Long: "Run the server on the standard workload and real QUIC bots in separate processes, on loopback.\n" +
+		Short: "Measure the whole server under real clients",
+		Long: "Run the server on the standard workload and bots in separate processes, on loopback.\n" +
 			"Each run is paired with a yardstick: one datagram each way per player and tick over untuned quic-go.",
 		Example: fmt.Sprintf("  %s bench net --players 500 --pairs 5", app.Name),
 		Args:    cli.NoArguments,
@@ -27,6 +28,11 @@ func benchNetCommand(app *cli.App) *cobra.Command {
 			}
 			if options.Bots.Players > cli.MostPlayers || options.Cores > mostCores {
 				return fmt.Errorf("--players goes up to %d, and --cores up to %d", cli.MostPlayers, mostCores)
+			}
+			if options.ProfileFile != "" {
+				if err := checkOutput("--server-profile", options.ProfileFile, "a profile", isProfile); err != nil {
+					return err
+				}
 			}
 			setup, err := app.Load(c)
 			if err != nil {
@@ -45,6 +51,8 @@ func benchNetCommand(app *cli.App) *cobra.Command {
 	cli.AddConfigFlag(c)
 	addPatternFlag(c, &options.Bots.Pattern)
 	c.Flags().IntVar(&options.Bots.Players, "players", 500, "how many bots play")
+	c.Flags().TextVar(&options.Bots.Transport, "transport", client.QUIC, "what carries the bots' connections: `quic|websocket`")
+	c.Flags().StringVar(&options.ProfileFile, "server-profile", "", "write a CPU profile of the server to a `file`, such as \"go build -pgo\" takes")
 	c.Flags().IntVar(&options.Cores, "cores", 1, "how many cores the server may use")
 	c.Flags().IntVar(&options.Pairs, "pairs", 1, "how many pairs to run; the one with the median ratio is reported")
 	c.Flags().BoolVar(&options.Still, "still", false, "also measure the same players when none of them moves")

@@ -3,8 +3,10 @@ package adminapi
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/worldmesh/worldmesh/internal/audit"
@@ -86,6 +88,19 @@ func (c *Client) Entity(ctx context.Context, idOrName string) (Entity, error) {
 // Audit checks the whole world at one tick. A violation is no error.
 func (c *Client) Audit(ctx context.Context) (audit.Result, error) {
 	return fetch[audit.Result](ctx, c, agreementTime, request{path: PathAudit})
+}
+
+// CPUProfile returns a profile of the server's next seconds, in pprof's format.
+func (c *Client) CPUProfile(ctx context.Context, seconds int) ([]byte, error) {
+	limit := time.Duration(seconds)*time.Second + answerTime
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, c.errSilent(limit))
+	defer cancel()
+	response, err := c.send(ctx, request{path: "/debug/pprof/profile", query: url.Values{"seconds": {strconv.Itoa(seconds)}}})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	return io.ReadAll(response.Body)
 }
 
 // Follow calls started once the server is tracing, and then each with every handoff as it

@@ -27,7 +27,9 @@ type Options struct {
 	Bots swarm.Options
 	// ConfigFile, if set, is passed to the server.
 	ConfigFile string
-	Period     time.Duration
+	// ProfileFile, if set, gets a CPU profile of the server, taken after it has been measured.
+	ProfileFile string
+	Period      time.Duration
 	// Each of the Pairs measures the server and then the yardstick, for Duration and on Cores.
 	Pairs, Cores int
 	Duration     time.Duration
@@ -153,7 +155,18 @@ func observe(ctx context.Context, options *Options) (Result, error) {
 	result.ResidentKB = round((float64(after.RSSBytes) - float64(empty.RSSBytes)) / 1000 / players)
 	result.PacketsIn = round(float64(after.PacketsIn-before.PacketsIn) / playerTicks)
 	result.PacketsOut = round(float64(after.PacketsOut-before.PacketsOut) / playerTicks)
-	return result, nil
+	return result, saveProfile(ctx, options)
+}
+
+func saveProfile(ctx context.Context, options *Options) error {
+	if options.ProfileFile == "" {
+		return nil
+	}
+	profile, err := options.Bots.Admin.CPUProfile(ctx, int(math.Ceil(options.Duration.Seconds())))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(options.ProfileFile, profile, 0o666)
 }
 
 func measureYardstick(ctx context.Context, options *Options) (cpuMicros float64, err error) {

@@ -19,6 +19,7 @@ type Still struct {
 
 // addStill measures another server, whose bots stand still.
 func (r *Result) addStill(ctx context.Context, options Options) error {
+	options.ProfileFile = ""
 	newBrain := options.Bots.NewBrain
 	options.Bots.NewBrain = func() bot.Brain {
 		brain := newBrain()
