@@ -76,7 +76,7 @@ const (
 	sleepAt      = int(unsafe.Offsetof(Head{}.Sleep))
 	rowHeadAt    = int(unsafe.Sizeof(Meta{}))
 	rowStateAt   = rowHeadAt + headSize
-	draftHeadAt  = int(unsafe.Sizeof(Scratch{}))
+	draftHeadAt  = (int(unsafe.Sizeof(Scratch{})) + 7) &^ 7
 	draftStateAt = draftHeadAt + headSize
 	strideSize   = int(unsafe.Sizeof(stride{}))
 	stringSize   = int(unsafe.Sizeof(""))
