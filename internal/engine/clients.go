@@ -107,7 +107,7 @@ func (s *Runner) detach(avatar world.ID) *session.ClientState {
 // hearReports passes the far log's reports on distant entities to the views of their owners and sides.
 func (s *Runner) hearReports(tick world.Tick) {
 	if reports := s.replication.reports; reports != nil && s.players > 0 && reports.Load(s.input.Far, tick) {
-		for h := range s.frame.Owned(s.engine.rules.Avatar) {
+		for h := range s.frame.Handles(s.engine.rules.Avatar) { // one that leaves on this tick is no longer owned
 			if clientState := s.clientStates[h]; clientState != nil && clientState.Connected() {
 				reports.Tell(clientState.View(), s.frame.Row(h))
 			}

@@ -174,6 +174,11 @@ func (t *table) Owned(kind *world.Kind) iter.Seq[Handle] {
 	return handles(t.pagesOf[kind.Index], func(p *page) uint64 { return p.owned })
 }
 
+// Handles yields all that are set aside for a kind, used or not.
+func (t *table) Handles(kind *world.Kind) iter.Seq[Handle] {
+	return handles(t.pagesOf[kind.Index], func(*page) uint64 { return 1<<pageSize - 1 })
+}
+
 // AllOwned is Owned for every kind.
 func (t *table) AllOwned() iter.Seq[Handle] {
 	return handles(t.pages, func(p *page) uint64 { return p.owned })
