@@ -28,8 +28,8 @@ func (f *Frame) placeBuildings() {
 	for i := len(f.departures) - 1; i >= 0 && f.departures[i].tick == f.Tick; i-- {
 		f.placeBuilding(f.departures[i].handle)
 	}
-	for _, h := range f.sleepers.coming {
-		f.placeBuilding(h)
+	for _, p := range f.sleepers.coming {
+		f.placeBuilding(p.handle)
 	}
 	var isBuilding [256]bool
 	for _, kind := range f.rules.Kinds {

@@ -169,7 +169,7 @@ func (f *Frame) Show(h Handle, row world.Row) {
 		f.sleepers.leaving = append(f.sleepers.leaving, h)
 	}
 	if head.Sleep.Asleep() {
-		key, f.sleepers.coming = asleepKey, append(f.sleepers.coming, h)
+		key, f.sleepers.coming = asleepKey, append(f.sleepers.coming, placed{key, head.ID, h})
 	} else if key != s.key || f.Place[h] == 0 {
 		f.movers = append(f.movers, placed{key, head.ID, h})
 	}

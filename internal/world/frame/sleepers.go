@@ -24,7 +24,8 @@ type sleepers struct {
 	// count includes the ghosts, and owned does not.
 	count, owned int
 	// The coming frame drops the entries of leaving, and then adds those of coming. One that has changed is in both.
-	leaving, coming []Handle
+	leaving []Handle
+	coming  []placed
 
 	watch
 	// radii has, by place, from how far away a sleeper is woken. It is zero for a ghost. ours is false for one.
@@ -128,14 +129,15 @@ func (f *Frame) publishSleepers() {
 			f.removeSleeper(h)
 		}
 	}
-	for _, h := range s.coming {
-		f.addSleeper(h)
+	// Cell by cell, so that the blocks which one has outgrown serve the next.
+	slices.SortFunc(s.coming, func(a, b placed) int { return cmp.Compare(a.key, b.key) })
+	for _, p := range s.coming {
+		f.addSleeper(p.handle, p.key.Cell())
 	}
 }
 
-func (f *Frame) addSleeper(h Handle) {
+func (f *Frame) addSleeper(h Handle, at grid.Cell) {
 	s, entry := &f.sleepers, &f.staged[h].entry
-	at := f.rules.Grid.CellOf(entry.Pos)
 	i, found := s.findRow(at.Y, at.Z)
 	if !found {
 		s.rows = slices.Insert(s.rows, i, sleepingRow{key: grid.Cell{Y: at.Y, Z: at.Z}.Key()})
