@@ -127,8 +127,8 @@ func (c *connection) play(login context.Context, opened stream) error {
 	if refusal != nil {
 		return refusal
 	}
-	if c.server.options.OnlyLocalGuests && hello.Token == "" && hello.Resume == "" && hello.Ticket == "" && !ipOf(c.carrier.RemoteAddr()).IsLoopback() {
-		return protocol.Refuse(protocol.CodeDenied, "guests may play only from the server's own machine: log in with a token")
+	if c.server.options.OnlyLocalGuests && hello.Token == "" && hello.Resume == "" && hello.Ticket == "" && !c.isLocal() {
+		return protocol.Refuse(protocol.CodeDenied, "guests may play only from the server's own machine, and through no proxy: log in with a token")
 	}
 	c.mayRest = hello.Can(protocol.RestCapability)
 	if hello.Can(protocol.QueueCapability) {

@@ -33,7 +33,7 @@ func (s *server) allowsOrigin(origin, dialled string) bool {
 	if !ok {
 		return false
 	}
-	if page.host == "localhost" || net.ParseIP(page.host).IsLoopback() || s.isAdmin(page, dialled) {
+	if isLoopbackHost(page.host) || s.isAdmin(page, dialled) {
 		return true
 	}
 	return slices.ContainsFunc(s.options.Origins, func(text string) bool {
@@ -41,6 +41,8 @@ func (s *server) allowsOrigin(origin, dialled string) bool {
 		return allowed == page
 	})
 }
+
+func isLoopbackHost(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 // isAdmin reports whether a page came from the server's own admin address.
 func (s *server) isAdmin(page webOrigin, dialled string) bool {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,15 +80,23 @@ func (l tcpListener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.gate.Handshake(conn.RemoteAddr(), !s.isProxy(ipOf(conn.RemoteAddr()))) {
+		// A proxy's connection counts once it has said whom it is for, or one client could use up everybody's share.
+		if s.isProxy(ipOf(conn.RemoteAddr())) || s.allowsHandshake(conn.RemoteAddr()) {
 			if tcp, ok := conn.(*net.TCPConn); ok {
 				_ = tcp.SetWriteBuffer(sendBuffer) // it fails only on a connection that is gone
 			}
 			return &tcpConn{Conn: conn, tls: l.tls}, nil
 		}
-		s.options.Refused("handshakes")
 		_ = conn.Close()
 	}
+}
+
+func (s *server) allowsHandshake(client net.Addr) bool {
+	allowed := s.gate.Handshake(client, !s.isProxy(ipOf(client)))
+	if !allowed {
+		s.options.Refused("handshakes")
+	}
+	return allowed
 }
 
 // tcpConn speaks TLS if the client starts to. Its Close sends nothing, so it never blocks.
@@ -138,6 +147,12 @@ func ipOf(address net.Addr) netip.Addr {
 // isProxy reports whether an address may speak plain WebSocket, and for others.
 func (s *server) isProxy(address netip.Addr) bool {
 	return address.IsLoopback() || slices.ContainsFunc(s.options.TrustedProxies, func(p netip.Prefix) bool { return p.Contains(address) })
+}
+
+// mayBeProxied reports whether the settings or a request show a proxy.
+func (s *server) mayBeProxied(r *http.Request) bool {
+	return s.options.WebSocketURL != "" || !isLoopbackHost((&url.URL{Host: strings.ToLower(r.Host)}).Hostname()) ||
+		slices.ContainsFunc([]string{"X-Forwarded-For", "X-Real-IP", "Forwarded", "Via"}, func(name string) bool { return r.Header.Get(name) != "" })
 }
 
 // clientOf returns whom a request is from. Each proxy appends its own peer to X-Forwarded-For, so

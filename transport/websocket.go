@@ -67,6 +67,8 @@ func (s *server) upgradeTCP(w http.ResponseWriter, r *http.Request) {
 	case s.refusesPage(w, r, client):
 	case !offersSubprotocol(r.Header):
 		http.Error(w, "players connect with WebSocket and the subprotocol "+protocol.ALPN, http.StatusBadRequest)
+	case s.isProxy(ipOf(conn.RemoteAddr())) && !s.allowsHandshake(client):
+		http.Error(w, "too many handshakes: try again shortly", http.StatusTooManyRequests)
 	default:
 		s.acceptWebSocket(w, r, conn, client)
 	}
@@ -81,6 +83,15 @@ func offersSubprotocol(header http.Header) bool {
 type webSocket struct {
 	*websock.Conn
 	client net.Addr
+	// proxied is set if there is any sign of a proxy.
+	proxied bool
+}
+
+// isLocal reports whether the client is on the server's machine. A proxy that does not say whom it
+// forwards makes everyone seem so, and passes on a header that the client has made up.
+func (c *connection) isLocal() bool {
+	socket, _ := c.carrier.(webSocket)
+	return !socket.proxied && ipOf(c.carrier.RemoteAddr()).IsLoopback()
 }
 
 // acceptWebSocket logs a client in.
@@ -105,7 +116,8 @@ func (s *server) acceptWebSocket(w http.ResponseWriter, r *http.Request, conn *t
 		return // it has answered
 	}
 	defer s.tasks.Done()
-	socket := webSocket{websock.New(accepted, conn, websock.Options{Window: receiveWindow, Traffic: s.options.Traffic}), client}
+	socket := webSocket{websock.New(accepted, conn, websock.Options{Window: receiveWindow, Traffic: s.options.Traffic}), client, s.mayBeProxied(r)}
+	socket.CloseWhenSilent()
 	c.carrier, c.datagrams, c.out.stream = socket, socket, socket
 	s.tasks.Go(func() { socket.Close(socket.Transmit()) })
 	s.tasks.Go(func() {

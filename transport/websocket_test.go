@@ -160,6 +160,53 @@ func TestABadWebSocketClientIsToldWhy(t *testing.T) {
 	}
 }
 
+func TestAProxyThatHidesItsClientLetsNoGuestIn(t *testing.T) {
+	t.Parallel()
+	plain, cfg := start(t, settings(t)), settings(t)
+	cfg.Server.WebSocketURL = "wss://play.example/1"
+	hello := protocol.AppendFrame([]byte{websock.StreamMessage}, (&protocol.Hello{Version: protocol.Version, Guest: "ann"}).Message())
+	for name, test := range map[string]struct {
+		server *server
+		host   string
+		header http.Header
+	}{
+		"a configured proxy": {server: start(t, cfg)},
+		"a public name":      {server: plain, host: "play.example"},
+		"a made-up address":  {server: plain, header: http.Header{"X-Forwarded-For": {"127.0.0.1"}}},
+		"no address":         {server: plain, header: http.Header{"X-Forwarded-For": {"unknown"}}},
+		"another header":     {server: plain, header: http.Header{"Forwarded": {"for=192.0.2.1"}}},
+	} {
+		socket, _, err := websocket.Dial(bounded(t), "ws://"+test.server.Status().Address+"/play", //nolint:bodyclose // the library does
+			&websocket.DialOptions{Host: test.host, HTTPHeader: test.header, Subprotocols: []string{"worldmesh"}})
+		must(t, err)
+		must(t, socket.Write(bounded(t), websocket.MessageBinary, hello))
+		_, answer, err := socket.Read(bounded(t))
+		if must(t, err); !bytes.Contains(answer, []byte("own machine")) {
+			t.Errorf("with %s the answer is %.80q", name, answer)
+		}
+		must(t, socket.CloseNow())
+	}
+}
+
+func TestOneClientOfAProxyCannotUseUpAllHandshakes(t *testing.T) {
+	t.Parallel()
+	cfg := settings(t)
+	cfg.Limits.ConnectionsPerAddress = 1
+	s := start(t, cfg)
+	statusFor := func(client string) int {
+		_, status := s.rawWebSocket("/play", http.Header{"X-Forwarded-For": {client}}, "worldmesh")
+		return status
+	}
+	for n := 0; statusFor("192.0.2.1") != http.StatusTooManyRequests; n++ {
+		if n == 200 {
+			t.Fatal("the client's handshakes have no limit of their own")
+		}
+	}
+	if status := statusFor("192.0.2.2"); status != http.StatusSwitchingProtocols {
+		t.Errorf("another client gets %d", status)
+	}
+}
+
 func TestATakenTCPPortIsNamedAndCanBeDoneWithout(t *testing.T) {
 	t.Parallel()
 	cfg := settings(t)

@@ -37,9 +37,12 @@ func (p *pipe) RoundTrip(r *http.Request) (_ *http.Response, err error) {
 	return &http.Response{StatusCode: p.Code, Header: p.Header(), Body: p.far}, err
 }
 
-// connect returns a running Conn and its peer.
 func connect(t *testing.T, window int) (*Conn, *websocket.Conn) {
-	p := &pipe{ResponseRecorder: httptest.NewRecorder()}
+	return (&pipe{ResponseRecorder: httptest.NewRecorder()}).connect(t, window)
+}
+
+// connect returns a running Conn and its peer.
+func (p *pipe) connect(t *testing.T, window int) (*Conn, *websocket.Conn) {
 	p.near, p.far = net.Pipe()
 	peer, _, err := websocket.Dial(t.Context(), "ws://pipe", &websocket.DialOptions{HTTPClient: &http.Client{Transport: p}}) //nolint:bodyclose // it is the socket
 	must(t, err)
@@ -84,6 +87,33 @@ func TestAnUnreadStreamHoldsUpNoDatagramWithinItsWindow(t *testing.T) {
 		if got, err := io.ReadAll(c); !bytes.Equal(got, sent) || !errors.Is(err, net.ErrClosed) || !bytes.Equal(datagram, []byte{7}) {
 			t.Errorf("got the datagram %v, %d bytes of the stream, and %v", datagram, len(got), err)
 		}
+	})
+}
+
+func TestAPeerThatHasVanishedIsNotKeptThoughWritesSucceed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &pipe{ResponseRecorder: httptest.NewRecorder()}
+		c, _ := p.connect(t, 1)
+		go func() { _, _ = io.Copy(io.Discard, p.far) }() // as a kernel's buffer or a proxy does
+		c.CloseWhenSilent()
+		began := time.Now()
+		select {
+		case <-c.Context().Done():
+		case <-time.After(time.Hour):
+		}
+		if took, cause := time.Since(began), context.Cause(c.Context()); took != Timeout || !errors.Is(cause, net.ErrClosed) {
+			t.Errorf("after %s the connection's end is %v", took, cause)
+		}
+	})
+}
+
+func TestAQuietPeerThatAnswersPingsIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, peer := connect(t, 1)
+		go func() { _, _, _ = peer.Read(context.Background()) }()
+		c.CloseWhenSilent()
+		time.Sleep(10 * Timeout)
+		must(t, context.Cause(c.Context()))
 	})
 }
 
