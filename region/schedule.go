@@ -90,8 +90,10 @@ func (g *Game) declareSchedules() {
 		return
 	}
 	log := NewGlobal[scheduleLog](g, name)
+	// Rounded up to whole ticks, a second could hold two times of a schedule, and the first would be skipped.
+	tick := g.program.rules.Period
 	for _, s := range g.schedules {
-		log.Every(time.Second, s.serve)
+		log.Every(max(time.Second.Truncate(tick), tick), s.serve)
 	}
 }
 

@@ -68,6 +68,16 @@ func TestAScheduleCatchesUpOnYearsOfSecondsAtOnce(t *testing.T) {
 	}
 }
 
+func TestAScheduleSkipsNoSecondIfTheTickDoesNotDivideOne(t *testing.T) {
+	options := regiontest.Options{Settings: map[string]string{"world.regions": "1x1", "world.tick": "60ms"}}
+	w := regiontest.New(t, defineRaids(region.Every(time.Second)), options)
+	w.Step(1100)
+	due := regiontest.Global[raids](w, "raids").Due
+	if len(due) < 60 || due[len(due)-1]-due[0] != int64(len(due)-1) {
+		t.Errorf("it has run for %v", due)
+	}
+}
+
 func TestDailyComesOnceOnEveryDayOfAYearWithSummerTime(t *testing.T) {
 	for _, name := range []string{"Europe/Berlin", "America/Santiago", "America/New_York", "Pacific/Auckland"} {
 		zone, err := time.LoadLocation(name)
