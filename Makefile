@@ -17,6 +17,12 @@ WEB_MODULES := transport/web/node_modules/.package-lock.json
 build:
 	go build -o bin/worldmesh ./cmd/worldmesh
 
+# optimised compiles bin/worldmesh again, guided by a profile of its server under load.
+.PHONY: optimised
+optimised: build
+	bin/worldmesh bench net --players $(PLAYERS) --server-profile bin/server.prof
+	go build -pgo bin/server.prof -o bin/worldmesh ./cmd/worldmesh
+
 .PHONY: dist
 dist: PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 dist:
