@@ -111,7 +111,7 @@ func (s *server) serve(index int, resetKey *quic.StatelessResetKey) error {
 	settings.InitialConnectionReceiveWindow, settings.MaxConnectionReceiveWindow = receiveWindow, receiveWindow
 	// WebTransport needs both. Raw QUIC releases no credit, so it cannot open stream after stream.
 	settings.EnableStreamResetPartialDelivery, settings.RequireStreamCreditRelease = true, true
-	listener, err := transport.Listen(&tls.Config{
+	listener, err := socket.ListenQUIC(transport, &tls.Config{
 		GetCertificate: s.certificateFor, NextProtos: []string{protocol.ALPN, http3.NextProtoH3},
 		MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true,
 	}, settings)
