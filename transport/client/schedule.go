@@ -45,9 +45,9 @@ const (
 	// searchStep shortens the lead with each confirmation of a search, which ends safety before the lead with
 	// which inputs stay late. A late one outside a search adds lateStep.
 	searchStep, safety, lateStep = 1.0 / 32, 1.0 / 8, 1.0 / 16
-	// leastLatency ends a search too. With less, QUIC would not wait for the input to carry its
-	// acknowledgement of the snapshot, and send a packet more.
-	leastLatency = 0.3
+	// leastLead is kept to the very next snapshot. With less, QUIC would not wait for the input to carry its
+	// acknowledgement of the last one, and send a packet more.
+	leastLead = 0.3
 	// lateRun late inputs in a row are no accident. A stall of either end takes settleAfter snapshots to work off.
 	lateRun, settleAfter = 4, 16
 	// A search costs one late input, so searches become rare.
@@ -61,9 +61,12 @@ func (s *schedule) observe(tick float64, now time.Time, ticksPerSecond float64) 
 	if s.count == 0 {
 		s.tick, s.base, s.searchEvery = tick, 1, firstSearchEvery
 	}
+	behind := max(s.expected(now)-tick, 0)
+	if behind > resyncTicks { // inputs must wait for the server to catch up
+		s.count = 0
+	}
 	s.arrivals[s.count%len(s.arrivals)], s.ticksPerSecond = arrival{tick, now}, ticksPerSecond
 	s.count++
-	behind := s.expected(now) - tick
 	s.jitter += (min(behind, 0.25) - s.jitter) / 16
 	if s.unsettled = max(s.unsettled-1, 0); behind > 1 {
 		s.unsettled, s.doubts, s.hasDelay = settleAfter, 0, false
@@ -82,6 +85,9 @@ func (s *schedule) expected(now time.Time) (tick float64) {
 // too early arrives for the tick before.
 func (s *schedule) wait(now time.Time) float64 {
 	lead := s.base + min(2*s.jitter, 0.375) + min(2*s.overshoot, 0.5)
+	if s.untilSearch > 0 {
+		lead = max(lead, math.Floor(lead)+leastLead)
+	}
 	return s.tick + 1 - lead - s.expected(now)
 }
 
@@ -127,7 +133,8 @@ func (s *schedule) confirmed(in timing, tick float64) {
 			s.base = s.lateLead + safety
 			s.endSearch()
 		}
-	case s.delay+s.base-searchStep < leastLatency:
+	case s.delay+s.base-searchStep < leastLead-safety:
+		s.base += safety
 		s.endSearch()
 	default:
 		s.base -= searchStep

@@ -58,8 +58,9 @@ type Yardstick struct {
 	TickCost time.Duration `json:"cpu_ns_per_tick,omitempty"`
 }
 
-// warmUp lets the empty server write its first checkpoint, and later lets the views fill.
-const warmUp = 2 * time.Second
+// warmUp lets the empty server write its first checkpoint. settle lets the views fill, and the clients find
+// the timing of their inputs after the rush of logins.
+const warmUp, settle = 2 * time.Second, 4 * time.Second
 
 // Measure runs the benchmark. It stops at the first pair in which a bot had a problem.
 func Measure(ctx context.Context, options Options) (Result, error) {
@@ -142,7 +143,7 @@ func observe(ctx context.Context, options *Options) (Result, error) {
 		return Result{}, err
 	}
 	defer bots.Stop()
-	bots.Measure(ctx, warmUp)
+	bots.Measure(ctx, settle)
 	before := status()
 	result := Result{Result: bots.Measure(ctx, options.Duration)}
 	after := status()
