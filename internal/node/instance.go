@@ -313,7 +313,7 @@ func (i *instance) drop() {
 	t := &i.node.instances
 	i.loop.When(time.Millisecond, func() bool { return i.stopping == 0 }, func() {
 		delete(t.all, i.id)
-		t.sweepSoon()
+		t.dropped = append(t.dropped, i.id)
 		for _, w := range i.waiting {
 			i.node.Locate(i.id, w.create, w.done)
 		}

@@ -7,18 +7,22 @@ import (
 
 	"github.com/worldmesh/worldmesh/internal/cluster/membership"
 	"github.com/worldmesh/worldmesh/internal/node/spacestore"
+	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
 
 const (
 	// sweepTimeouts is how many failure timeouts pass between two sweeps when nothing calls for one.
 	sweepTimeouts = 15
+	// sweepers is about how many nodes sweep in that time.
+	sweepers = 8
 	// adoptAtOnce bounds the recoveries that run beside the ticks.
 	adoptAtOnce = 16
 )
 
 // orphans finds the instances that no node runs: those of a node that has failed, and those that were saved at a stop.
-// Every node sweeps the store when the member list changes, and takes its share.
+// Every node sweeps the store when the member list changes, and takes its share. Otherwise it reads only the leases of
+// the instances that it has dropped, and a few nodes sweep now and then.
 type orphans struct {
 	// members is the list that the last sweep was for.
 	members []grid.NodeID
@@ -26,26 +30,39 @@ type orphans struct {
 	// wanted calls for a sweep after a short pause. cold is set, on a node that has started the world, until its
 	// first has ended: --fresh and --accept-loss apply to the instances that it opens until then.
 	sweeping, wanted, cold bool
+	// dropped are the instances that this node has given up since it last looked, at the time checked.
+	dropped []world.SpaceID
+	checked time.Time
 	// undeclared has the names that the log has had.
 	undeclared []string
 }
 
-func (t *instances) sweepSoon() { t.wanted = true }
-
 func (t *instances) sweepIfDue(now time.Time) {
 	n, waited := t.node, now.Sub(t.swept)
 	members, timeout := n.peers.Members(), n.options.Membership.Timeout
-	due := !slices.Equal(members, t.members) || t.wanted && waited >= timeout/2 || waited >= sweepTimeouts*timeout
-	if !due || t.sweeping || n.Leaving() {
+	routine := sweepTimeouts * timeout
+	if slices.Index(members, t.self) > 0 { // the oldest also deletes streams
+		routine *= time.Duration(1 + len(members)/sweepers)
+	}
+	whole := !slices.Equal(members, t.members) || t.wanted && waited >= timeout/2 || waited >= routine
+	if t.sweeping || n.Leaving() || !whole && (t.wanted || len(t.dropped) == 0 || now.Sub(t.checked) < timeout/2) {
 		return
 	}
-	t.members, t.swept, t.sweeping, t.wanted = members, now, true, false
+	dropped := t.dropped
+	if t.sweeping, t.dropped, t.checked = true, nil, now; whole {
+		t.members, t.swept, t.wanted = members, now, false
+	}
 	var spaces []spacestore.Stored
 	var stored []grid.NodeID
 	shared := t.journal
 	n.loop.Do(claimTimeout, func(ctx context.Context) (err error) {
+		if whole {
+			spaces, err = n.ListSpaces(ctx)
+		} else {
+			spaces, err = spacestore.Find(ctx, n.options.Store, dropped)
+		}
 		// The member list comes second, so that it has every holder who still runs.
-		if spaces, err = n.ListSpaces(ctx); err == nil {
+		if err == nil {
 			stored, err = n.storedMembers(ctx)
 		}
 		return err
@@ -54,7 +71,11 @@ func (t *instances) sweepIfDue(now time.Time) {
 			t.sweeping, t.wanted = false, true
 			return
 		}
-		t.adoptAll(shared, t.share(spaces, stored))
+		if share := t.share(spaces, stored); whole {
+			t.adoptAll(shared, share)
+		} else { // one that is still to be run is rare, and is left to a whole sweep
+			t.sweeping, t.wanted = false, t.wanted || len(share) > 0
+		}
 	})
 }
 

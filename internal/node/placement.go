@@ -19,12 +19,18 @@ const (
 	// homeAdvantage is how many more instances for each core a node may have than the emptiest, and still keep a
 	// new one. Its first player's connection is there, and so needs no relay.
 	homeAdvantage = 2
+	// loadHearers is how many members hear a node's count of instances at a time, so that nothing goes from each to all.
+	loadHearers = 8
 )
 
 // placement chooses the node for an instance, from what each has said of itself.
 type placement struct {
 	loads map[grid.NodeID]nodeLoad
 	told  time.Time
+	// toldAll is what the members toldTo have all been told, and turn counts the messages since.
+	toldAll nodeLoad
+	toldTo  []grid.NodeID
+	turn    int
 }
 
 type nodeLoad struct {
@@ -47,13 +53,19 @@ func (t *instances) tellLoad(now time.Time) {
 func (t *instances) announceLoad() {
 	p, load := t.node.peers, t.ownLoad()
 	body := codec.AppendBool(codec.AppendBool(binary.AppendVarint(nil, int64(load.instances)), load.closed), load.overloaded)
-	for _, id := range p.Members() {
-		if id != p.Self() {
-			p.Send(id, loadTopic, body)
+	members := p.Members()
+	hearers := min(len(members), loadHearers)
+	// All must agree on who takes instances.
+	if load.instances = 0; load != t.toldAll || !slices.Equal(members, t.toldTo) {
+		t.toldAll, t.toldTo, hearers = load, members, len(members)
+	}
+	for range hearers {
+		if t.turn++; members[t.turn%len(members)] != p.Self() {
+			p.Send(members[t.turn%len(members)], loadTopic, body)
 		}
 	}
 	for id := range t.loads {
-		if !p.Has(id) {
+		if !slices.Contains(members, id) {
 			delete(t.loads, id)
 		}
 	}

@@ -52,6 +52,20 @@ func List(ctx context.Context, from store.RowReader) (all []Stored, err error) {
 	return all, err
 }
 
+// Find is List for some spaces.
+func Find(ctx context.Context, from store.RowReader, ids []world.SpaceID) (found []Stored, err error) {
+	for _, id := range ids {
+		values, err := from.ReadRows(ctx, store.PartitionOf(id.String()), leaseRow+id.String())
+		if err != nil {
+			return nil, err
+		}
+		if m, err := decodeLease(id.String(), values[0]); err == nil && values[0] != nil {
+			found = append(found, Stored{id, HoldingOf(m)})
+		}
+	}
+	return found, nil
+}
+
 // Remove deletes all that the store has of the space, unless its lease has changed from the one given.
 func (s *Space) Remove(ctx context.Context, held store.Membership) error {
 	chunks, err := s.ListChunks(ctx)
