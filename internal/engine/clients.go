@@ -17,9 +17,6 @@ func (s *Runner) attachArrivals(tick world.Tick) {
 	s.growClientStates()
 	for ; s.attached < len(s.output.Arrivals); s.attached++ {
 		arrival := &s.output.Arrivals[s.attached]
-		if arrival.Handoff.Reason != "" && s.engine.options.Handoff != nil {
-			s.engine.options.Handoff(arrival.Handoff)
-		}
 		if head := s.frame.Row(arrival.Handle).Head(); head.IsAvatar() {
 			var carried encoding.BinaryAppender
 			if arrival.Transfer != nil {
@@ -29,6 +26,10 @@ func (s *Runner) attachArrivals(tick world.Tick) {
 				carried = clientState
 			}
 			s.attach(arrival.Handle, s.engine.clientStateOf(head.ID, carried, tick))
+		}
+		// This comes second, since the client state brings the player's name.
+		if arrival.Handoff.Reason != "" && s.engine.options.Handoff != nil {
+			s.engine.options.Handoff(arrival.Handoff)
 		}
 	}
 	clear(s.landing)

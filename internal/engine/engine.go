@@ -151,10 +151,11 @@ func New(program tickio.Program, options Options) *Engine {
 	m.options.State, m.options.Held, m.callers = nil, nil, map[string]BarrierCaller{}
 	m.proposals.setLimit(proposalQueue)
 	m.keep.Store(keepAll)
-	m.directory = session.NewDirectory(rules, nil, options.Saves)
+	m.directory = session.NewDirectory(rules, options.Node, nil, options.Saves)
 	if options.Link != nil {
 		m.remote = newRemote(m)
-		m.directory = session.NewDirectory(rules, m.remote, options.Saves)
+		m.directory = session.NewDirectory(rules, options.Node, m.remote, options.Saves)
+		defer m.remote.started.Store(true)
 	}
 
 	top := m.newTopology(options.Layout, options.First)
@@ -172,7 +173,7 @@ func New(program tickio.Program, options Options) *Engine {
 	m.install(top, nil)
 	m.carry(top, options.Held)
 	if t := options.JoinGrant; t != nil {
-		m.agree(&change{layout: t.next, after: t.after})
+		m.change.Store(&change{layout: t.next, after: t.after})
 	} else if top.leads {
 		top.runners[0].input.Genesis = true
 		m.offerSteps(top)

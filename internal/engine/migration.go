@@ -123,6 +123,18 @@ func (v *move) appendLeftovers(b []byte, leftovers tickio.Backlog) []byte {
 	b = v.appendBatch(codec.AppendU64(codec.AppendU64(b, leftovers.Ledger.Born), leftovers.Ledger.Died), &border.Batch{Events: leftovers.DeadLetters})
 	b = v.appendBatch(b, &border.Batch{Events: leftovers.Held})
 	b = codec.AppendList(b, leftovers.Steps, func(b []byte, name *string) []byte { return codec.AppendBytes(b, *name) })
+	// The node that takes these entries over puts their travellers in its checkpoints, with their names.
+	var travellers []world.ID
+	for _, far := range leftovers.Published {
+		for i := 0; far.Tick+v.engine.rules.FarTicks >= v.top.first && i < len(far.Travellers); i++ {
+			if head := far.Travellers[i].Row.Head(); head.IsAvatar() {
+				travellers = append(travellers, head.ID)
+			}
+		}
+	}
+	b = codec.AppendList(b, travellers, func(b []byte, id *world.ID) []byte {
+		return codec.AppendBytes(codec.AppendU64(b, *id), v.engine.directory.Name(*id))
+	})
 	return codec.AppendList(b, leftovers.Published, func(b []byte, farEntry **border.Far) []byte {
 		far := **farEntry
 		far.Travellers = slices.Clone(far.Travellers)
@@ -145,8 +157,12 @@ func (p *remote) takeMigration(from grid.NodeID, r *codec.Reader) error {
 	got.around, got.removed, got.held = readBatch(r), readBatch(r), readBatch(r).Events
 	got.leftovers = tickio.Backlog{
 		Ledger: tickio.Ledger{Born: r.U64(), Died: r.U64()}, DeadLetters: readBatch(r).Events, Held: readBatch(r).Events,
-		Steps: codec.ReadList(r, func(r *codec.Reader) string { return string(r.Bytes()) }), Published: codec.ReadList(r, readFar),
+		Steps: codec.ReadList(r, func(r *codec.Reader) string { return string(r.Bytes()) }),
 	}
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		p.engine.directory.Know(world.ID(r.U64()), string(r.Bytes()))
+	}
+	got.leftovers.Published = codec.ReadList(r, readFar)
 	got.farEntries = codec.ReadList(r, readFar)
 	got.online = codec.ReadList(r, func(r *codec.Reader) world.ID { return world.ID(r.U64()) })
 	got.shared = readBatch(r).Events

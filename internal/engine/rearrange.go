@@ -31,16 +31,9 @@ func (m *Engine) Propose(layout grid.Layout, done func(first world.Tick, err err
 		if !first.top.leads || layout.Version != m.Layout().Version+1 || m.change.Load() != nil {
 			done(0, ErrOutdated)
 		} else {
-			m.agree(&change{layout, first.horizon(), done})
+			m.change.Store(&change{layout, first.horizon(), done})
 		}
 	})
-}
-
-func (m *Engine) agree(c *change) {
-	if m.remote != nil {
-		m.remote.meet(m.Layout(), c.layout)
-	}
-	m.change.Store(c)
 }
 
 // halted reports whether the runner has finished its last tick under this layout.

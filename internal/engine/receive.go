@@ -87,6 +87,9 @@ func (p *remote) take(from grid.NodeID, kind byte, body []byte) error {
 		}
 	case joinMessage:
 		join := tickio.Join{Row: m.rules.ReadRow(&r), Name: string(r.Bytes()), New: r.Bool(), Move: m.rules.ReadMove(&r)}
+		if r.Err() == nil {
+			m.directory.TakeAnnouncement(join.Row.Head().ID, &r)
+		}
 		if r.Finish() != nil || m.indexUnder(m.topology.Load(), join.Row) < 0 {
 			return errors.New("a join is damaged")
 		}
@@ -110,7 +113,8 @@ func (p *remote) take(from grid.NodeID, kind byte, body []byte) error {
 	case sessionMessage:
 		return m.directory.Receive(from, body)
 	case rpcMessage, bulkRPCMessage:
-		return m.options.RPC(body)
+		m.directory.Observe(r.Uvarint())
+		return m.options.RPC(r.Take(r.Len()))
 	default:
 		return errors.New("a message is of an unknown type")
 	}
@@ -170,7 +174,7 @@ func (p *remote) takeSchedule(from grid.NodeID, body []byte) error {
 	}
 	p.spread(top.tree, from, scheduleMessage, body, isUrgent(tick, c))
 	if c != nil {
-		m.agree(c)
+		m.change.Store(c)
 	}
 	if clock := p.clock.Load(); clock != nil {
 		clock.follow(tick, overdue)

@@ -62,6 +62,8 @@ type remote struct {
 	// unflushed are the peers whose frames go when a runner finishes, and used those that are owed a mark, by phase.
 	unflushed peerSet
 	used      [phases]peerSet
+	// started is set once the engine has been made, before which nothing may go out.
+	started atomic.Bool
 	// version is that of the layout under which frames are read.
 	version atomic.Uint64
 
@@ -142,9 +144,6 @@ func (p *remote) others(layouts ...grid.Layout) (nodes []grid.NodeID) {
 	return nodes
 }
 
-// meet keeps the nodes of those layouts told of this one's sessions.
-func (p *remote) meet(layouts ...grid.Layout) { p.engine.directory.Meet(p.others(layouts...)) }
-
 // install marks all that is sent from now on as belonging to a topology.
 func (p *remote) install(top *topology) {
 	top.rounds, top.router = newRounds(p, top), newFarRouter(p, top)
@@ -155,7 +154,8 @@ func (p *remote) install(top *topology) {
 		to.version = top.layout.Version
 		to.mu.Unlock()
 	}
-	p.meet(top.layout)
+	p.engine.directory.Meet(top.layout)
+	p.flushAll()
 }
 
 // add appends a message to a peer's frame. The peer's lock must be held.
@@ -220,17 +220,21 @@ func (p *remote) Post(to grid.NodeID, message []byte) {
 
 // Rush implements session.Courier.
 func (p *remote) Rush(to grid.NodeID, message []byte) {
-	p.send(p.peer(to), sessionMessage, message, true)
+	p.send(p.peer(to), sessionMessage, message, p.started.Load())
 }
 
 // SendRPC sends a message to another node's RPC hook, after all that has been sent there so far.
 func (m *Engine) SendRPC(to grid.NodeID, message []byte) {
-	m.remote.send(m.remote.peer(to), rpcMessage, message, true)
+	m.remote.send(m.remote.peer(to), rpcMessage, m.withClock(message), true)
 }
 
 // SendBulkRPC is SendRPC for a message that may be large, and that later ones may overtake.
 func (m *Engine) SendBulkRPC(to grid.NodeID, message []byte) {
-	m.remote.sendBulk(m.remote.peer(to), bulkRPCMessage, message)
+	m.remote.sendBulk(m.remote.peer(to), bulkRPCMessage, m.withClock(message))
+}
+
+func (m *Engine) withClock(message []byte) []byte {
+	return append(binary.AppendUvarint(nil, m.directory.Clock()), message...)
 }
 
 // sendBatch holds a batch back until the node's last of that tick, so that they go as one.
@@ -275,7 +279,7 @@ func (p *remote) sendBarrier(to grid.NodeID, s barrier) {
 
 func (p *remote) sendJoin(to grid.NodeID, join tickio.Join) {
 	b := codec.AppendBool(codec.AppendBytes(p.engine.rules.AppendRow(nil, join.Row), join.Name), join.New)
-	p.send(p.peer(to), joinMessage, p.engine.rules.AppendMove(b, join.Move), true)
+	p.send(p.peer(to), joinMessage, p.engine.directory.AppendAnnouncement(p.engine.rules.AppendMove(b, join.Move), join.Row.Head().ID), true)
 }
 
 func (p *remote) sendReply(to grid.NodeID, reply world.Event) {

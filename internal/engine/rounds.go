@@ -143,7 +143,9 @@ func (r *rounds) close(key roundKey, current *round) {
 
 // send passes on the totals of the nodes under a rank.
 func (r *rounds) send(to grid.NodeID, key roundKey, current *round, root int) {
-	b := codec.AppendBool(r.appendKey(r.buffer[:0], key), current.forwards)
+	// The clock is for a player whose last gateway has gone without a word.
+	b := binary.AppendUvarint(r.appendKey(r.buffer[:0], key), r.remote.engine.directory.Clock())
+	b = codec.AppendBool(b, current.forwards)
 	for _, rank := range sortedKeys(current.totals) {
 		if under(rank, root) {
 			b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(rank)), uint64(current.totals[rank]))
@@ -168,10 +170,10 @@ func (r *rounds) take(from grid.NodeID, kind byte, in *codec.Reader) error {
 		current.marks++
 	case t.isParent(from) && current.reports > len(t.children):
 		clear(current.totals)
-		current.read(in)
+		r.read(current, in)
 		r.close(key, current)
 	case slices.Contains(t.children, from):
-		current.read(in)
+		r.read(current, in)
 		r.countReport(key, current)
 	default:
 		return errRound
@@ -183,7 +185,8 @@ func (r *rounds) take(from grid.NodeID, kind byte, in *codec.Reader) error {
 	return nil
 }
 
-func (current *round) read(in *codec.Reader) {
+func (r *rounds) read(current *round, in *codec.Reader) {
+	r.remote.engine.directory.Observe(in.Uvarint())
 	current.forwards = in.Bool() || current.forwards
 	for in.Len() > 0 && in.Err() == nil {
 		rank := int(uint16(in.Uvarint()))
@@ -200,6 +203,7 @@ func (r *rounds) complete(key roundKey) bool {
 func (r *rounds) advance() {
 	for r.complete(roundKey{r.finished + 1, finishing}) {
 		r.finished++
+		r.remote.engine.directory.Forward(r.finished, func(to grid.NodeID) { r.remote.used[forwarding].add(r.remote.peer(to)) })
 		if r.top.router.forward(r.finished); r.open[roundKey{r.finished, finishing}].forwards {
 			r.report(roundKey{r.finished, forwarding}, false)
 		}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/worldmesh/worldmesh/handoff"
 	"github.com/worldmesh/worldmesh/internal/border"
-	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/replication"
 	"github.com/worldmesh/worldmesh/internal/session"
 	"github.com/worldmesh/worldmesh/internal/tickio"
@@ -180,10 +179,7 @@ func (s *Runner) Finish() {
 // passOn hands what the tick produced for the outside to sessions and hooks.
 func (s *Runner) passOn(tick world.Tick) {
 	m, o := s.engine, s.output
-	for i := range o.Tells {
-		s.message = protocol.AppendNotice(s.message[:0], tick, &o.Tells[i].Notice)
-		m.directory.Tell(o.Tells[i].To, s.message, tick, o.Tells[i].Order)
-	}
+	s.sendTells(tick)
 	m.directory.Save(&o.Saves, tick-1)
 	for i := range o.Faults {
 		o.Faults[i].Player = m.directory.Name(o.Faults[i].Entity)

@@ -229,8 +229,8 @@ func (s *ClientState) Replicate(w *replication.Worker, f *frame.Frame, snapshot 
 func (s *ClientState) AppendBinary(b []byte) ([]byte, error) {
 	b = append(codec.AppendU64(codec.AppendU64(b, s.serial), s.collected), s.credit, s.cushioned)
 	b = codec.AppendU16(codec.AppendBool(codec.AppendU16(b, s.relayDebt), s.status.HasInput), s.status.Input)
-	b = codec.AppendBytes(s.progress().append(codec.AppendU32(b, s.turn)), s.Session().Name())
-	b = codec.AppendU64(codec.AppendU64(b, s.loggedOutAt), s.Session().stamp.Load())
+	b = s.progress().append(codec.AppendU32(b, s.turn))
+	b = s.Session().announcement().append(codec.AppendU64(b, s.loggedOutAt))
 	b = codec.AppendBytes(append(codec.AppendBool(codec.AppendU64(b, s.lateUntil), s.holding), s.held.index, s.held.lag), s.held.payload)
 	pendingInputs := s.pendingInputs
 	if s.inputQueue != nil {
@@ -247,11 +247,9 @@ func DecodeClientState(data []byte, session *Session) (*ClientState, error) {
 		relayDebt: r.U16(), status: replication.Status{HasInput: r.Bool(), Input: r.U16()},
 		turn: r.U32(), taken: readCursor(&r),
 	}
-	session.learnName(string(r.Bytes()))
 	s.loggedOutAt = world.Tick(r.U64())
-	if stamp, d := r.U64(), session.directory.Load(); stamp > session.stamp.Load() && d != nil {
-		s.session = d.since(session.avatar, stamp)
-		s.session.learnName(session.Name())
+	if a := readAnnouncement(&r); r.Err() == nil {
+		session.learn(a)
 	}
 	s.lateUntil, s.holding, s.held = world.Tick(r.U64()), r.Bool(), heldInput{r.U8(), r.U8(), bytes.Clone(r.Bytes())}
 	if s.holding && !fits(session.rules, s.held.index, s.held.payload, false) {

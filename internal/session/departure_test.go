@@ -11,6 +11,7 @@ import (
 // hostCounting returns a session, and the rows with which it is told that its avatar has left.
 func (w *town) hostCounting(gateway grid.NodeID) (*session.Session, *[]world.Row) {
 	var rows []world.Row
+	w.call(gateway)
 	session := session.NewSession(w.rules, ann, func(news session.Departure) { rows = append(rows, news.Row) })
 	w.nodes[gateway].Host(session, "ann")
 	return session, &rows
@@ -29,6 +30,7 @@ func TestAnAvatarThatIsTakenOutDuringATakeoverLeavesNoSessionBehind(t *testing.T
 		t.Run(name, func(t *testing.T) {
 			w := newTown(t, compile(t).Rules(), a, b, c)
 			w.hostCounting(a)
+			w.nodes[c].Session(ann)
 			w.deliverAll()
 			_, heard := w.hostCounting(b)
 			w.nodes[c].Session(ann).Left(session.Departure{Row: w.rules.NewAvatar("ann"), Tick: 3})

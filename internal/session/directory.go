@@ -1,9 +1,9 @@
 package session
 
 import (
-	"slices"
 	"sync"
 
+	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
 )
@@ -16,12 +16,15 @@ type Courier interface {
 	Rush(to grid.NodeID, message []byte)
 }
 
-// Directory has a session for every avatar in the world: the real one if its gateway is this node,
-// and otherwise a proxy. Any goroutine may use it, and looking a session up takes no lock.
+// Directory has the sessions whose gateway is this node, and a proxy for each other whose connection or
+// avatar has been here. Any goroutine may use it, and looking a session up takes no lock.
 type Directory struct {
 	rules   *world.Rules
+	self    grid.NodeID
 	courier Courier
 	saves   func(rows *world.Rows, tick world.Tick)
+	// names has those of the players who have no session here, by avatar.
+	names sync.Map
 	// sessions maps an avatar's id to its *Session.
 	sessions  sync.Map
 	early     reorderBuffer
@@ -29,16 +32,19 @@ type Directory struct {
 	transfers transferTable
 
 	// mu orders changes to sessions, and the announcements of them.
-	mu    sync.Mutex
-	peers []grid.NodeID
+	mu sync.Mutex
+	// layout has only the nodes. home has the sessions whose home is this one, and tells wait for Forward.
+	layout grid.Layout
+	home   map[world.ID]*homeEntry
+	tells  []heldTell
 	// stamp is the highest that this node has made or heard.
 	stamp uint64
 }
 
 // NewDirectory returns an empty directory. courier is nil if the process runs the world alone.
 // saves, if not nil, gets the rows of the avatars whose gateway is here.
-func NewDirectory(rules *world.Rules, courier Courier, saves func(rows *world.Rows, tick world.Tick)) *Directory {
-	return &Directory{rules: rules, courier: courier, saves: saves}
+func NewDirectory(rules *world.Rules, self grid.NodeID, courier Courier, saves func(rows *world.Rows, tick world.Tick)) *Directory {
+	return &Directory{rules: rules, self: self, courier: courier, home: map[world.ID]*homeEntry{}, saves: saves}
 }
 
 func (d *Directory) find(avatar world.ID) *Session {
@@ -47,37 +53,47 @@ func (d *Directory) find(avatar world.ID) *Session {
 	return session
 }
 
-// Session returns an avatar's session. An avatar can arrive before its session's announcement, and
-// then gets a proxy without a connection.
+// Session returns an avatar's session. If this node has none, that is a proxy without a connection, until the session's home answers.
 func (d *Directory) Session(avatar world.ID) *Session {
 	if session := d.find(avatar); session != nil {
 		return session
 	}
-	return d.since(avatar, 0)
-}
-
-// since is Session for a client state that has seen the announcement with that stamp. If it has come faster
-// than that, what is known here may be of the player's last login, and must not be acted on.
-func (d *Directory) since(avatar world.ID, stamp uint64) *Session {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if old := d.find(avatar); old == nil || old.away != nil && old.stamp.Load() < stamp {
-		blank := &Session{avatar: avatar, rules: d.rules, away: &remoteSession{}}
-		blank.stamp.Store(stamp)
-		d.put(blank)
+	if d.find(avatar) == nil {
+		d.addBlank(avatar)
 	}
 	return d.find(avatar)
 }
 
-// Know notes the name of an avatar's player.
-func (d *Directory) Know(avatar world.ID, name string) { d.Session(avatar).learnName(name) }
+// addBlank needs the lock.
+func (d *Directory) addBlank(avatar world.ID) *Session {
+	blank := &Session{avatar: avatar, rules: d.rules, away: &remoteSession{}}
+	if d.put(blank); d.courier != nil {
+		d.register(blank, d.courier.Rush)
+	}
+	return blank
+}
 
-// Name returns the name of an avatar's player, or nothing.
+// Know notes the name of an avatar's player.
+func (d *Directory) Know(avatar world.ID, name string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if session := d.find(avatar); session != nil {
+		session.learnName(name)
+	} else {
+		d.names.Store(avatar, name)
+	}
+}
+
+// Name returns the name of an avatar's player. It may be empty if neither their connection nor their avatar has been on this node.
 func (d *Directory) Name(avatar world.ID) string {
+	known, _ := d.names.Load(avatar) // first, since it is deleted once there is a session
 	if session := d.find(avatar); session != nil {
 		return session.Name()
 	}
-	return ""
+	name, _ := known.(string)
+	return name
 }
 
 // put replaces an avatar's session. The lock must be held.
@@ -87,8 +103,9 @@ func (d *Directory) put(session *Session) {
 	if old == session {
 		return
 	}
+	session.learnName(d.Name(session.avatar))
+	defer d.names.Delete(session.avatar)
 	if old != nil {
-		session.learnName(old.Name())
 		old.successor.Store(session)
 		old.outdate()
 		if old.departed != nil && session.away != nil {
@@ -112,9 +129,8 @@ func (d *Directory) Host(session *Session, name string) {
 func (d *Directory) Forget(session *Session) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.sessions.CompareAndDelete(session.avatar, session) {
-		d.stamp++
-		d.broadcast(forgetMessage(session.avatar, d.stamp))
+	if d.sessions.CompareAndDelete(session.avatar, session) && d.courier != nil {
+		d.sendOrTake(d.layout.Home(session.avatar), codec.AppendU64(begin(nil, forgetKind, session.avatar), session.stamp.Load()), d.courier.Rush)
 	}
 }
 
@@ -135,28 +151,9 @@ func (d *Directory) announce(session *Session) {
 
 func (d *Directory) announceLocked(session *Session) {
 	d.stamp++
-	if session.stamp.Store(d.stamp); len(d.peers) > 0 {
-		d.broadcast(announceMessage(session))
+	if session.stamp.Store(d.stamp); d.courier != nil {
+		d.register(session, d.courier.Rush)
 	}
-}
-
-func (d *Directory) broadcast(message []byte) {
-	for _, peer := range d.peers {
-		d.courier.Rush(peer, message)
-	}
-}
-
-// Meet sets the other nodes, and tells the new ones of the sessions whose gateway is here. Each keeps
-// its stamp, since another node may have just taken it over.
-func (d *Directory) Meet(peers []grid.NodeID) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, peer := range peers {
-		if !slices.Contains(d.peers, peer) {
-			d.eachAtGateway(func(session *Session) { d.courier.Post(peer, announceMessage(session)) })
-		}
-	}
-	d.peers = peers
 }
 
 func (d *Directory) eachAtGateway(visit func(*Session)) {
@@ -168,16 +165,23 @@ func (d *Directory) eachAtGateway(visit func(*Session)) {
 	})
 }
 
-// Tell is Session.Tell for an avatar's player, or for all if that is zero.
-func (d *Directory) Tell(to world.ID, message []byte, tick world.Tick, order uint32) {
-	if session := d.find(to); session != nil {
+// Tell is Session.Tell for an avatar's player, or for all if that is zero. It reports false if that takes TellByHome.
+func (d *Directory) Tell(to world.ID, message []byte, tick world.Tick, order uint32) bool {
+	if session := d.find(to); session != nil && session.announced() {
 		session.Tell(message, tick, order)
-	} else if to == 0 {
-		d.tellAll(message, tick, order)
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.broadcast(appendPlainNotice(tellHead(0, 0, tick, order), message))
+		return true
+	} else if to != 0 {
+		return d.courier == nil
 	}
+	d.tellAll(message, tick, order)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, node := range d.layout.Nodes {
+		if node != d.self {
+			d.courier.Rush(node, appendPlainNotice(tellHead(0, 0, tick, order), message))
+		}
+	}
+	return true
 }
 
 // Save takes avatars to their gateways.

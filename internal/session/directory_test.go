@@ -2,7 +2,7 @@ package session_test
 
 import (
 	"bytes"
-	"slices"
+	"fmt"
 	"testing"
 
 	"github.com/worldmesh/worldmesh/internal/base/ident"
@@ -42,15 +42,15 @@ func (c courier) Post(to grid.NodeID, message []byte) {
 func newTown(t testing.TB, rules *world.Rules, met ...grid.NodeID) *town {
 	w := &town{TB: t, rules: rules, nodes: map[grid.NodeID]*session.Directory{}, mail: map[[2]grid.NodeID][][]byte{}}
 	for _, node := range []grid.NodeID{a, b, c} {
-		w.nodes[node] = session.NewDirectory(rules, courier{w, node}, func(*world.Rows, world.Tick) {})
+		w.nodes[node] = session.NewDirectory(rules, node, courier{w, node}, func(*world.Rows, world.Tick) {})
 	}
 	w.meet(met...)
 	return w
 }
 
 func (w *town) meet(nodes ...grid.NodeID) {
-	for i, node := range nodes {
-		w.nodes[node].Meet(slices.Delete(slices.Clone(nodes), i, i+1))
+	for _, node := range nodes {
+		w.nodes[node].Meet(grid.Layout{Nodes: nodes})
 	}
 }
 
@@ -65,7 +65,15 @@ func (w *town) deliver(from grid.NodeID, to ...grid.NodeID) {
 	}
 }
 
+// call stands for the calls that come before a login or a takeover.
+func (w *town) call(gateway grid.NodeID) {
+	for _, other := range w.nodes {
+		w.nodes[gateway].Observe(other.Clock())
+	}
+}
+
 func (w *town) host(gateway grid.NodeID) (*session.Session, *session.InputQueue) {
+	w.call(gateway)
 	session := session.NewSession(w.rules, ann, func(session.Departure) {})
 	w.nodes[gateway].Host(session, "ann")
 	return session, session.Connect(nowhere{})
@@ -82,50 +90,85 @@ func (w *town) carry(clientState *session.ClientState, to grid.NodeID) *session.
 	return clientState
 }
 
-func TestAnAvatarThatOutrunsTheNewsOfItsLoginIsNotLoggedOut(t *testing.T) {
-	w := newTown(t, compile(t).Rules(), a, b, c)
-	last, _ := w.host(a)
-	last.Leave()
-	w.deliver(a, b, c)
-	w.nodes[a].Forget(last)
-	w.deliver(a, b)
-	next, _ := w.host(b)
-
-	clientState := w.carry(session.NewClientState(next, 1), c)
-	var collector session.Collector
-	if collector.Collect(clientState, 1, 2); len(collector.Leaves) > 0 {
-		t.Error("it leaves, as its last session did")
-	}
-	if w.deliver(a, c); w.nodes[c].Name(ann) != "ann" {
-		t.Error("the end of its last session has erased its name")
-	}
-	if w.deliver(b, c); !clientState.Connected() {
-		t.Error("its client state has not found the connection")
+// everyHome runs a test with ann's home on each node in turn.
+func everyHome(t *testing.T, test func(t *testing.T, nodes ...grid.NodeID)) {
+	for _, nodes := range [][]grid.NodeID{{a, b, c}, {b, c, a}, {c, a, b}} {
+		t.Run(fmt.Sprint("home ", grid.Layout{Nodes: nodes}.Home(ann)), func(t *testing.T) { test(t, nodes...) })
 	}
 }
 
+func leaves(clientState *session.ClientState) bool {
+	var collector session.Collector
+	collector.Collect(clientState, 1, 2)
+	return len(collector.Leaves) > 0
+}
+
+func TestAnAvatarThatOutrunsTheNewsOfItsLoginIsNotLoggedOut(t *testing.T) {
+	everyHome(t, func(t *testing.T, nodes ...grid.NodeID) {
+		w := newTown(t, compile(t).Rules(), nodes...)
+		last, _ := w.host(a)
+		w.nodes[c].Session(ann)
+		last.Leave()
+		w.deliverAll()
+		w.nodes[a].Forget(last)
+		next, _ := w.host(b)
+
+		clientState := w.carry(session.NewClientState(next, 1), c)
+		if leaves(clientState) || !clientState.Connected() {
+			t.Error("it leaves, as its last session did, or has no connection")
+		}
+		if w.deliverAll(); w.nodes[c].Name(ann) != "ann" {
+			t.Error("the end of its last session has erased its name")
+		}
+		next.Leave()
+		if w.deliverAll(); !leaves(clientState) {
+			t.Error("the end of its last session has cut it off from the news of this one")
+		}
+	})
+}
+
 func TestANodeThatJoinsDuringATakeoverFindsTheNewGateway(t *testing.T) {
-	w := newTown(t, compile(t).Rules(), a, b)
-	last, inputQueue := w.host(a)
-	last.Disconnect(inputQueue)
-	w.deliver(a, b)
-	w.host(b)
-	for range 5 { // the old gateway has other players, and has not heard yet
-		w.nodes[a].Host(session.NewSession(w.rules, ann+1, nil), "bob")
-	}
-	w.meet(a, b, c)
-	w.deliver(a, c)
-	w.deliver(b, c)
-	if !session.NewClientState(w.nodes[c].Session(ann), 1).Connected() {
-		t.Error("the player has no connection there")
-	}
+	everyHome(t, func(t *testing.T, nodes ...grid.NodeID) {
+		w := newTown(t, compile(t).Rules(), a, b)
+		last, inputQueue := w.host(a)
+		last.Disconnect(inputQueue)
+		w.host(b)
+		for range 5 { // the old gateway has other players, and has not heard yet
+			w.nodes[a].Host(session.NewSession(w.rules, ann+1, nil), "bob")
+		}
+		w.meet(nodes...)
+		clientState := session.NewClientState(w.nodes[c].Session(ann), 1)
+		if w.deliverAll(); !clientState.Connected() {
+			t.Error("the player has no connection there")
+		}
+	})
+}
+
+func TestANodeWithoutTheAvatarKeepsNoSessionAndCanStillTellThePlayer(t *testing.T) {
+	everyHome(t, func(t *testing.T, nodes ...grid.NodeID) {
+		w, client := newTown(t, compile(t).Rules(), nodes...), &listener{}
+		playerSession := session.NewSession(w.rules, ann, nil)
+		w.nodes[a].Host(playerSession, "ann")
+		playerSession.Connect(client)
+		if w.deliverAll(); w.nodes[b].Tell(ann, []byte("news"), 1, 0) {
+			t.Fatal("a node that has never had the player knows the session")
+		}
+		w.nodes[b].TellByHome(ann, []byte("news"), 1, 0)
+		w.deliverAll()
+		for _, node := range nodes {
+			w.nodes[node].Forward(1, func(grid.NodeID) {})
+		}
+		if w.deliverAll(); len(client.heard) != 1 || string(client.heard[0]) != "news" {
+			t.Errorf("the player has got %q", client.heard)
+		}
+	})
 }
 
 // converse has a client state on c take inputs from a gateway on a, and send back all that it can.
 func converse(w *town) {
 	_, inputQueue := w.host(a)
-	w.deliver(a, c)
 	clientState := session.NewClientState(w.nodes[c].Session(ann), 1)
+	w.deliverAll()
 	clientState.Connected()
 	w.deliver(c, a)
 	inputs := protocol.Inputs{Newest: 1, Count: 1}
@@ -134,6 +177,8 @@ func converse(w *town) {
 		w.Fatal("the input queue refuses what is valid")
 	}
 	w.nodes[c].Tell(ann, []byte("news"), 1, 0)
+	w.nodes[c].TellByHome(ann+1, []byte("news"), 1, 0)
+	w.nodes[c].TellByHome(ann+2, []byte("news"), 1, 0)
 	var saves world.Rows
 	saves.Add(w.rules.Avatar, w.rules.NewAvatar("ann"))
 	w.nodes[c].Save(&saves, 2)

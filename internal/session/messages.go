@@ -11,9 +11,16 @@ import (
 
 // The first byte of a message between directories. An avatar's id follows it.
 const (
-	// From a session's gateway.
+	// To a session's home.
 	announceKind = iota + 1
+	watchKind
 	forgetKind
+	// From it.
+	newsKind
+	goneKind
+	// A tell that the home is to pass on.
+	detourKind
+	// From a session's gateway.
 	feedKind
 	// To it.
 	progressKind
@@ -31,19 +38,6 @@ func begin(b []byte, kind byte, avatar world.ID) []byte {
 	return codec.AppendU64(append(b, kind), avatar)
 }
 
-func announceMessage(s *Session) []byte {
-	var serial uint64
-	if inputQueue := s.inputQueue.Load(); inputQueue != nil {
-		serial = inputQueue.serial
-	}
-	b := codec.AppendU64(codec.AppendU64(begin(nil, announceKind, s.avatar), s.stamp.Load()), serial)
-	return codec.AppendBytes(codec.AppendBool(codec.AppendBool(b, s.leaving.Load()), s.mayStay.Load()), s.Name())
-}
-
-func forgetMessage(avatar world.ID, stamp uint64) []byte {
-	return codec.AppendU64(begin(nil, forgetKind, avatar), stamp)
-}
-
 // tellHead is a tell without its notice.
 func tellHead(avatar world.ID, serial uint64, tick world.Tick, order uint32) []byte {
 	b := codec.AppendU64(codec.AppendU64(begin(nil, tellKind, avatar), serial), tick)
@@ -58,10 +52,12 @@ func (s *Session) rowMessage(kind byte, row world.Row, tick world.Tick) []byte {
 func (d *Directory) Receive(from grid.NodeID, message []byte) error {
 	r := codec.NewReader(message)
 	switch kind, avatar := r.U8(), world.ID(r.U64()); kind {
-	case announceKind:
-		d.takeAnnouncement(from, avatar, &r)
-	case forgetKind:
-		d.takeForget(avatar, r.U64())
+	case announceKind, watchKind, forgetKind, newsKind, goneKind:
+		d.mu.Lock()
+		d.takeAboutSession(from, kind, avatar, &r)
+		d.mu.Unlock()
+	case detourKind:
+		d.takeDetour(from, avatar, &r)
 	case feedKind:
 		if inputQueue := d.inputQueue(avatar, r.U64()); inputQueue != nil && inputQueue.proxy != nil {
 			inputQueue.takeFeed(&r)
@@ -103,36 +99,6 @@ func (d *Directory) inputQueue(avatar world.ID, serial uint64) *InputQueue {
 		}
 	}
 	return nil
-}
-
-func (d *Directory) takeAnnouncement(gateway grid.NodeID, avatar world.ID, r *codec.Reader) {
-	stamp := r.U64()
-	proxySession := &Session{avatar: avatar, rules: d.rules, away: &remoteSession{gateway: gateway, serial: r.U64()}}
-	proxySession.stamp.Store(stamp)
-	proxySession.leaving.Store(r.Bool())
-	proxySession.mayStay.Store(r.Bool())
-	proxySession.learnName(string(r.Bytes()))
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if r.Err() == nil && d.supersedes(avatar, stamp) {
-		d.put(proxySession)
-	}
-}
-
-func (d *Directory) takeForget(avatar world.ID, stamp uint64) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.supersedes(avatar, stamp) {
-		d.sessions.Delete(avatar)
-	}
-}
-
-// supersedes reports whether a message with that stamp is the newest about an avatar. A node that takes
-// a session over has heard all that its last gateway said, so it stamps higher. The lock must be held.
-func (d *Directory) supersedes(avatar world.ID, stamp uint64) bool {
-	d.stamp = max(d.stamp, stamp)
-	old := d.find(avatar)
-	return old == nil || old.stamp.Load() < stamp || old.stamp.Load() == stamp && !old.announced()
 }
 
 func (d *Directory) takeTell(from grid.NodeID, avatar world.ID, r *codec.Reader) {

@@ -23,8 +23,9 @@ func TestANoticeToACrowdOnAnotherNodeCrossesTheLinkOnce(t *testing.T) {
 		session := session.NewSession(w.rules, world.ID(i+1), nil)
 		w.nodes[b].Host(session, fmt.Sprint("player", i))
 		session.Connect(&crowd[i])
+		w.nodes[a].Session(world.ID(i + 1))
 	}
-	w.deliver(b, a)
+	w.deliverAll()
 	w.sent = nil
 
 	var notices [][]byte

@@ -12,8 +12,8 @@ import (
 // Session is a player's presence in the world, from join to leave, through any number of
 // connections. It is named by its avatar's id. Any goroutine may use it.
 //
-// A session is made on the node that has the player's connection: its gateway. Every other node has
-// a proxy for it, which its Directory keeps.
+// A session is made on the node that has the player's connection: its gateway. Other nodes that
+// need it have a proxy, which their Directory keeps.
 type Session struct {
 	inputQueue atomic.Pointer[InputQueue]
 	// mayStay leaves the moment of leaving to the game, and lets a connection call it off.

@@ -10,6 +10,7 @@ import (
 	"github.com/worldmesh/worldmesh/internal/audit"
 	"github.com/worldmesh/worldmesh/internal/base/codec"
 	"github.com/worldmesh/worldmesh/internal/engine"
+	"github.com/worldmesh/worldmesh/internal/node/account"
 	"github.com/worldmesh/worldmesh/internal/ops/adminapi"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
@@ -45,14 +46,19 @@ type sighting struct {
 	Row     []byte
 	Arrives world.Tick
 	Ghost   bool
-	Viewers []world.ID
+	// Player is set for an avatar. Only its own node is sure to know its name, or those of the viewers.
+	Player  string
+	Viewers []adminapi.Player
 }
 
 // sight returns a sighting for each of the entities that the region knows anything of.
 func sight(ids []world.ID, runner *engine.Runner) (sightings []sighting) {
 	f := runner.Region().Frame()
 	for _, id := range ids {
-		s := sighting{Entity: id, Block: runner.Block(), Tick: f.Tick, Viewers: runner.Viewers(id)}
+		s := sighting{Entity: id, Block: runner.Block(), Tick: f.Tick, Player: runner.PlayerName(id)}
+		for _, viewer := range runner.Viewers(id) {
+			s.Viewers = append(s.Viewers, adminapi.Player{ID: viewer, Name: runner.PlayerName(viewer)})
+		}
 		if h := f.Find(id); h != 0 && f.Owns(h) {
 			s.Row = f.Rules().AppendRow(nil, f.Row(h))
 		} else {
@@ -99,6 +105,7 @@ func (e *Generation) entity(r *http.Request) (adminapi.Entity, error) {
 				return adminapi.Entity{}, err
 			}
 			found := e.describe(&sightings[i], row)
+			e.nameOwner(r.Context(), found.BelongsTo)
 			if e.addSurroundings(&found, sightings); id != avatar {
 				found.Namesake = avatar
 			}
@@ -121,7 +128,7 @@ func (e *Generation) describe(seen *sighting, row world.Row) adminapi.Entity {
 		GameData: adminapi.GameDataOf(kind, row, seen.Tick), Asleep: head.Sleep.Asleep(),
 	}
 	if head.IsAvatar() {
-		found.Player = e.PlayerName(head.ID)
+		found.Player = cmp.Or(seen.Player, e.PlayerName(head.ID))
 	} else if head.Owner != 0 {
 		found.BelongsTo = &adminapi.Player{ID: head.Owner, Name: e.PlayerName(head.Owner)}
 	}
@@ -138,15 +145,23 @@ func (e *Generation) describe(seen *sighting, row world.Row) adminapi.Entity {
 	return found
 }
 
+// nameOwner asks the store for a name that this node does not know. owner may be nil, and keeps no name if that fails.
+func (e *Generation) nameOwner(ctx context.Context, owner *adminapi.Player) {
+	if owner != nil && owner.Name == "" && e.Accounts != nil {
+		ctx, cancel := context.WithTimeout(ctx, lookupTime)
+		defer cancel()
+		names, _ := (&account.Registry{Store: e.Accounts}).Names(ctx, []world.ID{owner.ID})
+		owner.Name = names[owner.ID]
+	}
+}
+
 func (e *Generation) addSurroundings(found *adminapi.Entity, sightings []sighting) {
 	found.Ghosts, found.Viewers = []grid.RegionID{}, []adminapi.Player{}
 	for _, seen := range sightings {
 		if seen.Ghost {
 			found.Ghosts = append(found.Ghosts, seen.Block.ID)
 		}
-		for _, viewer := range seen.Viewers {
-			found.Viewers = append(found.Viewers, adminapi.Player{ID: viewer, Name: e.PlayerName(viewer)})
-		}
+		found.Viewers = append(found.Viewers, seen.Viewers...)
 	}
 	slices.Sort(found.Ghosts)
 	slices.SortFunc(found.Viewers, func(a, b adminapi.Player) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })

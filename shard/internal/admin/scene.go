@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net/http"
@@ -77,6 +78,8 @@ type dot struct {
 	ID   world.ID
 	X, Y float64
 	Kind uint8
+	// Player is set for an avatar. Only its own node is sure to know it.
+	Player string
 }
 
 // sketch reads the frame's index, and the entities themselves only if they are few.
@@ -94,7 +97,8 @@ func sketch(v viewport, runner *engine.Runner) scenePart {
 	dots := regionDots{Region: runner.Block().ID, Owned: make([]dot, 0, len(g.Bins))}
 	for spot := range f.All() {
 		if _, inside := v.bin(spot.Pos); inside && f.Owns(spot.Handle) {
-			dots.Owned = append(dots.Owned, dot{f.Row(spot.Handle).Head().ID, spot.Pos.X, spot.Pos.Y, spot.Kind})
+			id := f.Row(spot.Handle).Head().ID
+			dots.Owned = append(dots.Owned, dot{id, spot.Pos.X, spot.Pos.Y, spot.Kind, runner.PlayerName(id)})
 		} else if inside {
 			dots.Ghosts = append(dots.Ghosts, f.Row(spot.Handle).Head().ID)
 		}
@@ -150,7 +154,7 @@ func (e *Generation) columns(regions []regionDots, count int, binSize float64) *
 	for _, region := range regions {
 		for _, dot := range region.Owned {
 			if index[dot.ID] = len(d.IDs); rules.Kinds[dot.Kind] == rules.Avatar {
-				d.Names[len(d.IDs)] = e.PlayerName(dot.ID)
+				d.Names[len(d.IDs)] = cmp.Or(dot.Player, e.PlayerName(dot.ID))
 			}
 			d.IDs, d.Kinds, d.Owners = append(d.IDs, dot.ID), append(d.Kinds, int(dot.Kind)), append(d.Owners, region.Region)
 			d.X, d.Y = append(d.X, math.Round(dot.X/step)*step), append(d.Y, math.Round(dot.Y/step)*step)

@@ -67,6 +67,32 @@ func postal(players, every int, broadcasts bool) meadow {
 	}}
 }
 
+// The game has no broadcasts, since every node needs those.
+func TestTrafficOfANodeAndOfALoginDoesNotGrowWithTheCluster(t *testing.T) {
+	const ticks = 100
+	measure := func(side int) map[string]float64 {
+		nodes := side * side
+		options := Options{Regions: Shape{side, side}, Nodes: nodes, Players: nodes / 2, Ticks: ticks, Pattern: bot.Roam}
+		result := runClean(t, postal(options.Players, 8, false).game(1), options)
+		each, c := float64(nodes*ticks), result.Cluster
+		costs := map[string]float64{
+			"frames":                      float64(c.Frames) / each,
+			"session messages of a login": float64(c.Traffic["session"].Messages) / float64(result.Logins+result.Reconnects),
+		}
+		for _, name := range []string{"heartbeat", "round", "mark", "schedule", "durable", "far"} {
+			costs[name] = float64(c.Traffic[name].Messages) / each
+		}
+		return costs
+	}
+	few, many := measure(4), measure(7)
+	for name, cost := range many {
+		// Three times the nodes would treble whatever goes from each to all.
+		if t.Logf("%s: %.2f, then %.2f", name, few[name], cost); cost == 0 || cost > 2*few[name] {
+			t.Errorf("%s: %.2f on 16 nodes, and %.2f on 49", name, few[name], cost)
+		}
+	}
+}
+
 func TestAddressedFarMessagesGiveTheHashOfOneNode(t *testing.T) {
 	for seed, c := range []struct {
 		nodes     int

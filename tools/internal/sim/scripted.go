@@ -35,6 +35,9 @@ func (e *generation) chooseGateway() *nodeRuntime {
 	gateway := pick(&e.sim.timeline, gateways)
 	gateway.catchUp()
 	gateway.hearAll(math.MaxUint64)
+	for _, t := range e.order { // as the calls of a real login would
+		gateway.engine.Directory().Observe(t.engine.Directory().Clock())
+	}
 	return gateway
 }
 

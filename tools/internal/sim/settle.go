@@ -12,10 +12,18 @@ import (
 
 // announce settles the links from a player's gateway, so that every node has the news of their session.
 func (e *generation) announce(p *player) {
+	all := true
 	for _, t := range e.order {
-		if t.current() && t.inside() && !t.hear(p.gateway) && p.connection != nil {
-			p.connection.link.disturb(e.begun)
-		}
+		all = (!t.current() || t.catchUp()) && all
+	}
+	// The news goes by way of the session's home.
+	for moved := true; moved; {
+		var unhindered bool
+		moved, unhindered = e.hurryAll()
+		all = all && unhindered
+	}
+	if !all && p.connection != nil {
+		p.connection.link.disturb(e.begun)
 	}
 }
 
