@@ -110,6 +110,7 @@ func (p *goPlayer) obey(r *client.Replica, command, rest string, view event) (er
 		return r.Send(command, travel{rest})
 	}
 	view.Space, _ = r.Space()
+	view.Transfers = r.Stats().Transfers
 	view.Avatar, view.Predicted, view.Total = r.Avatar().String(), flat(r.Predicted().Pos), int(r.Global("tally").Int("Total"))
 	for _, e := range append(slices.Collect(r.Others()), r.Self()) {
 		if e != nil {

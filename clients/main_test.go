@@ -90,7 +90,7 @@ func startNode(t *testing.T, name, redisURL string) node {
 	for key, value := range map[string]string{
 		"SERVER_LISTEN": n.inside, "SERVER_PUBLIC_ADDRESS": n.outside, "ADMIN_LISTEN": "127.0.0.1:0",
 		"STORE_REDIS": redisURL, "STORE_DATA": data, "LIMITS_LOGIN_TIMEOUT": "1m",
-		"CLUSTER_NODE": name, "CLUSTER_PEER": "127.0.0.1:0", "CLUSTER_FAILURE_TIMEOUT": "8s",
+		"CLUSTER_NODE": name, "CLUSTER_PEER": "127.0.0.1:0", "CLUSTER_FAILURE_TIMEOUT": "8s", "CLUSTER_TRANSFER_AFTER": "200ms",
 		"WORLD_TICK": "50ms", "WORLD_REGIONS": "2x1", "WORLD_HANDOFF_MARGIN": "10", "REPLICATION_TOLERANCE": "0",
 	} {
 		cmd.Env = append(cmd.Env, "WORLDMESH_"+key+"="+value)

@@ -31,6 +31,7 @@ type event struct {
 	ResumeToken string   `json:"resume_token,omitempty"`
 	Connected   bool     `json:"connected,omitempty"`
 	Predicted   point    `json:"predicted,omitzero"`
+	Transfers   int      `json:"transfers,omitempty"`
 	Total       int      `json:"total,omitempty"`
 	Entities    []entity `json:"entities,omitempty"`
 }

@@ -47,6 +47,7 @@ func TestScriptedRun(t *testing.T) {
 	r.walk()
 	r.give()
 	r.talk()
+	r.transfer()
 	r.travel()
 	r.resume()
 	r.loseNode(dies)

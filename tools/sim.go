@@ -136,7 +136,7 @@ func addTraffic(t cli.Table, r *sim.Result) {
 func addClusterRows(t cli.Table, r *sim.Result) {
 	c := r.Cluster
 	t.Row("nodes", fmt.Sprintf("%d, with %d joins, %d drains and %d checkpoints", c.Nodes, c.Joins, c.Drains, c.Checkpoints))
-	t.Row("between nodes", fmt.Sprintf("%d handoffs, %d players taken over, %d frames", c.Handoffs, c.Takeovers, c.Frames))
+	t.Row("between nodes", fmt.Sprintf("%d handoffs, %d players taken over, %d connections transferred, %d frames", c.Handoffs, c.Takeovers, c.Transfers, c.Frames))
 	if c.Nodes > 1 {
 		addTraffic(t, r)
 	}

@@ -17,11 +17,10 @@ func pageOutlivesTheNodesOfACluster(t *testing.T, page playPage) {
 	redis := redistest.Start(t)
 	// A timeout that a busy machine could reach would add recoveries of its own.
 	join := func(name string) *server {
-		return newShell(t, "WORLDMESH_CLUSTER_FAILURE_TIMEOUT=5s").serveGlade("--redis", redis.URL, "--node", name, "--peer", "127.0.0.1:0")
+		return newShell(t, "WORLDMESH_CLUSTER_FAILURE_TIMEOUT=5s", noTransfers).serveGlade("--redis", redis.URL, "--node", name, "--peer", "127.0.0.1:0")
 	}
 	first, doomed, last := join("first"), join("doomed"), join("last")
-	page.BeforeLoad(`window.tokens = 0; const set = Storage.prototype.setItem;
-		Storage.prototype.setItem = function (key, value) { tokens += key.includes("resume"); set.call(this, key, value) }`)
+	page.BeforeLoad(countWelcomes)
 	page.keepDials()
 	page.Open(first.playURL())
 	name := page.entered()
@@ -45,6 +44,33 @@ func pageOutlivesTheNodesOfACluster(t *testing.T, page playPage) {
 	}
 	last.interrupt()
 }
+
+func pageFollowsItsAvatarToAnotherNode(t *testing.T, page playPage) {
+	redis := redistest.Start(t)
+	join := func(name string) *server {
+		return newShell(t, "WORLDMESH_CLUSTER_FAILURE_TIMEOUT=20s", "WORLDMESH_CLUSTER_TRANSFER_AFTER=100ms").
+			serveGlade("--redis", redis.URL, "--node", name, "--peer", "127.0.0.1:0")
+	}
+	first, second := join("first"), join("second")
+	page.BeforeLoad(countWelcomes)
+	page.Open(first.playURL())
+	page.entered()
+	page.Eval("tokens = 0", nil)
+	side, crossings := 1000.0, rate.Sometimes{Interval: 2 * time.Second}
+	page.UntilFunc("the client is on the second node", func() bool {
+		crossings.Do(func() { side = -side; page.ClickAt(page.onMap(region.Vec3{X: side, Y: -1000})) })
+		return second.metric("worldmesh_transfers_total") > 0
+	})
+	page.UntilFunc("the avatar obeys", page.obeys(region.Vec3{X: side, Y: 1000}))
+	var welcomes int
+	if page.Eval("tokens", &welcomes); welcomes > 0 {
+		t.Errorf("the page has had %d more welcomes", welcomes)
+	}
+}
+
+// countWelcomes counts the resume tokens that the page stores.
+const countWelcomes = `window.tokens = 0; const set = Storage.prototype.setItem;
+	Storage.prototype.setItem = function (key, value) { tokens += key.includes("resume"); set.call(this, key, value) }`
 
 // obeys keeps asking for a teleport, since an input can be lost with its connection. It leaves each
 // time to land: a client gets no snapshot while its avatar is in transit.

@@ -24,6 +24,7 @@ func TestBrowser(t *testing.T) {
 		"SaysHowToGetInWithoutGuests":         onPlayPage(pageSaysHowToGetInWithoutGuests),
 		"ReconnectsToARestartedServer":        onPlayPage(pageReconnectsToARestartedServer),
 		"PlaysWithoutUDP":                     onPlayPage(pagePlaysWithoutUDP),
+		"FollowsItsAvatarToAnotherNode":       onPlayPage(pageFollowsItsAvatarToAnotherNode),
 		"OutlivesTheNodesOfACluster":          onPlayPage(pageOutlivesTheNodesOfACluster),
 		"NewGameIsPlayedAndFollowsEdits":      newGameIsPlayedAndFollowsEdits,
 	})

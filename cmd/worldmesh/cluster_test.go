@@ -19,6 +19,9 @@ import (
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
+// noTransfers is for a test that has to know which node has a client.
+const noTransfers = "WORLDMESH_CLUSTER_TRANSFER_AFTER=0s"
+
 // fleet is a market on three nodes, each a process. The market's own server is the first.
 type fleet struct {
 	*market
@@ -28,7 +31,7 @@ type fleet struct {
 func newFleet(t *testing.T, redisURL string, env ...string) *fleet {
 	t.Parallel()
 	m := newMarket(t, "", slices.Concat(env, []string{
-		"WORLDMESH_STORE_REDIS=" + redisURL, "WORLDMESH_CLUSTER_PEER=127.0.0.1:0", "WORLDMESH_CLUSTER_NODE=n0",
+		"WORLDMESH_STORE_REDIS=" + redisURL, "WORLDMESH_CLUSTER_PEER=127.0.0.1:0", noTransfers, "WORLDMESH_CLUSTER_NODE=n0",
 		"WORLDMESH_LOGIN_GRACE=3s",
 	})...)
 	f := &fleet{m, []*server{m.server, nil, nil}}

@@ -15,7 +15,7 @@ import (
 func TestKilledNodesAreNoticedWithoutTheTimeoutAndTakeTheirPlacesAgain(t *testing.T) {
 	t.Parallel()
 	const timeout = 20 * time.Second
-	sh := newShell(t, "WORLDMESH_STORE_REDIS="+redistest.Start(t).URL, fmt.Sprint("WORLDMESH_CLUSTER_FAILURE_TIMEOUT=", timeout))
+	sh := newShell(t, "WORLDMESH_STORE_REDIS="+redistest.Start(t).URL, noTransfers, fmt.Sprint("WORLDMESH_CLUSTER_FAILURE_TIMEOUT=", timeout))
 	nodes, peers := make([]*server, 3), make([]string, 3)
 	start := func(i int) {
 		nodes[i] = sh.serve("--regions", "2x2", "--node", fmt.Sprint("n", i), "--data", fmt.Sprint("data", i), "--peer", peers[i])

@@ -129,7 +129,7 @@ func TestAGuildsBankAndItsMailComeThroughAKill(t *testing.T) {
 	})
 	t.Run("two nodes", func(t *testing.T) {
 		t.Parallel()
-		sh := newGuilds(t, "all", "WORLDMESH_STORE_REDIS="+redistest.Start(t, "--appendonly", "yes").URL, "WORLDMESH_CLUSTER_PEER=127.0.0.1:0",
+		sh := newGuilds(t, "all", "WORLDMESH_STORE_REDIS="+redistest.Start(t, "--appendonly", "yes").URL, "WORLDMESH_CLUSTER_PEER=127.0.0.1:0", noTransfers,
 			"WORLDMESH_CLUSTER_FAILURE_TIMEOUT=10s") // a kill is noticed at once all the same
 		a, b := sh.serve("--regions", "2x2", "--node", "a", "--data", "a"), sh.serve("--regions", "2x2", "--node", "b", "--data", "b")
 		bankThroughKill(t, sh, a, b, func() *server { return b })

@@ -157,7 +157,7 @@ func TestLayoutAndPinsSurviveARestart(t *testing.T) {
 
 func TestLayoutAndPinsSurviveTheLossOfEachLeader(t *testing.T) {
 	t.Parallel()
-	sh := newShell(t, "WORLDMESH_STORE_REDIS="+redistest.Start(t, "--appendonly", "yes").URL, "WORLDMESH_CLUSTER_PEER=127.0.0.1:0",
+	sh := newShell(t, "WORLDMESH_STORE_REDIS="+redistest.Start(t, "--appendonly", "yes").URL, "WORLDMESH_CLUSTER_PEER=127.0.0.1:0", noTransfers,
 		"WORLDMESH_STORE_CHECKPOINT_EVERY=100ms")
 	node := func(name string) *server { return sh.serve("--regions", "2x2", "--node", name, "--data", name) }
 	a, b, c := node("a"), node("b"), node("c")

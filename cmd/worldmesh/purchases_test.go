@@ -195,7 +195,7 @@ func TestANewWorldKeepsWhatWasPaidForAndGranted(t *testing.T) {
 
 func TestAnyNodeTakesACommandAndADrainRepeatsNoCall(t *testing.T) {
 	t.Parallel()
-	sh, bank := newShop(t, time.Second, "WORLDMESH_STORE_REDIS="+redistest.Start(t, "--appendonly", "yes").URL, "WORLDMESH_CLUSTER_PEER=127.0.0.1:0",
+	sh, bank := newShop(t, time.Second, "WORLDMESH_STORE_REDIS="+redistest.Start(t, "--appendonly", "yes").URL, "WORLDMESH_CLUSTER_PEER=127.0.0.1:0", noTransfers,
 		"WORLDMESH_CLUSTER_FAILURE_TIMEOUT=10s")
 	nodes := []*server{sh.serve("--regions", "2x2", "--node", "a", "--data", "a"), sh.serve("--regions", "2x2", "--node", "b", "--data", "b")}
 	const players, each = 4, 50

@@ -346,12 +346,19 @@ func (s *Session) listener() *InputQueue {
 	return s.inputQueue.Load()
 }
 
-// Whereabouts returns the other node that has a queue's client state, or zero. arrivals changes whenever that changes nodes.
+// Whereabouts returns the other node that has a queue's client state, or zero. It is zero too until the last
+// transfer is over. arrivals changes whenever the client state changes nodes.
 func (l *InputQueue) Whereabouts() (node grid.NodeID, arrivals uint32) {
-	if !l.feeds.Load() {
+	if !l.feeds.Load() || l.inTransfer() {
 		return 0, 0
 	}
 	l.route.mu.Lock()
 	defer l.route.mu.Unlock()
 	return l.route.node, l.route.turn
+}
+
+func (l *InputQueue) inTransfer() bool {
+	l.stream.mu.Lock()
+	defer l.stream.mu.Unlock()
+	return l.stream.transfer != nil
 }

@@ -24,8 +24,10 @@ type link struct {
 	// dismissal is the reason in the server's close message, if it has sent one.
 	dismissal atomic.Pointer[CloseError]
 
-	// The client's lock guards nodes.
+	// The client's lock guards the rest.
 	nodes protocol.Nodes
+	// transfer is the last that the server has asked for, or nil.
+	transfer *transfer
 	outgoing
 }
 
@@ -39,12 +41,20 @@ func (l *link) Read(p []byte) (int, error) {
 
 // start feeds the client's replica from the link, until that ends.
 func (l *link) start() {
-	l.patience = 0
-	_ = l.conn.SetReadDeadline(time.Time{}) // it cannot fail
+	l.startDatagrams()
+	l.startMessages()
+}
+
+func (l *link) startDatagrams() {
 	l.tasks.Go(l.write)
 	l.tasks.Go(func() {
 		l.read(func() ([]byte, error) { return l.conn.ReceiveDatagram(context.Background()) }, l.pace(l.receiveDatagram))
 	})
+}
+
+func (l *link) startMessages() {
+	l.patience = 0
+	_ = l.conn.SetReadDeadline(time.Time{}) // it cannot fail
 	l.tasks.Go(func() {
 		l.read(func() ([]byte, error) { return protocol.ReadFrame(l.messages, protocol.MaxServerMessage) }, l.pace(l.receiveMessage))
 	})
@@ -54,8 +64,10 @@ func (l *link) start() {
 func (l *link) read(next func() ([]byte, error), receive func([]byte) error) {
 	for {
 		data, err := next()
-		if err == nil && l.client.apply(func(*Replica) { err = receive(data) }) != nil && !l.trySend() {
-			l.wakeWriter()
+		if err == nil {
+			if waiting := l.client.apply(func(*Replica) { err = receive(data) }); waiting != nil && !waiting.trySend() {
+				waiting.wakeWriter()
+			}
 		}
 		if err != nil {
 			l.fail(err)
@@ -82,7 +94,14 @@ func (l *link) receiveDatagram(datagram []byte) error {
 }
 
 func (l *link) receiveMessage(message []byte) error {
+	if l.successor() != nil {
+		return nil
+	}
 	switch message[0] {
+	case protocol.TransferMessage:
+		return l.beginTransfer(message[1:])
+	case protocol.SwitchMessage:
+		return l.switchOver(message[1:])
 	case protocol.NodesMessage:
 		nodes, err := protocol.ReadNodes(message[1:])
 		if err == nil {

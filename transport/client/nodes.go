@@ -47,10 +47,8 @@ type route struct{ addresses, pins []string }
 func (c *Client) route(same bool) route {
 	r, nodes := route{pins: []string{c.options.CertificateSHA256}}, c.Nodes()
 	for i, node := range nodes {
-		if r.pins = append(r.pins, node.CertificateSHA256); i > 0 && c.options.usesWebSocket() {
-			r.addresses = append(r.addresses, cmp.Or(node.WebSocketURL, node.Address))
-		} else if i > 0 {
-			r.addresses = append(r.addresses, node.Address)
+		if r.pins = append(r.pins, node.CertificateSHA256); i > 0 {
+			r.addresses = append(r.addresses, c.options.addressOf(node.Address, node.WebSocketURL))
 		}
 	}
 	rand.Shuffle(len(r.addresses), func(i, j int) { r.addresses[i], r.addresses[j] = r.addresses[j], r.addresses[i] })
@@ -60,6 +58,14 @@ func (c *Client) route(same bool) route {
 		}
 	}
 	return r
+}
+
+// addressOf returns the one of a node's addresses that is for the client's transport.
+func (o *Options) addressOf(address, webSocketURL string) string {
+	if o.usesWebSocket() {
+		return cmp.Or(webSocketURL, address)
+	}
+	return address
 }
 
 // demote has an address tried last.

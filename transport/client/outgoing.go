@@ -29,6 +29,7 @@ const (
 )
 
 func (l *link) queueDatagram(datagram []byte) {
+	l.transfer.copyInputs(datagram)
 	if len(l.datagrams) < maxDatagrams {
 		l.datagrams = append(l.datagrams, bytes.Clone(datagram))
 	}

@@ -41,6 +41,10 @@ func (c *Client) keep(l *link) {
 		next, err := c.watch(l)
 		l.hangUp()
 		l.tasks.Wait()
+		if successor := l.successor(); successor != nil {
+			l, failures = successor, 0
+			continue
+		}
 		if failures++; time.Since(started) > shortLived {
 			failures = 0
 		}

@@ -29,6 +29,8 @@ type Stats struct {
 	Restarts, Reconnects int
 	// Moves counts those for Space.
 	Moves int
+	// Transfers counts the changes to the avatar's node, which no handler hears of.
+	Transfers int
 	// Undelivered counts the occasions for that handler.
 	Undelivered int
 }

@@ -47,7 +47,9 @@ func (c *Client) watch(l *link) (next *link, why error) {
 		}
 		// A spare is used a check after it has answered, so the old link has had its chance too.
 		if spare.link != nil && silent >= patience {
-			if next = spare.take(); c.resume(c.life, next) == nil {
+			if next = spare.take(); !l.abandonTransfer() {
+				next.hangUp()
+			} else if c.resume(c.life, next) == nil {
 				return next, ErrSilent
 			}
 		} else if silent+protocol.Silence >= patience {

@@ -434,6 +434,7 @@ typedef struct wm_stats {
     uint64_t snapshots, stale_snapshots, view_errors, corrections, reconnects;
     uint64_t bytes_received, bytes_sent; /* Without the transport's share. */
     double input_latency_ms;             /* From sending a per-tick input to the snapshot that has it, smoothed. */
+    uint64_t transfers;                  /* Changes to the avatar's node, which no handler hears of. */
 } wm_stats;
 
 /* Returns NULL only for lack of memory. The first wm_poll begins the login, and any failure of it ends in WM_CLOSED. */

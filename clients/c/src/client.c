@@ -70,6 +70,7 @@ static void settle(wm_client *client) {
     client->settled = true;
     wmi_link_free(client, &client->session.link);
     wmi_link_free(client, &client->session.candidate);
+    wmi_link_free(client, &client->session.transfer);
     wmi_reliable_end(client);
     wmi_reliable_report(client);
     if (client->handlers.state) client->handlers.state(client, WM_CLOSED, &client->error);
@@ -115,6 +116,7 @@ wm_state wm_poll(wm_client *client, double now_ms) {
     client->busy = true;
     /* Receiving comes first, so that a long frame of the game's is not taken for a silent server. */
     if (session->link) wmi_link_receive(client, session->link);
+    if (wmi_running(client)) wmi_transfer_poll(client);
     if (session->candidate) wmi_link_receive(client, session->candidate);
     if (wmi_running(client)) wmi_supervise(client);
     if (client->world) run_ticks(client);

@@ -77,9 +77,8 @@ static bool take_frame(wm_client *client, wmi_link *link, wmi_reader *stream) {
     return true;
 }
 
-static void take_stream(wm_client *client, wmi_link *link, wmi_reader bytes) {
+void wmi_link_read_frames(wm_client *client, wmi_link *link) {
     wmi_buffer *unread = &link->unread;
-    wmi_append(unread, bytes.at, bytes.left);
     wmi_reader stream = wmi_reader_of(unread->data, unread->size);
     while (stream.left > 0 && is_open(client, link) && take_frame(client, link, &stream)) continue;
     if (stream.left > 0 && stream.left < unread->size) memmove(unread->data, stream.at, stream.left);
@@ -87,9 +86,18 @@ static void take_stream(wm_client *client, wmi_link *link, wmi_reader bytes) {
     if (unread->size == 0 && unread->capacity > KEPT_CAPACITY) wmi_buffer_free(unread);
 }
 
+static void take_stream(wm_client *client, wmi_link *link, wmi_reader bytes) {
+    wmi_append(&link->unread, bytes.at, bytes.left);
+    if (link != client->session.transfer) wmi_link_read_frames(client, link);
+}
+
+static bool carries_datagrams(const wm_client *client, const wmi_link *link) {
+    return link->phase == (link == client->session.transfer ? WMI_GREETING : WMI_JOINED);
+}
+
 /* It drops one that has overtaken its welcome, and one of a later server's types. */
 static void take_datagram(wm_client *client, wmi_link *link, wmi_reader from) {
-    if (link->phase != WMI_JOINED || wmi_read_u8(&from) != (WMI_DATAGRAM_SNAPSHOT | link->era << 4)) return;
+    if (!carries_datagrams(client, link) || wmi_read_u8(&from) != (WMI_DATAGRAM_SNAPSHOT | link->era << 4)) return;
     wmi_receive_snapshot(client, &from);
     check(link, "a snapshot", &from);
 }
@@ -135,8 +143,11 @@ void wmi_send_message(wm_client *client, wmi_link *link, const uint8_t *head, si
 
 void wmi_send_datagram(wm_client *client, wmi_link *link, uint8_t *data, size_t size) {
     if (!is_open(client, link)) return;
+    const wmi_link *transfer = client->session.transfer;
+    bool repeat = data[0] != WMI_DATAGRAM_RELAY && transfer && carries_datagrams(client, transfer);
     data[0] = (uint8_t)(data[0] | link->era << 4);
     send_on(client, link, WM_IO_DATAGRAM, data, size);
+    if (repeat) send_on(client, transfer, WM_IO_DATAGRAM, data, size);
 }
 
 void wmi_send_padding(wm_client *client, wmi_link *link) {

@@ -1,4 +1,4 @@
-/* The messages of a login: hello, queue, welcome and nodes. */
+/* The messages of a login: hello, queue, welcome, nodes and transfer. */
 #include "client.h"
 
 #include <stdlib.h>
@@ -25,13 +25,25 @@ void wmi_say_hello(wm_client *client, wmi_link *link) {
     if (client->resume) write_member(&hello, "resume", client->resume);
     else if (client->token) write_member(&hello, "token", client->token);
     else if (client->guest) write_member(&hello, "guest", client->guest);
-    write_text(&hello,
-               client->handlers.queued ? ",\"capabilities\":[\"spaces\",\"queue\"]" : ",\"capabilities\":[\"spaces\"]");
+    write_text(&hello, ",\"capabilities\":[\"spaces\",\"transfer\"");
+    write_text(&hello, client->handlers.queued ? ",\"queue\"]" : "]");
     if (*link->known_world) write_member(&hello, "world_sha256", link->known_world);
     write_text(&hello, "}");
     wmi_set_phase(client, link, WMI_GREETING);
     if (hello.size > WMI_MAX_HELLO)
         wmi_link_end(link, WM_CODE_OPTIONS, "the token is too long: a hello has at most 8,192 bytes");
+    wmi_send_message(client, link, hello.data, hello.size, NULL, 0);
+    wmi_buffer_free(&hello);
+}
+
+void wmi_present_ticket(wm_client *client, wmi_link *link) {
+    wmi_buffer hello = {.memory = &client->memory};
+    wmi_write_fixed(&hello, WMI_MESSAGE_HELLO, 1);
+    write_text(&hello, "{\"version\":2");
+    write_member(&hello, "ticket", link->ticket);
+    write_text(&hello, ",\"capabilities\":[\"transfer\"]}");
+    link->resuming = true;
+    wmi_set_phase(client, link, WMI_GREETING);
     wmi_send_message(client, link, hello.data, hello.size, NULL, 0);
     wmi_buffer_free(&hello);
 }
@@ -86,6 +98,7 @@ static void adopt(wm_client *client, wmi_link *link) {
     wmi_session *session = &client->session;
     if (session->link) client->stats.reconnects++;
     wmi_link_free(client, &session->link);
+    wmi_link_free(client, &session->transfer);
     session->link = link;
     session->candidate = NULL;
     session->displacing = false;
@@ -146,13 +159,18 @@ void wmi_session_message(wm_client *client, wmi_link *link, wmi_reader *from) {
     bool joined = link->phase == WMI_JOINED;
     if (!joined && link->phase != WMI_GREETING) {
         wmi_fail(from, "it has come before the hello");
-    } else if (type == WMI_MESSAGE_WELCOME || type == (joined ? WMI_MESSAGE_NODES : WMI_MESSAGE_QUEUE)) {
+    } else if (type == WMI_MESSAGE_WELCOME || type == (joined ? WMI_MESSAGE_NODES : WMI_MESSAGE_QUEUE) ||
+               (joined && type == WMI_MESSAGE_TRANSFER)) {
         wmi_arena arena = {.memory = &client->memory};
         const wm_json *json = wmi_json_parse(&arena, from);
         if (json && type == WMI_MESSAGE_WELCOME) take_welcome(client, link, &arena, json, from);
         if (json && type == WMI_MESSAGE_NODES) take_nodes(client, &arena, json);
         if (json && type == WMI_MESSAGE_QUEUE) take_place(client, json);
+        if (json && type == WMI_MESSAGE_TRANSFER)
+            wmi_transfer_begin(client, server_of(client, wm_json_get(json, "to")), wmi_text_at(json, "ticket"));
         wmi_arena_free(&arena);
+    } else if (joined && type == WMI_MESSAGE_SWITCH) {
+        wmi_transfer_switch(client, link, from);
     } else if (joined) {
         wmi_receive_message(client, type, from);
     }

@@ -158,11 +158,45 @@ static void a_silent_node_keeps_the_player_for_its_patience(void) {
     wait_ms(&r, 980);
     CHECK(w->stream.size == 0 && old->stream.size >= old->stream_read + 3 * 48);
     wait_ms(&r, 20);
-    CHECK_TEXT(sent_hello(w), "{'version':2,'resume':'r','capabilities':['spaces'],'world_sha256':'w'}");
+    CHECK_TEXT(sent_hello(w), "{'version':2,'resume':'r','capabilities':['spaces','transfer'],'world_sha256':'w'}");
     give(&r, old, WM_IO_CLOSED, "05"); /* Its own resume has replaced it. */
     give_json(&r, w, WMI_MESSAGE_WELCOME, WELCOME("'world_sha256':'w'"));
     CHECK_CALLS("leave:hero:-1 welcome:world connected ");
     CHECK(old->closed && !w->closed && wm_client_stats(r.client).reconnects == 1);
+    rig_stop(&r);
+}
+
+#define INVITATION "{'to':{'address':'other:1','certificate_sha256':'b'},'ticket':'t'}"
+
+static void a_transfer_calls_no_handler_and_sends_unread_inputs_again(void) {
+    rig r = {0};
+    wire *old = play(&r, (wm_options){0});
+    give_json(&r, old, WMI_MESSAGE_TRANSFER, INVITATION);
+    wire *w = newest(&r);
+    give(&r, w, WM_IO_OPEN, "");
+    CHECK_TEXT(sent_hello(w), "{'version':2,'ticket':'t','capabilities':['transfer']}");
+    CHECK(wm_send(wm_input(r.client, "give")));
+    give(&r, w, WM_IO_STREAM, "02 09 01");
+    CHECK(w->stream.size == w->stream_read);
+    give(&r, old, WM_IO_STREAM, "03 0e 00 00");
+    CHECK(*sent_message(w).at == WMI_MESSAGE_INPUT);
+    CHECK_CALLS("");
+    CHECK(old->closed && !w->closed && wm_client_stats(r.client).transfers == 1);
+    rig_stop(&r);
+}
+
+static void a_transfer_that_is_refused_changes_nothing(void) {
+    rig r = {0};
+    wire *old = play(&r, (wm_options){0});
+    give_json(&r, old, WMI_MESSAGE_TRANSFER, INVITATION);
+    give(&r, newest(&r), WM_IO_OPEN, "");
+    give(&r, newest(&r), WM_IO_CLOSED, "07");
+    for (int i = 0; i < 40; i++) {
+        wait_ms(&r, 500);
+        give(&r, old, WM_IO_STREAM, "00");
+    }
+    CHECK_CALLS("");
+    CHECK(!old->closed && r.wire_count == 2 && newest(&r)->closed);
     rig_stop(&r);
 }
 
@@ -223,10 +257,10 @@ static void an_ended_session_logs_in_afresh(void) {
     rig_start(&r, (wm_options){.resume = "old", .token = "stale"});
     CHECK(wm_set_token(r.client, "a\"b"));
     give(&r, newest(&r), WM_IO_OPEN, "");
-    CHECK_TEXT(sent_hello(newest(&r)), "{'version':2,'resume':'old','capabilities':['spaces']}");
+    CHECK_TEXT(sent_hello(newest(&r)), "{'version':2,'resume':'old','capabilities':['spaces','transfer']}");
     give(&r, newest(&r), WM_IO_CLOSED, "04");
     give(&r, newest(&r), WM_IO_OPEN, "");
-    CHECK_TEXT(sent_hello(newest(&r)), "{'version':2,'token':'a\\u0022b','capabilities':['spaces']}");
+    CHECK_TEXT(sent_hello(newest(&r)), "{'version':2,'token':'a\\u0022b','capabilities':['spaces','transfer']}");
     give(&r, newest(&r), WM_IO_CLOSED, "04");
     CHECK(wm_client_state(r.client) == WM_CLOSED && r.wire_count == 2);
     rig_stop(&r);
@@ -237,7 +271,7 @@ static void a_queue_outlasts_the_time_for_a_login(void) {
     *calls = '\0';
     rig_start(&r, (wm_options){.handlers = {.queued = on_queued, .state = on_state}});
     give(&r, newest(&r), WM_IO_OPEN, "");
-    CHECK_TEXT(sent_hello(newest(&r)), "{'version':2,'guest':'ada','capabilities':['spaces','queue']}");
+    CHECK_TEXT(sent_hello(newest(&r)), "{'version':2,'guest':'ada','capabilities':['spaces','transfer','queue']}");
     for (int i = 0; i < 2; i++) {
         give_json(&r, newest(&r), WMI_MESSAGE_QUEUE, "{'place':2,'length':5}");
         wait_ms(&r, 11000);
@@ -429,6 +463,8 @@ static void options_that_cannot_work_say_why(void) {
 
 int main(void) {
     RUN(a_silent_node_keeps_the_player_for_its_patience);
+    RUN(a_transfer_calls_no_handler_and_sends_unread_inputs_again);
+    RUN(a_transfer_that_is_refused_changes_nothing);
     RUN(a_node_that_speaks_again_is_not_left);
     RUN(a_long_frame_is_no_outage);
     RUN(an_outage_is_tried_in_rounds_until_its_time_is_up);

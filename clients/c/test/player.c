@@ -115,6 +115,7 @@ static void print_view(const wm_client *client) {
     const wm_welcome *welcome = wm_last_welcome(client);
     begin("view");
     printf(",\"connected\":%s", wm_client_state(client) == WM_CONNECTED ? "true" : "false");
+    printf(",\"transfers\":%d", (int)wm_client_stats(client).transfers);
     if (welcome) {
         print_id("avatar", welcome->avatar);
         print_text("space", welcome->space);

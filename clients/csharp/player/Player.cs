@@ -124,6 +124,7 @@ namespace Worldmesh.ScriptedRun
         private void PrintView()
         {
             string view = _client.State == ClientState.Connected ? "\"connected\":true" : "\"connected\":false";
+            view += ",\"transfers\":" + _client.Replica.Stats.Transfers;
             if (_replica.Self is Entity self)
             {
                 view += $",\"avatar\":\"{self.Id}\",\"space\":{Quote(_replica.Space)},\"resume_token\":{Quote(_client.ResumeToken ?? "")}"

@@ -183,6 +183,9 @@ namespace Worldmesh
                     // After the last count no snapshot will come to release them.
                     if (_reliable.Confirm(ref from)) Current.View.Notices.ReleaseAll();
                     break;
+                case StreamType.Switch:
+                    _reliable.Switch(ref from);
+                    break;
                 case StreamType.Refused:
                     ReportMistake("the server has dropped an input: " + System.Text.Encoding.UTF8.GetString(from.Rest));
                     break;

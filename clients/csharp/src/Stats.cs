@@ -21,6 +21,9 @@ namespace Worldmesh
 
         public long Reconnects { get; internal set; }
 
+        /// <summary>Changes to the avatar's node, which raise no event.</summary>
+        public long Transfers { get; internal set; }
+
         /// <summary>Payload, without the transport's share.</summary>
         public long BytesReceived { get; internal set; }
 

@@ -65,6 +65,37 @@ namespace Worldmesh.Tests
             Assert.Equal((1L, 0L), (rig.Replica.Stats.Reconnects, rig.Replica.Stats.UndeliveredInputs));
         }
 
+        public static void ATransferIsNoReconnectionAndSendsUnreadInputsAgain()
+        {
+            using var rig = new Rig();
+            FakeTransport first = rig.Link, second = Invite(rig);
+            for (int item = 1; item <= 3; item++) rig.Replica.Send(Buy(item));
+            rig.Poll();
+            first.Message(Bytes("0e0001"));
+            rig.Poll();
+            Assert.Equal("2,3", string.Join(",", second.Messages.Skip(1).Select(message => message[^1])));
+            Assert.Equal((ClientState.Connected, true, 1L, 0L), (rig.Client.State, first.Disposed, rig.Replica.Stats.Transfers, rig.Replica.Stats.Reconnects));
+        }
+
+        public static void ATransferThatIsRefusedChangesNothing()
+        {
+            using var rig = new Rig();
+            FakeTransport first = rig.Link;
+            Invite(rig).Break();
+            for (int i = 0; i < 40; i++)
+            {
+                first.Stream(new byte[1]);
+                rig.Pass(500);
+            }
+            Assert.Equal((ClientState.Connected, false, 2), (rig.Client.State, first.Disposed, rig.Dials.Count));
+        }
+
+        private static FakeTransport Invite(Rig rig)
+        {
+            rig.Link.Message(Rig.JsonMessage(StreamType.Transfer, $"{{'to':{{'address':'{Rig.OtherNode}'}},'ticket':'t'}}"));
+            return rig.AcceptDial();
+        }
+
         public static void AnInputThatMayHaveRunIsNotSentAgain()
         {
             using var rig = new Rig();

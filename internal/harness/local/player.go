@@ -37,6 +37,8 @@ type Player struct {
 	States func(message []byte, tick world.Tick) world.Tick
 	// MayRest gives the player protocol.RestCapability.
 	MayRest bool
+	// Paused keeps what the player sends from the queue, as during a transfer.
+	Paused bool
 	// LeftAt is the tick on which the avatar left the world, or zero. Left is its last row, or nil
 	// if it was refused as it joined.
 	Left   world.Row
@@ -210,6 +212,9 @@ func (p *Player) Transmit(tick world.Tick) {
 	p.Feed.Flush(p.Time(tick),
 		func(datagram []byte) { p.up = launch(p.up, p.Up, bytes.Clone(datagram), tick) },
 		func(message []byte) { p.requests = append(p.requests, bytes.Clone(message)) })
+	if p.Paused {
+		return
+	}
 	for _, f := range landed(&p.up, tick) {
 		p.Deliver(f.datagram)
 	}

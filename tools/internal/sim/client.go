@@ -50,6 +50,7 @@ type socket struct {
 	// player is whom it plays, in the world that has welcomed it, or nil.
 	player        *player
 	ended, queued bool
+	transferState
 }
 
 // addClients has each log in soon, and new characters start in the clusters.
@@ -84,17 +85,25 @@ func (c *remoteClient) connect() {
 		s.end(sim.period)
 		return
 	}
-	sim.sockets, hello.Capabilities = append(sim.sockets, s), []string{protocol.QueueCapability}
+	sim.sockets, hello.Capabilities = append(sim.sockets, s), []string{protocol.TransferCapability, protocol.QueueCapability}
 	admitted := c.expectRefusal(hello)
 	s.process.node.Admit(&s.Binding, hello, 4*sim.timeout, s.Restart, func(err error) {
 		if why, refused := errors.AsType[*protocol.Refusal](err); refused {
 			s.Close(why)
 		} else if err != nil {
 			s.end(sim.period)
-		} else if admitted(); c.restless {
-			c.later(sim.period*time.Duration(shortestStay+sim.random.IntN(longestStay-shortestStay))/restlessHaste, func() { c.change(s) })
+		} else {
+			admitted()
+			c.stayFor(s)
 		}
 	})
+}
+
+// stayFor plans what a restless client does next with a connection.
+func (c *remoteClient) stayFor(s *socket) {
+	if sim := c.sim; c.restless {
+		c.later(sim.period*time.Duration(shortestStay+sim.random.IntN(longestStay-shortestStay))/restlessHaste, func() { c.change(s) })
+	}
 }
 
 // change logs out, drops the connection, or makes a new one over it.
@@ -133,6 +142,7 @@ func (s *socket) end(absence time.Duration) {
 	s.ended = true
 	s.leaveWorld()
 	s.process.node.Drop(&s.Binding)
+	s.endTransfer()
 	sim := s.client.sim
 	sim.sockets = slices.DeleteFunc(sim.sockets, func(other *socket) bool { return other == s })
 	if s.client.socket == s {
@@ -159,6 +169,9 @@ func (s *socket) Close(why *protocol.Refusal) {
 func (s *socket) StopInputs(context.Context) {}
 
 func (s *socket) Restart(_ context.Context, welcome *protocol.Welcome) error {
+	if s.first != nil { // the client does not read this stream, and will resume
+		s.end(0)
+	}
 	t := s.process.sender(world.SpaceID{Name: cmp.Or(welcome.Space, world.MainSpace), Instance: welcome.Instance}, welcome.Tick)
 	if s.leaveWorld(); s.ended || t == nil {
 		return context.Canceled

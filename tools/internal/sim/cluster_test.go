@@ -60,7 +60,7 @@ func TestClustersHealAfterFaults(t *testing.T) {
 			t.Fatalf("on %d nodes: %v %+v", nodes, err, total)
 		}
 	}
-	if c := total.Cluster; slices.Contains([]int{c.Recoveries, c.Replayed, c.FencedFrames, c.Takeovers, c.Drains, len(c.Aimed)}, 0) {
+	if c := total.Cluster; slices.Contains([]int{c.Recoveries, c.Replayed, c.FencedFrames, c.Takeovers, c.Transfers, c.Drains, len(c.Aimed)}, 0) {
 		t.Errorf("the runs lack something that they should contain: %+v", c)
 	}
 }

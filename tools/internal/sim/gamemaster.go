@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"time"
@@ -88,12 +89,22 @@ func (c *remoteClient) expectRefusal(hello protocol.Hello) (admitted func()) {
 	}
 }
 
-// SendMessage implements session.Peer. A client that waits in a queue gives up after a while.
+// SendMessage implements session.Peer.
 func (s *socket) SendMessage(message []byte) {
-	if message[0] != protocol.QueueMessage {
+	switch {
+	case s.first != nil:
+		s.unread = append(s.unread, bytes.Clone(message))
+	case message[0] == protocol.TransferMessage:
+		s.beginTransfer(message)
+	case message[0] == protocol.QueueMessage:
+		s.wait()
+	case s.Player != nil:
 		s.Player.SendMessage(message)
-		return
 	}
+}
+
+// wait has a client in a queue give up after a while.
+func (s *socket) wait() {
 	if sim := s.client.sim; !s.queued {
 		s.queued = true
 		sim.counts.Moderation.Queued++

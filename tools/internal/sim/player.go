@@ -84,6 +84,9 @@ func (p *player) play(m *tickState, owner *engine.Engine) error {
 		return nil
 	}
 	if c := p.connection; c != nil {
+		if p.session.Paused {
+			c.link.disturb(p.generation.begun)
+		}
 		for tick := p.played + 1; tick <= m.tick; tick++ {
 			if err := p.session.Receive(tick); err != nil {
 				p.generation.result.violate(tick, "view error", "%s: %v", p.name, err)

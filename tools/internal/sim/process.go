@@ -77,7 +77,7 @@ func (sim *simulator) start(m *machine, delay time.Duration) *process {
 		},
 		Login: login.Settings{
 			Node: m.name, Guests: true, MaxPlayers: sim.placesPerNode(),
-			Grace: graceTicks * sim.period, TTL: 4 * graceTicks * sim.period, DelegateAfter: sim.timeout,
+			Grace: graceTicks * sim.period, TTL: 4 * graceTicks * sim.period, DelegateAfter: sim.timeout, TransferAfter: transferTicks * sim.period,
 		},
 	})
 	m.process = p
@@ -126,7 +126,7 @@ func (p *process) Go(ctx context.Context, _ time.Duration, work func(context.Con
 }
 
 // Endpoint implements node.Host, as do the next three. Simulated clients know every machine.
-func (p *process) Endpoint() protocol.Endpoint   { return protocol.Endpoint{} }
+func (p *process) Endpoint() protocol.Endpoint   { return protocol.Endpoint{Address: p.machine.name} }
 func (p *process) Advertise([]protocol.Endpoint) {}
 func (p *process) Joined()                       {}
 

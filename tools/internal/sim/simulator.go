@@ -31,8 +31,10 @@ const (
 type Cluster struct {
 	Nodes int `json:"nodes"`
 	// Handoffs counts the times that an entity went to another node, and Takeovers that a player did.
-	Handoffs    int        `json:"handoffs"`
-	Takeovers   int        `json:"takeovers"`
+	Handoffs  int `json:"handoffs"`
+	Takeovers int `json:"takeovers"`
+	// Transfers counts the connections that followed their avatars.
+	Transfers   int        `json:"transfers"`
 	Moderation  Moderation `json:"moderation,omitzero"`
 	Frames      int        `json:"frames"`
 	Bytes       int        `json:"bytes"`

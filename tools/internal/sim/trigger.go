@@ -23,6 +23,7 @@ const (
 	duringCheckpoint = "checkpoint"
 	duringAppend     = "append"
 	duringSeal       = "seal"
+	duringTransfer   = "transfer"
 
 	// These are steps of a move to another space.
 	duringDeparture = "departure"
@@ -53,6 +54,7 @@ var aims = []aim{
 	{step: unsent}, {step: onWire}, {step: received}, {step: published},
 	{unsent, true}, {onWire, true}, {received, true}, {published, true},
 	{step: duringRecovery}, {step: duringJoin}, {step: duringDrain}, {step: duringCheckpoint}, {step: duringAppend}, {step: duringSeal},
+	{step: duringTransfer},
 }
 
 var moveAims = []aim{{step: duringDeparture}, {step: duringArrival}}

@@ -47,6 +47,8 @@ export interface ClientStats extends Stats {
   bytesInPerSecond: number;
   bytesOutPerSecond: number;
   reconnects: number;
+  /** Changes to the avatar's node, which no handler hears of. */
+  transfers: number;
 }
 
 /** A player's connection to a world, which mends itself. */
@@ -103,6 +105,8 @@ class LiveClient<G extends Game> implements Client<G> {
         if (data[0] === MessageType.refused)
           this.report(`the server has dropped an input: ${decodeText(data.subarray(1))}`);
         else if (this.replica.receiveMessage(data, performance.now())) this.afterSnapshot();
+        // The inputs that are sent again go before a logout that is.
+        if (data[0] === MessageType.switch) this.flush();
       },
       datagram: (data) => {
         if (this.replica.receiveDatagram(data, performance.now())) this.afterSnapshot();
@@ -128,7 +132,8 @@ class LiveClient<G extends Game> implements Client<G> {
   }
 
   get stats(): ClientStats {
-    return { ...this.replica.stats, ...this.rates, roundTripMs: this.roundTripMs, reconnects: this.session.reconnects };
+    const { reconnects, transfers } = this.session;
+    return { ...this.replica.stats, ...this.rates, roundTripMs: this.roundTripMs, reconnects, transfers };
   }
 
   async start(): Promise<void> {

@@ -3,7 +3,7 @@ import { browserDelayMs, countFailedHandshake } from "./dials.js";
 import { ConnectionError, closedByServer, messageOf } from "./errors.js";
 import { Dial, type Preference } from "./fallback.js";
 import type { Sink } from "./outbox.js";
-import { Frames, type Hello, MessageType, type Server, frame, helloMessage, readQueued } from "./wire.js";
+import { DatagramType, Frames, type Hello, MessageType, type Server, frame, helloMessage, readQueued } from "./wire.js";
 
 /** The server allows as long for a login. The welcome may take longer, while it keeps coming. */
 const LOGIN_MS = 10_000;
@@ -20,6 +20,8 @@ export interface Traffic {
 export class Connection implements Sink {
   /** Why it has ended, once it has. */
   error: ConnectionError | undefined;
+  /** That of a transfer. It keeps this one's era, and repeats its inputs. */
+  second: Connection | undefined;
   private heardAt = performance.now();
   /** Counts the welcomes after the first. */
   private era = 0;
@@ -72,31 +74,32 @@ export class Connection implements Sink {
     }
   }
 
-  /** Passes on all that arrives, and returns why that has ended. A callback that throws ends it. */
-  async serve(onMessage: (data: Uint8Array) => void, onDatagram: (data: Uint8Array) => void): Promise<ConnectionError> {
-    const pump = async (next: () => Promise<Uint8Array>, receive: (data: Uint8Array) => void): Promise<void> => {
-      for (let data = await next(); !this.error; data = await next()) {
-        try {
-          receive(data);
-        } catch (cause) {
-          this.close(new ConnectionError("protocol", `the server broke the protocol: ${messageOf(cause)}`, { cause }));
-        }
-      }
-    };
+  /** Passes on the stream's messages, and returns why they have ended. A callback that throws ends the connection. */
+  async serveMessages(onMessage: (data: Uint8Array) => void): Promise<ConnectionError> {
+    this.heardAt = performance.now();
+    this.pump(() => this.nextMessage(), onMessage).catch(this.broke);
+    return this.ended.catch((error: unknown) => error as ConnectionError);
+  }
+
+  serveDatagrams(onDatagram: (data: Uint8Array) => void): void {
     const ofThisEra = (datagram: Uint8Array): void => {
       const first = datagram[0] ?? 0;
       datagram[0] = first & 15;
       if (first >> 4 === this.era) onDatagram(datagram);
     };
-    pump(() => this.nextMessage(), onMessage).catch(this.broke);
     // The stream alone says why a connection ends, and must get to its last message.
-    pump(() => this.count(this.channel?.readDatagram()), ofThisEra).catch(() => undefined);
-    return this.ended.catch((error: unknown) => error as ConnectionError);
+    this.pump(() => this.count(this.channel?.readDatagram()), ofThisEra).catch(() => undefined);
+  }
+
+  share(second: Connection | undefined): void {
+    this.second = second;
+    if (second) second.era = this.era;
   }
 
   /** Answers a welcome after the first. */
   beginEra(): void {
     this.era = (this.era + 1) & 15;
+    this.share(this.second);
     this.message(Uint8Array.of(MessageType.ready));
   }
 
@@ -111,6 +114,7 @@ export class Connection implements Sink {
 
   datagram(data: Uint8Array): void {
     if (this.error) return;
+    if (data[0] !== DatagramType.relay) this.second?.datagram(data.slice());
     data[0] = (data[0] ?? 0) | (this.era << 4);
     if (this.channel?.sendDatagram(data)) this.traffic.sent += data.length;
   }
@@ -153,6 +157,16 @@ export class Connection implements Sink {
       return await this.ended;
     } finally {
       clearTimeout(timer);
+    }
+  }
+
+  private async pump(next: () => Promise<Uint8Array>, receive: (data: Uint8Array) => void): Promise<void> {
+    for (let data = await next(); !this.error; data = await next()) {
+      try {
+        receive(data);
+      } catch (cause) {
+        this.close(new ConnectionError("protocol", `the server broke the protocol: ${messageOf(cause)}`, { cause }));
+      }
     }
   }
 

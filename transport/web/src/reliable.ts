@@ -88,6 +88,12 @@ export class ReliableQueue {
     return read !== undefined;
   }
 
+  /** Takes a switch message. What the old connection has not read goes on the new one. */
+  switchOver(from: Reader): void {
+    this.confirm(from);
+    this.closed = false;
+  }
+
   /** Returns the inputs that may have run, which must not run twice. */
   private endConnection(): Queued[] {
     [this.confirmed, this.closed] = [0, true];

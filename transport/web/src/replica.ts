@@ -147,6 +147,7 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
     if (message[0] === MessageType.notice) notices.fromStream(from);
     // After the last count no snapshot will come to release them.
     if (message[0] === MessageType.taken && this.reliable.confirm(from)) notices.releaseAll();
+    if (message[0] === MessageType.switch) this.reliable.switchOver(from);
     events.deliver();
     return this.applyUpdates(now);
   }

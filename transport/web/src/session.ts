@@ -4,12 +4,14 @@ import { Connection, type Traffic } from "./connection.js";
 import { DialSchedule, awaitRestart } from "./dials.js";
 import { ConnectionError, messageOf } from "./errors.js";
 import { Preference } from "./fallback.js";
+import { Transfer } from "./transfer.js";
 import {
   type Credentials,
   MessageType,
   type Nodes,
   type Server,
   type Welcome,
+  readInvitation,
   readNodes,
   readWelcome,
 } from "./wire.js";
@@ -75,6 +77,7 @@ export class Session {
   state: State = "connected";
   resumeToken: string | undefined;
   reconnects = 0;
+  transfers = 0;
   readonly traffic: Traffic = { received: 0, sent: 0 };
 
   private readonly preference: Preference;
@@ -84,6 +87,7 @@ export class Session {
   private readonly welcomes = new Map<string | undefined, Welcome>();
   /** The connection that is being made. */
   private candidate: Connection | undefined;
+  private transfer: Transfer | undefined;
   /** Set once a hello has gone out that may have displaced the connection. */
   private displacing = false;
   private recovering = false;
@@ -119,6 +123,7 @@ export class Session {
     clearInterval(this.watchdog);
     this.connection?.close(error);
     this.candidate?.close(error);
+    this.transfer?.abandon();
     this.enter("closed", error);
   }
 
@@ -153,7 +158,8 @@ export class Session {
       while (this.needsConnection() && this.silentMs < (this.nodes.patience_ms ?? 0)) await sleep(WATCH_MS / 5);
       if (!this.needsConnection()) return;
       this.displacing = true;
-      const hello = { ...credentials, capabilities: ["spaces"], world_sha256: this.welcome?.world_sha256 };
+      this.transfer?.abandon();
+      const hello = { ...credentials, capabilities: ["spaces", "transfer"], world_sha256: this.welcome?.world_sha256 };
       const welcome = readWelcome(await connection.login(hello, this.login.queued), ...this.welcomes.values());
       checkBindings(this.login.bindings ?? [], welcome.world);
       this.adopt(connection, welcome);
@@ -175,19 +181,47 @@ export class Session {
     this.joinedAt = performance.now();
     this.takeWelcome(welcome, false);
     this.enter("connected");
+    this.serveMessages(connection);
+    connection.serveDatagrams(this.onDatagram);
+  }
+
+  private readonly onDatagram = (data: Uint8Array): void => {
+    this.listener.datagram(data);
+  };
+
+  private serveMessages(connection: Connection): void {
     const onMessage = (message: Uint8Array): void => {
       if (message[0] === MessageType.welcome) {
         connection.beginEra();
         this.takeWelcome(readWelcome(message, ...this.welcomes.values()), true);
       } else if (message[0] === MessageType.nodes) {
         this.nodes = readNodes(message);
+      } else if (message[0] === MessageType.transfer) {
+        this.transfer?.abandon();
+        this.transfer = new Transfer(connection);
+        void this.transfer.begin(readInvitation(message), this.traffic, this.onDatagram);
+      } else if (message[0] === MessageType.switch) {
+        this.switchFrom(connection, message);
       } else {
         this.listener.message(message);
       }
     };
-    void connection.serve(onMessage, this.listener.datagram.bind(this.listener)).then((error) => {
+    void connection.serveMessages(onMessage).then((error) => {
       if (connection === this.connection) this.onEnd(error);
     });
+  }
+
+  /** Without a second connection, the session resumes as after a drain. */
+  private switchFrom(first: Connection, message: Uint8Array): void {
+    const second = this.transfer?.complete();
+    this.transfer = undefined;
+    first.close(new ConnectionError("moved", "the connection goes on at another node"));
+    this.connection = second ?? first;
+    this.listener.message(message);
+    if (!second) return;
+    this.transfers++;
+    if (this.leaving) second.message(Uint8Array.of(MessageType.logout));
+    this.serveMessages(second);
   }
 
   private takeWelcome(welcome: Welcome, restart: boolean): void {
@@ -197,6 +231,7 @@ export class Session {
   }
 
   private onEnd(error: ConnectionError): void {
+    this.transfer?.abandon();
     if (error.code === "session_ended") this.resumeToken = undefined;
     const worthIt = error.retry || error.code === "session_ended" || (error.code === "replaced" && this.displacing);
     if (worthIt && !this.leaving && this.login.reconnectMs !== 0) void this.recover(error);

@@ -25,6 +25,8 @@ export const MessageType = {
   state: 10,
   refused: 11,
   queue: 12,
+  transfer: 13,
+  switch: 14,
 } as const;
 export const DatagramType = { snapshot: 1, inputs: 2, relay: 3 } as const;
 export const Op = { mask: 3, update: 0, spawn: 1, despawn: 2, block: 3 } as const;
@@ -133,7 +135,7 @@ export interface Welcome {
 export type Credentials = { readonly token: string } | { readonly guest: string } | { readonly resume: string };
 
 /** `world_sha256` is that of the last welcome. */
-export type Hello = Credentials & {
+export type Hello = (Credentials | { readonly ticket: string }) & {
   readonly world_sha256?: string | undefined;
   readonly capabilities?: readonly string[];
 };
@@ -180,12 +182,20 @@ export interface Nodes {
   readonly patience_ms?: number;
 }
 
+/** Asks a client to connect to its avatar's node. */
+export interface Invitation {
+  readonly to: Server;
+  readonly ticket: string;
+}
+
 interface Queued {
   readonly place: number;
   readonly length: number;
 }
 
 export const readQueued = (message: Uint8Array): Queued => readJson(message) as Queued;
+
+export const readInvitation = (message: Uint8Array): Invitation => readJson(message) as Invitation;
 
 export const readNodes = (message: Uint8Array): Nodes => readJson(message) ?? {};
 

@@ -75,6 +75,7 @@ function printView(): void {
     space: replica.space,
     resume_token: resumeToken,
     connected: client.state === "connected",
+    transfers: client.stats.transfers,
     predicted: flat(replica.predicted.pos),
     total: replica.global("tally").Total,
     entities,

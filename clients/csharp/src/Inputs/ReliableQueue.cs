@@ -99,6 +99,13 @@ namespace Worldmesh
             return last;
         }
 
+        /// <summary>Takes a switch message after its type. What the old connection has not read goes on the new one.</summary>
+        public void Switch(ref Reader from)
+        {
+            Confirm(ref from);
+            _stopped = false;
+        }
+
         /// <summary>Allows new fields and other sizes. Whether a value still fits is for the encoder to say.</summary>
         private static void RequireSameMeaning(FieldType old, FieldType? now)
         {

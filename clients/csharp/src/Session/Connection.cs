@@ -15,6 +15,7 @@ namespace Worldmesh
         private readonly Writer _frame = new Writer();
         private int _consumed;
         private int _era;
+        private Connection? _second;
 
         public Connection(ServerAddress server, ITransport transport, Stats stats, double now) =>
             (Server, _transport, _stats, HeardAt) = (server, transport, stats, now);
@@ -29,6 +30,20 @@ namespace Worldmesh
         /// <summary>Why it has ended, once it has.</summary>
         public CloseReason? Error { get; private set; }
 
+        /// <summary>While it is set, the stream's messages wait.</summary>
+        public bool HoldsStream { get; set; }
+
+        /// <summary>The connection of a transfer. It keeps this one's era, and repeats its inputs.</summary>
+        public Connection? Second
+        {
+            get => _second;
+            set
+            {
+                _second = value;
+                if (value != null) value._era = _era;
+            }
+        }
+
         /// <summary>Returns false when nothing more has arrived. The data holds until the next call.</summary>
         public bool TryReceive(double now, out ReadOnlySpan<byte> data, out bool isDatagram)
         {
@@ -36,7 +51,7 @@ namespace Worldmesh
             isDatagram = false;
             while (Error == null)
             {
-                if (TryTakeFrame(out data))
+                if (!HoldsStream && TryTakeFrame(out data))
                 {
                     if (data.IsEmpty) continue;
                     if (data[0] != StreamType.Close) return true;
@@ -74,6 +89,7 @@ namespace Worldmesh
         public void BeginEra()
         {
             _era = (_era + 1) & 15;
+            if (_second != null) _second._era = _era;
             SendMessage(new[] { StreamType.Ready });
         }
 
@@ -86,6 +102,7 @@ namespace Worldmesh
         public void SendDatagram(Span<byte> datagram)
         {
             if (Error != null) return;
+            if (datagram[0] != DatagramType.Relay) _second?.SendDatagram(datagram);
             datagram[0] |= (byte)(_era << 4);
             _stats.BytesSent += datagram.Length;
             _transport.SendDatagram(datagram);

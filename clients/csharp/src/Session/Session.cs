@@ -36,9 +36,10 @@ namespace Worldmesh
         // The most that one poll adds to the session's time, so that a game which has stalled does not blame the server.
         private const double MaxPollGapMs = 500;
 
-        private static readonly string[] WithQueue = { "spaces", "queue" }, WithoutQueue = { "spaces" };
+        private static readonly string[] WithQueue = { "spaces", "transfer", "queue" }, WithoutQueue = { "spaces", "transfer" };
         private static readonly CloseReason NotNeeded = new CloseReason(CloseCode.Closed, "the connection is not needed");
         private static readonly CloseReason Silence = new CloseReason(CloseCode.Lost, "the server has gone silent");
+        private static readonly CloseReason Switched = new CloseReason(CloseCode.Moved, "the connection goes on at another node");
 
         private readonly ClientOptions _options;
         private readonly ISessionListener _listener;
@@ -54,6 +55,7 @@ namespace Worldmesh
 
         // The last connection that was welcomed, and the one that is being made.
         private Connection? _current, _candidate;
+        private Transfer? _transfer;
 
         // The key of the candidate's hello, once that is out.
         private string? _saidHello;
@@ -86,6 +88,7 @@ namespace Worldmesh
             _now += Math.Clamp(now - _polledAt ?? 0, 0, MaxPollGapMs);
             _polledAt = now;
             if (_current is { Error: null }) Serve(_current);
+            if (_transfer != null) Advance(_transfer);
             if (_candidate != null) Advance(_candidate);
             if (State == ClientState.Closed) return;
 
@@ -112,6 +115,7 @@ namespace Worldmesh
         {
             _current?.Close(reason);
             DropCandidate();
+            DropTransfer();
             Enter(ClientState.Closed, reason);
         }
 
@@ -126,6 +130,7 @@ namespace Worldmesh
         private void Serve(Connection connection)
         {
             Receive(connection);
+            while (connection != _current) Receive(connection = _current!); // it has said to switch
             if (_now - connection.HeardAt >= IdleMs) connection.Close(Silence);
             if (connection.Error is not CloseReason error) return;
             if (error.Code == CloseCode.SessionEnded) _credentials.ResumeToken = null;
@@ -142,7 +147,7 @@ namespace Worldmesh
                 while (connection.TryReceive(_now, out ReadOnlySpan<byte> data, out bool isDatagram))
                 {
                     if (!isDatagram) TakeMessage(connection, data);
-                    else if (connection == _current) _listener.OnDatagram(data);
+                    else if (connection == _current || connection == _current?.Second) _listener.OnDatagram(data);
                 }
             }
             catch (Exception error) when (error is ProtocolException or FormatException or OverflowException)
@@ -165,10 +170,45 @@ namespace Worldmesh
                 case StreamType.Nodes:
                     _nodes = new Nodes(JsonValue.Parse(message.Slice(1)));
                     break;
+                case StreamType.Transfer when connection == _current:
+                    BeginTransfer(connection, JsonValue.Parse(message.Slice(1)));
+                    break;
+                case StreamType.Switch when connection == _current:
+                    _listener.OnMessage(message);
+                    SwitchFrom(connection);
+                    break;
                 default:
                     if (connection == _current) _listener.OnMessage(message);
                     break;
             }
+        }
+
+        private void BeginTransfer(Connection first, JsonValue invitation)
+        {
+            DropTransfer();
+            ServerAddress to = Nodes.AddressOf(invitation["to"]);
+            _transfer = new Transfer(first, new Connection(to, _options.Transport(to), _stats, _now), invitation["ticket"].AsString(), _now);
+        }
+
+        private void Advance(Transfer transfer)
+        {
+            Receive(transfer.Second);
+            if (_displacing || !transfer.Advance(_now)) DropTransfer();
+        }
+
+        /// <summary>Without a second connection, the session resumes as after a drain.</summary>
+        private void SwitchFrom(Connection first)
+        {
+            first.Close(Switched);
+            if (_transfer?.Complete(_now) is not Connection second) return;
+            (_current, _transfer) = (second, null);
+            _stats.Transfers++;
+        }
+
+        private void DropTransfer()
+        {
+            _transfer?.Abandon(NotNeeded);
+            _transfer = null;
         }
 
         private void TakeWelcome(Connection connection, Welcome welcome)

@@ -7,7 +7,7 @@ namespace Worldmesh
 {
     internal static class Hello
     {
-        /// <summary>The key is "token", "guest" or "resume".</summary>
+        /// <summary>The key is "token", "guest", "resume" or "ticket".</summary>
         public static byte[] Encode(string key, string value, string[] capabilities, string? worldSha256)
         {
             string json = $"{{\"version\":{Protocol.Version},\"{key}\":{Quote(value)}";
@@ -71,14 +71,16 @@ namespace Worldmesh
         public Nodes(JsonValue json)
         {
             SelfSha256 = OrNull(json["self"]["certificate_sha256"]);
-            Others = json["others"].Map(node =>
-                new ServerAddress(node["address"].AsString(), OrNull(node["certificate_sha256"]), OrNull(node["websocket_url"])));
+            Others = json["others"].Map(AddressOf);
             PatienceMs = json["patience_ms"].AsDouble();
         }
 
         public string? SelfSha256 { get; }
         public ServerAddress[] Others { get; }
         public double PatienceMs { get; }
+
+        public static ServerAddress AddressOf(JsonValue node) =>
+            new ServerAddress(node["address"].AsString(), OrNull(node["certificate_sha256"]), OrNull(node["websocket_url"]));
 
         private static string? OrNull(JsonValue text) => text.AsString().Length > 0 ? text.AsString() : null;
     }

@@ -23,7 +23,7 @@ namespace Worldmesh
     internal static class StreamType
     {
         public const byte Hello = 1, Welcome = 2, Input = 3, Notice = 4, Logout = 5, Ready = 6;
-        public const byte Nodes = 7, Close = 8, Taken = 9, State = 10, Refused = 11, Queue = 12;
+        public const byte Nodes = 7, Close = 8, Taken = 9, State = 10, Refused = 11, Queue = 12, Transfer = 13, Switch = 14;
     }
 
     internal static class DatagramType
