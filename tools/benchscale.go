@@ -27,7 +27,8 @@ func benchScaleCommand(app *cli.App) *cobra.Command {
 			"acknowledgements, without sockets and as fast as they go. Each core count gets its best layout.\n\n" +
 			"The patterns corner and towns test the automatic layout against that. Players roam at the standard\n" +
 			"density in a corner of a world 16 times their area, or in three towns on 1,000 x 1,000 cells.\n\n" +
-			"The pattern instances puts the players in instances of five, and compares that with one open world.\n\n" +
+			"The pattern instances puts the players in instances of five, and crowd within one view distance.\n" +
+			"Both are compared with the open world.\n\n" +
 			"--idle puts the players in the middle of a world of sleepers, which lie as densely as they do, on four\n" +
 			"regions. It prints the share of a core that the sleepers add, against the same world without them.",
 		Example: fmt.Sprintf("  %[1]s bench scale --players 10000 --project 8,32 --plot scale.svg\n  %[1]s bench scale --pattern corner --cores 2", app.Name),
@@ -174,6 +175,12 @@ func addScaleRows(table cli.Table, result *scale.Result) {
 		table.Row("CORES", "INSTANCES", "CPU AGAINST OPEN WORLD", "EMPTY INSTANCE KB", "START µS")
 		for _, r := range result.Runs {
 			table.Row(r.Cores, r.Instances, f("%.2f x", r.OverOpen), f("%.1f", float64(r.EmptyBytes)/1000), f("%.0f", r.StartMicros))
+		}
+	} else if result.Runs[0].OverOpen > 0 {
+		table.Row()
+		table.Row("CORES", "CPU AGAINST OPEN WORLD")
+		for _, r := range result.Runs {
+			table.Row(r.Cores, f("%.2f x", r.OverOpen))
 		}
 	} else if len(result.Even) > 0 {
 		table.Row()

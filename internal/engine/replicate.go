@@ -25,6 +25,9 @@ type replicationRun struct {
 	workers []*replication.Worker
 	// reports is nil if the game has no viewpoints or landmarks.
 	reports *replication.Reports
+	// entries are what the jobs divide.
+	entries []frame.IndexEntry
+	order   replication.Order
 	// unclaimed counts down through the jobs. Setting it is what lends the frame to the pool.
 	unclaimed, unfinished atomic.Int32
 	// spent is the time that the jobs took, in nanoseconds.
@@ -40,7 +43,8 @@ func (s *Runner) replicate() {
 		return
 	}
 	r.keep, r.slowdown = world.Tick(s.engine.keep.Load()), uint8(s.engine.slowdown.Load())
-	jobs := (len(s.frame.Awake()) + jobEntries - 1) / jobEntries
+	r.entries = r.order.Of(s.frame)
+	jobs := (len(r.entries) + jobEntries - 1) / jobEntries
 	r.unfinished.Store(int32(jobs))
 	r.unclaimed.Store(int32(jobs))
 	for range min(s.players/shareAbove, len(r.workers)-1) {
@@ -69,8 +73,7 @@ func (s *Runner) takeJobs(worker int) {
 			r.workers[worker] = s.newWorker()
 		}
 		started := s.engine.options.Now()
-		awake := s.frame.Awake()
-		s.replicateEntries(r.workers[worker], awake[job*jobEntries:min(int(job+1)*jobEntries, len(awake))])
+		s.replicateEntries(r.workers[worker], r.entries[job*jobEntries:min(int(job+1)*jobEntries, len(r.entries))])
 		r.spent.Add(s.engine.options.Now() - started)
 		if r.unfinished.Add(-1) == 0 && worker != 0 {
 			s.wake()

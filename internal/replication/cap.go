@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -83,7 +82,7 @@ func (w *Worker) enterIncumbents(v *View, f *frame.Frame) {
 			prefetch.Value(&v.slots[i], 1) // a winner may get it
 			continue
 		}
-		entry := &f.Index[f.Place[e.handle()]]
+		entry := &f.Index[f.Spots[e.handle()].Place]
 		q, rank := &w.quotas[entry.Kind], w.squaredDistance(entry)*incumbency
 		if q.limit += rank; entry.Favoured && w.rank(v, f, entry) == engaged {
 			rank = engaged
@@ -182,14 +181,16 @@ func (w *Worker) listEntering(f *frame.Frame, winners []contestant) {
 		winners[n] = c
 		n += bit(c.number() >= rival)
 	}
-	slices.SortFunc(winners[:n], func(a, b contestant) int {
-		if a.level() != b.level() {
-			return int(int64(a.level()) - int64(b.level()))
+	winners = winners[:n]
+	slices.Sort(winners)
+	for len(winners) > 0 {
+		first := len(w.entering)
+		for level := winners[0].level(); len(winners) > 0 && winners[0].level() == level; winners = winners[1:] {
+			w.entering = append(w.entering, f.Index[winners[0].number()-rival].Handle)
 		}
-		return cmp.Compare(idOfRival(f, a), idOfRival(f, b))
-	})
-	for _, c := range winners[:n] {
-		w.entering = append(w.entering, f.Index[c.number()-rival].Handle)
+		if tied := w.entering[first:]; len(tied) > 1 {
+			sortByID(f, tied)
+		}
 	}
 }
 

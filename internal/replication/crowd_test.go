@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/worldmesh/worldmesh/internal/base/schema"
 	"github.com/worldmesh/worldmesh/internal/world"
@@ -38,7 +37,7 @@ func newThrong(t *testing.T, cellSize float64) *throng {
 	}
 	rules := &world.Rules{MaxStep: 100, Settings: world.Settings{
 		Period: world.ReselectEvery / 3, Grid: grid.NewGrid(4000, 4000, 0, cellSize, cellSize), FarTicks: 8,
-		ViewDistance: 500, LeaveFactor: 1.1, MaxVisible: 30, Tolerance: 10, MaxBytesPerSecond: int(time.Second),
+		ViewDistance: 500, LeaveFactor: 1.1, MaxVisible: 30, Tolerance: 10, MaxBytesPerSecond: 1e9,
 	}}
 	c := &throng{rules: rules, random: rand.New(rand.NewPCG(1, 2))}
 	for k, count := range []int{700, 90, 8} {
@@ -72,7 +71,10 @@ func (c *throng) advance() {
 		from := head.Pos
 		head.Pos = from.Add(c.step(1))
 		if row.Meta().Follow(c.rules, tick, from, head.Pos, 0, 0, false); c.random.IntN(4) == 0 {
-			*kind.Stamp(row, c.random.IntN(2)), row.Meta().FieldsChanged = tick, tick
+			draft := world.Draft(kind.NewDrafts(1))
+			kind.Revert(draft, row)
+			*world.DraftState[badge](draft) = badge{uint8(c.random.IntN(3)), uint8(c.random.IntN(3))}
+			kind.Commit(draft, &row, tick, &world.Buffers{})
 		}
 		c.Show(c.Store(c.Lookup(head.ID), row), row)
 	}
@@ -178,5 +180,27 @@ func TestWhatAViewerIsSentDoesNotDependOnWhoSharesTheWorker(t *testing.T) {
 				t.Fatalf("on tick %d viewer %d is sent\n%x, and alone\n%x", c.Tick, i, sent[0].Bytes(), sent[1].Bytes())
 			}
 		}
+	}
+}
+
+func TestTheOrderOfADenseCellHasEveryEntityOnceAndNeighboursTogether(t *testing.T) {
+	c := newThrong(t, 2000)
+	for _, row := range c.rows {
+		row.Head().Pos = row.Head().Pos.Add(geom.Vec3{X: -500, Y: 500})
+	}
+	c.advance()
+	path := func(entries []frame.IndexEntry) (length float64) {
+		for i := 1; i < len(entries); i++ {
+			length += entries[i].Pos.Dist(entries[i-1].Pos)
+		}
+		return length
+	}
+	ordered := new(Order).Of(c.Frame)
+	if path(ordered) > 0.7*path(c.Awake()) {
+		t.Errorf("the way through all is %.0f long, and %.0f in order of id", path(ordered), path(c.Awake()))
+	}
+	slices.SortFunc(ordered, func(a, b frame.IndexEntry) int { return cmp.Compare(c.Place[a.Handle], c.Place[b.Handle]) })
+	if !slices.Equal(ordered, c.Awake()) {
+		t.Error("the entities are not those of the frame")
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 // choose decides what is in view, and leaves in w.dirty the slots that have changes to send.
 func (w *Worker) choose(v *View, f *frame.Frame) {
-	w.viewer = f.Index[f.Place[v.self]].Pos
+	w.viewer = f.Index[f.Spots[v.self].Place].Pos
 	arrived := f.Row(v.self).Meta().Arrived
 	teleported := arrived != v.arrived && v.updated != 0
 	if v.arrived = arrived; teleported {
@@ -225,9 +225,13 @@ func (w *Worker) findEntering(v *View, f *frame.Frame) bool {
 		}
 	}
 	if len(w.entering) > 1 && slices.ContainsFunc(w.entering, f.Asleep) { // whose order depends on the layout
-		slices.SortFunc(w.entering, func(a, b frame.Handle) int { return cmp.Compare(f.Row(a).Head().ID, f.Row(b).Head().ID) })
+		sortByID(f, w.entering)
 	}
 	return len(w.entering) <= room
+}
+
+func sortByID(f *frame.Frame, handles []frame.Handle) {
+	slices.SortFunc(handles, func(a, b frame.Handle) int { return cmp.Compare(f.Row(a).Head().ID, f.Row(b).Head().ID) })
 }
 
 // cellsInRange returns the corners of the cells that the viewer can see into.
@@ -264,6 +268,7 @@ func (w *Worker) admit(v *View, f *frame.Frame) {
 		if w.hasReports && w.trackDistant(v, f, h) {
 			continue
 		}
+		w.shared.prefetchSpawn(h)
 		i = v.add(i, w.shared.of(f, h).id, tracked|entry(h), f.Tick)
 		if v.others++; w.hasTeamFields {
 			v.slots[i].access = w.accessTo(v, f.Row(h))

@@ -1,7 +1,10 @@
 package replication
 
 import (
+	"math/bits"
+
 	"github.com/worldmesh/worldmesh/internal/base/codec"
+	"github.com/worldmesh/worldmesh/internal/base/prefetch"
 	"github.com/worldmesh/worldmesh/internal/protocol"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/frame"
@@ -57,11 +60,26 @@ type sharedRecords struct {
 	at       []uint32
 	entities []sharedEntity
 	fields   []byte
+	// spawns outlast the tick. They are by the low bits of the handle, and none for a frame that fits in the cache.
+	spawns []keptSpawn
 }
+
+// keptSpawn is a stranger's fields for a spawn, if they are short. Reading one cache line costs far less than going
+// from a row to its strings.
+type keptSpawn struct {
+	id       world.ID
+	revision world.Tick
+	size     uint8
+	fields   [47]byte
+}
+
+const fewestKeptSpawns, mostKeptSpawns = 1 << 10, 1 << 14
 
 type sharedEntity struct {
 	encoded
-	handle frame.Handle
+	// revision is the last tick on which its fields were set.
+	revision world.Tick
+	handle   frame.Handle
 	// all are a stranger's fields for a spawn, and changes those for an update that is age ticks behind.
 	age          uint32
 	all, changes sharedFields
@@ -73,6 +91,9 @@ type sharedFields struct{ start, end uint32 }
 func (s *sharedRecords) reset(f *frame.Frame) {
 	if len(s.at) < len(f.Place) {
 		s.at = make([]uint32, len(f.Place)*5/4)
+	}
+	if n := min(1<<bits.Len(uint(len(f.Place))), mostKeptSpawns); n > len(s.spawns) && n >= fewestKeptSpawns {
+		s.spawns = make([]keptSpawn, n)
 	}
 	s.entities, s.fields = s.entities[:0], append(s.fields[:0], 0)
 }
@@ -88,22 +109,52 @@ func (s *sharedRecords) of(f *frame.Frame, h frame.Handle) *sharedEntity {
 func (s *sharedRecords) add(f *frame.Frame, h frame.Handle) *sharedEntity {
 	s.at[h], s.entities = uint32(len(s.entities)), append(s.entities, sharedEntity{handle: h})
 	e := &s.entities[len(s.entities)-1]
-	e.set(f.Row(h), f.Tick)
+	row := f.Row(h)
+	e.set(row, f.Tick)
+	e.revision = max(e.fieldsChanged, row.Meta().Arrived)
 	return e
 }
 
+// keptSpawn returns where an entity's spawn would be kept, or nil.
+func (s *sharedRecords) keptSpawn(h frame.Handle) *keptSpawn {
+	if len(s.spawns) == 0 {
+		return nil
+	}
+	return &s.spawns[int(h)&(len(s.spawns)-1)]
+}
+
+func (s *sharedRecords) prefetchSpawn(h frame.Handle) { prefetch.Value(s.keptSpawn(h), 1) }
+
 // strangerFields returns the encoded fields of a record for a stranger.
 func (w *Worker) strangerFields(f *frame.Frame, e *sharedEntity, record *logged) []byte {
-	s, part := &w.shared, &e.all
-	if record.op != protocol.OpSpawn {
-		if part = &e.changes; part.end == 0 {
-			e.age = uint32(f.Tick - record.since)
-		}
-		if f.Tick-record.since != world.Tick(e.age) { // as after a loss
-			w.fields = w.appendFieldsFor(w.fields[:0], w.rules.Kinds[e.kind], f.Row(e.handle), record, asStranger)
-			return w.fields
-		}
+	if record.op == protocol.OpSpawn {
+		return w.spawnFields(f, e, record)
 	}
+	if e.changes.end == 0 {
+		e.age = uint32(f.Tick - record.since)
+	}
+	if f.Tick-record.since == world.Tick(e.age) {
+		return w.encodeOnce(f, e, &e.changes, record)
+	}
+	// This viewer is not as far behind as the first, or further, as after a loss.
+	w.fields = w.appendFieldsFor(w.fields[:0], w.rules.Kinds[e.kind], f.Row(e.handle), record, asStranger)
+	return w.fields
+}
+
+func (w *Worker) spawnFields(f *frame.Frame, e *sharedEntity, record *logged) []byte {
+	kept := w.shared.keptSpawn(e.handle)
+	if kept != nil && kept.id == e.id && kept.revision == e.revision {
+		return kept.fields[:kept.size]
+	}
+	fields := w.encodeOnce(f, e, &e.all, record)
+	if kept != nil && len(fields) <= len(kept.fields) {
+		kept.id, kept.revision, kept.size = e.id, e.revision, uint8(copy(kept.fields[:], fields))
+	}
+	return fields
+}
+
+func (w *Worker) encodeOnce(f *frame.Frame, e *sharedEntity, part *sharedFields, record *logged) []byte {
+	s := &w.shared
 	if part.end == 0 {
 		part.start = uint32(len(s.fields))
 		s.fields = w.appendFieldsFor(s.fields, w.rules.Kinds[e.kind], f.Row(e.handle), record, asStranger)

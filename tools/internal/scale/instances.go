@@ -35,8 +35,6 @@ func AddInstances(settings *world.Settings) {
 // InstanceCosts compare instances with the open world. They are a plain value.
 type InstanceCosts struct {
 	Instances int `json:"instances"`
-	// OverOpen is the CPU time of a player in an instance over that of one in the open world.
-	OverOpen float64 `json:"cpu_over_open_world"`
 	// EmptyBytes is the heap and stack of a running instance without players. StartMicros runs from asking for an
 	// instance to the end of its first tick, and is the median.
 	EmptyBytes  int     `json:"empty_instance_bytes"`
@@ -171,14 +169,4 @@ func liveBytes() int {
 	runtime.GC() // the first may only have finished a cycle that was under way
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc + stats.StackInuse)
-}
-
-// compare is given the measured rounds, and those of the open world.
-func (set *instances) compare(stretches, open []*stretch) *InstanceCosts {
-	var ratios []float64
-	for round, s := range stretches {
-		ratios = append(ratios, float64(s.cpu)/float64(max(open[round].cpu, 1)))
-	}
-	set.costs.OverOpen = round(median(ratios))
-	return &set.costs
 }

@@ -55,7 +55,9 @@ func (p *player) SendSnapshot(datagram []byte) {
 			inputs.Newest, inputs.Items[0], inputs.Count = p.seq, p.held, 1
 		}
 	}
-	p.bench.check(p.line.ReceiveInputs(&inputs))
+	if err := p.line.ReceiveInputs(&inputs); err != nil { // p.bench is in a cache line that is otherwise not read
+		p.bench.check(err)
+	}
 }
 
 func (p *player) think(datagram []byte) {

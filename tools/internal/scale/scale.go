@@ -42,7 +42,7 @@ type Options struct {
 // Result is the outcome of the benchmark.
 type Result struct {
 	Runs []Run `json:"runs"`
-	// Even has the runs of the ordinary world, if Runs are those of an uneven one, of instances or of sleepers.
+	// Even has the runs of the ordinary world, if Runs are those of an uneven one, of a crowd, of instances or of sleepers.
 	Even        []Run        `json:"even_runs,omitempty"`
 	Projections []Projection `json:"projections,omitempty"`
 }
@@ -65,6 +65,8 @@ type Run struct {
 	PayloadBytes  float64 `json:"payload_bytes_per_player_s"`
 	// LongestWaitMs is the longest that any change to a visible entity was put off.
 	LongestWaitMs float64 `json:"longest_wait_ms"`
+	// OverOpen is the CPU time of a player in a crowd or an instance over that of one in the open world.
+	OverOpen float64 `json:"cpu_over_open_world,omitempty"`
 
 	*Settling
 	*InstanceCosts
@@ -103,8 +105,12 @@ func Measure(ctx context.Context, options Options) (Result, error) {
 			b.close()
 		}
 	}()
+	ordinary, crowd := options, options.Pattern == bot.Crowd
+	if crowd {
+		ordinary.Pattern = bot.Roam
+	}
 	for _, cores := range options.Cores {
-		best, err := bestLayout(ctx, &options, cores)
+		best, err := bestLayout(ctx, &ordinary, cores)
 		if err != nil {
 			return Result{}, err
 		}
@@ -114,8 +120,12 @@ func Measure(ctx context.Context, options Options) (Result, error) {
 	other := settle
 	if options.Instanced != nil {
 		other = newInstances
+	} else if crowd {
+		other = func(ctx context.Context, options *Options, cores int, _ *sync.WaitGroup) (*bench, error) {
+			return bestLayout(ctx, options, cores)
+		}
 	}
-	for i := 0; (options.Uneven != nil || options.Instanced != nil) && i < len(even); i++ {
+	for i := 0; (options.Uneven != nil || options.Instanced != nil || crowd) && i < len(even); i++ {
 		b, err := other(ctx, &options, even[i].cores, &running)
 		if err != nil {
 			return Result{}, err
@@ -137,12 +147,18 @@ func Measure(ctx context.Context, options Options) (Result, error) {
 	for i, b := range benches[len(even):] {
 		own := stretches[len(even)+i]
 		run := b.summarise(own, stretches[len(even)])
-		if b.instances != nil {
-			run.InstanceCosts = b.instances.compare(own, stretches[i])
-		} else {
+		switch {
+		case b.instances != nil:
+			run.InstanceCosts, run.OverOpen = &b.instances.costs, cpuRatio(own, stretches[i])
+		case crowd:
+			run.OverOpen = cpuRatio(own, stretches[i])
+		default:
 			run.Layout, run.Settling = "automatic", b.settling(own, stretches[i])
 		}
 		result.Runs = append(result.Runs, run)
+	}
+	if crowd {
+		even = benches[len(even):] // which is what to project
 	}
 	if len(options.Project) > 0 {
 		result.Projections, err = project(ctx, &options, even)
@@ -248,6 +264,15 @@ func speedup(stretches, base []*stretch) float64 {
 		speedups = append(speedups, base[round].meanMs()/s.meanMs())
 	}
 	return median(speedups)
+}
+
+// cpuRatio returns the CPU time of some stretches over that of base: the median over their rounds.
+func cpuRatio(stretches, base []*stretch) float64 {
+	var ratios []float64
+	for round, s := range stretches {
+		ratios = append(ratios, float64(s.cpu)/float64(max(base[round].cpu, 1)))
+	}
+	return round(median(ratios))
 }
 
 func (s *stretch) meanMs() float64 {
