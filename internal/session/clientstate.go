@@ -100,6 +100,8 @@ type Collector struct {
 // Reset empties the collector and keeps its memory.
 func (c *Collector) Reset() {
 	clear(c.Joins)
+	clear(c.Far) // or an entry with a million spawns would stay in memory
+	clear(c.Missed)
 	*c = Collector{payloads: c.payloads[:0], Input: tickio.Input{
 		Far: c.Far[:0], Missed: c.Missed[:0], Joins: c.Joins[:0], Leaves: c.Leaves[:0], Logouts: c.Logouts[:0], Inputs: c.Inputs[:0], Relays: c.Relays[:0],
 	}}
