@@ -104,8 +104,7 @@ type Engine struct {
 
 	// proposals are commands for whichever runner is the first, which sets the schedule.
 	proposals commands
-	// schedule holds, by tick, what every runner is to do when it has finished that tick.
-	schedule []atomic.Pointer[[]Command]
+	schedule schedule
 	callers  map[string]BarrierCaller
 	// barriers await their place in the schedule. They belong to the first runner.
 	barriers []barrier
@@ -146,7 +145,7 @@ func New(program tickio.Program, options Options) *Engine {
 		program = journal.NewTap(program, journal.TapOptions{Finished: options.Journal})
 	}
 	rules := program.Rules()
-	m := &Engine{program: program, rules: rules, options: options, schedule: make([]atomic.Pointer[[]Command], 2*rules.FarTicks+2)}
+	m := &Engine{program: program, rules: rules, options: options, schedule: schedule{ticks: make([][]Command, 2*rules.FarTicks+2)}}
 	m.firstReading = options.firstReading()
 	m.options.State, m.options.Held, m.callers = nil, nil, map[string]BarrierCaller{}
 	m.proposals.setLimit(proposalQueue)

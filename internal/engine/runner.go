@@ -169,10 +169,8 @@ func (s *Runner) Finish() {
 	if m.options.Tick != nil {
 		m.options.Tick(r)
 	}
-	if schedule := m.scheduleOf(s.frame.Tick).Load(); schedule != nil {
-		for _, command := range *schedule {
-			command(s)
-		}
+	for _, command := range m.schedule.finish(s.frame.Tick) {
+		command(s)
 	}
 }
 

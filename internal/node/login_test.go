@@ -111,8 +111,8 @@ func TestLoginWaitsForTheLogoutBeforeIt(t *testing.T) {
 	a.want(`
 		a player: leaving
 		a login: identify
-		a login: reserve
 		a player: saving
+		a login: reserve
 		a store: character
 		a player: saved
 		a store: release

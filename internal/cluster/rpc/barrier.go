@@ -9,7 +9,7 @@ import (
 )
 
 // Barrier is a topic that every region answers at the end of one and the same tick, which is
-// FarTicks or so after it is asked. Any goroutine may use it.
+// FarTicks or so after it is asked, or the next if one node has them all. Any goroutine may use it.
 type Barrier[Q, A any] struct {
 	endpoint *Endpoint
 	topic    string
