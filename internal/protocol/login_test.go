@@ -46,7 +46,7 @@ func welcomeMessage(w *protocol.Welcome, known string) []byte {
 func (v *vectors) addLogin(t *testing.T, first []byte) {
 	welcome, err := protocol.ReadWelcome(first)
 	must(t, err)
-	hello := protocol.Hello{Version: protocol.Version, Resume: welcome.ResumeToken, Capabilities: []string{protocol.SpacesCapability, protocol.TransferCapability}, WorldSHA256: welcome.WorldSHA256}
+	hello := protocol.Hello{Version: protocol.Version, Resume: welcome.ResumeToken, Capabilities: []string{protocol.SpacesCapability, protocol.TransferCapability, protocol.RestCapability}, WorldSHA256: welcome.WorldSHA256}
 	v.Resume = resume{messageOf(hello.Message()), messageOf(welcomeMessage(welcome, welcome.WorldSHA256))}
 	for _, c := range takenVectors {
 		m := messageOf(unhex(t, c.hex))

@@ -156,7 +156,7 @@ func (l *link) greet(hello protocol.Hello) (err error) {
 	if l.welcome != nil {
 		hello.WorldSHA256 = l.welcome.WorldSHA256
 	}
-	if hello.Capabilities = []string{protocol.SpacesCapability, protocol.TransferCapability}; l.client.options.Queued != nil {
+	if hello.Capabilities = []string{protocol.SpacesCapability, protocol.TransferCapability, protocol.RestCapability}; l.client.options.Queued != nil {
 		hello.Capabilities = append(hello.Capabilities, protocol.QueueCapability)
 	}
 	if _, err = l.conn.Write(protocol.AppendFrame(nil, hello.Message())); err != nil {

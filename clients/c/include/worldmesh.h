@@ -201,6 +201,9 @@ bool wm_is_unsent(const wm_client *client, const char *name);
 
 /* The tick of the newest snapshot. */
 int64_t wm_tick(const wm_client *client);
+/* Whether nothing in view has changed for a while. The server then sends only two or three snapshots a second, so
+ * wm_tick moves in steps. The other ticks and the tick handler go on as ever. */
+bool wm_at_rest(const wm_client *client);
 /* The tick to draw in this frame. It is a little behind the newest, and moves evenly. */
 double wm_screen_tick(const wm_client *client);
 /* About where the server is now, to hold timers against. */
@@ -363,7 +366,8 @@ typedef struct wm_handlers {
     /* Follows the other handlers of each snapshot. */
     void (*snapshot)(wm_client *client);
 
-    /* The moment to send a per-tick input. It comes once for each of the server's ticks, also if a snapshot is lost. */
+    /* The moment to send a per-tick input. It comes once for each of the server's ticks, also if a snapshot is lost,
+     * in the last poll that gets the input there in time. So read the controls before wm_poll, or here. */
     void (*tick)(wm_client *client);
     /* The game's rule of movement: it applies one per-tick input, named wm_type_of(input)->name, to the body. It runs
      * again for the same input after a correction, so it must change nothing else. */

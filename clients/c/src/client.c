@@ -92,18 +92,24 @@ void wm_client_free(wm_client *client) {
     wmi_free(&last, client, sizeof *client);
 }
 
-void wmi_flush(wm_client *client) {
+static bool can_send(wm_client *client) {
     const wmi_link *link = client->session.link;
-    if (client->busy || !wmi_running(client) || !link || link->phase != WMI_JOINED) return;
+    return wmi_running(client) && link && link->phase == WMI_JOINED;
+}
+
+void wmi_flush(wm_client *client) {
+    if (client->busy || !can_send(client)) return;
     wmi_reliable_flush(client);
     wmi_outbox_flush(client);
 }
 
 static void run_ticks(wm_client *client) {
     wmi_clock_advance(&client->clock, client->now);
-    int ticks = wmi_pacer_take(&client->pacer, client->view.tick, client->now, wmi_tick_ms(client));
-    if (!client->handlers.tick) return;
-    for (; ticks > 0 && !client->session.leaving && wmi_running(client); ticks--) client->handlers.tick(client);
+    while (!client->session.leaving && wmi_running(client) && wmi_outbox_take_tick(client)) {
+        if (client->handlers.tick) client->handlers.tick(client);
+        /* The server takes two new inputs in a datagram for loss. */
+        if (can_send(client)) wmi_outbox_flush(client);
+    }
 }
 
 wm_state wm_poll(wm_client *client, double now_ms) {

@@ -42,7 +42,6 @@ struct wm_client {
     wm_welcome welcome;
     wmi_view view;
     wmi_clock clock;
-    wmi_pacer pacer;
     wmi_prediction prediction;
     wmi_sequencer sequencer;
     wmi_outbox outbox;

@@ -4,6 +4,11 @@
 
 #include "worldmesh.h"
 
+/* The error beyond which the clock is set, not steered. */
+#define WMI_RESYNC_TICKS 6
+/* How many ticks inputs go on without a snapshot. The server would skip more. */
+#define WMI_MAX_AHEAD 8
+
 typedef struct wmi_clock {
     double tick, at;     /* A snapshot of tick arrives at about at. */
     double ticks_per_ms; /* 0 until the first snapshot. */
@@ -19,17 +24,5 @@ void wmi_clock_observe(wmi_clock *clock, int64_t tick, int64_t gap, double now, 
 double wmi_clock_arrival(const wmi_clock *clock, double now);
 /* Moves screen on to a frame. */
 void wmi_clock_advance(wmi_clock *clock, double now);
-
-/* Counts the ticks that need an input, however the server's clock drifts or stalls and whichever snapshots are lost. */
-typedef struct wmi_pacer {
-    bool started;
-    int64_t tick; /* The last that has been counted. */
-    double due;   /* When the clock stands in for the next snapshot. */
-    int owed;
-} wmi_pacer;
-
-void wmi_pacer_observe(wmi_pacer *pacer, int64_t tick, double now, double tick_ms);
-/* Returns how many ticks have come since the last call. tick is the newest snapshot's. */
-int wmi_pacer_take(wmi_pacer *pacer, int64_t tick, double now, double tick_ms);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef WORLDMESH_INPUTS_H
 #define WORLDMESH_INPUTS_H
 
+#include "schedule.h"
 #include "value.h"
 #include "world.h"
 
@@ -17,10 +18,23 @@ typedef struct wmi_sent {
     wm_value value; /* As the server will read it. */
     uint16_t seq;
     double at;
+    wmi_timing timing;
     wm_body predicted; /* Where it was expected to leave the avatar. */
     size_t size;
     uint8_t item[1 + WMI_MAX_INPUT];
 } wmi_sent;
+
+/* Spares sending the same input on every tick while the view is at rest: the server repeats it instead. */
+typedef struct wmi_hold {
+    bool held; /* The newest numbered input is one that the server repeats. Then value is a copy of it. */
+    wm_value value;
+    int run; /* How many inputs in a row have equalled the last, a tick apart. */
+    /* Whether the game has sent an input since the last flush, and when the last flush after one was. */
+    bool offered;
+    double offered_at;
+    size_t size;
+    uint8_t item[1 + WMI_MAX_INPUT];
+} wmi_hold;
 
 /* A ring of per-tick inputs. The last unsent of them are new. */
 typedef struct wmi_outbox {
@@ -28,6 +42,9 @@ typedef struct wmi_outbox {
     size_t first, count, unsent;
     uint16_t next_seq, seen;
     int unacknowledged; /* Snapshots since the last datagram. */
+    double sent_at;     /* When that went. */
+    wmi_schedule schedule;
+    wmi_hold hold;
     double least_latency_ms;
     uint64_t confirmed;
 } wmi_outbox;
@@ -74,6 +91,8 @@ wmi_sent *wmi_unconfirmed(wmi_outbox *outbox, size_t index);
 void wmi_outbox_add(wm_client *client, wm_value value, const wmi_buffer *item, uint16_t seen);
 /* Drops the inputs that the view's header includes. */
 void wmi_outbox_confirm(wm_client *client);
+/* Returns whether a per-tick input is due, and counts it. */
+bool wmi_outbox_take_tick(wm_client *client);
 void wmi_outbox_flush(wm_client *client);
 
 /* reliable.c */

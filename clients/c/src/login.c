@@ -25,7 +25,7 @@ void wmi_say_hello(wm_client *client, wmi_link *link) {
     if (client->resume) write_member(&hello, "resume", client->resume);
     else if (client->token) write_member(&hello, "token", client->token);
     else if (client->guest) write_member(&hello, "guest", client->guest);
-    write_text(&hello, ",\"capabilities\":[\"spaces\",\"transfer\"");
+    write_text(&hello, ",\"capabilities\":[\"spaces\",\"transfer\",\"rest\"");
     write_text(&hello, client->handlers.queued ? ",\"queue\"]" : "]");
     if (*link->known_world) write_member(&hello, "world_sha256", link->known_world);
     write_text(&hello, "}");

@@ -6,7 +6,7 @@
 
 enum { UPDATE, SPAWN, DESPAWN, BLOCK };
 enum { HAS_MOTION = 0x04, MOVING = 0x08, HAS_HEIGHT = 0x10, HAS_FIELDS = 0x20, MINE = 0x40, HAS_EXTENSION = 0x80 };
-enum { BLOCK_NOTICE, BLOCK_VALUES, BLOCK_PART, BLOCK_BEHIND, BLOCK_GLOBAL };
+enum { BLOCK_NOTICE, BLOCK_VALUES, BLOCK_PART, BLOCK_BEHIND, BLOCK_GLOBAL, BLOCK_REST };
 enum { FIRST_PART = 0x01, LAST_PART = 0x02 };
 
 /* What records have come in, and the tick and the position that their motion counts from. */
@@ -132,6 +132,7 @@ static void read_block(wm_client *client, wmi_reader *from, int type, wmi_entity
         break;
     case BLOCK_PART: read_part(client, from, where); break;
     case BLOCK_BEHIND: client->view.behind = true; break;
+    case BLOCK_REST: client->view.rest_ticks = wmi_read_u8(from); break;
     case BLOCK_GLOBAL: read_global(client, from); break;
     default: break; /* It is a later server's. */
     }

@@ -9,7 +9,6 @@ void wmi_replica_begin(wm_client *client, int64_t tick) {
     view->globals = wmi_zero(&client->world->described.globals);
     view->parts.memory = &client->memory;
     client->clock = wmi_clock_at(tick);
-    client->pacer = (wmi_pacer){0};
     client->prediction = (wmi_prediction){0};
     wmi_sequencer_reset(&client->memory, &client->sequencer);
 }
@@ -53,12 +52,15 @@ static bool apply_header(wm_client *client, const wmi_header *header) {
     view->header = *header;
     view->tick = tick;
     view->behind = false;
+    bool rested = view->rest_ticks > 0; /* Then the gap is no reason to draw later. */
+    view->rest_ticks = 0;
     wmi_entity *avatar = wmi_in_slot(view, 0);
     if (avatar && placed) avatar->keyframe_count = 0;
     if (avatar) wmi_follow_header(client, avatar);
     if (new_tick) {
         client->stats.snapshots++;
-        wmi_clock_observe(&client->clock, tick, view->gap, client->now, wmi_tick_ms(client));
+        wmi_clock_observe(&client->clock, tick, rested ? 1 : view->gap, client->now, wmi_tick_ms(client));
+        wmi_schedule_observe(&client->outbox.schedule, (double)tick, client->now, wmi_tick_ms(client));
     }
     return placed;
 }
@@ -74,7 +76,6 @@ static void apply_snapshot(wm_client *client, const wmi_snapshot *snapshot, wmi_
     wmi_outbox_confirm(client);
     wmi_reconcile(client, placed, wmi_place_buildings(view));
     wmi_deliver(client);
-    if (wm_self(client)) wmi_pacer_observe(&client->pacer, view->tick, client->now, wmi_tick_ms(client));
     if (client->handlers.snapshot && wmi_running(client)) client->handlers.snapshot(client);
 }
 
@@ -126,6 +127,8 @@ bool wm_is_unsent(const wm_client *client, const char *name) {
 }
 
 int64_t wm_tick(const wm_client *client) { return client->view.tick; }
+
+bool wm_at_rest(const wm_client *client) { return client->view.rest_ticks > 0; }
 
 double wm_screen_tick(const wm_client *client) { return client->clock.screen; }
 

@@ -72,6 +72,7 @@ typedef struct wmi_view {
     wmi_header header;
     uint32_t ack_bits; /* 0 before the first snapshot. */
     bool behind;       /* The snapshot's tick is later than its values. */
+    int rest_ticks;    /* How far off the next snapshot may be, if the newest has said that the view is at rest. */
 
     wmi_entity **slots; /* As on the wire. Slot 0 is the avatar. */
     uint32_t slot_capacity;

@@ -32,7 +32,7 @@ enum {
     WMI_MESSAGE_SWITCH
 };
 
-enum { WMI_DATAGRAM_SNAPSHOT = 1, WMI_DATAGRAM_INPUTS, WMI_DATAGRAM_RELAY };
+enum { WMI_DATAGRAM_SNAPSHOT = 1, WMI_DATAGRAM_INPUTS, WMI_DATAGRAM_RELAY, WMI_DATAGRAM_HELD };
 
 /* After its first error a reader is empty and reads zeros, so a caller checks once, at the end. */
 typedef struct wmi_reader {

@@ -158,7 +158,8 @@ static void a_silent_node_keeps_the_player_for_its_patience(void) {
     wait_ms(&r, 980);
     CHECK(w->stream.size == 0 && old->stream.size >= old->stream_read + 3 * 48);
     wait_ms(&r, 20);
-    CHECK_TEXT(sent_hello(w), "{'version':2,'resume':'r','capabilities':['spaces','transfer'],'world_sha256':'w'}");
+    CHECK_TEXT(sent_hello(w),
+               "{'version':2,'resume':'r','capabilities':['spaces','transfer','rest'],'world_sha256':'w'}");
     give(&r, old, WM_IO_CLOSED, "05"); /* Its own resume has replaced it. */
     give_json(&r, w, WMI_MESSAGE_WELCOME, WELCOME("'world_sha256':'w'"));
     CHECK_CALLS("leave:hero:-1 welcome:world connected ");
@@ -257,10 +258,10 @@ static void an_ended_session_logs_in_afresh(void) {
     rig_start(&r, (wm_options){.resume = "old", .token = "stale"});
     CHECK(wm_set_token(r.client, "a\"b"));
     give(&r, newest(&r), WM_IO_OPEN, "");
-    CHECK_TEXT(sent_hello(newest(&r)), "{'version':2,'resume':'old','capabilities':['spaces','transfer']}");
+    CHECK_TEXT(sent_hello(newest(&r)), "{'version':2,'resume':'old','capabilities':['spaces','transfer','rest']}");
     give(&r, newest(&r), WM_IO_CLOSED, "04");
     give(&r, newest(&r), WM_IO_OPEN, "");
-    CHECK_TEXT(sent_hello(newest(&r)), "{'version':2,'token':'a\\u0022b','capabilities':['spaces','transfer']}");
+    CHECK_TEXT(sent_hello(newest(&r)), "{'version':2,'token':'a\\u0022b','capabilities':['spaces','transfer','rest']}");
     give(&r, newest(&r), WM_IO_CLOSED, "04");
     CHECK(wm_client_state(r.client) == WM_CLOSED && r.wire_count == 2);
     rig_stop(&r);
@@ -271,7 +272,8 @@ static void a_queue_outlasts_the_time_for_a_login(void) {
     *calls = '\0';
     rig_start(&r, (wm_options){.handlers = {.queued = on_queued, .state = on_state}});
     give(&r, newest(&r), WM_IO_OPEN, "");
-    CHECK_TEXT(sent_hello(newest(&r)), "{'version':2,'guest':'ada','capabilities':['spaces','transfer','queue']}");
+    CHECK_TEXT(sent_hello(newest(&r)),
+               "{'version':2,'guest':'ada','capabilities':['spaces','transfer','rest','queue']}");
     for (int i = 0; i < 2; i++) {
         give_json(&r, newest(&r), WMI_MESSAGE_QUEUE, "{'place':2,'length':5}");
         wait_ms(&r, 11000);
@@ -400,6 +402,82 @@ static void ticks_keep_their_rate_and_the_screen_its_pace_under_loss(void) {
     rig_stop(&r);
 }
 
+static double arrivals[1024];
+static size_t sent;
+
+static void walk_with_a_round_trip_of_40_ms(wm_client *client) {
+    wm_draft input = wm_input(client, "walk");
+    CHECK(wm_send(input) && sent < sizeof arrivals / sizeof *arrivals);
+    arrivals[sent++] = client->now + 40;
+}
+
+/* Sends a snapshot that confirms that many inputs. */
+static void confirm(rig *r, wire *w, unsigned n, size_t inputs, const char *records) {
+    char rest[64];
+    unsigned seq = (unsigned)(WMI_FIRST_SEQ + inputs - 1) & 0xffff;
+    snprintf(rest, sizeof rest, "02 %02x%02x 00000000 0000 %s", seq & 0xff, seq >> 8, records);
+    snapshot(r, w, n, rest);
+}
+
+/* Plays for 18 s with snapshots that are up to jitter ms late. */
+static double latency_with(unsigned jitter) {
+    rig r = {0};
+    wm_options options = {.handlers = handlers};
+    options.handlers.tick = walk_with_a_round_trip_of_40_ms;
+    size_t taken = sent = 0;
+    wire *w = play(&r, options);
+    for (unsigned ms = 1; ms < 600 * 30; ms++) {
+        unsigned n = ms / 30;
+        size_t before = taken;
+        r.now++;
+        while (ms % 30 == 0 && taken < sent && arrivals[taken] <= r.now) taken++;
+        CHECK(ms % 30 != 0 || n <= 300 || taken == before + 1);
+        if (n > 0 && ms % 30 == n * 7 % (jitter + 1)) confirm(&r, w, n, taken, "");
+        else wm_poll(r.client, r.now);
+    }
+    double latency = wm_client_stats(r.client).input_latency_ms;
+    rig_stop(&r);
+    return latency;
+}
+
+static void inputs_arrive_just_before_the_tick_by_a_margin_that_follows_the_jitter(void) {
+    double steady = latency_with(0), shaky = latency_with(8);
+    CHECK(steady > 42 && steady < 47);
+    CHECK(shaky > steady + 8 && shaky < 60);
+}
+
+/* Returns the type of each tick's datagram. The game walks by x, unless that is negative. */
+static const char *datagram_types(rig *r, wire *w, size_t count, double x) {
+    static char types[32];
+    memset(types, 0, sizeof types);
+    for (size_t i = 0; i < count; i++) {
+        size_t before = w->datagram_count;
+        r->client->now = r->now += 30; /* As for a handler. */
+        if (x >= 0) walk(r, x);
+        give(r, w, WM_IO_STREAM, "00");
+        types[i] = w->datagram_count == before ? '-' : (char)('0' + w->datagram.data[0]);
+    }
+    return types;
+}
+
+#define REST_BLOCK "00 17 01 0c"
+
+static void at_rest_an_unchanged_input_is_held_until_it_changes_or_stops(void) {
+    rig r = {0};
+    wire *w = play(&r, (wm_options){0});
+    r.now += 30;
+    snapshot(&r, w, 1, AT_REST REST_BLOCK);
+    ticks = 0;
+    CHECK_TEXT(datagram_types(&r, w, 12, 0), "222222224-4-");
+    confirm(&r, w, 13, 9, REST_BLOCK);
+    CHECK_TEXT(datagram_types(&r, w, 24, 0), "------------------------");
+    CHECK_TEXT(datagram_types(&r, w, 9, 1), "222222224");
+    confirm(&r, w, 46, 18, REST_BLOCK);
+    CHECK_TEXT(datagram_types(&r, w, 4, -1), "-2-2");
+    CHECK(wm_at_rest(r.client) && ticks >= 48 && ticks <= 50 && 150 - wm_screen_tick(r.client) < 1.1);
+    rig_stop(&r);
+}
+
 static void an_entity_moves_between_its_keyframes(void) {
     rig r = {0};
     wire *w = play(&r, (wm_options){0});
@@ -477,6 +555,8 @@ int main(void) {
     RUN(a_map_is_sent_in_order);
     RUN(a_change_is_told_once_and_only_if_it_is_one);
     RUN(ticks_keep_their_rate_and_the_screen_its_pace_under_loss);
+    RUN(inputs_arrive_just_before_the_tick_by_a_margin_that_follows_the_jitter);
+    RUN(at_rest_an_unchanged_input_is_held_until_it_changes_or_stops);
     RUN(an_entity_moves_between_its_keyframes);
     RUN(inputs_under_way_meet_a_new_building_without_a_jump_on_screen);
     RUN(a_handler_can_close_the_client);

@@ -38,7 +38,7 @@ namespace Worldmesh
         /// <summary>Follows <see cref="Welcomed"/> when the player is in another space or instance than before: load its scene here.</summary>
         public event Action? SpaceChanged;
 
-        /// <summary>The moment to send a per-tick input. It comes once for each of the server's ticks.</summary>
+        /// <summary>The moment to send a per-tick input. It comes once for each of the server's ticks, in the last poll that gets the input there in time.</summary>
         public event Action? Tick;
 
         /// <summary>With a handler, the client waits when the server is full. It gets the place, where 1 is next, and the queue's length.</summary>
@@ -74,7 +74,11 @@ namespace Worldmesh
             {
                 Replica.SetTime(now.TotalMilliseconds);
                 _session.Poll(now.TotalMilliseconds);
-                for (int ticks = Replica.TakeTicks(); ticks > 0; ticks--) Replica.Guard.Call(Tick);
+                while (Replica.TakeTick())
+                {
+                    Replica.Guard.Call(Tick);
+                    _session.Flush(Replica); // the server takes two new inputs in a datagram for loss
+                }
                 _session.Flush(Replica);
                 Replica.AdvanceScreen();
             }

@@ -53,6 +53,12 @@ namespace Worldmesh
         /// <summary>About the tick that the server is on now, for countdowns.</summary>
         public double ServerTick => _state?.Clock.Arrival(_now + (double.IsInfinity(_leastLatencyMs) ? 0 : _leastLatencyMs / 2)) ?? 0;
 
+        /// <summary>
+        /// Whether nothing in view has changed for a while. The server then sends only two or three snapshots a second, so
+        /// <see cref="Tick"/> moves in steps. The other ticks and <see cref="Client.Tick"/> go on as ever.
+        /// </summary>
+        public bool AtRest => _state?.View.RestTicks > 0;
+
         /// <summary>How fast game time runs: 1, or less on a server that is overloaded.</summary>
         public double Speed => 1 - (_state?.View.Header.Slowdown ?? 0) / 256.0;
 
@@ -75,6 +81,10 @@ namespace Worldmesh
         private State Current => _state ?? throw new InvalidOperationException("the client has not been welcomed yet: poll it, and wait for its Welcomed event");
 
         private double TickMs => World.TickMs / Speed;
+
+        private ushort Seen => (ushort)(long)Math.Round(ScreenTick);
+
+        private bool IsSilent => Current.Clock.IsSilent(_now, Tick, Current.View.RestTicks);
 
         /// <summary>Returns an entity in view, or null. In the handler of a notice, its source counts even if it is about to leave.</summary>
         public Entity? Find(EntityId id) => _state != null && _state.View.ById.TryGetValue(id, out Entity? entity) ? entity : Leaving(id);
@@ -105,16 +115,14 @@ namespace Worldmesh
         public void Send(GameInput input)
         {
             MessageType type = Encoder.WriteInput(_item.Clear(), World, input);
-            var seen = (ushort)(long)Math.Round(ScreenTick);
             if (type.Reliable)
             {
                 if (_ended) throw new InvalidOperationException($"the input \"{input.Name}\" cannot be sent, since the client has ended or is logging out");
-                _reliable.Add(World, type, _item.Span, seen);
+                _reliable.Add(World, type, _item.Span, Seen);
             }
-            else if (!_ended)
+            else if (!_ended && Current.Outbox.Hold.Offer(type, _item.Span, AtRest))
             {
-                PendingInput pending = Current.Outbox.Add(type, _item.Span, seen);
-                Current.Prediction?.Advance(pending, _now, TickMs);
+                QueueLastInput();
             }
             OnSend?.Invoke();
         }
@@ -194,21 +202,27 @@ namespace Worldmesh
             ApplySnapshots();
         }
 
-        /// <summary>Returns how many per-tick inputs are due.</summary>
-        internal int TakeTicks()
-        {
-            if (Self == null || _ended) return 0;
-            bool hadSnapshot = Current.HadSnapshot;
-            Current.HadSnapshot = false;
-            return Current.Pacer.Poll(_now, hadSnapshot, Tick, TickMs);
-        }
+        /// <summary>Returns whether a per-tick input is due, and counts it.</summary>
+        internal bool TakeTick() => Self != null && !_ended && !IsSilent && Current.Outbox.Schedule.Take(_now);
 
         internal void AdvanceScreen() => _state?.Clock.AdvanceScreen(_now);
 
         internal void Flush(ISink sink)
         {
             _reliable.Flush(sink);
-            _state?.Outbox.Flush(_now, _state.View.Ack, _state.View.Header.Incomplete, sink);
+            if (_state?.Outbox is not Outbox outbox) return;
+            double pauseMs = Hold.PauseTicks * TickMs;
+            if (outbox.Hold.Release(_now, pauseMs)) QueueLastInput();
+            // At rest there are no snapshots whose acknowledgements would repeat a lost input.
+            bool repeat = AtRest && outbox.Count > 0 && _now - outbox.SentAt > pauseMs && !IsSilent;
+            // The rest of an incomplete snapshot waits for the acknowledgement.
+            outbox.Flush(_now, _state.View.Ack, repeat || (_state.View.Header.Incomplete && outbox.Unacknowledged > 0), sink);
+        }
+
+        private void QueueLastInput()
+        {
+            PendingInput last = Current.Outbox.Hold.Last, pending = Current.Outbox.Add(last.Type, last.Item.Span, Seen);
+            Current.Prediction?.Advance(pending, _now, TickMs);
         }
 
         private void ApplySnapshots()
@@ -216,14 +230,15 @@ namespace Worldmesh
             State state = Current;
             while (state.Sequencer.TryPeek(out Header header))
             {
+                bool rested = AtRest; // then the gap is no reason to draw later
                 (bool newTick, bool placed) = state.View.BeginSnapshot(header);
                 if (newTick)
                 {
                     Stats.Snapshots++;
-                    state.Clock.Observe(Tick, state.View.Gap, _now, TickMs);
+                    state.Clock.Observe(Tick, rested ? 1 : state.View.Gap, _now, TickMs);
+                    state.Outbox.Schedule.Observe(Tick, _now, TickMs);
                 }
                 state.Outbox.Unacknowledged++;
-                state.HadSnapshot = true;
                 state.Sequencer.ApplyTo(state.View);
                 Reconcile(state, header, placed);
                 Deliver();
@@ -234,12 +249,16 @@ namespace Worldmesh
         private void Reconcile(State state, in Header header, bool placed)
         {
             bool rebuilt = state.HasBuildings && state.Terrain.PlaceBuildings(state.View.Slots);
+            PendingInput? newest = null;
             while (header.Input is ushort last && state.Outbox.TakeConfirmed(last) is PendingInput input)
             {
                 _leastLatencyMs = Math.Min(_leastLatencyMs, _now - input.SentAt);
                 Stats.InputLatencyMs += (_now - input.SentAt - Stats.InputLatencyMs) / Math.Min(++Stats.ConfirmedInputs, 16);
                 state.Prediction?.Confirm(input);
+                newest = input;
             }
+            if (state.Outbox.Oldest is PendingInput missing) state.Outbox.Schedule.Missing(missing, Tick);
+            if (newest != null) state.Outbox.Schedule.Confirmed(newest, Tick);
             if (state.Prediction is not Prediction prediction) return;
             bool wrong = !placed && prediction.Differs(header.Body, World.TickMs);
             if (wrong) Stats.Corrections++;
@@ -251,8 +270,6 @@ namespace Worldmesh
         /// <summary>All that starts afresh with a welcome.</summary>
         private sealed class State
         {
-            public Pacer Pacer;
-
             public State(Welcome welcome, EventQueue events)
             {
                 Welcome = welcome;
@@ -270,7 +287,6 @@ namespace Worldmesh
             public Sequencer Sequencer { get; } = new Sequencer();
             public Outbox Outbox { get; } = new Outbox();
             public Prediction? Prediction { get; set; }
-            public bool HadSnapshot { get; set; }
         }
     }
 }

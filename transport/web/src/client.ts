@@ -19,8 +19,8 @@ export interface Handlers<G extends Game = AnyGame> extends ViewHandlers<G> {
   /** Follows `welcome` when the player is in another space than before: load its scene here. */
   space?(replica: Replica<G>): void;
   /**
-   * The moment to send a per-tick input. It comes once for each of the server's ticks: right after that tick's
-   * snapshot, or by the clock if there is none.
+   * The moment to send a per-tick input. It comes once for each of the server's ticks, as late as still gets the
+   * input there in time. So read the controls here.
    */
   tick?(replica: Replica<G>): void;
   /** Comes when the state changes, with the reason unless it is "connected". */
@@ -200,10 +200,10 @@ class LiveClient<G extends Game> implements Client<G> {
       queueMicrotask(this.flush);
     };
     this.replica = replica;
-    this.pacer = new Pacer(
-      replica,
-      guard(() => handlers.tick?.(replica)),
-    );
+    this.pacer = new Pacer(replica, () => {
+      call(() => handlers.tick?.(replica));
+      this.flush(); // the server takes two new inputs in a datagram for loss
+    });
     this.reliable.begin(welcome, restart);
     queueMicrotask(this.flush);
     call(() => handlers.welcome?.(replica, welcome.resume_token));
@@ -212,7 +212,7 @@ class LiveClient<G extends Game> implements Client<G> {
   }
 
   private afterSnapshot(): void {
-    if (this.replica.self && this.state !== "closed") this.pacer?.onSnapshot();
+    if (this.replica.self && this.state !== "closed") this.pacer?.run();
     this.flush();
   }
 

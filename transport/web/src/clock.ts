@@ -1,11 +1,13 @@
 import { clamp } from "./geometry.js";
 
 /** The error beyond which the clock is set, not steered. */
-const RESYNC_TICKS = 6;
+export const RESYNC_TICKS = 6;
 /** Keeps the screen within what the server will rewind. */
 const MAX_DELAY_TICKS = 6;
 /** How much faster or slower than real time the screen may run while it catches up. */
 const MAX_SLEW = 0.1;
+/** How many ticks inputs go on without a snapshot. The server would skip more. */
+export const MAX_AHEAD = 8;
 
 /**
  * Maps local time to the server's ticks, from when snapshots arrive. It needs no messages of its own: what a player
@@ -37,6 +39,11 @@ export class Clock {
     this.at = now;
     this.ticksPerMs = 1 / tickMs;
     this.widest = Math.max(Math.min(gap, MAX_DELAY_TICKS), 1 + (this.widest - 1) * 0.99);
+  }
+
+  /** Whether snapshots are long overdue since that of `tick`. At rest, two may be lost first. */
+  silent(now: number, tick: number, restTicks: number): boolean {
+    return this.arrival(now) > tick + MAX_AHEAD + 3 * restTicks;
   }
 
   /** The tick whose snapshot is due to arrive at now. */

@@ -1,6 +1,8 @@
 import { Reader, Writer } from "./codec.js";
 import { isRecord, packedSize, writeValue } from "./encoding.js";
 import type { Body } from "./geometry.js";
+import { Hold } from "./hold.js";
+import { Schedule, type Timing } from "./schedule.js";
 import type { Input } from "./types.js";
 import { type Type, readFields } from "./values.js";
 import { type Ack, DatagramType, FIRST_SEQ, MAX_INPUT, MAX_RELAY, MAX_RELIABLE_INPUT, type World } from "./wire.js";
@@ -17,7 +19,7 @@ export interface Encoded extends Input {
   readonly item: Uint8Array;
 }
 
-export interface Sent extends Encoded {
+export interface Sent extends Encoded, Timing {
   readonly seq: number;
   at: number;
   /** Where the input was expected to leave the avatar. */
@@ -64,14 +66,18 @@ export class Outbox {
   readonly unconfirmed: Sent[] = [];
   /** Counts the snapshots since the last datagram. */
   unacknowledged = 0;
+  readonly schedule = new Schedule();
+  readonly hold = new Hold<Encoded>();
+  /** When the last datagram of inputs went. */
+  sentAt = 0;
   private unsent = 0;
   private next = FIRST_SEQ;
   private seen = 0;
   private readonly relays: Uint8Array[] = [];
 
   add(input: Encoded, seen: number, predicted: Body): void {
-    if (this.unconfirmed.push({ ...input, seq: this.next, at: 0, predicted }) > MAX_UNCONFIRMED)
-      this.unconfirmed.shift();
+    const sent = { ...input, seq: this.next, at: 0, tick: this.schedule.tick, lead: 0, predicted };
+    if (this.unconfirmed.push(sent) > MAX_UNCONFIRMED) this.unconfirmed.shift();
     this.next = (this.next + 1) & 0xffff;
     this.unsent = Math.min(this.unsent + 1, this.unconfirmed.length);
     this.seen = seen;
@@ -84,26 +90,33 @@ export class Outbox {
     this.relays.push(new Writer().u8(DatagramType.relay).raw(data).finish());
   }
 
-  /** Removes and returns the inputs up to the one that a snapshot says the avatar has had. */
-  confirm(last: number | null): Sent[] {
+  /** Removes and returns the inputs up to the one that the snapshot of `tick` says the avatar has had. */
+  confirm(last: number | null, tick: number): Sent[] {
     if (last === null) return [];
     const sent = this.unconfirmed.length - this.unsent;
     const waiting = this.unconfirmed.findIndex((input, i) => i >= sent || ahead(input.seq, last) > 0);
-    return this.unconfirmed.splice(0, waiting < 0 ? sent : waiting);
+    const confirmed = this.unconfirmed.splice(0, waiting < 0 ? sent : waiting);
+    const [missing, newest] = [this.unconfirmed[0], confirmed.at(-1)];
+    if (missing && confirmed.length < sent) this.schedule.missing(missing, tick);
+    if (newest) this.schedule.confirmed(newest, tick);
+    return confirmed;
   }
 
-  /** `urgent` is set after an incomplete snapshot, whose rest waits for the acknowledgement. */
+  /** With `urgent`, a datagram goes even if it has nothing new. */
   flush(now: number, ack: Ack, urgent: boolean, sink: Sink): void {
     for (const datagram of this.relays.splice(0)) sink.datagram(datagram);
-    if (this.unsent === 0 && this.unacknowledged < (urgent ? 1 : ACK_EVERY)) return;
-    for (const input of this.unconfirmed.slice(this.unconfirmed.length - this.unsent)) input.at = now;
+    if (!urgent && this.unsent === 0 && this.unacknowledged < ACK_EVERY) return;
+    for (const input of this.unconfirmed.slice(this.unconfirmed.length - this.unsent)) {
+      [input.at, input.lead] = [now, input.tick - this.schedule.expected(now)];
+    }
     // More new inputs than a datagram holds go in several, oldest first.
     do {
       this.unsent = Math.max(this.unsent - MAX_REPEATS, 0);
       const inputs = this.unconfirmed.slice(0, this.unconfirmed.length - this.unsent).slice(-MAX_REPEATS);
       const items = inputs.map((input) => input.item).reverse();
-      sink.datagram(inputsDatagram(ack, inputs.at(-1)?.seq ?? 0, this.seen, items));
+      const held = this.hold.held && this.unsent === 0 && items.length > 0;
+      sink.datagram(inputsDatagram(ack, inputs.at(-1)?.seq ?? 0, this.seen, items, held));
     } while (this.unsent > 0);
-    this.unacknowledged = 0;
+    [this.unacknowledged, this.sentAt] = [0, now];
   }
 }

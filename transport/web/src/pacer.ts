@@ -1,55 +1,30 @@
-/** How many ticks the calls go on without a snapshot. The server would skip more. */
-const MAX_AHEAD = 8;
-
 interface Paced {
-  readonly tick: number;
-  readonly periodMs: number;
-  readonly speed: number;
+  takeTick(now: number): boolean;
+  msUntilTick(now: number): number | undefined;
 }
 
-/** Calls back as often as the server ticks, however its clock drifts or stalls and whichever snapshots are lost. */
+/** The timer that calls back when a replica's next input is due. */
 export class Pacer {
-  /** The last tick that has had its call, and when the next should have had it. */
-  private tick = -1;
-  private due = 0;
-  /** Stands in for snapshots that do not come. */
   private timer: ReturnType<typeof setTimeout> | undefined;
+  private stopped = false;
 
   constructor(
     private readonly replica: Paced,
     private readonly call: () => void,
-    private readonly now: () => number = () => performance.now(),
   ) {}
 
-  onSnapshot(): void {
-    // The next snapshot may be a little late before the clock takes over.
-    this.waitUntil(this.now() + 1.5 * this.tickMs);
-    // If the clock has run ahead of a server that stalled, this lets the server catch up.
-    if (this.replica.tick <= this.tick) return;
-    this.tick = this.replica.tick;
-    this.call();
-  }
+  /** Makes the calls that are due, and sets the timer for the next. Each snapshot changes when that is. */
+  readonly run = (): void => {
+    clearTimeout(this.timer);
+    const now = performance.now();
+    while (!this.stopped && this.replica.takeTick(now)) this.call();
+    const wait = this.replica.msUntilTick(now);
+    if (!this.stopped && wait !== undefined) this.timer = setTimeout(this.run, Math.ceil(wait));
+  };
 
+  /** Lasts for good. */
   stop(): void {
+    this.stopped = true;
     clearTimeout(this.timer);
   }
-
-  private get tickMs(): number {
-    return this.replica.periodMs / this.replica.speed;
-  }
-
-  private waitUntil(due: number): void {
-    this.stop();
-    this.due = due;
-    this.timer = setTimeout(this.onTime, due - this.now());
-  }
-
-  private readonly onTime = (): void => {
-    if (this.tick >= this.replica.tick + MAX_AHEAD) return;
-    // A page that has stalled must not make up for it.
-    const [next, now] = [this.due + this.tickMs, this.now()];
-    this.waitUntil(next < now ? now + this.tickMs : next);
-    this.tick++;
-    this.call();
-  };
 }

@@ -3,7 +3,8 @@ import { Clock } from "./clock.js";
 import { type Id, Reader } from "./codec.js";
 import { Events } from "./events.js";
 import type { Body } from "./geometry.js";
-import { Outbox, type Sink, encodeInput } from "./outbox.js";
+import { PAUSE_TICKS } from "./hold.js";
+import { type Encoded, Outbox, type Sink, encodeInput } from "./outbox.js";
 import { Prediction, type Step } from "./prediction.js";
 import { ReliableQueue } from "./reliable.js";
 import { Sequencer, type Update } from "./sequencer.js";
@@ -63,6 +64,10 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
     return 1 - this.view.header.slowdown / 256;
   }
 
+  get atRest(): boolean {
+    return this.view.restTicks > 0;
+  }
+
   get stats(): Stats {
     return { ...this.counts };
   }
@@ -106,9 +111,8 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
 
   send<K extends keyof G["inputs"] & string>(name: K, fields: Given<G["inputs"][K]>, now = performance.now()): void {
     const input = encodeInput(this.world, name, fields);
-    const seen = Math.round(this.clock.screen ?? this.tick);
-    if (input.reliable) this.reliable.add(this.world, input, seen);
-    else this.outbox.add(input, seen, this.prediction?.advance(input, now, this.periodMs / this.speed) ?? this.body);
+    if (input.reliable) this.reliable.add(this.world, input, this.seen);
+    else if (this.outbox.hold.offer(input, this.atRest)) this.queue(input, now);
     this.onSend?.(input.reliable);
   }
 
@@ -152,10 +156,26 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
     return this.applyUpdates(now);
   }
 
+  /** Reports whether a per-tick input is due, and counts it. */
+  takeTick(now: number): boolean {
+    return !this.silent(now) && this.outbox.schedule.take(now);
+  }
+
+  /** Is undefined if the next input needs another snapshot. */
+  msUntilTick(now: number): number | undefined {
+    return this.silent(now) ? undefined : this.outbox.schedule.wait(now) * this.tickMs;
+  }
+
   /** Hands over all that is waiting to be sent. */
   flush(now: number, sink: Sink): void {
     this.reliable.flush(sink);
-    this.outbox.flush(now, this.view.ack, this.view.header.incomplete, sink);
+    const [{ outbox, view }, pauseMs] = [this, PAUSE_TICKS * this.tickMs];
+    const released = outbox.hold.release(now, pauseMs);
+    if (released) this.queue(released, now);
+    // At rest there are no snapshots whose acknowledgements would repeat a lost input.
+    const repeat = this.atRest && outbox.unconfirmed.length > 0 && now - outbox.sentAt > pauseMs && !this.silent(now);
+    // The rest of an incomplete snapshot waits for the acknowledgement.
+    outbox.flush(now, view.ack, repeat || (view.header.incomplete && outbox.unacknowledged > 0), sink);
   }
 
   /** Lets every entity leave, for the reason "reset". Held notices are dropped if the world has undone them. */
@@ -166,6 +186,22 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
     this.view.clear();
   }
 
+  private get tickMs(): number {
+    return this.periodMs / this.speed;
+  }
+
+  private get seen(): number {
+    return Math.round(this.clock.screen ?? this.tick);
+  }
+
+  private silent(now: number): boolean {
+    return this.clock.silent(now, this.tick, this.view.restTicks);
+  }
+
+  private queue(input: Encoded, now: number): void {
+    this.outbox.add(input, this.seen, this.prediction?.advance(input, now, this.tickMs) ?? this.body);
+  }
+
   private applyUpdates(now: number): boolean {
     let applied = false;
     for (let update; (update = this.sequencer.next()); applied = true) this.apply(update, now);
@@ -173,11 +209,13 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
   }
 
   private apply(update: Update, now: number): void {
-    const { view } = this;
+    const { view, atRest: rested } = this;
     const { newTick, placed } = view.applyHeader(update.header);
     if (newTick) {
       this.counts.snapshots++;
-      this.clock.observe(view.tick, view.gap, now, this.periodMs / this.speed);
+      // The gaps of a rest are no reason to draw later.
+      this.clock.observe(view.tick, rested ? 1 : view.gap, now, this.tickMs);
+      this.outbox.schedule.observe(view.tick, now, this.tickMs);
     }
     this.outbox.unacknowledged++;
     view.applyUpdate(update);
@@ -191,7 +229,7 @@ export class LiveReplica<G extends Game = AnyGame> implements Replica<G> {
 
   private confirmInputs(placed: boolean, now: number): void {
     const { counts, outbox, prediction } = this;
-    const confirmed = outbox.confirm(this.view.header.input);
+    const confirmed = outbox.confirm(this.view.header.input, this.tick);
     for (const { at } of confirmed) {
       this.leastLatencyMs = Math.min(this.leastLatencyMs ?? Infinity, now - at);
       counts.inputLatencyMs += (now - at - counts.inputLatencyMs) / Math.min(++counts.confirmed, 16);

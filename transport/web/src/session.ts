@@ -159,7 +159,8 @@ export class Session {
       if (!this.needsConnection()) return;
       this.displacing = true;
       this.transfer?.abandon();
-      const hello = { ...credentials, capabilities: ["spaces", "transfer"], world_sha256: this.welcome?.world_sha256 };
+      const capabilities = ["spaces", "transfer", "rest"];
+      const hello = { ...credentials, capabilities, world_sha256: this.welcome?.world_sha256 };
       const welcome = readWelcome(await connection.login(hello, this.login.queued), ...this.welcomes.values());
       checkBindings(this.login.bindings ?? [], welcome.world);
       this.adopt(connection, welcome);

@@ -155,6 +155,11 @@ export interface Replica<G extends Game = AnyGame> {
    * that the server can judge an attack by what was on screen.
    */
   screenTick(now?: number): number;
+  /**
+   * Whether nothing in view has changed for a while. The server then sends only two or three snapshots a second, so
+   * `tick` moves in steps. `serverTick`, `screenTick` and the handler `tick` go on as ever.
+   */
+  readonly atRest: boolean;
   /** Estimates the tick that the server is at, allowing for half of a round trip. */
   serverTick(now?: number): number;
   /**

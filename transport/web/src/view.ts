@@ -38,6 +38,8 @@ export class View implements ViewState {
   readonly audit: Audit = new Audit(this);
   readonly notices: Notices = new Notices(this);
   readonly globals: Globals;
+  /** How far off the next snapshot may be, if the newest has said that the view is at rest. */
+  restTicks = 0;
   private readonly parts = new Parts();
   /** Set by a snapshot whose tick is later than its values. */
   private behind = false;
@@ -64,7 +66,7 @@ export class View implements ViewState {
     const newTick = first || tick !== this.tick;
     const placed = first || header.teleports !== this.header.teleports;
     this.audit.checkHeader(header, tick, placed);
-    this.behind = false;
+    [this.behind, this.restTicks] = [false, 0];
     if (newTick && !first) this.gap = tick - this.tick;
     [this.ack, this.header, this.tick] = [acknowledge(this.ack, header), header, tick];
     const self = this.slots[0];
@@ -151,6 +153,9 @@ export class View implements ViewState {
       }
       case Block.global:
         this.globals.apply(from);
+        break;
+      case Block.rest:
+        this.restTicks = from.u8();
         break;
       case Block.behind:
         this.behind = true;

@@ -28,9 +28,9 @@ export const MessageType = {
   transfer: 13,
   switch: 14,
 } as const;
-export const DatagramType = { snapshot: 1, inputs: 2, relay: 3 } as const;
+export const DatagramType = { snapshot: 1, inputs: 2, relay: 3, held: 4 } as const;
 export const Op = { mask: 3, update: 0, spawn: 1, despawn: 2, block: 3 } as const;
-export const Block = { notice: 0, values: 1, part: 2, behind: 3, global: 4 } as const;
+export const Block = { notice: 0, values: 1, part: 2, behind: 3, global: 4, rest: 5 } as const;
 export const Has = { motion: 0x04, velocity: 0x08, height: 0x10, fields: 0x20, mine: 0x40, extension: 0x80 } as const;
 /** Why an entity left the view. "reset" is the client's own: a welcome has replaced the whole view. */
 export type Reason =
@@ -271,8 +271,15 @@ export function acknowledge(ack: Ack, { seq, receipt }: Header): Ack {
 }
 
 /** items are newest first. */
-export function inputsDatagram(ack: Ack, newest: number, seen: number, items: readonly Uint8Array[]): Uint8Array {
-  const out = new Writer().u8(DatagramType.inputs).u16(ack.seq).u32(ack.receipt).u32(ack.bits);
+export function inputsDatagram(
+  ack: Ack,
+  newest: number,
+  seen: number,
+  items: readonly Uint8Array[],
+  held: boolean,
+): Uint8Array {
+  const type = held ? DatagramType.held : DatagramType.inputs;
+  const out = new Writer().u8(type).u16(ack.seq).u32(ack.receipt).u32(ack.bits);
   if (items.length > 0) out.u16(newest).u16(seen);
   items.forEach((item, i) => {
     const before = items[i - 1];

@@ -142,7 +142,8 @@ test("a large welcome on a slow link arrives, and is not sent a second time", as
   };
   net.last.refuse(MOVED);
   await net.pass(100);
-  const hello = { version: 2, resume: welcome.resume_token, capabilities: ["spaces", "transfer"], world_sha256: "ab" };
+  const capabilities = ["spaces", "transfer", "rest"];
+  const hello = { version: 2, resume: welcome.resume_token, capabilities, world_sha256: "ab" };
   assert.deepEqual(net.last.hello, hello);
   assert.ok(client.stats.reconnects === 1 && client.replica.shared("heights") === heights);
 });

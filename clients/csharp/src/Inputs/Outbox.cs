@@ -10,6 +10,12 @@ namespace Worldmesh
         public ushort Seq { get; set; }
         public double SentAt { get; set; }
 
+        /// <summary>The tick that it was made for.</summary>
+        public double Tick { get; set; }
+
+        /// <summary>How many ticks before that tick's snapshot it was sent.</summary>
+        public double Lead { get; set; }
+
         /// <summary>Where it was expected to leave the avatar.</summary>
         public Body Predicted { get; set; }
 
@@ -43,6 +49,14 @@ namespace Worldmesh
         }
 
         public int Count { get; private set; }
+        public Schedule Schedule { get; } = new Schedule();
+        public Hold Hold { get; } = new Hold();
+
+        /// <summary>When the last datagram of inputs went.</summary>
+        public double SentAt { get; private set; }
+
+        /// <summary>The oldest input that has been sent and not confirmed.</summary>
+        public PendingInput? Oldest => Count > _unsent ? this[0] : null;
 
         /// <summary>Counts the snapshots since the last datagram.</summary>
         public int Unacknowledged { get; set; }
@@ -53,7 +67,7 @@ namespace Worldmesh
         public PendingInput Add(MessageType type, ReadOnlySpan<byte> item, ushort seen)
         {
             PendingInput input = _ring[_next % MaxPending];
-            (input.Type, input.Seq, _seen) = (type, _next++, seen);
+            (input.Type, input.Seq, input.Tick, _seen) = (type, _next++, Schedule.Tick, seen);
             input.Item.Clear().Raw(item);
             Count = Math.Min(Count + 1, MaxPending);
             _unsent = Math.Min(_unsent + 1, Count);
@@ -75,7 +89,7 @@ namespace Worldmesh
             return input;
         }
 
-        /// <summary>It is urgent after an incomplete snapshot, whose rest waits for the acknowledgement.</summary>
+        /// <summary>If it is urgent, a datagram goes even with nothing new.</summary>
         public void Flush(double now, in Ack ack, bool urgent, ISink sink)
         {
             while (_relays.TryDequeue(out Writer? relay))
@@ -85,8 +99,8 @@ namespace Worldmesh
                 sink.SendDatagram(_datagram.Span);
                 _pool.Return(relay);
             }
-            if (_unsent == 0 && Unacknowledged < (urgent ? 1 : AckEvery)) return;
-            for (int i = Count - _unsent; i < Count; i++) this[i].SentAt = now;
+            if (!urgent && _unsent == 0 && Unacknowledged < AckEvery) return;
+            for (int i = Count - _unsent; i < Count; i++) (this[i].SentAt, this[i].Lead) = (now, this[i].Tick - Schedule.Expected(now));
             // More new inputs than a datagram holds go in several, oldest first.
             do
             {
@@ -95,12 +109,12 @@ namespace Worldmesh
                 sink.SendDatagram(_datagram.Span);
             }
             while (_unsent > 0);
-            Unacknowledged = 0;
+            (Unacknowledged, SentAt) = (0, now);
         }
 
         private void WriteInputs(in Ack ack, int newest)
         {
-            _datagram.Clear().U8(DatagramType.Inputs);
+            _datagram.Clear().U8(Hold.Held && _unsent == 0 && newest >= 0 ? DatagramType.Held : DatagramType.Inputs);
             _datagram.U16(ack.Seq);
             _datagram.U32(ack.Receipt);
             _datagram.U32(ack.Bits);

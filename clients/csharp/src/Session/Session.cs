@@ -36,7 +36,7 @@ namespace Worldmesh
         // The most that one poll adds to the session's time, so that a game which has stalled does not blame the server.
         private const double MaxPollGapMs = 500;
 
-        private static readonly string[] WithQueue = { "spaces", "transfer", "queue" }, WithoutQueue = { "spaces", "transfer" };
+        private static readonly string[] WithQueue = { "spaces", "transfer", "rest", "queue" }, WithoutQueue = { "spaces", "transfer", "rest" };
         private static readonly CloseReason NotNeeded = new CloseReason(CloseCode.Closed, "the connection is not needed");
         private static readonly CloseReason Silence = new CloseReason(CloseCode.Lost, "the server has gone silent");
         private static readonly CloseReason Switched = new CloseReason(CloseCode.Moved, "the connection goes on at another node");

@@ -8,8 +8,11 @@ namespace Worldmesh
     /// </summary>
     internal sealed class Clock
     {
-        // The error beyond which the clock is set, not steered.
-        private const double ResyncTicks = 6;
+        /// <summary>How many ticks inputs go on without a snapshot. The server would skip more.</summary>
+        public const int MaxAhead = 8;
+
+        /// <summary>The error beyond which the clock is set, not steered.</summary>
+        public const double ResyncTicks = 6;
 
         // Keeps the screen within what the server will rewind.
         private const double MaxDelayTicks = 6;
@@ -42,6 +45,9 @@ namespace Worldmesh
 
         /// <summary>The tick whose snapshot is due to arrive at a time.</summary>
         public double Arrival(double now) => _tick + (now - _at) * _ticksPerMs;
+
+        /// <summary>Whether snapshots are long overdue since that of a tick. At rest, two may be lost first.</summary>
+        public bool IsSilent(double now, long tick, int restTicks) => Arrival(now) > tick + MaxAhead + 3 * restTicks;
 
         public void AdvanceScreen(double now)
         {

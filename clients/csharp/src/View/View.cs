@@ -36,6 +36,9 @@ namespace Worldmesh
         /// <summary>The ticks between the last two snapshots.</summary>
         public long Gap { get; private set; } = 1;
 
+        /// <summary>How far off the next snapshot may be, if the newest has said that the view is at rest.</summary>
+        public int RestTicks { get; private set; }
+
         public Header Header { get; private set; }
         public Ack Ack => _ack;
 
@@ -52,7 +55,7 @@ namespace Worldmesh
             bool newTick = first || tick != Tick;
             Audit.CheckHeader(header, tick, placed);
             if (newTick && !first) Gap = tick - Tick;
-            (Header, Tick, _behind) = (header, tick, false);
+            (Header, Tick, _behind, RestTicks) = (header, tick, false, 0);
             _ack.Add(header);
             if (Slots[0] is Entity self)
             {
@@ -195,6 +198,9 @@ namespace Worldmesh
                     int index = from.U8();
                     if (index >= Globals.Length) throw new ProtocolException($"there is no global {index}");
                     ApplyEntries(from, null, Globals[index], null);
+                    break;
+                case BlockType.Rest:
+                    RestTicks = from.U8();
                     break;
                 case BlockType.Behind:
                     _behind = true;

@@ -28,7 +28,7 @@ namespace Worldmesh
 
     internal static class DatagramType
     {
-        public const byte Snapshot = 1, Inputs = 2, Relay = 3;
+        public const byte Snapshot = 1, Inputs = 2, Relay = 3, Held = 4;
     }
 
     /// <summary>The second byte of a record.</summary>
@@ -40,7 +40,7 @@ namespace Worldmesh
 
     internal static class BlockType
     {
-        public const int Notice = 0, Values = 1, Part = 2, Behind = 3, Global = 4;
+        public const int Notice = 0, Values = 1, Part = 2, Behind = 3, Global = 4, Rest = 5;
     }
 
     /// <summary>Where the client's messages and datagrams go. It may change a datagram's first byte.</summary>
