@@ -31,9 +31,6 @@ func PrefetchInputs(next []*ClientState) {
 
 // PrefetchViews is PrefetchInputs for Replicate.
 func PrefetchViews(next []*ClientState) {
-	if s := ahead(next, 3); s != nil {
-		prefetch.Value(s, clientStateHeadBytes+replication.HotBytes)
-	}
 	if s := ahead(next, 2); s != nil {
 		prefetch.Value(s.inputQueue, inputQueueHotBytes)
 	}
@@ -41,6 +38,10 @@ func PrefetchViews(next []*ClientState) {
 		s.view.Prefetch()
 		prefetch.Value(s.inputQueue.sinkMemory, sinkHotBytes)
 		prefetch.Slice(s.inputQueue.inputs.from(s.inputQueue.inputs.written.Load())[:1])
+	}
+	// The longest goes last, or the others would wait for room among the processor's outstanding loads.
+	if s := ahead(next, 3); s != nil {
+		prefetch.Value(s, clientStateHeadBytes+replication.HotBytes)
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"unsafe"
 
+	"github.com/worldmesh/worldmesh/internal/base/prefetch"
 	"github.com/worldmesh/worldmesh/internal/base/rangefilter"
 	"github.com/worldmesh/worldmesh/internal/world"
 	"github.com/worldmesh/worldmesh/internal/world/grid"
@@ -212,7 +214,10 @@ func (f *Frame) Publish(notices []world.Notice) {
 	f.order, f.Index, f.Cells = f.spare, f.Index[:first], f.Cells[:0]
 	room := len(old) + len(movers) + rangefilter.Padding
 	f.X, f.Y = slices.Grow(f.X[:first], room), slices.Grow(f.Y[:first], room)
-	for _, p := range old {
+	for i, p := range old {
+		if next := i + 16; next < len(old) { // the order of cells jumps all over what is kept by handle
+			prefetch.Value(&f.staged[old[next].handle], int(unsafe.Sizeof(staged{})))
+		}
 		if s := &f.staged[p.handle]; s.tick != f.Tick {
 			f.drop(p.handle)
 		} else if s.key == p.key {
