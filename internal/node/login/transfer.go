@@ -58,6 +58,8 @@ type transferState struct {
 	since time.Duration
 	// notBefore is the earliest time for another request.
 	notBefore time.Time
+	// asked is set from a request until an invitation is passed on. A slow node may have several requests to answer.
+	asked bool
 	// invited has the node of each invitation that has come to nothing so far, and ticket is that of the last.
 	invited []grid.NodeID
 	ticket  string
@@ -112,7 +114,7 @@ func (r *Router) review(done func(error)) {
 		return cmp.Or(a.transfer.notBefore.Compare(b.transfer.notBefore), cmp.Compare(r.connections[a], r.connections[b]))
 	})
 	for _, b := range due[:min(len(due), transfersPerReview)] {
-		if b.transfer.notBefore = now.Add(r.TransferAfter); b.relay != nil {
+		if b.transfer.asked, b.transfer.notBefore = true, now.Add(r.TransferAfter); b.relay != nil {
 			b.relay.pipe.Send(inviteKind)
 		} else if b.manager != nil {
 			b.manager.askInvitation(b)
@@ -158,11 +160,11 @@ func (r *Router) invite(i invitation) protocol.Transfer {
 // offer passes an invitation to the client, unless the avatar has moved on.
 func (b *Binding) offer(from grid.NodeID, invitation protocol.Transfer) {
 	r, t := b.router, &b.transfer
-	if invitation.Ticket == "" || b.whereabouts().node != from {
+	if invitation.Ticket == "" || !t.asked || b.whereabouts().node != from {
 		return
 	}
 	t.notBefore = r.Loop.Now().Add(protocol.TransferTimeout << min(len(t.invited), 16))
-	t.invited = append(t.invited, from)
+	t.asked, t.invited = false, append(t.invited, from)
 	// Behind one load balancer's address, a client cannot choose a node.
 	if own := r.Endpoint(); own.Address != invitation.To.Address || own.WebSocketURL != invitation.To.WebSocketURL {
 		t.ticket = invitation.Ticket
