@@ -3,8 +3,8 @@ package socket
 import "time"
 
 const (
-	// busyPackets is how many packets a tick make holding them back worth it.
-	busyPackets = 200
+	// busyPackets is how many packets a tick make holding them back worth the latency.
+	busyPackets = 400
 	// slack is how long before its tick a burst should end. It covers the error of a sleep.
 	slack = 1500 * time.Microsecond
 )
