@@ -157,7 +157,11 @@ func TestInputsArriveJustBeforeTheTick(t *testing.T) {
 		"after a stall of the server":    {timedLink{delay: 20, stall: 1000}, 7},
 		"once the route is a bit slower": {timedLink{delay: 20, slower: 4}, 7},
 	} {
-		if got := c.link.run(t); got.wait > c.wait || got.uneven > 4 {
+		uneven := 4.0
+		if c.link.stall > 0 {
+			uneven += 4 // the server catches up on the 8 inputs that were made meanwhile, in a run of 2,000 ticks
+		}
+		if got := c.link.run(t); got.wait > c.wait || got.uneven > uneven {
 			t.Errorf("%s: %+v, want a wait of at most %d ms, and hardly an uneven tick", name, got, c.wait)
 		}
 	}
