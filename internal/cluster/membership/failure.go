@@ -87,7 +87,7 @@ func (n *Node) silent(extra time.Duration) []grid.NodeID {
 func (n *Node) inDoubt(survivors []grid.NodeID, failure time.Time) bool {
 	return len(n.others(func(id grid.NodeID, p *peer, now time.Time) bool {
 		_, ended := n.ended(id, p, now)
-		return slices.Contains(survivors, id) && (ended || p.heard.Before(failure.Add(-n.grace())))
+		return slices.Contains(survivors, id) && (ended || p.last.Before(failure.Add(-n.grace())))
 	})) > 0
 }
 
