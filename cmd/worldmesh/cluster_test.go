@@ -19,9 +19,6 @@ import (
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
-// noTransfers is for a test that has to know which node has a client.
-const noTransfers = "WORLDMESH_CLUSTER_TRANSFER_AFTER=0s"
-
 // fleet is a market on three nodes, each a process. The market's own server is the first.
 type fleet struct {
 	*market

@@ -63,6 +63,9 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) { _ = os.RemoveAll(cache); os.Exit(status) }))
 }
 
+// noTransfers is for a test that has to know which node has a client.
+const noTransfers = "WORLDMESH_CLUSTER_TRANSFER_AFTER=0s"
+
 const patience = testkit.Patience
 
 var must, eventually, bounded, until = testkit.Must, testkit.Eventually, testkit.Bounded, servertest.Until

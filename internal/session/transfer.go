@@ -180,8 +180,9 @@ func (table *transferTable) all() []*Transfer {
 	return table.list
 }
 
+// begin names the transfer by its split, since one of the player's last session may still be going on between the same nodes.
 func (t *Transfer) begin(kind byte) []byte {
-	return append(begin(nil, transferKind, t.inputQueue.session.avatar), kind)
+	return codec.AppendU64(append(begin(nil, transferKind, t.inputQueue.session.avatar), kind), t.split)
 }
 
 func (t *Transfer) passState(message []byte, number uint16) {
@@ -253,8 +254,10 @@ func (n *mergedNotice) turn() int {
 
 // takeTransfer takes a message from the other gateway of a transfer.
 func (d *Directory) takeTransfer(from grid.NodeID, avatar world.ID, r *codec.Reader) {
-	kind := r.U8()
-	t := d.transferOf(avatar, func(t *Transfer) bool { return t.peer == from && t.outgoing == (kind == transferAccepted) })
+	kind, split := r.U8(), world.Tick(r.U64())
+	t := d.transferOf(avatar, func(t *Transfer) bool {
+		return t.peer == from && t.split == split && t.outgoing == (kind == transferAccepted)
+	})
 	if t == nil {
 		r.Take(r.Len())
 		return
