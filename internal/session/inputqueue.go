@@ -91,17 +91,20 @@ func (l *InputQueue) ReceiveInputs(in *protocol.Inputs) (err error) {
 		}
 		var room [entryHeader + world.MaxInputBytes]byte
 		entry, refused := l.decode(in.Items[age], false, room[:entryHeader])
-		if refused != nil {
-			err = refused
-		} else {
+		switch {
+		case refused != nil:
+			err, entry = refused, room[:entryHeader]
+			entry[flagsAt] = refusedEntry
+		case age > 0:
+			entry[flagsAt] = recoveredEntry
+		case in.Held:
+			entry[flagsAt] = heldEntry
+		}
+		// A client that rests takes even a refused input to have ended its hold, and repeats it until it is confirmed.
+		if refused == nil || in.MayRest {
 			entry[0], entry[1] = byte(len(entry)-entryHeader), in.Items[age][0]
 			binary.LittleEndian.PutUint16(entry[2:], seq)
 			binary.LittleEndian.PutUint16(entry[4:], in.Seen-uint16(age))
-			if age > 0 {
-				entry[flagsAt] = recoveredEntry
-			} else if in.Held {
-				entry[flagsAt] = heldEntry
-			}
 			if !l.inputs.push(entry) {
 				return ErrQueueFull
 			}

@@ -33,7 +33,7 @@ func (c *Collector) collectInputs(s *ClientState, inputQueue *InputQueue, avatar
 		entry := c.payloads[start:]
 		s.status.HasInput, s.status.Input = true, binary.LittleEndian.Uint16(entry[2:])
 		next := request{entry[1], binary.LittleEndian.Uint16(entry[4:]), entry[entryHeader:]}
-		if n >= skip {
+		if n >= skip && entry[flagsAt] != refusedEntry {
 			c.addInput(inputQueue, avatar, tick, next)
 		}
 		if s.holding = entry[flagsAt]&heldEntry != 0; s.holding {

@@ -228,7 +228,7 @@ func (l *InputQueue) takeFeed(r *codec.Reader) {
 	at := readCursor(r)
 	for entries := r.Take(int(r.U16())); len(entries) > 0; {
 		size := entryHeader + int(entries[0])
-		if size > len(entries) || !fits(l.rules, entries[1], entries[entryHeader:size], false) {
+		if size > len(entries) || entries[flagsAt] != refusedEntry && !fits(l.rules, entries[1], entries[entryHeader:size], false) {
 			r.Fail(errFeed)
 			return
 		}

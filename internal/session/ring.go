@@ -11,7 +11,8 @@ const (
 	// entryHeader is an entry's payload size, input index, sequence number, tick seen and flags.
 	entryHeader, flagsAt = 7, 6
 	// A recoveredEntry came as a repeat, so its own datagram was lost. A heldEntry is protocol.Inputs.Held.
-	recoveredEntry, heldEntry = 1, 2
+	// A refusedEntry has no payload, and the game does not get it.
+	recoveredEntry, heldEntry, refusedEntry = 1, 2, 4
 	// ringEntries is how many inputs a ring holds at least.
 	ringEntries = 20
 )
