@@ -19,7 +19,7 @@ import (
 
 const testTimeout = 2 * time.Second
 
-// testNode is node 1 or 3 of a world of both. It keeps the frames that it sends, by class.
+// testNode is one node of a world, by default of nodes 1 and 3. It keeps the frames that it sends, by class.
 type testNode struct {
 	*Node
 	Network
@@ -47,6 +47,10 @@ func (n *testNode) deliver(class stream.Class, to *testNode) {
 }
 
 func newTestNode(t *testing.T, id grid.NodeID) *testNode {
+	return newTestNodeAmong(t, id, []grid.NodeID{1, 3})
+}
+
+func newTestNodeAmong(t *testing.T, id grid.NodeID, ids []grid.NodeID) *testNode {
 	program, err := tickio.Compile("test", config.Default().Settings(), func(g *region.Game) error {
 		region.NewKind[struct{ N uint8 }](g, "player", region.KindOptions{}).Avatar(region.AvatarHooks[struct{ N uint8 }]{})
 		return nil
@@ -54,11 +58,14 @@ func newTestNode(t *testing.T, id grid.NodeID) *testNode {
 	if err != nil {
 		t.Fatal(err)
 	}
-	n, ids := &testNode{}, []grid.NodeID{1, 3}
+	n, members := &testNode{}, make([]Member, len(ids))
+	for i := range ids {
+		members[i].ID = ids[i]
+	}
 	n.Node = New(Options{
 		Timeout: testTimeout, Network: n, Now: time.Now, Random: func() uint64 { return uint64(id) }, Log: slog.New(slog.DiscardHandler),
 	})
-	n.adopt(&list{WorldLease: store.WorldLease{Generation: 1}, Members: []Member{{ID: 1}, {ID: 3}}, Bootstrappers: ids})
+	n.adopt(&list{WorldLease: store.WorldLease{Generation: 1}, Members: members, Bootstrappers: ids})
 	layout := grid.Layout{Version: 1, Blocks: []grid.Block{{Rect: program.Rules().Grid.Cells, Node: 1}}, Nodes: ids}
 	options := engine.Options{Layout: layout, Node: id, Link: n.generation.Load(), CommandQueue: 8}
 	options.RPC = func(message []byte) error { n.onRPC(message); return nil }

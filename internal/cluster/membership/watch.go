@@ -12,6 +12,7 @@ import (
 //
 // A node that finds anything amiss raises the alarm: it sends heartbeats to all, which answer with theirs, and it counts
 // every member's silence. A link that fails between two other nodes stops the world, which raises the alarm too.
+// If only instances use that link, the heartbeats that each member gets in its turn are missed instead.
 
 // alarmIntervals is how many heartbeats may be missing before the alarm, and for how long one is answered.
 const alarmIntervals = 3
@@ -33,8 +34,9 @@ func (n *Node) beside(i int) bool {
 
 // review raises or ends the alarm.
 func (n *Node) review(e *generation, now time.Time) {
+	twoTurns := 2 * time.Duration(len(n.list.Members)) * n.Interval()
 	for i := 0; n.watch.quiet && i < len(n.list.Members); i++ {
-		if p := n.peers[n.list.Members[i].ID]; p != nil && p.met && !n.beside(i) {
+		if p := n.peers[n.list.Members[i].ID]; p != nil && p.met && !n.beside(i) && now.Sub(p.last) < twoTurns {
 			p.heard = now
 		}
 	}
