@@ -204,3 +204,34 @@ func TestTheOrderOfADenseCellHasEveryEntityOnceAndNeighboursTogether(t *testing.
 		t.Error("the entities are not those of the frame")
 	}
 }
+
+// The order of sleepers in a frame depends on the layout, and a bot that goes through its view follows the slots.
+func TestTheSlotsOfAPlayersOwnSleepersDoNotDependOnTheirOrderInTheFrame(t *testing.T) {
+	for _, maxVisible := range []int{30, 1000} {
+		var slots [2][]slot
+		for n := range slots {
+			c := newThrong(t, 300)
+			c.rules.MaxVisible = maxVisible
+			avatar := c.rows[0].Head().ID
+			for _, row := range c.rows[viewers : viewers+40] {
+				row.Head().Owner, row.Head().Sleep = avatar, world.SleepWithin(0)
+			}
+			if n == 1 {
+				slices.Reverse(c.rows)
+			}
+			for _, row := range c.rows {
+				c.Show(c.Store(0, row), row)
+			}
+			c.Publish(nil)
+			var v View
+			v.Reset(avatar, c.rules)
+			NewWorker(c.rules).Update(&v, c.Frame, Status{}, &datagrams{}, nil)
+			if slots[n] = v.slots; len(v.ownedEntities) < 20 {
+				t.Fatalf("only %d of the player's own are in view", len(v.ownedEntities))
+			}
+		}
+		if !slices.Equal(slots[0], slots[1]) {
+			t.Errorf("with a cap of %d, the entities have other slots in a frame that was filled in reverse", maxVisible)
+		}
+	}
+}

@@ -50,7 +50,7 @@ func (w *Worker) choose(v *View, f *frame.Frame) {
 	}
 
 	if !v.full || teleported || v.passed(f.Tick, w.reselectTicks()) {
-		if v.full || !w.findEntering(v, f) || w.overBudget(v, f) {
+		if w.own = w.own[:0]; v.full || !w.findEntering(v, f) || w.overBudget(v, f) {
 			w.reselect(v, f)
 		}
 		w.admit(v, f)
@@ -248,21 +248,25 @@ func (w *Worker) cellsInRange() (low, high grid.Cell) {
 }
 
 // mayEnter reports whether an entity that is not in view may be, if there is room. One that is the player's own
-// needs none, and enters at once.
+// needs none, and is added to w.own instead.
 func (w *Worker) mayEnter(v *View, f *frame.Frame, entry *frame.IndexEntry) bool {
 	kind := w.rules.Kinds[entry.Kind]
 	if !w.rules.InRange(w.viewer, entry.Pos, kind, 1, 0) {
 		return false
 	}
 	if entry.Favoured && f.Row(entry.Handle).Head().Owner == v.avatar {
-		w.reviewOwnedEntity(v, f, v.ownedEntity(f.Row(entry.Handle).Head().ID))
+		w.own = append(w.own, f.Row(entry.Handle).Head().ID)
 		return false
 	}
 	return w.due[entry.Kind] && w.inSight(f, kind, entry.Handle) && w.passesFilter(v, f, kind, entry.Handle)
 }
 
-// admit brings w.entering into view.
+// admit brings w.own and w.entering into view.
 func (w *Worker) admit(v *View, f *frame.Frame) {
+	slices.Sort(w.own) // the order in which they were found depends on the layout
+	for _, id := range slices.Compact(w.own) {
+		w.reviewOwnedEntity(v, f, v.ownedEntity(id))
+	}
 	i := 0
 	for _, h := range w.entering {
 		if w.hasReports && w.trackDistant(v, f, h) {

@@ -72,6 +72,7 @@ type Worker struct {
 	suspects   []uint16
 	candidates []ranked
 	entering   []frame.Handle
+	own        []world.ID
 	buffer     []byte
 	fields     []byte
 	packed     []byte
