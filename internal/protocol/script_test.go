@@ -95,6 +95,9 @@ func (l *listener) hear(t *testing.T, via string, data []byte) map[string]any {
 	} else if must(t, l.ReceiveDatagram(data, epoch)); data[0] == protocol.SnapshotDatagram {
 		means["header"] = describeHeader(headerOf(data))
 	}
+	if l.AtRest() {
+		means["rest"] = protocol.RestTicks(l.Period())
+	}
 	entities := []map[string]any{}
 	if l.Self() != nil {
 		entities = append(entities, describeEntity(l.Self()))
@@ -144,6 +147,7 @@ type script struct {
 	decree   *region.Notice[news]
 	lastSent []byte
 	welcome  []byte
+	mayRest  bool
 	// withheld, if not nil, takes what the server sends in place of the client.
 	withheld *[]packet
 }
@@ -230,12 +234,15 @@ func (s *script) flush(name string, sent map[string]any) {
 			s.record("client", "datagram", datagram, sent)
 			return
 		}
-		var in protocol.Inputs
+		in := protocol.Inputs{Held: datagram[0] == protocol.HeldDatagram, MayRest: s.mayRest}
 		must(s.t, in.Read(datagram[1:]))
 		must(s.t, s.line.ReceiveInputs(&in))
 		means := map[string]any{"ack": map[string]any{"seq": in.Seq, "receipt": in.Receipt, "bits": in.Bits}}
 		if in.Count > 0 {
 			means["newest"], means["seen"], means["inputs"] = in.Newest, in.Seen, sent["inputs"]
+		}
+		if in.Held {
+			means["held"] = true
 		}
 		s.record("client", "datagram", datagram, means)
 	}, func(message []byte) {

@@ -36,6 +36,7 @@ type vectors struct {
 	Nodes                message          `json:"nodes"`
 	Eras                 []era            `json:"eras"`
 	Taken                []message        `json:"taken"`
+	Transfer             transfer         `json:"transfer"`
 	Resume               resume           `json:"resume"`
 	Unsent               unsent           `json:"unsent"`
 	Certificate          certificate      `json:"certificate"`
@@ -128,8 +129,8 @@ func TestTheEncodersProduceTheVectors(t *testing.T) {
 		Version: protocol.Version, Hello: messageOf((&protocol.Hello{Version: protocol.Version, Guest: "ada"}).Message()),
 		Welcome: messageOf(welcome), Session: session, Invalid: invalidSnapshots, Nodes: messageOf(someNodes.Message()),
 		Values: values, Differences: differences, InvalidValues: invalidValues,
-		Sessions:             []namedSession{playStates(t), playParts(t), playGlobals(t), playHeightsAndSizes(t), playALaterServer(t)},
-		MaxDatagramFrameSize: protocol.MinDatagramFrame, Prediction: playPrediction(t),
+		Sessions:             []namedSession{playStates(t), playParts(t), playGlobals(t), playHeightsAndSizes(t), playALaterServer(t), playRest(t)},
+		MaxDatagramFrameSize: protocol.MinDatagramFrame, Prediction: playPrediction(t), Transfer: transferVectors(),
 	}
 	v.addLogin(t, welcome)
 	for _, restarts := range []protocol.Era{0, 1, 15, 16, 17} {
@@ -182,7 +183,7 @@ func checkSession(t *testing.T, v vectors) {
 
 func TestTheManualShowsOnlyRealVectors(t *testing.T) {
 	v, _ := load(t)
-	known := map[string]bool{v.Hello.Frame + v.Hello.Hex: true}
+	known := map[string]bool{v.Hello.Frame + v.Hello.Hex: true, v.Transfer.Switch.Frame + v.Transfer.Switch.Hex: true}
 	for _, taken := range v.Taken {
 		known[taken.Frame+taken.Hex] = true
 	}

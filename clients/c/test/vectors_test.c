@@ -258,6 +258,8 @@ static void follow(const wm_json *welcome, const wm_json *steps) {
         else give(&r, w, WM_IO_DATAGRAM, hex);
         CHECK_TEXT(r.client->error.reason, "");
         CHECK(!expected && (double)wm_tick(r.client) == wmi_number_at(means, "tick"));
+        CHECK(wm_at_rest(r.client) == (at(means, "rest") != NULL) &&
+              r.client->view.rest_ticks == wmi_number_at(means, "rest"));
         check_view(r.client, at(means, "view"));
         if (at(means, "header")) check_header(hex, at(means, "header"));
     }
@@ -338,6 +340,37 @@ static void taken(void) {
     }
 }
 
+static void transfer(void) {
+    enum { SENT = 310 };
+    const wm_json *all = at(vectors, "transfer"), *to = at(at(at(all, "transfer"), "means"), "to");
+    const wm_json *counts = at(at(all, "switch"), "means");
+    rig r = {0};
+    wire *first = log_in(&r, at(vectors, "welcome"), (wm_handlers){0});
+    wmi_set_string(&r.client->memory, &r.client->pin, "aa"); /* Only a client that pins takes the node's pin. */
+    for (int i = 0; i < SENT; i++) {
+        wm_draft buy = wm_input(r.client, "buy");
+        wm_set_int(wm_at(buy, "Item"), i % 100);
+        CHECK(wm_send(buy));
+    }
+    give_message(&r, first, from_hex(wmi_text_at(at(all, "transfer"), "hex")));
+    wire *second = newest(&r);
+    CHECK_TEXT(second->address, wmi_text_at(to, "address"));
+    CHECK_TEXT(second->pin, wmi_text_at(to, "certificate_sha256"));
+    give(&r, second, WM_IO_OPEN, "");
+    CHECK_TEXT(sent_hex(second), wmi_text_at(at(all, "hello"), "hex"));
+    CHECK(!first->closed && sent_message(second).left == 0);
+
+    give_message(&r, first, from_hex(wmi_text_at(at(all, "switch"), "hex")));
+    CHECK(first->closed && wm_client_state(r.client) == WM_CONNECTED && wm_client_stats(r.client).transfers == 1);
+    CHECK((double)r.client->reliable.confirmed == wmi_number_at(counts, "count"));
+    for (int i = (int)wmi_number_at(counts, "read"); i < SENT; i++) {
+        wmi_reader again = sent_message(second);
+        CHECK(again.left > 0 && again.at[again.left - 1] == i % 100);
+    }
+    CHECK(sent_message(second).left == 0);
+    rig_stop(&r);
+}
+
 static void walk(const wm_client *client, wm_body *body, const wm_value *input) {
     double speed = wm_json_number(wm_shared(client, "speed"));
     body->pos.x = fmin(body->pos.x + wm_float(wm_field(input, "X")) * speed, wm_last_welcome(client)->world->max.x);
@@ -415,6 +448,7 @@ int main(int argc, char **argv) {
     RUN(login_and_resume);
     RUN(eras);
     RUN(taken);
+    RUN(transfer);
     RUN(prediction);
     RUN(unsent);
     RUN(terrain);

@@ -115,6 +115,24 @@ namespace Worldmesh.Tests
             }
         }
 
+        public static void ATransferIsAsTheVectorsSay()
+        {
+            JsonValue vectors = All["transfer"], to = vectors["transfer"]["means"]["to"];
+            int[] items = Enumerable.Range(0, 310).Select(n => n % 100).ToArray();
+            using var rig = new Rig();
+            FakeTransport first = rig.Link;
+            foreach (int item in items) rig.Replica.Send(new GameInput("buy") { ["Item"] = item });
+            first.Message(Bytes(vectors["transfer"]["hex"]));
+            FakeTransport second = rig.AcceptDial();
+            Assert.Equal((to["address"].AsString(), to["certificate_sha256"].AsString()), (second.Server.Address, second.Server.CertificateSha256!));
+            Assert.Equal(vectors["hello"]["hex"].AsString(), Hex(second.Messages.Single()));
+
+            first.Message(Bytes(vectors["switch"]["hex"]));
+            rig.Poll();
+            Assert.True(first.Disposed && rig.Client.State == ClientState.Connected, "the client has switched");
+            Assert.Equal(string.Join(",", items.Skip(vectors["switch"]["means"]["read"].AsInt32())), string.Join(",", second.Messages.Skip(1).Select(again => again[^1])));
+        }
+
         public static void AReplicaFollowsTheSessions()
         {
             Assert.Equal(1, Follow(All["welcome"], All["session"]).Stats.StaleSnapshots);
@@ -249,6 +267,7 @@ namespace Worldmesh.Tests
                 replica.Guard.Rethrow();
                 Assert.Equal(Show(means["events"]), List(events), name);
                 Assert.Equal(means["tick"].AsInt64(), replica.Tick, name);
+                Assert.Equal(means["rest"].Kind != JsonKind.Null, replica.AtRest, name);
                 Assert.Equal(Show(means["view"]), ShowView(replica), name);
                 if (means["header"].Kind != JsonKind.Null) Assert.Equal(Show(means["header"]), ShowHeader(Bytes(step["hex"])), name);
                 events.Clear();

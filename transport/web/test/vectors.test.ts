@@ -2,11 +2,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { ProtocolError, Reader, fromHex, toHex } from "../src/codec.js";
 import { readDifference } from "../src/difference.js";
-import { type Entity, type Vec3, add, distance, scale, vec } from "../src/index.js";
+import { type Entity, type Vec3, add, connect, distance, scale, vec } from "../src/index.js";
 import { encodeInput } from "../src/outbox.js";
 import { LiveReplica } from "../src/replica.js";
 import { type Type, type Value, readValue } from "../src/values.js";
+import type { View } from "../src/view.js";
 import { FIRST_SEQ, REASONS, ahead, frame, helloMessage, readHeader, readNodes, readWelcome } from "../src/wire.js";
+import { Network } from "./network.js";
 import { encode } from "./random.js";
 import { type Step, flushed, vectors, welcome } from "./vectors.js";
 
@@ -95,6 +97,8 @@ function follow(welcomeHex: string, steps: Step[]): LiveReplica {
     else replica.receiveDatagram(fromHex(hex), 0);
     assert.deepEqual(asJson(events.splice(0)), means.events?.map(withReasonAsName), name);
     assert.equal(replica.tick, means.tick, name);
+    assert.equal(replica.atRest, means.rest !== undefined, name);
+    assert.equal((Reflect.get(replica, "view") as View).restTicks, means.rest ?? 0, name);
     const view = replica.self ? [replica.self, ...replica.others()] : replica.others();
     assert.deepEqual(asJson(view.map(describe)), means.view, name);
     if (!means.header) continue;
@@ -114,6 +118,33 @@ test("a replica follows the session, and says what the vectors' client says", ()
 for (const { name, welcome, steps } of vectors.sessions) {
   test(`a replica follows the session "${name}"`, () => void follow(welcome.hex, steps));
 }
+
+test("a transfer is as the vectors say", async (t) => {
+  const { transfer, hello, switch: last } = vectors.transfer;
+  const net = new Network(t);
+  const client = await connect({ server: { address: "a:1" }, guest: "ada" });
+  t.after(client.close.bind(client));
+  const first = net.last;
+  net.answer = () => undefined;
+  const items = Array.from({ length: 310 }, (_, n) => n % 100);
+  for (const Item of items) client.replica.send("buy", { Item });
+  await net.pass(100);
+
+  first.write(frame(fromHex(transfer.hex)));
+  await net.pass(100);
+  const second = net.last;
+  assert.equal(second.address, transfer.means.to.address);
+  assert.equal(JSON.stringify(second.hello), new TextDecoder().decode(fromHex(hello.hex).subarray(1)));
+  assert.deepEqual([first.open, second.messages.length], [true, 0]);
+
+  first.write(frame(fromHex(last.hex)));
+  await net.pass(100);
+  assert.deepEqual([first.open, second.open], [false, true]);
+  assert.deepEqual(
+    second.messages.map((message) => message.at(-1)),
+    items.slice(last.means.read),
+  );
+});
 
 test("prediction is as the vectors say", () => {
   const replica = new LiveReplica(welcome);

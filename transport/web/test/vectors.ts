@@ -13,6 +13,7 @@ export interface Step {
     events?: { reason?: number }[];
     header?: object;
     tick?: number;
+    rest?: number;
     view?: unknown[];
     ack?: Ack;
     inputs?: { name: string; fields: Fields }[];
@@ -34,6 +35,11 @@ export const vectors = JSON.parse(readFileSync("docs/vectors.json", "utf8")) as 
   eras: { restarts: number; snapshot: number; inputs: number; relay: number }[];
   invalid: { name: string; hex: string }[];
   taken: { hex: string; means: { count: number; read?: number } }[];
+  transfer: {
+    transfer: { hex: string; means: { to: { address: string } } };
+    hello: { hex: string };
+    switch: { hex: string; means: { count: number; read: number } };
+  };
   resume: { hello: { hex: string }; next_welcome: { hex: string } };
   unsent: { name: string; hash: number };
   prediction: { snapshot?: string; walk?: Fields; hex?: string; pos: number[] }[];
