@@ -73,8 +73,12 @@ func defineCommute(g *region.Game) error {
 	return nil
 }
 
-// startCommute returns two nodes with a side of X = 0 each.
-func startCommute(t testing.TB, change func(node int, cfg *config.Config)) (nodes []*servertest.Server) {
+func startCommute(t testing.TB, change func(node int, cfg *config.Config)) []*servertest.Server {
+	return startTwoNodes(t, defineCommute, change)
+}
+
+// startTwoNodes returns nodes with a side of X = 0 each.
+func startTwoNodes(t testing.TB, define func(*region.Game) error, change func(node int, cfg *config.Config)) (nodes []*servertest.Server) {
 	url := redistest.Start(t).URL
 	for i := range 2 {
 		cfg := servertest.Config(t)
@@ -84,7 +88,7 @@ func startCommute(t testing.TB, change func(node int, cfg *config.Config)) (node
 		if change != nil {
 			change(i, &cfg)
 		}
-		node, err := servertest.Start(t, cfg, "commute", defineCommute, launch.Extras{})
+		node, err := servertest.Start(t, cfg, "commute", define, launch.Extras{})
 		testkit.Must(t, err)
 		nodes = append(nodes, node)
 	}
