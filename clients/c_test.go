@@ -53,8 +53,8 @@ func TestTheCExampleWalksAndLogsOut(t *testing.T) {
 	}, launch.Extras{})
 	must(t, err)
 	status := server.Status()
-	output, err := exec.CommandContext(testkit.Bounded(t), example, status.Address, status.CertificateSHA256).CombinedOutput()
-	if err != nil || !regexp.MustCompile(`(?s)^hero \w{16} is at .*\nwalked to .*\nlogged_out: `).Match(output) {
+	output, err := runExample(t, []string{"hero "}, example, status.Address, status.CertificateSHA256)
+	if err != nil || !regexp.MustCompile(`(?s)^hero \w{16} is at .*\nwalked to .*\nlogged_out: `).MatchString(output) {
 		t.Fatalf("the example has ended with %v after:\n%s", err, output)
 	}
 }

@@ -72,9 +72,9 @@ func TestTheCSharpExamplePlaysOnlyWithAServerThatItCanTrust(t *testing.T) {
 			{address, strings.Repeat("0", len(pin)), "which is not the pinned one"},
 			{"wss://" + address, "", "no authority vouches for its certificate"},
 		} {
-			output, err := exec.CommandContext(t.Context(), csharpTasks, "run", runtime, "Example", c.address, c.pin).CombinedOutput()
+			output, err := runExample(t, []string{"has joined", c.want}, csharpTasks, "run", runtime, "Example", c.address, c.pin)
 			trusted := c.want == "LoggedOut"
-			if !strings.Contains(string(output), c.want) || strings.Contains(string(output), "with 100 health") != trusted || (err == nil) != trusted {
+			if !strings.Contains(output, c.want) || strings.Contains(output, "with 100 health") != trusted || (err == nil) != trusted {
 				t.Errorf("on %s, with %s and the pin %q, want %q, but it ends with %v:\n%s", runtime, c.address, c.pin, c.want, err, output)
 			}
 		}
