@@ -10,16 +10,19 @@ import (
 	"github.com/worldmesh/worldmesh/transport/client"
 )
 
-// awaitRest returns once the server leaves out snapshots, with the tick of the next that it sends regardless.
+// awaitRest returns a little after a heartbeat, the snapshot that a view at rest gets regardless, with the tick of the next.
+// It does not return at once, since the heartbeat's acknowledgement can carry old news that wakes the view.
 func (p *player) awaitRest() (heartbeat client.Tick) {
 	p.t.Helper()
 	var tick client.Tick
-	snapshots := -1
+	snapshots, afterGap := -1, false
 	p.until("snapshots are left out", func(r *client.Replica) bool {
 		every := client.Tick(protocol.RestTicks(r.Period()))
-		skipped := r.AtRest() && r.Stats().Snapshots == snapshots+1 && r.Tick() > tick+every/4
-		tick, snapshots, heartbeat = r.Tick(), r.Stats().Snapshots, (r.Tick()/every+1)*every
-		return skipped
+		if n := r.Stats().Snapshots; n != snapshots {
+			afterGap = r.AtRest() && n == snapshots+1 && r.Tick() > tick+every/4
+			tick, snapshots, heartbeat = r.Tick(), n, (r.Tick()/every+1)*every
+		}
+		return afterGap && r.ServerTick(time.Now()) > float64(tick+every/4)
 	})
 	return heartbeat
 }
