@@ -164,25 +164,26 @@ func addScaleRows(table cli.Table, result *scale.Result) {
 		table.Row(r.Cores, r.Layout, f("%.2f", r.TickMs), f("%.2f", r.TickMsP99), f("%.2f", r.Speedup), f("%.2f", r.CPUMicros),
 			f("%.1f", r.VisibleMean), f("%.2f", r.PayloadBytes/1000), f("%.1f", r.AllocsPerTick))
 	}
-	if result.Runs[0].IdleCosts != nil {
+	switch first := result.Runs[0]; {
+	case first.IdleCosts != nil:
 		table.Row()
 		table.Row("CORES", "SLEEPERS", "SHARE OF A CORE", "OF THAT IN VIEWS", "WOKEN/TICK", "BYTES EACH")
 		for _, r := range result.Runs {
-			table.Row(r.Cores, r.Sleepers, f("%.1f%%", 100*r.CoreShare), f("%.1f%%", 100*r.ViewShare), r.Woken, r.IdleCosts.Bytes)
+			table.Row(r.Cores, r.Sleepers, f("%.1f%%", 100*r.CoreShare), f("%.1f%%", 100*r.ViewShare), r.Woken, r.Bytes)
 		}
-	} else if result.Runs[0].InstanceCosts != nil {
+	case first.InstanceCosts != nil:
 		table.Row()
 		table.Row("CORES", "INSTANCES", "CPU AGAINST OPEN WORLD", "EMPTY INSTANCE KB", "START µS")
 		for _, r := range result.Runs {
 			table.Row(r.Cores, r.Instances, f("%.2f x", r.OverOpen), f("%.1f", float64(r.EmptyBytes)/1000), f("%.0f", r.StartMicros))
 		}
-	} else if result.Runs[0].OverOpen > 0 {
+	case first.OverOpen > 0:
 		table.Row()
 		table.Row("CORES", "CPU AGAINST OPEN WORLD")
 		for _, r := range result.Runs {
 			table.Row(r.Cores, f("%.2f x", r.OverOpen))
 		}
-	} else if len(result.Even) > 0 {
+	case len(result.Even) > 0:
 		table.Row()
 		table.Row("CORES", "REGIONS", "SETTLED AT", "CHANGES", "LATER CHANGES", "TICK AGAINST EVEN")
 		for _, r := range result.Runs {

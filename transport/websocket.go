@@ -34,10 +34,12 @@ func (s *server) serveTCP(listener net.Listener) {
 		},
 		// A connection is a task from here until it is closed, or upgradeTCP is done with its WebSocket.
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			if state == http.StateNew {
+			switch state {
+			case http.StateNew:
 				s.tasks.Add(1)
-			} else if state == http.StateClosed {
+			case http.StateClosed:
 				s.tasks.Done()
+			default:
 			}
 		},
 	}

@@ -29,6 +29,7 @@ type Update struct {
 // Change is what an Update does to the directory of locations.
 type Change uint8
 
+// The changes.
 const (
 	// Present lists an avatar until it is Unlisted, and Listed another entity for a while.
 	Present Change = iota

@@ -104,8 +104,8 @@ type Engine struct {
 
 	// proposals are commands for whichever runner is the first, which sets the schedule.
 	proposals commands
-	schedule schedule
-	callers  map[string]BarrierCaller
+	schedule  schedule
+	callers   map[string]BarrierCaller
 	// barriers await their place in the schedule. They belong to the first runner.
 	barriers []barrier
 	// quarantine is nil until it is set.

@@ -20,8 +20,10 @@ type Spot struct {
 // An entry of a view is the index of a Spot, and flags above that.
 const (
 	IndexBits = 24
-	// Watched asks to be told of a change, and Forced to be told of one in any case.
-	Watched, Forced = 1 << IndexBits, 2 << IndexBits
+	// Watched asks to be told of a change.
+	Watched = 1 << IndexBits
+	// Forced asks to be told of one in any case.
+	Forced = 2 << IndexBits
 )
 
 // Review is a viewer who goes through what they see. It is a plain value.

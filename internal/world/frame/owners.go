@@ -110,7 +110,8 @@ func (t *table) Unattend(h Handle) {
 	p.attended &^= 1 << i
 	t.owners.attendedPages.set(p, p.attended != 0)
 	owner := t.Row(h).Head().Owner
-	aside := append(t.owners.aside[owner], h)
+	aside := t.owners.aside[owner]
+	aside = append(aside, h)
 	if len(aside) > 2*t.owners.counts[owner] { // entities that come and go must not make it grow for ever
 		slices.Sort(aside)
 		aside = slices.DeleteFunc(slices.Compact(aside), func(h Handle) bool { return !t.possesses(owner, h) })

@@ -119,7 +119,7 @@ func measureIdle(ctx context.Context, options *Options) (result Result, err erro
 		}
 		run := with.summarise(stretches[1], first[1])
 		run.IdleCosts = with.idleCosts(stretches[1], stretches[0])
-		run.IdleCosts.Bytes = (heap[1] - heap[0]) / options.Idle.Sleepers
+		run.Bytes = (heap[1] - heap[0]) / options.Idle.Sleepers
 		result.Even, result.Runs = append(result.Even, without.summarise(stretches[0], first[0])), append(result.Runs, run)
 	}
 	return result, nil

@@ -84,7 +84,7 @@ func (c *Conn) fill(message io.Reader, buffer []byte) (piece []byte, more bool, 
 		read, err = message.Read(buffer[n:])
 		n += read
 	}
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped one is the end of the socket, not of the message
+	if err != nil && err != io.EOF { // a wrapped one is the end of the socket, not of the message
 		return nil, false, lost(err)
 	}
 	c.received.Add(1)
