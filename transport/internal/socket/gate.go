@@ -12,8 +12,7 @@ const (
 // gate decides when a busy socket is read. No input is used before the next tick, so they wait
 // in the kernel and are read in one burst that ends just before it. The process is then woken
 // once and not for each, and QUIC's acknowledgements are still pending when the snapshots go out,
-// and ride along. From the end of the burst until the tick, packets are read as they come, since clients time
-// their inputs to arrive then. One goroutine may use it.
+// and ride along. One goroutine may use it.
 type gate struct {
 	nextTick func(after time.Time) time.Time
 	// capacity returns how many packets the socket can hold.
@@ -22,8 +21,6 @@ type gate struct {
 	// packets counts those read for the tick that is due, and usual is a fading maximum of that.
 	packets, usual int
 	due            time.Time
-	// openUntil is the tick that the last burst was for.
-	openUntil time.Time
 	// lead is how long before its tick a burst starts.
 	lead time.Duration
 	// longestPause is zero while the socket is not busy.
@@ -33,14 +30,11 @@ type gate struct {
 // drained returns how long a reader that has emptied the socket should leave it alone.
 // Zero means until the next packet.
 func (g *gate) drained(now time.Time) time.Duration {
-	if g.nextTick == nil || now.Before(g.openUntil) {
+	if g.nextTick == nil {
 		return 0
 	}
 	if !now.Before(g.due.Add(-g.lead)) {
-		g.openUntil = g.due
-		if g.plan(now); now.Before(g.openUntil) {
-			return 0
-		}
+		g.plan(now)
 	}
 	return min(max(g.due.Add(-g.lead).Sub(now), 1), g.longestPause)
 }

@@ -15,7 +15,7 @@ func reads(packets, capacity int, cost time.Duration) (leads []time.Duration, op
 	g := gate{nextTick: next, capacity: func() int { return capacity }}
 	end := epoch.Add(100 * period)
 	for now, read := epoch, 0; now.Before(end); {
-		if end.Sub(now) < period-slack {
+		if end.Sub(now) < period {
 			leads = append(leads, end.Sub(now))
 		}
 		arrived := int(now.Sub(epoch) * time.Duration(packets) / period)
@@ -38,11 +38,8 @@ func TestAQuietSocketIsReadAtOnce(t *testing.T) {
 
 func TestABusySocketIsReadInOneBurstThatEndsBeforeTheTick(t *testing.T) {
 	leads, _ := reads(500, 5000, 10*time.Microsecond)
-	if leads[0] < 5*time.Millisecond || leads[0] > 7*time.Millisecond || leads[1] > 2*slack {
+	if len(leads) != 1 || leads[0] < 6*time.Millisecond || leads[0] > 7*time.Millisecond {
 		t.Fatalf("a burst of 5 ms began %v before the tick", leads)
-	}
-	if last := leads[len(leads)-1]; last > slack/10 {
-		t.Fatalf("what comes in the last %v misses its tick", last)
 	}
 }
 
