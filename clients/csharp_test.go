@@ -33,10 +33,7 @@ func init() {
 		return []program{csharpPlayer("cs-net-ws", "dotnet", "websocket"), csharpPlayer("cs-mono-ws", "mono", "websocket")}
 	}, func(t *testing.T) []program {
 		buildCSharp(t)
-		if output, err := exec.CommandContext(t.Context(), toolchain(t, "make"), "-C", "..", "c-quic").CombinedOutput(); err != nil {
-			t.Fatalf("%v: %s", err, output)
-		}
-		library := "LD_LIBRARY_PATH=" + filepath.Dir(toolchain(t, "../.tools/c-build/release/libworldmesh_quic.so"))
+		library := "LD_LIBRARY_PATH=" + filepath.Dir(buildC(t, "quic", "release/libworldmesh_quic.so"))
 		return []program{csharpPlayer("cs-net-quic", "dotnet", "quic", library), csharpPlayer("cs-mono-quic", "mono", "quic", library)}
 	})
 }
